@@ -1,0 +1,179 @@
+"""`jumar.toml`: its fields, their defaults, and errors that name the wrong one."""
+
+import shlex
+import tomllib
+from collections import Counter
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from jumar.errors import UsageError, explain
+
+CONFIG_FILE = "jumar.toml"
+MAX_TOML_BYTES = 1 << 20
+
+
+def _command(value: object) -> str | list[str]:
+    if isinstance(value, str) and value.strip() and "\0" not in value:
+        return value
+    if isinstance(value, list) and value and all(isinstance(w, str) and "\0" not in w for w in value):
+        return value
+    raise ValueError("should be a shell line or an array of arguments, and not empty")
+
+
+def _inside(path: str) -> str:
+    if not path or path.startswith("/") or ".." in PurePosixPath(path).parts:
+        raise ValueError("should be a path inside the repository, from its root")
+    return path
+
+
+Command = Annotated[str | list[str], PlainValidator(_command, json_schema_input_type=str | list[str])]
+RepositoryPath = Annotated[str, AfterValidator(_inside)]
+Seconds = Annotated[float, Field(gt=0, le=1_000_000, strict=True)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+SandboxName = Literal["auto", "bubblewrap", "landlock", "process"]
+
+
+def arguments(command: Command) -> list[str]:
+    return ["sh", "-c", command] if isinstance(command, str) else list(command)
+
+
+def shell_line(command: Command) -> str:
+    return command if isinstance(command, str) else shlex.join(command)
+
+
+class Settings(BaseModel):
+    """A table of a TOML file. A misspelt field is an error, never silently a default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class CheckSettings(Settings):
+    name: str = Field(min_length=1)
+    run: Command
+    timeout: Seconds = 300
+    directory: RepositoryPath = "."
+    junit: RepositoryPath | None = None  # a glob for the JUnit XML that the command writes
+    quick: Command | None = None  # stands in for `run` until a candidate looks done
+    withheld: list[str] = []  # patterns of files that no agent sees; the check runs only at certification
+    network: bool = True
+    pass_env: list[str] = []
+    env: dict[str, str] = {}
+    ready: Command | None = None
+    reset: Command | None = None
+    lock: str | None = None
+
+
+class EnvironmentSettings(Settings):
+    copy_files: list[RepositoryPath] = Field([], alias="copy")
+    setup: Command | None = None
+    setup_timeout: Seconds = 900
+    pass_env: list[str] = []
+    writable: list[str] = []
+    hide: list[str] = []
+
+
+class SuiteSettings(Settings):
+    """Patterns as in `.gitignore`."""
+
+    include: list[str] = []
+    exclude: list[str] = []
+    allow: list[str] = []
+
+
+class RunSettings(Settings):
+    min_revisions: int = Field(0, ge=0, strict=True)
+    max_revisions: Count = 8
+    max_seconds: Seconds | None = None
+    max_tokens: Count | None = None
+    must_pass: list[str] = []
+    refactor: bool = False
+    strict: bool = False
+    reruns: int = Field(2, ge=0, le=20, strict=True)
+    on_end: Command | None = None
+
+
+class ModelSettings(Settings):
+    model: str | None = None
+    base_url: str | None = None
+    provider: Literal["openai", "anthropic", "gemini", "codex"] | None = None
+    key_env: str | None = None
+    request_timeout: Seconds = 300
+    retries: int = Field(3, ge=0, le=20, strict=True)
+    context_tokens: Count | None = None
+    reply_tokens: Count | None = None
+    requests_per_minute: Count | None = None
+    cache: bool = True
+
+
+class AgentSettings(ModelSettings):
+    name: str | None = None
+    command: Command | None = None
+    timeout: Seconds = 1800
+    pass_env: list[str] = []
+    writable: list[str] = []
+    wait_for_quota: Seconds | None = None
+
+
+class AgentDefinition(Settings):
+    """An agent's command line, as data."""
+
+    run: Command
+
+
+class Config(Settings):
+    version: Literal[1] = 1
+    sandbox: SandboxName = "auto"
+    checks: list[CheckSettings] = Field([], alias="check")
+    environment: EnvironmentSettings = EnvironmentSettings()
+    suite: SuiteSettings = SuiteSettings()
+    run: RunSettings = RunSettings()
+    agent: AgentSettings = AgentSettings()
+    agents: dict[str, AgentDefinition] = {}
+    reviewer: ModelSettings | None = None
+    oracle: ModelSettings | None = None
+    solver: ModelSettings | None = None
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _known_version(cls, version: object) -> object:
+        if version != 1:
+            raise ValueError("this Jumar reads version 1; a later one needs a newer Jumar")
+        return version
+
+    @model_validator(mode="after")
+    def _distinct_checks(self) -> Self:
+        for name, uses in Counter(check.name for check in self.checks).items():
+            if uses > 1:
+                raise ValueError(f"two checks are named {name!r}")
+        return self
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def parse_toml(kind: type[S], content: bytes, name: str) -> S:
+    """Read a TOML file's bytes as `kind`. `name` is what an error calls the file."""
+    if len(content) > MAX_TOML_BYTES:
+        raise UsageError("bad-config", f"{name} is larger than the limit of 1 MiB.")
+    try:
+        return kind.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+    except UnicodeDecodeError:
+        problem = "it is not UTF-8 text; save it as UTF-8"
+    except RecursionError:
+        problem = "it is nested too deeply"
+    except tomllib.TOMLDecodeError as error:
+        problem = str(error)
+    except ValidationError as error:
+        problem = explain(error)
+    raise UsageError("bad-config", f"{name}: {problem}")

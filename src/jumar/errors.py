@@ -1,0 +1,65 @@
+"""The errors that users see. Each has a reason that names the cause, and an exit code."""
+
+from typing import ClassVar
+
+from pydantic import ValidationError
+
+from jumar.verdict import Reason, Verdict
+
+
+class JumarError(Exception):
+    """The base of every error that Jumar raises on purpose."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.reason = Reason(code, message)
+
+    def __str__(self) -> str:
+        return self.reason.message
+
+    @property
+    def exit_code(self) -> int:
+        return 2
+
+
+class UsageError(JumarError):
+    """Bad usage or input. Nothing was changed."""
+
+
+class Halt(JumarError):
+    """Ends a run with a verdict, from wherever the cause was found."""
+
+    verdict: ClassVar[Verdict]
+
+    @property
+    def exit_code(self) -> int:
+        return self.verdict.exit_code
+
+
+class Rejection(Halt):
+    """The evidence is against it."""
+
+    verdict = Verdict.REJECTED
+
+
+class Escalation(Halt):
+    """The work waits for a person. The run can be resumed."""
+
+    verdict = Verdict.ESCALATED
+
+
+class Abstention(Halt):
+    """A fault of the infrastructure, which is never a verdict on the work. The run can be resumed."""
+
+    verdict = Verdict.ABSTAINED
+
+
+def explain(error: ValidationError) -> str:
+    """One line that names each wrong field. It leaves the values out, since one may be a key."""
+    problems = []
+    for problem in error.errors():
+        field = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+        message = "unknown field" if problem["type"] == "extra_forbidden" else problem["msg"]
+        message = message.removeprefix("Value error, ")
+        problems.append(f"{field.lstrip('.')}: {message}" if field else message)
+    return "; ".join(problems)
