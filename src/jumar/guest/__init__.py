@@ -1,0 +1,45 @@
+"""Runs model-written code in a sandbox, where tools and the model reach it only as calls to the host."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from jumar.guest.protocol import (
+    Code,
+    Command,
+    Fault,
+    Function,
+    Guest,
+    Harness,
+    Limits,
+    Result,
+    Tool,
+    ToolCall,
+    ToolError,
+    Tools,
+)
+from jumar.sandbox.protocol import Sandbox
+
+__all__ = [
+    "Code",
+    "Command",
+    "Fault",
+    "Function",
+    "Guest",
+    "Harness",
+    "Limits",
+    "Result",
+    "Tool",
+    "ToolCall",
+    "ToolError",
+    "Tools",
+    "open_guest",
+]
+
+
+@contextmanager
+def open_guest(
+    sandbox: Sandbox, code: Code, limits: Limits | None = None, *, hidden: Sequence[Path] = ()
+) -> Iterator[Guest]:
+    """The code, ready for cases. `hidden` stays out of reach even inside a folder that it may read."""
+    raise NotImplementedError

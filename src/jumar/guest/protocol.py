@@ -1,0 +1,127 @@
+"""What every guest offers: a case in, a result out, and tools only through the host."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Protocol
+
+MIB = 1 << 20
+
+Tool = Callable[..., Any]
+"""Runs in the host, on the thread that asked for the case. It takes and returns JSON values."""
+
+Tools = Mapping[str, Tool]
+
+
+class ToolError(Exception):
+    """Raised by a tool when the call was wrong, as with a query that does not parse.
+
+    The guest's code gets it as an exception that it may catch. Anything else that a tool raises, an
+    `Abstention` above all, ends the case and reaches the caller: it is never the code's fault.
+    """
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one case may use."""
+
+    seconds: float = 90  # not counting the time spent waiting for tools
+    memory_bytes: int = 2048 * MIB
+    disk_bytes: int = 256 * MIB
+    output_bytes: int = 16 * MIB  # for its prints, and for each message that it sends
+    processes: int = 64
+    calls: int = 200  # to all tools; one more loses the case
+    budget: Mapping[str, int] = field(default_factory=dict)  # calls per tool; one more is a ToolError
+
+
+@dataclass(frozen=True)
+class Function:
+    """A Python function. A case is its keyword arguments.
+
+    The code calls a tool with `from jumar_guest import tools`, then `tools.llm("...")`.
+    """
+
+    files: Mapping[str, str | bytes]  # path: content. They are copied, and read-only to the code
+    entry: str  # "module:function"
+    python: Path | None = None  # 3.8 or newer, with its libraries; by default Jumar's, with none
+    import_paths: Sequence[str] = (".",)  # folders among `files`
+    readable: Sequence[Path] = ()
+    preload: Sequence[str] = ()  # slow libraries to import once, before the first case
+
+
+@dataclass(frozen=True)
+class Harness:
+    """The source of `solve(task, tools) -> str`. A case is the task's attributes."""
+
+    source: str
+
+
+@dataclass(frozen=True)
+class Command:
+    """Any program. It gets a case as a JSON line and answers with one. It may stay for the next, or exit.
+
+    To call a tool it prints `{"jumar_call": "llm", "args": [...], "kwargs": {...}}` and reads one line:
+    `{"value": ...}` or `{"error": "..."}`.
+    """
+
+    files: Mapping[str, str | bytes]
+    argv: Sequence[str]  # run in the folder of `files`
+    readable: Sequence[Path] = ()  # beside the toolchains on PATH, such as node_modules
+
+
+Code = Function | Harness | Command
+
+
+class Fault(StrEnum):
+    """Why the code lost a case."""
+
+    LOAD = "load"  # it could not be imported, or lacks the entry
+    EXCEPTION = "exception"
+    TIMEOUT = "timeout"
+    MEMORY = "memory"
+    DISK = "disk"
+    OUTPUT = "output"
+    PROCESSES = "processes"
+    CALLS = "calls"
+    EXIT = "exit"  # it ended without an answer
+    GARBAGE = "garbage"  # it sent something that is no message
+    BAD_VALUE = "bad-value"  # its answer is not JSON, or a harness's is not a string
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    tool: str
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    value: Any = None
+    error: str | None = None
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Result:
+    value: Any = None
+    fault: Fault | None = None
+    error: str = ""  # the fault in words, with a traceback where there is one; no temporary paths
+    output: str = ""  # what it printed; the head and tail of a flood
+    calls: Sequence[ToolCall] = ()
+    seconds: float = 0.0  # the code's own time
+    waited: float = 0.0  # the tools' time
+
+    @property
+    def ok(self) -> bool:
+        return self.fault is None
+
+
+class Guest(Protocol):
+    """One piece of code in its sandbox. No fault of the code raises; a sandbox that fails raises `Abstention`."""
+
+    def check(self) -> Result:
+        """Load the code and find its entry, without calling it."""
+
+    def run(self, case: Mapping[str, Any], tools: Tools | None = None) -> Result:
+        """Run one case. Threads may call this at once: each gets a sandbox of its own."""
+
+    def map(self, cases: Iterable[Mapping[str, Any]], tools: Tools | None = None) -> Iterator[Result]:
+        """Run many cases, lazily and in order. It is the fast way to run thousands."""
