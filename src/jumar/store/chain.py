@@ -1,0 +1,73 @@
+"""What makes the ledger tamper-evident: each event's hash covers the one before, and the head is signed."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from jumar.store.signing import PublicKey, SigningKey
+
+BREAK = "ledger.break"  # the type of the event that marks a head found in doubt when the ledger went on
+
+
+class Row(NamedTuple):
+    seq: int
+    run: str
+    type: str
+    subject: str
+    at: str
+    body: str
+    hash: str
+
+
+class Link(NamedTuple):
+    seq: int = 0
+    hash: str = ""
+
+    def extended(self, *fields: str) -> "Link":
+        content = json.dumps([self.seq + 1, self.hash, *fields], default=repr)
+        return Link(self.seq + 1, hashlib.sha256(content.encode()).hexdigest())
+
+    def signature(self, key: SigningKey) -> str:
+        return key.sign(self._message()).hex()
+
+    def signed(self, signature: object, keys: Sequence[PublicKey]) -> bool:
+        try:
+            return any(key.signed(self._message(), bytes.fromhex(str(signature))) for key in keys)
+        except ValueError:
+            return False
+
+    def _message(self) -> bytes:
+        return f"jumar ledger head 1\n{self.seq}\n{self.hash}".encode()
+
+
+def first_fault(rows: Iterable[Row], signature: str, witness: Link, keys: Sequence[PublicKey]) -> str | None:
+    """Why the chain cannot be trusted, or None where it can."""
+    link = Link()
+    for row in rows:
+        if row.seq != link.seq + 1:
+            return f"Event {link.seq + 1} is missing."
+        before, link = link, link.extended(*row[1:-1])
+        if row.hash != link.hash:
+            return f"Event {row.seq} ({row.type}) was edited."
+        if link.seq == witness.seq and link != witness:
+            return f"The events up to {row.seq} were replaced."
+        if row.type == BREAK and (fault := _fault_at_break(row, before, keys)):
+            return fault
+    if link.seq < witness.seq:
+        return f"The ledger was truncated: it ends at event {link.seq}, and had reached {witness.seq}."
+    if (link.seq or signature) and not link.signed(signature, keys):
+        return "The last event is not signed by a trusted key: events were removed, or another key signed."
+    return None
+
+
+def _fault_at_break(row: Row, before: Link, keys: Sequence[PublicKey]) -> str | None:
+    found = json.loads(row.body)
+    if found["truncated"]:
+        return f"The ledger had been truncated or replaced when event {row.seq} was written."
+    if not before.signed(found["signature"], keys):
+        return (
+            f"The events before {row.seq} are not signed by a trusted key. "
+            "If another machine or user wrote them, give that public key with --key."
+        )
+    return None

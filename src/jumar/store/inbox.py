@@ -1,0 +1,145 @@
+"""What waits for a person, and what they decided."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from jumar.errors import UsageError
+from jumar.store.chain import Row
+from jumar.store.ledger import Entry, Event, Ledger
+from jumar.store.runs import Journal
+
+CHOICES = {
+    "failure": ("defect", "counterexample", "dismiss"),
+    "sketch-change": ("approve", "reject"),
+    "suite-change": ("approve", "reject"),
+    "unproven": ("approve", "reject"),
+    "review": ("pass", "fail"),
+    "question": ("answer",),
+}
+
+
+class _AboutDecision(Event):
+    id: str
+
+    @property
+    def subject(self) -> str:
+        return self.id
+
+
+class Raised(_AboutDecision):
+    type = "decision.raised"
+
+    kind: str
+    summary: str
+    details: dict[str, Any] = {}  # all that a person needs in order to decide
+
+
+class Decided(_AboutDecision):
+    type = "decision.made"
+
+    choice: str
+    by: str
+    text: str = ""
+    expected: Any = None
+
+
+class Lapsed(_AboutDecision):
+    type = "decision.lapsed"
+
+    why: str
+
+
+@dataclass(frozen=True)
+class Decision:
+    run: str
+    raised: Raised
+    closed: Decided | Lapsed | None = None
+
+    @property
+    def id(self) -> str:
+        return self.raised.id
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return CHOICES[self.raised.kind]
+
+    @property
+    def answer(self) -> Decided | None:
+        return self.closed if isinstance(self.closed, Decided) else None
+
+    def as_json(self) -> dict[str, Any]:
+        own = self.raised.model_dump(exclude={"details"})
+        return own | self.raised.details | own | {"run": self.run, "choices": list(self.choices)}
+
+
+@dataclass(frozen=True)
+class Inbox:
+    ledger: Ledger
+
+    def ask(self, journal: Journal, kind: str, about: str, summary: str, details: dict[str, Any]) -> Decision:
+        """Raise a decision, once: asking the same run about the same thing again gives it as it stands."""
+        identity = hashlib.sha256(f"{journal.run}\n{kind}\n{about}".encode()).hexdigest()[:10]
+        if not self.ledger.entries(Raised, subject=identity):
+            journal.record(Raised(id=identity, kind=kind, summary=summary, details=details))
+        return self.find(identity)
+
+    def pending(self, run: str | None = None) -> list[Decision]:
+        """Oldest first."""
+        rows = self.ledger.query(
+            """SELECT * FROM events AS raised WHERE type = ?1 AND (?4 IS NULL OR run = ?4) AND NOT EXISTS (
+                   SELECT 1 FROM events WHERE subject != '' AND subject = raised.subject AND type IN (?2, ?3)
+               ) ORDER BY seq""",
+            [Raised.type, Decided.type, Lapsed.type, run],
+        )
+        return [Decision(row.run, self.ledger.parse(row, Raised).event) for row in map(Row._make, rows)]
+
+    def of_run(self, run: str) -> list[Decision]:
+        return [self._with_outcome(entry) for entry in self.ledger.entries(Raised, run=run)]
+
+    def find(self, identity: str) -> Decision:
+        """The decision with this id, or the one pending decision whose id begins so."""
+        if raised := self.ledger.entries(Raised, subject=identity):
+            return self._with_outcome(raised[0])
+        matches = [decision for decision in self.pending() if identity and decision.id.startswith(identity)]
+        if len(matches) != 1:
+            raise UsageError("no-decision", f"{identity!r} names no decision. `jumar inbox` lists them.")
+        return matches[0]
+
+    def decide(
+        self, identity: str, choice: str, *, by: str, text: str = "", expected: Any = None
+    ) -> Decision:
+        if "JUMAR_ROLE" in os.environ:
+            raise UsageError("agent-cannot-decide", "An agent that Jumar runs cannot make a decision.")
+        with self.ledger.transaction():
+            decision = self.find(identity)
+            _require_open(decision)
+            if choice not in decision.choices:
+                message = f"A {decision.raised.kind} decision takes {' or '.join(decision.choices)}, not {choice!r}."
+                raise UsageError("bad-choice", message)
+            if choice == "answer" and not text.strip():
+                raise UsageError("bad-choice", "Give the answer with --text.")
+            answer = Decided(id=decision.id, choice=choice, by=by, text=text, expected=expected)
+            self.ledger.append(decision.run, answer)
+        return Decision(decision.run, decision.raised, answer)
+
+    def lapse(self, identity: str, why: str) -> None:
+        """Withdraw a pending decision, because what it was raised on has changed."""
+        with self.ledger.transaction():
+            decision = self.find(identity)
+            if decision.closed is None:
+                self.ledger.append(decision.run, Lapsed(id=decision.id, why=why))
+
+    def _with_outcome(self, raised: Entry[Raised]) -> Decision:
+        kinds: tuple[type[Decided | Lapsed], ...] = (Decided, Lapsed)
+        closed = self.ledger.entries(*kinds, subject=raised.event.id)
+        return Decision(raised.run, raised.event, closed[0].event if closed else None)
+
+
+def _require_open(decision: Decision) -> None:
+    match decision.closed:
+        case Decided(choice=choice, by=by):
+            raise UsageError("already-decided", f"{by} has already decided {decision.id}: {choice}.")
+        case Lapsed(why=why):
+            raise UsageError("decision-lapsed", f"Decision {decision.id} has lapsed: {why}")

@@ -1,0 +1,179 @@
+"""Runs of every method: how one starts and ends, and its view of the ledger."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from jumar.errors import UsageError
+from jumar.store.ledger import E, Entry, Event, Ledger
+from jumar.store.locks import Busy, is_locked, locked
+from jumar.usage import Usage
+from jumar.verdict import Reason, Verdict
+
+
+class RunStarted(Event):
+    type = "run.started"
+
+    method: str  # run, verify, sketch, evolve, ...
+    goal: str
+    plan: dict[str, Any] = {}  # all that the method needs to resume; never a key
+
+    @property
+    def subject(self) -> str:
+        return self.method
+
+
+class Result(Event):
+    """How a run ended. An escalated or abstained run can be resumed, and then ends again."""
+
+    type = "run.ended"
+
+    run: str
+    verdict: Verdict
+    reason: Reason
+    tree: str | None = None
+    receipt: Path | None = None
+    usage: Usage = Usage()
+    seconds: float = 0.0
+    details: dict[str, Any] = {}  # the method's own fields
+
+    @property
+    def final(self) -> bool:
+        return self.verdict in (Verdict.ADMITTED, Verdict.REJECTED)
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude={"details"}) | self.details
+
+
+class RunResumed(Event):
+    type = "run.resumed"
+
+
+@dataclass(frozen=True)
+class Note:
+    """A line of live progress. Unlike an event, it is not recorded."""
+
+    text: str
+
+
+Watcher = Callable[[Event | Note], None]
+
+
+def unwatched(news: Event | Note) -> None:
+    """The watcher of a run that nobody watches."""
+
+
+@dataclass(frozen=True)
+class Journal:
+    """One run's part of the ledger, and the folder for its files."""
+
+    ledger: Ledger
+    run: str
+    folder: Path
+    watch: Watcher = unwatched
+
+    def record(self, event: E) -> E:
+        self.ledger.append(self.run, event)
+        self.watch(event)
+        return event
+
+    def note(self, text: str) -> None:
+        self.watch(Note(text))
+
+    def read(self, *kinds: type[E]) -> list[E]:
+        return [entry.event for entry in self.ledger.entries(*kinds, run=self.run)]
+
+    def last(self, *kinds: type[E], subject: str | None = None) -> E | None:
+        entries = self.ledger.entries(*kinds, run=self.run, subject=subject, newest_first=True, limit=1)
+        return entries[0].event if entries else None
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    started_at: datetime
+    started: RunStarted
+    result: Result | None
+    running: bool
+
+    @property
+    def state(self) -> str:
+        """The verdict; else `running` or `interrupted`."""
+        return self.result.verdict.value if self.result else "running" if self.running else "interrupted"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "run": self.id,
+            "method": self.started.method,
+            "goal": self.started.goal,
+            "started_at": self.started_at.isoformat(),
+            "state": self.state,
+            **(self.result.as_json() if self.result else {}),
+        }
+
+
+@dataclass(frozen=True)
+class Runs:
+    ledger: Ledger
+    folder: Path
+
+    @contextmanager
+    def start(self, started: RunStarted, watch: Watcher = unwatched) -> Iterator[Journal]:
+        """Begin a run, which counts as running until the context ends."""
+        with self._owned(secrets.token_hex(6), watch) as journal:
+            journal.record(started)
+            yield journal
+
+    @contextmanager
+    def resume(self, run: str, watch: Watcher = unwatched) -> Iterator[Journal]:
+        with self._owned(run, watch) as journal:
+            journal.record(RunResumed())
+            yield journal
+
+    def journal(self, run: str, watch: Watcher = unwatched) -> Journal:
+        return Journal(self.ledger, run, self.folder / run, watch)
+
+    def newest(self, limit: int = 20, offset: int = 0, method: str | None = None) -> list[Run]:
+        starts = self.ledger.entries(
+            RunStarted, subject=method, newest_first=True, limit=limit, offset=offset
+        )
+        return [self._describe(start) for start in starts]
+
+    def find(self, prefix: str | None = None, method: str | None = None) -> Run:
+        """The run whose id begins so; by default the latest, of `method` where there is one."""
+        if prefix is None:
+            if latest := self.newest(1, method=method) or self.newest(1):
+                return latest[0]
+            raise UsageError("no-run", 'There is no run here yet. Start one with `jumar run "GOAL"`.')
+        matches = self.ledger.query(
+            "SELECT DISTINCT run FROM events WHERE run != '' AND run >= ?1 AND run < ?1 || '~' LIMIT 2",
+            [prefix],
+        )
+        starts = self.ledger.entries(RunStarted, run=matches[0][0]) if len(matches) == 1 else []
+        if not starts:
+            problem = "Several runs begin" if len(matches) > 1 else "No run begins"
+            raise UsageError("no-run", f"{problem} with {prefix!r}. `jumar status` lists the runs.")
+        return self._describe(starts[0])
+
+    def _describe(self, start: Entry[RunStarted]) -> Run:
+        running = is_locked(self.folder / start.run / "lock")
+        last = self.journal(start.run).last(Result, RunResumed)
+        return Run(start.run, start.at, start.event, last if isinstance(last, Result) else None, running)
+
+    @contextmanager
+    def _owned(self, run: str, watch: Watcher) -> Iterator[Journal]:
+        with ExitStack() as held:
+            for _ in range(5):  # a reader holds the lock for an instant, to see whether the run is alive
+                try:
+                    held.enter_context(locked(self.folder / run / "lock", wait=False))
+                    break
+                except Busy:
+                    time.sleep(0.05)
+            else:
+                raise UsageError("run-busy", f"Run {run} is still going on in another process.")
+            yield self.journal(run, watch)

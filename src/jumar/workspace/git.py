@@ -1,0 +1,89 @@
+"""The one place that starts git."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from jumar.errors import Abstention
+
+# Any other GIT_ variable, such as those that a hook is given, would point git at someone else's files.
+_HARMLESS = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "GIT_CEILING")
+_HARMLESS += ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_", "GIT_SSH", "GIT_SSL")
+
+# The user's config applies, for its filters and line endings, but none of it may hide a change or run a hook.
+_OVERRIDES = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.ignoreStat=false",
+    "core.checkStat=default",
+    "core.trustctime=true",
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "core.safecrlf=false",
+    "core.quotePath=false",
+    "index.sparse=false",
+    "submodule.recurse=false",
+    "gc.auto=0",
+)
+
+
+class GitFailed(Abstention):
+    """Git gave an error that the caller did not expect."""
+
+
+@dataclass(frozen=True)
+class Git:
+    cwd: Path
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def using(self, cwd: Path | None = None, **env: str | Path) -> "Git":
+        return replace(self, cwd=cwd or self.cwd, env={**self.env, **{k: str(v) for k, v in env.items()}})
+
+    def attempt(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        inherited = {
+            k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_HARMLESS)
+        }
+        settled = {"LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+        return subprocess.run(
+            [_program(), *(word for setting in _OVERRIDES for word in ("-c", setting)), *arguments],
+            cwd=self.cwd,
+            env={**inherited, **settled, "GIT_TERMINAL_PROMPT": "0", **self.env},
+            input=stdin,
+            capture_output=True,
+        )
+
+    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        done = self.attempt(*arguments, stdin=stdin)
+        if done.returncode != 0:
+            said = done.stderr.decode(errors="replace").strip()[-1000:]
+            if "No space left" in said or "Out of diskspace" in said:
+                raise GitFailed("disk-full", f"The disk is full: {said}")
+            raise GitFailed("git-failed", f"git {arguments[0]} failed: {said}")
+        return done.stdout
+
+    def line(self, *arguments: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin)).removesuffix("\n")
+
+    def optional_line(self, *arguments: str) -> str | None:
+        done = self.attempt(*arguments)
+        return os.fsdecode(done.stdout).removesuffix("\n") if done.returncode == 0 else None
+
+    def records(self, *arguments: str, stdin: bytes = b"") -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.run(*arguments, stdin=stdin)).split("\0")[:-1]
+
+
+def nul_separated(records: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{record}\0" for record in records))
+
+
+@cache
+def _program() -> str:
+    if path := shutil.which("git"):
+        return path
+    raise Abstention("missing-program", "Jumar needs git, and there is none on PATH.")
