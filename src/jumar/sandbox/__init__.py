@@ -1,0 +1,46 @@
+"""Confined processes, and the choice among the ways to confine them."""
+
+import os
+from functools import cache
+
+from jumar.config import SandboxName
+from jumar.errors import Abstention, UsageError
+from jumar.sandbox.bubblewrap import Bubblewrap
+from jumar.sandbox.kept import interrupt
+from jumar.sandbox.landlock import Landlock
+from jumar.sandbox.process import Process
+from jumar.sandbox.protocol import Sandbox
+
+__all__ = ["choose_sandbox", "interrupt", "sandbox_problems"]
+
+_STRONGEST_FIRST = {kind.name: kind for kind in (Bubblewrap, Landlock, Process)}
+
+
+def choose_sandbox(name: SandboxName = "auto") -> Sandbox:
+    """The named sandbox, or for "auto" the strongest that works here. JUMAR_SANDBOX overrides `name`."""
+    wanted = os.environ.get("JUMAR_SANDBOX", "").strip().lower() or name
+    if wanted == "auto":
+        return next(sandbox for sandbox, problem in map(_probe, _STRONGEST_FIRST) if problem is None)
+    if wanted not in _STRONGEST_FIRST:
+        names = ", ".join(["auto", *_STRONGEST_FIRST])
+        raise UsageError(
+            "unknown-sandbox", f"There is no sandbox {wanted!r}. Set JUMAR_SANDBOX to one of: {names}."
+        )
+    sandbox, problem = _probe(wanted)
+    if problem:
+        raise Abstention(
+            "sandbox-unavailable",
+            f'The {wanted} sandbox does not work here: {problem}. Fix that, or choose the sandbox "auto".',
+        )
+    return sandbox
+
+
+def sandbox_problems() -> dict[str, str | None]:
+    """Each sandbox, strongest first, with why it does not work here, or None if it does."""
+    return {name: _probe(name)[1] for name in _STRONGEST_FIRST}
+
+
+@cache
+def _probe(name: str) -> tuple[Sandbox, str | None]:
+    sandbox = _STRONGEST_FIRST[name]()
+    return sandbox, sandbox.problem()

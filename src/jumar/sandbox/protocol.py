@@ -18,6 +18,8 @@ class Access:
     system: bool = True  # may also read whatever is not hidden
     network: bool = True
     moved: Mapping[Path, Path] = field(default_factory=dict)  # path inside: its source; needs `can_mount`
+    # As `moved`, for folders that take writes which their source never sees. Read-only without `can_overlay`.
+    overlaid: Mapping[Path, Path] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,18 @@ class Sandbox(Protocol):
     @property
     def can_mount(self) -> bool: ...
 
+    @property
+    def can_overlay(self) -> bool: ...
+
     def start(self, launch: Launch) -> AbstractContextManager[subprocess.Popen[bytes]]:
         """Start with three pipes. Leaving the context, or Jumar's death, ends every descendant."""
 
     def run(
-        self, launch: Launch, *, timeout: float, stdin: bytes = b"", watch: Callable[[str], None] | None = None
+        self,
+        launch: Launch,
+        *,
+        timeout: float,
+        stdin: bytes = b"",
+        watch: Callable[[str], None] | None = None,
     ) -> Completed:
         """Run to the end or to `timeout`. `watch` gets each line of output as it comes."""

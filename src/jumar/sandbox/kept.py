@@ -1,0 +1,114 @@
+"""Jumar's side of a keeper: a `Popen` whose end is the end of every descendant."""
+
+import marshal
+import os
+import socket
+import subprocess
+import sys
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from jumar.errors import Abstention
+
+ADOPTS_ORPHANS = sys.platform == "linux"
+SECONDS_TO_END = 10  # only a process that is stuck in the kernel takes longer
+
+_KEEPER = "import sys; sys.path.append(sys.argv[2]); import keeper; keeper.script()"
+_running: set["Kept"] = set()
+
+
+@dataclass(frozen=True)
+class Orders:
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    ruleset: int | None = None  # Landlock's
+    seccomp: bytes = b""
+
+    def encode(self) -> bytes:
+        mark = "" if ADOPTS_ORPHANS else uuid.uuid4().hex
+        argv = [os.fspath(word) for word in self.argv]
+        body = marshal.dumps((argv, str(self.cwd), dict(self.env), self.ruleset, self.seccomp, mark))
+        return b"%d\n%s" % (len(body), body)
+
+
+class Kept(subprocess.Popen[bytes]):
+    def __init__(self, orders: Orders, stderr: int) -> None:
+        self.interrupted = False
+        self.lifeline, theirs = socket.socketpair()
+        rulesets = [] if orders.ruleset is None else [orders.ruleset]
+        with theirs:
+            super().__init__(
+                [sys.executable, "-ISc", _KEEPER, str(theirs.fileno()), str(Path(__file__).parent)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                cwd="/",
+                env={name: os.environ[name] for name in ("LD_LIBRARY_PATH", "LANG") if name in os.environ},
+                pass_fds=[theirs.fileno(), *rulesets],
+                start_new_session=True,  # it must outlive a signal to Jumar's group, to clean up
+            )
+
+    def send_signal(self, sig: int) -> None:
+        """`kill` and `terminate` come here. They end the whole family, and spare the keeper that does it."""
+        with suppress(OSError):
+            self.lifeline.shutdown(socket.SHUT_WR)
+
+    def end(self) -> None:
+        self.kill()
+        self.lifeline.settimeout(SECONDS_TO_END)
+        try:
+            with suppress(ConnectionError):
+                self.lifeline.recv(1, socket.MSG_PEEK)  # wakes at once, where `wait` with a limit would poll
+            self.wait()
+        except TimeoutError:
+            raise failure("a process did not end when it was killed") from None
+
+    def fault(self) -> str:
+        """What kept the keeper, which has ended, from doing its job."""
+        if self.returncode < 0:
+            return f"its supervisor was killed by signal {-self.returncode}"
+        try:
+            return os.fsdecode(self.lifeline.recv(4096))
+        except ConnectionError:
+            return "its supervisor did not start"
+
+
+def failure(cause: str) -> Abstention:
+    return Abstention("sandbox-failed", f"The sandbox could not run a command: {cause}. See `jumar doctor`.")
+
+
+@contextmanager
+def kept(orders: Orders, stderr: int) -> Iterator[Kept]:
+    message = orders.encode()
+    try:
+        process = Kept(orders, stderr)
+    except OSError as error:
+        raise failure(str(error)) from error
+    _running.add(process)
+    try:
+        with suppress(ConnectionError):
+            process.lifeline.sendall(message)
+        yield process
+    finally:
+        _running.discard(process)
+        process.end()
+        fault = process.fault()
+        for stream in (process.stdin, process.stdout, process.stderr, process.lifeline):
+            with suppress(OSError):
+                if stream:
+                    stream.close()
+    if process.interrupted:
+        raise KeyboardInterrupt
+    if fault:
+        raise failure(fault)
+
+
+def interrupt() -> None:
+    """Pass Ctrl-C on to the other threads: each call under way ends, and raises `KeyboardInterrupt`."""
+    for process in _running.copy():
+        process.interrupted = True
+        process.kill()

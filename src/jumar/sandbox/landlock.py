@@ -1,0 +1,118 @@
+"""Landlock: the kernel's own confinement, for machines that forbid user namespaces."""
+
+import ctypes
+import os
+import stat
+import struct
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from jumar.sandbox import seccomp
+from jumar.sandbox.kept import Kept, Orders, failure, kept
+from jumar.sandbox.process import Process
+from jumar.sandbox.protocol import Access, Launch
+from jumar.sandbox.reach import Reach, below, parent, table
+
+_CREATE_RULESET, _ADD_RULE = 444, 445
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
+_TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = 1 << 14, 1 << 15, 1 << 16
+_FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL_DEV | _RESOLVE_UNIX
+_RIGHTS = {Reach.NONE: 0, Reach.READ: _EXECUTE | _READ_FILE | _READ_DIR, Reach.WRITE: (1 << 17) - 1}
+_SCOPE_SOCKETS_AND_SIGNALS = 3
+
+# The versions of Landlock that brought moves between folders, truncation, and so on.
+OLDEST, TRUNCATION, DEVICES, SCOPES, UNIX_SOCKETS = 2, 3, 5, 6, 9
+
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+_SYSTEM_DEVICES = ("/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm")
+_SHARED_TEMPORARY = ("/tmp", "/var/tmp")
+
+
+class Landlock(Process):
+    name = "landlock"
+    confines = True
+
+    def __init__(self) -> None:
+        self._libc = ctypes.CDLL(None, use_errno=True)
+        self.version = self._call(_CREATE_RULESET, None, 0, 1) if sys.platform == "linux" else -1
+
+    def problem(self) -> str | None:
+        if sys.platform != "linux":
+            return "it needs Linux"
+        if self.version < OLDEST:
+            return "it needs Linux 5.19 or newer, with Landlock turned on and not filtered out by a container"
+        return None if seccomp.knows_machine() else "it needs an x86-64, ARM64 or RISC-V processor"
+
+    @contextmanager
+    def _spawn(self, launch: Launch, stderr: int) -> Iterator[Kept]:
+        assert not launch.access.moved, "needs a sandbox that can mount"
+        offline = b"" if launch.access.network else seccomp.no_sockets(but_unix=self.version >= UNIX_SOCKETS)
+        with (
+            self._ruleset(launch.access) as ruleset,
+            kept(Orders(launch.argv, launch.cwd, launch.env, ruleset, offline), stderr) as process,
+        ):
+            yield process
+
+    @contextmanager
+    def _ruleset(self, access: Access) -> Iterator[int]:
+        later = ((TRUNCATION, _TRUNCATE), (DEVICES, _IOCTL_DEV), (UNIX_SOCKETS, _RESOLVE_UNIX))
+        handled = _TRUNCATE - 1 + sum(right for since, right in later if self.version >= since)
+        scopes = _SCOPE_SOCKETS_AND_SIGNALS if self.version >= SCOPES else 0
+        ruleset = self._call(_CREATE_RULESET, struct.pack("QQQ", handled, 0, scopes), 24, 0)
+        if ruleset < 0:
+            raise failure(f"Landlock says: {os.strerror(ctypes.get_errno())}")
+        try:
+            for path, rights in _grants(_with_system(access)):
+                self._allow(ruleset, path, rights & handled)
+            yield ruleset
+        finally:
+            os.close(ruleset)
+
+    def _allow(self, ruleset: int, path: str, rights: int) -> None:
+        try:
+            descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+        except OSError:
+            return  # gone by now, or out of the user's own reach
+        if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            rights &= _FILE_RIGHTS
+        self._call(_ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)
+        os.close(descriptor)
+
+    def _call(self, *arguments: int | bytes | None) -> int:
+        return int(self._libc.syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)))
+
+
+def _with_system(access: Access) -> dict[str, Reach]:
+    reaches = table(access)
+    system = {"/dev": Reach.NONE, "/proc": Reach.READ} | dict.fromkeys(_DEVICES, Reach.WRITE)
+    if access.system:
+        system |= dict.fromkeys(_SYSTEM_DEVICES, Reach.WRITE)
+        # Some programs insist on /tmp. A right covers all below it, so they get it only if it guards nothing.
+        for folder in _SHARED_TEMPORARY:
+            if not any(below(path, folder) and reach < Reach.WRITE for path, reach in reaches.items()):
+                system[folder] = Reach.WRITE
+    return system | reaches
+
+
+def _grants(reaches: Mapping[str, Reach]) -> Iterator[tuple[str, int]]:
+    """Landlock only ever adds rights, so a folder with less below it is granted entry by entry."""
+    least: dict[str, Reach] = {}
+    for path, reach in reaches.items():
+        while path != "/":
+            path = parent(path)
+            least[path] = min(reach, least.get(path, reach))
+
+    def grant(path: str, reach: Reach) -> Iterator[tuple[str, int]]:
+        if least.get(path, reach) >= reach:
+            yield path, _RIGHTS[reach]
+            return
+        yield path, _RIGHTS[least[path]] | _READ_DIR  # many tools list each folder above their own
+        with suppress(OSError), os.scandir(path) as entries:
+            for entry in entries:
+                if entry.path not in reaches and not entry.is_symlink():
+                    yield from grant(entry.path, reach)
+
+    for path in reaches:
+        if reach := reaches[path]:
+            yield from grant(path, reach)
