@@ -1,0 +1,118 @@
+"""A model behind an HTTP API: plain requests, asked again while that can help."""
+
+import json
+import random
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from jumar.config import ModelSettings
+from jumar.errors import Abstention
+from jumar.models.concessions import Concession, concede, request
+from jumar.models.dialects import DIALECTS, MALFORMED, Json
+from jumar.models.endpoint import Endpoint
+from jumar.models.faults import LONGEST_WAIT, asked_wait, diagnose, one_line
+from jumar.models.limits import context_size
+from jumar.models.protocol import Completion, Query
+from jumar.models.transport import Pace, Response, Transport
+
+FIRST_BACKOFF = 0.5  # seconds; it doubles
+LONGEST_BACKOFF = 30
+PROBE_SECONDS = 10
+
+_PASSING = ("model-unreachable", "model-unavailable", "rate-limited")
+_RETRIED_ONCE = ("model-timeout", "malformed-reply")  # each try may be paid for, and a second rarely helps
+
+
+class HttpModel:
+    def __init__(self, endpoint: Endpoint, settings: ModelSettings) -> None:
+        self._endpoint = endpoint
+        self._settings = settings
+        self._dialect = DIALECTS[endpoint.provider]
+        self._pace = Pace(settings.requests_per_minute)
+        self._concessions: frozenset[Concession] = frozenset()
+
+    @property
+    def name(self) -> str:
+        return self._endpoint.model
+
+    @cached_property
+    def context_tokens(self) -> int:
+        return self._settings.context_tokens or context_size(self._endpoint, self._page)
+
+    def complete(self, query: Query) -> Completion:
+        query = replace(query, max_tokens=self._settings.reply_tokens or query.max_tokens)
+        failures = 0
+        while True:
+            try:
+                return self._negotiate(query)
+            except Abstention as fault:
+                code = fault.reason.code
+                worth_it = code in _PASSING or (code in _RETRIED_ONCE and not failures)
+                if not worth_it or failures == self._settings.retries:
+                    raise
+            time.sleep(min(FIRST_BACKOFF * 2**failures, LONGEST_BACKOFF) * random.uniform(0.75, 1))
+            failures += 1
+
+    def _negotiate(self, query: Query) -> Completion:
+        """Ask, and give up the parts of the request that the server refuses. What worked is remembered."""
+        made = self._concessions
+        while True:
+            response = self._post(request(self._endpoint, query, made))
+            if completion := self._completion(response):
+                self._concessions |= made
+                return completion
+            fault = diagnose(self._endpoint, response)
+            if fault.reason.code in _PASSING and (wait := asked_wait(response)):
+                self._pace.hold(min(wait, LONGEST_WAIT))
+            concession = None
+            if fault.reason.code in ("model-refused", "model-unavailable"):
+                # Some servers answer 500 to a field that they do not know.
+                negotiable = response.status in (400, 422, 500, 501)
+                concession = concede(self._endpoint, query, made, response.text) if negotiable else None
+            if concession is None:
+                raise fault
+            made |= {concession}
+
+    def _completion(self, response: Response) -> Completion | None:
+        if response.status != 200:
+            return None
+        try:
+            completion = self._dialect.completion(json.loads(response.text))
+        except MALFORMED:
+            return None
+        return replace(completion, text=completion.text.encode(errors="replace").decode())
+
+    def _post(self, body: Json) -> Response:
+        endpoint, seconds = self._endpoint, self._settings.request_timeout
+        transport = self._transport
+        self._pace.wait_turn()
+        try:
+            return transport.exchange(self._dialect.route(endpoint), body, seconds)
+        except TimeoutError:
+            problem = f"{self.name} at {endpoint.address} gave no reply in {seconds:g} seconds."
+            raise Abstention("model-timeout", f"{problem} Raise `request_timeout`.") from None
+        except ConnectionError as error:
+            problem = f"Cannot reach the model at {endpoint.address} ({one_line(endpoint, str(error))})."
+            raise Abstention("model-unreachable", f"{problem} Check the URL and its server.") from None
+
+    def _page(self, path: str) -> Json:
+        with suppress(OSError, *MALFORMED):
+            response = self._transport.exchange(
+                path, None, min(PROBE_SECONDS, self._settings.request_timeout)
+            )
+            if response.status == 200:
+                return dict(json.loads(response.text))
+        return {}
+
+    @cached_property
+    def _transport(self) -> Transport:
+        endpoint = self._endpoint
+        if endpoint.needs_key and not endpoint.key:
+            raise Abstention("key-missing", f"{self.name} needs a key. Set {endpoint.key_variable}.")
+        try:
+            return Transport(endpoint, self._dialect.headers(endpoint.key))
+        except (ImportError, OSError, ValueError) as error:
+            problem = f"The proxy or certificate settings are unusable ({one_line(endpoint, str(error))})."
+            raise Abstention("bad-proxy", f"{problem} Check HTTPS_PROXY and SSL_CERT_FILE.") from None

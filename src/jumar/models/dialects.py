@@ -1,0 +1,141 @@
+"""The three providers' formats: a query as a request, and a response as a completion.
+
+Reading is lenient about what a reply can do without, such as ids and usage. Where the text itself is
+missing, it raises one of `MALFORMED`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from jumar.models.endpoint import Endpoint
+from jumar.models.protocol import Completion, Query
+from jumar.usage import Usage
+
+Json = dict[str, Any]
+MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+ANTHROPIC_REPLY_TOKENS = 16_384  # its API has no default
+
+
+@dataclass(frozen=True)
+class Dialect:
+    headers: Callable[[str], dict[str, str]]  # from the key
+    route: Callable[[Endpoint], str]
+    request: Callable[[Endpoint, Query], Json]
+    completion: Callable[[Json], Completion]
+
+
+def model_page(endpoint: Endpoint) -> str:
+    """The path at which the provider describes the model, or lists all of them."""
+    base = endpoint.url.path
+    if endpoint.provider == "anthropic":
+        return f"{base.removesuffix('/v1')}/v1/models/{quote(endpoint.model)}"
+    if endpoint.provider == "gemini":
+        return f"{base.removesuffix('/v1beta')}/v1beta/models/{quote(endpoint.model.removeprefix('models/'))}"
+    return f"{base}/models"
+
+
+def _given(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _tokens(usage: object, *names: str) -> int:
+    counts = [usage.get(name) for name in names] if isinstance(usage, dict) else []
+    return sum(count for count in counts if isinstance(count, int) and count > 0)
+
+
+def _text(blocks: list[Json]) -> str:
+    """What the model said, without the blocks in which it thought."""
+    said = (block for block in blocks if block.get("type", "text") == "text" and not block.get("thought"))
+    return "".join(block.get("text", "") for block in said)
+
+
+def _openai_request(endpoint: Endpoint, query: Query) -> Json:
+    system = [{"role": "system", "content": query.system}] if query.system else []
+    wish = query.schema and {"type": "json_schema", "json_schema": {"name": "reply", "schema": query.schema}}
+    return _given(
+        model=endpoint.model,
+        messages=[*system, {"role": "user", "content": query.prompt}],
+        temperature=query.temperature,
+        response_format=wish or None,
+        **{"max_completion_tokens" if endpoint.official else "max_tokens": query.max_tokens},
+    )
+
+
+def _openai_completion(response: Json) -> Completion:
+    choice, usage = response["choices"][0], response.get("usage")
+    content = choice["message"].get("content") or ""
+    return Completion(
+        content if isinstance(content, str) else _text(content),
+        Usage(1, _tokens(usage, "prompt_tokens"), _tokens(usage, "completion_tokens")),
+        truncated=choice.get("finish_reason") in ("length", "content_filter"),
+    )
+
+
+def _anthropic_request(endpoint: Endpoint, query: Query) -> Json:
+    return _given(
+        model=endpoint.model,
+        system=query.system or None,
+        messages=[{"role": "user", "content": query.prompt}],
+        temperature=query.temperature,
+        max_tokens=query.max_tokens or ANTHROPIC_REPLY_TOKENS,
+        output_config={"format": {"type": "json_schema", "schema": query.schema}} if query.schema else None,
+    )
+
+
+def _anthropic_completion(response: Json) -> Completion:
+    usage = response.get("usage")
+    read = _tokens(usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+    return Completion(
+        _text(response["content"]),
+        Usage(1, read, _tokens(usage, "output_tokens")),
+        truncated=response.get("stop_reason") not in (None, "end_turn", "stop_sequence"),
+    )
+
+
+def _gemini_request(endpoint: Endpoint, query: Query) -> Json:
+    return _given(
+        systemInstruction={"parts": [{"text": query.system}]} if query.system else None,
+        contents=[{"role": "user", "parts": [{"text": query.prompt}]}],
+        generationConfig=_given(
+            temperature=query.temperature,
+            maxOutputTokens=query.max_tokens,
+            responseMimeType="application/json" if query.schema else None,
+            responseJsonSchema=query.schema or None,
+        ),
+    )
+
+
+def _gemini_completion(response: Json) -> Completion:
+    usage = response.get("usageMetadata")
+    blocked = response.get("promptFeedback", {}).get("blockReason")
+    candidate = {} if blocked else response["candidates"][0]
+    wrote = _tokens(usage, "candidatesTokenCount", "thoughtsTokenCount")
+    return Completion(
+        _text(candidate.get("content", {}).get("parts", [])),
+        Usage(1, _tokens(usage, "promptTokenCount"), wrote),
+        truncated=candidate.get("finishReason") not in (None, "STOP"),
+    )
+
+
+DIALECTS = {
+    "openai": Dialect(
+        lambda key: _given(authorization=f"Bearer {key}" if key else None),
+        lambda endpoint: f"{endpoint.url.path}/chat/completions",
+        _openai_request,
+        _openai_completion,
+    ),
+    "anthropic": Dialect(
+        lambda key: _given(**{"x-api-key": key or None, "anthropic-version": "2023-06-01"}),
+        lambda endpoint: f"{endpoint.url.path.removesuffix('/v1')}/v1/messages",
+        _anthropic_request,
+        _anthropic_completion,
+    ),
+    "gemini": Dialect(
+        lambda key: _given(**{"x-goog-api-key": key or None}),
+        lambda endpoint: f"{model_page(endpoint)}:generateContent",
+        _gemini_request,
+        _gemini_completion,
+    ),
+}

@@ -1,0 +1,128 @@
+"""Which provider, address and key a model's settings mean."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import SplitResult, urlsplit
+
+from jumar.config import ModelSettings
+from jumar.errors import UsageError
+
+LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
+
+
+@dataclass(frozen=True)
+class Provider:
+    names: str  # how its own models' names begin
+    url: str
+    url_variables: tuple[str, ...]
+    key_variables: tuple[str, ...]
+
+
+PROVIDERS = {
+    "openai": Provider(
+        r"gpt-|chatgpt-|o\d|ft:",
+        "https://api.openai.com/v1",
+        ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+        ("OPENAI_API_KEY",),
+    ),
+    "anthropic": Provider(
+        "claude-", "https://api.anthropic.com", ("ANTHROPIC_BASE_URL",), ("ANTHROPIC_API_KEY",)
+    ),
+    "gemini": Provider(
+        "gemini-|gemma-",
+        "https://generativelanguage.googleapis.com",
+        ("GOOGLE_GEMINI_BASE_URL",),
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    model: str
+    url: SplitResult = field(repr=False)  # it may hold a password
+    key: str = field(repr=False)
+    key_variable: str | None  # None: this address gets no key unless `key_env` names one
+    needs_key: bool
+
+    @property
+    def address(self) -> str:
+        """The URL as it may be shown and stored."""
+        return f"{self.url.scheme}://{self.url.netloc.rpartition('@')[2]}{self.url.path}"
+
+    @property
+    def local(self) -> bool:
+        return _local(self.url)
+
+    @property
+    def official(self) -> bool:
+        return _same_server(self.url, PROVIDERS[self.provider].url)
+
+
+def resolve(settings: ModelSettings, environ: Mapping[str, str]) -> Endpoint:
+    name, model = _provider_and_model(settings, environ)
+    provider = PROVIDERS[name]
+    usual_url = environ.get(_first_set(provider.url_variables, environ)) or provider.url
+    url = _parse(settings.base_url or usual_url)
+    official = _same_server(url, provider.url)
+    variable = settings.key_env
+    # A provider's key goes only where its owner would expect: never to a third party that a URL names.
+    if variable is None and (official or _local(url) or _same_server(url, usual_url)):
+        variable = _first_set(provider.key_variables, environ)
+    if variable is not None and not re.fullmatch(r"[A-Za-z_]\w{0,63}", variable, re.ASCII):
+        raise UsageError("bad-config", "`key_env` should be the name of a variable, not the key itself.")
+    key = environ.get(variable or "", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError("bad-key", f"{variable} holds characters that no key has. Copy the key again.")
+    return Endpoint(name, model, url, key, variable, needs_key=official or settings.key_env is not None)
+
+
+def _provider_and_model(settings: ModelSettings, environ: Mapping[str, str]) -> tuple[str, str]:
+    model = (settings.model or "").strip()
+    provider: str | None = settings.provider
+    prefix, colon, rest = model.partition(":")
+    if colon and prefix in PROVIDERS and provider in (None, prefix):
+        provider, model = prefix, rest
+    if not model:
+        raise UsageError("no-model", "No model is named. Give --model, or set `model` in jumar.toml.")
+    if provider is None:
+        provider = "openai" if settings.base_url else _guess_provider(model, environ)
+    if provider not in PROVIDERS:
+        raise UsageError(
+            "unknown-provider",
+            f"Jumar cannot tell who serves the model {model!r}. Give the server's URL (--base-url), "
+            f"or put the provider first, as in openai:{model}, anthropic:{model} or gemini:{model}.",
+        )
+    return provider, model
+
+
+def _guess_provider(model: str, environ: Mapping[str, str]) -> str:
+    for name, provider in PROVIDERS.items():
+        if re.match(provider.names, model):
+            return name
+    return "openai" if any(map(environ.get, PROVIDERS["openai"].url_variables)) else ""
+
+
+def _first_set(variables: tuple[str, ...], environ: Mapping[str, str]) -> str:
+    return next(filter(environ.get, variables), variables[0])
+
+
+def _parse(text: str) -> SplitResult:
+    try:
+        url = urlsplit(text.strip())
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable or re.search(r"[\x00-\x20\x7f]", text.strip()):
+        raise UsageError("bad-url", "The model's base URL should look like http://localhost:11434/v1.")
+    return url._replace(path=url.path.rstrip("/").removesuffix("/chat/completions"), fragment="")
+
+
+def _local(url: SplitResult) -> bool:
+    return LOOPBACK.fullmatch(url.hostname or "") is not None
+
+
+def _same_server(url: SplitResult, other: str) -> bool:
+    return f"{other}/".startswith(f"{url.scheme}://{url.netloc}/")

@@ -1,0 +1,108 @@
+"""What an endpoint's refusal means: its cause, the fix, and whether asking again can help."""
+
+import json
+import re
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+from jumar.errors import Abstention
+from jumar.models.dialects import MALFORMED
+from jumar.models.endpoint import Endpoint
+from jumar.models.transport import Response
+from jumar.text import printable, redact
+
+LONGEST_WAIT = 120  # seconds; a server that asks for more has a quota, not a rate limit
+QUOTED_CHARACTERS = 300
+
+_SPENT = re.compile(
+    r"insufficient.(quota|credit|balance)|credit balance|usage.limit|billing.hard.limit|per.?day", re.I
+)
+_OVERFLOW = re.compile(
+    r"context.(length|size|window|limit)|(prompt|input) is too long|input token count.{0,40}exceeds"
+    r"|too many (input )?tokens|request too large",
+    re.I,
+)
+_NO_SUCH_MODEL = re.compile(
+    r"model_not_found|(invalid|unknown|not a valid) model|model.{0,120}(not found|not exist)", re.I
+)
+_GEMINI_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
+
+
+def diagnose(endpoint: Endpoint, response: Response) -> Abstention:
+    """The cause of a response that holds no completion."""
+    status, text = _status(response), response.text[:20_000]
+    who, said = f"{endpoint.model} at {endpoint.address}", _quote(endpoint, response)
+    if status == 401 or "API_KEY_INVALID" in text:
+        return _refused_key(endpoint)  # never quoted: such messages repeat part of the key
+    if _quota_is_spent(status, text, asked_wait(response)):
+        return Abstention("quota-spent", f"The quota for {who} is spent ({said}). Resume when it is renewed.")
+    if status == 413 or (status >= 400 and _OVERFLOW.search(text)):
+        fix = "Set `context_tokens` to the model's real size, or use a larger model."
+        return Abstention("context-overflow", f"The prompt is too long for {who} ({said}). {fix}")
+    if status == 429:
+        fix = "Set `requests_per_minute`, or raise `retries`."
+        return Abstention("rate-limited", f"Requests to {who} are rate-limited ({said}). {fix}")
+    if status == 404 or (status in (400, 403) and _NO_SUCH_MODEL.search(text)):
+        fix = "Check the model's name and the base URL, which often ends in /v1."
+        return Abstention("unknown-model", f"There is no model {who} ({said}). {fix}")
+    if status >= 500 or status in (408, 409):
+        return Abstention("model-unavailable", f"The server of {who} failed ({said}). Resume later.")
+    if status >= 300:
+        return Abstention("model-refused", f"The server of {who} refused the request ({said}).")
+    fix = f"Check that the base URL is that of an API in the {endpoint.provider} format."
+    return Abstention("malformed-reply", f"The reply of {who} is no completion ({said}). {fix}")
+
+
+def asked_wait(response: Response) -> float | None:
+    """The seconds that the server asks us to wait, if it says."""
+    value = response.headers.get("retry-after", "")
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    with suppress(ValueError, OverflowError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    delay = _GEMINI_DELAY.search(response.text)
+    return float(delay[1]) if delay else None
+
+
+def _quota_is_spent(status: int, text: str, wait: float | None) -> bool:
+    if status == 402 or (status in (400, 403, 429) and _SPENT.search(text)):
+        return True
+    if wait is not None:  # Gemini words a limit per minute as a spent quota, but says how long to wait
+        return status == 429 and wait > LONGEST_WAIT
+    return status in (403, 429) and "quota" in text.lower() and "minute" not in text.lower()
+
+
+def _refused_key(endpoint: Endpoint) -> Abstention:
+    if endpoint.key:
+        problem = f"refused the key in {endpoint.key_variable} (HTTP 401). Set it to a valid key"
+    elif endpoint.key_variable:
+        problem = (
+            f"wants a key (HTTP 401). Set {endpoint.key_variable}, or name another variable in `key_env`"
+        )
+    else:
+        problem = "wants a key (HTTP 401). Name the variable that holds it in `key_env`"
+    return Abstention("key-refused", f"{endpoint.address} {problem}.")
+
+
+def _status(response: Response) -> int:
+    """Some gateways answer 200 at once, and put the real status in the body."""
+    if response.status == 200:
+        with suppress(*MALFORMED):
+            return int(json.loads(response.text)["error"]["code"])
+    return response.status
+
+
+def _quote(endpoint: Endpoint, response: Response) -> str:
+    message = response.headers.get("location") or response.text
+    with suppress(*MALFORMED):
+        error = json.loads(response.text)["error"]
+        message = str(error if isinstance(error, str) else error["message"])
+    line = one_line(endpoint, message)
+    return f"HTTP {response.status}: {line}" if line else f"HTTP {response.status}"
+
+
+def one_line(endpoint: Endpoint, text: str) -> str:
+    """Another party's words, fit to quote in a message."""
+    text = redact(text, [endpoint.key, endpoint.url.password or "", endpoint.url.query])
+    return " ".join(printable(text[:QUOTED_CHARACTERS]).split()).rstrip(".")

@@ -1,0 +1,204 @@
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
+
+import pytest
+
+from jumar.config import ModelSettings
+from jumar.errors import Abstention
+from jumar.models import Query, open_model
+from jumar.usage import Usage
+from support.model_server import BAD_KEY, QUOTA_SPENT, Fault, ModelServer, Raw, Truncated
+
+KEY = "sk-dummy-0123456789"
+SCHEMA = {"type": "object", "properties": {"answer": {"type": "string"}}}
+every_provider = pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini"])
+
+
+def ask(server, query=None, provider="openai", **settings):
+    return open_model(server.settings(provider, **settings), None).complete(query or Query("hello"))
+
+
+def fault_of(server, **settings):
+    with pytest.raises(Abstention) as raised:
+        ask(server, **settings)
+    return raised.value.reason
+
+
+@every_provider
+def test_a_query_arrives_whole_and_its_reply_is_counted(provider, monkeypatch):
+    monkeypatch.setenv("MINE", KEY + "\n")
+    with ModelServer(lambda call: call.prompt.upper()) as server:
+        reply = ask(server, Query("héllo there", system="Shout.", temperature=0.5), provider, key_env="MINE")
+    assert (reply.text, reply.usage, reply.truncated) == ("HÉLLO THERE", Usage(1, 3, 2), False)
+    [call] = server.calls
+    assert (call.provider, call.model, call.system, call.temperature) == (provider, "scripted", "Shout.", 0.5)
+    header = {"openai": "authorization", "anthropic": "x-api-key", "gemini": "x-goog-api-key"}[provider]
+    assert call.headers[header].removeprefix("Bearer ") == KEY
+    assert KEY not in call.path
+
+
+@every_provider
+def test_a_reply_that_was_cut_short_says_so(provider):
+    with ModelServer(Truncated("def f(")) as server:
+        assert ask(server, provider=provider).truncated
+
+
+def test_the_simplest_server_is_enough():
+    with ModelServer(Raw({"choices": [{"message": {"content": "hi \ud800"}}]})) as server:
+        reply = ask(server, Query("a lone \udc80"))
+    assert (reply.text, reply.usage) == ("hi ?", Usage(1))
+    assert server.calls[0].body.keys() == {"model", "messages", "temperature"}
+    assert "authorization" not in server.calls[0].headers
+
+
+@pytest.mark.parametrize(
+    ("provider", "body"),
+    [
+        ("anthropic", {"content": [{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "4"}]}),
+        (
+            "gemini",
+            {"candidates": [{"content": {"parts": [{"text": "hm", "thought": True}, {"text": "4"}]}}]},
+        ),
+        ("openai", {"choices": [{"message": {"content": [{"type": "text", "text": "4"}]}}], "usage": None}),
+    ],
+)
+def test_only_what_the_model_said_is_the_reply(provider, body):
+    with ModelServer(Raw(body)) as server:
+        assert ask(server, provider=provider).text == "4"
+
+
+def gemini_limit(quota):
+    details = [{"violations": [{"quotaId": quota}]}, {"retryDelay": "0s"}]
+    return Raw({"error": {"message": "You exceeded your current quota.", "details": details}}, 429)
+
+
+@pytest.mark.parametrize(
+    ("answer", "code", "tries"),
+    [
+        (BAD_KEY, "key-refused", 1),
+        (Raw({"error": {"details": [{"reason": "API_KEY_INVALID"}]}}, 400), "key-refused", 1),
+        (QUOTA_SPENT, "quota-spent", 1),
+        (Fault(429, "Quota exceeded"), "quota-spent", 1),
+        (Fault(402), "quota-spent", 1),
+        (Fault(400, "Your credit balance is too low"), "quota-spent", 1),
+        (Fault(429, headers={"retry-after": "3600"}), "quota-spent", 1),
+        (Fault(429, headers={"retry-after": formatdate(time.time() + 9999, usegmt=True)}), "quota-spent", 1),
+        (gemini_limit("GenerateRequestsPerDayPerProjectPerModel"), "quota-spent", 1),
+        (gemini_limit("GenerateRequestsPerMinutePerProjectPerModel"), "rate-limited", 3),
+        (Fault(429, "Slow down"), "rate-limited", 3),
+        (Raw({"error": {"code": 429, "message": "from upstream"}}), "rate-limited", 3),
+        (Fault(404, "model: nope"), "unknown-model", 1),
+        (Fault(400, "nope is not a valid model ID"), "unknown-model", 1),
+        (Fault(400, "too long", "context_length_exceeded"), "context-overflow", 1),
+        (Fault(400, "prompt is too long: 9 tokens > 8 maximum"), "context-overflow", 1),
+        (Fault(500, "the request exceeds the available context size"), "context-overflow", 1),
+        (Fault(529, "Overloaded"), "model-unavailable", 3),
+        (Fault(403, "Not in your region"), "model-refused", 1),
+        (Raw(b"", 307, {"location": "/elsewhere"}), "model-refused", 1),
+        (Raw(b"<html>It works!</html>"), "malformed-reply", 2),
+        (Raw({"choices": []}), "malformed-reply", 2),
+        (Raw({"choices": [{"message": {"content": 7}}]}), "malformed-reply", 2),
+        (Raw(b"[" * 100_000), "malformed-reply", 2),
+    ],
+)
+def test_each_fault_is_named_and_retried_only_where_that_can_help(answer, code, tries):
+    with ModelServer(answer) as server:
+        reason = fault_of(server, retries=2)
+    assert (reason.code, len(server.calls)) == (code, tries)
+    assert server.url in reason.message
+
+
+@pytest.mark.parametrize("status", [200, 401, 403, 429, 500])
+def test_no_message_holds_a_key_or_a_terminal_code(status, monkeypatch):
+    monkeypatch.setenv("MINE", KEY)
+    with ModelServer(Fault(status, f"\x1b[2J{'x' * 285} {KEY}")) as server:
+        url = server.url.replace("//", "//me:hunter2hunter2@")
+        message = fault_of(server, key_env="MINE", base_url=url).message
+    assert not any(secret in message for secret in (KEY[:8], "hunter2", "\x1b"))
+
+
+def test_a_server_that_is_not_there():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
+    model = open_model(ModelSettings(model="m", base_url=url), None)
+    assert model.context_tokens == 16_384
+    with pytest.raises(Abstention, match=f"Cannot reach the model at {url}"):
+        model.complete(Query("hello"))
+
+
+def test_a_missing_key_is_named_before_anything_is_sent():
+    with ModelServer() as server:
+        reason = fault_of(server, key_env="JUMAR_TEST_UNSET")
+    assert (reason.code, server.calls) == ("key-missing", [])
+    assert "JUMAR_TEST_UNSET" in reason.message
+
+
+def test_the_time_out_covers_a_reply_that_trickles():
+    with ModelServer(Raw(b" " * 10_000, pause=0.02)) as server:
+        assert fault_of(server, request_timeout=0.2).code == "model-timeout"
+
+
+def test_it_waits_as_long_as_it_is_asked_to():
+    with ModelServer([Fault(429, headers={"retry-after": "0.3"}), Fault(503), "at last"]) as server:
+        start = time.monotonic()
+        assert ask(server, retries=2).text == "at last"
+    assert time.monotonic() - start >= 0.3
+
+
+def test_threads_share_one_pace():
+    with ModelServer(lambda call: call.prompt) as server, ThreadPoolExecutor(6) as pool:
+        model = open_model(server.settings(requests_per_minute=1200), None)
+        start = time.monotonic()
+        replies = list(pool.map(model.complete, map(Query, "abcdef")))
+    assert time.monotonic() - start >= 5 * 0.05
+    assert [reply.text for reply in replies] == list("abcdef")
+
+
+def test_a_fussy_model_is_given_what_it_takes_and_that_is_remembered():
+    def fussy(call):
+        if "max_tokens" in call.body:
+            return Fault(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
+        if "temperature" in call.body:
+            return Fault(400, "Unsupported value: 'temperature' does not support 0 with this model.")
+        if call.system:
+            return Fault(400, "System role not supported")
+        return Fault(500, "1 validation error") if "response_format" in call.body else call.prompt
+
+    query = Query("Hello.", system="Be brief.", max_tokens=50, schema=SCHEMA)
+    with ModelServer(fussy) as server:
+        model = open_model(server.settings(), None)
+        assert model.complete(query).text == model.complete(query).text == "Be brief.\n\nHello."
+    assert len(server.calls) == 6
+    assert server.calls[-1].body["max_completion_tokens"] == 50
+
+
+@every_provider
+@pytest.mark.parametrize(
+    ("marker", "complaint"),
+    [("answer", "No."), ("99999", "max_tokens is too large"), ("0.25", "temperature")],
+)
+def test_every_provider_does_without_what_is_refused(provider, marker, complaint):
+    with ModelServer(lambda call: Fault(400, complaint) if marker in str(call.body) else "fine") as server:
+        assert ask(server, Query("hi", "", 0.25, 99_999, SCHEMA), provider).text == "fine"
+    assert len(server.calls) == 2
+
+
+@pytest.mark.parametrize(
+    ("provider", "pages", "size"),
+    [
+        ("openai", {"/v1/models": {"data": [{"id": "x"}, {"id": "scripted", "max_model_len": 999}]}}, 999),
+        ("openai", {"/props": {"default_generation_settings": {"n_ctx": 2048}}}, 2048),
+        ("openai", {"/api/ps": {"models": [{"name": "scripted:latest", "context_length": 9000}]}}, 9000),
+        ("openai", {"/api/ps": {"models": []}}, 4096),
+        ("openai", {"/v1/models": [1], "/props": b"<html>"}, 16_384),
+        ("anthropic", {"/v1/models/scripted": {"max_input_tokens": 1_000_000}}, 1_000_000),
+        ("gemini", {"/v1beta/models/scripted": {"inputTokenLimit": 32_768}}, 32_768),
+    ],
+)
+def test_the_context_size_is_what_the_server_says_unless_it_is_set(provider, pages, size):
+    with ModelServer(pages=pages) as server:
+        assert open_model(server.settings(provider), None).context_tokens == size
+        assert open_model(server.settings(provider, context_tokens=777), None).context_tokens == 777
