@@ -1,9 +1,12 @@
 """Runs model-written code in a sandbox, where tools and the model reach it only as calls to the host."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from jumar.guest.plan import Plan
+from jumar.guest.pool import Pool
 from jumar.guest.protocol import (
     Code,
     Command,
@@ -42,4 +45,7 @@ def open_guest(
     sandbox: Sandbox, code: Code, limits: Limits | None = None, *, hidden: Sequence[Path] = ()
 ) -> Iterator[Guest]:
     """The code, ready for cases. `hidden` stays out of reach even inside a folder that it may read."""
-    raise NotImplementedError
+    with tempfile.TemporaryDirectory(prefix="jumar-guest-", ignore_cleanup_errors=True) as folder:
+        plan = Plan(sandbox, code, limits or Limits(), hidden, Path(folder).resolve())
+        with closing(Pool(plan)) as pool:
+            yield pool

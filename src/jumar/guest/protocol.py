@@ -22,6 +22,13 @@ class ToolError(Exception):
     """
 
 
+def require_text(**arguments: object) -> None:
+    """For a tool's arguments, which may be any JSON value whatever their annotations say."""
+    for name, value in arguments.items():
+        if not isinstance(value, str):
+            raise ToolError(f"{name} must be a string, not {type(value).__name__}")
+
+
 @dataclass(frozen=True)
 class Limits:
     """What one case may use."""
@@ -29,8 +36,8 @@ class Limits:
     seconds: float = 90  # not counting the time spent waiting for tools
     memory_bytes: int = 2048 * MIB
     disk_bytes: int = 256 * MIB
-    output_bytes: int = 16 * MIB  # for its prints, and for each message that it sends
-    processes: int = 64
+    output_bytes: int = 16 * MIB  # for its prints, and again for its calls and its answer
+    processes: int = 64  # that it may start; a harness may start none
     calls: int = 200  # to all tools; one more loses the case
     budget: Mapping[str, int] = field(default_factory=dict)  # calls per tool; one more is a ToolError
 
@@ -39,7 +46,8 @@ class Limits:
 class Function:
     """A Python function. A case is its keyword arguments.
 
-    The code calls a tool with `from jumar_guest import tools`, then `tools.llm("...")`.
+    A function with a parameter `llm` is given the model there, so that the user's program can pass its own.
+    Any of the code may also use `from jumar_guest import tools`, then `tools.llm("...")`.
     """
 
     files: Mapping[str, str | bytes]  # path: content. They are copied, and read-only to the code
@@ -59,10 +67,11 @@ class Harness:
 
 @dataclass(frozen=True)
 class Command:
-    """Any program. It gets a case as a JSON line and answers with one. It may stay for the next, or exit.
+    """Any program, started anew for each case. It reads one JSON line, and then the end of its input.
 
-    To call a tool it prints `{"jumar_call": "llm", "args": [...], "kwargs": {...}}` and reads one line:
-    `{"value": ...}` or `{"error": "..."}`.
+    Its answer is the first line that it prints that is a JSON object. To call a tool it writes
+    `{"tool": "llm", "args": [...], "kwargs": {...}}` to the file that `$JUMAR_TOOL_CALL` names, and then
+    reads `{"value": ...}` or `{"error": "..."}` from the file that `$JUMAR_TOOL_REPLY` names.
     """
 
     files: Mapping[str, str | bytes]
@@ -115,7 +124,7 @@ class Result:
 
 
 class Guest(Protocol):
-    """One piece of code in its sandbox. No fault of the code raises; a sandbox that fails raises `Abstention`."""
+    """One piece of code in its sandbox. No fault of the code raises; a broken sandbox abstains."""
 
     def check(self) -> Result:
         """Load the code and find its entry, without calling it."""
@@ -124,4 +133,4 @@ class Guest(Protocol):
         """Run one case. Threads may call this at once: each gets a sandbox of its own."""
 
     def map(self, cases: Iterable[Mapping[str, Any]], tools: Tools | None = None) -> Iterator[Result]:
-        """Run many cases, lazily and in order. It is the fast way to run thousands."""
+        """Run many cases, lazily and in order."""

@@ -1,0 +1,156 @@
+"""Loads the code once, then forks for each case, so that no case sees what another did."""
+
+from __future__ import annotations
+
+import errno
+import gc
+import json
+import os
+import sys
+from types import SimpleNamespace
+
+from .bounds import Census, empty, footprint, is_over, set_limits
+from .wire import ANSWERED, encode, tools, wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, NoReturn
+
+
+class Task(SimpleNamespace):
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a task has no {name!r}; it has: {', '.join(vars(self))}")
+
+
+class Server:
+    def __init__(self, plan: dict[str, Any]) -> None:
+        self.plan = plan
+        self.scratch: str = plan["scratch"]
+        before = footprint(self.scratch)
+        self.census = Census(plan["processes"])
+        try:
+            self.entry = _load(plan["entry"], plan["import_paths"])
+        except BaseException as error:
+            wire.abandon(*_explain(error))
+        self.takes_llm = "llm" in _parameters(self.entry)
+        # Code whose import leaves threads, processes or files behind gets a new sandbox for each case.
+        self.forks = footprint(self.scratch) == before and not self.census.started
+
+    def serve(self) -> NoReturn:
+        wire.write(encode("loaded"))
+        if not self.forks:
+            self._answer()
+        # `random` seeds itself anew in a fork, which would undo a seed that the code set on import.
+        random = sys.modules.get("random")
+        state = random.getstate() if hasattr(random, "getstate") and random else None
+        gc.freeze()  # or a collection in the fork would copy every page
+        while True:
+            pid = self.census.fork()
+            if pid == 0:
+                if random and state:
+                    random.setstate(state)
+                self._answer()
+            status = os.waitpid(pid, 0)[1]
+            if os.WIFSIGNALED(status):
+                wire.abandon("exit", f"Signal {os.WTERMSIG(status)} ended it before it answered.")
+            if os.WEXITSTATUS(status) != ANSWERED:
+                wire.abandon("exit", f"It exited with code {os.WEXITSTATUS(status)} before it answered.")
+            empty(self.scratch)
+
+    def _answer(self) -> NoReturn:
+        try:
+            case, tools._names = wire.read()
+            wire.speaker = os.getpid()
+            wire.write(b'["begun"]\n')
+            line = self._outcome(case)
+            if os.getpid() == wire.speaker:  # and not a fork that the code let return
+                wire.turn.acquire()
+                wire.write(line)
+            os._exit(ANSWERED)
+        finally:
+            os._exit(1)
+
+    def _outcome(self, case: dict[str, Any]) -> bytes:
+        try:
+            value = self._call(case)
+        except BaseException as error:
+            return encode("fault", *_explain(error), self._reusable())
+        if is_over(self.scratch, self.plan["disk_bytes"]):
+            return encode("fault", "disk", "", False)
+        if self.plan["harness"] and not isinstance(value, str):
+            problem = f"`solve` must return a string, and returned {type(value).__name__}."
+        else:
+            try:
+                return encode("value", value, self._reusable())
+            except Exception as error:
+                problem = f"Its answer cannot be written as JSON: {_encodable(str(error))}."
+        return encode("fault", "bad-value", problem, self._reusable())
+
+    def _call(self, case: dict[str, Any]) -> object:
+        if self.plan["harness"]:
+            return self.entry(Task(**case), tools)
+        if self.takes_llm and "llm" not in case:
+            case["llm"] = lambda *args, **kwargs: tools.llm(*args, **kwargs)
+        return self.entry(**case)
+
+    def _reusable(self) -> bool:
+        """Only the end of the sandbox is sure to end the processes that the code started."""
+        return self.forks and not self.census.started
+
+
+def _load(entry: str, import_paths: list[str]) -> Callable[..., object]:
+    module, _, name = entry.partition(":")
+    sys.path[:0] = import_paths
+    if not module.startswith(__name__.partition(".")[0]):
+        sys.modules.pop(module.partition(".")[0], None)  # it may be named like one of ours, such as `types`
+    __import__(module)
+    found: Any = sys.modules[module]
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    if not callable(found):
+        raise ImportError(f"{module} defines no function {name!r}")
+    return found  # type: ignore[no-any-return]
+
+
+def _parameters(function: object) -> tuple[str, ...]:
+    code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ()
+
+
+def _explain(error: BaseException) -> tuple[str, str]:
+    """The fault, and a traceback of the code's own frames."""
+    if isinstance(error, MemoryError):
+        return "memory", ""
+    if isinstance(error, OSError) and error.errno in (errno.EFBIG, errno.ENOSPC):
+        return "disk", ""
+    if isinstance(error, SystemExit):
+        return "exit", _encodable(f"It exited with code {error.code or 0} before it answered.")
+    sys.path[:] = _OWN_PATH  # the code's files may be named like what `traceback` imports
+    import traceback
+
+    report = traceback.TracebackException.from_exception(error, limit=-30)
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_OWN_FOLDER)]
+    return "exception", _encodable("".join(report.format()).strip())
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+_OWN_PATH = list(sys.path)
+_OWN_FOLDER = os.path.dirname(__file__)
+
+
+def main() -> None:
+    plan = json.loads(sys.argv.pop())
+    wire.open()
+    set_limits(plan["rlimits"])
+    for library in plan["preload"]:
+        try:  # noqa: SIM105 (contextlib would slow every start)
+            __import__(library)
+        except Exception:
+            pass  # a case that needs it will say so
+    empty(plan["scratch"])
+    wire.write(encode("started"))
+    Server(plan).serve()

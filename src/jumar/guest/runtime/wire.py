@@ -1,0 +1,98 @@
+"""The guest's end of the pipe: a JSON array a line."""
+
+from __future__ import annotations
+
+import _thread
+import json
+import os
+from collections.abc import Mapping
+
+TYPE_CHECKING = False  # importing `typing` would slow every start
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, NoReturn
+
+ANSWERED = 86  # how a case's process exits once it has told the host how it ended
+
+
+class ToolError(RuntimeError):
+    """The host refused a call, and says why."""
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"it holds a {type(value).__name__}, which JSON does not have")
+
+
+_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_plain)
+
+
+def encode(*message: object) -> bytes:
+    return _encoder.encode(message).encode() + b"\n"
+
+
+class Wire:
+    def __init__(self) -> None:
+        self.turn = _thread.allocate_lock()  # the code's threads speak one at a time
+        self.speaker = 0  # the one process that may speak for the case
+        self._inward = self._outward = -1
+
+    def open(self) -> None:
+        """Move the pipe off the standard streams, where prints and reads would corrupt it."""
+        self._inward, self._outward = os.dup(0), os.dup(1)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+
+    def write(self, line: bytes) -> None:
+        rest = memoryview(line)
+        while rest:
+            rest = rest[os.write(self._outward, rest) :]
+
+    def read(self) -> Any:
+        chunks = [b""]
+        while not chunks[-1].endswith(b"\n"):  # the host never sends a second line unasked
+            chunks.append(os.read(self._inward, 1 << 16))
+            if not chunks[-1]:
+                os._exit(ANSWERED)
+        return json.loads(b"".join(chunks))
+
+    def abandon(self, fault: str, error: str) -> NoReturn:
+        """Lose the case, in a way that the code cannot catch."""
+        self.write(encode("fault", fault, error, False))
+        os._exit(ANSWERED)
+
+
+wire = Wire()
+
+
+class Tools:
+    """Each attribute is a function that the host runs."""
+
+    ToolError = ToolError
+
+    def __init__(self) -> None:
+        self._names: list[str] | None = None  # None until a case begins
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_") or (self._names is not None and name not in self._names):
+            raise AttributeError(f"there is no tool {name!r}; there are: {', '.join(dir(self)) or 'none'}")
+        return lambda *args, **kwargs: _call(name, args, kwargs)
+
+    def __dir__(self) -> list[str]:
+        return self._names or []
+
+
+def _call(name: str, args: object, kwargs: object) -> Any:
+    if os.getpid() != wire.speaker:
+        raise ToolError("tools can be called only during a case, and only from its own process")
+    line = encode("call", name, args, kwargs)
+    with wire.turn:
+        wire.write(line)
+        value, error = wire.read()
+    if error is not None:
+        raise ToolError(error)
+    return value
+
+
+tools = Tools()
