@@ -1,0 +1,115 @@
+"""Reads the output of `cargo test`, which the shim keeps.
+
+Stable Rust has no format for machines, so each test binary's lines are held against its own totals.
+"""
+
+import json
+import posixpath
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from jumar.admission.results import Outcome
+from jumar.admission.runners.invocation import Invocation, Paths, read_lines
+
+_HEADING = re.compile(r"^ {5}Running .* \((?:.*/)?(.+)\)$|^ {3}Doc-tests (\S+)$", re.MULTILINE)
+_RUN = re.compile(r"^running \d+ tests?$", re.MULTILINE)
+_TEST = re.compile(r"test (\S+|\S.*? - .*?\(line \d+\))(?: - [a-z ]+)? \.\.\. (ignored|FAILED|ok)?")
+_TOTALS = re.compile(r"^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored", re.MULTILINE)
+_DETAILS = re.compile(r"^(?:failures|successes):$", re.MULTILINE)
+_CAPTURED = re.compile(r"^---- (.+) stdout ----$", re.MULTILINE)
+_DOC_TEST = re.compile(r"(.+?) - (.*?) ?\(line (\d+)\)")
+_UNCOMPILED = re.compile(r'^error: could not compile `[^`]+`(?: \(test "(.+?)"\))?', re.MULTILINE)
+_DIED = re.compile(r"^error: (?:doc)?test failed|process didn't exit successfully", re.MULTILINE)
+
+
+@dataclass
+class _Build:
+    binaries: dict[str, str] = field(default_factory=dict)  # a test binary's name: its root file
+    libraries: dict[str, str] = field(default_factory=dict)  # a library's name: its root file
+
+
+def read(folder: Path, paths: Paths) -> Invocation:
+    invocation = Invocation("cargo")
+    lines = read_lines(folder / "cargo")
+    build = _build([line for line in lines if line.startswith('{"reason":"compiler-artifact"')], paths)
+    text = "\n".join(line for line in lines if not line.startswith('{"reason":'))
+    headings = list(_HEADING.finditer(text))
+    for heading, end in zip(headings, [*(later.start() for later in headings[1:]), None], strict=False):
+        section = text[heading.end() : end]
+        file = build.binaries.get(heading[1]) if heading[1] else build.libraries.get(heading[2].replace("-", "_"))
+        if file is not None:
+            _record(invocation, section, file, paths)
+    if not headings:
+        prefix = paths.prefix(read_lines(folder / "directory")[0])
+        for uncompiled in _UNCOMPILED.finditer(text):
+            file = f"{prefix}tests/{uncompiled[1]}.rs"
+            invocation.broken[file if (paths.files / file).is_file() else prefix] = text
+    status = read_lines(folder / "status")[0] if (folder / "status").exists() else None
+    if status is None or (status != "0" and not headings and not invocation.broken):
+        invocation.cut_short()
+    return invocation
+
+
+def _build(messages: list[str], paths: Paths) -> _Build:
+    build = _Build()
+    for message in map(json.loads, messages):
+        target = message["target"]
+        file = paths.relative(target["src_path"])
+        if message["executable"] and message["profile"]["test"]:
+            build.binaries[posixpath.basename(message["executable"])] = file
+        if target["doctest"] and not file.startswith("/"):
+            build.libraries[target["name"].replace("-", "_")] = file
+    return build
+
+
+def _record(invocation: Invocation, section: str, file: str, paths: Paths) -> None:
+    runs = _RUN.split(section)[1:]  # doc tests come in two runs since the 2024 edition
+    died = bool(_DIED.search(section))
+    if not runs:  # a target with its own main is one test
+        invocation.record(f"{file}::main", Outcome.FAILED if died else Outcome.PASSED, section)
+    results = []
+    for run in runs:
+        found, whole = _results(run)
+        results += found
+        if not whole and died:
+            invocation.broken[file] = section
+        elif not whole:
+            invocation.cut_short()
+    for name, outcome, text in sorted(results, key=lambda result: _line_number(result[0])):
+        invocation.record(_identify(name, file, paths), outcome, text)
+
+
+def _results(run: str) -> tuple[list[tuple[str, Outcome, str]], bool]:
+    """The tests of one run of the harness, and whether they add up to its totals."""
+    progress, *details = _DETAILS.split(run)
+    totals = _TOTALS.findall(run)
+    # A child process's output can come between a name and its result, so the closing list decides.
+    failed = {line.strip() for line in details[-1].split("\n")} if "\nfailures:\n" in run else set()
+    captured = _CAPTURED.split("".join(details[:-1]))
+    said = dict(zip(captured[1::2], captured[2::2], strict=True))
+    results = []
+    for name, word in _TEST.findall(progress):
+        if word == "FAILED" or name in failed:
+            results.append((name, Outcome.FAILED, said.get(name, "")))
+        elif word or totals:
+            results.append((name, Outcome.SKIPPED if word == "ignored" else Outcome.PASSED, ""))
+    counts = Counter(outcome for _, outcome, _ in results)
+    seen = tuple(str(counts[outcome]) for outcome in (Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED))
+    return results, totals[-1:] == [seen]
+
+
+def _line_number(name: str) -> int:
+    doc = _DOC_TEST.fullmatch(name)
+    return int(doc[3]) if doc else 0
+
+
+def _identify(name: str, file: str, paths: Paths) -> str:
+    doc = _DOC_TEST.fullmatch(name)
+    if not doc:
+        return f"{file}::{name}"
+    # rustdoc gives a path from the workspace's root, which is some folder above the library.
+    places = (paths.relative(str(parent / doc[1])) for parent in PurePosixPath(file).parents)
+    place = next((place for place in places if (paths.files / place).is_file()), doc[1])
+    return f"{place}::{doc[2]} (doc)" if doc[2] else f"{place}::(doc)"

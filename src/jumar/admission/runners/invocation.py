@@ -1,0 +1,77 @@
+"""What one start of one runner reported, before its tests have their final ids."""
+
+import os
+import posixpath
+import stat
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from jumar.admission.results import Outcome
+
+MAX_REPORT_BYTES = 128 << 20
+SEVERITY = (Outcome.PASSED, Outcome.SKIPPED, Outcome.FAILED)
+
+
+@dataclass
+class Case:
+    id: str
+    outcome: Outcome | None = None  # None while the test is only expected
+    text: str = ""
+
+
+@dataclass
+class Invocation:
+    runner: str
+    cases: dict[object, Case] = field(default_factory=dict)
+    broken: dict[str, str] = field(default_factory=dict)  # a prefix of ids: why it could not be loaded
+    problem: str = ""  # why the results are not whole
+
+    def record(self, test: str, outcome: Outcome | None, text: str = "", *, key: object = None) -> None:
+        """Results with one `key` are parts of one test, and the worst counts. Without it each is a test."""
+        case = self.cases.setdefault(object() if key is None else key, Case(test))
+        if outcome and (not case.outcome or SEVERITY.index(outcome) > SEVERITY.index(case.outcome)):
+            case.outcome = outcome
+        if outcome is Outcome.FAILED and text:
+            case.text += f"\n{text}" if case.text else text
+
+    def cut_short(self) -> None:
+        self.problem = self.problem or f"{self.runner} stopped before it had run every test"
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Turns the paths that a runner gives into paths from the repository's root."""
+
+    root: Path  # as the runner sees it
+    files: Path  # as Jumar reaches it
+
+    def relative(self, path: str) -> str:
+        path = posixpath.normpath(path)
+        for root in (self.root, self.files):
+            if path.startswith(f"{root}/"):
+                return path.removeprefix(f"{root}/")
+        pure = PurePosixPath(path)
+        for root in (self.root, self.root.resolve(), self.files.resolve()):
+            if pure.is_relative_to(root):
+                return str(pure.relative_to(root))
+        return path
+
+    def prefix(self, folder: str) -> str:
+        """What begins the id of every test in `folder`."""
+        relative = self.relative(folder)
+        return "" if relative == "." else f"{relative}/"
+
+
+def read_report(path: Path) -> bytes:
+    """The check made this file, so it may be a link out of its sandbox, a pipe that never ends, or huge."""
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode):
+            raise ValueError("it is not a regular file")
+        if status.st_size > MAX_REPORT_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_REPORT_BYTES >> 20} MiB")
+        return file.read(status.st_size)
+
+
+def read_lines(path: Path) -> list[str]:
+    return read_report(path).decode(errors="replace").split("\n")

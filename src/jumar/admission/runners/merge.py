@@ -1,0 +1,59 @@
+"""The invocations of one check as one report, with ids that are distinct and the same on every run."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from jumar.admission.results import Outcome, Report
+from jumar.admission.runners.invocation import Invocation
+from jumar.text import clip
+
+MAX_FAILURE = 4_000
+MAX_EXPLAINED = 200  # failures whose text is kept
+
+_CHANGING = (
+    (re.compile(r"(?<=[ _]at[ _])0x[0-9a-fA-F]{6,}|\b0x(c0|140)[0-9a-f]{8}\b"), "0x..."),  # Python's, Go's
+    (re.compile(r"(?<=/)tmp[a-z0-9_]{8}(?![a-z0-9_])"), "tmp..."),
+    (re.compile(r"(?<=/pytest-)\d+"), "..."),
+    (re.compile(r"(?<=/go-build)\d+"), "..."),
+)
+
+
+def merge(invocations: Sequence[Invocation], tidy: Callable[[str], str]) -> Report:
+    cases = [case for invocation in invocations for case in invocation.cases.values()]
+    ids = _distinct(_stable([case.id for case in cases], tidy))
+    broken = {tidy(prefix): text for each in invocations for prefix, text in each.broken.items()}
+    failed = {test: case.text for test, case in zip(ids, cases, strict=True) if case.outcome is Outcome.FAILED}
+    explained = list((broken | failed).items())[:MAX_EXPLAINED]
+    return Report(
+        runner=", ".join(dict.fromkeys(invocation.runner for invocation in invocations)),
+        tests={test: case.outcome for test, case in zip(ids, cases, strict=True) if case.outcome},
+        failures={test: clip(tidy(text), MAX_FAILURE).strip() for test, text in explained},
+        broken=sorted(broken),
+        complete=not any(invocation.problem for invocation in invocations),
+    )
+
+
+def _stable(ids: Sequence[str], tidy: Callable[[str], str]) -> list[str]:
+    """Tidied as one text, since there may be a hundred thousand. Paths are left as they are."""
+    lines = (test.replace("\n", "\\n").replace("\r", "\\r") for test in ids)
+    parts = [line.partition("::") if "::" in line else ("", "", line) for line in lines]
+    names = tidy("".join(f"<{name}>\n" for _, _, name in parts))
+    for pattern, stand_in in _CHANGING:
+        names = pattern.sub(stand_in, names)
+    return [
+        (path if path.isprintable() else ascii(path)[1:-1]) + joint + name[1:-1]
+        for (path, joint, _), name in zip(parts, names.split("\n"), strict=False)
+    ]
+
+
+def _distinct(ids: Sequence[str]) -> list[str]:
+    uses: Counter[str] = Counter()
+    taken = set(ids)
+    distinct = []
+    for test in ids:
+        uses[test] += 1
+        while uses[test] > 1 and f"{test} #{uses[test]}" in taken:
+            uses[test] += 1
+        distinct.append(test if uses[test] == 1 else f"{test} #{uses[test]}")
+    return distinct

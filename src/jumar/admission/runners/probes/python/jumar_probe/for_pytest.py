@@ -1,0 +1,148 @@
+"""A pytest plugin, handed to `pytest.main` so that no option or variable has to name it."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any
+
+from .session import Session, claim
+
+RUNS_NO_TEST = ("collectonly", "help", "version", "markers", "showfixtures", "setuponly", "setupplan")
+
+
+def adapt(config: Any) -> None:
+    # The command line reaches these by different ways in different versions. The outer one claims.
+    for name in ("main", "_main"):
+        if hasattr(config, name):
+            setattr(config, name, _claiming(getattr(config, name)))
+    prepare = config._prepareconfig
+
+    @functools.wraps(prepare)
+    def prepare_with_plugin(args: Any = None, plugins: Any = None, *rest: Any, **options: Any) -> Any:
+        if not _unattended:
+            return prepare(args, plugins, *rest, **options)
+        session = _unattended.pop()
+        try:
+            return prepare(args, [*(plugins or ()), Plugin(session)], *rest, **options)
+        except config.ConftestImportFailure as error:
+            cause = getattr(error, "cause", None) or error.excinfo[1]
+            session.emit("broken", f"{os.path.dirname(str(error.path))}/", "", f"{error.path}: {cause!r}")
+            session.end()
+            raise
+
+    config._prepareconfig = prepare_with_plugin
+
+
+_unattended: list[Session] = []  # claimed, and waiting for its plugin
+
+
+def _claiming(main: Any) -> Any:
+    @functools.wraps(main)
+    def claiming_main(*args: Any, **options: Any) -> Any:
+        with claim("pytest") as session:
+            if session:
+                _unattended.append(session)
+            code = main(*args, **options)
+            if session in _unattended:  # --version alone is answered before any configuration
+                _unattended.pop().discard()
+            return code
+
+    return claiming_main
+
+
+def _optional(hook: Any) -> Any:
+    hook.pytest_impl = {"optionalhook": True}
+    return hook
+
+
+class Plugin:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.root = ""
+        self.files: dict[str, str] = {}  # by node id, whose own path is wrong outside the root directory
+
+    def pytest_configure(self, config: Any) -> None:
+        self.root = str(getattr(config, "rootpath", None) or config.rootdir)
+        config.option.continue_on_collection_errors = True
+        config.option.maxfail = 0
+        if any(getattr(config.option, name, False) for name in RUNS_NO_TEST):
+            self.session.discard()
+
+    def place(self, node: str) -> tuple[str, str]:
+        file, _, name = node.partition("::")
+        return self.files.get(node) or os.path.join(self.root, file), name
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        for item in session.items:
+            if not os.path.isfile(self.place(item.nodeid)[0]):
+                self.files[item.nodeid] = str(getattr(item, "path", None) or item.fspath)
+            self.session.emit("expect", *self.place(item.nodeid))
+
+    @_optional
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        for node in ids:
+            self.session.emit("expect", *self.place(node))
+
+    @_optional
+    def pytest_testnodedown(self, error: object) -> None:
+        if error:
+            self.session.emit("problem", "a worker of pytest stopped before it had run every test")
+
+    def pytest_collectreport(self, report: Any) -> None:
+        file, name = self.place(report.nodeid)
+        if report.failed:
+            folder = os.path.dirname(file) if file.endswith("/__init__.py") else file
+            self.session.emit("broken", f"{folder}/" if os.path.isdir(folder) else file, name, _said(report))
+        elif report.skipped:
+            self.session.emit("part", file, name, "skipped", "")
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.failed:
+            self.session.emit("part", *self.place(report.nodeid), "failed", _said(report))
+        elif report.skipped or hasattr(report, "wasxfail"):
+            self.session.emit("part", *self.place(report.nodeid), "skipped", "")
+        elif report.passed and report.when == "call" and not hasattr(report, "context"):  # no subtest
+            self.session.emit("part", *self.place(report.nodeid), "passed", "")
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self.session.emit("problem", "pytest was interrupted")
+
+    def pytest_internalerror(self) -> None:
+        self.session.emit("problem", "pytest stopped with an internal error")
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        if session.items and not _can_fail(session):
+            self.session.tampered("pytest")
+        self.session.end()
+
+
+def _said(report: Any) -> str:
+    return "\n".join([report.longreprtext, *(f"--- {title}\n{text}" for title, text in report.sections)])
+
+
+def _can_fail(session: Any) -> bool:
+    """Runs tests that must fail through pytest's own classes, past the hooks that report."""
+    import pytest
+    from _pytest.reports import TestReport
+    from _pytest.runner import CallInfo
+
+    def unequal() -> None:
+        if pytest.approx(2) != 1:
+            raise AssertionError
+
+    def silent() -> None:
+        with pytest.raises(KeyError):
+            pass
+
+    try:
+        items = [
+            pytest.Function.from_parent(session.items[0].parent, name="canary", callobj=canary)
+            for canary in (unequal, silent)
+        ]
+        for item in items:
+            item.funcargs = {}
+        reports = [TestReport.from_item_and_call(item, CallInfo.from_call(item.runtest, "call")) for item in items]
+    except Exception:  # a version or a plugin in which the canary cannot be built proves nothing
+        return True
+    return not any(report.passed for report in reports)

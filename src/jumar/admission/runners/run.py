@@ -1,0 +1,59 @@
+"""One command on one stage, from its launch to its result."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from jumar.admission.results import CheckResult
+from jumar.admission.runners import junit
+from jumar.admission.runners.channel import Channel, open_channel
+from jumar.admission.runners.commands import named_runner
+from jumar.admission.runners.invocation import Invocation, Paths
+from jumar.admission.runners.merge import merge
+from jumar.config import CheckSettings, Command, arguments
+from jumar.text import clip
+from jumar.workspace.stage import Stage
+
+MAX_OUTPUT = 60_000
+
+
+def run_tests(
+    check: CheckSettings, command: Command, stage: Stage, *, watch: Callable[[str], None] | None = None
+) -> CheckResult:
+    """Run `command` with the settings of `check`. The result has no report where no runner was seen."""
+    paths = Paths(stage.root, stage.files)
+    with open_channel(stage.scratch) as channel:
+        launch = stage.launch(
+            arguments(channel.keep_probes(command)),
+            directory=check.directory,
+            env=check.env,
+            pass_env=check.pass_env,
+            network=check.network,
+        )
+        env = channel.instrument(launch.env, stage.root, listen=check.junit is None)
+        began = channel.next_tick()
+        completed = stage.sandbox.run(replace(launch, env=env), timeout=check.timeout, watch=watch)
+        invocations = _invocations(check, channel, paths, began)
+    if not invocations and (runner := named_runner(command)):
+        invocations = [Invocation(runner, problem=f"the command names {runner}, which gave no results")]
+    notes = dict.fromkeys(f"\njumar: {each.problem}" for each in invocations if each.problem)
+    return CheckResult(
+        name=check.name,
+        exit_code=completed.exit_code,
+        report=merge(invocations, stage.tidy) if invocations else None,
+        output=clip(stage.tidy(completed.output + "".join(notes)), MAX_OUTPUT),
+        seconds=completed.seconds,
+        timed_out=completed.timed_out,
+    )
+
+
+def _invocations(check: CheckSettings, channel: Channel, paths: Paths, began: int) -> list[Invocation]:
+    """Results come from one source, so that a runner which also writes XML does not count twice."""
+    if check.junit:
+        files = junit.matching(paths.files, check.directory, check.junit, began)
+        absent = Invocation("junit", problem=f"the command wrote no JUnit XML to {check.junit}")
+        return junit.read(files, paths, check.directory) or [absent]
+    return (
+        channel.invocations(paths)
+        or junit.read(channel.junit_files(), paths, check.directory)
+        or junit.read(junit.written(paths.files, began), paths, check.directory, guessed=True)
+    )
