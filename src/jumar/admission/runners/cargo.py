@@ -38,7 +38,11 @@ def read(folder: Path, paths: Paths) -> Invocation:
     headings = list(_HEADING.finditer(text))
     for heading, end in zip(headings, [*(later.start() for later in headings[1:]), None], strict=False):
         section = text[heading.end() : end]
-        file = build.binaries.get(heading[1]) if heading[1] else build.libraries.get(heading[2].replace("-", "_"))
+        file = (
+            build.binaries.get(heading[1])
+            if heading[1]
+            else build.libraries.get(heading[2].replace("-", "_"))
+        )
         if file is not None:
             _record(invocation, section, file, paths)
     if not headings:

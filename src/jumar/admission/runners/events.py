@@ -1,12 +1,12 @@
 """Reads what the probes in Python and Node write: one JSON array on each line.
 
-    ["start", runner]
-    ["expect", file, name]                  a test that must get a result
-    ["part", file, name, outcome, text]     a phase or subtest of the test with that name
-    ["test", file, name, outcome, text]     a whole test, whose name may be another's too
-    ["broken", file, name, text]            a file, a folder (ending in "/") or a named group in a file
-    ["problem", text]
-    ["end"]
+["start", runner]
+["expect", file, name]                  a test that must get a result
+["part", file, name, outcome, text]     a phase or subtest of the test with that name
+["test", file, name, outcome, text]     a whole test, whose name may be another's too
+["broken", file, name, text]            a file, a folder (ending in "/") or a named group in a file
+["problem", text]
+["end"]
 """
 
 import json

@@ -23,7 +23,9 @@ def merge(invocations: Sequence[Invocation], tidy: Callable[[str], str]) -> Repo
     cases = [case for invocation in invocations for case in invocation.cases.values()]
     ids = _distinct(_stable([case.id for case in cases], tidy))
     broken = {tidy(prefix): text for each in invocations for prefix, text in each.broken.items()}
-    failed = {test: case.text for test, case in zip(ids, cases, strict=True) if case.outcome is Outcome.FAILED}
+    failed = {
+        test: case.text for test, case in zip(ids, cases, strict=True) if case.outcome is Outcome.FAILED
+    }
     explained = list((broken | failed).items())[:MAX_EXPLAINED]
     return Report(
         runner=", ".join(dict.fromkeys(invocation.runner for invocation in invocations)),

@@ -142,7 +142,9 @@ def _can_fail(session: Any) -> bool:
         ]
         for item in items:
             item.funcargs = {}
-        reports = [TestReport.from_item_and_call(item, CallInfo.from_call(item.runtest, "call")) for item in items]
+        reports = [
+            TestReport.from_item_and_call(item, CallInfo.from_call(item.runtest, "call")) for item in items
+        ]
     except Exception:  # a version or a plugin in which the canary cannot be built proves nothing
         return True
     return not any(report.passed for report in reports)

@@ -83,7 +83,9 @@ class Listener:
     def hear(self, method: str, real: Any, test: Any, *args: Any, **options: Any) -> Any:
         error = next((each for each in (*args, *options.values()) if isinstance(each, tuple)), None)
         if method != "addSubTest":
-            self.record(getattr(test, "test_case", test) if _is_subtest(test) else test, OUTCOMES[method], error)
+            self.record(
+                getattr(test, "test_case", test) if _is_subtest(test) else test, OUTCOMES[method], error
+            )
         elif error:
             self.record(test, "failed", error, f"{args[0]}\n")
         return real(test, *args, **options)

@@ -73,7 +73,9 @@ def _withdraw() -> dict[str, str]:
         if added in os.environ.get(name, ""):
             separator = ":" if name.endswith("PATH") else " "
             taken[name] = os.environ.pop(name)
-            rest = taken[name].replace(added + separator, "").replace(separator + added, "").replace(added, "")
+            rest = (
+                taken[name].replace(added + separator, "").replace(separator + added, "").replace(added, "")
+            )
             if rest:
                 os.environ[name] = rest
     return taken

@@ -1,0 +1,76 @@
+"""A tree's files, as detection asks about them."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MAX_MANIFEST_BYTES = 1 << 20
+
+# A manifest in one of these belongs to a sample or to someone else, not to a part of the project.
+_ASIDE = frozenset(
+    "node_modules vendor vendored third_party site-packages testdata fixtures __fixtures__ example examples "
+    "_examples samples templates docs doc bench benches benchmark benchmarks test tests __tests__".split()
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: str
+    directory: str
+    run: str
+    env: dict[str, str] = field(default_factory=dict)
+
+
+class Layout:
+    def __init__(self, root: Path, files: Sequence[str]) -> None:
+        self.root = root
+        self.files = sorted(files)
+        self.tracked = frozenset(files)
+
+    def has(self, folder: str, *names: str) -> bool:
+        return any(_join(folder, name) in self.tracked for name in names)
+
+    def read(self, folder: str, *names: str) -> str:
+        """The text of those of `names` that are there."""
+        texts = []
+        for path in (self.root / folder / name for name in names if self.has(folder, name)):
+            if path.is_file():
+                with path.open(encoding="utf-8-sig", errors="replace") as file:
+                    texts.append(file.read(MAX_MANIFEST_BYTES))
+        return "\n".join(texts)
+
+    def folders_with(self, *names: str) -> list[str]:
+        endings = tuple(f"/{name}" for name in names)
+        folders = {posixpath.dirname(file) for file in self.files if f"/{file}".endswith(endings)}
+        return sorted(folder or "." for folder in folders if not _is_aside(folder))
+
+    def group(self, files: Iterable[str], folders: Iterable[str]) -> dict[str, list[str]]:
+        """Each file under the nearest of `folders` above it, by its path from there."""
+        known, groups = set(folders), defaultdict(list)
+        for file in files:
+            folder = next((above for above in upwards(file) if above in known), None)
+            if folder:
+                groups[folder].append(file.removeprefix(f"{folder}/"))
+        return dict(groups)
+
+
+def upwards(path: str) -> Iterator[str]:
+    """The path, then each folder above it, up to "."."""
+    while path not in ("", "."):
+        yield path
+        path = posixpath.dirname(path)
+    yield "."
+
+
+def contains(folder: str, path: str) -> bool:
+    return folder in upwards(path)
+
+
+def _join(folder: str, name: str) -> str:
+    return name if folder == "." else f"{folder}/{name}"
+
+
+def _is_aside(folder: str) -> bool:
+    return any(name in _ASIDE or name.startswith(".") for name in folder.split("/"))
