@@ -1,7 +1,9 @@
-"""Jumar's folders outside any repository, and the one way that it writes a file."""
+"""Jumar's folders outside any repository, and the one way that it writes or removes a file."""
 
 import os
+import shutil
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from platformdirs.unix import Unix
@@ -29,3 +31,22 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove(path: Path) -> None:
+    """Remove a file, link or folder if it is there, whatever permissions a process left on it."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(0o700)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
+
+
+def user_paths(names: Iterable[str]) -> list[Path]:
+    """Paths as people write them in settings, with `~`."""
+    return [Path(name).expanduser().resolve() for name in names]

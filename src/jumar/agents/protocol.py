@@ -69,6 +69,7 @@ class Reply:
     action: Action | None  # None: no answer, so a changed workspace is Patch and an unchanged one is Keep
     usage: Usage = Usage(calls=1)  # noqa: RUF009 (frozen)
     transcript: str = ""
+    failure: str = ""  # how the agent's program crashed or hung, where it did
 
 
 class Agent(Protocol):

@@ -1,0 +1,95 @@
+"""The `jumar` command. Each command's module is imported only when it is needed."""
+
+import errno
+import importlib
+import json
+import signal
+import sys
+
+import click
+
+from jumar.errors import Abstention, Halt, JumarError, UsageError
+from jumar.text import printable, redact
+
+# Name: where the command is, below this package. Help lists them in this order.
+COMMANDS = {
+    "demo": "demo:demo",
+    "init": "setup:init",
+    "run": "run:run",
+    "resume": "run:resume",
+    "apply": "run:apply",
+    "verify": "run:verify",
+    "status": "history:status",
+    "log": "history:log",
+    "diff": "history:diff",
+    "inbox": "inbox:inbox",
+    "decide": "inbox:decide",
+    "receipt": "trust:receipt",
+    "ledger": "trust:ledger",
+    "key": "trust:key",
+    "doctor": "doctor:doctor",
+    "gc": "setup:gc",
+}
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _, name = COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(importlib.import_module(f"jumar.cli.{module}"), name)
+        return command
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="jumar")
+def jumar() -> None:
+    """Keep what coding agents find: right patches, learned rules and better harnesses.
+
+    \b
+    Exit codes: 0 admitted, 1 rejected, 2 bad usage or input,
+    3 escalated (see `jumar inbox`), 4 abstained (could not be measured).
+    """
+
+
+def main() -> None:
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is signal.SIG_DFL:  # nohup's choice stands
+            signal.signal(ending, signal.default_int_handler)  # unwind as for Ctrl-C
+    try:
+        sys.exit(jumar(prog_name="jumar", standalone_mode=False))
+    except click.Abort:
+        click.echo("Interrupted. Nothing is lost: `jumar resume` goes on from here.", err=True)
+        sys.exit(INTERRUPTED)
+    except click.ClickException as error:
+        error.show()
+        _fail(UsageError("bad-usage", error.format_message()), shown=True)
+    except JumarError as error:
+        _fail(error)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            _fail(
+                Abstention("disk-full", f"The disk is full ({error}). Free some space, then `jumar resume`.")
+            )
+        _fail(Abstention("system-error", str(error)))
+
+
+def _fail(error: JumarError, *, shown: bool = False) -> None:
+    message = printable(redact(error.reason.message))
+    if not shown:
+        click.echo(
+            f"{error.verdict.capitalize() if isinstance(error, Halt) else 'Error'}: {message}", err=True
+        )
+    if "--json" in sys.argv:
+        verdict = error.verdict.value if isinstance(error, Halt) else None
+        reason = {"code": error.reason.code, "message": message}
+        click.echo(
+            json.dumps({"run": None, "verdict": verdict, "reason": reason, "tree": None, "receipt": None})
+        )
+    sys.exit(error.exit_code)

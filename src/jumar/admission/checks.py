@@ -1,0 +1,70 @@
+"""What every check offers, and the check that runs a command."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from jumar.admission.results import CheckResult
+from jumar.admission.runners import run_tests
+from jumar.config import CheckSettings, Command, arguments, shell_line
+from jumar.errors import Abstention
+from jumar.folders import cache_folder
+from jumar.store.locks import locked
+from jumar.text import clip
+from jumar.workspace.stage import Stage
+
+
+class Check(Protocol):
+    @property
+    def settings(self) -> CheckSettings:
+        """Its definition, which the suite hash covers."""
+
+    def run(self, stage: Stage, *, quick: bool, watch: Callable[[str], None]) -> CheckResult:
+        """Judge the staged tree. A fault that is not the tree's raises `Abstention`."""
+
+
+@dataclass(frozen=True)
+class CommandCheck:
+    settings: CheckSettings
+
+    def run(self, stage: Stage, *, quick: bool, watch: Callable[[str], None]) -> CheckResult:
+        settings = self.settings
+        command = settings.quick if quick and settings.quick else settings.run
+        with self._service(stage):
+            result = run_tests(settings, command, stage, watch=watch)
+            if not result.passed:
+                self._prepare(stage, settings.ready)  # a service that went down midway looks like failures
+        return result
+
+    @contextmanager
+    def _service(self, stage: Stage) -> Iterator[None]:
+        with ExitStack() as held:
+            if self.settings.lock:
+                name = hashlib.sha256(self.settings.lock.encode()).hexdigest()[:16]
+                held.enter_context(locked(cache_folder() / "locks" / name))
+            self._prepare(stage, self.settings.ready)
+            self._prepare(stage, self.settings.reset)
+            yield
+
+    def _prepare(self, stage: Stage, command: Command | None) -> None:
+        if command is None:
+            return
+        settings = self.settings
+        launch = stage.launch(
+            arguments(command),
+            directory=settings.directory,
+            env=settings.env,
+            pass_env=settings.pass_env,
+            network=settings.network,
+        )
+        done = stage.sandbox.run(launch, timeout=settings.timeout)
+        if done.exit_code != 0 or done.timed_out:
+            said = "it timed out" if done.timed_out else clip(stage.tidy(done.output).strip(), 500)
+            raise Abstention(
+                "service-not-ready",
+                stage.tidy(
+                    f"Check {settings.name} cannot run, because `{shell_line(command)}` failed. {said}"
+                ),
+            )

@@ -1,0 +1,109 @@
+"""Receipts: an in-toto Statement about one tree, in a DSSE envelope."""
+
+import base64
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from jumar.errors import Rejection, UsageError
+from jumar.folders import write_atomically
+from jumar.store.runs import Journal, Result
+from jumar.store.signing import PublicKey, SigningKey
+from jumar.verdict import Verdict
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = "urn:jumar:receipt:v1"
+MAX_RECEIPT_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Receipt:
+    tree: str
+    predicate: dict[str, Any]
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(self.predicate["verdict"])
+
+
+def conclude(journal: Journal, result: Result, claims: dict[str, Any]) -> Result:
+    """End a run: sign a receipt for its tree, whatever the verdict, and record the result."""
+    if result.tree is None:
+        return journal.record(result)
+    head = journal.ledger.last()
+    predicate = {
+        **result.model_dump(mode="json", include={"run", "verdict", "reason", "usage", "seconds"}),
+        "issued_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "ledger": head._asdict(),
+        **claims,
+    }
+    path = journal.folder / f"receipt-{head.seq}.json"
+    write_atomically(path, seal(Receipt(result.tree, predicate), SigningKey.of_user()))
+    return journal.record(result.model_copy(update={"receipt": path}))
+
+
+def seal(receipt: Receipt, key: SigningKey) -> str:
+    statement = {
+        "_type": STATEMENT_TYPE,
+        "subject": [{"name": "tree", "digest": {"gitTree": receipt.tree}}],
+        "predicateType": PREDICATE_TYPE,
+        "predicate": receipt.predicate,
+    }
+    payload = json.dumps(statement, indent=1).encode()
+    signature = {"keyid": key.public.id, "sig": base64.b64encode(key.sign(_signed_bytes(payload))).decode()}
+    envelope = {
+        "payloadType": PAYLOAD_TYPE,
+        "payload": base64.b64encode(payload).decode(),
+        "signatures": [signature],
+    }
+    return json.dumps(envelope, indent=1) + "\n"
+
+
+def open_receipt(path: Path, key: PublicKey) -> Receipt:
+    """The receipt in a file, provided that `key` signed exactly this. No key in the file is believed."""
+    payload_type, payload, signatures = _read_envelope(path)
+    if payload_type != PAYLOAD_TYPE or not any(key.signed(_signed_bytes(payload), s) for s in signatures):
+        message = (
+            f"{path} was edited, or was signed with another key than {key.id[:12]}. Give that one with --key."
+        )
+        raise Rejection("bad-signature", message)
+    statement = json.loads(payload)
+    if statement.get("predicateType") != PREDICATE_TYPE:
+        raise UsageError("newer-format", f"{path} is not a receipt of a version that this Jumar reads.")
+    return Receipt(statement["subject"][0]["digest"]["gitTree"], statement["predicate"])
+
+
+def _read_envelope(path: Path) -> tuple[str, bytes, list[bytes]]:
+    try:
+        if path.stat().st_size > MAX_RECEIPT_BYTES:
+            raise UsageError("bad-receipt", f"{path} is over the limit of {MAX_RECEIPT_BYTES >> 20} MiB.")
+        envelope = json.loads(path.read_bytes())
+        payload_type, payload, signatures = (
+            envelope["payloadType"],
+            envelope["payload"],
+            envelope["signatures"],
+        )
+    except OSError as error:
+        raise UsageError("bad-receipt", f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UsageError(
+            "bad-receipt", f"{path} is not a receipt: it is no DSSE envelope in JSON."
+        ) from error
+    try:
+        return payload_type, _decoded(payload), [_decoded(signature["sig"]) for signature in signatures]
+    except (ValueError, KeyError, TypeError) as error:
+        raise Rejection(
+            "bad-signature", f"{path} was edited: its payload or signature is damaged."
+        ) from error
+
+
+def _decoded(text: str) -> bytes:
+    return base64.b64decode(text, altchars=b"-_", validate=True)  # DSSE allows both alphabets
+
+
+def _signed_bytes(payload: bytes) -> bytes:
+    """DSSE's pre-authentication encoding."""
+    return b"DSSEv1 %d %s %d %s" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)

@@ -1,0 +1,95 @@
+"""One call to an agent, the same for every method: a tree goes in, a typed action and a tree come out."""
+
+import time
+from collections.abc import Iterable
+
+from jumar.agents.protocol import Action, Agent, Keep, Patch, Reply, Request, Role, Unparsed
+from jumar.folders import write_atomically
+from jumar.store.ledger import Event
+from jumar.store.runs import Journal
+from jumar.text import clip, printable, redact
+from jumar.usage import Usage
+from jumar.workspace.slot import Slot
+from jumar.workspace.workspaces import Workspaces
+from jumar.workspace.worktree import TooLarge
+
+_LONGEST_REASON = 4_000
+
+
+class AgentCalled(Event):
+    type = "agent.called"
+
+    agent: str
+    role: Role
+    revision: int
+    given: str
+    tree: str  # differs from `given` only where the action is Patch
+    action: Action
+    usage: Usage
+    seconds: float
+    crashed: bool = False
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.revision)
+
+
+def subject_of(revision: int) -> str:
+    return f"call-{revision}"
+
+
+def call_agent(
+    agent: Agent,
+    request: Request,
+    tree: str,
+    workspaces: Workspaces,
+    journal: Journal,
+    *,
+    purpose: str | None = None,
+    furnished: bool = True,
+    forget: bool = True,
+) -> AgentCalled:
+    """Call the agent on `tree` and record it. A call that the ledger already holds is not paid for again."""
+    recorded = journal.last(AgentCalled, subject=subject_of(request.revision))
+    if recorded and (recorded.role, recorded.given) == (request.role, tree):
+        return recorded
+    record = journal.folder / "calls" / str(request.revision)
+    write_atomically(record / "prompt.md", printable(redact(request.prompt)))
+    with workspaces.slot(tree, purpose or request.role, forget=forget) as slot:
+        with workspaces.stage(slot, furnished=furnished) as stage:
+            began = time.monotonic()
+            reply = agent.call(request, stage)
+            seconds = time.monotonic() - began
+        action, result = _settle(reply, slot, tree)
+    write_atomically(record / "transcript.txt", printable(redact(reply.transcript)))
+    reason = clip(printable(redact(action.reason)), _LONGEST_REASON)
+    return journal.record(
+        AgentCalled(
+            agent=redact(agent.name),
+            role=request.role,
+            revision=request.revision,
+            given=tree,
+            tree=workspaces.trees.keep(journal.run, result),
+            action=action.model_copy(update={"reason": reason}),
+            usage=reply.usage,
+            seconds=seconds,
+            crashed=bool(reply.failure),
+        )
+    )
+
+
+def total_usage(calls: Iterable[AgentCalled]) -> Usage:
+    return sum((call.usage for call in calls), Usage())
+
+
+def _settle(reply: Reply, slot: Slot, given: str) -> tuple[Action, str]:
+    if reply.action is not None and not isinstance(reply.action, Patch):
+        return reply.action, given
+    try:
+        tree = slot.capture()
+    except TooLarge as error:
+        return Unparsed(reason=str(error)), given
+    reason = reply.action.reason if reply.action else reply.failure
+    if tree != given:
+        return Patch(reason=reason), tree
+    return (Unparsed if reply.failure else Keep)(reason=reason), given

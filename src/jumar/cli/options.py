@@ -1,0 +1,53 @@
+"""Options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from jumar.config import AgentSettings
+
+if TYPE_CHECKING:
+    from jumar.project import Project
+
+Callback = Callable[..., None]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
+SECONDS = click.FloatRange(0, 1_000_000, min_open=True)
+COUNT = click.IntRange(min=1)
+
+# Field of AgentSettings: its option.
+_AGENT_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "name": ("--agent", {"metavar": "NAME", "help": "An agent CLI that Jumar knows; see `jumar doctor`."}),
+    "command": ("--agent-command", {"metavar": "CMD", "help": "A shell line; gets the prompt on its input."}),
+    "model": ("--model", {"metavar": "NAME", "help": "A model to use as the agent."}),
+    "base_url": ("--base-url", {"metavar": "URL", "help": "The model's OpenAI-compatible endpoint."}),
+    "key_env": ("--key-env", {"metavar": "NAME", "help": "The variable that holds the model's key."}),
+    "timeout": ("--agent-timeout", {"type": SECONDS, "metavar": "SECONDS", "help": "Limit for one call."}),
+}
+
+
+def agent_options(command: Callback) -> Callback:
+    """AGENT's flags. The command gets them as `agent`, with only the given fields set."""
+
+    @functools.wraps(command)
+    def with_agent(**values: Any) -> None:
+        flags = {field: values.pop(f"agent_{field}") for field in _AGENT_OPTIONS}
+        if sum(flags[field] is not None for field in ("name", "command", "model")) > 1:
+            raise click.UsageError("Give only one of --agent, --agent-command and --model.")
+        for field, value in flags.items():
+            if isinstance(value, str) and not value.strip():
+                raise click.UsageError(f"{_AGENT_OPTIONS[field][0]} is empty.")
+        command(agent=AgentSettings(**{f: v for f, v in flags.items() if v is not None}), **values)
+
+    for field, (flag, settings) in reversed(_AGENT_OPTIONS.items()):
+        click.option(flag, f"agent_{field}", **settings)(with_agent)
+    return with_agent
+
+
+def open_project() -> "Project":
+    """The project around the current folder, closed when the command ends."""
+    from jumar.project import Project
+
+    return click.get_current_context().with_resource(Project.open())

@@ -1,0 +1,68 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from jumar.config import EnvironmentSettings
+from jumar.sandbox import choose_sandbox
+from jumar.store import Store
+from jumar.workspace.checkout import Checkout
+from jumar.workspace.workspaces import Workspaces
+from support.repos import PROJECT, Repo, tool_path
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_user(tmp_path_factory, monkeypatch):
+    """Each test has its own signing key, slots and git config, and none of the developer's keys."""
+    home = tmp_path_factory.mktemp("user")
+    (home / "gitconfig").write_text(
+        "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
+    )
+    for name in list(os.environ):
+        if name.startswith(("GIT_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_")) and "SSL" not in name:
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+    monkeypatch.setenv("PATH", tool_path())
+    # Jumar's own test plug-ins would treble the start-up of every pytest that a test runs.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    return home
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo.create(tmp_path / "repo")
+
+
+@pytest.fixture
+def checkout(repo):
+    return Checkout.around(repo.root)
+
+
+@pytest.fixture
+def store(checkout):
+    store = Store(checkout.store_folder)
+    yield store
+    store.ledger.close()
+
+
+@pytest.fixture
+def workspaces(checkout):
+    with Workspaces(checkout.trees, checkout, choose_sandbox("auto"), EnvironmentSettings()) as workspaces:
+        yield workspaces
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Public data sets, which are not part of the project."""
+    folder = Path(os.environ.get("JUMAR_TEST_DATA", PROJECT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the public data sets are absent: set JUMAR_TEST_DATA to their folder")
+    return folder
