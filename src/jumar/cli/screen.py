@@ -1,4 +1,4 @@
-"""What commands print. Text from outside goes in as `plain`, so it can steer neither rich nor the terminal."""
+"""What commands print. Outside text goes in as `plain`, so it steers neither rich nor the terminal."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -13,6 +13,7 @@ from jumar.errors import Abstention
 # Any other GIT_ variable, such as those that a hook is given, would point git at someone else's files.
 _HARMLESS = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "GIT_CEILING")
 _HARMLESS += ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_", "GIT_SSH", "GIT_SSL")
+_HARMLESS += ("GIT_AUTHOR_", "GIT_COMMITTER_")
 
 # The user's config applies, for its filters and line endings, but none of it may hide a change or run a hook.
 _OVERRIDES = (
@@ -43,6 +44,11 @@ class Git:
 
     def using(self, cwd: Path | None = None, **env: str | Path) -> "Git":
         return replace(self, cwd=cwd or self.cwd, env={**self.env, **{k: str(v) for k, v in env.items()}})
+
+    def borrowing(self, objects: Path) -> "Git":
+        """Also read the objects in another folder."""
+        quoted = str(objects).replace("\\", "\\\\").replace('"', '\\"')
+        return self.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{quoted}"')
 
     def attempt(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         inherited = {

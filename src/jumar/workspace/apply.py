@@ -1,0 +1,155 @@
+"""Writes a change to the user's work tree: all of it, or none."""
+
+import os
+import shutil
+import signal
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from jumar.errors import Abstention
+from jumar.folders import remove, write_atomically
+from jumar.store.locks import locked
+from jumar.workspace.checkout import Checkout
+from jumar.workspace.git import nul_separated
+from jumar.workspace.merge import Conflict, merge
+from jumar.workspace.trees import SUBMODULE, Change
+from jumar.workspace.worktree import Worktree
+
+_STAGING = ".jumar-draft"  # inside the checkout, since a rename is atomic only within one file system
+
+
+@dataclass(frozen=True)
+class Written:
+    tree: str  # what the checkout now is
+    paths: list[str]
+
+
+def apply_change(checkout: Checkout, base: str, target: str) -> Written:
+    """Make the change from `base` to `target` in the work tree, around any edits made there since."""
+    trees, intent = checkout.trees, checkout.private_folder / "applying"
+    with locked(checkout.private_folder / "apply.lock"):
+        seen = {
+            change.path: _signature(checkout.root / change.path) for change in trees.changes(base, target)
+        }
+        current = checkout.snapshot()
+        try:
+            merged = merge(trees, base, current, target)
+            changes = [c for c in trees.changes(current, merged) if SUBMODULE not in _modes(c)]
+            if blocked := _obstacles(checkout.root, changes):
+                raise Conflict.over(blocked)
+            _stage(checkout, merged, changes)
+            if edited := [c.path for c in changes if _signature(checkout.root / c.path) != seen.get(c.path)]:
+                raise Conflict.over(edited)
+            write_atomically(intent, f"{base} {target}")
+            with _uninterrupted():
+                _swap(checkout.root, changes)
+        except OSError as error:
+            raise Abstention(
+                "cannot-write", f"Cannot write the change: {error}. Nothing was changed."
+            ) from error
+        finally:
+            remove(checkout.root / _STAGING)
+            intent.unlink(missing_ok=True)
+    return Written(merged, [change.path for change in changes])
+
+
+def finish_interrupted(checkout: Checkout) -> None:
+    """Complete an `apply_change` that was killed between two of its renames."""
+    intent = checkout.private_folder / "applying"
+    if not intent.exists():
+        return
+    with locked(checkout.private_folder / "apply.lock"):  # it may be alive, and about to finish
+        trees = intent.read_text().split() if intent.exists() else []
+    if trees:
+        try:
+            apply_change(checkout, *trees)
+        except Conflict as conflict:
+            message = (
+                f"An earlier apply was killed part-way and cannot be finished; see `jumar diff`. {conflict}"
+            )
+            raise Conflict("conflict", message) from conflict
+
+
+def _modes(change: Change) -> list[str]:
+    return [entry.mode for entry in (change.old, change.new) if entry]
+
+
+def _signature(path: Path) -> tuple[int, ...] | None:
+    try:
+        found = path.lstat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+def _obstacles(root: Path, changes: Sequence[Change]) -> list[str]:
+    """Files that no tree holds, such as ignored ones, and that stand where the change would write."""
+    removed = {root / change.path for change in changes if change.new is None}
+    removed_files = {
+        _signature(path) for path in removed
+    }  # on macOS a file also answers to other letter cases
+    obstacles = []
+    for change in changes:
+        path = root / change.path
+        parents = [root / parent for parent in Path(change.path).parents[:-1]]
+        in_the_way = [p for p in parents if p.is_symlink() or (p.exists() and not p.is_dir())]
+        if change.old is None and not in_the_way and os.path.lexists(path):
+            inside = path.rglob("*") if path.is_dir() and not path.is_symlink() else [path]
+            in_the_way = [p for p in inside if p.is_symlink() or not p.is_dir()]
+        obstacles += [str(p.relative_to(root)) for p in in_the_way if _signature(p) not in removed_files]
+    return sorted(set(obstacles))
+
+
+def _stage(checkout: Checkout, tree: str, changes: Sequence[Change]) -> None:
+    """Do all that takes time or disk space before the first file changes."""
+    staging = checkout.root / _STAGING
+    remove(staging)
+    if not changes:
+        return
+    (staging / "new").mkdir(parents=True)
+    git = Worktree(staging / "new", staging / "index", checkout.trees, checkout.git).git
+    git.run("read-tree", tree)
+    git.run("checkout-index", "-z", "--stdin", stdin=nul_separated(c.path for c in changes if c.new))
+    for path, old, new in changes:
+        if old and os.path.lexists(checkout.root / path):
+            (staging / "old" / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(checkout.root / path, staging / "old" / path, follow_symlinks=False)
+            if new and new.is_file and new.mode == old.mode:
+                (staging / "new" / path).chmod(stat.S_IMODE((checkout.root / path).stat().st_mode))
+
+
+def _swap(root: Path, changes: Sequence[Change]) -> None:
+    staging = root / _STAGING
+    with ExitStack() as undo:
+        for change in sorted(changes, key=lambda change: change.new is not None):  # removals make room first
+            _put(root, change.path, staging / "new" / change.path if change.new else None)
+            backup = staging / "old" / change.path
+            undo.callback(_put, root, change.path, backup if change.old and os.path.lexists(backup) else None)
+        undo.pop_all()
+
+
+def _put(root: Path, path: str, source: Path | None) -> None:
+    target = root / path
+    if source is None:
+        target.unlink(missing_ok=True)
+        with suppress(OSError):  # stops at the first folder that is not empty
+            for parent in Path(path).parents[:-1]:
+                (root / parent).rmdir()
+        return
+    if target.is_dir() and not target.is_symlink():
+        for folder, _, _ in os.walk(target, topdown=False):
+            Path(folder).rmdir()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(target)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

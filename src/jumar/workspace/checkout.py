@@ -1,0 +1,145 @@
+"""The user's checkout. Jumar reads it, dirty or not, and leaves its index and objects alone."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from jumar.errors import Abstention, UsageError
+from jumar.folders import write_atomically
+from jumar.store.locks import locked
+from jumar.workspace.git import Git
+from jumar.workspace.trees import SUBMODULE, Entry, Trees
+from jumar.workspace.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path
+    git_folder: Path
+    common_folder: Path  # the same for every linked worktree
+    object_format: str
+
+    @classmethod
+    def around(cls, folder: Path) -> "Checkout | None":
+        """The checkout that holds `folder`, or None where no repository does."""
+        if not folder.is_dir():
+            raise UsageError("not-a-repository", f"{folder} is not a folder.")
+        questions = ("--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format")
+        found = Git(folder).attempt("rev-parse", *questions)
+        if found.returncode == 0:
+            root, git_folder, common, object_format = os.fsdecode(found.stdout).splitlines()
+            return cls(Path(root), Path(git_folder), (folder / common).resolve(), object_format)
+        said = found.stderr.decode(errors="replace").strip()
+        if "not a git repository" in said:
+            return None
+        raise UsageError("not-a-repository", f"Git cannot use {folder} as a checkout: {said}")
+
+    @property
+    def git(self) -> Git:
+        return Git(self.root, {"GIT_DIR": str(self.git_folder), "GIT_WORK_TREE": str(self.root)})
+
+    @property
+    def store_folder(self) -> Path:
+        return self.common_folder / "jumar"
+
+    @property
+    def private_folder(self) -> Path:
+        """Jumar's files for this one worktree."""
+        return self.store_folder / "checkouts" / hashlib.sha256(os.fsencode(self.git_folder)).hexdigest()[:12]
+
+    @cached_property
+    def trees(self) -> Trees:
+        return Trees(self.store_folder / "trees.git", self.object_format)
+
+    @property
+    def head(self) -> str | None:
+        return self.git.optional_line("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+
+    @property
+    def user(self) -> str | None:
+        return self.git.optional_line("config", "user.name")
+
+    def resolve(self, reference: str) -> str:
+        """The hash of the tree that a commit, branch or tag has."""
+        tree = self.git.optional_line(
+            "rev-parse", "--verify", "-q", "--end-of-options", f"{reference}^{{tree}}"
+        )
+        if tree is None:
+            shallow = " This clone is shallow: fetch it." if (self.common_folder / "shallow").exists() else ""
+            raise UsageError("unknown-ref", f"{reference!r} names no commit or tree here.{shallow}")
+        return tree
+
+    def tree_of(self, reference: str) -> str:
+        """As `resolve`, with the tree copied into Jumar's objects."""
+        with locked(self.private_folder / "lock"):
+            return self._import(self.resolve(reference))
+
+    def snapshot(self) -> str:
+        """The files as they are now: tracked ones, and untracked ones that are not ignored."""
+        worktree = self._worktree
+        with locked(self.private_folder / "lock"):
+            worktree.claim_index()
+            tracked, sparse = _index(self.git)
+            known, _ = _index(worktree.git)
+            submodules = {
+                path: self._submodule(path, e) for path, e in tracked.items() if e.mode == SUBMODULE
+            }
+            absent = {path: tracked[path] for path in sparse if not os.path.lexists(self.root / path)}
+            # Entries come over without their stat data or flags, which may be hiding an edit.
+            worktree.set_entries(dict.fromkeys(known.keys() - tracked.keys()))
+            fresh = {
+                path: e for path, e in tracked.items() if path not in known or known[path].mode == SUBMODULE
+            }
+            worktree.set_entries(fresh | absent | submodules)
+            added = worktree.added()
+            worktree.require_within_limits(added)
+            touched = {path: there for path, there in worktree.touched().items() if path not in absent}
+            return self._import(worktree.store(touched | dict.fromkeys(added, True)))
+
+    def export(self, tree: str, known: str | None) -> None:
+        """Copy a tree into the user's repository, which already has the tree `known`."""
+        wanted = f"{tree}\n^{known}\n" if known else f"{tree}\n"
+        pack = self.trees.git.run("pack-objects", "--revs", "--stdout", "-q", stdin=wanted.encode())
+        self.git.run("unpack-objects", "-q", stdin=pack)
+
+    @property
+    def _worktree(self) -> Worktree:
+        git = self.git.borrowing(self.common_folder / "objects")
+        return Worktree(self.root, self.private_folder / "index", self.trees, git)
+
+    def _import(self, tree: str) -> str:
+        """Copy what the user's objects lent to `tree`, so that it outlives their rebase and `git gc`."""
+        marker = self.trees.folder / "refs" / "imported"
+        known = marker.read_text().strip() if marker.exists() else None
+        if known != tree:
+            wanted = f"{tree}\n^{known}\n" if known else f"{tree}\n"
+            options = ("--revs", "--non-empty", "--window=0", "--no-use-bitmap-index", "-q")
+            pack = self.trees.objects / "pack" / "pack"
+            self._worktree.git.run("pack-objects", *options, str(pack), stdin=wanted.encode())
+            write_atomically(marker, f"{tree}\n")
+        return tree
+
+    def _submodule(self, path: str, recorded: Entry) -> Entry:
+        if not (self.root / path / ".git").exists():
+            return recorded
+        git = Git(self.root / path, {"GIT_OPTIONAL_LOCKS": "0"})
+        if git.run("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=untracked"):
+            raise Abstention(
+                "dirty-submodule",
+                f"The submodule {path} has uncommitted changes, which no tree can hold. Commit them there.",
+            )
+        return Entry(SUBMODULE, git.optional_line("rev-parse", "--verify", "-q", "HEAD") or recorded.id)
+
+
+def _index(git: Git) -> tuple[dict[str, Entry], list[str]]:
+    """An index's entries, and the paths among them that a sparse checkout may have left out."""
+    entries, sparse = {}, []
+    for record in git.records("ls-files", "-z", "--stage", "-t"):
+        header, path = record.split("\t", 1)
+        tag, mode, identity, _ = header.split()
+        entries[path] = Entry(mode, identity)
+        if tag == "S":
+            sparse.append(path)
+    return entries, sparse

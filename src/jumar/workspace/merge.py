@@ -1,0 +1,56 @@
+"""Carries a change over to a tree that has moved on."""
+
+import tempfile
+from pathlib import Path
+
+from jumar.errors import Rejection
+from jumar.text import some
+from jumar.workspace.trees import Change, Entry, Trees
+
+
+class Conflict(Rejection):
+    """A change cannot be made without losing someone's work."""
+
+    @classmethod
+    def over(cls, paths: list[str]) -> "Conflict":
+        return cls(
+            "conflict", f"The change conflicts with your edits to {some(paths, 10)}. Nothing was changed."
+        )
+
+
+def merge(trees: Trees, base: str, ours: str, theirs: str) -> str:
+    """`ours` with the change from `base` to `theirs`. Where it is there already, `ours` itself."""
+    if ours in (base, theirs):
+        return theirs
+    moved = {change.path: change.new for change in trees.changes(base, ours)}
+    edits: dict[str, Entry | None] = {}
+    conflicts = []
+    for change in trees.changes(base, theirs):
+        mine = moved.get(change.path, change.old)
+        if mine in (change.old, change.new):
+            edits[change.path] = change.new
+        elif combined := _merge_file(trees, change, mine):
+            edits[change.path] = combined
+        else:
+            conflicts.append(change.path)
+    merged = trees.edit(ours, edits)
+    # One side's file where the other has a folder would push it out of the tree.
+    conflicts += [change.path for change in trees.changes(ours, merged) if change.path not in edits]
+    if conflicts:
+        raise Conflict.over(conflicts)
+    return merged
+
+
+def _merge_file(trees: Trees, change: Change, mine: Entry | None) -> Entry | None:
+    _, base, theirs = change
+    if not (base and mine and theirs and base.is_file and mine.is_file and theirs.is_file):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, name) for name in ("mine", "base", "theirs")]
+        for file, content in zip(files, trees.blobs([mine, base, theirs]), strict=True):
+            file.write_bytes(content)
+        merged = trees.git.attempt("merge-file", "--stdout", *map(str, files))
+    if merged.returncode != 0:
+        return None
+    mode = theirs.mode if mine.mode == base.mode else mine.mode
+    return Entry(mode, trees.git.line("hash-object", "-w", "--stdin", stdin=merged.stdout))

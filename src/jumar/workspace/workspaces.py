@@ -1,0 +1,86 @@
+"""Lends slots to checks and agents, under one sandbox."""
+
+import hashlib
+import itertools
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import Self
+
+from jumar.config import EnvironmentSettings
+from jumar.errors import UsageError
+from jumar.folders import cache_folder
+from jumar.sandbox.protocol import Sandbox
+from jumar.store.locks import Busy, locked
+from jumar.workspace.checkout import Checkout
+from jumar.workspace.slot import Slot
+from jumar.workspace.stage import Environment, Stage
+from jumar.workspace.trees import Trees
+
+
+def slots_folder(trees: Trees) -> Path:
+    return cache_folder() / "slots" / hashlib.sha256(os.fsencode(trees.folder)).hexdigest()[:12]
+
+
+class Workspaces(ExitStack):
+    """Holds each slot that it has used until it is closed. Safe for many threads."""
+
+    def __init__(
+        self,
+        trees: Trees,
+        checkout: Checkout | None,
+        sandbox: Sandbox,
+        settings: EnvironmentSettings,
+        hidden: Sequence[Path] = (),
+    ) -> None:
+        super().__init__()
+        if checkout and cache_folder().is_relative_to(checkout.root):
+            raise UsageError(
+                "cache-in-checkout",
+                f"The cache folder {cache_folder()} is inside the checkout, where test runners would find the "
+                "original's files. Set XDG_CACHE_HOME to a folder outside it.",
+            )
+        self.trees = trees
+        self.checkout = checkout
+        self.sandbox = sandbox
+        private = [trees.folder.parent, *([checkout.common_folder] if checkout else [])]
+        self.environment = Environment(
+            sandbox, settings, checkout.root if checkout else None, [*private, *hidden]
+        )
+        self._idle: defaultdict[str, list[Slot]] = defaultdict(list)
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        self.enter_context(locked(self.trees.folder.with_suffix(".use"), shared=True))  # keeps `gc` out
+        return self
+
+    @contextmanager
+    def slot(self, tree: str, purpose: str, *, forget: bool = True) -> Iterator[Slot]:
+        """A slot that holds `tree`. Slots of different purposes are never mixed.
+
+        `forget=False` is quicker on a large tree, and leaves the purpose's earlier trees readable through git.
+        """
+        with self._lock:
+            slot = self._idle[purpose].pop() if self._idle[purpose] else self._claim(purpose)
+        try:
+            slot.move(tree, forget=forget)
+            yield slot
+        finally:
+            self._idle[purpose].append(slot)
+
+    def stage(self, slot: Slot, *, furnished: bool = True) -> AbstractContextManager[Stage]:
+        """`furnished` lends it the checkout's dependencies."""
+        return self.environment.stage(slot.files, slot.home, furnished=furnished)
+
+    def _claim(self, purpose: str) -> Slot:
+        for number in itertools.count():
+            home = slots_folder(self.trees) / f"{purpose}-{number}"
+            try:
+                self.enter_context(locked(home / "lock", wait=False))
+                break
+            except Busy:
+                continue
+        return Slot(home, self.trees, self.checkout)

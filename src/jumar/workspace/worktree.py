@@ -1,0 +1,108 @@
+"""A folder of files, tracked by an index that belongs to Jumar."""
+
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jumar.errors import UsageError
+from jumar.workspace.git import Git, nul_separated
+from jumar.workspace.trees import Entry, Trees
+
+MAX_FILE_BYTES = 256 << 20
+MAX_ADDED_BYTES = 2 << 30
+MAX_ADDED_FILES = 200_000
+
+# Tools leave these behind. Unless git tracks them they are in no tree, even where nothing ignores them.
+DROPPINGS = (
+    *("__pycache__", "*.pyc", "*.egg-info", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
+    *(
+        ".coverage",
+        ".tox",
+        ".nox",
+        ".venv",
+        "node_modules",
+        ".DS_Store",
+        ".aider*",
+        ".jumar",
+        "*.jumar-draft",
+    ),
+)
+_MARKS_OF_TOOL_FOLDERS = ("/pyvenv.cfg", "/CACHEDIR.TAG")
+
+
+class TooLarge(UsageError):
+    """The files are past a size limit, and nothing of them was stored."""
+
+
+@dataclass(frozen=True)
+class Worktree:
+    root: Path
+    index: Path
+    trees: Trees
+    configured_by: Git  # the repository whose filters, line endings and excludes apply
+
+    @property
+    def git(self) -> Git:
+        return self.configured_by.using(
+            self.root,
+            GIT_WORK_TREE=self.root,
+            GIT_INDEX_FILE=self.index,
+            GIT_OBJECT_DIRECTORY=self.trees.objects,
+        )
+
+    def claim_index(self) -> None:
+        """Called by the one process that may use the index: any lock on it is a dead process's."""
+        self.index.with_name(f"{self.index.name}.lock").unlink(missing_ok=True)
+
+    def touched(self) -> dict[str, bool]:
+        """The tracked files that may have changed, each with whether it is still there."""
+        records = self.git.records("diff-files", "-z", "--name-status", "--ignore-submodules=all")
+        return {
+            path: status != "D" and self._is_storable(path)
+            for status, path in zip(records[::2], records[1::2], strict=True)
+        }
+
+    def added(self, below: Sequence[str] = ()) -> list[str]:
+        """The untracked files that belong in a tree."""
+        excludes = [f"--exclude={pattern}" for pattern in DROPPINGS]
+        paths = self.git.records("ls-files", "-z", "--others", "--exclude-standard", *excludes, "--", *below)
+        tools = tuple(path[: path.rindex("/") + 1] for path in paths if path.endswith(_MARKS_OF_TOOL_FOLDERS))
+        # A path that ends in a slash is a repository of its own.
+        return [path for path in paths if not path.endswith("/") and not path.startswith(tools)]
+
+    def set_entries(self, entries: Mapping[str, Entry | None]) -> None:
+        if entries:
+            removed = Entry("0", "0" * (40 if self.trees.object_format == "sha1" else 64))
+            rows = (f"{' '.join(entry or removed)}\t{path}" for path, entry in entries.items())
+            self.git.run("update-index", "-z", "--index-info", stdin=nul_separated(rows))
+
+    def store(self, paths: Mapping[str, bool]) -> str:
+        """Bring the index up to date for `paths`, as `touched` gives them, and return its tree."""
+        self.set_entries({path: None for path, present in paths.items() if not present})
+        if present := nul_separated(path for path, present in paths.items() if present):
+            self.git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=present)
+        return self.git.line("write-tree")
+
+    def require_within_limits(self, paths: Iterable[str]) -> None:
+        total = 0
+        for number, path in enumerate(paths, 1):
+            try:
+                size = (self.root / path).lstat().st_size
+            except OSError:
+                continue
+            total += size
+            if size > MAX_FILE_BYTES:
+                problem = f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB for a new file"
+            elif total > MAX_ADDED_BYTES or number > MAX_ADDED_FILES:
+                problem = f"New files such as {path} are over the limit of 2 GiB or {MAX_ADDED_FILES:,} files"
+            else:
+                continue
+            raise TooLarge("too-large", f"{problem}. Remove it, or list it in .gitignore.")
+
+    def _is_storable(self, path: str) -> bool:
+        try:
+            mode = (self.root / path).lstat().st_mode
+        except OSError:
+            return False
+        return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
