@@ -1,10 +1,11 @@
 """The parent of every sandboxed process. It starts one, and when that ends, ends all its descendants.
 
-Jumar runs this file in a new Python and holds the other end of a socket, the lifeline. When the lifeline closes,
+Jumar runs this file in a new Python and holds the other end of a socket, the lifeline. When that closes,
 because the call is over or Jumar is dead, the keeper ends everything too. It starts once per call, so it
-imports nothing slow: neither Jumar nor `signal`, `subprocess` or `typing`.
+imports nothing slow: neither Jumar nor `pathlib`, `signal` or `typing`.
 """
-# ruff: noqa: PTH (pathlib is slow to import)
+
+# ruff: noqa: PTH118, PTH208
 
 import ctypes
 import marshal
@@ -97,10 +98,12 @@ def end_adopted() -> None:
 
 def end_marked(child: int, mark: str) -> None:
     """Elsewhere an orphan is known by a variable that it inherited, or by an ancestor that has it."""
+    import subprocess
+
     ended: set[str] = set()
     while True:
-        with os.popen("/bin/ps axeww -o pid= -o ppid= -o command=") as listing:
-            lines = listing.buffer.read().decode(errors="replace").splitlines()
+        ps = subprocess.run(["/bin/ps", "axeww", "-opid=", "-oppid=", "-ocommand="], capture_output=True)
+        lines = ps.stdout.decode(errors="replace").splitlines()
         rows = [row for line in lines if len(row := line.split(None, 2)) == 3 and row[0].isdigit()]
         found = {str(child)} | {pid for pid, _, command in rows if f"{MARK}={mark}" in command}
         while more := {pid for pid, parent, _ in rows if parent in found} - found:

@@ -27,7 +27,7 @@ def mounts(launch: Launch, *, overlay: bool) -> list[str]:
     moved = {os.path.realpath(inside): os.path.realpath(source) for inside, source in access.moved.items()}
     overlaid = {str(inside): os.path.realpath(source) for inside, source in access.overlaid.items()}
     covers = reaches | dict.fromkeys(moved, Reach.NONE) | dict.fromkeys(overlaid, Reach.READ)
-    blanked = [] if "/" in reaches else ["/"]
+    blanked = [] if "/" in reaches else ["/", "/dev"]
     for path, reach in reaches.items():
         if reach:
             steps[path] = [_BIND[reach], path, path]
@@ -84,7 +84,7 @@ def _temporary(launch: Launch, reaches: dict[str, Reach], *, overlay: bool) -> d
 def _links(launch: Launch, reaches: dict[str, Reach]) -> dict[str, list[str]]:
     """With nothing else of the host in place, a path that is listed by way of a link needs that link."""
     steps: dict[str, list[str]] = {}
-    for path in sorted(map(os.fspath, (*LOADER, *launch.access.readable, *launch.access.writable))):
+    for path in sorted(map(str, (*LOADER, *launch.access.readable, *launch.access.writable))):
         real = os.path.realpath(path)
         in_place = reach_of(path, reaches) or any(below(path, link) for link in steps)
         if real in reaches and real != path and not in_place:

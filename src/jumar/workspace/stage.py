@@ -1,12 +1,24 @@
 """A slot as checks and agents see it: confined, with the checkout's dependencies in place."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-from jumar.config import EnvironmentSettings
-from jumar.sandbox.protocol import Completed, Launch, Sandbox
+from jumar.config import Command, EnvironmentSettings, arguments, shell_line
+from jumar.errors import Abstention
+from jumar.folders import cache_folder, config_folder
+from jumar.sandbox.protocol import Access, Launch, Sandbox
+from jumar.text import clip, printable, redact
+from jumar.verdict import Reason
+from jumar.workspace.environment import origin, places, variables
+from jumar.workspace.environment.furniture import Furniture
+from jumar.workspace.environment.launches import admit_to_checkout, redirect
+from jumar.workspace.environment.lender import Lender
+from jumar.workspace.environment.private import STAND_IN, private_loans
+from jumar.workspace.environment.relocation import Relocation
 
 
 @dataclass(frozen=True)
@@ -16,6 +28,10 @@ class Stage:
     root: Path  # the same files, as a process sees them
     scratch: Path  # private, empty at first, writable, and at the same path for both
     hidden: Sequence[Path]  # what no process may reach
+    unmet: Reason | None  # why the dependencies in place are not those that this tree asks for
+    _environment: "Environment" = field(repr=False)
+    _home: Path
+    _furniture: Furniture | None
 
     def launch(
         self,
@@ -29,16 +45,39 @@ class Stage:
         network: bool = True,
     ) -> Launch:
         """How to start `argv` here, for `sandbox.run` or `sandbox.start`."""
-        raise NotImplementedError
+        environment, cwd = self._environment, self.root / directory
+        caches, cache_variables = environment.build_caches
+        given = variables.scrubbed(os.environ) | cache_variables
+        given |= variables.listed(os.environ, [*environment.settings.pass_env, *pass_env])
+        given |= variables.settled(given, cwd, self.scratch) | dict(env or {})
+        writable = [*environment.paths(environment.settings.writable), *writable]
+        hidden = [*self.hidden, *places.credentials(os.environ, given, [*readable, *writable])]
+        writable = [self.files, self.scratch, *caches, *writable]
+        readable = [path for path in readable if not any(map(path.is_relative_to, writable))]
+        access = Access(writable, [self._home / "objects", *readable], hidden, network=network)
+        launch = Launch(argv, cwd, given, access)
+        if self._furniture:
+            return redirect(launch, self._furniture)
+        return admit_to_checkout(launch, environment.lender) if environment.lender else launch
+
+    def confirm_origin(self, launch: Launch) -> None:
+        """Abstain if a check that is started so could test the checkout and not the slot."""
+        if self._furniture and not self._furniture.mounted:
+            origin.confirm_origin(launch, self._furniture.lender.checkout, confined=self.sandbox.confines)
 
     def tidy(self, output: str) -> str:
         """Output without secrets, terminal codes, or paths that differ from one slot to the next."""
-        raise NotImplementedError
+        output = redact(printable(output), self._environment.secrets)
+        names = {self.scratch: "$TMPDIR", self.files: ".", self.root: ".", self._home / "mirrors": "$MIRRORS"}
+        for folder, name in names.items():
+            output = Relocation({folder: Path("\0")}).text(output) if str(folder) in output else output
+            output = output.replace("\0/", "" if name == "." else f"{name}/").replace("\0", name)
+        return output
 
 
 @dataclass(frozen=True)
 class Environment:
-    """What one checkout lends to its slots."""
+    """What one checkout lends to its slots. It looks at the checkout once, when it is first needed."""
 
     sandbox: Sandbox
     settings: EnvironmentSettings
@@ -52,4 +91,73 @@ class Environment:
         `home` is the slot's private folder, which lasts from one use to the next. `home / "objects"` backs
         the slot's own git directory, so a process must be able to read it.
         """
-        raise NotImplementedError
+        files, home = files.resolve(), home.resolve()
+        with ExitStack() as stack:
+            try:
+                stage = self._bare(files, home, stack)
+                if furnished and self.lender:
+                    stage = self._furnish(stage, self.lender, stack)
+            except OSError as error:
+                raise Abstention("cannot-furnish", f"Could not prepare a slot: {error}") from error
+            yield stage
+
+    @cached_property
+    def lender(self) -> Lender | None:
+        return Lender(self.checkout.resolve(), self.settings.copy_files) if self.checkout else None
+
+    @cached_property
+    def build_caches(self) -> tuple[list[Path], dict[str, str]]:
+        return places.build_caches(os.environ)
+
+    @cached_property
+    def secrets(self) -> set[str]:
+        found = variables.secrets(os.environ)
+        for source in (loan.source for loan in (self.lender.loans if self.lender else ())):
+            if ".env" in source.name and source.is_file():
+                found |= variables.secrets(variables.dotenv(source.read_text("utf-8-sig", errors="replace")))
+        return found
+
+    def paths(self, names: Sequence[str]) -> list[Path]:
+        return [(self.checkout or Path.cwd()) / os.path.expanduser(name) for name in names]  # noqa: PTH111
+
+    def _bare(self, files: Path, home: Path, stack: ExitStack) -> Stage:
+        scratch = stack.enter_context(places.scratch_folder(home))
+        hidden = [*self.hidden, config_folder(), cache_folder(), places.short_scratches()]
+        hidden += [*filter(None, [self.checkout]), *self.paths(self.settings.hide)]
+        return Stage(self.sandbox, files, files, scratch, hidden, None, self, home, None)
+
+    def _furnish(self, stage: Stage, lender: Lender, stack: ExitStack) -> Stage:
+        files, loans, dependencies = stage.files, lender.loans, lender.dependencies
+        if dependencies.stale_sources(files):
+            loans = [loan for loan in loans if not loan.is_extension]
+        built, unmet = [], None
+        if setup := self.settings.setup:
+            try:
+                key = dependencies.key(files, shell_line(setup))
+                built = private_loans(key, files, lambda copy, home: self._set_up(setup, lender, copy, home))
+            except Abstention as abstention:
+                unmet = abstention.reason
+        else:
+            unmet = dependencies.unmet(files)
+        mounted = self.sandbox.can_mount and not built
+        furniture = stack.enter_context(Furniture(lender, files, stage._home, mounted=mounted))
+        furniture.furnish([*built, *loans], self.sandbox)
+        if lender.active and any(loan.place == STAND_IN for loan in built):
+            furniture.stand_in(lender.active, files / STAND_IN)
+        return replace(stage, root=furniture.root, unmet=unmet, _furniture=furniture)
+
+    def _set_up(self, command: Command, lender: Lender, copy: Path, home: Path) -> None:
+        """It starts from what the checkout has, and the furniture stays as part of what it builds."""
+        furniture = Furniture(lender, copy, home, mounted=False)
+        furniture.furnish(lender.loans, self.sandbox)
+        if lender.active and lender.active not in furniture.relocation.moves:
+            furniture.stand_in(lender.active, copy / STAND_IN)
+        with ExitStack() as stack:
+            stage = replace(self._bare(copy, home, stack), _furniture=furniture)
+            launch = stage.launch(arguments(command), env={"UV_NO_SYNC": "0"})
+            done = self.sandbox.run(launch, timeout=self.settings.setup_timeout)
+        if done.exit_code != 0:
+            how = "ran out of time (`setup_timeout`)" if done.timed_out else f"exited with {done.exit_code}"
+            said = clip(stage.tidy(done.output).strip(), 1500)
+            raise Abstention("setup-failed", f"The set-up command `{shell_line(command)}` {how}.\n{said}")
+        furniture.drop_copied_files()

@@ -1,0 +1,112 @@
+"""Whether what the checkout has installed is what a candidate asks for."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from jumar.text import some
+from jumar.verdict import Reason
+from jumar.workspace.environment.inventory import Kind, Loan
+from jumar.workspace.environment.manifests import LOCKS, MANIFESTS, REQUIREMENTS, demands
+from jumar.workspace.git import Git
+
+MAX_MANIFEST_BYTES = 64 << 20
+
+_SELF_FETCHING = (
+    "Cargo.toml",
+    "Cargo.lock",
+    "go.mod",
+    "go.sum",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+)
+_NATIVE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".cu")
+_REMEDY = "Give Jumar a command that builds the environment, as `setup` under [environment] in jumar.toml"
+
+
+class Dependencies:
+    def __init__(self, checkout: Path, loans: Sequence[Loan], projects: Iterable[Path]) -> None:
+        """`projects` are the folders, from the root, whose dependencies the checkout has installed."""
+        self._checkout, self._loans = checkout, loans
+        folders = {Path(), *projects, *(Path(loan.place).parent for loan in loans if loan.kind != Kind.SMALL)}
+        names = {str(folder / name) for folder in folders for name in MANIFESTS}
+        for folder in folders:
+            texts = (*(checkout / folder).glob("*.txt"), *(checkout / folder).glob("requirements/*"))
+            names |= set(filter(REQUIREMENTS.fullmatch, (str(path.relative_to(checkout)) for path in texts)))
+        self._installed = {name: _read(checkout / name) for name in sorted(names)}
+        if self._installed["uv.lock"] and not any(loan.kind == Kind.VIRTUALENV for loan in loans):
+            # `uv run` will make an environment of its own.
+            del self._installed["uv.lock"], self._installed["pyproject.toml"]
+
+    def unmet(self, files: Path) -> Reason | None:
+        if changed := [name for name in self._installed if self._asks_for_other(name, files)]:
+            return Reason(
+                "dependencies-changed",
+                f"The candidate changes the dependencies in {some(changed)}, and the checkout has the "
+                f"old ones installed. {_REMEDY}.",
+            )
+        if stale := self.stale_sources(files):
+            return Reason(
+                "stale-extension",
+                f"The candidate changes {some(stale)}, and the checkout's extension modules were built "
+                f"without that change. {_REMEDY}.",
+            )
+        return None
+
+    def stale_sources(self, files: Path) -> list[str]:
+        return [name for name, digest in self._built_from.items() if _digest(files, [name]) != digest]
+
+    def key(self, files: Path, command: str) -> str:
+        """Names the environment that `command` would build from these files."""
+        words = (word.strip("\"';()") for word in command.split())
+        scripts = [word for word in words if word and not word.startswith(("/", ".."))]
+        scripts += ["Makefile"] * ("make" in scripts)
+        inputs = _digest(files, sorted({*self._installed, *self._setup_inputs, *scripts, *MANIFESTS}))
+        return hashlib.sha256(os.fsencode(f"{self._checkout}\0{command}\0{inputs}")).hexdigest()[:16]
+
+    def _asks_for_other(self, name: str, files: Path) -> bool:
+        before, after = self._installed[name], _read(files / name)
+        if before == after or (name.endswith(LOCKS) and not (before and after)):
+            return False  # installers write a lock file as they run; its arrival changes nothing
+        old, new = demands(name, before), demands(name, after)
+        return old is not None and new is not None and old != new
+
+    @cached_property
+    def _tracked(self) -> list[str]:
+        listing = Git(self._checkout).attempt("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return os.fsdecode(listing.stdout).split("\0")
+
+    @cached_property
+    def _built_from(self) -> dict[str, str]:
+        extensions = [PurePosixPath(loan.place) for loan in self._loans if loan.is_extension]
+        if not extensions:
+            return {}
+        compiled = [str(path.with_name(path.name.partition(".")[0] + ".py")) for path in extensions]
+        names = compiled + [name for name in self._tracked if name.endswith(_NATIVE)]
+        return {name: _digest(self._checkout, [name]) for name in names}
+
+    @cached_property
+    def _setup_inputs(self) -> list[str]:
+        python = any((self._checkout / name).exists() for name in ("setup.py", "pyproject.toml"))
+        endings = (*MANIFESTS, *_SELF_FETCHING, *(_NATIVE if python else ()))
+        return [name for name in self._tracked if name.endswith(endings) or REQUIREMENTS.fullmatch(name)]
+
+
+def _read(path: Path) -> bytes:
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(min(path.stat().st_size, MAX_MANIFEST_BYTES))
+    return b""
+
+
+def _digest(root: Path, names: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for name in names:
+        if content := _read(root / name):
+            digest.update(os.fsencode(f"{name}\0{len(content)}\0") + content)
+    return digest.hexdigest()

@@ -1,0 +1,99 @@
+"""What a checkout has, beside its tree, that tests need in order to run."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+
+from jumar.workspace.environment.virtualenvs import active_virtualenv, is_virtualenv
+from jumar.workspace.git import Git
+
+_PACKAGES = re.compile(
+    r"(.*/)?(node_modules|bower_components|vendor|vendor/bundle|__pypackages__|\.yarn/\w+)"
+)
+_EXTENSION = r"[^/]+\.(cpython-[\w-]+|pypy[\w-]+|abi3)\.so"
+_PRODUCTS = re.compile(
+    rf"(.*/)?([^/]+\.egg-info|_{{0,2}}version_{{0,2}}\.py|\.pnp\.[\w.]+|\.bundle|{_EXTENSION})"
+)
+
+
+class Kind(Enum):
+    VIRTUALENV = auto()
+    FOLDER = auto()  # may be large, so a copy of it is kept from one stage to the next
+    SMALL = auto()  # copied each time
+    TOOLCHAIN = auto()  # works only at its own path, so it is linked
+
+
+@dataclass(frozen=True)
+class Loan:
+    place: str  # from the root, in the slot as in the lender
+    lender: Path
+    kind: Kind
+
+    @property
+    def source(self) -> Path:
+        return (self.lender / self.place).resolve()
+
+    @property
+    def is_product(self) -> bool:
+        """Whether an install in place made it."""
+        return bool(_PRODUCTS.fullmatch(self.place))
+
+    @property
+    def is_extension(self) -> bool:
+        return bool(re.fullmatch(_EXTENSION, Path(self.place).name))
+
+
+def loan(lender: Path, place: str) -> Loan:
+    source = lender / place
+    if is_virtualenv(source):
+        return Loan(place, lender, Kind.VIRTUALENV)
+    if (source / "conda-meta").is_dir():
+        return Loan(place, lender, Kind.TOOLCHAIN)
+    small = not source.is_dir() or _PRODUCTS.fullmatch(place) or source.name.startswith("__editable__")
+    return Loan(place, lender, Kind.SMALL if small else Kind.FOLDER)
+
+
+def take_inventory(checkout: Path, copy_list: Sequence[str]) -> list[Loan]:
+    places = [*_needed(checkout, _ignored(checkout))]
+    places += [name for name in (".venv", "venv") if is_virtualenv(checkout / name)]
+    places += ["node_modules"] * (checkout / "node_modules").is_dir()
+    if (active := active_virtualenv(os.environ)) and checkout in active.parents:
+        places.append(str(active.relative_to(checkout)))
+    for pattern in filter(lambda pattern: Path(pattern).parts, copy_list):
+        found = [checkout / pattern] if (checkout / pattern).exists() else checkout.glob(pattern)
+        places += [str(path.relative_to(checkout)) for path in found if path.exists()]
+    return [loan(checkout, place) for place in _outermost(places) if ".git" not in Path(place).parts]
+
+
+def _ignored(repository: Path) -> Iterator[str]:
+    git = Git(repository)
+    listing = git.attempt("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    yield from (path.rstrip("/") for path in os.fsdecode(listing.stdout).split("\0") if path)
+    if (repository / ".gitmodules").is_file():
+        modules = os.fsdecode((repository / ".gitmodules").read_bytes())
+        for module in re.findall(r"^\s*path\s*=\s*(.*\S)", modules, re.MULTILINE):
+            folder = (repository / module).resolve()
+            if repository in folder.parents and (folder / ".git").exists():
+                yield from (f"{module}/{path}" for path in _ignored(folder))
+
+
+def _needed(checkout: Path, ignored: Iterable[str]) -> Iterator[str]:
+    for place in ignored:
+        folder, _, name = place.rpartition("/")
+        if name == "pyvenv.cfg" and folder:  # uv's environments ignore their own content
+            yield folder
+        elif _PACKAGES.fullmatch(place) or _PRODUCTS.fullmatch(place):
+            yield from [place] * (checkout / place).exists()
+        elif name in ("build", ".pixi"):  # the links of a strict editable install, and pixi's environments
+            found = (checkout / place).glob("__editable__.*" if name == "build" else "envs/*")
+            yield from (str(path.relative_to(checkout)) for path in found)
+        elif any(os.access(f"{checkout}/{place}/{mark}", os.R_OK) for mark in ("pyvenv.cfg", "conda-meta")):
+            yield place
+
+
+def _outermost(places: Iterable[str]) -> list[str]:
+    unique = set(places)
+    return sorted(place for place in unique if unique.isdisjoint(map(str, Path(place).parents)))

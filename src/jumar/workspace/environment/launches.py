@@ -1,0 +1,63 @@
+"""What a checkout adds to a launch: the ways to its loans, and no way to the rest of it."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from jumar.sandbox.protocol import Access, Launch
+from jumar.workspace.environment.furniture import Furniture
+from jumar.workspace.environment.inventory import Kind
+from jumar.workspace.environment.lender import Lender
+from jumar.workspace.environment.python import REDIRECT, mirror_outsiders, python_variables
+from jumar.workspace.environment.relocation import absolute_paths
+
+_NAME_PYTHONS = ("PATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
+_IN_PLACE = (Kind.VIRTUALENV, Kind.TOOLCHAIN)  # these are read where they lie
+
+
+def redirect(launch: Launch, furniture: Furniture) -> Launch:
+    """For a furnished slot: whatever names the checkout reaches the slot."""
+    virtualenvs = mirror_outsiders(furniture, [*launch.argv, *(launch.env.get(n, "") for n in _NAME_PYTHONS)])
+    relocated = furniture.relocation.command
+    env = {name: relocated(value) for name, value in launch.env.items()}
+    env |= python_variables(furniture, virtualenvs, env)
+    argv = [relocated(os.fspath(word)) for word in launch.argv]
+    access = replace(launch.access, readable=[*launch.access.readable, REDIRECT, furniture.mirrors])
+    if furniture.mounted:
+        access = _mounted(access, furniture)
+    else:
+        lent = [loan.source for loan in furniture.loans if loan.kind in _IN_PLACE]
+        access = replace(
+            access, readable=[*access.readable, *lent], writable=[*access.writable, furniture.mirrors]
+        )
+    return Launch(argv, launch.cwd, env, access)
+
+
+def admit_to_checkout(launch: Launch, lender: Lender) -> Launch:
+    """For a bare slot: an agent's program may live in the checkout, as a script or among the dependencies."""
+    withheld = [path.resolve() for path in launch.access.hidden if path.resolve() != lender.checkout]
+    named = (Path(os.path.realpath(path)) for path in absolute_paths(map(os.fspath, launch.argv)))
+    scripts = [path for path in named if path.is_relative_to(lender.checkout) and _is_script(path)]
+    programs = [*scripts, *(loan.source for loan in lender.loans if loan.kind != Kind.SMALL)]
+    programs = [path for path in programs if not any(map(path.is_relative_to, withheld))]
+    return replace(launch, access=replace(launch.access, readable=[*launch.access.readable, *programs]))
+
+
+def _is_script(path: Path) -> bool:
+    runnable = path.suffix in (".py", ".sh", ".js", ".mjs") or os.access(path, os.X_OK)
+    return runnable and os.access(path, os.R_OK) and path.is_file()
+
+
+def _mounted(access: Access, furniture: Furniture) -> Access:
+    """The checkout's path now leads to the slot, so nothing of the real one is mounted below it."""
+
+    def outside(path: Path) -> bool:
+        return not Path(os.path.realpath(path)).is_relative_to(furniture.root)
+
+    return replace(
+        access,
+        readable=list(filter(outside, access.readable)),
+        writable=list(filter(outside, access.writable)),
+        moved={furniture.root: furniture.files},
+        overlaid=furniture.overlaid,
+    )

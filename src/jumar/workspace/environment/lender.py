@@ -1,0 +1,40 @@
+"""What is learned about a checkout once, for all its stages."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+
+from jumar.workspace.environment.copies import signatures
+from jumar.workspace.environment.dependencies import Dependencies
+from jumar.workspace.environment.inventory import Kind, take_inventory
+from jumar.workspace.environment.virtualenvs import Virtualenv, active_virtualenv
+
+
+class Lender:
+    def __init__(self, checkout: Path, copy_list: Sequence[str]) -> None:
+        self.checkout = checkout
+        self.loans = take_inventory(checkout, copy_list)
+        self.active = active_virtualenv(os.environ)
+        self.virtualenv = cache(Virtualenv)
+        self.signatures = cache(signatures)
+
+    @cached_property
+    def dependencies(self) -> Dependencies:
+        inside = (folder for folder in self._projects() if folder.is_relative_to(self.checkout))
+        return Dependencies(self.checkout, self.loans, {f.relative_to(self.checkout) for f in inside})
+
+    def _projects(self) -> Iterator[Path]:
+        """The folders that are installed as packages: by pip or uv, or as a workspace of npm's."""
+        virtualenvs = [loan.source for loan in self.loans if loan.kind == Kind.VIRTUALENV]
+        for folder in filter(None, (*virtualenvs, self.active)):
+            yield from self.virtualenv(folder).installed_from.values()
+        pending = [str(self.checkout / "node_modules")]
+        while pending:
+            with suppress(OSError), os.scandir(pending.pop()) as entries:
+                for entry in entries:
+                    if entry.is_symlink() and "node_modules" not in (to := Path(entry).resolve()).parts:
+                        yield to
+                    elif entry.name.startswith("@") and entry.is_dir(follow_symlinks=False):
+                        pending.append(entry.path)

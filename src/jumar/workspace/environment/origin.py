@@ -1,0 +1,62 @@
+"""Finds the ways into the checkout that cannot be redirected, for sandboxes that cannot mount over it."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from jumar.errors import Abstention
+from jumar.sandbox.protocol import Launch
+from jumar.workspace.environment.relocation import Relocation
+from jumar.workspace.environment.virtualenvs import leads
+
+_LONGEST_SCRIPT = 1 << 20
+_READ_BY = {"make": "Makefile", "just": "justfile"} | dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")
+_DROPS_REDIRECT = re.compile(
+    r"PYTHONPATH\s*:?=(?!\S*\$[{(]?PYTHONPATH)|python[\d.]* +-[a-zA-Z]*[IE]\b|env +-i\b"
+)
+_LIST_SITES = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
+
+
+def confirm_origin(launch: Launch, checkout: Path, *, confined: bool) -> None:
+    into_checkout = Relocation({checkout: launch.cwd})
+    scripts = dict(_scripts(launch.argv, launch.cwd))
+    for path, text in scripts.items():
+        code = re.sub(r"(?m)^\s*#(?!!).*", "", text)
+        if into_checkout.text(code) != code:
+            raise Abstention(
+                "checkout-named",
+                f"{path.name} names the checkout by its absolute path, {checkout}, so the check would test "
+                "the original and not the candidate. Use paths from the repository's root there.",
+            )
+    if not confined and any(map(_DROPS_REDIRECT.search, (" ".join(launch.argv), *scripts.values()))):
+        for site in _sites(launch):
+            if any(into_checkout.text(text) != text for text in leads(site).values()):
+                raise Abstention(
+                    "unknown-origin",
+                    f"The project is installed as editable in {site}, and the check sets or ignores "
+                    "PYTHONPATH, so it could import the original. Use a virtual environment, or keep "
+                    "$PYTHONPATH in the check.",
+                )
+
+
+def _scripts(argv: Sequence[str], cwd: Path) -> Iterator[tuple[Path, str]]:
+    """The scripts that a command line names, but not the launchers of installed programs."""
+    for word in {*argv, *re.findall(r"[^\s\"';&|()<>=]+", " ".join(argv))}:
+        with suppress(OSError, ValueError):
+            path = cwd / _READ_BY.get(word, word)
+            if path.is_file() and path.stat().st_size < _LONGEST_SCRIPT:
+                text = os.fsdecode(path.read_bytes())
+                if word in _READ_BY or text.startswith("#!") or path.suffix in (".sh", ".py", ".js", ".mjs"):
+                    yield path, text
+
+
+def _sites(launch: Launch) -> list[Path]:
+    try:
+        argv = ["python3", "-c", _LIST_SITES]
+        listing = subprocess.run(argv, cwd="/", env=launch.env, capture_output=True, timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return [Path(line) for line in os.fsdecode(listing).splitlines()]

@@ -1,0 +1,128 @@
+"""Places outside the slot: credentials to hide, build caches to share, and a private temporary folder."""
+
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from jumar.errors import Abstention
+from jumar.folders import cache_folder, remove
+
+_CREDENTIALS = (
+    *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".pypirc", ".password-store", ".local/share/keyrings"),
+    *(
+        ".aws",
+        ".azure",
+        ".oci",
+        ".kube",
+        ".docker/config.json",
+        ".vault-token",
+        ".terraform.d/credentials.tfrc.json",
+    ),
+    *(
+        ".claude/.credentials.json",
+        ".codex/auth.json",
+        ".gemini/oauth_creds.json",
+        ".cache/huggingface/token",
+    ),
+)
+_CREDENTIALS_IN_CONFIG = ("gcloud", "gh", "glab-cli", "git/credentials", "rclone", "op")
+_NAME_CREDENTIALS = (
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "KUBECONFIG",
+    "SSH_AUTH_SOCK",
+)
+
+# The variable that moves each cache, and where it is by default. A relative path starts at the user's caches.
+_CACHES = {
+    "UV_CACHE_DIR": "uv",
+    "PIP_CACHE_DIR": "pip",
+    "GOCACHE": "go-build",
+    "GOMODCACHE": "~/go/pkg/mod",
+    "npm_config_cache": "~/.npm",
+    "COREPACK_HOME": "node/corepack",
+    "CCACHE_DIR": "ccache",
+    "DENO_DIR": "deno",
+    "GRADLE_USER_HOME": "~/.gradle",
+}
+_CACHES_IF_PRESENT = (
+    *(
+        "yarn",
+        "pnpm",
+        "sccache",
+        "node-gyp",
+        "pypoetry/cache",
+        "pypoetry/artifacts",
+        "~/go/pkg/sumdb",
+        "~/.m2/repository",
+    ),
+    *("~/.yarn/berry", "~/.local/share/pnpm/store", "~/.bun/install/cache", "~/.nuget/packages"),
+)
+_CARGO_CACHES = ("registry", "git", ".package-cache", ".package-cache-mutate", ".global-cache")
+
+_LONGEST_SCRATCH = 64  # programs put sockets below TMPDIR, and a socket's whole path must fit in 104 bytes
+
+
+def credentials(
+    inherited: Mapping[str, str], given: Mapping[str, str], listed: Collection[Path]
+) -> list[Path]:
+    """Less those that the process is meant to have: by a variable, by its path, or as an agent's login."""
+    home = Path.home()
+    config = Path(inherited.get("XDG_CONFIG_HOME") or home / ".config")
+    paths = [home / name for name in _CREDENTIALS] + [config / name for name in _CREDENTIALS_IN_CONFIG]
+    paths += [Path(inherited[name]) for name in _NAME_CREDENTIALS if inherited.get(name, "").startswith("/")]
+    meant = {*listed, *(Path(given[name]) for name in _NAME_CREDENTIALS if name in given)} - {home, config}
+    return [path for path in paths if path not in meant and path.parent not in meant]
+
+
+def build_caches(inherited: Mapping[str, str]) -> tuple[list[Path], dict[str, str]]:
+    """The folders, and the variables that send a tool to Jumar's cache where the user has none for it."""
+    home, spare = Path.home(), cache_folder() / "builds"
+    bases = [Path(inherited.get("XDG_CACHE_HOME") or home / ".cache")]
+    bases += [home / "Library/Caches"] * (sys.platform == "darwin")
+
+    def present(default: str) -> list[Path]:
+        return [path for base in bases if os.access(path := base / Path(default).expanduser(), os.W_OK)]
+
+    folders, variables = [spare, *(path for default in _CACHES_IF_PRESENT for path in present(default))], {}
+    if gopath := inherited.get("GOPATH"):
+        inherited = {"GOMODCACHE": f"{gopath.partition(':')[0]}/pkg/mod", **inherited}
+    for name, default in _CACHES.items():
+        if found := present(inherited.get(name) or inherited.get(name.upper()) or default):
+            folders += found
+        else:
+            variables[name] = str(spare / name.lower())
+    cargo = Path(inherited.get("CARGO_HOME") or home / ".cargo")
+    for folder in (cargo / "registry", cargo / "git"):
+        with suppress(OSError):
+            folder.mkdir(exist_ok=True)  # cargo has no variable for these alone
+    spare.mkdir(parents=True, exist_ok=True)
+    return folders + [cargo / name for name in _CARGO_CACHES], variables
+
+
+def short_scratches() -> Path:
+    """Holds the temporary folders of slots whose own path is too long."""
+    base = "/var/tmp" if os.access("/var/tmp", os.W_OK) else tempfile.gettempdir()
+    return Path(base).resolve() / f"jumar-{os.getuid()}"
+
+
+@contextmanager
+def scratch_folder(home: Path) -> Iterator[Path]:
+    """Its name depends only on the slot, so the next use clears what a crash left."""
+    scratch = home / "tmp"
+    if len(os.fsencode(scratch)) > _LONGEST_SCRATCH:
+        shared = short_scratches()
+        shared.mkdir(mode=0o700, exist_ok=True)
+        if shared.lstat().st_uid != os.getuid():
+            raise Abstention("foreign-scratch", f"{shared} belongs to another user. Have it removed.")
+        scratch = shared / hashlib.sha256(os.fsencode(home)).hexdigest()[:12]
+    remove(scratch)
+    scratch.mkdir(mode=0o700, parents=True)
+    try:
+        yield scratch
+    finally:
+        remove(scratch)

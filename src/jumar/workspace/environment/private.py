@@ -1,0 +1,63 @@
+"""Environments that the set-up command builds: one for each state of the dependency files."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from jumar.folders import cache_folder, remove, write_atomically
+from jumar.store.locks import locked
+from jumar.workspace.environment.inventory import Loan, loan
+from jumar.workspace.environment.virtualenvs import is_virtualenv
+
+STAND_IN = ".jumar-venv"  # takes the place of an active virtual environment that lies outside the checkout
+
+_FORMAT = 1
+
+
+def private_environments() -> Path:
+    return cache_folder() / "environments"
+
+
+def private_loans(key: str, files: Path, build: Callable[[Path, Path], None]) -> list[Loan]:
+    """What `build(copy, home)` adds to a copy of `files`. It runs once for each key, unless it raises."""
+    home = private_environments() / key
+    copy, record = home / files.name, home / "products.json"
+    with locked(home.with_suffix(".lock")):
+        if (places := _recorded(record, copy)) is None:
+            remove(home)
+            try:
+                shutil.copytree(files, copy, symlinks=True)
+                build(copy, home)
+            except BaseException:
+                remove(home)
+                raise
+            places = list(_keep_products(copy, files, Path()))
+            write_atomically(record, json.dumps({"format": _FORMAT, "places": places}))
+        os.utime(home)  # says when it was last of use
+    return [loan(copy, place) for place in places]
+
+
+def _recorded(record: Path, copy: Path) -> list[str] | None:
+    with suppress(OSError, ValueError):
+        content = json.loads(record.read_bytes())
+        if content["format"] == _FORMAT and all((copy / place).exists() for place in content["places"]):
+            return list(content["places"])
+    return None
+
+
+def _keep_products(copy: Path, files: Path, folder: Path) -> Iterator[str]:
+    """The tree's own files go, so that no later candidate can import them."""
+    for path in sorted((copy / folder).iterdir()):
+        place = folder / path.name
+        is_cache = (path / "CACHEDIR.TAG").exists() and not is_virtualenv(path)
+        if path.name in (".git", "__pycache__") or is_cache or not path.exists():
+            remove(path)
+        elif not os.path.lexists(files / place):
+            yield str(place)
+        elif path.is_dir() and not path.is_symlink():
+            yield from _keep_products(copy, files, place)
+        else:
+            remove(path)

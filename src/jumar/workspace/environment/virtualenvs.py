@@ -1,0 +1,122 @@
+"""Python's virtual environments: what leads from one into the checkout, and a mirror that leads to a slot.
+
+A mirror has scripts and `.pth` files of its own, and finds packages in the original. Installers write only to
+the environment that they run in, so they cannot harm the original. It is small enough to make for each stage.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote
+
+from jumar.workspace.environment.relocation import Relocation
+
+_ORIGINALS = "zz-jumar-originals.pth"  # last, so that a mirror's own paths come first
+_LEADS = re.compile(r".*(?<!-nspkg)\.pth|.*\.egg-link|_.*editable.*\.py")
+_SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec'.*\n' '''|/.*/(python|pypy)[\d.t]*( -\w+)?)\n")
+_LONGEST_SCRIPT = 1 << 16
+_LONGEST_SHEBANG = 120
+
+
+def is_virtualenv(folder: Path) -> bool:
+    return os.access(folder / "pyvenv.cfg", os.R_OK)
+
+
+def active_virtualenv(variables: Mapping[str, str]) -> Path | None:
+    """The one that `python` would run in."""
+    folders = (Path(folder) for folder in variables.get("PATH", "").split(":") if folder.startswith("/"))
+    first = next((folder.parent for folder in folders if os.access(folder / "python3", os.X_OK)), None)
+    for folder in (first, Path(variables.get("VIRTUAL_ENV") or "/")):
+        if folder and is_virtualenv(folder):
+            return folder.resolve()
+    return None
+
+
+def leads(site: Path) -> dict[str, str]:
+    """The text of each file in site-packages that may send an import elsewhere."""
+    found = (path for path in site.glob("*") if _LEADS.fullmatch(path.name) and path.is_file())
+    return {path.name: os.fsdecode(path.read_bytes()) for path in found}
+
+
+@dataclass(frozen=True)
+class Virtualenv:
+    folder: Path
+
+    @cached_property
+    def site(self) -> Path:
+        config = os.fsdecode((self.folder / "pyvenv.cfg").read_bytes())
+        version = re.search(r"^version(?:_info)? *= *(\d+\.\d+)", config, re.MULTILINE)
+        sites = self.folder.glob(f"lib/*{version[1] if version else ''}*/site-packages")
+        return next(sites, self.folder / "lib/site-packages")
+
+    @cached_property
+    def leads(self) -> dict[str, str]:
+        return leads(self.site)
+
+    @cached_property
+    def installed_from(self) -> dict[Path, Path]:
+        """For each package that was installed from a folder, its `.dist-info` and that folder."""
+        notes = self.site.glob("*.dist-info/direct_url.json")
+        urls = ((note, re.search(rb'"url": *"file://([^"]+)"', note.read_bytes())) for note in notes)
+        return {note.parent: Path(unquote(url[1].decode())).resolve() for note, url in urls if url}
+
+    def copied_from(self, root: Path) -> Iterator[tuple[str, Path]]:
+        """The modules that were copied in from below `root`, not linked, each with its project's folder."""
+        for info, project in self.installed_from.items():
+            if project.is_relative_to(root) and (info / "RECORD").exists():
+                record = os.fsdecode((info / "RECORD").read_bytes())
+                if not re.search(r"\.pth,", record):
+                    for name in set(re.findall(r"^(\w+)(?:/__init__)?\.py,", record, re.MULTILINE)):
+                        yield name, project.relative_to(root)
+
+    def mirror(self, place: Path, relocation: Relocation) -> None:
+        site = place / self.site.relative_to(self.folder)
+        site.mkdir(parents=True)
+        (place / "bin").mkdir()
+        (place / ".gitignore").write_text("*\n")
+        (place / "pyvenv.cfg").write_bytes((self.folder / "pyvenv.cfg").read_bytes())
+        (place / "lib64").symlink_to("lib")
+        for shared in ("share", "etc", "src"):
+            if (self.folder / shared).exists():
+                (place / shared).symlink_to(self.folder / shared)
+        for name, text in self.leads.items():
+            (site / name).write_bytes(os.fsencode(relocation.text(self._absolute(name, text))))
+        (site / _ORIGINALS).write_bytes(os.fsencode(f"{self.site}\n{self.leads.get(_ORIGINALS, '')}"))
+        for name, script in self._scripts.items():
+            if script is None:
+                (place / "bin" / name).symlink_to((self.folder / "bin" / name).resolve())
+            else:
+                script = os.fsencode(relocation.text(os.fsdecode(script)))
+                (place / "bin" / name).write_bytes(_SHEBANG.sub(lambda _: _shebang(place), script))
+                (place / "bin" / name).chmod(0o755)
+
+    @cached_property
+    def _scripts(self) -> dict[str, bytes | None]:
+        """None for a program that a link will do for."""
+        scripts: dict[str, bytes | None] = {}
+        for path in self.folder.glob("bin/*"):
+            small = not path.is_symlink() and path.is_file() and path.stat().st_size < _LONGEST_SCRIPT
+            content = path.read_bytes() if small else b"\0"
+            scripts[path.name] = None if b"\0" in content else content
+        return scripts
+
+    def _absolute(self, name: str, text: str) -> str:
+        """A path in a `.pth` file may start at the file's own folder, or lead through a link."""
+        if not name.endswith(".pth"):
+            return text
+        lines = (line for line in text.splitlines() if line.strip() and not line.startswith("#"))
+        return "\n".join(
+            line if line.startswith(("import ", "import\t")) else str((self.site / line.rstrip()).resolve())
+            for line in lines
+        )
+
+
+def _shebang(virtualenv: Path) -> bytes:
+    python = str(virtualenv / "bin/python")
+    if len(python) <= _LONGEST_SHEBANG and " " not in python:
+        return os.fsencode(f"#!{python}\n")
+    return os.fsencode(f"#!/bin/sh\n'''exec' {shlex.quote(python)} \"$0\" \"$@\"\n' '''\n")
