@@ -11,7 +11,7 @@ from jumar.admission.detect import node, python
 from jumar.admission.detect.layout import Layout, Part, contains
 from jumar.config import CheckSettings
 
-# Ignored files that tests need and that hold no secret. `.env` may hold one, so listing it is left to the user.
+# Ignored files that tests need and that hold no secret. `.env` may hold one: the user must list it.
 _BESIDE_A_MANIFEST = (".env.test", ".env.testing", "Cargo.lock")
 _GENERATED_MODULES = ("_version.py", "version.py", "__version__.py")
 _ELSEWHERE_OR_ENDLESS = re.compile(r"\b(docker|podman|ssh|entr|ptw)\b|--watch|-watch\b")

@@ -1,6 +1,7 @@
 """A tree's files, as detection asks about them."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,9 +10,9 @@ from pathlib import Path
 MAX_MANIFEST_BYTES = 1 << 20
 
 # A manifest in one of these belongs to a sample or to someone else, not to a part of the project.
-_ASIDE = frozenset(
-    "node_modules vendor vendored third_party site-packages testdata fixtures __fixtures__ example examples "
-    "_examples samples templates docs doc bench benches benchmark benchmarks test tests __tests__".split()
+_ASIDE = re.compile(
+    r"(?:^|/)(?:node_modules|vendor(?:ed)?|third_party|site-packages|testdata|_*fixtures_*|_?examples?|samples"
+    r"|templates|docs?|bench(?:es|marks?)?|_*tests?_*|\.[^/]+)(?:/|$)"
 )
 
 
@@ -44,7 +45,7 @@ class Layout:
     def folders_with(self, *names: str) -> list[str]:
         endings = tuple(f"/{name}" for name in names)
         folders = {posixpath.dirname(file) for file in self.files if f"/{file}".endswith(endings)}
-        return sorted(folder or "." for folder in folders if not _is_aside(folder))
+        return sorted(folder or "." for folder in folders if not _ASIDE.search(folder))
 
     def group(self, files: Iterable[str], folders: Iterable[str]) -> dict[str, list[str]]:
         """Each file under the nearest of `folders` above it, by its path from there."""
@@ -70,7 +71,3 @@ def contains(folder: str, path: str) -> bool:
 
 def _join(folder: str, name: str) -> str:
     return name if folder == "." else f"{folder}/{name}"
-
-
-def _is_aside(folder: str) -> bool:
-    return any(name in _ASIDE or name.startswith(".") for name in folder.split("/"))

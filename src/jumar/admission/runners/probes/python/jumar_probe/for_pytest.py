@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 from typing import Any
 
 from .session import Session, claim
 
 RUNS_NO_TEST = ("collectonly", "help", "version", "markers", "showfixtures", "setuponly", "setupplan")
+_unattended: list[Session] = []  # claimed, and waiting for its plugin
 
 
 def adapt(config: Any) -> None:
@@ -24,7 +26,7 @@ def adapt(config: Any) -> None:
             return prepare(args, plugins, *rest, **options)
         session = _unattended.pop()
         try:
-            return prepare(args, [*(plugins or ()), Plugin(session)], *rest, **options)
+            return prepare(_to_the_end(args), [*(plugins or ()), Plugin(session)], *rest, **options)
         except config.ConftestImportFailure as error:
             cause = getattr(error, "cause", None) or error.excinfo[1]
             session.emit("broken", f"{os.path.dirname(str(error.path))}/", "", f"{error.path}: {cause!r}")
@@ -34,7 +36,13 @@ def adapt(config: Any) -> None:
     config._prepareconfig = prepare_with_plugin
 
 
-_unattended: list[Session] = []  # claimed, and waiting for its plugin
+def _to_the_end(args: Any) -> Any:
+    """As arguments, and not as settings, so that xdist's workers get them too."""
+    words = sys.argv[1:] if args is None else args
+    if not isinstance(words, list):
+        return args
+    end = words.index("--") if "--" in words else len(words)
+    return [*words[:end], "--continue-on-collection-errors", "--maxfail=0", *words[end:]]
 
 
 def _claiming(main: Any) -> Any:
@@ -64,8 +72,6 @@ class Plugin:
 
     def pytest_configure(self, config: Any) -> None:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
-        config.option.continue_on_collection_errors = True
-        config.option.maxfail = 0
         if any(getattr(config.option, name, False) for name in RUNS_NO_TEST):
             self.session.discard()
 

@@ -19,6 +19,7 @@ OUTCOMES = {
     "addSkip": "skipped",
     "addExpectedFailure": "skipped",
 }
+_START = os.getcwd()  # a script's path is relative before Python 3.9, and tests change directory
 _running: list[object] = []
 
 
@@ -27,6 +28,7 @@ def adapt(unittest: Any) -> None:
         return
     # Claimed before the tests are imported, so that an exit on the way shows.
     unittest.TestProgram.__init__ = _claiming("unittest", unittest.TestProgram.__init__)
+    unittest.TestLoader.loadTestsFromName = _noting_load_errors(unittest.TestLoader.loadTestsFromName)
     call = unittest.BaseTestSuite.__call__
 
     def call_with_listener(suite: Any, result: Any, *args: Any, **options: Any) -> Any:
@@ -57,6 +59,23 @@ def _claiming(runner: str, function: Any) -> Any:
             return function(*args, **options)
 
     return claiming
+
+
+def _noting_load_errors(load: Any) -> Any:
+    """For a module that is named, unittest catches only an ImportError, and any other ends the run."""
+
+    @functools.wraps(load)
+    def noting(*args: Any, **options: Any) -> Any:
+        try:
+            return load(*args, **options)
+        except Exception:
+            session = Session.current
+            if session and session.runner != "pytest" and not _running:
+                _unloaded(session, traceback.format_exc())
+                session.end()
+            raise
+
+    return noting
 
 
 class Listener:
@@ -97,7 +116,7 @@ class Listener:
             for place in self.groups.get(test.id().partition("(")[2][:-1], [("", test.id())]):
                 self.session.emit("part", *place, outcome, text)
         elif kind == "_FailedTest":
-            self.session.emit("broken", _unloaded(str(error[1])), "", str(error[1]))
+            _unloaded(self.session, str(error[1]))
         else:
             self.session.emit("part", *_place(test), outcome, text)
 
@@ -127,13 +146,16 @@ def _place(test: Any) -> tuple[str, str]:
     return os.path.join(_START, file) if file else "", name
 
 
-_START = os.getcwd()  # a script's path is relative before Python 3.9, and tests change directory
-
-
-def _unloaded(message: str) -> str:
+def _unloaded(session: Session, message: str) -> None:
     """The first file that was being imported is the test's own. A package stands for all that it holds."""
     found = re.search(r'^  File "(.+)", line \d+(?:, in <module>)?$', message, re.MULTILINE)
-    return re.sub(r"(?<=/)__init__\.py$", "", os.path.join(_START, found[1] if found else ""))
+    path = re.sub(r"(?<=/)__init__\.py$", "", os.path.join(_START, found[1] if found else ""))
+    names = (name for _, _, names in os.walk(path) for name in names)
+    # Discovery imports every package, and one without tests could never be seen to mend.
+    if not path.endswith("/") or any("test" in name and name.endswith(".py") for name in names):
+        session.emit("broken", path, "", message)
+    if re.search(r"^SystemExit(: (0|None))?$", message, re.MULTILINE):
+        session.emit("problem", "an import ended the process before the tests could run")
 
 
 def _explain(error: Any) -> str:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import os
 import sys
 from contextlib import contextmanager, suppress
 from json import dumps
-from os import getpid, write  # bound now, since tests replace them with fakes
 from typing import Any, Iterator
 
 ADDED = "JUMAR_ADDED_"
@@ -23,16 +23,18 @@ class Session:
                 os.mkdir(f"{results}/{number}")
                 break
         self.path = f"{results}/{number}/events"
-        self.file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-        self.process = getpid()
+        # Bound now, since tests replace `open` and `os` with fakes.
+        self.file = io.FileIO(self.path, "a")
+        self.getpid = os.getpid
+        self.process = self.getpid()
         self.runner = runner
         self.emit("start", runner)
 
     def emit(self, *event: str) -> None:
-        if getpid() == self.process:  # a test's fork speaks for nobody
+        if self.getpid() == self.process:  # a test's fork speaks for nobody
             half = MAX_TEXT // 2
             fields = [text if len(text) <= MAX_TEXT else text[:half] + text[-half:] for text in event]
-            write(self.file, f"{dumps(fields)}\n".encode())
+            self.file.write(f"{dumps(fields)}\n".encode())
 
     def discard(self) -> None:
         """The runner was not asked to run tests."""
@@ -61,7 +63,7 @@ def claim(runner: str) -> Iterator[Session | None]:
     finally:
         Session.current = None
         os.environ.update(taken)
-        os.close(session.file)
+        session.file.close()
 
 
 def _withdraw() -> dict[str, str]:
@@ -98,12 +100,12 @@ def unittest_can_fail() -> bool:
     class Canary(unittest.TestCase):
         assertion = ""
 
-        def runTest(self) -> None:
+        def test(self) -> None:
             getattr(self, self.assertion)(*wrong[self.assertion])
 
     result = unittest.TestResult()
     for Canary.assertion in wrong:
-        Canary().run(result)
+        Canary("test").run(result)
     return len(result.failures) + len(result.errors) == len(wrong)
 
 

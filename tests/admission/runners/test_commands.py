@@ -1,0 +1,48 @@
+import pytest
+
+from jumar.admission.runners import missing_program
+from jumar.admission.runners.commands import named_runner
+
+
+@pytest.mark.parametrize(
+    ("command", "runner"),
+    [
+        (["/usr/bin/python3.11", "-B", "-m", "pytest", "-q"], "pytest"),
+        ("cd a && X='a b' uv run --frozen pytest", "pytest"),
+        ("ruff check .\ncoverage run -m unittest discover", "unittest"),
+        ("./manage.py test", "django"),
+        ("npx --no -- vitest run", "vitest"),
+        ("node --experimental-strip-types --test", "node"),
+        ("go vet ./... && go test ./...", "go"),
+        ("cargo +nightly test", "cargo"),
+        ("cargo test --no-run", None),
+        ("docker compose run web pytest", None),
+        ("pip install pytest", None),
+        ("echo 'a; pytest'", None),
+        ("python -I -m unittest", None),
+        ("pytest '", None),
+    ],
+)
+def test_named_runner(command, runner):
+    assert named_runner(command) == runner
+
+
+@pytest.mark.parametrize(
+    ("command", "program"),
+    [
+        ("python -S -m pytest", "pytest"),
+        ("make direct", "absent-runner"),
+        ("make shell", "absent-runner"),
+        ("bash -c 'absent-runner -q'", "absent-runner"),
+        ("absent-runner; exit 1", None),
+        ("python -c 'import absent'", None),
+    ],
+)
+def test_missing_program(run, command, program):
+    makefile = "direct:\n\tabsent-runner\nshell:\n\tcd . && absent-runner\n"
+    assert missing_program(run({"Makefile": makefile}, command)) == program
+
+
+def test_any_other_command_has_its_exit_code_alone(run):
+    result = run({}, "python -c 'import unittest.mock, pytest; print(\"1 failed\")'")
+    assert (result.report, result.passed, result.output) == (None, True, "1 failed\n")
