@@ -1,0 +1,141 @@
+"""One call to a model as an agent: show it files, let it ask for more, and apply its answer."""
+
+from dataclasses import dataclass
+
+from jumar.agents.model.answer import Edits, Read, read_answer
+from jumar.agents.model.edits import Draft
+from jumar.agents.model.files import BadEdit, Files, tracked_paths
+from jumar.agents.model.relevance import Relevance
+from jumar.agents.model.view import View
+from jumar.agents.protocol import Action, Keep, Patch, Reply, Request, Unparsed
+from jumar.errors import Abstention
+from jumar.models.protocol import Completion, Model, Query
+from jumar.templates import render
+from jumar.text import clip, some
+from jumar.usage import Usage
+from jumar.workspace.stage import Stage
+
+SMALL_CONTEXT = 8192  # tokens; such a model gets shorter instructions, and a limit on its reply
+CHARACTERS_PER_TOKEN = 3
+MOST_REPLY_TOKENS = 32_000
+MOST_READS = 5
+MOST_WISHES = 20
+MOST_SHRINKS = 3
+FIRST_TEMPERATURE, LATER_TEMPERATURE = 0.2, 0.7  # a later revision may have the same prompt as the last
+
+_JUDGEMENT = {
+    "type": "object",
+    "properties": {
+        "reason": {"type": "string"},
+        "action": {"enum": ["choose"]},
+        "candidate": {"type": "string"},
+    },
+    "required": ["reason", "action", "candidate"],
+}
+
+
+@dataclass(frozen=True)
+class ModelAgent:
+    model: Model
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    def call(self, request: Request, stage: Stage) -> Reply:
+        return Conversation(
+            self.model, request, Files(stage.files, tracked_paths(stage), request.editable)
+        ).run()
+
+
+class Conversation:
+    """Each turn is one query that stands alone, so a long call never outgrows the context."""
+
+    def __init__(self, model: Model, request: Request, files: Files) -> None:
+        self._model, self._request, self._files = model, request, files
+        self._small = model.context_tokens <= SMALL_CONTEXT
+        self._reply_tokens = min(model.context_tokens // 4, MOST_REPLY_TOKENS)
+        self._room = (model.context_tokens - self._reply_tokens) * CHARACTERS_PER_TOKEN
+        self._wishes: list[str] = []
+        self._reads_left = MOST_READS
+        self._mistake: tuple[str, str] | None = None  # a reply that could not be applied, and why
+        self._usage = Usage()
+        self._transcript: list[str] = []
+
+    def run(self) -> Reply:
+        action = None
+        while action is None:
+            view, reply = self._ask()
+            try:
+                action = self._act(view, reply)
+            except BadEdit as problem:
+                if self._mistake or reply.truncated:
+                    action = Unparsed(reason=str(problem))
+                else:
+                    self._request.progress(f"asking again: {problem}")
+                    self._mistake = reply.text, str(problem)
+        return Reply(action, self._usage, "\n".join(self._transcript))
+
+    def _act(self, view: View, reply: Completion) -> Action | None:
+        """None when the model is to be asked again."""
+        if reply.truncated:
+            raise BadEdit("The reply was cut off at its limit. Change less at once, or raise `reply_tokens`.")
+        answer = read_answer(reply.text, self._files.paths)
+        if isinstance(answer, Read):
+            if not self._reads_left:
+                return Unparsed(reason="The model kept asking to read, and never answered.")
+            new = [wish[:300] for wish in answer.wishes[:MOST_WISHES] if wish not in self._wishes]
+            self._wishes = new + self._wishes  # the newest get their room first
+            self._reads_left = self._reads_left - 1 if new else 0
+            return None
+        if not isinstance(answer, Edits):
+            return answer
+        if self._request.role == "judge":
+            return Unparsed(reason="The reply chooses no candidate.")
+        changes = Draft(self._files, view).changes(answer.edits)
+        self._files.write(changes)
+        return Patch(reason=answer.reason) if changes else Keep(reason="The model's code changes nothing.")
+
+    def _ask(self) -> tuple[View, Completion]:
+        shrinks = 0
+        while True:
+            view, query = self._query()
+            self._request.progress(f"{self._model.name} reads {some(list(view.shown)) or 'the task'}")
+            try:
+                reply = self._model.complete(query)
+                break
+            except Abstention as fault:
+                if fault.reason.code != "context-overflow" or shrinks == MOST_SHRINKS:
+                    raise
+                self._room, shrinks = (len(query.system) + len(query.prompt)) * 3 // 5, shrinks + 1
+        self._usage += reply.usage  # a cached one too: the call that paid for it was never recorded
+        self._transcript += ["--- shown", *(excerpt.heading for excerpt in view.excerpts())]
+        self._transcript += ["--- reply", reply.text]
+        return view, reply
+
+    def _query(self) -> tuple[View, Query]:
+        request, judge = self._request, self._request.role == "judge"
+        manner = {"small": self._small, "role": request.role, "editable": request.editable}
+        system = render("agents/model/system.md", **manner)
+        task = clip(request.prompt.strip(), self._room * 3 // 5)
+        mistake = self._mistake and (clip(self._mistake[0], self._room // 10), self._mistake[1])
+        parts = manner | {"task": task, "mistake": mistake, "may_read": self._reads_left > 0}
+        bare = render("agents/model/prompt.md", excerpts=[], others=[], missing=[], **parts)
+        listing_room = min(self._room // 30, 8000)
+        relevance = Relevance(
+            self._files, " ".join([request.prompt, *map("`{}`".format, self._wishes)]), request.focus
+        )
+        view = View(self._files, relevance, self._room - len(system) - len(bare) - listing_room)
+        missing = [wish for wish in self._wishes if not view.grant(wish)]
+        # A repair's focus is where to look. The other roles are handed their files.
+        handed = [] if request.role == "repair" else request.focus
+        view.fill([*(request.editable or []), *handed], request.focus)
+        shown = {"excerpts": list(view.excerpts()), "others": view.other_paths(listing_room)}
+        return view, Query(
+            render("agents/model/prompt.md", missing=missing, **shown, **parts),
+            system,
+            temperature=0 if judge else FIRST_TEMPERATURE if request.revision == 1 else LATER_TEMPERATURE,
+            max_tokens=self._reply_tokens if self._small else None,
+            schema=_JUDGEMENT if judge and self._small else None,
+            sample=f"{request.run}/{request.revision}",
+        )

@@ -1,0 +1,108 @@
+"""A model's reply as an answer: an action, a wish to read, or edits in any of the usual notations."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from jumar.agents.answers import parse_action
+from jumar.agents.model.files import BadEdit
+from jumar.agents.model.notations import (
+    Code,
+    Delete,
+    Edit,
+    Replace,
+    code_edit,
+    diff_edits,
+    split_replacements,
+)
+from jumar.agents.model.outline import outline, parse_python
+from jumar.agents.protocol import Action, Keep, Unparsed
+from jumar.models.replies import code_blocks, json_objects, without_thoughts
+
+_PROSE_LINE = re.compile(r"^\w[^`{\n]* [^`{\n]* .*", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Read:
+    wishes: list[str]
+
+
+@dataclass(frozen=True)
+class Edits:
+    edits: list[Edit]
+    reason: str = ""
+
+
+def read_answer(reply: str, paths: Collection[str]) -> Action | Read | Edits:
+    """`paths` are the files that exist. Raises `BadEdit` where an edit is begun and not finished."""
+    text = without_thoughts(reply).replace("\r\n", "\n")
+    if re.fullmatch(r"\W*keep\W*", text, re.IGNORECASE):
+        return Keep()
+    edits, said = _edits_and_prose(text, paths)
+    stated = [value for value in json_objects(said) if "action" in value or "candidate" in value]
+    answer = stated[-1] if stated else {"action": "patch"}
+    action = str(answer.get("action", "choose")).strip().lower()
+    if action == "read":
+        wishes = answer.get("files") or answer.get("paths") or answer.get("path") or []
+        return Read([str(wish) for wish in (wishes if isinstance(wishes, list) else [wishes])])
+    if action != "patch":
+        return _action(answer | {"action": action})
+    edits = [*_json_edits(answer)] or edits
+    if not edits:
+        return Unparsed(reason="The reply holds neither an edit nor an action.")
+    sentence = _PROSE_LINE.search(said)
+    return Edits(edits, str(answer.get("reason") or (sentence[0] if sentence else "")))
+
+
+def _edits_and_prose(text: str, paths: Collection[str]) -> tuple[list[Edit], str]:
+    """The prose is where an action may stand: JSON in the code of an edit is only code."""
+    if text.lstrip().startswith("{") and "\n```" not in text:
+        return [], text
+    replacements, rest = split_replacements(text, paths)
+    edits: list[Edit] = []
+    blocks = code_blocks(f"{rest}\n")
+    for block in blocks:
+        if not block.closed and block.code.strip():
+            raise BadEdit("A code block is never closed, so it may be incomplete.")
+        if block.info in ("diff", "patch") or block.code.startswith(("--- ", "diff --git")):
+            edits += diff_edits(block.code)
+        elif block.code.strip():
+            code = code_edit(block, paths)
+            if not code.named and block.code.lstrip().startswith("{") and '"action"' in block.code:
+                continue
+            edits.append(code)
+        rest = rest.replace(block.code, "", 1)
+    if not blocks and parse_python(rest) and any(part.is_definition for part in outline(rest, True)):
+        edits, rest = [Code(None, rest.rstrip() + "\n", "python")], ""
+    edits += replacements
+    # Beside edits that name their files, a block that names none is an illustration.
+    return [edit for edit in edits if not isinstance(edit, Code) or edit.named] or edits, rest
+
+
+def _action(answer: dict[str, Any]) -> Action:
+    if isinstance(candidate := answer.get("candidate"), str | int):
+        answer["candidate"] = str(candidate).strip().removeprefix("candidates/").removesuffix(".py")
+    if not isinstance(answer.get("claimed_score"), int | float):
+        answer["claimed_score"] = None
+    answer["reason"] = answer.get("reason") or answer.get("question")
+    return parse_action(json.dumps(answer)) or Unparsed()
+
+
+def _json_edits(answer: dict[str, Any]) -> Iterator[Edit]:
+    files = answer.get("files") or answer.get("edits") or []
+    if isinstance(files, dict):
+        files = [{"path": path, "content": content} for path, content in files.items()]
+    for entry in files if isinstance(files, list) else [files]:
+        match entry:
+            case {"path": str(path), "search": str(search), "replace": str(replace)}:
+                yield Replace(path, search, replace)
+            case {"path": str(path), "content": str(content)}:
+                yield Code(path, content, named=True)
+            case {"path": str(path), "content": None}:
+                yield Delete(path)
+            case str():
+                pass  # a mere list of the files that the reply's blocks change
+            case _:
+                raise BadEdit('Each of "files" needs a "path" and a "content".')

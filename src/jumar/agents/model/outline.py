@@ -1,0 +1,136 @@
+"""A source text as its parts. Python is parsed; any other language is read from its indentation."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from jumar.models.replies import lines_of
+
+Kind = Literal["function", "class", "import", "assignment", "other"]
+
+IDENTIFIER = re.compile(r"[^\W\d]\w*")
+DEFINITION = re.compile(
+    r"^[ \t]*(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|final|abstract|async) )*"
+    r"(?:(?P<keyword>def|function\*?|func(?: \([^)\n]*\))?|fn|fun|class|struct|enum|interface|trait|impl"
+    r"|module|type|(?:const|let|var)(?= \w+ = (?:async )?(?:function|\(.{0,200}=>))) (?:self\.)?(?P<name>\w+)"
+    r"|(?!(?:if|else|for|while|switch|catch|return|do|try)\b)(?:[\w<>\[\]*&:,]{1,80} ){0,3}\*?(?P<method>\w+)"
+    r"\([^;'\"\n]{0,300}\)[^;=()\n]{0,80}\{$)",
+    re.MULTILINE,
+)
+_IMPORT = re.compile(r"\s*(import|from|use|using|require|#include)\b|.{0,200}\brequire\(")
+_CONTINUATION = re.compile(r"\s*([)\]{}]|end\b|where\b)")
+_COMMENT = re.compile(r"\s*(#(?!include|define)|//|/\*|\*)")
+_CONTAINERS = ("class", "impl", "module", "trait")
+_DEEPEST = 4
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: Kind
+    lines: range  # counted from 0, decorators included
+    names: tuple[str, ...] = ()  # what it binds
+    members: tuple["Part", ...] = ()
+
+    @property
+    def is_definition(self) -> bool:
+        return self.kind in ("function", "class")
+
+    def text(self, lines: Sequence[str]) -> str:
+        return "".join(lines[self.lines.start : self.lines.stop])
+
+
+@lru_cache(maxsize=256)
+def outline(text: str, python: bool) -> tuple[Part, ...]:
+    lines = lines_of(text)
+    if python and (statements := parse_python(text)) is not None:
+        return tuple(_python_part(statement, lines) for statement in statements)
+    return tuple(_indented_parts(lines, range(len(lines)), 0))
+
+
+def is_python(path: str) -> bool:
+    return path.endswith((".py", ".pyi"))
+
+
+def definitions(parts: Sequence[Part]) -> Iterator[Part]:
+    """Functions and classes, with the members of each class after it."""
+    for part in parts:
+        if part.is_definition:
+            yield part
+            yield from definitions(part.members)
+
+
+def indentation(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def reindent(lines: Sequence[str], old: str, new: str) -> list[str]:
+    return [new + line[len(old) :] if line.strip() and line.startswith(old) else line for line in lines]
+
+
+def parse_python(text: str) -> list[ast.stmt] | None:
+    """Also reads code that is indented as a whole, such as a method cut from its class."""
+    lines = lines_of(text)
+    first = next((line for line in lines if line.strip() and not line.lstrip().startswith("#")), "")
+    if re.search(r"\r(?!\n)", text):  # Python would number the lines differently
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if not indentation(first):
+                return ast.parse(text).body
+            block, *rest = ast.increment_lineno(ast.parse(f"if 1:\n{text}"), -1).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    return [*block.body, *rest] if isinstance(block, ast.If) else None
+
+
+def first_line(node: ast.stmt) -> int:
+    decorators: list[ast.expr] = getattr(node, "decorator_list", [])
+    return (decorators[0] if decorators else node).lineno - 1
+
+
+def _python_part(node: ast.stmt, source: Sequence[str]) -> Part:
+    end = node.end_lineno or node.lineno
+    for number in range(end, len(source)):  # comments that end a body belong to it
+        if source[number].lstrip().startswith("#") and len(indentation(source[number])) > node.col_offset:
+            end = number + 1
+        elif source[number].strip():
+            break
+    lines = range(first_line(node), end)
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
+            return Part("function", lines, (node.name,))
+        case ast.ClassDef():
+            members = (_python_part(member, source) for member in node.body if member.lineno > node.lineno)
+            return Part("class", lines, (node.name,), tuple(members))
+        case ast.Import() | ast.ImportFrom():
+            return Part("import", lines, tuple(alias.asname or alias.name for alias in node.names))
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return Part("assignment", lines, (name,))
+    return Part("other", lines)
+
+
+def _indented_parts(lines: Sequence[str], within: range, depth: int) -> Iterator[Part]:
+    """A part is a line, all that is indented below it, and the brackets that close it."""
+    spans: list[range] = []
+    for number in within:
+        line = lines[number]
+        if not line.strip() or _COMMENT.match(line):
+            continue
+        deeper = spans and len(indentation(line)) > len(indentation(lines[spans[-1].start]))
+        if spans and (deeper or _CONTINUATION.match(line)):
+            spans[-1] = range(spans[-1].start, number + 1)
+        else:
+            spans.append(range(number, number + 1))
+    for span in spans:
+        header = DEFINITION.match(lines[span.start])
+        if not header:
+            yield Part("import" if _IMPORT.match(lines[span.start]) else "other", span)
+        elif header["keyword"] in _CONTAINERS and depth < _DEEPEST:
+            body = span[1:-1] if _CONTINUATION.match(lines[span[-1]]) else span[1:]
+            yield Part("class", span, (header["name"],), tuple(_indented_parts(lines, body, depth + 1)))
+        else:
+            yield Part("function", span, (header["name"] or header["method"],))

@@ -1,0 +1,173 @@
+"""Which files, and which passages of them, a prompt is about.
+
+Clues are the paths and lines that the prompt names, the functions that it names, the functions that those
+call in turn, the modules that named files import, and rare words that it shares with a passage.
+"""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from jumar.agents.model.files import Files
+from jumar.agents.model.outline import DEFINITION, IDENTIFIER, Part, is_python, outline
+from jumar.models.replies import lines_of
+
+SEARCHED_CHARACTERS = 16 << 20  # in a larger repository, the files with the likeliest paths are searched
+OUTLINED_FILES = 40
+LONGEST_PASSAGE = 80  # lines
+CALL_DEPTH = 3
+
+_PLACE = re.compile(r"(?<![\w./@+-])([\w./@+-]{1,300}\.\w{1,10})(?:(?::|\", line |\()(\d{1,7}))?")
+_WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
+_CODE_NAME = re.compile(r"\b(\w+)\(|(?:`|::|\w\.|, in |: in )(\w+)|\b([A-Za-z]\w*?(?:_|[a-z][A-Z])\w+)")
+_IMPORT_LINE = re.compile(r"^.{0,200}\b(?:import|require|include|use)\b.*", re.MULTILINE)
+_TEST = re.compile(r"(^|[/_.])(tests?|specs?|conftest)([/_.]|$)")
+_INSTALLED = re.compile(r"site-packages/|node_modules/|/lib/python")
+
+
+@dataclass(frozen=True)
+class Passage:
+    path: str
+    lines: range
+    names: tuple[str, ...] = ()  # its own name, then its class's
+
+
+class Relevance:
+    def __init__(self, files: Files, prompt: str, focus: Sequence[str]) -> None:
+        self._files = files
+        self._words = _words(prompt)
+        self._names = {"".join(groups) for groups in _CODE_NAME.findall(prompt)}
+        self._places: dict[str, set[int]] = {path: set() for path in focus if path in files.paths}
+        for name, line in dict.fromkeys(_PLACE.findall(prompt)):
+            if not _INSTALLED.search(name) and (path := files.find(name)):
+                self._places.setdefault(path, set()).update([int(line) - 1] if line else [])
+        self._definers: defaultdict[str, list[str]] = defaultdict(list)
+        self._rarity: dict[str, float] = {}
+        self._passages: dict[str, list[Passage]] = {}
+        self.paths = self._rank_files()  # every file, with its score, best first
+
+    def passages(self, path: str) -> list[Passage]:
+        if path not in self._passages:
+            parts = outline(self._files.text(path) or "", is_python(path))
+            self._passages[path] = list(_passages(path, parts, ()))
+        return self._passages[path]
+
+    @cached_property
+    def ranked(self) -> dict[Passage, float]:
+        """Passages with their scores, best first."""
+        scores = defaultdict(float, self._called())
+        for path in list(self.paths)[:OUTLINED_FILES]:
+            lines = lines_of(self._files.text(path) or "")
+            for passage in self.passages(path):
+                text = "".join(lines[passage.lines.start : passage.lines.stop])
+                shared = self._overlap(text) + self._overlap(" ".join(passage.names))
+                scores[passage] += 2 * shared + self.paths[path] / 10
+        return dict(sorted(scores.items(), key=lambda item: -item[1]))
+
+    def _rank_files(self) -> dict[str, float]:
+        imported = set()
+        for path in self._places:
+            imported |= set(IDENTIFIER.findall(" ".join(_IMPORT_LINE.findall(self._files.text(path) or ""))))
+            imported.add(_TEST.sub("", _module(path)))
+        scores = {
+            path: 4.0 * (path in self._places)
+            + 2 * (_module(path) in imported)
+            + min(len(_words(path) & self._words), 3) / 3
+            for path in self._files.paths
+        }
+        shared = self._search(sorted(scores, key=lambda path: -scores[path]))
+        for path, words in shared.items():
+            scores[path] += 2 * self._weight(words)
+        for name in sorted(self._names & self._definers.keys()):
+            for path in self._definers[name]:
+                scores[path] += 2 / len(self._definers[name])
+        return dict(sorted(scores.items(), key=lambda item: -item[1]))
+
+    def _search(self, paths: Iterable[str]) -> dict[str, set[str]]:
+        """Read the files: what each defines, and which of the prompt's words it has."""
+        shared, room = {}, SEARCHED_CHARACTERS
+        for path in paths:
+            text = self._files.text(path) or ""
+            shared[path] = _words(text) & self._words
+            for name in {header["name"] or header["method"] for header in DEFINITION.finditer(text)}:
+                self._definers[name].append(path)
+            if (room := room - len(text) - 1000) < 0:
+                break
+        holders = Counter(word for words in shared.values() for word in words)
+        self._rarity = {word: math.log(1 + len(shared) / count) for word, count in holders.items()}
+        return shared
+
+    def _weight(self, words: Iterable[str]) -> float:
+        """From 0 towards 1, as more and rarer words are shared."""
+        total = math.fsum(self._rarity.get(word, 0) for word in words)
+        return total / (total + 10)
+
+    def _overlap(self, text: str) -> float:
+        return self._weight(_words(text) & self._words)
+
+    def _called(self) -> dict[Passage, float]:
+        """What the prompt points at, and what that calls, fading with each step."""
+        scores = self._defining(self._names, 5)
+        for path, lines in self._places.items():
+            for passage in self.passages(path) if lines else []:
+                if any(line in passage.lines for line in lines):
+                    scores[passage] = scores.get(passage, 0) + 5
+        callers = dict(scores)
+        for _ in range(CALL_DEPTH):
+            reached: dict[Passage, float] = {}
+            for caller in sorted(callers, key=lambda passage: -callers[passage])[:12]:
+                text = lines_of(self._files.text(caller.path) or "")[caller.lines.start : caller.lines.stop]
+                names = set(IDENTIFIER.findall("".join(text))) - set(caller.names[:1])
+                for passage, score in self._defining(names, min(callers[caller], 6) * 0.6).items():
+                    if not _TEST.search(passage.path) or passage.path == caller.path:
+                        reached[passage] = max(reached.get(passage, 0), score)
+            callers = {passage: score for passage, score in reached.items() if passage not in scores}
+            scores |= {passage: scores.get(passage, 0) + score for passage, score in reached.items()}
+        return scores
+
+    def _defining(self, names: set[str], score: float) -> dict[Passage, float]:
+        """The more places define a name, the less it says about each. A class's name means its start."""
+        scores = {}
+        for name in sorted(names & self._definers.keys()):
+            paths = self._definers[name] if len(self._definers[name]) <= 8 else []
+            found = [
+                passage for path in paths for passage in self.passages(path) if name in passage.names[:1]
+            ]
+            for passage in found:
+                in_named_class = len(found) > 1 and not names.isdisjoint(passage.names[1:])
+                scores[passage] = score if in_named_class else score / len(found)
+        return scores
+
+
+def _passages(path: str, parts: Sequence[Part], owner: tuple[str, ...]) -> Iterator[Passage]:
+    """Each function and assignment apart, and the rest in runs."""
+    run: range | None = None
+    for part in parts:
+        if not part.names or part.kind == "import":
+            run = range((run or part.lines).start, part.lines.stop)
+            continue
+        yield from _pieces(path, run or range(0), ())
+        run = None
+        methods = [member for member in part.members if member.is_definition]
+        head = range(part.lines.start, methods[0].lines.start) if methods else part.lines
+        yield from _pieces(path, head, part.names + owner)
+        yield from _passages(path, [m for m in part.members if m.lines.start >= head.stop], part.names)
+    yield from _pieces(path, run or range(0), ())
+
+
+def _pieces(path: str, lines: range, names: tuple[str, ...]) -> Iterator[Passage]:
+    for start in range(0, len(lines), LONGEST_PASSAGE):
+        yield Passage(path, lines[start : start + LONGEST_PASSAGE], names)
+
+
+def _module(path: str) -> str:
+    file = PurePosixPath(path)
+    return file.parent.name if file.stem in ("__init__", "index", "mod") else file.stem
+
+
+def _words(text: str) -> set[str]:
+    return {word.lower().removesuffix("s") for word in set(_WORD.findall(text))}

@@ -1,0 +1,126 @@
+"""What a model is shown of the workspace, within the room that its context leaves."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import PurePosixPath
+
+from jumar.agents.model.files import Files
+from jumar.agents.model.relevance import Passage, Relevance
+from jumar.models.replies import lines_of
+
+VOLUNTEERED_CHARACTERS = (
+    80_000  # beyond this, a model with a large context pays only for what it asks to read
+)
+STRONG_CLUE = 0.3  # of the best passage's score
+WEAK_CLUE = 0.1
+_HEADING_CHARACTERS = 40
+_WISH = re.compile(r"(.*?)(?::+(?:(\d{1,7})(?:-(\d{1,7}))?|([\w.]+)))?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    path: str
+    lines: range | None  # None: the whole file
+    text: str
+
+    @property
+    def heading(self) -> str:
+        return f"{self.path}, lines {self.lines.start + 1}-{self.lines.stop}" if self.lines else self.path
+
+    @property
+    def fenced(self) -> str:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", self.text))])
+        suffix = PurePosixPath(self.path).suffix[1:]
+        return f"{fence}{'python' if suffix == 'py' else suffix}\n{self.text.rstrip()}\n{fence}"
+
+
+class View:
+    def __init__(self, files: Files, relevance: Relevance, room: int) -> None:
+        self._files = files
+        self._relevance = relevance
+        self._room = room  # in characters
+        self._lines: dict[str, list[str]] = {}
+        self.shown: dict[str, set[int]] = {}
+
+    def is_whole(self, path: str) -> bool:
+        return path in self.shown and len(self.shown[path]) == len(self._lines[path])
+
+    def grant(self, wish: str) -> bool:
+        """Show `path`, `path:10-40`, `path:name` or wherever a name is defined. False if nothing fits it."""
+        match = _WISH.fullmatch(wish.strip())
+        assert match
+        name, first, last, symbol = match.groups()
+        path = self._files.find(name)
+        if path is None:
+            word = re.split(r"\W", symbol or name)[-1]
+            found = [passage for passage in self._relevance.ranked if word in passage.names]
+            return any([self._show(passage.path, passage.lines) for passage in found[:40]])  # noqa: C419
+        if first:
+            return self._show(path, range(max(int(first) - 1, 0), int(last or int(first) + 60)))
+        word = (symbol or "").rpartition(".")[2]
+        named = [passage for passage in self._relevance.passages(path) if word in passage.names]
+        if not named and self._show(path):
+            return True
+        return any([self._show(path, passage.lines) for passage in named or self._best_of(path)])  # noqa: C419
+
+    def fill(self, first: Sequence[str], focus: Sequence[str]) -> None:
+        """`first` comes whole before all else. Then the best passages, then their files, then weaker ones."""
+        for path in first:
+            self._show(path)
+        self._room = min(self._room, VOLUNTEERED_CHARACTERS)
+        ranked = self._relevance.ranked
+        best = max(ranked.values(), default=0)
+        strong = [passage for passage, score in ranked.items() if score > best * STRONG_CLUE]
+        for passage in strong:
+            self._show(passage.path, passage.lines)
+        likely = [path for path, score in self._relevance.paths.items() if score > 0][:20]
+        few = self._files.paths if len(self._files.paths) <= 20 else []
+        for path in dict.fromkeys([*focus, *(passage.path for passage in strong), *likely, *few]):
+            self._show(path)
+        for passage, score in ranked.items():
+            if score > best * WEAK_CLUE or passage.path in (*first, *focus):
+                self._show(passage.path, passage.lines)
+
+    def excerpts(self) -> Iterator[Excerpt]:
+        for path, shown in self.shown.items():
+            lines = self._lines[path]
+            if self.is_whole(path):
+                yield Excerpt(path, None, "".join(lines))
+                continue
+            for wanted, run in groupby(range(len(lines)), lambda n: n in shown or not lines[n].strip()):  # noqa: B023
+                if wanted and (filled := [number for number in run if lines[number].strip()]):
+                    span = range(filled[0], filled[-1] + 1)
+                    yield Excerpt(path, span, "".join(lines[span.start : span.stop]))
+
+    def other_paths(self, room: int) -> list[str]:
+        others = []
+        for path in self._relevance.paths:
+            if path not in self.shown:
+                if (room := room - len(path) - 1) < 0:
+                    break
+                others.append(path)
+        return sorted(others)
+
+    def _best_of(self, path: str) -> list[Passage]:
+        ranked = self._relevance.ranked
+        return sorted(self._relevance.passages(path), key=lambda passage: -ranked.get(passage, 0))
+
+    def _show(self, path: str, span: range | None = None) -> bool:
+        text = self._files.text(path)
+        if text is None:
+            return False
+        if path not in self._lines:
+            self._lines[path] = lines_of(text)
+        lines = self._lines[path]
+        every = range(len(lines))
+        new = set(every if span is None else every[span.start : span.stop]) - self.shown.get(path, set())
+        if path in self.shown and not new:
+            return True
+        cost = sum(len(lines[number]) for number in new) + len(path) + _HEADING_CHARACTERS
+        if cost > self._room or (span is not None and not new):
+            return False
+        self._room -= cost
+        self.shown.setdefault(path, set()).update(new)
+        return True

@@ -1,0 +1,137 @@
+import os
+
+import pytest
+
+from jumar.agents.model import ModelAgent
+from jumar.agents.model.files import BadEdit, Files
+from jumar.agents.protocol import Choose, Keep, Patch, Request, Unparsed
+from jumar.errors import Abstention
+from jumar.models import open_model
+from support.model_server import QUOTA_SPENT, Fault, ModelServer
+
+KEEP = '{"action": "keep"}'
+
+
+def filler(name, count):
+    return "".join(f"def {name}_{n}(value):\n    return value * {n} + {n}\n\n\n" for n in range(count))
+
+
+PROJECT = {
+    **{f"shop/part{n}.py": filler(f"part{n}", 60) for n in range(30)},
+    "shop/money.py": filler("early", 400)
+    + "def round_cents(x):\n    return int(x)\n\n\n"
+    + filler("late", 400),
+    "shop/cart.py": filler("cart", 200) + "def total(items):\n    return round_cents(sum(items))\n",
+    "shop/post.py": filler("post", 200) + "def rate(parcel):\n    return 'overseas surcharge'\n",
+    "tests/test_cart.py": filler("test", 200) + "def test_sum():\n    assert total([1.5]) == 1.5\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "shown"),
+    [
+        ("FAILED tests/test_cart.py::test_sum", "    return int(x)"),  # two calls away from the test
+        ('  File "/somewhere/else/shop/money.py", line 1602, in <lambda>', "    return int(x)"),
+        ("Overseas surcharges are wrong.", "def rate(parcel)"),
+    ],
+)
+def test_a_small_context_is_spent_on_what_the_prompt_points_at(converse, prompt, shown):
+    [call] = converse(PROJECT, KEEP, prompt, context=2048).calls
+    assert shown in call.prompt
+    assert len(call.system + call.prompt) / 3 + call.body["max_tokens"] <= 2048
+
+
+@pytest.mark.parametrize(
+    "wish", ["shop/money.py:1601-1602", "money.py:round_cents", "round_cents", "shop.money.round_cents"]
+)
+def test_it_reads_more_on_request(converse, wish):
+    read = f'{{"action": "read", "files": ["{wish}", "nothing.py"]}}'
+    outcome = converse(PROJECT, [read, "```python\ndef round_cents(x):\n    return x\n```"], context=2048)
+    assert ["int(x)" in call.prompt for call in outcome.calls] == [False, True]
+    assert "do not fit: nothing.py" in outcome.calls[1].prompt
+    assert outcome.files["shop/money.py"] == PROJECT["shop/money.py"].replace("int(x)", "x")
+
+
+def test_a_file_seen_in_part_is_never_replaced_whole(converse):
+    files = {"notes.txt": "first\n" + "line\n" * 5000}
+    assert converse(files, "notes.txt\n```\nfirst\n```", "See notes.txt", context=2048).files == files
+
+
+def test_reading_comes_to_an_end(converse):
+    outcome = converse({"a.py": ""}, '{"action": "read", "files": ["a.py"]}')
+    assert isinstance(outcome.action, Unparsed)
+    assert "cannot read any more" in outcome.calls[-1].prompt
+
+
+def test_an_edit_that_does_not_fit_gets_one_more_try(converse):
+    edit = "a.py\n<<<<<<< SEARCH\nx = {}\n=======\nx = 2\n>>>>>>> REPLACE"
+    outcome = converse({"a.py": "x = 1\n"}, [edit.format(0), edit.format(1)])
+    assert "`x = 0` is not in a.py" in outcome.calls[1].prompt
+    assert outcome.files == {"a.py": "x = 2\n"}
+
+
+def test_an_overflow_shrinks_the_prompt(converse):
+    def tight(call):
+        return Fault(400, "maximum context length") if len(call.prompt) > 20_000 else KEEP
+
+    outcome = converse(PROJECT, tight, "total( is wrong. " + "Log line.\n" * 9000, context=16_000)
+    assert outcome.action == Keep()
+    assert len(outcome.calls) > 1
+    assert "def total" in outcome.calls[-1].prompt
+
+
+def test_a_judge_sees_its_candidates_and_writes_nothing(converse):
+    files = {"candidates/a.py": "def solve():\n    return 1\n", "candidates/b.py": "B = 2\n"}
+    outcome = converse(files, '{"action": "choose", "candidate": "b"}', role="judge", focus=list(files))
+    assert outcome.action == Choose(candidate="b")
+    assert all(text in outcome.calls[0].prompt for text in files.values())
+    assert converse(files, "```python\ndef solve():\n    return 3\n```", role="judge").files == files
+
+
+def test_links_are_neither_read_nor_written(tmp_path):
+    root, outside = tmp_path / "root", tmp_path / "outside"
+    root.mkdir(), outside.mkdir()
+    (outside / "a.py").write_text("private")
+    (root / "a.py").symlink_to(outside / "a.py")
+    (root / "folder").symlink_to(outside)
+    files = Files(root, ["a.py", "folder", "folder/a.py"])
+    assert files.text("a.py") is files.text("folder/a.py") is None
+    for path in "a.py", "folder/new.py", str(outside / "new.py"):
+        with pytest.raises(BadEdit, match="inside the repository"):
+            files.write({"first.py": "x", path: "x"})
+    assert [file.read_text() for file in outside.iterdir()] == ["private"]
+    assert not (root / "first.py").exists()
+
+
+@pytest.fixture
+def stage(repo, checkout, workspaces):
+    repo.commit(
+        {"run.py": "def f():\n    return 1\n", "ünï code.py": "X = 1\n", "deploy.pem": "TRACKED SECRET"}
+    )
+    (repo.root / "run.py").chmod(0o755)
+    with workspaces.slot(checkout.snapshot(), "repair") as slot, workspaces.stage(slot) as stage:
+        yield stage
+
+
+def test_in_a_real_workspace_it_sees_only_the_tree(stage):
+    (stage.files / "lent.txt").write_text("LENT SECRET")
+    read = '{"action": "read", "files": ["lent.txt", "deploy.pem", ".git/config"]}'
+    with ModelServer([read, "```python\ndef f():\n    return 2\n```"]) as server:
+        reply = ModelAgent(open_model(server.settings(), None)).call(
+            Request("r", "repair", 1, "Fix f."), stage
+        )
+    assert (reply.action, reply.usage.calls) == (Patch(), 2)
+    assert (stage.files / "run.py").read_text() == "def f():\n    return 2\n"
+    assert os.access(stage.files / "run.py", os.X_OK)
+    assert "ünï code.py\n```python\nX = 1" in server.calls[1].prompt
+    assert not any(word in server.calls[1].prompt for word in ("SECRET", "[core]"))
+
+
+def test_a_resume_pays_nothing_and_a_new_run_or_revision_draws_afresh(stage, tmp_path):
+    with ModelServer([KEEP, KEEP, KEEP, QUOTA_SPENT]) as server:
+        agent = ModelAgent(open_model(server.settings(), tmp_path / "cache"))
+        for run, revision in ("a", 1), ("a", 1), ("a", 2), ("b", 1):
+            agent.call(Request(run, "repair", revision, "Fix f."), stage)
+        with pytest.raises(Abstention, match="quota"):
+            agent.call(Request("c", "repair", 1, "Fix f."), stage)
+    assert [call.temperature for call in server.calls] == [0.2, 0.7, 0.2, 0.2]
