@@ -7,6 +7,7 @@ import struct
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from jumar.sandbox import seccomp
 from jumar.sandbox.kept import Kept, Orders, failure, kept
@@ -63,7 +64,7 @@ class Landlock(Process):
         if ruleset < 0:
             raise failure(f"Landlock says: {os.strerror(ctypes.get_errno())}")
         try:
-            for path, rights in _grants(_with_system(access)):
+            for path, rights in _rules(access):
                 self._allow(ruleset, path, rights & handled)
             yield ruleset
         finally:
@@ -83,16 +84,16 @@ class Landlock(Process):
         return int(self._libc.syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)))
 
 
-def _with_system(access: Access) -> dict[str, Reach]:
-    reaches = table(access)
-    system = {"/dev": Reach.NONE, "/proc": Reach.READ} | dict.fromkeys(_DEVICES, Reach.WRITE)
-    if access.system:
-        system |= dict.fromkeys(_SYSTEM_DEVICES, Reach.WRITE)
-        # Some programs insist on /tmp. A right covers all below it, so they get it only if it guards nothing.
-        for folder in _SHARED_TEMPORARY:
-            if not any(below(path, folder) and reach < Reach.WRITE for path, reach in reaches.items()):
-                system[folder] = Reach.WRITE
-    return system | reaches
+def _rules(access: Access) -> Iterator[tuple[str, int]]:
+    # A socket that is not writable is shut already, or on an older kernel cannot be shut at all.
+    reaches = {path: reach for path, reach in table(access).items() if reach or not Path(path).is_socket()}
+    devices = dict.fromkeys(_DEVICES + _SYSTEM_DEVICES * access.system, Reach.WRITE)
+    yield from _grants({"/dev": Reach.NONE, "/proc": Reach.READ} | devices | reaches)
+    # Some programs insist on /tmp. A right covers all below it, so they get it only if it guards nothing.
+    guarded = [path for path, reach in reaches.items() if reach < Reach.WRITE]
+    for folder in _SHARED_TEMPORARY * access.system:
+        if not any(path == folder or below(path, folder) for path in guarded):
+            yield folder, _RIGHTS[Reach.WRITE] & ~_RESOLVE_UNIX
 
 
 def _grants(reaches: Mapping[str, Reach]) -> Iterator[tuple[str, int]]:

@@ -20,7 +20,8 @@ def mounts(launch: Launch, *, overlay: bool) -> list[str]:
     access = launch.access
     reaches, steps = table(access), dict(_FRESH)
     if access.system:
-        reaches = dict.fromkeys(["/run", *_sockets()], Reach.NONE) | reaches
+        unlisted = (path for path in ("/run", *_sockets()) if reach_of(path, reaches) != Reach.WRITE)
+        reaches = dict.fromkeys(unlisted, Reach.NONE) | reaches
         steps |= _needed_in_run(launch, reaches) | _temporary(launch, reaches, overlay=overlay)
     else:
         steps |= _links(launch, reaches)

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 from jumar.workspace.environment.relocation import Relocation
 
-_ORIGINALS = "zz-jumar-originals.pth"  # last, so that a mirror's own paths come first
+_ORIGINALS = "00-jumar-originals.pth"  # first, since the others may import from the originals
 _LEADS = re.compile(r".*(?<!-nspkg)\.pth|.*\.egg-link|_.*editable.*\.py")
 _SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec'.*\n' '''|/.*/(python|pypy)[\d.t]*( -\w+)?)\n")
 _LONGEST_SCRIPT = 1 << 16
