@@ -90,6 +90,5 @@ def test_a_monorepo_has_a_check_for_each_part(found):
 
 
 def test_ignored_files_that_tests_need_are_copied_and_secrets_are_not(found):
-    files = {"test_a.py": PYTEST, "src/a/__init__.py": "", "src/a/version.py": ""}
-    copy = found(files, ignored=["src/a/_version.py", ".env.test", ".env"]).copy
-    assert copy == [".env.test", "src/a/_version.py"]
+    copy = found({"Cargo.toml": ""}, ignored=["Cargo.lock", ".env.test", ".env"]).copy
+    assert copy == [".env.test", "Cargo.lock"]

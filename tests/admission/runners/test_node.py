@@ -86,3 +86,10 @@ def test_jest_ended_by_the_source_gives_no_whole_report(run):
 
 def test_a_runner_missing_behind_npm_is_named(run):
     assert missing_program(run({"package.json": package("absent-runner")}, "npm test")) == "absent-runner"
+
+
+def test_the_probe_is_not_in_the_coverage_report(run):
+    result = run({"a.test.js": NODE + "it('a', () => {});"}, "node --test --experimental-test-coverage")
+    assert result.passed
+    assert "coverage report" in result.output
+    assert ".cjs" not in result.output

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from support.runners import TOOLS
+from support.runners import TOOLS, needs
 
 DJANGO = TOOLS / "runners-python/bin/python"
 EVERY_KIND = {
@@ -130,3 +130,9 @@ def test_django(run, options):
         "site/shop/tests.py::Price::test_c": "passed",
     }
     assert (result.report.runner, result.finished) == ("django", True)
+
+
+@needs("coverage")
+def test_the_probe_does_not_lower_coverage(run):
+    files = {"test_a.py": SCRIPT, "lib.py": "def f(): return 1"}
+    assert run(files, "coverage run test_a.py && coverage report --fail-under=100").passed

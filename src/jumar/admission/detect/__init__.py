@@ -13,7 +13,6 @@ from jumar.config import CheckSettings
 
 # Ignored files that tests need and that hold no secret. `.env` may hold one: the user must list it.
 _BESIDE_A_MANIFEST = (".env.test", ".env.testing", "Cargo.lock")
-_GENERATED_MODULES = ("_version.py", "version.py", "__version__.py")
 _ELSEWHERE_OR_ENDLESS = re.compile(r"\b(docker|podman|ssh|entr|ptw)\b|--watch|-watch\b")
 
 
@@ -91,9 +90,5 @@ def _names(parts: list[Part]) -> list[str]:
 
 
 def _ignored_but_needed(layout: Layout, parts: list[Part]) -> list[str]:
-    places = [(part.directory, name) for part in parts for name in _BESIDE_A_MANIFEST]
-    places += [
-        (package, name) for package in layout.folders_with("__init__.py") for name in _GENERATED_MODULES
-    ]
-    paths = {posixpath.normpath(posixpath.join(*place)) for place in places}
+    paths = {posixpath.normpath(f"{part.directory}/{name}") for part in parts for name in _BESIDE_A_MANIFEST}
     return sorted(path for path in paths if path not in layout.tracked and (layout.root / path).is_file())

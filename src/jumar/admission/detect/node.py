@@ -17,7 +17,8 @@ _FILES_SAMPLED = 50
 def parts(layout: Layout) -> list[Part]:
     folders = sorted({".", *layout.folders_with("package.json")}, key=lambda name: (name != ".", name))
     tests = layout.group(filter(_TEST_FILE.search, layout.files), folders)
-    found, workspaces = [], []
+    found: list[Part] = []
+    workspaces: list[str] = []
     for folder in folders:
         if any(contains(workspace, folder) for workspace in workspaces):
             continue

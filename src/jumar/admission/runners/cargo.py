@@ -1,22 +1,20 @@
 """Reads the output of `cargo test`, which the shim keeps.
 
-Stable Rust has no format for machines, so each test binary's lines are held against its own totals.
+Stable Rust has no format for machines, so this reads the lines that its test harness prints.
 """
 
 import json
 import posixpath
 import re
-from collections import Counter
-from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from jumar.admission.results import Outcome
 from jumar.admission.runners.invocation import Invocation, Paths, read_lines
 
 _HEADING = re.compile(r"^ {5}Running .* \((?:.*/)?(.+)\)$|^ {3}Doc-tests (\S+)$", re.MULTILINE)
-_RUN = re.compile(r"^running \d+ tests?$", re.MULTILINE)
-_TEST = re.compile(r"test (\S+|\S.*? - .*?\(line \d+\))(?: - [a-z ]+)? \.\.\. (ignored|FAILED|ok)?")
-_TOTALS = re.compile(r"^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored", re.MULTILINE)
+_RUN = re.compile(r"^(?=running \d+ tests?$)", re.MULTILINE)
+_TEST = re.compile(r"test (\S+|\S.*? - .*?\(line \d+\))(?: - [a-z ]+)? +\.\.\. (ignored|FAILED|ok)?")
+_TOTALS = re.compile(r"test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored")
 _DETAILS = re.compile(r"^(?:failures|successes):$", re.MULTILINE)
 _CAPTURED = re.compile(r"^---- (.+) stdout ----$", re.MULTILINE)
 _DOC_TEST = re.compile(r"(.+?) - (.*?) ?\(line (\d+)\)")
@@ -24,27 +22,14 @@ _UNCOMPILED = re.compile(r'^error: could not compile `[^`]+`(?: \(test "(.+?)"\)
 _DIED = re.compile(r"^error: (?:doc)?test failed|process didn't exit successfully", re.MULTILINE)
 
 
-@dataclass
-class _Build:
-    binaries: dict[str, str] = field(default_factory=dict)  # a test binary's name: its root file
-    libraries: dict[str, str] = field(default_factory=dict)  # a library's name: its root file
-
-
 def read(folder: Path, paths: Paths) -> Invocation:
     invocation = Invocation("cargo")
     lines = read_lines(folder / "cargo")
-    build = _build([line for line in lines if line.startswith('{"reason":"compiler-artifact"')], paths)
+    targets = _targets([line for line in lines if line.startswith('{"reason":"compiler-artifact"')], paths)
     text = "\n".join(line for line in lines if not line.startswith('{"reason":'))
-    headings = list(_HEADING.finditer(text))
+    headings = [heading for heading in _HEADING.finditer(text) if _target(heading) in targets]
     for heading, end in zip(headings, [*(later.start() for later in headings[1:]), None], strict=False):
-        section = text[heading.end() : end]
-        file = (
-            build.binaries.get(heading[1])
-            if heading[1]
-            else build.libraries.get(heading[2].replace("-", "_"))
-        )
-        if file is not None:
-            _record(invocation, section, file, paths)
+        _record(invocation, text[heading.end() : end], targets[_target(heading)], paths)
     if not headings:
         prefix = paths.prefix(read_lines(folder / "directory")[0])
         for uncompiled in _UNCOMPILED.finditer(text):
@@ -56,16 +41,21 @@ def read(folder: Path, paths: Paths) -> Invocation:
     return invocation
 
 
-def _build(messages: list[str], paths: Paths) -> _Build:
-    build = _Build()
+def _targets(messages: list[str], paths: Paths) -> dict[str, str]:
+    """The root file of each test binary, and of each library that has doc tests, by name."""
+    targets = {}
     for message in map(json.loads, messages):
         target = message["target"]
         file = paths.relative(target["src_path"])
         if message["executable"] and message["profile"]["test"]:
-            build.binaries[posixpath.basename(message["executable"])] = file
+            targets[posixpath.basename(message["executable"])] = file
         if target["doctest"] and not file.startswith("/"):
-            build.libraries[target["name"].replace("-", "_")] = file
-    return build
+            targets[target["name"].replace("-", "_")] = file
+    return targets
+
+
+def _target(heading: re.Match[str]) -> str:
+    return heading[1] or heading[2].replace("-", "_")
 
 
 def _record(invocation: Invocation, section: str, file: str, paths: Paths) -> None:
@@ -86,7 +76,7 @@ def _record(invocation: Invocation, section: str, file: str, paths: Paths) -> No
 
 
 def _results(run: str) -> tuple[list[tuple[str, Outcome, str]], bool]:
-    """The tests of one run of the harness, and whether they add up to its totals."""
+    """The tests of one run of the harness, and whether its totals account for all that it began."""
     progress, *details = _DETAILS.split(run)
     totals = _TOTALS.findall(run)
     # A child process's output can come between a name and its result, so the closing list decides.
@@ -99,9 +89,9 @@ def _results(run: str) -> tuple[list[tuple[str, Outcome, str]], bool]:
             results.append((name, Outcome.FAILED, said.get(name, "")))
         elif word or totals:
             results.append((name, Outcome.SKIPPED if word == "ignored" else Outcome.PASSED, ""))
-    counts = Counter(outcome for _, outcome, _ in results)
-    seen = tuple(str(counts[outcome]) for outcome in (Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED))
-    return results, totals[-1:] == [seen]
+    passed, failures, ignored = map(int, totals[-1] if totals else (0, 0, 0))
+    seen = sum(outcome is Outcome.FAILED for _, outcome, _ in results)
+    return results, bool(totals) and passed + failures + ignored == int(run.split()[1]) and seen >= failures
 
 
 def _line_number(name: str) -> int:

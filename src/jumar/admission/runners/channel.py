@@ -40,7 +40,7 @@ class Channel:
             unprobed = shlex.quote(f"--junitxml={self.folder}/unprobed/$PWD/pytest.xml")
             added |= {
                 "PYTHONPATH": f"{self.folder}/python",
-                "NODE_OPTIONS": f'--require "{self.folder}/node/preload.cjs"',
+                "NODE_OPTIONS": f'--require "{self.folder}/node_modules/preload.cjs"',
                 "PYTEST_ADDOPTS": f"--continue-on-collection-errors {unprobed} -o junit_family=xunit1",
             }
         for name, text in added.items():
@@ -92,8 +92,9 @@ def open_channel(scratch: Path) -> Iterator[Channel]:
     with tempfile.TemporaryDirectory(prefix="runners-", dir=scratch, ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         ignore = shutil.ignore_patterns("__pycache__")
-        for part in PROBES.iterdir():
-            shutil.copytree(part, folder / part.name, ignore=ignore, copy_function=shutil.copyfile)
+        # Coverage tools leave out what lies in node_modules.
+        for part, place in {"python": "python", "shell": "shell", "node": "node_modules"}.items():
+            shutil.copytree(PROBES / part, folder / place, ignore=ignore, copy_function=shutil.copyfile)
         (folder / "shell" / "shim.sh").chmod(0o755)
         (folder / "bin").mkdir()
         (folder / "results").mkdir()

@@ -82,8 +82,10 @@ def _record(invocation: Invocation, package: _Package, directory: str, paths: Pa
     if package.ending == "fail":
         if sources or package.results:
             invocation.broken[f"{directory}::"] = package.said("") + compiler
-    elif not package.ending or package.results or (sources and not _has_own_main(sources)):
+    elif not package.ending or package.results:
         invocation.cut_short()
+    elif any(line.startswith("ok") for line in package.output[""]) and not _has_own_main(sources):
+        invocation.cut_short()  # a test binary exited with 0 before its first test
 
 
 def _has_own_main(sources: list[Path]) -> bool:

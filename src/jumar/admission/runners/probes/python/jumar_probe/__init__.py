@@ -1,6 +1,7 @@
 """Runs in the project's own Python, 3.8 or later, with nothing but its standard library.
 
 Every Python process of a check loads this file, so it imports nothing more until a runner is imported.
+The probe is compiled under the name <jumar>, not as files, which a coverage threshold would count.
 """
 
 from __future__ import annotations
@@ -53,7 +54,18 @@ class Loader:
         module.__loader__ = module.__spec__.loader = self.real
         self.real.exec_module(module)
         adapter, function = ADAPTERS[module.__name__]
-        getattr(__import__(f"{__name__}.{adapter}", fromlist=[function]), function)(module)
+        load("session")
+        getattr(load(adapter), function)(module)
+
+
+def load(name: str) -> Any:
+    full_name = f"{__name__}.{name}"
+    if full_name not in sys.modules:
+        module = sys.modules[full_name] = type(sys)(full_name)
+        module.__package__ = __name__
+        with open(f"{__path__[0]}/{name}.py", "rb") as source:
+            exec(compile(source.read(), "<jumar>", "exec"), vars(module))
+    return sys.modules[full_name]
 
 
 def install() -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from .session import Session, claim
 
-RUNS_NO_TEST = ("collectonly", "help", "version", "markers", "showfixtures", "setuponly", "setupplan")
+RUNS_NO_TEST = ("collectonly", "help", "markers", "showfixtures", "setuponly", "setupplan")
 _unattended: list[Session] = []  # claimed, and waiting for its plugin
 
 
@@ -22,11 +22,12 @@ def adapt(config: Any) -> None:
 
     @functools.wraps(prepare)
     def prepare_with_plugin(args: Any = None, plugins: Any = None, *rest: Any, **options: Any) -> Any:
-        if not _unattended:
+        words = sys.argv[1:] if args is None else args
+        if not _unattended or not isinstance(words, list) or {"--version", "-V"}.intersection(words):
             return prepare(args, plugins, *rest, **options)
         session = _unattended.pop()
         try:
-            return prepare(_to_the_end(args), [*(plugins or ()), Plugin(session)], *rest, **options)
+            return prepare(_to_the_end(words), [*(plugins or ()), Plugin(session)], *rest, **options)
         except config.ConftestImportFailure as error:
             cause = getattr(error, "cause", None) or error.excinfo[1]
             session.emit("broken", f"{os.path.dirname(str(error.path))}/", "", f"{error.path}: {cause!r}")
@@ -36,11 +37,8 @@ def adapt(config: Any) -> None:
     config._prepareconfig = prepare_with_plugin
 
 
-def _to_the_end(args: Any) -> Any:
+def _to_the_end(words: list[str]) -> list[str]:
     """As arguments, and not as settings, so that xdist's workers get them too."""
-    words = sys.argv[1:] if args is None else args
-    if not isinstance(words, list):
-        return args
     end = words.index("--") if "--" in words else len(words)
     return [*words[:end], "--continue-on-collection-errors", "--maxfail=0", *words[end:]]
 
@@ -52,7 +50,7 @@ def _claiming(main: Any) -> Any:
             if session:
                 _unattended.append(session)
             code = main(*args, **options)
-            if session in _unattended:  # --version alone is answered before any configuration
+            if session in _unattended:  # it only told its version
                 _unattended.pop().discard()
             return code
 

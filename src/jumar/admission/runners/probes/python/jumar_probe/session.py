@@ -86,7 +86,7 @@ def _withdraw() -> dict[str, str]:
 def unittest_can_fail() -> bool:
     import unittest
 
-    wrong = {
+    wrong: dict[str, tuple[object, ...]] = {
         "assertEqual": (1, 2),
         "assertNotEqual": (1, 1),
         "assertAlmostEqual": (1, 2),
