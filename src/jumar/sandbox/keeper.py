@@ -138,7 +138,7 @@ def main(lifeline: int) -> int:
     for stream in range(3):
         os.dup2(nothing, stream)  # or the pipes would stay open after the child closes them
     try:
-        return wait(child, lifeline, wakeup)
+        return wait(child, os.dup(lifeline), wakeup)  # `select` takes only low numbers
     finally:
         end_marked(child, mark) if mark else end_adopted()
 

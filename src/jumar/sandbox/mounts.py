@@ -20,7 +20,8 @@ def mounts(launch: Launch, *, overlay: bool) -> list[str]:
     access = launch.access
     reaches, steps = table(access), dict(_FRESH)
     if access.system:
-        unlisted = (path for path in ("/run", *_sockets()) if reach_of(path, reaches) != Reach.WRITE)
+        sockets = _sockets(shut=("/run/", "/dev/", *["/tmp/"] * overlay))
+        unlisted = (path for path in ("/run", *sockets) if reach_of(path, reaches) != Reach.WRITE)
         reaches = dict.fromkeys(unlisted, Reach.NONE) | reaches
         steps |= _needed_in_run(launch, reaches) | _temporary(launch, reaches, overlay=overlay)
     else:
@@ -48,13 +49,13 @@ def _overlay(source: str, inside: str) -> list[str]:
     return ["--overlay-src", source, "--tmp-overlay", inside]
 
 
-def _sockets() -> Iterator[str]:
-    """The host's named sockets, which a read-only mount does not shut. /run and /tmp are dealt with whole."""
+def _sockets(shut: tuple[str, ...]) -> Iterator[str]:
+    """The host's named sockets, which a read-only mount would leave open, outside the `shut` folders."""
     with suppress(OSError):
         rows = (os.fsdecode(line).split(None, 7) for line in Path("/proc/net/unix").read_bytes().splitlines())
         for name in {row[7] for row in rows if len(row) == 8 and row[7].startswith("/")}:
             path = os.path.realpath(name)
-            if not path.startswith(("/run/", "/tmp/", "/dev/")) and os.access(path, os.W_OK):
+            if not path.startswith(shut) and os.access(path, os.W_OK):
                 yield path
 
 

@@ -31,7 +31,8 @@ class Stage:
     unmet: Reason | None  # why the dependencies in place are not those that this tree asks for
     _environment: "Environment" = field(repr=False)
     _home: Path
-    _furniture: Furniture | None
+    _furniture: Furniture | None = None
+    _for_agent: bool = False
 
     def launch(
         self,
@@ -55,6 +56,10 @@ class Stage:
         writable = [self.files, self.scratch, *caches, *writable]
         readable = [path for path in readable if not any(map(path.is_relative_to, writable))]
         access = Access(writable, [self._home / "objects", *readable], hidden, network=network)
+        if self._for_agent and self.sandbox.can_overlay:
+            access = replace(
+                access, overlaid={path: path for path in map(Path.resolve, caches) if path.is_dir()}
+            )
         launch = Launch(argv, cwd, given, access)
         if self._furniture:
             return redirect(launch, self._furniture)
@@ -85,16 +90,19 @@ class Environment:
     hidden: Sequence[Path]  # the store, the git directory, and whatever a method withholds
 
     @contextmanager
-    def stage(self, files: Path, home: Path, *, furnished: bool = True) -> Iterator[Stage]:
+    def stage(
+        self, files: Path, home: Path, *, furnished: bool = True, for_agent: bool = False
+    ) -> Iterator[Stage]:
         """Furnish the slot at `files`, and take all of it away again afterwards.
 
         `home` is the slot's private folder, which lasts from one use to the next. `home / "objects"` backs
-        the slot's own git directory, so a process must be able to read it.
+        the slot's own git directory, so a process must be able to read it. Where the sandbox can, what an agent
+        writes to build caches is thrown away, so that no check builds on it.
         """
         files, home = files.resolve(), home.resolve()
         with ExitStack() as stack:
             try:
-                stage = self._bare(files, home, stack)
+                stage = replace(self._bare(files, home, stack), _for_agent=for_agent)
                 if furnished and self.lender:
                     stage = self._furnish(stage, self.lender, stack)
             except OSError as error:
@@ -124,7 +132,7 @@ class Environment:
         scratch = stack.enter_context(places.scratch_folder(home))
         hidden = [*self.hidden, config_folder(), cache_folder(), places.short_scratches()]
         hidden += [*filter(None, [self.checkout]), *self.paths(self.settings.hide)]
-        return Stage(self.sandbox, files, files, scratch, hidden, None, self, home, None)
+        return Stage(self.sandbox, files, files, scratch, hidden, None, self, home)
 
     def _furnish(self, stage: Stage, lender: Lender, stack: ExitStack) -> Stage:
         files, loans, dependencies = stage.files, lender.loans, lender.dependencies

@@ -29,7 +29,9 @@ _REMEDY = "Give Jumar a command that builds the environment, as `setup` under [e
 
 
 class Dependencies:
-    def __init__(self, checkout: Path, loans: Sequence[Loan], projects: Iterable[Path]) -> None:
+    def __init__(
+        self, checkout: Path, loans: Sequence[Loan], projects: Iterable[Path], ignored: set[str]
+    ) -> None:
         """`projects` are the folders, from the root, whose dependencies the checkout has installed."""
         self._checkout, self._loans = checkout, loans
         folders = {Path(), *projects, *(Path(loan.place).parent for loan in loans if loan.kind != Kind.SMALL)}
@@ -37,10 +39,13 @@ class Dependencies:
         for folder in folders:
             texts = (*(checkout / folder).glob("*.txt"), *(checkout / folder).glob("requirements/*"))
             names |= set(filter(REQUIREMENTS.fullmatch, (str(path.relative_to(checkout)) for path in texts)))
-        self._installed = {name: _read(checkout / name) for name in sorted(names)}
-        if self._installed["uv.lock"] and not any(loan.kind == Kind.VIRTUALENV for loan in loans):
-            # `uv run` will make an environment of its own.
-            del self._installed["uv.lock"], self._installed["pyproject.toml"]
+        in_tree = (
+            name for name in sorted(names) if ignored.isdisjoint([name, *map(str, Path(name).parents)])
+        )
+        self._installed = {name: _read(checkout / name) for name in in_tree}
+        if (checkout / "uv.lock").exists() and not any(loan.kind == Kind.VIRTUALENV for loan in loans):
+            for name in ("uv.lock", "pyproject.toml"):  # `uv run` will make an environment of its own
+                self._installed.pop(name, None)
 
     def unmet(self, files: Path) -> Reason | None:
         if changed := [name for name in self._installed if self._asks_for_other(name, files)]:

@@ -56,8 +56,8 @@ def loan(lender: Path, place: str) -> Loan:
     return Loan(place, lender, Kind.SMALL if small else Kind.FOLDER)
 
 
-def take_inventory(checkout: Path, copy_list: Sequence[str]) -> list[Loan]:
-    places = [*_needed(checkout, _ignored(checkout))]
+def take_inventory(checkout: Path, ignored: Iterable[str], copy_list: Sequence[str]) -> list[Loan]:
+    places = [*_needed(checkout, ignored)]
     places += [name for name in (".venv", "venv") if is_virtualenv(checkout / name)]
     places += ["node_modules"] * (checkout / "node_modules").is_dir()
     if (active := active_virtualenv(os.environ)) and checkout in active.parents:
@@ -68,7 +68,8 @@ def take_inventory(checkout: Path, copy_list: Sequence[str]) -> list[Loan]:
     return [loan(checkout, place) for place in _outermost(places) if ".git" not in Path(place).parts]
 
 
-def _ignored(repository: Path) -> Iterator[str]:
+def ignored_paths(repository: Path) -> Iterator[str]:
+    """An ignored folder stands for all that is in it."""
     git = Git(repository)
     listing = git.attempt("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     yield from (path.rstrip("/") for path in os.fsdecode(listing.stdout).split("\0") if path)
@@ -77,7 +78,7 @@ def _ignored(repository: Path) -> Iterator[str]:
         for module in re.findall(r"^\s*path\s*=\s*(.*\S)", modules, re.MULTILINE):
             folder = (repository / module).resolve()
             if repository in folder.parents and (folder / ".git").exists():
-                yield from (f"{module}/{path}" for path in _ignored(folder))
+                yield from (f"{module}/{path}" for path in ignored_paths(folder))
 
 
 def _needed(checkout: Path, ignored: Iterable[str]) -> Iterator[str]:

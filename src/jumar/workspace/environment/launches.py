@@ -17,6 +17,8 @@ _IN_PLACE = (Kind.VIRTUALENV, Kind.TOOLCHAIN)  # these are read where they lie
 
 def redirect(launch: Launch, furniture: Furniture) -> Launch:
     """For a furnished slot: whatever names the checkout reaches the slot."""
+    if managed := furniture.lender.managed:
+        launch = replace(launch, env={"VIRTUAL_ENV": str(managed), **launch.env})  # both managers heed it
     virtualenvs = mirror_outsiders(furniture, [*launch.argv, *(launch.env.get(n, "") for n in _NAME_PYTHONS)])
     relocated = furniture.relocation.command
     env = {name: relocated(value) for name, value in launch.env.items()}
@@ -59,5 +61,5 @@ def _mounted(access: Access, furniture: Furniture) -> Access:
         readable=list(filter(outside, access.readable)),
         writable=list(filter(outside, access.writable)),
         moved={furniture.root: furniture.files},
-        overlaid=furniture.overlaid,
+        overlaid={**access.overlaid, **furniture.overlaid},
     )

@@ -8,22 +8,26 @@ from pathlib import Path
 
 from jumar.workspace.environment.copies import signatures
 from jumar.workspace.environment.dependencies import Dependencies
-from jumar.workspace.environment.inventory import Kind, take_inventory
-from jumar.workspace.environment.virtualenvs import Virtualenv, active_virtualenv
+from jumar.workspace.environment.inventory import Kind, ignored_paths, take_inventory
+from jumar.workspace.environment.managers import managed_virtualenv
+from jumar.workspace.environment.virtualenvs import Virtualenv, active_virtualenv, is_virtualenv
 
 
 class Lender:
     def __init__(self, checkout: Path, copy_list: Sequence[str]) -> None:
         self.checkout = checkout
-        self.loans = take_inventory(checkout, copy_list)
-        self.active = active_virtualenv(os.environ)
+        self._ignored = set(ignored_paths(checkout))
+        self.loans = take_inventory(checkout, self._ignored, copy_list)
+        self.managed = None if is_virtualenv(checkout / ".venv") else managed_virtualenv(checkout, os.environ)
+        self.active = active_virtualenv(os.environ) or self.managed
         self.virtualenv = cache(Virtualenv)
         self.signatures = cache(signatures)
 
     @cached_property
     def dependencies(self) -> Dependencies:
         inside = (folder for folder in self._projects() if folder.is_relative_to(self.checkout))
-        return Dependencies(self.checkout, self.loans, {f.relative_to(self.checkout) for f in inside})
+        projects = {folder.relative_to(self.checkout) for folder in inside}
+        return Dependencies(self.checkout, self.loans, projects, self._ignored)
 
     def _projects(self) -> Iterator[Path]:
         """The folders that are installed as packages: by pip or uv, or as a workspace of npm's."""

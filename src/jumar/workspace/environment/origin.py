@@ -56,7 +56,7 @@ def _scripts(argv: Sequence[str], cwd: Path) -> Iterator[tuple[Path, str]]:
 def _sites(launch: Launch) -> list[Path]:
     try:
         argv = ["python3", "-c", _LIST_SITES]
-        listing = subprocess.run(argv, cwd="/", env=launch.env, capture_output=True, timeout=30).stdout
+        listing = subprocess.run(argv, cwd=launch.cwd, env=launch.env, capture_output=True, timeout=30).stdout
     except (OSError, subprocess.TimeoutExpired):
         return []
     return [Path(line) for line in os.fsdecode(listing).splitlines()]

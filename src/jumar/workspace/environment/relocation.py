@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-_ABSOLUTE_PATH = re.compile(r"(?<![\w.~/}-])/[^\s\"'`:;,=&|<>()$*]{1,1024}")
+_ABSOLUTE_PATH = re.compile(r"(?<![\w.~/}-])/(?!/)[^\s\"'`:;,=&|<>()$*]{1,1024}")
 _MOST_PATHS = 200  # a prompt on a command line may hold any number
 
 

@@ -7,6 +7,7 @@ the environment that they run in, so they cannot harm the original. It is small 
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -80,9 +81,11 @@ class Virtualenv:
         (place / ".gitignore").write_text("*\n")
         (place / "pyvenv.cfg").write_bytes((self.folder / "pyvenv.cfg").read_bytes())
         (place / "lib64").symlink_to("lib")
-        for shared in ("share", "etc", "src"):
-            if (self.folder / shared).exists():
-                (place / shared).symlink_to(self.folder / shared)
+        if (self.folder / "src").is_dir():  # editable installs from version control
+            (place / "src").symlink_to(self.folder / "src")
+        for data in (self.folder / "share", self.folder / "etc"):
+            if data.is_dir():  # file by file, since installers write here
+                shutil.copytree(data, place / data.name, symlinks=True, copy_function=os.symlink)
         for name, text in self.leads.items():
             (site / name).write_bytes(os.fsencode(relocation.text(self._absolute(name, text))))
         (site / _ORIGINALS).write_bytes(os.fsencode(f"{self.site}\n{self.leads.get(_ORIGINALS, '')}"))

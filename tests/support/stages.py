@@ -1,0 +1,42 @@
+"""A candidate on a stage, as the gate puts it there."""
+
+import os
+import subprocess
+from contextlib import contextmanager
+
+from jumar.config import EnvironmentSettings, arguments
+from jumar.workspace.checkout import Checkout
+from jumar.workspace.environment.copies import signatures
+from jumar.workspace.workspaces import Workspaces
+from support.repos import Repo
+
+
+def shell(command, cwd, **env):
+    done = subprocess.run(command, shell=True, cwd=cwd, env=os.environ | env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def listing(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+
+
+@contextmanager
+def staged(repo, sandbox, changes=None, furnished=True, for_agent=False, **settings):
+    """Also asserts that the checkout is as it was, to the last ignored file."""
+    checkout, before = Checkout.around(repo.root), signatures(repo.root)
+    with (
+        Workspaces(checkout.trees, checkout, sandbox, EnvironmentSettings(**settings)) as workspaces,
+        workspaces.slot(checkout.snapshot(), "check") as slot,
+    ):
+        Repo(slot.files).write(changes or {})
+        with workspaces.environment.stage(
+            slot.files, slot.home, furnished=furnished, for_agent=for_agent
+        ) as stage:
+            yield stage
+    assert signatures(repo.root) | {".git": ""} == before | {".git": ""}
+
+
+def say(stage, command, **options):
+    """What the command prints."""
+    launch = stage.launch(arguments(command), **options)
+    return stage.sandbox.run(launch, timeout=300).output.strip()

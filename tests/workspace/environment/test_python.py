@@ -1,0 +1,158 @@
+"""Real installs by pip and uv: the tests of a candidate import the candidate, and nothing else."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from jumar.errors import Abstention
+from support.repos import Repo
+from support.sandboxes import every_sandbox
+from support.stages import say, shell, staged
+
+TOOLS = Path(sys.executable).parent
+PROJECT = (
+    '[project]\nname = "fees"\nversion = "1"\ndependencies = []\n[project.scripts]\nfees = "fees:main"\n'
+)
+SETUPTOOLS = '[build-system]\nrequires = []\nbuild-backend = "setuptools.build_meta"\n'
+UV_BUILD = '[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"\n'
+PIP = f"{sys.executable} -m pip --python $VENV/bin/python install -q --no-index --no-build-isolation"
+UV = f"{TOOLS}/uv pip install -q --offline --no-cache --no-build-isolation --python $VENV"
+
+# Name: the folder of the package, the build system, the environment's place, and the install command.
+INSTALLS = {
+    "pip-finder": ("fees", SETUPTOOLS, ".venv", f"{PIP} -e ."),
+    "pip-pth-outside": ("src/fees", SETUPTOOLS, "../outside", f"{PIP} -e ."),
+    "uv-finder-outside": ("fees", SETUPTOOLS, "../outside", f"{UV} -e ."),
+    "uv-strict": ("src/fees", SETUPTOOLS, "env", f"{UV} -e . -C editable_mode=strict"),
+    "uv-sync": ("src/fees", UV_BUILD, ".venv", f"{TOOLS}/uv sync -q --offline --no-cache"),
+    "uv-copy": ("src/fees", UV_BUILD, ".venv", f"{TOOLS}/uv sync -q --offline --no-cache --no-editable"),
+}
+
+
+def module(word):
+    return f"def main():\n    print({word!r})\n"
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    made = {}
+
+    def installed(name):
+        package, backend, place, command = INSTALLS[name]
+        if name not in made:
+            files = {"pyproject.toml": PROJECT + backend, f"{package}/__init__.py": module("original")}
+            ignored = {".gitignore": ".venv/\nenv/\nbuild/\n*.egg-info/\n"}
+            repo = Repo.create(tmp_path_factory.mktemp("python") / "my project", files | ignored)
+            builders = sysconfig.get_path("purelib")
+            command = f"{sys.executable} -m venv --without-pip $VENV && {command}"
+            shell(command, repo.root, VENV=place, PYTHONPATH=builders, VIRTUAL_ENV="")
+            repo.commit()
+            made[name] = repo
+        return made[name], (made[name].root / place).resolve(), f"{package}/__init__.py"
+
+    return installed
+
+
+def activate(virtualenv, monkeypatch):
+    monkeypatch.setenv("VIRTUAL_ENV", str(virtualenv))
+    monkeypatch.setenv("PATH", f"{virtualenv}/bin:{os.environ['PATH']}")
+
+
+@every_sandbox
+@pytest.mark.parametrize("name", INSTALLS)
+def test_every_way_to_start_python_imports_the_candidate(installed, sandbox, name, monkeypatch):
+    repo, virtualenv, source = installed(name)
+    with staged(repo, sandbox, {source: module("candidate")}) as stage:
+        assert say(stage, [str(virtualenv / "bin/fees")]) == "candidate"
+        assert say(stage, f'cd / && . "{virtualenv}/bin/activate" && fees') == "candidate"
+        activate(virtualenv, monkeypatch)
+        assert say(stage, "cd / && python -c 'import fees; fees.main()'") == "candidate"
+        if name != "uv-copy":
+            assert say(stage, "python -I -c 'import fees; fees.main()'") == "candidate"
+        shutil.rmtree((stage.files / source).parent)
+        said = say(stage, "fees")
+        assert "ModuleNotFoundError" in said or "ImportError" in said
+
+
+@every_sandbox
+def test_uv_run_uses_the_environment_and_no_installer_harms_it(installed, sandbox):
+    repo, _, source = installed("uv-sync")
+    with staged(repo, sandbox, {source: module("candidate")}) as stage:
+        assert say(stage, "uv run -q --offline fees") == "candidate"
+        say(stage, "uv sync --offline --reinstall; uv pip uninstall fees; rm -r .venv/lib/*/site-packages/*")
+    with staged(repo, sandbox) as stage:
+        assert say(stage, ".venv/bin/fees") == "original"
+
+
+@every_sandbox
+def test_the_checkouts_path_leads_to_the_candidate(repo, sandbox, monkeypatch, tmp_path):
+    repo.commit({"lib/fees.py": module("original"), "lib/gone.py": ""})
+    (tmp_path / "alias").symlink_to(repo.root)
+    call = "import fees; fees.main()"
+    insert = f"import sys; sys.path.insert(0, '{repo.root}/lib')"
+    changes = {"lib/fees.py": module("candidate"), "lib/gone.py": None, "a.py": f"{insert}; import gone"}
+    with staged(repo, sandbox, changes) as stage:
+        assert say(stage, f"cd {repo.root}/lib && python -c '{call}'") == "candidate"
+        assert say(stage, f"cd {tmp_path}/alias/lib && python -c '{call}'") == "candidate"
+        assert "ModuleNotFoundError" in say(stage, "python a.py")
+        monkeypatch.setenv("PYTHONPATH", f"{repo.root}/lib")
+        assert say(stage, f"python -c '{call}'") == "candidate"
+
+
+def test_a_script_that_names_the_checkout_is_an_abstention_without_a_mount(repo, sandbox):
+    repo.commit({"check.sh": f"cd {repo.root} && make\n", "Makefile": f"# as in {repo.root}\nall:\n"})
+    with staged(repo, sandbox) as stage:
+        stage.confirm_origin(stage.launch(["make"]))
+        with pytest.raises(Abstention, match=r"check\.sh names the checkout"):
+            stage.confirm_origin(stage.launch(["sh", "-c", "sh check.sh"]))
+
+
+def test_an_editable_install_outside_any_virtual_environment(repo, sandbox, monkeypatch, tmp_path):
+    repo.commit({"src/fees.py": module("original")})
+    base = {"userbase": str(tmp_path / "user")}
+    site = Path(sysconfig.get_path("purelib", sysconfig.get_preferred_scheme("user"), base))
+    Repo(site).write({"fees.pth": f"{repo.root}/src\n"})
+    monkeypatch.setenv("PYTHONUSERBASE", base["userbase"])
+    monkeypatch.setenv("PATH", f"{sys.base_prefix}/bin:{os.defpath}")
+    with staged(repo, sandbox, {"src/fees.py": module("candidate")}) as stage:
+        assert say(stage, "python3 -c 'import fees; fees.main()'") == "candidate"
+        stage.confirm_origin(stage.launch(["sh", "-c", "PYTHONPATH=lib:$PYTHONPATH python3 -m pytest"]))
+        with pytest.raises(Abstention, match="could import the original"):
+            stage.confirm_origin(stage.launch(["sh", "-c", "PYTHONPATH=lib python3 -m pytest"]))
+
+
+def test_an_edit_within_the_same_second_is_seen(repo, sandbox):
+    repo.commit({"a.py": "", "sitecustomize.py": "print('theirs')"})
+    edit = (
+        "for n in 1 2; do echo \"print($n)\" > a.py; touch -t 202001010000 a.py; python -c 'import a'; done"
+    )
+    with staged(repo, sandbox) as stage:
+        assert say(stage, edit) == "1\n2"
+        assert say(stage, "python -c ''", env={"PYTHONPATH": "."}) == "theirs"
+
+
+@every_sandbox
+@pytest.mark.parametrize("name", ["uv-sync", "pip-pth-outside"])
+def test_a_new_dependency_gets_a_private_environment(installed, sandbox, name, monkeypatch, tmp_path):
+    repo, virtualenv, source = installed(name)
+    activate(virtualenv, monkeypatch)
+    extra = {"pyproject.toml": f'[project]\nname = "extra"\nversion = "1"\n{UV_BUILD}'}
+    Repo(tmp_path / "extra").write(extra | {"src/extra/__init__.py": ""})
+    setup = "uv pip install -q --offline -r requirements.txt && date +%N$$ > .venv-stamp"
+    adding = {"requirements.txt": f"{tmp_path}/extra\n"}
+    with staged(repo, sandbox, adding) as stage:
+        assert stage.unmet.code == "dependencies-changed"
+    stamps = set()
+    for word in ("first", "second"):
+        with staged(repo, sandbox, adding | {source: "import extra\n" + module(word)}, setup=setup) as stage:
+            assert stage.unmet is None
+            assert say(stage, "fees") == word
+            stamps.add(say(stage, "cat .venv-stamp"))
+    assert len(stamps) == 1
+    with staged(repo, sandbox, {"requirements.txt": "\n"}, setup=setup) as stage:
+        assert "ModuleNotFoundError" in say(stage, "python -c 'import extra'")
+    assert not list(virtualenv.glob("lib/*/site-packages/extra"))
