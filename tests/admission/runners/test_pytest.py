@@ -175,3 +175,10 @@ def test_a_hang_keeps_the_results_before_it(run):
         {"test_a.py": "import time\ndef test_a(): pass\ndef test_b(): time.sleep(99)"}, "pytest", timeout=5
     )
     assert (result.timed_out, result.tests) == (True, {"test_a.py::test_a": "passed"})
+
+
+def test_with_doctests_only_modules_that_hold_tests_are_broken(run):
+    files = {"plain.py": "import absent", "shown.py": "'>>> 1'; import absent", "good.py": "'>>> pass'"}
+    result = run(files, "pytest --doctest-modules")
+    assert (result.tests, result.broken) == ({"good.py::good": "passed"}, ["shown.py"])
+    assert not result.passed

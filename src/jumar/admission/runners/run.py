@@ -29,6 +29,7 @@ def run_tests(
             pass_env=check.pass_env,
             network=check.network,
         )
+        stage.confirm_origin(launch)
         env = channel.instrument(launch.env, stage.root, listen=check.junit is None)
         began = channel.next_tick()
         completed = stage.sandbox.run(replace(launch, env=env), timeout=check.timeout, watch=watch)

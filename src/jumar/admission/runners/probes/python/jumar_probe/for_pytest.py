@@ -66,10 +66,12 @@ class Plugin:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.root = ""
+        self.doctests = False
         self.files: dict[str, str] = {}  # by node id, whose own path is wrong outside the root directory
 
     def pytest_configure(self, config: Any) -> None:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
+        self.doctests = getattr(config.option, "doctestmodules", False)
         if any(getattr(config.option, name, False) for name in RUNS_NO_TEST):
             self.session.discard()
 
@@ -95,11 +97,18 @@ class Plugin:
 
     def pytest_collectreport(self, report: Any) -> None:
         file, name = self.place(report.nodeid)
-        if report.failed:
+        if report.failed and not self.holds_no_tests(file):
             folder = os.path.dirname(file) if file.endswith("/__init__.py") else file
             self.session.emit("broken", f"{folder}/" if os.path.isdir(folder) else file, name, _said(report))
         elif report.skipped:
             self.session.emit("part", file, name, "skipped", "")
+
+    def holds_no_tests(self, file: str) -> bool:
+        """--doctest-modules imports every module, and one without tests could never be seen to mend."""
+        if not self.doctests or "test" in os.path.basename(file) or not os.path.isfile(file):
+            return False
+        with open(file, "rb") as source:
+            return b">>>" not in source.read()
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.failed:
