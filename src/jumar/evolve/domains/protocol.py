@@ -103,4 +103,7 @@ class Domain(Protocol):
         """Run the proxies. With a model the round trip is among them, for two calls at most."""
 
     def gold(self) -> Gold | None:
-        """Read the gold from the task file, afresh: the domain itself keeps none. None where there is none."""
+        """Read the gold afresh, since the domain keeps none. None where the task file has none."""
+
+    def close(self) -> None:
+        """End the domain's own sandboxes now, and not when it is collected."""

@@ -1,0 +1,167 @@
+"""A user's own domain: one Python module, as a file or an entry point. See docs/domains.md."""
+
+import inspect
+import json
+import sys
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from importlib.metadata import entry_points
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from pydantic import ValidationError, validate_call
+
+from jumar.errors import Abstention, JumarError, UsageError, explain
+from jumar.evolve.domains.base import FileDomain, fingerprint, starters
+from jumar.evolve.domains.protocol import Domain, Finding, Grade, Observation, Proxy, Source, Task
+from jumar.evolve.domains.records import Record
+from jumar.guest import Tool, ToolError, Tools
+from jumar.templates import render
+
+ENTRY_POINTS = "jumar.domains"
+_FINDINGS = {True: Finding.PASSED, False: Finding.FAILED, None: Finding.UNCHECKED}
+
+
+def open_own(name: str, source: Source, built_in: Sequence[str]) -> Domain:
+    installed = entry_points(group=ENTRY_POINTS)
+    if name not in installed.names and not Path(name).is_file():
+        names = ", ".join([*built_in, *sorted(installed.names)])
+        raise UsageError(
+            "unknown-domain", f"There is no domain {name!r}. Give a Python file, or one of: {names}."
+        )
+    try:
+        module = installed[name].load() if name in installed.names else _import(Path(name))
+    except Exception as error:
+        raise UsageError("bad-domain", f"The domain {name} does not load: {_where(error)}") from None
+    if hasattr(module, "open_domain"):
+        domain: Domain = module.open_domain(source)
+        return domain
+    return OwnDomain(Path(name).stem, module, source)
+
+
+def _import(path: Path) -> ModuleType:
+    spec = spec_from_file_location(f"jumar_domain_{path.stem}", path.resolve())
+    if not spec:
+        raise ImportError("its name should end in .py")
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    exec(compile(path.read_bytes(), path.resolve(), "exec"), vars(module))  # leaves no __pycache__ behind
+    return module
+
+
+def _where(error: BaseException) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = "" if frame.filename == __file__ else f" ({frame.filename}, line {frame.lineno})"
+    return f"{type(error).__name__}: {error}{place}"
+
+
+class OwnDomain(FileDomain[SimpleNamespace]):
+    def __init__(self, name: str, module: ModuleType, source: Source) -> None:
+        self.name, self._module = name, module
+        self.fields, self.gold_fields = self._names("FIELDS"), self._names("GOLD")
+        functions = getattr(module, "TOOLS", [])
+        self._require(bool(self.fields), "list in FIELDS what a harness may see of a task, its text first")
+        self._require(not {*self.fields} & {*self.gold_fields}, "name no field in both FIELDS and GOLD")
+        self._require(
+            hasattr(module, "grade") == bool(self.gold_fields), "have both GOLD and grade, or neither"
+        )
+        listed = isinstance(functions, list | tuple) and all(map(inspect.isfunction, functions))
+        self._require(listed, "list functions in TOOLS")
+        self.functions = {function.__name__: function for function in functions}
+        self._require("llm" not in self.functions, "leave the name `llm` to the model")
+        if source.options:
+            raise UsageError("bad-option", f"The domain {name} takes no options.")
+        self._checked = {name: validate_call(function) for name, function in self.functions.items()}
+        self.main_field = self.fields[0]
+        super().__init__(source)
+
+    def _names(self, constant: str) -> list[str]:
+        names = getattr(self._module, constant, [])
+        listed = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+        self._require(listed, f"list strings in {constant}")
+        return list(names)
+
+    def _require(self, holds: bool, duty: str) -> None:
+        if not holds:
+            raise UsageError("bad-domain", f"The domain {self.name} should {duty}.")
+
+    @property
+    def guide(self) -> str:
+        return render("evolve/domains/texts/own.md", **self._described())
+
+    @property
+    def starters(self) -> Mapping[str, str]:
+        return starters("own", **self._described())
+
+    def _described(self) -> dict[str, object]:
+        tools = {}
+        for name, function in self.functions.items():
+            signature = inspect.signature(function)
+            shown = [parameter for parameter in signature.parameters.values() if parameter.name != "task"]
+            tools[f"{name}{signature.replace(parameters=shown)}"] = inspect.getdoc(function) or ""
+        about = inspect.getdoc(self._module) or "Answer the task."
+        listing = "\n".join(f"{call}: {text}" for call, text in tools.items())
+        literals = {
+            "about_literal": repr(about),
+            "tools_literal": repr(listing),
+            "fields_literal": repr(self.fields),
+        }
+        return {"about": about, "fields": self.fields, "tools": tools, **literals}
+
+    def _private(self) -> Sequence[Path]:
+        return [Path(inspect.getfile(self._module))]  # it knows how answers are graded
+
+    def _task(self, record: Record) -> Task:
+        for field in self.fields:
+            if field not in record.values:
+                raise record.bad(f"{field}: Field required")
+        fields = {field: record.values[field] for field in self.fields}
+        return Task(str(record.values.get("id", "")), str(fields[self.main_field]), fields)
+
+    def tools(self, task: Task) -> AbstractContextManager[Tools]:
+        return nullcontext({name: self._tool(name, task) for name in self.functions})
+
+    def _tool(self, name: str, task: Task) -> Tool:
+        takes_task = [*inspect.signature(self.functions[name]).parameters][:1] == ["task"]
+        first = [SimpleNamespace(**task.fields)] if takes_task else []
+
+        def call(*args: object, **kwargs: object) -> object:
+            try:
+                value = self._checked[name](*first, *args, **kwargs)
+            except ValidationError as error:
+                raise ToolError(f"{name}: {explain(error)}") from None
+            except (ValueError, LookupError, ArithmeticError, TypeError) as error:
+                raise ToolError(f"{name}: {error}") from None
+            return json.loads(json.dumps(value))
+
+        return lambda *args, **kwargs: self._trusted(call, *args, **kwargs)
+
+    def _trusted(self, function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
+        """A failure of the user's own code is no verdict on a harness."""
+        try:
+            return function(*args, **kwargs)
+        except (JumarError, ToolError):
+            raise
+        except Exception as error:
+            raise Abstention("domain-failed", f"The domain {self.name} failed: {_where(error)}") from error
+
+    def _observe(self, task: Task, answer: str) -> Observation:
+        check = getattr(self._module, "check", lambda task, answer: {})
+        found = self._trusted(lambda: dict(check(SimpleNamespace(**task.fields), answer)))
+        proxies = [
+            Proxy(name, _FINDINGS[held if held is None else bool(held)]) for name, held in found.items()
+        ]
+        return Observation(proxies, fingerprint=fingerprint(answer.split()))
+
+    def _key(self, record: Record) -> SimpleNamespace | None:
+        if not self.gold_fields or any(field not in record.values for field in self.gold_fields):
+            return None
+        return SimpleNamespace(**{field: record.values[field] for field in (*self.fields, *self.gold_fields)})
+
+    def _grade(self, task: Task, answer: str, key: SimpleNamespace) -> Grade:
+        return Grade(bool(self._trusted(self._module.grade, key, answer)))
+
+    def _reference(self, key: SimpleNamespace) -> str | None:
+        return str(getattr(key, self.gold_fields[0]))

@@ -1,0 +1,36 @@
+"""The round trip: a model describes an answer without the question, then compares the two."""
+
+import re
+
+from jumar.errors import Abstention
+from jumar.evolve.domains.protocol import Finding, Proxy, Task
+from jumar.models.protocol import Model, Query
+from jumar.models.replies import without_thoughts
+from jumar.templates import render
+from jumar.text import clip
+
+NAME = "round-trip"
+_VERDICT = re.compile(r"^\W*(?:verdict\W*)?(same|different)\W*$", re.IGNORECASE | re.MULTILINE)
+
+
+def round_trip(model: Model, task: Task, answer: str, kind: str, context: str = "") -> Proxy:
+    room = model.context_tokens  # in characters, so about a quarter of the context for each part
+
+    def ask(template: str, **values: str) -> str:
+        prompt = render(f"evolve/domains/texts/{template}", kind=kind, **values)
+        return without_thoughts(model.complete(Query(prompt)).text).strip()
+
+    try:
+        description = ask("describe.md", answer=clip(answer, room), context=clip(context, room))
+        if not description:
+            return Proxy(NAME, Finding.UNCHECKED, "The model gave no description.")
+        reply = ask("compare.md", statement=clip(task.statement, room), description=clip(description, room))
+    except Abstention as fault:
+        if fault.reason.code != "context-overflow":
+            raise
+        return Proxy(NAME, Finding.UNCHECKED, "It is too long for the model.")
+    verdicts = {word.lower() for word in _VERDICT.findall(reply)}
+    detail = f"Described as: {clip(description, 600)}\nCompared: {clip(reply, 600)}"
+    if len(verdicts) != 1:
+        return Proxy(NAME, Finding.UNCHECKED, detail)
+    return Proxy(NAME, Finding.PASSED if verdicts == {"same"} else Finding.FAILED, detail)
