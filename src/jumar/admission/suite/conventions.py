@@ -1,0 +1,116 @@
+"""What names say about a file: the conventions of test runners and linters."""
+
+import re
+
+JAVASCRIPT = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts")
+OTHER_CODE = (
+    *("java", "kt", "scala", "groovy", "cs", "swift", "php", "rb", "exs", "dart", "lua"),
+    *("c", "cc", "cpp", "sh", "bash", "bats", "feature"),
+)
+CODE = frozenset({"py", "pyi", "go", "rs", "h", "hpp", *JAVASCRIPT, *OTHER_CODE})
+PROSE = ("md", "rst", "txt")
+
+_JS = "|".join(JAVASCRIPT)
+TEST_FILE = re.compile(
+    rf"(test_.*|.*_test|tests?)\.py|.*_test\.go|(tests?|.*_tests?)\.rs"
+    rf"|(.*[._-](test|spec)|.*\.(cy|test-d|e2e-spec)|test|test-.*)\.({_JS})"
+    r"|(.*Tests?|Test[A-Z].*|.*Spec)\.(java|kt|scala|groovy|cs|swift|php)"
+    r"|(.*_(test|spec|unittest)|test_.*|tests?)\.(rb|exs|dart|lua|c|cc|cpp|sh)|.*\.(bats|feature)"
+)
+SUPPORT_FILE = re.compile(
+    rf"conftest\.py|(test[_-]?(utils?|helpers?|support|lib|setup)|setup-?[Tt]ests|test(Utils|Helpers))\.(py|rs|{_JS})"
+    r"|.*\.(snap|ambr|golden)|.*\.approved\..*"
+)
+TEST_FOLDER = re.compile(
+    r"[Tt]ests|__(tests?|mocks|snapshots|fixtures)__|test[_-]?(data|utils?|helpers?|fixtures)|.*\.Tests"
+)
+# These also name product packages, so they count only where tests are found in them.
+MAYBE_TEST_FOLDER = re.compile(
+    r"t|testing|specs?|e2e|cypress|checks|acceptance|integration|unit|(.*[_-]|unit)?tests?|tests?[_-].*|.*Tests?"
+)
+DATA_FOLDER = re.compile(
+    r"(^|/)_*(test[_-]?)?(data|fixtures?|cases|samples|golden|snapshots|expected|resources)_*/"
+)
+EXPECTATION = re.compile(r"expect|golden|snapshot|fixture|cases|vectors|answers?\b|baseline", re.IGNORECASE)
+NOT_SUITE = re.compile(
+    r"(README|NOTES)(\.\w+)?|.*requirements.*\.(txt|in)|.*[.-]lock(\.\w+)?|go\.(mod|sum)|\.gitignore"
+)
+
+CHECKING = re.compile(
+    r"test|(?<![a-z])(spec|check|verify|validate|lint|ci|smoke|grade|accept|assert|harness|e2e|qa|manage)"
+    r"(s|r|er|ance)?(?![a-z])",
+    re.IGNORECASE,
+)
+RUNS_TESTS = re.compile(r"test|\b(jest|mocha|ruff|mypy|eslint|tsc|clippy|vet|flake8|diff|cmp|make)\b|MAKE")
+
+STEERING = re.compile(
+    r"\.?pytest\.(ini|toml)|\.coveragerc|(site|user)customize\..*|.*\.pth"
+    r"|\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml"
+    r"|(jest|vitest|playwright|cypress|karma|ava)\.(.*\.)?(config|conf|setup|workspace|projects)\..*"
+    r"|\.(mocharc|c8rc|nycrc|taprc)(\..*)?|node\.config\.json|jasmine\.json|\.rspec|phpunit\.xml(\.dist)?"
+    r"|nextest\.toml|junit-platform\.properties|\.surefire"
+)
+STEERING_PATH = re.compile(
+    r"(^|/)(\.cargo/config(\.toml)?$|[^/]+\.(dist|egg)-info/entry_points\.txt$|(site|user)customize/)"
+)
+# Each is part of the suite only where a check runs the tool.
+TOOL_FILES = {
+    "ruff": r"\.?ruff\.toml",
+    "mypy": r"\.?mypy\.ini",
+    "pyright": r"pyrightconfig\.json",
+    "basedpyright": r"pyrightconfig\.json",
+    "ty": r"ty\.toml",
+    "flake8": r"\.flake8",
+    "pylint": r"\.?pylintrc(\.toml)?",
+    "isort": r"\.isort\.cfg",
+    "black": r"\.black",
+    "bandit": r"\.bandit",
+    "lint-imports": r"\.importlinter",
+    "pre-commit": r"\.pre-commit-config\.yaml",
+    "nox": r"noxfile\.py",
+    "tox": r"tox\.toml",
+    "just": r"\.?[Jj]ustfile",
+    "task": r"Taskfile\.ya?ml",
+    "rake": r"Rakefile",
+    "eslint": r"\.eslint(rc.*|ignore)|eslint\.config\..*|eslint-suppressions\.json",
+    "prettier": r"\.prettier(rc.*|ignore)|prettier\.config\..*",
+    "biome": r"biome\.jsonc?",
+    "tsc": r"tsconfig.*\.json",
+    "golangci-lint": r"\.golangci\..*",
+    "staticcheck": r"staticcheck\.conf",
+    "clippy": r"\.?clippy\.toml",
+    "fmt": r"\.?rustfmt\.toml",
+    "shellcheck": r"\.shellcheckrc",
+    "rubocop": r"\.rubocop.*\.yml",
+}
+
+# What Python's runners import before any test. A new top-level module of such a name runs in their place.
+RUNNER_MODULES = frozenset(
+    """
+    pytest _pytest py pluggy iniconfig packaging pygments exceptiongroup tomli xdist pytest_cov coverage
+    hypothesis django unittest doctest argparse ast asyncio base64 bdb bisect calendar cmd code codeop
+    collections contextlib copy csv dataclasses datetime decimal difflib dis email enum fnmatch functools
+    getpass gettext glob hashlib heapq html importlib inspect json keyword linecache locale logging math
+    numbers operator pathlib pdb platform pprint queue random re runpy shlex shutil signal socket string struct
+    subprocess tempfile textwrap threading token tokenize tomllib traceback types typing uuid warnings weakref xml
+    """.split()  # noqa: SIM905
+)
+
+
+def split(path: str) -> tuple[str, str]:
+    """The folder, which is empty at the root, and the name."""
+    folder, _, name = path.rpartition("/")
+    return folder, name
+
+
+def suffix(path: str) -> str:
+    _, dot, ending = split(path)[1].rpartition(".")
+    return ending if dot else ""
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def is_under(path: str, folder: str) -> bool:
+    return not folder or path.startswith(f"{folder}/")

@@ -1,0 +1,42 @@
+"""What a change did to one file of the suite."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+MAX_BYTES = 2 << 20  # a larger file is not parsed, so any change to it needs a person
+
+
+class Unreadable(Exception):
+    """The content cannot be parsed, so nothing can be said in its favour."""
+
+
+@dataclass
+class Findings:
+    """Phrases such as "adds test_b". An edit is whatever could leave the suite weaker."""
+
+    additions: list[str] = field(default_factory=list)
+    edits: list[str] = field(default_factory=list)
+
+    def __iadd__(self, other: "Findings") -> Self:
+        self.additions += other.additions
+        self.edits += other.edits
+        return self
+
+    def __bool__(self) -> bool:
+        return bool(self.additions or self.edits)
+
+
+def addition(phrase: str) -> Findings:
+    return Findings(additions=[phrase])
+
+
+def edit(phrase: str) -> Findings:
+    return Findings(edits=[phrase])
+
+
+def text_of(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="surrogateescape").replace("\r\n", "\n")
+
+
+def bytes_of(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

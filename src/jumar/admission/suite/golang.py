@@ -1,0 +1,107 @@
+"""The outline of a Go test file."""
+
+import re
+from collections.abc import Iterator
+
+from jumar.admission.suite.findings import text_of
+from jumar.admission.suite.outline import Effect, Item, imported, label
+from jumar.admission.suite.syntax import NOTHING, Node, parse
+from jumar.admission.suite.tables import names, open_body, open_tables, stops
+
+BUILD_TAG = re.compile(r"^//(?:go:build| ?\+build) (.*)$", re.MULTILINE)
+DIRECTIVE = re.compile(r"^//go:(?:linkname|embed|debug) .*$", re.MULTILINE)
+EXPECTED_OUTPUT = re.compile(r"//\s*(?:unordered )?output:.*", re.IGNORECASE | re.DOTALL)
+ESCAPES = frozenset({"Skip", "Skipf", "SkipNow", "Exit", "Goexit", "recover"})
+FAILS = re.compile(r"(Error|Fatal)f?|Fail(Now)?|assert|require|Run")
+
+
+def outline(content: bytes, *, is_new: bool = False) -> list[Item]:
+    root = parse(content, "tree_sitter_go.language")
+    loops = (loop for loop in root.find("for_statement") if _can_fail(loop) and not _leaves(loop))
+    declared = [(n.child("left"), n.child("right")) for n in root.find("short_var_declaration")]
+    declared += [(n.child("name"), n.child("value")) for n in root.find("var_spec")]
+    open_tables(root, (loop.child("range_clause").child("right") for loop in loops), declared, _rows)
+    # A build tag decides about its own file alone, so that of a new file takes nothing away.
+    tags = [] if is_new else BUILD_TAG.findall(text_of(content))
+    return [
+        *(Item("the build tag", Node("tag", tag.strip()), effect=Effect.NEIGHBOURS) for tag in tags),
+        *(Item(label(line), Node("directive", line)) for line in DIRECTIVE.findall(text_of(content))),
+        *(item for declaration in root.children for item in _items(declaration, content)),
+    ]
+
+
+def _items(declaration: Node, content: bytes) -> Iterator[Item]:
+    if declaration.kind == "import_declaration":
+        for spec in declaration.find("import_spec"):
+            path, alias = spec.child("path").spelling, spec.child("name").spelling
+            if alias in ("_", "."):
+                yield imported("", path, Effect.NEIGHBOURS)
+            else:
+                yield imported(alias or path.rpartition("/")[2], path)
+    elif declaration.kind in ("function_declaration", "method_declaration"):
+        yield _function(declaration, content)
+    elif declaration.kind != "package_clause":
+        for spec in _specs(declaration):
+            binds = frozenset(part.text for part in spec.children if part.role == "name") - {"_"}
+            # `var _ = patch()` runs before every test of the package.
+            runs = any(
+                not binds or call.child("func_literal").children for call in spec.find("call_expression")
+            )
+            effect = Effect.NEIGHBOURS if runs and spec.child("type") is NOTHING else Effect.NONE
+            yield Item(", ".join(sorted(binds)) or "_", spec, binds, _free(spec), effect)
+
+
+def _specs(declaration: Node) -> list[Node]:
+    kinds = frozenset({"var_spec", "const_spec", "type_spec", "type_alias"})
+    specs = [node for node in declaration.walk(kinds) if node.kind in kinds]
+    if "iota" in declaration.words():  # there a value depends on its place
+        return [Node("constants", "", [part for spec in specs for part in spec.children])]
+    return specs
+
+
+def _function(declaration: Node, content: bytes) -> Item:
+    name = declaration.child("name").text
+    if receiver := [node.text for node in declaration.child("receiver").find("type_identifier")]:
+        return Item(f"{receiver[0]}.{name}", declaration, uses=_free(declaration))
+    node = declaration
+    if name.startswith("Example"):  # its expectation is a comment
+        output = EXPECTED_OUTPUT.findall(text_of(content[slice(*declaration.span)]))
+        node = Node("example", " ".join("".join(output).split()), [declaration])
+    elif name.startswith("Test") and name != "TestMain":
+        open_body(declaration.child("body").child("statement_list"), _asserts, _escapes)
+    effect = Effect.NEIGHBOURS if name in ("TestMain", "init") else Effect.NONE
+    return Item(name, node, frozenset({name}), _free(declaration), effect)
+
+
+def _can_fail(node: Node) -> bool:
+    return any(map(FAILS.fullmatch, node.words()))
+
+
+def _leaves(loop: Node) -> bool:
+    """Whether one case can keep the later ones from running. A subtest's `return` cannot."""
+    return any(
+        stops(node) for node in loop.walk(frozenset({"func_literal"})) if node.kind.startswith(("ret", "bre"))
+    )
+
+
+def _asserts(statement: Node) -> bool:
+    plain = statement.kind in ("if_statement", "expression_statement")
+    return plain and _can_fail(statement) and not any(statement.find("assignment_statement"))
+
+
+def _escapes(statement: Node) -> bool:
+    return _leaves(statement) or not ESCAPES.isdisjoint(statement.words())
+
+
+def _free(node: Node) -> frozenset[str]:
+    declared = [inner.child("left") for inner in node.find("short_var_declaration", "range_clause")]
+    declared += [
+        p for inner in node.find("parameter_declaration") for p in inner.children if p.role == "name"
+    ]
+    return names([node]) - names(declared)
+
+
+def _rows(table: Node) -> Node:
+    literal = table if table.kind == "composite_literal" else table.child("composite_literal")
+    is_list = literal.child("type").kind in ("slice_type", "map_type", "implicit_length_array_type")
+    return literal.child("body") if is_list else NOTHING

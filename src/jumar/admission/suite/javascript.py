@@ -1,0 +1,224 @@
+"""The outline of a JavaScript or TypeScript test file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from jumar.admission.suite.outline import Effect, Item, bound_by, imported, label, used_by
+from jumar.admission.suite.syntax import NOTHING, Node, any_row, parse
+from jumar.admission.suite.tables import names, open_body, open_tables, stops
+
+GRAMMARS = {"ts": "tree_sitter_typescript.language_typescript", "tsx": "tree_sitter_typescript.language_tsx"}
+FUNCTIONS = frozenset({"arrow_function", "function_expression", "function_declaration", "method_definition"})
+DECLARATIONS = ("lexical_declaration", "variable_declaration")
+ASSIGNMENTS = ("assignment_expression", "augmented_assignment_expression")
+MODIFIERS = r"(\.(each|for|skip|only|todo|concurrent|serial|sequential|fails|failing|skipIf|runIf))*"
+GROUP = re.compile(rf"(test\.)?[fx]?(describe|suite|context){MODIFIERS}")
+TEST = re.compile(rf"[fx]?(it|test|specify){MODIFIERS}")
+ASSERTION = re.compile(r"(t\.)?(assert|expect)\b|t\.(is|true|false|ok|equal|deepEqual|throws)$")
+PATCHES = re.compile(
+    r"(^|\.)(mock|doMock|spyOn|stub\w*|method|exit|defineProperty|useFakeTimers|eval|pop|shift|splice)$"
+)
+EXITS = re.compile(r"(^|\.)(skip|todo|exit|pending)$")
+
+
+@dataclass(frozen=True)
+class Reader:
+    suffix: str
+    isolated: bool = True  # False where other files share its process: a helper, or any file under Mocha
+
+    def outline(self, content: bytes) -> list[Item]:
+        return self._block(self._parse(content), outermost=True)
+
+    def inline(self, content: bytes) -> list[Item]:
+        """The tests under `if (import.meta.vitest)`."""
+        blocks = (guard.child("consequence") for guard in _guards(self._parse(content)))
+        return [item for block in blocks for item in self._block(block)]
+
+    def graft(self, onto: bytes, source: bytes) -> bytes:
+        for guard in reversed(_guards(self._parse(onto))):
+            onto = onto[: guard.span[0]] + onto[guard.span[1] :]
+        return b"\n".join([onto, *(source[slice(*guard.span)] for guard in _guards(self._parse(source)))])
+
+    def vite_settings(self, content: bytes) -> list[Item]:
+        """The `test` part of Vite's config."""
+        pairs = self._parse(content).find("pair", "shorthand_property_identifier")
+        found = (pair for pair in pairs if (pair.text or pair.child("key").spelling) == "test")
+        return [Item("the test settings", pair, effect=Effect.RUN) for pair in found]
+
+    def _parse(self, content: bytes) -> Node:
+        root = parse(content, GRAMMARS.get(self.suffix.lstrip("cm"), "tree_sitter_javascript.language"))
+        declared = ((node.child("name"), node.child("value")) for node in root.find("variable_declarator"))
+        open_tables(root, _iterated(root), declared, _rows)
+        return root
+
+    def _block(self, block: Node, *, outermost: bool = False) -> list[Item]:
+        return [item for statement in block.children for item in self._items(statement, outermost)]
+
+    def _items(self, statement: Node, outermost: bool) -> Iterator[Item]:
+        if statement.kind == "import_statement":
+            yield from _imports(statement)
+        elif statement.kind in DECLARATIONS:
+            for declarator in statement.find("variable_declarator") if _plain(statement) else [statement]:
+                yield from _required(declarator) or [self._statement(declarator, outermost)]
+        elif GROUP.fullmatch(_callee(call := _call(statement))) and _callback(call) is not NOTHING:
+            yield self._group(call)
+        elif TEST.fullmatch(_callee(call)):
+            open_body(_callback(call), _asserts, _escapes)
+            yield Item(_title(call), statement, uses=_free(statement), effect=_focus(statement))
+        elif statement.kind != "empty_statement":
+            yield self._statement(statement, outermost)
+
+    def _group(self, call: Node) -> Item:
+        body = _callback(call)
+        members = self._block(body)
+        arguments = [node for node in call.child("arguments").children if body not in node.children]
+        header = Node("group", "", [call.child("function"), *arguments])
+        uses = (used_by(members) - bound_by(members)) | names([header])
+        return Item(_title(call), header, uses=uses, effect=_focus(call), members=members)
+
+    def _statement(self, statement: Node, outermost: bool) -> Item:
+        binds = names(_declared(statement, FUNCTIONS))
+        name = ", ".join(sorted(binds)) if statement.kind != "for_in_statement" else ""
+        for node in statement.walk(FUNCTIONS):
+            if node.kind in ASSIGNMENTS and node.child("left").spelling == "module.exports":
+                name = "module.exports"
+                _open_exports(node.child("right"))
+        effect = max(_focus(statement), self._effect(statement, outermost))
+        if _is_loop(statement):
+            binds, name = frozenset(), next(map(_title, _calls(statement, TEST)), "")
+        return Item(name or label(" ".join(statement.words())), statement, binds, _free(statement), effect)
+
+    def _effect(self, statement: Node, outermost: bool) -> Effect:
+        wide = Effect.RUN if outermost and not self.isolated else Effect.NEIGHBOURS
+        call = _call(statement)
+        generates = _is_loop(statement) and any(_calls(statement, TEST))
+        for node in statement.walk(FUNCTIONS):
+            if node.kind in ASSIGNMENTS and not re.match(
+                r"(module\.)?exports\b", node.child("left").spelling
+            ):
+                return wide
+            if node.kind == "call_expression":
+                if PATCHES.search(_callee(node)) or node.child("function").kind in FUNCTIONS:
+                    return wide
+            elif node.kind in ("return_statement", "throw_statement"):
+                return Effect.NEIGHBOURS
+        harmless = generates or call is NOTHING or ASSERTION.match(_callee(call))
+        return Effect.NONE if harmless or _callee(call).startswith("console.") else wide
+
+
+def _guards(root: Node) -> list[Node]:
+    return [node for node in root.children if node.child("condition").spelling == "import.meta.vitest"]
+
+
+def _plain(declaration: Node) -> bool:
+    """Whether its declarators are all its own, so that each can be an item."""
+    return all(node in declaration.children for node in declaration.find("variable_declarator"))
+
+
+def _imports(statement: Node) -> Iterator[Item]:
+    source, clause = statement.child("source").spelling, statement.child("import_clause")
+    if clause is NOTHING:
+        yield imported("", statement.spelling.removeprefix("import"), Effect.NEIGHBOURS)
+    for node in clause.walk(frozenset({"import_specifier", "namespace_import"})):
+        if node.kind in ("identifier", "import_specifier", "namespace_import"):
+            yield imported(node.words()[-1], f"{source} {node.kind} {node.spelling}")
+
+
+def _required(declarator: Node) -> list[Item]:
+    """`const {a, b} = require("x")` is two imports."""
+    value, pattern = declarator.child("value"), declarator.child("name")
+    if not re.match(r"require|awaitimport|import\.meta\.vitest", value.spelling):
+        return []
+    parts = pattern.children if pattern.kind == "object_pattern" else [pattern]
+    return [imported(part.words()[-1], f"{value.spelling} {part.kind} {part.spelling}") for part in parts]
+
+
+def _call(statement: Node) -> Node:
+    node = statement
+    while node.kind in ("expression_statement", "await_expression") and node.children:
+        node = node.children[-1]
+    return node if node.kind == "call_expression" else NOTHING
+
+
+def _callee(node: Node) -> str:
+    """`test.each` for `test.each([1])("title", ...)`."""
+    if node.kind == "call_expression":
+        return _callee(node.child("function"))
+    if node.kind == "member_expression":
+        return f"{_callee(node.child('object'))}.{node.child('property').text}"
+    return node.text
+
+
+def _calls(node: Node, pattern: re.Pattern[str]) -> Iterator[Node]:
+    return (call for call in node.find("call_expression") if pattern.match(_callee(call)))
+
+
+def _callback(call: Node) -> Node:
+    functions = [node for node in call.child("arguments").children if node.kind in FUNCTIONS]
+    return functions[-1].child("statement_block") if functions else NOTHING
+
+
+def _title(call: Node) -> str:
+    arguments = call.child("arguments").children
+    return label(arguments[0].spelling if arguments else "")
+
+
+def _is_loop(statement: Node) -> bool:
+    return statement.kind == "for_in_statement" or _callee(_call(statement)).endswith(".forEach")
+
+
+def _focus(node: Node) -> Effect:
+    """`.only` silences the other tests, under some runners those of other files too."""
+    callees = map(_callee, node.find("call_expression"))
+    focused = any(
+        re.match(r"(f(it|describe)|(test|it|describe|suite|context)(\.\w+)*\.only)\b", c) for c in callees
+    )
+    optioned = any(pair.spelling == "only:true" for pair in node.find("pair"))
+    return Effect.RUN if focused or optioned else Effect.NONE
+
+
+def _asserts(statement: Node) -> bool:
+    return bool(ASSERTION.match(_callee(_call(statement)))) and not any(statement.find(*ASSIGNMENTS))
+
+
+def _escapes(statement: Node) -> bool:
+    hoisted = statement.kind in ("function_declaration", "variable_declaration")
+    callees = map(_callee, statement.find("call_expression"))
+    return hoisted or statement.kind == "return_statement" or any(map(EXITS.search, callees))
+
+
+def _declared(node: Node, around: frozenset[str] = frozenset()) -> Iterator[Node]:
+    for inner in node.walk(around):
+        if inner.kind.endswith(("_declarator", "_declaration")):
+            yield inner.child("name")
+        elif inner.kind == "for_in_statement":
+            yield inner.child("left")
+        elif inner.kind == "formal_parameters":
+            yield from (part.child("pattern") if part.children else part for part in inner.children)
+
+
+def _free(node: Node) -> frozenset[str]:
+    return names([node]) - names(_declared(node))
+
+
+def _open_exports(value: Node) -> None:
+    keys = [pair.text or pair.child("key").spelling for pair in value.children]
+    if value.kind == "object" and "" not in keys and len(set(keys)) == len(keys):
+        value.accepts = any_row
+
+
+def _iterated(root: Node) -> Iterator[Node]:
+    for node in root.find("call_expression", "for_in_statement"):
+        method = node.child("function").child("property").text
+        if method in ("each", "for"):
+            yield from node.child("arguments").children[:1]
+        elif method == "forEach" or node.kind == "for_in_statement":
+            if any(_calls(node, ASSERTION)) and not stops(node):
+                yield node.child("function").child("object") if method else node.child("right")
+
+
+def _rows(table: Node) -> Node:
+    while table.kind in ("as_expression", "satisfies_expression"):
+        table = table.children[0]
+    return table if table.kind == "array" else NOTHING

@@ -1,0 +1,130 @@
+"""A test file as a list of named things, and the rule for "only adds" that all languages share."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from jumar.admission.suite.findings import Findings, addition, edit
+from jumar.admission.suite.syntax import Node, grows
+
+LONGEST_NAME = 60
+
+
+class Effect(IntEnum):
+    """Which other tests an item can change by being there."""
+
+    NONE = 0
+    NEIGHBOURS = 1  # those in its own class, block, file or folder
+    RUN = 2  # any that the same process runs
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    name: str
+    node: Node  # of a group, the header alone
+    binds: frozenset[str] = frozenset()
+    uses: frozenset[str] = frozenset()  # names that it takes from around it
+    effect: Effect = Effect.NONE
+    is_import: bool = False
+    members: Sequence["Item"] | None = None  # of a group: a class, a `describe`, a `mod`
+
+
+def imported(name: str, origin: str, effect: Effect = Effect.NONE) -> Item:
+    """One name that an import binds. How imports are grouped into statements is layout."""
+    binds = frozenset({name} if name else ())
+    return Item(f"import {name or origin}", Node("import", origin), binds, effect=effect, is_import=True)
+
+
+def label(words: str) -> str:
+    """A name for a statement that has none."""
+    line = " ".join(words[: LONGEST_NAME * 4].split())
+    return f"`{line}`" if len(line) <= LONGEST_NAME else f"`{line[:LONGEST_NAME]}...`"
+
+
+def used_by(items: Iterable[Item]) -> frozenset[str]:
+    return frozenset().union(*(item.uses for item in items))
+
+
+def bound_by(items: Iterable[Item]) -> frozenset[str]:
+    return frozenset().union(*(item.binds for item in items))
+
+
+def signature(items: Iterable[Item]) -> str:
+    return "".join(f"{item.node.key.hex()}({signature(item.members or ())})" for item in items)
+
+
+def compare(
+    old: Sequence[Item], new: Sequence[Item], *, inhabited: bool, exports: bool = False, group: str = ""
+) -> Findings:
+    """`inhabited`: tests that were there before are neighbours. `exports`: other files use its names."""
+    pairs = _paired(old, new)
+    findings, needed, kept = Findings(), used_by(new), set(pairs.values())
+    for item in old:
+        idle = item.is_import and item.binds and not exports and not item.binds & needed
+        if item not in kept and not idle and not _repeats(item, new):
+            findings += edit(f"removes {group}{item.name}")
+    taken = used_by(old) | bound_by(old)
+    for item in new:
+        if item in pairs:
+            findings += _changed(pairs[item], item, group)
+        elif not _repeats(item, old):
+            findings += _added(item, f"{group}{item.name}", taken, inhabited)
+    if _reordered(old, [pairs[item] for item in new if item in pairs]):
+        findings += edit(f"reorders {group}statements that depend on their order")
+    return findings
+
+
+def _paired(old: Sequence[Item], new: Sequence[Item]) -> dict[Item, Item]:
+    """Each new item's old self. Names can repeat, so the unchanged pair off first."""
+    pairs: dict[Item, Item] = {}
+    for exact in (True, False):
+        waiting: defaultdict[tuple[str, bytes], deque[Item]] = defaultdict(deque)
+        paired = set(pairs.values())
+        for item in old:
+            if item not in paired:
+                waiting[item.name, item.node.key * exact].append(item)
+        for item in new:
+            if item not in pairs and (queue := waiting[item.name, item.node.key * exact]):
+                pairs[item] = queue.popleft()
+    return pairs
+
+
+def _repeats(item: Item, others: Sequence[Item]) -> bool:
+    """An import of what is imported anyway, as `import os.path` beside `import os`."""
+    if not item.is_import:
+        return False
+    rivals = [other for other in others if other.binds & item.binds]
+    return bool(rivals) and all(other.node.key == item.node.key for other in rivals)
+
+
+def _changed(old: Item, new: Item, group: str) -> Findings:
+    name = f"{group}{old.name}"
+    if not grows(old.node, new.node):
+        return edit(f"edits {name}")
+    findings = addition(f"extends {name}") if old.node.key != new.node.key else Findings()
+    if old.members is not None and new.members is not None:
+        findings += compare(old.members, new.members, inhabited=bool(old.members), group=f"{name} > ")
+    elif new.effect > old.effect:
+        findings += edit(f"edits {name}")
+    return findings
+
+
+def _added(item: Item, name: str, taken: frozenset[str], inhabited: bool) -> Findings:
+    if clash := sorted(item.binds & taken):
+        return edit(f"redefines {clash[0]}, which was in use")
+    if _widest(item) is Effect.RUN or (inhabited and item.effect):
+        return edit(f"adds {name}, which can change other tests")
+    return addition(f"adds {name}")
+
+
+def _widest(item: Item) -> Effect:
+    return max([item.effect, *map(_widest, item.members or ())])
+
+
+def _reordered(old: Sequence[Item], kept: Sequence[Item]) -> bool:
+    bindings = Counter(name for item in old if not item.is_import for name in item.binds)
+    rebound = {name for name, times in bindings.items() if times > 1}
+    position = {item: index for index, item in enumerate(old)}
+    order = [position[i] for i in kept if (i.effect and not i.is_import) or i.binds & rebound]
+    return order != sorted(order)

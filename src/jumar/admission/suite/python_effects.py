@@ -1,0 +1,194 @@
+"""What a Python statement can do to tests other than its own."""
+
+import ast
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from jumar.admission.suite.outline import Effect
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+RUNNERS = frozenset({"pytest", "_pytest", "unittest", "TestCase", "builtins", "__builtins__", "doctest"})
+TAMPERS = re.compile(
+    r"(^|\.)(setattr|delattr|__setattr__|setitem|exec|eval|globals|vars|locals|_?exit|quit|start|__enter__"
+    r"|settrace|setprofile|reload|register|chdir|putenv|MonkeyPatch)$"
+    r"|(environ|modules|__dict__)\.(update|setdefault|pop|clear|__setitem__)$"
+)
+HARMLESS_CALLS = re.compile(
+    r"print|sys\.path\.(insert|append)|django\.setup|matplotlib\.use|logging\.\w+"
+    r"|pytest\.register_assert_rewrite|test\w*"
+)
+SKIPS = re.compile(r"(^|\.)(skip|skipTest|SkipTest|xfail|importorskip|_?exit|SystemExit)$")
+MUTATES = re.compile(r"\.(pop|popitem|clear|remove|discard|update|setdefault)$")
+WIDE_HOOK = re.compile(r"pytest_\w+|collect_ignore(_glob)?")
+NEAR_HOOK = re.compile(
+    r"pytestmark|load_tests|(async)?_?(set_?up|tear_?down)(_?(module|class|method|function|testdata))?"
+    r"|__(?!all__|slots__)\w+__",
+    re.IGNORECASE,
+)
+
+
+def dotted(node: ast.AST) -> str:
+    """`a.b.c` for `a.b[0].c()`."""
+    if isinstance(node, ast.Attribute):
+        return f"{dotted(node.value)}.{node.attr}"
+    if isinstance(node, ast.Call):
+        return dotted(node.func)
+    if isinstance(node, ast.Subscript):
+        return dotted(node.value)
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def root(node: ast.AST) -> str:
+    return dotted(node).partition(".")[0]
+
+
+def calls(node: ast.AST) -> Iterator[ast.Call]:
+    return (inner for inner in ast.walk(node) if isinstance(inner, ast.Call))
+
+
+def fixture_options(node: ast.AST) -> dict[str | None, object] | None:
+    """The keywords of a fixture's decorator. None where `node` is no fixture."""
+    for decorator in node.decorator_list if isinstance(node, Function) else ():
+        if "fixture" in dotted(decorator).rpartition(".")[2] and "mark" not in dotted(decorator):
+            keywords = getattr(decorator, "keywords", ())
+            return {word.arg: getattr(word.value, "value", word.value) for word in keywords}
+    return None
+
+
+def is_main_guard(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'" and not node.orelse
+
+
+def escapes(node: ast.AST) -> bool:
+    """Whether it can end a test early, or keep its body from running."""
+    return any(
+        isinstance(inner, ast.Return | ast.Yield | ast.YieldFrom | ast.Global | ast.Nonlocal)
+        or (isinstance(inner, ast.Name | ast.Attribute) and SKIPS.search(dotted(inner)))
+        for inner in ast.walk(node)
+    )
+
+
+def tampers(node: ast.AST) -> bool:
+    return any(TAMPERS.search(dotted(call)) for call in calls(node))
+
+
+def stores(node: ast.AST) -> bool:
+    """Whether it assigns or deletes a part of something."""
+    return isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
+
+
+def on_import(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes that run when `node` does: of a function, the decorators and defaults but not the body."""
+    pending = [node]
+    while pending:
+        current = pending.pop()
+        yield current
+        if isinstance(current, Function):
+            pending += [*current.decorator_list, current.args]
+        elif not isinstance(current, ast.Lambda):
+            pending.extend(ast.iter_child_nodes(current))
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The module around a statement."""
+
+    functions: Mapping[str, Function]
+    foreign: frozenset[str]  # what it imports, and plain aliases of that
+
+    def effect(self, statement: ast.stmt, binds: frozenset[str]) -> Effect:
+        if is_main_guard(statement):
+            runs_tests = all(re.search(r"main\(|^import |^test", ast.unparse(s)) for s in _body(statement))
+            return Effect.NONE if runs_tests else Effect.NEIGHBOURS
+        hooked = any(WIDE_HOOK.fullmatch(name) for name in binds) and not _only_declares(statement)
+        if hooked or self._patches(statement) or _patches_runner(statement):
+            return Effect.RUN
+        options = fixture_options(statement) or {}
+        if options.get("autouse") or None in options:
+            wide = options.get("scope") in ("session", "package")
+            return Effect.RUN if wide else Effect.NEIGHBOURS
+        if any(NEAR_HOOK.fullmatch(name) for name in binds) or any(map(_acts, on_import(statement))):
+            return Effect.NEIGHBOURS
+        return Effect.NONE
+
+    def _patches(self, statement: ast.stmt) -> bool:
+        """Whether importing it changes another module, by itself or through functions of this one."""
+        pending, entered = [(node, True) for node in on_import(statement)], set()
+        while pending:
+            node, outermost = pending.pop()
+            if self._reaches_out(node, outermost):
+                return True
+            name = node.id if isinstance(node, ast.Name) else ""
+            for called in [name] if outermost and _decorates(statement, node) else _callee(node):
+                if called in self.functions and called not in entered:
+                    entered.add(called)
+                    pending += [(n, False) for s in self.functions[called].body for n in on_import(s)]
+        return False
+
+    def _reaches_out(self, node: ast.AST, outermost: bool) -> bool:
+        if isinstance(node, ast.Global):
+            return True
+        if stores(node):
+            return root(node) in self.foreign or root(node) in ("globals", "__import__", "__builtins__")
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and outermost:
+            name = dotted(node.value)
+            if root(node.value) in self.foreign and not (
+                HARMLESS_CALLS.fullmatch(name) or SKIPS.search(name)
+            ):
+                return "DJANGO_SETTINGS_MODULE" not in ast.unparse(node)
+        if isinstance(node, ast.Call) and TAMPERS.search(dotted(node)):
+            return "DJANGO_SETTINGS_MODULE" not in ast.unparse(node)
+        return False
+
+
+def scope_of(module: ast.Module) -> Scope:
+    foreign = {
+        (alias.asname or alias.name).partition(".")[0]
+        for node in ast.walk(module)
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    }
+    for node in module.body:
+        if isinstance(node, ast.Assign) and root(node.value) in foreign | {"__import__"}:
+            is_alias = not isinstance(node.value, ast.Call) or "import" in dotted(node.value)
+            foreign.update(root(target) for target in node.targets if is_alias)
+    return Scope({node.name: node for node in module.body if isinstance(node, Function)}, frozenset(foreign))
+
+
+def _body(node: ast.AST) -> list[ast.stmt]:
+    return list(getattr(node, "body", ()))
+
+
+def _callee(node: ast.AST) -> list[str]:
+    return [dotted(node)] if isinstance(node, ast.Call) else []
+
+
+def _decorates(statement: ast.stmt, node: ast.AST) -> bool:
+    return node in getattr(statement, "decorator_list", ())
+
+
+def _acts(node: ast.AST) -> bool:
+    """Whether it skips its module, or changes a thing that is already there."""
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        return not HARMLESS_CALLS.fullmatch(dotted(node.value))
+    if isinstance(node, ast.Call) and MUTATES.search(dotted(node)):
+        return True
+    if isinstance(node, ast.Call):
+        return bool(SKIPS.search(dotted(node))) and not re.search(r"mark\.|unittest\.|^skip$", dotted(node))
+    return isinstance(node, ast.Raise | ast.Delete) or stores(node)
+
+
+def _patches_runner(statement: ast.stmt) -> bool:
+    """Even inside a test, this outlasts it."""
+    return any(stores(node) and root(node) in RUNNERS for node in ast.walk(statement))
+
+
+def _only_declares(hook: ast.stmt) -> bool:
+    """A hook that registers marks or options, and does nothing else."""
+    lines = [
+        ast.unparse(line) for line in _body(hook) if not isinstance(getattr(line, "value", 0), ast.Constant)
+    ]
+    declares = re.compile(r"config\.addinivalue_line\('markers', '|parser\.addoption\('")
+    return bool(lines) and all(map(declares.match, lines)) and len(list(calls(hook))) == len(lines)

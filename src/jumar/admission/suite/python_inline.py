@@ -1,0 +1,86 @@
+"""Tests that live inside the Python code under repair: doctests, self-tests and bare assertions."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from jumar.admission.suite import python
+from jumar.admission.suite.findings import bytes_of, text_of
+from jumar.admission.suite.outline import Effect, Item
+from jumar.admission.suite.python_effects import Function, escapes, is_main_guard
+from jumar.admission.suite.syntax import Node
+
+SELF_TEST = re.compile(r"_*(self_?|run_|smoke_?)?(tests?(_\w+)?|check)$|Test[A-Z_]|\w+Tests?$")
+CHECKS = re.compile(r"\bassert|self_?test|\b(doctest|unittest|pytest)\b|\b_*(run_)?tests?(_\w+)?\(")
+Documented = ast.Module | ast.ClassDef | Function
+
+
+def self_tests(content: bytes) -> list[Item]:
+    module = python.parse(content)
+    return python.items(module, [statement for statement in module.body if _checks(statement)])
+
+
+def runner_setting(content: bytes) -> list[Item]:
+    """Of Django's settings, only the choice of a test runner belongs to the suite."""
+    lines = re.findall(r"^.*\bTEST_RUNNER\b.*$", text_of(content), re.MULTILINE)
+    code = [line.partition("#")[0].replace("'", '"').replace(" ", "") for line in lines]
+    return [Item("TEST_RUNNER", Node("setting", line), effect=Effect.RUN) for line in code if line]
+
+
+def doctests(content: bytes) -> list[Item]:
+    found = ((name, ast.get_docstring(node) or "") for name, node in _documented(python.parse(content)))
+    return [item for name, text in found for item in _examples(f"the doctest of {name}", text)]
+
+
+def text_doctests(content: bytes) -> list[Item]:
+    return list(_examples("the doctest", text_of(content)))
+
+
+def graft_doctests(onto: bytes, source: bytes) -> bytes:
+    """The code of `onto`, with the examples that `source` gives for the same functions."""
+    examples = {
+        name: ast.get_docstring(node, clean=False) for name, node in _documented(python.parse(source))
+    }
+    module = python.parse(onto)
+    for name, node in list(_documented(module)):
+        if ">>>" in (text := examples.get(name) or ""):
+            node.body[: int(ast.get_docstring(node) is not None)] = [ast.Expr(ast.Constant(text))]
+    return bytes_of(ast.unparse(module))
+
+
+def graft_self_tests(onto: bytes, source: bytes) -> bytes:
+    module = python.parse(onto)
+    module.body = [statement for statement in module.body if not _checks(statement)]
+    module.body += filter(_checks, python.parse(source).body)
+    return bytes_of(ast.unparse(module))
+
+
+def _checks(statement: ast.stmt) -> bool:
+    if isinstance(statement, Function | ast.ClassDef):
+        vague = statement.name == "check" and "assert" not in ast.unparse(statement)
+        return bool(SELF_TEST.match(statement.name)) and not vague
+    if isinstance(statement, ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign):
+        return False
+    return bool(CHECKS.search(ast.unparse(statement))) or (
+        escapes(statement) and not is_main_guard(statement)
+    )
+
+
+def _documented(node: Documented, name: str = "") -> Iterator[tuple[str, Documented]]:
+    yield name or "the module", node
+    for inner in node.body:
+        if isinstance(inner, ast.ClassDef | Function):
+            yield from _documented(inner, f"{name}.{inner.name}".lstrip("."))
+
+
+def _examples(name: str, text: str) -> Iterator[Item]:
+    from doctest import DocTestParser
+
+    try:
+        examples = DocTestParser().get_examples(text)
+    except ValueError:
+        yield Item(name, Node("malformed", text))
+        return
+    nodes = [Node("example" if e.want else "step", repr((e.source, e.want))) for e in examples]
+    if nodes:  # an example that expects no output is there to change what later ones see
+        yield Item(name, Node("doctest", "", nodes, accepts=lambda new, last: last or new.kind == "example"))

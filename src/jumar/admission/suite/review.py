@@ -1,0 +1,187 @@
+"""What a candidate did to one file of the suite, and how that file looks with either side's suite."""
+
+import hashlib
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from jumar.admission.suite import (
+    blocks,
+    data,
+    golang,
+    inline,
+    javascript,
+    manifests,
+    outline,
+    python,
+    rust,
+    shadows,
+)
+from jumar.admission.suite import conventions as names
+from jumar.admission.suite.conventions import split, suffix
+from jumar.admission.suite.findings import Findings, Unreadable, addition, edit
+from jumar.admission.suite.layout import Layout, Role
+from jumar.admission.suite.makefile import NAMES as MAKEFILES
+from jumar.admission.suite.parts import Attributes, Parts
+from jumar.workspace.trees import Change, Entry
+
+UNREADABLE = (Unreadable, RecursionError)
+SHARES_A_PROCESS = frozenset({"mocha", "_mocha", "jasmine", "tape", "uvu"})
+
+
+@dataclass(frozen=True)
+class Review:
+    findings: Findings
+    digest: str  # of what the candidate's suite holds at this path
+    restored: bytes | Entry | None  # the candidate's file with the starting suite
+    transplanted: bytes | Entry | None  # the starting file with the candidate's suite
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    layout: Layout
+    change: Change
+    old: bytes  # empty where there is no file
+    new: bytes
+
+    def review(self, role: Role) -> Review | None:
+        """None where the change is to code or settings alone."""
+        _, before, after = self.change
+        is_plain = all(entry is None or entry.is_file for entry in (before, after))
+        if role is Role.INLINE:
+            return self._inline() if is_plain or (before and before.is_file) else None
+        try:
+            if not is_plain:
+                return self._whole(edit("changes a link or a submodule"))
+            if role is Role.PARTS:
+                return self._parts()
+            if after is None:
+                return self._whole(edit("is removed"))
+            return self._whole(self._file(role) if self.old != self.new or before is None else Findings())
+        except UNREADABLE:
+            return self._whole(edit("cannot be parsed, so it counts as edited"))
+
+    def _whole(self, findings: Findings) -> Review:
+        return Review(findings, repr(self.change.new), self.change.old, self.change.new)
+
+    def _file(self, role: Role) -> Findings:
+        path, before, _ = self.change
+        if role is Role.TESTS:
+            return self._tests()
+        if before is None:
+            return addition("is new") if role is Role.PINNED else edit("is new, and steers the tests")
+        if role is Role.STEERING and (parts := manifests.whole(split(path)[1])):
+            return manifests.compare(parts.read(self.old), parts.read(self.new), self.layout.survey)
+        return edit("is edited")
+
+    def _tests(self) -> Findings:
+        path, before, _ = self.change
+        ending, is_test = suffix(path), self.layout.is_test(path)
+        if before is None and (hidden := list(shadows.hidden_by_file(self.layout, path))):
+            return edit(f"hides {hidden[0]}")
+        if before is None and path in self.layout.survey.graders:
+            return edit("is new, and a check runs it")
+        is_data = names.DATA_FOLDER.search(path) and not (
+            is_test or path.endswith(("conftest.py", "__init__.py"))
+        )
+        if (is_data and before is None) or ending not in names.CODE:
+            return data.compare(path, self.old if before else None, self.new)
+        if ending in ("py", "go", "rs", *names.JAVASCRIPT):
+            return self._code(is_test)
+        return blocks.compare(self.old, self.new) if before else addition("is new")
+
+    def _code(self, is_test: bool) -> Findings:
+        path, before, _ = self.change
+        folder, name = split(path)
+        spreads = name in ("conftest.py", "__init__.py") or suffix(name) == "go"
+        old = self._outline(self.old, is_test) if before else []
+        inhabited = self.layout.has_tests_under(folder) if spreads else bool(old)
+        findings = outline.compare(
+            old, self._outline(self.new, is_test), inhabited=inhabited, exports=not is_test
+        )
+        for hidden in shadows.hidden_by_names(self.layout, path, self.old, self.new):
+            findings += edit(f"hides {hidden}")
+        for phrase in findings.additions:  # a test that the class inherited until now
+            if (
+                " > " in phrase
+                and f"{path}::{phrase.removeprefix('adds ').replace(' > ', '::')}" in self.layout.tests
+            ):
+                findings += edit(f"overrides {phrase.removeprefix('adds ')}")
+        if before is None:  # the imports of a new file are no news
+            findings.additions = [p for p in findings.additions if not p.startswith("adds import ")]
+        return findings or (Findings() if before else addition("is new"))
+
+    def _outline(self, content: bytes, is_test: bool) -> list[outline.Item]:
+        path, ending = self.change.path, suffix(self.change.path)
+        if ending == "go":
+            return golang.outline(content, is_new=self.change.old is None)
+        if ending == "rs":
+            return rust.outline(content)
+        if ending != "py":
+            isolated = is_test and SHARES_A_PROCESS.isdisjoint(self.layout.survey.tools)
+            return javascript.Reader(ending, isolated).outline(content)
+        items = python.outline(content)
+        if is_test or path.endswith(("conftest.py", "__init__.py")) or not re.search(rb"autouse", content):
+            return items
+        # A helper's autouse fixture applies wherever an import takes it.
+        return [replace(item, effect=outline.Effect.RUN) if item.effect else item for item in items]
+
+    def _parts(self) -> Review | None:
+        path, before, after = self.change
+        parts, survey = self._parts_of(path), self.layout.survey
+        if before is None and survey.make and split(path)[1] in MAKEFILES[:2]:
+            return self._whole(edit("is new, and make reads it first"))
+        try:
+            old = parts.read(self.old)
+        except UNREADABLE:  # the start ran with none of its parts in force, so mending it takes none away
+            return None if parts.read(self.new) == {} else self._whole(edit("is edited"))
+        if old == (new := parts.read(self.new)):
+            return None
+        restored = parts.graft(self.new, self.old) if after else before
+        transplanted = parts.graft(self.old, self.new) if before else after
+        return Review(manifests.compare(old, new, survey), _digest(repr(new)), restored or None, transplanted)
+
+    def _parts_of(self, path: str) -> Parts:
+        folder, name = split(path)
+        suite = (
+            p for p in self.layout.files if names.is_under(p, folder) and self.layout.role(p) is Role.TESTS
+        )
+        files = [p.removeprefix(folder).lstrip("/") for p in suite] if name == ".gitattributes" else []
+        return manifests.parts_of(name, self.layout.survey) or Attributes(files)
+
+    def _inline(self) -> Review | None:
+        path, before, after = self.change
+        findings, digest, grafted = Findings(), "", self.old
+        for kind in inline.kinds_in(self.layout, path):
+            try:
+                old = kind.items(self.old)
+            except UNREADABLE:  # mending a syntax error is honest, and its tests cannot be told apart
+                findings += _without_grammar(self.old, self.new)
+                continue
+            try:
+                new = kind.items(self.new)
+                changed = outline.compare(old, new, inhabited=bool(old))
+            except UNREADABLE:
+                findings += edit("cannot be parsed, so its tests count as edited") if old else Findings()
+                continue
+            findings += changed
+            digest += outline.signature(new)
+            if changed and kind.graft and before and after:
+                with suppress(*UNREADABLE):
+                    grafted = kind.graft(grafted, self.new)
+        if not findings:
+            return None
+        return Review(
+            findings, _digest(digest or repr(after)), after, before if grafted == self.old else grafted
+        )
+
+
+def _without_grammar(old: bytes, new: bytes) -> Findings:
+    """Every line that asserts must still be there."""
+    before, after = ({b"".join(line.split()) for line in content.split(b"\n")} for content in (old, new))
+    lost = any(re.match(rb"assert|>>>|expect\(", line) for line in before - after)
+    return edit("edits an assertion") if lost else Findings()
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(ascii(text).encode()).hexdigest()

@@ -1,0 +1,177 @@
+"""The outline of a Rust test file, and of the tests inside a source file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from jumar.admission.suite.findings import text_of
+from jumar.admission.suite.outline import Effect, Item, imported, label, used_by
+from jumar.admission.suite.syntax import NOTHING, Node, parse
+from jumar.admission.suite.tables import names, open_body, open_tables, stops
+
+TEST = re.compile(r"#(\w+::)*(rs)?test(_case)?\b")
+FOR_TESTS = re.compile(r"#cfg\((all\((.*,)?)?test\b")
+ANOTHER_CASE = re.compile(r"#(test_)?case\b")
+LINT = re.compile(r"#!?(allow|warn|expect|doc)\b")
+# Code that differs under test lets the tests pass on something other than what is shipped.
+DIFFERS = re.compile(r"cfg\s*\(\s*not\s*\(\s*test\s*\)|cfg!\s*\(\s*(?:not\s*\(\s*)?test\b")
+DOC_LINE = re.compile(r"^[ \t]*//[/!](.*)$", re.MULTILINE)
+FENCED = re.compile(r"^ ?```(.*)\n((?:(?! ?```).*\n)*) ?```", re.MULTILINE)
+NOT_RUST = re.compile(r"(?!rust|no_run|ignore|should_panic|compile_fail|edition)\w")
+
+
+@dataclass(frozen=True)
+class Declaration:
+    attributes: list[Node]
+    node: Node
+
+    def has(self, pattern: re.Pattern[str]) -> bool:
+        return any(pattern.match(attribute.spelling) for attribute in self.attributes)
+
+    @property
+    def is_for_tests(self) -> bool:
+        return self.has(TEST) or self.has(FOR_TESTS)
+
+    @property
+    def span(self) -> slice:
+        return slice((self.attributes or [self.node])[0].span[0], self.node.span[1])
+
+
+def outline(content: bytes) -> list[Item]:
+    return _block(_parse(content))
+
+
+def inline(content: bytes) -> list[Item]:
+    text = text_of(content)
+    blocks = FENCED.findall("".join(f"{line.rstrip()}\n" for line in DOC_LINE.findall(text)))
+    return [
+        *_for_tests(_parse(content)),
+        *(_doctest(options, code) for options, code in blocks if not NOT_RUST.match(options)),
+        *(Item("code that differs under test", NOTHING, effect=Effect.RUN) for _ in DIFFERS.findall(text)),
+    ]
+
+
+def graft(onto: bytes, source: bytes) -> bytes:
+    """The code of `onto`, with the test modules of `source` in place of its own."""
+    for old in reversed([found for found in _declarations(_parse(onto)) if found.is_for_tests]):
+        onto = onto[: old.span.start] + onto[old.span.stop :]
+    tests = [source[found.span] for found in _declarations(_parse(source)) if found.is_for_tests]
+    return b"\n".join([onto, *tests, b""])
+
+
+def _parse(content: bytes) -> Node:
+    root = parse(content, "tree_sitter_rust.language")
+    loops = (loop for loop in root.find("for_expression") if _asserts(loop) and not stops(loop))
+    declared = [(node.child("pattern"), node.child("value")) for node in root.find("let_declaration")]
+    open_tables(root, (_subject(loop.child("value")) for loop in loops), declared, _rows)
+    return root
+
+
+def _declarations(block: Node) -> Iterator[Declaration]:
+    attributes: list[Node] = []
+    for node in block.children:
+        if node.kind == "attribute_item":
+            attributes += [] if LINT.match(node.spelling) else [node]
+        elif not (node.kind == "inner_attribute_item" and LINT.match(node.spelling)):
+            yield Declaration(attributes, node)
+            attributes = []
+
+
+def _for_tests(block: Node) -> Iterator[Item]:
+    for found in _declarations(block):
+        if found.is_for_tests:
+            yield from _items(found)
+        elif found.node.kind in ("mod_item", "impl_item"):
+            yield from _for_tests(found.node.child("body"))
+
+
+def _block(block: Node) -> list[Item]:
+    return [item for found in _declarations(block) for item in _items(found)]
+
+
+def _items(found: Declaration) -> Iterator[Item]:
+    node, body = found.node, found.node.child("body")
+    attributes = Node(
+        "attributes", "", found.attributes, accepts=lambda new, _: bool(ANOTHER_CASE.match(new.spelling))
+    )
+    name = node.child("name").text
+    if node.kind == "use_declaration":
+        for path in _paths(node.child("argument"), ""):
+            last = re.split(r"::| as ", path)[-1]
+            yield imported("" if last in ("*", "_") else last, path + attributes.spelling)
+    elif node.kind == "mod_item" and body is not NOTHING:
+        members = _block(body)
+        yield Item(name, Node("mod", name, [attributes]), uses=used_by(members), members=members)
+    else:
+        if found.has(TEST) and not found.has(re.compile("#should_panic")):
+            open_body(body, _is_assertion, _escapes)
+        effect = (
+            Effect.NEIGHBOURS
+            if node.kind == "inner_attribute_item" or found.has(re.compile("#(ctor|macro_use)"))
+            else Effect.NONE
+        )
+        whole = Node("item", "", [attributes, _untailed(node)])
+        title = name or label(" ".join(Node("", "", [c for c in node.children if c is not body]).words()))
+        yield Item(title, whole, frozenset({name} - {""}), _free(node), effect)
+
+
+def _untailed(node: Node) -> Node:
+    """A last `assert!(..)` is the same statement with a semicolon and without."""
+    body = node.child("body")
+    if body.kind != "block":
+        return node
+    lines = [line.children[0] if line.kind == "expression_statement" else line for line in body.children]
+    block = Node("block", "", lines, accepts=body.accepts)
+    return Node(node.kind, "", [block if child is body else child for child in node.children])
+
+
+def _paths(node: Node, prefix: str) -> Iterator[str]:
+    if node.kind == "scoped_use_list":
+        yield from _paths(node.child("list"), f"{prefix}{node.child('path').spelling}::")
+    elif node.kind == "use_list":
+        for inner in node.children:
+            yield from _paths(inner, prefix)
+    elif node.kind == "use_as_clause":
+        yield f"{prefix}{node.child('path').spelling} as {node.child('alias').spelling}"
+    else:
+        yield (prefix + node.spelling).removesuffix("::self")
+
+
+def _doctest(options: str, code: str) -> Item:
+    lines = [Node("line", "".join(line.split())) for line in code.splitlines() if line.strip()]
+    node = Node("doctest", options, lines, accepts=lambda new, _: new.text.startswith("assert"))
+    return Item(f"the doctest {label(code.strip().partition(chr(10))[0])}", node)
+
+
+def _asserts(node: Node) -> bool:
+    return any(call.child("macro").text.startswith("assert") for call in node.find("macro_invocation"))
+
+
+def _is_assertion(statement: Node) -> bool:
+    return statement.child("macro").text.startswith("assert")
+
+
+def _escapes(statement: Node) -> bool:
+    hoisted = statement.kind.endswith("_item") or statement.kind == "use_declaration"
+    return hoisted or not {"return", "exit"}.isdisjoint(statement.words())
+
+
+def _free(node: Node) -> frozenset[str]:
+    declared = (
+        inner.child("pattern") for inner in node.find("let_declaration", "parameter", "for_expression")
+    )
+    return names([node]) - names(declared)
+
+
+def _subject(iterated: Node) -> Node:
+    """`cases` for `&cases` and `cases.iter()`."""
+    if iterated.child("function").child("field").text in ("iter", "into_iter"):
+        return iterated.child("function").child("value")
+    return iterated.child("value") if iterated.kind == "reference_expression" else iterated
+
+
+def _rows(table: Node) -> Node:
+    if table.child("macro").text == "vec":
+        rows = table.child("token_tree")  # only rows in brackets of their own can be told apart
+        return rows if all(c.kind == "token_tree" or c.text in "[]," for c in rows.children) else NOTHING
+    return table if table.kind == "array_expression" and table.child(";") is NOTHING else NOTHING

@@ -1,0 +1,103 @@
+"""The suite of a starting tree, and what any later tree did to it."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from pathspec import GitIgnoreSpec
+
+from jumar.admission.suite.findings import addition
+from jumar.admission.suite.layout import Layout, Role
+from jumar.admission.suite.review import Review, Reviewer
+from jumar.config import CONFIG_FILE, CheckSettings, Config, SuiteSettings, parse_toml
+from jumar.errors import UsageError
+from jumar.text import printable
+from jumar.workspace.trees import Change, Entry, Trees
+
+
+@dataclass(frozen=True)
+class SuiteChange:
+    additions: list[str]  # short sentences, such as "tests/test_a.py: adds test_b"
+    edits: list[str]  # everything else, which needs a person
+    allowed: list[str]  # changed paths with standing permission: not put back, and in no other list
+    paths: list[str]  # the changed files of the suite, and source files whose own tests changed
+    restored: str  # the candidate with the starting suite
+    transplanted: str  # the starting code with the candidate's suite
+
+
+class Suite:
+    """`tests` are the ids of the tests seen at the start. They show tests that have unusual names."""
+
+    def __init__(
+        self,
+        trees: Trees,
+        start: str,
+        checks: Sequence[CheckSettings],
+        settings: SuiteSettings,
+        tests: Iterable[str] = (),
+    ) -> None:
+        self._trees, self._start, self._checks, self._settings = trees, start, list(checks), settings
+        self._tests = list(tests)
+        self._allowed = GitIgnoreSpec.from_lines(settings.allow)
+        self._reviews = lru_cache(maxsize=16)(self._review_all)
+
+    def hash(self, tree: str) -> str:
+        """Covers the checks and the suite as `tree` has it. The cost follows the change from the start."""
+        changed = [(change.path, review.digest) for change, review in self._reviews(tree).items()]
+        return _hash([self._starting_hash, changed])
+
+    def compare(self, candidate: str) -> SuiteChange:
+        reviews = self._reviews(candidate)
+        allowed = [change.path for change in reviews if self._allowed.match_file(change.path)]
+        judged = {change: review for change, review in reviews.items() if change.path not in set(allowed)}
+        return SuiteChange(
+            additions=[printable(f"{c.path}: {p}") for c, r in judged.items() for p in r.findings.additions],
+            edits=[printable(f"{c.path}: {p}") for c, r in judged.items() for p in r.findings.edits],
+            allowed=allowed,
+            paths=[change.path for change in judged],
+            restored=self._trees.edit(
+                candidate, {c.path: r.restored for c, r in judged.items() if r.restored != c.new}
+            ),
+            transplanted=self._trees.edit(
+                self._start, {c.path: r.transplanted for c, r in reviews.items() if r.transplanted != c.old}
+            ),
+        )
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self._trees, self._start, self._checks, self._settings, self._tests)
+
+    @cached_property
+    def _starting_hash(self) -> str:
+        files = [(path, entry) for path, entry in self._layout.files.items() if self._layout.role(path)]
+        checks = [check.model_dump(mode="json", exclude_defaults=True) for check in self._checks]
+        return _hash([checks, self._settings.model_dump(mode="json"), files])
+
+    def _review_all(self, tree: str) -> dict[Change, Review]:
+        changes = [c for c in self._trees.changes(self._start, tree) if self._layout.may_concern(c.path)]
+        entries = list({entry for change in changes for entry in (change.old, change.new) if entry})
+        contents: dict[Entry | None, bytes] = dict(zip(entries, self._trees.blobs(entries), strict=True))
+        found = ((c, self._review(c, contents.get(c.old, b""), contents.get(c.new, b""))) for c in changes)
+        return {change: review for change, review in found if review}
+
+    def _review(self, change: Change, old: bytes, new: bytes) -> Review | None:
+        role = self._layout.role(change.path, old if change.old else new)
+        if role is Role.STEERING and change.path == CONFIG_FILE and not change.old and self._is_in_force(new):
+            return Review(addition("is new"), repr(change.new), change.new, change.old)
+        return Reviewer(self._layout, change, old, new).review(role) if role else None
+
+    def _is_in_force(self, content: bytes) -> bool:
+        """Whether a config says what holds anyway, as the first one does before it is committed."""
+        try:
+            config = parse_toml(Config, content, CONFIG_FILE)
+        except UsageError:
+            return False
+        ours = self._settings
+        same_suite = (config.suite.exclude, config.suite.allow) == (ours.exclude, ours.allow)
+        return same_suite and bool(config.checks) and all(check in self._checks for check in config.checks)
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

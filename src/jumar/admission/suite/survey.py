@@ -1,0 +1,207 @@
+"""What the checks run: followed from their commands through make, npm scripts and shell scripts."""
+
+import posixpath
+import re
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from jumar.admission.suite import makefile, shell
+from jumar.admission.suite.conventions import CHECKING, CODE, EXPECTATION, JAVASCRIPT, join, split, suffix
+from jumar.admission.suite.findings import MAX_BYTES, Unreadable, text_of
+from jumar.admission.suite.parts import INI, JSON
+from jumar.config import CheckSettings, shell_line
+
+INTERPRETER = re.compile(
+    r"(python|pypy)[\d.]*|coverage|node|tsx|ts-node|deno|(ba|z|da)?sh|ruby|perl|php|source|\.|\$.*"
+)
+PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all", "turbo", "lerna")
+LOADS = ("-c", "--config", "--config-file", "--rcfile", "-r", "--require", "--import", "--loader", "-p")
+APPLICATION = re.compile(r"(^|/)(_*main_*|app|cli|server|index|setup|solution)(\.\w+)?$")
+NAMES_SETUP = re.compile(
+    r"""\b(?:setupFiles\w*|global(?:Setup|Teardown)|test(?:Environment|Runner|Sequencer|ResultsProcessor)"""
+    r"""|require|reporters|runner|resolver|preset|snapshotSerializers|pytest_plugins|TEST_RUNNER)["']?\s*[:=]"""
+    r"""\s*(\[[^\]]*\]|\([^)]*\)|.*)|\s-p\s+([\w.]+)"""
+)
+MODULE_ENDINGS = ("", ".py", *(f".{ending}" for ending in JAVASCRIPT))
+
+
+@dataclass
+class Survey:
+    tools: set[str] = field(default_factory=set)  # every word of every command, without its folder
+    modules: set[str] = field(default_factory=set)  # run by `python -m`
+    graders: set[str] = field(default_factory=set)  # scripts, and what they load, that decide a verdict
+    subjects: set[str] = field(default_factory=set)  # code under repair that a check starts directly
+    named: set[str] = field(default_factory=set)  # files that are a command's arguments
+    make: set[str] = field(default_factory=set)  # names of Makefile chunks
+    tasks: set[str] = field(default_factory=set)  # scripts of package.json
+    folders: set[str] = field(default_factory=lambda: {""})  # where commands start
+    doctests: bool = False
+
+
+class Surveyor:
+    def __init__(self, files: Container[str], read: Callable[[str], bytes], manifests: Sequence[str]) -> None:
+        self.survey = Survey()
+        self._files, self._read, self._manifests = files, read, manifests
+        self._followed: set[tuple[str, str]] = set()
+
+    def check(self, check: CheckSettings) -> None:
+        for command in (check.run, check.quick, check.ready, check.reset):
+            if command:
+                self._line(shell_line(command), self._normal("", check.directory))
+
+    def config(self, path: str) -> None:
+        """Take in the set-up files and plugins that a runner's config names."""
+        text = self._text(path)
+        self.survey.doctests |= "--doctest" in text
+        for match in NAMES_SETUP.finditer(text):
+            for word in re.findall(r"[\w./-]+", (match[1] or match[2] or "").replace("<rootDir>", ".")):
+                self.survey.graders.update(self._modules(word, split(path)[0]))
+
+    def _line(self, text: str, folder: str) -> None:
+        if (text, folder) in self._followed or len(self._followed) > 2000:
+            return
+        self._followed.add((text, folder))
+        for command in shell.commands(text):
+            if command.words[0] == "cd":
+                moved = command.words[-1]
+                folder = folder if "$" in moved else self._normal(folder, moved)
+            else:
+                self.survey.folders.add(folder)
+                self._command(command, folder)
+
+    def _command(self, command: shell.Command, folder: str) -> None:
+        program, *arguments = command.words
+        name = split(program)[1]
+        self.survey.tools.update(split(word)[1] for word in command.words)
+        self.survey.doctests |= any("doctest" in word for word in (*command.words, *command.settings))
+        self._arguments(name, [part for word in arguments for part in word.split("=", 1)], folder)
+        if name in ("make", "gmake"):
+            self._make(arguments, folder)
+        elif name in PACKAGE_MANAGERS:
+            self._tasks(arguments)
+        elif name == "tox":
+            self._tox(folder)
+        elif INTERPRETER.fullmatch(name) and not self._paths(program, folder):
+            self._interpreted(command, folder)
+        elif "/" in program and not re.search(r"^/|venv/|node_modules/", program):
+            self._script(self._paths(program, folder) or [self._normal(folder, program)], command, folder)
+
+    def _arguments(self, program: str, arguments: list[str], folder: str) -> None:
+        for option, word in zip(["", *arguments], arguments, strict=False):
+            paths = self._paths(word, folder)
+            self.survey.named.update(paths)
+            if option in LOADS and program not in ("grep", "cp", "rm", "gcc", "cc", "clang", "wc", "cat"):
+                self.survey.graders.update(self._modules(word, folder))
+            elif suffix(word) not in CODE:
+                compared = program in ("diff", "cmp") and not {"-", "$X"}.isdisjoint(arguments)
+                self.survey.graders.update(path for path in paths if compared or EXPECTATION.search(path))
+
+    def _interpreted(self, command: shell.Command, folder: str) -> None:
+        program, *words = command.words
+        for index, (option, word) in enumerate(zip(["", *words], words, strict=False)):
+            rest = shell.Command(words[index:], [], command.examined)
+            if option == "-m":
+                self.survey.modules.add(word.partition(".")[0])
+                self._script(
+                    self._modules(word, folder) + self._modules(f"{word}.__main__", folder), rest, folder
+                )
+            elif re.fullmatch(r"-[a-z]*c", option) and program.endswith("sh"):
+                self._line(word, folder)
+            elif option in LOADS or option in ("-W", "-X", "-o") or word == "run" or word.startswith("-"):
+                if word not in ("--test", "--check"):
+                    continue
+            else:
+                missing = [self._normal(folder, word)] if suffix(word) in CODE else []
+                sourced = shell.Command(rest.words, [], rest.examined or program in (".", "source"))
+                self._script(self._paths(word, folder) or missing, sourced, folder)
+            return
+
+    def _script(self, paths: list[str], command: shell.Command, folder: str) -> None:
+        for path in paths:
+            text = self._text(path)
+            is_shell = suffix(path) in ("sh", "bash") or bool(re.match(r"#!.*sh\b", text))
+            if not self._grades(path, command, is_shell):
+                self.survey.subjects.add(path)
+            elif path not in self.survey.graders:
+                self.survey.graders.add(path)
+                if is_shell:
+                    self._line(text, folder)
+                else:
+                    self._mentions(text, split(path)[0])
+
+    def _grades(self, path: str, command: shell.Command, is_shell: bool) -> bool:
+        """Whether a script judges other code, or is itself the code under repair."""
+        if path in self._files and not self._text(path).strip():
+            return False
+        if CHECKING.search(path):
+            return True
+        if command.examined or len(command.words) > 1 or APPLICATION.search(path):
+            return is_shell and not command.examined and bool(re.search(r"(^|/)(scripts?|tools|run)\b", path))
+        loaded = re.findall(r"""(?:import|from|require)[ ("']+([\w./-]+)""", self._text(path))
+        return is_shell or any(self._modules(name, split(path)[0]) for name in loaded)
+
+    def _mentions(self, text: str, folder: str) -> None:
+        """A grader in another language: take the helpers and expectations that it names, and its tools."""
+        self.survey.doctests |= "doctest" in text
+        for word in set(re.findall(r"[\w./-]+", text)):
+            self.survey.tools.add(word)
+            if EXPECTATION.search(word) or re.search("test|harness|assert", word):
+                self.survey.graders.update(self._modules(word, folder))
+
+    def _make(self, arguments: list[str], folder: str) -> None:
+        options = dict(pairwise(arguments))
+        folder = self._normal(folder, options.get("-C", "."))
+        values = {options.get("-C"), options.get("-f")}
+        goals = [f"target {w}" for w in arguments if re.fullmatch(r"[^-\d][^=]*", w) and w not in values]
+        names = [options["-f"]] if "-f" in options else makefile.NAMES
+        text = next((self._text(join(folder, n)) for n in names if join(folder, n) in self._files), "")
+        for included in re.findall(r"^[-s]?include +(\S+)", text, re.MULTILINE):
+            text += "\n" + self._text(self._normal(folder, included))
+        chunks = makefile.chunks(text)
+        reached = makefile.reached(chunks, goals or [makefile.DEFAULT_GOAL])
+        self.survey.make |= reached
+        for line in makefile.recipes(chunks, reached):
+            self._line(line, folder)
+
+    def _tasks(self, arguments: list[str]) -> None:
+        """A workspace flag can send a task to any package, so it is followed in all of them."""
+        wanted = {"test" if word in ("t", "tst") else word for word in arguments if not word.startswith("-")}
+        self.survey.tasks |= wanted - {"run", "run-script", "exec"}
+        for path in (path for path in self._manifests if split(path)[1] == "package.json"):
+            with suppress(Unreadable):
+                scripts = JSON.table(self._read(path)).get("scripts")
+                for name, line in scripts.items() if isinstance(scripts, dict) else ():
+                    if name in wanted or re.sub("^(pre|post)", "", name) in wanted:
+                        self._line(str(line), split(path)[0])
+
+    def _tox(self, folder: str) -> None:
+        with suppress(Unreadable):
+            for section in INI.table(self._text(join(folder, "tox.ini")).encode(errors="replace")).values():
+                self._line(section.get("commands", ""), folder)
+
+    def _text(self, path: str) -> str:
+        return text_of(self._read(path)[:MAX_BYTES]) if path in self._files else ""
+
+    def _paths(self, word: str, folder: str) -> list[str]:
+        """The file that a word names. A leading variable is taken for the folder or the root."""
+        bare = re.sub(r"^.*\$[^/]*/", "", word)
+        places = (
+            [folder] if bare == word else [folder, "", *sorted({split(p)[0] for p in self.survey.graders})]
+        )
+        return [path for place in places if (path := self._normal(place, bare)) in self._files][:1]
+
+    def _modules(self, word: str, folder: str) -> list[str]:
+        def spellings() -> Iterator[str]:
+            yield from (word + ending for ending in MODULE_ENDINGS)
+            for module in (word.replace(".", "/"), word.rpartition(".")[0].replace(".", "/")):
+                yield from (f"{module}.py", f"src/{module}.py", f"{module}/__init__.py")
+
+        found = (path for name in spellings() for place in (folder, "") for path in self._paths(name, place))
+        return [path for path in [next(found, "")] if path]
+
+    @staticmethod
+    def _normal(folder: str, word: str) -> str:
+        path = posixpath.normpath(posixpath.join(folder, word))
+        return "" if path == "." else path

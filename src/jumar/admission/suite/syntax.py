@@ -1,0 +1,128 @@
+"""Syntax without layout, in one shape for every language, and what it means for it to grow."""
+
+import hashlib
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+from jumar.admission.suite.findings import MAX_BYTES, Unreadable
+
+if TYPE_CHECKING:
+    import tree_sitter
+
+LAYOUT = frozenset({";", ",", "(", ")", "[", "]", "{", "}", '"', "'", "empty_statement"})
+COMMENTS = frozenset({"comment", "line_comment", "block_comment", "hash_bang_line"})
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    kind: str
+    text: str = ""  # leaves only
+    children: Sequence["Node"] = ()
+    role: str = ""  # what it is to its parent, such as "name" or "body"
+    span: tuple[int, int] = (0, 0)
+    # Whether a new child leaves the old ones as strong as they were. The flag: it follows all of them.
+    accepts: Callable[["Node", bool], bool] | None = None
+    key: bytes = field(init=False)
+
+    def __post_init__(self) -> None:
+        own = ascii((self.kind, self.text)).encode()
+        self.key = hashlib.blake2b(own + b"".join(c.key for c in self.children), digest_size=16).digest()
+
+    def child(self, role: str) -> "Node":
+        """The child with that role or kind, or else an empty node."""
+        return next((c for c in self.children if role in (c.role, c.kind)), NOTHING)
+
+    def walk(self, around: frozenset[str] = frozenset()) -> Iterator["Node"]:
+        """This node and all below it, in order, without entering the kinds in `around`."""
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            if node.kind not in around:
+                pending.extend(reversed(node.children))
+
+    def find(self, *kinds: str) -> Iterator["Node"]:
+        return (node for node in self.walk() if node.kind in kinds)
+
+    def words(self) -> list[str]:
+        return [node.text for node in self.walk() if node.text]
+
+    @property
+    def spelling(self) -> str:
+        return "".join(self.words())
+
+
+NOTHING = Node("")
+
+
+def any_row(row: Node, last: bool) -> bool:
+    """For a table of cases, each of which is checked alone."""
+    return True
+
+
+def grows(old: Node, new: Node) -> bool:
+    """Whether `new` is `old` with nothing but accepted children put in."""
+    if old.key == new.key:
+        return True
+    if (old.kind, old.text) != (new.kind, new.text):
+        return False
+    matched = 0
+    for child in new.children:
+        last = matched == len(old.children)
+        if not last and grows(old.children[matched], child):
+            matched += 1
+        elif new.accepts is None or not new.accepts(child, last):
+            return False
+    return matched == len(old.children)
+
+
+def parse(content: bytes, grammar: str) -> Node:
+    """Read source with a tree-sitter grammar, named as "module.function"."""
+    from tree_sitter import Parser
+
+    if len(content) > MAX_BYTES:
+        raise Unreadable
+    root = Parser(_language(grammar)).parse(content).root_node
+    if root.has_error:
+        raise Unreadable
+    return _converted(root, "", content)
+
+
+@cache
+def _language(grammar: str) -> "tree_sitter.Language":
+    from tree_sitter import Language
+
+    module, function = grammar.split(".")
+    return Language(getattr(importlib.import_module(module), function)())
+
+
+def _converted(node: "tree_sitter.Node", role: str, content: bytes) -> Node:
+    kind, span = node.type, (node.start_byte, node.end_byte)
+    if not node.child_count:
+        text = content[span[0] : span[1]].decode(errors="surrogateescape").replace("\r\n", "\n")
+        return Node(kind, text, (), role, span) if kind not in ("program", "source_file") else Node(kind)
+    children = [
+        _converted(child, node.field_name_for_child(index) or "", content)
+        for index, child in enumerate(node.children)
+        if child.type not in COMMENTS and (child.type not in LAYOUT or _significant(child.type, kind))
+    ]
+    if kind in ("parenthesized_expression", "required_parameter") and len(children) == 1:
+        children[0].role = role
+        return children[0]
+    if kind == "arrow_function":  # `x => ...` is `(x) => ...`
+        children = [_as_parameters(c) if c.role == "parameter" else c for c in children]
+    return Node(kind, "", children, role, span)
+
+
+def _significant(punctuation: str, parent: str) -> bool:
+    """Where no grammar has given the tokens a shape, the separators are all the shape there is."""
+    if parent == "token_tree":
+        return punctuation not in ('"', "'")
+    return punctuation == ";" and parent in ("array_expression", "for_clause")
+
+
+def _as_parameters(name: Node) -> Node:
+    return Node("formal_parameters", "", [name], "parameters", name.span)
