@@ -1,6 +1,7 @@
 """Language models behind one small protocol, and the cache of their replies."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from jumar.config import ModelSettings
@@ -9,14 +10,19 @@ from jumar.models.protocol import Completion, Model, Query
 __all__ = ["Completion", "Model", "Query", "open_model"]
 
 
-def open_model(settings: ModelSettings, cache: Path | None) -> Model:
-    """The model that `settings` names. `cache` is the file for its replies. Nothing is contacted yet."""
+def open_model(
+    settings: ModelSettings, cache: Path | None, paid: Callable[[Model], Model] = lambda model: model
+) -> Model:
+    """The model that `settings` names. Nothing is contacted yet.
+
+    `cache` is the file for its replies. `paid` wraps the model below the cache, where a budget belongs.
+    """
     from jumar.models.cache import CachedModel
     from jumar.models.client import HttpModel
     from jumar.models.endpoint import resolve
 
     endpoint = resolve(settings, os.environ)
-    model = HttpModel(endpoint, settings)
+    model = paid(HttpModel(endpoint, settings))
     if cache is None or not settings.cache:
         return model
     return CachedModel(model, cache, identity=[endpoint.provider, endpoint.address, settings.reply_tokens])

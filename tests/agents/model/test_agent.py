@@ -88,6 +88,11 @@ def test_a_judge_sees_its_candidates_and_writes_nothing(converse):
     assert converse(files, "```python\ndef solve():\n    return 3\n```", role="judge").files == files
 
 
+def test_a_judge_may_write_a_probe_where_it_is_offered_one(converse):
+    outcome = converse({}, "probe.py\n```python\nprint(1)\n```", role="judge", editable=["probe.py"])
+    assert (outcome.action, outcome.files) == (Patch(), {"probe.py": "print(1)\n"})
+
+
 def test_links_are_neither_read_nor_written(tmp_path):
     root, outside = tmp_path / "root", tmp_path / "outside"
     root.mkdir(), outside.mkdir()

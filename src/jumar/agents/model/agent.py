@@ -90,7 +90,7 @@ class Conversation:
             return None
         if not isinstance(answer, Edits):
             return answer
-        if self._request.role == "judge":
+        if self._request.role == "judge" and not self._request.editable:
             return Unparsed(reason="The reply chooses no candidate.")
         changes = Draft(self._files, view).changes(answer.edits)
         self._files.write(changes)
@@ -121,7 +121,7 @@ class Conversation:
         mistake = self._mistake and (clip(self._mistake[0], self._room // 10), self._mistake[1])
         parts = manner | {"task": task, "mistake": mistake, "may_read": self._reads_left > 0}
         bare = render("agents/model/prompt.md", excerpts=[], others=[], missing=[], **parts)
-        listing_room = min(self._room // 30, 8000)
+        listing_room = min(self._room // 50, 8000)
         relevance = Relevance(
             self._files, " ".join([request.prompt, *map("`{}`".format, self._wishes)]), request.focus
         )
@@ -129,7 +129,7 @@ class Conversation:
         missing = [wish for wish in self._wishes if not view.grant(wish)]
         # A repair's focus is where to look. The other roles are handed their files.
         handed = [] if request.role == "repair" else request.focus
-        view.fill([*(request.editable or []), *handed], request.focus)
+        view.fill([*(request.editable or []), *handed], request.focus, sparing=self._small)
         shown = {"excerpts": list(view.excerpts()), "others": view.other_paths(listing_room)}
         return view, Query(
             render("agents/model/prompt.md", missing=missing, **shown, **parts),

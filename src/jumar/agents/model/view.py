@@ -13,6 +13,8 @@ from jumar.models.replies import lines_of
 VOLUNTEERED_CHARACTERS = (
     80_000  # beyond this, a model with a large context pays only for what it asks to read
 )
+SPARING_CHARACTERS = 5000
+LIKELY_FILES = 20
 STRONG_CLUE = 0.3  # of the best passage's score
 WEAK_CLUE = 0.1
 _HEADING_CHARACTERS = 40
@@ -65,22 +67,30 @@ class View:
             return True
         return any([self._show(path, passage.lines) for passage in named or self._best_of(path)])  # noqa: C419
 
-    def fill(self, first: Sequence[str], focus: Sequence[str]) -> None:
-        """`first` comes whole before all else. Then the best passages, then their files, then weaker ones."""
+    def fill(self, first: Sequence[str], focus: Sequence[str], *, sparing: bool) -> None:
+        """`first` comes whole before all else. Then the best passages, then their files, then weaker ones.
+
+        Small models are slow to read and easy to distract, so a `sparing` view stops before the weaker ones.
+        """
         for path in first:
             self._show(path)
-        self._room = min(self._room, VOLUNTEERED_CHARACTERS)
+        self._room = min(self._room, SPARING_CHARACTERS if sparing else VOLUNTEERED_CHARACTERS)
         ranked = self._relevance.ranked
         best = max(ranked.values(), default=0)
         strong = [passage for passage, score in ranked.items() if score > best * STRONG_CLUE]
         for passage in strong:
             self._show(passage.path, passage.lines)
-        likely = [path for path, score in self._relevance.paths.items() if score > 0][:20]
-        few = self._files.paths if len(self._files.paths) <= 20 else []
-        for path in dict.fromkeys([*focus, *(passage.path for passage in strong), *likely, *few]):
+        for path in [*focus, *(passage.path for passage in strong)]:
+            self._show(path)
+        for passage in ranked:
+            if passage.path in first:
+                self._show(passage.path, passage.lines)
+        if sparing and self.shown:
+            return
+        for path in list(self._relevance.paths)[:LIKELY_FILES]:
             self._show(path)
         for passage, score in ranked.items():
-            if score > best * WEAK_CLUE or passage.path in (*first, *focus):
+            if score > best * WEAK_CLUE or passage.path in focus:
                 self._show(passage.path, passage.lines)
 
     def excerpts(self) -> Iterator[Excerpt]:
