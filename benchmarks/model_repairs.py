@@ -80,7 +80,11 @@ def attempt(source, agent, bug):
     text = (clone / path).read_text()
     assert text.count(right) == 1, right
     (clone / path).write_text(text.replace(right, wrong))
-    git(clone, "commit", "-am", "Change one line")
+    (clone / "jumar.toml").write_text(
+        "[agent]\nrequest_timeout = 900\nreply_tokens = 600\n"
+    )  # for a slow model
+    git(clone, "add", ".")
+    git(clone, "commit", "-m", "Change one line")
     assert not tests_pass(clone), f"no test notices: {kind}"
     began = time.monotonic()
     flags = ["--check", " ".join(TESTS), "--max-revisions", "3", "--apply", "--json"]

@@ -20,6 +20,8 @@ SEARCHED_CHARACTERS = 16 << 20  # in a larger repository, the files with the lik
 OUTLINED_FILES = 40
 LONGEST_PASSAGE = 80  # lines
 CALL_DEPTH = 3
+CLOSE_CALL = 1.5  # the score of a name with one definition, two calls from a clue, is above this
+STRONG_CLUE = 0.3  # of the best passage's score
 
 _PLACE = re.compile(r"(?<![\w./@+-])([\w./@+-]{1,300}\.\w{1,10})(?:(?::|\", line |\()(\d{1,7}))?")
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
@@ -59,7 +61,7 @@ class Relevance:
     @cached_property
     def ranked(self) -> dict[Passage, float]:
         """Passages with their scores, best first."""
-        scores = defaultdict(float, self._called())
+        scores = defaultdict(float, self._called)
         for path in list(self.paths)[:OUTLINED_FILES]:
             lines = lines_of(self._files.text(path) or "")
             for passage in self.passages(path):
@@ -67,6 +69,12 @@ class Relevance:
                 shared = self._overlap(text) + self._overlap(" ".join(passage.names))
                 scores[passage] += 2 * shared + self.paths[path] / 10
         return dict(sorted(scores.items(), key=lambda item: -item[1]))
+
+    @property
+    def strong(self) -> list[Passage]:
+        """Those near the best, and those that a short and certain chain of calls leads to."""
+        bar = STRONG_CLUE * max(self.ranked.values(), default=0)
+        return [p for p, score in self.ranked.items() if score > bar or self._called.get(p, 0) >= CLOSE_CALL]
 
     def _rank_files(self) -> dict[str, float]:
         imported = set()
@@ -109,6 +117,7 @@ class Relevance:
     def _overlap(self, text: str) -> float:
         return self._weight(_words(text) & self._words)
 
+    @cached_property
     def _called(self) -> dict[Passage, float]:
         """What the prompt points at, and what that calls, fading with each step."""
         scores = self._defining(self._names, 5)

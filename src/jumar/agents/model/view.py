@@ -15,8 +15,7 @@ VOLUNTEERED_CHARACTERS = (
 )
 SPARING_CHARACTERS = 5000
 LIKELY_FILES = 20
-STRONG_CLUE = 0.3  # of the best passage's score
-WEAK_CLUE = 0.1
+WEAK_CLUE = 0.1  # of the best passage's score
 _HEADING_CHARACTERS = 40
 _WISH = re.compile(r"(.*?)(?::+(?:(\d{1,7})(?:-(\d{1,7}))?|([\w.]+)))?", re.DOTALL)
 
@@ -77,7 +76,7 @@ class View:
         self._room = min(self._room, SPARING_CHARACTERS if sparing else VOLUNTEERED_CHARACTERS)
         ranked = self._relevance.ranked
         best = max(ranked.values(), default=0)
-        strong = [passage for passage, score in ranked.items() if score > best * STRONG_CLUE]
+        strong = self._relevance.strong
         for passage in strong:
             self._show(passage.path, passage.lines)
         for path in [*focus, *(passage.path for passage in strong)]:
