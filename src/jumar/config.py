@@ -114,6 +114,7 @@ class ModelSettings(Settings):
     reply_tokens: Count | None = None
     requests_per_minute: Count | None = None
     cache: bool = True
+    wait_for_quota: Seconds | None = None
 
 
 class AgentSettings(ModelSettings):
@@ -122,13 +123,39 @@ class AgentSettings(ModelSettings):
     timeout: Seconds = 1800
     pass_env: list[str] = []
     writable: list[str] = []
-    wait_for_quota: Seconds | None = None
+
+
+class OutputRules(Settings):
+    """Each rule is JMESPath for a line of JSON or, if it begins with ^, a pattern for a line of text."""
+
+    progress: list[str] = []
+    error: list[str] = []
+    denied: list[str] = []
+    answer: list[str] = []
+    input_tokens: list[str] = []
+    output_tokens: list[str] = []
+    dollars: list[str] = []
 
 
 class AgentDefinition(Settings):
-    """An agent's command line, as data."""
+    """An agent's command line, as data. `agents/known.toml` has six, and docs/agents.md explains the fields."""
 
-    run: Command
+    like: str | None = None
+    run: Command | None = None
+    acp: bool = False
+    confined: list[str] = []
+    unconfined: list[str] = []
+    model: str | None = None
+    model_flag: str = "--model"
+    args: list[str] = []
+    env: dict[str, str] = {}
+    pass_env: list[str] = []
+    writable: list[str] = []
+    droppings: list[RepositoryPath] = []
+    logins: list[str] = []
+    how_to_install: str = ""
+    how_to_log_in: str = ""
+    output: OutputRules = OutputRules()
 
 
 class Config(Settings):

@@ -25,6 +25,10 @@ _AGENT_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "base_url": ("--base-url", {"metavar": "URL", "help": "The model's OpenAI-compatible endpoint."}),
     "key_env": ("--key-env", {"metavar": "NAME", "help": "The variable that holds the model's key."}),
     "timeout": ("--agent-timeout", {"type": SECONDS, "metavar": "SECONDS", "help": "Limit for one call."}),
+    "wait_for_quota": (
+        "--wait-for-quota",
+        {"flag_value": 86_400, "default": None, "help": "Wait up to a day for a spent quota to return."},
+    ),
 }
 
 
