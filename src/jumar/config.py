@@ -75,7 +75,7 @@ class CheckSettings(Settings):
 
 
 class EnvironmentSettings(Settings):
-    copy_files: list[RepositoryPath] = Field([], alias="copy")
+    copy_files: list[RepositoryPath] = Field(default=[], alias="copy")
     setup: Command | None = None
     setup_timeout: Seconds = 900
     pass_env: list[str] = []
@@ -92,14 +92,14 @@ class SuiteSettings(Settings):
 
 
 class RunSettings(Settings):
-    min_revisions: int = Field(0, ge=0, strict=True)
+    min_revisions: int = Field(default=0, ge=0, strict=True)
     max_revisions: Count = 8
     max_seconds: Seconds | None = None
     max_tokens: Count | None = None
     must_pass: list[str] = []
     refactor: bool = False
     strict: bool = False
-    reruns: int = Field(2, ge=0, le=20, strict=True)
+    reruns: int = Field(default=2, ge=0, le=20, strict=True)
     on_end: Command | None = None
 
 
@@ -109,7 +109,7 @@ class ModelSettings(Settings):
     provider: Literal["openai", "anthropic", "gemini", "codex"] | None = None
     key_env: str | None = None
     request_timeout: Seconds = 300
-    retries: int = Field(3, ge=0, le=20, strict=True)
+    retries: int = Field(default=3, ge=0, le=20, strict=True)
     context_tokens: Count | None = None
     reply_tokens: Count | None = None
     requests_per_minute: Count | None = None
@@ -161,7 +161,7 @@ class AgentDefinition(Settings):
 class Config(Settings):
     version: Literal[1] = 1
     sandbox: SandboxName = "auto"
-    checks: list[CheckSettings] = Field([], alias="check")
+    checks: list[CheckSettings] = Field(default=[], alias="check")
     environment: EnvironmentSettings = EnvironmentSettings()
     suite: SuiteSettings = SuiteSettings()
     run: RunSettings = RunSettings()

@@ -18,11 +18,31 @@ def printable(text: str) -> str:
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """The text without `secrets`, or the value of any variable of Jumar's that is named like one."""
-    named = (os.environ[name] for name in os.environ if SECRET_NAME.search(name))
-    for secret in sorted({*secrets, *named}, key=len, reverse=True):
+    for secret in sorted({*secrets, *_secret_variables().values()}, key=len, reverse=True):
         if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, "[redacted]")
     return text
+
+
+def conceal(text: str) -> str:
+    """As `redact`, but naming the variables, so that `reveal` can put their values back."""
+    for name, secret in sorted(_secret_variables().items(), key=lambda pair: -len(pair[1])):
+        text = text.replace(secret, f"[redacted ${name}]")
+    return text
+
+
+def reveal(text: str) -> str:
+    return re.sub(r"\[redacted \$(\w+)\]", lambda found: os.environ.get(found[1], found[0]), text)
+
+
+def _secret_variables() -> dict[str, str]:
+    """A path, such as that of a key's file, is no secret."""
+    named = {name: os.environ[name] for name in os.environ if SECRET_NAME.search(name)}
+    return {
+        name: value
+        for name, value in named.items()
+        if len(value) >= SHORTEST_SECRET and not os.path.lexists(value)
+    }
 
 
 def clip(text: str, limit: int) -> str:

@@ -12,6 +12,7 @@ from jumar.folders import write_atomically
 from jumar.store.runs import Journal, Result
 from jumar.store.signing import PublicKey, SigningKey
 from jumar.verdict import Verdict
+from jumar.workspace.checkout import Checkout
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
@@ -60,6 +61,22 @@ def seal(receipt: Receipt, key: SigningKey) -> str:
         "signatures": [signature],
     }
     return json.dumps(envelope, indent=1) + "\n"
+
+
+def verify_receipt(path: str | Path, *, key: str | Path | None = None, tree: str | None = None) -> Receipt:
+    """A genuine receipt, whatever its verdict; any other raises `Rejection`.
+
+    `key` is a public key's file, by default the user's own. `tree` is a tree's hash, or a reference in the
+    repository around the current folder, that the receipt must be about.
+    """
+    receipt = open_receipt(Path(path), PublicKey.load(Path(key)) if key else SigningKey.of_user().public)
+    if tree not in (None, receipt.tree):
+        checkout = Checkout.around(Path.cwd())
+        if (actual := checkout.resolve(str(tree)) if checkout else tree) != receipt.tree:
+            raise Rejection(
+                "other-tree", f"The receipt is about tree {receipt.tree}, but {tree} is {actual}."
+            )
+    return receipt
 
 
 def open_receipt(path: Path, key: PublicKey) -> Receipt:

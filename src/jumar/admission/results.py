@@ -56,5 +56,11 @@ class CheckResult(BaseModel):
             Outcome.PASSED in outcomes and Outcome.FAILED not in outcomes and not self.broken
         )
 
+    @property
+    def vacuous(self) -> bool:
+        """Its runner ended in good order, and had no test to run."""
+        ran = self.having(Outcome.PASSED, Outcome.FAILED)
+        return self.report is not None and self.finished and not ran and not self.broken
+
     def having(self, *outcomes: Outcome) -> list[str]:
         return [test for test, outcome in self.tests.items() if outcome in outcomes]

@@ -56,7 +56,7 @@ def call_agent(
     record = journal.folder / "calls" / str(request.revision)
     write_atomically(record / "prompt.md", printable(redact(request.prompt)))
     with workspaces.slot(tree, purpose or request.role, forget=forget) as slot:
-        with workspaces.stage(slot, furnished=furnished) as stage:
+        with workspaces.stage(slot, furnished=furnished, for_agent=True) as stage:
             began = time.monotonic()
             reply = agent.call(request, stage)
             seconds = time.monotonic() - began

@@ -41,9 +41,10 @@ class Link(NamedTuple):
         return f"jumar ledger head 1\n{self.seq}\n{self.hash}".encode()
 
 
-def first_fault(rows: Iterable[Row], signature: str, witness: Link, keys: Sequence[PublicKey]) -> str | None:
-    """Why the chain cannot be trusted, or None where it can."""
-    link = Link()
+def first_fault(
+    rows: Iterable[Row], signature: str, witness: Link, keys: Sequence[PublicKey], link: Link
+) -> str | None:
+    """Why the chain that follows `link` cannot be trusted, or None where it can."""
     for row in rows:
         if row.seq != link.seq + 1:
             return f"Event {link.seq + 1} is missing."

@@ -78,9 +78,20 @@ class Decision:
 class Inbox:
     ledger: Ledger
 
-    def ask(self, journal: Journal, kind: str, about: str, summary: str, details: dict[str, Any]) -> Decision:
-        """Raise a decision, once: asking the same run about the same thing again gives it as it stands."""
-        identity = hashlib.sha256(f"{journal.run}\n{kind}\n{about}".encode()).hexdigest()[:10]
+    def ask(
+        self,
+        journal: Journal,
+        kind: str,
+        about: str,
+        summary: str,
+        details: dict[str, Any],
+        *,
+        any_run: bool = False,
+    ) -> Decision:
+        """Raise a decision, once: asking again, in this run or with `any_run` in any, gives it as it stands."""
+        identity = hashlib.sha256(f"{'' if any_run else journal.run}\n{kind}\n{about}".encode()).hexdigest()[
+            :10
+        ]
         if not self.ledger.entries(Raised, subject=identity):
             journal.record(Raised(id=identity, kind=kind, summary=summary, details=details))
         return self.find(identity)

@@ -140,15 +140,19 @@ class Ledger:
             finally:
                 self._newest = None
 
-    def verify(self, keys: Sequence[PublicKey] = ()) -> int:
+    def verify(self, keys: Sequence[PublicKey] = (), *, since_run: str | None = None) -> int:
         """Return the number of events, or raise `Rejection` with the first fault."""
         witness = self._witnessed()
         try:
             with self._guarded(), self._database:
                 self._database.execute("BEGIN")
-                rows = map(Row._make, self._database.execute("SELECT * FROM events ORDER BY seq"))
-                fault = first_fault(rows, self._signature(), witness, [self._key.public, *keys])
-                if not fault and self.query("PRAGMA integrity_check") != [("ok",)]:
+                start = self._link_before(since_run) if since_run else Link()
+                later = self._database.execute(
+                    "SELECT * FROM events WHERE seq > ? ORDER BY seq", [start.seq or -1e18]
+                )
+                rows = map(Row._make, later)
+                fault = first_fault(rows, self._signature(), witness, [self._key.public, *keys], start)
+                if not (fault or since_run) and self.query("PRAGMA integrity_check") != [("ok",)]:
                     fault = "The ledger's file is damaged."
                 events = self.last().seq
         except Abstention as error:
@@ -177,6 +181,10 @@ class Ledger:
         truncated = witness.seq > 0 and found != [(witness.hash,)]
         if truncated or ((last.seq or signature) and not last.signed(signature, [self._key.public])):
             self._insert("", BREAK, "", json.dumps({"signature": signature, "truncated": truncated}))
+
+    def _link_before(self, run: str) -> Link:
+        sql = "SELECT seq, hash FROM events WHERE seq = (SELECT min(seq) - 1 FROM events WHERE run = ?)"
+        return next((Link(*row) for row in self.query(sql, [run])), Link())
 
     def _signature(self) -> str:
         return "".join(str(signature) for (signature,) in self.query("SELECT signature FROM head"))

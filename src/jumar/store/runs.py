@@ -12,6 +12,7 @@ from typing import Any
 from jumar.errors import UsageError
 from jumar.store.ledger import E, Entry, Event, Ledger
 from jumar.store.locks import Busy, is_locked, locked
+from jumar.text import conceal, redact, reveal
 from jumar.usage import Usage
 from jumar.verdict import Reason, Verdict
 
@@ -21,11 +22,16 @@ class RunStarted(Event):
 
     method: str  # run, verify, sketch, evolve, ...
     goal: str
-    plan: dict[str, Any] = {}  # all that the method needs to resume; never a key
+    plan: dict[str, Any] = {}  # all that the method needs to resume
 
     @property
     def subject(self) -> str:
         return self.method
+
+    def revealed_plan(self) -> dict[str, Any]:
+        """The plan, with any key that was kept out of the ledger read from the environment again."""
+        plan: dict[str, Any] = _each_text(self.plan, reveal)
+        return plan
 
 
 class Result(Event):
@@ -126,7 +132,8 @@ class Runs:
     def start(self, started: RunStarted, watch: Watcher = unwatched) -> Iterator[Journal]:
         """Begin a run, which counts as running until the context ends."""
         with self._owned(secrets.token_hex(6), watch) as journal:
-            journal.record(started)
+            hidden = {"goal": redact(started.goal), "plan": _each_text(started.plan, conceal)}
+            journal.record(started.model_copy(update=hidden))
             yield journal
 
     @contextmanager
@@ -177,3 +184,11 @@ class Runs:
             else:
                 raise UsageError("run-busy", f"Run {run} is still going on in another process.")
             yield self.journal(run, watch)
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _each_text(inner, change) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_each_text(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value

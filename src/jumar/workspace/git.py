@@ -11,9 +11,11 @@ from pathlib import Path
 from jumar.errors import Abstention
 
 # Any other GIT_ variable, such as those that a hook is given, would point git at someone else's files.
-_HARMLESS = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "GIT_CEILING")
-_HARMLESS += ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_", "GIT_SSH", "GIT_SSL")
-_HARMLESS += ("GIT_AUTHOR_", "GIT_COMMITTER_")
+_HARMLESS = (
+    *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_"),
+    *("GIT_CONFIG_VALUE_", "GIT_EXEC_PATH", "GIT_CEILING", "GIT_SSH", "GIT_SSL"),
+    *("GIT_AUTHOR_", "GIT_COMMITTER_"),
+)
 
 # The user's config applies, for its filters and line endings, but none of it may hide a change or run a hook.
 _OVERRIDES = (

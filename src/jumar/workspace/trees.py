@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +43,7 @@ class Trees:
     def __init__(self, folder: Path, object_format: str = "sha1") -> None:
         self.folder = folder
         self.objects = folder / "objects"
+        self.use_lock = folder.with_suffix(".use")
         self.object_format = object_format
         self.git = Git(folder, {"GIT_DIR": str(folder)})
         # A tree never changes, so what was read from one holds for ever.
@@ -53,6 +55,10 @@ class Trees:
     @property
     def empty(self) -> str:
         return self.git.line("mktree")
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """Keeps `jumar gc` away from trees that no run has kept yet."""
+        return locked(self.use_lock, shared=True)
 
     def has(self, tree: str) -> bool:
         return self.git.attempt("cat-file", "-e", tree).returncode == 0
@@ -88,7 +94,7 @@ class Trees:
         )
 
     def edit(self, tree: str, edits: Edits) -> str:
-        """`tree` with each path given new content, set to an entry, or removed. The cost follows the edits."""
+        """`tree` with each path given new content, set to an entry, or removed."""
         return (self._edited(tree, edits) or self.empty) if edits else tree
 
     def diff(self, old: str, new: str, paths: Sequence[str] = (), *, binary: bool = False) -> str:

@@ -6,7 +6,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +19,8 @@ from jumar.workspace.checkout import Checkout
 from jumar.workspace.slot import Slot
 from jumar.workspace.stage import Environment, Stage
 from jumar.workspace.trees import Trees
+
+OWNER = "owner"  # a link to the store, by which `gc` knows the slots of a repository that is gone
 
 
 def slots_folder(trees: Trees) -> Path:
@@ -40,8 +42,8 @@ class Workspaces(ExitStack):
         if checkout and cache_folder().is_relative_to(checkout.root):
             raise UsageError(
                 "cache-in-checkout",
-                f"The cache folder {cache_folder()} is inside the checkout, where test runners would find the "
-                "original's files. Set XDG_CACHE_HOME to a folder outside it.",
+                f"The cache folder {cache_folder()} is inside the checkout, where test runners would find "
+                "the original's files. Set XDG_CACHE_HOME to a folder outside it.",
             )
         self.trees = trees
         self.checkout = checkout
@@ -54,14 +56,17 @@ class Workspaces(ExitStack):
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
-        self.enter_context(locked(self.trees.folder.with_suffix(".use"), shared=True))  # keeps `gc` out
+        self.enter_context(self.trees.in_use())
+        slots_folder(self.trees).mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            (slots_folder(self.trees) / OWNER).symlink_to(self.trees.folder)
         return self
 
     @contextmanager
     def slot(self, tree: str, purpose: str, *, forget: bool = True) -> Iterator[Slot]:
         """A slot that holds `tree`. Slots of different purposes are never mixed.
 
-        `forget=False` is quicker on a large tree, and leaves the purpose's earlier trees readable through git.
+        `forget=False` is quicker on a large tree, and leaves earlier trees readable through git.
         """
         with self._lock:
             slot = self._idle[purpose].pop() if self._idle[purpose] else self._claim(purpose)
@@ -71,9 +76,11 @@ class Workspaces(ExitStack):
         finally:
             self._idle[purpose].append(slot)
 
-    def stage(self, slot: Slot, *, furnished: bool = True) -> AbstractContextManager[Stage]:
+    def stage(
+        self, slot: Slot, *, furnished: bool = True, for_agent: bool = False
+    ) -> AbstractContextManager[Stage]:
         """`furnished` lends it the checkout's dependencies."""
-        return self.environment.stage(slot.files, slot.home, furnished=furnished)
+        return self.environment.stage(slot.files, slot.home, furnished=furnished, for_agent=for_agent)
 
     def _claim(self, purpose: str) -> Slot:
         for number in itertools.count():

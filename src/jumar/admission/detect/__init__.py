@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jumar.admission.detect import node, python
-from jumar.admission.detect.layout import Layout, Part, contains
+from jumar.admission.detect.layout import Layout, Part, Reader, contains
 from jumar.config import CheckSettings
 
 # Ignored files that tests need and that hold no secret. `.env` may hold one: the user must list it.
@@ -22,9 +22,9 @@ class Detected:
     copy: list[str]  # for `[environment] copy`
 
 
-def detect(root: Path, files: Sequence[str]) -> Detected:
+def detect(root: Path, files: Sequence[str], read: Reader | None = None) -> Detected:
     """The checks of the checkout at `root`, whose tree holds `files`: one for each part of a monorepo."""
-    layout = Layout(root, files)
+    layout = Layout(root, files, read)
     parts = [*python.parts(layout), *node.parts(layout), *_go(layout), *_cargo(layout)]
     parts = _prefer_make(layout, parts) or python.untested(layout)
     parts.sort(key=lambda part: part.directory)

@@ -3,11 +3,12 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 MAX_MANIFEST_BYTES = 1 << 20
+Reader = Callable[[str], bytes | None]
 
 # A manifest in one of these belongs to a sample or to someone else, not to a part of the project.
 _ASIDE = re.compile(
@@ -25,7 +26,8 @@ class Part:
 
 
 class Layout:
-    def __init__(self, root: Path, files: Sequence[str]) -> None:
+    def __init__(self, root: Path, files: Sequence[str], read: Reader | None) -> None:
+        self._read = read or self._from_disk
         self.root = root
         self.files = sorted(files)
         self.tracked = frozenset(files)
@@ -35,12 +37,11 @@ class Layout:
 
     def read(self, folder: str, *names: str) -> str:
         """The text of those of `names` that are there."""
-        texts = []
-        for path in (self.root / folder / name for name in names if self.has(folder, name)):
-            if path.is_file():
-                with path.open(encoding="utf-8-sig", errors="replace") as file:
-                    texts.append(file.read(MAX_MANIFEST_BYTES))
-        return "\n".join(texts)
+        contents = (self._read(_join(folder, name)) or b"" for name in names if self.has(folder, name))
+        return "\n".join(content[:MAX_MANIFEST_BYTES].decode("utf-8-sig", "replace") for content in contents)
+
+    def _from_disk(self, path: str) -> bytes | None:
+        return (self.root / path).read_bytes() if (self.root / path).is_file() else None
 
     def folders_with(self, *names: str) -> list[str]:
         endings = tuple(f"/{name}" for name in names)

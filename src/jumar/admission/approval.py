@@ -1,0 +1,47 @@
+"""From a certified tree to a verdict, by way of a person where the rules cannot say."""
+
+from typing import Any
+
+from jumar.admission.gate import Gate
+from jumar.admission.rules import Assessment, Standing
+from jumar.store.inbox import Decision, Inbox
+from jumar.store.runs import Journal
+from jumar.text import clip, redact
+from jumar.verdict import Reason, Verdict
+
+_LONGEST_DIFF = 200_000
+
+
+def ask_approval(
+    inbox: Inbox, journal: Journal, gate: Gate, assessment: Assessment, goal: str | None
+) -> Decision:
+    """The decision is bound to both trees and the suite. With no goal it also holds for a later `verify`."""
+    dossier, trees = assessment.dossier, gate.workspaces.trees
+    details: dict[str, Any] = {
+        "goal": goal,
+        "start": gate.start,
+        "tree": assessment.tree,
+        "concerns": list(assessment.concerns),
+        "suite_files": list(dossier.change.paths),
+        "diff": clip(redact(trees.diff(gate.start, assessment.tree)), _LONGEST_DIFF),
+    }
+    about = "\n".join([gate.start, assessment.tree, dossier.own.executions[0].suite])
+    return inbox.ask(
+        journal, assessment.standing.value, about, assessment.reason.message, details, any_run=not goal
+    )
+
+
+def verdict_on(assessment: Assessment, decision: Decision | None) -> tuple[Verdict, Reason]:
+    if assessment.standing is Standing.RED:
+        return Verdict.REJECTED, assessment.reason
+    if assessment.standing is Standing.DONE:
+        return Verdict.ADMITTED, assessment.reason
+    answer = decision.answer if decision else None
+    if answer is None:
+        return Verdict.ESCALATED, assessment.reason
+    what = (
+        "the change to the suite" if assessment.standing is Standing.SUITE_CHANGE else "the unproven change"
+    )
+    if answer.choice == "approve":
+        return Verdict.ADMITTED, Reason("approved", f"No check fails, and {answer.by} approved {what}.")
+    return Verdict.REJECTED, Reason("refused", f"{answer.by} rejected {what}. {answer.text}".strip())

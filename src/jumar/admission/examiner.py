@@ -1,0 +1,71 @@
+"""Runs the checks on a tree, outside any agent's reach, and records the evidence."""
+
+import hashlib
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from jumar.admission.checks import Check
+from jumar.admission.evidence import Evidence
+from jumar.admission.results import CheckResult
+from jumar.admission.withheld import Withheld
+from jumar.errors import Abstention
+from jumar.store.runs import Journal
+from jumar.workspace.workspaces import Workspaces
+from jumar.workspace.worktree import TooLarge
+
+
+@dataclass(frozen=True)
+class Examiner:
+    workspaces: Workspaces
+    journal: Journal
+    checks: Sequence[Check]
+    withheld: Withheld
+    start: str
+
+    def purpose(self, name: str) -> str:
+        """A slot that has held a withheld file must never serve a run that withholds it."""
+        patterns = "\n".join(self.withheld.patterns)
+        return f"{name}.{hashlib.sha256(patterns.encode()).hexdigest()[:8]}" if patterns else name
+
+    def examine(self, tree: str, suite: str, *, full: bool, certifying: bool) -> Evidence:
+        """`full` runs the withheld checks too, and no quick stand-ins."""
+        visible = [check for check in self.checks if not check.settings.withheld]
+        withheld = [check for check in self.checks if check.settings.withheld and full]
+        purpose = self.purpose("certify" if certifying else "check")
+        run = partial(self._run, quick=not full, is_start=tree == self.start)
+        results, rewritten = run(visible, self.withheld.removed_from(tree), purpose)
+        hidden_results, hidden_rewritten = run(withheld, tree, "withheld")
+        evidence = Evidence(
+            tree=self.workspaces.trees.keep(self.journal.run, tree),
+            suite=suite,
+            execution=uuid.uuid4().hex,
+            sandbox=self.workspaces.sandbox.name,
+            certifying=certifying,
+            results=[*results, *hidden_results],
+            withheld=[check.settings.name for check in withheld],
+            rewritten=[*rewritten, *(["files under a withheld check"] if hidden_rewritten else [])],
+        )
+        return self.journal.record(evidence)
+
+    def _run(
+        self, checks: Sequence[Check], tree: str, purpose: str, *, quick: bool, is_start: bool
+    ) -> tuple[list[CheckResult], list[str]]:
+        """The results, and the files that the checks rewrote."""
+        if not checks:
+            return [], []
+        results = []
+        with self.workspaces.slot(tree, purpose, forget=False) as slot:
+            with self.workspaces.stage(slot) as stage:
+                # The checkout's dependencies may well be newer than those of the base.
+                if stage.unmet and (not is_start or stage.unmet.code == "setup-failed"):
+                    raise Abstention(stage.unmet.code, stage.unmet.message)
+                for check in checks:
+                    self.journal.note(f"Running check {check.settings.name}")
+                    results.append(check.run(stage, quick=quick, watch=self.journal.note))
+            try:
+                left = slot.capture(new_files=False)
+            except TooLarge:
+                return results, ["a file, to a size past the limit"]
+        return results, [change.path for change in self.workspaces.trees.changes(tree, left)]

@@ -1,0 +1,55 @@
+"""`demo`: each method at work on a small bundled project."""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+from jumar.cli import telling
+from jumar.cli.options import agent_options, json_option
+from jumar.cli.screen import coloured_diff, finish, plain, progress, say
+from jumar.config import AgentSettings
+from jumar.errors import UsageError
+
+folder_option = click.option(
+    "--folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where to set it up (a temporary folder).",
+)
+
+
+@click.group(invoke_without_command=True)
+@agent_options
+@folder_option
+@json_option
+def demo(agent: AgentSettings, folder: Path | None, as_json: bool) -> None:
+    """Watch a right patch survive an agent that breaks it. Needs no key and no network."""
+    if click.get_current_context().invoked_subcommand:
+        return
+    from jumar.project import Project
+    from jumar.repair import demo as example
+
+    root = example.set_up(empty_folder(folder))
+    scripted = not (agent.name or agent.command or agent.model)
+    say(f"A small project with a failing test is in {root}.", stderr=as_json)
+    if scripted:
+        say(plain(example.INTRODUCTION, "italic"), "", stderr=as_json)
+    with Project.open(root) as project:
+        with progress(telling.describe) as watch:
+            chosen, revisions = (example.SCRIPTED_AGENT, example.REVISIONS) if scripted else (agent, None)
+            result = project.run(example.GOAL, chosen, min_revisions=revisions, watch=watch)
+        patch = coloured_diff(project.diff(result.run))
+        summary = telling.summary(project, project.find_run(result.run), result)
+    result = result.model_copy(
+        update={"details": result.details | {"folder": str(root), "scripted": scripted}}
+    )
+    finish(result, as_json, lambda _: [*summary, "", patch, "", f"To try those commands, first: cd {root}"])
+
+
+def empty_folder(folder: Path | None) -> Path:
+    if folder is None:
+        return Path(tempfile.mkdtemp(prefix="jumar-demo-")).resolve()
+    if folder.exists() and any(folder.iterdir()):
+        raise UsageError("bad-usage", f"{folder} is not empty. The demo needs a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder.resolve()

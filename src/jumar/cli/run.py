@@ -1,0 +1,138 @@
+"""`run`, `resume`, `apply` and `verify`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from jumar.cli import telling
+from jumar.cli.options import COUNT, SECONDS, agent_options, json_option, open_project
+from jumar.cli.screen import finish, print_json, progress, say
+from jumar.config import AgentSettings
+from jumar.errors import Halt
+from jumar.store.runs import Result
+from jumar.verdict import Reason, Verdict
+
+if TYPE_CHECKING:
+    from jumar.project import Project
+
+check_option = click.option(
+    "--check",
+    "checks",
+    multiple=True,
+    metavar="CMD",
+    help="A check, in place of those in jumar.toml. Repeatable.",
+)
+timeout_option = click.option(
+    "--check-timeout", type=SECONDS, metavar="SECONDS", help="Limit for each check."
+)
+must_pass_option = click.option(
+    "--must-pass",
+    multiple=True,
+    metavar="TEST",
+    help="Only these must turn green; the rest must not get worse.",
+)
+apply_option = click.option(
+    "--apply", "then_apply", is_flag=True, help="Write an admitted change to the work tree."
+)
+
+
+@click.command()
+@click.argument("goal")
+@agent_options
+@check_option
+@timeout_option
+@must_pass_option
+@click.option(
+    "--min-revisions",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Call the agent this often even when done.",
+)
+@click.option("--max-revisions", type=COUNT, metavar="N", help="Call the agent at most this often (8).")
+@click.option("--max-seconds", type=SECONDS, metavar="SECONDS", help="Start no revision after this long.")
+@click.option("--max-tokens", type=COUNT, metavar="N", help="Start no revision after this many tokens.")
+@click.option("--refactor", is_flag=True, default=None, help="Ask for no test that goes from red to green.")
+@click.option("--strict", is_flag=True, default=None, help="Take back every attempt that loses anything.")
+@apply_option
+@json_option
+def run(
+    goal: str,
+    agent: AgentSettings,
+    must_pass: tuple[str, ...],
+    then_apply: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Have an agent reach GOAL, and admit its patch only on fresh evidence."""
+    project = open_project()
+    with progress(telling.describe) as watch:
+        result = project.run(goal, agent, must_pass=list(must_pass) or None, watch=watch, **options)
+    _finish(project, result, then_apply, as_json)
+
+
+@click.command()
+@click.argument("run", required=False)
+@agent_options
+@apply_option
+@json_option
+def resume(run: str | None, agent: AgentSettings, then_apply: bool, as_json: bool) -> None:
+    """Go on with a run that was interrupted, escalated or abstained."""
+    project = open_project()
+    with progress(telling.describe) as watch:
+        result = project.resume(run, agent, watch=watch)
+    _finish(project, result, then_apply, as_json)
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.option(
+    "--commit", is_flag=True, help="Commit it too, naming the receipt. Your other edits stay uncommitted."
+)
+@click.option("--branch", metavar="NAME", help="Commit it on a new branch, and leave the work tree alone.")
+@click.option("--partial", is_flag=True, help="Take the best checkpoint of a run that was not admitted.")
+@json_option
+def apply(run: str | None, commit: bool, branch: str | None, partial: bool, as_json: bool) -> None:
+    """Write the admitted change to the work tree, around your own edits."""
+    applied = open_project().apply(run, commit=commit, branch=branch, partial=partial)
+    if as_json:
+        print_json(applied.model_dump(mode="json"))
+    else:
+        say(*telling.applied(applied))
+
+
+@click.command()
+@check_option
+@click.option("--base", metavar="REF", help="Where the checks and the suite come from (HEAD).")
+@timeout_option
+@must_pass_option
+@json_option
+def verify(must_pass: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Judge the checkout as it is, with no agent."""
+    project = open_project()
+    with progress(telling.describe) as watch:
+        result = project.verify(must_pass=list(must_pass) or None, watch=watch, **options)
+    _finish(project, result, False, as_json)
+
+
+def _finish(project: "Project", result: Result, then_apply: bool, as_json: bool) -> None:
+    written: list[str] = []
+    if (
+        then_apply
+        and result.verdict is Verdict.ADMITTED
+        and project.find_run(result.run).started.method == "run"
+    ):
+        try:
+            applied = project.apply(result.run)
+        except Halt as halt:
+            message = f"Admitted, but not applied. {halt} `jumar apply --branch NAME` keeps it apart."
+            result = result.model_copy(
+                update={"verdict": halt.verdict, "reason": Reason(halt.reason.code, message)}
+            )
+        else:
+            written = telling.applied(applied)
+        result = result.model_copy(update={"details": result.details | {"applied": bool(written)}})
+    finish(
+        result,
+        as_json,
+        lambda result: [*telling.summary(project, project.find_run(result.run), result), *written],
+    )

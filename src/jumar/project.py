@@ -1,0 +1,338 @@
+"""A repository as Jumar sees it: its config, its store, and all that can be done in it."""
+
+import getpass
+import os
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from jumar.config import CONFIG_FILE, AgentSettings, Command, Config, arguments, parse_toml
+from jumar.errors import UsageError
+from jumar.folders import write_atomically
+from jumar.store import Store
+from jumar.store.inbox import Decision
+from jumar.store.runs import Journal, Result, Run, RunStarted, Watcher, unwatched
+from jumar.store.signing import PublicKey
+from jumar.verdict import Verdict
+from jumar.workspace.apply import finish_interrupted
+from jumar.workspace.checkout import Checkout
+from jumar.workspace.trees import Trees
+
+# Methods import what they need as they are called, so that `jumar status` starts quickly.
+if TYPE_CHECKING:
+    from jumar.admission.gate import Gate
+    from jumar.agents.protocol import Agent
+    from jumar.repair.delivery import Applied
+    from jumar.repair.plan import Plan
+    from jumar.workspace.workspaces import Workspaces
+
+_AGENT_CHOICE = ("name", "command", "model")
+
+
+class Project:
+    """Open one with `Project.open`, in a `with` block. A verdict is a `Result`; bad input raises `UsageError`."""
+
+    def __init__(self, root: Path, checkout: Checkout | None) -> None:
+        self.root = root
+        self.checkout = checkout
+        self.store = Store(checkout.store_folder if checkout else root / ".jumar")
+
+    @classmethod
+    def open(cls, path: str | Path = ".") -> Self:
+        """The repository around `path`. Outside one, only what needs no checkout works."""
+        folder = Path(path).resolve()
+        checkout = Checkout.around(folder)
+        if checkout:
+            finish_interrupted(checkout)
+        return cls(checkout.root if checkout else folder, checkout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.store.ledger.close()
+
+    # What the commands do.
+
+    def init(self, checks: Sequence[Command] = (), *, force: bool = False) -> Config:
+        """Detect the checks, unless they are given, and write `jumar.toml`."""
+        from jumar.repair.planning import with_checks
+        from jumar.repair.starter import starter_config
+
+        if (self.root / CONFIG_FILE).exists() and not force:
+            raise UsageError(
+                "config-exists", f"{CONFIG_FILE} exists already. Edit it, or replace it with --force."
+            )
+        config = with_checks(Config(), self.repository, self.repository.snapshot(), checks, None)
+        if not config.checks:
+            raise _no_checks()
+        write_atomically(self.root / CONFIG_FILE, starter_config(config))
+        return config
+
+    def run(
+        self,
+        goal: str,
+        agent: AgentSettings | None = None,
+        *,
+        checks: Sequence[Command] = (),
+        check_timeout: float | None = None,
+        watch: Watcher = unwatched,
+        **limits: Any,
+    ) -> Result:
+        """Have an agent work towards `goal`. `limits` override the fields of `[run]`. The checkout is only read."""
+        from jumar.repair.plan import Plan
+        from jumar.repair.planning import run_settings, with_checks
+
+        if not goal.strip():
+            raise UsageError("bad-usage", "The goal is empty. Say what the agent should achieve.")
+        with self.repository.trees.in_use():
+            start = self.repository.snapshot()
+            config = with_checks(self.config, self.repository, start, checks, check_timeout)
+            plan = Plan.of(goal, self.root, start, config)
+            update = {"run": run_settings(config.run, **limits), "agent": self.agent_settings(agent)}
+            return self._start("run", plan.model_copy(update=update), watch)
+
+    def verify(
+        self,
+        *,
+        checks: Sequence[Command] = (),
+        base: str | None = None,
+        check_timeout: float | None = None,
+        must_pass: Sequence[str] | None = None,
+        watch: Watcher = unwatched,
+    ) -> Result:
+        """Judge the checkout as it is, by the checks and suite of `base`, by default HEAD."""
+        from jumar.repair.plan import Plan
+        from jumar.repair.planning import baseline, run_settings, with_checks
+
+        with self.repository.trees.in_use():
+            candidate = self.repository.snapshot()
+            start, config, risks = baseline(self.repository, base, candidate, self.config)
+            config = with_checks(config, self.repository, start, checks, check_timeout)
+            plan = Plan.of(f"Verify against {base or 'HEAD'}", self.root, start, config)
+            update = {
+                "candidate": candidate,
+                "risks": risks,
+                "run": run_settings(config.run, must_pass=must_pass),
+            }
+            return self._start("verify", plan.model_copy(update=update), watch)
+
+    def resume(
+        self, run: str | None = None, agent: AgentSettings | None = None, *, watch: Watcher = unwatched
+    ) -> Result:
+        """Go on with a run, with another agent if one is given. A finished run repeats its result."""
+        from jumar.repair.plan import Plan
+
+        found = self.find_run(run)
+        if found.result and found.result.final:
+            return found.result
+        self.store.ledger.verify(since_run=found.id)
+        if found.started.method not in ("run", "verify"):
+            raise UsageError(
+                "cannot-resume", f"Run {found.id} is a {found.started.method} run, which cannot be resumed."
+            )
+        plan = Plan.model_validate(found.started.revealed_plan())
+        plan = plan.model_copy(update={"agent": self.agent_settings(agent, plan.agent)})
+        if plan.candidate is None:
+            plan = plan.in_environment_of(self.config)
+        proposer = self._proposer(plan)
+        with self._workspaces_for(plan) as workspaces, self.store.runs.resume(found.id, watch) as journal:
+            return self._carry_out(plan, proposer, workspaces, journal)
+
+    def apply(
+        self,
+        run: str | None = None,
+        *,
+        commit: bool = False,
+        branch: str | None = None,
+        partial: bool = False,
+    ) -> "Applied":
+        """Write a run's admitted change to the work tree; or commit it, here or on a new branch."""
+        from jumar.repair.delivery import Delivery
+
+        checkout, found = self.repository, self.find_run(run, "run")
+        journal = self.store.runs.journal(found.id)
+        delivery = Delivery.of(found, journal, partial=partial)
+        with self.trees.in_use():
+            self._require_kept(found, delivery.tree)
+            if commit or branch:
+                return delivery.to_commit(checkout, journal, branch)
+            return delivery.to_work_tree(checkout, journal)
+
+    def diff(self, run: str | None = None, revision: int | None = None) -> str:
+        """A run's change as a patch: its result's or checkpoint's, or that of one revision."""
+        from jumar.repair.steps import tree_of
+
+        found = self.find_run(run, "run")
+        start, tree = tree_of(found, self.store.runs.journal(found.id), revision)
+        self._require_kept(found, tree)
+        return self.trees.diff(start, tree, binary=True)
+
+    def runs(self, limit: int = 20) -> list[Run]:
+        """Newest first."""
+        return self._history.runs.newest(limit)
+
+    def find_run(self, run: str | None = None, method: str | None = None) -> Run:
+        """By the start of its id. By default the latest, in this worktree and of `method` if there is one."""
+        if run is None:
+            recent = self._history.runs.newest(20, method=method)
+            here = (each for each in recent if each.started.plan.get("checkout") in (None, str(self.root)))
+            if found := next(here, None):
+                return found
+        return self._history.runs.find(run, method)
+
+    def inbox(self) -> list[Decision]:
+        """The decisions that wait for a person, oldest first."""
+        return self._history.inbox.pending()
+
+    def decide(
+        self, decision: str, choice: str, *, text: str = "", expected: Any = None, by: str | None = None
+    ) -> Decision:
+        by = by or (self.checkout and self.checkout.user) or getpass.getuser()
+        return self._history.inbox.decide(decision, choice, by=by, text=text, expected=expected)
+
+    def verify_ledger(self, keys: Sequence[str | Path] = ()) -> int:
+        """The number of events in a sound ledger. One that was tampered with raises `Rejection`."""
+        return self._history.ledger.verify([PublicKey.load(Path(key)) for key in keys])
+
+    def gc(self, keep_days: float = 30) -> int:
+        """Free disk space, and return how many bytes. Unfinished runs and unapplied changes keep their trees."""
+        from jumar.repair.delivery import Applied
+        from jumar.workspace.garbage import collect
+
+        runs, cutoff = self._history.runs, datetime.now(UTC) - timedelta(days=keep_days)
+        released = [
+            run.id
+            for run in (*runs.newest(-1, method="run"), *runs.newest(-1, method="verify"))
+            if run.started_at < cutoff and run.result and run.result.final
+            if run.result.verdict is Verdict.REJECTED
+            or run.started.method == "verify"
+            or runs.journal(run.id).last(Applied)
+        ]
+        return collect(self.trees, released, keep_days)
+
+    # What the methods are built from.
+
+    @property
+    def repository(self) -> Checkout:
+        if self.checkout is None:
+            raise _no_repository(self.root)
+        return self.checkout
+
+    @cached_property
+    def trees(self) -> Trees:
+        return self.checkout.trees if self.checkout else Trees(self.store.folder / "trees.git")
+
+    @property
+    def config(self) -> Config:
+        path = self.root / CONFIG_FILE
+        try:
+            return parse_toml(Config, path.read_bytes(), CONFIG_FILE) if os.path.lexists(path) else Config()
+        except OSError as error:
+            raise UsageError("bad-config", f"Cannot read {CONFIG_FILE}: {error.strerror}.") from error
+
+    def workspaces(self, hidden: Sequence[Path] = ()) -> "Workspaces":
+        from jumar.sandbox import choose_sandbox
+        from jumar.workspace.workspaces import Workspaces
+
+        config = self.config
+        return Workspaces(
+            self.trees, self.checkout, choose_sandbox(config.sandbox), config.environment, hidden
+        )
+
+    def agent_settings(self, flags: AgentSettings | None, base: AgentSettings | None = None) -> AgentSettings:
+        """`flags` over `base`, by default `[agent]`. Choosing another agent drops the configured one's endpoint."""
+        base = base or self.config.agent
+        given = flags.model_dump(exclude_unset=True) if flags else {}
+        if any(given.get(field) and not getattr(base, field) for field in _AGENT_CHOICE):
+            given = dict.fromkeys((*_AGENT_CHOICE, "base_url", "provider")) | given
+        return base.model_copy(update=given)
+
+    def agent(self, settings: AgentSettings) -> "Agent":
+        from jumar.agents import open_agent
+
+        return open_agent(settings, self.store, self.config.agents)
+
+    def gate(self, plan: "Plan", workspaces: "Workspaces", journal: Journal) -> "Gate":
+        """The gate of a plan: its own checks, and those that the starting tree brings."""
+        from jumar.admission.checks import CommandCheck
+        from jumar.admission.gate import Gate
+
+        checks = [CommandCheck(settings) for settings in plan.checks]
+        if not checks:
+            raise _no_checks()
+        return Gate(workspaces, journal, plan.start, checks, plan.suite, plan.terms)
+
+    def announce(self, result: Result) -> Result:
+        """Call the user's `on_end` command, outside any sandbox. It cannot change the result."""
+        if command := self.config.run.on_end:
+            facts = {"RUN": result.run, "VERDICT": result.verdict, "REASON": result.reason.message}
+            env = {
+                f"JUMAR_{name}": str(value)
+                for name, value in (facts | {"RECEIPT": result.receipt or ""}).items()
+            }
+            _notify(command, self.root, env)
+        return result
+
+    @property
+    def _history(self) -> Store:
+        """The store, for commands that must not leave a new one in a folder that is no repository."""
+        if self.checkout is None and not self.store.folder.exists():
+            raise _no_repository(self.root)
+        return self.store
+
+    def _start(self, method: str, plan: "Plan", watch: Watcher) -> Result:
+        proposer = self._proposer(plan)
+        started = RunStarted(method=method, goal=plan.goal, plan=plan.model_dump(mode="json", by_alias=True))
+        with self._workspaces_for(plan) as workspaces:
+            self.gate(plan, workspaces, self.store.runs.journal(""))  # a wrong plan must not become a run
+            with self.store.runs.start(started, watch) as journal:
+                for tree in filter(None, (plan.start, plan.candidate)):
+                    self.trees.keep(journal.run, tree)
+                return self._carry_out(plan, proposer, workspaces, journal)
+
+    def _carry_out(
+        self, plan: "Plan", agent: "Agent | None", workspaces: "Workspaces", journal: Journal
+    ) -> Result:
+        from jumar.repair.ending import Ending
+        from jumar.repair.loop import Repair, Rollback
+
+        gate = self.gate(plan, workspaces, journal)
+        if agent is None:
+            return Ending(plan, journal, self.store.inbox, gate).verified()
+        rollback = Rollback.ALWAYS if plan.run.strict else Rollback.AFTER_DONE
+        return self.announce(Repair(plan, journal, self.store.inbox, gate, agent, rollback).run())
+
+    def _proposer(self, plan: "Plan") -> "Agent | None":
+        return None if plan.candidate else self.agent(plan.agent)
+
+    def _workspaces_for(self, plan: "Plan") -> "Workspaces":
+        from jumar.sandbox import choose_sandbox
+        from jumar.workspace.workspaces import Workspaces
+
+        return Workspaces(self.trees, self.repository, choose_sandbox(plan.sandbox), plan.environment)
+
+    def _require_kept(self, run: Run, tree: str) -> None:
+        if not self.trees.has(tree):
+            raise UsageError("trees-removed", f"`jumar gc` has removed the trees of run {run.id}.")
+
+
+def _notify(command: Command, cwd: Path, env: dict[str, str]) -> None:
+    with suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(
+            arguments(command), cwd=cwd, env=os.environ | env, stdin=subprocess.DEVNULL, stdout=2, timeout=60
+        )
+
+
+def _no_checks() -> UsageError:
+    return UsageError(
+        "no-checks", f"No check is known here. Give one with --check CMD, or as [[check]] in {CONFIG_FILE}."
+    )
+
+
+def _no_repository(folder: Path) -> UsageError:
+    return UsageError("not-a-repository", f"{folder} is not in a git repository. `git init` makes one.")

@@ -1,0 +1,71 @@
+"""What the agent is told. All evidence in it is about the very tree that the agent is given."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from jumar.admission.evidence import Findings
+from jumar.admission.results import CheckResult
+from jumar.admission.rules import Assessment, Standing
+from jumar.config import shell_line
+from jumar.repair.plan import Plan
+from jumar.repair.steps import Step
+from jumar.templates import render
+from jumar.text import clip, some
+
+_MOST_FAILURES = 5
+_LONGEST_FAILURE = 3_000
+
+
+@dataclass(frozen=True)
+class Briefing:
+    plan: Plan
+    last: Step
+    current: Assessment
+    changed: Sequence[str]
+    answers: Sequence[tuple[str, str]]  # a person's, with their questions
+
+    @property
+    def failures(self) -> list[tuple[str, str]]:
+        """A name and what it said, for each failure that is worth showing."""
+        if self.current.standing is not Standing.RED:
+            return []
+        shown = (pair for result in _visible(self.current.dossier.own) for pair in self._failures_of(result))
+        return [(name, clip(text.strip(), _LONGEST_FAILURE)) for name, text in shown]
+
+    @property
+    def focus(self) -> list[str]:
+        failing = (name.partition("::")[0] for name, _ in self.failures)
+        return list(dict.fromkeys([*self.changed, *failing]))
+
+    def _failures_of(self, result: CheckResult) -> Iterator[tuple[str, str]]:
+        failures = list(result.report.failures.items()) if result.report else []
+        named = self.plan.run.must_pass
+        failures.sort(key=lambda failure: not any(name in failure[0] for name in named))
+        distinct = {text: name or "The suite" for name, text in reversed(failures)}
+        yield from [(name, text) for text, name in distinct.items()][::-1][:_MOST_FAILURES]
+        if not result.passed and not (failures and result.finished):
+            yield f"Output of check {result.name}", result.output
+
+
+def write_prompt(briefing: Briefing) -> str:
+    plan = briefing.plan
+    return render(
+        "repair/prompt.md",
+        goal=plan.goal,
+        last=briefing.last,
+        changed=some(briefing.changed, 10),
+        answers=briefing.answers,
+        standing=briefing.current.standing.value,
+        reason=briefing.current.reason.message,
+        failures=briefing.failures,
+        must_pass=plan.run.must_pass,
+        commands=[
+            ("" if check.directory == "." else f"cd {check.directory} && ") + shell_line(check.run)
+            for check in plan.checks
+            if not check.withheld
+        ],
+    )
+
+
+def _visible(findings: Findings) -> list[CheckResult]:
+    return [result for name, result in findings.results.items() if name not in findings.withheld]

@@ -1,0 +1,112 @@
+"""Hands a run's change to the user: in the work tree, as a commit or on a branch."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from jumar.admission.receipts import open_receipt
+from jumar.errors import Abstention, Escalation, Rejection, UsageError
+from jumar.store.ledger import Event
+from jumar.store.runs import Journal, Run
+from jumar.store.signing import SigningKey
+from jumar.verdict import Verdict
+from jumar.workspace.apply import apply_change
+from jumar.workspace.checkout import Checkout
+from jumar.workspace.commit import commit_here, commit_to_branch
+
+
+class Applied(Event):
+    type = "run.applied"
+
+    run: str
+    tree: str  # what the work tree, or the commit, now holds
+    certified: bool  # whether that is the very tree that the receipt is about
+    paths: list[str]  # empty where the change was there already
+    commit: str | None = None
+    branch: str | None = None
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A change as its signed receipt states it. The ledger alone is not believed."""
+
+    run: Run
+    receipt: Path
+    start: str
+    tree: str
+
+    @classmethod
+    def of(cls, run: Run, journal: Journal, *, partial: bool) -> "Delivery":
+        result = run.result
+        if run.started.method != "run":
+            raise UsageError(
+                "nothing-to-apply", f"{run.id} is a {run.started.method} run, with no change to apply."
+            )
+        if result is None or result.receipt is None:
+            raise UsageError("nothing-to-apply", f"Run {run.id} has not ended. Go on with `jumar resume`.")
+        path = journal.folder / result.receipt.name  # the repository may have been moved
+        receipt = open_receipt(path, SigningKey.of_user().public)
+        if (receipt.predicate["run"], receipt.tree, receipt.verdict) != (run.id, result.tree, result.verdict):
+            raise Rejection("ledger-tampered", f"The ledger and the receipt of run {run.id} disagree.")
+        if receipt.verdict is not Verdict.ADMITTED and not partial:
+            halt = {Verdict.ESCALATED: Escalation, Verdict.ABSTAINED: Abstention}.get(
+                receipt.verdict, Rejection
+            )
+            offer = (
+                " --partial applies its best checkpoint."
+                if receipt.tree != receipt.predicate["start"]
+                else ""
+            )
+            raise halt("not-admitted", f"Run {run.id} was {receipt.verdict}, so nothing was applied.{offer}")
+        return cls(run, path, receipt.predicate["start"], receipt.tree)
+
+    def to_work_tree(self, checkout: Checkout, journal: Journal) -> Applied:
+        if any(earlier.branch is None for earlier in journal.read(Applied)):
+            current = checkout.snapshot()
+            if not self._undone_in(checkout, current):
+                return Applied(run=self.run.id, tree=current, certified=current == self.tree, paths=[])
+        written = apply_change(checkout, self.start, self.tree)
+        return self._record(journal, written.tree, written.paths)
+
+    def to_commit(self, checkout: Checkout, journal: Journal, branch: str | None) -> Applied:
+        before = checkout.git.optional_line(
+            "rev-parse", "--verify", "-q", f"refs/heads/{branch}" if branch else "HEAD"
+        )
+        if branch:
+            commit = commit_to_branch(checkout, self.start, self.tree, self._message(), branch)
+        else:
+            commit = commit_here(checkout, self.start, self.tree, self._message())
+        paths = [] if commit == before else self._paths(checkout)
+        return self._record(journal, checkout.resolve(commit), paths, commit, branch)
+
+    def _undone_in(self, checkout: Checkout, current: str) -> bool:
+        """Once applied, the change is the user's to edit. It is made again only if they took all of it back."""
+        moved = {change.path for change in checkout.trees.changes(self.start, current)}
+        return moved.isdisjoint(self._paths(checkout))
+
+    def _paths(self, checkout: Checkout) -> list[str]:
+        return [change.path for change in checkout.trees.changes(self.start, self.tree)]
+
+    def _message(self) -> str:
+        trailers = {
+            "Jumar-Run": self.run.id,
+            "Jumar-Verdict": self.run.state,
+            "Jumar-Tree": self.tree,
+            "Jumar-Receipt": f"sha256:{hashlib.sha256(self.receipt.read_bytes()).hexdigest()}",
+        }
+        return f"{self.run.started.goal.strip()}\n\n" + "".join(f"{k}: {v}\n" for k, v in trailers.items())
+
+    def _record(
+        self,
+        journal: Journal,
+        tree: str,
+        paths: list[str],
+        commit: str | None = None,
+        branch: str | None = None,
+    ) -> Applied:
+        certified = tree == self.tree
+        return journal.record(
+            Applied(
+                run=self.run.id, tree=tree, certified=certified, paths=paths, commit=commit, branch=branch
+            )
+        )

@@ -1,0 +1,71 @@
+"""Where a plan's checks and settings come from: the starting tree, never the candidate."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from jumar.admission.detect import detect
+from jumar.config import CONFIG_FILE, CheckSettings, Command, Config, RunSettings, Settings, parse_toml
+from jumar.errors import UsageError, explain
+from jumar.workspace.checkout import Checkout
+from jumar.workspace.trees import LINK
+
+S = TypeVar("S", bound=Settings)
+
+
+def overridden(settings: S, **given: Any) -> S:
+    """`settings` with each value that is not None put in."""
+    values = settings.model_dump(exclude_unset=True) | {k: v for k, v in given.items() if v is not None}
+    try:
+        return type(settings).model_validate(values)
+    except ValidationError as error:
+        raise UsageError("bad-usage", explain(error)) from error
+
+
+def run_settings(configured: RunSettings, **given: Any) -> RunSettings:
+    """Where the two limits on revisions cross, the one that was given as a flag wins."""
+    settings = overridden(configured, **given)
+    if settings.min_revisions <= settings.max_revisions:
+        return settings
+    if given.get("max_revisions") is None:
+        return overridden(settings, max_revisions=settings.min_revisions)
+    if given.get("min_revisions") is None:
+        return overridden(settings, min_revisions=settings.max_revisions)
+    raise UsageError("bad-usage", "--min-revisions is more than --max-revisions.")
+
+
+def with_checks(
+    config: Config, checkout: Checkout, tree: str, commands: Sequence[Command], timeout: float | None
+) -> Config:
+    """`config` with the checks that apply: those given, else its own, else those that `tree` suggests."""
+    template, environment = CheckSettings(name="check", run="true"), config.environment
+    if commands:
+        names = ["check"] if len(commands) == 1 else [f"check-{n + 1}" for n in range(len(commands))]
+        checks = [overridden(template, name=name, run=run) for name, run in zip(names, commands, strict=True)]
+    elif not (checks := config.checks):
+        detected = detect(checkout.root, list(checkout.trees.files(tree)), partial(checkout.trees.read, tree))
+        checks = detected.checks
+        environment = environment.model_copy(update={"copy_files": [*environment.copy_files, *detected.copy]})
+    checks = [overridden(check, timeout=timeout) for check in checks]
+    return config.model_copy(update={"checks": checks, "environment": environment})
+
+
+def baseline(
+    checkout: Checkout, base: str | None, candidate: str, working: Config
+) -> tuple[str, Config, list[str]]:
+    """For `verify`: the tree to compare with, its config, and any risk in how they were chosen."""
+    trees = checkout.trees
+    start = checkout.tree_of(base or "HEAD") if base or checkout.head else candidate
+    entry = trees.files(start).get(CONFIG_FILE)
+    if entry and entry.mode == LINK:
+        raise UsageError("bad-config", f"{CONFIG_FILE} is a link, so the base's settings cannot be known.")
+    if entry:
+        return start, parse_toml(Config, trees.blob(entry), f"{CONFIG_FILE} in {base or 'HEAD'}"), []
+    proposed = trees.read(candidate, CONFIG_FILE)
+    if (base and proposed is not None) or not (checkout.root / CONFIG_FILE).exists():
+        return start, Config(), []
+    # Between `jumar init` and its commit, the user's own file is the only one that there is.
+    risk = f"{CONFIG_FILE} is not committed, so the checks come from the work tree and not from the base."
+    return trees.edit(start, {CONFIG_FILE: proposed}), working, [risk]

@@ -1,0 +1,94 @@
+"""The events of a repair, and the state that they add up to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from jumar.admission.rules import Standing
+from jumar.agents.protocol import Action, Keep, Patch
+from jumar.errors import UsageError
+from jumar.store.ledger import Event
+from jumar.store.runs import Journal, Run
+from jumar.verdict import Reason
+
+
+class Step(Event):
+    """One revision, judged. Revision 0 is the starting tree."""
+
+    type = "repair.step"
+
+    revision: int
+    action: Action = Keep()
+    tree: str
+    standing: Standing
+    reason: Reason
+    passed: int  # tests, or checks where they name none
+    total: int
+    lost: list[str] = []  # what the checkpoint has and this tree lacks
+    checkpoint: bool  # whether this tree became the checkpoint
+    next: str  # the search pointer: the tree that the agent goes on from
+    executions: list[str]
+
+    @property
+    def done(self) -> bool:
+        """The start is never done, even when green: the agent has not yet had its say."""
+        return self.standing is Standing.DONE and self.revision > 0
+
+    @property
+    def rolled_back(self) -> bool:
+        return self.next != self.tree
+
+
+class Refuted(Event):
+    """A checkpoint failed certification, and is one no more."""
+
+    type = "repair.refuted"
+
+    tree: str
+    reason: Reason
+
+
+@dataclass(frozen=True)
+class Progress:
+    steps: Sequence[Step]
+    refuted: Mapping[str, Reason]
+
+    @classmethod
+    def of(cls, journal: Journal) -> "Progress":
+        return cls(journal.read(Step), {event.tree: event.reason for event in journal.read(Refuted)})
+
+    @property
+    def last(self) -> Step:
+        return self.steps[-1]
+
+    @property
+    def checkpoint(self) -> Step:
+        standing = (
+            step for step in reversed(self.steps) if step.checkpoint and step.tree not in self.refuted
+        )
+        return next(standing, self.steps[0])
+
+    @property
+    def last_attempt(self) -> Step | None:
+        """The newest tree that the agent put forward, or stood by."""
+        return next((s for s in reversed(self.steps[1:]) if isinstance(s.action, Patch | Keep)), None)
+
+    @property
+    def repeated(self) -> Step | None:
+        """The earlier revision whose rejected tree the last one brought back."""
+        patches = [step for step in self.steps if isinstance(step.action, Patch)]
+        if not patches or patches[-1] is not self.last or self.last.standing is not Standing.RED:
+            return None
+        return next((step for step in patches[:-1] if step.tree == self.last.tree), None)
+
+
+def tree_of(run: Run, journal: Journal, revision: int | None) -> tuple[str, str]:
+    """A run's starting tree, and the tree of one revision or else of its result so far."""
+    start, progress = run.started.plan.get("start"), Progress.of(journal)
+    if start is None:
+        raise UsageError("nothing-to-apply", f"{run.id} is a {run.started.method} run, which has no patch.")
+    if revision is None:
+        reached = progress.checkpoint.tree if progress.steps else start
+        return start, (run.result and run.result.tree) or reached
+    if revision >= len(progress.steps):
+        raise UsageError("bad-usage", f"Run {run.id} has no revision {revision}.")
+    return start, progress.steps[revision].tree

@@ -1,0 +1,51 @@
+"""Frees the disk of what Jumar can make again, or was told to let go."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from jumar.errors import UsageError
+from jumar.folders import cache_folder, remove
+from jumar.store.locks import Busy, locked
+from jumar.workspace.environment.private import private_environments
+from jumar.workspace.trees import Trees
+from jumar.workspace.workspaces import OWNER, slots_folder
+
+_DAY = 86_400
+
+
+def collect(trees: Trees, released_runs: Iterable[str], unused_days: float) -> int:
+    """Remove slots, unused environments and the trees of `released_runs`. Returns the bytes freed."""
+    watched = [trees.folder.parent, cache_folder()]
+    before = _size(watched)
+    try:
+        with locked(trees.use_lock, wait=False):
+            for path in [slots_folder(trees), *trees.folder.parent.glob("checkouts/*/index")]:
+                remove(path)  # an index names objects, and keeps none alive
+            for run in released_runs:
+                remove(trees.folder / "refs" / "runs" / run)
+            trees.git.run("repack", "-a", "-d", "-q", "--no-write-bitmap-index")
+            trees.git.run("prune", "--expire=now")
+    except Busy:
+        raise UsageError(
+            "run-busy", "A run is going on in this repository. Try again when it has ended."
+        ) from None
+    for owner in slots_folder(trees).parent.glob(f"*/{OWNER}"):
+        if not owner.exists():  # a link to a repository that is gone
+            remove(owner.parent)
+    for environment in filter(Path.is_dir, private_environments().glob("*")):
+        if environment.stat().st_mtime < time.time() - max(unused_days, 1) * _DAY:
+            with suppress(Busy), locked(environment.with_suffix(".lock"), wait=False):
+                remove(environment)
+    return max(before - _size(watched), 0)
+
+
+def _size(folders: Iterable[Path]) -> int:
+    total = 0
+    for parent, _, names in (step for folder in folders for step in os.walk(folder)):
+        for name in names:
+            with suppress(OSError):
+                total += Path(parent, name).lstat().st_size
+    return total
