@@ -15,6 +15,8 @@ from jumar.admission.runners.commands import named_runner
         ("node --experimental-strip-types --test", "node"),
         ("go vet ./... && go test ./...", "go"),
         ("cargo +nightly test", "cargo"),
+        ("python3 test_cases.py", "unittest"),
+        ("python3 test_plain.py", None),
         ("cargo test --no-run", None),
         ("docker compose run web pytest", None),
         ("pip install pytest", None),
@@ -23,8 +25,10 @@ from jumar.admission.runners.commands import named_runner
         ("pytest '", None),
     ],
 )
-def test_named_runner(command, runner):
-    assert named_runner(command) == runner
+def test_named_runner(command, runner, tmp_path):
+    (tmp_path / "test_cases.py").write_text("if __name__ == '__main__':\n    unittest.main()")
+    (tmp_path / "test_plain.py").write_text("assert True  # not unittest.main()")
+    assert named_runner(command, tmp_path) == runner
 
 
 @pytest.mark.parametrize(

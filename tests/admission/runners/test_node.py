@@ -93,3 +93,16 @@ def test_the_probe_is_not_in_the_coverage_report(run):
     assert result.passed
     assert "coverage report" in result.output
     assert ".cjs" not in result.output
+
+
+@needs("jest")
+def test_jest_without_tests_is_an_empty_and_whole_report(run):
+    result = run({"package.json": "{}"}, "jest")
+    assert (result.tests, result.finished, result.passed) == ({}, True, False)
+
+
+def test_nodes_own_forced_exit_is_no_early_exit(run):
+    if run({}, "node --test-force-exit --version").exit_code:
+        pytest.skip("this Node has no --test-force-exit")
+    test = NODE + "it('a', () => { setInterval(() => {}, 99); });"
+    assert run({"a.test.js": test}, "node --test --test-force-exit").passed

@@ -182,3 +182,9 @@ def test_with_doctests_only_modules_that_hold_tests_are_broken(run):
     result = run(files, "pytest --doctest-modules")
     assert (result.tests, result.broken) == ({"good.py::good": "passed"}, ["shown.py"])
     assert not result.passed
+
+
+def test_files_outside_pytests_own_root_keep_their_paths(run):
+    files = {"ci/pytest.ini": "", "a/test_a.py": "def test(): pass", "a/test_b.py": "def test(): 1 / 0"}
+    result = run(files, "pytest -c ci/pytest.ini a/test_a.py a/test_b.py")
+    assert result.tests == {"a/test_a.py::test": "passed", "a/test_b.py::test": "failed"}

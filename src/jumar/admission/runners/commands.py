@@ -2,9 +2,11 @@
 
 import re
 import shlex
-from pathlib import PurePosixPath
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
 from jumar.admission.results import CheckResult
+from jumar.admission.runners.invocation import read_report
 from jumar.config import Command, shell_line
 
 _WRAPPERS = r"(?:(?:\w+=\S*|env|exec|time|npx|(?:uv|poetry|pdm|pipenv) run|(?:pnpm|npm) exec)(?: --?\S+)* )*"
@@ -19,6 +21,7 @@ _RUNNERS = {
     "go": "go test",
     "cargo": r"cargo(?: \+\S+)? test",
 }
+_CALLS_RUNNER = re.compile(rb"^[^#\n]*\b(unittest|pytest)\.main\(", re.MULTILINE)
 _RUNS_NO_TEST = {"-h", "--help", "--version", "--co", "--collect-only", "--listTests", "--no-run", "-list"}
 _PYTHON_RUNNERS = "pytest|django|tox|nox|coverage"
 _MISSING = re.compile(
@@ -33,7 +36,7 @@ _MISSING = re.compile(
 _STATUS_127 = re.compile(r"Error 127$|(?:exit code|exit status|code) 127\b", re.MULTILINE)
 
 
-def named_runner(command: Command) -> str | None:
+def named_runner(command: Command, directory: Path) -> str | None:
     """The runner that the command plainly starts, here and not in a container or on another machine."""
     for words in _simple_commands(shell_line(command)):
         if _RUNS_NO_TEST.intersection(words):
@@ -42,6 +45,10 @@ def named_runner(command: Command) -> str | None:
         for runner, pattern in _RUNNERS.items():
             if re.match(rf"{_WRAPPERS}{pattern}(?: |$)", line):
                 return runner
+        if re.fullmatch(rf"{_WRAPPERS}{_PYTHON} \S*test\S*\.py", line):
+            with suppress(OSError, ValueError):
+                if called := _CALLS_RUNNER.search(read_report(directory / words[-1])):
+                    return called[1].decode()
     return None
 
 

@@ -34,7 +34,7 @@ def run_tests(
         began = channel.next_tick()
         completed = stage.sandbox.run(replace(launch, env=env), timeout=check.timeout, watch=watch)
         invocations = _invocations(check, channel, paths, began)
-    if not invocations and (runner := named_runner(command)):
+    if not invocations and (runner := named_runner(command, stage.files / check.directory)):
         invocations = [Invocation(runner, problem=f"the command names {runner}, which gave no results")]
     notes = dict.fromkeys(f"\njumar: {each.problem}" for each in invocations if each.problem)
     return CheckResult(

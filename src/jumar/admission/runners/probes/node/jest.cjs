@@ -18,6 +18,17 @@ function listen(runner) {
   process.argv.splice(2, Infinity, ...options, "--bail=0", ...given);
   rmSync(report, { force: true });
   process.on("exit", () => passOn(folder, report));
+  if (runner === "jest") endOnNoTests(folder);
+}
+
+// Jest writes no report when it finds no test. It only says so.
+function endOnNoTests(folder) {
+  const { write } = process.stderr;
+  process.stderr.write = function (text, ...rest) {
+    process.stderr.write = write; // if it comes, it comes first
+    if (String(text).includes("No tests found, exiting with code 1")) emit(folder, "end");
+    return write.call(this, text, ...rest);
+  };
 }
 
 // Removes an option from `options`, and returns its values.

@@ -17,8 +17,9 @@ module.exports = async function* report(events) {
     if (type === "test:pass" || type === "test:fail") {
       record(type === "test:pass", data, file || "", [...names.slice(0, data.nesting), data.name], said);
     }
+    // The run's own count follows its last test. --test-force-exit does not wait for this loop to end.
+    if (type === "test:plan" && data.nesting === 0 && !file) emit(folder, "end");
   }
-  emit(folder, "end");
 };
 
 function record(passed, data, file, names, said) {

@@ -54,6 +54,7 @@ class Loader:
         module.__loader__ = module.__spec__.loader = self.real
         self.real.exec_module(module)
         adapter, function = ADAPTERS[module.__name__]
+        load("canaries")
         load("session")
         getattr(load(adapter), function)(module)
 

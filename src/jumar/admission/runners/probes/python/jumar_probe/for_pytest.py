@@ -7,6 +7,7 @@ import os
 import sys
 from typing import Any
 
+from .canaries import pytest_can_fail
 from .session import Session, claim
 
 RUNS_NO_TEST = ("collectonly", "help", "markers", "showfixtures", "setuponly", "setupplan")
@@ -57,9 +58,14 @@ def _claiming(main: Any) -> Any:
     return claiming_main
 
 
-def _optional(hook: Any) -> Any:
-    hook.pytest_impl = {"optionalhook": True}
-    return hook
+def _hook(**options: bool) -> Any:
+    """pytest.hookimpl, for a module that is loaded before pytest is."""
+
+    def mark(hook: Any) -> Any:
+        hook.pytest_impl = options
+        return hook
+
+    return mark
 
 
 class Plugin:
@@ -67,7 +73,7 @@ class Plugin:
         self.session = session
         self.root = ""
         self.doctests = False
-        self.files: dict[str, str] = {}  # by node id, whose own path is wrong outside the root directory
+        self.files: dict[str, str] = {}  # outside pytest's root, node ids lack their paths and repeat
 
     def pytest_configure(self, config: Any) -> None:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
@@ -79,18 +85,27 @@ class Plugin:
         file, _, name = node.partition("::")
         return self.files.get(node) or os.path.join(self.root, file), name
 
+    def meet(self, node: Any) -> None:
+        self.files[node.nodeid] = str(getattr(node, "path", None) or node.fspath)
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        self.meet(collector)
+
+    @_hook(tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> None:
+        self.meet(item)
+
     def pytest_collection_finish(self, session: Any) -> None:
         for item in session.items:
-            if not os.path.isfile(self.place(item.nodeid)[0]):
-                self.files[item.nodeid] = str(getattr(item, "path", None) or item.fspath)
+            self.meet(item)
             self.session.emit("expect", *self.place(item.nodeid))
 
-    @_optional
+    @_hook(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
         for node in ids:
             self.session.emit("expect", *self.place(node))
 
-    @_optional
+    @_hook(optionalhook=True)
     def pytest_testnodedown(self, error: object) -> None:
         if error:
             self.session.emit("problem", "a worker of pytest stopped before it had run every test")
@@ -125,39 +140,10 @@ class Plugin:
         self.session.emit("problem", "pytest stopped with an internal error")
 
     def pytest_sessionfinish(self, session: Any) -> None:
-        if session.items and not _can_fail(session):
+        if session.items and not pytest_can_fail(session):
             self.session.tampered("pytest")
         self.session.end()
 
 
 def _said(report: Any) -> str:
     return "\n".join([report.longreprtext, *(f"--- {title}\n{text}" for title, text in report.sections)])
-
-
-def _can_fail(session: Any) -> bool:
-    """Runs tests that must fail through pytest's own classes, past the hooks that report."""
-    import pytest
-    from _pytest.reports import TestReport
-    from _pytest.runner import CallInfo
-
-    def unequal() -> None:
-        if pytest.approx(2) != 1:
-            raise AssertionError
-
-    def silent() -> None:
-        with pytest.raises(KeyError):
-            pass
-
-    try:
-        items = [
-            pytest.Function.from_parent(session.items[0].parent, name="canary", callobj=canary)
-            for canary in (unequal, silent)
-        ]
-        for item in items:
-            item.funcargs = {}
-        reports = [
-            TestReport.from_item_and_call(item, CallInfo.from_call(item.runtest, "call")) for item in items
-        ]
-    except Exception:  # a version or a plugin in which the canary cannot be built proves nothing
-        return True
-    return not any(report.passed for report in reports)

@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from json import dumps
 from typing import Any, Iterator
 
+from .canaries import unittest_can_fail
+
 ADDED = "JUMAR_ADDED_"
 MAX_TEXT = 20_000
 
@@ -81,32 +83,6 @@ def _withdraw() -> dict[str, str]:
             if rest:
                 os.environ[name] = rest
     return taken
-
-
-def unittest_can_fail() -> bool:
-    import unittest
-
-    wrong: dict[str, tuple[object, ...]] = {
-        "assertEqual": (1, 2),
-        "assertNotEqual": (1, 1),
-        "assertAlmostEqual": (1, 2),
-        "assertTrue": (False,),
-        "assertFalse": (True,),
-        "assertIs": (1, None),
-        "assertIn": (1, []),
-        "assertRaises": (KeyError, int),
-    }
-
-    class Canary(unittest.TestCase):
-        assertion = ""
-
-        def test(self) -> None:
-            getattr(self, self.assertion)(*wrong[self.assertion])
-
-    result = unittest.TestResult()
-    for Canary.assertion in wrong:
-        Canary("test").run(result)
-    return len(result.failures) + len(result.errors) == len(wrong)
 
 
 def pass_through(_: Any) -> None:
