@@ -210,7 +210,8 @@ class TestConfinement:
             hear = (
                 (lambda: server.accept()[0].close()) if kind == socket.SOCK_STREAM else lambda: server.recv(1)
             )
-            send = f"import _socket as s; c = s.socket(2, {kind}); c.connect({server.getsockname()}); c.send(b'x')"
+            address = server.getsockname()
+            send = f"import _socket as s; c = s.socket(2, {kind}); c.connect({address}); c.send(b'x')"
             run(python(send), network=False)
             with pytest.raises(BlockingIOError):
                 hear()

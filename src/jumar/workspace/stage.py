@@ -96,8 +96,8 @@ class Environment:
         """Furnish the slot at `files`, and take all of it away again afterwards.
 
         `home` is the slot's private folder, which lasts from one use to the next. `home / "objects"` backs
-        the slot's own git directory, so a process must be able to read it. Where the sandbox can, what an agent
-        writes to build caches is thrown away, so that no check builds on it.
+        the slot's own git directory, so a process must be able to read it. Where the sandbox can, what an
+        agent writes to build caches is thrown away, so that no check builds on it.
         """
         files, home = files.resolve(), home.resolve()
         with ExitStack() as stack:

@@ -11,7 +11,8 @@ from support.sandboxes import every_sandbox
 from support.stages import listing, say, shell, staged
 
 needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
-SHOW = "cd packages/app && node -p \"[require('core'), require('dep'), require('../../node_modules/dep')].join()\""
+REQUIRE = "['core', 'dep', '../../node_modules/dep'].map(require).join()"
+SHOW = f'cd packages/app && node -p "{REQUIRE}"'
 
 
 def package(name, version="1.0.0", **fields):

@@ -156,3 +156,13 @@ def test_a_new_dependency_gets_a_private_environment(installed, sandbox, name, m
     with staged(repo, sandbox, {"requirements.txt": "\n"}, setup=setup) as stage:
         assert "ModuleNotFoundError" in say(stage, "python -c 'import extra'")
     assert not list(virtualenv.glob("lib/*/site-packages/extra"))
+
+
+def test_an_environment_that_pipenv_keeps_is_active_and_redirected(installed, sandbox, monkeypatch):
+    repo, virtualenv, source = installed("uv-finder-outside")
+    (virtualenv / ".project").write_text(str(repo.root))
+    repo.write({"Pipfile": ""})
+    monkeypatch.setenv("WORKON_HOME", str(virtualenv.parent))
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    with staged(repo, sandbox, {source: module("candidate")}) as stage:
+        assert say(stage, '"$VIRTUAL_ENV/bin/python" -I -c "import fees; fees.main()"') == "candidate"

@@ -93,7 +93,7 @@ def test_taking_loans_away_follows_no_planted_link(repo, sandbox, tmp_path):
     with staged(repo, sandbox, copy=[".env"]) as stage:
         say(
             stage,
-            f"rm -r web node_modules .env; for f in web node_modules .env; do ln -s {tmp_path}/victim $f; done",
+            f"for f in web node_modules .env; do rm -r $f; ln -s {tmp_path}/victim $f; done",
         )
     assert listing(tmp_path / "victim") == ["node_modules", "node_modules/a"]
     assert {path.name for path in stage.files.iterdir()} == {".git", ".gitignore", "web"}

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jumar.errors import Abstention
-from jumar.folders import remove, write_atomically
+from jumar.folders import remove
 from jumar.workspace.environment.inventory import Loan
 from jumar.workspace.environment.relocation import Relocation
 
@@ -68,7 +68,7 @@ class Shelf:
             _copy(loan.source, missing, self.folder)
             _repoint(self.folder, missing, loan, relocation)
             pairs = {name: [originals[name], copy] for name, copy in signatures(self.folder).items()}
-            write_atomically(record, json.dumps({purpose: pairs}))
+            record.write_text(json.dumps({purpose: pairs}))  # torn, it only costs another copy
 
 
 def _below(top: os.DirEntry[str]) -> Iterator[os.DirEntry[str]]:

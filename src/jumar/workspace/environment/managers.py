@@ -1,4 +1,4 @@
-"""Poetry and Pipenv find a project's virtual environment by the project's path, which a slot does not share."""
+"""Poetry and Pipenv find a virtual environment by the project's path, which a slot does not share."""
 
 import base64
 import hashlib

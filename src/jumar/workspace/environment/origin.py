@@ -24,7 +24,7 @@ def confirm_origin(launch: Launch, checkout: Path, *, confined: bool) -> None:
     into_checkout = Relocation({checkout: launch.cwd})
     scripts = dict(_scripts(launch.argv, launch.cwd))
     for path, text in scripts.items():
-        code = re.sub(r"(?m)^\s*#(?!!).*", "", text)
+        code = re.sub(r"(?m)^\s*#.*", "", text)
         if into_checkout.text(code) != code:
             raise Abstention(
                 "checkout-named",
