@@ -1,20 +1,89 @@
 """Who proposes. `open_agent` makes one from AGENT's flags or `jumar.toml`."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.util import find_spec
 
-from jumar.agents.command import CommandAgent
-from jumar.agents.protocol import Agent
-from jumar.config import AgentDefinition, AgentSettings
+from jumar.agents.catalogue import MANUAL, AgentStatus, define, find_installed, survey_agents
+from jumar.agents.protocol import Agent, Reply, Request
+from jumar.config import AgentDefinition, AgentSettings, shell_line
 from jumar.errors import UsageError
 from jumar.store import Store
+from jumar.workspace.stage import Stage
+
+__all__ = ["AgentStatus", "name_agent", "open_agent", "survey_agents"]
 
 
 def open_agent(settings: AgentSettings, store: Store, definitions: Mapping[str, AgentDefinition]) -> Agent:
-    if settings.command:
-        return CommandAgent(settings.command, settings)
-    if settings.model:
-        from jumar.agents.model import ModelAgent
-        from jumar.models import open_model
+    """`definitions` are the `[agents.NAME]` tables of `jumar.toml`. Nothing is started yet."""
+    settings = name_agent(settings, definitions)
+    agent = _open(settings.model_copy(update={"wait_for_quota": None}), store, definitions)
+    return PatientAgent(agent, settings.wait_for_quota) if settings.wait_for_quota else agent
 
-        return ModelAgent(open_model(settings, store.reply_cache))
-    raise UsageError("no-agent", "Name an agent with --agent, --agent-command or --model.")
+
+def name_agent(settings: AgentSettings, definitions: Mapping[str, AgentDefinition]) -> AgentSettings:
+    """The settings, with the name of an installed agent where they ask for none."""
+    if settings.name or settings.command or settings.model or settings.provider or settings.base_url:
+        return settings
+    return settings.model_copy(update={"name": find_installed(definitions)})
+
+
+def _open(settings: AgentSettings, store: Store, definitions: Mapping[str, AgentDefinition]) -> Agent:
+    if sum(map(bool, (settings.name, settings.command, settings.model))) > 1:
+        problem = "jumar.toml: [agent] takes only one of `name`, `command` and `model`."
+        raise UsageError("bad-config", f"{problem} A CLI's model goes in [agents.{settings.name or 'NAME'}].")
+    if settings.command:
+        from jumar.agents.command import CommandAgent
+
+        definition = _with_settings(AgentDefinition(run=settings.command), settings)
+        return CommandAgent(shell_line(settings.command), definition, settings.timeout, named=False)
+    if settings.name == MANUAL:
+        from jumar.agents.manual import ManualAgent
+
+        return ManualAgent(store.runs)
+    if settings.name:
+        definition = _with_settings(define(settings.name, definitions), settings)
+        return _open_named(settings.name, definition, settings.timeout)
+    from jumar.agents.model import ModelAgent
+    from jumar.models import open_model
+
+    return ModelAgent(open_model(settings, store.reply_cache))
+
+
+def _open_named(name: str, definition: AgentDefinition, timeout: float) -> Agent:
+    from jumar.agents.command import CommandAgent
+    from jumar.agents.reading import check_rules
+
+    check_rules(name, definition.output)
+    if not definition.acp:
+        return CommandAgent(name, definition, timeout)
+    if find_spec("acp") is None:
+        fix = 'Install Jumar with its extra `acp`, as in `pip install ".[acp]"`.'
+        raise UsageError("missing-extra", f"An ACP agent needs the package agent-client-protocol. {fix}")
+    from jumar.agents.acp import AcpAgent
+
+    return AcpAgent(name, definition, timeout)
+
+
+def _with_settings(definition: AgentDefinition, settings: AgentSettings) -> AgentDefinition:
+    added = {
+        field: getattr(definition, field) + getattr(settings, field) for field in ("pass_env", "writable")
+    }
+    return definition.model_copy(update=added)
+
+
+@dataclass(frozen=True)
+class PatientAgent:
+    """Waits for a spent quota. The next try finds the workspace as the last one left it."""
+
+    agent: Agent
+    limit: float
+
+    @property
+    def name(self) -> str:
+        return self.agent.name
+
+    def call(self, request: Request, stage: Stage) -> Reply:
+        from jumar.models.quota import outlast_quota
+
+        return outlast_quota(lambda: self.agent.call(request, stage), self.limit, request.progress)

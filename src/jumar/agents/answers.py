@@ -3,15 +3,20 @@
 import json
 import os
 import stat
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
 from jumar.agents.protocol import Action, Request, Unparsed
 from jumar.errors import explain
+from jumar.folders import remove
+from jumar.templates import render
 
 MAX_ANSWER_BYTES = 1 << 20
+MAX_REPORT_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,21 @@ class Exchange:
     def action_file(self) -> Path:
         return self.folder / "action.json"
 
-    def offer(self, request: Request) -> dict[str, str]:
+    @property
+    def report_file(self) -> Path:
+        """For a CLI that writes its result to a file."""
+        return self.folder / "report.json"
+
+    def explain(self, request: Request, manner: Literal["file", "reply", "person"]) -> str:
+        """The prompt for an agent that knows nothing of Jumar: it also says how to answer."""
+        places = {"action_file": self.action_file, "workspace": self.folder / "workspace"}
+        return render("agents/answering.md", manner=manner, **vars(request), **places)
+
+    def offer(self, request: Request, prompt: str) -> dict[str, str]:
         """Write the prompt, and return the agent's variables."""
-        self.prompt_file.write_text(request.prompt, encoding="utf-8", errors="replace")
+        for file in (self.prompt_file, self.action_file, self.report_file):
+            remove(file)  # of a try that met a spent quota
+        self.prompt_file.write_text(prompt, encoding="utf-8", errors="replace")
         return {
             "JUMAR_ROLE": request.role,
             "JUMAR_REVISION": str(request.revision),
@@ -41,10 +58,21 @@ class Exchange:
     def answer(self) -> Action | None:
         if not os.path.lexists(self.action_file):
             return None
-        found = self.action_file.lstat()  # a link could lead to a file that the agent may not read
-        if not stat.S_ISREG(found.st_mode) or found.st_size > MAX_ANSWER_BYTES:
+        text = _read_plain(self.action_file, MAX_ANSWER_BYTES)
+        if text is None:
             return Unparsed(reason="The action file is not a plain file of at most 1 MiB.")
-        return parse_action(self.action_file.read_text(encoding="utf-8-sig", errors="replace"))
+        return parse_action(text)
+
+    def report(self) -> str:
+        return _read_plain(self.report_file, MAX_REPORT_BYTES) or ""
+
+
+def _read_plain(file: Path, limit: int) -> str | None:
+    with suppress(OSError):
+        found = file.lstat()  # a link could lead to a file that the agent may not read
+        if stat.S_ISREG(found.st_mode) and found.st_size <= limit:
+            return file.read_text(encoding="utf-8-sig", errors="replace")
+    return None
 
 
 def parse_action(text: str) -> Action | None:

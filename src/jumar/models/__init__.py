@@ -19,10 +19,18 @@ def open_model(
     """
     from jumar.models.cache import CachedModel
     from jumar.models.client import HttpModel
+    from jumar.models.codex import CodexModel, is_codex
     from jumar.models.endpoint import resolve
+    from jumar.models.quota import PatientModel
 
-    endpoint = resolve(settings, os.environ)
-    model = paid(HttpModel(endpoint, settings))
+    model: Model
+    if is_codex(settings):
+        model, identity = CodexModel(settings), list[object](["codex"])
+    else:
+        endpoint = resolve(settings, os.environ)
+        model = HttpModel(endpoint, settings)
+        identity = [endpoint.provider, endpoint.address, settings.reply_tokens]
+    model = paid(PatientModel(model, settings.wait_for_quota) if settings.wait_for_quota else model)
     if cache is None or not settings.cache:
         return model
-    return CachedModel(model, cache, identity=[endpoint.provider, endpoint.address, settings.reply_tokens])
+    return CachedModel(model, cache, identity)

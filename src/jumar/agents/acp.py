@@ -1,0 +1,164 @@
+"""Any agent that speaks the Agent Client Protocol. Jumar lends it no files and no terminal."""
+
+import asyncio
+import shutil
+import subprocess
+from collections import deque
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import IO, Any, cast
+
+import acp
+from acp import schema
+from pydantic import ValidationError
+
+from jumar.agents.answers import Exchange
+from jumar.agents.command import login_advice
+from jumar.agents.invocation import prepare, without_droppings
+from jumar.agents.protocol import Reply, Request
+from jumar.agents.reading import Hopeless, Reader
+from jumar.config import AgentDefinition, OutputRules
+from jumar.errors import Abstention
+from jumar.models.complaints import Cause, abstention, cause_of
+from jumar.usage import Usage
+from jumar.workspace.stage import Stage
+
+MOST_TRANSCRIPT_PIECES = 100_000
+
+_LAST_WORDS_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class AcpAgent:
+    name: str
+    definition: AgentDefinition
+    timeout: float
+
+    def call(self, request: Request, stage: Stage) -> Reply:
+        exchange = Exchange(stage.scratch)
+        prompt = exchange.explain(request, "file").encode(errors="replace").decode()
+        launch = prepare(self.definition, request, stage, prompt, fill=True)
+        if "/" not in launch.argv[0] and not shutil.which(launch.argv[0]):
+            raise Abstention("missing-program", f"The ACP agent `{launch.argv[0]}` is not on PATH.")
+        rules = OutputRules(error=self.definition.output.error)
+        client = _Client(Reader(rules, lambda line: request.progress(stage.tidy(line))))
+        with (
+            without_droppings(self.definition.droppings, stage.files),
+            stage.sandbox.start(launch) as process,
+        ):
+            failure = asyncio.run(client.converse(process, str(stage.root), prompt, self.timeout))
+        answer, complaints = exchange.answer(), list(map(stage.tidy, client.reader.complaints))
+        if complaints and answer is None:
+            grave = any(cause_of(text) not in (Cause.OTHER, Cause.OVERFLOW) for text in complaints)
+            if grave or not client.reader.worked:
+                raise abstention(self.name, complaints, login_advice(self.definition))
+            failure = failure or f"The agent broke off: {complaints[-1][:300]}"
+        return Reply(answer, client.usage, stage.tidy("".join(client.transcript)), "" if answer else failure)
+
+
+class _Client:
+    """Jumar's side of one session. The SDK calls `session_update` and `request_permission`."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.usage = Usage(calls=1)
+        self.transcript: deque[str] = deque(maxlen=MOST_TRANSCRIPT_PIECES)
+        self._line = self._last_logged = ""
+
+    async def converse(self, process: subprocess.Popen[bytes], folder: str, prompt: str, limit: float) -> str:
+        """How the turn failed, if it did."""
+        async with AsyncExitStack() as stack:
+            writer, reader = await _writer(process.stdin, stack), await _reader(process.stdout, stack)
+            agent = acp.connect_to_agent(cast(acp.Client, self), writer, reader)
+            stack.push_async_callback(_close, agent)
+            log = asyncio.create_task(self._follow_log(await _reader(process.stderr, stack)))
+            turn = asyncio.create_task(self._turn(agent, folder, prompt))
+            stack.callback(log.cancel)
+            stack.callback(turn.cancel)
+            done, _ = await asyncio.wait([turn, log], timeout=limit, return_when=asyncio.FIRST_COMPLETED)
+            if not done:
+                return f"The agent was stopped at its limit of {limit:g} s."
+            if log.done() and not log.result():
+                return ""
+            try:
+                return await asyncio.wait_for(turn, _LAST_WORDS_SECONDS)
+            except acp.RequestError as error:
+                self.reader.complaints.append(f"{error} {error.data or ''}")
+            except (ConnectionError, TimeoutError, ValidationError):
+                await asyncio.wait([log], timeout=_LAST_WORDS_SECONDS)
+                self.reader.complaints.append(f"it stopped speaking ACP. {self._last_logged}")
+            return ""
+
+    async def _turn(self, agent: acp.Agent, folder: str, prompt: str) -> str:
+        await agent.initialize(acp.PROTOCOL_VERSION)
+        session = await agent.new_session(cwd=folder, mcp_servers=[])
+        text = schema.TextContentBlock(type="text", text=prompt)
+        end = await agent.prompt(session_id=session.session_id, prompt=[text])
+        self.reader.complaints.clear()
+        if used := end.usage:
+            read = used.input_tokens + (used.cached_read_tokens or 0) + (used.cached_write_tokens or 0)
+            self.usage = replace(self.usage, input_tokens=read, output_tokens=used.output_tokens)
+        return "" if end.stop_reason == "end_turn" else f"The agent stopped early: {end.stop_reason}."
+
+    async def _follow_log(self, log: asyncio.StreamReader) -> bool:
+        """True when the log ends; False as soon as it shows that the agent retries in vain."""
+        while not log.at_eof():
+            with suppress(ValueError):  # a line that is too long
+                line = (await log.readline()).decode(errors="replace")
+                self.transcript.append(line)
+                self._last_logged = line.strip() or self._last_logged
+                try:
+                    self.reader.watch(line)
+                except Hopeless:
+                    return False
+        return True
+
+    async def session_update(self, session_id: str, update: object, **_: Any) -> None:
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                self.transcript.append(text)
+                self._line = (self._line + text).rstrip("\n").rpartition("\n")[2][-300:]
+                self.reader.advance(self._line)
+            case schema.ToolCallStart(title=title):
+                self._note_tool(title)
+            case schema.UsageUpdate(cost=schema.Cost(amount=dollars, currency="USD")):
+                self.usage = replace(self.usage, dollars=dollars)
+
+    async def request_permission(
+        self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
+    ) -> schema.RequestPermissionResponse:
+        """Always once: "always" may be saved in the user's own settings."""
+        self._note_tool(tool_call.title or "a tool")
+        for option in options:
+            if option.kind == "allow_once":
+                allowed = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+                return schema.RequestPermissionResponse(outcome=allowed)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    def _note_tool(self, title: str) -> None:
+        self.transcript.append(f"\n[{title}]\n")
+        self._line = ""
+        self.reader.advance(title)
+
+
+async def _reader(pipe: IO[bytes] | None, stack: AsyncExitStack) -> asyncio.StreamReader:
+    reader = asyncio.StreamReader()
+    transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+        lambda: asyncio.StreamReaderProtocol(reader), pipe
+    )
+    stack.callback(transport.close)
+    return reader
+
+
+async def _writer(pipe: IO[bytes] | None, stack: AsyncExitStack) -> asyncio.StreamWriter:
+    loop = asyncio.get_running_loop()
+    transport, protocol = await loop.connect_write_pipe(
+        lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), pipe
+    )
+    stack.callback(transport.close)
+    return asyncio.StreamWriter(transport, protocol, None, loop)
+
+
+async def _close(connection: Any) -> None:
+    with suppress(ConnectionError, TimeoutError):
+        await asyncio.wait_for(connection.close(), _LAST_WORDS_SECONDS)

@@ -1,0 +1,123 @@
+"""The agents that have a name: their definitions, and which of them are ready on this machine."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from jumar.config import AgentDefinition, Config, parse_toml
+from jumar.errors import UsageError
+
+MANUAL = "manual"
+ACP_PREFIX = "acp:"
+
+_VARIABLE_OR_DEFAULT = re.compile(r"\$\{(\w+):-([^}]*)\}")
+
+
+@dataclass(frozen=True)
+class AgentStatus:
+    name: str
+    program: str | None  # where it is installed
+    logged_in: bool | None  # whether a key or a login file is there, not whether it works; None: cannot tell
+    fix: str  # empty when nothing is known to be wrong
+
+
+def survey_agents(own: Mapping[str, AgentDefinition]) -> list[AgentStatus]:
+    """Every named agent, those of `jumar.toml` first. It starts no program and contacts nothing."""
+    return [_status(name, definition) for name, definition in definitions(own).items()]
+
+
+def find_installed(own: Mapping[str, AgentDefinition]) -> str:
+    """The name of the agent to use when the user names none."""
+    installed = [status for status in survey_agents(own) if status.program]
+    if not installed:
+        raise UsageError(
+            "no-agent",
+            f"No agent is named, and none of {', '.join(definitions(own))} is on PATH. Install one "
+            "(`jumar doctor` says how), or give --agent-command CMD, --model NAME or --agent manual.",
+        )
+    return min(installed, key=lambda status: [True, None, False].index(status.logged_in)).name
+
+
+def define(name: str, own: Mapping[str, AgentDefinition]) -> AgentDefinition:
+    named = definitions(own)
+    if name.startswith(ACP_PREFIX) and name not in named:
+        return _acp_command(name.removeprefix(ACP_PREFIX), named)
+    if name not in named:
+        raise UsageError(
+            "unknown-agent",
+            f"There is no agent {name!r}. Choose one of {', '.join([*named, MANUAL])} or "
+            f"{ACP_PREFIX}COMMAND, or define it in an [agents.NAME] table of jumar.toml.",
+        )
+    return named[name]
+
+
+def definitions(own: Mapping[str, AgentDefinition]) -> dict[str, AgentDefinition]:
+    known, merged = _known(), {}
+    for name, definition in own.items():
+        base = known.get(definition.like or name)
+        if base is None and (definition.like or not definition.run):
+            problem = f"needs `run`, or `like` with one of {', '.join(known)}"
+            raise UsageError("bad-config", f"jumar.toml: [agents.{name}] {problem}.")
+        merged[name] = _extend(base, definition) if base else definition
+    return merged | {name: definition for name, definition in known.items() if name not in merged}
+
+
+def expand(path: str) -> Path:
+    """A definition's path, with `~` and `${VARIABLE:-default}`."""
+    path = _VARIABLE_OR_DEFAULT.sub(lambda found: os.environ.get(found[1]) or found[2], path)
+    return Path(os.path.expanduser(path)).resolve()  # noqa: PTH111 (pathlib raises for an unknown user)
+
+
+@cache
+def _known() -> dict[str, AgentDefinition]:
+    return parse_toml(Config, files(__package__).joinpath("known.toml").read_bytes(), "known.toml").agents
+
+
+def _extend(base: AgentDefinition, own: AgentDefinition) -> AgentDefinition:
+    changes = {field: getattr(own, field) for field in own.model_fields_set}
+    if own.acp:  # the flags of its plain command line do not apply
+        changes = {"confined": [], "unconfined": []} | changes
+    added = {
+        field: getattr(base, field) + getattr(own, field) for field in ("pass_env", "writable", "droppings")
+    }
+    return base.model_copy(update=changes | added | {"env": base.env | own.env})
+
+
+def _acp_command(line: str, named: Mapping[str, AgentDefinition]) -> AgentDefinition:
+    """A program such as `gemini` or `codex-acp` gets the login of the agent that its name begins with."""
+    try:
+        program, *arguments = shlex.split(line)
+    except ValueError:
+        raise UsageError(
+            "unknown-agent", f'Give a command after {ACP_PREFIX}, as in "acp:gemini --acp".'
+        ) from None
+    own = AgentDefinition(run=[program, *arguments], acp=True, args=[], model=None)
+    base = named.get(Path(program).name.partition("-")[0])
+    return _extend(base, own) if base else own
+
+
+def _status(name: str, definition: AgentDefinition) -> AgentStatus:
+    words = definition.run.split() if isinstance(definition.run, str) else definition.run or [name]
+    program = shutil.which(words[0])
+    if program is None:
+        return AgentStatus(name, None, None, definition.how_to_install or f"Put `{words[0]}` on PATH.")
+    logged_in = any(map(_is_there, definition.logins)) if definition.logins else None
+    return AgentStatus(name, program, logged_in, definition.how_to_log_in if logged_in is False else "")
+
+
+def _is_there(login: str) -> bool:
+    if "/" not in login:
+        return any(value and fnmatchcase(name, login) for name, value in os.environ.items())
+    path, _, words = login.partition("#")
+    with suppress(OSError):
+        text = expand(path).read_text(errors="replace") if words else ""
+        return expand(path).is_file() and any(word in text for word in words.split("|"))
+    return False

@@ -1,0 +1,105 @@
+"""From an agent's definition to the process that one call starts."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from jumar.agents.answers import Exchange
+from jumar.agents.catalogue import expand
+from jumar.agents.protocol import Request
+from jumar.config import AgentDefinition, arguments
+from jumar.sandbox.protocol import Launch
+from jumar.workspace.stage import Stage
+
+LONGEST_ARGUMENT = 100_000  # bytes; Linux takes 128 KiB
+MOST_FOCUS_FILES, LARGEST_FOCUS_FILE = 12, 100_000
+
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(prompt|prompt_file|action_file|report_file|scratch|focus)\}")
+
+
+def prepare(
+    definition: AgentDefinition, request: Request, stage: Stage, prompt: str, *, fill: bool
+) -> Launch:
+    """Offer the prompt, and say how to start the agent. `fill` fills in the placeholders."""
+    exchange = Exchange(stage.scratch)
+    variables = exchange.offer(request, prompt)
+    values = _values(exchange, request, stage.files, prompt) if fill else {}
+    more = [*(definition.confined if stage.sandbox.confines else definition.unconfined)]
+    more += [definition.model_flag, definition.model] if definition.model else []
+    more = _fill([*more, *definition.args], values)
+    if isinstance(definition.run, str):
+        argv = arguments(f"{definition.run.rstrip()} {shlex.join(more)}" if more else definition.run)
+    else:
+        argv = [*_fill(definition.run or [], values), *more]
+    return stage.launch(
+        argv,
+        env={name: " ".join(_fill([value], values)) for name, value in definition.env.items()} | variables,
+        pass_env=definition.pass_env,
+        writable=[_own_place(path) for path in definition.writable],
+    )
+
+
+@contextmanager
+def without_droppings(patterns: Sequence[str], files: Path) -> Iterator[None]:
+    """Afterwards, remove the files that match and were not there before."""
+
+    def matches() -> set[Path]:
+        found = {path for pattern in patterns for path in files.glob(pattern)}
+        return {path for path in found if path.parent.resolve() == path.parent}  # never by way of a link
+
+    before = matches()
+    yield
+    for path in matches() - before:
+        if path.is_symlink() or not path.is_dir():  # a folder of that name may be honest work
+            path.unlink()
+
+
+def changed_since(files: Path, moment: int) -> bool:
+    """Whether any file was written after `moment`, a file's time of change."""
+    for folder, folders, names in os.walk(files):
+        folders[:] = [name for name in folders if name not in (".git", "__pycache__", ".pytest_cache")]
+        with suppress(OSError):
+            if any(Path(folder, name).lstat().st_ctime_ns > moment for name in [".", *names]):
+                return True
+    return False
+
+
+def _own_place(name: str) -> Path:
+    path = expand(name)
+    if name.endswith("/"):  # in the sandbox the agent could not make it
+        with suppress(OSError):
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+def _values(exchange: Exchange, request: Request, files: Path, prompt: str) -> dict[str, list[str]]:
+    argument = prompt.encode(errors="replace").replace(b"\0", b"")
+    pointer = f"Your task is in the file {exchange.prompt_file}. Read all of it, a part at a time, and do it."
+    focus = dict.fromkeys([*(request.editable or []), *request.focus])
+    small = [path for path in focus if _is_small_file(files / path)]
+    return {
+        "prompt": [argument.decode() if len(argument) <= LONGEST_ARGUMENT else pointer],
+        "prompt_file": [str(exchange.prompt_file)],
+        "action_file": [str(exchange.action_file)],
+        "report_file": [str(exchange.report_file)],
+        "scratch": [str(exchange.folder)],
+        "focus": small[:MOST_FOCUS_FILES],
+    }
+
+
+def _is_small_file(path: Path) -> bool:
+    return os.path.isfile(path) and path.stat().st_size <= LARGEST_FOCUS_FILE  # noqa: PTH113 (never raises)
+
+
+def _fill(words: Sequence[str], values: Mapping[str, Sequence[str]]) -> list[str]:
+    """A word with `{focus}` stands once for each file."""
+    filled = []
+    for word in words:
+        forms = [""]
+        for number, part in enumerate(_PLACEHOLDER.split(word) if values else [word]):
+            forms = [form + value for form in forms for value in (values[part] if number % 2 else [part])]
+        filled += forms
+    return filled

@@ -1,0 +1,167 @@
+"""`codex:MODEL`: a plain model on the user's Codex login, through `codex app-server`.
+
+Each query gets a server of its own, in an empty folder, with a thread that has no tools and is never saved.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jumar.config import ModelSettings
+from jumar.errors import Abstention
+from jumar.models.complaints import Cause, abstention, cause_of
+from jumar.models.protocol import Completion, Query
+from jumar.sandbox.process import Process
+from jumar.sandbox.protocol import Access, Launch
+from jumar.usage import Usage
+
+PREFIX = "codex"
+CONTEXT_TOKENS = 200_000  # within the window of the models that Codex offers
+
+_LOGIN = "Run `codex login`."
+_FEATURES_OFF = (
+    *(
+        "shell_tool",
+        "unified_exec",
+        "view_image",
+        "multi_agent",
+        "apps",
+        "plugins",
+        "hooks",
+        "goals",
+        "memories",
+    ),
+    *("image_generation", "browser_use", "computer_use", "sleep_tool", "tool_suggest", "shell_snapshot"),
+    "unbounded_connection_retries",
+)
+_SETTINGS = ("web_search=disabled", "project_doc_max_bytes=0", "notify=[]")
+_OVERRIDES = (*_SETTINGS, *(f"features.{name}=false" for name in _FEATURES_OFF))
+
+Json = dict[str, Any]
+
+
+def is_codex(settings: ModelSettings) -> bool:
+    named = (settings.model or "").strip().partition(":")[0] == PREFIX and not settings.base_url
+    return settings.provider == PREFIX or (settings.provider is None and named)
+
+
+@dataclass(frozen=True)
+class CodexModel:
+    settings: ModelSettings
+
+    @property
+    def model(self) -> str | None:
+        """None is the one in the user's Codex configuration."""
+        model = (self.settings.model or "").strip()
+        return None if model == PREFIX else model.removeprefix(f"{PREFIX}:") or None
+
+    @property
+    def name(self) -> str:
+        return f"{PREFIX}:{self.model}" if self.model else PREFIX
+
+    @property
+    def context_tokens(self) -> int:
+        return self.settings.context_tokens or CONTEXT_TOKENS
+
+    def complete(self, query: Query) -> Completion:
+        if not shutil.which("codex"):
+            raise Abstention("missing-program", f"{self.name} needs Codex: `npm install -g @openai/codex`.")
+        flags = [word for override in _OVERRIDES for word in ("-c", override)]
+        argv = ["sh", "-c", 'exec codex app-server "$@" 2>&1', "codex", *flags]
+        with (
+            tempfile.TemporaryDirectory(prefix="jumar-codex-") as folder,
+            Process().start(Launch(argv, Path(folder), dict(os.environ), Access())) as process,
+        ):
+            limit = threading.Timer(self.settings.request_timeout, process.kill)
+            limit.start()
+            try:
+                return _Session(self.name, process).ask(self.model, query)
+            except (EOFError, BrokenPipeError) as end:
+                if limit.finished.wait(0.1):
+                    problem = f"{self.name} gave no reply in {self.settings.request_timeout:g} seconds."
+                    raise Abstention("model-timeout", f"{problem} Raise `request_timeout`.") from None
+                raise abstention(self.name, [str(end) or "it ended without a word"], _LOGIN) from None
+            except (KeyError, TypeError) as error:
+                problem = f"`codex app-server` answers in a way that Jumar does not know ({error!r})."
+                raise Abstention("malformed-reply", f"{problem} Update Codex and Jumar.") from None
+            finally:
+                limit.cancel()
+
+
+class _Session:
+    def __init__(self, name: str, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin
+        assert process.stdout
+        self._name, self._input, self._output = name, process.stdin, process.stdout
+
+    def ask(self, model: str | None, query: Query) -> Completion:
+        self._call("initialize", {"clientInfo": {"name": "jumar", "version": "1"}})
+        self._send({"method": "initialized"})
+        servers = self._call("config/read", {})["config"].get("mcp_servers") or {}
+        instructions = query.system or "Answer the user."
+        if query.schema:  # Codex's own `outputSchema` takes only OpenAI's strict subset
+            instructions += f"\n\nReply with JSON alone, in this schema: {json.dumps(query.schema)}"
+        thread = {"model": model, "ephemeral": True, "sandbox": "read-only", "approvalPolicy": "never"}
+        config = {"mcp_servers": {name: {"enabled": False} for name in servers}}
+        started = self._call("thread/start", thread | {"baseInstructions": instructions, "config": config})
+        turn = {"threadId": started["thread"]["id"], "input": [{"type": "text", "text": query.prompt}]}
+        self._send({"id": "turn/start", "method": "turn/start", "params": turn})
+        return self._hear_turn()
+
+    def _hear_turn(self) -> Completion:
+        text, usage, refusals = "", Usage(calls=1), 0
+        for message in self._messages():
+            match message.get("method"), message.get("params"):
+                case "item/completed", {"item": {"type": "agentMessage", "text": str(said)}}:
+                    text = said
+                case "thread/tokenUsage/updated", {"tokenUsage": {"total": total}}:
+                    usage = Usage(1, total["inputTokens"], total["outputTokens"])
+                case "error", {"error": error, "willRetry": will_retry}:
+                    refusals += cause_of(_words(error)) is Cause.LOGIN  # the first may only renew a token
+                    if not will_retry or refusals > 1:
+                        raise abstention(self._name, [_words(error)], _LOGIN)
+                case "turn/completed", {"turn": {"error": dict(error)}}:
+                    raise abstention(self._name, [_words(error)], _LOGIN)
+                case "turn/completed", _:
+                    break
+        if not text.strip() and not usage.tokens:
+            problem = f"{self._name} replied with nothing and counted no tokens, as when its quota is spent."
+            raise Abstention("quota-spent", f"{problem} Resume when it is renewed.")
+        return Completion(text, usage)
+
+    def _call(self, method: str, params: Json) -> Any:
+        self._send({"id": method, "method": method, "params": params})
+        return next(message["result"] for message in self._messages() if message.get("id") == method)
+
+    def _send(self, message: Json) -> None:
+        self._input.write(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+        self._input.flush()
+
+    def _messages(self) -> Iterator[Json]:
+        last_words = ""
+        for line in self._output:
+            try:
+                message = dict(json.loads(line))
+            except (ValueError, TypeError):
+                last_words = line.decode(errors="replace").strip() or last_words
+                continue
+            if "error" in message:
+                raise abstention(self._name, [_words(message["error"])], _LOGIN)
+            if "id" in message and "method" in message:  # a question, and nobody is there to answer it
+                self._send({"id": message["id"], "error": {"code": -32601, "message": "Not available."}})
+            else:
+                yield message
+        raise EOFError(last_words)
+
+
+def _words(error: Json) -> str:
+    return " ".join(
+        str(error[part]) for part in ("message", "additionalDetails", "codexErrorInfo") if error.get(part)
+    )
