@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from jumar.guest import Tools
 from jumar.models.protocol import Model
@@ -107,3 +107,11 @@ class Domain(Protocol):
 
     def close(self) -> None:
         """End the domain's own sandboxes now, and not when it is collected."""
+
+
+@runtime_checkable
+class Exporting(Protocol):
+    """A domain whose benchmark has an evaluator of its own."""
+
+    def predictions(self, answers: Mapping[str, str], model: str) -> str:
+        """Answers by task id, as the JSON Lines that the evaluator reads."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import errno
 import gc
 import json
@@ -145,6 +146,8 @@ _OWN_FOLDER = os.path.dirname(__file__)
 def main() -> None:
     plan = json.loads(sys.argv.pop())
     wire.open()
+    if sys.flags.no_site:  # scripts expect these two, which `site` would add
+        vars(builtins).update(exit=sys.exit, quit=sys.exit)
     set_limits(plan["rlimits"])
     for library in plan["preload"]:
         try:  # noqa: SIM105 (contextlib would slow every start)

@@ -1,0 +1,1 @@
+"""Programming problems, answered with Python."""

@@ -1,0 +1,101 @@
+"""The tests of a programming problem: where they come from, and when one passes."""
+
+import base64
+import doctest
+import json
+import pickletools
+import re
+import zlib
+from ast import literal_eval
+from decimal import Decimal, InvalidOperation
+from typing import Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from jumar.errors import explain
+from jumar.evolve.domains.base import Fields
+
+MOST_BYTES = 1 << 30
+_STRINGS = {"SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8", "UNICODE"}
+_FRAMING = {"PROTO", "FRAME", "MEMOIZE", "BINPUT", "PUT", "STOP"}
+
+
+class Case(Fields):
+    input: str
+    output: str
+    testtype: Literal["stdin", "functional"] | None = None
+
+
+_CASES = TypeAdapter(list[Case])
+
+
+def read_cases(given: object) -> list[Case]:
+    """LiveCodeBench's tests: a list, its JSON, or that JSON pickled, deflated and in base64."""
+    try:
+        if isinstance(given, str):
+            cases = _CASES.validate_json(given if given.lstrip().startswith("[") else _unpack(given))
+        else:
+            cases = _CASES.validate_python(given)
+    except ValidationError as error:
+        raise ValueError(explain(error)) from None
+    for case in cases:
+        if case.testtype == "functional":
+            arguments(case), json.loads(case.output)
+    return cases
+
+
+def _unpack(text: str) -> str:
+    """The pickle is read as data and never loaded: all that it may hold is one string."""
+    try:
+        inflater = zlib.decompressobj()
+        pickled = inflater.decompress(base64.b64decode(text), MOST_BYTES)
+    except (ValueError, zlib.error):
+        raise ValueError("they are neither JSON nor base64 of zlib") from None
+    if inflater.unconsumed_tail:
+        raise ValueError("they inflate to more than the limit of 1 GiB")
+    steps = (
+        (step.name, value) for step, value, _ in pickletools.genops(pickled) if step.name not in _FRAMING
+    )
+    name, value = next(steps, ("", None))
+    if name not in _STRINGS or next(steps, None):
+        raise ValueError("the pickle holds something other than one string")
+    return str(value)
+
+
+def arguments(case: Case) -> list[object]:
+    return [json.loads(line) for line in case.input.split("\n") if line.strip()]
+
+
+def examples(prompt: str) -> list[Case]:
+    """The `>>>` examples of a docstring whose results are literals."""
+    try:
+        found = doctest.DocTestParser().get_examples(re.sub(r"\"\"\"|'''", "\n", prompt))
+    except ValueError:
+        return []
+    cases = []
+    for example in found:
+        call, wanted = example.source.strip(), example.want.strip()
+        if not wanted and " == " in call:
+            call, _, wanted = call.rpartition(" == ")
+        try:
+            literal_eval(wanted)
+            compile(call, "", "eval")
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+        cases.append(Case(input=call, output=wanted))
+    return cases
+
+
+def same_output(got: str, wanted: str) -> bool:
+    """Line by line, without the space around a line, and numbers by their value."""
+    lines, wanted_lines = (text.strip().split("\n") for text in (got, wanted))
+    return len(lines) == len(wanted_lines) and all(map(_same_line, lines, wanted_lines))
+
+
+def _same_line(got: str, wanted: str) -> bool:
+    try:
+        return got.strip() == wanted.strip() or [*map(Decimal, got.split())] == [
+            *map(Decimal, wanted.split())
+        ]
+    except InvalidOperation:
+        return False

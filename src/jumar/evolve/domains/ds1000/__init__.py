@@ -1,0 +1,1 @@
+"""Data science problems, answered with a piece of Python."""

@@ -1,0 +1,1 @@
+"""Issues in real repositories, answered with a patch."""

@@ -1,0 +1,88 @@
+"""A local clone, from which slots get one tree and none of its history."""
+
+import os
+import shlex
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+
+from jumar.admission.results import CheckResult
+from jumar.admission.runners import run_tests
+from jumar.config import CheckSettings
+from jumar.guest import ToolError
+from jumar.sandbox.protocol import Completed
+from jumar.text import clip
+from jumar.workspace.stage import Stage
+from jumar.workspace.workspaces import Workspaces
+
+SHOWN = 20_000
+_PLAIN_GIT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+# What the clone lent to the slot is no part of a patch, even where an old tree does not ignore it.
+_IGNORE_LOANS = "{ echo; git ls-files --others --directory | sed 's|^|/|'; } >>.git/info/exclude"
+
+
+class BadPatch(Exception):
+    """It does not apply."""
+
+
+@dataclass(frozen=True)
+class Shell:
+    stage: Stage
+    base: str
+    timeout: float
+
+    def run(self, command: str) -> dict[str, object]:
+        done = self.complete(command)
+        output = clip(self.stage.tidy(done.output), SHOWN)
+        return {"exit_code": done.exit_code, "output": output, "timed_out": done.timed_out}
+
+    def diff(self) -> str:
+        done = self.complete(
+            f"git add -N . 2>/dev/null; git diff --binary --no-ext-diff --no-color {self.base}"
+        )
+        if done.exit_code:
+            raise ToolError(clip(self.stage.tidy(done.output), 500))
+        return done.output
+
+    def complete(self, command: str) -> Completed:
+        launch = self.stage.launch(["sh", "-c", command], env=_PLAIN_GIT, network=False)
+        return self.stage.sandbox.run(launch, timeout=self.timeout)
+
+
+class Clone:
+    def __init__(self, workspaces: Workspaces) -> None:
+        assert workspaces.checkout
+        self._workspaces, self.trees = workspaces, workspaces.trees
+        self.tree_of = cache(workspaces.checkout.tree_of)
+
+    @contextmanager
+    def shell(self, tree: str, timeout: float) -> Iterator[Shell]:
+        with (
+            self._workspaces.slot(tree, "harness") as slot,
+            self._workspaces.environment.stage(slot.files, slot.home, for_agent=True) as stage,
+        ):
+            shell = Shell(stage, tree, timeout)
+            shell.complete(_IGNORE_LOANS)
+            yield shell
+
+    def patched(self, tree: str, patch: str) -> str:
+        """Like SWE-bench, it forgives wrong line counts and some wrong context."""
+        content = (patch if patch.endswith("\n") else f"{patch}\n").encode()
+        with tempfile.TemporaryDirectory() as folder:
+            git = self.trees.git.using(GIT_INDEX_FILE=f"{folder}/index")
+            git.run("read-tree", tree)
+            for leniency in ((), ("--recount", "-C1")):
+                applied = git.attempt("apply", "--cached", "--whitespace=nowarn", *leniency, stdin=content)
+                if applied.returncode == 0:
+                    return git.line("write-tree")
+        raise BadPatch(clip(applied.stderr.decode(errors="replace").strip(), 500))
+
+    def test(
+        self, tree: str, command: str, files: Sequence[str], modules: Sequence[str], timeout: float
+    ) -> CheckResult:
+        line = command.replace("{files}", shlex.join(files)).replace("{modules}", shlex.join(modules))
+        check = CheckSettings(name="tests", run=line, timeout=timeout, network=False)
+        with self._workspaces.slot(tree, "grading") as slot, self._workspaces.stage(slot) as stage:
+            return run_tests(check, line, stage)

@@ -1,0 +1,191 @@
+"""SWE-bench's format, on local clones."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+from pydantic import Field, Json
+
+from jumar.admission.results import CheckResult, Outcome
+from jumar.config import EnvironmentSettings
+from jumar.errors import UsageError
+from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, parse_options, rationed
+from jumar.evolve.domains.protocol import Finding, Grade, Observation, Proxy, Source, Task
+from jumar.evolve.domains.records import Record
+from jumar.evolve.domains.repo.clone import BadPatch, Clone
+from jumar.evolve.domains.repo.naming import module_of, required
+from jumar.guest import ToolError, Tools
+from jumar.guest.protocol import require_text
+from jumar.text import clip, some
+from jumar.workspace.checkout import Checkout
+from jumar.workspace.workspaces import Workspaces
+
+MOST_NEARBY_FILES = 10
+_TEST_FILE = re.compile(r"(?:.*/)?(?:test_(\w+)|(\w+)_test|tests)\.py")
+
+
+class RepoOptions(Fields):
+    repos: str = ""
+    test: Text = "python -m pytest {files}"
+    timeout: Timeout = 300
+
+
+class Instance(Fields):
+    instance_id: Text
+    repo: str = Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)?$")
+    base_commit: Text
+    problem_statement: Text
+
+
+class Key(Fields):
+    patch: str = ""
+    test_patch: str = ""
+    fixed: list[str] | Json[list[str]] = Field(alias="FAIL_TO_PASS")
+    kept: list[str] | Json[list[str]] = Field([], alias="PASS_TO_PASS")
+
+
+class RepoDomain(FileDomain[Key]):
+    name = "repo"
+    main_field = "problem_statement"
+    gold_fields = ("test_patch", "FAIL_TO_PASS", "model_patch")
+    answer_kind = "patch"
+
+    def __init__(self, source: Source) -> None:
+        self.options = parse_options(RepoOptions, source)
+        self._checkouts: dict[str, Checkout] = {}
+        self._clones: dict[str, Clone] = {}
+        self._test = lru_cache(maxsize=256)(self._run_tests)
+        super().__init__(source)
+
+    def _task(self, record: Record) -> Task:
+        instance = record.parse(Instance)
+        if instance.repo not in self._checkouts:
+            self._checkouts[instance.repo] = self._find(record, instance.repo)
+        try:
+            self._checkouts[instance.repo].resolve(instance.base_commit)
+        except UsageError as error:
+            raise record.bad(f"base_commit: {error}") from None
+        fields = {
+            "question": instance.problem_statement,
+            "repo": instance.repo,
+            "base_commit": instance.base_commit,
+        }
+        return Task(instance.instance_id, instance.problem_statement, fields)
+
+    def _find(self, record: Record, repo: str) -> Checkout:
+        folder = Path(self.options.repos).expanduser() if self.options.repos else record.path.parent / "repos"
+        for name in (repo.replace("/", "__"), repo, repo.rpartition("/")[2]):
+            if (folder / name / ".git").exists() and (checkout := Checkout.around(folder / name)):
+                return checkout
+        place = folder / repo.replace("/", "__")
+        raise record.bad(
+            f"there is no clone of {repo} at {place}; clone it there, or give --option repos=FOLDER"
+        )
+
+    def _private(self) -> Sequence[Path]:
+        """A clone's later history, and its files as they are now, hold the answers."""
+        return [
+            place.resolve() for one in self._checkouts.values() for place in (one.root, one.common_folder)
+        ]
+
+    def _open(self, task: Task) -> tuple[Clone, str]:
+        """The task's clone, and the tree that it starts from."""
+        repo = task.fields["repo"]
+        with self._opening:
+            if repo not in self._clones:
+                checkout, hidden = self._checkouts[repo], [*self.hidden, *self.source.hidden]
+                workspaces = Workspaces(
+                    checkout.trees, checkout, self.source.sandbox, EnvironmentSettings(), hidden
+                )
+                self._clones[repo] = Clone(self._resources.enter_context(workspaces))
+        return self._clones[repo], self._clones[repo].tree_of(task.fields["base_commit"])
+
+    @contextmanager
+    def tools(self, task: Task) -> Iterator[Tools]:
+        clone, base = self._open(task)
+        with clone.shell(base, self.options.timeout) as slot:
+
+            def shell(command: str) -> dict[str, object]:
+                require_text(command=command)
+                if "\0" in command or len(command.encode()) > 100_000:
+                    raise ToolError("a command may hold 100,000 bytes at most, and no NUL")
+                return slot.run(command)
+
+            yield rationed({"shell": shell}, self.options.timeout) | {"diff": slot.diff}
+
+    def _run_tests(
+        self, clone: Clone, tree: str, files: tuple[str, ...], names: tuple[str, ...] = ()
+    ) -> CheckResult:
+        modules = sorted({*filter(None, map(module_of, names))}) or [f[:-3].replace("/", ".") for f in files]
+        return clone.test(tree, self.options.test, files, modules, self.options.timeout)
+
+    def _observe(self, task: Task, answer: str) -> Observation:
+        clone, base = self._open(task)
+        try:
+            tree = clone.patched(base, answer)
+        except BadPatch as error:
+            return Observation([Proxy("applies", Finding.FAILED, str(error))])
+        counts = clone.trees.line_counts(base, tree)
+        effect = "\n".join(f"{path}: +{added} -{gone}" for path, (added, gone) in counts.items())
+        proxies = [Proxy("applies", Finding.PASSED), self._nearby(clone, base, tree, list(counts))]
+        return Observation(proxies, clip(effect, 1000), fingerprint(tree))
+
+    def _nearby(self, clone: Clone, base: str, tree: str, changed: Sequence[str]) -> Proxy:
+        """The tests that are named for a changed file, as they were before the patch."""
+        stems, entries = {PurePosixPath(path).stem for path in changed}, clone.trees.files(base)
+        named = (path for path in entries if (m := _TEST_FILE.fullmatch(path)) and (m[1] or m[2]) in stems)
+        files = tuple(named)[:MOST_NEARBY_FILES]
+        before = self._test(clone, base, files).having(Outcome.PASSED) if files else []
+        if not before:
+            return Proxy(
+                "nearby-tests", Finding.UNCHECKED, "No test that passed is named for a changed file."
+            )
+        after = self._test(
+            clone, clone.trees.edit(tree, {path: entries[path] for path in files}), files
+        ).tests
+        broken = [test for test in before if after.get(test) is not Outcome.PASSED]
+        return Proxy("nearby-tests", Finding.FAILED if broken else Finding.PASSED, some(broken))
+
+    def _key(self, record: Record) -> Key | None:
+        key = record.parse(Key) if record.values.get("FAIL_TO_PASS") else None
+        return key if key and key.fixed else None
+
+    def _reference(self, key: Key) -> str | None:
+        return key.patch or None
+
+    def _hidden_tests(self, task: Task, patch: str, key: Key) -> CheckResult:
+        """The test patch's files replace whatever `patch` made of them."""
+        clone, base = self._open(task)
+        tests = clone.trees.changes(base, clone.patched(base, key.test_patch)) if key.test_patch else []
+        tree = clone.trees.edit(clone.patched(base, patch), {change.path: change.new for change in tests})
+        names = (*key.fixed, *key.kept)
+        files = {name.partition("::")[0] for name in names if "::" in name}
+        files = files or {change.path for change in tests if change.new and _TEST_FILE.fullmatch(change.path)}
+        return self._test(clone, tree, tuple(sorted(files)), names)
+
+    def _grade(self, task: Task, answer: str, key: Key) -> Grade:
+        try:
+            gold = self._hidden_tests(task, key.patch, key)
+            wanted = required(key.fixed, key.kept, gold.tests)
+        except BadPatch as error:
+            return Grade(None, f"The gold patches do not apply: {error}")
+        except ValueError as name:
+            return Grade(
+                None, f"Even with the gold patch, {name} does not pass here:\n{clip(gold.output, 600)}"
+            )
+        try:
+            got = self._hidden_tests(task, answer, key).tests
+        except BadPatch as error:
+            return Grade(False, f"The patch does not apply: {error}")
+        failed = [test for test, outcome in wanted.items() if got.get(test) not in (outcome, Outcome.PASSED)]
+        return Grade(not failed, f"These do not pass: {some(failed)}" if failed else "")
+
+    def predictions(self, answers: Mapping[str, str], model: str) -> str:
+        rows = (
+            {"instance_id": i, "model_name_or_path": model, "model_patch": patch}
+            for i, patch in answers.items()
+        )
+        return "".join(f"{json.dumps(row)}\n" for row in rows)

@@ -1,0 +1,42 @@
+"""SWE-bench names a test as its runner printed it. These rules find that test among Jumar's results."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from jumar.admission.results import Outcome
+
+_UNITTEST = re.compile(r"(\w+) \(([\w.]+?)(?:\.\1)?\)")
+
+
+def module_of(name: str) -> str | None:
+    """The module in a name such as `test_adds (shop.tests.Cart)`."""
+    return found[2].rpartition(".")[0] if (found := _UNITTEST.fullmatch(name)) else None
+
+
+def required(fixed: Sequence[str], kept: Sequence[str], gold: Mapping[str, Outcome]) -> dict[str, Outcome]:
+    """The tests that decide, and how each ends with the gold patch. ValueError names one that gold fails."""
+    index, wanted = _index(gold), {}
+    for name in (*fixed, *kept):
+        if found := _UNITTEST.fullmatch(name):
+            tests = index.get(f"{found[2]}.{found[1]}", [])
+        elif " " in name and "::" not in name:  # unittest printed a docstring, which could be any test's
+            tests = [test for test, outcome in gold.items() if outcome is Outcome.PASSED]
+        else:
+            tests = [name] if name in gold else index.get(name, [])
+        good = {Outcome.PASSED} if name in fixed else {Outcome.PASSED, Outcome.SKIPPED}  # xfail is a skip
+        if not (passing := {test: gold[test] for test in tests if gold[test] in good}):
+            raise ValueError(name)
+        wanted |= passing
+    return wanted
+
+
+def _index(tests: Iterable[str]) -> dict[str, list[str]]:
+    index = defaultdict(list)
+    for test in tests:
+        path, _, rest = test.partition("::")
+        dotted = [*path.removesuffix(".py").removesuffix("/__init__").split("/"), *rest.split("::")]
+        # The data set cuts a pytest id at its first space; a module's name may begin at any folder.
+        for name in {test.split(" ")[0], *(".".join(dotted[start:]) for start in range(len(dotted)))}:
+            index[name].append(test)
+    return index
