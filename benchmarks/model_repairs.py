@@ -12,6 +12,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 COMMIT = "568c2b8"
@@ -81,7 +83,7 @@ def attempt(source, agent, bug):
     assert text.count(right) == 1, right
     (clone / path).write_text(text.replace(right, wrong))
     (clone / "jumar.toml").write_text(
-        "[agent]\nrequest_timeout = 900\nreply_tokens = 600\n"
+        "[agent]\nrequest_timeout = 1800\nreply_tokens = 600\n"
     )  # for a slow model
     git(clone, "add", ".")
     git(clone, "commit", "-m", "Change one line")
@@ -100,5 +102,8 @@ def attempt(source, agent, bug):
 if __name__ == "__main__":
     if len(sys.argv) < 3:
         sys.exit(__doc__)
-    repairs = sum(attempt(Path(sys.argv[1]).resolve(), sys.argv[2:], bug) for bug in BUGS)
+    with ThreadPoolExecutor(
+        3
+    ) as pool:  # a local server answers several requests at little more cost than one
+        repairs = sum(pool.map(partial(attempt, Path(sys.argv[1]).resolve(), sys.argv[2:]), BUGS))
     print(f"{repairs} of {len(BUGS)} repaired")
