@@ -34,7 +34,7 @@ _AGENT_CHOICE = ("name", "command", "model")
 
 
 class Project:
-    """Open one with `Project.open`, in a `with` block. A verdict is a `Result`; bad input raises `UsageError`."""
+    """Use it in a `with` block. A verdict comes as a `Result`; bad input raises `UsageError`."""
 
     def __init__(self, root: Path, checkout: Checkout | None) -> None:
         self.root = root
@@ -83,7 +83,7 @@ class Project:
         watch: Watcher = unwatched,
         **limits: Any,
     ) -> Result:
-        """Have an agent work towards `goal`. `limits` override the fields of `[run]`. The checkout is only read."""
+        """Have an agent work towards `goal`. `limits` override the fields of `[run]`."""
         from jumar.repair.plan import Plan
         from jumar.repair.planning import run_settings, with_checks
 
@@ -131,6 +131,10 @@ class Project:
         if found.result and found.result.final:
             return found.result
         self.store.ledger.verify(since_run=found.id)
+        if found.started.method.startswith("evolve"):
+            from jumar.evolve.runs import resume
+
+            return resume(self, found, watch, agent=agent)
         if found.started.method not in ("run", "verify"):
             raise UsageError(
                 "cannot-resume", f"Run {found.id} is a {found.started.method} run, which cannot be resumed."
@@ -200,7 +204,7 @@ class Project:
         return self._history.ledger.verify([PublicKey.load(Path(key)) for key in keys])
 
     def gc(self, keep_days: float = 30) -> int:
-        """Free disk space, and return how many bytes. Unfinished runs and unapplied changes keep their trees."""
+        """Free disk space, and return how many bytes. Unfinished and unapplied runs keep their trees."""
         from jumar.repair.delivery import Applied
         from jumar.workspace.garbage import collect
 
@@ -245,7 +249,7 @@ class Project:
         )
 
     def agent_settings(self, flags: AgentSettings | None, base: AgentSettings | None = None) -> AgentSettings:
-        """`flags` over `base`, by default `[agent]`. Choosing another agent drops the configured one's endpoint."""
+        """`flags` over `base`, by default `[agent]`. Another kind of agent drops the configured endpoint."""
         base = base or self.config.agent
         given = flags.model_dump(exclude_unset=True) if flags else {}
         if any(given.get(field) and not getattr(base, field) for field in _AGENT_CHOICE):

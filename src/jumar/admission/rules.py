@@ -137,7 +137,8 @@ def _rejection(dossier: Dossier, terms: Terms) -> Reason | None:
 
 def _weakenings(dossier: Dossier, terms: Terms) -> list[str]:
     own = _against_start(dossier, dossier.own, terms.must_pass or None)
-    concerns = [*dossier.change.edits, *(f"{name} is skipped or gone" for name in own.owed() + own.dropped())]
+    absent = [f"{name} is skipped or gone" for name in own.owed() + own.dropped()]
+    concerns = list(dossier.change.edits) or absent  # an edit is the cause of what is absent
     if dossier.restored is not dossier.own:
         # A named test that the candidate adds cannot be asked of the starting suite.
         known = [

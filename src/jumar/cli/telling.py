@@ -26,6 +26,10 @@ def told(method: str) -> list[type[Event]]:
     from jumar.agents.calls import AgentCalled
     from jumar.repair.steps import Refuted, Step
 
+    if method.startswith("evolve"):
+        from jumar.cli.evolve.screen import TOLD
+
+        return [RunStarted, *TOLD, Result]
     return [RunStarted, AgentCalled, Step, Evidence, Refuted, Raised, Decided, Result]
 
 
@@ -34,6 +38,10 @@ def describe(event: Event) -> Text | None:
     from jumar.agents.calls import AgentCalled
     from jumar.repair.steps import Refuted, Step
 
+    if event.type.startswith("evolve."):
+        from jumar.cli.evolve import screen
+
+        return screen.describe(event)
     match event:
         case RunStarted():
             return plain(event.goal.strip().partition("\n")[0], "bold")
@@ -56,6 +64,10 @@ def describe(event: Event) -> Text | None:
 
 
 def summary(project: "Project", run: Run, result: Result) -> list[Text]:
+    if run.started.method.startswith("evolve"):
+        from jumar.cli.evolve import screen
+
+        return list(screen.summary(result))
     details = result.details
     changes = details.get("suite_changes", {})
     rows: list[tuple[str, str | list[str]]] = [
@@ -99,7 +111,7 @@ def _step(step: "Step") -> Text:
         f"{step.passed}/{step.total} pass".ljust(12), "green" if step.passed == step.total else "red"
     )
     if step.revision == 0:
-        return _row("start", tally)
+        return _row("start", plain(tally.plain.rstrip(), str(tally.style)))
     if step.action.action in ("unparsed", "escalate"):
         said = "no usable answer" if step.action.action == "unparsed" else "asks"
         return _row(

@@ -80,7 +80,7 @@ class Delivery:
         return self._record(journal, checkout.resolve(commit), paths, commit, branch)
 
     def _undone_in(self, checkout: Checkout, current: str) -> bool:
-        """Once applied, the change is the user's to edit. It is made again only if they took all of it back."""
+        """An applied change is the user's to edit. It is made again only if they took all of it back."""
         moved = {change.path for change in checkout.trees.changes(self.start, current)}
         return moved.isdisjoint(self._paths(checkout))
 

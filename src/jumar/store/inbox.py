@@ -88,7 +88,7 @@ class Inbox:
         *,
         any_run: bool = False,
     ) -> Decision:
-        """Raise a decision, once: asking again, in this run or with `any_run` in any, gives it as it stands."""
+        """Raise a decision once. Asking again in this run, or with `any_run` in any, just returns it."""
         identity = hashlib.sha256(f"{'' if any_run else journal.run}\n{kind}\n{about}".encode()).hexdigest()[
             :10
         ]
@@ -127,8 +127,8 @@ class Inbox:
             decision = self.find(identity)
             _require_open(decision)
             if choice not in decision.choices:
-                message = f"A {decision.raised.kind} decision takes {' or '.join(decision.choices)}, not {choice!r}."
-                raise UsageError("bad-choice", message)
+                choices = " or ".join(decision.choices)
+                raise UsageError("bad-choice", f"This decision takes {choices}, not {choice!r}.")
             if choice == "answer" and not text.strip():
                 raise UsageError("bad-choice", "Give the answer with --text.")
             answer = Decided(id=decision.id, choice=choice, by=by, text=text, expected=expected)
