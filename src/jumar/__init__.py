@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from jumar.config import AgentSettings as AgentSettings
     from jumar.errors import JumarError as JumarError
     from jumar.errors import UsageError as UsageError
+    from jumar.evolve.embedded import HarnessFailed as HarnessFailed
+    from jumar.evolve.embedded import open_harness as open_harness
+    from jumar.guest import ToolError as ToolError
     from jumar.project import Project as Project
     from jumar.store.runs import Result as Result
     from jumar.verdict import Verdict as Verdict
@@ -16,12 +19,15 @@ if TYPE_CHECKING:
 # Name: its module, which is imported on first use so that the command line starts quickly.
 _EXPORTS = {
     "AgentSettings": "config",
+    "HarnessFailed": "evolve.embedded",
     "JumarError": "errors",
     "Project": "project",
     "Receipt": "admission.receipts",
     "Result": "store.runs",
+    "ToolError": "guest",
     "UsageError": "errors",
     "Verdict": "verdict",
+    "open_harness": "evolve.embedded",
     "verify_receipt": "admission.receipts",
 }
 __all__ = list(_EXPORTS)

@@ -46,6 +46,16 @@ def demo(agent: AgentSettings, folder: Path | None, as_json: bool) -> None:
     finish(result, as_json, lambda _: [*summary, "", patch, "", f"To try those commands, first: cd {root}"])
 
 
+@demo.command()
+@folder_option
+@json_option
+def evolve(folder: Path | None, as_json: bool) -> None:
+    """Watch a harness improve with no labels. Needs no key and no network."""
+    from jumar.cli.evolve.demo import show_demo
+
+    show_demo(empty_folder(folder), as_json)
+
+
 def empty_folder(folder: Path | None) -> Path:
     if folder is None:
         return Path(tempfile.mkdtemp(prefix="jumar-demo-")).resolve()

@@ -1,0 +1,159 @@
+"""`jumar evolve`."""
+
+import getpass
+import sys
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from jumar.cli.evolve import screen
+from jumar.cli.evolve.options import FILE, cap_options, caps_of, counted, job_of, job_options, limit
+from jumar.cli.options import agent_options, json_option, open_project
+from jumar.cli.screen import coloured_diff, finish, print_json, progress, say
+from jumar.config import AgentSettings
+from jumar.evolve import runs, scoring
+from jumar.evolve.history import Evolution
+from jumar.evolve.plan import Caps, Job, Plan
+from jumar.evolve.policy import Policy
+
+run_argument = click.argument("run", required=False)
+
+
+@click.group()
+def evolve() -> None:
+    """Improve the harness around a frozen model, with no labels."""
+
+
+@evolve.command("run")
+@job_options
+@agent_options
+@click.option(
+    "--harness", default="bare", show_default=True, metavar="H", help="bare, react, or a Python file."
+)
+@counted("--batch-size", 10, "Tasks in a batch.")
+@counted("--branches", 3, "Proposals in a round.")
+@counted("--rounds", 3, "Rounds in a batch.")
+@click.option("--no-round-trip", is_flag=True, help="Skip the proxy that costs two solver calls an answer.")
+@click.option("--best-of-n", is_flag=True, help="Also measure voting, for the same solver calls.")
+@click.option("--held-out", type=FILE, help="Labelled tasks that decide promotion and rollback.")
+@limit("--max-drop", 0.10, "Roll back when the held-out score falls by more.")
+@limit("--max-overclaim", 0.20, "Roll back when the judge's claim exceeds the held-out score by more.")
+@limit("--max-timeouts", 0.05, "Roll back when more of the tasks time out.")
+@click.option("--dry-run", is_flag=True, help="Check the input and estimate the calls; call nothing.")
+@json_option
+def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> None:
+    """Evolve a harness on a stream of tasks.
+
+    The solver is the model inside the harness. The agent proposes new harnesses, and judges them.
+    """
+    project = open_project()
+    plan = Plan(
+        **job_of(flags, project.config.solver),
+        **{name: flags[name] for name in ("batch_size", "branches", "rounds", "best_of_n")},
+        agent=project.agent_settings(agent),
+        round_trip=not flags["no_round_trip"],
+        held_out=flags["held_out"] and flags["held_out"].absolute(),
+        policy=Policy(**{name: flags[name] for name in Policy.model_fields}),
+    )
+    if dry_run:
+        estimate = runs.foresee(project, plan)
+        if as_json:
+            print_json(asdict(estimate))
+        else:
+            say(screen.estimate(estimate))
+        return
+    with progress(screen.describe) as watch:
+        result = runs.evolve(project, plan, watch)
+    finish(result, as_json, screen.summary)
+
+
+@evolve.command()
+@job_options
+@click.option("--harness", required=True, metavar="H", help="bare, react, or a Python file.")
+@json_option
+def score(as_json: bool, **flags: Any) -> None:
+    """Score one harness against the tasks' gold."""
+    _measure(scoring.SCORE, as_json, flags)
+
+
+@evolve.command()
+@job_options
+@json_option
+def proxies(as_json: bool, **flags: Any) -> None:
+    """Try the proxies on answers known to be right."""
+    _measure(scoring.PROXIES, as_json, flags)
+
+
+def _measure(method: str, as_json: bool, flags: dict[str, Any]) -> None:
+    project = open_project()
+    with progress(screen.describe) as watch:
+        result = scoring.measure(project, method, Job(**job_of(flags, project.config.solver)), watch)
+    finish(result, as_json, screen.summary)
+
+
+@evolve.command()
+@run_argument
+@cap_options
+@json_option
+def resume(run: str | None, as_json: bool, **flags: Any) -> None:
+    """Go on with a run, under new caps. They count from the run's start."""
+    project = open_project()
+    with progress(screen.describe) as watch:
+        result = runs.resume(project, project.find_run(run), watch, caps=Caps(**caps_of(flags)))
+    finish(result, as_json, screen.summary)
+
+
+@evolve.command()
+@run_argument
+@click.option("--seed", type=int, default=1, show_default=True, help="Of the new order.")
+@json_option
+def control(run: str | None, seed: int, as_json: bool) -> None:
+    """Repeat a run with its tasks shuffled. `show` then compares the two."""
+    project = open_project()
+    with progress(screen.describe) as watch:
+        result = runs.control(project, run, seed, watch)
+    finish(result, as_json, screen.summary)
+
+
+@evolve.command()
+@run_argument
+@json_option
+def show(run: str | None, as_json: bool) -> None:
+    """Show a run's batches, the judge's reasons and the scores."""
+    store = open_project().store
+    past = Evolution.open(store, run)
+    measured, state = runs.scores_of(store, past), store.runs.find(past.run).state
+    scores = measured.as_json() if measured else None
+    if as_json:
+        facts = {"run": past.run, "state": state, "harness": past.harness_file, "candidate": past.harness}
+        batches = [batch.as_json() for batch in past.batches]
+        print_json(facts | {"versions": past.versions, "scores": scores, "batches": batches})
+    else:
+        say(*screen.story(past, state, scores))
+
+
+@evolve.command()
+@run_argument
+@click.option("--harness", "candidate", metavar="ID", help="Any of the run's; by default the one in force.")
+@click.option("--diff", is_flag=True, help="Print how it differs from the starting harness.")
+def export(run: str | None, candidate: str | None, diff: bool) -> None:
+    """Print a harness, to keep in a file."""
+    past = Evolution.open(open_project().store, run)
+    name = candidate or past.harness
+    if diff:
+        say(coloured_diff(past.diff(name, past.lineage(name)[0])))
+    elif sys.stdout.isatty():
+        say(past.source(name))
+    else:
+        sys.stdout.buffer.write(past.source(name).encode())
+
+
+@evolve.command()
+@run_argument
+@click.option("--to", metavar="ID", help="A good version; by default the one before the present.")
+@click.option("--by", metavar="NAME", help="Who decided; by default your login.")
+@json_option
+def rollback(run: str | None, to: str | None, by: str | None, as_json: bool) -> None:
+    """Put an earlier good harness back in force."""
+    finish(runs.roll_back(open_project(), run, to, by=by or getpass.getuser()), as_json, screen.summary)

@@ -1,0 +1,120 @@
+"""The flags of `jumar evolve`, and the job that they make."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from jumar.cli.options import COUNT, SECONDS, Callback
+from jumar.config import ModelSettings
+from jumar.errors import UsageError
+
+Decorator = Callable[[Callback], Callback]
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+SHARE = click.FloatRange(0, 1)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Callback) -> Callback:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def counted(flag: str, default: int | None, text: str) -> Decorator:
+    return click.option(flag, type=COUNT, metavar="N", default=default, show_default=True, help=text)
+
+
+def limit(flag: str, default: float, text: str) -> Decorator:
+    return click.option(flag, type=SHARE, metavar="SHARE", default=default, show_default=True, help=text)
+
+
+cap_options = together(
+    counted("--max-calls", None, "Stop at this many paid calls, to the solver and the agent together."),
+    counted("--max-tokens", None, "Begin no call after this many tokens."),
+    click.option("--max-seconds", type=SECONDS, metavar="SECONDS", help="Stop after this much time."),
+)
+job_options = together(
+    click.option(
+        "--domain", required=True, metavar="NAME", help="sql, code, ds1000, repo, or a Python file."
+    ),
+    click.option("--tasks", required=True, type=FILE, help="The task file."),
+    counted("--limit", None, "Use only the first N tasks."),
+    click.option("--option", multiple=True, metavar="NAME=VALUE", help="The domain's own, as database=FILE."),
+    click.option("--solver", metavar="MODEL", help="The frozen model that harnesses call."),
+    click.option("--solver-url", metavar="URL", help="Its OpenAI-compatible endpoint."),
+    click.option("--solver-key-env", metavar="NAME", help="The variable that holds its key."),
+    counted("--reply-tokens", None, "The longest reply that the solver may give."),
+    counted("--requests-per-minute", None, "The solver's rate limit."),
+    counted("--task-calls", 8, "Solver calls that a harness may make for one task."),
+    click.option(
+        "--task-seconds",
+        type=SECONDS,
+        metavar="SECONDS",
+        default=90,
+        show_default=True,
+        help="A harness's own time for one task.",
+    ),
+    counted("--task-memory", 2048, "A harness's memory, in MiB."),
+    cap_options,
+    counted("--workers", None, "Tasks, or branches, to run at once.  [default: 4 to 8, by memory]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Run harnesses on this Dask cluster's workers."),
+    click.option(
+        "--unconfined", is_flag=True, help="Accept a sandbox that hides neither gold nor the network."
+    ),
+)
+
+
+def caps_of(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: flags[f"max_{name}"] for name in ("calls", "tokens", "seconds")}
+
+
+def job_of(flags: dict[str, Any], configured: ModelSettings | None) -> dict[str, Any]:
+    """The fields of a `Job`. Paths are absolute, so that it can be resumed from another folder."""
+    harness = flags.get("harness", "bare")
+    return {
+        "domain": _absolute(flags["domain"]) if flags["domain"].endswith(".py") else flags["domain"],
+        "tasks": flags["tasks"].absolute(),
+        "options": dict(map(_option, flags["option"])),
+        "solver": _solver(flags, configured or ModelSettings()),
+        "harness": harness,
+        "budget": {
+            "calls": flags["task_calls"],
+            "seconds": flags["task_seconds"],
+            "memory_mib": flags["task_memory"],
+        },
+        "caps": caps_of(flags),
+        **{name: flags[name] for name in ("limit", "workers", "scheduler", "unconfined")},
+    }
+
+
+def _solver(flags: dict[str, Any], configured: ModelSettings) -> ModelSettings:
+    given = {
+        "model": flags["solver"],
+        "base_url": flags["solver_url"],
+        "key_env": flags["solver_key_env"],
+        "reply_tokens": flags["reply_tokens"],
+        "requests_per_minute": flags["requests_per_minute"],
+    }
+    if given["base_url"] not in (None, configured.base_url):  # one endpoint's key is not for another
+        configured = configured.model_copy(update={"key_env": None, "provider": None})
+    solver = configured.model_copy(update={name: value for name, value in given.items() if value is not None})
+    if not (solver.model or "").strip():
+        raise UsageError(
+            "no-solver", "Name the solver with --solver, or as `model` under [solver] in jumar.toml."
+        )
+    return solver
+
+
+def _option(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name:
+        raise UsageError("bad-option", "Each --option should look like NAME=VALUE.")
+    return name, _absolute(value) if name in ("database", "repos") and "://" not in value else value
+
+
+def _absolute(name: str) -> str:
+    return str(Path(name).absolute()) if name and Path(name).exists() else name

@@ -1,0 +1,147 @@
+"""What happens in a run of evolution. Batches, rounds and branches count from 1."""
+
+from typing import Literal
+
+from jumar.evolve.plan import Caps, Estimate
+from jumar.evolve.policy import Ruling, Standing
+from jumar.store.ledger import E, Event
+from jumar.store.runs import Journal
+from jumar.usage import Usage
+
+START = "h0"  # the starting harness, which is the baseline
+
+Role = Literal["repair", "exploration", "audit"]
+Marks = list[bool | None]  # one for each task; None where it has no usable gold
+
+
+class Began(Event):
+    type = "evolve.began"
+
+    source: str  # of the starting harness
+    tasks_digest: str
+    estimate: Estimate | None = None
+
+
+class CapsChanged(Event):
+    type = "evolve.caps-changed"
+
+    caps: Caps
+
+
+class InBatch(Event):
+    batch: int
+
+    @property
+    def subject(self) -> str:
+        return f"batch-{self.batch}"
+
+
+class BatchOpened(InBatch):
+    type = "evolve.batch-opened"
+
+    incumbent: str
+    tasks: dict[str, str]  # id: statement
+
+
+class Evaluated(Event):
+    """The traces are in a file, which the hash binds to the ledger."""
+
+    type = "evolve.evaluated"
+
+    file: str  # from the run's folder
+    sha256: str
+    candidate: str
+    tasks: int
+    faults: int
+
+    @property
+    def subject(self) -> str:
+        return self.file
+
+
+class Proposed(InBatch):
+    type = "evolve.proposed"
+
+    round: int
+    branch: int
+    role: Role
+    parent: str
+    revision: int  # of the agent's call
+    outcome: Literal["child", "unchanged", "refused", "failed"]
+    candidate: str | None = None  # a refused harness has an id too, so that it can be looked at
+    source: str = ""
+    reason: str = ""  # the proposer's, or why it was refused or failed
+
+    @property
+    def subject(self) -> str:
+        return f"call-{self.revision}"
+
+
+class Committed(InBatch):
+    type = "evolve.committed"
+
+    pool: list[str]  # the incumbent first
+    candidate: str
+    outcome: Literal["chosen", "kept", "unopposed", "judge-failed"]
+    reason: str
+    claimed_score: float | None = None
+    probes: list[str]
+    last_revision: int
+
+
+class Reviewed(InBatch):
+    type = "evolve.reviewed"
+
+    ruling: Ruling
+    why: str
+    standing: Standing
+    harness: str  # what goes on to the next batch
+    good: str  # the rollback pointer
+
+
+class GoldRead(InBatch):
+    type = "evolve.gold-read"
+
+    purpose: Literal["measurement", "rollback", "score", "proxies"]
+
+
+class Leak(Event):
+    """Held-out tasks whose gold a task of the stream shares."""
+
+    type = "evolve.leak"
+
+    tasks: list[str]
+
+    @property
+    def subject(self) -> str:
+        return "leak"
+
+
+class Measured(InBatch):
+    type = "evolve.measured"
+
+    marks: dict[str, Marks]  # by candidate: the pool and the baseline
+    best_of_n: Marks | None = None
+    draws: int | None = None
+
+
+class BatchClosed(InBatch):
+    """What the run had spent by then."""
+
+    type = "evolve.batch-closed"
+
+    solver: Usage
+    agent: Usage
+    seconds: float
+
+
+class RolledBack(Event):
+    type = "evolve.rolled-back"
+
+    harness: str
+    by: str
+
+
+def record_once(journal: Journal, event: E) -> E:
+    """A resumed run goes through its open batch again. Where the ledger has the event, that one stands."""
+    return journal.last(type(event), subject=event.subject) or journal.record(event)

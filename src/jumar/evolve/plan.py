@@ -1,0 +1,108 @@
+"""What a run is asked to do. The ledger keeps it, so that the run can be resumed."""
+
+import hashlib
+import json
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jumar.config import AgentSettings, Count, ModelSettings, Seconds, Settings
+from jumar.evolve.domains import Task
+from jumar.evolve.policy import Policy
+from jumar.guest import Limits
+from jumar.guest.protocol import MIB
+
+PROBES = 2  # that a judge may run in one batch
+ROUND_TRIP_CALLS = 2
+
+
+class Budget(Settings):
+    """What a harness may spend on one task. It is the same for all, so that none can win by spending."""
+
+    calls: Count = 8
+    seconds: Seconds = 90
+    memory_mib: Count = 2048
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            seconds=self.seconds,
+            memory_bytes=self.memory_mib * MIB,
+            calls=Limits.calls + self.calls,
+            budget={"llm": self.calls},
+        )
+
+
+class Caps(Settings):
+    """What the whole run may spend, on the solver and the agent together. Cached replies are free."""
+
+    calls: Count | None = None
+    tokens: Count | None = None
+    seconds: Seconds | None = None
+
+
+class Job(Settings):
+    """A harness, its tasks and its solver: all that scoring needs."""
+
+    domain: str
+    tasks: Path
+    limit: Count | None = None
+    options: dict[str, str] = {}
+    solver: ModelSettings
+    harness: str = "bare"  # a starter's name, or a file
+    budget: Budget = Budget()
+    caps: Caps = Caps()
+    workers: Count | None = None
+    scheduler: str | None = None
+    unconfined: bool = False
+
+
+class Plan(Job):
+    agent: AgentSettings
+    batch_size: Count = 10
+    branches: Count = 3
+    rounds: Count = 3
+    round_trip: bool = True
+    best_of_n: bool = False
+    held_out: Path | None = None
+    policy: Policy = Policy()
+    shuffle: int | None = None  # a seed for the order of the tasks
+    control_of: str | None = None  # the run that this one repeats in another order
+
+    def batches(self, tasks: Sequence[Task]) -> list[Sequence[Task]]:
+        if self.shuffle is not None:
+            tasks = random.Random(self.shuffle).sample(tasks, len(tasks))
+        return [tasks[start : start + self.batch_size] for start in range(0, len(tasks), self.batch_size)]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Upper bounds. The cache, and proposals that change nothing, make a run cheaper."""
+
+    tasks: int
+    batches: int
+    solves: int  # a solve is one harness on one task
+    solver_calls: int  # if each solve takes one call
+    most_solver_calls: int  # if each spends its whole budget
+    agent_calls: int
+
+
+def estimate(plan: Plan, tasks: int, held_out: int = 0) -> Estimate:
+    batches = math.ceil(tasks / plan.batch_size)
+    proposals = plan.branches * plan.rounds
+    judged = tasks * (1 + proposals)
+    baseline = tasks - min(plan.batch_size, tasks)  # on the first batch it is the incumbent
+    voted = judged if plan.best_of_n else 0
+    solves = judged + baseline + held_out * (batches + 1) + voted
+    round_trips = judged * ROUND_TRIP_CALLS * plan.round_trip
+    rolled_back, probed = baseline, tasks * PROBES
+    most = (solves + rolled_back + probed) * plan.budget.calls + round_trips
+    return Estimate(tasks, batches, solves, solves + round_trips, most, batches * (proposals + 1 + PROBES))
+
+
+def digest_of(tasks: Sequence[Task]) -> str:
+    """Names the tasks, and not their gold."""
+    facts = [[task.id, task.statement, dict(task.fields)] for task in tasks]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

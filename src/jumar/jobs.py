@@ -1,0 +1,76 @@
+"""Jobs on threads, which Ctrl-C or a deadline really stops."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from jumar.sandbox import interrupt
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+SECONDS_BEFORE_ANOTHER_THREAD = (
+    0.05  # quick jobs are over before more threads, and their sandboxes, would pay
+)
+SECONDS_TO_STOP = 2
+
+
+class Overdue(Exception):
+    """The deadline passed, and the jobs were stopped."""
+
+
+def run_all(
+    job: Callable[[T], R], items: Sequence[T], workers: int, deadline: float | None = None
+) -> list[R]:
+    """`job` of each item, in the items' order. `deadline` is on the clock of `time.monotonic`.
+
+    After a job fails no other begins. Those under way are paid for, so they finish before it is raised.
+    """
+    waiting = deque(enumerate(items))
+    results: dict[int, R] = {}
+    failures: list[BaseException] = []
+
+    def work() -> None:
+        while not failures:
+            try:
+                number, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[number] = job(item)
+            except BaseException as failure:
+                failures.append(failure)
+
+    threads: list[threading.Thread] = []
+    try:
+        while waiting and not failures and len(threads) < workers:
+            _join([], deadline)
+            threads.append(threading.Thread(target=work, daemon=True))  # none may hold up the exit
+            threads[-1].start()
+            threads[-1].join(SECONDS_BEFORE_ANOTHER_THREAD)
+        _join(threads, deadline)
+    except (KeyboardInterrupt, Overdue):
+        waiting.clear()
+        _stop(threads)
+        raise
+    if failures:
+        raise failures[0]
+    return [results[number] for number in range(len(items))]
+
+
+def _join(threads: Sequence[threading.Thread], deadline: float | None) -> None:
+    for thread in threads:
+        thread.join(None if deadline is None else max(deadline - time.monotonic(), 0))
+    if deadline is not None and time.monotonic() >= deadline:
+        raise Overdue
+
+
+def _stop(threads: Sequence[threading.Thread]) -> None:
+    """A thread that waits for a model cannot be woken, and is left behind."""
+    give_up = time.monotonic() + SECONDS_TO_STOP
+    for thread in threads:
+        while thread.is_alive() and time.monotonic() < give_up:
+            interrupt()  # again and again, for the job that was just starting its process
+            thread.join(0.1)
