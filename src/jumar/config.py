@@ -137,22 +137,31 @@ class OutputRules(Settings):
     dollars: list[str] = []
 
 
+def _plain_glob(pattern: str) -> str:
+    if "**" in pattern or not PurePosixPath(pattern).parts:
+        raise ValueError("should name files, with * but not **")
+    return pattern
+
+
+Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]  # fit to give to a process
+
+
 class AgentDefinition(Settings):
-    """An agent's command line, as data. `agents/known.toml` has six, and docs/agents.md explains the fields."""
+    """An agent's command line, as data. docs/agents.md explains the fields."""
 
     like: str | None = None
     run: Command | None = None
     acp: bool = False
-    confined: list[str] = []
-    unconfined: list[str] = []
-    model: str | None = None
-    model_flag: str = "--model"
-    args: list[str] = []
-    env: dict[str, str] = {}
-    pass_env: list[str] = []
-    writable: list[str] = []
-    droppings: list[RepositoryPath] = []
-    logins: list[str] = []
+    confined: list[Word] = []
+    unconfined: list[Word] = []
+    model: Word | None = None
+    model_flag: Word = "--model"
+    args: list[Word] = []
+    env: dict[Annotated[str, Field(pattern=r"^\w+$")], Word] = {}
+    pass_env: list[Word] = []
+    writable: list[Word] = []
+    droppings: list[Annotated[Word, AfterValidator(_inside), AfterValidator(_plain_glob)]] = []
+    logins: list[Word] = []
     how_to_install: str = ""
     how_to_log_in: str = ""
     output: OutputRules = OutputRules()
