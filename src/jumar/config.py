@@ -178,6 +178,7 @@ class Config(Settings):
     agents: dict[str, AgentDefinition] = {}
     reviewer: ModelSettings | None = None
     oracle: ModelSettings | None = None
+    runtime: ModelSettings | None = None
     solver: ModelSettings | None = None
 
     @field_validator("version", mode="before")

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from jumar.agents.protocol import Agent
     from jumar.repair.delivery import Applied
     from jumar.repair.plan import Plan
+    from jumar.sketch.workshop import Workshop
     from jumar.workspace.workspaces import Workspaces
 
 _AGENT_CHOICE = ("name", "command", "model")
@@ -108,10 +109,12 @@ class Project:
         """Judge the checkout as it is, by the checks and suite of `base`, by default HEAD."""
         from jumar.repair.plan import Plan
         from jumar.repair.planning import baseline, run_settings, with_checks
+        from jumar.sketch.check import approved_start
 
         with self.repository.trees.in_use():
             candidate = self.repository.snapshot()
             start, config, risks = baseline(self.repository, base, candidate, self.config)
+            start = approved_start(self.workshop, start, candidate)
             config = with_checks(config, self.repository, start, checks, check_timeout)
             plan = Plan.of(f"Verify against {base or 'HEAD'}", self.root, start, config)
             update = {
@@ -135,6 +138,11 @@ class Project:
             from jumar.evolve.runs import resume
 
             return resume(self, found, watch, agent=agent)
+        if found.started.method.startswith("sketch"):
+            from jumar.sketch.runs import resume as resume_sketch
+
+            developer = self.agent_settings(agent) if agent and agent.model_fields_set else None
+            return self.announce(resume_sketch(self.workshop, found, developer, watch))
         if found.started.method not in ("run", "verify"):
             raise UsageError(
                 "cannot-resume", f"Run {found.id} is a {found.started.method} run, which cannot be resumed."
@@ -191,12 +199,20 @@ class Project:
 
     def inbox(self) -> list[Decision]:
         """The decisions that wait for a person, oldest first."""
+        if any("sketch" in decision.raised.details for decision in self._history.inbox.pending()):
+            from jumar.sketch.decisions import lapse_stale
+
+            lapse_stale(self.workshop)
         return self._history.inbox.pending()
 
     def decide(
         self, decision: str, choice: str, *, text: str = "", expected: Any = None, by: str | None = None
     ) -> Decision:
         by = by or (self.checkout and self.checkout.user) or getpass.getuser()
+        if "sketch" in (found := self._history.inbox.find(decision)).raised.details:
+            from jumar.sketch.decisions import decide
+
+            return decide(self.workshop, found, choice, by=by, text=text, expected=expected)
         return self._history.inbox.decide(decision, choice, by=by, text=text, expected=expected)
 
     def verify_ledger(self, keys: Sequence[str | Path] = ()) -> int:
@@ -239,6 +255,13 @@ class Project:
         except OSError as error:
             raise UsageError("bad-config", f"Cannot read {CONFIG_FILE}: {error.strerror}.") from error
 
+    @property
+    def workshop(self) -> "Workshop":
+        """What the functions of `jumar.sketch` work in."""
+        from jumar.sketch.workshop import Workshop
+
+        return Workshop(self.repository, self.store, self.config)
+
     def workspaces(self, hidden: Sequence[Path] = ()) -> "Workspaces":
         from jumar.sandbox import choose_sandbox
         from jumar.workspace.workspaces import Workspaces
@@ -265,11 +288,13 @@ class Project:
         """The gate of a plan: its own checks, and those that the starting tree brings."""
         from jumar.admission.checks import CommandCheck
         from jumar.admission.gate import Gate
+        from jumar.sketch.check import with_sketches
 
-        checks = [CommandCheck(settings) for settings in plan.checks]
+        own = [CommandCheck(settings) for settings in plan.checks]
+        checks, suite = with_sketches(self.workshop, plan, own)
         if not checks:
             raise _no_checks()
-        return Gate(workspaces, journal, plan.start, checks, plan.suite, plan.terms)
+        return Gate(workspaces, journal, plan.start, checks, suite, plan.terms)
 
     def announce(self, result: Result) -> Result:
         """Call the user's `on_end` command, outside any sandbox. It cannot change the result."""

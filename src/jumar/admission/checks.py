@@ -21,7 +21,7 @@ class Check(Protocol):
     def settings(self) -> CheckSettings:
         """Its definition, which the suite hash covers."""
 
-    def run(self, stage: Stage, *, quick: bool, watch: Callable[[str], None]) -> CheckResult:
+    def run(self, stage: Stage, *, tree: str, quick: bool, watch: Callable[[str], None]) -> CheckResult:
         """Judge the staged tree. A fault that is not the tree's raises `Abstention`."""
 
 
@@ -29,7 +29,7 @@ class Check(Protocol):
 class CommandCheck:
     settings: CheckSettings
 
-    def run(self, stage: Stage, *, quick: bool, watch: Callable[[str], None]) -> CheckResult:
+    def run(self, stage: Stage, *, tree: str, quick: bool, watch: Callable[[str], None]) -> CheckResult:
         settings = self.settings
         command = settings.quick if quick and settings.quick else settings.run
         with self._service(stage):

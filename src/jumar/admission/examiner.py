@@ -63,7 +63,7 @@ class Examiner:
                     raise Abstention(stage.unmet.code, stage.unmet.message)
                 for check in checks:
                     self.journal.note(f"Running check {check.settings.name}")
-                    results.append(check.run(stage, quick=quick, watch=self.journal.note))
+                    results.append(check.run(stage, tree=tree, quick=quick, watch=self.journal.note))
             try:
                 left = slot.capture(new_files=False)
             except TooLarge:

@@ -19,6 +19,7 @@ COMMANDS = {
     "resume": "run:resume",
     "apply": "run:apply",
     "verify": "run:verify",
+    "sketch": "sketch:sketch",
     "evolve": "evolve:evolve",
     "status": "history:status",
     "log": "history:log",

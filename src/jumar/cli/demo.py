@@ -49,6 +49,16 @@ def demo(agent: AgentSettings, folder: Path | None, as_json: bool) -> None:
 @demo.command()
 @folder_option
 @json_option
+def sketch(folder: Path | None, as_json: bool) -> None:
+    """Watch a counterexample become a rule that outlives the code. Needs no key and no network."""
+    from jumar.cli.sketch.demo import show_demo
+
+    show_demo(empty_folder(folder), as_json)
+
+
+@demo.command()
+@folder_option
+@json_option
 def evolve(folder: Path | None, as_json: bool) -> None:
     """Watch a harness improve with no labels. Needs no key and no network."""
     from jumar.cli.evolve.demo import show_demo

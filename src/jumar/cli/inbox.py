@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
+from rich.console import RenderableType
 from rich.text import Text
 
 from jumar.cli.options import json_option, open_project
@@ -48,11 +49,18 @@ def decide(
     if as_json:
         print_json({"id": made.id, "run": made.run, **(made.closed.model_dump() if made.closed else {})})
     else:
-        say(f"Decided {made.id}: {choice}. Go on with `jumar resume {made.run}`.")
+        sketch = made.raised.details.get("sketch")
+        onward = f"sketch advance {sketch}" if sketch else f"resume {made.run}"
+        say(f"Decided {made.id}: {choice}. Go on with `jumar {onward}`.")
 
 
-def in_full(decision: Decision) -> Iterator[Text]:
+def in_full(decision: Decision) -> Iterator[RenderableType]:
     details = dict(decision.raised.details)
+    if "sketch" in details:
+        from jumar.cli.sketch import deciding
+
+        yield from deciding.in_full(decision)
+        return
     patch = details.pop("diff", "")
     yield _heading(decision)
     yield facts((name.replace("_", " ").capitalize(), _lines(value)) for name, value in details.items())

@@ -30,6 +30,10 @@ def told(method: str) -> list[type[Event]]:
         from jumar.cli.evolve.screen import TOLD
 
         return [RunStarted, *TOLD, Result]
+    if method.startswith("sketch"):
+        from jumar.cli.sketch import telling
+
+        return [RunStarted, *telling.TOLD, Raised, Decided, Result]
     return [RunStarted, AgentCalled, Step, Evidence, Refuted, Raised, Decided, Result]
 
 
@@ -42,6 +46,10 @@ def describe(event: Event) -> Text | None:
         from jumar.cli.evolve import screen
 
         return screen.describe(event)
+    if event.type.startswith("sketch."):
+        from jumar.cli.sketch import telling
+
+        return telling.describe(event)
     match event:
         case RunStarted():
             return plain(event.goal.strip().partition("\n")[0], "bold")
@@ -68,6 +76,10 @@ def summary(project: "Project", run: Run, result: Result) -> list[Text]:
         from jumar.cli.evolve import screen
 
         return list(screen.summary(result))
+    if run.started.method.startswith("sketch"):
+        from jumar.cli.sketch import telling
+
+        return telling.summary(result)
     details = result.details
     changes = details.get("suite_changes", {})
     rows: list[tuple[str, str | list[str]]] = [

@@ -1,0 +1,160 @@
+"""A sketch's decisions as a person sees them, in the inbox or in place at a terminal."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any, Self
+
+import click
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from jumar.cli.screen import coloured_diff, facts, plain, progress, say, table
+from jumar.cli.sketch import telling
+from jumar.errors import UsageError
+from jumar.sketch.cases import Case, shown
+from jumar.sketch.decisions import Answer, check_answer
+from jumar.store.inbox import Decision
+from jumar.store.ledger import Event
+from jumar.store.runs import Note
+from jumar.text import clip, printable
+
+_LONGEST_VALUE = 600
+_LATER = "later"
+# Choice: what it means, and what its text is for.
+_CHOICES = {
+    "defect": ("the sketch already says this, so only the code is wrong", ""),
+    "counterexample": ("the sketch lacks this rule, or has it wrong", "The general rule"),
+    "dismiss": ("the case is wrong, or out of scope", ""),
+    "approve": ("these words become policy", ""),
+    "reject": ("every file is restored, and the Developer hears why", "Why"),
+    "pass": ("each output follows from the sketch", ""),
+    "fail": ("one does not, and the Developer hears why", "Why"),
+    "answer": ("your answer is the Developer's only new authority", "Your answer"),
+}
+
+
+class Terminal(ExitStack):
+    """Shows progress, and sets it aside while a person decides."""
+
+    def __init__(self, user: str) -> None:
+        super().__init__()
+        self._user = user
+
+    def __enter__(self) -> Self:
+        self._watch = self.enter_context(progress(telling.describe))
+        return self
+
+    def watch(self, news: Event | Note) -> None:
+        self._watch(news)
+
+    def decide(self, decision: Decision) -> Answer | None:
+        self.close()
+        say("", *_shown(decision), "", *(_choice(choice, _CHOICES[choice][0]) for choice in decision.choices))
+        say(_choice(_LATER, "leave it in the inbox"))
+        try:
+            while True:
+                try:
+                    return self._ask(decision)
+                except UsageError as error:
+                    say(plain(error, "red"))
+        finally:
+            say("")
+            self.__enter__()
+
+    def _ask(self, decision: Decision) -> Answer | None:
+        typed = click.prompt("Your choice").strip().lower()
+        matches = [choice for choice in (*decision.choices, _LATER) if choice.startswith(typed)]
+        if len(matches) != 1:
+            raise UsageError(
+                "bad-choice", f"Type {', '.join(decision.choices)} or {_LATER}, or enough of one."
+            )
+        if (choice := matches[0]) == _LATER:
+            return None
+        case, text, expected = decision.raised.details.get("case") or {}, "", None
+        if label := _CHOICES[choice][1]:
+            rule = case.get("rule") if choice == "counterexample" else None
+            text = click.prompt(label, default=printable(rule) if rule else None)
+        if choice in ("defect", "counterexample"):
+            keep = " (Enter keeps the expected one)" if case.get("expected") else ""
+            expected = _parsed(
+                click.prompt(f"The right output, as JSON{keep}", default="", show_default=False)
+            )
+        check_answer(decision, choice, text, expected)
+        return Answer(choice, self._user, text, expected)
+
+
+def in_full(decision: Decision) -> Iterator[RenderableType]:
+    yield from _shown(decision)
+    if answer := decision.answer:
+        yield plain(f"\nDecided by {answer.by}: {answer.choice}. {answer.text}")
+        return
+    yield Text()
+    open_case = decision.raised.kind == "failure" and "expected" not in decision.raised.details["case"]
+    for choice in decision.choices:
+        text = f' --text "{label.upper()}"' if (label := _CHOICES[choice][1]) else ""
+        expected = " --expected JSON" if open_case and choice != "dismiss" else ""
+        yield plain(f"jumar decide {decision.id} {choice}{text}{expected}", "bold")
+        yield plain(f"    {_CHOICES[choice][0]}", "dim")
+
+
+def outcome_table(case: Case, output: dict[str, Any] | None) -> Table:
+    """Field by field, with those that differ marked."""
+    rows: list[list[object]] = [[f"input.{name}", _value(value), ""] for name, value in case.input.items()]
+    checked, output = case.checked, output or {}
+    for name in checked | output:
+        observed = _value(output[name]) if name in output else "(missing)"
+        differs = name in checked and (name not in output or output[name] != checked[name])
+        expected = (
+            _value(checked[name]) if name in checked else plain("not checked" if checked else "?", "dim")
+        )
+        rows.append([f"output.{name}", plain(observed, "red" if differs else ""), expected])
+    return table(["FIELD", "IS", "EXPECTED"], rows)
+
+
+def _shown(decision: Decision) -> Iterator[RenderableType]:
+    raised, details = decision.raised, decision.raised.details
+    yield Text.assemble((f"{decision.id}  {raised.kind}  ", "bold yellow"), plain(raised.summary), "\n")
+    if raised.kind == "failure":
+        yield outcome_table(Case.model_validate(details["case"]), details["observed"])
+    elif raised.kind == "sketch-change":
+        yield coloured_diff(details["diff"][details["diff"].find("@@") :])
+    elif raised.kind == "review":
+        yield plain(details["text"].rstrip() + "\n", "dim")
+        yield table(
+            ["CASE", "INPUT", "OUTPUT"],
+            ([o["id"], _value(o["input"]), _value(o["output"])] for o in details["outputs"]),
+        )
+    if notes := facts(_notes(raised.kind, details)):
+        yield Text("\n").append(notes)
+
+
+def _notes(kind: str, details: dict[str, Any]) -> Iterator[tuple[str, str | list[str]]]:
+    if kind == "failure" and details["observed"] is None:
+        yield "Error", "\n".join(details["problems"]).splitlines()
+    if kind == "question" and (case := details["case"]):
+        yield "Case", f"{case['id']}: {_value(case['input'])} must give {_value(case['expected'])}"
+    if advice := details.get("suggestion"):
+        yield "Oracle", [f"suggests {advice['choice']}: {advice['reason']}", advice["rule"]]
+    yield "No oracle", details.get("no_suggestion", "")
+    yield "Answers", [_value(answer) for answer in details.get("alternatives", [])]
+    yield "Your rule", details.get("rule", "")
+    yield "Removes", details.get("removed", [])
+    yield "Still fails", details.get("failing", [])
+    yield "Reviewer", [f"{d['id']}: {d['verdict']}. {d['reason']}" for d in details.get("doubts", [])]
+
+
+def _choice(name: str, meaning: str) -> Text:
+    return Text.assemble((f"  {name:<16}", "bold"), meaning)
+
+
+def _value(value: object) -> str:
+    return clip(shown(value), _LONGEST_VALUE)
+
+
+def _parsed(typed: str) -> Any:
+    try:
+        return json.loads(typed) if typed.strip() else None
+    except (ValueError, RecursionError) as error:
+        raise UsageError("bad-choice", f"That is not JSON: {error}.") from None

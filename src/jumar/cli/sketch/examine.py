@@ -1,0 +1,174 @@
+"""The sketch commands that look at a sketch as it stands."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from rich.text import Text
+
+from jumar import sketch
+from jumar.cli.options import json_option, open_project
+from jumar.cli.screen import facts, finish, plain, print_json, progress, say
+from jumar.cli.sketch import telling
+from jumar.cli.sketch.options import cases_option, name_argument, role_options
+from jumar.errors import UsageError
+from jumar.sketch.cases import Case, shown
+from jumar.sketch.events import Roles
+from jumar.sketch.history import History
+from jumar.text import clip, count
+
+if TYPE_CHECKING:
+    from jumar.project import Project
+    from jumar.sketch.report import GateReport
+
+
+@click.command()
+@name_argument
+@cases_option
+@click.option("--archive", is_flag=True, help="Every counterexample in force, not only the regression set.")
+@click.option(
+    "--junit", type=click.Path(path_type=Path, dir_okay=False), metavar="FILE", help="Also write JUnit XML."
+)
+@click.option("--record", is_flag=True, help="Keep the runtime model's replies with the archive.")
+@role_options("runtime")
+@json_option
+def gate(
+    project: "Project",
+    name: str,
+    cases: Path | None,
+    archive: bool,
+    junit: Path | None,
+    record: bool,
+    roles: Roles,
+    as_json: bool,
+) -> None:
+    """Run the projection on the regression set, or on other cases."""
+    if cases and (archive or record):
+        raise UsageError(
+            "bad-usage", "--archive and --record are about the archive, so they take no --cases."
+        )
+    workshop = project.workshop
+    if record:
+        from jumar.sketch.proposals import record_replies
+
+        record_replies(workshop, name, roles)
+    current = workshop.read(name)
+    History(workshop, name).notice(current)
+    chosen: Iterable[Case] | None = current.archive.standing.values() if archive else None
+    if cases:
+        chosen = sketch.CaseFile.checked(cases, current.comparison)
+    with sketch.run_gate(
+        workshop.runner(roles, [cases.resolve()] if cases else []), current, chosen
+    ) as report:
+        if junit:
+            junit.parent.mkdir(parents=True, exist_ok=True)
+            with junit.open("w", encoding="utf-8") as file:
+                report.write_junit(file)
+        report.write_json(sys.stdout) if as_json else say(*_gate_lines(report))
+    raise click.exceptions.Exit(0 if report.green else 1)
+
+
+@click.command()
+@name_argument
+@role_options("reviewer", "runtime")
+@json_option
+def audit(project: "Project", name: str, roles: Roles, as_json: bool) -> None:
+    """Review the code against the sketch and its anchors, and find what no case guards."""
+    with progress(telling.describe) as watch:
+        result = sketch.audit(project.workshop, name, roles, watch=watch)
+    finish(result, as_json, telling.summary)
+
+
+@click.command()
+@name_argument
+@role_options("runtime")
+@click.option("--apply", is_flag=True, help="Make it the regression set. The archive keeps every case.")
+@json_option
+def curate(project: "Project", name: str, roles: Roles, apply: bool, as_json: bool) -> None:
+    """Find a small regression set that still rejects every known wrong projection."""
+    with progress(telling.describe) as watch:
+        result = sketch.curate(project.workshop, name, roles, apply=apply, watch=watch)
+    finish(result, as_json, telling.summary)
+
+
+@click.command()
+@name_argument
+@click.argument("about", required=False)
+@json_option
+def why(name: str, about: str | None, as_json: bool) -> None:
+    """Show where each clause came from. ABOUT is a line number, some words, or a counterexample."""
+    story = sketch.why(open_project().workshop, name, about)
+    print_json(story) if as_json else say(*_story(story, everything=about is None))
+
+
+@click.command()
+@name_argument
+@json_option
+def export(name: str, as_json: bool) -> None:
+    """Write the sketch's provenance to .oh/knowledge/NAME."""
+    from jumar.sketch.knowledge import export as write
+
+    project = open_project()
+    files = [path.relative_to(project.root) for path in write(project.workshop.read(name), project.root)]
+    if as_json:
+        print_json({"sketch": name, "files": files})
+    else:
+        say(f"Wrote {count(len(files), 'file')} to {files[0].parent}.")
+
+
+def _gate_lines(report: "GateReport") -> Iterator[Text]:
+    for outcome in [] if report.load_error else report.failures:
+        yield Text.assemble(("fails  ", "red"), plain(outcome.case.id, "bold"))
+        problems = [line for problem in outcome.problems for line in problem.splitlines()]
+        yield facts([("Input", clip(shown(outcome.case.input), 300)), ("Problem", problems)])
+    if not report.load_error and (more := report.total - report.passed - len(report.failures)):
+        yield plain(f"and {more:,} more; --json lists them all.")
+    if report.load_error:
+        yield plain(report.load_error, "red")
+    for one, other in report.contradictions:
+        advice = f"Keep one: jumar sketch retire {report.name} ID --text WHY"
+        yield plain(f"The counterexamples {one} and {other} contradict each other. {advice}", "red")
+    apart = "" if report.replayed is None else f" (replay {report.replayed:,}, compare {report.compared:,})"
+    tally = f"{report.passed:,} of {count(report.total, 'case')} pass{apart}."
+    yield plain(tally if report.total else "The regression set is empty.", "green" if report.green else "red")
+
+
+def _story(story: dict[str, Any], *, everything: bool) -> Iterator[Text]:
+    entries = {entry["key"]: entry for entry in story["counterexamples"]}
+    for clause in story["clauses"]:
+        yield Text.assemble((f"{clause['line']:>4}  ", "dim"), plain(clause["text"]))
+        for entry in (entries[key] for key in clause["counterexamples"] if key in entries):
+            yield plain(f"      from {entry['id']}, approved by {entry['approved']['by']}", "cyan")
+        if (since := clause["since"]) and since["origin"] == "outside":
+            yield plain(f"      edited outside Jumar, in generation {since['generation']}", "yellow")
+        elif not everything and not clause["counterexamples"]:
+            yield plain("      No counterexample stands behind this clause.", "dim")
+    for entry in entries.values():
+        yield Text.assemble("\n", plain(entry["id"], "bold"), plain(f"  {entry['file']}", "dim"))
+        yield facts(_entry_facts(entry))
+    if everything and story["generations"]:
+        yield Text("\n").join([Text(), *map(telling.generation_line, story["generations"])])
+
+
+def _entry_facts(entry: dict[str, Any]) -> list[tuple[str, str]]:
+    def approval(given: dict[str, str] | None) -> str:
+        return f"{given['by']}, {given['at'][:10]}. {given['why']}".strip() if given else ""
+
+    status = {"regression": "in the regression set", "archived": "in force, outside the regression set"}
+    return [
+        ("Rule", entry["rule"]),
+        ("Leaves open", entry["leaves_open"]),
+        ("Input", clip(shown(entry["input"]), 300)),
+        ("Was", clip(shown(entry["observed"]), 300)),
+        ("Must be", clip(shown(entry["expected"]), 300)),
+        ("Approved", approval(entry["approved"])),
+        ("Wording", approval(entry["sketch_approved"])),
+        ("Generations", ", ".join(map(str, entry["generations"]))),
+        (
+            "Status",
+            f"superseded by {by}" if (by := entry["superseded_by"]) else status.get(entry["status"], ""),
+        ),
+        ("Retired", approval(entry["retired"])),
+    ]

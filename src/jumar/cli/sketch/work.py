@@ -1,0 +1,173 @@
+"""The sketch commands that call the Developer or change what is in force."""
+
+import getpass
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from pydantic import ValidationError
+
+from jumar import sketch
+from jumar.cli.options import COUNT, json_option, open_project
+from jumar.cli.screen import finish, print_json, progress, say
+from jumar.cli.sketch import telling
+from jumar.cli.sketch.deciding import Terminal, in_full, outcome_table
+from jumar.cli.sketch.options import cases_option, name_argument, role_options
+from jumar.errors import UsageError, explain
+from jumar.sketch.cases import digest
+from jumar.sketch.events import Roles
+from jumar.verdict import Verdict
+
+if TYPE_CHECKING:
+    from jumar.project import Project
+
+
+@click.command()
+@name_argument
+@click.option(
+    "--projection", multiple=True, metavar="PATH", help="A file that the Developer writes. Repeatable."
+)
+@click.option(
+    "--anchor", "anchors", multiple=True, metavar="PATH", help="A file that it must keep. Repeatable."
+)
+@click.option("--entry", metavar="MODULE:FUNCTION", help="The Python function that takes a case.")
+@click.option("--command", metavar="CMD", help="Or any program: a JSON line in, a JSON line out.")
+@json_option
+def init(name: str, as_json: bool, **settings: Any) -> None:
+    """Start a sketch in sketches/NAME."""
+    from jumar.sketch.starter import init as start
+
+    root = open_project().repository.root
+    text, config = (str(path.relative_to(root)) for path in start(root, name, **settings))
+    if as_json:
+        print_json({"sketch": name, "files": [text, config]})
+        return
+    say(
+        f"Wrote {text} and {config}.",
+        "Fill in the sketch, and put cases in a file, one to a line:",
+        '  {"id": "small", "input": {"amount": 10}, "expected": {"fee": 1}}',
+        f"Then: jumar sketch advance {name} --cases cases.jsonl --agent NAME",
+    )
+
+
+@click.command()
+@name_argument
+@cases_option
+@role_options("developer", "reviewer", "oracle", "runtime")
+@json_option
+def advance(project: "Project", name: str, cases: Path | None, roles: Roles, as_json: bool) -> None:
+    """Go on until every case passes or a person is needed.
+
+    Each accepted generation is written to the work tree, uncommitted.
+    """
+    at_terminal = not as_json and sys.stdin.isatty() and sys.stdout.isatty()
+    with Terminal(_user(project)) as terminal:
+        person = terminal.decide if at_terminal else None
+        result = sketch.advance(project.workshop, name, cases, roles, person=person, watch=terminal.watch)
+    finish(project.announce(result), as_json, telling.summary)
+
+
+@click.command()
+@name_argument
+@click.option("--input", "given", required=True, metavar="JSON", help="The input's fields.")
+@click.option("--expected", metavar="JSON", help="The right output. Without it, a person is asked.")
+@click.option("--id", "identity", metavar="ID", help="A name for the case.")
+@click.option("--dry-run", is_flag=True, help="Only show what the projection gives.")
+@role_options("runtime")
+@json_option
+def add(
+    project: "Project",
+    name: str,
+    given: str,
+    expected: str | None,
+    identity: str | None,
+    dry_run: bool,
+    roles: Roles,
+    as_json: bool,
+) -> None:
+    """Try one case, and bring it to the inbox unless it passes."""
+    case, decision = _case(identity, given, expected), None
+    if dry_run:
+        outcome = sketch.try_case(project.workshop, name, case, roles)
+    else:
+        proposal = sketch.propose(project.workshop, name, case, "command line", roles)
+        outcome, decision = proposal.outcome, proposal.decision
+    if as_json:
+        print_json(outcome.as_json() | {"decision": decision and decision.id})
+    elif decision:
+        say(*in_full(decision))
+    else:
+        say(
+            outcome_table(case, outcome.output),
+            *outcome.problems,
+            *(["It passes."] if outcome.passed else []),
+        )
+    verdict = Verdict.ESCALATED if decision else Verdict.REJECTED if outcome.problems else Verdict.ADMITTED
+    raise click.exceptions.Exit(verdict.exit_code)
+
+
+@click.command()
+@name_argument
+@role_options("developer", "reviewer", "runtime")
+@click.option("--apply", is_flag=True, help="Replace the projection, if the new one has lost nothing.")
+@json_option
+def regenerate(project: "Project", name: str, roles: Roles, apply: bool, as_json: bool) -> None:
+    """Make the code anew from the sketch alone, and name the rules that were lost."""
+    with progress(telling.describe) as watch:
+        result = sketch.regenerate(project.workshop, name, roles, apply=apply, watch=watch)
+    finish(result, as_json, telling.summary)
+
+
+@click.command()
+@name_argument
+@cases_option
+@role_options("developer", "runtime")
+@click.option(
+    "--projections", type=click.IntRange(1, 20), default=3, metavar="N", help="How many to make (3)."
+)
+@click.option("--inputs", type=COUNT, default=500, metavar="N", help="How many variations to try (500).")
+@json_option
+def holes(
+    project: "Project", name: str, cases: Path | None, roles: Roles, as_json: bool, **sizes: Any
+) -> None:
+    """Find inputs that the sketch leaves open, and bring them to the inbox."""
+    with progress(telling.describe) as watch:
+        result = sketch.holes(project.workshop, name, cases, roles, watch=watch, **sizes)
+    finish(result, as_json, telling.summary)
+
+
+@click.command()
+@name_argument
+@click.argument("counterexample", metavar="ID")
+@click.option("--text", required=True, help="Why it no longer holds.")
+@click.option("--by", metavar="NAME", help="Who decides (git's user.name).")
+@json_option
+def retire(name: str, counterexample: str, text: str, by: str | None, as_json: bool) -> None:
+    """Take a counterexample out of force. It stays in the archive."""
+    from jumar.sketch.proposals import retire as take_out
+
+    project = open_project()
+    finish(
+        take_out(project.workshop, name, counterexample, by=by or _user(project), why=text),
+        as_json,
+        telling.summary,
+    )
+
+
+def _user(project: "Project") -> str:
+    return project.repository.user or getpass.getuser()
+
+
+def _case(identity: str | None, given: str, expected: str | None) -> "sketch.Case":
+    fields = {}
+    for name, text in (("input", given), ("expected", expected or "null")):
+        try:
+            fields[name] = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise UsageError("bad-usage", f"--{name} is not JSON: {error}.") from None
+    try:
+        return sketch.Case(id=identity or f"case-{digest(given)[:6]}", **fields)
+    except ValidationError as error:
+        raise UsageError("bad-usage", f"--{explain(error)}.") from None

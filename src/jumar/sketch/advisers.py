@@ -1,0 +1,77 @@
+"""The models that advise: the specification oracle, the reviewer and the auditor. None has authority."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from jumar.models.protocol import Model, Query
+from jumar.models.replies import parse_reply
+from jumar.sketch.cases import digest, shown
+from jumar.sketch.definition import Sketch
+from jumar.sketch.events import Consulted
+from jumar.sketch.gate import Outcome
+from jumar.store.runs import Journal
+from jumar.templates import render
+
+
+class Suggestion(BaseModel):
+    choice: Literal["defect", "counterexample", "dismiss"]
+    reason: str = ""
+    rule: str = ""
+    leaves_open: str = ""
+
+
+class Review(BaseModel):
+    reason: str = ""
+    verdict: Literal["pass", "fail", "needs-authority"]
+
+
+class Audit(BaseModel):
+    style: list[str] = []
+    unstated: list[str] = []
+
+
+_FORMS: dict[str, type[BaseModel]] = {"oracle": Suggestion, "reviewer": Review, "auditor": Audit}
+
+
+@dataclass(frozen=True)
+class Adviser:
+    model: Model
+    journal: Journal
+
+    def suggest(self, sketch: Sketch, outcome: Outcome) -> dict[str, Any] | None:
+        return self._consult("oracle", sketch=sketch, outcome=outcome)
+
+    def review(self, sketch: Sketch, outcomes: list[Outcome]) -> list[dict[str, Any]]:
+        """Its doubts. It sees each input and output, and never what was approved."""
+        doubts = []
+        for outcome in outcomes:
+            opinion = self._consult(
+                "reviewer", sketch=sketch, input=outcome.case.input, output=outcome.output
+            )
+            review = opinion or {"verdict": "unreadable", "reason": "The reviewer's reply could not be read."}
+            if review["verdict"] != "pass":
+                doubts.append({"id": outcome.case.id, **review})
+        return doubts
+
+    def audit(self, sketch: Sketch) -> Audit | None:
+        anchors, projection = sketch.texts(sketch.anchors), sketch.texts(sketch.projection)
+        opinion = self._consult("auditor", sketch=sketch, anchors=anchors, projection=projection)
+        return None if opinion is None else Audit.model_validate(opinion)
+
+    def _consult(
+        self, role: Literal["oracle", "reviewer", "auditor"], **values: Any
+    ) -> dict[str, Any] | None:
+        prompt = render(f"sketch/prompts/{role}.md", shown=shown, **values)
+        about, form = digest(self.model.name, prompt), _FORMS[role]
+        if recorded := self.journal.last(Consulted, subject=about):
+            return recorded.opinion
+        self.journal.note(f"Asking the {role}, {self.model.name}")
+        reply = self.model.complete(Query(prompt, schema=form.model_json_schema()))
+        parsed = parse_reply(reply.text, form)
+        opinion = parsed.model_dump() if parsed else None
+        self.journal.record(
+            Consulted(role=role, about=about, model=self.model.name, opinion=opinion, usage=reply.usage)
+        )
+        return opinion

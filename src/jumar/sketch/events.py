@@ -1,0 +1,172 @@
+"""What a sketch's runs record. The events about a sketch as a whole have its name as their subject."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from jumar.config import AgentSettings, ModelSettings
+from jumar.sketch.cases import Case
+from jumar.store.ledger import Event
+from jumar.text import conceal, reveal
+from jumar.usage import Usage
+from jumar.verdict import Reason
+
+METHOD = "sketch"
+
+Origin = Literal[
+    "adopted",
+    "outside",
+    "generated",
+    "defect",
+    "counterexample",
+    "regenerated",
+    "curated",
+    "retired",
+    "recorded",
+]
+
+
+class Roles(BaseModel):
+    """Who takes part. A role that is left out comes from the open run, or else from `jumar.toml`."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    developer: AgentSettings | None = None
+    reviewer: ModelSettings | None = None
+    oracle: ModelSettings | None = None
+    runtime: ModelSettings | None = None
+
+    def over(self, fallback: "Roles") -> "Roles":
+        return Roles(**{role: settings or getattr(fallback, role) for role, settings in self})
+
+
+class Sitting(Event):
+    """`advance` begins, or goes on."""
+
+    type = "sketch.sitting"
+
+    concealed_roles: str  # JSON, without any key that a command line held
+    cases: Path | None  # where they came from; the run keeps a copy
+
+    @classmethod
+    def of(cls, roles: Roles, cases: Path | None) -> "Sitting":
+        return cls(concealed_roles=conceal(roles.model_dump_json(exclude_defaults=True)), cases=cases)
+
+    @property
+    def roles(self) -> Roles:
+        return Roles.model_validate_json(reveal(self.concealed_roles))
+
+
+class _AboutSketch(Event):
+    sketch: str
+    checkout: Path  # linked worktrees share one ledger
+
+    @property
+    def subject(self) -> str:
+        return self.sketch
+
+
+class Generation(_AboutSketch):
+    """A state of the sketch's files in the work tree, and how it came about."""
+
+    type = "sketch.generation"
+
+    number: int
+    origin: Origin
+    tree: str  # of the sketch's files alone
+    before: str | None  # likewise
+    head: str | None  # the commit that was checked out
+    changed: list[str] = []
+    case: str | None = None
+    counterexample: str | None = None  # its key
+    by: str = ""
+
+
+class Writing(_AboutSketch):
+    """Comes before the files change, so that a crash cannot make Jumar's work look like a hand edit."""
+
+    type = "sketch.writing"
+
+    generation: Generation
+
+
+class Proposed(_AboutSketch):
+    """A case raised outside `advance`, which takes it up once it is decided."""
+
+    type = "sketch.proposed"
+
+    case: Case
+    decision: str
+    source: str
+    alternatives: list[Any] = []
+
+
+class Settled(_AboutSketch):
+    """A failing case has been dealt with."""
+
+    type = "sketch.settled"
+
+    claim: str  # of the case as it came
+    case: Case  # as corrected
+    choice: Literal["defect", "counterexample", "dismiss", "covered"]
+    wording: str
+    proposal: str | None = None  # the decision that the case was proposed with
+
+
+class Covered(Event):
+    """Cases that passed when they were revealed. The Developer never sees them."""
+
+    type = "sketch.covered"
+
+    tree: str
+    cases: list[str]
+
+
+class CycleOpened(Event):
+    type = "sketch.cycle-opened"
+
+    number: int
+    base: str
+    first_revision: int
+    case: Case | None  # None where there is no projection, or none that loads
+    proposal: Proposed | None = None
+
+
+class CycleClosed(Event):
+    type = "sketch.cycle-closed"
+
+    number: int
+    why: Literal["accepted", "dismissed", "covered", "lapsed", "spent"]
+
+
+class Attempt(Event):
+    """What became of one call of the Developer."""
+
+    type = "sketch.attempt"
+
+    sketch: str
+    revision: int
+    tree: str | None = None  # the candidate, where it reached the gate
+    failed: list[str] = []  # the cases that it failed there
+    setback: Reason | None = None  # None where it was accepted
+
+    @property
+    def subject(self) -> str:
+        return self.sketch
+
+
+class Consulted(Event):
+    """A model's opinion, which has no authority."""
+
+    type = "sketch.consulted"
+
+    role: Literal["oracle", "reviewer", "auditor"]
+    about: str
+    model: str
+    opinion: dict[str, Any] | None  # None where the reply could not be read
+    usage: Usage
+
+    @property
+    def subject(self) -> str:
+        return self.about

@@ -1,0 +1,163 @@
+"""Finds gaps in a sketch: inputs on which projections that were made from it independently disagree."""
+
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from jumar.agents.protocol import Agent
+from jumar.errors import Abstention, Halt, UsageError
+from jumar.sketch.casefiles import CaseFile
+from jumar.sketch.cases import Case, digest
+from jumar.sketch.clauses import clauses_of
+from jumar.sketch.compare import Comparison
+from jumar.sketch.decisions import Desk
+from jumar.sketch.definition import Sketch
+from jumar.sketch.developer import Developer
+from jumar.sketch.events import Roles, Settled
+from jumar.sketch.gate import Gate, Outcome, Runner
+from jumar.sketch.history import History
+from jumar.sketch.proposals import raise_case
+from jumar.sketch.regeneration import rebuild
+from jumar.sketch.runs import end_run, known_cases, start_run
+from jumar.sketch.variations import Input, simpler, variations
+from jumar.sketch.workshop import Workshop
+from jumar.store.runs import Result, Watcher, unwatched
+from jumar.text import count
+from jumar.verdict import Reason, Verdict
+
+MOST_SEEDS = 200
+MOST_HOLES = 5  # more would mostly be the same gap again
+MOST_SHRINKS = 200
+
+
+@dataclass(frozen=True)
+class Jury:
+    """Projections that are all asked the same."""
+
+    gates: Sequence[Gate]
+    fields: frozenset[str]  # those that some case checks; the rest are the code's own affair
+    comparison: Comparison
+
+    def ask(self, given: Input) -> list[Outcome]:
+        case = Case(id=f"hole-{digest(given)[:6]}", input=given)
+        return [gate.one(case) for gate in self.gates]
+
+    def split(self, given: Input) -> tuple[tuple[int, bool], ...] | None:
+        """Who sides with whom, and who fails. None where all agree."""
+        answers = [self.answer(outcome) for outcome in self.ask(given)]
+        sides = [next(n for n, other in enumerate(answers) if self._agree(each, other)) for each in answers]
+        return tuple((side, answers[side] is None) for side in sides) if any(sides) else None
+
+    def answer(self, outcome: Outcome) -> dict[str, Any] | None:
+        return (
+            None if outcome.output is None else {k: v for k, v in outcome.output.items() if k in self.fields}
+        )
+
+    def shrink(self, given: Input) -> Input:
+        split, tries = self.split(given), iter(range(MOST_SHRINKS))
+        while smaller := next(
+            (s for s, _ in zip(simpler(given), tries, strict=False) if self.split(s) == split), None
+        ):
+            given = smaller
+        return given
+
+    def disputed(self, inputs: Sequence[tuple[str, Input]]) -> list[Input]:
+        """One shrunk input for each way of disagreeing."""
+        first: dict[object, Input] = {}
+        for varied, given in inputs:
+            if len(first) < 4 * MOST_HOLES and (split := self.split(given)):
+                first.setdefault((varied, split), given)
+        return list({digest(small): small for small in map(self.shrink, first.values())}.values())
+
+    def _agree(self, one: dict[str, Any] | None, other: dict[str, Any] | None) -> bool:
+        if one is None or other is None:
+            return one is other
+        return one.keys() == other.keys() and not self.comparison.differences(one, other)
+
+
+def holes(
+    workshop: Workshop,
+    name: str,
+    cases: Path | None = None,
+    roles: Roles | None = None,
+    *,
+    projections: int = 3,
+    inputs: int = 500,
+    agent: Agent | None = None,
+    watch: Watcher = unwatched,
+) -> Result:
+    """Raises each hole as a `failure` decision. The work tree is left alone."""
+    sketch, proposer = workshop.read(name), agent or workshop.developer(roles)
+    if cases:
+        workshop.require_unseen(sketch, cases)
+    given = CaseFile.checked(cases, sketch.comparison) if cases else known_cases(workshop, name)
+    seeds = [*sketch.archive.standing.values(), *islice(given, MOST_SEEDS)]
+    if not seeds:
+        raise UsageError(
+            "no-cases", f"No input of {name} is known yet, so none can be varied. Give some with --cases."
+        )
+    hidden = [cases.resolve()] if cases else []
+    with workshop.workspaces(hidden) as workspaces, start_run(workshop, name, "holes", watch) as journal:
+        desk, runner = Desk(workshop, journal), workshop.runner(roles, hidden)
+        try:
+            jurors = _jurors(Developer(lambda: proposer, workspaces, journal), runner, sketch, projections)
+            tried = list(islice(variations([case.input for case in seeds], _numbers(sketch.text)), inputs))
+            journal.note(f"Trying {count(len(tried), 'input')}")
+            with ExitStack() as stack:
+                fields = frozenset(field for case in seeds for field in case.checked)
+                jury = Jury(
+                    [stack.enter_context(runner.gate(each)) for each in jurors], fields, sketch.comparison
+                )
+                found = _raise_all(desk, sketch, jury, jury.disputed(tried))
+        except Halt as halt:
+            return end_run(workshop, journal, halt.verdict, halt.reason, {"holes": []})
+        details = {"holes": found, "projections": len(jurors), "inputs": len(tried)}
+        scope = f"{len(jurors)} projections on {count(len(tried), 'input')}"
+        if found:
+            reason = Reason("holes-found", f"Found {count(len(found), 'gap')} in the sketch, by {scope}.")
+            return end_run(
+                workshop, journal, Verdict.ESCALATED, reason, details | {"decision": found[0]["decision"]}
+            )
+        return end_run(
+            workshop, journal, Verdict.ADMITTED, Reason("no-holes", f"No gap shows in {scope}."), details
+        )
+
+
+def _jurors(developer: Developer, runner: Runner, sketch: Sketch, number: int) -> list[Sketch]:
+    """The working projection and new ones. One that breaks a known rule says nothing about unknown ones."""
+    rebuilt = [rebuild(developer, runner, sketch) for _ in range(number)]
+    jurors = [each.sketch for each in rebuilt if all(outcome.passed for outcome in each.outcomes)]
+    with runner.gate(sketch) as gate:
+        jurors = jurors if gate.load_error() else [sketch, *jurors]
+    if len(jurors) < 2:
+        message = (
+            "Too few projections pass the archive to compare. `jumar sketch regenerate` names the lost rules."
+        )
+        raise Abstention("too-few-projections", message)
+    return jurors
+
+
+def _raise_all(desk: Desk, sketch: Sketch, jury: Jury, disputed: list[Input]) -> list[dict[str, Any]]:
+    settled = (entry.event for entry in History(desk.workshop, sketch.name).entries(Settled))
+    dismissed = [each.case.input for each in settled if each.choice == "dismiss"]
+    found = []
+    for given in [each for each in disputed if each not in dismissed][:MOST_HOLES]:
+        outcomes = jury.ask(given)
+        said = [
+            jury.answer(each) if each.output is not None else each.error.strip().rpartition("\n")[2]
+            for each in outcomes
+        ]
+        answers = list({digest(answer): answer for answer in said}.values())
+        decision = raise_case(desk, sketch, outcomes[0], "holes", answers)
+        found.append({"input": given, "outputs": answers, "decision": decision.id})
+    return found
+
+
+def _numbers(text: str) -> list[float]:
+    """A sketch's numbers are where its boundaries are likely to be."""
+    found = re.findall(r"\d{1,15}(?:\.\d+)?", " ".join(clause.text for clause in clauses_of(text)))
+    return [float(number) if "." in number else int(number) for number in dict.fromkeys(found)][:20]

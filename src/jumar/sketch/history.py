@@ -1,0 +1,101 @@
+"""A sketch's generations. Every write to its files goes through here, and every other edit is noticed here."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from jumar.errors import UsageError
+from jumar.sketch.definition import Sketch
+from jumar.sketch.events import Generation, Origin, Proposed, Settled, Writing
+from jumar.sketch.workshop import Workshop
+from jumar.store.ledger import E, Entry
+from jumar.store.runs import Journal
+from jumar.workspace.apply import apply_change
+from jumar.workspace.git import nul_separated
+from jumar.workspace.merge import Conflict
+
+
+@dataclass(frozen=True)
+class History:
+    workshop: Workshop
+    name: str
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The fields that say which sketch an event is about."""
+        return {"sketch": self.name, "checkout": self.workshop.checkout.root}
+
+    def entries(self, *kinds: type[E]) -> list[Entry[E]]:
+        found = self.workshop.store.ledger.entries(*kinds, subject=self.name)
+        return [entry for entry in found if vars(entry.event)["checkout"] == self.workshop.checkout.root]
+
+    def generations(self) -> list[Entry[Generation]]:
+        return self.entries(Generation)
+
+    def proposals(self) -> list[Proposed]:
+        """Those that `advance` has yet to settle."""
+        settled = {entry.event.proposal for entry in self.entries(Settled)}
+        return [entry.event for entry in self.entries(Proposed) if entry.event.decision not in settled]
+
+    def notice(self, sketch: Sketch, journal: Journal | None = None) -> None:
+        """Record the files as they stand, if Jumar did not leave them so. Without `journal`, only as an edit."""
+        kinds: tuple[type[Generation | Writing], ...] = (Generation, Writing)
+        with self.workshop.store.ledger.transaction():
+            entries = self.entries(*kinds)
+            known = [entry.event for entry in entries if isinstance(entry.event, Generation)]
+            if known and known[-1].tree == sketch.tree:
+                return
+            if (
+                entries
+                and isinstance(last := entries[-1].event, Writing)
+                and last.generation.tree == sketch.tree
+            ):
+                generation = last.generation
+            elif known:
+                generation = self._generation("outside", known[-1].tree, sketch)
+            else:
+                generation = self._generation("adopted", None, sketch)
+            if journal or entries:
+                journal = journal or self.workshop.store.runs.journal(entries[-1].run)
+                sketch.trees.keep(journal.run, sketch.tree)
+                journal.record(generation)
+
+    def next_number(self, sketch: Sketch) -> int:
+        """A fresh clone has no ledger, and counts on from its archive."""
+        known = [entry.event.number + 1 for entry in self.generations()]
+        return max([0, *known, *(entry.generation or 0 for entry in sketch.archive.entries.values())])
+
+    def write(self, journal: Journal, base: Sketch, target: Sketch, origin: Origin, **about: Any) -> None:
+        """Bring the work tree from `base` to `target`, provided that it still is at `base`."""
+        checkout = self.workshop.checkout
+        if self.workshop.read(self.name).tree != base.tree:
+            raise Conflict("conflict", f"The files of {self.name} changed meanwhile. Nothing was written.")
+        self._require_unignored([path for path in target.files if path not in base.files])
+        self.notice(base, journal)
+        generation = self._generation(origin, base.tree, target).model_copy(update=about)
+        checkout.trees.keep(journal.run, target.tree)
+        journal.record(Writing(generation=generation, **self.about))
+        apply_change(checkout, base.tree, target.tree)
+        self.notice(target, journal)
+
+    def _generation(self, origin: Origin, before: str | None, sketch: Sketch) -> Generation:
+        changes = sketch.trees.changes(before, sketch.tree) if before and sketch.trees.has(before) else []
+        return Generation(
+            number=self.next_number(sketch),
+            origin=origin,
+            tree=sketch.tree,
+            before=before,
+            head=self.workshop.checkout.head,
+            changed=[change.path for change in changes],
+            **self.about,
+        )
+
+    def _require_unignored(self, paths: list[str]) -> None:
+        """Jumar would write such a file, and then never see it."""
+        found = self.workshop.checkout.git.attempt(
+            "check-ignore", "-z", "--stdin", stdin=nul_separated(paths)
+        )
+        if found.stdout:
+            path = found.stdout.partition(b"\0")[0].decode(errors="replace")
+            raise UsageError(
+                "sketch-ignored", f"Git ignores {path}, which belongs to a sketch. Stop ignoring it."
+            )

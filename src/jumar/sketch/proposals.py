@@ -1,0 +1,98 @@
+"""Single cases, outside `advance`: trying an input, raising it for a person, and retiring an old one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from jumar.errors import UsageError
+from jumar.sketch.archive import Approval
+from jumar.sketch.cases import Case
+from jumar.sketch.decisions import Desk, failure_of
+from jumar.sketch.definition import Sketch
+from jumar.sketch.events import Proposed, Roles
+from jumar.sketch.gate import Outcome
+from jumar.sketch.history import History
+from jumar.sketch.ruling import amended, recording
+from jumar.sketch.runs import end_run, start_run
+from jumar.sketch.workshop import Workshop
+from jumar.store.inbox import Decision
+from jumar.store.runs import Result, unwatched
+from jumar.text import count, some
+from jumar.verdict import Reason, Verdict
+
+
+@dataclass(frozen=True)
+class Proposal:
+    outcome: Outcome
+    decision: Decision | None  # None where the case passes, so that there is nothing to decide
+
+
+def try_case(workshop: Workshop, name: str, case: Case, roles: Roles | None = None) -> Outcome:
+    """Run the projection on one case, which need not expect anything. Nothing is recorded."""
+    return workshop.runner(roles).run(workshop.read(name), [case])[0]
+
+
+def propose(workshop: Workshop, name: str, case: Case, source: str, roles: Roles | None = None) -> Proposal:
+    """Bring a case to the inbox, unless it passes. Anyone may: only a person's decision makes it count."""
+    sketch = workshop.read(name)
+    (outcome,) = workshop.runner(roles).run(sketch, [case])
+    if outcome.passed:
+        return Proposal(outcome, None)
+    if decision := _already_raised(workshop, name, case):
+        return Proposal(outcome, decision)
+    with start_run(workshop, name, "add", unwatched) as journal:
+        decision = raise_case(Desk(workshop, journal), sketch, outcome, source)
+        reason = Reason("needs-decision", decision.raised.summary)
+        end_run(workshop, journal, Verdict.ESCALATED, reason, {"decision": decision.id})
+    return Proposal(outcome, decision)
+
+
+def raise_case(
+    desk: Desk, sketch: Sketch, outcome: Outcome, source: str, others: Sequence[Any] = ()
+) -> Decision:
+    if decision := _already_raised(desk.workshop, sketch.name, outcome.case):
+        return decision
+    summary, details = failure_of(sketch, outcome, others)
+    decision = desk.ask(sketch, "failure", outcome.case.claim, summary, details | {"source": source})
+    about = History(desk.workshop, sketch.name).about
+    desk.journal.record(
+        Proposed(case=outcome.case, decision=decision.id, source=source, alternatives=list(others), **about)
+    )
+    return decision
+
+
+def retire(workshop: Workshop, name: str, counterexample: str, *, by: str, why: str) -> Result:
+    """Take a counterexample out of force, as when a newer rule replaces its own. Its file stays."""
+    sketch = workshop.read(name)
+    keys = [key for key in sketch.archive.find(counterexample) if key in sketch.archive.standing]
+    if len(keys) != 1:
+        known = some(keys or [case.id for case in sketch.archive.standing.values()], 10) or "none"
+        raise UsageError(
+            "no-counterexample", f"{counterexample!r} must name one counterexample in force: {known}."
+        )
+    if not why.strip():
+        raise UsageError("bad-usage", "Say why with --text.")
+    approval = Approval(by=by, at=datetime.now(UTC).isoformat(timespec="milliseconds"), why=why)
+    with start_run(workshop, name, "retire", unwatched) as journal:
+        retired = sketch.edited(amended(sketch, keys, retired=approval))
+        History(workshop, name).write(journal, sketch, retired, "retired", case=counterexample, by=by)
+        reason = Reason("retired", f"{counterexample} is out of force, and stays in the archive.")
+        return end_run(workshop, journal, Verdict.ADMITTED, reason, {"files": [sketch.archive_path(keys[0])]})
+
+
+def record_replies(workshop: Workshop, name: str, roles: Roles | None = None) -> None:
+    """Keep the model's replies for the archive's cases, as after a hand edit of a prompt."""
+    sketch = workshop.read(name)
+    outcomes = workshop.runner(roles).run(sketch, sketch.archive.standing.values())
+    if edits := recording(sketch, outcomes):
+        with start_run(workshop, name, "record", unwatched) as journal:
+            History(workshop, name).write(journal, sketch, sketch.edited(edits), "recorded")
+            reason = Reason("recorded", f"The recorded replies are up to date ({count(len(edits), 'file')}).")
+            end_run(workshop, journal, Verdict.ADMITTED, reason, {"files": sorted(edits)})
+
+
+def _already_raised(workshop: Workshop, name: str, case: Case) -> Decision | None:
+    same = (each for each in History(workshop, name).proposals() if each.case.claim == case.claim)
+    decisions = (workshop.store.inbox.find(proposal.decision) for proposal in same)
+    return next((decision for decision in decisions if decision.answer or not decision.closed), None)
