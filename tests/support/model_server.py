@@ -162,7 +162,7 @@ def _call(path, headers, body):
     if route == "/v1/messages":
         system = body.get("system", "")
         return Call("anthropic", path, headers, body, _text(system), _text(body["messages"][-1]))
-    if route.startswith("/v1beta/models/") and route.endswith(":generateContent"):
+    if route.startswith(("/v1/models/", "/v1beta/models/")) and route.endswith(":generateContent"):
         system = body.get("systemInstruction", "")
         return Call("gemini", path, headers, body, _text(system), _text(body["contents"][-1]))
     return None

@@ -32,7 +32,8 @@ def model_page(endpoint: Endpoint) -> str:
     if endpoint.provider == "anthropic":
         return f"{base.removesuffix('/v1')}/v1/models/{quote(endpoint.model)}"
     if endpoint.provider == "gemini":
-        return f"{base.removesuffix('/v1beta')}/v1beta/models/{quote(endpoint.model.removeprefix('models/'))}"
+        version = "" if base.endswith(("/v1", "/v1beta")) else "/v1beta"  # as Gemini's own CLI asks
+        return f"{base}{version}/models/{quote(endpoint.model.removeprefix('models/'))}"
     return f"{base}/models"
 
 

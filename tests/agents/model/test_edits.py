@@ -106,6 +106,7 @@ REFUSALS = {
     "inside the repository": FIX + fenced("x = 1\n", "../outside.py"),
     "not a plain path": fenced("x\n", "sub/.GIT/config"),
     "is a file": FIX + fenced("x = 1\n", "pkg/calc.py/inner.py"),
+    "more than 1,000 blocks": fenced(ADD) * 1001,
     "not an action": '{"action": "dance"}',
 }
 
@@ -122,6 +123,8 @@ def test_a_reply_that_does_not_fit_changes_nothing_and_says_why(converse, why):
     ("reply", "action"),
     [
         ("KEEP.", Keep()),
+        ('```json\n{"candidate": "a"}\n```', Choose(candidate="a")),
+        (fenced(ADD) + '{"action": "keep"}', Keep()),
         (fenced(CALC), Keep(reason="The model's code changes nothing.")),
         ('Hm.\n```json\n{"action": "escalate", "question": "Which?"}\n```', Escalate(reason="Which?")),
         (

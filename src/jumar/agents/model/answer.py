@@ -21,6 +21,10 @@ from jumar.agents.model.outline import outline, parse_python
 from jumar.agents.protocol import Action, Keep, Unparsed
 from jumar.models.replies import code_blocks, json_objects, without_thoughts
 
+MOST_BLOCKS = 1000
+
+_ACTION_KEY = re.compile(r'"(action|candidate)"')
+_FENCE_LINE = re.compile(r"^ *(?:```|~~~).*", re.MULTILINE)
 _PROSE_LINE = re.compile(r"^\w[^`{\n]* [^`{\n]* .*", re.MULTILINE)
 
 
@@ -61,24 +65,31 @@ def _edits_and_prose(text: str, paths: Collection[str]) -> tuple[list[Edit], str
     if text.lstrip().startswith("{") and "\n```" not in text:
         return [], text
     replacements, rest = split_replacements(text, paths)
+    blocks = code_blocks(rest)
+    if len(blocks) + len(replacements) > MOST_BLOCKS:
+        raise BadEdit(f"The reply has more than {MOST_BLOCKS:,} blocks.")
     edits: list[Edit] = []
-    blocks = code_blocks(f"{rest}\n")
+    prose = []
     for block in blocks:
-        if not block.closed and block.code.strip():
+        prose.append(block.before)
+        if not block.code.strip():
+            continue
+        if not block.closed:
             raise BadEdit("A code block is never closed, so it may be incomplete.")
-        if block.info in ("diff", "patch") or block.code.startswith(("--- ", "diff --git")):
+        code = code_edit(block, paths)
+        if block.info in ("diff", "patch") or block.code.startswith(("--- a/", "diff --git")):
             edits += diff_edits(block.code)
-        elif block.code.strip():
-            code = code_edit(block, paths)
-            if not code.named and block.code.lstrip().startswith("{") and '"action"' in block.code:
-                continue
+        elif not code.named and block.code.lstrip().startswith("{") and _ACTION_KEY.search(block.code):
+            prose.append(block.code)
+        else:
             edits.append(code)
-        rest = rest.replace(block.code, "", 1)
     if not blocks and parse_python(rest) and any(part.is_definition for part in outline(rest, True)):
-        edits, rest = [Code(None, rest.rstrip() + "\n", "python")], ""
+        edits.append(Code(None, rest.rstrip() + "\n", "python"))
+    else:
+        prose.append(_FENCE_LINE.split(rest)[-1])
     edits += replacements
     # Beside edits that name their files, a block that names none is an illustration.
-    return [edit for edit in edits if not isinstance(edit, Code) or edit.named] or edits, rest
+    return [edit for edit in edits if not isinstance(edit, Code) or edit.named] or edits, "".join(prose)
 
 
 def _action(answer: dict[str, Any]) -> Action:

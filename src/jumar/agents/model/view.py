@@ -79,7 +79,7 @@ class View:
         strong = self._relevance.strong
         for passage in strong:
             self._show(passage.path, passage.lines)
-        for path in [*focus, *(passage.path for passage in strong)]:
+        for path in dict.fromkeys([*focus, *(passage.path for passage in strong)]):
             self._show(path)
         for passage in ranked:
             if passage.path in first:
