@@ -1,0 +1,46 @@
+"""A project whose check takes milliseconds and still reports test by test, and scripted agents for it."""
+
+from jumar.config import AgentSettings
+
+# Each file in tests/ is a test: it passes when the file of that name in src/ has the same content.
+CHECK = r"""
+status=0
+{
+  echo '<testsuite>'
+  for test in tests/*; do
+    name=${test#tests/}
+    if cmp -s "$test" "src/$name"; then result=; else result="<failure>src/$name is $(cat "src/$name")</failure>"; status=1; fi
+    echo "<testcase name='$name'>$result</testcase>"
+  done
+  echo '</testsuite>'
+} > "$JUMAR_JUNIT"
+exit $status
+"""
+CONFIG = '[[check]]\nname = "tests"\nrun = "sh check.sh"\n'
+RED = {
+    "jumar.toml": CONFIG,
+    "check.sh": CHECK,
+    "tests/a": "right\n",
+    "tests/b": "right\n",
+    "src/a": "wrong\n",
+    "src/b": "right\n",
+}
+GREEN = RED | {"src/a": "right\n"}
+
+FIX = "echo right > src/a; echo right > src/b"
+BREAK = "echo broken-$JUMAR_REVISION > src/b"
+KEEP = ":"
+
+
+def answering(json):
+    return f"echo '{json}' > \"$JUMAR_ACTION_FILE\""
+
+
+def script(*moves):
+    """A shell line that makes one move per revision, and then none."""
+    cases = " ".join(f"{number}) {move} ;;" for number, move in enumerate(moves, 1))
+    return f"case $JUMAR_REVISION in {cases} esac"
+
+
+def agent(*moves):
+    return AgentSettings(command=script(*moves))
