@@ -124,14 +124,17 @@ def test_tests_see_the_users_environment_and_their_own_runners_do_not_count(run)
     }
 
 
-def test_ids_with_addresses_and_temporary_paths_are_the_same_on_each_run(run):
+def test_ids_with_addresses_times_and_temporary_paths_are_the_same_on_each_run(run):
     source = """
-        import tempfile, pytest
-        @pytest.mark.parametrize("value", [object(), object(), tempfile.mkdtemp(), __file__], ids=str)
+        import datetime, tempfile, time, pytest
+        VALUES = [object(), object(), tempfile.mkdtemp(), __file__, "2001-02-03T04:05:06", 1000000000]
+        VALUES += [datetime.datetime.now(), time.time(), time.time_ns()]
+        @pytest.mark.parametrize("value", VALUES, ids=str)
         def test_x(value): pass
         """
     first, second = (run({"test_a.py": source}, "pytest").tests for _ in range(2))
-    assert len(first) == 4
+    assert len(first) == 9
+    assert {"test_a.py::test_x[2001-02-03T04:05:06]", "test_a.py::test_x[1000000000]"} < set(first)
     assert first == second
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
 
 from jumar.admission.results import Outcome, Report
 from jumar.admission.runners.invocation import Invocation
@@ -16,6 +17,10 @@ _CHANGING = (
     (re.compile(r"(?<=/)tmp[a-z0-9_]{8}(?![a-z0-9_])"), "tmp..."),
     (re.compile(r"(?<=/pytest-)\d+"), "..."),
     (re.compile(r"(?<=/go-build)\d+"), "..."),
+)
+_CLOCK = re.compile(
+    r"(?<!\d)(?:(?P<day>\d{4}-\d\d-\d\d)[T _]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
+    r"|(?P<epoch>[12]\d{9})(?:\.\d+|(?:\d{3})*))(?!\d)"
 )
 
 
@@ -41,12 +46,20 @@ def _stable(ids: Sequence[str], tidy: Callable[[str], str]) -> list[str]:
     lines = (test.replace("\n", "\\n").replace("\r", "\\r") for test in ids)
     parts = [line.partition("::") if "::" in line else ("", "", line) for line in lines]
     names = tidy("".join(f"<{name}>\n" for _, _, name in parts))
+    names = _CLOCK.sub(_unless_fixed, names)
     for pattern, stand_in in _CHANGING:
         names = pattern.sub(stand_in, names)
     return [
         (path if path.isprintable() else ascii(path)[1:-1]) + joint + name[1:-1]
         for (path, joint, _), name in zip(parts, names.split("\n"), strict=False)
     ]
+
+
+def _unless_fixed(found: re.Match[str]) -> str:
+    """A time within two days of now was read from the clock. Any other is a constant, and tells tests apart."""
+    span = (datetime.now(UTC) + timedelta(days=days) for days in (-2, 2))
+    first, last = (f"{time:%Y-%m-%d}" if found["day"] else f"{time.timestamp():.0f}" for time in span)
+    return "<now>" if first <= (found["day"] or found["epoch"]) <= last else found[0]
 
 
 def _distinct(ids: Sequence[str]) -> list[str]:
