@@ -27,6 +27,7 @@ class CodeBlock:
     code: str
     before: str  # the text between the last block and this one
     closed: bool
+    fence: str = "```"
 
 
 def lines_of(text: str) -> list[str]:
@@ -52,7 +53,7 @@ def code_blocks(text: str) -> list[CodeBlock]:
     for line in lines:
         if fence := _FENCE.fullmatch(line.rstrip()):
             code, closed = _fenced(lines, len(fence[1]), fence[2])
-            blocks.append(CodeBlock(fence[3].strip(), code, "".join(prose), closed))
+            blocks.append(CodeBlock(fence[3].strip(), code, "".join(prose), closed, fence[2]))
             prose = []
         else:
             prose.append(line)

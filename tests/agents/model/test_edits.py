@@ -65,6 +65,7 @@ WAYS = {
     "function": fenced(ADD, "pkg/calc.py"),
     "function, short path": fenced(ADD, "calc.py"),
     "function, copied heading": fenced(ADD, "pkg/calc.py, lines 8-10"),
+    "function, under its own name": fenced(ADD, "### calc.add"),
     "function, bare": fenced(ADD, "The sign is wrong."),
     "function, unfenced": ADD,
     "function and examples": fenced(f"import os\n{ADD}x = add(1, 2)\nprint(x)\n")
@@ -107,6 +108,8 @@ REFUSALS = {
     "not a plain path": fenced("x\n", "sub/.GIT/config"),
     "is a file": FIX + fenced("x = 1\n", "pkg/calc.py/inner.py"),
     "more than 1,000 blocks": fenced(ADD) * 1001,
+    "four backticks": fenced("# Use\n```\ncalc\n```\nMore.\n", "README.md", "md"),
+    "where `register(add)` goes": fenced(ADD + "register(add)\n"),
     "not an action": '{"action": "dance"}',
 }
 
@@ -145,6 +148,15 @@ def test_one_reply_changes_makes_and_removes_files(converse):
         FIX + fenced(code, "pkg/new/a.py") + fenced(readme, "README.md", "md") + "DELETE tests/test_calc.py"
     )
     assert converse(FILES, reply).files == {"pkg/calc.py": FIXED, "pkg/new/a.py": code, "README.md": readme}
+
+
+def test_files_that_only_the_prose_names_are_not_dropped(converse):
+    test = "def test_add():\n    assert add(1, 2) == add(2, 1)\n"
+    reply = fenced(ADD.replace("+", "*"), "One might try this in pkg/calc.py:") + FIX
+    reply += fenced("A = 1\n", "Now create `pkg/a.py`:") + fenced("B = 1\n", "2. `pkg/b.py`")
+    reply += fenced(test, "And update `tests/test_calc.py`:")
+    made = {"pkg/a.py": "A = 1\n", "pkg/b.py": "B = 1\n"}
+    assert converse(FILES, reply).files == made | {"pkg/calc.py": FIXED, "tests/test_calc.py": test}
 
 
 def test_a_file_keeps_its_line_endings_bom_and_stray_bytes(converse):

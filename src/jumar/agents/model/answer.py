@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 from jumar.agents.answers import parse_action
@@ -19,7 +20,7 @@ from jumar.agents.model.notations import (
 )
 from jumar.agents.model.outline import outline, parse_python
 from jumar.agents.protocol import Action, Keep, Unparsed
-from jumar.models.replies import code_blocks, json_objects, without_thoughts
+from jumar.models.replies import CodeBlock, code_blocks, json_objects, without_thoughts
 
 MOST_BLOCKS = 1000
 
@@ -70,13 +71,14 @@ def _edits_and_prose(text: str, paths: Collection[str]) -> tuple[list[Edit], str
         raise BadEdit(f"The reply has more than {MOST_BLOCKS:,} blocks.")
     edits: list[Edit] = []
     prose = []
-    for block in blocks:
+    for block, following in zip_longest(blocks, blocks[1:]):
         prose.append(block.before)
         if not block.code.strip():
             continue
-        if not block.closed:
-            raise BadEdit("A code block is never closed, so it may be incomplete.")
         code = code_edit(block, paths)
+        _refuse_unfinished(
+            block, code, following if following and not code_edit(following, paths).named else None
+        )
         if block.info in ("diff", "patch") or block.code.startswith(("--- a/", "diff --git")):
             edits += diff_edits(block.code)
         elif not code.named and block.code.lstrip().startswith("{") and _ACTION_KEY.search(block.code):
@@ -87,9 +89,24 @@ def _edits_and_prose(text: str, paths: Collection[str]) -> tuple[list[Edit], str
         edits.append(Code(None, rest.rstrip() + "\n", "python"))
     else:
         prose.append(_FENCE_LINE.split(rest)[-1])
-    edits += replacements
-    # Beside edits that name their files, a block that names none is an illustration.
-    return [edit for edit in edits if not isinstance(edit, Code) or edit.named] or edits, "".join(prose)
+    return _without_illustrations(edits + replacements), "".join(prose)
+
+
+def _without_illustrations(edits: list[Edit]) -> list[Edit]:
+    """Beside edits that name their files, a block that is about no further file only illustrates them."""
+    named = {edit.path for edit in edits if not isinstance(edit, Code) or edit.named}
+    about = {None, *named} if named else set()
+    return [edit for edit in edits if not isinstance(edit, Code) or edit.named or edit.path not in about]
+
+
+def _refuse_unfinished(block: CodeBlock, code: Code, following: CodeBlock | None) -> None:
+    if not block.closed:
+        raise BadEdit("A code block is never closed, so it may be incomplete.")
+    # A bare fence inside a file ends its block early, and the file's own closing fence then opens another.
+    if following and not following.info and len(block.fence) == 3:
+        kind = (code.path or "").rpartition(".")[2] or code.language
+        if kind in ("md", "markdown") or (kind in ("py", "python") and parse_python(code.text) is None):
+            raise BadEdit("It is not clear where a file's code block ends. Fence it with four backticks.")
 
 
 def _action(answer: dict[str, Any]) -> Action:

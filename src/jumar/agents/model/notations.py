@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from jumar.agents.model.files import BadEdit
+from jumar.agents.model.outline import DEFINITION
 from jumar.models.replies import CodeBlock, lines_of
 
 _SEARCH = re.compile(r"\s*<{5,9} ?SEARCH\s*")
@@ -13,8 +14,9 @@ _REPLACE = re.compile(r"\s*>{5,9} ?REPLACE\s*")
 _DELETE = re.compile(r"DELETE (\S.*?)\s*")
 _PATH = re.compile(r"[\w./@+\[\]-]*(/[\w.@+\[\]-]+|\.[A-Za-z]\w*|Makefile|Dockerfile)")
 _ORNAMENT = re.compile(
-    r"^[#/*`\s]*((new )?file(name)?:|path:)?[*`\s]*|(,? \(?lines \d.*)?[*`:\s]{0,9}$", re.I
+    r"^(\d+\. |- )?[#/*`\s]*((new )?file(name)?:|path:)?[*`\s]*|(,? \(?lines \d.*)?[*`:\s]{0,9}$", re.I
 )
+_NEW_FILE = re.compile(r"\b(?:create|new file|new module)\b[^`]*`([^`]+)`[^`]*$", re.IGNORECASE)
 _LONGEST_HEADING = 500
 
 
@@ -83,7 +85,8 @@ def code_edit(block: CodeBlock, paths: Collection[str]) -> Code:
     above = block.before.rstrip().rpartition("\n")[2]
     language, *labels = re.split(r"[\s:=\"']+", block.info)
     for label in [above, *labels, language]:
-        if path := _heading(label, paths):
+        path = _heading(label, paths)
+        if path and (path in paths or not _names_a_method(path, block.code)):
             return Code(path, block.code, language, named=True)
     first, _, below = block.code.partition("\n")
     if (
@@ -92,8 +95,18 @@ def code_edit(block: CodeBlock, paths: Collection[str]) -> Code:
         and (path in paths or "/" in path)
     ):
         return Code(path, below, language, named=True)
+    if (new := _NEW_FILE.search(above[-_LONGEST_HEADING:])) and new[1] not in paths:
+        path = _heading(new[1], paths)
+        if path and not _names_a_method(path, block.code):
+            return Code(path, block.code, language, named=True)
     mentioned = {word.rstrip(".") for word in re.findall(r"[\w./@+-]+", above)} & set(paths)
     return Code(mentioned.pop() if len(mentioned) == 1 else None, block.code, language.lower())
+
+
+def _names_a_method(heading: str, code: str) -> bool:
+    """`Circle.area` looks like a file's name."""
+    names = (header["name"] or header["method"] for header in DEFINITION.finditer(code))
+    return "/" not in heading and heading.rpartition(".")[2] in names
 
 
 def _heading(line: str, paths: Collection[str]) -> str | None:

@@ -1,6 +1,7 @@
 """Code that a model wrote for a file: is it the whole file, or definitions to put in by name?"""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -18,6 +19,8 @@ from jumar.agents.model.outline import (
     reindent,
 )
 from jumar.models.replies import lines_of
+
+_TRIAL = re.compile(r"\b(print|assert|console\.log|puts)\b")
 
 Change = tuple[range, list[str]]  # these lines of the file become those
 
@@ -126,6 +129,8 @@ class _Splicer:
     def _without_examples(self, scope: Sequence[Part], parts: Sequence[Part]) -> Sequence[Part]:
         """Models like to end with a few lines that try the code out."""
         last = max((n for n, part in enumerate(parts) if part.is_definition), default=len(parts))
+        if not _TRIAL.search("".join(part.text(self.new) for part in parts[last + 1 :])):
+            return parts
         wanted = _bound(scope) | _used(self.path, "".join(part.text(self.new) for part in parts[: last + 1]))
         return [part for n, part in enumerate(parts) if n <= last or wanted.intersection(part.names)]
 
