@@ -2,13 +2,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: agents demo test lint docs bench
 
 demo: .venv/.base
 	$(BIN)/jumar demo
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+# All six agent CLIs against a scripted server. It needs a network namespace: root, or `unshare -rn`.
+agents: .venv/.dev
+	.ci/tools-agents all
+	JUMAR_TEST_ALL_AGENTS=1 $(BIN)/pytest -q tests/agents tests/models/test_codex.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
