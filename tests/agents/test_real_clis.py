@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from jumar.errors import Abstention
-from support.agent_calls import BROKEN, FILES, FIX, FIXED
+from support.agent_calls import BROKEN, FILES, FIX, FIXED, abstains, answering
 from support.agent_clis import DUMMY_KEY, scripted_cli
 from support.agent_server import READ, WROTE, Shell, Tool
 from support.model_server import BAD_KEY, QUOTA_SPENT, Fault
@@ -33,10 +33,6 @@ def doing(name, *commands):
         else "No 401, and the quota is fine."
     )
     return [*map(Shell, commands), done]
-
-
-def answering(**answer):
-    return f'echo {shlex.quote(json.dumps(answer))} > "$JUMAR_ACTION_FILE"'
 
 
 def run(repo, *flags):
@@ -83,10 +79,7 @@ def test_abstains_on_a_spent_quota(name, cli, bench):
     )
     cli.server.script(no_credit if name == "claude" else QUOTA_SPENT)
 
-    with pytest.raises(Abstention) as raised:
-        bench.call(bench.open(name=name))
-
-    assert raised.value.reason.code == "quota-spent"
+    assert abstains(bench, bench.open(name=name)).code == "quota-spent"
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -179,10 +172,7 @@ def test_abstains_without_any_login(name, cli, bench, monkeypatch):
         monkeypatch.delenv(variable, raising=False)
     (cli.home / ".gemini/settings.json").unlink(missing_ok=True)
 
-    with pytest.raises(Abstention) as raised:
-        bench.call(bench.open(name=name))
-
-    assert raised.value.reason.code == "login-failed", raised.value
+    assert abstains(bench, bench.open(name=name)).code == "login-failed"
 
 
 @pytest.mark.parametrize("name", ["claude"])
@@ -205,6 +195,4 @@ def test_a_real_acp_agent_completes_a_call_and_abstains_on_a_401(name, command, 
 
     assert (called.action.reason, bench.changes(called)) == ("A sign.", {"calc.py"})
     cli.server.script(BAD_KEY)
-    with pytest.raises(Abstention) as raised:
-        bench.call(agent)
-    assert raised.value.reason.code == "login-failed"
+    assert abstains(bench, agent).code == "login-failed"

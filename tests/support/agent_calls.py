@@ -1,11 +1,18 @@
 """One recorded call to an agent, on a small repository with a bug."""
 
+import json
+import shlex
+import sys
 from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
 
 from jumar.agents import open_agent
 from jumar.agents.calls import call_agent
 from jumar.agents.protocol import Request
 from jumar.config import AgentSettings, Config, parse_toml
+from jumar.errors import Abstention
 from jumar.store import Store
 from jumar.store.runs import RunStarted
 from jumar.workspace.workspaces import Workspaces
@@ -51,3 +58,19 @@ class Bench:
 
     def transcript(self, called):
         return (self.journal.folder / "calls" / str(called.revision) / "transcript.txt").read_text()
+
+
+def answering(**answer):
+    """The shell line that gives this answer."""
+    return f'echo {shlex.quote(json.dumps(answer))} > "$JUMAR_ACTION_FILE"'
+
+
+def scripted_acp(line):
+    """The name of an ACP agent that runs `line`."""
+    return f"acp:{shlex.join([sys.executable, str(Path(__file__).with_name('acp_agent.py')), line])}"
+
+
+def abstains(bench, agent):
+    with pytest.raises(Abstention) as raised:
+        bench.call(agent)
+    return raised.value.reason

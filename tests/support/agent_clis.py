@@ -28,6 +28,7 @@ from support.repos import PROJECT, tool_path
 
 DUMMY_KEY = "sk-dummy-0123456789"
 
+_QUICK = ("codex", "claude")
 _KEPT = ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "GIT_CONFIG_GLOBAL", "JUMAR_SANDBOX", "LD_LIBRARY_PATH")
 _NEW_NETWORK, _SET_FLAGS, _UP = 0x40000000, 0x8914, 1
 _CODEX_CONFIG = """\
@@ -59,8 +60,10 @@ class ScriptedCli:
 @contextmanager
 def scripted_cli(name, home):
     program = PROJECT / ".tools" / "bin" / name  # never one that the developer has logged in to
+    if name not in _QUICK and "JUMAR_TEST_ALL_AGENTS" not in os.environ:
+        pytest.skip("this CLI is slow to start: `make agents` tests it")
     if not program.exists():
-        pytest.skip(f"{name} is not in .tools: run `.ci/tools-agents all`")
+        pytest.skip(f"{name} is not in .tools: run `.ci/tools-agents`")
     with only_loopback(), AgentServer() as server:
         variables, files = _pointing(name, server.root)
         home.mkdir(parents=True, exist_ok=True)
