@@ -31,7 +31,7 @@ def write_batch(run_folder: Path, batch: Batch, pool: Pool, sources: Mapping[str
     files |= {f"candidates/{name}.py": source for name, source in pool.sources.items()}
     if batch.measured:
         arms = {n: {"correct": sum(arm.values()), "total": len(arm)} for n, arm in batch_arms(batch).items()}
-        files["scores.json"] = _json(**arms, tasks=list(pool.statements), **batch.measured.model_dump())
+        files["scores.json"] = _json(**arms, tasks=list(pool.statements), marks=batch.measured.marks)
     for name, text in files.items():
         write_atomically(run_folder / pool.folder / name, text)
 

@@ -1,0 +1,34 @@
+import threading
+import time
+
+import pytest
+
+from jumar.jobs import Overdue, run_all
+
+
+def test_jobs_run_at_once_and_come_back_in_order():
+    together = threading.Barrier(3, timeout=30)
+    assert run_all(lambda n: (together.wait(), n * n)[1], range(6), workers=3) == [0, 1, 4, 9, 16, 25]
+
+
+def test_after_a_failure_jobs_under_way_finish_and_no_other_begins():
+    failing, finished = threading.Event(), []
+
+    def job(number):
+        if number == 1:
+            failing.set()
+            raise ValueError(number)
+        failing.wait(30)
+        time.sleep(0.1)
+        finished.append(number)
+
+    with pytest.raises(ValueError, match="1"):
+        run_all(job, range(5), workers=2)
+    assert finished == [0]
+
+
+def test_a_deadline_begins_no_more_jobs():
+    begun = []
+    with pytest.raises(Overdue):
+        run_all(lambda n: (begun.append(n), time.sleep(0.5)), range(100), 1, time.monotonic() + 0.1)
+    assert len(begun) < 100
