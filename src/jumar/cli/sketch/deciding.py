@@ -51,7 +51,7 @@ class Terminal(ExitStack):
 
     def decide(self, decision: Decision) -> Answer | None:
         self.close()
-        say("", *_shown(decision), "", *(_choice(choice, _CHOICES[choice][0]) for choice in decision.choices))
+        say("", *laid_out(decision), "", *(_choice(choice, _CHOICES[choice][0]) for choice in decision.choices))
         say(_choice(_LATER, "leave it in the inbox"))
         try:
             while True:
@@ -86,7 +86,7 @@ class Terminal(ExitStack):
 
 
 def in_full(decision: Decision) -> Iterator[RenderableType]:
-    yield from _shown(decision)
+    yield from laid_out(decision)
     if answer := decision.answer:
         yield plain(f"\nDecided by {answer.by}: {answer.choice}. {answer.text}")
         return
@@ -113,7 +113,7 @@ def outcome_table(case: Case, output: dict[str, Any] | None) -> Table:
     return table(["FIELD", "IS", "EXPECTED"], rows)
 
 
-def _shown(decision: Decision) -> Iterator[RenderableType]:
+def laid_out(decision: Decision) -> Iterator[RenderableType]:
     raised, details = decision.raised, decision.raised.details
     yield Text.assemble((f"{decision.id}  {raised.kind}  ", "bold yellow"), plain(raised.summary), "\n")
     if raised.kind == "failure":
