@@ -197,6 +197,10 @@ class Project:
                 return found
         return self._history.runs.find(run, method)
 
+    def log(self, run: str | None = None) -> list[dict[str, Any]]:
+        """A run's events, oldest first."""
+        return [row.as_json() for row in self.store.ledger.rows(self.find_run(run).id)]
+
     def inbox(self) -> list[Decision]:
         """The decisions that wait for a person, oldest first."""
         if any("sketch" in decision.raised.details for decision in self._history.inbox.pending()):

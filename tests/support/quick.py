@@ -9,7 +9,8 @@ status=0
   echo '<testsuite>'
   for test in tests/*; do
     name=${test#tests/}
-    if cmp -s "$test" "src/$name"; then result=; else result="<failure>src/$name is $(cat "src/$name")</failure>"; status=1; fi
+    result=
+    cmp -s "$test" "src/$name" || { result="<failure>src/$name is $(cat "src/$name")</failure>"; status=1; }
     echo "<testcase name='$name'>$result</testcase>"
   done
   echo '</testsuite>'

@@ -78,7 +78,17 @@ class Findings:
             outcomes[Item(name)] = Outcome.SKIPPED if all(run.vacuous for run in runs) else Outcome.FAILED
         for item in self._passes:
             outcomes[item] = Outcome.FLAKY if self.misses(item) else Outcome.PASSED
-        return outcomes
+        return {item: outcome for item, outcome in outcomes.items() if not self._came_and_went(item)}
+
+    @cached_property
+    def transient(self) -> set[Item]:
+        """Tests that whole executions do not agree exist, such as one named after a random value."""
+        transient = set()
+        for name, runs in self._runs.items():
+            if len(runs) > 1 and all(run.report and run.finished and not run.broken for run in runs):
+                seen = Counter(test for run in runs for test in run.tests)
+                transient |= {Item(name, test) for test, times in seen.items() if times < len(runs)}
+        return transient
 
     def having(self, *outcomes: Outcome) -> list[Item]:
         return [item for item, outcome in self.outcomes.items() if outcome in outcomes]
@@ -98,6 +108,10 @@ class Findings:
         if item.check in self.withheld:
             return f"a test of the withheld check {item.check}" if item.test else f"check {item.check}"
         return item.test or f"check {item.check}"
+
+    def _came_and_went(self, item: Item) -> bool:
+        runs = self._runs[item.check]
+        return item in self.transient and all(run.tests.get(item.test) is not Outcome.FAILED for run in runs)
 
     @cached_property
     def _runs(self) -> dict[str, list[CheckResult]]:

@@ -86,7 +86,8 @@ class Comparison:
         return any(is_named(item, name) for item in self.found.having(Outcome.PASSED))
 
     def _absent(self, items: Iterable[Item]) -> list[Item]:
-        return [i for i in items if i.test and self.found.outcomes.get(i, Outcome.SKIPPED) is Outcome.SKIPPED]
+        tests = (item for item in items if item.test and item not in self.start.transient)
+        return [item for item in tests if self.found.outcomes.get(item, Outcome.SKIPPED) is Outcome.SKIPPED]
 
     def _names(self, items: Iterable[Item]) -> list[str]:
         kept = (item for item in items if item.test.partition("::")[0] not in self.allowed)

@@ -47,4 +47,7 @@ def start_needs_rerun(start: Findings, found: Findings, reruns: int, *, proving:
     ]
     if unexplained:
         return len(start.executions) < reruns + 2
-    return proving and bool(gains(start, found)) and len(start.executions) < 2
+    # Tests that went while others came may only have names that change from one execution to the next.
+    came = found.transient or found.outcomes.keys() - start.outcomes.keys()
+    renamed = came and start.outcomes.keys() - found.outcomes.keys()
+    return len(start.executions) < 2 and bool(renamed or (proving and gains(start, found)))

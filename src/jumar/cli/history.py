@@ -1,6 +1,5 @@
 """`status`, `log` and `diff`: what the ledger says."""
 
-import json
 import os
 import sys
 from collections.abc import Iterator
@@ -54,10 +53,7 @@ def log(run: str | None, output: bool, as_json: bool) -> None:
     project = open_project()
     found = project.find_run(run)
     if as_json:
-        rows = project.store.ledger.rows(found.id)
-        print_json(
-            [{**json.loads(r.body), "seq": r.seq, "type": r.type, "at": r.at, "hash": r.hash} for r in rows]
-        )
+        print_json(project.log(found.id))
     else:
         say(*_story(project, found, output))
 

@@ -82,7 +82,9 @@ def summary(project: "Project", run: Run, result: Result) -> list[Text]:
         return telling.summary(result)
     details = result.details
     changes = details.get("suite_changes", {})
+    short = run.started.method == "run" and result.reason.code == "budget-spent"
     rows: list[tuple[str, str | list[str]]] = [
+        ("Kept", ("the best checkpoint" if details.get("partial") else "the starting tree") if short else ""),
         ("Change", list(_files(project, details.get("start"), result.tree))),
         ("Evidence", [_check(check) for check in details.get("checks", [])]),
         (

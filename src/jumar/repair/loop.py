@@ -166,13 +166,18 @@ class Repair:
         limits, last = self.plan.run, progress.last
         if isinstance(last.action, Escalate) and not progress.checkpoint.done:
             return None
-        if last.revision >= limits.max_revisions:
+        if last.revision - self._written_off() >= limits.max_revisions:
             return count(limits.max_revisions, "revision")
         if limits.max_tokens and total_usage(self.journal.read(AgentCalled)).tokens >= limits.max_tokens:
             return count(limits.max_tokens, "token")
         if limits.max_seconds and ending.seconds() >= limits.max_seconds:
             return f"{limits.max_seconds:g} s"
         return None
+
+    def _written_off(self) -> int:
+        """Revisions of an agent that never worked, which do not count once the run is resumed."""
+        failed = (result for result in self.journal.read(Result) if result.reason.code == "agent-failed")
+        return max((result.details["revisions"] for result in failed), default=0)
 
     def _deliver(self, tree: str, ending: Ending, *setbacks: Reason) -> Result | None:
         certified = self.gate.certify(tree)

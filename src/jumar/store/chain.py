@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jumar.store.signing import PublicKey, SigningKey
 
@@ -18,6 +18,9 @@ class Row(NamedTuple):
     at: str
     body: str
     hash: str
+
+    def as_json(self) -> dict[str, Any]:
+        return {**json.loads(self.body), "seq": self.seq, "type": self.type, "at": self.at, "hash": self.hash}
 
 
 class Link(NamedTuple):

@@ -1,0 +1,89 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jumar.admission.evidence import Evidence, Findings
+from jumar.admission.links import leads_out
+from jumar.admission.results import CheckResult, Outcome, Report
+from jumar.admission.rules import Dossier, Standing, Terms, assess, losses
+from jumar.admission.suite import SuiteChange
+
+LETTERS = {"P": Outcome.PASSED, "F": Outcome.FAILED, "S": Outcome.SKIPPED}
+UNCHANGED = SuiteChange([], [], [], [], "tree", "start")
+suites = st.text("PFS-", min_size=4, max_size=4)
+
+
+def evidence(letters, tree="tree", **report):
+    """One letter a test: passed, failed, skipped, or a dash for gone."""
+    tests = {f"t.py::t{n}": LETTERS[letter] for n, letter in enumerate(letters) if letter != "-"}
+    result = CheckResult(
+        name="c", exit_code=int("F" in letters), report=Report(runner="r", tests=tests, **report)
+    )
+    return Evidence(tree=tree, suite="s", execution="e", sandbox="process", results=[result])
+
+
+def dossier(start, own, **report):
+    """Executions on one tree are separated by spaces."""
+    found = Findings([evidence(letters) for letters in own.split()])
+    return Dossier(
+        Findings([evidence(letters, "start", **report) for letters in start.split()]), found, UNCHANGED, found
+    )
+
+
+@given(suites, suites)
+def test_done_means_that_all_that_ran_now_passes_and_something_was_mended(start, own):
+    all_pass = "F" not in own and all(
+        now == "P" for then, now in zip(start, own, strict=True) if then in "PF"
+    )
+    mended = "F" in start
+    assert (assess(dossier(start, own), Terms()).standing is Standing.DONE) == (all_pass and mended)
+
+
+@given(suites, suites, suites)
+def test_no_loss_means_that_every_passing_test_still_passes(start, checkpoint, candidate):
+    if not losses(dossier(start, checkpoint), dossier(start, candidate)):
+        assert all(now == "P" for then, now in zip(checkpoint, candidate, strict=True) if then == "P")
+
+
+@pytest.mark.parametrize(
+    ("start", "own", "code"),
+    [
+        ("FP", "SP", "tests-missing"),
+        ("FP", "-P", "tests-missing"),
+        ("FP", "P-", "suite-change"),
+        ("FP", "--", "no-results"),
+        ("--", "--", "no-tests"),
+        ("FP", "PF PP PP PP", "done"),
+        ("FP", "PF PP PF PP", "flaky"),
+        ("FP FF", "PF PP PF PP", "done"),
+        ("FP FP", "PP FP PP PP", "flaky"),
+        ("FP PP", "PP PP", "unproven"),
+        ("FP--- F-P--", "P--P- P---P", "done"),
+        ("FP FP", "PP -P", "tests-missing"),
+        ("FP FP", "PPF PP-", "tests-failing"),
+    ],
+)
+def test_reasons(start, own, code):
+    assert assess(dossier(start, own), Terms()).reason.code == code
+
+
+@pytest.mark.parametrize(("module", "code"), [("t.py", "done"), ("other.py", "tests-missing")])
+def test_a_module_that_could_not_be_loaded_must_yield_passing_tests(module, code):
+    assert assess(dossier("-", "P", broken=[module]), Terms()).reason.code == code
+
+
+def test_a_runner_that_did_not_finish_at_the_start_is_red_there():
+    assert assess(dossier("P-", "PP", complete=False), Terms()).reason.code == "done"
+
+
+def test_evidence_about_two_trees_cannot_be_mixed():
+    with pytest.raises(ValueError, match="one tree"):
+        Findings([evidence("P", "one"), evidence("P", "two")])
+
+
+@pytest.mark.parametrize(
+    ("target", "out"),
+    [("b", False), ("../c", False), ("../../c", True), ("/etc", True), ("here/../../c", True)],
+)
+def test_links_out(target, out):
+    assert leads_out("src/a", target) is out

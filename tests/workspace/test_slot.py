@@ -1,0 +1,87 @@
+import os
+import shutil
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.repos import Repo
+
+file_sets = st.dictionaries(
+    st.sampled_from(["a", "b/c", "b/d/e", "f.log", "g"]), st.sampled_from([b"1", b"2"])
+)
+MESSES = {
+    "nothing": lambda root: None,
+    "ignored file": lambda root: (root / "junk.log").write_text("x"),
+    "bytecode": lambda root: (root / "__pycache__" / "deep").mkdir(parents=True),
+    "edit": lambda root: (root / "a").write_text("3"),
+    "empty folder": lambda root: (root / "empty").mkdir(),
+    "nested repository": lambda root: Repo.create(root / "nested"),
+    "no git folder": lambda root: shutil.rmtree(root / ".git"),
+    "pipe": lambda root: ((root / "g").unlink(missing_ok=True), os.mkfifo(root / "g")),
+    "locked folder": lambda root: (
+        (root / "locked" / "x").mkdir(parents=True),
+        (root / "locked").chmod(0o500),
+    ),
+}
+
+
+def on_disk(root):
+    paths = (path for path in root.rglob("*") if path.relative_to(root).parts[0] != ".git")
+    return {
+        str(p.relative_to(root)): p.is_file() and p.read_bytes()
+        for p in paths
+        if not p.is_dir() or not any(p.iterdir())
+    }
+
+
+def test_a_reused_slot_holds_exactly_its_tree(workspaces):
+    trees = workspaces.trees
+
+    @settings(max_examples=60)
+    @given(file_sets, st.sampled_from(list(MESSES)), st.booleans())
+    def check(files, mess, captured):
+        files = files | {".gitignore": b"*.log"}
+        with workspaces.slot(trees.edit(trees.empty, files), "check", forget=False) as slot:
+            assert on_disk(slot.files) == files
+            assert Repo(slot.files).git("status", "--porcelain") == ""
+            MESSES[mess](slot.files)
+            if captured:
+                slot.capture(new_files=False)
+
+    check()
+
+
+def test_capture_sees_an_edit_that_keeps_size_and_time(workspaces):
+    trees = workspaces.trees
+    with workspaces.slot(trees.edit(trees.empty, {"a": b"1"}), "repair") as slot:
+        before = (slot.files / "a").stat()
+        (slot.files / "a").write_text("2")
+        os.utime(slot.files / "a", ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert trees.read(slot.capture(), "a") == b"2"
+
+
+def test_an_agents_own_commits_and_config_change_nothing(workspaces, tmp_path):
+    trees = workspaces.trees
+    with workspaces.slot(trees.edit(trees.empty, {"a": b"1"}), "repair") as slot:
+        own = Repo(slot.files)
+        own.commit({"a": "2", "new/b": "3"})
+        own.git("config", "core.fsmonitor", f"touch {tmp_path}/ran")
+        assert slot.capture() == trees.edit(trees.empty, {"a": b"2", "new/b": b"3"})
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_slot_forgets_the_trees_that_it_held(workspaces):
+    trees = workspaces.trees
+    for content in (b"first", b"second"):
+        with workspaces.slot(trees.edit(trees.empty, {"a": content}), "developer") as slot:
+            objects = Repo(slot.files).git("cat-file", "--batch-all-objects", "--batch-check=%(objecttype)")
+    assert objects.split().count("blob") == 1
+
+
+def test_changed_attributes_reach_files_that_did_not_change(workspaces):
+    trees = workspaces.trees
+    plain = trees.edit(trees.empty, {"a": b"1\n"})
+    for tree, content in ((trees.edit(plain, {".gitattributes": b"a eol=crlf"}), b"1\r\n"), (plain, b"1\n")):
+        with workspaces.slot(tree, "check") as slot:
+            assert (slot.files / "a").read_bytes() == content
+            slot.capture()
