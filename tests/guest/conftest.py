@@ -1,10 +1,8 @@
 import pytest
 
-from jumar.sandbox import choose_sandbox, sandbox_problems
+from support.sandboxes import open_sandbox
 
 
 @pytest.fixture(params=["bubblewrap", "landlock", "process"], scope="session")
 def each_sandbox(request):
-    if problem := sandbox_problems()[request.param]:
-        pytest.skip(f"{request.param}: {problem}")
-    return type(choose_sandbox(request.param))()
+    return open_sandbox(request.param)

@@ -157,6 +157,13 @@ def f(files, port):
     assert result.value == [True, False, False, False, False, False]
 
 
+def test_shared_memory_files_do_not_pass_between_cases(each_sandbox):
+    if not each_sandbox.can_mount:
+        pytest.skip("it has no /dev/shm of its own")
+    with function("def f(): open('/dev/shm/jumar-test', 'x')", each_sandbox) as guest:
+        assert [guest.run({}).error for _ in range(2)] == ["", ""]
+
+
 def test_waiting_for_a_tool_is_counted_apart():
     with harness("return tools.slow()", Limits(seconds=0.5)) as guest:
         result = guest.run({}, {"slow": lambda: time.sleep(0.7) or "done"})

@@ -15,7 +15,7 @@ from jumar.guest.protocol import MIB, Fault, Limits
 from jumar.guest.runtime.bounds import is_over
 
 DEEPEST = 100
-FIRST_LOOK, NEXT_LOOKS = 0.05, 0.1  # seconds; most cases are over before the first
+FIRST_LOOK, NEXT_LOOKS = 0.05, 0.2  # seconds; most cases are over before the first
 OWN_PROCESSES = 6  # the sandbox's, the server, the case and its command
 KEPT_OUTPUT = 1 << 15  # of the head, and again of the tail
 _CHUNK = 1 << 16
@@ -45,7 +45,7 @@ class Channel:
         self._unsent, self._unread = memoryview(b""), bytearray()
         self._head, self._tail = b"", b""
         self._printed = self._received = 0
-        self._next_look = 0.0
+        self._next_look, self._until_look = 0.0, FIRST_LOOK
 
     def send(self, message: object) -> None:
         """Never blocks: what the pipe does not take now goes while `receive` waits."""
@@ -56,11 +56,12 @@ class Channel:
         self._write()
 
     def receive(self, deadline: float) -> list[Any]:
-        self._next_look = self._next_look or time.monotonic() + FIRST_LOOK
-        searched = 0
+        # Time spent in tools brings no look nearer, or each call to a model would pay for one.
+        self._next_look, searched = time.monotonic() + self._until_look, 0
         while (end := self._unread.find(b"\n", searched)) < 0:
             searched = len(self._unread)
             self._wait(deadline)
+        self._until_look = self._next_look - time.monotonic()
         line = bytes(self._unread[:end])
         del self._unread[: end + 1]
         return _parse(line)
@@ -74,7 +75,7 @@ class Channel:
         output = self._head + (b"\n[%d bytes left out]\n" % left_out if left_out else b"") + self._tail
         self._head, self._tail = b"", b""
         self._printed = self._received = 0
-        self._next_look = 0.0
+        self._until_look = FIRST_LOOK
         return output.decode(errors="replace")
 
     def _wait(self, deadline: float) -> None:

@@ -8,9 +8,11 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from jumar.errors import UsageError
+from jumar.folders import config_folder
 from jumar.guest.interpreter import Toolchains, find_interpreter, find_toolchains
 from jumar.guest.protocol import Code, Command, Function, Harness, Limits
 from jumar.sandbox.protocol import Access, Launch, Sandbox
+from jumar.workspace.environment.places import credentials
 
 SPARE_THREADS = 2048
 
@@ -35,7 +37,8 @@ class Plan:
     ) -> None:
         self.sandbox, self.code, self.limits, self.folder = sandbox, code, limits, folder
         self._function = _as_function(code)
-        self._hidden = hidden
+        # An interpreter or a toolchain may be installed straight into HOME.
+        self._hidden = hidden = [*hidden, config_folder(), *credentials(os.environ, {}, [])]
         self._interpreter = find_interpreter(self._function.python)
         self._toolchains = find_toolchains(code.argv, hidden) if isinstance(code, Command) else Toolchains()
         runtime = {f"jumar_guest/{path.name}": path.read_bytes() for path in _RUNTIME.glob("*.py")}

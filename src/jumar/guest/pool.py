@@ -18,6 +18,7 @@ class Pool:
         self._plan = plan
         self._idle: deque[Lane] = deque()  # taken in turn, so that one forks while another works
         self._loaded: Result | None = None
+        self._closed = False
 
     def check(self) -> Result:
         if self._loaded is None and isinstance(lane := self._start(), Lane):
@@ -40,7 +41,7 @@ class Pool:
                 if fresh:
                     raise Abstention("guest-failed", f"The sandbox could not begin a case. {stale}") from None
             finally:
-                if lane.reusable:
+                if lane.reusable and not self._closed:
                     self._idle.append(lane)
                 else:
                     lane.close()
@@ -52,6 +53,7 @@ class Pool:
             yield self.run(case, tools)
 
     def close(self) -> None:
+        self._closed = True  # a case still under way on another thread ends its own lane
         with ExitStack() as stack:
             while self._idle:
                 stack.callback(self._idle.pop().close)

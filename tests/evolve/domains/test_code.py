@@ -82,8 +82,8 @@ def test_ending_early_or_changing_the_test_passes_nothing(tmp_path, answer):
 
 
 def test_examples_come_from_the_docstring():
-    prompt = 'def f(x):\n    """\n    >>> f(1) == [2]\n    >>> f(2)\n    a list\n    >>> f(3)\n    4"""\n'
-    assert [(case.input, case.output) for case in examples(prompt)] == [("f(1)", "[2]"), ("f(3)", "4")]
+    prompt = 'def f(x):\n    """\n    f(1) => [2].\n    >>> f(2)\n    a list\n    >>> f(3)\n    4"""\n'
+    assert [(case.input, case.output) for case in examples(prompt, "f")] == [("f(1)", "[2]"), ("f(3)", "4")]
 
 
 @pytest.mark.parametrize(

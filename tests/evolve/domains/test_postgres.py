@@ -48,6 +48,8 @@ def domain(request, server, questions):
     [
         ("SELECT name FROM customer ORDER BY id DESC; -- newest first", [["Cy"], ["Bo"]]),
         ("SELECT count(*), 1.50, DATE '2024-01-02', 'a;b%' FROM customer", [[3, 1.5, "2024-01-02", "a;b%"]]),
+        ("SELECT ';--', 1e-9000", [[";--", 0.0]]),
+        ("SELECT 1; -- it's one", [[1]]),
         ("SELECT name AS email FROM names WHERE name LIKE 'A%' AND random() < 2", [["Ann"]]),
         ("SELECT count(*) > 0 FROM information_schema.columns WHERE table_name = 'customer'", [[True]]),
     ],
@@ -86,6 +88,8 @@ def test_queries_that_may_run(domain, query, rows):
         ("SELECT id INTO other FROM customer", "read-only"),
         ("SELECT 1; COMMIT; DELETE FROM customer", "multiple commands"),
         ("SELECT repeat('x', 2000000)", "too long"),
+        ("SELECT $1", "parameter"),
+        ("SELECT repeat('9', 5000)::json", "cannot be read"),
         ("SELEC 1", "syntax error"),
         ("", "only a query"),
     ],

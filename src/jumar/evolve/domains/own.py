@@ -148,7 +148,7 @@ class OwnDomain(FileDomain[SimpleNamespace]):
             raise Abstention("domain-failed", f"The domain {self.name} failed: {_where(error)}") from error
 
     def _observe(self, task: Task, answer: str) -> Observation:
-        check = getattr(self._module, "check", lambda task, answer: {})
+        check: Callable[..., Any] = getattr(self._module, "check", lambda task, answer: {})
         found = self._trusted(lambda: dict(check(SimpleNamespace(**task.fields), answer)))
         proxies = [
             Proxy(name, _FINDINGS[held if held is None else bool(held)]) for name, held in found.items()

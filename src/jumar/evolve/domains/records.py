@@ -69,7 +69,9 @@ def _lines(path: Path, file: IO[str]) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(iter(lambda: file.readline(MOST_CHARACTERS), ""), 1):
         if len(line) >= MOST_CHARACTERS:
             raise _bad(path, number, "the line is longer than the limit of 512 MiB")
-        if "\0" in line or (not line.isascii() and re.search("[\udc80-\udcff]", line)):
+        if "\0" in line:
+            raise _bad(path, number, "this is not UTF-8 text, or holds a NUL; save the file as plain UTF-8")
+        if not line.isascii() and re.search("[\udc80-\udcff]", line):
             raise _bad(path, number, "this is not UTF-8 text; save the file as UTF-8")
         yield number, line
 

@@ -1,12 +1,12 @@
 """The tests of a programming problem: where they come from, and when one passes."""
 
 import base64
-import doctest
 import json
 import pickletools
 import re
 import zlib
 from ast import literal_eval
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Literal
 
@@ -17,6 +17,7 @@ from jumar.evolve.domains.base import Fields
 
 MOST_BYTES = 1 << 30
 _STRINGS = {"SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8", "UNICODE"}
+_GIVES = r"(?:#[ \t]*)?(?:={1,2}>|==?|->|➞|(?:should )?returns?)"
 _FRAMING = {"PROTO", "FRAME", "MEMOIZE", "BINPUT", "PUT", "STOP"}
 
 
@@ -66,23 +67,15 @@ def arguments(case: Case) -> list[object]:
     return [json.loads(line) for line in case.input.split("\n") if line.strip()]
 
 
-def examples(prompt: str) -> list[Case]:
-    """The `>>>` examples of a docstring whose results are literals."""
-    try:
-        found = doctest.DocTestParser().get_examples(re.sub(r"\"\"\"|'''", "\n", prompt))
-    except ValueError:
-        return []
+def examples(prompt: str, entry: str) -> list[Case]:
+    """The calls in a docstring whose arguments and results are literals, after `>>>` or with an arrow."""
+    pattern = rf"\b{re.escape(entry)}(\(.{{0,500}}?\))(?:[ \t]*{_GIVES}|[ \t]*\r?\n)(.+)"
     cases = []
-    for example in found:
-        call, wanted = example.source.strip(), example.want.strip()
-        if not wanted and " == " in call:
-            call, _, wanted = call.rpartition(" == ")
-        try:
-            literal_eval(wanted)
-            compile(call, "", "eval")
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        cases.append(Case(input=call, output=wanted))
+    for given, wanted in re.findall(pattern, re.sub(r"\"\"\"|'''", "\n", prompt)):
+        wanted = wanted.strip().removesuffix(".")
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            literal_eval(f"[{given[1:-1]}]"), literal_eval(wanted)
+            cases.append(Case(input=entry + given, output=wanted))
     return cases
 
 

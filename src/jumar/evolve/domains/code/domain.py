@@ -90,7 +90,11 @@ class CodeDomain(FileDomain[Key]):
         else:
             problem = record.parse(HumanEval)
             name, question, starter = problem.task_id, problem.prompt, problem.prompt
-            entry, public, kind = problem.entry_point, examples(problem.prompt), "function"
+            entry, public, kind = (
+                problem.entry_point,
+                examples(problem.prompt, problem.entry_point),
+                "function",
+            )
         tests = [{"input": case.input, "output": case.output} for case in public]
         fields = {
             "question": question,

@@ -16,7 +16,8 @@ def module_of(name: str) -> str | None:
 
 def required(fixed: Sequence[str], kept: Sequence[str], gold: Mapping[str, Outcome]) -> dict[str, Outcome]:
     """The tests that decide, and how each ends with the gold patch. ValueError names one that gold fails."""
-    index, wanted = _index(gold), {}
+    index = _index(gold)
+    wanted: dict[str, Outcome] = {}
     for name in (*fixed, *kept):
         if found := _UNITTEST.fullmatch(name):
             tests = index.get(f"{found[2]}.{found[1]}", [])

@@ -17,7 +17,8 @@ from jumar.evolve.domains.sql.rows import QueryFailed, Rows, summarise
 BATCH = 200
 LONGEST_ROW = 1 << 20
 _OF_THE_SERVER = ("08", "28", "3D", "53300", "55P03", "57P", "58")  # how their SQLSTATEs begin
-_END = re.compile(r";[\s;]*(--[^\n']*\s*)*\Z")
+_COMMENTS = re.compile(r"\s*+(?:--.*+\s*+)*+")
+_UNBOUND_PARAMETER = "08P01"
 _COLUMNS = """
     SELECT c.oid::int8, n.nspname || '.' || c.relname, c.oid::regclass::text, a.attnum, a.attname,
         quote_ident(a.attname) || ' ' || format_type(a.atttypid, a.atttypmod)
@@ -102,7 +103,7 @@ class Postgres:
     def query(self, query: str, show: int, *, whole: bool = False, masked: bool = True) -> Rows:
         if "\0" in query:
             raise QueryFailed("it holds a NUL character")
-        query = _END.sub("", query)
+        query = _unterminated(query)
         with self._transaction() as connection:
             check_query(connection, query, self._masked if masked else {})
             cursor = connection.cursor()
@@ -131,11 +132,20 @@ class Postgres:
                 connection.read_only = True
                 connection.execute(f"SET LOCAL statement_timeout = {max(round(self._timeout * 1000), 1)}")
                 yield connection
+        except (ValueError, RecursionError) as error:
+            raise QueryFailed(f"a value cannot be read: {error}") from None
         except psycopg.Error as error:
             lost = isinstance(error, psycopg.OperationalError) and not error.sqlstate
-            if lost or (error.sqlstate or "").startswith(_OF_THE_SERVER):
+            state = error.sqlstate or ""
+            if lost or (state.startswith(_OF_THE_SERVER) and state != _UNBOUND_PARAMETER):
                 raise Abstention("database-failed", f"PostgreSQL failed: {_said(error)}") from None
             raise QueryFailed(_said(error)) from None
+
+
+def _unterminated(query: str) -> str:
+    head, semicolon, tail = query.rpartition(";")
+    ends = semicolon and _COMMENTS.fullmatch(tail) and ("'" not in tail or head.count("'") % 2 == 0)
+    return head.rstrip("; \t\r\n") if ends else query
 
 
 def _ask(connection: psycopg.Connection[Any], *queries: str) -> list[list[Any]]:

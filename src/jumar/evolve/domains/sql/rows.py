@@ -41,7 +41,7 @@ def summarise(columns: list[str], rows: Iterable[Sequence[object]], show: int, w
 
 def _compared(cell: object) -> object:
     if isinstance(cell, int | float | Decimal) and math.isfinite(cell):
-        return cell.as_integer_ratio()
+        return tuple(map(hex, cell.as_integer_ratio()))  # a huge integer has no decimal form
     return cell
 
 
