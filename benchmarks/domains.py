@@ -1,7 +1,7 @@
 """Grades known answers on the public data sets, and tries each proxy on the right ones.
 
 python benchmarks/domains.py DATA [bird] [spider] [humaneval]
-python benchmarks/domains.py DATA ds1000 --python PATH [--without LIBRARY]...
+python benchmarks/domains.py DATA ds1000 --python PATH [--without LIBRARY]... [--proxies-every N]
 """
 
 import argparse
@@ -46,15 +46,16 @@ def models(domain, path):
     print(f"  a perfect choice among them: {len(solved)} of {len(records)}")
 
 
-def references(domain, without):
+def references(domain, without, every):
     gold, grades, findings = domain.gold(), defaultdict(Counter), defaultdict(Counter)
-    for task in domain.tasks:
+    for number, task in enumerate(domain.tasks):
         if (group := task.fields.get("library", "all")) in without:
             continue
         grade = gold.grade(task, gold.reference(task))
         grades[group][grade.correct] += 1
         if not grade.correct:
             print(f"  {task.id}: {grade.detail[:200]!r}", flush=True)
+        if not grade.correct or number % every:
             continue
         for proxy in domain.observe(task, gold.reference(task)).proxies:
             findings[proxy.name][proxy.finding.value] += 1
@@ -76,6 +77,7 @@ if __name__ == "__main__":
     parser.add_argument("sets", nargs="*", default=["bird", "spider", "humaneval"])
     parser.add_argument("--python", help="the interpreter that has DS-1000's libraries")
     parser.add_argument("--without", action="append", default=[], help="a DS-1000 library to leave out")
+    parser.add_argument("--proxies-every", type=int, default=1, help="try the proxies on every Nth task")
     arguments = parser.parse_args()
     for name in arguments.sets:
         kind, file = SETS[name]
@@ -84,6 +86,6 @@ if __name__ == "__main__":
         with closing(
             open_domain(kind, Source(arguments.data / file, choose_sandbox(), None, options))
         ) as domain:
-            references(domain, arguments.without)
+            references(domain, arguments.without, arguments.proxies_every)
             if name == "bird":
                 models(domain, arguments.data / file)

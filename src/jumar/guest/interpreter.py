@@ -93,5 +93,5 @@ def _program(argv: Sequence[str]) -> list[Path]:
         return []
     found = subprocess.run(["/bin/sh", "-c", 'command -v "$0"', word], capture_output=True, text=True)
     if found.returncode:
-        raise Abstention("command-missing", f"`{word}` was not found. Install it, or put it on PATH.")
+        raise Abstention("missing-program", f"`{word}` was not found. Install it, or put it on PATH.")
     return _links(Path(found.stdout.strip())) if found.stdout.startswith("/") else []

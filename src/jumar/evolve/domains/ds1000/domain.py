@@ -15,6 +15,8 @@ from jumar.guest import Limits, Tools
 from jumar.guest.protocol import MIB, require_text
 from jumar.text import clip
 
+# Importing numpy.testing may start a process, which in a case would cost a new sandbox.
+_ALWAYS = ["numpy", "numpy.testing", "pandas"]
 _PRELOAD = {
     "Matplotlib": ["matplotlib.pyplot", "matplotlib.backends.backend_agg", "seaborn"],
     "Scipy": ["scipy.stats"],
@@ -74,13 +76,14 @@ class Ds1000Domain(FileDomain[Key]):
         return Task(problem.metadata.problem_id, problem.prompt, fields)
 
     def _attempt(self, library: str, kind: str, **given: object) -> Trial:
-        preload = ["numpy", "pandas", *_PRELOAD.get(library, ())]
+        preload = [*_ALWAYS, *_PRELOAD.get(library, ())]
         limits = Limits(seconds=self.options.timeout, memory_bytes=4096 * MIB)
         return attempt(self._guest(preload[-1], lambda: trials(self._python, preload), limits), kind, **given)
 
     def _try(self, task: Task, code: str) -> tuple[Finding, str]:
         """Run an answer after the question's own set-up, where that can be run."""
         library, setup, question = task.fields["library"], task.fields["setup"], task.statement
+        setup = f"import numpy as np\n{setup}"  # the hidden tests do, even where the question does not
         ending, shown = "", ""
         if call := _CALL.search(question):
             ending, shown = f"\nresult = {call[2]}()", "result"
