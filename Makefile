@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: agents demo test lint docs bench
+.PHONY: catalogue agents demo test lint docs bench
 
 demo: .venv/.base
 	$(BIN)/jumar demo
@@ -14,6 +14,12 @@ test: .venv/.dev
 agents: .venv/.dev
 	.ci/tools-agents all
 	JUMAR_TEST_ALL_AGENTS=1 $(BIN)/pytest -q tests/agents tests/models/test_codex.py
+
+# The fault catalogue under each sandbox. One that does not work on this machine is skipped.
+catalogue: .venv/.dev
+	for sandbox in bubblewrap landlock process; do \
+		JUMAR_SANDBOX=$$sandbox $(BIN)/pytest -q -n auto tests/catalogue || exit; \
+	done
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
