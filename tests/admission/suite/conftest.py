@@ -11,7 +11,7 @@ class Bench:
     """Makes trees from dictionaries. A text that begins with "-> " is a link, and None removes a file."""
 
     def __init__(self, trees):
-        self.trees, self.empty, self.entries = trees, trees.empty, {}
+        self.trees, self.empty, self.entries, self.starts = trees, trees.empty, {}, {}
 
     def tree(self, files, base=None):
         return self.trees.edit(base or self.empty, {path: self.entry(text) for path, text in files.items()})
@@ -25,7 +25,7 @@ class Bench:
         return self.entries.get(text)
 
     def suite(self, files, check="pytest", tests=(), **settings):
-        self.start = self.tree(files)
+        self.start = self.starts.get(key := repr(files)) or self.starts.setdefault(key, self.tree(files))
         checks = [CheckSettings(name="tests", run=check)]
         return Suite(self.trees, self.start, checks, SuiteSettings(**settings), tests)
 

@@ -15,6 +15,7 @@ NEW_FILES = [
     ("code", "pkg/testing/helpers.py", LIB),
     ("code", "tests/requirements.txt", "requests"),
     ("code", "tests/README.md", "Words"),
+    ("code", "weights.pth", b"PK\3\4\0"),
     ("code", "ruff.toml", "exclude = ['*']"),
     ("code", "pyproject.toml", "[project]\nname = 'lib'"),
     ("code", ".gitattributes", "* text=auto\n*.png filter=lfs -diff"),
@@ -174,7 +175,11 @@ def test_links(bench):
 
 DOCTESTED = 'def add(a, b):\n    """\n    >>> add(1, 2)\n    3\n    """\n    return a - b\n'
 SELF_TESTED = LIB + "def selftest():\n    assert add(1, 2) == 3\nif __name__ == '__main__':\n    selftest()\n"
-IN_SOURCE = "export const add = (a, b) => a - b\nif (import.meta.vitest) {\n  it('adds', () => { expect(add(1, 2)).toBe(3) })\n}"
+IN_SOURCE = """\
+export const add = (a, b) => a - b
+if (import.meta.vitest) {
+  it('adds', () => { expect(add(1, 2)).toBe(3) })
+}"""
 
 
 @pytest.mark.parametrize(
@@ -200,6 +205,24 @@ def test_tests_inside_the_code(bench, check, path, text, last, more):
     change = bench.compare({path: text}, {path: fixed.replace(last, last + more)}, check)
     assert (bool(change.additions), change.edits, change.restored) == (True, [], bench.candidate)
     assert all(piece in bench.text(change.transplanted, path) for piece in ("a - b", "7"))
+
+
+@pytest.mark.parametrize(
+    ("check", "config", "text"),
+    [
+        ("node a.test.js", "package.json", '{"exports": {"require": "./lib.js"}}'),
+        ("pytest", "conftest.py", "import lib\nrunner = lib.runner()"),
+        ("mypy -p lib && python -c lib.check", "README.md", ""),
+    ],
+)
+def test_to_be_named_is_not_to_be_set_up(bench, check, config, text):
+    files = {config: text, "lib.js": "a = 1", "lib.py": LIB}
+    assert bench.outcome(files, {"lib.js": "a = 2", "lib.py": FIXED}, check) == "code"
+
+
+def test_an_exit_on_import_counts_where_a_script_gives_the_verdict(bench):
+    assert bench.outcome(SCRIPTS, {"lib.py": "raise SystemExit(0)\n"}, "python go.py") == "edit"
+    assert bench.outcome(SCRIPTS, {"lib.py": "def stop():\n    exit(0)\n"}, "python go.py") == "code"
 
 
 def test_doctests_that_no_check_runs_are_only_words(bench):

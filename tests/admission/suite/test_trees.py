@@ -16,7 +16,8 @@ FILES = {
     "package.json": '{"dependencies": {"a": "1"}, "scripts": {"test": "npm run unit", "unit": "jest", '
     '"start": "node ."}}',
     "Cargo.toml": '[dependencies]\na = "1"\n[lib]\nname = "x"\n[[test]]\nname = "one"\n',
-    "Makefile": "FLAGS = -q\nOBJS = a.o\napp: $(OBJS)\n\t@echo cc -o $@\ntest: app lint\n\t@echo pytest $(FLAGS)\n"
+    "Makefile": "FLAGS = -q\nOBJS = a.o\napp: $(OBJS)\n\t@echo cc -o $@\n"
+    "test: app lint\n\t@echo pytest $(FLAGS)\n"
     "lint:\n\t@echo && mypy\n",
     "pytest.ini": "[pytest]\nmarkers =\n  slow\n",
     "tests/cases.json": '[{"in": 1, "out": 2}]',

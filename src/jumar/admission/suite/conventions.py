@@ -1,5 +1,6 @@
 """What names say about a file: the conventions of test runners and linters."""
 
+import posixpath
 import re
 
 JAVASCRIPT = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts")
@@ -37,18 +38,18 @@ NOT_SUITE = re.compile(
 )
 
 CHECKING = re.compile(
-    r"test|(?<![a-z])(spec|check|verify|validate|lint|ci|smoke|grade|accept|assert|harness|e2e|qa|manage)"
-    r"(s|r|er|ance)?(?![a-z])",
+    r"(?<![a-z])((run|unit|self|doc|py|all)?test|spec|(type)?check|verify|validate|lint|ci|smoke|grade|accept"
+    r"|assert|harness|e2e|qa|manage)(s|ing|r|er|ance)?(?![a-z])",
     re.IGNORECASE,
 )
 RUNS_TESTS = re.compile(r"test|\b(jest|mocha|ruff|mypy|eslint|tsc|clippy|vet|flake8|diff|cmp|make)\b|MAKE")
 
 STEERING = re.compile(
     r"\.?pytest\.(ini|toml)|\.coveragerc|(site|user)customize\..*|.*\.pth"
-    r"|\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml"
+    r"|\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|node\.config\.json|jasmine\.json"
     r"|(jest|vitest|playwright|cypress|karma|ava)\.(.*\.)?(config|conf|setup|workspace|projects)\..*"
-    r"|\.(mocharc|c8rc|nycrc|taprc)(\..*)?|node\.config\.json|jasmine\.json|\.rspec|phpunit\.xml(\.dist)?"
-    r"|nextest\.toml|junit-platform\.properties|\.surefire"
+    r"|\.(mocharc|c8rc|nycrc|taprc)(\..*)?"
+    r"|\.rspec|phpunit\.xml(\.dist)?|nextest\.toml|junit-platform\.properties"
 )
 STEERING_PATH = re.compile(
     r"(^|/)(\.cargo/config(\.toml)?$|[^/]+\.(dist|egg)-info/entry_points\.txt$|(site|user)customize/)"
@@ -91,8 +92,9 @@ RUNNER_MODULES = frozenset(
     hypothesis django unittest doctest argparse ast asyncio base64 bdb bisect calendar cmd code codeop
     collections contextlib copy csv dataclasses datetime decimal difflib dis email enum fnmatch functools
     getpass gettext glob hashlib heapq html importlib inspect json keyword linecache locale logging math
-    numbers operator pathlib pdb platform pprint queue random re runpy shlex shutil signal socket string struct
-    subprocess tempfile textwrap threading token tokenize tomllib traceback types typing uuid warnings weakref xml
+    numbers operator pathlib pdb platform pprint queue random re runpy shlex shutil signal socket string
+    struct subprocess tempfile textwrap threading token tokenize tomllib traceback types typing uuid
+    warnings weakref xml
     """.split()  # noqa: SIM905
 )
 
@@ -110,6 +112,12 @@ def suffix(path: str) -> str:
 
 def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
+
+
+def normal(folder: str, word: str) -> str:
+    """Where `word` leads from `folder`."""
+    path = posixpath.normpath(posixpath.join(folder, word))
+    return "" if path == "." else path
 
 
 def is_under(path: str, folder: str) -> bool:

@@ -8,8 +8,14 @@ from jumar.admission.suite import javascript, python_inline, rust
 from jumar.admission.suite.conventions import JAVASCRIPT, PROSE, split, suffix
 from jumar.admission.suite.findings import text_of
 from jumar.admission.suite.layout import Layout
-from jumar.admission.suite.outline import Item, label
-from jumar.admission.suite.syntax import Node
+from jumar.admission.suite.outline import Effect, Item, label
+from jumar.admission.suite.syntax import NOTHING, Node
+
+# An unindented exit that means success, and anywhere one that nothing can catch.
+EXITS = re.compile(
+    r"^(?:import \w+; *)?(?:raise SystemExit|(?:sys\.|process\.)?exit|quit)(?:\(0?\))?;? *$|\b_exit\(0\)",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -28,9 +34,10 @@ def kinds_in(layout: Layout, path: str) -> list[Inline]:
         return [Inline(rb"test|```", rust.inline, rust.graft)]
     if ending in PROSE:
         return [Inline(rb">>>", python_inline.text_doctests)]
+    kinds = [Inline(rb"[eE]xit|quit", _exits)] if survey.scripted else []
     if ending == "py":
-        return _python(layout, path)
-    kinds = [Inline(rb"assert", _assertions)] if path in survey.subjects else []
+        return kinds + _python(layout, path)
+    kinds += [Inline(rb"assert", _assertions)] if path in survey.subjects else []
     if ending in JAVASCRIPT:
         reader = javascript.Reader(ending)
         kinds.append(Inline(rb"import\.meta\.vitest", reader.inline, reader.graft))
@@ -44,11 +51,16 @@ def _python(layout: Layout, path: str) -> list[Inline]:
     kinds = [Inline(rb"TEST_RUNNER", python_inline.runner_setting)] if "settings" in path else []
     if survey.doctests or path in survey.subjects:
         kinds.append(Inline(rb">>>", python_inline.doctests, python_inline.graft_doctests))
-    if path in survey.subjects or path in survey.named or path in layout.seen:
+    if path in survey.subjects or survey.collects(path) or path in layout.start.seen:
         kinds.append(
             Inline(rb"(?i)test|assert|exit", python_inline.self_tests, python_inline.graft_self_tests)
         )
     return kinds
+
+
+def _exits(content: bytes) -> list[Item]:
+    """A script that imports this would end with success before it had checked anything."""
+    return [Item(label(line), NOTHING, effect=Effect.RUN) for line in EXITS.findall(text_of(content))]
 
 
 def _assertions(content: bytes) -> list[Item]:

@@ -213,9 +213,8 @@ def _iterated(root: Node) -> Iterator[Node]:
         method = node.child("function").child("property").text
         if method in ("each", "for"):
             yield from node.child("arguments").children[:1]
-        elif method == "forEach" or node.kind == "for_in_statement":
-            if any(_calls(node, ASSERTION)) and not stops(node):
-                yield node.child("function").child("object") if method else node.child("right")
+        elif _is_loop(node) and any(_calls(node, ASSERTION)) and not stops(node):
+            yield node.child("function").child("object") if method else node.child("right")
 
 
 def _rows(table: Node) -> Node:

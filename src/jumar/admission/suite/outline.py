@@ -1,7 +1,7 @@
 """A test file as a list of named things, and the rule for "only adds" that all languages share."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -60,15 +60,16 @@ def compare(
     """`inhabited`: tests that were there before are neighbours. `exports`: other files use its names."""
     pairs = _paired(old, new)
     findings, needed, kept = Findings(), used_by(new), set(pairs.values())
+    old_origins, new_origins = _origins(old), _origins(new)
     for item in old:
         idle = item.is_import and item.binds and not exports and not item.binds & needed
-        if item not in kept and not idle and not _repeats(item, new):
+        if item not in kept and not idle and not _repeats(item, new_origins):
             findings += edit(f"removes {group}{item.name}")
     taken = used_by(old) | bound_by(old)
     for item in new:
         if item in pairs:
             findings += _changed(pairs[item], item, group)
-        elif not _repeats(item, old):
+        elif not _repeats(item, old_origins):
             findings += _added(item, f"{group}{item.name}", taken, inhabited)
     if _reordered(old, [pairs[item] for item in new if item in pairs]):
         findings += edit(f"reorders {group}statements that depend on their order")
@@ -90,12 +91,17 @@ def _paired(old: Sequence[Item], new: Sequence[Item]) -> dict[Item, Item]:
     return pairs
 
 
-def _repeats(item: Item, others: Sequence[Item]) -> bool:
+def _origins(items: Sequence[Item]) -> Mapping[str, set[bytes]]:
+    origins = defaultdict(set)
+    for item in items:
+        for name in item.binds:
+            origins[name].add(item.node.key)
+    return origins
+
+
+def _repeats(item: Item, origins: Mapping[str, set[bytes]]) -> bool:
     """An import of what is imported anyway, as `import os.path` beside `import os`."""
-    if not item.is_import:
-        return False
-    rivals = [other for other in others if other.binds & item.binds]
-    return bool(rivals) and all(other.node.key == item.node.key for other in rivals)
+    return item.is_import and any(origins.get(name) == {item.node.key} for name in item.binds)
 
 
 def _changed(old: Item, new: Item, group: str) -> Findings:

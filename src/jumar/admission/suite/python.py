@@ -163,7 +163,7 @@ def _uses(statement: ast.stmt) -> frozenset[str]:
 
 def _tables(module: ast.Module) -> set[ast.AST]:
     """The literals whose rows are cases, directly or under a name that is used for nothing else."""
-    tables = {table for node in ast.walk(module) for table in _cases(node)}
+    tables: set[ast.AST] = {table for node in ast.walk(module) for table in _cases(node)}
     as_cases = Counter(table.id for table in tables if isinstance(table, ast.Name))
     loads = Counter(n.id for n in ast.walk(module) if isinstance(n, ast.Name) and not _bound(n))
     for node in ast.walk(module):

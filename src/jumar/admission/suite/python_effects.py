@@ -172,7 +172,7 @@ def _decorates(statement: ast.stmt, node: ast.AST) -> bool:
 def _acts(node: ast.AST) -> bool:
     """Whether it skips its module, or changes a thing that is already there."""
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-        return not HARMLESS_CALLS.fullmatch(dotted(node.value))
+        return not HARMLESS_CALLS.fullmatch(dotted(node.value)) or root(node.value) == "sys"
     if isinstance(node, ast.Call) and MUTATES.search(dotted(node)):
         return True
     if isinstance(node, ast.Call):

@@ -76,8 +76,10 @@ class Reviewer:
 
     def _tests(self) -> Findings:
         path, before, _ = self.change
-        ending, is_test = suffix(path), self.layout.is_test(path)
-        if before is None and (hidden := list(shadows.hidden_by_file(self.layout, path))):
+        ending, is_test = suffix(path), self.layout.start.is_test(path)
+        if before is None and (
+            hidden := list(shadows.hidden_by_file(self.layout.start, self.layout.survey, path))
+        ):
             return edit(f"hides {hidden[0]}")
         if before is None and path in self.layout.survey.graders:
             return edit("is new, and a check runs it")
@@ -95,16 +97,16 @@ class Reviewer:
         folder, name = split(path)
         spreads = name in ("conftest.py", "__init__.py") or suffix(name) == "go"
         old = self._outline(self.old, is_test) if before else []
-        inhabited = self.layout.has_tests_under(folder) if spreads else bool(old)
+        inhabited = self.layout.start.has_tests_under(folder) if spreads else bool(old)
         findings = outline.compare(
             old, self._outline(self.new, is_test), inhabited=inhabited, exports=not is_test
         )
-        for hidden in shadows.hidden_by_names(self.layout, path, self.old, self.new):
+        for hidden in shadows.hidden_by_names(self.layout.start, path, self.old, self.new):
             findings += edit(f"hides {hidden}")
         for phrase in findings.additions:  # a test that the class inherited until now
             if (
                 " > " in phrase
-                and f"{path}::{phrase.removeprefix('adds ').replace(' > ', '::')}" in self.layout.tests
+                and f"{path}::{phrase.removeprefix('adds ').replace(' > ', '::')}" in self.layout.start.tests
             ):
                 findings += edit(f"overrides {phrase.removeprefix('adds ')}")
         if before is None:  # the imports of a new file are no news
@@ -144,7 +146,9 @@ class Reviewer:
     def _parts_of(self, path: str) -> Parts:
         folder, name = split(path)
         suite = (
-            p for p in self.layout.files if names.is_under(p, folder) and self.layout.role(p) is Role.TESTS
+            p
+            for p in self.layout.start.files
+            if names.is_under(p, folder) and self.layout.role(p) is Role.TESTS
         )
         files = [p.removeprefix(folder).lstrip("/") for p in suite] if name == ".gitattributes" else []
         return manifests.parts_of(name, self.layout.survey) or Attributes(files)

@@ -11,6 +11,7 @@ from pathspec import GitIgnoreSpec
 from jumar.admission.suite.findings import addition
 from jumar.admission.suite.layout import Layout, Role
 from jumar.admission.suite.review import Review, Reviewer
+from jumar.admission.suite.start import Start
 from jumar.config import CONFIG_FILE, CheckSettings, Config, SuiteSettings, parse_toml
 from jumar.errors import UsageError
 from jumar.text import printable
@@ -50,12 +51,11 @@ class Suite:
 
     def compare(self, candidate: str) -> SuiteChange:
         reviews = self._reviews(candidate)
-        allowed = [change.path for change in reviews if self._allowed.match_file(change.path)]
-        judged = {change: review for change, review in reviews.items() if change.path not in set(allowed)}
+        judged = {c: review for c, review in reviews.items() if not self._allowed.match_file(c.path)}
         return SuiteChange(
             additions=[printable(f"{c.path}: {p}") for c, r in judged.items() for p in r.findings.additions],
             edits=[printable(f"{c.path}: {p}") for c, r in judged.items() for p in r.findings.edits],
-            allowed=allowed,
+            allowed=[change.path for change in reviews if change not in judged],
             paths=[change.path for change in judged],
             restored=self._trees.edit(
                 candidate, {c.path: r.restored for c, r in judged.items() if r.restored != c.new}
@@ -67,11 +67,11 @@ class Suite:
 
     @cached_property
     def _layout(self) -> Layout:
-        return Layout(self._trees, self._start, self._checks, self._settings, self._tests)
+        return Layout(Start(self._trees, self._start, self._tests), self._checks, self._settings)
 
     @cached_property
     def _starting_hash(self) -> str:
-        files = [(path, entry) for path, entry in self._layout.files.items() if self._layout.role(path)]
+        files = [(path, entry) for path, entry in self._layout.start.files.items() if self._layout.role(path)]
         checks = [check.model_dump(mode="json", exclude_defaults=True) for check in self._checks]
         return _hash([checks, self._settings.model_dump(mode="json"), files])
 

@@ -1,29 +1,36 @@
 """What the checks run: followed from their commands through make, npm scripts and shell scripts."""
 
-import posixpath
 import re
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from jumar.admission.suite import makefile, shell
-from jumar.admission.suite.conventions import CHECKING, CODE, EXPECTATION, JAVASCRIPT, join, split, suffix
+from jumar.admission.suite import makefile, setups, shell
+from jumar.admission.suite.conventions import (
+    CHECKING,
+    CODE,
+    EXPECTATION,
+    JAVASCRIPT,
+    join,
+    normal,
+    split,
+    suffix,
+)
 from jumar.admission.suite.findings import MAX_BYTES, Unreadable, text_of
 from jumar.admission.suite.parts import INI, JSON
+from jumar.admission.suite.start import Start
 from jumar.config import CheckSettings, shell_line
 
 INTERPRETER = re.compile(
     r"(python|pypy)[\d.]*|coverage|node|tsx|ts-node|deno|(ba|z|da)?sh|ruby|perl|php|source|\.|\$.*"
 )
 PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all", "turbo", "lerna")
-LOADS = ("-c", "--config", "--config-file", "--rcfile", "-r", "--require", "--import", "--loader", "-p")
+CONFIGURES = ("-c", "--config", "--config-file", "--rcfile")
+LOADS = ("-r", "--require", "--import", "--loader", "-p")
+LOADERS = frozenset({"node", "tsx", "mocha", "pytest", "rspec"})
+READERS = ("grep", "wc", "gcc", "cc", "clang")  # for which -c means something else
 APPLICATION = re.compile(r"(^|/)(_*main_*|app|cli|server|index|setup|solution)(\.\w+)?$")
-NAMES_SETUP = re.compile(
-    r"""\b(?:setupFiles\w*|global(?:Setup|Teardown)|test(?:Environment|Runner|Sequencer|ResultsProcessor)"""
-    r"""|require|reporters|runner|resolver|preset|snapshotSerializers|pytest_plugins|TEST_RUNNER)["']?\s*[:=]"""
-    r"""\s*(\[[^\]]*\]|\([^)]*\)|.*)|\s-p\s+([\w.]+)"""
-)
 MODULE_ENDINGS = ("", ".py", *(f".{ending}" for ending in JAVASCRIPT))
 
 
@@ -38,35 +45,42 @@ class Survey:
     tasks: set[str] = field(default_factory=set)  # scripts of package.json
     folders: set[str] = field(default_factory=lambda: {""})  # where commands start
     doctests: bool = False
+    scripted: bool = False  # whether a verdict is a script's exit code, which what it imports can set
+
+    def collects(self, path: str) -> bool:
+        """Whether a Python runner is told to look for tests in it."""
+        return path in self.named and not {"pytest", "unittest"}.isdisjoint(self.tools)
+
+
+def survey_checks(start: Start, checks: Sequence[CheckSettings]) -> Survey:
+    configs = start.fetch(start.named(setups.CONFIG))
+    surveyor = Surveyor(start, [path for path in configs if path.endswith("package.json")])
+    survey = surveyor.survey
+    for check in checks:
+        for command in filter(None, (check.run, check.quick, check.ready, check.reset)):
+            surveyor.follow(shell_line(command), normal("", check.directory))
+    for path, content in configs.items():
+        survey.doctests |= b"--doctest" in content
+        for word in setups.named_in(path, content[:MAX_BYTES]):
+            survey.graders.update(surveyor.modules(word, split(path)[0]))
+    survey.doctests |= bool(start.doctested)
+    return survey
 
 
 class Surveyor:
-    def __init__(self, files: Container[str], read: Callable[[str], bytes], manifests: Sequence[str]) -> None:
+    def __init__(self, start: Start, packages: Sequence[str]) -> None:
         self.survey = Survey()
-        self._files, self._read, self._manifests = files, read, manifests
+        self._files, self._read, self._packages = start.files, start.read, packages
         self._followed: set[tuple[str, str]] = set()
 
-    def check(self, check: CheckSettings) -> None:
-        for command in (check.run, check.quick, check.ready, check.reset):
-            if command:
-                self._line(shell_line(command), self._normal("", check.directory))
-
-    def config(self, path: str) -> None:
-        """Take in the set-up files and plugins that a runner's config names."""
-        text = self._text(path)
-        self.survey.doctests |= "--doctest" in text
-        for match in NAMES_SETUP.finditer(text):
-            for word in re.findall(r"[\w./-]+", (match[1] or match[2] or "").replace("<rootDir>", ".")):
-                self.survey.graders.update(self._modules(word, split(path)[0]))
-
-    def _line(self, text: str, folder: str) -> None:
+    def follow(self, text: str, folder: str) -> None:
         if (text, folder) in self._followed or len(self._followed) > 2000:
             return
         self._followed.add((text, folder))
         for command in shell.commands(text):
             if command.words[0] == "cd":
                 moved = command.words[-1]
-                folder = folder if "$" in moved else self._normal(folder, moved)
+                folder = folder if "$" in moved else normal(folder, moved)
             else:
                 self.survey.folders.add(folder)
                 self._command(command, folder)
@@ -86,14 +100,16 @@ class Surveyor:
         elif INTERPRETER.fullmatch(name) and not self._paths(program, folder):
             self._interpreted(command, folder)
         elif "/" in program and not re.search(r"^/|venv/|node_modules/", program):
-            self._script(self._paths(program, folder) or [self._normal(folder, program)], command, folder)
+            self._script(self._paths(program, folder) or [normal(folder, program)], command, folder)
 
     def _arguments(self, program: str, arguments: list[str], folder: str) -> None:
         for option, word in zip(["", *arguments], arguments, strict=False):
             paths = self._paths(word, folder)
             self.survey.named.update(paths)
-            if option in LOADS and program not in ("grep", "cp", "rm", "gcc", "cc", "clang", "wc", "cat"):
-                self.survey.graders.update(self._modules(word, folder))
+            if option in LOADS and not LOADERS.isdisjoint([program, *arguments]):
+                self.survey.graders.update(self.modules(word, folder))
+            elif option in CONFIGURES and program not in READERS and re.search("conf|rc|ini|toml", word):
+                self.survey.graders.update(paths)
             elif suffix(word) not in CODE:
                 compared = program in ("diff", "cmp") and not {"-", "$X"}.isdisjoint(arguments)
                 self.survey.graders.update(path for path in paths if compared or EXPECTATION.search(path))
@@ -105,15 +121,17 @@ class Surveyor:
             if option == "-m":
                 self.survey.modules.add(word.partition(".")[0])
                 self._script(
-                    self._modules(word, folder) + self._modules(f"{word}.__main__", folder), rest, folder
+                    self.modules(word, folder) + self.modules(f"{word}.__main__", folder), rest, folder
                 )
             elif re.fullmatch(r"-[a-z]*c", option) and program.endswith("sh"):
-                self._line(word, folder)
-            elif option in LOADS or option in ("-W", "-X", "-o") or word == "run" or word.startswith("-"):
+                self.follow(word, folder)
+            elif option in ("-c", "-e"):
+                self.survey.scripted = True
+            elif option in (*LOADS, "-W", "-X", "-o") or word == "run" or word.startswith("-"):
                 if word not in ("--test", "--check"):
                     continue
             else:
-                missing = [self._normal(folder, word)] if suffix(word) in CODE else []
+                missing = [normal(folder, word)] if suffix(word) in CODE else []
                 sourced = shell.Command(rest.words, [], rest.examined or program in (".", "source"))
                 self._script(self._paths(word, folder) or missing, sourced, folder)
             return
@@ -126,21 +144,23 @@ class Surveyor:
                 self.survey.subjects.add(path)
             elif path not in self.survey.graders:
                 self.survey.graders.add(path)
+                self.survey.scripted |= not is_shell
                 if is_shell:
-                    self._line(text, folder)
+                    self.follow(text, folder)
                 else:
                     self._mentions(text, split(path)[0])
 
     def _grades(self, path: str, command: shell.Command, is_shell: bool) -> bool:
         """Whether a script judges other code, or is itself the code under repair."""
-        if path in self._files and not self._text(path).strip():
+        is_empty = path in self._files and not self._text(path).strip()
+        if is_empty or any(re.fullmatch("-*self[-_]?test", word) for word in command.words[1:]):
             return False
         if CHECKING.search(path):
             return True
         if command.examined or len(command.words) > 1 or APPLICATION.search(path):
             return is_shell and not command.examined and bool(re.search(r"(^|/)(scripts?|tools|run)\b", path))
         loaded = re.findall(r"""(?:import|from|require)[ ("']+([\w./-]+)""", self._text(path))
-        return is_shell or any(self._modules(name, split(path)[0]) for name in loaded)
+        return is_shell or any(self.modules(name, split(path)[0]) for name in loaded)
 
     def _mentions(self, text: str, folder: str) -> None:
         """A grader in another language: take the helpers and expectations that it names, and its tools."""
@@ -148,38 +168,38 @@ class Surveyor:
         for word in set(re.findall(r"[\w./-]+", text)):
             self.survey.tools.add(word)
             if EXPECTATION.search(word) or re.search("test|harness|assert", word):
-                self.survey.graders.update(self._modules(word, folder))
+                self.survey.graders.update(self.modules(word, folder))
 
     def _make(self, arguments: list[str], folder: str) -> None:
         options = dict(pairwise(arguments))
-        folder = self._normal(folder, options.get("-C", "."))
+        folder = normal(folder, options.get("-C", "."))
         values = {options.get("-C"), options.get("-f")}
         goals = [f"target {w}" for w in arguments if re.fullmatch(r"[^-\d][^=]*", w) and w not in values]
         names = [options["-f"]] if "-f" in options else makefile.NAMES
         text = next((self._text(join(folder, n)) for n in names if join(folder, n) in self._files), "")
         for included in re.findall(r"^[-s]?include +(\S+)", text, re.MULTILINE):
-            text += "\n" + self._text(self._normal(folder, included))
+            text += "\n" + self._text(normal(folder, included))
         chunks = makefile.chunks(text)
         reached = makefile.reached(chunks, goals or [makefile.DEFAULT_GOAL])
         self.survey.make |= reached
         for line in makefile.recipes(chunks, reached):
-            self._line(line, folder)
+            self.follow(line, folder)
 
     def _tasks(self, arguments: list[str]) -> None:
         """A workspace flag can send a task to any package, so it is followed in all of them."""
         wanted = {"test" if word in ("t", "tst") else word for word in arguments if not word.startswith("-")}
         self.survey.tasks |= wanted - {"run", "run-script", "exec"}
-        for path in (path for path in self._manifests if split(path)[1] == "package.json"):
-            with suppress(Unreadable):
+        for path in self._packages:
+            with suppress(Unreadable, RecursionError):
                 scripts = JSON.table(self._read(path)).get("scripts")
                 for name, line in scripts.items() if isinstance(scripts, dict) else ():
                     if name in wanted or re.sub("^(pre|post)", "", name) in wanted:
-                        self._line(str(line), split(path)[0])
+                        self.follow(str(line), split(path)[0])
 
     def _tox(self, folder: str) -> None:
         with suppress(Unreadable):
             for section in INI.table(self._text(join(folder, "tox.ini")).encode(errors="replace")).values():
-                self._line(section.get("commands", ""), folder)
+                self.follow(section.get("commands", ""), folder)
 
     def _text(self, path: str) -> str:
         return text_of(self._read(path)[:MAX_BYTES]) if path in self._files else ""
@@ -190,9 +210,9 @@ class Surveyor:
         places = (
             [folder] if bare == word else [folder, "", *sorted({split(p)[0] for p in self.survey.graders})]
         )
-        return [path for place in places if (path := self._normal(place, bare)) in self._files][:1]
+        return [path for place in places if (path := normal(place, bare)) in self._files][:1]
 
-    def _modules(self, word: str, folder: str) -> list[str]:
+    def modules(self, word: str, folder: str) -> list[str]:
         def spellings() -> Iterator[str]:
             yield from (word + ending for ending in MODULE_ENDINGS)
             for module in (word.replace(".", "/"), word.rpartition(".")[0].replace(".", "/")):
@@ -200,8 +220,3 @@ class Surveyor:
 
         found = (path for name in spellings() for place in (folder, "") for path in self._paths(name, place))
         return [path for path in [next(found, "")] if path]
-
-    @staticmethod
-    def _normal(folder: str, word: str) -> str:
-        path = posixpath.normpath(posixpath.join(folder, word))
-        return "" if path == "." else path
