@@ -56,7 +56,7 @@ def _stable(ids: Sequence[str], tidy: Callable[[str], str]) -> list[str]:
 
 
 def _unless_fixed(found: re.Match[str]) -> str:
-    """A time within two days of now was read from the clock. Any other is a constant, and tells tests apart."""
+    """A time within two days of now was read from the clock. Any other is a constant."""
     span = (datetime.now(UTC) + timedelta(days=days) for days in (-2, 2))
     first, last = (f"{time:%Y-%m-%d}" if found["day"] else f"{time.timestamp():.0f}" for time in span)
     return "<now>" if first <= (found["day"] or found["epoch"]) <= last else found[0]
