@@ -7,13 +7,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import TypeVar
 
 from jumar.errors import Abstention
 from jumar.evolve.domains import Domain, Observation, Task
+from jumar.evolve.domains.protocol import Exporting
 from jumar.evolve.meter import Meter
 from jumar.evolve.runners import Runner, Solve
 from jumar.evolve.traces import Trace, read_traces, trace_of, write_traces
+from jumar.folders import write_atomically
 from jumar.guest import ToolError, Tools
 from jumar.guest.llm import llm_tool
 from jumar.jobs import run_all
@@ -100,6 +103,15 @@ class Evaluator:
             found[name] = own = traces[number :: len(names)]
             write_traces(self.journal, traces_file(folder, name), name, own)
         return {name: found[name] or [] for name in trials}
+
+    def export(self, folder: str, traces: Sequence[Trace]) -> Path | None:
+        """Write the answers for the benchmark's own evaluator, where the domain has one."""
+        if not isinstance(self.domain, Exporting):
+            return None
+        path = self.journal.folder / folder / "predictions.jsonl"
+        answers = {trace.task: trace.answer or "" for trace in traces}
+        write_atomically(path, self.domain.predictions(answers, self.solver.name))
+        return path
 
     def each(self, job: Callable[[T], R], items: Sequence[T], workers: int | None = None) -> list[R]:
         """Run jobs at once, under the run's deadline and with a progress bar."""

@@ -73,8 +73,9 @@ class Evolution:
     @classmethod
     def open(cls, store: Store, run: str | None = None) -> "Evolution":
         """The run whose id begins so; by default the latest evolution."""
-        latest = store.runs.newest(1, method=METHOD)
-        found = store.runs.find(run) if run else next(iter(latest), None)
+        found = None
+        if store.ledger.path.exists():  # looking must not leave a new store behind
+            found = store.runs.find(run) if run else next(iter(store.runs.newest(1, method=METHOD)), None)
         if found is None or found.started.method != METHOD:
             problem = f"Run {found.id} is no evolution" if found else "There is no evolution here yet"
             raise UsageError("no-run", f"{problem}. Start one with `jumar evolve run`.")

@@ -77,6 +77,7 @@ class Loop:
         )
         batch = Batch(opened, [entry.event for entry in reversed(proposals)], commit, reviewed, measured)
         write_batch(journal.folder, batch, pool, sources)
+        self._evaluator.export(pool.folder, pool.traces[commit.candidate])
         solver, agent = meter.spent["solver"], meter.spent["agent"]
         journal.record(BatchClosed(batch=pool.batch, solver=solver, agent=agent, seconds=meter.seconds))
         return reviewed

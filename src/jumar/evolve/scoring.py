@@ -65,7 +65,7 @@ def _score(evaluator: Evaluator) -> Found:
         raise Abstention("no-gold", f"No task has usable gold. The first: {grades[0].detail}")
     rows = [
         {"id": trace.task, "correct": grade.correct, "detail": grade.detail}
-        | trace.model_dump(mode="json", include={"answer", "fault", "error"})
+        | trace.model_dump(mode="json", include={"fault", "error"})
         for trace, grade in zip(traces[START], grades, strict=True)
     ]
     details = {
@@ -76,6 +76,8 @@ def _score(evaluator: Evaluator) -> Found:
         "traces": str(journal.folder / traces_file(FOLDER, START)),
         "tasks": rows,
     }
+    if predictions := evaluator.export(FOLDER, traces[START]):
+        details["predictions"] = str(predictions)
     return Reason("scored", f"{sum(marks):,} of {count(len(marks), 'task')} correct."), details
 
 

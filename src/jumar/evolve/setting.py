@@ -38,6 +38,9 @@ class Host(Protocol):
     """What evolution needs of a `jumar.project.Project`."""
 
     @property
+    def root(self) -> Path: ...
+
+    @property
     def store(self) -> Store: ...
 
     @property
@@ -59,7 +62,10 @@ class Setting(ExitStack):
     def __init__(self, host: Host, job: Job, held_out: Path | None = None) -> None:
         super().__init__()
         self._host, self._job, self._held_out = host, job, held_out
-        self.sandbox = choose_sandbox(host.config.sandbox)
+        config = host.config
+        self.sandbox = choose_sandbox(config.sandbox)
+        withheld = ((host.root / Path(name).expanduser()).resolve() for name in config.environment.hide)
+        self._private = [host.store.folder, *withheld]
 
     def __enter__(self) -> Self:
         job = self._job
@@ -84,7 +90,7 @@ class Setting(ExitStack):
         return [
             *self.domain.hidden,
             *(self.held_out.hidden if self.held_out else []),
-            self._host.store.folder,
+            *self._private,
         ]
 
     def starting_source(self) -> str:
@@ -160,7 +166,7 @@ class Setting(ExitStack):
         return digest_of([*self.domain.tasks, *(self.held_out.tasks if self.held_out else [])])
 
     def _open(self, path: Path, limit: int | None = None) -> AbstractContextManager[Domain]:
-        source = Source(path, self.sandbox, limit, self._job.options, [self._host.store.folder])
+        source = Source(path, self.sandbox, limit, self._job.options, self._private)
         return closing(open_domain(self._job.domain, source))
 
     def _runner(self) -> Runner:

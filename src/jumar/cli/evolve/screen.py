@@ -69,7 +69,10 @@ def summary(result: Result) -> Iterator[RenderableType]:
             ("Share", _share(details["share"]) if "share" in details else ""),
             ("Ungraded", (details.get("ungraded") and f"{details['ungraded']:,} without usable gold") or ""),
             ("Lost", _lost(details.get("tasks", []))),
-            *((name.capitalize(), details.get(name, "")) for name in ("harness", "folder", "traces")),
+            *(
+                (name.capitalize(), details.get(name, ""))
+                for name in ("harness", "folder", "traces", "predictions")
+            ),
             (
                 "labels",
                 "held-out labels decided rollbacks" if details.get("labels_used_for_rollback") else "",
