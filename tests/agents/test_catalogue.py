@@ -12,7 +12,7 @@ from jumar.agents import open_agent, survey_agents
 from jumar.agents.catalogue import define, definitions
 from jumar.agents.reading import Reader
 from jumar.config import AgentSettings, Config, parse_toml
-from jumar.errors import UsageError
+from jumar.errors import Abstention, UsageError
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_a_bad_choice_or_definition_names_its_cause(toml, settings, words):
 def test_says_how_to_get_the_acp_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "acp", None)
 
-    with pytest.raises(UsageError, match="extra `acp`"):
+    with pytest.raises(Abstention, match="extra `acp`"):
         opened(name="acp:gemini --acp")
 
 

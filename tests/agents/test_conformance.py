@@ -11,11 +11,12 @@ from jumar.agents.calls import call_agent
 from jumar.agents.protocol import Request
 from jumar.errors import Escalation
 from support.agent_calls import BROKEN, FIX, FIXED, answering, scripted_acp
-from support.agent_clis import scripted_cli
+from support.agent_clis import scripted_cli, thorough
 from support.agent_server import Shell
 from support.model_server import ModelServer
 
-KINDS = ["command", "defined", "patient", "acp", "manual", "model", "codex-model", "claude"]
+KINDS = ["command", "defined", "patient", "acp", "manual", "model"]
+KINDS += [pytest.param(kind, marks=thorough) for kind in ("codex-model", "claude")]
 
 
 class Person:

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 from pathlib import Path
@@ -6,7 +7,10 @@ import pytest
 
 from jumar.errors import Escalation
 from support.agent_calls import BROKEN, FILES, FIXED
+from support.evolution import CAREFUL, solver, stream
+from support.model_server import ModelServer
 from support.repos import Repo
+from support.sketches import PLAIN, Shop, case_file, code
 
 
 def workspace_in(message):
@@ -33,6 +37,37 @@ def test_a_run_pauses_outlasts_gc_and_the_cache_and_admits_the_persons_work(repo
 
     assert resumed.json["verdict"] == "admitted", resumed.err
     assert repo.read("calc.py") == FIXED
+
+
+def test_a_person_develops_a_sketch(tmp_path):
+    repo = Shop.create(
+        tmp_path / "shop", {"fees.py": "def fee(amount, member):\n    return {'fee': 0}\n"}
+    ).repo
+    cases = case_file(tmp_path / "cases.jsonl", PLAIN)
+    ran = repo.jumar("sketch", "advance", "fees", "--cases", cases, "--agent", "manual", "--json")
+    repo.jumar("decide", ran.json["decision"], "defect")
+    paused = repo.jumar("resume", "--json")
+
+    workspace_in(paused.json["reason"]["message"]).write({"fees.py": code()})
+    resumed = repo.jumar("resume", "--json")
+
+    assert resumed.json["verdict"] == "admitted", resumed.err
+    assert repo.read("fees.py") == code()
+
+
+def test_a_person_proposes_and_judges_a_harness(repo):
+    stream(repo.root, 1)
+    flags = ["--domain", "sql", "--tasks", "tasks.jsonl", "--option", "database=shop.sqlite", "--unconfined"]
+    flags += ["--branches", 1, "--rounds", 1, "--agent", "manual", "--json", "--solver", "scripted"]
+    with ModelServer(solver) as server:
+        paused = repo.jumar("evolve", "run", *flags, "--solver-url", server.url)
+        workspace_in(paused.json["reason"]["message"]).write({"harness.py": CAREFUL})
+        judge = workspace_in(repo.jumar("resume", "--json").json["reason"]["message"])
+        (best,) = [file.stem for file in judge.root.glob("candidates/*.py") if file.read_text() == CAREFUL]
+        judge.write({"../action.json": json.dumps({"action": "choose", "candidate": best})})
+        done = repo.jumar("resume", "--json")
+
+    assert Path(done.json["harness"]).read_text() == CAREFUL
 
 
 def test_takes_every_kind_of_change_committed_or_not(bench, repo, checkout):

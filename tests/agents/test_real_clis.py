@@ -7,12 +7,13 @@ import pytest
 
 from jumar.errors import Abstention
 from support.agent_calls import BROKEN, FILES, FIX, FIXED, abstains, answering
-from support.agent_clis import DUMMY_KEY, scripted_cli
+from support.agent_clis import DUMMY_KEY, scripted_cli, thorough
 from support.agent_server import READ, WROTE, Shell, Tool
 from support.model_server import BAD_KEY, QUOTA_SPENT, Fault
 from support.sandboxes import open_sandbox
 
 ALL = ["codex", "claude", "gemini", "opencode", "aider", "mini"]
+SANDBOXES = ["bubblewrap", pytest.param("landlock", marks=thorough)]
 WITH_A_SHELL = [name for name in ALL if name != "aider"]
 AIDER_FIX = (
     "calc.py\n```python\n<<<<<<< SEARCH\n    return a - b\n=======\n    return a + b\n>>>>>>> REPLACE\n```"
@@ -41,7 +42,7 @@ def run(repo, *flags):
     )
 
 
-@pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
+@pytest.mark.parametrize("sandbox", SANDBOXES)
 @pytest.mark.parametrize("name", ALL)
 def test_repairs_a_repository_in_the_sandbox(name, sandbox, cli, repo, monkeypatch):
     monkeypatch.setenv("JUMAR_SANDBOX", open_sandbox(sandbox).name)
@@ -55,8 +56,8 @@ def test_repairs_a_repository_in_the_sandbox(name, sandbox, cli, repo, monkeypat
     assert repo.read("calc.py") == FIXED
     assert repo.git("status", "--porcelain", "--ignored") == "M calc.py"
     assert "Fix add" in cli.server.calls[0].text
-    usage = ran.json["usage"]
-    assert (usage["input_tokens"], usage["output_tokens"]) == (READ * len(turns), WROTE * len(turns))
+    usage, asked = ran.json["usage"], len(cli.server.calls)
+    assert (usage["input_tokens"], usage["output_tokens"]) == (READ * asked, WROTE * asked)
     assert name not in ("claude", "aider") or usage["dollars"] > 0
 
 
@@ -83,6 +84,7 @@ def test_abstains_on_a_spent_quota(name, cli, bench):
 
 
 @pytest.mark.parametrize("name", ALL)
+@thorough
 def test_a_judge_with_a_long_prompt_and_a_chosen_model_answers(name, cli, bench):
     answer = {"action": "choose", "candidate": "b2", "reason": "It checks its SQL.", "claimed_score": 0.5}
     cli.server.script(
@@ -100,7 +102,7 @@ def test_a_judge_with_a_long_prompt_and_a_chosen_model_answers(name, cli, bench)
     assert bench.progress
 
 
-@pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
+@pytest.mark.parametrize("sandbox", SANDBOXES)
 @pytest.mark.parametrize("name", WITH_A_SHELL)
 def test_reaches_nothing_that_is_not_its_own(name, sandbox, cli, repo, monkeypatch, private_user):
     monkeypatch.setenv("JUMAR_SANDBOX", open_sandbox(sandbox).name)
@@ -123,6 +125,7 @@ def test_reaches_nothing_that_is_not_its_own(name, sandbox, cli, repo, monkeypat
 
 
 @pytest.mark.parametrize("name", ["codex", "claude"])
+@thorough
 def test_works_in_its_own_sandbox_under_the_plain_process(name, cli, repo, monkeypatch):
     open_sandbox("bubblewrap")  # Codex's own sandbox is built on it
     monkeypatch.setenv("JUMAR_SANDBOX", "process")
@@ -147,6 +150,7 @@ def test_a_denied_write_abstains_though_the_cli_exits_0(name, cli, bench):
 
 
 @pytest.mark.parametrize("name", ["claude"])
+@thorough
 def test_its_own_write_tool_may_write_the_answer(name, cli, bench):
     def write_answer(call):
         path = call.text.split("Write the object to ")[1].split()[0]
@@ -161,6 +165,7 @@ def test_its_own_write_tool_may_write_the_answer(name, cli, bench):
 
 
 @pytest.mark.parametrize("name", ["codex", "claude", "gemini", "aider"])
+@thorough
 def test_abstains_without_any_login(name, cli, bench, monkeypatch):
     for variable in (
         "OPENAI_API_KEY",

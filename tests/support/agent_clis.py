@@ -28,6 +28,7 @@ from support.repos import PROJECT, tool_path
 
 DUMMY_KEY = "sk-dummy-0123456789"
 
+_THOROUGH = "JUMAR_TEST_ALL_AGENTS" in os.environ
 _QUICK = ("codex", "claude")
 _KEPT = ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "GIT_CONFIG_GLOBAL", "JUMAR_SANDBOX", "LD_LIBRARY_PATH")
 _NEW_NETWORK, _SET_FLAGS, _UP = 0x40000000, 0x8914, 1
@@ -41,6 +42,8 @@ base_url = "{root}/v1"
 env_key = "OPENAI_API_KEY"
 wire_api = "responses"
 """
+
+thorough = pytest.mark.skipif(not _THOROUGH, reason="slow: `make agents` runs it")
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class ScriptedCli:
 @contextmanager
 def scripted_cli(name, home):
     program = PROJECT / ".tools" / "bin" / name  # never one that the developer has logged in to
-    if name not in _QUICK and "JUMAR_TEST_ALL_AGENTS" not in os.environ:
+    if name not in _QUICK and not _THOROUGH:
         pytest.skip("this CLI is slow to start: `make agents` tests it")
     if not program.exists():
         pytest.skip(f"{name} is not in .tools: run `.ci/tools-agents`")

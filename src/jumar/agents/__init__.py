@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from jumar.agents.catalogue import MANUAL, AgentStatus, define, find_installed, survey_agents
 from jumar.agents.protocol import Agent, Reply, Request
 from jumar.config import AgentDefinition, AgentSettings, shell_line
-from jumar.errors import UsageError
+from jumar.errors import Abstention, UsageError
 from jumar.store import Store
 from jumar.workspace.stage import Stage
 
@@ -59,7 +59,7 @@ def _open_named(name: str, definition: AgentDefinition, timeout: float) -> Agent
         return CommandAgent(name, definition, timeout)
     if find_spec("acp") is None:
         fix = 'Install Jumar with its extra `acp`, as in `pip install ".[acp]"`.'
-        raise UsageError("missing-extra", f"An ACP agent needs the package agent-client-protocol. {fix}")
+        raise Abstention("missing-extra", f"An ACP agent needs the package agent-client-protocol. {fix}")
     from jumar.agents.acp import AcpAgent
 
     return AcpAgent(name, definition, timeout)
