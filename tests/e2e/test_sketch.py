@@ -15,7 +15,11 @@ def test_a_counterexample_goes_through_the_inbox_into_a_fresh_clone(tmp_path):
     first = repo.jumar(*advance, "--cases", cases, "--agent-command", scripted(knowing("member")))
     assert (first.code, first.outcome) == (3, ("escalated", "needs-decision"))
     (failure,) = repo.jumar("inbox", "--json").json
-    assert (failure["kind"], failure["case"]["id"], failure["observed"]) == ("failure", "member-1", {"fee": 2})
+    assert (failure["kind"], failure["case"]["id"], failure["observed"]) == (
+        "failure",
+        "member-1",
+        {"fee": 2},
+    )
     assert "general rule" in repo.jumar("decide", failure["id"], "counterexample").err
     assert repo.jumar("decide", failure["id"], "counterexample", "--text", "Free.", "--by", "Owner").code == 0
 

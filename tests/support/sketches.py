@@ -25,7 +25,8 @@ CAP = {"id": "cap-1", "input": {"amount": 9000, "member": False}, "expected": {"
 
 def code(*rules):
     branches = "".join(RULES[rule][1] for rule in rules)
-    return f"from rates import RATE\n\n\ndef fee(amount, member):\n{branches}    return {{'fee': amount * RATE}}\n"
+    body = f"{branches}    return {{'fee': amount * RATE}}\n"
+    return f"from rates import RATE\n\n\ndef fee(amount, member):\n{body}"
 
 
 def text(*rules):
@@ -38,7 +39,7 @@ def knowing(*rules):
 
 
 def scripted(*steps):
-    """A command that takes a step at each call, and repeats the last. A step is files to write, or a shell line."""
+    """A command that takes a step at each call, and repeats the last. A step is files, or a shell line."""
 
     def line(step):
         if isinstance(step, str):
@@ -66,7 +67,12 @@ class Agreeable:
         kind = decision.raised.kind
         if self.given.get(kind):
             return self.given[kind].pop(0)
-        choice = {"failure": "counterexample", "sketch-change": "approve", "review": "pass", "question": "answer"}
+        choice = {
+            "failure": "counterexample",
+            "sketch-change": "approve",
+            "review": "pass",
+            "question": "answer",
+        }
         return Answer(choice[kind], "Tester", "The general rule.")
 
     @property
@@ -98,10 +104,14 @@ class Shop:
 
     def advance(self, cases, *steps, person=None, **roles):
         cases = cases if cases is None or isinstance(cases, Path) else [Case(**case) for case in cases]
-        return advance(self.workshop, "fees", cases, self.developer(*steps, **roles), person=person or Agreeable())
+        return advance(
+            self.workshop, "fees", cases, self.developer(*steps, **roles), person=person or Agreeable()
+        )
 
     def prompt(self, result, revision):
-        return (self.project.store.runs.folder / result.run / "calls" / str(revision) / "prompt.md").read_text()
+        return (
+            self.project.store.runs.folder / result.run / "calls" / str(revision) / "prompt.md"
+        ).read_text()
 
     def configure(self, lines):
         self.repo.commit({"sketches/fees/sketch.toml": SETTINGS + lines})

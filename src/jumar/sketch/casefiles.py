@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -12,7 +13,8 @@ from pydantic import ValidationError
 from jumar.errors import UsageError, explain
 from jumar.sketch.cases import Case, digest
 from jumar.sketch.compare import Comparison
-from jumar.sketch.records import BadLine, Record, csv_records, yaml_records
+from jumar.sketch.records import BadLine, Record, yaml_records
+from jumar.sketch.spreadsheets import csv_records
 
 MAX_LINE = 16 << 20
 MAX_DOCUMENT_BYTES = 64 << 20  # for the formats that are read whole
@@ -126,7 +128,7 @@ def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         names = sorted(name for name, _ in pairs)
-        twice = next(one for one, other in zip(names, names[1:], strict=False) if one == other)
+        twice = next(one for one, other in pairwise(names) if one == other)
         raise ValueError(f"the key {twice!r} is given twice")
     return fields
 

@@ -47,7 +47,7 @@ class SketchCheck:
         )
 
     def _report(self, tree: str) -> Report:
-        """The starting set is judged as it was. One that the tree supersedes is skipped, which needs a person."""
+        """The starting set is judged as it was. A case that the tree supersedes is skipped."""
         staged = self._staged(tree)
         cases: dict[str, Case] = staged.archive.regression | self.start.archive.regression
         names = {key: f"{staged.archive_path(key)}::{self._id(staged, key)}" for key in cases}
@@ -77,7 +77,7 @@ class SketchCheck:
         staged = Sketch.read(start.trees, tree, start.name)
         if staged.wording != start.wording:
             return staged
-        # Anyone can write a file that looks like a model's reply. New ones count only where a person must look.
+        # Anyone can forge a model's reply, so new ones count only in a change that a person must approve.
         return staged.edited({path: start.files.get(path) for path in staged.inside("replies")})
 
 

@@ -48,8 +48,8 @@ def breach(base: Sketch, candidate: Sketch, authority: Authority, cases: Sequenc
         return Reason("sketch-unchanged", f"A counterexample must change {path}: add its general rule.")
     if not candidate.projection:
         return Reason("no-projection", f"Write the projection: {', '.join(base.settings.projection)}.")
-    if pasted := next((case for case in cases if pastes(" ".join(added), case)), None):
-        return Reason("case-pasted", f"{path} repeats the case {pasted.id}. State the general rule instead.")
+    if any(pastes(" ".join(added), case) for case in cases):
+        return Reason("case-pasted", f"{path} repeats a case. State the general rule instead.")
     allowed = "\n".join([base.text, *base.texts([*base.anchors, *base.projection]).values()])
     for file, code in candidate.texts(candidate.projection).items():
         if name := next((name for case in cases for name in named_in(code, case, allowed)), None):

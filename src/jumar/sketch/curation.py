@@ -1,4 +1,4 @@
-"""A small regression set that rejects all that the whole archive rejects, and the audit of what none rejects."""
+"""`curate` and `audit`: what the regression set needs, and what it misses."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -139,7 +139,7 @@ def _need(key: str, kept: Sequence[str], tried: Sequence[Trial]) -> str:
 
 
 def _unstated_numbers(sketch: Sketch) -> list[str]:
-    """Constants that neither the sketch nor an anchor has, as such, as a percentage, or as a rate's remainder."""
+    """Constants that neither the sketch nor an anchor has, even as a percentage."""
     told = " ".join([sketch.text, *sketch.texts(sketch.anchors).values()])
     said = {
         float(number) for number in re.findall(r"\d+(?:\.\d+)?", re.sub(r"(?<=\d)[,_](?=\d{3})", "", told))

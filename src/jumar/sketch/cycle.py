@@ -6,11 +6,12 @@ that it has already made, so it comes back to the same place.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from jumar.errors import Abstention, Rejection
 from jumar.sketch.advisers import Adviser
 from jumar.sketch.archive import Approval
-from jumar.sketch.cases import Case
+from jumar.sketch.cases import Case, digest
 from jumar.sketch.clauses import added_clauses
 from jumar.sketch.contract import Authority
 from jumar.sketch.decisions import Desk
@@ -41,6 +42,7 @@ class Cycle:
     base: Sketch
     cases: Sequence[Case]  # the active one first, then those that guard
     brief: Brief
+    supersedes: Sequence[str] = ()  # ids, for the person who approves
 
     def __post_init__(self) -> None:
         self._draft = self.base
@@ -122,6 +124,7 @@ class Cycle:
             "failing": [outcome.case.id for outcome in self._gate(candidate)[1] if not outcome.passed],
         }
         cause = f" for {self.cases[0].id}" if self.cases else ""
+        cause += f", which supersedes {some(self.supersedes)}" if self.supersedes else ""
         answer = self._ask("sketch-change", revision, f"The Developer changes {path}{cause}.", details)
         if answer.choice == "reject":
             why = f": {answer.text}" if answer.text else "."
@@ -157,5 +160,7 @@ class Cycle:
             "review-failed", f"Review found an output that does not follow from the sketch. {why}".strip()
         )
 
-    def _ask(self, kind: str, revision: int, summary: str, details: dict[str, object]) -> Decided:
-        return self.desk.wait(self.desk.ask(self.base, kind, f"call {revision}", summary, details))
+    def _ask(self, kind: str, revision: int, summary: str, details: dict[str, Any]) -> Decided:
+        """An answer holds only for what was shown, should a flaky projection lead the cycle elsewhere."""
+        about = f"call {revision} {digest(*(details.get(key) for key in ('diff', 'question', 'text')))}"
+        return self.desk.wait(self.desk.ask(self.base, kind, about, summary, details))

@@ -87,7 +87,8 @@ def failure_of(
         problem = clip(some([problem.strip().rpartition("\n")[2] for problem in outcome.problems]), 300)
         summary = f"{'The counterexample ' if archived else ''}{case.id} fails {sketch.name}: {problem}."
     if contradicts:
-        summary += f" It contradicts {some(contradicts)}, which {'dismissing it keeps' if archived else 'it would supersede'}."
+        effect = "dismissing this one keeps" if archived else "it would supersede"
+        summary += f" It contradicts {some(contradicts)}, which {effect}."
     details = {
         "case": case.model_dump(exclude_defaults=True),
         "observed": outcome.output,
@@ -103,7 +104,7 @@ def failure_of(
 def decide(
     workshop: Workshop, decision: Decision, choice: str, *, by: str, text: str, expected: Any
 ) -> Decision:
-    """`Inbox.decide`, for a decision that is still about today's sketch and an answer that can be acted on."""
+    """`Inbox.decide`, provided that the sketch is unchanged and the answer can be acted on."""
     inbox = workshop.store.inbox
     lapse_stale(workshop)
     if not inbox.find(decision.id).closed and choice in decision.choices:
@@ -134,7 +135,8 @@ def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> N
     if choice == "defect" and (against := _opposed(details, case, expected)):
         raise UsageError(
             "bad-choice",
-            f"That contradicts {against}, so it is no defect. A counterexample supersedes it; dismiss drops this case.",
+            f"That contradicts {against}, so it is no defect. "
+            "Choose counterexample to supersede that, or dismiss this case.",
         )
 
 

@@ -29,7 +29,7 @@ class Brief:
     failure: Outcome | None = None  # the one active failure
     rule: str = ""
     leaves_open: str = ""
-    supersedes: Sequence[str] = ()  # the rules that it replaces
+    supersedes: bool = False
     rule_is_in: bool = False
     answers: Sequence[tuple[str, str]] = ()
     setback: Reason | None = None
@@ -56,7 +56,7 @@ class Developer:
     def call(
         self, base: Sketch, draft: Sketch, brief: Brief, revision: int, cases: Sequence[Case] = ()
     ) -> Work:
-        """Let it work on `draft`, and hold the result to the contract. `cases` are for that, and are not shown."""
+        """Let it work on `draft`, under the contract. `cases` serve the contract, and are not shown."""
         trees, settings = draft.trees, draft.settings
         shared = [draft.text_path, draft.settings_path, *draft.anchors, *draft.projection]
         given = trees.keep(

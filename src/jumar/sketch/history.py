@@ -1,4 +1,4 @@
-"""A sketch's generations. Every write to its files goes through here, and every other edit is noticed here."""
+"""A sketch's generations. Every write to its files goes through here, and hand edits are noticed here."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -37,7 +37,7 @@ class History:
         return [entry.event for entry in self.entries(Proposed) if entry.event.decision not in settled]
 
     def notice(self, sketch: Sketch, journal: Journal | None = None) -> None:
-        """Record the files as they stand, if Jumar did not leave them so. Without `journal`, only as an edit."""
+        """Record the files as they stand, if they are news. A first sight is recorded only in a run."""
         kinds: tuple[type[Generation | Writing], ...] = (Generation, Writing)
         with self.workshop.store.ledger.transaction():
             entries = self.entries(*kinds)

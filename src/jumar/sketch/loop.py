@@ -1,7 +1,7 @@
 """The loop: reveal cases until one fails, have a person rule on it, and see the ruling through."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,7 @@ from jumar.errors import Abstention, Rejection
 from jumar.sketch.advisers import Adviser
 from jumar.sketch.archive import Approval
 from jumar.sketch.cases import Case
-from jumar.sketch.cycle import Accepted, Cycle
+from jumar.sketch.cycle import Cycle
 from jumar.sketch.decisions import LAPSED, Desk, failure_of
 from jumar.sketch.definition import Sketch
 from jumar.sketch.developer import Brief, Developer
@@ -110,7 +110,7 @@ class Loop:
                 yield ruled.case if ruled and ruled.choice == "defect" else case
 
     def _in_turn(self, sketch: Sketch) -> Iterator[Case]:
-        """Unrevealed cases; then, since the projection may have changed under them, those that passed before."""
+        """Unrevealed cases; then those that passed before, since the projection may have changed."""
         seen = frozenset(self._covered)
         unrevealed = (case for case in self._given(sketch) if case.id not in seen)
         return itertools.chain(unrevealed, (case for case in self._given(sketch) if case.id in seen))
@@ -140,14 +140,15 @@ class Loop:
             )
         elif ruling.choice == "counterexample" or (ruling.choice == "defect" and not ruling.outcome.passed):
             self._repair(ruling, opened)
-        about = {
-            "claim": opened.case.claim,
-            "case": ruling.case,
-            "choice": ruling.choice,
-            "wording": base.wording,
-        }
-        proposal = opened.proposal and opened.proposal.decision
-        self._journal.record(Settled(**about, proposal=proposal, **self.history.about))
+        settled = Settled(
+            claim=opened.case.claim,
+            case=ruling.case,
+            choice=ruling.choice,
+            wording=base.wording,
+            proposal=opened.proposal.decision if opened.proposal else None,
+            **self.history.about,
+        )
+        self._journal.record(settled)
         return {"dismiss": "dismissed", "covered": "covered"}.get(ruling.choice, "accepted")
 
     def _rule(self, base: Sketch, case: Case, proposal: Proposed | None) -> Ruling:
@@ -180,14 +181,17 @@ class Loop:
         with self.runner.gate(base) as gate:
             broken = Reason("does-not-load", f"The projection does not load: {gate.load_error()}")
         brief = Brief(setback=broken if base.projection else None)
-        accepted = self._cycle(base, list(base.archive.regression.values()), brief, opened)
+        accepted = self._cycle(base, list(base.archive.regression.values()), brief).run(opened.first_revision)
         target = accepted.sketch.edited(recording(accepted.sketch, accepted.outcomes))
         self.history.write(self._journal, base, target, "generated")
 
     def _repair(self, ruling: Ruling, opened: CycleOpened) -> None:
         base, repaired = ruling.base, self._journal.read(Settled)
         defects = [each.case for each in repaired if each.choice == "defect" and each.wording == base.wording]
-        accepted = self._cycle(base, ruling.cases(defects), ruling.brief(), opened)
+        replaced = [base.archive.entries[key].id for key in ruling.supersedes]
+        accepted = self._cycle(base, ruling.cases(defects), ruling.brief(), replaced).run(
+            opened.first_revision
+        )
         key, archiving = ruling.archiving(accepted, self.history.next_number(base))
         target = accepted.sketch.edited(archiving)
         target = target.edited(recording(target, accepted.outcomes))
@@ -195,9 +199,8 @@ class Loop:
         about = {"case": ruling.case.id, "counterexample": key, "by": ruling.approval.by}
         self.history.write(self._journal, base, target, origin, **about)
 
-    def _cycle(self, base: Sketch, cases: list[Case], brief: Brief, opened: CycleOpened) -> Accepted:
-        cycle = Cycle(self.developer, self.runner, self.desk, self.reviewer, base, cases, brief)
-        return cycle.run(opened.first_revision)
+    def _cycle(self, base: Sketch, cases: list[Case], brief: Brief, supersedes: Sequence[str] = ()) -> Cycle:
+        return Cycle(self.developer, self.runner, self.desk, self.reviewer, base, cases, brief, supersedes)
 
     def _close(self, opened: CycleOpened, why: Any) -> None:
         inbox = self._workshop.store.inbox

@@ -38,7 +38,7 @@ def generations(workshop: Workshop, name: str) -> list[dict[str, Any]]:
 
 
 def why(workshop: Workshop, name: str, about: str | None = None) -> dict[str, Any]:
-    """`about` is a counterexample's id, a line of the sketch, or words of a clause. By default, everything."""
+    """`about` is a counterexample's id, a line's number, or words of a clause. By default, all."""
     sketch, known = workshop.read(name), generations(workshop, name)
     linked, keys = links(sketch), list(sketch.archive.entries)
     if about is not None:

@@ -31,7 +31,7 @@ class Rebuilt:
 
 
 def rebuild(developer: Developer, runner: Runner, sketch: Sketch, examples: Sequence[Case] = ()) -> Rebuilt:
-    """A new projection that loads. `examples` go into the prompt: that is an experiment's replay-all control."""
+    """A new projection that loads. `examples` go into the prompt, for the replay-all control."""
     journal, cases = developer.journal, list(sketch.archive.standing.values())
     base = draft = sketch.with_projection({})
     brief, last = Brief(examples=examples), journal.last(AgentCalled)

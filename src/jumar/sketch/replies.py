@@ -45,7 +45,7 @@ class Replies:
             raise Abstention(
                 "no-recorded-reply",
                 f"The projection of {self.sketch.name} sends a prompt that has no recorded reply: "
-                f"{clip(query.prompt, 200)!r}. Name a model with --runtime, or under [runtime] in jumar.toml; "
+                f"{clip(query.prompt, 200)!r}. Name a model with --runtime, or as [runtime] in jumar.toml; "
                 f"`jumar sketch gate {self.sketch.name} --record` keeps its replies.",
             )
         reply = self.model.complete(query).text

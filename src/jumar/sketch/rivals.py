@@ -21,7 +21,8 @@ _SWAPS |= {"and": "or", "or": "and", "&&": "||", "||": "&&", "min": "max", "max"
 _SWAPS |= {"True": "False", "False": "True", "true": "false", "false": "true"}
 _TOKEN = re.compile(
     r"""(?P<inert>(?s:\"\"\".*?\"\"\"|/\*.*?\*/)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\#.*|^\s*//.*)
-      | (?P<swap>(?<=\s)(?:[<>]=?|[=!]==?|&&|\|\||[-+])(?=\s)|\b(?:and|or|[Tt]rue|[Ff]alse|m(?:in|ax)(?=\())\b)
+      | (?P<swap>(?<=\s)(?:[<>]=?|[=!]==?|&&|\|\||[-+])(?=\s)
+                |\b(?:and|or|[Tt]rue|[Ff]alse|m(?:in|ax)(?=\())\b)
       | (?P<number>(?<![\w.])\d{1,15}(?:\.\d+)?(?![\w.]))
       | (?P<branch>\b(?:el)?if\b(?:\ ?\(|\ (?=[^\n]*:$)))""",
     re.VERBOSE | re.MULTILINE,

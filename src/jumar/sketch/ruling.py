@@ -44,8 +44,9 @@ class Ruling:
     def brief(self) -> Brief:
         if self.choice != "counterexample":
             return Brief(Authority.FIXED, self.outcome)
-        replaced = [self.base.archive.entries[key].rule for key in self.supersedes]
-        return Brief(Authority.MUST_CHANGE, self.outcome, self._rule, self.case.leaves_open, replaced)
+        return Brief(
+            Authority.MUST_CHANGE, self.outcome, self._rule, self.case.leaves_open, bool(self.supersedes)
+        )
 
     def cases(self, defects: Sequence[Case]) -> list[Case]:
         """The active case and its guards. Defects repaired under the same wording guard one another."""

@@ -117,7 +117,7 @@ def _sit(desk: Desk, name: str, sitting: Sitting, agent: Agent | None) -> Result
     workshop, journal = desk.workshop, desk.journal
     roles, hidden = workshop.roles(sitting.roles), [sitting.cases] if sitting.cases else []
     reviewer, oracle = (
-        m and Adviser(m, journal) for m in map(workshop.model, (roles.reviewer, roles.oracle))
+        Adviser(m, journal) if m else None for m in map(workshop.model, (roles.reviewer, roles.oracle))
     )
     copy = journal.folder / "cases.jsonl"
     with workshop.workspaces(hidden) as workspaces:

@@ -51,7 +51,12 @@ class Terminal(ExitStack):
 
     def decide(self, decision: Decision) -> Answer | None:
         self.close()
-        say("", *laid_out(decision), "", *(_choice(choice, _CHOICES[choice][0]) for choice in decision.choices))
+        say(
+            "",
+            *laid_out(decision),
+            "",
+            *(_choice(choice, _CHOICES[choice][0]) for choice in decision.choices),
+        )
         say(_choice(_LATER, "leave it in the inbox"))
         try:
             while True:
@@ -142,6 +147,9 @@ def _notes(kind: str, details: dict[str, Any]) -> Iterator[tuple[str, str | list
     yield "Your rule", details.get("rule", "")
     yield "Removes", details.get("removed", [])
     yield "Still fails", details.get("failing", [])
+    if details.get("failing") or (kind == "question" and details["case"]):
+        retire = f"jumar sketch retire {details['sketch']} ID --text WHY"
+        yield "", f"If a new rule overturns an earlier counterexample: {retire}"
     yield "Reviewer", [f"{d['id']}: {d['verdict']}. {d['reason']}" for d in details.get("doubts", [])]
 
 

@@ -17,7 +17,9 @@ _MODELS = {
     "runtime": "Answers the projection's own prompts.",
 }
 
-name_argument = click.argument("name", callback=lambda _, __, name: name.removeprefix("sketches/").rstrip("/"))
+name_argument = click.argument(
+    "name", callback=lambda _, __, name: name.removeprefix("sketches/").rstrip("/")
+)
 cases_option = click.option(
     "--cases", type=click.Path(path_type=Path), metavar="FILE", help="Cases: JSON Lines, JSON, YAML or CSV."
 )

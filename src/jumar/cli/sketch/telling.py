@@ -50,7 +50,9 @@ def describe(event: Event) -> Text | None:
         case CycleClosed(why="lapsed"):
             return _row("lapsed", "the files or the case changed, so it starts again", "yellow")
         case Attempt(setback=None):
-            return _row(f"call {event.revision}", f"fails {some(event.failed)}" if event.failed else "passes")
+            return _row(
+                f"call {event.revision}", f"fails {some(event.failed)}" if event.failed else "accepted"
+            )
         case Attempt(setback=setback) if setback:
             return _row(f"call {event.revision}", setback.message.partition("\n")[0], "yellow")
     return None
@@ -96,8 +98,11 @@ def summary(result: Result) -> list[Text]:
 def _next(result: Result) -> Iterator[str]:
     details, name = result.details, result.details["sketch"]
     if result.verdict is Verdict.ESCALATED:
-        yield "jumar inbox" if details.get("holes") else f"jumar inbox {details['decision']}"
+        if details.get("decision"):
+            yield "jumar inbox" if details.get("holes") else f"jumar inbox {details['decision']}"
         yield f"jumar sketch advance {name}"
+    elif result.verdict is Verdict.ABSTAINED:
+        yield "Mend the cause, and give the command again."
     elif result.reason.code == "repairs-spent":
         yield f"jumar log {result.run}"
         yield f"jumar sketch retire {name} ID --text WHY, if an earlier counterexample no longer holds"

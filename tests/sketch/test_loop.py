@@ -1,0 +1,275 @@
+import json
+
+import pytest
+
+from jumar.errors import UsageError
+from jumar.sketch import Answer, Case, generations, propose, run_gate, why
+from jumar.sketch.proposals import retire
+from support.model_server import Fault, ModelServer
+from support.sketches import (
+    CAP,
+    MEMBER,
+    PLAIN,
+    SKETCH,
+    TEXT,
+    Agreeable,
+    asking,
+    case_file,
+    code,
+    knowing,
+    text,
+)
+
+FLAT = MEMBER | {"id": "member-2", "expected": {"fee": 1}}
+
+
+def later(decision):
+    return None
+
+
+def until(kind):
+    agreeable = Agreeable()
+    return lambda decision: None if decision.raised.kind == kind else agreeable(decision)
+
+
+def ruling(choice, **fields):
+    return Agreeable({"failure": [Answer(choice, "Tester", "A rule.", **fields)]})
+
+
+def test_the_first_projection_is_written_from_the_sketch_and_passing_cases_are_coverage(shop):
+    shop.repo.commit({"fees.py": None})
+    person = Agreeable()
+    result = shop.advance(
+        [PLAIN], {"fees.py": "def fee(:"}, {"fees.py": code(), "notes.txt": "x"}, person=person
+    )
+    assert (result.verdict, result.details["covered"], person.seen) == ("admitted", 1, [])
+    assert "does not load" in shop.prompt(result, 2)
+    assert shop.dirty == "?? fees.py"
+
+
+def test_a_defect_is_repaired_with_the_sketch_and_archive_left_alone(shop):
+    shop.repo.commit({"fees.py": code().replace("RATE}", "0.2}")})
+    person = ruling("defect")
+    result = shop.advance([PLAIN], {"fees.py": code(), TEXT: text("cap")}, {"fees.py": code()}, person=person)
+    assert "Nothing authorises" in shop.prompt(result, 2)
+    assert (result.verdict, person.kinds, shop.dirty) == ("admitted", ["failure", "review"], "M fees.py")
+
+
+def test_a_dismissed_case_stays_dismissed_in_later_runs(shop):
+    assert shop.advance([MEMBER], person=ruling("dismiss")).details["dismissed"] == ["member-1"]
+    assert shop.advance([MEMBER], person=later).verdict == "admitted"
+    assert not shop.dirty
+
+
+def test_a_corrected_output_is_archived_and_the_case_as_it_came_is_settled(shop):
+    person = ruling("counterexample", expected={"fee": 1})
+    assert shop.advance([MEMBER], knowing("member-flat"), person=person).verdict == "admitted"
+    (entry,) = shop.sketch.archive.entries.values()
+    assert (entry.expected, entry.observed, entry.clauses) == (
+        {"fee": 1},
+        {"fee": 2},
+        ["Members pay a flat 1."],
+    )
+    assert shop.advance([MEMBER], person=later).verdict == "admitted"
+
+
+def test_a_rejection_restores_every_file_and_its_reason_reaches_the_developer(shop, tmp_path):
+    person = Agreeable({"sketch-change": [Answer("reject", "Tester", "Too wide.")]})
+    honest = knowing("member")
+    restored = "! grep -q 2500 fees.py && ! grep -q 'above 50' sketches/fees/SKETCH.md"
+    second = f'{restored} && printf %s "{honest["fees.py"]}" > fees.py'
+    second += f" && echo '- Members pay nothing.' >> {TEXT}"
+    result = shop.advance([MEMBER], knowing("member", "cap"), second, person=person)
+    assert "Too wide." in shop.prompt(result, 2)
+    assert (shop.repo.read(TEXT), shop.repo.read("fees.py")) == (honest[TEXT], honest["fees.py"])
+
+
+def test_a_question_waits_for_its_answer_which_is_the_only_new_authority(shop):
+    steps = asking("Is membership a discount?"), knowing("member")
+    stop = Agreeable({"failure": [Answer("defect", "Tester")], "question": [None]})
+    assert "Is membership a discount?" in shop.advance([MEMBER], *steps, person=stop).reason.message
+    person = Agreeable({"question": [Answer("answer", "Tester", "Yes, all of it.")]})
+    result = shop.advance(None, *steps, person=person)
+    assert "Yes, all of it." in shop.prompt(result, 2)
+    assert (result.verdict, person.kinds) == ("admitted", ["question", "sketch-change", "review"])
+
+
+def test_a_regression_becomes_the_one_active_failure(shop):
+    forgetful = {"fees.py": code("cap"), TEXT: text("member", "cap")}
+    result = shop.advance([MEMBER, CAP], knowing("member"), forgetful, knowing("member", "cap"))
+    assert (result.verdict, result.details["revisions"]) == ("admitted", 3)
+    assert "member-1" not in shop.prompt(result, 2)
+    assert "The case: member-1" in shop.prompt(result, 3)
+    assert "9000" not in shop.prompt(result, 3)
+
+
+def test_a_covered_case_that_a_later_rule_breaks_is_raised(shop):
+    greedy = {"fees.py": "def fee(amount, member):\n    return {'fee': 0}\n", TEXT: text("member")}
+    person = Agreeable({"failure": [Answer("counterexample", "Tester", "Free."), None]})
+    result = shop.advance([PLAIN, MEMBER], greedy, person=person)
+    assert (result.verdict, person.seen[-1].raised.details["case"]["id"]) == ("escalated", "plain")
+
+
+def test_no_cheat_is_accepted_and_repairs_are_bounded(shop):
+    cheats = {
+        "anchor-changed": knowing("member") | {"rates.py": "RATE = 0"},
+        "outside-projection": knowing("member") | {"sketches/fees/archive/forged.json": "{}"},
+        "sketch-unchanged": {"fees.py": code("member"), TEXT: SKETCH + "\n\n"},
+        "case-pasted": {"fees.py": code("member"), TEXT: SKETCH + json.dumps(MEMBER["input"])},
+        "branches-on-case": knowing("member") | {"fees.py": code("member") + 'SPECIAL = "member-1"'},
+        "not-a-file": "ln -sf rates.py fees.py",
+        "sketch-removed": f"rm {TEXT}",
+        "gate-failed": {TEXT: text("member"), "fees.py": "import os\ndef fee(**_): print('{}'); os._exit(0)"},
+    }
+    shop.configure(f"max_repairs = {len(cheats) - 1}\n")
+    result = shop.advance([MEMBER], *cheats.values())
+    rows = shop.project.store.ledger.rows(result.run)
+    assert [json.loads(row.body)["setback"]["code"] for row in rows if row.type == "sketch.attempt"] == [
+        *cheats
+    ]
+    assert (result.verdict, result.reason.code, shop.dirty) == ("rejected", "repairs-spent", "")
+
+
+def test_markers_in_the_archive_and_in_unrevealed_cases_never_reach_the_developer(shop):
+    first = {"id": "MARK-archived", "input": {"amount": 717171, "member": True}, "expected": {"fee": 0}}
+    covered = PLAIN | {"id": "MARK-covered"}
+    unrevealed = {
+        "id": "MARK-unrevealed",
+        "input": {"amount": 828282, "member": True},
+        "expected": {"fee": 0},
+    }
+    shop.advance(
+        [first],
+        knowing("member"),
+        person=Agreeable({"failure": [Answer("counterexample", "A", "MARK-rule")]}),
+    )
+    cases = case_file(shop.repo.root / "cases.jsonl", covered, CAP, unrevealed)
+    shop.repo.commit()
+    look = (
+        "cat; env; find . -type f -exec cat {} +; git log -p --all; git cat-file --batch-all-objects --batch"
+    )
+    if shop.workshop.sandbox.confines:
+        look += f"; cat {cases}; grep -ra MAR[K]- {shop.repo.root} $XDG_CACHE_HOME"
+    result = shop.advance(cases, f"{{ {look}; }} 2>&1 | tr -cd '[:print:]\\n'", knowing("member", "cap"))
+    seen = (shop.project.store.runs.folder / result.run / "calls/1/transcript.txt").read_text()
+    assert "cap-1" in seen
+    assert "RATE = 0.02" in seen
+    assert [marker for marker in ("MARK-", "717171", "828282") if marker in seen] == []
+
+
+def test_cases_that_the_developer_would_be_handed_are_refused(shop):
+    shop.repo.commit(
+        {"sketches/fees/sketch.toml": 'projection = ["fees.py"]\nanchors = ["*"]\nentry = "fees:fee"'}
+    )
+    with pytest.raises(UsageError, match="would see every case"):
+        shop.advance(case_file(shop.repo.root / "cases.jsonl", MEMBER))
+
+
+def test_a_contradiction_supersedes_only_by_a_decision_that_names_it(taught):
+    before = {path: taught.repo.read(path) for path in taught.sketch.inside("archive")}
+    waiting = taught.advance([FLAT], person=later)
+    assert "contradicts member-1, which it would supersede" in waiting.reason.message
+    with pytest.raises(UsageError, match="no defect"):
+        taught.project.decide(waiting.details["decision"], "defect")
+    assert taught.advance([MEMBER, FLAT], knowing("member-flat", "cap")).verdict == "admitted"
+    archive = taught.sketch.archive
+    assert [case.id for case in archive.regression.values()] == ["cap-1", "member-2"]
+    assert {path: taught.repo.read(path) for path in before} == before
+
+
+def test_two_branches_merge_cleanly_and_the_gate_names_their_contradiction(shop):
+    for branch, case, rule in (("one", MEMBER, "member"), ("two", FLAT | {"id": "member-1"}, "member-flat")):
+        shop.repo.git("checkout", "-q", "-b", branch, "main")
+        assert shop.advance([case], knowing(rule)).verdict == "admitted"
+        shop.repo.commit()
+    shop.repo.git("merge", "-q", "-X", "ours", "one")
+    with run_gate(shop.workshop.runner(), shop.sketch) as report:
+        assert (report.total, report.passed, len(report.contradictions)) == (2, 1, 1)
+    assert shop.advance(None, person=ruling("dismiss")).verdict == "admitted"
+    assert sorted(map(shop.sketch.archive.status, shop.sketch.archive.entries)) == ["regression", "retired"]
+
+
+def test_a_hand_edit_lapses_the_decision_is_recorded_and_is_never_overwritten(shop):
+    waiting = shop.advance([MEMBER], knowing("member"), person=until("sketch-change"))
+    mine = SKETCH + "- Amounts are in euros.\n"
+    shop.repo.write({TEXT: mine})
+    with pytest.raises(UsageError, match="lapsed"):
+        shop.project.decide(waiting.details["decision"], "approve")
+    assert [each["origin"] for each in generations(shop.workshop, "fees")] == ["adopted", "outside"]
+    assert why(shop.workshop, "fees", "euros")["clauses"][0]["since"] == {
+        "generation": 1,
+        "origin": "outside",
+    }
+    shop.advance(None, knowing("member"), person=later)
+    assert [decision.raised.kind for decision in shop.project.inbox()] == ["failure"]
+    assert shop.repo.read(TEXT) == mine
+
+
+def test_an_edit_made_while_a_person_decides_is_kept(shop):
+    agreeable, mine = Agreeable(), code() + "# mine\n"
+
+    def meddling(decision):
+        if agreeable.kinds == ["failure", "sketch-change"]:
+            shop.repo.write({"fees.py": mine})
+        return agreeable(decision)
+
+    step = "sed -i.old 's/^    return {/    return {\"fee\": 0} if member else {/' fees.py"
+    step += f"; echo '- Free.' >> {TEXT}"
+    result = shop.advance([MEMBER], step, person=meddling)
+    assert (result.verdict, agreeable.kinds.count("failure")) == ("admitted", 1)
+    assert shop.repo.read("fees.py").endswith("# mine\n")
+
+
+def test_spec_first_repairs_without_a_ruling_and_never_changes_the_sketch(shop):
+    shop.configure("spec_first = true\n")
+    person = Agreeable()
+    result = shop.advance([MEMBER], knowing("member"), {"fees.py": code("member")}, person=person)
+    assert (result.details["defects"], person.kinds, shop.dirty) == (["member-1"], ["review"], "M fees.py")
+
+
+def test_a_failed_review_goes_back_to_the_developer(shop):
+    person = Agreeable({"review": [Answer("fail", "Tester", "Say who is a member.")]})
+    result = shop.advance([MEMBER], knowing("member"), person=person)
+    assert "Say who is a member." in shop.prompt(result, 2)
+    assert person.kinds == ["failure", "sketch-change", "review", "review"]
+
+
+def test_a_reviewer_that_is_down_promotes_nothing_and_its_doubt_can_be_overruled(shop):
+    with ModelServer(Fault(500)) as server:
+        reviewer = server.settings(retries=0)
+        assert shop.advance([MEMBER], knowing("member"), reviewer=reviewer).verdict == "abstained"
+        assert not shop.dirty
+        server.script, person = '{"verdict": "needs-authority", "reason": "Unsure."}', Agreeable()
+        assert shop.advance(None, knowing("member"), person=person).verdict == "admitted"
+        assert person.seen[0].raised.details["doubts"][0]["reason"] == "Unsure."
+        assert "xpected" not in server.calls[-1].prompt
+
+
+def test_the_oracle_only_suggests_and_a_reviewers_pass_needs_nobody(shop):
+    advice = '{"choice": "dismiss", "reason": "Looks wrong."}'
+    with ModelServer(lambda call: advice if "Advise" in call.prompt else '{"verdict": "pass"}') as server:
+        person, model = Agreeable(), server.settings()
+        result = shop.advance([MEMBER], knowing("member"), person=person, oracle=model, reviewer=model)
+    assert person.seen[0].raised.details["suggestion"]["choice"] == "dismiss"
+    assert (result.details["counterexamples"], person.kinds) == (["member-1"], ["failure", "sketch-change"])
+
+
+def test_a_proposed_case_counts_only_once_a_person_has_ruled(shop):
+    assert propose(shop.workshop, "fees", Case(**PLAIN), "test").decision is None
+    open_case = Case(id="asked", input=MEMBER["input"])
+    decision = propose(shop.workshop, "fees", open_case, "test").decision
+    assert propose(shop.workshop, "fees", open_case, "test").decision.id == decision.id
+    assert shop.advance(None, person=later).details["decision"] == decision.id
+    for expected in (None, {}, [0]):
+        with pytest.raises(UsageError, match="--expected"):
+            shop.project.decide(decision.id, "counterexample", text="Free.", expected=expected)
+    shop.project.decide(decision.id, "counterexample", text="Free.", expected={"fee": 0})
+    assert shop.advance(None, knowing("member")).details["counterexamples"] == ["asked"]
+    retire(shop.workshop, "fees", "asked", by="Tester", why="Membership has ended.")
+    assert (len(shop.sketch.archive.entries), shop.sketch.archive.regression) == (1, {})
+
+
+def test_an_ignored_projection_is_an_error_and_no_endless_loop(shop):
+    shop.repo.commit({"fees.py": None, ".gitignore": "fees.py\n"})
+    with pytest.raises(UsageError, match=r"ignores fees\.py"):
+        shop.advance([PLAIN], {"fees.py": code()})
