@@ -57,8 +57,15 @@ def test_a_defect_is_repaired_with_the_sketch_and_archive_left_alone(shop):
 
 def test_a_dismissed_case_stays_dismissed_in_later_runs(shop):
     assert shop.advance([MEMBER], person=ruling("dismiss")).details["dismissed"] == ["member-1"]
-    assert shop.advance([MEMBER], person=later).verdict == "admitted"
-    assert not shop.dirty
+    again = shop.advance([MEMBER], person=later)
+    assert (again.verdict, again.details["set_aside"], shop.dirty) == ("admitted", ["member-1"], "")
+
+
+def test_code_that_does_not_load_is_not_rewritten_without_a_ruling(shop):
+    shop.repo.write({"fees.py": "import not_an_anchor\n"})
+    assert shop.advance(None, {"fees.py": code()}).reason.code == "does-not-load"
+    assert "not_an_anchor" in shop.advance([PLAIN], {"fees.py": code()}, person=later).reason.message
+    assert shop.repo.read("fees.py") == "import not_an_anchor\n"
 
 
 def test_a_corrected_output_is_archived_and_the_case_as_it_came_is_settled(shop):
@@ -175,6 +182,7 @@ def test_a_contradiction_supersedes_only_by_a_decision_that_names_it(taught):
     archive = taught.sketch.archive
     assert [case.id for case in archive.regression.values()] == ["cap-1", "member-2"]
     assert {path: taught.repo.read(path) for path in before} == before
+    assert taught.advance([MEMBER | {"id": "back-again"}], person=later).verdict == "escalated"
 
 
 def test_two_branches_merge_cleanly_and_the_gate_names_their_contradiction(shop):

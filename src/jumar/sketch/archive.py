@@ -94,10 +94,13 @@ class Archive:
     def regression(self) -> dict[str, Case]:
         return {key: case for key, case in self.standing.items() if self.entries[key].regression}
 
-    @cached_property
-    def claims(self) -> set[str]:
-        """All that has been ruled on, whether or not it still stands."""
-        return {claim for entry in self.entries.values() for claim in (entry.claim, entry.proposed) if claim}
+    def holds(self, case: Case) -> bool:
+        """Whether a counterexample in force says just what the case does."""
+        return case.claim in self._claims
+
+    def has_replaced(self, case: Case) -> bool:
+        """Whether this very case was corrected, superseded or retired. Under a new id it is a new case."""
+        return any(case.claim in (entry.claim, entry.proposed) for entry in self._by_id.get(case.id, []))
 
     def status(self, key: str) -> str:
         if key not in self.standing:
@@ -116,6 +119,17 @@ class Archive:
         pairs = (pair for keys in self._by_input.values() for pair in combinations(keys, 2))
         cases = ((self.standing[one], self.standing[other]) for one, other in pairs)
         return [(a.id, b.id) for a, b in cases if self.comparison.disputed(a.checked, b.checked)]
+
+    @cached_property
+    def _claims(self) -> set[str]:
+        return {case.claim for case in self.standing.values()}
+
+    @cached_property
+    def _by_id(self) -> Mapping[str, list[Counterexample]]:
+        entries = defaultdict(list)
+        for entry in self.entries.values():
+            entries[entry.id].append(entry)
+        return entries
 
     @cached_property
     def _by_input(self) -> Mapping[str, list[str]]:

@@ -61,7 +61,8 @@ class Desk:
         if not decision.closed and self.person and (given := self.person(decision)):
             lapse_stale(self.workshop)
             if not inbox.find(decision.id).closed:
-                decide(self.workshop, decision, **vars(given))
+                check_answer(decision, given.choice, given.text, given.expected)
+                inbox.decide(decision.id, **vars(given))
         decision = inbox.find(decision.id)
         if decision.answer:
             return decision.answer
@@ -80,7 +81,7 @@ def failure_of(
     """The summary and the details of a `failure` decision."""
     case, archive = outcome.case, sketch.archive
     contradicts = [archive.standing[key].id for key in archive.contradicted_by(case)]
-    archived = any(known.claim == case.claim for known in archive.standing.values())
+    archived = archive.holds(case)
     if case.expected is None:
         summary = f"What should {sketch.name} give for {case.id}?"
     else:

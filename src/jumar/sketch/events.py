@@ -129,7 +129,7 @@ class CycleOpened(Event):
     number: int
     base: str
     first_revision: int
-    case: Case | None  # None where there is no projection, or none that loads
+    case: Case | None  # None where there is no projection yet
     proposal: Proposed | None = None
 
 

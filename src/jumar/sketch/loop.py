@@ -1,25 +1,24 @@
 """The loop: reveal cases until one fails, have a person rule on it, and see the ruling through."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from jumar.agents.calls import AgentCalled
 from jumar.errors import Abstention, Rejection
 from jumar.sketch.advisers import Adviser
+from jumar.sketch.agenda import Agenda
 from jumar.sketch.archive import Approval
 from jumar.sketch.cases import Case
 from jumar.sketch.cycle import Cycle
 from jumar.sketch.decisions import LAPSED, Desk, failure_of
 from jumar.sketch.definition import Sketch
 from jumar.sketch.developer import Brief, Developer
-from jumar.sketch.events import Covered, CycleClosed, CycleOpened, Proposed, Settled
+from jumar.sketch.events import CycleClosed, CycleOpened, Proposed, Settled
 from jumar.sketch.gate import Outcome, Runner
 from jumar.sketch.history import History
 from jumar.sketch.ruling import Ruling, recording
 from jumar.store.inbox import Decision
-from jumar.verdict import Reason
 from jumar.workspace.merge import Conflict
 
 
@@ -31,21 +30,20 @@ class Loop:
     desk: Desk
     reviewer: Adviser | None
     oracle: Adviser | None
-    cases: Iterable[Case]  # can be gone through more than once
-    passing: int = field(default=0, init=False)  # in the last sweep
+    agenda: Agenda
 
     def __post_init__(self) -> None:
         self._journal, self._workshop = self.desk.journal, self.desk.workshop
-        self._covered = {name for covered in self._journal.read(Covered) for name in covered.cases}
 
-    def run(self) -> Sketch:
-        """The sketch, once every known case passes. Any other end is a `Halt`."""
+    def run(self) -> str:
+        """The checkout's tree, once every known case passes on it. Any other end is a `Halt`."""
         while True:
-            sketch = self._workshop.read(self.history.name)
+            tree = self._workshop.checkout.snapshot()
+            sketch = self._workshop.read(self.history.name, tree)
             self.history.notice(sketch, self._journal)
             opened = self._unfinished(sketch) or self._open(sketch)
             if opened is None:
-                return sketch
+                return tree
             try:
                 self._close(opened, self._settle(sketch, opened))
             except Conflict:
@@ -60,73 +58,31 @@ class Loop:
         last = self._journal.last(*kinds)
         if not isinstance(last, CycleOpened):
             return None
-        if last.base == sketch.tree and not self._rewritten(last, sketch):
+        rewritten = last.case and not last.proposal and self.agenda.has_rewritten(last.case, sketch)
+        if last.base == sketch.tree and not rewritten:
             return last
         self._close(last, "lapsed")
         return None
 
-    def _rewritten(self, opened: CycleOpened, sketch: Sketch) -> bool:
-        """Whether the user has since changed the active case in their file."""
-        active = opened.case
-        if active is None or opened.proposal or active.claim in sketch.archive.claims:
-            return False
-        return any(case.id == active.id and case.claim != active.claim for case in self._given(sketch))
-
     def _open(self, sketch: Sketch) -> CycleOpened | None:
-        proposal = None
-        with self.runner.gate(sketch) as gate:
-            case = None
-            if not gate.load_error():
-                case = self._first_failure(gate.run(sketch.archive.standing.values()))
-                proposals = [] if case else sorted(self.history.proposals(), key=self._is_undecided)
-                if not case and not (proposals and not self._is_undecided(proposals[0])):
-                    case = self._sweep(sketch, gate.run(self._in_turn(sketch)))
-                if not case and not proposals:
-                    return None
-                if not case:
-                    proposal, case = proposals[0], proposals[0].case
+        """Code that is there, however broken, is the user's: it changes only after a ruling."""
+        item = None
+        if any(map(bytes.strip, sketch.contents(sketch.projection).values())):
+            with self.runner.gate(sketch) as gate:
+                item = self.agenda.next(gate)
+                if item is None and (broken := gate.load_error()):
+                    raise Rejection("does-not-load", f"Mend the projection, or delete it. {broken}")
+            if item is None:
+                return None
         call, earlier = self._journal.last(AgentCalled), self._journal.last(CycleOpened)
         opened = CycleOpened(
             number=earlier.number + 1 if earlier else 1,
             base=sketch.trees.keep(self._journal.run, sketch.tree),
             first_revision=call.revision + 1 if call else 1,
-            case=case,
-            proposal=proposal,
+            case=item.case if isinstance(item, Proposed) else item,
+            proposal=item if isinstance(item, Proposed) else None,
         )
         return self._journal.record(opened)
-
-    def _is_undecided(self, proposal: Proposed) -> bool:
-        return self._workshop.store.inbox.find(proposal.decision).answer is None
-
-    def _first_failure(self, outcomes: Iterable[Outcome]) -> Case | None:
-        return next((outcome.case for outcome in outcomes if not outcome.passed), None)
-
-    def _given(self, sketch: Sketch) -> Iterator[Case]:
-        """The user's cases as people have ruled on them, without those that the archive speaks for."""
-        settled = {entry.event.claim: entry.event for entry in self.history.entries(Settled)}
-        for case in self.cases:
-            ruled = settled.get(claim := case.claim)
-            if claim not in sketch.archive.claims and not (ruled and ruled.choice == "dismiss"):
-                yield ruled.case if ruled and ruled.choice == "defect" else case
-
-    def _in_turn(self, sketch: Sketch) -> Iterator[Case]:
-        """Unrevealed cases; then those that passed before, since the projection may have changed."""
-        seen = frozenset(self._covered)
-        unrevealed = (case for case in self._given(sketch) if case.id not in seen)
-        return itertools.chain(unrevealed, (case for case in self._given(sketch) if case.id in seen))
-
-    def _sweep(self, sketch: Sketch, outcomes: Iterable[Outcome]) -> Case | None:
-        passed: list[str] = []
-        try:
-            for outcome in outcomes:
-                if not outcome.passed:
-                    return outcome.case
-                passed.append(outcome.case.id)
-            return None
-        finally:
-            self.passing = len(sketch.archive.standing) + len(passed)
-            if new := [name for name in passed if name not in self._covered]:
-                self._covered.update(self._journal.record(Covered(tree=sketch.tree, cases=new)).cases)
 
     def _settle(self, base: Sketch, opened: CycleOpened) -> str:
         if opened.case is None:
@@ -157,6 +113,8 @@ class Loop:
         if decision and not decision.answer and outcome.passed:
             inbox.lapse(decision.id, "the case now passes.")
             return Ruling(base, case, outcome, "covered", Approval(by=""))
+        if outcome.passed and not proposal:
+            raise Rejection("flaky", f"The projection passes {case.id} only some of the time.")
         if base.settings.spec_first and not proposal and not base.archive.contradicted_by(case):
             return Ruling(base, case, outcome, "defect", Approval(by=""))
         if decision is None or (decision.closed and not decision.answer):
@@ -178,10 +136,8 @@ class Loop:
         return self.desk.ask(base, "failure", f"{outcome.case.claim} {times}", summary, details)
 
     def _generate(self, base: Sketch, opened: CycleOpened) -> None:
-        with self.runner.gate(base) as gate:
-            broken = Reason("does-not-load", f"The projection does not load: {gate.load_error()}")
-        brief = Brief(setback=broken if base.projection else None)
-        accepted = self._cycle(base, list(base.archive.regression.values()), brief).run(opened.first_revision)
+        cycle = self._cycle(base, list(base.archive.regression.values()), Brief())
+        accepted = cycle.run(opened.first_revision)
         target = accepted.sketch.edited(recording(accepted.sketch, accepted.outcomes))
         self.history.write(self._journal, base, target, "generated")
 
@@ -189,9 +145,8 @@ class Loop:
         base, repaired = ruling.base, self._journal.read(Settled)
         defects = [each.case for each in repaired if each.choice == "defect" and each.wording == base.wording]
         replaced = [base.archive.entries[key].id for key in ruling.supersedes]
-        accepted = self._cycle(base, ruling.cases(defects), ruling.brief(), replaced).run(
-            opened.first_revision
-        )
+        cycle = self._cycle(base, ruling.cases(defects), ruling.brief(), replaced)
+        accepted = cycle.run(opened.first_revision)
         key, archiving = ruling.archiving(accepted, self.history.next_number(base))
         target = accepted.sketch.edited(archiving)
         target = target.edited(recording(target, accepted.outcomes))

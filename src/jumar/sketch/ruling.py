@@ -102,8 +102,8 @@ def amended(sketch: Sketch, keys: Sequence[str], **fields: object) -> Edits:
 
 def recording(sketch: Sketch, outcomes: Sequence[Outcome]) -> Edits:
     """Keeps the model's replies for what the archive holds, and for nothing else."""
-    claims = sketch.archive.claims
-    used = {p: text.encode() for o in outcomes if o.case.claim in claims for p, text in o.replies.items()}
+    held = (outcome for outcome in outcomes if sketch.archive.holds(outcome.case))
+    used = {p: text.encode() for o in held for p, text in o.replies.items()}
     stale = dict.fromkeys(path for path in sketch.inside("replies") if path not in used)
     return stale | {path: content for path, content in used.items() if path not in sketch.files}
 

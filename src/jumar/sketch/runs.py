@@ -15,6 +15,7 @@ from jumar.config import AgentSettings
 from jumar.errors import Halt, UsageError
 from jumar.folders import write_atomically
 from jumar.sketch.advisers import Adviser
+from jumar.sketch.agenda import Agenda
 from jumar.sketch.casefiles import CaseFile
 from jumar.sketch.cases import Case
 from jumar.sketch.decisions import Desk, Person, lapse_stale
@@ -94,22 +95,32 @@ def start_run(workshop: Workshop, name: str, verb: str, watch: Watcher) -> Abstr
 
 
 def end_run(
-    workshop: Workshop, journal: Journal, verdict: Verdict, reason: Reason, details: dict[str, Any]
+    workshop: Workshop,
+    journal: Journal,
+    verdict: Verdict,
+    reason: Reason,
+    details: dict[str, Any],
+    tree: str | None = None,
 ) -> Result:
-    """The receipt is about the checkout as it now stands, and holds every decision that was made."""
+    """With `tree` there is a receipt, which holds every decision. Only `advance` vouches for a tree."""
     ledger, inbox = workshop.store.ledger, workshop.store.inbox
     calls, (start,) = journal.read(AgentCalled), ledger.entries(RunStarted, run=journal.run)
     result = Result(
         run=journal.run,
         verdict=verdict,
         reason=Reason(reason.code, redact(reason.message)),
-        tree=workshop.checkout.trees.keep(journal.run, workshop.checkout.snapshot()),
+        tree=tree and workshop.checkout.trees.keep(journal.run, tree),
         usage=sum((consulted.usage for consulted in journal.read(Consulted)), total_usage(calls)),
         seconds=round(time.time() - start.at.timestamp(), 3),
         details={"sketch": start.event.plan["sketch"], "revisions": len(calls), **details},
     )
     answers = [decision.answer.model_dump() for decision in inbox.of_run(journal.run) if decision.answer]
-    claims = {"goal": start.event.goal, "sandbox": workshop.sandbox.name, "decisions": answers}
+    claims: dict[str, Any] = {
+        "goal": start.event.goal,
+        "sandbox": workshop.sandbox.name,
+        "decisions": answers,
+    }
+    claims["not_checked"] = ["Everything but this sketch's cases."]
     return conclude(journal, result, result.details | claims)
 
 
@@ -124,16 +135,22 @@ def _sit(desk: Desk, name: str, sitting: Sitting, agent: Agent | None) -> Result
         developer = Developer(
             functools.cache(lambda: agent or workshop.developer(roles)), workspaces, journal
         )
-        cases: Iterable[Case] = CaseFile(copy) if copy.exists() else []
-        runner = workshop.runner(roles, hidden)
-        loop = Loop(History(workshop, name), developer, runner, desk, reviewer, oracle, cases)
+        history = History(workshop, name)
+        agenda = Agenda(history, journal, CaseFile(copy) if copy.exists() else [])
         try:
-            guards = len(loop.run().archive.regression)
+            tree = Loop(
+                history, developer, workshop.runner(roles, hidden), desk, reviewer, oracle, agenda
+            ).run()
         except Halt as halt:
-            return end_run(workshop, journal, halt.verdict, halt.reason, _progress(desk, name))
-    known = f"{count(loop.passing, 'case')}, {guards} in the regression set" if loop.passing else "none yet"
+            tree = workshop.checkout.snapshot()
+            return end_run(workshop, journal, halt.verdict, halt.reason, _progress(desk, name), tree)
+    guards = len(workshop.read(name, tree).archive.regression)
+    known = (
+        f"{count(agenda.passing, 'case')}, {guards} in the regression set" if agenda.passing else "none yet"
+    )
     reason = Reason("green", f"Every known case of {name} passes ({known}).")
-    return end_run(workshop, journal, Verdict.ADMITTED, reason, _progress(desk, name))
+    details = _progress(desk, name) | {"set_aside": sorted(agenda.set_aside)}
+    return end_run(workshop, journal, Verdict.ADMITTED, reason, details, tree)
 
 
 def _progress(desk: Desk, name: str) -> dict[str, Any]:

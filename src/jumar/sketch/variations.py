@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any
 
 from jumar.sketch.cases import digest
@@ -15,17 +15,20 @@ MOST_ITEMS = 3  # of a list, whose further items are likely to be treated alike
 
 
 def variations(inputs: Sequence[Input], thresholds: Sequence[float]) -> Iterator[tuple[str, Input]]:
-    """Each input, then each with one value changed, along with that value's name. Inputs take turns."""
+    """Each input, then each with one value changed, along with that value's name. All take turns."""
     seen_at: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for place, value in (pair for known in inputs for pair in _places(known)):
         if not isinstance(value, dict | list):
             seen_at[_name(place)][digest(value)] = value
 
+    def at(known: Input, place: Place, value: Any) -> Iterator[tuple[str, Input]]:
+        for other in [*_neighbours(value, thresholds), *islice(seen_at[_name(place)].values(), 10)]:
+            yield _name(place), _replaced(known, place, other)
+
     def around(known: Input) -> Iterator[tuple[str, Input]]:
         yield "", known
-        for place, value in sorted(_places(known), key=lambda pair: len(pair[0])):
-            for other in [*_neighbours(value, thresholds), *list(seen_at[_name(place)].values())[:10]]:
-                yield _name(place), _replaced(known, place, other)
+        places = sorted(_places(known), key=lambda pair: len(pair[0]))
+        yield from _in_turn(at(known, place, value) for place, value in places)
 
     given = set()
     for name, varied in _in_turn(map(around, inputs)):
@@ -55,8 +58,8 @@ def _neighbours(value: Any, thresholds: Sequence[float]) -> list[Any]:
     if isinstance(value, bool):
         return [not value]
     if is_number(value):
-        edges = [threshold + step for threshold in thresholds for step in (0, -1, 1)]
-        return [0, -value or -1, value + 1, value - 1, value * 10, value * 1000, *edges]
+        edges = [threshold + step for threshold in thresholds for step in (-1, 1)]
+        return [0, -value or -1, *thresholds, value + 1, value - 1, value * 10, value * 1000, *edges]
     if isinstance(value, str):
         return ["", value.swapcase(), f" {value} ", "unknown"]
     if isinstance(value, list):

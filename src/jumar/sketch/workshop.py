@@ -1,9 +1,9 @@
 """One checkout's sketches, and the parts of the kernel that work on them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from jumar.agents import open_agent
@@ -37,7 +37,7 @@ class Workshop:
 
     def read(self, name: str, tree: str | None = None) -> Sketch:
         """The sketch in the work tree, or in `tree`."""
-        return Sketch.read(self.checkout.trees, tree or self.checkout.snapshot(), name)
+        return self._read(tree or self.checkout.snapshot(), name)
 
     def roles(self, given: Roles | None = None) -> Roles:
         config = self.config
@@ -68,6 +68,10 @@ class Workshop:
                 f"{path} is in the projection or among the anchors, so the Developer would see every case."
             )
             raise UsageError("cases-visible", f"{message} Move it, or narrow {sketch.settings_path}.")
+
+    @cached_property
+    def _read(self) -> Callable[[str, str], Sketch]:
+        return lru_cache(maxsize=4)(partial(Sketch.read, self.checkout.trees))
 
     def _python(self) -> Path | None:
         """The checkout's own environment. One that came with a commit is nobody's choice, and is not run."""

@@ -29,7 +29,7 @@ _ORIGINS = {
 _LISTS = {
     "counterexamples": "Learned",
     "defects": "Repaired",
-    "dismissed": "Dismissed",
+    "set_aside": "Set aside",
     "style": "Style",
     "unstated": "Unstated",
     "unguarded": "Unguarded",
@@ -44,7 +44,7 @@ def describe(event: Event) -> Text | None:
         case Covered():
             return _row("passes", some(event.cases, 5), "dim")
         case CycleOpened(case=None):
-            return _row("generate", "there is no projection that runs")
+            return _row("generate", "there is no code yet")
         case CycleOpened(case=case) if case:
             return _row("case", case.id, "bold")
         case CycleClosed(why="lapsed"):
