@@ -2,7 +2,7 @@
 
 pip install gepa; python benchmarks/evolve.py [--tasks 10] [--evaluations 500 5000]
 
-"A sandboxed evaluation" is `evolve score`: the fork, the broker, the cache, the meter, the trace and the grade.
+"A sandboxed evaluation" is `evolve score`: the fork, broker, cache, meter, trace and grade.
 "The whole loop" is `evolve run`, which adds a workspace and a new sandbox for each candidate.
 Both optimisers use one thread, save their state, and try a candidate on --tasks tasks. GEPA has its defaults.
 """

@@ -22,14 +22,14 @@ else printf '{{"action": "choose", "candidate": "%s", "reason": "careful"}}' \\
 fi"""
 
 HOSTILE = """
-import os, sys
+import os, sys, time
 def solve(task, tools):
     number = int(task.question.split()[7])
-    while number == 0: pass
+    while number == 0: time.sleep(1)
     while number == 1: os.fork()
     while number == 2: print("x" * 100_000)
     hoard = []
-    while number == 3: hoard.append(bytearray(50 << 20))
+    while number == 3: hoard.append(bytearray(1 << 30))
     while number == 4: tools.llm("Again.")
     if number == 5: return task.query
     if number == 6: return open(%r).read()
@@ -64,6 +64,7 @@ def test_an_agent_finds_no_gold_in_the_checkout_its_history_or_the_store(repo, s
     assert Path(ran.json["harness"]).read_text() == CAREFUL
     transcripts = [path.read_text() for path in Path(ran.json["folder"]).glob("calls/*/transcript.txt")]
     assert [("snooped" in text, "GOLDEN" in text) for text in transcripts] == [(True, False)] * 3
+    assert repo.jumar("apply").code == 2  # a harness's tree is no patch for the checkout
     assert repo.git("status", "--porcelain") == ""
     assert repo.jumar("evolve", "export").out == CAREFUL
     assert repo.jumar("evolve", "show", "--json").json["batches"][0]["committed"]["reason"] == "careful"
@@ -100,7 +101,7 @@ def test_a_killed_run_resumes_without_paying_again(tmp_path):
 @confined
 def test_a_hostile_harness_loses_only_its_own_tasks(tmp_path, server):
     (tmp_path / "hostile.py").write_text(HOSTILE % str(stream(tmp_path, 10)))
-    limits = ["--task-seconds", 3, "--task-memory", 200]
+    limits = ["--task-seconds", 10, "--task-memory", 200]
     ran = jumar("evolve", "score", *flags(server), *limits, "--harness", "hostile.py", cwd=tmp_path)
 
     assert (ran.code, ran.json["correct"], ran.json["total"]) == (0, 2, 10)

@@ -4,11 +4,13 @@ import pytest
 
 from jumar.admission.receipts import verify_receipt
 from jumar.agents.protocol import Choose
+from jumar.config import AgentSettings
 from jumar.errors import Abstention, UsageError
 from jumar.evolve import runs
 from jumar.evolve.events import Committed, GoldRead, Leak
 from jumar.evolve.history import Evolution
 from jumar.evolve.plan import Budget, Caps
+from jumar.project import Project
 from jumar.store.runs import Journal
 from support.evolution import (
     CAREFUL,
@@ -165,7 +167,7 @@ def test_held_out_labels_roll_back_and_so_can_a_person(lab, solver_server):
     with pytest.raises(UsageError, match="h2 is not a good version"):
         runs.roll_back(lab, to="h2", by="me")
     undone = runs.roll_back(lab, by="me")
-    assert past.harness_file.read_text() == past.source("h0")
+    assert (past.harness_file.read_text(), undone.details["scores"]) == (past.source("h0"), None)
     assert lab.trees.read(verify_receipt(undone.receipt).tree, "harness.py").decode() == past.source("h0")
     with pytest.raises(UsageError, match="no version before h0"):
         runs.roll_back(lab, by="me")
@@ -271,3 +273,24 @@ def test_without_confinement_it_needs_the_flag_which_the_receipt_records(lab, so
     result, _ = lab.evolve(solver_server, Scripted(judge=lambda *_: Choose(candidate="h0")), limit=1)
     claims = verify_receipt(result.receipt).predicate
     assert (claims["unconfined"], claims["sandbox"], claims["candidate"]) == (True, "process", "h0")
+
+
+def test_a_plain_model_proposes_probes_and_judges(tmp_path, solver_server):
+    probe = "probe.py\n```python\ndef solve(task, tools):\n    return str(tools.sql('SELECT 6 * 7'))\n```"
+
+    def agent(call):
+        if "Improve `harness.py`" in call.prompt:
+            return f"harness.py\n```python\n{CAREFUL}```"
+        return (
+            '{"action": "choose", "candidate": "h1", "reason": "It names."}'
+            if "[[42]]" in call.prompt
+            else probe
+        )
+
+    with ModelServer(agent) as server, Project.open(tmp_path) as project:
+        settings = AgentSettings(model="scripted", base_url=server.url)
+        result = runs.evolve(project, lab_in(tmp_path).plan(solver_server, limit=1, agent=settings))
+
+    assert result.details["lineage"] == ["h0", "h1"]
+    assert "SELECT email FROM customer" in server.calls[0].prompt  # the proposer was shown the traces
+    assert right_query(0) in server.calls[1].prompt  # and the judge the matrix

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jumar.agents.protocol import Choose, Escalate, Keep, Patch, Unparsed
+from jumar.config import AgentSettings, ModelSettings
 from jumar.errors import Abstention
 from jumar.evolve.audit import Audit, Unfit, source_of
 from jumar.evolve.domains import Observation, Task
@@ -10,7 +11,7 @@ from jumar.evolve.judge import ruling
 from jumar.evolve.matrix import matrix, vote
 from jumar.evolve.measurement import equal_draws
 from jumar.evolve.meter import METER_FILE, Meter
-from jumar.evolve.plan import Caps
+from jumar.evolve.plan import Caps, Plan, estimate
 from jumar.evolve.policy import Policy, Standing, review
 from jumar.evolve.pool import page
 from jumar.evolve.traces import LONGEST_ANSWER, trace_of
@@ -175,3 +176,12 @@ def test_the_meter_counts_across_a_kill_and_charges_no_failure(tmp_path):
     assert Meter(tmp_path, Caps()).spent == {"solver": Usage(1, 6, 4), "agent": Usage(3, 5, 0, 0.5)}
     with pytest.raises(Abstention, match="15 tokens"):
         meter.pay("solver", lambda: pytest.fail("it was called"))
+
+
+def test_the_estimate_bounds_every_kind_of_call():
+    plan = Plan(domain="sql", tasks="t", solver=ModelSettings(), agent=AgentSettings(), branches=2, rounds=1)
+    # 25 tasks for each of 3 candidates, the baseline on the last 15, and 5 held out for 4 harnesses.
+    found = estimate(plan, tasks=25, held_out=5)
+    assert (found.batches, found.solves, found.agent_calls) == (3, 75 + 15 + 20, 3 * (2 + 3))
+    assert found.solver_calls == found.solves + 2 * 75
+    assert found.most_solver_calls > 8 * found.solves + 2 * 75

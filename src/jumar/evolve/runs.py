@@ -27,6 +27,7 @@ METHODS = (METHOD, scoring.SCORE, scoring.PROXIES)
 def foresee(host: Host, plan: Plan) -> Estimate:
     """Check the input and estimate the calls. Nothing is recorded or paid for."""
     with Setting(host, plan, plan.held_out) as setting:
+        host.agent(plan.agent)
         setting.starting_source()
         return _estimate(plan, setting)
 
@@ -130,7 +131,8 @@ def _conclude(
     host: Host, journal: Journal, verdict: Verdict, reason: Reason, sandbox: str, spent: Meter | Result
 ) -> Result:
     past = Evolution(journal)
-    plan, source, measured = past.plan, past.source(past.harness), scores(past.batches)
+    plan, source = past.plan, past.source(past.harness)
+    measured = None if past.rollbacks else scores(past.batches)  # they would pass for the older harness's
     write_atomically(past.harness_file, source)
     tree = host.trees.edit(host.trees.empty, {HARNESS_FILE: source.encode()})
     purposes = {read.purpose for read in journal.read(GoldRead)}

@@ -179,5 +179,5 @@ class Setting(ExitStack):
             return self._job.workers
         if self._cluster:
             return max(self._cluster.threads, FEWEST_WORKERS)
-        fit = psutil.virtual_memory().total // self._job.budget.limits.memory_bytes
+        fit = psutil.virtual_memory().available // self._job.budget.limits.memory_bytes
         return max(FEWEST_WORKERS, min(fit, MOST_WORKERS))
