@@ -12,6 +12,7 @@ from jumar.evolve.history import Evolution
 from jumar.evolve.plan import Budget, Caps
 from jumar.project import Project
 from jumar.store.runs import Journal
+from support.domains import swebench
 from support.evolution import (
     CAREFUL,
     CARELESS,
@@ -294,3 +295,15 @@ def test_a_plain_model_proposes_probes_and_judges(tmp_path, solver_server):
     assert result.details["lineage"] == ["h0", "h1"]
     assert "SELECT email FROM customer" in server.calls[0].prompt  # the proposer was shown the traces
     assert right_query(0) in server.calls[1].prompt  # and the judge the matrix
+
+
+def test_a_repo_run_leaves_predictions_for_swebenchs_evaluator(lab, solver_server):
+    (lab.root / "idle.py").write_text("def solve(task, tools):\n    return ''\n")
+    given = {"domain": "repo", "tasks": swebench(lab.root), "options": {"test": "true"}}
+    result, past = lab.evolve(
+        solver_server, Scripted(by_revision()), harness=str(lab.root / "idle.py"), **given
+    )
+
+    row = json.loads((past.folder / "batches/001/predictions.jsonl").read_text())
+    assert row == {"instance_id": "shop__cart-1", "model_name_or_path": "scripted", "model_patch": ""}
+    assert result.details["scores"] is None  # its one task's gold fails here, so it counts for nobody
