@@ -16,6 +16,7 @@ MESSES = {
     "edit": lambda root: (root / "a").write_text("3"),
     "empty folder": lambda root: (root / "empty").mkdir(),
     "nested repository": lambda root: Repo.create(root / "nested"),
+    "git folder among tracked files": lambda root: (root / "b" / ".git").mkdir(parents=True),
     "no git folder": lambda root: shutil.rmtree(root / ".git"),
     "pipe": lambda root: ((root / "g").unlink(missing_ok=True), os.mkfifo(root / "g")),
     "locked folder": lambda root: (

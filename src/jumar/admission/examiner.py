@@ -2,7 +2,7 @@
 
 import hashlib
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -29,7 +29,9 @@ class Examiner:
         patterns = "\n".join(self.withheld.patterns)
         return f"{name}.{hashlib.sha256(patterns.encode()).hexdigest()[:8]}" if patterns else name
 
-    def examine(self, tree: str, suite: str, *, full: bool, certifying: bool) -> Evidence:
+    def examine(
+        self, tree: str, suite_hash: Callable[[Sequence[CheckResult]], str], *, full: bool, certifying: bool
+    ) -> Evidence:
         """`full` runs the withheld checks too, and no quick stand-ins."""
         visible = [check for check in self.checks if not check.settings.withheld]
         withheld = [check for check in self.checks if check.settings.withheld and full]
@@ -39,7 +41,7 @@ class Examiner:
         hidden_results, hidden_rewritten = run(withheld, tree, "withheld")
         evidence = Evidence(
             tree=self.workspaces.trees.keep(self.journal.run, tree),
-            suite=suite,
+            suite=suite_hash([*results, *hidden_results]),
             execution=uuid.uuid4().hex,
             sandbox=self.workspaces.sandbox.name,
             certifying=certifying,

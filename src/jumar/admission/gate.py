@@ -1,7 +1,7 @@
 """The gate: gathers the evidence that the rules need about a candidate, and applies them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -10,6 +10,7 @@ from jumar.admission.evidence import Evidence, Findings
 from jumar.admission.examiner import Examiner
 from jumar.admission.flakiness import candidate_needs_rerun, start_needs_rerun
 from jumar.admission.links import new_links_out
+from jumar.admission.results import CheckResult
 from jumar.admission.rules import Assessment, Dossier, Standing, Terms, assess
 from jumar.admission.runners import missing_program
 from jumar.admission.suite import Suite
@@ -47,7 +48,7 @@ class Gate:
         self._abridged = any(check.quick or check.withheld for check in self.definitions)
         self._executions: defaultdict[tuple[str, bool, bool], list[Evidence]] = defaultdict(list)
         self._assessment = cache(self._assess)
-        self._suite = cache(self._make_suite)
+        self._suites: dict[bool, Suite] = {}
 
     def screen(self, tree: str) -> Assessment:
         """By the checks that every candidate gets."""
@@ -67,7 +68,7 @@ class Gate:
         if tree == self.start and certifying and not self._evidence(tree, True, certifying=False):
             self._execute(tree, True, certifying=True)  # it then serves as the start's evidence as well
         start = self._baseline(self.start, certifying)
-        change = self._suite(tuple(item.test for item in start.outcomes if item.test)).compare(tree)
+        change = self._suite(certifying, start.results.values()).compare(tree)
         own = self._findings(tree, certifying)
         _require_measurable(start, own)
         restored = own if change.restored == tree else self._findings(change.restored, certifying)
@@ -108,12 +109,20 @@ class Gate:
         return self._executions[tree, full or not self._abridged, certifying]
 
     def _execute(self, tree: str, full: bool, *, certifying: bool) -> Evidence:
-        evidence = self.examiner.examine(tree, self._suite(()).hash(tree), full=full, certifying=certifying)
+        evidence = self.examiner.examine(
+            tree, lambda results: self._suite(full, results).hash(tree), full=full, certifying=certifying
+        )
         self._evidence(tree, full, certifying=certifying).append(evidence)
         return evidence
 
-    def _make_suite(self, tests: tuple[str, ...]) -> Suite:
-        return Suite(self.workspaces.trees, self.start, self.definitions, self._suite_settings, tests)
+    def _suite(self, full: bool, results: Iterable[CheckResult]) -> Suite:
+        """Made from the first results, which are the start's: they show tests that have unusual names."""
+        full = full or not self._abridged
+        if full not in self._suites:
+            tests = [test for result in results for test in result.tests]
+            trees = self.workspaces.trees
+            self._suites[full] = Suite(trees, self.start, self.definitions, self._suite_settings, tests)
+        return self._suites[full]
 
 
 def _require_measurable(start: Findings, found: Findings) -> None:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable
 
 from jumar.agents.protocol import Action, Agent, Keep, Patch, Reply, Request, Role, Unparsed
-from jumar.folders import write_atomically
 from jumar.store.ledger import Event
 from jumar.store.runs import Journal
 from jumar.text import clip, printable, redact
@@ -54,14 +53,15 @@ def call_agent(
     if recorded and (recorded.role, recorded.given) == (request.role, tree):
         return recorded
     record = journal.folder / "calls" / str(request.revision)
-    write_atomically(record / "prompt.md", printable(redact(request.prompt)))
+    record.mkdir(parents=True, exist_ok=True)
+    (record / "prompt.md").write_text(printable(redact(request.prompt)), encoding="utf-8")
     with workspaces.slot(tree, purpose or request.role, forget=forget) as slot:
         with workspaces.stage(slot, furnished=furnished, for_agent=True) as stage:
             began = time.monotonic()
             reply = agent.call(request, stage)
             seconds = time.monotonic() - began
         action, result = _settle(reply, slot, tree)
-    write_atomically(record / "transcript.txt", printable(redact(reply.transcript)))
+    (record / "transcript.txt").write_text(printable(redact(reply.transcript)), encoding="utf-8")
     reason = clip(printable(redact(action.reason)), _LONGEST_REASON)
     return journal.record(
         AgentCalled(

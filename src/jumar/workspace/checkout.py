@@ -100,9 +100,7 @@ class Checkout:
 
     def export(self, tree: str, known: str | None) -> None:
         """Copy a tree into the user's repository, which already has the tree `known`."""
-        wanted = f"{tree}\n^{known}\n" if known else f"{tree}\n"
-        pack = self.trees.git.run("pack-objects", "--revs", "--stdout", "-q", stdin=wanted.encode())
-        self.git.run("unpack-objects", "-q", stdin=pack)
+        self.git.run("unpack-objects", "-q", stdin=self.trees.git.pack(tree, known))
 
     @property
     def _worktree(self) -> Worktree:
@@ -114,10 +112,7 @@ class Checkout:
         marker = self.trees.folder / "refs" / "imported"
         known = marker.read_text().strip() if marker.exists() else None
         if known != tree:
-            wanted = f"{tree}\n^{known}\n" if known else f"{tree}\n"
-            options = ("--revs", "--non-empty", "--window=0", "--no-use-bitmap-index", "-q")
-            pack = self.trees.objects / "pack" / "pack"
-            self._worktree.git.run("pack-objects", *options, str(pack), stdin=wanted.encode())
+            self._worktree.git.pack(tree, known, self.trees.objects / "pack")
             write_atomically(marker, f"{tree}\n")
         return tree
 

@@ -85,6 +85,13 @@ class Git:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self.run(*arguments, stdin=stdin)).split("\0")[:-1]
 
+    def pack(self, tree: str, known: str | None, folder: Path | None = None) -> bytes:
+        """Pack the objects of `tree` that the tree `known` lacks: into `folder`, or else as the result."""
+        options = ("--revs", "--window=0", "--no-use-bitmap-index", "-q")
+        target = ("--non-empty", str(folder / "pack")) if folder else ("--stdout",)
+        wanted = f"{tree}\n^{known}\n" if known else f"{tree}\n"
+        return self.run("pack-objects", *options, *target, stdin=wanted.encode())
+
 
 def nul_separated(records: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{record}\0" for record in records))

@@ -8,6 +8,7 @@ from jumar.errors import Abstention
 from jumar.folders import remove
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import Git, GitFailed
+from jumar.workspace.inventory import Inventory
 from jumar.workspace.slot_repository import write_repository
 from jumar.workspace.trees import SUBMODULE, Trees
 from jumar.workspace.worktree import Worktree
@@ -22,6 +23,7 @@ class Slot:
         self._trees = trees
         self._checkout = checkout
         self._worktree = Worktree(self.files, home / "index", trees, checkout.git if checkout else trees.git)
+        self._inventory = Inventory(self.files)
         self._given = ""
         self._holds: str | None = None  # the tree that the files are known to equal
 
@@ -35,11 +37,10 @@ class Slot:
                 self._worktree.git.run("read-tree", "-m", "-u", holds, tree)
             if holds != tree and self._attributes_changed(tree):
                 self._rebuild(tree)
-        except GitFailed:
+            self._complete(tree)
+        except (GitFailed, PermissionError):
             self._rebuild(tree)  # whatever the last user left, such as a folder that cannot be read
-        if self._checkout and self._has_submodules():
-            links = {p: e.id for p, e in self._trees.files(tree).items() if e.mode == SUBMODULE}
-            self._fill_submodules(self._checkout.root, self.files, links)
+            self._complete(tree)
         write_repository(self._worktree, tree, self.home / "objects", forget=forget)
         (self.home / "tree").write_text(tree)
         self._given = tree
@@ -50,8 +51,7 @@ class Slot:
         if self.files.is_symlink() or not self.files.is_dir():
             return self._trees.empty
         remove(self.files / ".git")
-        changed = worktree.touched()
-        strays = worktree.git.records("ls-files", "-z", "--others", "--directory")
+        changed, strays = worktree.touched(), list(self._inventory.newcomers())
         below = strays if len(strays) <= _MOST_PATHSPECS else []
         if strays and new_files:
             changed |= dict.fromkeys(worktree.added(below), True)
@@ -61,6 +61,12 @@ class Slot:
         if not strays or worktree.git.attempt("clean", "-ffdxq", "--", *below).returncode == 0:
             self._holds = tree if all(changed.values()) else None
         return tree
+
+    def _complete(self, tree: str) -> None:
+        if self._checkout and self._has_submodules():
+            commits = {p: e.id for p, e in self._trees.files(tree).items() if e.mode == SUBMODULE}
+            self._fill_submodules(self._checkout.root, self.files, commits)
+        self._inventory.take()
 
     def _reset(self, tree: str) -> None:
         for beside in self.files.parent.glob("*"):

@@ -10,6 +10,8 @@ import zlib
 from pathlib import Path
 
 from jumar.folders import remove
+from jumar.workspace.git import GitFailed
+from jumar.workspace.trees import Trees
 from jumar.workspace.worktree import DROPPINGS, Worktree
 
 _MOST_PACKS = 100
@@ -20,13 +22,12 @@ _SHA256 = "repositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
 
 def write_repository(worktree: Worktree, tree: str, objects: Path, *, forget: bool) -> None:
     """With `forget`, nothing of the trees that the slot held before stays in its objects."""
-    _publish(worktree, tree, objects, forget)
+    _publish(worktree.trees, tree, objects, forget)
     body = f"tree {tree}\nauthor {_IDENTITY}\ncommitter {_IDENTITY}\n\nThe tree as given\n"
     commit = f"commit {len(body)}\0{body}".encode()
     object_format = worktree.trees.object_format
     name = hashlib.new(object_format, commit).hexdigest()
     folder = worktree.root / ".git"
-    remove(folder)
     for path, content in {
         "HEAD": b"ref: refs/heads/main\n",
         "config": (_CONFIG + (_SHA256 if object_format == "sha256" else "")).encode(),
@@ -40,26 +41,34 @@ def write_repository(worktree: Worktree, tree: str, objects: Path, *, forget: bo
     shutil.copy2(worktree.index, folder / "index")
 
 
-def _publish(worktree: Worktree, tree: str, objects: Path, forget: bool) -> None:
-    marker, packs = objects / "published", objects / "pack"
+def _publish(trees: Trees, tree: str, objects: Path, forget: bool) -> None:
+    marker = objects / "published"
     known = marker.read_text() if marker.exists() else ""
     if known == tree:
         return
     marker.unlink(missing_ok=True)
-    if not known or forget or not worktree.trees.has(known) or len(list(packs.glob("*.pack"))) > _MOST_PACKS:
+    if forget or not known or not _copy_loose(trees, known, tree, objects):
+        _pack(trees, "" if forget else known, tree, objects)
+    marker.write_text(tree)
+
+
+def _copy_loose(trees: Trees, known: str, tree: str, objects: Path) -> bool:
+    """An agent's change is a few loose objects, which need no git to copy."""
+    try:
+        for name in trees.objects_added(known, tree):
+            copy = objects / name[:2] / name[2:]
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copyfile(trees.objects / name[:2] / name[2:], copy)
+    except (FileNotFoundError, GitFailed):
+        return False
+    return True
+
+
+def _pack(trees: Trees, known: str, tree: str, objects: Path) -> None:
+    packs = objects / "pack"
+    if not known or not trees.has(known) or len(list(packs.glob("*.pack"))) > _MOST_PACKS:
         remove(objects)
         packs.mkdir(parents=True)
         known = ""
     # Git drafts a pack in the object folder and then renames it, so that folder must be the slot's own.
-    git = worktree.trees.git.using(GIT_OBJECT_DIRECTORY=objects).borrowing(worktree.trees.objects)
-    wanted = f"{tree}\n^{known}\n" if known else f"{tree}\n"
-    git.run(
-        "pack-objects",
-        "--revs",
-        "--non-empty",
-        "--window=0",
-        "-q",
-        str(packs / "pack"),
-        stdin=wanted.encode(),
-    )
-    marker.write_text(tree)
+    trees.git.using(GIT_OBJECT_DIRECTORY=objects).borrowing(trees.objects).pack(tree, known, packs)

@@ -48,7 +48,7 @@ class Trees:
         self.git = Git(folder, {"GIT_DIR": str(folder)})
         # A tree never changes, so what was read from one holds for ever.
         self.files = lru_cache(maxsize=3)(self._files)
-        self.changes = lru_cache(maxsize=64)(self._changes)
+        self._difference = lru_cache(maxsize=64)(self._compare)
         if not folder.exists():
             self._create()
 
@@ -62,6 +62,14 @@ class Trees:
 
     def has(self, tree: str) -> bool:
         return self.git.attempt("cat-file", "-e", tree).returncode == 0
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        """The files that differ. A rename is a removal and an addition."""
+        return [c for c in self._difference(old, new) if FOLDER not in (e.mode for e in (c.old, c.new) if e)]
+
+    def objects_added(self, old: str, new: str) -> list[str]:
+        """What it takes to have `new` where `old` is already."""
+        return [new, *(c.new.id for c in self._difference(old, new) if c.new and c.new.mode != SUBMODULE)]
 
     def read(self, tree: str, path: str) -> bytes | None:
         """The content of a file, or a link's target. None where there is neither."""
@@ -129,11 +137,11 @@ class Trees:
             listing[path] = Entry(mode, identity)
         return listing
 
-    def _changes(self, old: str, new: str) -> Sequence[Change]:
+    def _compare(self, old: str, new: str) -> Sequence[Change]:
         if old == new:
             return []
         records = self.git.records(
-            "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new
+            "diff-tree", "-t", "-z", "--no-renames", "--ignore-submodules=none", old, new
         )
         changes = []
         for header, path in zip(records[::2], records[1::2], strict=True):

@@ -1,0 +1,68 @@
+"""Finds what appeared in a slot without walking all of it: a folder's change time moves when its names do."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from jumar.folders import remove
+
+_COARSEST_CLOCK_NS = 2_000_000_000  # a folder listed this soon after a change may change again unseen
+
+
+class _Listing(NamedTuple):
+    changed_at: int | None  # None where it is too recent to be relied on
+    files: set[str]
+    folders: set[str]
+    oddities: set[str]  # what git neither stores nor cleans: pipes, sockets and `.git`
+
+
+class Inventory:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._listings: dict[str, _Listing] = {}
+
+    def take(self) -> None:
+        """Note what is there now, and remove the oddities."""
+        known, self._listings, waiting = self._listings, {}, [""]
+        while waiting:
+            folder = waiting.pop()
+            listing = self._listings[folder] = self._list(folder, known.get(folder))
+            while listing.oddities:
+                remove(self._root / folder / listing.oddities.pop())
+            waiting += (f"{folder}{name}/" for name in listing.folders)
+
+    def newcomers(self) -> Iterator[str]:
+        """The files and folders that have appeared since `take`."""
+        waiting = [""]
+        while waiting:
+            folder = waiting.pop()
+            before = self._listings[folder]
+            with suppress(PermissionError):
+                now = self._list(folder, before)
+                if now is not before:
+                    yield from (
+                        folder + name for name in now.files - before.files | now.folders - before.folders
+                    )
+                waiting += (f"{folder}{name}/" for name in now.folders & before.folders)
+
+    def _list(self, folder: str, known: _Listing | None) -> _Listing:
+        path = f"{self._root}/{folder}"
+        changed_at = os.lstat(path).st_ctime_ns
+        if known and known.changed_at == changed_at:
+            return known
+        settled = time.time_ns() - changed_at > _COARSEST_CLOCK_NS
+        listing = _Listing(changed_at if settled else None, set(), set(), set())
+        with os.scandir(path) as entries:
+            for entry in entries:
+                if entry.name == ".git":
+                    listing.oddities.add(entry.name)
+                elif entry.is_dir(follow_symlinks=False):
+                    listing.folders.add(entry.name)
+                else:
+                    (listing.files if entry.is_symlink() or entry.is_file() else listing.oddities).add(
+                        entry.name
+                    )
+        return listing
