@@ -49,6 +49,7 @@ def test_a_person_develops_a_sketch(tmp_path):
     paused = repo.jumar("resume", "--json")
 
     workspace_in(paused.json["reason"]["message"]).write({"fees.py": code()})
+    repo.jumar("decide", repo.jumar("resume", "--json").json["decision"], "pass")
     resumed = repo.jumar("resume", "--json")
 
     assert resumed.json["verdict"] == "admitted", resumed.err
