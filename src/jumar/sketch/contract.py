@@ -44,9 +44,11 @@ def breach(base: Sketch, candidate: Sketch, authority: Authority, cases: Sequenc
     path, added = base.text_path, added_clauses(base.text, candidate.text)
     if authority is Authority.FIXED and candidate.wording != base.wording:
         return Reason("sketch-without-authority", f"Nothing authorises a change to {path}.")
+    if _rules(base.text) and not _rules(candidate.text):
+        return Reason("sketch-removed", f"{path} has lost all of its rules. Keep them.")
     if authority is Authority.MUST_CHANGE and _rules(candidate.text) == _rules(base.text):
         return Reason("sketch-unchanged", f"A counterexample must change {path}: add its general rule.")
-    if not candidate.projection:
+    if not candidate.has_code:
         return Reason("no-projection", f"Write the projection: {', '.join(base.settings.projection)}.")
     if any(pastes(" ".join(added), case) for case in cases):
         return Reason("case-pasted", f"{path} repeats a case. State the general rule instead.")

@@ -127,7 +127,7 @@ def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> N
         case.corrected(expected)
     except ValidationError as error:
         raise UsageError(
-            "bad-choice", f"--expected takes a JSON object of fields: {explain(error)}."
+            "bad-choice", f"--expected takes a JSON object of fields ({explain(error)})."
         ) from None
     if choice == "counterexample" and details["spec_first"]:
         raise UsageError("bad-choice", "This sketch is spec-first, so no counterexample can change it.")

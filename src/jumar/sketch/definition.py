@@ -150,6 +150,10 @@ class Sketch:
     def projection(self) -> list[str]:
         return sorted(filter(self.settings.is_projection, self.files))
 
+    @property
+    def has_code(self) -> bool:
+        return any(map(bytes.strip, self.contents(self.projection).values()))
+
     @cached_property
     def anchors(self) -> list[str]:
         return sorted(filter(self.settings.is_anchor, self.files))

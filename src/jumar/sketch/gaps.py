@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -41,10 +41,12 @@ class Jury:
     gates: Sequence[Gate]
     fields: frozenset[str]  # those that some case checks; the rest are the code's own affair
     comparison: Comparison
+    _heard: dict[str, list[Outcome]] = field(default_factory=dict)  # shrinking comes back to the same inputs
 
     def ask(self, given: Input) -> list[Outcome]:
-        case = Case(id=f"hole-{digest(given)[:6]}", input=given)
-        return [gate.one(case) for gate in self.gates]
+        if (key := digest(given)) not in self._heard:
+            self._heard[key] = [gate.one(Case(id=f"hole-{key[:6]}", input=given)) for gate in self.gates]
+        return self._heard[key]
 
     def split(self, given: Input) -> tuple[tuple[int, bool], ...] | None:
         """Who sides with whom, and who fails. None where all agree."""
@@ -58,11 +60,12 @@ class Jury:
         )
 
     def shrink(self, given: Input) -> Input:
-        split, tries = self.split(given), iter(range(MOST_SHRINKS))
-        while smaller := next(
-            (s for s, _ in zip(simpler(given), tries, strict=False) if self.split(s) == split), None
-        ):
-            given = smaller
+        split, pending = self.split(given), simpler(given)
+        for _ in range(MOST_SHRINKS):
+            if (smaller := next(pending, None)) is None:
+                break
+            if self.split(smaller) == split:
+                given, pending = smaller, simpler(smaller)
         return given
 
     def disputed(self, inputs: Sequence[tuple[str, Input]]) -> list[Input]:
@@ -108,7 +111,7 @@ def holes(
             tried = list(islice(variations([case.input for case in seeds], _numbers(sketch.text)), inputs))
             journal.note(f"Trying {count(len(tried), 'input')}")
             with ExitStack() as stack:
-                fields = frozenset(field for case in seeds for field in case.checked)
+                fields = frozenset(name for case in seeds for name in case.checked)
                 jury = Jury(
                     [stack.enter_context(runner.gate(each)) for each in jurors], fields, sketch.comparison
                 )

@@ -91,9 +91,8 @@ class History:
 
     def _require_unignored(self, paths: list[str]) -> None:
         """Jumar would write such a file, and then never see it."""
-        found = self.workshop.checkout.git.attempt(
-            "check-ignore", "-z", "--stdin", stdin=nul_separated(paths)
-        )
+        git = self.workshop.checkout.git.using(GIT_LITERAL_PATHSPECS="0")  # which check-ignore refuses
+        found = git.attempt("check-ignore", "-z", "--stdin", stdin=nul_separated(paths))
         if found.stdout:
             path = found.stdout.partition(b"\0")[0].decode(errors="replace")
             raise UsageError(

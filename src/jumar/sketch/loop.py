@@ -67,7 +67,7 @@ class Loop:
     def _open(self, sketch: Sketch) -> CycleOpened | None:
         """Code that is there, however broken, is the user's: it changes only after a ruling."""
         item = None
-        if any(map(bytes.strip, sketch.contents(sketch.projection).values())):
+        if sketch.has_code:
             with self.runner.gate(sketch) as gate:
                 item = self.agenda.next(gate)
                 if item is None and (broken := gate.load_error()):

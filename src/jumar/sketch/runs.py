@@ -2,7 +2,6 @@
 
 import functools
 import json
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -111,7 +110,7 @@ def end_run(
         reason=Reason(reason.code, redact(reason.message)),
         tree=tree and workshop.checkout.trees.keep(journal.run, tree),
         usage=sum((consulted.usage for consulted in journal.read(Consulted)), total_usage(calls)),
-        seconds=round(time.time() - start.at.timestamp(), 3),
+        seconds=round(sum(call.seconds for call in calls), 3),
         details={"sketch": start.event.plan["sketch"], "revisions": len(calls), **details},
     )
     answers = [decision.answer.model_dump() for decision in inbox.of_run(journal.run) if decision.answer]

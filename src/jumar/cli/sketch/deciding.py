@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Self
 
 import click
@@ -82,10 +82,7 @@ class Terminal(ExitStack):
             rule = case.get("rule") if choice == "counterexample" else None
             text = click.prompt(label, default=printable(rule) if rule else None)
         if choice in ("defect", "counterexample"):
-            keep = " (Enter keeps the expected one)" if case.get("expected") else ""
-            expected = _parsed(
-                click.prompt(f"The right output, as JSON{keep}", default="", show_default=False)
-            )
+            expected = _ask_output(known=bool(case.get("expected")))
         check_answer(decision, choice, text, expected)
         return Answer(choice, self._user, text, expected)
 
@@ -161,8 +158,12 @@ def _value(value: object) -> str:
     return clip(shown(value), _LONGEST_VALUE)
 
 
-def _parsed(typed: str) -> Any:
-    try:
-        return json.loads(typed) if typed.strip() else None
-    except (ValueError, RecursionError) as error:
-        raise UsageError("bad-choice", f"That is not JSON: {error}.") from None
+def _ask_output(*, known: bool) -> dict[str, Any] | None:
+    """Asks until it can be read, so that a slip does not cost the rule that was just typed."""
+    question = f"The right output, as JSON{' (Enter keeps the expected one)' if known else ''}"
+    while typed := click.prompt(question, default="" if known else None, show_default=False).strip():
+        with suppress(ValueError, RecursionError):
+            if isinstance(output := json.loads(typed), dict) and output:
+                return output
+        say(plain('Give an object of fields, such as {"fee": 0}.', "red"))
+    return None
