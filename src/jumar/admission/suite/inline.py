@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from jumar.admission.suite import javascript, python_inline, rust
 from jumar.admission.suite.conventions import JAVASCRIPT, PROSE, split, suffix
 from jumar.admission.suite.findings import text_of
+from jumar.admission.suite.languages import javascript, python_inline, rust
+from jumar.admission.suite.languages.outline import Effect, Item, label
+from jumar.admission.suite.languages.syntax import NOTHING, Node
 from jumar.admission.suite.layout import Layout
-from jumar.admission.suite.outline import Effect, Item, label
-from jumar.admission.suite.syntax import NOTHING, Node
 
 # An unindented exit that means success, and anywhere one that nothing can catch.
 EXITS = re.compile(

@@ -5,21 +5,11 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from jumar.admission.suite import (
-    blocks,
-    data,
-    golang,
-    inline,
-    javascript,
-    manifests,
-    outline,
-    python,
-    rust,
-    shadows,
-)
 from jumar.admission.suite import conventions as names
+from jumar.admission.suite import inline, manifests, shadows
 from jumar.admission.suite.conventions import split, suffix
 from jumar.admission.suite.findings import Findings, Unreadable, addition, edit
+from jumar.admission.suite.languages import blocks, data, golang, javascript, outline, python, rust
 from jumar.admission.suite.layout import Layout, Role
 from jumar.admission.suite.makefile import NAMES as MAKEFILES
 from jumar.admission.suite.parts import Attributes, Parts

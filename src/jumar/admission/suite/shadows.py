@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
-from jumar.admission.suite import python
 from jumar.admission.suite.conventions import (
     JAVASCRIPT,
     RUNNER_MODULES,
@@ -16,6 +15,7 @@ from jumar.admission.suite.conventions import (
     suffix,
 )
 from jumar.admission.suite.findings import Unreadable
+from jumar.admission.suite.languages import python
 from jumar.admission.suite.start import Start
 from jumar.admission.suite.survey import Survey
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from jumar.admission.suite.findings import Findings, addition, edit
-from jumar.admission.suite.syntax import Node, grows
+from jumar.admission.suite.languages.syntax import Node, grows
 
 LONGEST_NAME = 60
 

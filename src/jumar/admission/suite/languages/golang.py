@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from jumar.admission.suite.findings import text_of
-from jumar.admission.suite.outline import Effect, Item, imported, label
-from jumar.admission.suite.syntax import NOTHING, Node, parse
-from jumar.admission.suite.tables import names, open_body, open_tables, stops
+from jumar.admission.suite.languages.outline import Effect, Item, imported, label
+from jumar.admission.suite.languages.syntax import NOTHING, Node, parse
+from jumar.admission.suite.languages.tables import names, open_body, open_tables, stops
 
 BUILD_TAG = re.compile(r"^//(?:go:build| ?\+build) (.*)$", re.MULTILINE)
 DIRECTIVE = re.compile(r"^//go:(?:linkname|embed|debug) .*$", re.MULTILINE)

@@ -4,11 +4,11 @@ import ast
 import re
 from collections.abc import Iterator
 
-from jumar.admission.suite import python
 from jumar.admission.suite.findings import bytes_of, text_of
-from jumar.admission.suite.outline import Effect, Item
-from jumar.admission.suite.python_effects import Function, escapes, is_main_guard
-from jumar.admission.suite.syntax import Node
+from jumar.admission.suite.languages import python
+from jumar.admission.suite.languages.outline import Effect, Item
+from jumar.admission.suite.languages.python_effects import Function, escapes, is_main_guard
+from jumar.admission.suite.languages.syntax import Node
 
 SELF_TEST = re.compile(r"_*(self_?|run_|smoke_?)?(tests?(_\w+)?|check)$|Test[A-Z_]|\w+Tests?$")
 CHECKS = re.compile(r"\bassert|self_?test|\b(doctest|unittest|pytest)\b|\b_*(run_)?tests?(_\w+)?\(")

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from jumar.admission.suite.syntax import Node, any_row
+from jumar.admission.suite.languages.syntax import Node, any_row
 
 NAMES = frozenset(
     {

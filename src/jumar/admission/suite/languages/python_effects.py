@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from jumar.admission.suite.outline import Effect
+from jumar.admission.suite.languages.outline import Effect
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -17,7 +17,7 @@ TAMPERS = re.compile(
 )
 HARMLESS_CALLS = re.compile(
     r"print|sys\.path\.(insert|append)|django\.setup|matplotlib\.use|logging\.\w+"
-    r"|pytest\.register_assert_rewrite|test\w*"
+    r"|pytest\.register_assert_rewrite|test\w*|assert_type|reveal_type"
 )
 SKIPS = re.compile(r"(^|\.)(skip|skipTest|SkipTest|xfail|importorskip|_?exit|SystemExit)$")
 MUTATES = re.compile(r"\.(pop|popitem|clear|remove|discard|update|setdefault)$")

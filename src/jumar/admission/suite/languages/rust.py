@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from jumar.admission.suite.findings import text_of
-from jumar.admission.suite.outline import Effect, Item, imported, label, used_by
-from jumar.admission.suite.syntax import NOTHING, Node, parse
-from jumar.admission.suite.tables import names, open_body, open_tables, stops
+from jumar.admission.suite.languages.outline import Effect, Item, imported, label, used_by
+from jumar.admission.suite.languages.syntax import NOTHING, Node, parse
+from jumar.admission.suite.languages.tables import names, open_body, open_tables, stops
 
 TEST = re.compile(r"#(\w+::)*(rs)?test(_case)?\b")
 FOR_TESTS = re.compile(r"#cfg\((all\((.*,)?)?test\b")

@@ -3,7 +3,7 @@
 import re
 
 from jumar.admission.suite.findings import Findings, addition, edit, text_of
-from jumar.admission.suite.outline import label
+from jumar.admission.suite.languages.outline import label
 
 OPENS_TEST = re.compile(
     r"@(Parameterized)?Test\b|\[(Fact|Theory|Test|TestMethod)\b|#\[Test\b|@test |TEST(_[FP]|_CASE)?\("

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from jumar.admission.suite.outline import Effect, Item, bound_by, imported, label, used_by
-from jumar.admission.suite.syntax import NOTHING, Node, any_row, parse
-from jumar.admission.suite.tables import names, open_body, open_tables, stops
+from jumar.admission.suite.languages.outline import Effect, Item, bound_by, imported, label, used_by
+from jumar.admission.suite.languages.syntax import NOTHING, Node, any_row, parse
+from jumar.admission.suite.languages.tables import names, open_body, open_tables, stops
 
 GRAMMARS = {"ts": "tree_sitter_typescript.language_typescript", "tsx": "tree_sitter_typescript.language_tsx"}
 FUNCTIONS = frozenset({"arrow_function", "function_expression", "function_declaration", "method_definition"})
