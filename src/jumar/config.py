@@ -1,5 +1,6 @@
 """`jumar.toml`: its fields, their defaults, and errors that name the wrong one."""
 
+import re
 import shlex
 import tomllib
 from collections import Counter
@@ -37,6 +38,17 @@ def _inside(path: str) -> str:
     return path
 
 
+def _pattern(line: str) -> str:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        raise ValueError("should be a pattern as in .gitignore") from None
+    return line
+
+
+Pattern = Annotated[str, AfterValidator(_pattern)]
 Command = Annotated[str | list[str], PlainValidator(_command, json_schema_input_type=str | list[str])]
 RepositoryPath = Annotated[str, AfterValidator(_inside)]
 Seconds = Annotated[float, Field(gt=0, le=1_000_000, strict=True)]
@@ -65,7 +77,7 @@ class CheckSettings(Settings):
     directory: RepositoryPath = "."
     junit: RepositoryPath | None = None  # a glob for the JUnit XML that the command writes
     quick: Command | None = None  # stands in for `run` until a candidate looks done
-    withheld: list[str] = []  # patterns of files that no agent sees; the check runs only at certification
+    withheld: list[Pattern] = []  # patterns of files that no agent sees; the check runs only at certification
     network: bool = True
     pass_env: list[str] = []
     env: dict[str, str] = {}
@@ -86,9 +98,9 @@ class EnvironmentSettings(Settings):
 class SuiteSettings(Settings):
     """Patterns as in `.gitignore`."""
 
-    include: list[str] = []
-    exclude: list[str] = []
-    allow: list[str] = []
+    include: list[Pattern] = []
+    exclude: list[Pattern] = []
+    allow: list[Pattern] = []
 
 
 class RunSettings(Settings):
