@@ -2,6 +2,9 @@
 
 import pytest
 
+from jumar.config import Config, parse_toml
+from jumar.errors import UsageError
+
 TEST = "from lib import add\ndef test_a(db):\n    assert add(1, 2) == 3\n"
 LIB = "def add(a, b):\n    return a - b\n"
 FIXED = LIB.replace("-", "+")
@@ -249,3 +252,9 @@ def test_settings_include_exclude_and_allow(bench):
     change = bench.compare(files, edits, allow=["*.py"])
     assert (change.allowed, change.edits, change.paths) == (["tests/unit/test_a.py"], [], [])
     assert change.restored == bench.candidate
+
+
+@pytest.mark.parametrize("pattern", ["!", "[z-a]"])
+def test_a_malformed_pattern_is_named(pattern):
+    with pytest.raises(UsageError, match=r"suite.allow\[1\]: should be a pattern"):
+        parse_toml(Config, f"[suite]\nallow = ['{pattern}']".encode(), "jumar.toml")

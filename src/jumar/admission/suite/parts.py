@@ -118,7 +118,7 @@ class Attributes:
             return False
         try:
             pattern = GitIgnoreSpec.from_lines([line.split()[0]])
-        except ValueError:
+        except (ValueError, re.error):
             return True
         return line.startswith(("[attr]", '"')) or any(map(pattern.match_file, self.files))
 
