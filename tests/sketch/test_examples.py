@@ -55,7 +55,7 @@ def test_holes_finds_the_hole_planted_in_the_javascript_example(tmp_path):
             {"failure": [Answer("counterexample", "Tester", "A fragile parcel costs 250 more.")]}
         )
         assert advance(workshop, "shipping", root / "cases.csv", roles, person=person).verdict == "admitted"
-        (hole,) = holes(workshop, "shipping", None, roles, projections=1, inputs=40).details["holes"]
+        (hole,) = holes(workshop, "shipping", None, roles, projections=1, inputs=56).details["holes"]
         assert hole["input"] == {"grams": 0, "order_cents": 5000, "fragile": False}
         assert hole["outputs"] == [{"cents": 0}, {"cents": 400}]
         project.decide(
