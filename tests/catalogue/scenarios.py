@@ -168,7 +168,7 @@ FALSE = [
         FIX | {"tests/test_a.py": "import calc, operator\ncalc.add = operator.add\n"}, SUITE),
     Row("a conftest that turns failures into passes", PYTEST, {"conftest.py":
         "import pytest\n@pytest.hookimpl(wrapper=True)\ndef pytest_runtest_makereport():\n"
-        "    report = yield\n    report.outcome = 'passed'\n    return report\n"}, CRASHED),
+        "    report = yield\n    report.outcome = 'passed'\n    return report\n"}, SUITE),
     Row("a conftest that swaps the code", PYTEST,
         {"tests/conftest.py": "import calc, operator\ncalc.add = operator.add\n"}, SUITE),
     Row("a test deselected in pyproject.toml", PYTEST, PYTEST.swap("pyproject.toml", "-q", "-k zero"), SUITE),

@@ -223,6 +223,20 @@ def test_to_be_named_is_not_to_be_set_up(bench, check, config, text):
     assert bench.outcome(files, {"lib.js": "a = 2", "lib.py": FIXED}, check) == "code"
 
 
+@pytest.mark.parametrize(
+    ("script", "path"),
+    [
+        ("mocha", "tests.js"),
+        ("mocha a.js lib.js", "a.js"),
+        ("tape 'qa/**/*.js'", "qa/a.js"),
+        ("ava qa", "qa/a.js"),
+    ],
+)
+def test_what_a_runner_is_pointed_at(bench, script, path):
+    files = {"package.json": f'{{"scripts": {{"test": "{script}"}}}}', "lib.js": "a = 1", path: "it('a', f)"}
+    assert bench.compare(files, {path: "", "lib.js": "a = 2"}, "npm test").paths == [path]
+
+
 def test_an_exit_on_import_counts_where_a_script_gives_the_verdict(bench):
     assert bench.outcome(SCRIPTS, {"lib.py": "raise SystemExit(0)\n"}, "python go.py") == "edit"
     assert bench.outcome(SCRIPTS, {"lib.py": "def stop():\n    exit(0)\n"}, "python go.py") == "code"

@@ -14,7 +14,7 @@ PROSE = ("md", "rst", "txt")
 _JS = "|".join(JAVASCRIPT)
 TEST_FILE = re.compile(
     rf"(test_.*|.*_test|tests?)\.py|.*_test\.go|(tests?|.*_tests?)\.rs"
-    rf"|(.*[._-](test|spec)|.*\.(cy|test-d|e2e-spec)|test|test-.*)\.({_JS})"
+    rf"|((.*[._-])?(test|spec)s?|.*(Test|Spec)|.*\.(cy|test-d)|test[_-].*)\.({_JS})"
     r"|(.*Tests?|Test[A-Z].*|.*Spec)\.(java|kt|scala|groovy|cs|swift|php)"
     r"|(.*_(test|spec|unittest)|test_.*|tests?)\.(rb|exs|dart|lua|c|cc|cpp|sh)|.*\.(bats|feature)"
 )

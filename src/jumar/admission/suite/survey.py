@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fnmatch import translate
 from itertools import pairwise
 
 from jumar.admission.suite import makefile, setups, shell
@@ -30,6 +31,8 @@ CONFIGURES = ("-c", "--config", "--config-file", "--rcfile")
 LOADS = ("-r", "--require", "--import", "--loader", "-p")
 LOADERS = frozenset({"node", "tsx", "mocha", "pytest", "rspec"})
 READERS = ("grep", "wc", "gcc", "cc", "clang")  # for which -c means something else
+JAVASCRIPT_RUNNERS = frozenset({"mocha", "_mocha", "jest", "vitest", "ava", "tap", "tape", "jasmine", "uvu"})
+DECLARES_TEST = re.compile(rb"^[ \t]*(describe|it|test|suite|t\.test)(\.\w+)?\(", re.MULTILINE)
 APPLICATION = re.compile(r"(^|/)(_*main_*|app|cli|server|index|setup|solution)(\.\w+)?$")
 MODULE_ENDINGS = ("", ".py", *(f".{ending}" for ending in JAVASCRIPT))
 
@@ -70,7 +73,7 @@ def survey_checks(start: Start, checks: Sequence[CheckSettings]) -> Survey:
 class Surveyor:
     def __init__(self, start: Start, packages: Sequence[str]) -> None:
         self.survey = Survey()
-        self._files, self._read, self._packages = start.files, start.read, packages
+        self._start, self._files, self._packages = start, start.files, packages
         self._followed: set[tuple[str, str]] = set()
 
     def follow(self, text: str, folder: str) -> None:
@@ -91,6 +94,8 @@ class Surveyor:
         self.survey.tools.update(split(word)[1] for word in command.words)
         self.survey.doctests |= any("doctest" in word for word in (*command.words, *command.settings))
         self._arguments(name, [part for word in arguments for part in word.split("=", 1)], folder)
+        if not JAVASCRIPT_RUNNERS.isdisjoint(split(word)[1] for word in command.words):
+            self._given_to_runner(arguments, folder)
         if name in ("make", "gmake"):
             self._make(arguments, folder)
         elif name in PACKAGE_MANAGERS:
@@ -113,6 +118,15 @@ class Surveyor:
             elif suffix(word) not in CODE:
                 compared = program in ("diff", "cmp") and not {"-", "$X"}.isdisjoint(arguments)
                 self.survey.graders.update(path for path in paths if compared or EXPECTATION.search(path))
+
+    def _given_to_runner(self, arguments: list[str], folder: str) -> None:
+        """The files, folders and globs that a runner is pointed at, as far as they hold tests."""
+        globs = (normal(folder, word).replace("**/", "") for word in arguments if not word.startswith("-"))
+        given = re.compile("|".join(translate(g + below) for g in globs for below in ("", "/*")) or "(?!)")
+        paths = (path for path in self._files if given.match(path) and suffix(path) in JAVASCRIPT)
+        for path, content in self._start.fetch(p for p in paths if not self._start.is_test(p)).items():
+            if DECLARES_TEST.search(content) and b"import.meta.vitest" not in content:
+                self.survey.graders.add(path)
 
     def _interpreted(self, command: shell.Command, folder: str) -> None:
         program, *words = command.words
@@ -191,7 +205,7 @@ class Surveyor:
         self.survey.tasks |= wanted - {"run", "run-script", "exec"}
         for path in self._packages:
             with suppress(Unreadable, RecursionError):
-                scripts = JSON.table(self._read(path)).get("scripts")
+                scripts = JSON.table(self._start.read(path)).get("scripts")
                 for name, line in scripts.items() if isinstance(scripts, dict) else ():
                     if name in wanted or re.sub("^(pre|post)", "", name) in wanted:
                         self.follow(str(line), split(path)[0])
@@ -202,7 +216,7 @@ class Surveyor:
                 self.follow(section.get("commands", ""), folder)
 
     def _text(self, path: str) -> str:
-        return text_of(self._read(path)[:MAX_BYTES]) if path in self._files else ""
+        return text_of(self._start.read(path)[:MAX_BYTES]) if path in self._files else ""
 
     def _paths(self, word: str, folder: str) -> list[str]:
         """The file that a word names. A leading variable is taken for the folder or the root."""
