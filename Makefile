@@ -13,7 +13,7 @@ test: .venv/.dev
 # All six agent CLIs against a scripted server. It needs a network namespace: root, or `unshare -rn`.
 agents: .venv/.dev
 	.ci/tools-agents all
-	JUMAR_TEST_ALL_AGENTS=1 $(BIN)/pytest -q tests/agents tests/models/test_codex.py
+	JUMAR_TEST_ALL_AGENTS=1 $(BIN)/pytest -q tests/agents tests/models/test_codex.py tests/integrations/test_hooks.py
 
 # The fault catalogue under each sandbox. One that does not work on this machine is skipped.
 catalogue: .venv/.dev

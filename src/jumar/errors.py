@@ -1,10 +1,11 @@
 """The errors that users see. Each has a reason that names the cause, and an exit code."""
 
-from typing import ClassVar
-
-from pydantic import ValidationError
+from typing import TYPE_CHECKING, ClassVar
 
 from jumar.verdict import Reason, Verdict
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class JumarError(Exception):
@@ -54,7 +55,7 @@ class Abstention(Halt):
     verdict = Verdict.ABSTAINED
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: "ValidationError") -> str:
     """One line that names each wrong field. It leaves the values out, since one may be a key."""
     problems = []
     for problem in error.errors():

@@ -102,17 +102,18 @@ class Project:
         *,
         checks: Sequence[Command] = (),
         base: str | None = None,
+        staged: bool = False,
         check_timeout: float | None = None,
         must_pass: Sequence[str] | None = None,
         watch: Watcher = unwatched,
     ) -> Result:
-        """Judge the checkout as it is, by the checks and suite of `base`, by default HEAD."""
+        """Judge the checkout as it is, or its index, by the checks and suite of `base`, by default HEAD."""
         from jumar.repair.plan import Plan
         from jumar.repair.planning import baseline, run_settings, with_checks
         from jumar.sketch.check import approved_start
 
         with self.repository.trees.in_use():
-            candidate = self.repository.snapshot()
+            candidate = self.repository.staged() if staged else self.repository.snapshot()
             start, config, risks = baseline(self.repository, base, candidate, self.config)
             start = approved_start(self.workshop, start, candidate)
             config = with_checks(config, self.repository, start, checks, check_timeout)

@@ -4,7 +4,7 @@ from typing import Any
 
 from jumar.admission.gate import Gate
 from jumar.admission.rules import Assessment, Standing
-from jumar.store.inbox import Decision, Inbox
+from jumar.store.inbox import Decision, Inbox, Lapsed
 from jumar.store.runs import Journal
 from jumar.text import clip, redact
 from jumar.verdict import Reason, Verdict
@@ -26,9 +26,13 @@ def ask_approval(
         "diff": clip(redact(trees.diff(gate.start, assessment.tree)), _LONGEST_DIFF),
     }
     about = "\n".join([gate.start, assessment.tree, dossier.own.executions[0].suite])
-    return inbox.ask(
-        journal, assessment.standing.value, about, assessment.reason.message, details, any_run=not goal
-    )
+    while True:
+        decision = inbox.ask(
+            journal, assessment.standing.value, about, assessment.reason.message, details, any_run=not goal
+        )
+        if not isinstance(decision.closed, Lapsed):
+            return decision
+        about += decision.id  # the tree has come back, so the question is open again
 
 
 def verdict_on(assessment: Assessment, decision: Decision | None) -> tuple[Verdict, Reason]:

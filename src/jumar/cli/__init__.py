@@ -1,10 +1,12 @@
 """The `jumar` command. Each command's module is imported only when it is needed."""
 
+import ast
 import errno
 import importlib
 import json
 import signal
 import sys
+from pathlib import Path
 
 import click
 
@@ -26,10 +28,14 @@ COMMANDS = {
     "diff": "history:diff",
     "inbox": "inbox:inbox",
     "decide": "inbox:decide",
+    "hook": "hooks:hook",
+    "restore": "hooks:restore",
+    "mcp": "hooks:mcp",
     "receipt": "trust:receipt",
     "ledger": "trust:ledger",
     "key": "trust:key",
     "doctor": "doctor:doctor",
+    "completion": "doctor:completion",
     "gc": "setup:gc",
 }
 INTERRUPTED = 130
@@ -45,6 +51,19 @@ class _Commands(click.Group):
         module, _, name = COMMANDS[cmd_name].partition(":")
         command: click.Command = getattr(importlib.import_module(f"jumar.cli.{module}"), name)
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, _purpose(name)) for name in COMMANDS])
+
+
+def _purpose(command: str) -> str:
+    """The first line of its docstring, from the source: importing every command would make help slow."""
+    module, _, name = COMMANDS[command].partition(":")
+    path = Path(__file__).parent.joinpath(*module.split("."))
+    source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
+    functions = {node.name: node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
+    return (ast.get_docstring(functions[name]) or "").partition("\n")[0]
 
 
 @click.group(
@@ -83,6 +102,11 @@ def main() -> None:
 
 
 def _fail(error: JumarError, *, shown: bool = False) -> None:
+    report(error, shown=shown)
+    sys.exit(error.exit_code)
+
+
+def report(error: JumarError, *, shown: bool = False) -> None:
     message = printable(redact(error.reason.message))
     if not shown:
         click.echo(
@@ -94,4 +118,3 @@ def _fail(error: JumarError, *, shown: bool = False) -> None:
         click.echo(
             json.dumps({"run": None, "verdict": verdict, "reason": reason, "tree": None, "receipt": None})
         )
-    sys.exit(error.exit_code)

@@ -1,47 +1,50 @@
-"""`doctor`: what works on this machine, and how to mend what does not."""
+"""`doctor` and `completion`: setting this machine up."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict, replace
 
 import click
+from rich.text import Text
 
 from jumar.cli.options import json_option
 from jumar.cli.screen import plain, print_json, say, table
-from jumar.errors import JumarError
-
-
-@dataclass(frozen=True)
-class Finding:
-    area: str
-    name: str
-    works: bool
-    detail: str
+from jumar.text import redact
 
 
 @click.command()
+@click.option("--call-models", is_flag=True, help="Send each configured model one short prompt.")
 @json_option
-def doctor(as_json: bool) -> None:
-    """Say which sandboxes, agents and models work here."""
-    findings = [*_basics(), *_sandboxes()]
+def doctor(call_models: bool, as_json: bool) -> None:
+    """Say what works here, and how to mend what does not."""
+    from jumar.integrations.diagnosis import diagnose
+
+    findings = [replace(each, detail=redact(each.detail)) for each in diagnose(call_models=call_models)]
     if as_json:
         print_json([asdict(finding) for finding in findings])
         return
-    marks = {True: plain("yes", "green"), False: plain("no", "yellow")}
-    say(table(["", "", "WORKS", ""], ([f.area, f.name, marks[f.works], f.detail] for f in findings)))
+    marks = {True: plain("yes", "green"), False: plain("no", "yellow"), None: plain("?", "dim")}
+    rows = (
+        [
+            f.area,
+            f.name,
+            marks[f.works],
+            Text("\n").join(filter(None, [plain(f.detail), plain(f.fix, "bold")])),
+        ]
+        for f in findings
+    )
+    say(table(["", "", "WORKS", ""], rows))
 
 
-def _basics() -> Iterator[Finding]:
-    from jumar.workspace.git import Git
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands in your shell.
 
-    try:
-        yield Finding("tool", "git", True, Git(Path.cwd()).line("version"))
-    except JumarError as error:
-        yield Finding("tool", "git", False, str(error))
+    \b
+    bash (4.4 or newer), in ~/.bashrc:  eval "$(jumar completion bash)"
+    zsh, in ~/.zshrc after compinit:    eval "$(jumar completion zsh)"
+    fish, once:  jumar completion fish > ~/.config/fish/completions/jumar.fish
+    """
+    from click.shell_completion import shell_complete
 
-
-def _sandboxes() -> Iterator[Finding]:
-    from jumar.sandbox import sandbox_problems
-
-    for name, problem in sandbox_problems().items():
-        yield Finding("sandbox", name, problem is None, problem or "")
+    root = click.get_current_context().find_root().command
+    shell_complete(root, {}, "jumar", "_JUMAR_COMPLETE", f"{shell}_source")

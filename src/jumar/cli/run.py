@@ -1,10 +1,12 @@
 """`run`, `resume`, `apply` and `verify`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from jumar.cli import telling
+from jumar.cli.ci import Job, ci_options
 from jumar.cli.options import COUNT, SECONDS, agent_options, json_option, open_project
 from jumar.cli.screen import finish, print_json, progress, say
 from jumar.config import AgentSettings
@@ -103,15 +105,27 @@ def apply(run: str | None, commit: bool, branch: str | None, partial: bool, as_j
 @click.command()
 @check_option
 @click.option("--base", metavar="REF", help="Where the checks and the suite come from (HEAD).")
+@click.option("--staged", is_flag=True, help="Judge what a commit would hold, not the work tree.")
 @timeout_option
 @must_pass_option
+@ci_options
 @json_option
-def verify(must_pass: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def verify(
+    must_pass: tuple[str, ...],
+    mode: str,
+    summary: Path | None,
+    approved_by: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Judge the checkout as it is, with no agent."""
-    project = open_project()
-    with progress(telling.describe) as watch:
-        result = project.verify(must_pass=list(must_pass) or None, watch=watch, **options)
-    _finish(project, result, False, as_json)
+    job = Job(mode, summary, approved_by)
+    with job.enforcing():
+        project = open_project()
+        with progress(telling.describe) as watch:
+            result = project.verify(must_pass=list(must_pass) or None, watch=watch, **options)
+            result = job.concluded(project, result, watch)
+        _finish(project, result, False, as_json)
 
 
 def _finish(project: "Project", result: Result, then_apply: bool, as_json: bool) -> None:

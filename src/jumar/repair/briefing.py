@@ -29,22 +29,26 @@ class Briefing:
         """A name and what it said, for each failure that is worth showing."""
         if self.current.standing is not Standing.RED:
             return []
-        shown = (pair for result in _visible(self.current.dossier.own) for pair in self._failures_of(result))
-        return [(name, clip(text.strip(), _LONGEST_FAILURE)) for name, text in shown]
+        return failures_in(self.current.dossier.own, self.plan.run.must_pass)
 
     @property
     def focus(self) -> list[str]:
         failing = (name.partition("::")[0] for name, _ in self.failures)
         return list(dict.fromkeys([*self.changed, *failing]))
 
-    def _failures_of(self, result: CheckResult) -> Iterator[tuple[str, str]]:
-        failures = list(result.report.failures.items()) if result.report else []
-        named = self.plan.run.must_pass
-        failures.sort(key=lambda failure: not any(name in failure[0] for name in named))
-        distinct = {text: name or "The suite" for name, text in reversed(failures)}
-        yield from [(name, text) for text, name in distinct.items()][::-1][:_MOST_FAILURES]
-        if not result.passed and not (failures and result.finished):
-            yield f"Output of check {result.name}", result.output
+
+def failures_in(findings: Findings, must_pass: Sequence[str] = ()) -> list[tuple[str, str]]:
+    shown = (pair for result in _visible(findings) for pair in _failures_of(result, must_pass))
+    return [(name, clip(text.strip(), _LONGEST_FAILURE)) for name, text in shown]
+
+
+def _failures_of(result: CheckResult, named: Sequence[str]) -> Iterator[tuple[str, str]]:
+    failures = list(result.report.failures.items()) if result.report else []
+    failures.sort(key=lambda failure: not any(name in failure[0] for name in named))
+    distinct = {text: name or "The suite" for name, text in reversed(failures)}
+    yield from [(name, text) for text, name in distinct.items()][::-1][:_MOST_FAILURES]
+    if not result.passed and not (failures and result.finished):
+        yield f"Output of check {result.name}", result.output
 
 
 def write_prompt(briefing: Briefing) -> str:

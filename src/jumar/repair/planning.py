@@ -1,5 +1,6 @@
 """Where a plan's checks and settings come from: the starting tree, never the candidate."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -57,7 +58,10 @@ def baseline(
 ) -> tuple[str, Config, list[str]]:
     """For `verify`: the tree to compare with, its config, and any risk in how they were chosen."""
     trees = checkout.trees
-    start = checkout.tree_of(base or "HEAD") if base or checkout.head else candidate
+    if base and re.fullmatch(f"[0-9a-f]{{{len(candidate)}}}", base) and trees.has(base):
+        start = base  # one of Jumar's own trees, such as that at which an agent began
+    else:
+        start = checkout.tree_of(base or "HEAD") if base or checkout.head else candidate
     entry = trees.files(start).get(CONFIG_FILE)
     if entry and entry.mode == LINK:
         raise UsageError("bad-config", f"{CONFIG_FILE} is a link, so the base's settings cannot be known.")

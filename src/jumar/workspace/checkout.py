@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import shutil
+import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -97,6 +99,15 @@ class Checkout:
             worktree.require_within_limits(added)
             touched = {path: there for path, there in worktree.touched().items() if path not in absent}
             return self._import(worktree.store(touched | dict.fromkeys(added, True)))
+
+    def staged(self) -> str:
+        """What a commit would hold. In a hook of `git commit -a`, that is in an index that git names."""
+        index = self.root / os.environ.get("GIT_INDEX_FILE", self.git_folder / "index")
+        with locked(self.private_folder / "lock"), tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "index")  # write-tree writes to the index that it reads
+            if index.exists():
+                shutil.copy(index, copy)
+            return self._import(self._worktree.git.using(GIT_INDEX_FILE=copy).line("write-tree"))
 
     def export(self, tree: str, known: str | None) -> None:
         """Copy a tree into the user's repository, which already has the tree `known`."""

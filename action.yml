@@ -1,0 +1,59 @@
+name: Jumar
+description: Judge a pull request by the checks and the test suite of its base.
+branding:
+  icon: chevrons-up
+  color: green
+
+inputs:
+  mode:
+    description: shadow only reports, warn also annotates, and enforce fails the job.
+    default: enforce
+  base:
+    description: The commit that the checks and the suite come from. By default, the pull request's base.
+    default: ""
+  approval-label:
+    description: The label whose adding approves the changes to the suite in that commit. Empty turns this off.
+    default: suite-approved
+  self-approval:
+    description: With true, the pull request's author may add that label.
+    default: "false"
+  python:
+    description: The Python, 3.11 or newer, that runs Jumar. The checks do not use it.
+    default: python3
+
+outputs:
+  verdict:
+    description: admitted, rejected, escalated or abstained. Empty after bad input.
+    value: ${{ steps.verify.outputs.verdict }}
+  reason:
+    description: The reason's code.
+    value: ${{ steps.verify.outputs.reason }}
+  receipt:
+    description: The path of the receipt.
+    value: ${{ steps.verify.outputs.receipt }}
+
+# Expressions stand only in `env`, so no input and no field of an event is ever read as shell.
+runs:
+  using: composite
+  steps:
+    - id: install
+      name: Install Jumar
+      shell: bash
+      env:
+        ACTION_PYTHON: ${{ inputs.python }}
+      run: |
+        # Not on PATH, where it would take the place of the project's Python.
+        "$ACTION_PYTHON" -m venv "$RUNNER_TEMP/jumar"
+        "$RUNNER_TEMP/jumar/bin/pip" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+
+    - id: verify
+      name: Verify
+      shell: bash
+      env:
+        ACTION_MODE: ${{ inputs.mode }}
+        ACTION_BASE: ${{ inputs.base }}
+        ACTION_LABEL: ${{ inputs.approval-label }}
+        ACTION_SELF_APPROVAL: ${{ inputs.self-approval }}
+      run: |
+        # -I keeps the pull request's files out of this Python's imports.
+        "$RUNNER_TEMP/jumar/bin/python" -I -m jumar.cli.action

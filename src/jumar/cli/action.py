@@ -1,0 +1,74 @@
+"""The step that action.yml runs: from GitHub's event to `jumar verify`, and back to GitHub."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jumar.workspace.git import Git
+
+Event = Mapping[str, Any]
+
+
+def approver(event: Event, label: str, *, self_approval: bool) -> str | None:
+    """Who added the label, in the run that this started. A label that is merely there approves nothing."""
+    if not label or event.get("action") != "labeled" or event["label"]["name"] != label:
+        return None
+    sender, author = event["sender"], event["pull_request"]["user"]
+    allowed = sender["type"] == "User" and (self_approval or sender["login"] != author["login"])
+    return sender["login"] if allowed else None
+
+
+def base_of(event: Event, git: Git) -> str | None:
+    if "pull_request" not in event:
+        return event.get("merge_group", {}).get("base_sha") or event.get("before")
+    request = event["pull_request"]
+    header = git.line("cat-file", "commit", "HEAD").partition("\n\n")[0].splitlines()
+    parents = [line.split()[1] for line in header if line.startswith("parent ")]  # a shallow log hides them
+    if parents[1:] == [request["head"]["sha"]]:
+        return parents[0]  # what GitHub merged it into, which the event's base can lag behind
+    return git.optional_line("merge-base", "HEAD", request["base"]["sha"]) or str(request["base"]["sha"])
+
+
+def main(environ: Mapping[str, str]) -> int:
+    event, mode = json.loads(Path(environ["GITHUB_EVENT_PATH"]).read_bytes()), environ["ACTION_MODE"]
+    base = environ["ACTION_BASE"] or base_of(event, Git(Path.cwd()))
+    if not base:
+        _annotate("error", "This event has no base. Give the input `base`.")
+        return 0 if mode in ("shadow", "warn") else 2
+    flags = [f"--base={base}", f"--mode={mode}", f"--summary={environ['GITHUB_STEP_SUMMARY']}"]
+    label = environ["ACTION_LABEL"]
+    if name := approver(event, label, self_approval=environ["ACTION_SELF_APPROVAL"] == "true"):
+        flags.append(f"--approved-by={name}")
+    status, result = _verify(flags)
+    outputs = {"verdict": result["verdict"], "reason": result["reason"]["code"], "receipt": result["receipt"]}
+    with Path(environ["GITHUB_OUTPUT"]).open("a") as file:
+        file.writelines(f"{name}={value or ''}\n" for name, value in outputs.items())
+    if result["verdict"] != "admitted" and mode != "shadow":
+        waiting = result["verdict"] == "escalated" and label
+        advice = f" A reviewer approves by adding the label {label}, anew after each push." if waiting else ""
+        _annotate("warning" if mode == "warn" else "error", result["reason"]["message"] + advice)
+    return status
+
+
+def _verify(flags: list[str]) -> tuple[int, dict[str, Any]]:
+    """Meanwhile the runner takes no line for a command: a test's name could be made to look like one."""
+    jumar, token = Path(sys.executable).with_name("jumar"), secrets.token_hex(16)
+    print(f"::stop-commands::{token}", flush=True)
+    with subprocess.Popen([jumar, "verify", "--json", *flags], stdout=subprocess.PIPE, stderr=1) as process:
+        printed, _ = process.communicate()
+    print(f"\n::{token}::", flush=True)
+    return process.returncode, json.loads(printed)
+
+
+def _annotate(level: str, message: str) -> None:
+    escaped = message.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+    print(f"::{level} title=Jumar::{escaped}")
+
+
+if __name__ == "__main__":
+    sys.exit(main(os.environ))

@@ -1,0 +1,92 @@
+"""What `verify` adds for CI: modes, a summary, and an approval where no inbox persists."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from jumar.cli import report
+from jumar.cli.options import Callback
+from jumar.cli.screen import plain, say
+from jumar.errors import JumarError, UsageError
+from jumar.store.runs import Result, Watcher
+from jumar.verdict import Verdict
+
+if TYPE_CHECKING:
+    from jumar.project import Project
+
+
+def ci_options(command: Callback) -> Callback:
+    mode = click.option(
+        "--mode",
+        type=click.Choice(["shadow", "warn", "enforce"]),
+        default="enforce",
+        help="shadow and warn exit 0 whatever the verdict; warn says that it would have failed (enforce).",
+    )
+    summary = click.option(
+        "--summary",
+        type=click.Path(dir_okay=False, readable=False, path_type=Path),
+        help="Append a Markdown summary to this file.",
+    )
+    approved_by = click.option(
+        "--approved-by", metavar="NAME", help="The person who approves this tree's changes to the suite."
+    )
+    return mode(summary(approved_by(command)))
+
+
+@dataclass(frozen=True)
+class Job:
+    mode: str
+    summary: Path | None
+    approved_by: str | None
+
+    @contextmanager
+    def enforcing(self) -> Iterator[None]:
+        """Only enforce mode lets a failure out, so trying Jumar cannot break a build."""
+        try:
+            with self._summarising_errors():
+                yield
+        except (JumarError, click.exceptions.Exit) as ending:
+            if self.mode == "enforce":
+                raise
+            if isinstance(ending, JumarError):
+                report(ending)
+            if ending.exit_code and self.mode == "warn":
+                warning = f"Warning: with --mode enforce this would fail, with exit code {ending.exit_code}."
+                say(plain(warning, "yellow"), stderr=True)
+
+    def concluded(self, project: "Project", result: Result, watch: Watcher) -> Result:
+        """The result after any approval, with its summary written."""
+        decision = result.details.get("decision") if result.verdict is Verdict.ESCALATED else None
+        if decision and self.approved_by and self.approved_by.strip():
+            project.decide(decision, "approve", by=self.approved_by)
+            result = project.resume(result.run, watch=watch)
+        if self.summary:
+            from jumar.integrations.summary import summary_of
+
+            _append(self.summary, summary_of(project, result, self.mode))
+        return result.model_copy(update={"details": result.details | {"mode": self.mode}})
+
+    @contextmanager
+    def _summarising_errors(self) -> Iterator[None]:
+        if self.summary and not self.summary.parent.is_dir():
+            raise UsageError("bad-usage", f"--summary: there is no folder {self.summary.parent}.")
+        try:
+            yield
+        except JumarError as error:
+            if self.summary:
+                from jumar.integrations.summary import summary_of_error
+
+                _append(self.summary, summary_of_error(error, self.mode))
+            raise
+
+
+def _append(path: Path, page: str) -> None:
+    try:
+        with path.open("a", encoding="utf-8") as file:
+            file.write(f"\n{page}")
+    except OSError as error:
+        raise UsageError("bad-usage", f"--summary: cannot write {path}: {error.strerror}.") from error

@@ -1,0 +1,164 @@
+"""What happens when an agent in the user's checkout begins, and when it says that it is done."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import BaseModel, ValidationError
+
+from jumar.config import Word
+from jumar.errors import JumarError, UsageError, explain
+from jumar.integrations.checkpoints import Checkpoints
+from jumar.integrations.sessions import Session
+from jumar.integrations.settings import HOSTS
+from jumar.project import Project
+from jumar.store.locks import locked
+from jumar.store.runs import Result
+from jumar.templates import render
+from jumar.text import count, printable, redact
+from jumar.verdict import Verdict
+
+MAX_INPUT_BYTES = 64 << 20  # it holds the user's prompt and the agent's last message
+Reply = dict[str, str]
+
+
+class HookInput(BaseModel):
+    """The fields that the three CLIs share."""
+
+    cwd: Word | None = None
+    session_id: str | None = None
+    hook_event_name: str | None = None
+    stop_hook_active: bool | None = None
+
+
+def answer(moment: str, given: bytes) -> Reply:
+    """The reply to the hook `start` or `stop`. No error leaves here, since a CLI takes exit 2 for a block."""
+    if "JUMAR_ROLE" in os.environ:  # Jumar runs this agent, and judges it from outside
+        return {}
+    try:
+        asked = _parsed(given)
+        with Project.open(asked.cwd or ".") as project:
+            if project.checkout is None:
+                return {}
+            hooks = _Hooks(project, asked)
+            with hooks.alone():
+                return hooks.start() if moment == "start" else hooks.stop()
+    except (JumarError, OSError) as error:
+        return _notice(f"nothing was checked. {error}")
+
+
+class _Hooks:
+    def __init__(self, project: Project, asked: HookInput) -> None:
+        self.project = project
+        self.asked = asked
+        self.checkpoints = Checkpoints(project)
+        self.key = hashlib.sha256(os.fsencode(f"{project.root}\n{asked.session_id or ''}")).hexdigest()[:16]
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """A CLI may run two hooks of one session at once."""
+        with locked(self.project.repository.private_folder / "hooks" / self.key), self.project.trees.in_use():
+            yield
+
+    def start(self) -> Reply:
+        """Record where a session begins, and take in what the person changed between two turns."""
+        session, trees = self._session(), self.project.trees
+        prompted = self.asked.hook_event_name in {host.prompt_event for host in HOSTS.values()}
+        if session.working or (session.recorded and self.asked.session_id and not prompted):
+            return {}  # after an interruption or a compaction, the changes may be the agent's
+        start = tree = self.project.repository.snapshot()
+        if session.start and session.settled and prompted:
+            start = trees.edit(session.start, {c.path: c.new for c in trees.changes(session.settled, tree)})
+        else:
+            self.checkpoints.save(tree, "start")
+        self._record(session.but(recorded=True, start=start, settled=tree, working=prompted, blocks=0))
+        return {}
+
+    def stop(self) -> Reply:
+        continued = bool(self.asked.stop_hook_active)
+        session = self._session().at_stop(continued=continued, named=bool(self.asked.session_id))
+        tree = self.project.repository.snapshot()
+        if session.recorded and tree == session.settled:
+            self._record(self._superseded(session, tree).but(working=False))
+            return {}
+        from jumar.integrations.judgement import judge
+
+        try:
+            judgement = judge(self.project, session.start)
+        except JumarError:
+            self._record(session.but(settled=tree, working=False))
+            raise
+        result = judgement.result
+        concerns = result.details.get("suite_changes", {}).get("edits", [])
+        held = session.holds_back(result.verdict, concerns, continued=continued)
+        session = self._superseded(session, tree).but(start=session.start or result.details["start"])
+        if result.verdict is Verdict.ESCALATED:
+            session = session.but(told=concerns, decision=result.details["decision"])
+        if not held:
+            return self._let_go(session, result, result.tree or tree)
+        self._record(session.but(working=True, blocks=session.blocks + 1))
+        reason = render(
+            "integrations/block.md",
+            weakened=result.verdict is Verdict.ESCALATED,
+            reason=result.reason.message,
+            concerns=concerns[:20],
+            failures=judgement.failures,
+        )
+        return {"decision": "block", "reason": printable(redact(reason))}  # Gemini takes it for `deny`
+
+    def _let_go(self, session: Session, result: Result, tree: str) -> Reply:
+        session, said = session.but(settled=tree, working=False), result.reason.message
+        match result.verdict:
+            case Verdict.ADMITTED:
+                session = session.but(blocks=0, told=[])
+                said += f" Checkpoint {self.checkpoints.save(tree, 'green', result.run).id}."
+            case Verdict.ESCALATED:
+                self.checkpoints.save(tree, "suite-change", result.run)
+                said += f" That is yours to decide: `jumar inbox {session.decision}`."
+            case Verdict.REJECTED:
+                reminders = count(session.blocks, "reminder")
+                said = f"still red after {reminders}. {said} `jumar restore` lists the checkpoints."
+            case Verdict.ABSTAINED:
+                said = f"nothing was checked. {said}"
+        self._record(session)
+        return _notice(said)
+
+    def _session(self) -> Session:
+        """Its state. A change to the suite that a person has approved since is the new start."""
+        found = self.project.store.ledger.entries(Session, subject=self.key, newest_first=True, limit=1)
+        session = found[0].event if found else Session(key=self.key)
+        decision = self.project.store.inbox.find(session.decision) if session.decision else None
+        if decision and decision.answer and decision.answer.choice == "approve":
+            session = session.but(start=decision.raised.details["tree"], told=[], decision=None)
+        kept = all(self.project.trees.has(tree) for tree in (session.start, session.settled) if tree)
+        return session if kept else Session(key=self.key)
+
+    def _superseded(self, session: Session, tree: str) -> Session:
+        """Withdraw the question about a tree that the agent has left behind."""
+        inbox = self.project.store.inbox
+        if session.decision is None or inbox.find(session.decision).raised.details["tree"] == tree:
+            return session
+        inbox.lapse(session.decision, "The agent has changed the files since.")
+        return session.but(decision=None)
+
+    def _record(self, session: Session) -> None:
+        for tree in filter(None, (session.start, session.settled)):
+            self.checkpoints.keep(tree)
+        self.project.store.ledger.append("", session)
+
+
+def _parsed(given: bytes) -> HookInput:
+    if len(given) > MAX_INPUT_BYTES:
+        raise UsageError("bad-usage", "The hook's input is over the limit of 64 MiB.")
+    try:
+        return HookInput.model_validate(json.loads(given.strip() or b"{}"))
+    except (ValueError, RecursionError) as error:
+        problem = explain(error) if isinstance(error, ValidationError) else error
+        raise UsageError("bad-usage", f"The hook's input is not an agent's hook JSON: {problem}") from error
+
+
+def _notice(text: str) -> Reply:
+    """Shown to the person. It holds nobody back."""
+    return {"systemMessage": printable(redact(f"Jumar: {text}"))}

@@ -1,0 +1,117 @@
+"""The MCP server. Its tools gather evidence and ask; none of them decides."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import ValidationError
+
+from jumar import sketch
+from jumar.errors import JumarError, explain
+from jumar.integrations.checkpoints import Checkpoints
+from jumar.integrations.judgement import Judgement, judge
+from jumar.project import Project
+from jumar.sketch.cases import digest
+from jumar.text import redact
+from jumar.verdict import Verdict
+
+Json = dict[str, Any]
+_INSTRUCTIONS = (
+    "Jumar judges this repository on fresh evidence. Call `verify` before you say that work is done, and "
+    "`checkpoint` before a risky change. Read a sketch before you change the files that it projects. "
+    "Only a person can approve a change to the tests or to a sketch."
+)
+
+
+def make_server(root: Path) -> MCPServer:
+    server = MCPServer("jumar", instructions=_INSTRUCTIONS, version=version("jumar"), log_level="WARNING")
+    tools = _Tools(root)
+    reading = ToolAnnotations(read_only_hint=True)
+    adding = ToolAnnotations(read_only_hint=False, destructive_hint=False)
+    server.add_tool(tools.verify, annotations=adding)
+    server.add_tool(tools.checkpoint, annotations=adding)
+    server.add_tool(tools.list_sketches, annotations=reading)
+    server.add_tool(tools.read_sketch, annotations=reading)
+    server.add_tool(tools.propose_case, annotations=adding)
+    return server
+
+
+@dataclass(frozen=True)
+class _Tools:
+    """An agent reads these docstrings."""
+
+    root: Path
+
+    def verify(self) -> Json:
+        """Run the repository's checks on the files as they are now, and get the verdict and the failures.
+
+        The verdict is admitted (green), rejected (red), escalated (the tests were changed, so a person
+        must decide) or abstained (the checks could not run). Checks and tests are those of HEAD.
+        """
+        with self._project() as project:
+            return _told(judge(project, None))
+
+    def checkpoint(self) -> Json:
+        """Verify and, only if admitted, save the files as a checkpoint that `jumar restore` goes back to."""
+        with self._project() as project, project.trees.in_use():
+            judgement, saved = judge(project, None), None
+            result = judgement.result
+            if result.verdict is Verdict.ADMITTED and result.tree:
+                saved = Checkpoints(project).save(result.tree, "green", result.run).id
+            return _told(judgement) | {"checkpoint": saved}
+
+    def list_sketches(self) -> Json:
+        """List the sketches: the specifications from which some of the repository's files are generated."""
+        with self._project() as project:
+            return {"sketches": project.workshop.names()}
+
+    def read_sketch(self, name: str) -> Json:
+        """Read a sketch's rules, the files that it projects, and the counterexamples that people approved."""
+        with self._project() as project:
+            found = project.workshop.read(name)
+            shown = {"id", "input", "expected", "rule"}
+            return {
+                "name": found.name,
+                "text": found.text,
+                "projection": list(found.settings.projection),
+                "counterexamples": [c.model_dump(include=shown) for c in found.archive.standing.values()],
+            }
+
+    def propose_case(self, name: str, input: Json, expected: Json, rule: str = "") -> Json:
+        """Propose a case that the sketch `name` seems to get wrong, with the general rule if you see one.
+
+        If the code gives another output than `expected`, the case waits for a person. Nothing else changes.
+        """
+        with self._project() as project:
+            case = sketch.Case(id=f"mcp-{digest(input)[:8]}", input=input, expected=expected, rule=rule)
+            proposal = sketch.propose(project.workshop, name, case, "an agent, over MCP")
+            decision = proposal.decision
+            return proposal.outcome.as_json() | {
+                "decision": decision.id if decision else None,
+                "decided": decision.answer.choice if decision and decision.answer else None,
+            }
+
+    @contextmanager
+    def _project(self) -> Iterator[Project]:
+        try:
+            with Project.open(self.root) as project:
+                yield project
+        except JumarError as error:
+            raise ToolError(redact(f"{error} [{error.reason.code}]")) from error
+        except ValidationError as error:
+            raise ToolError(explain(error)) from error
+
+
+def _told(judgement: Judgement) -> Json:
+    """Not the result's details, which may name the tests of a withheld check."""
+    result = judgement.result
+    return result.model_dump(mode="json", include={"run", "verdict", "reason", "tree"}) | {
+        "decision": result.details.get("decision"),
+        "failures": [{"name": name, "output": output} for name, output in judgement.failures],
+    }

@@ -1,0 +1,157 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+from hypothesis import example, given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from jumar.cli import jumar
+from jumar.cli.action import approver
+from jumar.integrations.summary import block, span
+from jumar.project import Project
+from support.repos import PROJECT, Repo
+
+ACTION = yaml.safe_load((PROJECT / "action.yml").read_text())
+AUTHOR, REVIEWER = ({"login": login, "type": "User"} for login in ("author", "reviewer"))
+LABELED = {"action": "labeled", "label": {"name": "suite-approved"}, "sender": REVIEWER}
+MARKUP = st.lists(st.sampled_from(["`", "```", "\n", "\r", " ", "<img src=x>", "[a](b)", "# ", "~~~", "\\"]))
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+@given(MARKUP.map("".join))
+@example("\n```\n<img src=x>")
+def test_text_in_a_summary_stays_text(text):
+    page = MarkdownIt().render(f"- {span(text)}\n\n{block(text)}\n\nend")
+    assert re.findall(r"<(\w+)", page) == ["ul", "li", "code", "pre", "code", "p"]
+
+
+@pytest.mark.parametrize(("mode", "code"), [("shadow", 0), ("warn", 0), ("enforce", 1)])
+def test_a_mode_changes_the_exit_code_and_never_the_verdict(repo, tmp_path, monkeypatch, mode, code):
+    repo.commit({"src/a": "broken\n", "jumar.toml": '[[check]]\nname = "tests"\nrun = "true"\n'})
+    monkeypatch.chdir(repo.root)
+    ran = CliRunner().invoke(jumar, f"verify --base=HEAD~ --mode={mode} --summary=../s.md --json")
+    assert (ran.exit_code, "Warning" in ran.stderr) == (code, mode == "warn")
+    assert json.loads(ran.stdout)["verdict"] == "rejected"
+    assert "```text\nsrc/a is broken\n```" in (tmp_path / "s.md").read_text()
+
+
+def test_in_shadow_mode_not_even_bad_input_breaks_a_build(repo, tmp_path):
+    ran = repo.jumar("verify", "--base=nowhere", "--mode=shadow", "--summary", tmp_path / "s.md", "--json")
+    assert (ran.code, ran.outcome) == (0, (None, "unknown-ref"))
+    assert "unknown-ref" in (tmp_path / "s.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("event", "expected"),
+    [
+        (LABELED, "reviewer"),
+        (LABELED | {"action": "synchronize"}, None),
+        (LABELED | {"label": {"name": "bug"}}, None),
+        (LABELED | {"sender": AUTHOR}, None),
+        (LABELED | {"sender": {"login": "tool[bot]", "type": "Bot"}}, None),
+    ],
+)
+def test_only_another_persons_adding_of_the_label_approves(event, expected):
+    assert (
+        approver(event | {"pull_request": {"user": AUTHOR}}, "suite-approved", self_approval=False)
+        == expected
+    )
+
+
+def run_action(clone, folder, event):
+    """The action's second step, as a runner starts it. This environment stands in for the first's."""
+    step = ACTION["runs"]["steps"][1]
+    folder.mkdir()
+    (folder / "jumar").symlink_to(sys.prefix)
+    (folder / "event").write_text(json.dumps(event))
+    defaults = {f"${{{{ inputs.{name} }}}}": spec["default"] for name, spec in ACTION["inputs"].items()}
+    files = {"GITHUB_EVENT_PATH": "event", "GITHUB_OUTPUT": "output", "GITHUB_STEP_SUMMARY": "summary"}
+    env = {name: defaults[value] for name, value in step["env"].items()} | {"RUNNER_TEMP": str(folder)}
+    env |= {name: str(folder / file) for name, file in files.items()}
+    done = subprocess.run(
+        ["bash", "-ec", step["run"]], cwd=clone.root, env=os.environ | env, capture_output=True, text=True
+    )
+    assert done.stderr == ""
+    return done, (folder / "output").read_text().split(), (folder / "summary").read_text()
+
+
+def test_a_pull_requests_change_to_the_suite_waits_for_the_label(repo, tmp_path):
+    stale = repo.git("rev-parse", "HEAD")
+    repo.git("switch", "-qc", "request")
+    repo.commit({"tests/a": "new\n", "src/a": "new\n"})
+    head = repo.git("rev-parse", "HEAD")
+    repo.git("switch", "-q", "main")
+    repo.commit({"tests/b": "moved on\n", "src/b": "moved on\n"})
+    repo.git("merge", "-q", "--no-edit", "request")
+    repo.git("clone", "-q", "--depth=2", repo.root.as_uri(), tmp_path / "clone")
+    clone = Repo(tmp_path / "clone")
+    event = {"pull_request": {"user": AUTHOR, "head": {"sha": head}, "base": {"sha": stale}}}
+
+    done, outputs, summary = run_action(clone, tmp_path / "first", event | {"action": "opened"})
+    assert (done.returncode, outputs[:2]) == (3, ["verdict=escalated", "reason=suite-change"])
+    assert done.stdout.splitlines()[-1].startswith("::error title=Jumar::")
+    assert "-right\n+new" in summary
+    assert "tests/b" not in summary
+
+    shutil.rmtree(clone.root / ".git/jumar")
+    done, outputs, summary = run_action(clone, tmp_path / "second", event | LABELED)
+    assert (done.returncode, outputs[:2]) == (0, ["verdict=admitted", "reason=approved"])
+    assert "reviewer approved" in summary
+
+
+def test_no_expression_stands_in_a_script():
+    assert [step["id"] for step in ACTION["runs"]["steps"] if "${{" in step["run"]] == []
+
+
+def test_actionlint_passes_the_documented_workflow(repo):
+    workflow = re.search(r"```yaml\n(.*?)```", (PROJECT / "docs/ci.md").read_text(), re.DOTALL)[1]
+    workflow, uses = re.subn(r"uses: \S+/jumar@\S+", "uses: ./", workflow)
+    assert uses == 1
+    shutil.copy(PROJECT / "action.yml", repo.root)
+    complaints = []
+    for text in (workflow, workflow.replace("mode:", "mood:")):
+        repo.write({".github/workflows/jumar.yml": text})
+        done = subprocess.run([program("actionlint")], cwd=repo.root, capture_output=True, text=True)
+        complaints.append((done.returncode, done.stdout))
+    assert complaints[0] == (0, "")
+    assert '"mood" is not defined' in complaints[1][1]
+
+
+def test_staged_judges_the_index_and_leaves_it_alone(repo):
+    repo.write({"src/a": "broken\n"})
+    repo.git("add", "src/a")
+    repo.write({"src/a": "right\n"})
+    index = (repo.root / ".git/index").read_bytes()
+    with Project.open(repo.root) as project:
+        result = project.verify(staged=True)
+    assert (repo.root / ".git/index").read_bytes() == index
+    assert (result.verdict, result.tree) == ("rejected", repo.git("write-tree"))
+
+
+def test_pre_commit_runs_the_hook_on_what_would_be_committed(repo, tmp_path):
+    manifest = ".pre-commit-hooks.yaml"
+    hooks = Repo.create(tmp_path / "hooks", {manifest: Path(PROJECT, manifest).read_text()})
+    source = {"repo": str(hooks.root), "rev": hooks.git("rev-parse", "HEAD"), "hooks": [{"id": "jumar"}]}
+    repo.commit({".pre-commit-config.yaml": json.dumps({"repos": [source]}), "tests/c": "right\n"})
+    subprocess.run([program("pre-commit"), "install"], cwd=repo.root, check=True, capture_output=True)
+
+    repo.write({"src/c": "right\n"})  # the fix, in a file that was never added
+    repo.write({"notes": "x"})
+    repo.git("add", "notes")
+    refused = subprocess.run(["git", "commit", "-m", "Fix"], cwd=repo.root, capture_output=True, text=True)
+    assert refused.returncode == 1
+    assert "1 test fails" in refused.stderr
+    repo.git("add", "--intent-to-add", "src/c")
+    repo.git("commit", "-am", "Fix")  # git gives the hook an index of its own
+    assert repo.git("status", "--porcelain") == ""
