@@ -91,6 +91,12 @@ def test_a_rejection_restores_every_file_and_its_reason_reaches_the_developer(sh
     assert (shop.repo.read(TEXT), shop.repo.read("fees.py")) == (honest[TEXT], honest["fees.py"])
 
 
+def test_code_that_passes_is_kept_until_the_rule_is_written_too(shop):
+    result = shop.advance([MEMBER], {"fees.py": code("member")}, {TEXT: text("member")})
+    assert "What is left is the sketch" in shop.prompt(result, 2)
+    assert (result.verdict, shop.repo.read("fees.py")) == ("admitted", code("member"))
+
+
 def test_a_question_waits_for_its_answer_which_is_the_only_new_authority(shop):
     steps = asking("Is membership a discount?"), knowing("member")
     stop = Agreeable({"failure": [Answer("defect", "Tester")], "question": [None]})

@@ -46,8 +46,6 @@ def breach(base: Sketch, candidate: Sketch, authority: Authority, cases: Sequenc
         return Reason("sketch-without-authority", f"Nothing authorises a change to {path}.")
     if _rules(base.text) and not _rules(candidate.text):
         return Reason("sketch-removed", f"{path} has lost all of its rules. Keep them.")
-    if authority is Authority.MUST_CHANGE and _rules(candidate.text) == _rules(base.text):
-        return Reason("sketch-unchanged", f"A counterexample must change {path}: add its general rule.")
     if not candidate.has_code:
         return Reason("no-projection", f"Write the projection: {', '.join(base.settings.projection)}.")
     if any(pastes(" ".join(added), case) for case in cases):
@@ -56,6 +54,8 @@ def breach(base: Sketch, candidate: Sketch, authority: Authority, cases: Sequenc
     for file, code in candidate.texts(candidate.projection).items():
         if name := next((name for case in cases for name in named_in(code, case, allowed)), None):
             return Reason("branches-on-case", f"{file} singles out the case {name!r}. Implement the rule.")
+    if authority is Authority.MUST_CHANGE and _rules(candidate.text) == _rules(base.text):
+        return Reason("sketch-unchanged", f"A counterexample must change {path}: add its general rule.")
     return None
 
 

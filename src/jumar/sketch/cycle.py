@@ -46,6 +46,7 @@ class Cycle:
 
     def __post_init__(self) -> None:
         self._draft = self.base
+        self._without_rule: Sketch | None = None
         self._approval: Approval | None = None
         self._gated: dict[str, tuple[str, list[Outcome]]] = {}
         self._crashes = 0
@@ -54,7 +55,7 @@ class Cycle:
         calls = 1 + self.base.settings.max_repairs
         recorded = {attempt.revision for attempt in self.desk.journal.read(Attempt)}
         for revision in range(first_revision, first_revision + calls):
-            work = self.developer.call(self.base, self._draft, self.brief, revision, self.cases)
+            work = self._call(revision)
             attempt = self._judge(work, Attempt(sketch=self.base.name, revision=revision))
             if revision not in recorded:
                 self.desk.journal.record(attempt)
@@ -67,6 +68,16 @@ class Cycle:
             self.brief = replace(self.brief, setback=None if work.question else setback)
         message = f"Not accepted after {count(calls, 'call')} of the Developer. The last: {setback.message}"
         raise Rejection("repairs-spent", message)
+
+    def _call(self, revision: int) -> Work:
+        """Code that passes is lent to the next call, which then has only the rule to write."""
+        lent, brief = self._without_rule, self.brief
+        if lent:
+            brief = replace(brief, failure=None, code_is_done=True)
+        work = self.developer.call(self.base, lent or self._draft, brief, revision, self.cases)
+        passes = work.without_rule and all(outcome.passed for outcome in self._gate(work.without_rule)[1])
+        self._without_rule = work.without_rule if passes else None
+        return work
 
     def _judge(self, work: Work, attempt: Attempt) -> Attempt:
         if work.candidate is None:

@@ -31,6 +31,7 @@ class Brief:
     leaves_open: str = ""
     supersedes: bool = False
     rule_is_in: bool = False
+    code_is_done: bool = False  # it passes the gate, and only the rule is missing from the sketch
     answers: Sequence[tuple[str, str]] = ()
     setback: Reason | None = None
     examples: Sequence[Case] = ()  # only an experiment's control gives any
@@ -45,6 +46,7 @@ class Work:
     question: str = ""
     refusal: Reason | None = None
     remark: str = ""
+    without_rule: Sketch | None = None  # a candidate whose one fault is that the sketch is unchanged
 
 
 @dataclass(frozen=True)
@@ -91,12 +93,16 @@ class Developer:
         dropped = [c.path for c in changes if c.path not in kept and "__pycache__" not in c.path]
         remark = f" Dropped, as no part of the projection: {some(dropped)}." if dropped else ""
         if refusal := breach(base, candidate, brief.authority, cases):
+            if refusal.code == "sketch-unchanged":
+                return Work(call, refusal=refusal, remark=remark, without_rule=candidate)
             return Work(call, refusal=_undone(refusal), remark=remark)
         return Work(call, candidate, remark=remark)
 
 
 def _editable(draft: Sketch, brief: Brief) -> list[str] | None:
     """None where a pattern lets it name new files. The contract holds either way."""
+    if brief.code_is_done:
+        return [draft.text_path]
     patterns = draft.settings.projection
     folders = any(path.startswith(f"{pattern}/") for pattern in patterns for path in draft.projection)
     if folders or any("*" in pattern or pattern.endswith("/") for pattern in patterns):

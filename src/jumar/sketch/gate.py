@@ -1,5 +1,6 @@
 """The gate: runs a projection on cases, and reports replay and compare apart."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -83,9 +84,17 @@ class Gate:
         return next(self.run([case]))
 
     def _run(self, projection: guest.Guest, cases: Iterable[Case]) -> Iterator[Outcome]:
-        for case in cases:
-            replies = Replies(self.sketch, self.runtime)
-            result = projection.run(case.input, {"llm": llm_tool(replies.complete)})
+        tools: dict[str, guest.Tool] = {}
+        begun: deque[tuple[Case, Replies]] = deque()
+
+        def inputs() -> Iterator[dict[str, Any]]:
+            for case in cases:
+                begun.append((case, Replies(self.sketch, self.runtime)))
+                tools["llm"] = llm_tool(begun[-1][1].complete)
+                yield case.input
+
+        for result in projection.map(inputs(), tools):
+            case, replies = begun.popleft()
             if result.ok and isinstance(result.value, dict):
                 differences = self.sketch.comparison.differences(case.checked, result.value)
                 replay, objection = self._replay(case, result.value)

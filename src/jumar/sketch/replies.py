@@ -25,7 +25,7 @@ class Recording(BaseModel):
 class Replies:
     sketch: Sketch
     model: Model | None
-    used: dict[str, str] = field(default_factory=dict)  # path: content, since it was last emptied
+    used: dict[str, str] = field(default_factory=dict)  # path: content
 
     def complete(self, query: Query) -> Completion:
         name = digest(query.prompt, query.system, query.temperature, query.sample)
