@@ -33,6 +33,7 @@ outputs:
     value: ${{ steps.verify.outputs.receipt }}
 
 # Expressions stand only in `env`, so no input and no field of an event is ever read as shell.
+# Python's -I keeps the pull request's files out of its imports.
 runs:
   using: composite
   steps:
@@ -43,7 +44,7 @@ runs:
         ACTION_PYTHON: ${{ inputs.python }}
       run: |
         # Not on PATH, where it would take the place of the project's Python.
-        "$ACTION_PYTHON" -m venv "$RUNNER_TEMP/jumar"
+        "$ACTION_PYTHON" -I -m venv "$RUNNER_TEMP/jumar"
         "$RUNNER_TEMP/jumar/bin/pip" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
 
     - id: verify
@@ -55,5 +56,4 @@ runs:
         ACTION_LABEL: ${{ inputs.approval-label }}
         ACTION_SELF_APPROVAL: ${{ inputs.self-approval }}
       run: |
-        # -I keeps the pull request's files out of this Python's imports.
         "$RUNNER_TEMP/jumar/bin/python" -I -m jumar.cli.action

@@ -98,6 +98,8 @@ def test_a_weakened_suite_is_told_once_and_then_is_the_persons(repo):
     begin(repo)
     repo.write(BROKEN | {"tests/a": None})
     assert "weakened" in stop(repo)["reason"]
+    repo.commit()
+    assert "weakened" in stop(repo)["reason"]  # only a reply to the block is let go
     assert "jumar inbox" in stop(repo, active=True)["systemMessage"]
     for note in ("more", None):  # the question follows the tree, even back to where it was
         repo.write({"note": note})
@@ -170,7 +172,7 @@ def test_it_does_nothing_under_jumar_or_outside_a_repository(repo, tmp_path, mon
 UNATTENDED = {
     "claude": ["--allowedTools", "Bash", "-p"],
     "codex": ["exec", "--dangerously-bypass-hook-trust", "-s", "danger-full-access"],
-    "gemini": ["--skip-trust", "--approval-mode", "yolo", "-p"],
+    "gemini": ["--approval-mode", "yolo", "-p"],
 }
 
 
@@ -180,6 +182,10 @@ def test_a_real_cli_is_blocked_by_the_installed_hook_and_then_finishes(repo, tmp
         if name == "codex":
             with (cli.home / ".codex/config.toml").open("a") as config:
                 config.write(f'\n[projects."{repo.root}"]\ntrust_level = "trusted"\n')
+        if name == "gemini":
+            (cli.home / ".gemini/trustedFolders.json").write_text(
+                json.dumps({str(repo.root): "TRUST_FOLDER"})
+            )
         assert repo.jumar("hook", "install", name).code == 0
         cli.server.script(
             Shell("echo broken > src/a"), "Done.", Shell("echo right > src/a; touch new"), "Done."

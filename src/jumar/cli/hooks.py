@@ -107,7 +107,10 @@ def restore(checkpoint: str | None, limit: int, as_json: bool) -> None:
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path), default=".")
 def mcp(folder: Path) -> None:
-    """Serve MCP on standard input and output, for the repository in FOLDER."""
+    """Serve MCP on standard input and output.
+
+    FOLDER is in the repository; by default the current one.
+    """
     if find_spec("mcp") is None:
         fix = 'Install Jumar with its extra `mcp`, as in `pip install ".[mcp]"`.'
         raise UsageError("missing-extra", f"The MCP server needs the package mcp. {fix}")

@@ -43,5 +43,6 @@ class Session(Event):
         if self.blocks >= (MOST_BLOCKS if continued else 2 * MOST_BLOCKS):
             return False
         if verdict is Verdict.ESCALATED:
-            return not set(concerns) <= set(self.told)
+            answered = continued or not self.working  # the agent has heard, and stands by its change
+            return not (answered and set(concerns) <= set(self.told))
         return verdict is Verdict.REJECTED
