@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from typing import Any
+from typing import Any, Callable, TypeVar
 
 from .canaries import pytest_can_fail
 from .session import Session, claim
+
+Hook = TypeVar("Hook")
 
 RUNS_NO_TEST = ("collectonly", "help", "markers", "showfixtures", "setuponly", "setupplan")
 _unattended: list[Session] = []  # claimed, and waiting for its plugin
@@ -58,7 +60,7 @@ def _claiming(main: Any) -> Any:
     return claiming_main
 
 
-def _hook(**options: bool) -> Any:
+def _hook(**options: bool) -> Callable[[Hook], Hook]:
     """pytest.hookimpl, for a module that is loaded before pytest is."""
 
     def mark(hook: Any) -> Any:
