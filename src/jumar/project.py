@@ -213,7 +213,7 @@ class Project:
     def decide(
         self, decision: str, choice: str, *, text: str = "", expected: Any = None, by: str | None = None
     ) -> Decision:
-        by = by or (self.checkout and self.checkout.user) or getpass.getuser()
+        by = by or self.user
         if "sketch" in (found := self._history.inbox.find(decision)).raised.details:
             from jumar.sketch.decisions import decide
 
@@ -247,6 +247,11 @@ class Project:
         if self.checkout is None:
             raise _no_repository(self.root)
         return self.checkout
+
+    @property
+    def user(self) -> str:
+        """The name under which decisions are recorded."""
+        return (self.checkout and self.checkout.user) or getpass.getuser()
 
     @cached_property
     def trees(self) -> Trees:

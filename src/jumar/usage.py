@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from jumar.text import count
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -22,3 +24,14 @@ class Usage:
             self.output_tokens + other.output_tokens,
             sum(prices) if prices else None,
         )
+
+    def __sub__(self, earlier: "Usage") -> "Usage":
+        dollars = None if earlier.dollars is None else -earlier.dollars
+        return self + Usage(-earlier.calls, -earlier.input_tokens, -earlier.output_tokens, dollars)
+
+
+def cost(usage: Usage, seconds: float) -> str:
+    parts = [count(usage.calls, "call")] if usage.calls else []
+    parts += [count(usage.tokens, "token")] if usage.tokens else []
+    parts += [f"${usage.dollars:.2f}"] if usage.dollars is not None else []
+    return ", ".join([*parts, f"{seconds:.1f} s"])

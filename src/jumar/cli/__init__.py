@@ -28,6 +28,8 @@ COMMANDS = {
     "diff": "history:diff",
     "inbox": "inbox:inbox",
     "decide": "inbox:decide",
+    "console": "console:console",
+    "report": "console:report",
     "hook": "hooks:hook",
     "restore": "hooks:restore",
     "mcp": "hooks:mcp",

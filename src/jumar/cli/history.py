@@ -10,9 +10,10 @@ from rich.text import Text
 
 from jumar.cli import telling
 from jumar.cli.options import COUNT, json_option, open_project
-from jumar.cli.screen import STYLES, coloured_diff, cost, headline, plain, print_json, say, table
+from jumar.cli.screen import STYLES, coloured_diff, headline, plain, print_json, say, table
 from jumar.store.runs import Result, Run
 from jumar.text import count
+from jumar.usage import cost
 
 if TYPE_CHECKING:
     from jumar.project import Project

@@ -12,8 +12,7 @@ from rich.text import Text
 
 from jumar.store.ledger import Event
 from jumar.store.runs import Note, Result, Watcher
-from jumar.text import count, printable
-from jumar.usage import Usage
+from jumar.text import printable
 
 STYLES = {"admitted": "green", "rejected": "red", "escalated": "yellow", "abstained": "magenta"}
 Describer = Callable[[Event], Text | None]
@@ -66,13 +65,6 @@ def coloured_diff(patch: str) -> Text:
 def headline(result: Result) -> Text:
     verdict = (f"{result.verdict.capitalize()}: ", f"bold {STYLES[result.verdict]}")
     return Text.assemble(verdict, plain(result.reason.message), (f" [{result.reason.code}]", "dim"))
-
-
-def cost(usage: Usage, seconds: float) -> str:
-    parts = [count(usage.calls, "call")] if usage.calls else []
-    parts += [count(usage.tokens, "token")] if usage.tokens else []
-    parts += [f"${usage.dollars:.2f}"] if usage.dollars is not None else []
-    return ", ".join([*parts, f"{seconds:.1f} s"])
 
 
 @contextmanager

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from jumar.cli.screen import cost, facts, plain
+from jumar.cli.screen import facts, plain
 from jumar.store.inbox import Decided, Raised
 from jumar.store.ledger import Event
 from jumar.store.runs import Result, Run, RunStarted
 from jumar.text import count, some
+from jumar.usage import cost
 from jumar.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ def _row(label: str, *parts: Text) -> Text:
 
 def _step(step: "Step") -> Text:
     tally = plain(
-        f"{step.passed}/{step.total} pass".ljust(12), "green" if step.passed == step.total else "red"
+        f"{step.passed}/{step.total} pass ".ljust(12), "green" if step.passed == step.total else "red"
     )
     if step.revision == 0:
         return _row("start", plain(tally.plain.rstrip(), str(tally.style)))

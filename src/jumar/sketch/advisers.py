@@ -11,6 +11,7 @@ from jumar.sketch.cases import digest, shown
 from jumar.sketch.definition import Sketch
 from jumar.sketch.events import Consulted
 from jumar.sketch.gate import Outcome
+from jumar.store.ledger import Ledger
 from jumar.store.runs import Journal
 from jumar.templates import render
 
@@ -63,8 +64,7 @@ class Adviser:
     def _consult(
         self, role: Literal["oracle", "reviewer", "auditor"], **values: Any
     ) -> dict[str, Any] | None:
-        prompt = render(f"sketch/prompts/{role}.md", shown=shown, **values)
-        about, form = digest(self.model.name, prompt), _FORMS[role]
+        (prompt, about), form = _question(self.model.name, role, **values), _FORMS[role]
         if recorded := self.journal.last(Consulted, subject=about):
             return recorded.opinion
         self.journal.note(f"Asking the {role}, {self.model.name}")
@@ -75,3 +75,16 @@ class Adviser:
             Consulted(role=role, about=about, model=self.model.name, opinion=opinion, usage=reply.usage)
         )
         return opinion
+
+
+def review_on_record(ledger: Ledger, model: str, sketch: Sketch, outcome: Outcome) -> str | None:
+    """What a model last said of this very output, under the sketch as it reads now."""
+    _, about = _question(model, "reviewer", sketch=sketch, input=outcome.case.input, output=outcome.output)
+    found = ledger.entries(Consulted, subject=about, newest_first=True, limit=1)
+    return next((entry.event.opinion["verdict"] for entry in found if entry.event.opinion), None)
+
+
+def _question(model: str, role: str, **values: Any) -> tuple[str, str]:
+    """The prompt, and the subject under which its answer is recorded."""
+    prompt = render(f"sketch/prompts/{role}.md", shown=shown, **values)
+    return prompt, digest(model, prompt)

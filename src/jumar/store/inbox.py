@@ -10,13 +10,24 @@ from jumar.store.chain import Row
 from jumar.store.ledger import Entry, Event, Ledger
 from jumar.store.runs import Journal
 
+# Kind of decision: its choices, and what each means.
 CHOICES = {
-    "failure": ("defect", "counterexample", "dismiss"),
-    "sketch-change": ("approve", "reject"),
-    "suite-change": ("approve", "reject"),
-    "unproven": ("approve", "reject"),
-    "review": ("pass", "fail"),
-    "question": ("answer",),
+    "failure": {
+        "defect": "the sketch already says this, so only the code is wrong",
+        "counterexample": "the sketch lacks this rule, or has it wrong",
+        "dismiss": "the case is wrong, or out of scope",
+    },
+    "sketch-change": {
+        "approve": "these words become policy",
+        "reject": "every file is restored, and the Developer hears why",
+    },
+    "suite-change": {"approve": "the tests may change in this way", "reject": "the run ends as rejected"},
+    "unproven": {"approve": "the change meets the goal, on your word", "reject": "the run ends as rejected"},
+    "review": {
+        "pass": "each output follows from the sketch",
+        "fail": "one does not, and the Developer hears why",
+    },
+    "question": {"answer": "the agent goes on, with your answer as its only new authority"},
 }
 
 
@@ -63,6 +74,10 @@ class Decision:
 
     @property
     def choices(self) -> tuple[str, ...]:
+        return tuple(self.meanings)
+
+    @property
+    def meanings(self) -> dict[str, str]:
         return CHOICES[self.raised.kind]
 
     @property

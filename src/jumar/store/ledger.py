@@ -99,11 +99,11 @@ class Ledger:
         )
         return [self.parse(row, by_type[row.type]) for row in map(Row._make, rows)]
 
-    def rows(self, run: str) -> list[Row]:
-        """Every event of a run as stored, whatever its type."""
-        return [
-            Row._make(row) for row in self.query("SELECT * FROM events WHERE run = ? ORDER BY seq", [run])
-        ]
+    def rows(self, run: str, limit: int = -1, offset: int = 0) -> list[Row]:
+        """A run's events as stored, whatever their type."""
+        order = "SELECT seq FROM events WHERE run = ? ORDER BY seq LIMIT ? OFFSET ?"
+        found = self.query(f"SELECT * FROM events WHERE seq IN ({order}) ORDER BY seq", [run, limit, offset])
+        return [Row._make(row) for row in found]
 
     def parse(self, row: Row, kind: type[E]) -> Entry[E]:
         try:

@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from jumar.cli.screen import cost, facts, plain, table
+from jumar.cli.screen import facts, plain, table
 from jumar.evolve.events import BatchOpened, Began, Committed, Leak, Measured, Proposed, Reviewed
 from jumar.evolve.history import Evolution
 from jumar.evolve.plan import Estimate
@@ -15,6 +15,7 @@ from jumar.evolve.scores import ARMS, DIFFERENCES
 from jumar.store.ledger import Event
 from jumar.store.runs import Result
 from jumar.text import count, some
+from jumar.usage import cost
 
 TOLD: list[type[Event]] = [Began, BatchOpened, Proposed, Committed, Reviewed, Leak, Measured]
 LONGEST_REASON = 160
@@ -115,7 +116,7 @@ def score_table(scores: dict[str, Any]) -> RenderableType:
     for name, (ours, theirs) in DIFFERENCES.items():
         if found := scores.get(name):
             points = [f"{100 * found[part]:+.0f}" for part in ("estimate", "low", "high")]
-            rows.append([name, "", "{} ({} to {})".format(*points), f"points, {ours} less {theirs}"])
+            rows.append([name, "", "{} ({} to {})".format(*points), f"{ours} less {theirs}"])
     return table(["", "right", "with 95% interval", ""], rows)
 
 

@@ -22,17 +22,8 @@ from jumar.text import clip, printable
 
 _LONGEST_VALUE = 600
 _LATER = "later"
-# Choice: what it means, and what its text is for.
-_CHOICES = {
-    "defect": ("the sketch already says this, so only the code is wrong", ""),
-    "counterexample": ("the sketch lacks this rule, or has it wrong", "The general rule"),
-    "dismiss": ("the case is wrong, or out of scope", ""),
-    "approve": ("these words become policy", ""),
-    "reject": ("every file is restored, and the Developer hears why", "Why"),
-    "pass": ("each output follows from the sketch", ""),
-    "fail": ("one does not, and the Developer hears why", "Why"),
-    "answer": ("your answer is the Developer's only new authority", "Your answer"),
-}
+# Choice: what its text is for.
+_TEXTS = {"counterexample": "The general rule", "reject": "Why", "fail": "Why", "answer": "Your answer"}
 
 
 class Terminal(ExitStack):
@@ -55,7 +46,7 @@ class Terminal(ExitStack):
             "",
             *laid_out(decision),
             "",
-            *(_choice(choice, _CHOICES[choice][0]) for choice in decision.choices),
+            *(_choice(choice, meaning) for choice, meaning in decision.meanings.items()),
         )
         say(_choice(_LATER, "leave it in the inbox"))
         try:
@@ -78,7 +69,7 @@ class Terminal(ExitStack):
         if (choice := matches[0]) == _LATER:
             return None
         case, text, expected = decision.raised.details.get("case") or {}, "", None
-        if label := _CHOICES[choice][1]:
+        if label := _TEXTS.get(choice):
             rule = case.get("rule") if choice == "counterexample" else None
             text = click.prompt(label, default=printable(rule) if rule else None)
         if choice in ("defect", "counterexample"):
@@ -95,10 +86,10 @@ def in_full(decision: Decision) -> Iterator[RenderableType]:
     yield Text()
     open_case = decision.raised.kind == "failure" and "expected" not in decision.raised.details["case"]
     for choice in decision.choices:
-        text = f' --text "{label.upper()}"' if (label := _CHOICES[choice][1]) else ""
+        text = f' --text "{label.upper()}"' if (label := _TEXTS.get(choice)) else ""
         expected = " --expected JSON" if open_case and choice != "dismiss" else ""
         yield plain(f"jumar decide {decision.id} {choice}{text}{expected}", "bold")
-        yield plain(f"    {_CHOICES[choice][0]}", "dim")
+        yield plain(f"    {decision.meanings[choice]}", "dim")
 
 
 def outcome_table(case: Case, output: dict[str, Any] | None) -> Table:

@@ -5,12 +5,13 @@ from typing import Any
 
 from rich.text import Text
 
-from jumar.cli.screen import cost, facts, plain
+from jumar.cli.screen import facts, plain
 from jumar.sketch.cases import shown
 from jumar.sketch.events import Attempt, Covered, CycleClosed, CycleOpened, Generation
 from jumar.store.ledger import Event
 from jumar.store.runs import Result
 from jumar.text import clip, count, some
+from jumar.usage import cost
 from jumar.verdict import Verdict
 
 TOLD: list[type[Event]] = [Generation, Covered, CycleOpened, CycleClosed, Attempt]

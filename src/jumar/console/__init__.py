@@ -1,0 +1,1 @@
+"""A local web console, read from the ledger, and `jumar report`. See docs/console.md."""

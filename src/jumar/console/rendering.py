@@ -1,0 +1,61 @@
+"""HTML from templates. Every value is escaped, and stripped of what could disguise it."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from jumar.console.visit import View
+from jumar.text import clip, count, printable, some
+from jumar.usage import cost
+
+Linker = Callable[..., str]
+
+
+def render(view: View, link: Linker | None, **frame: Any) -> str:
+    """`link` makes the URL of a path. Without one, the page has no links and no forms."""
+    return _environment().get_template(view.template).render(view.values, link=link, **frame)
+
+
+def diff_lines(patch: str) -> list[tuple[str, str]]:
+    """Each line with its CSS class. Inside a hunk, `--- x` is a removed line and no header."""
+    lines, in_hunk = [], False
+    for line in patch.rstrip("\n").split("\n"):
+        in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff "))
+        if in_hunk:
+            lines.append(({"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], ""), line))
+        elif not line.startswith(("index ", "--- ", "+++ ")):
+            lines.append(("file" if line.startswith("diff ") else "", _without_command(line)))
+    return lines
+
+
+def _without_command(line: str) -> str:
+    names = line.removeprefix("diff --git ")
+    return names[: len(names) // 2].strip('"').removeprefix("a/") if names != line else line
+
+
+def _as_text(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("jumar.console"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"cost": cost, "count": count}
+    environment.filters |= {"clip": clip, "some": some, "diff_lines": diff_lines}
+    environment.filters["json"] = lambda value, indent=None: json.dumps(
+        value, ensure_ascii=False, indent=indent
+    )
+    environment.filters["when"] = lambda moment: f"{moment.astimezone():%b %d, %H:%M}"
+    environment.filters["percent"] = lambda share: f"{share:.0%}"
+    return environment

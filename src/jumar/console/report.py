@@ -1,0 +1,36 @@
+"""A run as one HTML file that needs nothing else: the console's own pages, one after another."""
+
+import base64
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from markupsafe import Markup
+
+from jumar.console.rendering import render
+from jumar.console.views import evolution, runs
+from jumar.console.visit import View, Visit
+from jumar.project import Project
+
+
+def report(project: Project, run: str | None = None) -> str:
+    found = project.find_run(run)
+    sections = [Markup(render(view, None)) for view in _views(Visit(project, whole=True), found.id)]
+    style = (Path(__file__).with_name("static") / "console.css").read_text(encoding="utf-8")
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    values = {"run": found, "sections": sections, "style": Markup(style), "digest": digest}
+    return render(View("report.html", values), None)
+
+
+def _views(visit: Visit, run: str) -> Iterator[View]:
+    yield (first := runs.show(visit, run))
+    values = first.values
+    if past := values.get("past"):
+        yield from (evolution.batch(visit, run, batch.number) for batch in past.batches)
+        yield from (evolution.source(visit, run, harness) for harness in past.lineage(past.harness))
+    elif "steps" in values:
+        yield from (runs.revision(visit, run, step.revision) for step in values["steps"].items)
+    else:
+        yield from (runs.revision(visit, run, call.event.revision) for call in values["calls"].items)
+    if values["run"].result and values["run"].result.receipt:
+        yield runs.receipt(visit, run)

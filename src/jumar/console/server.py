@@ -1,0 +1,123 @@
+"""The console's routes, and the server around them."""
+
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import parse_qsl, quote, urlencode
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from jumar.console.guard import Guard
+from jumar.console.rendering import render
+from jumar.console.views import evolution, home, inbox, runs, sketches
+from jumar.console.visit import Redirect, Resumer, View, Visit
+from jumar.errors import JumarError, UsageError
+from jumar.project import Project
+
+MAX_FORM_BYTES = 4 << 20
+Handler = Callable[..., View | Redirect]
+
+# Path: what shows it, and what a form on it does.
+PAGES: dict[str, tuple[Handler, Handler | None]] = {
+    "/": (home.show, None),
+    "/inbox": (inbox.listing, None),
+    "/inbox/{decision}": (inbox.show, inbox.decide),
+    "/runs/{run}": (runs.show, runs.act),
+    "/runs/{run}/events": (runs.events, None),
+    "/runs/{run}/receipt": (runs.receipt, None),
+    "/runs/{run}/revisions/{number:int}": (runs.revision, None),
+    "/runs/{run}/revisions/{number:int}/{part}": (runs.long_text, None),
+    "/runs/{run}/batches/{number:int}": (evolution.batch, None),
+    "/runs/{run}/batches/{number:int}/{harness}": (evolution.trace, None),
+    "/runs/{run}/harnesses/{harness}": (evolution.source, None),
+    "/sketches": (sketches.listing, None),
+    "/sketches/{name}": (sketches.show, None),
+    "/sketches/{name}/playground": (sketches.playground, sketches.play),
+    "/sketches/{name}/generations/{number:int}": (sketches.generation, None),
+}
+
+
+@dataclass(frozen=True)
+class Console:
+    project: Project
+    guard: Guard
+    resumer: Resumer
+
+    def application(self) -> Starlette:
+        pages = [self._route(path, *handlers) for path, handlers in PAGES.items()]
+        pulse = Route("/pulse", lambda request: PlainTextResponse(self._pulse()))
+        static = Mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+        return Starlette(
+            routes=[*pages, pulse, static], middleware=[Middleware(BaseHTTPMiddleware, self.guard)]
+        )
+
+    def link(self, path: str, **query: object) -> str:
+        return f"{quote(path)}?{urlencode({**query, 'token': self.guard.token}, errors='replace')}"
+
+    def _route(self, path: str, show: Handler, act: Handler | None) -> Route:
+        async def endpoint(request: Request) -> Response:
+            body = b""
+            async for chunk in request.stream():
+                if len(body := body + chunk) > MAX_FORM_BYTES:
+                    return PlainTextResponse("The form is over the limit of 4 MiB.", 413)
+            form = {k: v.replace("\r\n", "\n") for k, v in parse_qsl(body.decode(errors="replace"))}
+            visit = Visit(self.project, request.query_params, form, self.resumer)
+            handlers = [act, show] if act and request.method == "POST" else [show]
+            return await run_in_threadpool(self._answer, request, visit, handlers)
+
+        return Route(path, endpoint, methods=["GET", "POST"] if act else ["GET"])
+
+    def _answer(self, request: Request, visit: Visit, handlers: list[Handler]) -> Response:
+        """A form that fails shows its page again, with the cause and all that was typed."""
+        pulse, problem = self._pulse(), ""
+        outcome: View | Redirect = View("missing.html", {})
+        for handler in handlers:
+            try:
+                outcome = handler(visit, **request.path_params)
+                break
+            except (JumarError, OSError) as error:
+                problem = problem or str(error)
+        if isinstance(outcome, Redirect):
+            return RedirectResponse(self.link(outcome.path, notice=outcome.notice), 303)
+        frame = {
+            "project": self.project.root.name,
+            "path": request.url.path,
+            "pulse": pulse if request.method == "GET" else "",
+            "waiting": len(self.project.store.inbox.pending()),
+            "notice": "" if problem else visit.query.get("notice", ""),
+            "problem": problem,
+            "form": visit.form,
+        }
+        status = 200 if not problem else 409 if request.method == "POST" else 404
+        return HTMLResponse(render(outcome, self.link, **frame), status)
+
+    def _pulse(self) -> str:
+        """Changes whenever a page may have."""
+        return f"{self.project.store.ledger.last().seq}.{self.resumer.endings}"
+
+
+def serve(project: Project, port: int, ready: Callable[[Guard], None]) -> None:
+    """Listen on loopback until interrupted. `ready` is called once connections are taken."""
+    project.runs(1)  # outside a project, say so now
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise UsageError(
+            "bad-usage", f"Cannot listen on port {port}: {error.strerror}. Try --port 0."
+        ) from error
+    with listener:
+        guard = Guard(listener.getsockname()[1])
+        application = Console(project, guard, Resumer()).application()
+        # No access log: each URL holds the token.
+        config = uvicorn.Config(application, log_level="warning", access_log=False, lifespan="off", ws="none")
+        ready(guard)
+        uvicorn.Server(config).run([listener])

@@ -1,0 +1,64 @@
+"""Decisions, each with all that it takes to make it."""
+
+from contextlib import suppress
+from typing import Any
+
+from jumar.console.visit import Redirect, View, Visit
+from jumar.errors import UsageError
+from jumar.sketch.cases import Case
+from jumar.sketch.clauses import clauses_of
+from jumar.sketch.compare import Comparison
+from jumar.store.inbox import Decision
+
+
+def listing(visit: Visit) -> View:
+    return View("inbox.html", {"pending": visit.page_of(visit.project.inbox())})
+
+
+def show(visit: Visit, decision: str) -> View:
+    pending = [each.id for each in visit.project.inbox()]
+    found = visit.project.store.inbox.find(decision)
+    place = pending.index(found.id) if found.id in pending else None
+    values = {
+        "decision": found,
+        "details": found.raised.details,
+        "previous": pending[place - 1] if place else None,
+        "following": pending[place + 1] if place is not None and place + 1 < len(pending) else None,
+    }
+    return View("decision.html", values | (_failure(visit, found) if found.raised.kind == "failure" else {}))
+
+
+def decide(visit: Visit, decision: str) -> Redirect:
+    project, choice = visit.project, visit.form.get("choice", "")
+    case = project.store.inbox.find(decision).raised.details.get("case") or {}
+    expected = visit.json_field("expected") if choice in ("defect", "counterexample") else None
+    corrected = None if expected == case.get("expected") else expected
+    # A failure's text is the rule, which only a counterexample has.
+    text = "" if choice in ("defect", "dismiss") else visit.form.get("text", "").strip()
+    made = project.decide(decision, choice, text=text, expected=corrected)
+    others = project.store.inbox.pending(made.run)
+    return Redirect(f"/inbox/{others[0].id}" if others else f"/runs/{made.run}", f"Decided: {choice}.")
+
+
+def fields_of(case: Case, output: dict[str, Any] | None, comparison: Comparison) -> list[dict[str, Any]]:
+    """The output beside what was expected, field by field."""
+    checked, observed = case.checked, output or {}
+    wrong = {difference.field for difference in comparison.differences(checked, observed)}
+    return [
+        {"name": name, "observed": observed, "expected": checked, "wrong": name in wrong}
+        for name in checked | observed
+    ]
+
+
+def _failure(visit: Visit, decision: Decision) -> dict[str, Any]:
+    details, text, comparison = decision.raised.details, "", Comparison()
+    with suppress(UsageError):  # the sketch may be gone, and the decision still worth reading
+        sketch = visit.project.workshop.read(details["sketch"])
+        text, comparison = sketch.text, sketch.comparison
+    case = Case.model_validate(details["case"])
+    return {
+        "case": case,
+        "fields": fields_of(case, details["observed"], comparison),
+        "clauses": clauses_of(text),
+        "rule": case.rule or (details.get("suggestion") or {}).get("rule", ""),
+    }

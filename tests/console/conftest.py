@@ -1,0 +1,51 @@
+import shutil
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support.repos import JUMAR
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+@pytest.fixture
+def console():
+    """Starts `jumar console` in a folder, and gives its URL."""
+    with ExitStack() as running:
+
+        def start(folder):
+            command = [JUMAR, "console", "--no-open"]
+            process = running.enter_context(
+                subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
+            )
+            running.callback(process.terminate)
+            return process.stdout.readline().strip()
+
+        yield start
+
+
+@pytest.fixture
+def page():
+    """Fails the test if the page logs an error, as it does for anything that its security policy blocks."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        resolver = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        page = playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE, resolver]).new_page()
+        page.set_default_timeout(60_000)
+        errors = []
+        page.on("pageerror", errors.append)
+        page.on(
+            "console",
+            lambda said: said.type == "error" and "409" not in said.text and errors.append(said.text),
+        )
+        yield page
+    assert errors == []

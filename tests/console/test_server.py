@@ -1,0 +1,100 @@
+import html
+import re
+from urllib.parse import urljoin, urlsplit
+
+import httpx2
+import pytest
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.testclient import TestClient
+
+from jumar import Project
+from jumar.console.guard import Guard
+from jumar.console.rendering import diff_lines
+from jumar.store.runs import RunStarted
+from support import quick
+
+
+@pytest.fixture
+def web():
+    with httpx2.Client(trust_env=False, timeout=60) as client:
+        yield client
+
+
+def at(url, path):
+    return urlsplit(url)._replace(path=path).geturl()
+
+
+def test_only_the_token_from_the_consoles_own_origin_decides_and_only_once(repo, console, web):
+    repo.commit(quick.RED)
+    with Project.open(repo.root) as project:
+        decision = project.run("Fix", quick.agent("rm tests/a")).details["decision"]
+        url = at(console(repo.root), f"/inbox/{decision}")
+        bare, approve = url.partition("?")[0], {"choice": "approve"}
+        for target, headers in [
+            (bare, {}),
+            (f"{bare}?token=guessed-é", {}),
+            (url, {"Origin": "http://127.0.0.1:1"}),
+            (url, {"Origin": "null"}),
+            (url, {"Host": "rebound.example"}),
+        ]:
+            assert web.get(target, headers=headers).status_code == 403
+            assert web.post(target, headers=headers, data=approve).status_code == 403
+        assert [each.id for each in project.inbox()] == [decision]
+
+        shown = web.get(url)
+        assert "default-src 'none'" in shown.headers["content-security-policy"]
+        assert '<span class="removed">-right</span>' in shown.text
+        project.decide(decision, "reject", by="Someone at a terminal")
+        late = web.post(url, data=approve)
+        assert (late.status_code, "Someone at a terminal has already decided" in late.text) == (409, True)
+        assert project.store.inbox.find(decision).answer.choice == "reject"
+
+
+def test_the_url_for_the_browser_works_once():
+    guard = Guard(1234)
+    client = TestClient(Starlette(middleware=[Middleware(BaseHTTPMiddleware, guard)]), follow_redirects=False)
+    ticket = guard.one_time_url
+    assert guard.token not in ticket
+    assert client.get(ticket).headers["location"] == guard.url
+    assert client.get(ticket).status_code == 403
+
+
+def test_every_link_leads_to_a_page_and_long_ones_are_paged(repo, console, web):
+    repo.commit(quick.RED)
+    with Project.open(repo.root) as project:
+        for number in range(50):
+            project.store.ledger.append(f"old{number}", RunStarted(method="sketch", goal="Older"))
+        project.run("Fix", quick.agent(quick.answering("garbage"), f"seq 30000; {quick.FIX}"))
+        project.verify()
+    url = console(repo.root)
+    waiting, pages = [url], {}
+    while waiting:
+        if (target := waiting.pop()) not in pages and not re.search(r"/old[1-9]", target):
+            answer = web.get(target)
+            assert (answer.status_code, len(answer.content) < 100_000) == (200, True), target
+            pages[target] = answer.text
+            waiting += [
+                urljoin(url, html.unescape(link)) for link in re.findall(r'href="(/[^"]*)"', answer.text)
+            ]
+    assert any("29999\n30000" in text for text in pages.values())
+    assert any("/old0?" in text for text in pages.values())
+    for path in (
+        "/runs/none",
+        "/inbox/none",
+        "/sketches/none",
+        "/runs/old0/revisions/9",
+        "/runs/old0/batches/1",
+    ):
+        assert web.get(at(url, path)).status_code == 404
+
+
+def test_a_removed_line_that_looks_like_a_header_is_shown():
+    patch = "diff --git a/q b/q\nindex 1..2\n--- a/q\n+++ b/q\n@@ -1 +1 @@\n--- a comment\n+++ more\n"
+    assert diff_lines(patch) == [
+        ("file", "q"),
+        ("hunk", "@@ -1 +1 @@"),
+        ("removed", "--- a comment"),
+        ("added", "+++ more"),
+    ]
