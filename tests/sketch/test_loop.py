@@ -92,8 +92,8 @@ def test_a_rejection_restores_every_file_and_its_reason_reaches_the_developer(sh
 
 
 def test_code_that_passes_is_kept_until_the_rule_is_written_too(shop):
-    result = shop.advance([MEMBER], {"fees.py": code("member")}, {TEXT: text("member")})
-    assert "What is left is the sketch" in shop.prompt(result, 2)
+    result = shop.advance([MEMBER], {"fees.py": code("member")}, "exit 1", {TEXT: text("member")})
+    assert "What is left is the sketch" in shop.prompt(result, 3)
     assert (result.verdict, shop.repo.read("fees.py")) == ("admitted", code("member"))
 
 

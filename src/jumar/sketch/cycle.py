@@ -76,7 +76,8 @@ class Cycle:
             brief = replace(brief, failure=None, code_is_done=True)
         work = self.developer.call(self.base, lent or self._draft, brief, revision, self.cases)
         passes = work.without_rule and all(outcome.passed for outcome in self._gate(work.without_rule)[1])
-        self._without_rule = work.without_rule if passes else None
+        if work.candidate or work.without_rule:
+            self._without_rule = work.without_rule if passes else None
         return work
 
     def _judge(self, work: Work, attempt: Attempt) -> Attempt:
