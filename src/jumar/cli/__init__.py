@@ -23,6 +23,7 @@ COMMANDS = {
     "verify": "run:verify",
     "sketch": "sketch:sketch",
     "evolve": "evolve:evolve",
+    "study": "study:study",
     "status": "history:status",
     "log": "history:log",
     "diff": "history:diff",

@@ -80,6 +80,10 @@ def run(
 def resume(run: str | None, agent: AgentSettings, then_apply: bool, as_json: bool) -> None:
     """Go on with a run that was interrupted, escalated or abstained."""
     project = open_project()
+    if (found := project.find_run(run)).started.method.startswith("study"):
+        from jumar.cli.study import resume_study
+
+        resume_study(project, found, agent, as_json)
     with progress(telling.describe) as watch:
         result = project.resume(run, agent, watch=watch)
     _finish(project, result, then_apply, as_json)

@@ -41,6 +41,7 @@ class Repair:
     agent: Agent
     rollback: Rollback = Rollback.AFTER_DONE
     prompt: Callable[[Briefing], str] = write_prompt
+    call: Callable[..., AgentCalled] = call_agent
 
     def run(self) -> Result:
         ending = Ending(self.plan, self.journal, self.inbox, self.gate)
@@ -115,7 +116,7 @@ class Repair:
             progress=self.journal.note,
         )
         visible, purpose = self.gate.withheld.removed_from(given), self.gate.examiner.purpose("repair")
-        return call_agent(
+        return self.call(
             self.agent, request, visible, self.gate.workspaces, self.journal, purpose=purpose, forget=False
         )
 

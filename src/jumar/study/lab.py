@@ -1,0 +1,43 @@
+"""Where a study is carried out: its units on threads, each recorded as it ends."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from jumar.jobs import run_all
+from jumar.project import Project
+from jumar.store.runs import Journal
+from jumar.study.plan import Measured, Plan, Planned
+from jumar.usage import Usage
+
+Row = TypeVar("Row", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Lab:
+    project: Project
+    plan: Plan
+    journal: Journal
+
+    def measure(
+        self, kind: type[Row], units: Mapping[str, Callable[[], tuple[Row, Usage]]], most_calls: int | None
+    ) -> list[Row]:
+        """A row for each unit, in their order. What an earlier sitting measured is not measured again."""
+        known = {event.unit: event for event in self.journal.read(Measured)}
+        if not self.journal.last(Planned):
+            self.journal.record(Planned(units=len(units), most_calls=most_calls))
+        recording = threading.Lock()
+
+        def job(unit: str) -> None:
+            row, usage = units[unit]()
+            with recording:
+                spent = sum((event.usage for event in known.values()), usage)
+                tally = {"done": len(known) + 1, "units": len(units), "spent": spent}
+                event = Measured(unit=unit, values=row.model_dump(mode="json"), usage=usage, **tally)
+                known[unit] = self.journal.record(event)
+
+        run_all(job, [unit for unit in units if unit not in known], self.plan.jobs)
+        return [kind.model_validate(known[unit].values) for unit in units]

@@ -1,0 +1,84 @@
+"""All that a study was asked to do, and its events."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from jumar.agents.calls import AgentCalled
+from jumar.config import AgentSettings, ModelSettings
+from jumar.store.ledger import Event
+from jumar.usage import Usage
+
+Kind = Literal["revisions", "evidence", "verifiers", "sketch"]
+Condition = Literal["trace", "verdict", "stale", "none"]
+TRAJECTORY = "study-trajectory"  # the method of the runs that a study starts
+
+
+class Plan(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    kind: Kind
+    tasks: Path  # for a sketch, its cases
+    digest: str = ""  # of the inputs, which must not change under a study
+    limit: int | None = None
+    agent: AgentSettings = AgentSettings()
+    seeds: int = 1
+    jobs: int = 4
+    scheduler: str | None = None
+    revisions: int = 3
+    evidence: Condition = "trace"
+    source: str | None = None  # the study of revisions whose states are used
+    states: Literal["right", "wrong", "both"] = "both"
+    judges: list[ModelSettings] = []
+    sketch: str | None = None
+    withheld: Path | None = None
+    specification: Path | None = None
+
+
+class Planned(Event):
+    type = "study.planned"
+
+    units: int
+    most_calls: int | None  # None where only the budgets of a loop bound them
+
+
+class Measured(Event):
+    """One unit of a study is done, such as a task under one seed in every arm."""
+
+    type = "study.measured"
+
+    unit: str
+    values: dict[str, Any]
+    usage: Usage
+    done: int
+    units: int
+    spent: Usage  # on all units so far
+
+    @property
+    def subject(self) -> str:
+        return self.unit
+
+
+class Began(Event):
+    type = "study.began"
+
+    trajectory: str
+    run: str
+
+    @property
+    def subject(self) -> str:
+        return self.trajectory
+
+
+class Paid(Event):
+    """A call that every arm may use which comes to ask the very same."""
+
+    type = "study.paid"
+
+    question: str
+    call: AgentCalled
+
+    @property
+    def subject(self) -> str:
+        return self.question

@@ -1,0 +1,104 @@
+"""A study as a run: how it starts, resumes and ends."""
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+from jumar.agents import name_agent
+from jumar.config import AgentSettings
+from jumar.errors import Halt, UsageError
+from jumar.project import Project
+from jumar.store.runs import Journal, Result, Run, RunStarted, Watcher, unwatched
+from jumar.study import evidence, revisions
+from jumar.study.bench import open_bench
+from jumar.study.estimates import Findings
+from jumar.study.lab import Lab
+from jumar.study.plan import TRAJECTORY, Measured, Plan
+from jumar.study.tasks import digest, read_tasks
+from jumar.text import count, redact
+from jumar.usage import Usage
+from jumar.verdict import Reason, Verdict
+
+_ON_TASKS = {"revisions": revisions.study, "evidence": evidence.study}
+
+
+def start(project: Project, plan: Plan, watch: Watcher = unwatched) -> Result:
+    if plan.kind != "verifiers":
+        agent = name_agent(project.agent_settings(plan.agent), project.config.agents)
+        project.agent(agent)  # an agent that cannot be opened must not leave a run
+        plan = plan.model_copy(update={"agent": agent})
+    plan = plan.model_copy(update={"digest": _digest(project, plan)})
+    goal = f"Study of {plan.kind}: {plan.sketch or plan.tasks.name}"
+    started = RunStarted(method=f"study-{plan.kind}", goal=goal, plan=plan.model_dump(mode="json"))
+    with project.store.runs.start(started, watch) as journal:
+        return _carry_out(project, plan, journal)
+
+
+def resume(project: Project, run: Run, agent: AgentSettings, watch: Watcher = unwatched) -> Result:
+    """Go on with a study, or with the study that a trajectory belongs to."""
+    if run.started.method == TRAJECTORY:
+        run = project.find_run(run.started.plan["study"])
+    if run.result and run.result.final:
+        return run.result
+    project.store.ledger.verify(since_run=run.id)
+    plan = Plan.model_validate(run.started.revealed_plan())
+    settings = project.agent_settings(agent, plan.agent)
+    if any(getattr(settings, field) != getattr(plan.agent, field) for field in ("name", "command", "model")):
+        raise UsageError("cannot-resume", "A study measures one agent. Start a new study for another.")
+    _require_unchanged(project, plan, run.id)
+    with project.store.runs.resume(run.id, watch) as journal:
+        return _carry_out(project, plan.model_copy(update={"agent": settings}), journal)
+
+
+def building_on(project: Project, source: str | None) -> dict[str, Any]:
+    """The fields of a plan that uses the states of a finished study of revisions, by default the latest."""
+    runs = project.store.runs.newest(-1, method="study-revisions") if project.store.folder.exists() else []
+    for run in runs:
+        if run.id.startswith(source or "") and run.result and run.result.final:
+            plan = Plan.model_validate(run.started.revealed_plan())
+            _require_unchanged(project, plan, run.id)
+            return {"source": run.id, "tasks": plan.tasks, "limit": plan.limit}
+    which = f"No finished study of revisions begins with {source!r}" if source else "No study has states yet"
+    raise UsageError("no-run", f"{which}. `jumar study revisions` makes them.")
+
+
+def _require_unchanged(project: Project, plan: Plan, run: str) -> None:
+    if _digest(project, plan) != plan.digest:
+        problem = f"The inputs of study {run}, such as {plan.tasks}, have changed."
+        raise UsageError("study-changed", f"{problem} Put them back, or start a new study.")
+
+
+def _digest(project: Project, plan: Plan) -> str:
+    return digest(read_tasks(plan.tasks, plan.limit))
+
+
+def _findings(lab: Lab) -> Findings:
+    with open_bench(lab, read_tasks(lab.plan.tasks, lab.plan.limit)) as bench:
+        return _ON_TASKS[lab.plan.kind](bench)
+
+
+def _carry_out(project: Project, plan: Plan, journal: Journal) -> Result:
+    began = time.monotonic()
+    agent = None if plan.kind == "verifiers" else redact(project.agent(plan.agent).name)
+    details: dict[str, Any] = {"study": plan.kind, "agent": agent, "seeds": plan.seeds}
+    try:
+        found = _findings(Lab(project, plan, journal))
+    except Halt as halt:
+        verdict, reason = halt.verdict, Reason(halt.reason.code, redact(halt.reason.message))
+    else:
+        units = count(len(journal.read(Measured)), "unit")
+        verdict, reason = Verdict.ADMITTED, Reason("measured", f"The study has measured {units}.")
+        details |= found.details
+        details["figures"] = [asdict(each) for each in found.figures]
+        details["comparisons"] = [asdict(each) for each in found.comparisons]
+    earlier = journal.last(Result)
+    return journal.record(
+        Result(
+            run=journal.run,
+            verdict=verdict,
+            reason=reason,
+            usage=sum((event.usage for event in journal.read(Measured)), Usage()),
+            seconds=round(time.monotonic() - began + (earlier.seconds if earlier else 0), 3),
+            details=details,
+        )
+    )

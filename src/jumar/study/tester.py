@@ -1,0 +1,103 @@
+"""Runs solutions against tests, in guests here or on Dask workers, and offers that to a gate as a check."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jumar.admission.results import CheckResult, Outcome, Report
+from jumar.cluster import Ask, open_cluster
+from jumar.config import CheckSettings
+from jumar.guest import Function, Guest, Limits, open_guest
+from jumar.sandbox import choose_sandbox
+from jumar.sandbox.protocol import Sandbox
+from jumar.study.tasks import Task
+from jumar.text import printable
+from jumar.workspace.stage import Stage
+
+CPU_SECONDS = 3  # for one solution under one set of tests
+_LIMITS = Limits(seconds=60, processes=0)
+
+Failures = Mapping[str, str | None]
+"""For each test, why it fails, or None."""
+
+Probe = Callable[[dict[str, Any]], Failures]
+
+
+class Tester:
+    """It tries each solution once, so that every arm sees the same evidence about the same code."""
+
+    def __init__(self, open_probe: Probe, secret_probe: Probe) -> None:
+        self._probes = {False: open_probe, True: secret_probe}
+        self._failures = cache(self._try)
+
+    def visible(self, task: Task, solution: str) -> Failures:
+        return self.against(task, solution, task.example_test)
+
+    def against(self, task: Task, solution: str, tests: str) -> Failures:
+        return self._failures(solution, tests, task.entry_point, False)
+
+    def flaw(self, task: Task, solution: str) -> str | None:
+        """What the hidden tests hold against it. No agent may learn this."""
+        return next(filter(None, self._failures(solution, task.test, task.entry_point, True).values()), None)
+
+    def _try(self, solution: str, tests: str, entry: str, hidden: bool) -> Failures:
+        case = {"solution": solution, "tests": tests, "entry": entry, "seconds": CPU_SECONDS, "whole": hidden}
+        return self._probes[hidden](case)
+
+
+def passing(failures: Failures) -> set[str]:
+    return {test for test, why in failures.items() if why is None}
+
+
+@contextmanager
+def open_tester(sandbox: Sandbox, hidden: Sequence[Path], scheduler: str | None = None) -> Iterator[Tester]:
+    with ExitStack() as stack:
+        if scheduler:
+            cluster = stack.enter_context(open_cluster(scheduler))
+
+            def remote(case: dict[str, Any]) -> Any:
+                return cluster.call(probe_on_worker, case, lambda: nullcontext(lambda question: None))
+
+            yield Tester(remote, remote)
+        else:
+            # Two guests: a process whose words reach an agent has never held a hidden test.
+            yield Tester(*(partial(_probe, stack.enter_context(_guest(sandbox, hidden))) for _ in range(2)))
+
+
+def probe_on_worker(case: Any, ask: Ask) -> Failures:
+    with _guest(choose_sandbox(), ()) as guest:
+        return _probe(guest, case)
+
+
+def _guest(sandbox: Sandbox, hidden: Sequence[Path]) -> AbstractContextManager[Guest]:
+    code = Function({"probe.py": files("jumar.study").joinpath("probe.py").read_bytes()}, "probe:failures")
+    return open_guest(sandbox, code, _LIMITS, hidden=hidden)
+
+
+def _probe(guest: Guest, case: dict[str, Any]) -> Failures:
+    result = guest.run(case)
+    if not (result.ok and isinstance(result.value, dict) and result.value):
+        return {"loading": f"The tests did not run to their end ({result.fault or 'no result'})."}
+    return {test: None if why is None else printable(str(why)) for test, why in result.value.items()}
+
+
+@dataclass(frozen=True)
+class VisibleTests:
+    """A task's visible tests as a check. They are in no tree, so the prompt is the agent's only evidence."""
+
+    failures_of: Callable[[str], Failures]  # of a tree
+
+    @property
+    def settings(self) -> CheckSettings:
+        return CheckSettings(name="examples", run="example_test")
+
+    def run(self, stage: Stage, *, tree: str, quick: bool, watch: Callable[[str], None]) -> CheckResult:
+        found = self.failures_of(tree)
+        failures = {test: why for test, why in found.items() if why}
+        tests = {test: Outcome.FAILED if test in failures else Outcome.PASSED for test in found}
+        report = Report(runner="study", tests=tests, failures=failures)
+        return CheckResult(name=self.settings.name, exit_code=int(bool(failures)), report=report)
