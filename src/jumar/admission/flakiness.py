@@ -23,7 +23,10 @@ def excused(start: Findings, found: Findings, item: Item) -> bool:
     return before is Outcome.FLAKY or (before is Outcome.PASSED and slipped_once)
 
 
-def candidate_needs_rerun(start: Findings, found: Findings, reruns: int, *, certifying: bool) -> bool:
+def candidate_needs_rerun(
+    start: Findings, found: Findings, reruns: int, *, certifying: bool, screened: Findings | None = None
+) -> bool:
+    """`screened` is the earlier evidence about the same tree."""
     executions = len(found.executions)
     if found.rewritten or any(not result.finished or result.broken for result in found.results.values()):
         return False
@@ -33,7 +36,8 @@ def candidate_needs_rerun(start: Findings, found: Findings, reruns: int, *, cert
         i for i in found.having(Outcome.FAILED) if i.test or not found.results[i.check].having(Outcome.FAILED)
     ]
     if failed:
-        all_new = all(start.outcomes.get(item) in (Outcome.PASSED, Outcome.FLAKY) for item in failed)
+        passed = {i for f in (start, screened) if f for i in f.having(Outcome.PASSED, Outcome.FLAKY)}
+        all_new = passed.issuperset(failed)
         return all_new and len(failed) <= _MOST_SUSPECTS and executions <= reruns
     return certifying and bool(gains(start, found)) and executions < reruns
 

@@ -87,8 +87,10 @@ class Gate:
         """A candidate's evidence, repeated where an outcome changed."""
         executions = self._evidence(tree, certifying, certifying=certifying)
         start = self._baseline(self.start, certifying)
+        earlier = self._evidence(tree, False, certifying=False) if certifying else []
+        screened = Findings(earlier[:]) if earlier else None
         while not executions or candidate_needs_rerun(
-            start, Findings(executions[:]), self.terms.reruns, certifying=certifying
+            start, Findings(executions[:]), self.terms.reruns, certifying=certifying, screened=screened
         ):
             self._execute(tree, certifying, certifying=certifying)
         return Findings(executions[:])
