@@ -190,8 +190,10 @@ def test_caps_are_hard_and_a_resume_pays_for_nothing_twice(lab, solver_server):
 
 
 def test_the_cap_on_time_stops_a_harness_that_hangs(lab, solver_server):
-    (lab.root / "hangs.py").write_text(HANGS)
-    result, past = lab.evolve(solver_server, harness=str(lab.root / "hangs.py"), caps=Caps(seconds=0.7))
+    (lab.root / "hangs.py").write_text(
+        "import time\ndef solve(task, tools):\n    tools.sql('SELECT 1')\n    time.sleep(80)\n"
+    )
+    result, past = lab.evolve(solver_server, harness=str(lab.root / "hangs.py"), caps=Caps(seconds=3))
 
     assert (result.verdict, result.reason.code) == ("abstained", "cap-reached")
     assert past.traces(1, "h0") == []  # being stopped is not the harness's fault

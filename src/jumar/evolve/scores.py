@@ -10,12 +10,12 @@ from jumar.stats import Interval, paired_difference, share
 
 ARMS = {
     "baseline": "the starting harness",
-    "prequential": "on each batch before adapting to it",
-    "committed": "on each batch after adapting to it",
-    "chosen": "the judge's choice, before any rollback",
-    "pool_best": "the best candidate of each batch",
-    "best_of_n": "the starting harness, voting at the same budget",
-    "shuffled": "committed, with the tasks in another order",
+    "prequential": "before adapting to each batch",
+    "committed": "after adapting to each batch",
+    "chosen": "before any rollback",
+    "pool_best": "each batch's best candidate",
+    "best_of_n": "voting, for the same calls",
+    "shuffled": "committed, in another order",
 }
 # Name: this arm less that one.
 DIFFERENCES = {

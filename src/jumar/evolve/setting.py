@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol, Self
@@ -154,9 +154,11 @@ class Setting(ExitStack):
                     Evaluator(self.held_out, *rest) if self.held_out else None,
                 )
         except (Overdue, KeyboardInterrupt):  # the sandboxes that a deadline stops raise the second
-            if meter.overdue:
-                raise meter.out_of_time() from None
-            raise
+            if not meter.overdue:
+                raise
+            with suppress(KeyboardInterrupt):  # the domain's idle sandboxes were stopped too
+                self.close()
+            raise meter.out_of_time() from None
 
     def _caps(self, journal: Journal) -> Caps:
         changed = journal.last(CapsChanged)
