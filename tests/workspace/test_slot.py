@@ -17,6 +17,7 @@ MESSES = {
     "empty folder": lambda root: (root / "empty").mkdir(),
     "nested repository": lambda root: Repo.create(root / "nested"),
     "git folder among tracked files": lambda root: (root / "b" / ".git").mkdir(parents=True),
+    "commit": lambda root: Repo(root).commit({"a": "3"}),
     "no git folder": lambda root: shutil.rmtree(root / ".git"),
     "pipe": lambda root: ((root / "g").unlink(missing_ok=True), os.mkfifo(root / "g")),
     "locked folder": lambda root: (
@@ -45,6 +46,7 @@ def test_a_reused_slot_holds_exactly_its_tree(workspaces):
         with workspaces.slot(trees.edit(trees.empty, files), "check", forget=False) as slot:
             assert on_disk(slot.files) == files
             assert Repo(slot.files).git("status", "--porcelain") == ""
+            assert Repo(slot.files).git("log", "--all", "--format=%s") == "The tree as given"
             MESSES[mess](slot.files)
             if captured:
                 slot.capture(new_files=False)

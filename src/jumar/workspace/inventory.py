@@ -58,7 +58,7 @@ class Inventory:
         with os.scandir(path) as entries:
             for entry in entries:
                 if entry.name == ".git":
-                    listing.oddities.add(entry.name)
+                    listing.oddities.update([entry.name] if folder else [])  # the root's is the slot's own
                 elif entry.is_dir(follow_symlinks=False):
                     listing.folders.add(entry.name)
                 else:

@@ -37,11 +37,10 @@ class Slot:
                 self._worktree.git.run("read-tree", "-m", "-u", holds, tree)
             if holds != tree and self._attributes_changed(tree):
                 self._rebuild(tree)
-            self._complete(tree)
+            self._complete(tree, forget)
         except (GitFailed, PermissionError):
             self._rebuild(tree)  # whatever the last user left, such as a folder that cannot be read
-            self._complete(tree)
-        write_repository(self._worktree, tree, self.home / "objects", forget=forget)
+            self._complete(tree, forget)
         (self.home / "tree").write_text(tree)
         self._given = tree
 
@@ -50,7 +49,6 @@ class Slot:
         worktree, tree = self._worktree, self._given
         if self.files.is_symlink() or not self.files.is_dir():
             return self._trees.empty
-        remove(self.files / ".git")
         changed, strays = worktree.touched(), list(self._inventory.newcomers())
         below = strays if len(strays) <= _MOST_PATHSPECS else []
         if strays and new_files:
@@ -62,11 +60,12 @@ class Slot:
             self._holds = tree if all(changed.values()) else None
         return tree
 
-    def _complete(self, tree: str) -> None:
+    def _complete(self, tree: str, forget: bool) -> None:
         if self._checkout and self._has_submodules():
             commits = {p: e.id for p, e in self._trees.files(tree).items() if e.mode == SUBMODULE}
             self._fill_submodules(self._checkout.root, self.files, commits)
         self._inventory.take()
+        write_repository(self._worktree, tree, self.home / "objects", forget=forget)
 
     def _reset(self, tree: str) -> None:
         for beside in self.files.parent.glob("*"):

@@ -1,7 +1,7 @@
 """The git directory inside a slot, so that `git diff` and `git status` work for agents and checks.
 
-It holds one commit and no history. Whoever works in the slot can change it, so Jumar only ever writes it
-afresh, and never runs git with it.
+It holds one commit and no history. Whoever works in the slot can change it, so Jumar puts it right before
+each use, and never runs git with it.
 """
 
 import hashlib
@@ -13,6 +13,8 @@ from jumar.folders import remove
 from jumar.workspace.git import GitFailed
 from jumar.workspace.trees import Trees
 from jumar.workspace.worktree import DROPPINGS, Worktree
+
+Layout = bytes | dict[str, "Layout"]  # a file, or a folder
 
 _MOST_PACKS = 100
 _IDENTITY = "Jumar <jumar@localhost> 1000000000 +0000"
@@ -27,18 +29,35 @@ def write_repository(worktree: Worktree, tree: str, objects: Path, *, forget: bo
     commit = f"commit {len(body)}\0{body}".encode()
     object_format = worktree.trees.object_format
     name = hashlib.new(object_format, commit).hexdigest()
-    folder = worktree.root / ".git"
-    for path, content in {
+    (objects / name[:2]).mkdir(exist_ok=True)
+    (objects / name[:2] / name[2:]).write_bytes(zlib.compress(commit))
+    layout: Layout = {
         "HEAD": b"ref: refs/heads/main\n",
         "config": (_CONFIG + (_SHA256 if object_format == "sha256" else "")).encode(),
-        "info/exclude": "\n".join(DROPPINGS).encode(),
-        "refs/heads/main": f"{name}\n".encode(),
-        "objects/info/alternates": bytes(objects) + b"\n",
-        f"objects/{name[:2]}/{name[2:]}": zlib.compress(commit),
-    }.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(content)
-    shutil.copy2(worktree.index, folder / "index")
+        "info": {"exclude": "\n".join(DROPPINGS).encode()},
+        "refs": {"heads": {"main": f"{name}\n".encode()}},
+        "objects": {"info": {"alternates": bytes(objects) + b"\n"}},
+    }
+    _conform(worktree.root / ".git", layout)
+    shutil.copy2(worktree.index, worktree.root / ".git" / "index")
+
+
+def _conform(path: Path, wanted: Layout) -> None:
+    """Make `path` exactly so, sparing what is right already: making and removing folders is slow."""
+    if path.is_symlink() or not (path.is_dir() if isinstance(wanted, dict) else path.is_file()):
+        remove(path)
+    if isinstance(wanted, bytes):
+        if not (path.exists() and path.stat().st_size == len(wanted) and path.read_bytes() == wanted):
+            remove(path)
+            path.write_bytes(wanted)
+        return
+    path.mkdir(exist_ok=True)
+    path.chmod(0o755)
+    for child in path.iterdir():
+        if child.name not in wanted:
+            remove(child)
+    for name, inner in wanted.items():
+        _conform(path / name, inner)
 
 
 def _publish(trees: Trees, tree: str, objects: Path, forget: bool) -> None:

@@ -48,6 +48,7 @@ class Worktree:
             self.root,
             GIT_WORK_TREE=self.root,
             GIT_INDEX_FILE=self.index,
+            GIT_INDEX_VERSION="4",  # a third smaller, and each change writes all of it
             GIT_OBJECT_DIRECTORY=self.trees.objects,
         )
 

@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -15,12 +16,24 @@ MAX_DEPTH = 100
 NOT_SEARCHED = {".git", "node_modules", ".venv", "venv", ".tox", ".nox"}
 
 
-def written(folder: Path, since: int) -> list[Path]:
-    """The XML files under `folder` that have changed since then. No link is followed."""
-    found = []
-    for parent, folders, names in () if folder.is_symlink() else os.walk(folder):
-        folders[:] = [name for name in folders if name not in NOT_SEARCHED]
-        found += [Path(parent, name) for name in names if name.lower().endswith(".xml")]
+def written(folder: Path, since: int, *, new_only: bool = False) -> list[Path]:
+    """The XML files under `folder` that have changed since then. No link is followed.
+
+    `new_only` may miss a file that was overwritten, and is many times quicker on a large tree.
+    """
+    found, waiting = [], [str(folder)] if folder.is_dir() and not folder.is_symlink() else []
+    while waiting:
+        with suppress(OSError):
+            parent = waiting.pop()
+            status = os.lstat(parent)
+            if status.st_nlink == 2 and status.st_ctime_ns < since and new_only:
+                continue  # it holds no folder, and no file was added to it
+            with os.scandir(parent) as entries:
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        waiting += [entry.path] if entry.name not in NOT_SEARCHED else []
+                    elif entry.name.lower().endswith(".xml"):
+                        found.append(Path(entry.path))
     return sorted(path for path in found if _is_new(path, since))
 
 

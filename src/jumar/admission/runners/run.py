@@ -56,5 +56,5 @@ def _invocations(check: CheckSettings, channel: Channel, paths: Paths, began: in
     return (
         channel.invocations(paths)
         or junit.read(channel.junit_files(), paths, check.directory)
-        or junit.read(junit.written(paths.files, began), paths, check.directory, guessed=True)
+        or junit.read(junit.written(paths.files, began, new_only=True), paths, check.directory, guessed=True)
     )
