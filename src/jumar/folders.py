@@ -33,6 +33,12 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def overwrite(path: Path, content: str) -> None:
+    """For a short record of fixed length. Truncating or renaming would wait for the disk."""
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o644), "w") as file:
+        file.write(content)
+
+
 def remove(path: Path) -> None:
     """Remove a file, link or folder if it is there, whatever permissions a process left on it."""
     if path.is_symlink() or not path.is_dir():

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from jumar.errors import Abstention, Rejection, UsageError
+from jumar.folders import overwrite
 from jumar.store.chain import BREAK, Link, Row, first_fault
 from jumar.store.locks import locked
 from jumar.store.signing import PublicKey, SigningKey
@@ -136,7 +137,7 @@ class Ledger:
                         self.query("UPDATE head SET signature = ?", [self._newest.signature(self._key)])
                 if self._newest:
                     with suppress(OSError):  # a witness that lags is still true
-                        self._witness.write_text(json.dumps(self._newest))
+                        overwrite(self._witness, json.dumps(self._newest).ljust(100))
             finally:
                 self._newest = None
 

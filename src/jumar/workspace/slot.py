@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from jumar.errors import Abstention
-from jumar.folders import remove
+from jumar.folders import overwrite, remove
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import Git, GitFailed
 from jumar.workspace.inventory import Inventory
@@ -41,7 +41,7 @@ class Slot:
         except (GitFailed, PermissionError):
             self._rebuild(tree)  # whatever the last user left, such as a folder that cannot be read
             self._complete(tree, forget)
-        (self.home / "tree").write_text(tree)
+        overwrite(self.home / "tree", tree)
         self._given = tree
 
     def capture(self, *, new_files: bool = True) -> str:

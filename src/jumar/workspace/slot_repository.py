@@ -29,8 +29,7 @@ def write_repository(worktree: Worktree, tree: str, objects: Path, *, forget: bo
     commit = f"commit {len(body)}\0{body}".encode()
     object_format = worktree.trees.object_format
     name = hashlib.new(object_format, commit).hexdigest()
-    (objects / name[:2]).mkdir(exist_ok=True)
-    (objects / name[:2] / name[2:]).write_bytes(zlib.compress(commit))
+    _add_object(objects, name, zlib.compress(commit))
     layout: Layout = {
         "HEAD": b"ref: refs/heads/main\n",
         "config": (_CONFIG + (_SHA256 if object_format == "sha256" else "")).encode(),
@@ -75,12 +74,17 @@ def _copy_loose(trees: Trees, known: str, tree: str, objects: Path) -> bool:
     """An agent's change is a few loose objects, which need no git to copy."""
     try:
         for name in trees.objects_added(known, tree):
-            copy = objects / name[:2] / name[2:]
-            copy.parent.mkdir(exist_ok=True)
-            shutil.copyfile(trees.objects / name[:2] / name[2:], copy)
+            _add_object(objects, name, (trees.objects / name[:2] / name[2:]).read_bytes())
     except (FileNotFoundError, GitFailed):
         return False
     return True
+
+
+def _add_object(objects: Path, name: str, content: bytes) -> None:
+    path = objects / name[:2] / name[2:]
+    if not path.exists() or path.stat().st_size != len(content):  # a kill may have cut it short
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content)
 
 
 def _pack(trees: Trees, known: str, tree: str, objects: Path) -> None:
