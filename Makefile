@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: catalogue agents demo test lint docs bench
+.PHONY: demo test agents catalogue kills bench lint docs
 
 demo: .venv/.base
 	$(BIN)/jumar demo
@@ -20,6 +20,18 @@ catalogue: .venv/.dev
 	for sandbox in bubblewrap landlock process; do \
 		JUMAR_SANDBOX=$$sandbox $(BIN)/pytest -q -n auto tests/catalogue || exit; \
 	done
+
+kills: .venv/.dev
+	JUMAR_TEST_KILLS=200 $(BIN)/pytest -q tests/e2e/test_crashes.py
+
+# Every figure that needs no model. DATA is the folder of the public data sets.
+bench: .venv/.dev
+	$(BIN)/python -m pip install -q gepa
+	for name in large_repository console guest sketch_gate evolve; do $(BIN)/python benchmarks/$$name.py || exit; done
+ifdef DATA
+	$(BIN)/python benchmarks/domains.py $(DATA)
+	$(BIN)/python benchmarks/catsynth/run.py $(DATA)
+endif
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
