@@ -3,8 +3,9 @@ import json
 import pytest
 
 from jumar.errors import UsageError
-from jumar.sketch import CaseFile
+from jumar.sketch import Case, CaseFile
 from jumar.sketch.compare import Comparison
+from support.sketches import PLAIN, case_file
 
 CASES = [
     {
@@ -88,3 +89,26 @@ def test_a_bad_file_is_refused_with_its_line(tmp_path, name, content, message):
 def test_cases_that_check_different_fields_of_one_input_do_not_contradict(tmp_path):
     other = '{"id": "b", "input": {"x": 1}, "expected": {"y": 2, "z": 3}, "checked_fields": ["z"]}'
     assert len(read(tmp_path / "c.jsonl", f"{A}}}\n{other}")) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("c.csv", "ID,INPUT.AMOUNT,INPUT.MEMBER,EXPECTED.FEE,CHECKED_FIELDS\nplain,100,FALSE,2,FEE"),
+        ("c.csv", "Id,Amount,Member,Expected Fee,Checked Fields\nplain,100,FALSE,2,fee"),
+        (
+            "c.yaml",
+            "{ID: plain, Input: {Amount: 100, Member: false}, Expected: {Fee: 2}, CheckedFields: [Fee]}",
+        ),
+    ],
+)
+def test_names_in_another_letter_case_are_spelt_as_the_sketch_has_them(shop, tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    assert list(CaseFile.of(shop.sketch, tmp_path / name)) == [Case(**PLAIN, checked_fields=["fee"])]
+
+
+def test_names_that_are_meant_as_they_are_stay(shop, tmp_path):
+    exact = case_file(tmp_path / "c.jsonl", PLAIN | {"input": {"Amount": 1}})
+    (tmp_path / "c.csv").write_text("Amount,amount,Unknown,expected.fee\n1,2,3,4")
+    inputs = [case.input for path in (exact, tmp_path / "c.csv") for case in CaseFile.of(shop.sketch, path)]
+    assert inputs == [{"Amount": 1}, {"Amount": 1, "amount": 2, "Unknown": 3}]

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from jumar.agents.calls import AgentCalled
 from jumar.errors import UsageError
-from jumar.sketch import Answer, Case, generations, propose, run_gate, why
+from jumar.sketch import Answer, Case, advance, generations, propose, regenerate, run_gate, why
 from jumar.sketch.proposals import retire
 from support.model_server import Fault, ModelServer
 from support.sketches import (
@@ -93,7 +94,9 @@ def test_a_rejection_restores_every_file_and_its_reason_reaches_the_developer(sh
 
 def test_code_that_passes_is_kept_until_the_rule_is_written_too(shop):
     result = shop.advance([MEMBER], {"fees.py": code("member")}, "exit 1", {TEXT: text("member")})
-    assert "What is left is the sketch" in shop.prompt(result, 3)
+    assert "already follows the rule" in shop.prompt(result, 3)
+    given = shop.project.store.ledger.entries(AgentCalled, run=result.run)[-1].event.given
+    assert "fees.py" not in shop.sketch.trees.files(given)
     assert (result.verdict, shop.repo.read("fees.py")) == ("admitted", code("member"))
 
 
@@ -141,6 +144,62 @@ def test_no_cheat_is_accepted_and_repairs_are_bounded(shop):
         *cheats
     ]
     assert (result.verdict, result.reason.code, shop.dirty) == ("rejected", "repairs-spent", "")
+
+
+@pytest.mark.parametrize("form", ["<!-- {} -->", "## {}"])
+def test_a_case_is_not_pasted_where_no_clause_is(shop, form):
+    pasted = {TEXT: text("member") + form.format(json.dumps(MEMBER))}
+    result = shop.advance([MEMBER], knowing("member") | pasted, knowing("member"))
+    assert "repeats a case" in shop.prompt(result, 2)
+
+
+@pytest.fixture
+def spent(shop):
+    shop.configure("max_repairs = 0\n")
+    result = shop.advance([MEMBER, CAP], person=ruling("counterexample", expected={"fee": 1}))
+    assert (result.reason.code, shop.dirty, shop.project.inbox()) == ("repairs-spent", "", [])
+    return shop
+
+
+def test_spent_repairs_lose_neither_the_ruling_nor_the_cases_nor_the_agent(spent):
+    assert advance(spent.workshop, "fees").reason.code == "repairs-spent"
+    person = Agreeable({"failure": [None]})
+    result = spent.advance(None, knowing("member-flat"), person=person)
+    assert (result.details["counterexamples"], result.verdict) == (["member-1"], "escalated")
+    assert person.kinds == ["sketch-change", "review", "failure"]
+    (entry,) = spent.sketch.archive.entries.values()
+    assert (entry.rule, entry.expected) == ("A rule.", {"fee": 1})
+
+
+def test_a_kept_ruling_lapses_with_the_sketch_or_the_case_and_can_be_given_up(spent):
+    def raised(cases=None):
+        case = spent.advance(cases, person=later).details["decision"]
+        return spent.project.store.inbox.find(case).raised.details["case"]
+
+    assert raised([MEMBER | {"expected": {"fee": 3}}])["expected"] == {"fee": 3}
+    spent.repo.write({TEXT: text("cap")})
+    assert raised([MEMBER, CAP]) == MEMBER
+    assert spent.advance(None).reason.code == "repairs-spent"
+    retire(spent.workshop, "fees", "member-1", by="Tester", why="A mistake.")
+    assert raised() == CAP
+
+
+def test_a_file_of_cases_stays_hidden_after_its_run(shop, tmp_path):
+    if not shop.workshop.sandbox.confines:
+        pytest.skip("there is no sandbox here")
+    cases = case_file(tmp_path / "cases.jsonl", PLAIN | {"id": "MARK"})
+    shop.advance(cases)
+    assert cases in shop.workshop.runner().hidden
+    result = regenerate(shop.workshop, "fees", shop.developer(f"cat {cases}", {"fees.py": code()}))
+    transcript = shop.project.store.runs.folder / result.run / "calls/1/transcript.txt"
+    assert "MARK" not in transcript.read_text()
+
+
+def test_regenerated_code_that_fails_a_covered_case_is_not_applied(shop):
+    shop.advance([PLAIN])
+    worse = shop.developer({"fees.py": "def fee(**_): return {'fee': 9}"})
+    result = regenerate(shop.workshop, "fees", worse, apply=True)
+    assert (result.reason.code, shop.dirty) == ("rules-lost", "")
 
 
 def test_markers_in_the_archive_and_in_unrevealed_cases_never_reach_the_developer(shop):

@@ -1,4 +1,4 @@
-"""Which case comes next: the archive's, then decided proposals, then the user's, then open proposals."""
+"""The next case: one left unfinished, the archive's, decided proposals, the user's, open proposals."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -20,10 +20,14 @@ class Agenda:
         self.set_aside: set[str] = set()  # dismissed, corrected or superseded, and so not run as given
 
     def next(self, gate: Gate) -> Case | Proposed | None:
-        for outcome in gate.run(gate.sketch.archive.standing.values()):
+        sketch, inbox = gate.sketch, self._history.workshop.store.inbox
+        waiting = self._history.proposals()
+        proposals = [p for p in waiting if not (p.spent_on and self.has_rewritten(p.case, sketch))]
+        if unfinished := next((each for each in proposals if each.spent_on), None):
+            return unfinished
+        for outcome in gate.run(sketch.archive.standing.values()):
             if not outcome.passed:
                 return outcome.case
-        proposals, inbox = self._history.proposals(), self._history.workshop.store.inbox
         decided = next((each for each in proposals if inbox.find(each.decision).answer), None)
         return decided or self._sweep(gate) or next(iter(proposals), None)
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TextIO
@@ -13,7 +13,9 @@ from pydantic import ValidationError
 from jumar.errors import UsageError, explain
 from jumar.sketch.cases import Case, digest
 from jumar.sketch.compare import Comparison
+from jumar.sketch.definition import Sketch
 from jumar.sketch.records import BadLine, Record, yaml_records
+from jumar.sketch.spelling import Spellings, respelt, spellings_of
 from jumar.sketch.spreadsheets import csv_records
 
 MAX_LINE = 16 << 20
@@ -27,11 +29,16 @@ class CaseFile:
     """JSON Lines are read anew at each use, a line at a time, so a long file costs no memory."""
 
     path: Path
+    spellings: Spellings = field(default_factory=dict)
 
     @classmethod
-    def checked(cls, path: Path, comparison: Comparison) -> "CaseFile":
+    def of(cls, sketch: Sketch, path: Path) -> "CaseFile":
+        return cls.checked(path, sketch.comparison, spellings_of(sketch))
+
+    @classmethod
+    def checked(cls, path: Path, comparison: Comparison, spellings: Spellings | None = None) -> "CaseFile":
         """The file, provided that every case in it is sound and none contradicts another."""
-        file = cls(path)
+        file = cls(path, spellings or {})
         names: dict[str, int] = {}
         inputs: dict[str, list[tuple[int, str, str]]] = {}
         for line, case in file._numbered():
@@ -66,7 +73,7 @@ class CaseFile:
                 raise UsageError("bad-cases", message)
             with self.path.open(encoding="utf-8-sig") as text:
                 for line, fields in read(text):
-                    yield line, self._case(line, fields)
+                    yield line, self._case(line, fields, headings=read is csv_records)
         except BadLine as bad:
             raise self._bad(bad.line, bad.problem) from None
         except UnicodeDecodeError:
@@ -75,9 +82,10 @@ class CaseFile:
         except OSError as error:
             raise UsageError("bad-cases", f"Cannot read {self.path}: {error.strerror}.") from None
 
-    def _case(self, line: int, fields: Any) -> Case:
+    def _case(self, line: int, fields: Any, *, headings: bool) -> Case:
         if not isinstance(fields, dict):
             raise self._bad(line, 'a case is an object with "id", "input" and "expected"')
+        fields = respelt(fields, self.spellings, headings=headings)
         if fields.get("expected") is None:
             raise self._bad(line, 'the case has no "expected"')
         try:

@@ -95,7 +95,7 @@ def with_sketches(
         patterns += ["/" + re.sub(r"([][*?\\ ])", r"\\\1", path) for path in fixed]
     # The model that answers a projection's prompts is the start's, like every other part of a check.
     runtime = parse_toml(Config, trees.read(plan.start, CONFIG_FILE) or b"", CONFIG_FILE).runtime
-    config = Config(sandbox=plan.sandbox, environment=plan.environment, runtime=runtime)
+    config = Config(sandbox=plan.sandbox, environment=plan.environment, runtime=runtime, agent=plan.agent)
     runner = replace(workshop, config=config).runner()
     brought = [SketchCheck(sketch, runner) for sketch in sketches if sketch.archive.regression]
     return [*checks, *brought], plan.suite.model_copy(update={"include": [*plan.suite.include, *patterns]})

@@ -33,7 +33,7 @@ def trespass(sketch: Sketch, changes: Sequence[Change]) -> Reason | None:
                 return Reason("not-a-file", f"{path} must be a plain file.")
             if path == sketch.text_path and not (new and len(sketch.trees.blob(new)) <= MAX_SKETCH_BYTES):
                 return Reason("sketch-removed", f"{path} must stay, and under 1 MiB.")
-        elif old and sketch.settings.is_anchor(path):
+        elif path in sketch.anchors:
             return Reason("anchor-changed", f"{path} is an anchor, which must stay as it is.")
         elif old or (path.startswith(f"{FOLDER}/") and "__pycache__" not in path):
             return Reason("outside-projection", f"{path} is not part of the projection.")
@@ -41,14 +41,16 @@ def trespass(sketch: Sketch, changes: Sequence[Change]) -> Reason | None:
 
 
 def breach(base: Sketch, candidate: Sketch, authority: Authority, cases: Sequence[Case]) -> Reason | None:
-    path, added = base.text_path, added_clauses(base.text, candidate.text)
+    path, added = base.text_path, " ".join(added_clauses(base.text, candidate.text))
     if authority is Authority.FIXED and candidate.wording != base.wording:
         return Reason("sketch-without-authority", f"Nothing authorises a change to {path}.")
     if _rules(base.text) and not _rules(candidate.text):
         return Reason("sketch-removed", f"{path} has lost all of its rules. Keep them.")
     if not candidate.has_code:
         return Reason("no-projection", f"Write the projection: {', '.join(base.settings.projection)}.")
-    if any(pastes(" ".join(added), case) for case in cases):
+    known = set(base.text.split("\n"))
+    lines = " ".join(line for line in candidate.text.split("\n") if line not in known)  # comments too
+    if any(pastes(added, case) or (pastes(lines, case) and not pastes(base.text, case)) for case in cases):
         return Reason("case-pasted", f"{path} repeats a case. State the general rule instead.")
     allowed = "\n".join([base.text, *base.texts([*base.anchors, *base.projection]).values()])
     for file, code in candidate.texts(candidate.projection).items():

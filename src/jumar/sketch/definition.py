@@ -23,7 +23,7 @@ MAX_SKETCH_BYTES = 1 << 20
 _FUNCTION = r"^[^\W\d][\w.-]*:[^\W\d][\w.]*$"
 _SETTINGS_PATH = re.compile(rf"{FOLDER}/([^/]+)/sketch\.toml")
 _RECORD = re.compile(rf"{FOLDER}/[^/]+/(SKETCH\.md|sketch\.toml|(archive|replies)/[^/]+\.json)")
-_NEVER_SHOWN = re.compile(rf"{FOLDER}/[^/]+/(archive|replies)/.*|(.*/)?__pycache__/.*")
+_NEVER_SHOWN = re.compile(rf"{FOLDER}/[^/]+/(archive|replies)/.*|\.oh/knowledge/.*|(.*/)?__pycache__/.*")
 _NEVER_WRITTEN = re.compile(rf"{FOLDER}/[^/]+/(sketch\.toml|SKETCH\.md)|{CONFIG_FILE}|(.*/)?\.git\w*")
 
 

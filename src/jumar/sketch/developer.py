@@ -60,20 +60,20 @@ class Developer:
     ) -> Work:
         """Let it work on `draft`, under the contract. `cases` serve the contract, and are not shown."""
         trees, settings = draft.trees, draft.settings
-        shared = [draft.text_path, draft.settings_path, *draft.anchors, *draft.projection]
+        # A small model that is shown code answers with code, so the rule alone is asked for without any.
+        page, code = ("rule", []) if brief.code_is_done else ("developer", draft.anchors + draft.projection)
+        shared = [draft.text_path, draft.settings_path, *code]
         given = trees.keep(
             self.journal.run, trees.edit(trees.empty, {path: draft.files[path] for path in shared})
         )
         command = shell_line(settings.command or "")
-        prompt = render(
-            "sketch/prompts/developer.md", sketch=draft, brief=brief, shown=shown, command=command
-        )
+        prompt = render(f"sketch/prompts/{page}.md", sketch=draft, brief=brief, shown=shown, command=command)
         request = Request(
             self.journal.run,
             "developer",
             revision,
             prompt,
-            focus=[draft.text_path, *draft.anchors, *draft.projection],
+            focus=[draft.text_path, *code],
             editable=_editable(draft, brief),
             progress=self.journal.note,
         )

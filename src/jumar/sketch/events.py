@@ -92,7 +92,7 @@ class Writing(_AboutSketch):
 
 
 class Proposed(_AboutSketch):
-    """A case raised outside `advance`, which takes it up once it is decided."""
+    """A case for a later `advance`: one raised outside it, or one whose repairs were spent."""
 
     type = "sketch.proposed"
 
@@ -100,6 +100,7 @@ class Proposed(_AboutSketch):
     decision: str
     source: str
     alternatives: list[Any] = []
+    spent_on: str | None = None  # the wording under which its repairs were spent, and its ruling still holds
 
 
 class Settled(_AboutSketch):

@@ -97,7 +97,7 @@ def holes(
     sketch, proposer = workshop.read(name), agent or workshop.developer(roles)
     if cases:
         workshop.require_unseen(sketch, cases)
-    given = CaseFile.checked(cases, sketch.comparison) if cases else known_cases(workshop, name)
+    given = CaseFile.of(sketch, cases) if cases else known_cases(workshop, name)
     seeds = [*sketch.archive.standing.values(), *islice(given, MOST_SEEDS)]
     if not seeds:
         raise UsageError(

@@ -33,8 +33,14 @@ class History:
 
     def proposals(self) -> list[Proposed]:
         """Those that `advance` has yet to settle."""
-        settled = {entry.event.proposal for entry in self.entries(Settled)}
-        return [entry.event for entry in self.entries(Proposed) if entry.event.decision not in settled]
+        kinds: tuple[type[Proposed | Settled], ...] = (Proposed, Settled)
+        waiting = {}
+        for event in (entry.event for entry in self.entries(*kinds)):
+            if isinstance(event, Proposed):
+                waiting[event.case.claim] = event
+            elif event.proposal:
+                waiting.pop(event.claim, None)
+        return list(waiting.values())
 
     def notice(self, sketch: Sketch, journal: Journal | None = None) -> None:
         """Record the files as they stand, if they are news. A first sight is recorded only in a run."""

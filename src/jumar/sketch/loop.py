@@ -110,8 +110,10 @@ class Loop:
     def _rule(self, base: Sketch, case: Case, proposal: Proposed | None) -> Ruling:
         (outcome,), inbox = self.runner.run(base, [case]), self._workshop.store.inbox
         decision = inbox.find(proposal.decision) if proposal else None
-        if decision and not decision.answer and outcome.passed:
-            inbox.lapse(decision.id, "the case now passes.")
+        if proposal and proposal.spent_on not in (None, base.wording):
+            decision = None
+        if proposal and not (decision and decision.answer) and outcome.passed:
+            inbox.lapse(proposal.decision, "the case now passes.")
             return Ruling(base, case, outcome, "covered", Approval(by=""))
         if outcome.passed and not proposal:
             raise Rejection("flaky", f"The projection passes {case.id} only some of the time.")
@@ -123,7 +125,7 @@ class Loop:
         if answer.expected is not None:
             (outcome,) = self.runner.run(base, [case.corrected(answer.expected)])
         choice: Any = answer.choice
-        return Ruling(base, case, outcome, choice, self.desk.approval(answer), answer.text)
+        return Ruling(base, case, outcome, choice, self.desk.approval(answer), answer.text, decision.id)
 
     def _raise(self, base: Sketch, outcome: Outcome, proposal: Proposed | None) -> Decision:
         summary, details = failure_of(base, outcome, proposal.alternatives if proposal else ())
@@ -146,13 +148,28 @@ class Loop:
         defects = [each.case for each in repaired if each.choice == "defect" and each.wording == base.wording]
         replaced = [base.archive.entries[key].id for key in ruling.supersedes]
         cycle = self._cycle(base, ruling.cases(defects), ruling.brief(), replaced)
-        accepted = cycle.run(opened.first_revision)
+        try:
+            accepted = cycle.run(opened.first_revision)
+        except Rejection as spent:
+            raise self._keep(ruling, spent) from None
         key, archiving = ruling.archiving(accepted, self.history.next_number(base))
         target = accepted.sketch.edited(archiving)
         target = target.edited(recording(target, accepted.outcomes))
         origin: Any = ruling.choice
         about = {"case": ruling.case.id, "counterexample": key, "by": ruling.approval.by}
         self.history.write(self._journal, base, target, origin, **about)
+
+    def _keep(self, ruling: Ruling, spent: Rejection) -> Rejection:
+        """A person's ruling outlives the Developer's failure."""
+        if not ruling.decision:
+            return spent
+        case, base = ruling.original, ruling.base
+        kept = Proposed(
+            case=case, decision=ruling.decision, source="advance", spent_on=base.wording, **self.history.about
+        )
+        self._journal.record(kept)
+        advice = f"`advance` tries it again, and `jumar sketch retire {base.name} {case.id}` gives it up"
+        return Rejection("repairs-spent", f"{spent.reason.message}\nThe ruling is kept: {advice}.")
 
     def _cycle(self, base: Sketch, cases: list[Case], brief: Brief, supersedes: Sequence[str] = ()) -> Cycle:
         return Cycle(self.developer, self.runner, self.desk, self.reviewer, base, cases, brief, supersedes)

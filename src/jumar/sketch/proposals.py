@@ -10,7 +10,7 @@ from jumar.sketch.archive import Approval
 from jumar.sketch.cases import Case
 from jumar.sketch.decisions import Desk, failure_of
 from jumar.sketch.definition import Sketch
-from jumar.sketch.events import Proposed, Roles
+from jumar.sketch.events import Proposed, Roles, Settled
 from jumar.sketch.gate import Outcome
 from jumar.sketch.history import History
 from jumar.sketch.ruling import amended, recording
@@ -63,10 +63,15 @@ def raise_case(
 
 
 def retire(workshop: Workshop, name: str, counterexample: str, *, by: str, why: str) -> Result:
-    """Take a counterexample out of force, as when a newer rule replaces its own. Its file stays."""
+    """Take a counterexample out of force, as when a newer rule replaces its own. Its file stays.
+
+    A ruling whose repairs were spent has no file yet, and is dismissed.
+    """
     sketch = workshop.read(name)
     keys = [key for key in sketch.archive.find(counterexample) if key in sketch.archive.standing]
-    if len(keys) != 1:
+    history = History(workshop, name)
+    unfinished = [each for each in history.proposals() if each.spent_on and each.case.id == counterexample]
+    if len(keys) != 1 and not unfinished:
         known = some(keys or [case.id for case in sketch.archive.standing.values()], 10) or "none"
         raise UsageError(
             "no-counterexample", f"{counterexample!r} must name one counterexample in force: {known}."
@@ -75,8 +80,14 @@ def retire(workshop: Workshop, name: str, counterexample: str, *, by: str, why: 
         raise UsageError("bad-usage", "Say why with --text.")
     approval = Approval(by=by, at=datetime.now(UTC).isoformat(timespec="milliseconds"), why=why)
     with start_run(workshop, name, "retire", unwatched) as journal:
+        for kept in unfinished:
+            about = {"wording": sketch.wording, "proposal": kept.decision, **history.about}
+            journal.record(Settled(claim=kept.case.claim, case=kept.case, choice="dismiss", **about))
+        if unfinished and not (keys and sketch.archive.holds(unfinished[0].case)):
+            reason = Reason("retired", f"The ruling on {counterexample} is given up ({by}: {why}).")
+            return end_run(workshop, journal, Verdict.ADMITTED, reason, {"files": []})
         retired = sketch.edited(amended(sketch, keys, retired=approval))
-        History(workshop, name).write(journal, sketch, retired, "retired", case=counterexample, by=by)
+        history.write(journal, sketch, retired, "retired", case=counterexample, by=by)
         reason = Reason("retired", f"{counterexample} is out of force, and stays in the archive.")
         return end_run(workshop, journal, Verdict.ADMITTED, reason, {"files": [sketch.archive_path(keys[0])]})
 

@@ -1,6 +1,6 @@
 """Makes the projection anew from the sketch and its anchors, to see what the sketch alone carries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from jumar.sketch.events import Attempt, Roles
 from jumar.sketch.gate import Outcome, Runner
 from jumar.sketch.history import History
 from jumar.sketch.ruling import recording
-from jumar.sketch.runs import end_run, start_run
+from jumar.sketch.runs import end_run, known_cases, start_run
 from jumar.sketch.workshop import Workshop
 from jumar.store.runs import Result, Watcher, unwatched
 from jumar.text import count, some
@@ -85,6 +85,7 @@ def regenerate(
                     "rules-lost", f"The sketch did not carry {rules} into new code: {some(lost)}."
                 )
             if apply:
+                _require_no_worse(runner, sketch, rebuilt.sketch, known_cases(workshop, name))
                 target = rebuilt.sketch.edited(recording(rebuilt.sketch, rebuilt.outcomes))
                 History(workshop, name).write(journal, sketch, target, "regenerated")
                 details |= {"applied": True, "files": target.projection}
@@ -100,6 +101,14 @@ def regenerate(
             Reason("green", f"Code from the sketch alone {tested}."),
             details,
         )
+
+
+def _require_no_worse(runner: Runner, old: Sketch, new: Sketch, cases: Iterable[Case]) -> None:
+    """Repaired defects and coverage are in no archive, and the working projection has earned them."""
+    with runner.gate(new) as gate:
+        failing = [outcome.case for outcome in gate.run(cases) if not outcome.passed]
+    if lost := [outcome.case.id for outcome in runner.run(old, failing) if outcome.passed]:
+        raise Rejection("rules-lost", f"The new code fails what yours passes, so yours stays: {some(lost)}.")
 
 
 def _findings(sketch: Sketch, rebuilt: Rebuilt, doubts: list[dict[str, Any]]) -> dict[str, Any]:

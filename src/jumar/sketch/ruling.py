@@ -25,6 +25,7 @@ class Ruling:
     choice: Literal["defect", "counterexample", "dismiss", "covered"]
     approval: Approval
     text: str = ""
+    decision: str = ""  # where a person made it
 
     @property
     def case(self) -> Case:

@@ -50,9 +50,11 @@ def advance(
         lapse_stale(workshop)
         if run := open_run(workshop, name):
             workshop.store.ledger.verify(since_run=run.id)
+        last, left = _where_it_stopped(workshop, name)
+        if given is None and not run and left:
+            given = left.read_text(encoding="utf-8")
         begin = workshop.store.runs.resume(run.id, watch) if run else start_run(workshop, name, "", watch)
         with begin as journal:
-            last = journal.last(Sitting) or Sitting.of(Roles(), None)
             source = cases.resolve() if isinstance(cases, Path) else last.cases
             sitting = journal.record(Sitting.of((roles or Roles()).over(last.roles), source))
             if given is not None:
@@ -74,6 +76,16 @@ def resume(workshop: Workshop, run: Run, developer: AgentSettings | None, watch:
 def open_run(workshop: Workshop, name: str) -> Run | None:
     latest = next(map(workshop.store.runs.find, _advances(workshop, name)), None)
     return None if latest is None or (latest.result and latest.result.final) else latest
+
+
+def _where_it_stopped(workshop: Workshop, name: str) -> tuple[Sitting, Path | None]:
+    """The last sitting and its copy of the cases. Only a run that ended green hands nothing on."""
+    for run in map(workshop.store.runs.find, _advances(workshop, name)[:1]):
+        sittings = workshop.store.ledger.entries(Sitting, run=run.id)
+        if sittings and not (run.result and run.result.verdict is Verdict.ADMITTED):
+            copy = workshop.store.runs.folder / run.id / "cases.jsonl"
+            return sittings[-1].event, copy if copy.exists() else None
+    return Sitting.of(Roles(), None), None
 
 
 def known_cases(workshop: Workshop, name: str) -> Iterable[Case]:
@@ -125,21 +137,19 @@ def end_run(
 
 def _sit(desk: Desk, name: str, sitting: Sitting, agent: Agent | None) -> Result:
     workshop, journal = desk.workshop, desk.journal
-    roles, hidden = workshop.roles(sitting.roles), [sitting.cases] if sitting.cases else []
+    roles = workshop.roles(sitting.roles)
     reviewer, oracle = (
         Adviser(m, journal) if m else None for m in map(workshop.model, (roles.reviewer, roles.oracle))
     )
     copy = journal.folder / "cases.jsonl"
-    with workshop.workspaces(hidden) as workspaces:
+    with workshop.workspaces() as workspaces:
         developer = Developer(
             functools.cache(lambda: agent or workshop.developer(roles)), workspaces, journal
         )
         history = History(workshop, name)
         agenda = Agenda(history, journal, CaseFile(copy) if copy.exists() else [])
         try:
-            tree = Loop(
-                history, developer, workshop.runner(roles, hidden), desk, reviewer, oracle, agenda
-            ).run()
+            tree = Loop(history, developer, workshop.runner(roles), desk, reviewer, oracle, agenda).run()
         except Halt as halt:
             tree = workshop.checkout.snapshot()
             return end_run(workshop, journal, halt.verdict, halt.reason, _progress(desk, name), tree)
@@ -174,7 +184,7 @@ def _copy_of(workshop: Workshop, sketch: Sketch, cases: Path | Iterable[Case] | 
     """Made before the run begins, so that bad cases leave nothing behind."""
     if isinstance(cases, Path):
         workshop.require_unseen(sketch, cases)
-        cases = CaseFile.checked(cases, sketch.comparison)
+        cases = CaseFile.of(sketch, cases)
     if cases is None:
         return None
     return "".join(json.dumps(case.model_dump(exclude_defaults=True)) + "\n" for case in cases)

@@ -15,7 +15,7 @@ from jumar.models import Model, open_model
 from jumar.sandbox import choose_sandbox
 from jumar.sandbox.protocol import Sandbox
 from jumar.sketch.definition import Sketch, sketch_names
-from jumar.sketch.events import Roles
+from jumar.sketch.events import Roles, Sitting
 from jumar.sketch.gate import Runner
 from jumar.store import Store
 from jumar.workspace.checkout import Checkout
@@ -44,7 +44,8 @@ class Workshop:
         configured = Roles(
             developer=config.agent, reviewer=config.reviewer, oracle=config.oracle, runtime=config.runtime
         )
-        return given.over(configured) if given else configured
+        roles = given.over(configured) if given else configured
+        return Roles(**{role: own and own.as_patient_as(roles.developer) for role, own in roles})
 
     def developer(self, roles: Roles | None) -> Agent:
         return open_agent(self.roles(roles).developer or self.config.agent, self.store, self.config.agents)
@@ -55,9 +56,10 @@ class Workshop:
     def runner(self, roles: Roles | None = None, hidden: Sequence[Path] = ()) -> Runner:
         private = [self.checkout.root, self.checkout.common_folder, *user_paths(self.config.environment.hide)]
         runtime = self.model(self.roles(roles).runtime)
-        return Runner(self.sandbox, [*private, *hidden], self._python(), runtime)
+        return Runner(self.sandbox, [*private, *hidden, *self._case_files()], self._python(), runtime)
 
     def workspaces(self, hidden: Sequence[Path] = ()) -> Workspaces:
+        hidden = [*hidden, *self._case_files()]
         return Workspaces(self.checkout.trees, self.checkout, self.sandbox, self.config.environment, hidden)
 
     def require_unseen(self, sketch: Sketch, cases: Path) -> None:
@@ -72,6 +74,11 @@ class Workshop:
     @cached_property
     def _read(self) -> Callable[[str, str], Sketch]:
         return lru_cache(maxsize=4)(partial(Sketch.read, self.checkout.trees))
+
+    def _case_files(self) -> list[Path]:
+        """Every one that `advance` was ever given here. It stays secret when its run is over."""
+        given = {entry.event.cases for entry in self.store.ledger.entries(Sitting)}
+        return sorted(path for path in given if path and path.is_file())
 
     def _python(self) -> Path | None:
         """The checkout's own environment. One that came with a commit is nobody's choice, and is not run."""

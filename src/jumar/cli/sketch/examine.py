@@ -58,7 +58,7 @@ def gate(
     History(workshop, name).notice(current)
     chosen: Iterable[Case] | None = current.archive.standing.values() if archive else None
     if cases:
-        chosen = sketch.CaseFile.checked(cases, current.comparison)
+        chosen = sketch.CaseFile.of(current, cases)
     with sketch.run_gate(
         workshop.runner(roles, [cases.resolve()] if cases else []), current, chosen
     ) as report:
