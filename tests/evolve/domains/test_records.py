@@ -81,4 +81,19 @@ def test_gold_is_refused_from_a_file_whose_tasks_have_changed(tmp_path):
 
 def test_the_history_that_holds_the_tasks_is_hidden(tmp_path):
     repo = Repo.create(tmp_path)
-    assert repo.root / ".git" in load("sql", bird(repo.root / "data")).hidden
+    inner = Repo.create(repo.root / "inner")
+    assert {repo.root / ".git", inner.root / ".git"} <= {*load("sql", bird(inner.root / "data")).hidden}
+
+
+def test_backups_and_other_worktrees_of_the_tasks_are_hidden(tmp_path):
+    repo = Repo.create(tmp_path / "main")
+    tasks = bird(repo.root / "data")
+    repo.commit()
+    repo.git("worktree", "add", str(tmp_path / "linked"))
+    backups = [tasks.with_name(name.format(tasks.name)) for name in ("{}~", "{}.orig", ".{}.swp")]
+    for file in (*backups, tasks.with_suffix(".py")):
+        file.write_text("")
+
+    hidden = load("sql", tasks).hidden
+    assert {*backups, tmp_path / "linked/data" / tasks.name} <= {*hidden}
+    assert tasks.with_suffix(".py") not in hidden

@@ -1,5 +1,6 @@
 """Where else a task file's gold lies."""
 
+import os
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,19 +14,35 @@ _DATA = {".json", ".jsonl", ".gz", ".sql", ".csv", ".tsv", ".parquet", ".zip", "
 
 
 def places_of_gold(path: Path, markers: Sequence[str]) -> list[Path]:
-    """The file, its kin beside it, and the history that holds them. `markers` are keys that hold gold.
+    """The file and its kin, in every worktree, and their history. `markers` are keys that hold gold.
 
     The folder as a whole stays open, since it may be the user's home or hold the agent's own script.
     """
     files = {path.absolute(), path.resolve()}
-    kin = [other for file in files for other in file.parent.iterdir() if _is_kin(other, file, markers)]
-    asked = (Git(file.parent).optional_line("rev-parse", "--git-common-dir") for file in files)
-    histories = [file.parent / folder for file, folder in zip(files, asked, strict=True) if folder]
-    return sorted({place.resolve() for place in (*files, *kin, *histories)})
+    places, folders = set(files), {file.parent for file in files}
+    # Git says nothing of a repository that another user owns, or of one around another.
+    places |= {found for file in files for above in file.parents if (found := above / ".git").exists()}
+    for git in map(Git, list(folders)):
+        if history := git.optional_line("rev-parse", "--git-common-dir"):
+            places.add(git.cwd / history)
+            folders |= _in_every_worktree(git)
+    beside = (other for folder in folders for other in folder.glob("*"))
+    places |= {other for other in beside if any(_is_kin(other, file, markers) for file in files)}
+    return sorted({place.resolve() for place in places})
+
+
+def _in_every_worktree(git: Git) -> set[Path]:
+    below = git.line("rev-parse", "--show-prefix")
+    rows = git.line("worktree", "list", "--porcelain").split("\n")
+    return {Path(row.removeprefix("worktree "), below) for row in rows if row.startswith("worktree ")}
 
 
 def _is_kin(other: Path, file: Path, markers: Sequence[str]) -> bool:
-    if other.suffix.lower() not in _DATA or not other.is_file():
+    if not os.path.isfile(other):  # noqa: PTH113 (it never raises)
+        return False
+    if other.name.lstrip(".#").startswith(file.name) and (file.suffix or other.name == file.name):
+        return True  # an editor's or a merge's copy, such as dev.json~ or .dev.json.swp
+    if other.suffix.lower() not in _DATA:
         return False
     if "gold" in other.name.lower() or other.name.partition(".")[0] == file.name.partition(".")[0]:
         return True
