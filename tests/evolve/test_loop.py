@@ -1,9 +1,11 @@
 import json
+import re
+from types import SimpleNamespace
 
 import pytest
 
 from jumar.admission.receipts import verify_receipt
-from jumar.agents.protocol import Choose
+from jumar.agents.protocol import Choose, Reply
 from jumar.config import AgentSettings
 from jumar.errors import Abstention, UsageError
 from jumar.evolve import runs
@@ -256,6 +258,42 @@ def test_a_prompt_too_long_for_the_solver_is_the_harnesss_fault(lab):
 
     assert result.verdict == "admitted"
     assert "too long" in past.traces(1, "h0")[0].error
+
+
+def test_a_refused_prompt_loses_its_task_unless_every_prompt_is_refused(lab):
+    filtered = Fault(400, "The response was filtered.", "content_filter")
+    with ModelServer(filtered) as server:
+        result, past = lab.evolve(server, limit=2, round_trip=True)
+        assert (result.verdict, result.reason.code) == ("abstained", "model-refused")
+
+        server.script = lambda call: filtered if re.search("number 0|SELECT", call.prompt) else solver(call)
+        assert right(lab.resume(), "committed") == [1]
+
+    lost, answered = past.traces(1, "h1")
+    assert "refused the prompt" in lost.error
+    assert (answered.proxies[-1].name, answered.proxies[-1].finding) == ("round-trip", "unchecked")
+
+
+def test_one_harnesss_heat_does_not_cost_the_others_their_temperature(lab):
+    hot = "def solve(task, tools):\n    return tools.llm(task.question, temperature=1.5)\n"
+    out_of_range = Fault(400, "temperature: range: 0..1")
+    with ModelServer(lambda call: out_of_range if call.temperature else solver(call)) as server:
+        lab.evolve(server, Scripted(by_revision(hot, CAREFUL)), limit=1, rounds=2)
+
+    assert [call.temperature for call in server.calls] == [0, 1.5, None, 0]
+
+
+def test_an_agent_that_only_crashes_abstains_and_a_resume_asks_again(lab, solver_server):
+    crashing = SimpleNamespace(name="crashing", call=lambda *_: Reply(None, failure="It exited with 1."))
+    result, _ = lab.evolve(solver_server, crashing, branches=2)
+    assert (result.verdict, result.reason.code) == ("abstained", "agent-failed")
+    assert "exited with 1" in result.reason.message
+    assert lab.resume().reason.code == "agent-failed"
+    assert len(solver_server.calls) == 2
+
+    lab.scripted = Scripted()
+    assert right(lab.resume(), "committed") == [4]
+    assert min(lab.scripted.seen) == 5
 
 
 def test_the_control_takes_the_same_tasks_in_another_order(lab, solver_server):

@@ -77,6 +77,14 @@ class Proposed(InBatch):
         return f"call-{self.revision}"
 
 
+class AgentFailed(InBatch):
+    """Every proposal of the first batch crashed. A resume asks for them anew."""
+
+    type = "evolve.agent-failed"
+
+    last_revision: int
+
+
 class Committed(InBatch):
     type = "evolve.committed"
 

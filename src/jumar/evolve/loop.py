@@ -3,11 +3,21 @@
 from collections.abc import Sequence
 
 from jumar.agents.calls import AgentCalled, call_agent
-from jumar.agents.protocol import Agent, Request
+from jumar.agents.protocol import Agent, Patch, Request
+from jumar.errors import Abstention
 from jumar.evolve.audit import Audit
 from jumar.evolve.domains import Task
 from jumar.evolve.evaluation import Evaluator
-from jumar.evolve.events import START, BatchClosed, BatchOpened, Committed, Proposed, Reviewed, record_once
+from jumar.evolve.events import (
+    START,
+    AgentFailed,
+    BatchClosed,
+    BatchOpened,
+    Committed,
+    Proposed,
+    Reviewed,
+    record_once,
+)
 from jumar.evolve.history import Batch, Evolution
 from jumar.evolve.judge import Judge
 from jumar.evolve.measurement import Measurer, Reviewer
@@ -39,7 +49,8 @@ class Loop:
         done = [batch for batch in self._past.batches if batch.closed]
         last = done[-1] if done else None
         good = last.reviewed.good if last and last.reviewed else START
-        revision = last.committed.last_revision if last and last.committed else 0
+        latest = (last and last.committed) or self._journal.last(AgentFailed)
+        revision = latest.last_revision if latest else 0
         incumbent = last.reviewed.harness if last and last.reviewed else START
         stream = self._plan.batches(self._evaluator.domain.tasks)
         for number, tasks in enumerate(stream[len(done) :], len(done) + 1):
@@ -62,8 +73,17 @@ class Loop:
             self._evaluator.stage = f"{where}: round {turn} of {self._plan.rounds}"
             branches = self._search.round(pool, turn, branches, revision)
             revision += len(branches)
+        if number == 1:
+            self._require_working_agent(revision)
         self._evaluator.stage = f"{where}: judging"
         return pool, record_once(self._journal, self._judge.decide(pool, revision))
+
+    def _require_working_agent(self, revision: int) -> None:
+        """Or the whole stream would be paid for, and the run would pass for one that found nothing better."""
+        calls = self._journal.read(AgentCalled)
+        if all(call.crashed and not isinstance(call.action, Patch) for call in calls):
+            self._journal.record(AgentFailed(batch=1, last_revision=revision))
+            raise Abstention("agent-failed", f"Every call of the agent failed. {calls[-1].action.reason}")
 
     def _close(self, pool: Pool, commit: Committed, good: str) -> Reviewed:
         journal, meter, sources = self._journal, self._evaluator.meter, self._sources

@@ -1,10 +1,12 @@
 """The model as a tool."""
 
+import uuid
 from collections import Counter
 from collections.abc import Callable
 
+from jumar.errors import Abstention
 from jumar.guest.protocol import Tool, ToolError, require_text
-from jumar.models.protocol import Completion, Query
+from jumar.models.protocol import Completion, Model, Query
 
 HOTTEST = 2.0
 
@@ -25,3 +27,16 @@ def llm_tool(complete: Callable[[Query], Completion]) -> Tool:
         return complete(Query(*request, sample=str(earlier) if earlier else "")).text
 
     return llm
+
+
+def blame_prompt(model: Model, fault: Abstention) -> str:
+    """What was wrong with a prompt. A fault that is the endpoint's is raised again.
+
+    A prompt that a content filter refuses would otherwise stop its run at every resume.
+    """
+    if fault.reason.code == "context-overflow":
+        return "the prompt is too long for the model"
+    if fault.reason.code != "model-refused":
+        raise fault
+    model.complete(Query("Reply with OK.", sample=uuid.uuid4().hex))  # raises where all is refused
+    return "the model's server refused the prompt"

@@ -61,7 +61,8 @@ class HttpModel:
         while True:
             response = self._post(request(self._endpoint, query, made))
             if completion := self._completion(response):
-                self._concessions |= made
+                # Some take a temperature only up to 1, and cooler requests must keep theirs.
+                self._concessions |= made - {Concession.NO_TEMPERATURE} if query.temperature > 1 else made
                 return completion
             fault = diagnose(self._endpoint, response)
             if fault.reason.code in _PASSING and (wait := asked_wait(response)):
