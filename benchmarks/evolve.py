@@ -3,8 +3,10 @@
 pip install gepa; python benchmarks/evolve.py [--tasks 10] [--evaluations 500 5000]
 
 "A sandboxed evaluation" is `evolve score`: the fork, broker, cache, meter, trace and grade.
-"The whole loop" is `evolve run`, which adds a workspace and a new sandbox for each candidate.
-Both optimisers use one thread, save their state, and try a candidate on --tasks tasks. GEPA has its defaults.
+"The whole loop" is `evolve run`, which adds a workspace and a new sandbox for each candidate. GEPA's time is
+that of its whole loop. Both use one thread, save their state, and call the model and the proposer as plain
+functions. GEPA has its defaults, with --tasks tasks to validate on; Jumar has that many in a batch.
+CPU time includes child processes.
 """
 
 import argparse
@@ -24,7 +26,7 @@ import gepa
 from jumar.agents.protocol import Choose, Reply
 from jumar.config import AgentSettings, ModelSettings
 from jumar.evolve import runs, scoring
-from jumar.evolve.events import Evaluated
+from jumar.evolve.events import Evaluated, Proposed
 from jumar.evolve.plan import Job, Plan
 from jumar.models import Completion
 from jumar.models.client import HttpModel
@@ -73,10 +75,11 @@ def evaluations_of(folder, work):
         Project.open(folder) as project,
     ):
         result = work(project)
-        evaluated = project.store.runs.journal(result.run).read(Evaluated)
+        journal = project.store.runs.journal(result.run)
+        evaluated = journal.read(Evaluated)
         assert result.verdict == "admitted", result.reason
         assert not any(event.faults for event in evaluated)
-        return sum(event.tasks for event in evaluated)
+        return sum(event.tasks for event in evaluated), len(journal.read(Proposed))
 
 
 def run_score(folder, tasks, evaluations):
@@ -106,16 +109,22 @@ def run_gepa(folder, tasks, evaluations):
         run_dir=str(folder),
         logger=SimpleNamespace(log=lambda message: None),
     )
-    return next(calls)
+    return next(calls), next(proposals) - 1
 
 
-def milliseconds_each(run, tasks, evaluations):
+def clocks():
+    return time.perf_counter(), sum(os.times()[:4])
+
+
+def measure(run, tasks, evaluations):
+    """Milliseconds for each evaluation, by the clock and of CPU, and evaluations for each proposal."""
     with tempfile.TemporaryDirectory() as folder:
         (work := Path(folder, "work")).mkdir()
         with patch.dict(os.environ, XDG_CACHE_HOME=f"{folder}/cache", XDG_CONFIG_HOME=f"{folder}/config"):
-            began = time.perf_counter()
-            done = run(work, tasks, evaluations)
-            return (time.perf_counter() - began) / done * 1000
+            began = clocks()
+            done, proposals = run(work, tasks, evaluations)
+            wall, cpu = ((now - then) / done * 1000 for now, then in zip(clocks(), began, strict=True))
+            return wall, cpu, f"{done / proposals:.1f}" if proposals else ""
 
 
 if __name__ == "__main__":
@@ -125,13 +134,12 @@ if __name__ == "__main__":
     given = parser.parse_args()
     print(f"Sandbox {choose_sandbox().name}, load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     for run in (run_loop, run_gepa):
-        milliseconds_each(run, 3, 20)  # imports and templates are paid for once
+        measure(run, 3, 20)  # imports and templates are paid for once
+    print("| Evaluations | What | Each, ms | Against GEPA | CPU, ms | Evaluations a proposal |")
+    print("|---" * 6 + "|")
+    arms = {"GEPA": run_gepa, "A sandboxed evaluation": run_score, "The whole loop": run_loop}
     for evaluations in given.evaluations:
-        alone, theirs, loop = (
-            milliseconds_each(run, given.tasks, evaluations) for run in (run_score, run_gepa, run_loop)
-        )
-        print(
-            f"{evaluations:,} evaluations: GEPA {theirs:.2f} ms each; a sandboxed evaluation {alone:.2f} ms "
-            f"({alone / theirs:.2f} of GEPA); the whole loop {loop:.2f} ms ({loop / theirs:.2f})",
-            flush=True,
-        )
+        found = {name: measure(run, given.tasks, evaluations) for name, run in arms.items()}
+        for name, (wall, cpu, each) in found.items():
+            ratio = wall / found["GEPA"][0]
+            print(f"| {evaluations:,} | {name} | {wall:.2f} | {ratio:.2f} | {cpu:.2f} | {each} |", flush=True)

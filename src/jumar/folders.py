@@ -19,15 +19,16 @@ def cache_folder() -> Path:
     return Unix("jumar").user_cache_path.resolve()
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """After a crash or a full disk the file is whole: the old one or the new."""
+def write_atomically(path: Path, content: str | bytes, *, durable: bool = True) -> None:
+    """After a kill or a full disk the file is whole, old or new; if `durable`, after a power cut too."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.jumar-draft")
     try:
         with draft.open("xb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

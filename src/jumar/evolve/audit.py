@@ -7,6 +7,7 @@ import tokenize
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from jumar.evolve.domains import Task
 from jumar.evolve.traces import Trace
@@ -96,6 +97,7 @@ def _telling_phrases(statement: str) -> Iterator[Phrase]:
                 yield tuple(words[start : start + LONG_PHRASE])
 
 
+@lru_cache(maxsize=64)  # each child is compared with the whole pool
 def _prose(source: str) -> str:
     """The strings and the comments, where a task would be pasted. Code may resemble a task innocently."""
     constants = [node for node in ast.walk(_parse(source)) if isinstance(node, ast.Constant)]

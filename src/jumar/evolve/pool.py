@@ -27,19 +27,20 @@ class Pool:
         self.sources: dict[str, str] = {}
         self.traces: dict[str, list[Trace]] = {}
         self._trees = trees
-        self._tree = ""
-        self._unwritten: dict[str, str] = {}
+        self._reports: dict[str, str] = {}
+        self._matrix = ""
 
     def add(self, candidate: str, source: str, traces: list[Trace]) -> None:
         self.sources[candidate], self.traces[candidate] = source, traces
-        self._unwritten[f"candidates/{candidate}.py"] = source
-        self._unwritten[f"traces/{candidate}.md"] = self.report(candidate, traces)
+        self._reports[candidate], self._matrix = self.report(candidate, traces), ""
 
     def report(self, name: str, traces: Sequence[Trace]) -> str:
         return page("traces", name=name, traces=traces, statements=self.statements)
 
     def matrix(self) -> str:
-        return page("matrix", rows=matrix(self.statements, self.traces), **self.overview())
+        if not self._matrix:
+            self._matrix = page("matrix", rows=matrix(self.statements, self.traces), **self.overview())
+        return self._matrix
 
     def overview(self) -> dict[str, object]:
         tallies = {candidate: tally(traces) for candidate, traces in self.traces.items()}
@@ -47,13 +48,10 @@ class Pool:
 
     def tree(self, own: Mapping[str, str]) -> str:
         """What every agent may read, and `own` files beside it."""
-        if self._unwritten:
-            files = self._unwritten | {MATRIX_FILE: self.matrix()}
-            self._tree, self._unwritten = self._edited(self._tree or self._trees.empty, files), {}
-        return self._edited(self._tree, own)
-
-    def _edited(self, tree: str, files: Mapping[str, str]) -> str:
-        return self._trees.edit(tree, {path: text.encode() for path, text in files.items()})
+        files = {f"candidates/{name}.py": source for name, source in self.sources.items()}
+        files |= {f"traces/{name}.md": report for name, report in self._reports.items()}
+        files |= {MATRIX_FILE: self.matrix(), **own}
+        return self._trees.edit(self._trees.empty, {path: text.encode() for path, text in files.items()})
 
 
 def page(template: str, /, **values: object) -> str:

@@ -8,7 +8,6 @@ from pathlib import Path
 from jumar.evolve.history import Batch
 from jumar.evolve.pool import MATRIX_FILE, Pool
 from jumar.evolve.scores import batch_arms
-from jumar.folders import write_atomically
 
 FORMAT = 1
 
@@ -32,8 +31,9 @@ def write_batch(run_folder: Path, batch: Batch, pool: Pool, sources: Mapping[str
     if batch.measured:
         arms = {n: {"correct": sum(arm.values()), "total": len(arm)} for n, arm in batch_arms(batch).items()}
         files["scores.json"] = _json(**arms, tasks=list(pool.statements), marks=batch.measured.marks)
-    for name, text in files.items():
-        write_atomically(run_folder / pool.folder / name, text)
+    (run_folder / pool.folder / "candidates").mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():  # the batch is still open, so after a kill they are written again
+        (run_folder / pool.folder / name).write_bytes(text.encode())
 
 
 def _json(**fields: object) -> str:

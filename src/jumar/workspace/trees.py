@@ -1,8 +1,10 @@
 """Trees in Jumar's own git objects, which nothing done to the user's repository can take away."""
 
+import hashlib
 import os
 import shutil
 import tempfile
+import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -14,7 +16,7 @@ from pathspec import GitIgnoreSpec
 
 from jumar.folders import write_atomically
 from jumar.store.locks import locked
-from jumar.workspace.git import Git, nul_separated
+from jumar.workspace.git import Git
 
 FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "040000"
 
@@ -54,7 +56,7 @@ class Trees:
 
     @property
     def empty(self) -> str:
-        return self.git.line("mktree")
+        return self._written("tree", b"")
 
     def in_use(self) -> AbstractContextManager[None]:
         """Keeps `jumar gc` away from trees that no run has kept yet."""
@@ -151,7 +153,7 @@ class Trees:
         return changes
 
     def _edited(self, tree: str | None, edits: Edits) -> str | None:
-        listing = self._listing(tree) if tree else {}
+        listing = self._listing(tree) if tree and tree != self.empty else {}
         below: defaultdict[str, dict[str, bytes | Entry | None]] = defaultdict(dict)
         for path, edit in edits.items():
             name, _, rest = path.partition("/")
@@ -167,13 +169,19 @@ class Trees:
                 listing[name] = Entry(FOLDER, edited)
             elif folder:
                 del listing[name]
-        kinds = {FOLDER: "tree", SUBMODULE: "commit"}
-        rows = (f"{e.mode} {kinds.get(e.mode, 'blob')} {e.id}\t{name}" for name, e in listing.items())
-        return self.git.line("mktree", "-z", stdin=nul_separated(rows)) if listing else None
+        return self._written("tree", _tree_object(listing)) if listing else None
 
     def _stored(self, content: bytes, replaced: Entry | None) -> Entry:
         mode = replaced.mode if replaced and replaced.is_file else FILE
-        return Entry(mode, self.git.line("hash-object", "-w", "--stdin", stdin=content))
+        return Entry(mode, self._written("blob", content))
+
+    def _written(self, kind: str, content: bytes) -> str:
+        """Store a loose object as git does, which would take a process for each."""
+        whole = f"{kind} {len(content)}\0".encode() + content
+        name = hashlib.new(self.object_format, whole).hexdigest()
+        if not (path := self.objects / name[:2] / name[2:]).exists():
+            write_atomically(path, zlib.compress(whole, 1), durable=False)
+        return name
 
     def _create(self) -> None:
         with locked(self.folder.with_suffix(".lock")):
@@ -185,3 +193,12 @@ class Trees:
                 draft.rename(self.folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
+
+
+def _tree_object(listing: Mapping[str, Entry]) -> bytes:
+    """Git sorts a folder as if its name ended in a slash."""
+    names = sorted(listing, key=lambda name: os.fsencode(name + "/" * (listing[name].mode == FOLDER)))
+    return b"".join(
+        os.fsencode(f"{listing[name].mode.lstrip('0')} {name}\0") + bytes.fromhex(listing[name].id)
+        for name in names
+    )
