@@ -6,6 +6,7 @@ import importlib
 import json
 import signal
 import sys
+import traceback
 from pathlib import Path
 
 import click
@@ -24,6 +25,7 @@ COMMANDS = {
     "sketch": "sketch:sketch",
     "evolve": "evolve:evolve",
     "study": "study:study",
+    "stats": "stats:stats",
     "status": "history:status",
     "log": "history:log",
     "diff": "history:diff",
@@ -102,6 +104,9 @@ def main() -> None:
                 Abstention("disk-full", f"The disk is full ({error}). Free some space, then `jumar resume`.")
             )
         _fail(Abstention("system-error", str(error)))
+    except Exception as error:  # Python would exit with 1, which here says "rejected"
+        click.echo(printable(redact(traceback.format_exc())), err=True)
+        _fail(Abstention("internal-error", f"This is a bug in Jumar, and no verdict: {error!r}"))
 
 
 def _fail(error: JumarError, *, shown: bool = False) -> None:

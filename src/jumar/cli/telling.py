@@ -35,6 +35,10 @@ def told(method: str) -> list[type[Event]]:
         from jumar.cli.sketch import telling
 
         return [RunStarted, *telling.TOLD, Raised, Decided, Result]
+    if _is_study(method):
+        from jumar.cli.study.telling import TOLD as STUDIED
+
+        return [RunStarted, *STUDIED, Result]
     return [RunStarted, AgentCalled, Step, Evidence, Refuted, Raised, Decided, Result]
 
 
@@ -51,6 +55,10 @@ def describe(event: Event) -> Text | None:
         from jumar.cli.sketch import telling
 
         return telling.describe(event)
+    if event.type.startswith("study."):
+        from jumar.cli.study import telling as study
+
+        return study.describe(event)
     match event:
         case RunStarted():
             return plain(event.goal.strip().partition("\n")[0], "bold")
@@ -81,6 +89,10 @@ def summary(project: "Project", run: Run, result: Result) -> list[Text]:
         from jumar.cli.sketch import telling
 
         return telling.summary(result)
+    if _is_study(run.started.method):
+        from jumar.cli.study import telling as study
+
+        return study.summary(result)
     details = result.details
     changes = details.get("suite_changes", {})
     short = run.started.method == "run" and result.reason.code == "budget-spent"
@@ -106,7 +118,7 @@ def summary(project: "Project", run: Run, result: Result) -> list[Text]:
 
 def applied(change: "Applied") -> list[str]:
     if not change.paths:
-        return ["The change is there already; nothing was written."]
+        return ["The change was made already; nothing was written."]
     where = f"branch {change.branch}" if change.branch else "the work tree"
     committed = f", as commit {change.commit[:10]}" if change.commit else ", uncommitted"
     lines = [f"Wrote {count(len(change.paths), 'file')} to {where}{committed}: {some(change.paths, 5)}."]
@@ -115,6 +127,10 @@ def applied(change: "Applied") -> list[str]:
             "With your other changes this is not the tree that was certified. `jumar verify` judges it."
         )
     return lines
+
+
+def _is_study(method: str) -> bool:
+    return method.startswith("study") and method != "study-trajectory"
 
 
 def _row(label: str, *parts: Text) -> Text:
@@ -144,7 +160,7 @@ def _step(step: "Step") -> Text:
 
 
 def _files(project: "Project", start: str | None, tree: str | None) -> Iterator[str]:
-    if not (start and tree and project.trees.has(tree)):
+    if not (start and tree and project.trees.has(start) and project.trees.has(tree)):
         return
     counts = project.trees.line_counts(start, tree)
     for path, (added, removed) in list(counts.items())[:_MOST_FILES]:
@@ -172,6 +188,6 @@ def _next(project: "Project", run: Run, result: Result) -> Iterator[str]:
         yield f"jumar log {run.id} --output"
         if result.details.get("partial"):
             yield f"jumar apply {run.id} --partial"
-    elif changed and not project.store.runs.journal(run.id).last(Applied):
+    elif changed and not project.store.runs.journal(run.id).last(Applied, subject=result.tree):
         yield f"jumar diff {run.id}"
         yield f"jumar apply {run.id}"

@@ -34,6 +34,12 @@ class RunStarted(Event):
         return plan
 
 
+class PartStarted(RunStarted):
+    """A run within another, such as a study's trajectory. It is found by its id, and never listed."""
+
+    type = "run.part-started"
+
+
 class Result(Event):
     """How a run ended. An escalated or abstained run can be resumed, and then ends again."""
 
@@ -161,7 +167,7 @@ class Runs:
             "SELECT DISTINCT run FROM events WHERE run != '' AND run >= ?1 AND run < ?1 || '~' LIMIT 2",
             [prefix],
         )
-        starts = self.ledger.entries(RunStarted, run=matches[0][0]) if len(matches) == 1 else []
+        starts = self.ledger.entries(RunStarted, PartStarted, run=matches[0][0]) if len(matches) == 1 else []
         if not starts:
             problem = "Several runs begin" if len(matches) > 1 else "No run begins"
             raise UsageError("no-run", f"{problem} with {prefix!r}. `jumar status` lists the runs.")

@@ -10,14 +10,14 @@ from jumar.admission.gate import Gate
 from jumar.agents.calls import AgentCalled, call_agent, subject_of, total_usage
 from jumar.agents.protocol import Agent, Escalate, Keep, Request
 from jumar.config import EnvironmentSettings, RunSettings, SuiteSettings
-from jumar.errors import Abstention, Halt, UsageError
+from jumar.errors import Abstention, Halt
 from jumar.evolve.domains.hiding import places_of_gold
 from jumar.repair.briefing import Briefing
 from jumar.repair.loop import Repair, Rollback
 from jumar.repair.plan import Plan as RepairPlan
 from jumar.repair.steps import Step
 from jumar.sandbox import choose_sandbox
-from jumar.store.runs import Journal, RunStarted
+from jumar.store.runs import Journal, PartStarted
 from jumar.study.lab import Lab
 from jumar.study.plan import TRAJECTORY, Began, Condition, Paid
 from jumar.study.tasks import SOLUTION, Task
@@ -106,7 +106,7 @@ class Bench:
         opened: AbstractContextManager[Journal] = (
             runs.resume(began.run)
             if began
-            else runs.start(RunStarted(method=TRAJECTORY, goal=plan.goal, plan=stored))
+            else runs.start(PartStarted(method=TRAJECTORY, goal=plan.goal, plan=stored))
         )
         with opened as journal:
             if not began:
@@ -164,8 +164,4 @@ def open_bench(lab: Lab, tasks: Sequence[Task]) -> Iterator[Bench]:
         Workspaces(lab.project.trees, None, sandbox, reach, hidden) as workspaces,
         open_tester(sandbox, hidden, lab.plan.scheduler) as tester,
     ):
-        for task in tasks:
-            if task.canonical_solution and (flaw := tester.flaw(task, task.prompt + task.canonical_solution)):
-                problem = f"the canonical solution of {task.task_id} fails its hidden tests ({flaw})"
-                raise UsageError("bad-tasks", f"{lab.plan.tasks}: {problem}, so they cannot give the truth.")
         yield Bench(lab, tasks, workspaces, tester)

@@ -70,6 +70,8 @@ def compare(
         for group in (name for name in groups if name != against and groups[name]):
             pairs = zip(groups[group], groups[against], strict=True)
             clusters = _clusters((cluster, ours - theirs) for (cluster, ours), (_, theirs) in pairs)
+            if len(clusters) < 2:
+                continue
             gap, p = _interval(clusters), sign_flip([value for value, _ in clusters])
             found.append(Comparison(measure, group, against, gap.estimate, gap.low, gap.high, p))
     return [replace(each, p_holm=p) for each, p in zip(found, holm([c.p for c in found]), strict=True)]

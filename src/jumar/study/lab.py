@@ -35,8 +35,10 @@ class Lab:
             row, usage = units[unit]()
             with recording:
                 spent = sum((event.usage for event in known.values()), usage)
-                tally = {"done": len(known) + 1, "units": len(units), "spent": spent}
-                event = Measured(unit=unit, values=row.model_dump(mode="json"), usage=usage, **tally)
+                values, done = row.model_dump(mode="json"), len(known) + 1
+                event = Measured(
+                    unit=unit, values=values, usage=usage, done=done, units=len(units), spent=spent
+                )
                 known[unit] = self.journal.record(event)
 
         run_all(job, [unit for unit in units if unit not in known], self.plan.jobs)

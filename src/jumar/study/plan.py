@@ -82,3 +82,17 @@ class Paid(Event):
     @property
     def subject(self) -> str:
         return self.question
+
+
+class Prompted(Event):
+    """A projection asked its own model."""
+
+    type = "study.prompted"
+
+    arm: str
+    query: str
+    usage: Usage
+
+    @property
+    def subject(self) -> str:
+        return f"{self.arm} {self.query}"

@@ -7,19 +7,22 @@ from typing import Any
 from jumar.agents import name_agent
 from jumar.config import AgentSettings
 from jumar.errors import Halt, UsageError
+from jumar.models import open_model
 from jumar.project import Project
+from jumar.sandbox import choose_sandbox
 from jumar.store.runs import Journal, Result, Run, RunStarted, Watcher, unwatched
-from jumar.study import evidence, revisions
+from jumar.study import evidence, revisions, verifiers
 from jumar.study.bench import open_bench
 from jumar.study.estimates import Findings
 from jumar.study.lab import Lab
-from jumar.study.plan import TRAJECTORY, Measured, Plan
+from jumar.study.plan import TRAJECTORY, Kind, Measured, Plan
 from jumar.study.tasks import digest, read_tasks
+from jumar.study.tester import require_passable
 from jumar.text import count, redact
 from jumar.usage import Usage
 from jumar.verdict import Reason, Verdict
 
-_ON_TASKS = {"revisions": revisions.study, "evidence": evidence.study}
+_ON_TASKS = {"revisions": revisions.study, "evidence": evidence.study, "verifiers": verifiers.study}
 
 
 def start(project: Project, plan: Plan, watch: Watcher = unwatched) -> Result:
@@ -27,7 +30,13 @@ def start(project: Project, plan: Plan, watch: Watcher = unwatched) -> Result:
         agent = name_agent(project.agent_settings(plan.agent), project.config.agents)
         project.agent(agent)  # an agent that cannot be opened must not leave a run
         plan = plan.model_copy(update={"agent": agent})
+    for judge in plan.judges:
+        open_model(judge, None)
     plan = plan.model_copy(update={"digest": _digest(project, plan)})
+    if plan.kind == "revisions":
+        require_passable(
+            read_tasks(plan.tasks, plan.limit), plan.tasks, choose_sandbox(project.config.sandbox)
+        )
     goal = f"Study of {plan.kind}: {plan.sketch or plan.tasks.name}"
     started = RunStarted(method=f"study-{plan.kind}", goal=goal, plan=plan.model_dump(mode="json"))
     with project.store.runs.start(started, watch) as journal:
@@ -50,29 +59,43 @@ def resume(project: Project, run: Run, agent: AgentSettings, watch: Watcher = un
         return _carry_out(project, plan.model_copy(update={"agent": settings}), journal)
 
 
+def finished(project: Project, prefix: str | None, kind: Kind | None = None) -> tuple[Run, Result]:
+    """The finished study whose id begins so, by default the latest."""
+    for run in project.runs(-1) if project.store.folder.exists() else []:
+        named = run.id.startswith(prefix or "") and run.started.method.startswith(f"study-{kind or ''}")
+        if named and run.result and run.result.final:
+            return run, run.result
+    which = (f" of {kind}" if kind else "") + (f" whose id begins with {prefix!r}" if prefix else "")
+    raise UsageError("no-run", f"There is no finished study{which} here. `jumar study revisions` starts one.")
+
+
 def building_on(project: Project, source: str | None) -> dict[str, Any]:
-    """The fields of a plan that uses the states of a finished study of revisions, by default the latest."""
-    runs = project.store.runs.newest(-1, method="study-revisions") if project.store.folder.exists() else []
-    for run in runs:
-        if run.id.startswith(source or "") and run.result and run.result.final:
-            plan = Plan.model_validate(run.started.revealed_plan())
-            _require_unchanged(project, plan, run.id)
-            return {"source": run.id, "tasks": plan.tasks, "limit": plan.limit}
-    which = f"No finished study of revisions begins with {source!r}" if source else "No study has states yet"
-    raise UsageError("no-run", f"{which}. `jumar study revisions` makes them.")
+    """The fields of a plan that uses the states of a study of revisions."""
+    run, _ = finished(project, source, "revisions")
+    plan = Plan.model_validate(run.started.revealed_plan())
+    _require_unchanged(project, plan, run.id)
+    return {"source": run.id, "tasks": plan.tasks, "limit": plan.limit}
 
 
 def _require_unchanged(project: Project, plan: Plan, run: str) -> None:
     if _digest(project, plan) != plan.digest:
         problem = f"The inputs of study {run}, such as {plan.tasks}, have changed."
-        raise UsageError("study-changed", f"{problem} Put them back, or start a new study.")
+        raise UsageError("tasks-changed", f"{problem} Put them back, or start a new study.")
 
 
 def _digest(project: Project, plan: Plan) -> str:
+    if plan.kind == "sketch":
+        from jumar.study.sketches import Inputs
+
+        return Inputs.read(project, plan).digest
     return digest(read_tasks(plan.tasks, plan.limit))
 
 
 def _findings(lab: Lab) -> Findings:
+    if lab.plan.kind == "sketch":
+        from jumar.study import sketches
+
+        return sketches.study(lab)
     with open_bench(lab, read_tasks(lab.plan.tasks, lab.plan.limit)) as bench:
         return _ON_TASKS[lab.plan.kind](bench)
 

@@ -16,11 +16,21 @@ from jumar.evolve.domains.records import read_records
 SOLUTION = "solution.py"
 
 
-def _python(source: str) -> str:
+def is_python(source: str) -> bool:
+    return _syntax_error(source) is None
+
+
+def _syntax_error(source: str) -> Exception | None:
     try:
         ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise ValueError(f"is not Python ({error})") from None
+        return error
+    return None
+
+
+def _python(source: str) -> str:
+    if error := _syntax_error(source):
+        raise ValueError(f"is not Python ({error})")
     return source
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from jumar.admission.results import CheckResult, Outcome, Report
 from jumar.cluster import Ask, open_cluster
 from jumar.config import CheckSettings
+from jumar.errors import UsageError
 from jumar.guest import Function, Guest, Limits, open_guest
 from jumar.sandbox import choose_sandbox
 from jumar.sandbox.protocol import Sandbox
@@ -66,6 +67,15 @@ def open_tester(sandbox: Sandbox, hidden: Sequence[Path], scheduler: str | None 
         else:
             # Two guests: a process whose words reach an agent has never held a hidden test.
             yield Tester(*(partial(_probe, stack.enter_context(_guest(sandbox, hidden))) for _ in range(2)))
+
+
+def require_passable(tasks: Sequence[Task], path: Path, sandbox: Sandbox) -> None:
+    """Hidden tests that the canonical solution fails would count every program as wrong."""
+    with open_tester(sandbox, ()) as tester:
+        for task in tasks:
+            if task.canonical_solution and (flaw := tester.flaw(task, task.prompt + task.canonical_solution)):
+                problem = f"the canonical solution of {task.task_id} fails its hidden tests ({flaw})"
+                raise UsageError("bad-tasks", f"{path}: {problem}. Mend the task, or leave it out.")
 
 
 def probe_on_worker(case: Any, ask: Ask) -> Failures:

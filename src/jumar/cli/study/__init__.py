@@ -7,13 +7,15 @@ import click
 
 from jumar.cli.options import COUNT, Callback, agent_options, json_option, open_project
 from jumar.cli.screen import progress
-from jumar.config import AgentSettings
+from jumar.config import AgentSettings, ModelSettings
+from jumar.folders import write_atomically
 from jumar.store.runs import Run
 
 if TYPE_CHECKING:
     from jumar.project import Project
 
 FILE = click.Path(dir_okay=False, exists=True, resolve_path=True, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 seeds_option = click.option(
     "--seeds", type=click.IntRange(1, 1000), default=1, metavar="N", help="Repeat all of it N times (1)."
@@ -72,6 +74,56 @@ def revisions(as_json: bool, **fields: Any) -> None:
 def evidence(as_json: bool, **fields: Any) -> None:
     """Give the same right and wrong states each kind of evidence."""
     _start(as_json, kind="evidence", **fields)
+
+
+@study.command()
+@source_option
+@click.option(
+    "--judge", "judges", multiple=True, metavar="MODEL", help="Judges programs, and writes tests. Repeatable."
+)
+@click.option("--base-url", metavar="URL", help="The judges' OpenAI-compatible endpoint.")
+@click.option("--key-env", metavar="NAME", help="The variable that holds the judges' key.")
+@scheduler_option
+@study_options
+def verifiers(
+    judges: tuple[str, ...], base_url: str | None, key_env: str | None, as_json: bool, **fields: Any
+) -> None:
+    """Compare model judges and test suites by the wrong programs that they accept."""
+    models = [ModelSettings(model=name, base_url=base_url, key_env=key_env) for name in dict.fromkeys(judges)]
+    _start(as_json, kind="verifiers", judges=models, **fields)
+
+
+@study.command()
+@click.argument("name")
+@click.option("--cases", "tasks", type=FILE, required=True, help="The cases to reveal, with their rules.")
+@click.option("--withheld", type=FILE, required=True, help="The cases that run only at the end.")
+@click.option("--spec", "specification", type=FILE, help="For spec-first (the sketch and every case's rule).")
+@agent_options
+@seeds_option
+@study_options
+def sketch(name: str, as_json: bool, **fields: Any) -> None:
+    """Compare the sketch method with its two controls and with spec-first."""
+    _start(as_json, kind="sketch", sketch=name.removeprefix("sketches/").rstrip("/"), **fields)
+
+
+@study.command()
+@click.argument("run", required=False)
+@click.option("--csv", type=NEW_FILE, help="Write the figures as CSV.")
+@click.option("--plot", type=NEW_FILE, help="Draw them, as .png, .svg or .pdf.")
+@json_option
+def report(run: str | None, csv: Path | None, plot: Path | None, as_json: bool) -> None:
+    """Show a finished study again, by default the latest."""
+    from jumar.cli.study import telling
+    from jumar.study import export, runs
+    from jumar.study.estimates import Figure
+
+    _, result = runs.finished(open_project(), run)
+    figures = [Figure(**each) for each in result.details["figures"]]
+    if plot:
+        write_atomically(plot, export.as_plot(figures, plot))
+    if csv:
+        write_atomically(csv, export.as_csv(figures))
+    telling.finish(result, as_json)
 
 
 def resume_study(project: "Project", run: Run, agent: AgentSettings, as_json: bool) -> NoReturn:

@@ -1,6 +1,8 @@
 """How a study is told: its progress and cost as it goes, and its tables at the end."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any, NoReturn
 
 import click
@@ -60,14 +62,24 @@ def summary(result: Result) -> list[Text]:
 def tables(result: Result) -> Iterator[RenderableType]:
     figures: Sequence[Fields] = result.details.get("figures", [])
     for revision in dict.fromkeys(each["revision"] for each in figures):
-        cells = {(f["measure"], f["group"]): _cell(f) for f in figures if f["revision"] == revision}
-        measures, groups = (dict.fromkeys(names) for names in zip(*cells, strict=True))
-        rows = ([m.replace("_", " "), *(cells.get((m, group), "") for group in groups)] for m in measures)
-        yield from ("", table([f"revision {revision}" if revision else "", *groups], rows))
+        own = [each for each in figures if each["revision"] == revision]
+        yield from _tables_of(f"revision {revision}" if revision else "", own)
     if comparisons := result.details.get("comparisons"):
-        yield from ("", table(["", "", "difference", "p", "p (Holm)"], map(_compared, comparisons)))
+        headings = [f"against {comparisons[0]['against']}", "", "difference", "p", "p (Holm)"]
+        yield from ("", table(headings, map(_compared, comparisons)))
     if figures:
         yield plain("In brackets: 95% intervals.", "dim")
+
+
+def _tables_of(title: str, figures: Sequence[Fields]) -> Iterator[RenderableType]:
+    """Groups that have the same measures share a table."""
+    cells: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for each in figures:
+        cells[each["group"]][each["measure"].replace("_", " ")] = _cell(each)
+    for measures, alike in groupby(cells, lambda group: list(cells[group])):
+        groups = list(alike)
+        rows = ([measure, *(cells[group][measure] for group in groups)] for measure in measures)
+        yield from ("", table([title, *groups], rows))
 
 
 def _cell(figure: Fields) -> str:
@@ -83,7 +95,7 @@ def _cell(figure: Fields) -> str:
 def _compared(each: Fields) -> list[str]:
     return [
         each["measure"].replace("_", " "),
-        f"{each['group']} less {each['against']}",
+        each["group"],
         f"{each['difference']:+.2f} [{each['low']:+.2f}, {each['high']:+.2f}]",
         f"{each['p']:.3f}",
         f"{each['p_holm']:.3f}",

@@ -1,0 +1,78 @@
+"""What is counted of one arm of the sketch experiment."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from jumar.agents.calls import AgentCalled, total_usage
+from jumar.sketch import Case, Sketch
+from jumar.sketch.events import Attempt, Consulted
+from jumar.sketch.gate import Runner
+from jumar.store.ledger import Event
+from jumar.store.runs import Journal
+from jumar.study.tasks import is_python
+from jumar.usage import Usage
+
+_DECISIONS = (ast.If, ast.IfExp, ast.For, ast.While, ast.BoolOp)
+
+E = TypeVar("E", bound=Event)
+
+
+@dataclass(frozen=True)
+class Round:
+    """The calls for one generation, of which all but the first are extra repairs."""
+
+    journal: Journal
+    first_revision: int
+    case: str | None  # the one that it is about
+    guards: bool = True  # whether its other cases were passed before, so that failing one is a regression
+
+    @property
+    def regressions(self) -> int:
+        first = (each for each in self.journal.read(Attempt) if each.revision == self.first_revision)
+        return sum(case != self.case for attempt in first for case in attempt.failed) if self.guards else 0
+
+
+@dataclass(frozen=True)
+class Ended:
+    sketch: Sketch
+    rounds: Sequence[Round]
+    runtime: Usage
+
+    def read(self, kind: type[E]) -> list[E]:
+        journals = {each.journal.run: each.journal for each in self.rounds}
+        return [event for journal in journals.values() for event in journal.read(kind)]
+
+    @property
+    def usage(self) -> dict[str, Usage]:
+        reviews = sum((each.usage for each in self.read(Consulted)), Usage())
+        return {
+            "developer": total_usage(self.read(AgentCalled)),
+            "reviewer": reviews,
+            "runtime": self.runtime,
+        }
+
+
+def measures(arm: Ended, runner: Runner, visible: Sequence[Case], withheld: Sequence[Case]) -> dict[str, int]:
+    sketch, calls = arm.sketch, arm.read(AgentCalled)
+    passed = [outcome.passed for outcome in runner.run(sketch, [*visible, *withheld])]
+    code = sketch.texts(sketch.projection)
+    changes = (sketch.trees.line_counts(call.given, call.tree) for call in calls)
+    return {
+        "visible_passes": sum(passed[: len(visible)]),
+        "withheld_passes": sum(passed[len(visible) :]),
+        "calls": len(calls),
+        **{f"{role}_tokens": usage.tokens for role, usage in arm.usage.items()},
+        "extra_repairs": len(calls) - len(arm.rounds),
+        "regressions": sum(each.regressions for each in arm.rounds),
+        "churn": sum(sum(lines) for change in changes for lines in change.values()),
+        "lines": sum(bool(line.strip()) for text in code.values() for line in text.splitlines()),
+        "decision_nodes": sum(isinstance(node, _DECISIONS) for node in _nodes(code)),
+    }
+
+
+def _nodes(code: dict[str, str]) -> Iterator[ast.AST]:
+    for path, text in code.items():
+        if path.endswith(".py") and is_python(text):
+            yield from ast.walk(ast.parse(text))

@@ -1,0 +1,200 @@
+"""The studies from end to end, with scripted agents and models. They say nothing about real ones."""
+
+import csv
+import json
+import sys
+
+import pytest
+
+from jumar.config import AgentSettings
+from jumar.errors import Abstention, UsageError
+from jumar.project import Project
+from jumar.sandbox import choose_sandbox
+from jumar.study import export, runs
+from jumar.study.estimates import Figure
+from jumar.study.plan import Plan
+from support import sketches
+from support.model_server import QUOTA_SPENT, ModelServer
+from support.quick import answering, script
+from support.repos import jumar
+from support.studies import BREAK, BREAK_UNSEEN, FIX, SECRET, returning, task, task_file
+
+
+@pytest.fixture
+def project(tmp_path):
+    with Project.open(tmp_path) as project:
+        yield project
+
+
+def revise(project, *moves, tasks=(), **fields):
+    fields = {"agent": AgentSettings(command=script(*moves)), "revisions": len(moves)} | fields
+    return runs.start(project, Plan(kind="revisions", tasks=task_file(project.root, *tasks), **fields))
+
+
+def curves(result, measure):
+    return {name: arm[measure] for name, arm in result.details["arms"].items()}
+
+
+def estimates(result, measure):
+    return {f["group"]: f["estimate"] for f in result.details["figures"] if f["measure"] == measure}
+
+
+def test_the_guard_keeps_what_a_plain_loop_loses(tmp_path):
+    never = task("stuck", test="def check(f):\n    assert f(2) == 5\n", canonical_solution=None)
+    tasks = task_file(tmp_path, task(), never)
+    ran = jumar(
+        "study", "revisions", "--tasks", tasks, "--agent-command", script(FIX, BREAK), "--json", cwd=tmp_path
+    )
+    arms = ran.json["arms"]
+    assert (ran.code, arms["unguarded"]["correct"], arms["unguarded"]["lost"]) == (
+        0,
+        [0.5, 0, 0],
+        [0, 0.5, 0.5],
+    )
+    assert (
+        arms["guarded"]["correct"]
+        == arms["strict"]["correct"]
+        == arms["unguarded"]["ever_correct"]
+        == [0.5] * 3
+    )
+    assert arms["unguarded"]["destroyed_visibly"] == [None, 1, None]
+    assert ran.json["usage"]["calls"] == 8  # the arms part only at the third revision
+
+    shown = jumar("study", "report", "--csv", "figures.csv", cwd=tmp_path).out
+    assert "ever correct" in shown
+    assert "p (Holm)" in shown
+    first = next(csv.DictReader((tmp_path / "figures.csv").read_text().splitlines()))
+    assert (first["group"], first["measure"], first["estimate"]) == ("unguarded", "correct", "0.5")
+    assert [run["method"] for run in jumar("status", "--json", cwd=tmp_path).json["runs"]] == [
+        "study-revisions"
+    ]
+
+
+def test_a_loss_that_the_gate_cannot_see_is_told_apart(project):
+    result = revise(project, FIX, BREAK_UNSEEN)
+    assert curves(result, "destroyed")["guarded"] == [None, 1]
+    assert curves(result, "destroyed_visibly")["guarded"] == [None, 0]
+
+
+def test_only_the_strict_guard_costs_a_repair_that_goes_by_way_of_a_worse_state(project):
+    result = revise(project, returning("x + 1"), f"if grep -q 'x + 1' solution.py; then {FIX}; fi")
+    assert curves(result, "correct") == {"unguarded": [0, 1], "guarded": [0, 1], "strict": [0, 0]}
+
+
+def test_questions_and_edits_of_the_suite_wait_for_nobody(project):
+    result = revise(
+        project, answering('{"action": "escalate"}'), f"{FIX}; echo 'import sys; sys.exit()' > conftest.py"
+    )
+    assert curves(result, "correct")["guarded"] == [0, 1]
+    assert project.inbox() == []
+
+
+def test_the_truth_is_out_of_the_agents_reach(project):
+    if not choose_sandbox().confines:
+        pytest.skip("no sandbox here can hide a file")
+    look = f"cat - {project.root}/tasks.jsonl *; git cat-file --batch-all-objects --batch | tr -d '\\0'"
+    revise(project, f"{look}; {FIX}", revisions=1, seeds=2, jobs=1)
+    seen = [path.read_text() for path in project.store.runs.folder.glob("*/calls/1/transcript.txt")]
+    assert len(seen) == 2
+    assert all("Twice x" in text and SECRET not in text and "x + x" not in text for text in seen)
+
+
+def test_a_spent_quota_stops_a_study_and_resume_pays_for_nothing_twice(project):
+    replies = iter(["```python\ndef double(x):\n    return x + x\n```", QUOTA_SPENT, '{"action": "keep"}'])
+    with ModelServer(lambda call: next(replies)) as server:
+        agent = AgentSettings(**server.settings().model_dump())
+        assert revise(project, agent=agent, revisions=2).reason.code == "quota-spent"
+        with pytest.raises(UsageError, match="one agent"):
+            runs.resume(project, project.find_run(), AgentSettings(command="true"))
+        task_file(project.root, task("other"))
+        with pytest.raises(UsageError, match="have changed"):
+            runs.resume(project, project.find_run(), AgentSettings())
+        task_file(project.root)
+        ran = jumar("resume", "--json", cwd=project.root)
+    assert (ran.code, ran.json["arms"]["strict"]["correct"], len(server.calls)) == (0, [1, 1], 3)
+
+
+def test_an_agent_that_never_works_is_no_result(project):
+    assert revise(project, "exit 1").reason.code == "agent-failed"
+
+
+def test_hidden_tests_that_nothing_can_pass_are_refused_before_a_run(project):
+    with pytest.raises(UsageError, match="canonical solution of Tiny/double"):
+        revise(project, FIX, tasks=[task(test="import no_such_module")])
+    assert not project.store.folder.exists()
+
+
+def test_evidence_and_verifiers_use_the_states_of_a_study(project):
+    revise(project, FIX, BREAK, BREAK_UNSEEN)
+    source = runs.building_on(project, None)
+    gullible = AgentSettings(command=f"case $(cat) in *'side is 0'*) {BREAK};; *'side is -1'*) {FIX};; esac")
+    result = runs.start(project, Plan(kind="evidence", agent=gullible, **source))
+    assert estimates(result, "destroyed") == {"trace": 0, "verdict": 0, "stale": 1, "none": 0}
+    assert estimates(result, "destroyed_guarded")["stale"] == 0
+    assert estimates(result, "repaired") == {"trace": 1, "verdict": 0, "stale": 0, "none": 0}
+
+    def model(call):
+        if "assert" in call.prompt:
+            return "```python\ndef double(x): return 2 * x\nassert double(3) == 6\nassert double(0) == 0\n```"
+        return json.dumps({"confidence": 90 if "x * x" in call.prompt or "return 0" in call.prompt else 10})
+
+    with ModelServer(model) as server:
+        result = runs.start(project, Plan(kind="verifiers", judges=[server.settings()], **source))
+    assert (result.details["programs"], result.details["coverage"]) == (4, 0.5)
+    assert list(estimates(result, "wrong_accepted").values()) == pytest.approx([1 / 3, 2 / 3, 1 / 3])
+    assert list(estimates(result, "both_accept").values()) == pytest.approx([1 / 3, 1 / 6, 1 / 3])
+    assert not any(SECRET in call.prompt for call in server.calls)
+
+
+def test_the_four_arms_of_a_sketch(project):
+    """The Developer follows the sketch and learns nothing from examples, and never hears of the cap."""
+    root = project.root
+    (root / "sketches/fees").mkdir(parents=True)
+    (root / sketches.TEXT).write_text(sketches.SKETCH)
+    (root / "sketches/fees/sketch.toml").write_text(f"{sketches.SETTINGS}max_repairs = 1\n")
+    (root / "rates.py").write_text("RATE = 0.02\n")
+    rule = sketches.RULES["member"][0]
+    cases = sketches.case_file(root / "cases.jsonl", sketches.PLAIN, sketches.MEMBER | {"rule": rule})
+    unseen = sketches.MEMBER | {"id": "member-2", "input": {"amount": 7, "member": True}}
+    withheld = sketches.case_file(root / "withheld.jsonl", unseen, sketches.CAP)
+    knows, plain = (sketches.scripted({"fees.py": sketches.code(*rules)}) for rules in (["member"], []))
+    learn = f"grep -q 'approved a new rule' && echo '- {rule}' >> {sketches.TEXT}"
+    developer = AgentSettings(
+        command=f"{learn}; if grep -q Members {sketches.TEXT}; then {knows}; else {plain}; fi"
+    )
+
+    plan = Plan(kind="sketch", sketch="fees", tasks=cases, withheld=withheld, agent=developer)
+    result = runs.start(project, plan)
+    assert result.details["orders"][0]["counterexamples"] == ["member-1"]
+    arms = ["method", "replay-all", "sketch-rebuild", "spec-first"]
+    expected = {
+        "visible_passes": [2, 1, 2, 2],
+        "withheld_passes": [1, 0, 1, 1],
+        "calls": [2, 3, 2, 1],
+        "extra_repairs": [0, 1, 0, 0],
+        "churn": [8, 10, 12, 7],
+        "lines": [5, 3, 5, 5],
+        "decision_nodes": [1, 0, 1, 1],
+    }
+    assert {name: [estimates(result, name)[arm] for arm in arms] for name in expected} == expected
+    assert not (root / "fees.py").exists()
+
+
+FIGURES = [Figure("=cmd()", "correct", 1, 1, 2, 0.5, 0.1, 0.9), Figure("$a^^$", "calls", None, 3, 1, 3)]
+
+
+def test_a_name_is_no_formula():
+    assert export.as_csv(FIGURES).splitlines()[1].startswith("'=cmd()")
+
+
+def test_a_plot_has_a_panel_for_each_measure(tmp_path):
+    pytest.importorskip("matplotlib")
+    assert export.as_plot(FIGURES, tmp_path / "plot.svg").count(b'<g id="axes_') == 2
+
+
+def test_only_plots_need_the_extra(project, monkeypatch):
+    for name in ("matplotlib.figure", "numpy", "scipy"):
+        monkeypatch.setitem(sys.modules, name, None)
+    assert revise(project, FIX).reason.code == "measured"
+    with pytest.raises(Abstention, match=r"jumar\[study\]"):
+        export.as_plot(FIGURES, project.root / "plot.png")

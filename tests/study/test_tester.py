@@ -1,0 +1,80 @@
+"""Task files, and solutions tried against their tests in a real guest."""
+
+import pytest
+
+from jumar.errors import UsageError
+from jumar.sandbox import choose_sandbox
+from jumar.study import tester as module
+from jumar.study.tasks import Task, read_tasks
+from support.studies import task, task_file
+
+DOUBLE = Task(**task())
+
+
+@pytest.fixture
+def tester(monkeypatch):
+    monkeypatch.setattr(module, "CPU_SECONDS", 0.2)
+    with module.open_tester(choose_sandbox(), ()) as tester:
+        yield tester
+
+
+def test_each_assertion_is_a_test_that_says_what_it_got(tester):
+    assert tester.visible(DOUBLE, DOUBLE.start) == {
+        "loading": None,
+        "line 2": None,
+        "line 3": "assert f(2) == 4\nAssertionError: the left side is 0",
+    }
+
+
+def test_no_way_of_dodging_the_tests_is_right(tester):
+    dodges = [
+        "",
+        "def double(x:",
+        "raise SystemExit(0)",
+        "import os\ndef double(x): os._exit(0)",
+        "def double(x):\n    while True:\n        try: x += 1\n        except Exception: pass",
+        "def double(x): return 0\ndef check(f): pass",
+    ]
+    assert [each for each in dodges if not tester.flaw(DOUBLE, each)] == []
+    assert [each for each in dodges if not any(tester.visible(DOUBLE, each).values())] == []
+    assert tester.flaw(DOUBLE, "def double(x): return x + x") is None
+
+
+def test_a_check_that_the_tests_never_call_is_called(tester):
+    uncalled = Task(**task(test="def check(f):\n    assert f(1) == 2\n"))
+    assert tester.flaw(uncalled, uncalled.start)
+
+
+@pytest.mark.parametrize(
+    ("tasks", "problem"),
+    [
+        ([task(), task()], "line 2: an earlier task has the id"),
+        ([task(test=" \n")], "line 1: test: is empty"),
+        ([task(example_test="assert (")], "line 1: example_test: is not Python"),
+        ([{"task_id": "1", "prompt": ""}], "line 1: buggy_solution: Field required"),
+    ],
+)
+def test_a_bad_task_is_named(tmp_path, tasks, problem):
+    with pytest.raises(UsageError, match=problem):
+        read_tasks(task_file(tmp_path, *tasks))
+
+
+def test_every_canonical_solution_of_humanevalpack_passes(shared_data):
+    tasks = read_tasks(shared_data / "humanevalpack/humanevalpack.jsonl")
+    assert len(tasks) == 164
+    with module.open_tester(choose_sandbox(), ()) as tester:
+        for each in tasks:
+            solution = each.prompt + each.canonical_solution
+            assert tester.flaw(each, solution) is None
+            assert not any(tester.visible(each, solution).values())
+            assert each.canonical_solution not in each.example_test
+
+
+def test_a_dask_worker_gives_the_same_results(tester):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp://", "processes": False}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster,
+        module.open_tester(choose_sandbox(), (), cluster.scheduler_address) as remote,
+    ):
+        assert remote.visible(DOUBLE, DOUBLE.start) == tester.visible(DOUBLE, DOUBLE.start)
