@@ -50,6 +50,9 @@ def test_in_shadow_mode_not_even_bad_input_breaks_a_build(repo, tmp_path):
     ran = repo.jumar("verify", "--base=nowhere", "--mode=shadow", "--summary", tmp_path / "s.md", "--json")
     assert (ran.code, ran.outcome) == (0, (None, "unknown-ref"))
     assert "unknown-ref" in (tmp_path / "s.md").read_text()
+    shutil.rmtree(repo.root / ".git/jumar")
+    repo.write({".git/jumar": "a file where the store belongs"})
+    assert [repo.jumar("verify", f"--mode={mode}").code for mode in ("shadow", "enforce")] == [0, 4]
 
 
 @pytest.mark.parametrize(
@@ -79,6 +82,8 @@ def run_action(clone, folder, event):
     files = {"GITHUB_EVENT_PATH": "event", "GITHUB_OUTPUT": "output", "GITHUB_STEP_SUMMARY": "summary"}
     env = {name: defaults[value] for name, value in step["env"].items()} | {"RUNNER_TEMP": str(folder)}
     env |= {name: str(folder / file) for name, file in files.items()}
+    for file in files.values():
+        (folder / file).touch()
     done = subprocess.run(
         ["bash", "-ec", step["run"]], cwd=clone.root, env=os.environ | env, capture_output=True, text=True
     )
@@ -108,6 +113,13 @@ def test_a_pull_requests_change_to_the_suite_waits_for_the_label(repo, tmp_path)
     done, outputs, summary = run_action(clone, tmp_path / "second", event | LABELED)
     assert (done.returncode, outputs[:2]) == (0, ["verdict=admitted", "reason=approved"])
     assert "reviewer approved" in summary
+
+
+def test_a_checkout_that_is_not_the_pull_request_is_never_admitted(repo, tmp_path):
+    """Under `pull_request_target`, the default checkout is the base."""
+    request = {"user": AUTHOR, "head": {"sha": "1" * 40}, "base": {"sha": repo.git("rev-parse", "HEAD")}}
+    done, outputs, _ = run_action(repo, tmp_path / "job", {"pull_request": request})
+    assert (done.returncode, outputs, "neither this pull request's" in done.stdout) == (2, [], True)
 
 
 def test_no_expression_stands_in_a_script():

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from jumar.errors import JumarError, UsageError
 from jumar.workspace.git import Git
 
 Event = Mapping[str, Any]
@@ -16,7 +17,7 @@ Event = Mapping[str, Any]
 
 def approver(event: Event, label: str, *, self_approval: bool) -> str | None:
     """Who added the label, in the run that this started. A label that is merely there approves nothing."""
-    if not label or event.get("action") != "labeled" or event["label"]["name"] != label:
+    if "pull_request" not in event or event.get("action") != "labeled" or event["label"]["name"] != label:
         return None
     sender, author = event["sender"], event["pull_request"]["user"]
     allowed = sender["type"] == "User" and (self_approval or sender["login"] != author["login"])
@@ -24,6 +25,7 @@ def approver(event: Event, label: str, *, self_approval: bool) -> str | None:
 
 
 def base_of(event: Event, git: Git) -> str | None:
+    """It refuses a checkout that is not the event's: the verdict and the label would be for other code."""
     if "pull_request" not in event:
         return event.get("merge_group", {}).get("base_sha") or event.get("before")
     request = event["pull_request"]
@@ -31,15 +33,28 @@ def base_of(event: Event, git: Git) -> str | None:
     parents = [line.split()[1] for line in header if line.startswith("parent ")]  # a shallow log hides them
     if parents[1:] == [request["head"]["sha"]]:
         return parents[0]  # what GitHub merged it into, which the event's base can lag behind
+    if git.line("rev-parse", "HEAD") != request["head"]["sha"]:
+        raise UsageError(
+            "bad-usage",
+            f"The checkout is neither this pull request's commit {request['head']['sha']} nor its merge. "
+            "Run on `pull_request`, and give actions/checkout no `ref`.",
+        )
     return git.optional_line("merge-base", "HEAD", request["base"]["sha"]) or str(request["base"]["sha"])
 
 
 def main(environ: Mapping[str, str]) -> int:
+    try:
+        return _step(environ)
+    except JumarError as error:
+        _annotate("error", str(error))
+        return 0 if environ["ACTION_MODE"] in ("shadow", "warn") else error.exit_code
+
+
+def _step(environ: Mapping[str, str]) -> int:
     event, mode = json.loads(Path(environ["GITHUB_EVENT_PATH"]).read_bytes()), environ["ACTION_MODE"]
-    base = environ["ACTION_BASE"] or base_of(event, Git(Path.cwd()))
-    if not base:
-        _annotate("error", "This event has no base. Give the input `base`.")
-        return 0 if mode in ("shadow", "warn") else 2
+    own = base_of(event, Git(Path.cwd()))
+    if not (base := environ["ACTION_BASE"] or own):
+        raise UsageError("bad-usage", "This event has no base. Give the input `base`.")
     flags = [f"--base={base}", f"--mode={mode}", f"--summary={environ['GITHUB_STEP_SUMMARY']}"]
     label = environ["ACTION_LABEL"]
     if name := approver(event, label, self_approval=environ["ACTION_SELF_APPROVAL"] == "true"):

@@ -11,7 +11,7 @@ import click
 from jumar.cli import report
 from jumar.cli.options import Callback
 from jumar.cli.screen import plain, say
-from jumar.errors import JumarError, UsageError
+from jumar.errors import Abstention, JumarError, UsageError
 from jumar.store.runs import Result, Watcher
 from jumar.verdict import Verdict
 
@@ -49,9 +49,10 @@ class Job:
         try:
             with self._summarising_errors():
                 yield
-        except (JumarError, click.exceptions.Exit) as ending:
+        except (JumarError, OSError, click.exceptions.Exit) as error:
             if self.mode == "enforce":
                 raise
+            ending = Abstention("system-error", str(error)) if isinstance(error, OSError) else error
             if isinstance(ending, JumarError):
                 report(ending)
             if ending.exit_code and self.mode == "warn":
