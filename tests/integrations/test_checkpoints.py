@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -62,3 +63,13 @@ def test_latest_is_never_a_tree_that_was_not_green(project):
     save(project, "start")
     with pytest.raises(UsageError, match="No checkpoint"):
         Checkpoints(project).restore("latest")
+
+
+def test_what_a_git_filter_takes_out_is_copied_first(repo, project):
+    repo.git("config", "filter.strip.clean", "sed /^output/d")
+    repo.commit({".gitattributes": "*.nb filter=strip\n", "notes/a.nb": "old\n"})
+    saved = save(project)
+    repo.write({"notes/a.nb": "new\noutput of a night's work\n", "src/a": "plain"})
+    copies = Path(Checkpoints(project).restore(saved.id).copies)
+    assert [path.read_text() for path in copies.rglob("*.*")] == ["new\noutput of a night's work\n"]
+    assert repo.read("notes/a.nb") == "old\n"

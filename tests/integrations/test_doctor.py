@@ -54,6 +54,16 @@ def test_it_finds_the_checks_programs(repo, monkeypatch):
     assert checks["module"].fix.startswith("Install pytest")
 
 
+def test_it_runs_no_python_that_came_with_a_commit(repo, monkeypatch):
+    repo.write({"jumar.toml": CHECKS, "elsewhere/bin/python": f"#!/bin/sh\ntouch {repo.root}/ran\n"})
+    (repo.root / "elsewhere/bin/python").chmod(0o755)
+    (repo.root / "venv").symlink_to("elsewhere")
+    repo.commit()
+    monkeypatch.chdir(repo.root)
+    assert "venv/bin/python" in found()["check", "module"].detail
+    assert not (repo.root / "ran").exists()
+
+
 def test_a_broken_config_is_a_finding_among_the_rest(repo, monkeypatch):
     repo.write({"jumar.toml": "sandbx = 1"})
     monkeypatch.chdir(repo.root)

@@ -11,7 +11,8 @@ from jumar.project import Project
 from jumar.verdict import Verdict
 from support.agent_clis import scripted_cli
 from support.agent_server import Shell
-from support.quick import CONFIG
+from support.quick import CONFIG, GREEN
+from support.repos import Repo
 
 BROKEN = {"src/a": "broken\n"}
 LOOSE = {"jumar.toml": '[[check]]\nname = "tests"\nrun = "true"\n'}
@@ -68,6 +69,15 @@ def test_without_a_record_a_row_of_blocks_keeps_the_head_that_it_began_with(repo
     stop(repo)
     repo.commit(LOOSE)
     assert "src/a is broken" in stop(repo, active=True)["reason"]
+
+
+def test_an_agent_that_has_gone_into_a_nested_repository_is_still_held_back(repo, monkeypatch):
+    inner = Repo.create(repo.root / "vendor/library", GREEN)
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(repo.root))
+    repo.git("worktree", "add", "-q", repo.root / "linked")
+    repo.write(BROKEN)
+    assert "src/a is broken" in call(inner, "stop", session_id="\ud800")["reason"]
+    assert "Checkpoint" in stop(Repo(repo.root / "linked"))["systemMessage"]
 
 
 def test_a_row_of_blocks_ends_and_the_person_is_told(repo, monkeypatch):

@@ -100,6 +100,8 @@ def restore(checkpoint: str | None, limit: int, as_json: bool) -> None:
         say(f"`jumar restore {done.undo}` undoes this.")
     else:
         say(f"The files are those of {done.checkpoint} already.")
+    if done.copies:
+        say(f"No checkpoint holds what a git filter takes out. Whole copies: {done.copies}", stderr=as_json)
     if done.spared:
         say(f"Left alone, because the checkpoint ignores them: {some(done.spared, 5)}.", stderr=as_json)
 

@@ -116,11 +116,12 @@ def _check(project: Project, check: CheckSettings, *, set_up: bool) -> Finding:
 def _missing_runner(project: Project, python: str, arguments: list[str]) -> str | None:
     if not Path(python).name.startswith("python") or arguments[:2] not in (["-m", "pytest"], ["-m", "tox"]):
         return None
-    inside = Path(python).is_relative_to(project.root)
-    if inside and project.repository.git.run("ls-files", "--", python):
-        return None  # it came with a commit, and is not run outside a sandbox
+    program = Path(python).parent.resolve() / Path(python).name
+    inside = program.is_relative_to(project.root)
+    if inside and not project.repository.git.run("ls-files", "--others", "--", str(program)):
+        return None  # it came with a commit or a submodule, and is not run outside a sandbox
     asking = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec('{arguments[1]}'))"
-    done = subprocess.run([python, "-c", asking], cwd="/", stdin=subprocess.DEVNULL, capture_output=True)
+    done = subprocess.run([program, "-c", asking], cwd="/", stdin=subprocess.DEVNULL, capture_output=True)
     return arguments[1] if done.returncode else None
 
 

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
@@ -19,6 +20,7 @@ from jumar.store.runs import Result
 from jumar.templates import render
 from jumar.text import count, printable, redact
 from jumar.verdict import Verdict
+from jumar.workspace.checkout import Checkout
 
 MAX_INPUT_BYTES = 64 << 20  # it holds the user's prompt and the agent's last message
 Reply = dict[str, str]
@@ -39,7 +41,7 @@ def answer(moment: str, given: bytes) -> Reply:
         return {}
     try:
         asked = _parsed(given)
-        with Project.open(asked.cwd or ".") as project:
+        with Project.open(_folder(asked)) as project:
             if project.checkout is None:
                 return {}
             hooks = _Hooks(project, asked)
@@ -54,7 +56,7 @@ class _Hooks:
         self.project = project
         self.asked = asked
         self.checkpoints = Checkpoints(project)
-        self.key = hashlib.sha256(os.fsencode(f"{project.root}\n{asked.session_id or ''}")).hexdigest()[:16]
+        self.key = hashlib.sha256(f"{project.root!a} {asked.session_id or ''!a}".encode()).hexdigest()[:16]
 
     @contextmanager
     def alone(self) -> Iterator[None]:
@@ -147,6 +149,16 @@ class _Hooks:
         for tree in filter(None, (session.start, session.settled)):
             self.checkpoints.keep(tree)
         self.project.store.ledger.append("", session)
+
+
+def _folder(asked: HookInput) -> Path:
+    """Claude Code's `cwd` follows the agent's `cd`, also into a submodule or a clone within the project."""
+    folder, opened = Path(asked.cwd or ".").resolve(), os.environ.get("CLAUDE_PROJECT_DIR")
+    if opened and Path(opened).resolve() in folder.parents:
+        outer, inner = Checkout.around(Path(opened).resolve()), Checkout.around(folder)
+        if outer and inner and outer.common_folder != inner.common_folder:  # a linked worktree is its own
+            return outer.root
+    return folder
 
 
 def _parsed(given: bytes) -> HookInput:
