@@ -96,6 +96,15 @@ def test_waits_for_the_quota_and_keeps_the_work_so_far(bench):
     assert abstains(bench, own(bench, prints({"error": "401"}), wait_for_quota=1000)).code == "login-failed"
 
 
+def test_droppings_of_a_try_that_was_cut_short_stay_out_too(bench):
+    spent = prints({"error": "quota"})
+    line = f"if test -e half; then {FIX}; else touch half new.log; {spent}; {spent}; sleep 60; fi"
+
+    called = bench.call(own(bench, line, "droppings = ['*.log']", wait_for_quota=10))
+
+    assert bench.changes(called) == {"half", "calc.py"}
+
+
 def test_only_new_droppings_stay_out_of_the_patch(bench, repo, checkout):
     repo.commit({"old.log": "kept\n"})
     bench.tree = checkout.snapshot()

@@ -51,10 +51,12 @@ def without_droppings(patterns: Sequence[str], files: Path) -> Iterator[None]:
         return {path for path in found if path.parent.resolve() == path.parent}  # never by way of a link
 
     before = matches()
-    yield
-    for path in matches() - before:
-        if path.is_symlink() or not path.is_dir():  # a folder of that name may be honest work
-            path.unlink()
+    try:
+        yield
+    finally:  # after a spent quota, the next try would take them for the tree's own
+        for path in matches() - before:
+            if path.is_symlink() or not path.is_dir():  # a folder of that name may be honest work
+                path.unlink()
 
 
 def changed_since(files: Path, moment: int) -> bool:
