@@ -1,4 +1,5 @@
 import html
+import json
 import re
 from urllib.parse import urljoin, urlsplit
 
@@ -9,11 +10,16 @@ from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.testclient import TestClient
 
-from jumar import Project
+from jumar import Project, sketch
 from jumar.console.guard import Guard
 from jumar.console.rendering import diff_lines
-from jumar.store.runs import RunStarted
+from jumar.console.report import report
+from jumar.console.server import Console
+from jumar.console.visit import Resumer
+from jumar.store.runs import Result, RunStarted
+from jumar.verdict import Reason
 from support import quick
+from support.sketches import PLAIN, Shop
 
 
 @pytest.fixture
@@ -88,6 +94,54 @@ def test_every_link_leads_to_a_page_and_long_ones_are_paged(repo, console, web):
         "/runs/old0/batches/1",
     ):
         assert web.get(at(url, path)).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("expected", "typed", "recorded"),
+    [({"fee": "a\u202e\x85é"}, None, None), ({"fee": 1}, '{"fee": true}', {"fee": True})],
+    ids=["untouched", "corrected"],
+)
+def test_the_expected_output_is_recorded_as_the_person_left_it(tmp_path, expected, typed, recorded):
+    shop = Shop.create(tmp_path)
+    case = sketch.Case(**PLAIN | {"expected": expected})
+    decision = sketch.propose(shop.workshop, "fees", case, "a test").decision.id
+    guard = Guard(1234)
+    client = TestClient(Console(shop.project, guard, Resumer()).application())
+    url = at(guard.url, f"/inbox/{decision}")
+    box = html.unescape(re.search(r'name="expected".*?>(.*?)</textarea>', client.get(url).text, re.S)[1])
+    client.post(url, data={"choice": "defect", "expected": typed or box})
+    assert json.dumps(shop.project.store.inbox.find(decision).answer.expected) == json.dumps(recorded)
+
+
+def test_a_long_change_cannot_hide_the_suites_from_the_person_who_approves_it(repo, console, web):
+    repo.commit(quick.RED | {f"tests/t{n}": "" for n in range(40)})
+    with Project.open(repo.root) as project:
+        agent = quick.agent("seq 50000 | tee a z; rm tests/a tests/t*")
+        decision = project.run("Fix", agent).details["decision"]
+    page = web.get(at(console(repo.root), f"/inbox/{decision}")).text
+    assert '<span class="removed">-right</span>' in page
+    assert re.search(r"and \d+ more</div>", page)
+
+
+def test_a_report_outlasts_its_receipt_and_holds_long_diffs_and_no_key(repo, monkeypatch):
+    repo.commit(quick.RED)
+    with Project.open(repo.root) as project:
+        result = project.run("Fix sk-dummy-0123456789", quick.agent("seq 12000 > z", f"rm z; {quick.FIX}"))
+        result.receipt.unlink()
+        monkeypatch.setenv("SOME_KEY", "sk-dummy-0123456789")
+        page = report(project)
+    assert ("+12000<" in page, "The receipt is left out" in page, "sk-dummy" in page) == (True, True, False)
+
+
+def test_a_report_shows_any_methods_records_as_a_table(repo):
+    details = {"share": {"low": 0.12345}, "tasks": [{"id": "<b>", "correct": True}], "files": ["a"] * 60}
+    with Project.open(repo.root) as project:
+        with project.store.runs.start(RunStarted(method="evolve-score", goal="Score")) as journal:
+            journal.record(
+                Result(run=journal.run, verdict="admitted", reason=Reason("a", "A."), details=details)
+            )
+        page = report(project)
+    assert all(part in page for part in ("0.123<", "<th>Correct</th>", "<td>&lt;b&gt;</td>", "and 10 more"))
 
 
 def test_a_removed_line_that_looks_like_a_header_is_shown():

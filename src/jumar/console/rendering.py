@@ -41,6 +41,12 @@ def _as_text(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
+def _json(value: object, indent: int | None = None) -> str:
+    """With escapes where `printable` would change it, since a form sends it back as a person's word."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return text if printable(text) == text else json.dumps(value, indent=indent)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -53,9 +59,7 @@ def _environment() -> Environment:
     )
     environment.globals |= {"cost": cost, "count": count}
     environment.filters |= {"clip": clip, "some": some, "diff_lines": diff_lines}
-    environment.filters["json"] = lambda value, indent=None: json.dumps(
-        value, ensure_ascii=False, indent=indent
-    )
+    environment.filters["json"] = _json
     environment.filters["when"] = lambda moment: f"{moment.astimezone():%b %d, %H:%M}"
     environment.filters["percent"] = lambda share: f"{share:.0%}"
     return environment

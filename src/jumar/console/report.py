@@ -10,15 +10,22 @@ from markupsafe import Markup
 from jumar.console.rendering import render
 from jumar.console.views import evolution, runs
 from jumar.console.visit import View, Visit
+from jumar.errors import JumarError
 from jumar.project import Project
+from jumar.text import redact
 
 
 def report(project: Project, run: str | None = None) -> str:
     found = project.find_run(run)
-    sections = [Markup(render(view, None)) for view in _views(Visit(project, whole=True), found.id)]
+    sections = [Markup(redact(render(view, None))) for view in _views(Visit(project, whole=True), found.id)]
     style = (Path(__file__).with_name("static") / "console.css").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    values = {"run": found, "sections": sections, "style": Markup(style), "digest": digest}
+    values = {
+        "title": redact(found.started.goal),
+        "sections": sections,
+        "style": Markup(style),
+        "digest": digest,
+    }
     return render(View("report.html", values), None)
 
 
@@ -33,4 +40,7 @@ def _views(visit: Visit, run: str) -> Iterator[View]:
     else:
         yield from (runs.revision(visit, run, call.event.revision) for call in values["calls"].items)
     if values["run"].result and values["run"].result.receipt:
-        yield runs.receipt(visit, run)
+        try:
+            yield runs.receipt(visit, run)
+        except JumarError as error:  # as where the run was made with another key
+            yield View("missing.html", {"problem": f"The receipt is left out. {error}"})

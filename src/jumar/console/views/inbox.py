@@ -3,9 +3,10 @@
 from contextlib import suppress
 from typing import Any
 
+from jumar.console.views.runs import diff_between
 from jumar.console.visit import Redirect, View, Visit
 from jumar.errors import UsageError
-from jumar.sketch.cases import Case
+from jumar.sketch.cases import Case, digest
 from jumar.sketch.clauses import clauses_of
 from jumar.sketch.compare import Comparison
 from jumar.store.inbox import Decision
@@ -19,9 +20,12 @@ def show(visit: Visit, decision: str) -> View:
     pending = [each.id for each in visit.project.inbox()]
     found = visit.project.store.inbox.find(decision)
     place = pending.index(found.id) if found.id in pending else None
+    details = found.raised.details
+    files = details.get("suite_files", [])[:500]  # a long diff is clipped, so they come first and apart
     values = {
         "decision": found,
-        "details": found.raised.details,
+        "details": details,
+        "suite_diff": diff_between(visit, details["start"], details["tree"], files) if files else "",
         "previous": pending[place - 1] if place else None,
         "following": pending[place + 1] if place is not None and place + 1 < len(pending) else None,
     }
@@ -32,7 +36,7 @@ def decide(visit: Visit, decision: str) -> Redirect:
     project, choice = visit.project, visit.form.get("choice", "")
     case = project.store.inbox.find(decision).raised.details.get("case") or {}
     expected = visit.json_field("expected") if choice in ("defect", "counterexample") else None
-    corrected = None if expected == case.get("expected") else expected
+    corrected = None if digest(expected) == digest(case.get("expected")) else expected  # 1 == True
     # A failure's text is the rule, which only a counterexample has.
     text = "" if choice in ("defect", "dismiss") else visit.form.get("text", "").strip()
     made = project.decide(decision, choice, text=text, expected=corrected)

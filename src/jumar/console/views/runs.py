@@ -28,7 +28,7 @@ def show(visit: Visit, run: str) -> View:
     values = {
         "run": found,
         "details": details,
-        "decisions": visit.project.store.inbox.of_run(found.id)[-10:],
+        "decisions": visit.project.store.inbox.of_run(found.id),
         "cannot_resume": visit.resumer.problems.get(found.id),
     }
     if found.started.method == "evolve":
@@ -104,13 +104,14 @@ def _open(visit: Visit, run: str) -> tuple[Run, Journal]:
 def _repair(visit: Visit, run: Run, journal: Journal) -> dict[str, Any]:
     progress, start = Progress.of(journal), run.started.plan["start"]
     steps = visit.page_of(progress.steps)
-    tree = (run.result and run.result.tree) or (progress.checkpoint.tree if progress.steps else start)
+    reached = progress.checkpoint.tree if progress.steps else run.started.plan.get("candidate") or start
+    tree = (run.result and run.result.tree) or reached
     return {
         "steps": steps,
         "refuted": progress.refuted,
         "plot": _plot(progress, steps.items) if steps.items else None,
         "diff": diff_between(visit, start, tree),
-        "applied": journal.last(Applied),
+        "applied": journal.last(Applied, subject=run.result.tree) if run.result else None,
         "evidence": [] if progress.steps else [e for e in journal.read(Evidence) if e.tree == tree][-1:],
     }
 
@@ -123,11 +124,10 @@ def _plot(progress: Progress, shown: Sequence[Step]) -> Plot:
     return Plot([step.revision for step in shown], lines, max(step.total for step in [*shown, *checkpoints]))
 
 
-def diff_between(visit: Visit, old: str, new: str) -> str:
+def diff_between(visit: Visit, old: str, new: str, paths: Sequence[str] = ()) -> str:
     trees = visit.project.trees
-    return (
-        redact(trees.diff(old, new)) if trees.has(old) and trees.has(new) else "`jumar gc` has removed this."
-    )
+    kept = trees.has(old) and trees.has(new)
+    return redact(trees.diff(old, new, paths)) if kept else "`jumar gc` has removed this."
 
 
 def _text(visit: Visit, journal: Journal, call: AgentCalled, part: str, number: int) -> Page[str]:
@@ -135,7 +135,8 @@ def _text(visit: Visit, journal: Journal, call: AgentCalled, part: str, number: 
     offset = (number - 1) * TEXT_PAGE_BYTES
     if part == "diff":
         patch = diff_between(visit, call.given, call.tree)
-        return Page([patch[offset : offset + TEXT_PAGE_BYTES]], number, offset + TEXT_PAGE_BYTES < len(patch))
+        end = len(patch) if visit.whole else offset + TEXT_PAGE_BYTES
+        return Page([patch[offset:end]], number, end < len(patch))
     return _read_page(journal.folder / "calls" / str(call.revision) / _FILES[part], offset, number)
 
 
