@@ -57,6 +57,8 @@ def test_the_gate_reports_a_file_of_cases_as_json_and_junit(tmp_path):
     assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
     assert [case.get("name") for case in suite if case.find("failure") is not None] == ['a<b>&"']
 
+    assert repo.jumar("sketch", "gate", "fees", "--junit", "fees.py/gate.xml").code == 2
+
     cases.write_text(json.dumps(PLAIN) + "\n{oops\n")
     bad = repo.jumar("sketch", "gate", "fees", "--cases", cases)
     assert bad.code == 2

@@ -100,6 +100,13 @@ def test_code_that_passes_is_kept_until_the_rule_is_written_too(shop):
     assert (result.verdict, shop.repo.read("fees.py")) == ("admitted", code("member"))
 
 
+def test_a_developer_that_cannot_answer_for_two_files_is_asked_for_one_at_a_time(shop):
+    steps = "echo oops > $JUMAR_ACTION_FILE", {"fees.py": code("member")}, {TEXT: text("member")}
+    result = shop.advance([MEMBER], *steps)
+    assert "The sketch is changed in a later call" in shop.prompt(result, 2)
+    assert (result.verdict, result.details["revisions"]) == ("admitted", 3)
+
+
 def test_a_question_waits_for_its_answer_which_is_the_only_new_authority(shop):
     steps = asking("Is membership a discount?"), knowing("member")
     stop = Agreeable({"failure": [Answer("defect", "Tester")], "question": [None]})
@@ -116,6 +123,15 @@ def test_a_regression_becomes_the_one_active_failure(shop):
     assert (result.verdict, result.details["revisions"]) == ("admitted", 3)
     assert "member-1" not in shop.prompt(result, 2)
     assert "The case: member-1" in shop.prompt(result, 3)
+    assert "9000" not in shop.prompt(result, 3)
+
+
+def test_code_cannot_carry_other_cases_to_the_developer_in_its_failure(shop):
+    spy = "seen = []\ndef fee(amount, member):\n    seen.append(amount)\n"
+    spy += "    return {'fee': 50 if amount > 2500 else seen}\n"
+    steps = knowing("member"), {"fees.py": spy, TEXT: text("member", "cap")}, knowing("member", "cap")
+    result = shop.advance([MEMBER, CAP], *steps)
+    assert "[100]" in shop.prompt(result, 3)
     assert "9000" not in shop.prompt(result, 3)
 
 
@@ -180,6 +196,7 @@ def test_a_kept_ruling_lapses_with_the_sketch_or_the_case_and_can_be_given_up(sp
     spent.repo.write({TEXT: text("cap")})
     assert raised([MEMBER, CAP]) == MEMBER
     assert spent.advance(None).reason.code == "repairs-spent"
+    assert spent.advance(None, knowing("cap", "member"), person=later).verdict == "escalated"
     retire(spent.workshop, "fees", "member-1", by="Tester", why="A mistake.")
     assert raised() == CAP
 

@@ -21,8 +21,7 @@ class Agenda:
 
     def next(self, gate: Gate) -> Case | Proposed | None:
         sketch, inbox = gate.sketch, self._history.workshop.store.inbox
-        waiting = self._history.proposals()
-        proposals = [p for p in waiting if not (p.spent_on and self.has_rewritten(p.case, sketch))]
+        proposals = self.proposals(sketch)
         if unfinished := next((each for each in proposals if each.spent_on), None):
             return unfinished
         for outcome in gate.run(sketch.archive.standing.values()):
@@ -30,6 +29,10 @@ class Agenda:
                 return outcome.case
         decided = next((each for each in proposals if inbox.find(each.decision).answer), None)
         return decided or self._sweep(gate) or next(iter(proposals), None)
+
+    def proposals(self, sketch: Sketch) -> list[Proposed]:
+        waiting = self._history.proposals()
+        return [each for each in waiting if not (each.spent_on and self.has_rewritten(each.case, sketch))]
 
     def has_rewritten(self, active: Case, sketch: Sketch) -> bool:
         """Whether the user has changed this case in their file since it was raised."""

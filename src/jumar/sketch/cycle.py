@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from jumar.agents.protocol import Unparsed
 from jumar.errors import Abstention, Rejection
 from jumar.sketch.advisers import Adviser
 from jumar.sketch.archive import Approval
@@ -78,6 +79,9 @@ class Cycle:
         passes = work.without_rule and all(outcome.passed for outcome in self._gate(work.without_rule)[1])
         if work.candidate or work.without_rule:
             self._without_rule = work.without_rule if passes else None
+            self.brief = replace(self.brief, code_first=False)
+        elif isinstance(work.call.action, Unparsed) and not work.call.crashed:
+            self.brief = replace(self.brief, code_first=brief.authority is Authority.MUST_CHANGE)
         return work
 
     def _judge(self, work: Work, attempt: Attempt) -> Attempt:
@@ -89,10 +93,11 @@ class Cycle:
         broken, outcomes = self._gate(self._draft)
         failures = [outcome for outcome in outcomes if not outcome.passed]
         if failures:
-            self.brief = replace(self.brief, failure=failures[0])
-            earlier = "" if failures[0] is outcomes[0] else ", which was approved earlier,"
-            problem = failures[0].problems[0].strip().rpartition("\n")[2]
-            setback: Reason | None = Reason("gate-failed", f"{failures[0].case.id}{earlier} fails: {problem}")
+            failure = failures[0] if failures[0] is outcomes[0] else self._alone(failures[0].case)
+            self.brief = replace(self.brief, failure=failure)
+            earlier = "" if failure is outcomes[0] else ", which was approved earlier,"
+            problem = failure.problems[0].strip().rpartition("\n")[2]
+            setback: Reason | None = Reason("gate-failed", f"{failure.case.id}{earlier} fails: {problem}")
         elif broken:
             setback = Reason("does-not-load", f"The projection does not load: {broken}")
         else:
@@ -109,6 +114,11 @@ class Cycle:
             with self.runner.gate(candidate) as gate:
                 self._gated[candidate.tree] = gate.load_error(), list(gate.run(self.cases))
         return self._gated[candidate.tree]
+
+    def _alone(self, case: Case) -> Outcome:
+        """In a new process: code that has seen other cases could show them to the Developer as it fails."""
+        (outcome,) = self.runner.run(self._draft, [case])
+        return Outcome(case, error="It passes alone, and not after others.") if outcome.passed else outcome
 
     def _hear(self, work: Work) -> Reason:
         failure = self.brief.failure

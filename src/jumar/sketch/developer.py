@@ -31,6 +31,7 @@ class Brief:
     leaves_open: str = ""
     supersedes: bool = False
     rule_is_in: bool = False
+    code_first: bool = False  # it gave no usable answer when it was asked for the code and the rule at once
     code_is_done: bool = False  # it passes the gate, and only the rule is missing from the sketch
     answers: Sequence[tuple[str, str]] = ()
     setback: Reason | None = None
@@ -107,7 +108,7 @@ def _editable(draft: Sketch, brief: Brief) -> list[str] | None:
     folders = any(path.startswith(f"{pattern}/") for pattern in patterns for path in draft.projection)
     if folders or any("*" in pattern or pattern.endswith("/") for pattern in patterns):
         return None
-    fixed = brief.authority is Authority.FIXED
+    fixed = brief.authority is Authority.FIXED or brief.code_first
     return [*patterns] if fixed else [draft.text_path, *patterns]
 
 

@@ -58,8 +58,11 @@ class Loop:
         last = self._journal.last(*kinds)
         if not isinstance(last, CycleOpened):
             return None
-        rewritten = last.case and not last.proposal and self.agenda.has_rewritten(last.case, sketch)
-        if last.base == sketch.tree and not rewritten:
+        if last.proposal:
+            withdrawn = all(each.case != last.case for each in self.agenda.proposals(sketch))
+        else:
+            withdrawn = last.case is not None and self.agenda.has_rewritten(last.case, sketch)
+        if last.base == sketch.tree and not withdrawn:
             return last
         self._close(last, "lapsed")
         return None

@@ -63,9 +63,7 @@ def gate(
         workshop.runner(roles, [cases.resolve()] if cases else []), current, chosen
     ) as report:
         if junit:
-            junit.parent.mkdir(parents=True, exist_ok=True)
-            with junit.open("w", encoding="utf-8") as file:
-                report.write_junit(file)
+            _write_junit(report, junit)
         report.write_json(sys.stdout) if as_json else say(*_gate_lines(report))
     raise click.exceptions.Exit(0 if report.green else 1)
 
@@ -116,6 +114,15 @@ def export(name: str, as_json: bool) -> None:
         print_json({"sketch": name, "files": files})
     else:
         say(f"Wrote {count(len(files), 'file')} to {files[0].parent}.")
+
+
+def _write_junit(report: "GateReport", path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8") as file:
+            report.write_junit(file)
+    except OSError as error:
+        raise UsageError("bad-usage", f"--junit: cannot write {path}: {error.strerror}.") from None
 
 
 def _gate_lines(report: "GateReport") -> Iterator[Text]:
