@@ -48,9 +48,18 @@ def _pattern(line: str) -> str:
     return line
 
 
+def _glob(path: str) -> str:
+    if any("**" in part and part != "**" for part in path.split("/")):
+        raise ValueError("should have ** only as a whole folder's name")
+    return path
+
+
+Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]  # fit to give to a process
+Name = Annotated[Word, Field(min_length=1)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Command = Annotated[str | list[str], PlainValidator(_command, json_schema_input_type=str | list[str])]
-RepositoryPath = Annotated[str, AfterValidator(_inside)]
+RepositoryPath = Annotated[Word, AfterValidator(_inside)]
+Glob = Annotated[RepositoryPath, AfterValidator(_glob)]
 Seconds = Annotated[float, Field(gt=0, le=1_000_000, strict=True)]
 Count = Annotated[int, Field(ge=1, strict=True)]
 SandboxName = Literal["auto", "bubblewrap", "landlock", "process"]
@@ -75,24 +84,24 @@ class CheckSettings(Settings):
     run: Command
     timeout: Seconds = 300
     directory: RepositoryPath = "."
-    junit: RepositoryPath | None = None  # a glob for the JUnit XML that the command writes
+    junit: Glob | None = None  # the JUnit XML that the command writes
     quick: Command | None = None  # stands in for `run` until a candidate looks done
     withheld: list[Pattern] = []  # patterns of files that no agent sees; the check runs only at certification
     network: bool = True
     pass_env: list[str] = []
-    env: dict[str, str] = {}
+    env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Word] = {}
     ready: Command | None = None
     reset: Command | None = None
     lock: str | None = None
 
 
 class EnvironmentSettings(Settings):
-    copy_files: list[RepositoryPath] = Field(default=[], alias="copy")
+    copy_files: list[Glob] = Field(default=[], alias="copy")
     setup: Command | None = None
     setup_timeout: Seconds = 900
     pass_env: list[str] = []
-    writable: list[str] = []
-    hide: list[str] = []
+    writable: list[Name] = []
+    hide: list[Name] = []
 
 
 class SuiteSettings(Settings):
@@ -108,7 +117,7 @@ class RunSettings(Settings):
     max_revisions: Count = 8
     max_seconds: Seconds | None = None
     max_tokens: Count | None = None
-    must_pass: list[str] = []
+    must_pass: list[Annotated[str, Field(min_length=1)]] = []
     refactor: bool = False
     strict: bool = False
     reruns: int = Field(default=2, ge=0, le=20, strict=True)
@@ -128,13 +137,18 @@ class ModelSettings(Settings):
     cache: bool = True
     wait_for_quota: Seconds | None = None
 
+    def as_patient_as(self, agent: "ModelSettings | None") -> Self:
+        """A model without a limit of its own waits for its quota as long as the run's agent would."""
+        limit = self.wait_for_quota or (agent and agent.wait_for_quota)
+        return self.model_copy(update={"wait_for_quota": limit}) if limit else self
+
 
 class AgentSettings(ModelSettings):
     name: str | None = None
     command: Command | None = None
     timeout: Seconds = 1800
     pass_env: list[str] = []
-    writable: list[str] = []
+    writable: list[Name] = []
 
 
 class OutputRules(Settings):
@@ -153,9 +167,6 @@ def _plain_glob(pattern: str) -> str:
     if "**" in pattern or not PurePosixPath(pattern).parts:
         raise ValueError("should name files, with * but not **")
     return pattern
-
-
-Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]  # fit to give to a process
 
 
 class AgentDefinition(Settings):

@@ -34,7 +34,7 @@ def foresee(host: Host, plan: Plan) -> Estimate:
 
 def evolve(host: Host, plan: Plan, watch: Watcher = unwatched, source: str | None = None) -> Result:
     """Start a run. `source` stands in for the harness that the plan names."""
-    with Setting(host, plan, plan.held_out) as setting:
+    with _setting(host, plan, plan.agent) as setting:
         agent = host.agent(plan.agent)
         source = source or setting.starting_source()
         goal = f"Evolve a {setting.domain.name} harness on {plan.tasks.name}"
@@ -59,8 +59,9 @@ def resume(
     if run.started.method != METHOD:
         return scoring.resume(host, run, watch, caps)
     plan = Plan.model_validate(run.started.revealed_plan())
-    proposer = host.agent(host.agent_settings(agent, plan.agent))
-    with Setting(host, plan, plan.held_out) as setting, setting.resume(run.id, watch, caps) as journal:
+    agent = host.agent_settings(agent, plan.agent)
+    proposer = host.agent(agent)
+    with _setting(host, plan, agent) as setting, setting.resume(run.id, watch, caps) as journal:
         return _drive(host, setting, journal, proposer)
 
 
@@ -101,6 +102,10 @@ def scores_of(store: Store, evolution: Evolution) -> Scores | None:
         if run.started.plan.get("control_of") == evolution.run and run.result and run.result.final:
             return scores(evolution.batches, Evolution(store.runs.journal(run.id)).batches)
     return scores(evolution.batches)
+
+
+def _setting(host: Host, plan: Plan, agent: AgentSettings) -> Setting:
+    return Setting(host, plan.model_copy(update={"solver": plan.solver.as_patient_as(agent)}), plan.held_out)
 
 
 def _drive(host: Host, setting: Setting, journal: Journal, agent: Agent) -> Result:

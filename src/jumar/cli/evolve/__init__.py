@@ -11,7 +11,7 @@ from jumar.cli.evolve import screen
 from jumar.cli.evolve.options import FILE, cap_options, caps_of, counted, job_of, job_options, limit
 from jumar.cli.options import agent_options, json_option, open_project
 from jumar.cli.screen import coloured_diff, finish, print_json, progress, say
-from jumar.config import AgentSettings, ModelSettings
+from jumar.config import AgentSettings
 from jumar.evolve import runs, scoring
 from jumar.evolve.history import Evolution
 from jumar.evolve.plan import Caps, Job, Plan
@@ -48,11 +48,8 @@ def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> N
     The solver is the model inside the harness. The agent proposes new harnesses, and judges them.
     """
     project = open_project()
-    solver = project.config.solver or ModelSettings()
-    if agent.wait_for_quota:
-        solver = solver.model_copy(update={"wait_for_quota": agent.wait_for_quota})
     plan = Plan(
-        **job_of(flags, solver),
+        **job_of(flags, project.config.solver),
         **{name: flags[name] for name in ("batch_size", "branches", "rounds", "best_of_n")},
         agent=project.agent_settings(agent),
         round_trip=not flags["no_round_trip"],

@@ -1,0 +1,29 @@
+"""`--wait-for-quota` covers every model of a run."""
+
+from jumar.config import AgentSettings, ModelSettings
+from jumar.evolve import runs
+from jumar.sketch import Roles
+from support import evolution
+from support.model_server import QUOTA_SPENT, ModelServer
+from support.sketches import Shop
+
+
+def test_a_sketchs_models_wait_as_the_developer_does_unless_they_have_a_limit(tmp_path):
+    config = '[reviewer]\nmodel = "a"\n[oracle]\nmodel = "b"\nwait_for_quota = 5\n'
+    workshop = Shop.create(tmp_path, {"jumar.toml": config}).workshop
+    roles = workshop.roles(
+        Roles(developer=AgentSettings(wait_for_quota=60), runtime=ModelSettings(model="c"))
+    )
+    assert [own.wait_for_quota for _, own in roles] == [60, 60, 5, 60]
+    assert workshop.roles().reviewer.wait_for_quota is None
+
+
+def test_a_resumed_evolution_waits_for_its_solver(tmp_path):
+    lab = evolution.lab_in(tmp_path / "lab")
+    with lab, ModelServer(lambda call: QUOTA_SPENT) as server:
+        stopped, _ = lab.evolve(server, limit=2)
+        assert stopped.reason.code == "quota-spent"
+        refusals = [QUOTA_SPENT]
+        server.script = lambda call: refusals.pop() if refusals else evolution.solver(call)
+        result = runs.resume(lab, lab.find_run(stopped.run), agent=AgentSettings(wait_for_quota=10))
+    assert (result.verdict, refusals) == ("admitted", [])
