@@ -1,6 +1,7 @@
 # Each target makes the environment that it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/python -m pip install -q
 
 .PHONY: demo test agents catalogue kills bench lint docs
 
@@ -26,11 +27,12 @@ kills: .venv/.dev
 
 # Every figure that needs no model. DATA is the folder of the public data sets.
 bench: .venv/.dev
-	$(BIN)/python -m pip install -q gepa
+	$(INSTALL) gepa
 	for name in large_repository console guest sketch_gate evolve; do $(BIN)/python benchmarks/$$name.py || exit; done
 ifdef DATA
 	$(BIN)/python benchmarks/domains.py $(DATA)
 	$(BIN)/python benchmarks/catsynth/run.py $(DATA)
+	$(BIN)/python benchmarks/catsynth/study.py $(DATA) --seeds 3
 endif
 
 lint: .venv/.dev
@@ -46,9 +48,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.base: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e .
+	$(INSTALL) -e .
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.[dev]'
+	$(INSTALL) -e '.[dev]'
 	touch $@ .venv/.base
