@@ -29,12 +29,13 @@ class Lab:
         known = {event.unit: event for event in self.journal.read(Measured)}
         if not self.journal.last(Planned):
             self.journal.record(Planned(units=len(units), most_calls=most_calls))
-        recording = threading.Lock()
+        recording, spent = threading.Lock(), sum((event.usage for event in known.values()), Usage())
 
         def job(unit: str) -> None:
+            nonlocal spent
             row, usage = units[unit]()
             with recording:
-                spent = sum((event.usage for event in known.values()), usage)
+                spent += usage
                 values, done = row.model_dump(mode="json"), len(known) + 1
                 event = Measured(
                     unit=unit, values=values, usage=usage, done=done, units=len(units), spent=spent

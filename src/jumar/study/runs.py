@@ -105,6 +105,8 @@ def _carry_out(project: Project, plan: Plan, journal: Journal) -> Result:
     agent = None if plan.kind == "verifiers" else redact(project.agent(plan.agent).name)
     details: dict[str, Any] = {"study": plan.kind, "agent": agent, "seeds": plan.seeds}
     try:
+        sandbox = choose_sandbox(project.config.sandbox)
+        details |= {"sandbox": sandbox.name, "confined": sandbox.confines}
         found = _findings(Lab(project, plan, journal))
     except Halt as halt:
         verdict, reason = halt.verdict, Reason(halt.reason.code, redact(halt.reason.message))

@@ -56,7 +56,9 @@ def summary(result: Result) -> list[Text]:
         f"jumar study report {result.run} --csv FILE" if result.final else f"jumar resume {result.run}"
     )
     agent = (result.details.get("agent") or "").partition("\n")[0][:80]
-    return [facts([("Agent", agent), ("Cost", cost(result.usage, result.seconds)), ("Next", following)])]
+    risk = "" if result.details.get("confined", True) else "No sandbox kept the agent from what is withheld."
+    spent = cost(result.usage, result.seconds)
+    return [facts([("Agent", agent), ("Risks", risk), ("Cost", spent), ("Next", following)])]
 
 
 def tables(result: Result) -> Iterator[RenderableType]:
