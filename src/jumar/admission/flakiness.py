@@ -44,8 +44,11 @@ def candidate_needs_rerun(
 
 def start_needs_rerun(start: Findings, found: Findings, reruns: int, *, proving: bool) -> bool:
     """`proving` is whether the start's failures are about to serve as proof of the goal."""
-    if not reruns or any(result.timed_out for result in start.results.values()):
+    if not reruns:
         return False
+    unconfirmed_proof = proving and len(start.executions) < 2 and bool(gains(start, found))
+    if any(result.timed_out for result in start.results.values()):
+        return unconfirmed_proof  # worth the wait only then: the cause may have been a cold build cache
     unexplained = [
         i for i in found.having(Outcome.FLAKY) if i in start.outcomes and not excused(start, found, i)
     ]
@@ -54,4 +57,4 @@ def start_needs_rerun(start: Findings, found: Findings, reruns: int, *, proving:
     # Tests that went while others came may only have names that change from one execution to the next.
     came = found.transient or found.outcomes.keys() - start.outcomes.keys()
     renamed = came and start.outcomes.keys() - found.outcomes.keys()
-    return len(start.executions) < 2 and bool(renamed or (proving and gains(start, found)))
+    return unconfirmed_proof or (len(start.executions) < 2 and bool(renamed))
