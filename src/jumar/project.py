@@ -109,12 +109,13 @@ class Project:
     ) -> Result:
         """Judge the checkout as it is, or its index, by the checks and suite of `base`, by default HEAD."""
         from jumar.repair.plan import Plan
-        from jumar.repair.planning import baseline, run_settings, with_checks
+        from jumar.repair.planning import baseline, run_settings, unloosened, with_checks
         from jumar.sketch.check import approved_start
 
         with self.repository.trees.in_use():
             candidate = self.repository.staged() if staged else self.repository.snapshot()
-            start, config, risks = baseline(self.repository, base, candidate, self.config)
+            working = unloosened(self.config) if checks else self.config
+            start, config, risks = baseline(self.repository, base, candidate, working)
             start = approved_start(self.workshop, start, candidate)
             config = with_checks(config, self.repository, start, checks, check_timeout)
             plan = Plan.of(f"Verify against {base or 'HEAD'}", self.root, start, config)
@@ -132,9 +133,9 @@ class Project:
         from jumar.repair.plan import Plan
 
         found = self.find_run(run)
+        self.store.ledger.verify(since_run=found.id)
         if found.result and found.result.final:
             return found.result
-        self.store.ledger.verify(since_run=found.id)
         if found.started.method.startswith("evolve"):
             from jumar.evolve.runs import resume
 
@@ -171,8 +172,8 @@ class Project:
         journal = self.store.runs.journal(found.id)
         delivery = Delivery.of(found, journal, partial=partial)
         with self.trees.in_use():
-            self._require_kept(found, delivery.tree)
-            if commit or branch:
+            self._require_kept(found, delivery.start, delivery.tree)
+            if commit or branch is not None:
                 return delivery.to_commit(checkout, journal, branch)
             return delivery.to_work_tree(checkout, journal)
 
@@ -182,7 +183,7 @@ class Project:
 
         found = self.find_run(run, "run")
         start, tree = tree_of(found, self.store.runs.journal(found.id), revision)
-        self._require_kept(found, tree)
+        self._require_kept(found, start, tree)
         return self.trees.diff(start, tree, binary=True)
 
     def runs(self, limit: int = 20) -> list[Run]:
@@ -236,7 +237,7 @@ class Project:
             if run.started_at < cutoff and run.result and run.result.final
             if run.result.verdict is Verdict.REJECTED
             or run.started.method == "verify"
-            or runs.journal(run.id).last(Applied)
+            or runs.journal(run.id).last(Applied, subject=run.result.tree)
         ]
         return collect(self.trees, released, keep_days)
 
@@ -355,8 +356,8 @@ class Project:
 
         return Workspaces(self.trees, self.repository, choose_sandbox(plan.sandbox), plan.environment)
 
-    def _require_kept(self, run: Run, tree: str) -> None:
-        if not self.trees.has(tree):
+    def _require_kept(self, run: Run, *trees: str) -> None:
+        if not all(map(self.trees.has, trees)):
             raise UsageError("trees-removed", f"`jumar gc` has removed the trees of run {run.id}.")
 
 

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from jumar import cli
 from support import quick
 from support.model_server import QUOTA_SPENT, ModelServer
 from support.repos import Repo, jumar
@@ -116,6 +117,12 @@ def test_linked_worktrees_share_a_ledger_and_apply_their_own_runs(repo, tmp_path
             2,
             "more than",
         ),
+        ("", ["verify", "--check", "true", "--base", ""], 2, "--base is empty"),
+        ("", ["verify", "--check", "true", "--must-pass", ""], 2, "must_pass"),
+        ("", ["gc", "--keep-days", "nan"], 2, "not a number"),
+        (f"{quick.CONFIG}directory = 'nowhere'", ["verify"], 2, "nowhere"),
+        (f"{quick.CONFIG}[environment]\ncopy = ['a**']", ["verify"], 2, "environment.copy[1]"),
+        (f"{quick.CONFIG}[environment]\nwritable = ['']", ["verify"], 2, "environment.writable[1]"),
         ("", ["apply"], 2, "no run"),
         ("", ["decide", "abc", "approve"], 2, "abc"),
     ],
@@ -143,3 +150,18 @@ def test_a_spent_quota_and_an_unreachable_model_abstain(repo):
         unheard.bind(("127.0.0.1", 0))
         ran = repo.jumar("resume", "--base-url", f"http://127.0.0.1:{unheard.getsockname()[1]}/v1", "--json")
     assert (ran.code, ran.outcome) == (4, ("abstained", "model-unreachable"))
+
+
+def test_a_bug_in_jumar_is_no_verdict(monkeypatch, capsys):
+    monkeypatch.setattr(cli, "jumar", lambda **options: 1 / 0)
+    monkeypatch.setattr(cli.signal, "signal", lambda *handler: None)
+    with pytest.raises(SystemExit, match="4"):
+        cli.main()
+    assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_a_terminal_that_lacks_a_letter_still_gets_the_verdict(repo):
+    repo.commit(quick.GREEN)
+    repo.write({"größe": "1"})
+    ran = repo.jumar("verify", env={"PYTHONIOENCODING": "ascii"})
+    assert (ran.code, "Admitted" in ran.out) == (0, True)

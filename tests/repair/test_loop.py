@@ -197,3 +197,29 @@ def test_a_checkpoint_survives_a_rewritten_history_and_git_gc(project, repo):
     repo.git("gc", "-q", "--prune=now")
     assert project.trees.read(result.tree, "tests/b") == b"right\n"
     assert project.apply().paths == ["src/a"]
+
+
+def test_a_fix_counts_although_the_agents_last_step_misses_a_program(project):
+    assert outcome(project.run("Fix", agent(f"{FIX}; no-such-formatter"))) == ("admitted", "done")
+
+
+def test_removing_the_folder_of_a_check_is_the_candidates_fault(project, repo):
+    repo.commit({"jumar.toml": '[[check]]\nname = "a"\nrun = "grep right a"\ndirectory = "src"\n'})
+    assert outcome(project.run("Fix", agent("rm -r src", f"mkdir src; {FIX}"))) == ("admitted", "done")
+    repo.git("rm", "-r", "src")
+    assert outcome(project.verify()) == ("rejected", "check-failing")
+
+
+@pytest.mark.parametrize("loosening", ["[suite]\nallow = ['tests/']", "[run]\nmust_pass = ['b']"])
+def test_an_uncommitted_config_cannot_loosen_the_checks_that_verify_is_given(project, repo, loosening):
+    repo.commit({"jumar.toml": None})
+    repo.write({"jumar.toml": loosening} | ({"tests/a": "wrong\n"} if "allow" in loosening else {}))
+    assert project.verify(checks=["sh check.sh"]).verdict in (Verdict.REJECTED, Verdict.ESCALATED)
+
+
+def test_a_start_that_was_only_slow_at_first_proves_nothing(project, repo, tmp_path):
+    (cache := tmp_path / "cache").mkdir()
+    check = f"test -e {cache}/warm || {{ touch {cache}/warm; sleep 60; }}"
+    config = f"[[check]]\nname = 'a'\nrun = '{check}'\ntimeout = 2\n[environment]\nwritable = ['{cache}']"
+    repo.commit({"jumar.toml": config})
+    assert outcome(project.run("Add a feature", agent("touch idle"))) == ("escalated", "unproven")

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from jumar.errors import Abstention, UsageError
+from jumar.store.signing import SigningKey
 from jumar.workspace.checkout import Checkout
 from support.repos import Repo
 
@@ -116,3 +117,21 @@ def test_submodules_reach_the_slot_and_a_dirty_one_abstains(repo, checkout, work
     repo.write({"vendor/lib.py": "2"})
     with pytest.raises(Abstention, match="vendor"):
         checkout.snapshot()
+
+
+def test_what_git_changes_without_touching_a_file_reaches_the_snapshot(repo, checkout):
+    repo.git("config", "core.fileMode", "false")
+    repo.write({"script": "1", "text": b"a\r\n"})
+    os.utime(repo.root / "text", (1, 1))  # or git would doubt its stat data, and read it again
+    repo.commit()
+    checkout.snapshot()
+    repo.write({".gitattributes": "* text\n"})
+    repo.git("add", "--renormalize", ".")
+    repo.git("update-index", "--chmod=+x", "script")
+    assert repo.commit() == checkout.snapshot()
+
+
+def test_the_signing_key_is_in_no_tree_of_a_repository_around_it(repo, checkout, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(repo.root / ".config"))
+    SigningKey.of_user()
+    assert contents(checkout) == {}

@@ -31,6 +31,8 @@ class CommandCheck:
 
     def run(self, stage: Stage, *, tree: str, quick: bool, watch: Callable[[str], None]) -> CheckResult:
         settings = self.settings
+        if not (stage.files / settings.directory).is_dir():  # the tree's doing, not the machine's
+            return CheckResult(name=settings.name, exit_code=1, output=f"No folder {settings.directory}.")
         command = settings.quick if quick and settings.quick else settings.run
         with self._service(stage):
             result = run_tests(settings, command, stage, watch=watch)

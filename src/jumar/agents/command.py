@@ -40,6 +40,11 @@ class CommandAgent:
             raise self._abstention(reader.complaints, stage) from None
         if report := exchange.report():
             reader.read(report)
+        missed = done.exit_code in _CANNOT_START and not done.timed_out and not reader.worked
+        # A shell line can do its work, and then miss a program in its last step.
+        if missed and (self.named or not (exchange.answer() or changed_since(stage.files, began))):
+            problem = f"The agent command cannot run: {_last_words(done, stage) or self.name}"
+            raise Abstention("missing-program", f"{problem}. {definition.how_to_install}".strip())
         reply = self._reply(done, reader, stage)
         patched = reply.action is None or reply.action.action == "patch"
         if reader.denied and patched and not changed_since(stage.files, began):
@@ -51,10 +56,6 @@ class CommandAgent:
 
     def _reply(self, done: Completed, reader: Reader, stage: Stage) -> Reply:
         output = stage.tidy(done.output)
-        last_words = output.strip().rpartition("\n")[2][:300]
-        if done.exit_code in _CANNOT_START and not done.timed_out and not reader.worked:
-            problem = f"The agent command cannot run: {last_words or self.name}"
-            raise Abstention("missing-program", f"{problem}. {self.definition.how_to_install}".strip())
         answer = None if done.timed_out else Exchange(stage.scratch).answer() or parse_action(reader.answer)
         if answer is not None:
             return Reply(answer, reader.usage, output)
@@ -67,13 +68,17 @@ class CommandAgent:
         elif done.exit_code != 0 and not done.timed_out:
             if self.definition.output.progress and not reader.worked:
                 raise self._abstention([f"it exited with {done.exit_code}: {output.strip()[-300:]}"], stage)
-            failure = f"The agent exited with {done.exit_code}. {last_words}"
+            failure = f"The agent exited with {done.exit_code}. {_last_words(done, stage)}"
         if done.timed_out:
             failure = f"The agent was stopped at its limit of {self.timeout:g} s."
         return Reply(None, reader.usage, output, failure)
 
     def _abstention(self, complaints: list[str], stage: Stage) -> Abstention:
         return abstention(self.name, list(map(stage.tidy, complaints)), login_advice(self.definition))
+
+
+def _last_words(done: Completed, stage: Stage) -> str:
+    return stage.tidy(done.output).strip().rpartition("\n")[2][:300]
 
 
 def login_advice(definition: AgentDefinition) -> str:

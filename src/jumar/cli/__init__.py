@@ -3,6 +3,7 @@
 import ast
 import errno
 import importlib
+import io
 import json
 import signal
 import sys
@@ -85,6 +86,8 @@ def jumar() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as on standard error: a locale may lack a letter
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is signal.SIG_DFL:  # nohup's choice stands
             signal.signal(ending, signal.default_int_handler)  # unwind as for Ctrl-C

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +14,18 @@ if TYPE_CHECKING:
 
 Callback = Callable[..., None]
 
+
+class Amount(click.FloatRange):
+    """Click's own range lets "nan" through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
-SECONDS = click.FloatRange(0, 1_000_000, min_open=True)
+SECONDS = Amount(0, 1_000_000, min_open=True)
 COUNT = click.IntRange(min=1)
 
 # Field of AgentSettings: its option.

@@ -3,7 +3,7 @@
 import click
 from rich.filesize import decimal
 
-from jumar.cli.options import json_option, open_project
+from jumar.cli.options import Amount, json_option, open_project
 from jumar.cli.screen import facts, print_json, say
 from jumar.config import CONFIG_FILE, shell_line
 from jumar.text import count
@@ -31,7 +31,7 @@ def init(checks: tuple[str, ...], force: bool, as_json: bool) -> None:
 @click.command()
 @click.option(
     "--keep-days",
-    type=click.FloatRange(0, 100_000),
+    type=Amount(0, 100_000),
     default=30,
     metavar="DAYS",
     help="Keep the trees of rejected and applied runs this long (30).",

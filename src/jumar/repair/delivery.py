@@ -13,6 +13,7 @@ from jumar.verdict import Verdict
 from jumar.workspace.apply import apply_change
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.commit import commit_here, commit_to_branch
+from jumar.workspace.merge import Conflict, merge
 
 
 class Applied(Event):
@@ -24,6 +25,11 @@ class Applied(Event):
     paths: list[str]  # empty where the change was there already
     commit: str | None = None
     branch: str | None = None
+    delivered: str = ""  # the run's tree at the time: a resumed run may come to another
+
+    @property
+    def subject(self) -> str:
+        return self.delivered
 
 
 @dataclass(frozen=True)
@@ -48,41 +54,48 @@ class Delivery:
         receipt = open_receipt(path, SigningKey.of_user().public)
         if (receipt.predicate["run"], receipt.tree, receipt.verdict) != (run.id, result.tree, result.verdict):
             raise Rejection("ledger-tampered", f"The ledger and the receipt of run {run.id} disagree.")
-        if receipt.verdict is not Verdict.ADMITTED and not partial:
+        is_checkpoint = receipt.predicate["reason"]["code"] not in ("suite-change", "refused")
+        if receipt.verdict is not Verdict.ADMITTED and not (partial and is_checkpoint):
             halt = {Verdict.ESCALATED: Escalation, Verdict.ABSTAINED: Abstention}.get(
                 receipt.verdict, Rejection
             )
             offer = (
                 " --partial applies its best checkpoint."
-                if receipt.tree != receipt.predicate["start"]
+                if is_checkpoint and receipt.tree != receipt.predicate["start"]
                 else ""
             )
             raise halt("not-admitted", f"Run {run.id} was {receipt.verdict}, so nothing was applied.{offer}")
         return cls(run, path, receipt.predicate["start"], receipt.tree)
 
     def to_work_tree(self, checkout: Checkout, journal: Journal) -> Applied:
-        if any(earlier.branch is None for earlier in journal.read(Applied)):
+        """An applied change is the user's to edit. It is made again only if they took all of it back."""
+        base = self.start
+        if earlier := [each.delivered or self.tree for each in journal.read(Applied) if each.branch is None]:
             current = checkout.snapshot()
-            if not self._undone_in(checkout, current):
+            if not self._undone(checkout, earlier[-1], current):
+                base = earlier[-1]
+            if base == self.tree:
                 return Applied(run=self.run.id, tree=current, certified=current == self.tree, paths=[])
-        written = apply_change(checkout, self.start, self.tree)
+        written = apply_change(checkout, base, self.tree)
         return self._record(journal, written.tree, written.paths)
 
     def to_commit(self, checkout: Checkout, journal: Journal, branch: str | None) -> Applied:
         before = checkout.git.optional_line(
             "rev-parse", "--verify", "-q", f"refs/heads/{branch}" if branch else "HEAD"
         )
-        if branch:
+        if branch is not None:
             commit = commit_to_branch(checkout, self.start, self.tree, self._message(), branch)
         else:
             commit = commit_here(checkout, self.start, self.tree, self._message())
         paths = [] if commit == before else self._paths(checkout)
         return self._record(journal, checkout.resolve(commit), paths, commit, branch)
 
-    def _undone_in(self, checkout: Checkout, current: str) -> bool:
-        """An applied change is the user's to edit. It is made again only if they took all of it back."""
-        moved = {change.path for change in checkout.trees.changes(self.start, current)}
-        return moved.isdisjoint(self._paths(checkout))
+    def _undone(self, checkout: Checkout, delivered: str, current: str) -> bool:
+        """Whether taking the change back would change nothing."""
+        try:
+            return merge(checkout.trees, delivered, current, self.start) == current
+        except Conflict:
+            return False
 
     def _paths(self, checkout: Checkout) -> list[str]:
         return [change.path for change in checkout.trees.changes(self.start, self.tree)]
@@ -104,9 +117,14 @@ class Delivery:
         commit: str | None = None,
         branch: str | None = None,
     ) -> Applied:
-        certified = tree == self.tree
         return journal.record(
             Applied(
-                run=self.run.id, tree=tree, certified=certified, paths=paths, commit=commit, branch=branch
+                run=self.run.id,
+                tree=tree,
+                certified=tree == self.tree,
+                paths=paths,
+                commit=commit,
+                branch=branch,
+                delivered=self.tree,
             )
         )

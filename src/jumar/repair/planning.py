@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -49,14 +50,32 @@ def with_checks(
         detected = detect(checkout.root, list(checkout.trees.files(tree)), partial(checkout.trees.read, tree))
         checks = detected.checks
         environment = environment.model_copy(update={"copy_files": [*environment.copy_files, *detected.copy]})
+    for check in checks:
+        _require_directory(check, checkout, tree)
     checks = [overridden(check, timeout=timeout) for check in checks]
     return config.model_copy(update={"checks": checks, "environment": environment})
+
+
+def _require_directory(check: CheckSettings, checkout: Checkout, tree: str) -> None:
+    folder = PurePosixPath(check.directory)
+    if not (checkout.root / folder).is_dir() and not any(
+        path.startswith(f"{folder}/") for path in checkout.trees.files(tree)
+    ):
+        raise UsageError("bad-config", f"Check {check.name} runs in {folder}, and there is no such folder.")
+
+
+def unloosened(config: Config) -> Config:
+    """Without what lets more through: checks that the user names answer to no uncommitted file."""
+    suite, run = overridden(config.suite, exclude=[], allow=[]), overridden(config.run, must_pass=[])
+    return config.model_copy(update={"suite": suite, "run": run})
 
 
 def baseline(
     checkout: Checkout, base: str | None, candidate: str, working: Config
 ) -> tuple[str, Config, list[str]]:
     """For `verify`: the tree to compare with, its config, and any risk in how they were chosen."""
+    if base == "":  # an unset variable in CI: HEAD in its place would compare the change with itself
+        raise UsageError("bad-usage", "--base is empty.")
     trees = checkout.trees
     if base and re.fullmatch(f"[0-9a-f]{{{len(candidate)}}}", base) and trees.has(base):
         start = base  # one of Jumar's own trees, such as that at which an agent began

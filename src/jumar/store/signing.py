@@ -78,6 +78,7 @@ class SigningKey:
 def _create(path: Path) -> None:
     key = Ed25519PrivateKey.generate()
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_atomically(path.with_name(".gitignore"), "*\n")  # the home folder may be a repository
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
         draft.write(key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
         draft.flush()

@@ -91,9 +91,7 @@ class Checkout:
             absent = {path: tracked[path] for path in sparse if not os.path.lexists(self.root / path)}
             # Entries come over without their stat data or flags, which may be hiding an edit.
             worktree.set_entries(dict.fromkeys(known.keys() - tracked.keys()))
-            fresh = {
-                path: e for path, e in tracked.items() if path not in known or known[path].mode == SUBMODULE
-            }
+            fresh = {path: e for path, e in tracked.items() if known.get(path) != e}
             worktree.set_entries(fresh | absent | submodules)
             added = worktree.added()
             worktree.require_within_limits(added)

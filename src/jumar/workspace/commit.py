@@ -5,7 +5,7 @@ from jumar.text import some
 from jumar.workspace.apply import apply_change
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import nul_separated
-from jumar.workspace.merge import merge
+from jumar.workspace.merge import Conflict, merge
 
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
@@ -48,7 +48,11 @@ def commit_here(checkout: Checkout, base: str, target: str, message: str) -> str
 
 def _commit(checkout: Checkout, head: str | None, base: str, target: str, message: str) -> str:
     parent = checkout.tree_of(head) if head else None
-    tree = merge(checkout.trees, base, parent or checkout.trees.empty, target)
+    try:
+        tree = merge(checkout.trees, base, parent or checkout.trees.empty, target)
+    except Conflict as conflict:
+        advice = "If it builds on work that is not yet committed, commit that first."
+        raise Conflict("conflict", f"{conflict} {advice}") from conflict
     if head and tree == parent:
         return head
     checkout.export(tree, parent)

@@ -32,9 +32,9 @@ def collect(trees: Trees, released_runs: Iterable[str], unused_days: float) -> i
         raise UsageError(
             "run-busy", "A run is going on in this repository. Try again when it has ended."
         ) from None
-    for owner in slots_folder(trees).parent.glob(f"*/{OWNER}"):
-        if not owner.exists():  # a link to a repository that is gone
-            remove(owner.parent)
+    for slots in list(slots_folder(trees).parent.glob("*")):
+        if (slots / OWNER).is_symlink() and not (slots / OWNER).exists():  # its repository is gone
+            remove(slots)
     for environment in filter(Path.is_dir, private_environments().glob("*")):
         if environment.stat().st_mtime < time.time() - max(unused_days, 1) * _DAY:
             with suppress(Busy), locked(environment.with_suffix(".lock"), wait=False):
