@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypedDict, TypeVar
 
 from jumar.errors import JumarError, UsageError
 from jumar.project import Project
@@ -18,6 +18,11 @@ class Page(Generic[T]):
     items: Sequence[T]
     number: int
     more: bool
+
+
+class Window(TypedDict):
+    limit: int
+    offset: int
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,7 @@ class Visit:
         return max(int(given), 1) if given.isascii() and given.isdigit() and len(given) < 10 else 1
 
     @property
-    def window(self) -> dict[str, int]:
+    def window(self) -> Window:
         """The `limit` and `offset` of a query, with one more row to tell whether a next page exists."""
         return {"limit": -1 if self.whole else PAGE_SIZE + 1, "offset": (self.page_number - 1) * PAGE_SIZE}
 

@@ -91,7 +91,8 @@ def _case(visit: Visit) -> Case:
 def _reviews(store: Store, found: Sketch, outcomes: list[Outcome]) -> dict[str, str]:
     """By case: the last review of the output that it now has. A person's overrules a model's."""
     newest = partial(store.ledger.entries, newest_first=True, limit=_REVIEWS_SEARCHED)
-    reviews, outputs = {}, {outcome.case.id: outcome.output for outcome in outcomes}
+    reviews: dict[str, str] = {}
+    outputs = {outcome.case.id: outcome.output for outcome in outcomes}
     for model in {entry.event.model for entry in newest(Consulted)}:
         said = ((each.case.id, review_on_record(store.ledger, model, found, each)) for each in outcomes)
         reviews |= {case: f"{verdict}, by {model}" for case, verdict in said if verdict}
