@@ -85,7 +85,8 @@ def tree_of(run: Run, journal: Journal, revision: int | None) -> tuple[str, str]
     """A run's starting tree, and the tree of one revision or else of its result so far."""
     start, progress = run.started.plan.get("start"), Progress.of(journal)
     if start is None:
-        raise UsageError("nothing-to-apply", f"{run.id} is a {run.started.method} run, which has no patch.")
+        way = " See `jumar evolve export --diff`." if run.started.method == "evolve" else ""
+        raise UsageError("nothing-to-apply", f"Run {run.id} ({run.started.method}) has no patch.{way}")
     if revision is None:
         reached = progress.checkpoint.tree if progress.steps else start
         return start, (run.result and run.result.tree) or reached

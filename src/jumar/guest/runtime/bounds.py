@@ -18,7 +18,7 @@ def set_limits(limits: dict[str, int]) -> None:
     for name, limit in limits.items():
         try:  # noqa: SIM105 (contextlib would slow every start)
             resource.setrlimit(getattr(resource, name), (limit, limit))
-        except (ValueError, OSError):
+        except (ValueError, OverflowError, OSError):
             pass  # it is lower already, or this is macOS, which has no limit on data
 
 
