@@ -93,8 +93,9 @@ def test_a_rejection_restores_every_file_and_its_reason_reaches_the_developer(sh
 
 
 def test_code_that_passes_is_kept_until_the_rule_is_written_too(shop):
-    result = shop.advance([MEMBER], {"fees.py": code("member")}, "exit 1", {TEXT: text("member")})
-    assert "already follows the rule" in shop.prompt(result, 3)
+    result = shop.advance([MEMBER], {"fees.py": code("member")}, {}, "exit 1", {TEXT: text("member")})
+    assert "Make the code follow it" in shop.prompt(result, 2)  # its code may be a patch for the one case
+    assert "already follows the rule" in shop.prompt(result, 4)
     given = shop.project.store.ledger.entries(AgentCalled, run=result.run)[-1].event.given
     assert "fees.py" not in shop.sketch.trees.files(given)
     assert (result.verdict, shop.repo.read("fees.py")) == ("admitted", code("member"))
@@ -104,6 +105,7 @@ def test_a_developer_that_cannot_answer_for_two_files_is_asked_for_one_at_a_time
     steps = "echo oops > $JUMAR_ACTION_FILE", {"fees.py": code("member")}, {TEXT: text("member")}
     result = shop.advance([MEMBER], *steps)
     assert "The sketch is changed in a later call" in shop.prompt(result, 2)
+    assert "already follows the rule" in shop.prompt(result, 3)
     assert (result.verdict, result.details["revisions"]) == ("admitted", 3)
 
 

@@ -51,6 +51,7 @@ class Cycle:
         self._approval: Approval | None = None
         self._gated: dict[str, tuple[str, list[Outcome]]] = {}
         self._crashes = 0
+        self._misses = 0  # answers that were unusable or lacked the rule
 
     def run(self, first_revision: int) -> Accepted:
         calls = 1 + self.base.settings.max_repairs
@@ -71,16 +72,20 @@ class Cycle:
         raise Rejection("repairs-spent", message)
 
     def _call(self, revision: int) -> Work:
-        """Code that passes is lent to the next call, which then has only the rule to write."""
+        """Code that passes is lent to the next call. One that keeps missing is asked for a file at a time."""
         lent, brief = self._without_rule, self.brief
         if lent:
-            brief = replace(brief, failure=None, code_is_done=True)
+            brief = replace(
+                brief, failure=self._gate(lent)[1][0], code_is_done=self._misses > 1, rule_is_in=False
+            )
         work = self.developer.call(self.base, lent or self._draft, brief, revision, self.cases)
         passes = work.without_rule and all(outcome.passed for outcome in self._gate(work.without_rule)[1])
+        garbled = isinstance(work.call.action, Unparsed) and not work.call.crashed
+        self._misses += garbled or work.without_rule is not None
         if work.candidate or work.without_rule:
             self._without_rule = work.without_rule if passes else None
             self.brief = replace(self.brief, code_first=False)
-        elif isinstance(work.call.action, Unparsed) and not work.call.crashed:
+        elif garbled:
             self.brief = replace(self.brief, code_first=brief.authority is Authority.MUST_CHANGE)
         return work
 
