@@ -60,6 +60,12 @@ def test_a_conflict_changes_nothing(repo, checkout, trees, mine):
     assert files(repo) == before
 
 
+def test_what_a_filter_keeps_out_of_git_is_not_lost(repo, checkout, trees):
+    repo.git("config", "filter.strip.clean", "sed /output/d")
+    repo.write({".git/info/attributes": "a filter=strip", "a": LINES + "output\n"})
+    assert Path(apply_change(checkout, *trees).copies, "a").read_text() == LINES + "output\n"
+
+
 def test_a_folder_can_become_a_file_and_back(repo, checkout, trees):
     base = trees[0]
     flat = checkout.trees.edit(base, {"old/b": None, "old": b"file"})

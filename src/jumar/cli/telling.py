@@ -122,6 +122,8 @@ def applied(change: "Applied") -> list[str]:
     where = f"branch {change.branch}" if change.branch else "the work tree"
     committed = f", as commit {change.commit[:10]}" if change.commit else ", uncommitted"
     lines = [f"Wrote {count(len(change.paths), 'file')} to {where}{committed}: {some(change.paths, 5)}."]
+    if change.copies:
+        lines.append(f"A git filter trims some of them, so the files as they were are in {change.copies}.")
     if not change.certified:
         lines.append(
             "With your other changes this is not the tree that was certified. `jumar verify` judges it."

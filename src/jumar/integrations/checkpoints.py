@@ -1,7 +1,6 @@
 """Trees of the checkout that were saved, and the way back to one."""
 
 import os
-import shutil
 import tempfile
 import time
 from dataclasses import dataclass
@@ -109,23 +108,8 @@ class Checkpoints:
                 return Restored(wanted.id, None, [], spared)
             self.keep(wanted.tree)
             undo = self.save(present, "before-restore")
-            copies = _copy_filtered(checkout, [c.path for c in trees.changes(present, target) if c.old])
-            return Restored(wanted.id, undo.id, apply_change(checkout, present, target).paths, spared, copies)
-
-
-def _copy_filtered(checkout: Checkout, paths: list[str]) -> str | None:
-    """No tree holds what a filter takes out, such as a notebook's outputs. LFS gives all of it back."""
-    said = checkout.git.run("check-attr", "-z", "--stdin", "filter", stdin=nul_separated(paths))
-    fields = os.fsdecode(said).split("\0")[:-1]
-    filters = zip(fields[::3], fields[2::3], strict=True)
-    named = [path for path, name in filters if name not in ("unspecified", "unset", "lfs")]
-    if not (filtered := [path for path in named if (checkout.root / path).is_file()]):
-        return None
-    folder = tempfile.mkdtemp(prefix="before-restore-", dir=checkout.private_folder)
-    for path in filtered:
-        Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(checkout.root / path, Path(folder, path))
-    return folder
+            written = apply_change(checkout, present, target)
+            return Restored(wanted.id, undo.id, written.paths, spared, written.copies)
 
 
 def _ignored_in(checkout: Checkout, tree: str, paths: list[str]) -> list[str]:

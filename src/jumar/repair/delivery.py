@@ -25,6 +25,7 @@ class Applied(Event):
     paths: list[str]  # empty where the change was there already
     commit: str | None = None
     branch: str | None = None
+    copies: str | None = None  # the folder with the replaced files that a git filter trims
     delivered: str = ""  # the run's tree at the time: a resumed run may come to another
 
     @property
@@ -77,18 +78,21 @@ class Delivery:
             if base == self.tree:
                 return Applied(run=self.run.id, tree=current, certified=current == self.tree, paths=[])
         written = apply_change(checkout, base, self.tree)
-        return self._record(journal, written.tree, written.paths)
+        return self._record(journal, written.tree, written.paths, copies=written.copies)
 
     def to_commit(self, checkout: Checkout, journal: Journal, branch: str | None) -> Applied:
         before = checkout.git.optional_line(
             "rev-parse", "--verify", "-q", f"refs/heads/{branch}" if branch else "HEAD"
         )
+        copies = None
         if branch is not None:
             commit = commit_to_branch(checkout, self.start, self.tree, self._message(), branch)
         else:
-            commit = commit_here(checkout, self.start, self.tree, self._message())
+            commit, copies = commit_here(checkout, self.start, self.tree, self._message())
         paths = [] if commit == before else self._paths(checkout)
-        return self._record(journal, checkout.resolve(commit), paths, commit, branch)
+        return self._record(
+            journal, checkout.resolve(commit), paths, commit=commit, branch=branch, copies=copies
+        )
 
     def _undone(self, checkout: Checkout, delivered: str, current: str) -> bool:
         """Whether taking the change back would change nothing."""
@@ -109,22 +113,6 @@ class Delivery:
         }
         return f"{self.run.started.goal.strip()}\n\n" + "".join(f"{k}: {v}\n" for k, v in trailers.items())
 
-    def _record(
-        self,
-        journal: Journal,
-        tree: str,
-        paths: list[str],
-        commit: str | None = None,
-        branch: str | None = None,
-    ) -> Applied:
-        return journal.record(
-            Applied(
-                run=self.run.id,
-                tree=tree,
-                certified=tree == self.tree,
-                paths=paths,
-                commit=commit,
-                branch=branch,
-                delivered=self.tree,
-            )
-        )
+    def _record(self, journal: Journal, tree: str, paths: list[str], **where: str | None) -> Applied:
+        facts = {"run": self.run.id, "tree": tree, "certified": tree == self.tree, "delivered": self.tree}
+        return journal.record(Applied.model_validate({**facts, "paths": paths, **where}))

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import stat
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _STAGING = ".jumar-draft"  # inside the checkout, since a rename is atomic only 
 class Written:
     tree: str  # what the checkout now is
     paths: list[str]
+    copies: str | None  # the folder with the replaced files that a git filter trims
 
 
 def apply_change(checkout: Checkout, base: str, target: str) -> Written:
@@ -43,6 +45,7 @@ def apply_change(checkout: Checkout, base: str, target: str) -> Written:
             _stage(checkout, merged, changes)
             if edited := [c.path for c in changes if _signature(checkout.root / c.path) != seen.get(c.path)]:
                 raise Conflict.over(edited)
+            copies = _copy_filtered(checkout, [change.path for change in changes if change.old])
             write_atomically(intent, f"{base} {target}")
             with _uninterrupted():
                 _swap(checkout.root, changes)
@@ -53,7 +56,7 @@ def apply_change(checkout: Checkout, base: str, target: str) -> Written:
         finally:
             remove(checkout.root / _STAGING)
             intent.unlink(missing_ok=True)
-    return Written(merged, [change.path for change in changes])
+    return Written(merged, [change.path for change in changes], copies)
 
 
 def finish_interrupted(checkout: Checkout) -> None:
@@ -119,6 +122,21 @@ def _stage(checkout: Checkout, tree: str, changes: Sequence[Change]) -> None:
             shutil.copy2(checkout.root / path, staging / "old" / path, follow_symlinks=False)
             if new and new.is_file and new.mode == old.mode:
                 (staging / "new" / path).chmod(stat.S_IMODE((checkout.root / path).stat().st_mode))
+
+
+def _copy_filtered(checkout: Checkout, paths: list[str]) -> str | None:
+    """No tree holds what a filter takes out, such as a notebook's outputs. LFS gives all of it back."""
+    said = checkout.git.run("check-attr", "-z", "--stdin", "filter", stdin=nul_separated(paths))
+    fields = os.fsdecode(said).split("\0")[:-1]
+    filters = zip(fields[::3], fields[2::3], strict=True)
+    named = [path for path, name in filters if name not in ("unspecified", "unset", "lfs")]
+    if not (filtered := [path for path in named if (checkout.root / path).is_file()]):
+        return None
+    folder = tempfile.mkdtemp(prefix="replaced-", dir=checkout.private_folder)
+    for path in filtered:
+        Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(checkout.root / path, Path(folder, path))
+    return folder
 
 
 def _swap(root: Path, changes: Sequence[Change]) -> None:

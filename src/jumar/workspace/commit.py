@@ -25,8 +25,11 @@ def commit_to_branch(checkout: Checkout, base: str, target: str, message: str, b
     return commit
 
 
-def commit_here(checkout: Checkout, base: str, target: str, message: str) -> str:
-    """Write the change and commit it alone: the user's other edits, staged or not, stay uncommitted."""
+def commit_here(checkout: Checkout, base: str, target: str, message: str) -> tuple[str, str | None]:
+    """Write the change and commit it alone: the user's other edits, staged or not, stay uncommitted.
+
+    Returns the commit, and `Written.copies`.
+    """
     if any((checkout.git_folder / name).exists() for name in _UNFINISHED):
         raise UsageError(
             "cannot-commit", "A merge or rebase is under way. Finish it, or apply without --commit."
@@ -37,13 +40,14 @@ def commit_here(checkout: Checkout, base: str, target: str, message: str) -> str
     if both := [path for path in paths if path in staged]:
         raise UsageError("cannot-commit", f"You have staged changes to {some(both)}. Commit or unstage them.")
     commit = _commit(checkout, head, base, target, message)
-    if commit != head:
-        apply_change(checkout, base, target)
-        checkout.git.run("update-ref", "-m", "jumar apply", "HEAD", commit, head or "")
-        checkout.git.run(
-            "reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=nul_separated(paths)
-        )
-    return commit
+    if commit == head:
+        return commit, None
+    written = apply_change(checkout, base, target)
+    checkout.git.run("update-ref", "-m", "jumar apply", "HEAD", commit, head or "")
+    checkout.git.run(
+        "reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=nul_separated(paths)
+    )
+    return commit, written.copies
 
 
 def _commit(checkout: Checkout, head: str | None, base: str, target: str, message: str) -> str:

@@ -47,6 +47,9 @@ def act(visit: Visit, run: str) -> Redirect:
             applied = project.apply(found.id, partial=action == "partial")
             wrote = f"Wrote {count(len(applied.paths), 'file')} to the work tree, uncommitted."
             merged = "" if applied.certified else " With your other changes it is not the certified tree."
+            merged += (
+                f" Files that a git filter trims were saved in {applied.copies}." if applied.copies else ""
+            )
             notice = wrote + merged if applied.paths else "The change is there already."
         case "resume":
             visit.resumer.resume(project, found.id)
