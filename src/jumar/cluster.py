@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import Any
 
-from jumar.errors import Abstention, JumarError, UsageError
+from jumar.errors import Abstention, JumarError, UsageError, require_extra
 
 Ask = Callable[[Any], Any]
 """Sends a JSON value to the host, and returns the host's answer."""
@@ -33,12 +33,9 @@ class Cluster:
     """Safe for many threads: each call holds its thread until the job is done."""
 
     def __init__(self, address: str) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise Abstention(
-                "missing-extra", "Dask is not installed: pip install 'jumar[cluster]'."
-            ) from None
+        require_extra("cluster", "distributed", "A cluster")
+        from distributed import Client
+
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its faults are reported here, once
         self._address = address
         with self._guarded():

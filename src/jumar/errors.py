@@ -1,5 +1,6 @@
 """The errors that users see. Each has a reason that names the cause, and an exit code."""
 
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, ClassVar
 
 from jumar.verdict import Reason, Verdict
@@ -53,6 +54,12 @@ class Abstention(Halt):
     """A fault of the infrastructure, which is never a verdict on the work. The run can be resumed."""
 
     verdict = Verdict.ABSTAINED
+
+
+def require_extra(extra: str, module: str, purpose: str) -> None:
+    if find_spec(module) is None:
+        fix = f'Install Jumar with its extra `{extra}`, as in `pip install ".[{extra}]"` in its clone.'
+        raise Abstention("missing-extra", f"{purpose} needs the package {module}. {fix}")
 
 
 def explain(error: "ValidationError") -> str:

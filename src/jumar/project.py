@@ -15,7 +15,7 @@ from jumar.errors import UsageError
 from jumar.folders import write_atomically
 from jumar.store import Store
 from jumar.store.inbox import Decision
-from jumar.store.runs import Journal, Result, Run, RunStarted, Watcher, unwatched
+from jumar.store.runs import Result, Run, Watcher, unwatched
 from jumar.store.signing import PublicKey
 from jumar.verdict import Verdict
 from jumar.workspace.apply import finish_interrupted
@@ -24,10 +24,9 @@ from jumar.workspace.trees import Trees
 
 # Methods import what they need as they are called, so that `jumar status` starts quickly.
 if TYPE_CHECKING:
-    from jumar.admission.gate import Gate
     from jumar.agents.protocol import Agent
     from jumar.repair.delivery import Applied
-    from jumar.repair.plan import Plan
+    from jumar.repair.runs import Repairs
     from jumar.sketch.workshop import Workshop
     from jumar.workspace.workspaces import Workspaces
 
@@ -61,7 +60,7 @@ class Project:
 
     def init(self, checks: Sequence[Command] = (), *, force: bool = False) -> Config:
         """Detect the checks, unless they are given, and write `jumar.toml`."""
-        from jumar.repair.planning import with_checks
+        from jumar.repair.planning import no_checks, with_checks
         from jumar.repair.starter import starter_config
 
         if (self.root / CONFIG_FILE).exists() and not force:
@@ -70,7 +69,7 @@ class Project:
             )
         config = with_checks(Config(), self.repository, self.repository.snapshot(), checks, None)
         if not config.checks:
-            raise _no_checks()
+            raise no_checks()
         write_atomically(self.root / CONFIG_FILE, starter_config(config))
         return config
 
@@ -95,7 +94,7 @@ class Project:
             config = with_checks(self.config, self.repository, start, checks, check_timeout)
             plan = Plan.of(goal, self.root, start, config)
             update = {"run": run_settings(config.run, **limits), "agent": self.agent_settings(agent)}
-            return self._start("run", plan.model_copy(update=update), watch)
+            return self.announce(self._repairs.start(plan.model_copy(update=update), watch))
 
     def verify(
         self,
@@ -124,7 +123,7 @@ class Project:
                 "risks": risks,
                 "run": run_settings(config.run, must_pass=must_pass),
             }
-            return self._start("verify", plan.model_copy(update=update), watch)
+            return self._repairs.start(plan.model_copy(update=update), watch)
 
     def resume(
         self, run: str | None = None, agent: AgentSettings | None = None, *, watch: Watcher = unwatched
@@ -150,12 +149,10 @@ class Project:
                 "cannot-resume", f"Run {found.id} is a {found.started.method} run, which cannot be resumed."
             )
         plan = Plan.model_validate(found.started.revealed_plan())
+        if plan.candidate:
+            return self._repairs.resume(found.id, plan, watch)
         plan = plan.model_copy(update={"agent": self.agent_settings(agent, plan.agent)})
-        if plan.candidate is None:
-            plan = plan.in_environment_of(self.config)
-        proposer = self._proposer(plan)
-        with self._workspaces_for(plan) as workspaces, self.store.runs.resume(found.id, watch) as journal:
-            return self._carry_out(plan, proposer, workspaces, journal)
+        return self.announce(self._repairs.resume(found.id, plan.in_environment_of(self.config), watch))
 
     def apply(
         self,
@@ -295,18 +292,6 @@ class Project:
 
         return open_agent(settings, self.store, self.config.agents)
 
-    def gate(self, plan: "Plan", workspaces: "Workspaces", journal: Journal) -> "Gate":
-        """The gate of a plan: its own checks, and those that the starting tree brings."""
-        from jumar.admission.checks import CommandCheck
-        from jumar.admission.gate import Gate
-        from jumar.sketch.check import with_sketches
-
-        own = [CommandCheck(settings) for settings in plan.checks]
-        checks, suite = with_sketches(self.workshop, plan, own)
-        if not checks:
-            raise _no_checks()
-        return Gate(workspaces, journal, plan.start, checks, suite, plan.terms)
-
     def announce(self, result: Result) -> Result:
         """Call the user's `on_end` command, outside any sandbox. It cannot change the result."""
         if command := self.config.run.on_end:
@@ -325,36 +310,14 @@ class Project:
             raise _no_repository(self.root)
         return self.store
 
-    def _start(self, method: str, plan: "Plan", watch: Watcher) -> Result:
-        proposer = self._proposer(plan)
-        started = RunStarted(method=method, goal=plan.goal, plan=plan.model_dump(mode="json", by_alias=True))
-        with self._workspaces_for(plan) as workspaces:
-            self.gate(plan, workspaces, self.store.runs.journal(""))  # a wrong plan must not become a run
-            with self.store.runs.start(started, watch) as journal:
-                for tree in filter(None, (plan.start, plan.candidate)):
-                    self.trees.keep(journal.run, tree)
-                return self._carry_out(plan, proposer, workspaces, journal)
+    @property
+    def _repairs(self) -> "Repairs":
+        from jumar.repair.runs import Repairs
+        from jumar.sketch.check import with_sketches
 
-    def _carry_out(
-        self, plan: "Plan", agent: "Agent | None", workspaces: "Workspaces", journal: Journal
-    ) -> Result:
-        from jumar.repair.ending import Ending
-        from jumar.repair.loop import Repair, Rollback
-
-        gate = self.gate(plan, workspaces, journal)
-        if agent is None:
-            return Ending(plan, journal, self.store.inbox, gate).verified()
-        rollback = Rollback.ALWAYS if plan.run.strict else Rollback.AFTER_DONE
-        return self.announce(Repair(plan, journal, self.store.inbox, gate, agent, rollback).run())
-
-    def _proposer(self, plan: "Plan") -> "Agent | None":
-        return None if plan.candidate else self.agent(plan.agent)
-
-    def _workspaces_for(self, plan: "Plan") -> "Workspaces":
-        from jumar.sandbox import choose_sandbox
-        from jumar.workspace.workspaces import Workspaces
-
-        return Workspaces(self.trees, self.repository, choose_sandbox(plan.sandbox), plan.environment)
+        return Repairs(
+            self.repository, self.store, self.agent, lambda *given: with_sketches(self.workshop, *given)
+        )
 
     def _require_kept(self, run: Run, *trees: str) -> None:
         if not all(map(self.trees.has, trees)):
@@ -366,12 +329,6 @@ def _notify(command: Command, cwd: Path, env: dict[str, str]) -> None:
         subprocess.run(
             arguments(command), cwd=cwd, env=os.environ | env, stdin=subprocess.DEVNULL, stdout=2, timeout=60
         )
-
-
-def _no_checks() -> UsageError:
-    return UsageError(
-        "no-checks", f"No check is known here. Give one with --check CMD, or as [[check]] in {CONFIG_FILE}."
-    )
 
 
 def _no_repository(folder: Path) -> UsageError:

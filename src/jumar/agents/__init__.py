@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from jumar.agents.catalogue import MANUAL, AgentStatus, define, find_installed, survey_agents
 from jumar.agents.protocol import Agent, Reply, Request
 from jumar.config import AgentDefinition, AgentSettings, shell_line
-from jumar.errors import Abstention, UsageError
+from jumar.errors import Abstention, UsageError, require_extra
 from jumar.store import Store
 from jumar.workspace.stage import Stage
 
@@ -57,9 +57,7 @@ def _open_named(name: str, definition: AgentDefinition, timeout: float) -> Agent
     check_rules(name, definition.output)
     if not definition.acp:
         return CommandAgent(name, definition, timeout)
-    if find_spec("acp") is None:
-        fix = 'Install Jumar with its extra `acp`, as in `pip install ".[acp]"`.'
-        raise Abstention("missing-extra", f"An ACP agent needs the package agent-client-protocol. {fix}")
+    require_extra("acp", "acp", "An ACP agent")
     from jumar.agents.acp import AcpAgent
 
     return AcpAgent(name, definition, timeout)

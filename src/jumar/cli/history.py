@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
+from rich.console import RenderableType
 from rich.text import Text
 
 from jumar.cli import telling
@@ -77,7 +78,7 @@ def diff(run: str | None, revision: int | None, as_json: bool) -> None:
         sys.stdout.buffer.write(os.fsencode(patch))
 
 
-def _standing(project: "Project", run: Run) -> list[Text]:
+def _standing(project: "Project", run: Run) -> list[RenderableType]:
     if run.result:
         return [headline(run.result), *telling.summary(project, run, run.result)]
     advice = f"`jumar log {run.id}` shows how far." if run.running else f"`jumar resume {run.id}` goes on."

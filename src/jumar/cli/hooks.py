@@ -6,14 +6,13 @@ import shutil
 import sys
 from dataclasses import asdict
 from datetime import datetime
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from jumar.cli.options import COUNT, json_option, open_project
 from jumar.cli.screen import plain, print_json, say, table
-from jumar.errors import UsageError
+from jumar.errors import UsageError, require_extra
 from jumar.integrations.settings import HOSTS, SettingsFile
 from jumar.text import count, some
 
@@ -113,9 +112,7 @@ def mcp(folder: Path) -> None:
 
     FOLDER is in the repository; by default the current one.
     """
-    if find_spec("mcp") is None:
-        fix = 'Install Jumar with its extra `mcp`, as in `pip install ".[mcp]"`.'
-        raise UsageError("missing-extra", f"The MCP server needs the package mcp. {fix}")
+    require_extra("mcp", "mcp", "The MCP server")
     from jumar.integrations.mcp_server import make_server
 
     make_server(folder.resolve()).run()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from jumar.cli import telling
+from jumar.cli import repair_telling, telling
 from jumar.cli.ci import Job, ci_options
 from jumar.cli.options import COUNT, SECONDS, agent_options, json_option, open_project
 from jumar.cli.screen import finish, print_json, progress, say
@@ -103,7 +103,7 @@ def apply(run: str | None, commit: bool, branch: str | None, partial: bool, as_j
     if as_json:
         print_json(applied.model_dump(mode="json"))
     else:
-        say(*telling.applied(applied))
+        say(*repair_telling.applied(applied))
 
 
 @click.command()
@@ -147,7 +147,7 @@ def _finish(project: "Project", result: Result, then_apply: bool, as_json: bool)
                 update={"verdict": halt.verdict, "reason": Reason(halt.reason.code, message)}
             )
         else:
-            written = telling.applied(applied)
+            written = repair_telling.applied(applied)
         result = result.model_copy(update={"details": result.details | {"applied": bool(written)}})
     finish(
         result,

@@ -46,6 +46,11 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     return grid
 
 
+def row(label: str, *parts: Text) -> Text:
+    """One line of a run's progress."""
+    return Text.assemble(f"  {label:<12}", *parts)
+
+
 def facts(rows: Iterable[tuple[str, str | Text | Sequence[str]]]) -> Text:
     """Labelled lines. A label with nothing to say is left out."""
     lines = []

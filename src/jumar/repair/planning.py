@@ -92,3 +92,8 @@ def baseline(
     # Between `jumar init` and its commit, the user's own file is the only one that there is.
     risk = f"{CONFIG_FILE} is not committed, so the checks come from the work tree and not from the base."
     return trees.edit(start, {CONFIG_FILE: proposed}), working, [risk]
+
+
+def no_checks() -> UsageError:
+    fix = f"Give one with --check CMD, or as [[check]] in {CONFIG_FILE}."
+    return UsageError("no-checks", f"No check is known here. {fix}")

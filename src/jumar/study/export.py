@@ -8,7 +8,7 @@ from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
 
-from jumar.errors import Abstention, UsageError
+from jumar.errors import UsageError, require_extra
 from jumar.study.estimates import Figure
 
 PLOT_FORMATS = ("png", "svg", "pdf")
@@ -32,10 +32,9 @@ def as_plot(figures: Sequence[Figure], path: Path) -> bytes:
     """A panel for each measure: curves where it has revisions, and else a point for each group."""
     if (kind := path.suffix[1:].lower()) not in PLOT_FORMATS:
         raise UsageError("bad-usage", f"A plot's name should end in .png, .svg or .pdf, and {path} does not.")
-    try:
-        from matplotlib.figure import Figure as Canvas
-    except ImportError:
-        raise Abstention("missing-extra", "Plots need matplotlib: pip install 'jumar[study]'.") from None
+    require_extra("study", "matplotlib", "A plot")
+    from matplotlib.figure import Figure as Canvas
+
     known = [figure for figure in figures if figure.estimate is not None]
     measures = list(dict.fromkeys(figure.measure for figure in known))
     columns, rows = min(len(measures), _PANELS_IN_A_ROW), math.ceil(len(measures) / _PANELS_IN_A_ROW)

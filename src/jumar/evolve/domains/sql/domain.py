@@ -10,7 +10,7 @@ from typing import Protocol
 
 from pydantic import AliasChoices, Field
 
-from jumar.errors import Abstention, UsageError
+from jumar.errors import UsageError, require_extra
 from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, beside, parse_options, rationed
 from jumar.evolve.domains.protocol import Finding, Grade, Observation, Proxy, Source, Task
 from jumar.evolve.domains.records import Record
@@ -72,12 +72,9 @@ class SqlDomain(FileDomain[str]):
         if place.startswith("env:") and not (place := os.environ.get(place[4:], "")):
             raise UsageError("bad-option", f"The variable that {self.options.database} names is not set.")
         if place.startswith(("postgres://", "postgresql://")):
-            try:
-                from jumar.evolve.domains.sql.postgres import Postgres
-            except ImportError:
-                raise Abstention(
-                    "missing-extra", "PostgreSQL needs `pip install 'jumar[postgres]'`."
-                ) from None
+            require_extra("postgres", "psycopg", "PostgreSQL")
+            from jumar.evolve.domains.sql.postgres import Postgres
+
             return Postgres(place, self.options.mask, self.options.timeout)
         if "://" in place:
             raise UsageError("bad-database", "The database should be a SQLite file or a postgresql:// URL.")
