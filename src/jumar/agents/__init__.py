@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 from jumar.agents.catalogue import MANUAL, AgentStatus, define, find_installed, survey_agents
 from jumar.agents.protocol import Agent, Reply, Request
 from jumar.config import AgentDefinition, AgentSettings, shell_line
-from jumar.errors import Abstention, UsageError, require_extra
+from jumar.errors import UsageError, require_extra
 from jumar.store import Store
 from jumar.workspace.stage import Stage
 
