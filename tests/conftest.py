@@ -27,6 +27,8 @@ def private_user(tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("GIT_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_")) and "SSL" not in name:
             monkeypatch.delenv(name)
+    for meant_for_this_suite in ("PYTEST_ADDOPTS", "MAKEFLAGS", "MAKELEVEL"):
+        monkeypatch.delenv(meant_for_this_suite, raising=False)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))

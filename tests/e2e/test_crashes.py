@@ -105,14 +105,13 @@ def test_an_interrupt_ends_the_agent_and_the_run_resumes(tmp_path, private_user,
     repo = untidy(tmp_path / "repo")
     hang = tmp_path / "hang"
     hang.touch()
-    command = [JUMAR, *RUN[:3], f"test -e {hang} && sleep 600; {AGENT}", *RUN[4:]]
+    sleep_line = ["sleep", f"600.{os.getpid()}"]
+    command = [JUMAR, *RUN[:3], f"test -e {hang} && {' '.join(sleep_line)}; {AGENT}", *RUN[4:]]
     restore = {
         "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     }  # a background job ignores it
     with subprocess.Popen(command, cwd=repo.root, stderr=subprocess.PIPE, text=True, **restore) as process:
-        wait_until(
-            lambda: any(p.name() == "sleep" for p in psutil.Process(process.pid).children(recursive=True))
-        )
+        wait_until(lambda: any(sleep_line == p.info["cmdline"] for p in psutil.process_iter(["cmdline"])))
         process.send_signal(ending)
         assert "jumar resume" in process.stderr.read()
     assert (process.returncode, processes_in(repo.root, private_user)) == (130, [])
