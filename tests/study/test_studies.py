@@ -193,8 +193,8 @@ def test_a_plot_has_a_panel_for_each_measure(tmp_path):
 
 
 def test_only_plots_need_the_extra(project, monkeypatch):
-    for name in ("matplotlib.figure", "numpy", "scipy"):
+    for name in ("matplotlib", "numpy", "scipy"):
         monkeypatch.setitem(sys.modules, name, None)
     assert revise(project, FIX).reason.code == "measured"
-    with pytest.raises(Abstention, match=r"jumar\[study\]"):
+    with pytest.raises(Abstention, match="extra `study`"):
         export.as_plot(FIGURES, project.root / "plot.png")
