@@ -70,6 +70,13 @@ def test_the_guard_keeps_what_a_plain_loop_loses(tmp_path):
     ]
 
 
+def test_a_task_with_no_visible_tests_is_named_as_one_where_the_guard_is_blind(project):
+    result = revise(project, FIX, BREAK, tasks=[task("blind", example_test=""), task()])
+    assert curves(result, "destroyed")["strict"] == [None, 0.5]
+    assert result.details["tasks_without_visible_tests"] == ["Tiny/blind"]
+    assert "blind on 1 task with no visible tests" in jumar("study", "report", cwd=project.root).out
+
+
 def test_a_loss_that_the_gate_cannot_see_is_told_apart(project):
     result = revise(project, FIX, BREAK_UNSEEN)
     assert curves(result, "destroyed")["guarded"] == [None, 1]

@@ -22,7 +22,7 @@ from jumar.repair.planning import with_checks
 from jumar.sandbox import choose_sandbox, sandbox_problems
 from jumar.workspace.git import Git
 
-_EXTRAS = {"acp": "acp", "cluster": "distributed", "mcp": "mcp", "postgres": "psycopg", "study": "scipy"}
+_EXTRAS = {"acp": "acp", "cluster": "distributed", "mcp": "mcp", "postgres": "psycopg", "study": "matplotlib"}
 _LENT_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 _SHELL_WORD = re.compile(r"cd|exec|export|set|source|\.|if|for|while|case|exit|!|:|.*[$`(){};&|<>*~].*")
 _SANDBOX_FIXES = {

@@ -1,7 +1,7 @@
 """A study as a run: how it starts, resumes and ends."""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from jumar.agents import name_agent
@@ -97,7 +97,9 @@ def _findings(lab: Lab) -> Findings:
 
         return sketches.study(lab)
     with open_bench(lab, read_tasks(lab.plan.tasks, lab.plan.limit)) as bench:
-        return _ON_TASKS[lab.plan.kind](bench)
+        found = _ON_TASKS[lab.plan.kind](bench)
+    blind = [task.task_id for task in bench.tasks if not task.example_test.strip()]
+    return replace(found, details=found.details | {"tasks_without_visible_tests": blind})
 
 
 def _carry_out(project: Project, plan: Plan, journal: Journal) -> Result:

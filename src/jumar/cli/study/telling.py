@@ -13,7 +13,7 @@ from jumar.cli.screen import facts, headline, plain, print_json, say, table
 from jumar.store.ledger import Event
 from jumar.store.runs import Result, RunStarted
 from jumar.study.plan import Measured, Planned
-from jumar.text import count
+from jumar.text import count, some
 from jumar.usage import cost
 
 TOLD: list[type[Event]] = [Planned, Measured]
@@ -56,9 +56,16 @@ def summary(result: Result) -> list[Text]:
         f"jumar study report {result.run} --csv FILE" if result.final else f"jumar resume {result.run}"
     )
     agent = (result.details.get("agent") or "").partition("\n")[0][:80]
-    risk = "" if result.details.get("confined", True) else "No sandbox kept the agent from what is withheld."
     spent = cost(result.usage, result.seconds)
-    return [facts([("Agent", agent), ("Risks", risk), ("Cost", spent), ("Next", following)])]
+    risks = list(_risks(result.details))
+    return [facts([("Agent", agent), ("Risks", risks), ("Cost", spent), ("Next", following)])]
+
+
+def _risks(details: Fields) -> Iterator[str]:
+    if not details.get("confined", True):
+        yield "No sandbox kept the agent from what is withheld."
+    if blind := details.get("tasks_without_visible_tests"):
+        yield f"The guard is blind on {count(len(blind), 'task')} with no visible tests: {some(blind, 6)}."
 
 
 def tables(result: Result) -> Iterator[RenderableType]:
