@@ -87,7 +87,11 @@ def test_behind_uv(run):
 def test_behind_tox(run):
     tox = f"[testenv]\nskip_install = true\nallowlist_externals = *\ncommands = {sys.executable} -m unittest"
     case = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass"
-    result = run({"tox.ini": tox, "test_a.py": case}, "tox -e py --no-list-dependencies", env={"VIRTUALENV_NO_SEED": "1"})
+    result = run(
+        {"tox.ini": tox, "test_a.py": case},
+        "tox -e py --no-list-dependencies",
+        env={"VIRTUALENV_NO_SEED": "1"},
+    )
     assert result.tests == {"test_a.py::T::test_a": "passed"}
 
 
