@@ -1,12 +1,16 @@
 """Jumar's folders outside any repository, and the one way that it writes or removes a file."""
 
+import io
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
 from platformdirs.unix import Unix
+
+Layout = bytes | dict[str, "Layout"]  # a file, or a folder
 
 
 def config_folder() -> Path:
@@ -52,6 +56,37 @@ def remove(path: Path) -> None:
         for child in path.iterdir():
             remove(child)
         path.rmdir()
+
+
+def conform(folder: str | Path, layout: dict[str, Layout], file_mode: int = 0o644) -> None:
+    """Make a folder exactly so, sparing what is right already: making and removing files is slow."""
+    if _kind(folder) & ~stat.S_ISGID != (stat.S_IFDIR | 0o755):
+        remove(path := Path(folder))
+        path.mkdir()
+        path.chmod(0o755)
+    for name in os.listdir(folder) - layout.keys():  # noqa: PTH208 (pathlib would take most of the time)
+        remove(Path(folder, name))
+    for name, wanted in layout.items():
+        if isinstance(wanted, dict):
+            conform(f"{folder}/{name}", wanted, file_mode)
+        elif not _holds(f"{folder}/{name}", wanted, file_mode):
+            remove(path := Path(folder, name))
+            path.write_bytes(wanted)
+            path.chmod(file_mode)
+
+
+def _holds(file: str, content: bytes, mode: int) -> bool:
+    if _kind(file) != (stat.S_IFREG | mode):
+        return False
+    with io.FileIO(file) as stream:
+        return stream.read(len(content) + 1) == content
+
+
+def _kind(path: str | Path) -> int:
+    try:
+        return os.lstat(path).st_mode
+    except FileNotFoundError:
+        return 0
 
 
 def user_paths(names: Iterable[str]) -> list[Path]:

@@ -4,6 +4,7 @@ import shutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jumar.folders import remove
 from support.repos import Repo
 
 file_sets = st.dictionaries(
@@ -50,6 +51,27 @@ def test_a_reused_slot_holds_exactly_its_tree(workspaces):
             MESSES[mess](slot.files)
             if captured:
                 slot.capture(new_files=False)
+
+    check()
+
+
+def test_a_capture_is_the_tree_of_whatever_files_were_left(workspaces):
+    trees = workspaces.trees
+    shapes = st.dictionaries(
+        st.sampled_from(["a", "a/b", "a/b/c", "d/e", "f"]), st.sampled_from([b"1", b"2"])
+    )
+
+    @settings(max_examples=30)
+    @given(shapes, shapes)
+    def check(given_files, left_files):
+        left = trees.edit(trees.empty, left_files)
+        with workspaces.slot(trees.edit(trees.empty, given_files), "repair", forget=False) as slot:
+            for name in "adf":
+                remove(slot.files / name)
+            for path, entry in trees.files(left).items():
+                (slot.files / path).parent.mkdir(parents=True, exist_ok=True)
+                (slot.files / path).write_bytes(trees.blob(entry))
+            assert slot.capture() == left
 
     check()
 

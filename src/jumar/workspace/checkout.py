@@ -96,7 +96,8 @@ class Checkout:
             added = worktree.added()
             worktree.require_within_limits(added)
             touched = {path: there for path, there in worktree.touched().items() if path not in absent}
-            return self._import(worktree.store(touched | dict.fromkeys(added, True)))
+            worktree.update(touched | dict.fromkeys(added, True))
+            return self._import(worktree.tree())
 
     def staged(self) -> str:
         """What a commit would hold. In a hook of `git commit -a`, that is in an index that git names."""

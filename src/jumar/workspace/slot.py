@@ -34,7 +34,7 @@ class Slot:
             if holds is None or self._has_submodules():
                 self._reset(tree)
             elif holds != tree:
-                self._worktree.git.run("read-tree", "-m", "-u", holds, tree)
+                self._advance(holds, tree)
             if holds != tree and self._attributes_changed(tree):
                 self._rebuild(tree)
             self._complete(tree, forget)
@@ -55,10 +55,20 @@ class Slot:
             changed |= dict.fromkeys(worktree.added(below), True)
         if changed:
             worktree.require_within_limits(changed)
-            tree = worktree.store(changed)
+            worktree.update(changed)
+            few = len(changed) <= _MOST_PATHSPECS
+            tree = self._trees.edit(tree, worktree.entries(changed)) if few else worktree.tree()
         if not strays or worktree.git.attempt("clean", "-ffdxq", "--", *below).returncode == 0:
             self._holds = tree if all(changed.values()) else None
         return tree
+
+    def _advance(self, holds: str, tree: str) -> None:
+        """`read-tree` visits every file, so where a few are only written, they are named to git instead."""
+        changes = self._trees.changes(holds, tree)
+        if len(changes) <= _MOST_PATHSPECS and all(change.new and change.new.is_file for change in changes):
+            self._worktree.write({change.path: change.new for change in changes})
+        else:
+            self._worktree.git.run("read-tree", "-m", "-u", holds, tree)
 
     def _complete(self, tree: str, forget: bool) -> None:
         if self._checkout and self._has_submodules():

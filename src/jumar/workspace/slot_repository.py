@@ -9,12 +9,10 @@ import shutil
 import zlib
 from pathlib import Path
 
-from jumar.folders import remove
+from jumar.folders import Layout, conform, remove
 from jumar.workspace.git import GitFailed
 from jumar.workspace.trees import Trees
 from jumar.workspace.worktree import DROPPINGS, Worktree
-
-Layout = bytes | dict[str, "Layout"]  # a file, or a folder
 
 _MOST_PACKS = 100
 _IDENTITY = "Jumar <jumar@localhost> 1000000000 +0000"
@@ -30,33 +28,15 @@ def write_repository(worktree: Worktree, tree: str, objects: Path, *, forget: bo
     object_format = worktree.trees.object_format
     name = hashlib.new(object_format, commit).hexdigest()
     _add_object(objects, name, zlib.compress(commit))
-    layout: Layout = {
+    layout: dict[str, Layout] = {
         "HEAD": b"ref: refs/heads/main\n",
         "config": (_CONFIG + (_SHA256 if object_format == "sha256" else "")).encode(),
         "info": {"exclude": "\n".join(DROPPINGS).encode()},
         "refs": {"heads": {"main": f"{name}\n".encode()}},
         "objects": {"info": {"alternates": bytes(objects) + b"\n"}},
     }
-    _conform(worktree.root / ".git", layout)
+    conform(worktree.root / ".git", layout)
     shutil.copy2(worktree.index, worktree.root / ".git" / "index")
-
-
-def _conform(path: Path, wanted: Layout) -> None:
-    """Make `path` exactly so, sparing what is right already: making and removing folders is slow."""
-    if path.is_symlink() or not (path.is_dir() if isinstance(wanted, dict) else path.is_file()):
-        remove(path)
-    if isinstance(wanted, bytes):
-        if not (path.exists() and path.stat().st_size == len(wanted) and path.read_bytes() == wanted):
-            remove(path)
-            path.write_bytes(wanted)
-        return
-    path.mkdir(exist_ok=True)
-    path.chmod(0o755)
-    for child in path.iterdir():
-        if child.name not in wanted:
-            remove(child)
-    for name, inner in wanted.items():
-        _conform(path / name, inner)
 
 
 def _publish(trees: Trees, tree: str, objects: Path, forget: bool) -> None:
@@ -74,14 +54,14 @@ def _copy_loose(trees: Trees, known: str, tree: str, objects: Path) -> bool:
     """An agent's change is a few loose objects, which need no git to copy."""
     try:
         for name in trees.objects_added(known, tree):
-            _add_object(objects, name, (trees.objects / name[:2] / name[2:]).read_bytes())
+            _add_object(objects, name, trees.raw.loose(name))
     except (FileNotFoundError, GitFailed):
         return False
     return True
 
 
 def _add_object(objects: Path, name: str, content: bytes) -> None:
-    path = objects / name[:2] / name[2:]
+    path = objects / f"{name[:2]}/{name[2:]}"
     if not path.exists() or path.stat().st_size != len(content):  # a kill may have cut it short
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content)

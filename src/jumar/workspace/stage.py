@@ -34,6 +34,11 @@ class Stage:
     _furniture: Furniture | None = None
     _for_agent: bool = False
 
+    @property
+    def tools(self) -> Path:
+        """A folder for Jumar's own programs, which lasts from one use of the slot to the next."""
+        return self._home / "runners-probes"
+
     def launch(
         self,
         argv: Sequence[str],
@@ -74,7 +79,7 @@ class Stage:
         """Output without secrets, terminal codes, or paths that differ from one slot to the next."""
         output = redact(printable(output), self._environment.secrets)
         names = {self.scratch: "$TMPDIR", self.files: ".", self.root: ".", self._home / "mirrors": "$MIRRORS"}
-        for folder, name in names.items():
+        for folder, name in (names | {self.tools: "$JUMAR"}).items():
             output = Relocation({folder: Path("\0")}).text(output) if str(folder) in output else output
             output = output.replace("\0/", "" if name == "." else f"{name}/").replace("\0", name)
         return output

@@ -1,10 +1,8 @@
 """Trees in Jumar's own git objects, which nothing done to the user's repository can take away."""
 
-import hashlib
 import os
 import shutil
 import tempfile
-import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -17,17 +15,9 @@ from pathspec import GitIgnoreSpec
 from jumar.folders import write_atomically
 from jumar.store.locks import locked
 from jumar.workspace.git import Git
+from jumar.workspace.objects import EXECUTABLE, FILE, FOLDER, LINK, SUBMODULE, Entry, Objects
 
-FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "040000"
-
-
-class Entry(NamedTuple):
-    mode: str
-    id: str
-
-    @property
-    def is_file(self) -> bool:
-        return self.mode in (FILE, EXECUTABLE)
+__all__ = ["EXECUTABLE", "FILE", "FOLDER", "LINK", "SUBMODULE", "Change", "Edits", "Entry", "Trees"]
 
 
 class Change(NamedTuple):
@@ -48,6 +38,7 @@ class Trees:
         self.use_lock = folder.with_suffix(".use")
         self.object_format = object_format
         self.git = Git(folder, {"GIT_DIR": str(folder)})
+        self.raw = Objects(self.objects, self.git, object_format)
         # A tree never changes, so what was read from one holds for ever.
         self.files = lru_cache(maxsize=3)(self._files)
         self._difference = lru_cache(maxsize=64)(self._compare)
@@ -56,7 +47,7 @@ class Trees:
 
     @property
     def empty(self) -> str:
-        return self._written("tree", b"")
+        return self.raw.write_listing({})
 
     def in_use(self) -> AbstractContextManager[None]:
         """Keeps `jumar gc` away from trees that no run has kept yet."""
@@ -67,7 +58,7 @@ class Trees:
 
     def changes(self, old: str, new: str) -> list[Change]:
         """The files that differ. A rename is a removal and an addition."""
-        return [c for c in self._difference(old, new) if FOLDER not in (e.mode for e in (c.old, c.new) if e)]
+        return [change for change in self._difference(old, new) if not change.path.endswith("/")]
 
     def objects_added(self, old: str, new: str) -> list[str]:
         """What it takes to have `new` where `old` is already."""
@@ -83,17 +74,8 @@ class Trees:
 
     def blobs(self, entries: Sequence[Entry]) -> list[bytes]:
         """As `blob`, for many at the cost of one."""
-        if not entries:
-            return []
-        stream = self.git.run("cat-file", "--batch", stdin="".join(f"{e.id}\n" for e in entries).encode())
-        contents, position = [], 0
-        for _ in entries:
-            start = stream.index(b"\n", position) + 1
-            size = stream[position:start].split()[-1]
-            end = start + int(size) if size.isdigit() else start - 1  # a submodule's commit is "missing"
-            contents.append(stream[start:end])
-            position = end + 1
-        return contents
+        contents = self.raw.contents([entry.id for entry in entries])
+        return [content or b"" for content in contents]  # a submodule's commit is not here
 
     def matching(self, tree: str, patterns: Sequence[str]) -> list[str]:
         """The paths that `.gitignore`-style patterns match."""
@@ -129,59 +111,50 @@ class Trees:
         return tree
 
     def _files(self, tree: str) -> Mapping[str, Entry]:
-        return self._listing(tree, "-r")
-
-    def _listing(self, tree: str, *options: str) -> dict[str, Entry]:
-        listing = {}
-        for record in self.git.records("ls-tree", "-z", *options, tree):
+        files = {}
+        for record in self.git.records("ls-tree", "-z", "-r", tree):
             header, path = record.split("\t", 1)
             mode, _, identity = header.split()
-            listing[path] = Entry(mode, identity)
-        return listing
+            files[path] = Entry(mode, identity)
+        return files
 
     def _compare(self, old: str, new: str) -> Sequence[Change]:
-        if old == new:
-            return []
-        records = self.git.records(
-            "diff-tree", "-t", "-z", "--no-renames", "--ignore-submodules=none", old, new
-        )
-        changes = []
-        for header, path in zip(records[::2], records[1::2], strict=True):
-            old_mode, new_mode, old_id, new_id, status = header[1:].split()
-            before = None if status == "A" else Entry(old_mode, old_id)
-            changes.append(Change(path, before, None if status == "D" else Entry(new_mode, new_id)))
-        return changes
+        """Folders too, each with a slash after its path. One depth at a time, so that git starts seldom."""
+        changes: list[Change] = []
+        folders = [Change("", Entry(FOLDER, old), Entry(FOLDER, new))] if old != new else []
+        while folders:
+            listings = self.raw.listings({e.id for folder in folders for e in (folder.old, folder.new) if e})
+            found = []
+            for folder in folders:
+                before, after = (listings[e.id] if e else {} for e in (folder.old, folder.new))
+                names = {name for name, _ in before.items() ^ after.items()}
+                found += [Change(folder.path + name, before.get(name), after.get(name)) for name in names]
+            changes += found
+            folders = [change for change in found if change.path.endswith("/")]
+        return sorted(changes, key=lambda change: os.fsencode(change.path))
 
     def _edited(self, tree: str | None, edits: Edits) -> str | None:
-        listing = self._listing(tree) if tree and tree != self.empty else {}
+        listing = dict(self.raw.listings([tree])[tree]) if tree else {}
         below: defaultdict[str, dict[str, bytes | Entry | None]] = defaultdict(dict)
         for path, edit in edits.items():
             name, _, rest = path.partition("/")
             if rest:
                 below[name][rest] = edit
-            elif edit is not None:
-                listing[name] = edit if isinstance(edit, Entry) else self._stored(edit, listing.get(name))
-            elif name in listing and listing[name].mode != FOLDER:
-                del listing[name]
+            elif edit is None:
+                listing.pop(name, None)
+            else:
+                _put(
+                    listing, name, edit if isinstance(edit, Entry) else self._stored(edit, listing.get(name))
+                )
         for name, inner in below.items():
-            folder = listing[name].id if name in listing and listing[name].mode == FOLDER else None
-            if edited := self._edited(folder, inner):
-                listing[name] = Entry(FOLDER, edited)
-            elif folder:
-                del listing[name]
-        return self._written("tree", _tree_object(listing)) if listing else None
+            folder = listing.pop(f"{name}/", None)
+            if edited := self._edited(folder.id if folder else None, inner):
+                _put(listing, name, Entry(FOLDER, edited))
+        return self.raw.write_listing(listing) if listing else None
 
     def _stored(self, content: bytes, replaced: Entry | None) -> Entry:
         mode = replaced.mode if replaced and replaced.is_file else FILE
-        return Entry(mode, self._written("blob", content))
-
-    def _written(self, kind: str, content: bytes) -> str:
-        """Store a loose object as git does, which would take a process for each."""
-        whole = f"{kind} {len(content)}\0".encode() + content
-        name = hashlib.new(self.object_format, whole).hexdigest()
-        if not (path := self.objects / name[:2] / name[2:]).exists():
-            write_atomically(path, zlib.compress(whole, 1), durable=False)
-        return name
+        return Entry(mode, self.raw.write("blob", content))
 
     def _create(self) -> None:
         with locked(self.folder.with_suffix(".lock")):
@@ -195,10 +168,8 @@ class Trees:
                 shutil.rmtree(draft, ignore_errors=True)
 
 
-def _tree_object(listing: Mapping[str, Entry]) -> bytes:
-    """Git sorts a folder as if its name ended in a slash."""
-    names = sorted(listing, key=lambda name: os.fsencode(name + "/" * (listing[name].mode == FOLDER)))
-    return b"".join(
-        os.fsencode(f"{listing[name].mode.lstrip('0')} {name}\0") + bytes.fromhex(listing[name].id)
-        for name in names
-    )
+def _put(listing: dict[str, Entry], name: str, entry: Entry) -> None:
+    """A file takes the place of a folder of its name, and a folder that of a file."""
+    listing.pop(name, None)
+    listing.pop(f"{name}/", None)
+    listing[name + "/" * (entry.mode == FOLDER)] = entry

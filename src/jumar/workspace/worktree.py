@@ -1,8 +1,9 @@
 """A folder of files, tracked by an index that belongs to Jumar."""
 
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from jumar.errors import UsageError
@@ -42,7 +43,7 @@ class Worktree:
     trees: Trees
     configured_by: Git  # the repository whose filters, line endings and excludes apply
 
-    @property
+    @cached_property
     def git(self) -> Git:
         return self.configured_by.using(
             self.root,
@@ -78,11 +79,27 @@ class Worktree:
             rows = (f"{' '.join(entry or removed)}\t{path}" for path, entry in entries.items())
             self.git.run("update-index", "-z", "--index-info", stdin=nul_separated(rows))
 
-    def store(self, paths: Mapping[str, bool]) -> str:
-        """Bring the index up to date for `paths`, as `touched` gives them, and return its tree."""
+    def write(self, entries: Mapping[str, Entry | None]) -> None:
+        """Put these files into the index and onto the disk."""
+        self.set_entries(entries)
+        self.git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=nul_separated(entries))
+
+    def update(self, paths: Mapping[str, bool]) -> None:
+        """Bring the index up to date for `paths`, as `touched` gives them."""
         self.set_entries({path: None for path, present in paths.items() if not present})
         if present := nul_separated(path for path, present in paths.items() if present):
             self.git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=present)
+
+    def entries(self, paths: Collection[str]) -> dict[str, Entry | None]:
+        """What the index has for these paths."""
+        found: dict[str, Entry | None] = dict.fromkeys(paths)
+        for record in self.git.records("ls-files", "-z", "--stage", "--", *paths):
+            header, path = record.split("\t", 1)
+            found[path] = Entry(*header.split()[:2])
+        return found
+
+    def tree(self) -> str:
+        """The index's."""
         return self.git.line("write-tree")
 
     def require_within_limits(self, paths: Iterable[str]) -> None:

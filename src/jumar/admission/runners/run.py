@@ -21,14 +21,16 @@ def run_tests(
 ) -> CheckResult:
     """Run `command` with the settings of `check`. The result has no report where no runner was seen."""
     paths = Paths(stage.root, stage.files)
-    with open_channel(stage.scratch) as channel:
+    with open_channel(stage.scratch, stage.tools) as channel:
         launch = stage.launch(
             arguments(channel.keep_probes(command)),
             directory=check.directory,
             env=check.env,
             pass_env=check.pass_env,
+            readable=[channel.probes],
             network=check.network,
         )
+        channel.install_probes(launch.env.get("PATH", ""))
         stage.confirm_origin(launch)
         env = channel.instrument(launch.env, stage.root, listen=check.junit is None)
         began = channel.next_tick()

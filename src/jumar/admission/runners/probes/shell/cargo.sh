@@ -1,7 +1,7 @@
 # Part of shim.sh: runs `cargo test` to its end, with one line for each test.
 
 # cargo trusts modification times, so a kept build could stand in for another tree's source.
-if [ -n "$JUMAR_TREE" ] && mkdir "$jumar_channel/touched" 2>/dev/null; then
+if [ -n "$JUMAR_TREE" ] && mkdir "${JUMAR_JUNIT%/*}/touched" 2>/dev/null; then
     find "$JUMAR_TREE/" -type d \( -name .git -o -name node_modules -o -name .venv \
         -o -name target -exec test -e {}/CACHEDIR.TAG \; \) -prune \
         -o -type f -name '*.rs' -exec touch -c {} + 2>/dev/null
