@@ -92,6 +92,7 @@ def test_every_link_leads_to_a_page_and_long_ones_are_paged(repo, console, web):
         "/sketches/none",
         "/runs/old0/revisions/9",
         "/runs/old0/batches/1",
+        f"/runs/old0/revisions/{'9' * 5000}",
     ):
         assert web.get(at(url, path)).status_code == 404
 
