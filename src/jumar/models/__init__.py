@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from jumar.config import ModelSettings
-from jumar.models.protocol import Completion, Model, Query
+from jumar.models.protocol import Completion, Model, Query, Wrapper
 
-__all__ = ["Completion", "Model", "Query", "open_model"]
+__all__ = ["Completion", "Model", "Query", "Wrapper", "open_model"]
 
 
 def open_model(

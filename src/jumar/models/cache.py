@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from jumar.errors import Abstention
-from jumar.models.protocol import Completion, Model, Query
+from jumar.models.protocol import Completion, Model, Query, Wrapper
 from jumar.usage import Usage
 
 # The format's version is in the table's name, so two versions of Jumar can share one file.
@@ -24,22 +24,14 @@ _INSERT = "INSERT OR IGNORE INTO replies_v1 VALUES (?, ?, ?, ?, ?)"
 BUSY_SECONDS = 60
 
 
-class CachedModel:
+class CachedModel(Wrapper):
     def __init__(self, model: Model, file: Path, identity: Sequence[object]) -> None:
         """`identity` is whatever shapes a reply, beside the model's name and the query."""
-        self._model = model
+        self.model = model
         self._file = file
         self._identity = [model.name, *identity]
         self._lock = threading.Lock()
         self._asking: weakref.WeakValueDictionary[bytes, threading.Lock] = weakref.WeakValueDictionary()
-
-    @property
-    def name(self) -> str:
-        return self._model.name
-
-    @property
-    def context_tokens(self) -> int:
-        return self._model.context_tokens
 
     def complete(self, query: Query) -> Completion:
         fields = vars(query) | {"temperature": float(query.temperature)}
@@ -49,7 +41,7 @@ class CachedModel:
         with asking:  # threads with the same query wait for one reply
             if row := self._execute(_SELECT, key):
                 return Completion(row[0], Usage(1, row[1], row[2]), cached=True, truncated=bool(row[3]))
-            reply = self._model.complete(query)
+            reply = self.model.complete(query)
             if reply.text.strip():
                 tokens = reply.usage.input_tokens, reply.usage.output_tokens
                 self._execute(_INSERT, key, reply.text, *tokens, reply.truncated)

@@ -92,7 +92,8 @@ def _provider_and_model(settings: ModelSettings, environ: Mapping[str, str]) -> 
     if provider not in PROVIDERS:
         raise UsageError(
             "unknown-provider",
-            f"Jumar cannot tell who serves the model {model!r}. Give the server's URL (--base-url), "
+            f"Jumar cannot tell who serves the model {model!r}. Give the server's URL (--base-url "
+            "for an agent, --solver-url and the like for other roles, or `base_url` in jumar.toml), "
             f"or put the provider first, as in openai:{model}, anthropic:{model} or gemini:{model}.",
         )
     return provider, model

@@ -35,3 +35,17 @@ class Model(Protocol):
     def context_tokens(self) -> int: ...
 
     def complete(self, query: Query) -> Completion: ...
+
+
+class Wrapper:
+    """The base of a model that adds something to another's `complete`."""
+
+    model: Model
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def context_tokens(self) -> int:
+        return self.model.context_tokens

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from jumar.errors import Abstention
-from jumar.models.protocol import Completion, Model, Query
+from jumar.models.protocol import Completion, Model, Query, Wrapper
 from jumar.sandbox.process import Process
 from jumar.sandbox.protocol import Access, Launch
 
@@ -45,17 +45,9 @@ def _sleep(seconds: float) -> None:
 
 
 @dataclass(frozen=True)
-class PatientModel:
+class PatientModel(Wrapper):
     model: Model
     limit: float
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    @property
-    def context_tokens(self) -> int:
-        return self.model.context_tokens
 
     def complete(self, query: Query) -> Completion:
         return outlast_quota(lambda: self.model.complete(query), self.limit)
