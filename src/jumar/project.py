@@ -30,7 +30,9 @@ if TYPE_CHECKING:
     from jumar.sketch.workshop import Workshop
     from jumar.workspace.workspaces import Workspaces
 
+WITH_A_PATCH = ("run", "sketch", "sketch-regenerate")  # the methods whose latest run `diff` shows
 _AGENT_CHOICE = ("name", "command", "model")
+_SUPERSEDED = "the files have changed since it was raised. `jumar verify` will ask again if need be."
 
 
 class Project:
@@ -117,13 +119,16 @@ class Project:
             start, config, risks = baseline(self.repository, base, candidate, working)
             start = approved_start(self.workshop, start, candidate)
             config = with_checks(config, self.repository, start, checks, check_timeout)
-            plan = Plan.of(f"Verify against {base or 'HEAD'}", self.root, start, config)
+            goal = f"Verify {'the staged files ' if staged else ''}against {base or 'HEAD'}"
+            plan = Plan.of(goal, self.root, start, config)
             update = {
                 "candidate": candidate,
                 "risks": risks,
                 "run": run_settings(config.run, must_pass=must_pass),
             }
-            return self._repairs.start(plan.model_copy(update=update), watch)
+            result = self._repairs.start(plan.model_copy(update=update), watch)
+        self._lapse_superseded(self.find_run(result.run))
+        return result
 
     def resume(
         self, run: str | None = None, agent: AgentSettings | None = None, *, watch: Watcher = unwatched
@@ -177,9 +182,11 @@ class Project:
     def diff(self, run: str | None = None, revision: int | None = None) -> str:
         """A run's change as a patch: its result's or checkpoint's, or that of one revision."""
         from jumar.repair.steps import tree_of
+        from jumar.sketch.changes import change_of
 
-        found = self.find_run(run, "run")
-        start, tree = tree_of(found, self.store.runs.journal(found.id), revision)
+        found = self.find_run(run, *WITH_A_PATCH)
+        trees_of = change_of if found.started.method.startswith("sketch") else tree_of
+        start, tree = trees_of(found, self.store.runs.journal(found.id), revision)
         self._require_kept(found, start, tree)
         return self.trees.diff(start, tree, binary=True)
 
@@ -187,14 +194,15 @@ class Project:
         """Newest first."""
         return self._history.runs.newest(limit)
 
-    def find_run(self, run: str | None = None, method: str | None = None) -> Run:
-        """By the start of its id. By default the latest, in this worktree and of `method` if there is one."""
+    def find_run(self, run: str | None = None, *methods: str) -> Run:
+        """By the start of its id. By default the latest, in this worktree and of `methods` if possible."""
+        runs = self._history.runs
         if run is None:
-            recent = self._history.runs.newest(20, method=method)
-            here = (each for each in recent if each.started.plan.get("checkout") in (None, str(self.root)))
-            if found := next(here, None):
-                return found
-        return self._history.runs.find(run, method)
+            recent = [each for method in methods or [None] for each in runs.newest(20, method=method)]
+            here = [each for each in recent if each.started.plan.get("checkout") in (None, str(self.root))]
+            if recent:
+                return max(here or recent, key=lambda each: each.started_at)
+        return runs.find(run)
 
     def log(self, run: str | None = None) -> list[dict[str, Any]]:
         """A run's events, oldest first."""
@@ -318,6 +326,19 @@ class Project:
         return Repairs(
             self.repository, self.store, self.agent, lambda *given: with_sketches(self.workshop, *given)
         )
+
+    def _lapse_superseded(self, latest: Run) -> None:
+        """Withdraw what the same `verify` asked earlier in this worktree, about files that have changed."""
+
+        def asked_by(run: Run) -> tuple[object, ...]:
+            return run.started.method, run.started.goal, run.started.plan.get("checkout")
+
+        for decision in self.store.inbox.pending():
+            if decision.raised.details.get("tree") in (None, latest.started.plan["candidate"]):
+                continue
+            asker = self.find_run(decision.run)
+            if asked_by(asker) == asked_by(latest) and asker.started_at < latest.started_at:
+                self.store.inbox.lapse(decision.id, _SUPERSEDED)
 
     def _require_kept(self, run: Run, *trees: str) -> None:
         if not all(map(self.trees.has, trees)):

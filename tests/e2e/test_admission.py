@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from jumar import cli
+from jumar import Project, UsageError, cli
 from support import quick
 from support.model_server import QUOTA_SPENT, ModelServer
 from support.repos import Repo, jumar
@@ -62,9 +62,29 @@ def test_verify_asks_once_about_a_weaker_suite_and_remembers_the_answer(repo):
     assert repo.jumar("verify").code == repo.jumar("verify").code == 3
     [decision] = repo.jumar("inbox", "--json").json
     assert decision["kind"] == "suite-change"
-    assert "-right" in repo.jumar("inbox").out
+    shown = repo.jumar("inbox").out
+    assert "-right" in shown
+    assert f"jumar decide {decision['id']} approve\n" in shown  # a line that can be pasted
     assert repo.jumar("decide", decision["id"], "approve").code == 0
     assert repo.jumar("verify", "--json").outcome == ("admitted", "approved")
+
+
+def test_a_later_verify_of_other_files_withdraws_only_its_own_kind_of_question(repo):
+    repo.commit(quick.RED)
+    with Project.open(repo.root) as project:
+        of_a_run = project.run("Fix", quick.agent("rm tests/a"), max_revisions=1).details["decision"]
+        repo.git("rm", "-q", "tests/a")
+        staged = project.verify(staged=True).details["decision"]
+        repo.write({"notes": "one"})
+        first = project.verify().details["decision"]
+        assert project.verify().details["decision"] == first
+        repo.write({"notes": "two"})
+        second = project.verify().details["decision"]
+        assert [decision.id for decision in project.inbox()] == [of_a_run, staged, second]
+        with pytest.raises(UsageError, match="lapsed"):
+            project.decide(first, "approve")
+        repo.write({"notes": "one"})
+        assert project.verify().verdict == "escalated"
 
 
 def test_the_demo_keeps_the_right_patch_and_says_that_its_agent_is_a_script(tmp_path):

@@ -1,7 +1,9 @@
 """Regenerate, curate, audit, why and export."""
 
+import pytest
 import yaml
 
+from jumar.errors import UsageError
 from jumar.project import Project
 from jumar.sketch import audit, curate, regenerate, why
 from jumar.sketch.knowledge import export
@@ -21,8 +23,20 @@ def test_regeneration_names_the_lost_rule_and_never_costs_the_working_projection
 
     whole = taught.developer({"fees.py": code("member", "cap") + "# anew\n"})
     assert (regenerate(taught.workshop, "fees", whole).verdict, taught.dirty) == ("admitted", "")
+    assert "+# anew" in taught.project.diff()
     regenerate(taught.workshop, "fees", whole, apply=True)
     assert taught.repo.read("fees.py").endswith("# anew\n")
+
+
+def test_the_diff_of_an_advance_is_all_that_it_wrote(taught):
+    curated = curate(taught.workshop, "fees")
+    with pytest.raises(UsageError, match="has written no file"):
+        taught.project.diff(curated.run)
+    assert "+- No fee is above 50." in taught.project.diff(revision=2)
+    taught.repo.write({".git/patch": taught.project.diff()})
+    assert taught.dirty
+    taught.repo.git("apply", "--reverse", ".git/patch")
+    assert not taught.dirty
 
 
 def test_curate_drops_a_redundant_case_and_keeps_the_needed_ones(shop, tmp_path):

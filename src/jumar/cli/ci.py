@@ -24,7 +24,7 @@ def ci_options(command: Callback) -> Callback:
         "--mode",
         type=click.Choice(["shadow", "warn", "enforce"]),
         default="enforce",
-        help="shadow and warn exit 0 whatever the verdict; warn says that it would have failed (enforce).",
+        help="shadow and warn always exit 0, and warn says where it would have failed.  [default: enforce]",
     )
     summary = click.option(
         "--summary",

@@ -42,7 +42,7 @@ def console(port: int, no_open: bool) -> None:
     "--output",
     type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
     metavar="FILE",
-    help="Where to write it; - for standard output (the run's folder).",
+    help="Where to write it; - for standard output.  [default: the run's folder]",
 )
 def report(run: str | None, output: Path | None) -> None:
     """Write a run as one self-contained HTML file, and print its path."""

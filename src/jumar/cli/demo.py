@@ -14,7 +14,7 @@ from jumar.errors import UsageError
 folder_option = click.option(
     "--folder",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Where to set it up (a temporary folder).",
+    help="Where to set it up.  [default: a temporary folder]",
 )
 
 

@@ -31,7 +31,7 @@ def doctor(call_models: bool, as_json: bool) -> None:
         ]
         for f in findings
     )
-    say(table(["", "", "WORKS", ""], rows))
+    say(table(["AREA", "NAME", "WORKS", "DETAIL"], rows))
 
 
 @click.command()

@@ -25,7 +25,7 @@ _LISTED = ("run", "method", "goal", "started_at", "state", "verdict", "reason", 
 
 @click.command()
 @click.argument("run", required=False)
-@click.option("--limit", type=COUNT, default=10, metavar="N", help="How many runs to list (10).")
+@click.option("--limit", type=COUNT, default=10, metavar="N", help="How many runs to list.  [default: 10]")
 @json_option
 def status(run: str | None, limit: int, as_json: bool) -> None:
     """Show how a run stands, the recent runs, and what waits for you."""
@@ -67,11 +67,17 @@ def log(run: str | None, output: bool, as_json: bool) -> None:
 )
 @json_option
 def diff(run: str | None, revision: int | None, as_json: bool) -> None:
-    """Show a run's change, as a patch that `git apply` takes."""
+    """Show a run's change, as a patch that `git apply` takes.
+
+    For a sketch, that is what the run wrote to the work tree, or the code that it regenerated.
+    """
+    from jumar.project import WITH_A_PATCH
+
     project = open_project()
-    patch = project.diff(run, revision)
+    found = project.find_run(run, *WITH_A_PATCH)
+    patch = project.diff(found.id, revision)
     if as_json:
-        print_json({"run": project.find_run(run, "run").id, "diff": patch})
+        print_json({"run": found.id, "diff": patch})
     elif sys.stdout.isatty():
         say(coloured_diff(patch))
     else:

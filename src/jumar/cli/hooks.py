@@ -74,7 +74,7 @@ def stop() -> None:
 
 @click.command()
 @click.argument("checkpoint", metavar="[ID]", required=False)
-@click.option("--limit", type=COUNT, default=20, metavar="N", help="How many to list (20).")
+@click.option("--limit", type=COUNT, default=20, metavar="N", help="How many to list.  [default: 20]")
 @json_option
 def restore(checkpoint: str | None, limit: int, as_json: bool) -> None:
     """List the checkpoints, or go back to one.

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import json
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from jumar.config import AgentSettings
+from jumar.errors import UsageError
 
 if TYPE_CHECKING:
     from jumar.project import Project
@@ -25,6 +27,7 @@ class Amount(click.FloatRange):
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
+by_option = click.option("--by", metavar="NAME", help="Who decides.  [default: git's user.name]")
 SECONDS = Amount(0, 1_000_000, min_open=True)
 COUNT = click.IntRange(min=1)
 
@@ -59,6 +62,13 @@ def agent_options(command: Callback) -> Callback:
     for field, (flag, settings) in reversed(_AGENT_OPTIONS.items()):
         click.option(flag, f"agent_{field}", **settings)(with_agent)
     return with_agent
+
+
+def parsed_json(flag: str, text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError("bad-usage", f"{flag} is not JSON: {error}.") from None
 
 
 def open_project() -> "Project":

@@ -6,11 +6,16 @@ import click
 
 from jumar.cli import jumar
 
-_INTRODUCTION = "# Command line\n\nGenerated from the code by `make docs`.\n"
+_INTRODUCTION = """# Command line
+
+This is what `--help` prints for each command. `make docs` generates the page from the code.
+RUN is the id of a run, or the start of one, and is the latest run by default.
+"""
 
 
 def reference() -> str:
-    return "\n".join([_INTRODUCTION, *_sections(click.Context(jumar, info_name="jumar", terminal_width=110))])
+    root = click.Context(jumar, info_name="jumar", terminal_width=110, **jumar.context_settings)
+    return "\n".join([_INTRODUCTION, *_sections(root)])
 
 
 def _sections(context: click.Context) -> Iterator[str]:

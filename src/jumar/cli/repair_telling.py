@@ -36,15 +36,15 @@ def describe(event: Event) -> Text | None:
 
     match event:
         case AgentCalled(revision=1):
-            return row("agent", plain(event.agent.partition("\n")[0][:80], "dim"))
+            return row("agent", event.agent.partition("\n")[0][:80], "dim")
         case Step():
             return _step(event)
         case Evidence(certifying=True):
-            bound = f"on tree {event.tree[:10]} in execution {event.execution[:6]}"
-            tallies = (f"{r.name} {'passes' if r.passed else 'fails'}" for r in event.results)
-            return row("certify", plain(f"{', '.join(tallies)} afresh, {bound}", "dim"))
+            bound = f"on tree {event.tree[:10]}, in execution {event.execution[:6]}"
+            tallies = (f"{r.name} {'passed' if r.passed else 'failed'}" for r in event.results)
+            return row("certify", f"{', '.join(tallies)} afresh {bound}", "dim")
         case Refuted():
-            return row("refuted", plain(f"{event.tree[:10]} is no checkpoint. {event.reason.message}", "red"))
+            return row("refuted", f"{event.tree[:10]} is no checkpoint. {event.reason.message}", "red")
     return None
 
 
@@ -92,12 +92,10 @@ def _step(step: "Step") -> Text:
         f"{step.passed}/{step.total} pass ".ljust(12), "green" if step.passed == step.total else "red"
     )
     if step.revision == 0:
-        return row("start", plain(tally.plain.rstrip(), str(tally.style)))
+        return row("start", tally.plain.rstrip(), str(tally.style))
     if step.action.action in ("unparsed", "escalate"):
         said = "no usable answer" if step.action.action == "unparsed" else "asks"
-        return row(
-            f"revision {step.revision}", plain(f"{said}: {step.action.reason}".partition("\n")[0], "yellow")
-        )
+        return row(f"revision {step.revision}", f"{said}: {step.action.reason}".partition("\n")[0], "yellow")
     if step.action.action != "patch":
         fate = plain("no change", "dim")
     elif step.checkpoint:
@@ -106,7 +104,7 @@ def _step(step: "Step") -> Text:
         fate = plain("rolled back" if step.rolled_back else "not kept", "yellow")
     why = "" if step.done or step.action.action != "patch" else f": {step.reason.message}"
     why = f": it loses {some(step.lost)}." if step.done and not step.checkpoint and step.lost else why
-    return row(f"revision {step.revision}", tally, fate, plain(why))
+    return row(f"revision {step.revision}", Text.assemble(tally, fate, plain(why)))
 
 
 def _files(project: "Project", start: str | None, tree: str | None) -> Iterator[str]:

@@ -50,7 +50,9 @@ apply_option = click.option(
     metavar="N",
     help="Call the agent this often even when done.",
 )
-@click.option("--max-revisions", type=COUNT, metavar="N", help="Call the agent at most this often (8).")
+@click.option(
+    "--max-revisions", type=COUNT, metavar="N", help="Call the agent at most this often.  [default: 8]"
+)
 @click.option("--max-seconds", type=SECONDS, metavar="SECONDS", help="Start no revision after this long.")
 @click.option("--max-tokens", type=COUNT, metavar="N", help="Start no revision after this many tokens.")
 @click.option("--refactor", is_flag=True, default=None, help="Ask for no test that goes from red to green.")
@@ -108,7 +110,7 @@ def apply(run: str | None, commit: bool, branch: str | None, partial: bool, as_j
 
 @click.command()
 @check_option
-@click.option("--base", metavar="REF", help="Where the checks and the suite come from (HEAD).")
+@click.option("--base", metavar="REF", help="Where the checks and the suite come from.  [default: HEAD]")
 @click.option("--staged", is_flag=True, help="Judge what a commit would hold, not the work tree.")
 @timeout_option
 @must_pass_option

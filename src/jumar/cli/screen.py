@@ -46,9 +46,9 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     return grid
 
 
-def row(label: str, *parts: Text) -> Text:
+def row(label: str, text: str | Text, style: str = "") -> Text:
     """One line of a run's progress."""
-    return Text.assemble(f"  {label:<12}", *parts)
+    return Text.assemble(f"  {label:<12}", text if isinstance(text, Text) else plain(text, style))
 
 
 def facts(rows: Iterable[tuple[str, str | Text | Sequence[str]]]) -> Text:

@@ -34,7 +34,7 @@ def init(checks: tuple[str, ...], force: bool, as_json: bool) -> None:
     type=Amount(0, 100_000),
     default=30,
     metavar="DAYS",
-    help="Keep the trees of rejected and applied runs this long (30).",
+    help="Keep the trees of rejected and applied runs this long.  [default: 30]",
 )
 @json_option
 def gc(keep_days: float, as_json: bool) -> None:

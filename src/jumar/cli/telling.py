@@ -31,9 +31,9 @@ def describe(event: Event) -> Text | None:
         case RunStarted():
             return plain(event.goal.strip().partition("\n")[0], "bold")
         case Raised():
-            return row("asks", plain(f"{event.kind} {event.id}", "yellow"))
+            return row("asks", f"{event.kind} {event.id}", "yellow")
         case Decided():
-            return row("decided", plain(f"{event.choice}, by {event.by}"))
+            return row("decided", f"{event.choice}, by {event.by}")
     line: Text | None = (_teller(event.type.partition(".")[0]) or repair_telling).describe(event)
     return line
 

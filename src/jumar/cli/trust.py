@@ -18,7 +18,7 @@ def receipt() -> None:
 
 @receipt.command("verify")
 @click.argument("file", type=_FILE)
-@click.option("--key", type=_FILE, metavar="PUBLIC_KEY", help="The signer's public key (your own).")
+@click.option("--key", type=_FILE, metavar="PUBLIC_KEY", help="The signer's public key.  [default: your own]")
 @click.option("--tree", metavar="REF", help="Also require that this commit or tree is the receipt's.")
 @json_option
 def verify_receipt(file: Path, key: Path | None, tree: str | None, as_json: bool) -> None:

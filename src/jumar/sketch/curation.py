@@ -68,7 +68,7 @@ def curate(
             history.write(journal, sketch, sketch.edited(edits), "curated")
         wrong = count(sum(bool(trial.failures) for trial in tried), "wrong projection")
         reason = Reason(
-            "curated", f"{len(kept)} of {count(len(standing), 'counterexample')} reject all {wrong}."
+            "curated", f"It takes {len(kept)} of {count(len(standing), 'counterexample')} to reject {wrong}."
         )
         details = {
             "kept": list(map(vars, kept)),

@@ -79,6 +79,7 @@ def regenerate(
             passing = [outcome for outcome in rebuilt.outcomes if outcome.passed]
             doubts = Adviser(reviewer, journal).review(rebuilt.sketch, passing) if reviewer else []
             details |= _findings(sketch, rebuilt, doubts)
+            details["replaces"] = sketch.trees.keep(journal.run, sketch.tree)
             if lost := [rule["id"] for rule in details["lost"]]:
                 rules = count(len(lost), "rule")
                 raise Rejection(

@@ -17,10 +17,11 @@ from jumar.sketch.advisers import Adviser
 from jumar.sketch.agenda import Agenda
 from jumar.sketch.casefiles import CaseFile
 from jumar.sketch.cases import Case
+from jumar.sketch.changes import written_by
 from jumar.sketch.decisions import Desk, Person, lapse_stale
 from jumar.sketch.definition import Sketch
 from jumar.sketch.developer import Developer
-from jumar.sketch.events import METHOD, Consulted, Covered, Generation, Roles, Settled, Sitting
+from jumar.sketch.events import METHOD, Consulted, Covered, Roles, Settled, Sitting
 from jumar.sketch.history import History
 from jumar.sketch.loop import Loop
 from jumar.sketch.workshop import Workshop
@@ -167,7 +168,7 @@ def _progress(desk: Desk, name: str) -> dict[str, Any]:
     waiting = inbox.pending(journal.run) or [
         d for d in inbox.pending() if d.raised.details.get("sketch") == name
     ]
-    written = [each for each in journal.read(Generation) if each.origin not in ("adopted", "outside")]
+    written = written_by(journal)
     settled = journal.read(Settled)
     return {
         "decision": waiting[0].id if waiting else None,

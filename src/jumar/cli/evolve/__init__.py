@@ -1,15 +1,15 @@
 """`jumar evolve`."""
 
-import getpass
 import sys
 from dataclasses import asdict
 from typing import Any
 
 import click
 
+from jumar.cli import telling
 from jumar.cli.evolve import screen
 from jumar.cli.evolve.options import FILE, cap_options, caps_of, counted, job_of, job_options, limit
-from jumar.cli.options import agent_options, json_option, open_project
+from jumar.cli.options import agent_options, by_option, json_option, open_project
 from jumar.cli.screen import coloured_diff, finish, print_json, progress, say
 from jumar.config import AgentSettings
 from jumar.evolve import runs, scoring
@@ -87,7 +87,7 @@ def proxies(as_json: bool, **flags: Any) -> None:
 
 def _measure(method: str, as_json: bool, flags: dict[str, Any]) -> None:
     project = open_project()
-    with progress(screen.describe) as watch:
+    with progress(telling.describe) as watch:  # its first line names the harness
         result = scoring.measure(project, method, Job(**job_of(flags, project.config.solver)), watch)
     finish(result, as_json, screen.summary)
 
@@ -152,8 +152,9 @@ def export(run: str | None, candidate: str | None, diff: bool) -> None:
 @evolve.command()
 @run_argument
 @click.option("--to", metavar="ID", help="A good version; by default the one before the present.")
-@click.option("--by", metavar="NAME", help="Who decided; by default your login.")
+@by_option
 @json_option
 def rollback(run: str | None, to: str | None, by: str | None, as_json: bool) -> None:
     """Put an earlier good harness back in force."""
-    finish(runs.roll_back(open_project(), run, to, by=by or getpass.getuser()), as_json, screen.summary)
+    project = open_project()
+    finish(runs.roll_back(project, run, to, by=by or project.user), as_json, screen.summary)

@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from jumar.cli.options import COUNT, SECONDS, Callback
+from jumar.cli.options import COUNT, SECONDS, Amount, Callback
 from jumar.config import ModelSettings
 from jumar.errors import UsageError
 
 Decorator = Callable[[Callback], Callback]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-SHARE = click.FloatRange(0, 1)
+SHARE = Amount(0, 1)
 
 
 def together(*decorators: Decorator) -> Decorator:

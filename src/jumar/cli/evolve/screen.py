@@ -75,11 +75,11 @@ def summary(result: Result) -> Iterator[RenderableType]:
                 for name in ("harness", "folder", "traces", "predictions")
             ),
             (
-                "labels",
+                "Labels",
                 "held-out labels decided rollbacks" if details.get("labels_used_for_rollback") else "",
             ),
             (
-                "sandbox",
+                "Sandbox",
                 "gold and the network were not hidden" if details.get("sandbox") == "process" else "",
             ),
             ("Cost", cost(result.usage, result.seconds)),

@@ -10,6 +10,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from jumar.cli.decisions import TEXTS, heading
 from jumar.cli.screen import coloured_diff, facts, plain, progress, say, table
 from jumar.cli.sketch import telling
 from jumar.errors import UsageError
@@ -22,8 +23,6 @@ from jumar.text import clip, printable
 
 _LONGEST_VALUE = 600
 _LATER = "later"
-# Choice: what its text is for.
-_TEXTS = {"counterexample": "The general rule", "reject": "Why", "fail": "Why", "answer": "Your answer"}
 
 
 class Terminal(ExitStack):
@@ -69,27 +68,13 @@ class Terminal(ExitStack):
         if (choice := matches[0]) == _LATER:
             return None
         case, text, expected = decision.raised.details.get("case") or {}, "", None
-        if label := _TEXTS.get(choice):
+        if label := TEXTS.get(choice):
             rule = case.get("rule") if choice == "counterexample" else None
             text = click.prompt(label, default=printable(rule) if rule else None)
         if choice in ("defect", "counterexample"):
             expected = _ask_output(known=bool(case.get("expected")))
         check_answer(decision, choice, text, expected)
         return Answer(choice, self._user, text, expected)
-
-
-def in_full(decision: Decision) -> Iterator[RenderableType]:
-    yield from laid_out(decision)
-    if answer := decision.answer:
-        yield plain(f"\nDecided by {answer.by}: {answer.choice}. {answer.text}")
-        return
-    yield Text()
-    open_case = decision.raised.kind == "failure" and "expected" not in decision.raised.details["case"]
-    for choice in decision.choices:
-        text = f' --text "{label.upper()}"' if (label := _TEXTS.get(choice)) else ""
-        expected = " --expected JSON" if open_case and choice != "dismiss" else ""
-        yield plain(f"jumar decide {decision.id} {choice}{text}{expected}", "bold")
-        yield plain(f"    {decision.meanings[choice]}", "dim")
 
 
 def outcome_table(case: Case, output: dict[str, Any] | None) -> Table:
@@ -108,7 +93,7 @@ def outcome_table(case: Case, output: dict[str, Any] | None) -> Table:
 
 def laid_out(decision: Decision) -> Iterator[RenderableType]:
     raised, details = decision.raised, decision.raised.details
-    yield Text.assemble((f"{decision.id}  {raised.kind}  ", "bold yellow"), plain(raised.summary), "\n")
+    yield heading(decision).append("\n")
     if raised.kind == "failure":
         yield outcome_table(Case.model_validate(details["case"]), details["observed"])
     elif raised.kind == "sketch-change":

@@ -138,7 +138,7 @@ def _gate_lines(report: "GateReport") -> Iterator[Text]:
         advice = f"Keep one: jumar sketch retire {report.name} ID --text WHY"
         yield plain(f"The counterexamples {one} and {other} contradict each other. {advice}", "red")
     apart = "" if report.replayed is None else f" (replay {report.replayed:,}, compare {report.compared:,})"
-    tally = f"{report.passed:,} of {count(report.total, 'case')} pass{apart}."
+    tally = f"{report.passed:,} of {count(report.total, 'case')} passed{apart}."
     yield plain(tally if report.total else "The regression set is empty.", "green" if report.green else "red")
 
 

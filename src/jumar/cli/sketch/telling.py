@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
-from jumar.cli.screen import facts, plain
+from jumar.cli.screen import facts, row
 from jumar.sketch.cases import shown
 from jumar.sketch.events import Attempt, Covered, CycleClosed, CycleOpened, Generation
 from jumar.store.ledger import Event
@@ -43,26 +43,26 @@ def describe(event: Event) -> Text | None:
         case Generation():
             return generation_line(event.model_dump())
         case Covered():
-            return _row("passes", some(event.cases, 5), "dim")
+            return row("passes", some(event.cases, 5), "dim")
         case CycleOpened(case=None):
-            return _row("generate", "there is no code yet")
+            return row("generate", "there is no code yet")
         case CycleOpened(case=case) if case:
-            return _row("case", case.id, "bold")
+            return row("case", case.id, "bold")
         case CycleClosed(why="lapsed"):
-            return _row("lapsed", "the files or the case changed, so it starts again", "yellow")
+            return row("lapsed", "the files or the case changed, so it starts again", "yellow")
         case Attempt(setback=None):
-            return _row(
+            return row(
                 f"call {event.revision}", f"fails {some(event.failed)}" if event.failed else "accepted"
             )
         case Attempt(setback=setback) if setback:
-            return _row(f"call {event.revision}", setback.message.partition("\n")[0], "yellow")
+            return row(f"call {event.revision}", setback.message.partition("\n")[0], "yellow")
     return None
 
 
 def generation_line(generation: dict[str, Any]) -> Text:
     what = _ORIGINS[generation["origin"]].format(case=generation["case"])
     files = f": {some(generation['changed'])}" if generation["origin"] == "outside" else ""
-    return _row("generation", f"{generation['number']}, {what}{files}", "green")
+    return row("generation", f"{generation['number']}, {what}{files}", "green")
 
 
 def summary(result: Result) -> list[Text]:
@@ -109,15 +109,13 @@ def _next(result: Result) -> Iterator[str]:
         yield f"jumar sketch retire {name} ID --text WHY, if an earlier counterexample no longer holds"
     elif details.get("lost"):
         yield f"Make these rules plainer in sketches/{name}/SKETCH.md. Your projection is untouched."
+    elif "replaces" in details and not details["applied"]:
+        yield f"jumar diff {result.run}"
     elif details.get("changes") and not details["applied"]:
         yield f"jumar sketch curate {name} --apply"
     elif details.get("files"):
-        yield "Nothing is committed: look it over with git status, and commit it."
+        yield f"Nothing is committed. Read `jumar diff {result.run}`, then commit these files."
 
 
 def _last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2]
-
-
-def _row(label: str, text: str, style: str = "") -> Text:
-    return Text.assemble(f"  {label:<12}", plain(text, style))

@@ -1,7 +1,5 @@
 """The sketch commands that call the Developer or change what is in force."""
 
-import getpass
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,10 +8,11 @@ import click
 from pydantic import ValidationError
 
 from jumar import sketch
-from jumar.cli.options import COUNT, json_option, open_project
+from jumar.cli.inbox import in_full
+from jumar.cli.options import COUNT, by_option, json_option, open_project, parsed_json
 from jumar.cli.screen import finish, print_json, progress, say
 from jumar.cli.sketch import telling
-from jumar.cli.sketch.deciding import Terminal, in_full, outcome_table
+from jumar.cli.sketch.deciding import Terminal, outcome_table
 from jumar.cli.sketch.options import cases_option, name_argument, role_options
 from jumar.errors import UsageError, explain
 from jumar.sketch.cases import digest
@@ -63,7 +62,7 @@ def advance(project: "Project", name: str, cases: Path | None, roles: Roles, as_
     Each accepted generation is written to the work tree, uncommitted.
     """
     at_terminal = not as_json and sys.stdin.isatty() and sys.stdout.isatty()
-    with Terminal(_user(project)) as terminal:
+    with Terminal(project.user) as terminal:
         person = terminal.decide if at_terminal else None
         result = sketch.advance(project.workshop, name, cases, roles, person=person, watch=terminal.watch)
     finish(project.announce(result), as_json, telling.summary)
@@ -125,9 +124,15 @@ def regenerate(project: "Project", name: str, roles: Roles, apply: bool, as_json
 @cases_option
 @role_options("developer", "runtime")
 @click.option(
-    "--projections", type=click.IntRange(1, 20), default=3, metavar="N", help="How many to make (3)."
+    "--projections",
+    type=click.IntRange(1, 20),
+    default=3,
+    metavar="N",
+    help="How many to make.  [default: 3]",
 )
-@click.option("--inputs", type=COUNT, default=500, metavar="N", help="How many variations to try (500).")
+@click.option(
+    "--inputs", type=COUNT, default=500, metavar="N", help="How many variations to try.  [default: 500]"
+)
 @json_option
 def holes(
     project: "Project", name: str, cases: Path | None, roles: Roles, as_json: bool, **sizes: Any
@@ -142,7 +147,7 @@ def holes(
 @name_argument
 @click.argument("counterexample", metavar="ID")
 @click.option("--text", required=True, help="Why it no longer holds.")
-@click.option("--by", metavar="NAME", help="Who decides (git's user.name).")
+@by_option
 @json_option
 def retire(name: str, counterexample: str, text: str, by: str | None, as_json: bool) -> None:
     """Take a counterexample out of force. It stays in the archive."""
@@ -150,23 +155,14 @@ def retire(name: str, counterexample: str, text: str, by: str | None, as_json: b
 
     project = open_project()
     finish(
-        take_out(project.workshop, name, counterexample, by=by or _user(project), why=text),
+        take_out(project.workshop, name, counterexample, by=by or project.user, why=text),
         as_json,
         telling.summary,
     )
 
 
-def _user(project: "Project") -> str:
-    return project.repository.user or getpass.getuser()
-
-
 def _case(identity: str | None, given: str, expected: str | None) -> "sketch.Case":
-    fields = {}
-    for name, text in (("input", given), ("expected", expected or "null")):
-        try:
-            fields[name] = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise UsageError("bad-usage", f"--{name} is not JSON: {error}.") from None
+    fields = {"input": parsed_json("--input", given), "expected": parsed_json("--expected", expected or None)}
     try:
         return sketch.Case(id=identity or f"case-{digest(given)[:6]}", **fields)
     except ValidationError as error:
