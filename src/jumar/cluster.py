@@ -35,11 +35,13 @@ class Cluster:
     def __init__(self, address: str) -> None:
         require_extra("cluster", "distributed", "A cluster")
         from distributed import Client
+        from distributed.comm import get_address_host
 
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its faults are reported here, once
         self._address = address
         with self._guarded():
             try:
+                get_address_host(address)  # a client that fails on the scheme hangs when it is collected
                 self._client: Any = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)  # type: ignore[no-untyped-call]
             except ValueError as error:
                 raise UsageError("bad-scheduler", f"{address} is no scheduler's address: {error}.") from None

@@ -131,6 +131,13 @@ def test_hidden_tests_that_nothing_can_pass_are_refused_before_a_run(project):
     assert not project.store.folder.exists()
 
 
+def test_an_address_that_is_no_schedulers_is_refused_before_a_run(project):
+    pytest.importorskip("distributed")
+    with pytest.raises(UsageError, match="no scheduler's address"):
+        revise(project, FIX, scheduler="nonsense://127.0.0.1:1")
+    assert not project.store.folder.exists()
+
+
 def test_evidence_and_verifiers_use_the_states_of_a_study(project):
     revise(project, FIX, BREAK, BREAK_UNSEEN)
     source = runs.building_on(project, None)

@@ -51,6 +51,7 @@ def test_a_check_that_the_tests_never_call_is_called(tester):
         ([task(), task()], "line 2: an earlier task has the id"),
         ([task(test=" \n")], "line 1: test: is empty"),
         ([task(example_test="assert (")], "line 1: example_test: is not Python"),
+        ([task(entry_point="double(x)")], "line 1: entry_point: is no name"),
         ([{"task_id": "1", "prompt": ""}], "line 1: buggy_solution: Field required"),
     ],
 )
@@ -59,15 +60,37 @@ def test_a_bad_task_is_named(tmp_path, tasks, problem):
         read_tasks(task_file(tmp_path, *tasks))
 
 
+def test_a_table_is_refused_since_it_would_lose_indentation(tmp_path):
+    with pytest.raises(UsageError, match="as JSON Lines"):
+        read_tasks(tmp_path / "tasks.CSV")
+
+
+def test_a_limit_may_be_any_number(tmp_path):
+    path = task_file(tmp_path, task(), task("other"))
+    assert [len(read_tasks(path, limit)) for limit in (1, 10**30)] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("changes", "problem"),
+    [
+        ({"test": "def test_it():\n    assert double(1) == 2"}, "`test` of Tiny/double never tries"),
+        (
+            {"example_test": "def test_it():\n    assert double(1) == 2"},
+            "`example_test` of Tiny/double never",
+        ),
+        ({"example_test": "assert double(1) == 3"}, "canonical solution of Tiny/double fails its `example"),
+    ],
+)
+def test_tests_that_tell_nothing_apart_are_refused(tmp_path, changes, problem):
+    with pytest.raises(UsageError, match=problem):
+        module.require_sound([Task(**task(**changes))], tmp_path, choose_sandbox())
+
+
 def test_every_canonical_solution_of_humanevalpack_passes(shared_data):
     tasks = read_tasks(shared_data / "humanevalpack/humanevalpack.jsonl")
     assert len(tasks) == 164
-    with module.open_tester(choose_sandbox(), ()) as tester:
-        for each in tasks:
-            solution = each.prompt + each.canonical_solution
-            assert tester.flaw(each, solution) is None
-            assert not any(tester.visible(each, solution).values())
-            assert each.canonical_solution not in each.example_test
+    module.require_sound(tasks, shared_data, choose_sandbox())
+    assert not any(each.canonical_solution in each.example_test for each in tasks)
 
 
 def test_a_dask_worker_gives_the_same_results(tester):

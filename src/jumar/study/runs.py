@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from jumar.agents import name_agent
+from jumar.cluster import Cluster
 from jumar.config import AgentSettings
 from jumar.errors import Halt, UsageError
 from jumar.models import open_model
@@ -17,7 +18,7 @@ from jumar.study.estimates import Findings
 from jumar.study.lab import Lab
 from jumar.study.plan import TRAJECTORY, Kind, Measured, Plan
 from jumar.study.tasks import digest, read_tasks
-from jumar.study.tester import require_passable
+from jumar.study.tester import require_sound
 from jumar.text import count, redact
 from jumar.usage import Usage
 from jumar.verdict import Reason, Verdict
@@ -34,9 +35,9 @@ def start(project: Project, plan: Plan, watch: Watcher = unwatched) -> Result:
         open_model(judge, None)
     plan = plan.model_copy(update={"digest": _digest(project, plan)})
     if plan.kind == "revisions":
-        require_passable(
-            read_tasks(plan.tasks, plan.limit), plan.tasks, choose_sandbox(project.config.sandbox)
-        )
+        require_sound(read_tasks(plan.tasks, plan.limit), plan.tasks, choose_sandbox(project.config.sandbox))
+    if plan.scheduler:
+        Cluster(plan.scheduler).close()  # nor must a wrong address, which no resume could change
     goal = f"Study of {plan.kind}: {plan.sketch or plan.tasks.name}"
     started = RunStarted(method=f"study-{plan.kind}", goal=goal, plan=plan.model_dump(mode="json"))
     with project.store.runs.start(started, watch) as journal:

@@ -4,7 +4,6 @@ import ast
 import hashlib
 import re
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -45,13 +44,19 @@ def _asserting(source: str) -> str:
     return _python(source)
 
 
+def _name(name: str) -> str:
+    if not name.isidentifier():
+        raise ValueError("is no name of a function")
+    return name
+
+
 class Task(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
     task_id: str = Field(min_length=1)
     prompt: str  # the imports, the signature and the docstring
     buggy_solution: str
-    entry_point: str = Field(min_length=1)
+    entry_point: Annotated[str, AfterValidator(_name)]
     example_test: Annotated[str, AfterValidator(_examples)] = ""  # visible: all that the gate knows
     test: Annotated[str, AfterValidator(_asserting)]  # hidden: the truth
     canonical_solution: str | None = None  # only ever shows that the hidden tests can be passed
@@ -62,11 +67,17 @@ class Task(BaseModel):
 
 
 def read_tasks(path: Path, limit: int | None = None) -> list[Task]:
+    if re.search(r"\.[ct]sv(\.gz)?$", path.name.lower()):
+        raise UsageError(
+            "bad-tasks", f"A table's cells lose the code's indentation. Save {path} as JSON Lines."
+        )
     tasks: dict[str, Task] = {}
-    for record in islice(read_records(path, "prompt"), limit):
+    for record in read_records(path, "prompt"):
         task = record.parse(Task)
         if tasks.setdefault(task.task_id, task) is not task:
             raise record.bad(f"an earlier task has the id {task.task_id} too")
+        if len(tasks) == limit:
+            break
     if not tasks:
         raise UsageError("bad-tasks", f"{path} holds no task.")
     return list(tasks.values())

@@ -45,6 +45,9 @@ class Tester:
         """What the hidden tests hold against it. No agent may learn this."""
         return next(filter(None, self._failures(solution, task.test, task.entry_point, True).values()), None)
 
+    def visible_flaw(self, task: Task, solution: str) -> str | None:
+        return next(filter(None, self.visible(task, solution).values()), None)
+
     def _try(self, solution: str, tests: str, entry: str, hidden: bool) -> Failures:
         case = {"solution": solution, "tests": tests, "entry": entry, "seconds": CPU_SECONDS, "whole": hidden}
         return self._probes[hidden](case)
@@ -69,13 +72,24 @@ def open_tester(sandbox: Sandbox, hidden: Sequence[Path], scheduler: str | None 
             yield Tester(*(partial(_probe, stack.enter_context(_guest(sandbox, hidden))) for _ in range(2)))
 
 
-def require_passable(tasks: Sequence[Task], path: Path, sandbox: Sandbox) -> None:
-    """Hidden tests that the canonical solution fails would count every program as wrong."""
+def require_sound(tasks: Sequence[Task], path: Path, sandbox: Sandbox) -> None:
+    """Tests that pass everything, or nothing, would give figures that only look like findings."""
     with open_tester(sandbox, ()) as tester:
         for task in tasks:
-            if task.canonical_solution and (flaw := tester.flaw(task, task.prompt + task.canonical_solution)):
-                problem = f"the canonical solution of {task.task_id} fails its hidden tests ({flaw})"
+            if problem := next(_faults(task, tester), None):
                 raise UsageError("bad-tasks", f"{path}: {problem}. Mend the task, or leave it out.")
+
+
+def _faults(task: Task, tester: Tester) -> Iterator[str]:
+    idle = f"def {task.entry_point}(*args, **kwargs): raise NotImplementedError"
+    for field, why_not in {"test": tester.flaw, "example_test": tester.visible_flaw}.items():
+        if getattr(task, field).strip() and not why_not(task, idle):
+            yield (
+                f"the `{field}` of {task.task_id} never tries {task.entry_point}. "
+                "Only assertions at the top level or in `check(candidate)` are run"
+            )
+        if task.canonical_solution and (flaw := why_not(task, task.prompt + task.canonical_solution)):
+            yield f"the canonical solution of {task.task_id} fails its `{field}` ({flaw})"
 
 
 def probe_on_worker(case: Any, ask: Ask) -> Failures:
