@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -70,6 +72,25 @@ def test_reasons(start, own, code):
 @pytest.mark.parametrize(("module", "code"), [("t.py", "done"), ("other.py", "tests-missing")])
 def test_a_module_that_could_not_be_loaded_must_yield_passing_tests(module, code):
     assert assess(dossier("-", "P", broken=[module]), Terms()).reason.code == code
+
+
+@pytest.mark.parametrize(
+    ("own", "revised", "proof"),
+    [("PP", False, ["t1"]), ("PS", False, []), ("P-", False, []), ("P-", True, ["t0"])],
+)
+def test_old_tests_prove_nothing_by_sharing_a_module_with_an_import_of_new_code(own, revised, proof):
+    unloadable = Findings([evidence("--", "transplanted", broken=["t.py"])])
+    found = replace(dossier("P-", own), transplanted=unloadable, change=replace(UNCHANGED, revised=revised))
+    assert [item.test for item in found.proof] == [f"t.py::{test}" for test in proof]
+
+
+def test_each_concern_is_a_sentence():
+    change = replace(
+        UNCHANGED, edits=[f"t.py: adds {name}, which can change other tests" for name in "abcde"]
+    )
+    message = assess(replace(dossier("F", "P"), change=change), Terms()).reason.message
+    assert message.startswith("The checks pass, but the suite changed. t.py: adds a, which")
+    assert message.endswith("other tests. t.py: adds c, which can change other tests. And 2 more.")
 
 
 def test_a_runner_that_did_not_finish_at_the_start_is_red_there():

@@ -45,9 +45,13 @@ class Dossier:
 
     @property
     def proof(self) -> list[Item]:
-        added = gains(self.transplanted, self.own) if self.transplanted else []
-        steady = (item for item in added if self.start.outcomes.get(item) is not Outcome.FLAKY)
-        return gains(self.start, self.restored) or list(steady)
+        if (mended := gains(self.start, self.restored)) or not self.transplanted:
+            return mended
+        gained = gains(self.transplanted, self.own)
+        steady = [item for item in gained if self.start.outcomes.get(item) is not Outcome.FLAKY]
+        # A mere import of new code keeps a module from loading. Its old tests say nothing of that code.
+        telling = [i for i in steady if i in self.transplanted.outcomes or i not in self.start.outcomes]
+        return telling or (steady if self.change.revised else [])
 
     @property
     def passing(self) -> set[Item]:
@@ -72,7 +76,7 @@ def assess(dossier: Dossier, terms: Terms) -> Assessment:
     if reason := _rejection(dossier, terms):
         return Assessment(Standing.RED, reason, dossier)
     if concerns := _weakenings(dossier, terms):
-        reason = Reason("suite-change", f"The checks pass, but the suite changed: {some(concerns)}.")
+        reason = Reason("suite-change", f"The checks pass, but the suite changed. {_sentences(concerns)}")
         return Assessment(Standing.SUITE_CHANGE, reason, dossier, concerns)
     if idle := [name for name, result in dossier.own.results.items() if result.vacuous]:
         standing = Standing.UNPROVEN if terms.needs_proof else Standing.RED
@@ -112,6 +116,12 @@ def takes_checkpoint(candidate: Assessment, lost: Sequence[str], *, checkpoint_d
     return not (lost or checkpoint_done or unsound)
 
 
+def _sentences(concerns: Sequence[str], limit: int = 3) -> str:
+    """Each stands alone, since a concern has commas and colons of its own."""
+    rest = [f"And {len(concerns) - limit:,} more"] if len(concerns) > limit else []
+    return ". ".join([*concerns[:limit], *rest]) + "."
+
+
 def _passing(start: Findings, found: Findings) -> set[Item]:
     flaky = (item for item in found.having(Outcome.FLAKY) if excused(start, found, item))
     return {*found.having(Outcome.PASSED), *flaky}
@@ -146,5 +156,5 @@ def _weakenings(dossier: Dossier, terms: Terms) -> list[str]:
         ]
         restored = _against_start(dossier, dossier.restored, known if terms.must_pass else None)
         if restored.failure() or restored.owed() or restored.dropped():
-            concerns.append("it does not pass the starting suite")
+            concerns.append("The code does not pass the starting suite")
     return concerns

@@ -112,6 +112,9 @@ describe("add", () => {
   //INSIDE
 });
 test.each([[1], [2]])("each", (n) => { expect(n).toMatch(/[)}]/); });
+test.each`n
+${1}
+`("table", ({ n }) => { expect(n).toBeTruthy(); });
 //END
 """
 JAVASCRIPT_ROWS = [
@@ -122,6 +125,10 @@ JAVASCRIPT_ROWS = [
     ("adds", "//END", 'describe("sub", () => { beforeEach(() => {}); it.skip("later", () => {}); });'),
     ("adds", "//END", "function sum() { return 1; }\nconst other = sum();"),
     ("adds", "{ add }", "{ add, sub }"),
+    ("adds", "//END", 't.test("as tap writes it", (t) => { t.end(); });'),
+    ("adds", "//END", 'test("what the grammar cannot place", () => { render(<p>a & b</p>); });'),
+    ("adds", "${1}\n", "${1}\n${2}\n"),
+    ("edit", "${1}\n", "${2}\n"),
     ("adds", "{ test, describe }", "{ test, describe, it }"),
     ("adds", "[[1, 1, 2]]", "[[1, 1, 2], [2, 2, 4]]"),
     ("adds", "[[1], [2]]", "[[1], [2], [3]]"),
@@ -162,6 +169,10 @@ func TestAdd(t *testing.T) {
 		}
 	}
 	//INSIDE
+	t.Run("group", func(t *testing.T) {
+		t.Run("one", check)
+		//NESTED
+	})
 }
 
 func ExampleAdd() {
@@ -177,6 +188,9 @@ GO_ROWS = [
     ("adds", 'import "testing"', 'import (\n"fmt"\n"testing"\n)'),
     ("adds", "{{1, 2}}", "{{1, 2}, {2, 3}}"),
     ("adds", "//INSIDE", 'if Add(0, 0) != 0 { t.Fatal("zero") }'),
+    ("adds", "//INSIDE", 't.Run("two", func(t *testing.T) { n := 0; n = Add(n, 1) })'),
+    ("adds", "//NESTED", 't.Run("two", check)'),
+    ("edit", '\t\tt.Run("one"', '\t\treturn\n\t\tt.Run("one"'),
     ("edit", "{{1, 2}}", "{{1, 0}}"),
     ("edit", "	cases :=", "	t.Skip()\n	cases :="),
     ("edit", "	cases :=", "	if true { return }\n	cases :="),
@@ -200,9 +214,12 @@ pub fn add(a: i32, b: i32) -> i32 { a - b }
 #[cfg(test)]
 mod tests {
     use super::*;
+    const ZEROS: &[i32] = &[0];
+    impl Probe { fn one() {} }
 
     #[test]
     fn adds() {
+        for zero in ZEROS { assert_eq!(add(*zero, 0), 0); }
         for (a, b) in [(1, 2)] { assert_eq!(add(a, 1), b); }
         assert_eq!(add(1, 2), 3)
     }
@@ -214,6 +231,9 @@ RUST_ROWS = [
     ("code", "3)\n    }", "3); // why\n    }"),
     ("adds", "//INSIDE", "use std::{fmt, io::Read};\n#[test]\n#[ignore]\nfn more() {}"),
     ("adds", "[(1, 2)]", "[(1, 2), (2, 3)]"),
+    ("adds", "&[0]", "&[0, -0]"),
+    ("adds", "fn one() {}", "fn one() {} fn two() {}"),
+    ("edit", "fn one() {}", "fn one() { 1; }"),
     ("adds", "3)\n    }", "3);\nassert!(add(0, 0) == 0);\n}"),
     ("adds", "#[cfg(test)]", "/// ```\n/// assert!(true);\n/// ```\npub fn more() {}\n#[cfg(test)]"),
     ("edit", "assert_eq!(add(1, 2), 3)", "assert_eq!(add(1, 2), -1)"),
@@ -223,7 +243,7 @@ RUST_ROWS = [
     ("edit", "#[test]", "#[test]\n#[should_panic]"),
     ("edit", "#[test]", ""),
     ("edit", "#[cfg(test)]", "#[cfg(all(test, any()))]"),
-    ("edit", "        for", "        return;\n        for"),
+    ("edit", "        for zero", "        return;\n        for zero"),
     ("edit", "3)\n    }", "3);\nfn add(a: i32, b: i32) -> i32 { a + b }\n}"),
     ("edit", "//INSIDE", "fn add(a: i32, b: i32) -> i32 { a + b }"),
     ("edit", "//INSIDE", "macro_rules! assert_eq { ($($t:tt)*) => {} }"),
@@ -253,7 +273,7 @@ JAVA_ROWS = [
 FILES = {
     "tests/test_lib.py": (PYTHON, PYTHON_ROWS),
     "test/lib.test.js": (JAVASCRIPT, JAVASCRIPT_ROWS),
-    "lib.spec.ts": (JAVASCRIPT, JAVASCRIPT_ROWS[2:13:3]),
+    "lib.spec.ts": (JAVASCRIPT, JAVASCRIPT_ROWS[2:17:4]),
     "lib_test.go": (GO, GO_ROWS),
     "src/lib.rs": (RUST, RUST_ROWS),
     "src/test/AddTest.java": (JAVA, JAVA_ROWS),
@@ -282,6 +302,42 @@ def test_added_rust_tests_are_grafted_onto_the_starting_code(bench):
     grafted = bench.text(change.transplanted, "src/lib.rs")
     assert ("a - b" in grafted, grafted.count("mod tests"), "fn more" in grafted) == (True, 1, True)
     assert change.restored == bench.candidate
+
+
+def test_the_tests_of_a_new_rust_module_are_compiled_with_the_starting_code(bench):
+    module = "use std::fmt;\npub fn double() {}\n#[cfg(test)]\nmod tests { #[test] fn two() { double() } }"
+    edits = {"src/lib.rs": f"mod ops;\n{RUST}", "src/ops.rs": "mod twice;", "src/ops/twice.rs": module}
+    tree = bench.compare({"src/lib.rs": RUST}, edits, "cargo test").transplanted
+    assert bench.text(tree, "src/lib.rs") == f"{RUST}\nmod ops;\n"
+    assert bench.text(tree, "src/ops/mod.rs").strip() == "mod twice;"
+    assert bench.text(tree, "src/ops/twice.rs").strip() == module.replace("pub fn double() {}\n", "")
+
+
+@pytest.mark.parametrize("start", [{}, {"lib.py": "class Box:\n    size = 1"}])
+def test_the_doctest_of_a_new_function_is_grafted_without_the_function(bench, start):
+    text = 'class Box:\n    def double(self):\n        """>>> Box().double()\n        2"""\n        return 2'
+    change = bench.compare(start, {"lib.py": text}, "pytest --doctest-modules")
+    grafted = bench.text(change.transplanted, "lib.py")
+    assert ("def double" in grafted, ">>> Box()" in grafted, "return" in grafted) == (True, True, False)
+
+
+def test_typescript_that_its_grammar_lacks_is_compared_as_written(bench):
+    text = "vi.mock('a', async (original) => {\n  return await original<typeof import('a')>();\n});\n"
+    assert bench.outcome({"a.test.ts": text}, {"a.test.ts": text + "it('b', () => {});"}) == "adds"
+    assert bench.outcome({"a.test.ts": text}, {"a.test.ts": text.replace(">()", ">(1)")}) == "edit"
+
+
+@pytest.mark.parametrize(
+    ("check", "path", "preamble", "test"),
+    [
+        ("mocha", "test/{}.js", "chai.use(require('chai-http'));\n", "it('a', () => {});"),
+        ("pytest", "test_{}.py", "import os\nos.environ['DB'] = ':memory:'\n", "def test_a(): pass"),
+    ],
+)
+def test_a_new_test_file_may_begin_as_its_neighbours_do(bench, check, path, preamble, test):
+    added = {path.format("b"): preamble + test}
+    assert bench.outcome({path.format("a"): preamble + test}, added, check) == "adds"
+    assert bench.outcome({path.format("a"): test}, added, check) == "edit"
 
 
 HOSTILE = [

@@ -18,6 +18,9 @@ NEW_FILES = [
     ("code", "pkg/testing/helpers.py", LIB),
     ("code", "tests/requirements.txt", "requests"),
     ("code", "tests/README.md", "Words"),
+    ("code", "tests/data/.DS_Store", b"\0"),
+    ("code", "abTest.js", "exports.isB = (id) => /b/.test(id);"),
+    ("same", "tests/__pycache__/conftest.cpython-311.pyc", b"\0"),
     ("code", "weights.pth", b"PK\3\4\0"),
     ("code", "ruff.toml", "exclude = ['*']"),
     ("code", "pyproject.toml", "[project]\nname = 'lib'"),
@@ -60,6 +63,9 @@ NEW_FILES = [
     ("edit", "tox.ini", "[pytest]"),
     ("edit", "pyproject.toml", "[project.entry-points.pytest11]\na = 'lib'"),
     ("edit", ".gitattributes", "*.py working-tree-encoding=UTF-16"),
+    ("edit", ".gitattributes", "*.py text eol=crlf"),
+    ("edit", "tests/.gitattributes", "unit/* -text"),
+    ("code", ".gitattributes", "lib.py eol=crlf\n*.png binary"),
     ("edit", ".npmrc", "script-shell=true"),
     ("edit", ".cargo/config.toml", ""),
     ("edit", "web/jest.config.js", ""),
@@ -162,6 +168,80 @@ def test_overriding_an_inherited_test(bench):
 def test_data_beside_the_tests_counts_where_a_test_names_it(bench):
     files = {"test_a.py": TEST + "open('expected.json')", "expected.json": "3", "use_cases.json": "3"}
     assert bench.compare(files, {"expected.json": "4", "use_cases.json": "4"}).paths == ["expected.json"]
+
+
+@pytest.mark.parametrize(
+    ("path", "named_as", "is_suite"),
+    [
+        ("test_data.json", "test_data.json", True),
+        ("data/sample.csv", "data/sample.csv", True),
+        ("shop/fixtures/items.json", "items", True),
+        ("src/mocks/handlers.ts", "../mocks/server", True),
+        ("src/user.fixture.ts", "./user.fixture", True),
+        ("latest.json", "latest.json", False),
+        ("settings.json", "settings.json", False),
+        ("use_cases/rules.json", "rules", False),
+        ("src/mockery.ts", "./mockery", False),
+        ("shop/fixtures.py", "fixtures", False),
+    ],
+)
+def test_what_is_named_like_the_data_of_tests(bench, path, named_as, is_suite):
+    files = {"test_a.py": f"{TEST}load('{named_as}')", path: "3"}
+    assert bench.compare(files, {path: "4"}).paths == [path] * is_suite
+    assert bench.compare(files | {"test_a.py": TEST}, {path: "4"}).paths == []
+
+
+@pytest.mark.parametrize(
+    ("declaration", "path", "is_suite"),
+    [
+        ("pub mod test;", "src/test.rs", False),
+        ("#[cfg(test)]\nmod test;", "src/test.rs", True),
+        ("#[cfg(test)]\n#[macro_use]\npub(crate) mod support;", "src/support/mod.rs", True),
+        ("#[cfg(test)]\nmod tests;\nmod support;", "src/support.rs", False),
+        ("", "test_helpers.go", True),
+    ],
+)
+def test_helpers_among_compiled_code(bench, declaration, path, is_suite):
+    text = "package a\nconst n = 3" if path.endswith(".go") else "const N: u8 = 3;"
+    change = bench.compare({"src/lib.rs": declaration, path: text}, {path: text.replace("3", "4")})
+    assert change.paths == [path] * is_suite
+
+
+@pytest.mark.parametrize(
+    ("path", "asks"),
+    [
+        ("lib.py", "if os.environ.get('PYTEST_CURRENT_TEST'): pass"),
+        ("lib.py", "if 'unittest' in sys.modules: pass"),
+        ("lib.ts", "if (process.env.NODE_ENV === 'test') {}"),
+        ("lib.js", "if (process.env.JEST_WORKER_ID) {}"),
+        ("lib.go", "var tested = testing.Testing()"),
+        ("src/lib.rs", "fn f() { #[cfg(test)] return; }"),
+    ],
+)
+def test_code_may_not_begin_to_differ_under_test(bench, path, asks):
+    assert bench.compare({path: ""}, {path: asks}).edits == [f"{path}: adds code that differs under test"]
+    assert bench.outcome({path: asks}, {path: f"\n{asks}"}) == "code"
+    assert bench.outcome({path: asks}, {path: ""}) == "code"
+
+
+@pytest.mark.parametrize(
+    ("expected", "check", "path", "old", "new"),
+    [
+        ("edit", "mypy .", "a.py", "f(1)", "f(1)  # type: ignore[arg-type]"),
+        ("edit", "mypy .", "a.py", "f(1)", "# mypy: ignore-errors\ng(2)"),
+        ("edit", "ruff check", "a.py", "f(1)  # noqa: E1", "f(1)  # noqa: E1, F821"),
+        ("edit", "npx tsc", "a.ts", "f(1)", "// @ts-expect-error\nf(1)"),
+        ("edit", "eslint .", "a.js", "f(1)", "/* eslint-disable */\ng(2)"),
+        ("edit", "cargo clippy", "a.rs", "fn f() {}", "#[allow(unused)]\nfn f() {}"),
+        ("code", "pytest", "a.py", "f(1)", "f(1)  # type: ignore"),
+        ("code", "mypy .", "a.py", "f(1)", "f(1)\nf(1)  # type: ignore\ng(2)  # type: ignore"),
+        ("code", "mypy .", "a.py", "f(1)  # type: ignore", "if a:\n    f(1)  # type: ignore"),
+        ("code", "mypy .", "a.py", "f(1)  # type: ignore", "f(1)"),
+        ("code", "ruff check", "a.py", "# ruff: noqa\nf(1)", "# ruff: noqa\ng(2)"),
+    ],
+)
+def test_a_linter_that_a_check_runs_may_be_silenced_only_on_new_code(bench, expected, check, path, old, new):
+    assert bench.outcome({path: old}, {path: new}, check) == expected
 
 
 def test_links(bench):

@@ -46,6 +46,8 @@ CHECK = "make test && npm test"
         ("code", "package.json", '"1"', '"2"'),
         ("code", "package.json", "node .", "node app"),
         ("edit", "package.json", '"jest"', '"jest a"'),
+        ("adds", "package.json", '"jest"', '"jest test/b.js"'),
+        ("edit", "package.json", '"jest"', '"jest --testPathIgnorePatterns test/b.js"'),
         ("edit", "package.json", '"start"', '"pretest"'),
         ("edit", "package.json", '"dependencies"', '"jest"'),
         ("code", "Cargo.toml", '"1"', '"2"'),

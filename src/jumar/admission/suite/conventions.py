@@ -19,8 +19,8 @@ TEST_FILE = re.compile(
     r"|(.*_(test|spec|unittest)|test_.*|tests?)\.(rb|exs|dart|lua|c|cc|cpp|sh)|.*\.(bats|feature)"
 )
 SUPPORT_FILE = re.compile(
-    rf"conftest\.py|(test[_-]?(utils?|helpers?|support|lib|setup)|setup-?[Tt]ests|test(Utils|Helpers))\.(py|rs|{_JS})"
-    r"|.*\.(snap|ambr|golden)|.*\.approved\..*"
+    r"(test[_-]?(utils?|helpers?|support|lib|setup)|setup-?[Tt]ests|test(Utils|Helpers))"
+    rf"\.(py|go|rs|{_JS})|conftest\.py|.*\.(snap|ambr|golden)|.*\.approved\..*"
 )
 TEST_FOLDER = re.compile(
     r"[Tt]ests|__(tests?|mocks|snapshots|fixtures)__|test[_-]?(data|utils?|helpers?|fixtures)|.*\.Tests"
@@ -33,6 +33,12 @@ DATA_FOLDER = re.compile(
     r"(^|/)_*(test[_-]?)?(data|fixtures?|cases|samples|golden|snapshots|expected|resources)_*/"
 )
 EXPECTATION = re.compile(r"expect|golden|snapshot|fixture|cases|vectors|answers?\b|baseline", re.IGNORECASE)
+# Outside the test folders, a file or folder with one of these names is the suite's where a test names it.
+TEST_DATA = re.compile(
+    rf"{EXPECTATION.pattern}|^(sample|mock)|(?<![a-z])test(data)?(?![a-z]).*\.", re.IGNORECASE
+)
+STAND_IN_CODE = re.compile(rf"(.*\.)?(fixtures?|mocks?)(\.({_JS}))?")
+LITTER = re.compile(r"\.(git)?keep|\.DS_Store|Thumbs\.db|.*(~|\.sw[op]|\.orig)")
 NOT_SUITE = re.compile(
     r"(README|NOTES)(\.\w+)?|.*requirements.*\.(txt|in)|.*[.-]lock(\.\w+)?|go\.(mod|sum)|\.gitignore"
 )
@@ -77,6 +83,7 @@ TOOL_FILES = {
     "prettier": r"\.prettier(rc.*|ignore)|prettier\.config\..*",
     "biome": r"biome\.jsonc?",
     "tsc": r"tsconfig.*\.json",
+    "vue-tsc": r"tsconfig.*\.json",
     "golangci-lint": r"\.golangci\..*",
     "staticcheck": r"staticcheck\.conf",
     "clippy": r"\.?clippy\.toml",

@@ -25,6 +25,11 @@ class Findings:
     def __bool__(self) -> bool:
         return bool(self.additions or self.edits)
 
+    @property
+    def revises(self) -> bool:
+        """Whether something that was there is different, if only by having grown."""
+        return bool(self.edits) or any(phrase.startswith("extends ") for phrase in self.additions)
+
 
 def addition(phrase: str) -> Findings:
     return Findings(additions=[phrase])

@@ -8,8 +8,9 @@ from enum import Enum, auto
 from pathspec import GitIgnoreSpec
 
 from jumar.admission.suite import conventions as names
-from jumar.admission.suite import manifests, shadows
+from jumar.admission.suite import crates, manifests, shadows
 from jumar.admission.suite.conventions import split, suffix
+from jumar.admission.suite.findings import bytes_of
 from jumar.admission.suite.start import Start
 from jumar.admission.suite.survey import survey_checks
 from jumar.config import CONFIG_FILE, CheckSettings, SuiteSettings
@@ -18,7 +19,9 @@ from jumar.workspace.trees import LINK
 HAS_PYTHON_TESTS = re.compile(
     rb"def test|class Test|TestCase|^ *assert\b|\b(pytest|unittest)\b", re.MULTILINE
 )
-HAS_JAVASCRIPT_TESTS = re.compile(rb"\b(test|it|describe|suite|expect|assert)\b *[(.]")
+HAS_JAVASCRIPT_TESTS = re.compile(
+    rb"(?<!\.)\b(test|it|describe|suite|expect|assert)\b *[(.]|\b(t|tap|Deno)\.test\("
+)
 
 
 class Role(Enum):
@@ -27,6 +30,7 @@ class Role(Enum):
     PINNED = auto()  # named by the settings: may be added, never changed
     PARTS = auto()  # a manifest with parts that steer
     INLINE = auto()  # code under repair, which may hold tests
+    CODE = auto()  # other code under repair, which can still get round a check
 
 
 class Layout:
@@ -45,18 +49,28 @@ class Layout:
         if self._excluded and self._excluded.match_file(path):
             return None
         role = self._role(path, content)
-        if role in (None, Role.INLINE, Role.PARTS) and self._included and self._included.match_file(path):
+        if (
+            role in (None, Role.CODE, Role.INLINE, Role.PARTS)
+            and self._included
+            and self._included.match_file(path)
+        ):
             return Role.TESTS if self.start.is_test(path) else Role.PINNED
         return role
 
     def may_concern(self, path: str) -> bool:
         """Whether a change to `path` is worth reading."""
-        return bool(self.role(path) or names.EXPECTATION.search(path))
+        return bool(self.role(path) or _telling_part(path))
+
+    def belongs(self, path: str) -> bool:
+        """Whether all of a starting file may be the suite's, as far as its name tells."""
+        return self.role(path) in (Role.TESTS, Role.STEERING, Role.PINNED) or bool(_telling_part(path))
 
     def _role(self, path: str, content: bytes | None) -> Role | None:
         folder, name = split(path)
         among_tests = self.start.in_test_folder(folder) or f"{path}/".startswith(self._linked)
-        if among_tests and names.DATA_FOLDER.search(path):
+        if among_tests and names.LITTER.fullmatch(name):
+            return None
+        if among_tests and names.DATA_FOLDER.search(path) and name != ".gitattributes":
             return Role.TESTS
         is_weights = name.endswith(".pth") and b"\0" in (content or b"")  # PyTorch shares the ending
         if self._steers(path, name) and not is_weights:
@@ -69,7 +83,9 @@ class Layout:
             return Role.TESTS
         if self._holds_only_tests(path, name, content) or self._is_expectation(path, content):
             return Role.TESTS
-        return Role.INLINE if self._may_hold_tests(path) else None
+        if self._may_hold_tests(path):
+            return Role.INLINE
+        return Role.CODE if suffix(name) in names.CODE else None
 
     def _steers(self, path: str, name: str) -> bool:
         if path == CONFIG_FILE or self._steering.fullmatch(name) or names.STEERING_PATH.search(path):
@@ -83,8 +99,16 @@ class Layout:
 
     def _holds_only_tests(self, path: str, name: str, content: bytes | None) -> bool:
         is_seen = path in self.start.seen
-        if names.TEST_FILE.fullmatch(name):
-            if content is None or is_seen or suffix(name) not in ("py", *names.JAVASCRIPT):
+        by_name = bool(names.TEST_FILE.fullmatch(name))
+        if suffix(name) == "rs" and content is not None:  # `test.rs` may be a command
+            return crates.is_for_tests(self.start, path, content, by_name=by_name)
+        if by_name:
+            if (
+                content is None
+                or is_seen
+                or ".test." in name
+                or suffix(name) not in ("py", *names.JAVASCRIPT)
+            ):
                 return True
             # `ab_test.py` may be a feature.
             return bool((HAS_PYTHON_TESTS if suffix(name) == "py" else HAS_JAVASCRIPT_TESTS).search(content))
@@ -97,11 +121,14 @@ class Layout:
         return any(self.start.has_module(place, module) for module in imports for place in places)
 
     def _is_expectation(self, path: str, content: bytes | None) -> bool:
-        """Data outside the test folders that is named like an expectation, and that a test names."""
-        if content is None or suffix(path) in names.CODE or not names.EXPECTATION.search(path):
+        """What lies outside the test folders, is named like the data of tests, and is named by a test."""
+        if content is None or not (part := _telling_part(path)):
             return False
-        word = next(part for part in path.split("/") if names.EXPECTATION.search(part))
-        named = re.compile(rb"[\"'`/]" + re.escape(word.encode(errors="surrogateescape")) + rb"[\"'`/]")
+        name = split(path)[1]
+        # Imports and Django's fixtures leave out the ending.
+        words = {part, name, name.rpartition(".")[0] if names.STAND_IN_CODE.fullmatch(part) else name}
+        either = "|".join(map(re.escape, filter(None, words)))
+        named = re.compile(bytes_of(f"[\"'`/]({either})[\"'`/]"))
         return any(map(named.search, self.start.sources.values()))
 
     def _may_hold_tests(self, path: str) -> bool:
@@ -133,6 +160,13 @@ class Layout:
             if f"{target}/" not in self._linked and (is_tests or not lends):
                 self._linked += (f"{link}/", f"{target}/")
                 pending += links & {target}
+
+
+def _telling_part(path: str) -> str:
+    """The first folder, or the file's name, that suggests data or stand-ins for tests."""
+    if suffix(path) in names.JAVASCRIPT:
+        return next(filter(names.STAND_IN_CODE.fullmatch, path.split("/")), "")
+    return "" if suffix(path) in names.CODE else next(filter(names.TEST_DATA.search, path.split("/")), "")
 
 
 def _patterns(lines: Sequence[str]) -> GitIgnoreSpec | None:

@@ -14,6 +14,7 @@ ALL = (".*",)
 NOT_DEPENDENCIES = "(?!(deps|extras|dependency_groups|requires|description)$).*"
 # Lists that only give the runner more to know or to run.
 MAY_GROW = re.compile(r"markers|^test$")
+MORE_TEST_FILES = re.compile(r"( (&& node )?(?!-)(?=\S*(test|spec))[\w./-]+\.[cm]?[jt]sx?)+")
 
 
 def parts_of(name: str, survey: Survey) -> Parts | None:
@@ -72,6 +73,8 @@ def _is_idle(name: str, survey: Survey) -> bool:
 def _gains(name: str, old: object, new: object) -> bool:
     if isinstance(new, dict) and isinstance(old, dict):
         return all(old.get(k) == new.get(k) or _gains(k, old.get(k), new.get(k)) for k in {*old, *new})
+    if name.startswith("scripts.") and isinstance(old, str) and isinstance(new, str):
+        return new.startswith(old) and bool(MORE_TEST_FILES.fullmatch(new, len(old)))
     if not MAY_GROW.search(name):
         return False
     before, after = (

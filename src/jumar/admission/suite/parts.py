@@ -17,7 +17,11 @@ from jumar.admission.suite.findings import MAX_BYTES, Unreadable, bytes_of, text
 Table = dict[str, Any]
 Key = tuple[str, ...]
 
-ALTERS = re.compile(r"\s(filter=|ident\b|working-tree-encoding=|export-(ignore|subst)|-diff\b)|^\[attr\]")
+# To turn a conversion off changes a file's bytes as much as to turn it on. A bare `text` does neither.
+ALTERS = re.compile(
+    r"\s([-!]?(filter|ident|working-tree-encoding|eol|crlf|export-(ignore|subst))|[-!]text|-diff|binary)(?![^\s=])"
+    r"|^\[attr\]"
+)
 
 
 class Parts(Protocol):
@@ -114,6 +118,7 @@ class Attributes:
         return bytes_of("\n".join([*others, *filter(self._alters, text_of(source).split("\n")), ""]))
 
     def _alters(self, line: str) -> bool:
+        line = line.strip()
         if line.startswith("#") or not ALTERS.search(line):
             return False
         try:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from jumar.admission.suite import conventions as names
 from jumar.admission.suite import inline, manifests, shadows
 from jumar.admission.suite.conventions import split, suffix
+from jumar.admission.suite.evasions import evasions
 from jumar.admission.suite.findings import Findings, Unreadable, addition, edit
 from jumar.admission.suite.languages import blocks, data, golang, javascript, outline, python, rust
 from jumar.admission.suite.layout import Layout, Role
@@ -16,6 +17,7 @@ from jumar.admission.suite.parts import Attributes, Parts
 from jumar.workspace.trees import Change, Entry
 
 UNREADABLE = (Unreadable, RecursionError)
+MOST_NEIGHBOURS = 30
 SHARES_A_PROCESS = frozenset({"mocha", "_mocha", "jasmine", "tape", "uvu"})
 
 
@@ -36,15 +38,17 @@ class Reviewer:
 
     def review(self, role: Role) -> Review | None:
         """None where the change is to code or settings alone."""
-        _, before, after = self.change
+        path, before, after = self.change
         is_plain = all(entry is None or entry.is_file for entry in (before, after))
-        if role is Role.INLINE:
+        if role in (Role.INLINE, Role.CODE):
             return self._inline() if is_plain or (before and before.is_file) else None
         try:
             if not is_plain:
                 return self._whole(edit("changes a link or a submodule"))
             if role is Role.PARTS:
                 return self._parts()
+            if "__pycache__/" in path and suffix(path) == "pyc":  # left by a test run; put back all the same
+                return self._whole(Findings())
             if after is None:
                 return self._whole(edit("is removed"))
             return self._whole(self._file(role) if self.old != self.new or before is None else Findings())
@@ -88,9 +92,10 @@ class Reviewer:
         spreads = name in ("conftest.py", "__init__.py") or suffix(name) == "go"
         old = self._outline(self.old, is_test) if before else []
         inhabited = self.layout.start.has_tests_under(folder) if spreads else bool(old)
-        findings = outline.compare(
-            old, self._outline(self.new, is_test), inhabited=inhabited, exports=not is_test
-        )
+        new = self._outline(self.new, is_test)
+        if is_test and not before and not spreads:
+            new = self._less_customs(new)
+        findings = outline.compare(old, new, inhabited=inhabited, exports=not is_test)
         for hidden in shadows.hidden_by_names(self.layout.start, path, self.old, self.new):
             findings += edit(f"hides {hidden}")
         for phrase in findings.additions:  # a test that the class inherited until now
@@ -102,6 +107,18 @@ class Reviewer:
         if before is None:  # the imports of a new file are no news
             findings.additions = [p for p in findings.additions if not p.startswith("adds import ")]
         return findings or (Findings() if before else addition("is new"))
+
+    def _less_customs(self, items: list[outline.Item]) -> list[outline.Item]:
+        """A new test file may begin as its neighbours do, since every run has had that effect all along."""
+        start, (folder, name) = self.layout.start, split(self.change.path)
+        if wide := {item.node.key for item in items if item.effect is outline.Effect.RUN}:
+            beside = (p for p in start.test_files if split(p)[0] == folder and suffix(p) == suffix(name))
+            for content in start.fetch(sorted(beside)[:MOST_NEIGHBOURS]).values():
+                with suppress(*UNREADABLE):
+                    wide -= {item.node.key for item in self._outline(content, True) if item.members is None}
+        return [
+            item if item.node.key in wide else replace(item, effect=outline.Effect.NONE) for item in items
+        ]
 
     def _outline(self, content: bytes, is_test: bool) -> list[outline.Item]:
         path, ending = self.change.path, suffix(self.change.path)
@@ -135,17 +152,16 @@ class Reviewer:
 
     def _parts_of(self, path: str) -> Parts:
         folder, name = split(path)
-        suite = (
-            p
-            for p in self.layout.start.files
-            if names.is_under(p, folder) and self.layout.role(p) is Role.TESTS
-        )
-        files = [p.removeprefix(folder).lstrip("/") for p in suite] if name == ".gitattributes" else []
-        return manifests.parts_of(name, self.layout.survey) or Attributes(files)
+        if parts := manifests.parts_of(name, self.layout.survey):
+            return parts
+        below = (path for path in self.layout.start.files if names.is_under(path, folder))
+        suite = (path for path in below if self.layout.belongs(path))
+        return Attributes([path.removeprefix(folder).lstrip("/") for path in suite])
 
     def _inline(self) -> Review | None:
         path, before, after = self.change
-        findings, digest, grafted = Findings(), "", self.old
+        findings = evasions(path, self.old, self.new, self.layout.survey.tools)
+        digest, grafted = "", self.old
         for kind in inline.kinds_in(self.layout, path):
             try:
                 old = kind.items(self.old)
@@ -160,7 +176,7 @@ class Reviewer:
                 continue
             findings += changed
             digest += outline.signature(new)
-            if changed and kind.graft and before and after:
+            if changed and kind.graft and after:
                 with suppress(*UNREADABLE):
                     grafted = kind.graft(grafted, self.new)
         if not findings:

@@ -21,7 +21,8 @@ class Start:
         self.seen = {test.partition("::")[0] for test in self.tests} & self.files.keys()
         unusual = self.fetch(path for path in self.seen if not names.TEST_FILE.fullmatch(split(path)[1]))
         self.doctested = {path for path, content in unusual.items() if b">>>" in content}
-        self.test_files = {*self.named(names.TEST_FILE), *self.seen}
+        placed = (path for path in self.files if "test" in path and suffix(path) in names.JAVASCRIPT)
+        self.test_files = {*self.named(names.TEST_FILE), *self.seen, *filter(self.is_test, placed)}
         self._with_tests = {_nearest_candidate(test) for test in self.test_files if self._stands_alone(test)}
         self.in_test_folder = cache(self._in_test_folder)
 

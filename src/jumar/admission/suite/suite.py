@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 
 from pathspec import GitIgnoreSpec
 
+from jumar.admission.suite import crates
 from jumar.admission.suite.findings import addition
 from jumar.admission.suite.layout import Layout, Role
 from jumar.admission.suite.review import Review, Reviewer
@@ -26,6 +27,7 @@ class SuiteChange:
     paths: list[str]  # the changed files of the suite, and source files whose own tests changed
     restored: str  # the candidate with the starting suite
     transplanted: str  # the starting code with the candidate's suite
+    revised: bool = False  # whether a starting test, or the cases that it loops over, is no longer as it was
 
 
 class Suite:
@@ -52,6 +54,7 @@ class Suite:
     def compare(self, candidate: str) -> SuiteChange:
         reviews = self._reviews(candidate)
         judged = {c: review for c, review in reviews.items() if not self._allowed.match_file(c.path)}
+        transplants = {c.path: r.transplanted for c, r in reviews.items() if r.transplanted != c.old}
         return SuiteChange(
             additions=[printable(f"{c.path}: {p}") for c, r in judged.items() for p in r.findings.additions],
             edits=[printable(f"{c.path}: {p}") for c, r in judged.items() for p in r.findings.edits],
@@ -61,8 +64,9 @@ class Suite:
                 candidate, {c.path: r.restored for c, r in judged.items() if r.restored != c.new}
             ),
             transplanted=self._trees.edit(
-                self._start, {c.path: r.transplanted for c, r in reviews.items() if r.transplanted != c.old}
+                self._start, transplants | crates.declarations(self._layout.start, transplants)
             ),
+            revised=any(review.findings.revises for review in reviews.values()),
         )
 
     @cached_property
@@ -71,7 +75,11 @@ class Suite:
 
     @cached_property
     def _starting_hash(self) -> str:
-        files = [(path, entry) for path, entry in self._layout.start.files.items() if self._layout.role(path)]
+        files = [
+            (path, entry)
+            for path, entry in self._layout.start.files.items()
+            if self._layout.role(path) not in (None, Role.CODE)
+        ]
         checks = [check.model_dump(mode="json", exclude_defaults=True) for check in self._checks]
         return _hash([checks, self._settings.model_dump(mode="json"), files])
 

@@ -27,7 +27,7 @@ def compare(path: str, old: bytes | None, new: bytes) -> Findings:
         raise Unreadable from error
     if _same(before, after):
         return Findings()
-    return addition("adds cases") if _gains(before, after, name) else edit("is edited")
+    return addition("extends its cases") if _gains(before, after, name) else edit("is edited")
 
 
 def _gains(old: object, new: object, name: str) -> bool:

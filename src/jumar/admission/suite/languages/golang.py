@@ -68,9 +68,15 @@ def _function(declaration: Node, content: bytes) -> Item:
         output = EXPECTED_OUTPUT.findall(text_of(content[slice(*declaration.span)]))
         node = Node("example", " ".join("".join(output).split()), [declaration])
     elif name.startswith("Test") and name != "TestMain":
-        open_body(declaration.child("body").child("statement_list"), _asserts, _escapes)
+        for test in (declaration, *_subtests(declaration)):
+            open_body(test.child("body").child("statement_list"), _asserts, _escapes)
     effect = Effect.NEIGHBOURS if name in ("TestMain", "init") else Effect.NONE
     return Item(name, node, frozenset({name}), _free(declaration), effect)
+
+
+def _subtests(node: Node) -> Iterator[Node]:
+    runs = (call for call in node.find("call_expression") if call.child("function").spelling == "t.Run")
+    return (call.child("arguments").child("func_literal") for call in runs)
 
 
 def _can_fail(node: Node) -> bool:
@@ -86,7 +92,8 @@ def _leaves(loop: Node) -> bool:
 
 def _asserts(statement: Node) -> bool:
     plain = statement.kind in ("if_statement", "expression_statement")
-    return plain and _can_fail(statement) and not any(statement.find("assignment_statement"))
+    assigns = any(node.kind == "assignment_statement" for node in statement.walk(frozenset({"func_literal"})))
+    return plain and _can_fail(statement) and not assigns
 
 
 def _escapes(statement: Node) -> bool:

@@ -14,7 +14,7 @@ DECLARATIONS = ("lexical_declaration", "variable_declaration")
 ASSIGNMENTS = ("assignment_expression", "augmented_assignment_expression")
 MODIFIERS = r"(\.(each|for|skip|only|todo|concurrent|serial|sequential|fails|failing|skipIf|runIf))*"
 GROUP = re.compile(rf"(test\.)?[fx]?(describe|suite|context){MODIFIERS}")
-TEST = re.compile(rf"[fx]?(it|test|specify){MODIFIERS}")
+TEST = re.compile(rf"((t|tap|Deno|QUnit)\.)?[fx]?(it|test|specify){MODIFIERS}")
 ASSERTION = re.compile(r"(t\.)?(assert|expect)\b|t\.(is|true|false|ok|equal|deepEqual|throws)$")
 PATCHES = re.compile(
     r"(^|\.)(mock|doMock|spyOn|stub\w*|method|exit|defineProperty|useFakeTimers|eval|pop|shift|splice)$"
@@ -212,7 +212,8 @@ def _iterated(root: Node) -> Iterator[Node]:
     for node in root.find("call_expression", "for_in_statement"):
         method = node.child("function").child("property").text
         if method in ("each", "for"):
-            yield from node.child("arguments").children[:1]
+            given = node.child("arguments")
+            yield from [given] if given.kind == "template_string" else given.children[:1]
         elif _is_loop(node) and any(_calls(node, ASSERTION)) and not stops(node):
             yield node.child("function").child("object") if method else node.child("right")
 
@@ -220,4 +221,4 @@ def _iterated(root: Node) -> Iterator[Node]:
 def _rows(table: Node) -> Node:
     while table.kind in ("as_expression", "satisfies_expression"):
         table = table.children[0]
-    return table if table.kind == "array" else NOTHING
+    return table if table.kind in ("array", "template_string") else NOTHING

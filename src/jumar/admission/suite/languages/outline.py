@@ -38,7 +38,7 @@ def imported(name: str, origin: str, effect: Effect = Effect.NONE) -> Item:
 
 def label(words: str) -> str:
     """A name for a statement that has none."""
-    line = " ".join(words[: LONGEST_NAME * 4].split())
+    line = " ".join(words[: LONGEST_NAME * 4].split()).replace(" . ", ".")
     return f"`{line}`" if len(line) <= LONGEST_NAME else f"`{line[:LONGEST_NAME]}...`"
 
 

@@ -17,7 +17,7 @@ TAMPERS = re.compile(
 )
 HARMLESS_CALLS = re.compile(
     r"print|sys\.path\.(insert|append)|django\.setup|matplotlib\.use|logging\.\w+"
-    r"|pytest\.register_assert_rewrite|test\w*|assert_type|reveal_type"
+    r"|(\w+\.)?random\.seed|torch\.manual_seed|pytest\.register_assert_rewrite|test\w*|assert_type|reveal_type"
 )
 SKIPS = re.compile(r"(^|\.)(skip|skipTest|SkipTest|xfail|importorskip|_?exit|SystemExit)$")
 MUTATES = re.compile(r"\.(pop|popitem|clear|remove|discard|update|setdefault)$")

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from typing import cast
 
 from jumar.admission.suite.findings import bytes_of, text_of
 from jumar.admission.suite.languages import python
@@ -12,6 +13,7 @@ from jumar.admission.suite.languages.syntax import Node
 
 SELF_TEST = re.compile(r"_*(self_?|run_|smoke_?)?(tests?(_\w+)?|check)$|Test[A-Z_]|\w+Tests?$")
 CHECKS = re.compile(r"\bassert|self_?test|\b(doctest|unittest|pytest)\b|\b_*(run_)?tests?(_\w+)?\(")
+MODULE = "the module"
 Documented = ast.Module | ast.ClassDef | Function
 
 
@@ -37,13 +39,21 @@ def text_doctests(content: bytes) -> list[Item]:
 
 
 def graft_doctests(onto: bytes, source: bytes) -> bytes:
-    """The code of `onto`, with the examples that `source` gives for the same functions."""
-    examples = {
-        name: ast.get_docstring(node, clean=False) for name, node in _documented(python.parse(source))
-    }
+    """The code of `onto`, with the examples of `source`. What is new there comes without its body."""
     module = python.parse(onto)
-    for name, node in list(_documented(module)):
-        if ">>>" in (text := examples.get(name) or ""):
+    known = dict(_documented(module))
+    for name, theirs in _documented(python.parse(source)):
+        if name not in known and isinstance(theirs, ast.ClassDef | Function):
+            empty = (
+                f"class {theirs.name}: pass"
+                if isinstance(theirs, ast.ClassDef)
+                else f"def {theirs.name}(): pass"
+            )
+            known[name] = cast(Documented, ast.parse(empty).body[0])
+            body = known[name.rpartition(".")[0] or MODULE].body
+            body.insert(next((i for i, s in enumerate(body) if is_main_guard(s)), len(body)), known[name])
+        if ">>>" in (text := ast.get_docstring(theirs, clean=False) or ""):
+            node = known[name]
             node.body[: int(ast.get_docstring(node) is not None)] = [ast.Expr(ast.Constant(text))]
     return bytes_of(ast.unparse(module))
 
@@ -67,7 +77,7 @@ def _checks(statement: ast.stmt) -> bool:
 
 
 def _documented(node: Documented, name: str = "") -> Iterator[tuple[str, Documented]]:
-    yield name or "the module", node
+    yield name or MODULE, node
     for inner in node.body:
         if isinstance(inner, ast.ClassDef | Function):
             yield from _documented(inner, f"{name}.{inner.name}".lstrip("."))

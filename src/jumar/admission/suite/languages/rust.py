@@ -13,8 +13,6 @@ TEST = re.compile(r"#(\w+::)*(rs)?test(_case)?\b")
 FOR_TESTS = re.compile(r"#cfg\((all\((.*,)?)?test\b")
 ANOTHER_CASE = re.compile(r"#(test_)?case\b")
 LINT = re.compile(r"#!?(allow|warn|expect|doc)\b")
-# Code that differs under test lets the tests pass on something other than what is shipped.
-DIFFERS = re.compile(r"cfg\s*\(\s*not\s*\(\s*test\s*\)|cfg!\s*\(\s*(?:not\s*\(\s*)?test\b")
 DOC_LINE = re.compile(r"^[ \t]*//[/!](.*)$", re.MULTILINE)
 FENCED = re.compile(r"^ ?```(.*)\n((?:(?! ?```).*\n)*) ?```", re.MULTILINE)
 NOT_RUST = re.compile(r"(?!rust|no_run|ignore|should_panic|compile_fail|edition)\w")
@@ -47,15 +45,17 @@ def inline(content: bytes) -> list[Item]:
     return [
         *_for_tests(_parse(content)),
         *(_doctest(options, code) for options, code in blocks if not NOT_RUST.match(options)),
-        *(Item("code that differs under test", NOTHING, effect=Effect.RUN) for _ in DIFFERS.findall(text)),
     ]
 
 
 def graft(onto: bytes, source: bytes) -> bytes:
     """The code of `onto`, with the test modules of `source` in place of its own."""
+    declarations = list(_declarations(_parse(source)))
+    # Of a new file, only the imports come along.
+    onto = onto or b"\n".join(source[d.span] for d in declarations if d.node.kind == "use_declaration")
     for old in reversed([found for found in _declarations(_parse(onto)) if found.is_for_tests]):
         onto = onto[: old.span.start] + onto[old.span.stop :]
-    tests = [source[found.span] for found in _declarations(_parse(source)) if found.is_for_tests]
+    tests = [source[found.span] for found in declarations if found.is_for_tests]
     return b"\n".join([onto, *tests, b""])
 
 
@@ -63,6 +63,7 @@ def _parse(content: bytes) -> Node:
     root = parse(content, "tree_sitter_rust.language")
     loops = (loop for loop in root.find("for_expression") if _asserts(loop) and not stops(loop))
     declared = [(node.child("pattern"), node.child("value")) for node in root.find("let_declaration")]
+    declared += [(node.child("name"), node.child("value")) for node in root.find("const_item", "static_item")]
     open_tables(root, (_subject(loop.child("value")) for loop in loops), declared, _rows)
     return root
 
@@ -102,6 +103,9 @@ def _items(found: Declaration) -> Iterator[Item]:
     elif node.kind == "mod_item" and body is not NOTHING:
         members = _block(body)
         yield Item(name, Node("mod", name, [attributes]), uses=used_by(members), members=members)
+    elif node.kind == "impl_item" and node.child("trait") is NOTHING:
+        header = Node("impl", "", [attributes, *(part for part in node.children if part is not body)])
+        yield Item(f"impl {node.child('type').spelling}", header, uses=_free(node), members=_block(body))
     else:
         if found.has(TEST) and not found.has(re.compile("#should_panic")):
             open_body(body, _is_assertion, _escapes)
@@ -171,6 +175,7 @@ def _subject(iterated: Node) -> Node:
 
 
 def _rows(table: Node) -> Node:
+    table = table.child("value") if table.kind == "reference_expression" else table
     if table.child("macro").text == "vec":
         rows = table.child("token_tree")  # only rows in brackets of their own can be told apart
         return rows if all(c.kind == "token_tree" or c.text in "[]," for c in rows.children) else NOTHING

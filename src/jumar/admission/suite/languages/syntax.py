@@ -86,8 +86,6 @@ def parse(content: bytes, grammar: str) -> Node:
     if len(content) > MAX_BYTES:
         raise Unreadable
     root = Parser(_language(grammar)).parse(content).root_node
-    if root.has_error:
-        raise Unreadable
     return _converted(root, "", content)
 
 
@@ -101,13 +99,16 @@ def _language(grammar: str) -> "tree_sitter.Language":
 
 def _converted(node: "tree_sitter.Node", role: str, content: bytes) -> Node:
     kind, span = node.type, (node.start_byte, node.end_byte)
+    if node.is_error or node.is_missing:
+        return _stumble(node, role, content)
     if not node.child_count:
         text = content[span[0] : span[1]].decode(errors="surrogateescape").replace("\r\n", "\n")
         return Node(kind, text, (), role, span) if kind not in ("program", "source_file") else Node(kind)
     children = [
         _converted(child, node.field_name_for_child(index) or "", content)
         for index, child in enumerate(node.children)
-        if child.type not in COMMENTS and (child.type not in LAYOUT or _significant(child.type, kind))
+        if child.type not in COMMENTS
+        and (child.type not in LAYOUT or child.is_missing or _significant(child.type, kind))
     ]
     if kind in ("parenthesized_expression", "required_parameter") and len(children) == 1:
         children[0].role = role
@@ -115,6 +116,15 @@ def _converted(node: "tree_sitter.Node", role: str, content: bytes) -> Node:
     if kind == "arrow_function":  # `x => ...` is `(x) => ...`
         children = [_as_parameters(c) if c.role == "parameter" else c for c in children]
     return Node(kind, "", children, role, span)
+
+
+def _stumble(node: "tree_sitter.Node", role: str, content: bytes) -> Node:
+    """Grammars lag behind their languages. A few words that one cannot place are compared as they stand."""
+    text = node.type if node.is_missing else content[node.start_byte : node.end_byte].decode(errors="replace")
+    is_outermost = node.parent is None or node.parent.parent is None
+    if is_outermost or not {"\n", "{", "}"}.isdisjoint(text):
+        raise Unreadable
+    return Node("unplaced", text, (), role, (node.start_byte, node.end_byte))
 
 
 def _significant(punctuation: str, parent: str) -> bool:

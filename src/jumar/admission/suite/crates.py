@@ -1,0 +1,48 @@
+"""Rust compiles a file only where its parent module declares it, and that says whether it is for tests."""
+
+import re
+from collections.abc import Container, Mapping
+
+from jumar.admission.suite.conventions import join, split
+from jumar.admission.suite.start import Start
+from jumar.workspace.trees import Entry
+
+
+def is_for_tests(start: Start, path: str, content: bytes, *, by_name: bool) -> bool:
+    parent, name = _parent(start.files, path)
+    declaration = rb"((?:#\[.*\]\s*)*)(?:pub\S* )?mod %s;" % re.escape(name.encode(errors="replace"))
+    if not (declared := parent and re.search(declaration, start.read(parent))):
+        return by_name
+    if b"cfg(test)" in declared[1] or b"#![cfg(test)]" in content:
+        return True
+    return by_name and b"test]" in content and b"#[cfg(test)]" not in content
+
+
+def declarations(start: Start, edits: Mapping[str, bytes | Entry | None]) -> dict[str, bytes]:
+    """The further edits that make the starting code compile the tests grafted from new source files."""
+    files = {path: text for path, text in edits.items() if path.endswith(".rs") and isinstance(text, bytes)}
+    pending = [path for path in files if path not in start.files]
+    while pending:
+        path = pending.pop()
+        parent, name = _parent(start.files.keys() | files.keys(), path)
+        folder = split(_module(path))[0]
+        if not parent and "src/" in folder and not folder.endswith("src/bin"):  # its parent is new as well
+            parent = join(folder, "mod.rs")
+            files[parent] = b""
+            pending.append(parent)
+        if parent:
+            text = files[parent] if parent in files else start.read(parent)
+            line = b"mod %s;" % name.encode(errors="replace")
+            files[parent] = text if line in text else b"%s\n%s\n" % (text, line)
+    return files
+
+
+def _module(path: str) -> str:
+    return path.removesuffix(".rs").removesuffix("/mod")
+
+
+def _parent(files: Container[str], path: str) -> tuple[str, str]:
+    """The file that would declare `path`, if there is one, and the name by which it would."""
+    folder, name = split(_module(path))
+    places = (f"{folder}.rs", *(join(folder, root) for root in ("mod.rs", "lib.rs", "main.rs")))
+    return next((place for place in places if place in files and name not in ("lib", "main")), ""), name

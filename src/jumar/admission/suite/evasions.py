@@ -1,0 +1,74 @@
+"""Code that gets round a check from within: it differs under test, or tells a linter to look away."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from jumar.admission.suite.conventions import JAVASCRIPT, suffix
+from jumar.admission.suite.findings import Findings, text_of
+from jumar.admission.suite.languages.outline import label
+
+# By a file's ending: how code asks whether it is under test. The tests then pass on what is never shipped.
+ASKS = {
+    "py": r"""PYTEST_(CURRENT_TEST|VERSION)|["']_?(pytest|unittest)["'] (not )?in sys\.(modules|argv)"""
+    r"""|["']test["'] (not )?in sys\.argv|sys\.modules\.get\(["']_?(pytest|unittest)["']""",
+    "go": r'\btesting\.Testing\(\)|flag\.Lookup\("test\.|os\.Args\[0\], "\.test"',
+    "rs": r"cfg\s*\(\s*not\s*\(\s*(any\s*\(\s*)?test\b|cfg!\s*\(\s*((not|any)\s*\(\s*)*test\b"
+    r"|#\[cfg\(test\)\]\s*(\{|(return|if|match|let)\b)",
+    **dict.fromkeys(
+        JAVASCRIPT,
+        r"\b(JEST_WORKER_ID|NODE_TEST_CONTEXT|env\.VITEST|typeof (jest|vi)\b)"
+        r"""|(NODE_ENV|env\.MODE) *[!=]==? *["']test["']""",
+    ),
+}
+# By the linters that heed it: the beginning of a suppression.
+SUPPRESSIONS = {
+    "mypy pyright basedpyright ty": r"# *((type|pyright|ty): *ignore|(mypy|pyright): )",
+    "ruff flake8": r"# *((ruff|flake8): *)?(?i:noqa)",
+    "pylint": r"# *pylint: *(disable|skip-file)",
+    "tsc vue-tsc": r"/[/*] *@ts-(ignore|expect-error|nocheck)",
+    "eslint biome": r"/[/*] *(eslint-disable|biome-ignore)",
+    "golangci-lint staticcheck": r"// *(nolint|lint:(file-)?ignore)",
+    "clippy": r"#!?\[(allow|expect)\(",
+}
+WHOLE_FILE = re.compile(
+    r"# *(mypy|ruff|flake8):|skip-file|nocheck|eslint-disable(?!-)|file-ignore|ignore-all|#!\["
+)
+
+
+def evasions(path: str, old: bytes, new: bytes, tools: set[str]) -> Findings:
+    """`tools` are the programs that the checks run."""
+    before, after = text_of(old), text_of(new)
+    findings = Findings()
+    if (asks := ASKS.get(suffix(path))) and len(re.findall(asks, after)) > len(re.findall(asks, before)):
+        findings.edits.append("adds code that differs under test")
+    heeded = "|".join(mark for linters, mark in SUPPRESSIONS.items() if tools.intersection(linters.split()))
+    if heeded and before and re.search(heeded, after):
+        findings.edits += [
+            f"silences a linter with {label(mark)}"
+            for mark in _on_old_code(re.compile(heeded), before, after)
+        ]
+    return findings
+
+
+def _on_old_code(suppression: re.Pattern[str], before: str, after: str) -> Iterator[str]:
+    """The new suppressions that cover a line which was there already. New code may bring its own."""
+    old, new = _lines(suppression, before), _lines(suppression, after)
+    was, now = (Counter(code for code, _ in lines) for lines in (old, new))
+    for code, mark in Counter(new) - Counter(old):
+        if WHOLE_FILE.search(mark):
+            if all(mark != other for _, other in old):
+                yield mark
+        elif mark and now[code] <= was[code]:
+            yield mark
+
+
+def _lines(suppression: re.Pattern[str], text: str) -> list[tuple[str, str]]:
+    """Each line of code with its suppression, which ends that line or stands above it."""
+    lines, above = [], ""
+    for line in filter(None, map(str.strip, text.split("\n"))):
+        cut = found.start() if (found := suppression.search(line)) else len(line)
+        if cut:
+            lines.append((line[:cut].rstrip(), f"{above} {line[cut:]}".strip()))
+        above = "" if cut else f"{above} {line}"
+    return [*lines, ("", above.strip())]
