@@ -44,14 +44,11 @@ def graft_doctests(onto: bytes, source: bytes) -> bytes:
     known = dict(_documented(module))
     for name, theirs in _documented(python.parse(source)):
         if name not in known and isinstance(theirs, ast.ClassDef | Function):
-            empty = (
-                f"class {theirs.name}: pass"
-                if isinstance(theirs, ast.ClassDef)
-                else f"def {theirs.name}(): pass"
-            )
-            known[name] = cast(Documented, ast.parse(empty).body[0])
+            keyword = "class" if isinstance(theirs, ast.ClassDef) else "def"
+            (empty,) = ast.parse(f"{keyword} {theirs.name}(): pass").body
+            known[name] = cast(Documented, empty)
             body = known[name.rpartition(".")[0] or MODULE].body
-            body.insert(next((i for i, s in enumerate(body) if is_main_guard(s)), len(body)), known[name])
+            body.insert(next((i for i, s in enumerate(body) if is_main_guard(s)), len(body)), empty)
         if ">>>" in (text := ast.get_docstring(theirs, clean=False) or ""):
             node = known[name]
             node.body[: int(ast.get_docstring(node) is not None)] = [ast.Expr(ast.Constant(text))]
