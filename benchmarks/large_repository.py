@@ -53,21 +53,26 @@ def make_repository(root, files):
     git(root, "status")
 
 
-def overhead_per_revision(root, revisions):
-    marks, own = [], 0.0
+def time_revisions(root, revisions):
+    """The medians of Jumar's time, of the check's, and of a `git status` that is run in each revision."""
+    marks, checks, statuses, not_ours = [], [], [], 0.0
 
     def watch(news):
-        nonlocal own
-        if isinstance(news, AgentCalled | Evidence):
-            own += news.seconds
+        nonlocal not_ours
+        if isinstance(news, Evidence):
+            checks.append(news.seconds)
+            not_ours += news.seconds
         if isinstance(news, AgentCalled):
-            marks.append(time.perf_counter() - own)
+            statuses.append(seconds(lambda: git(root, "status"), 1))
+            not_ours += news.seconds + statuses[-1]
+            marks.append(time.perf_counter() - not_ours)
 
     with Project.open(root) as project:
         project.run(
             "Edit", AgentSettings(command=AGENT), checks=["false"], max_revisions=revisions, watch=watch
         )
-    return statistics.median(after - before for before, after in itertools.pairwise(marks))
+    ours = [after - before for before, after in itertools.pairwise(marks)]
+    return map(statistics.median, (ours, checks, statuses))
 
 
 def fresh_worktree(root):
@@ -91,22 +96,22 @@ def status_seconds(root, events):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, nargs="*", default=[5_000, 50_000])
-    parser.add_argument("--revisions", type=int, default=20)
+    parser.add_argument("--revisions", type=int, default=40)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"XDG_CACHE_HOME": f"{scratch}/cache", "XDG_CONFIG_HOME": f"{scratch}/config"}
         for files in options.files:
             root = Path(scratch, str(files), "repository")
             make_repository(root, files)
-            overhead = overhead_per_revision(root, options.revisions)
-            status = seconds(lambda root=root: git(root, "status"), 15)
+            overhead, check, status = time_revisions(root, options.revisions)
             fresh = seconds(lambda root=root: fresh_worktree(root), 1)
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
                 1e6 if sys.platform == "darwin" else 1e3
             )
             print(
                 f"{files:,} files: git status {status * 1000:.0f} ms; a revision {overhead * 1000:.0f} ms "
-                f"({overhead / status:.1f}x); a fresh worktree {fresh / status:.0f}x; memory {peak:.0f} MB"
+                f"({overhead / status:.1f}x); a fresh worktree {fresh / status:.0f}x; memory {peak:.0f} MB; "
+                f"`false` in its sandbox {check * 1000:.0f} ms"
             )
         small, large = (status_seconds(Path(scratch, f"events-{n}"), n) for n in (100, 100_000))
         print(f"jumar status: {small * 1000:.0f} ms with 100 events; {large / small:.2f}x that with 100,000")

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jumar.folders import remove
+from jumar.workspace.trees import EXECUTABLE, FILE, Entry
 from support.repos import Repo
 
 file_sets = st.dictionaries(
@@ -41,9 +42,11 @@ def test_a_reused_slot_holds_exactly_its_tree(workspaces):
     trees = workspaces.trees
 
     @settings(max_examples=60)
-    @given(file_sets, st.sampled_from(list(MESSES)), st.booleans())
-    def check(files, mess, captured):
+    @given(file_sets, st.sampled_from(list(MESSES)), st.booleans(), st.sampled_from(["", "right", "wrong"]))
+    def check(files, mess, captured, guess):
         files = files | {".gitignore": b"*.log"}
+        if guess:
+            workspaces.anticipate(trees.edit(trees.empty, files if guess == "right" else {"h": b""}), "check")
         with workspaces.slot(trees.edit(trees.empty, files), "check", forget=False) as slot:
             assert on_disk(slot.files) == files
             assert Repo(slot.files).git("status", "--porcelain") == ""
@@ -53,6 +56,36 @@ def test_a_reused_slot_holds_exactly_its_tree(workspaces):
                 slot.capture(new_files=False)
 
     check()
+
+
+def test_a_small_move_writes_only_what_changed_and_as_a_checkout_would(workspaces):
+    trees = workspaces.trees
+    steady = trees.edit(trees.empty, {"steady": b"", ".gitattributes": b"*.txt eol=crlf"})
+    paths = st.sampled_from(["a", "a/b", "a/b/c", 'q" \n\udcff', "-t.txt"])
+    shapes = st.dictionaries(
+        paths, st.tuples(st.sampled_from([FILE, EXECUTABLE]), st.sampled_from([b"", b"1\n"]))
+    )
+    stamps = set()
+
+    @settings(max_examples=40)
+    @given(shapes)
+    def check(shape):
+        tree = trees.edit(
+            steady, {p: Entry(mode, trees.raw.write("blob", c)) for p, (mode, c) in shape.items()}
+        )
+        files = trees.files(tree)
+        with workspaces.slot(tree, "check", forget=False) as slot:
+            assert on_disk(slot.files) == {
+                path: trees.blob(entry).replace(b"\n", b"\r\n" if path == "-t.txt" else b"\n")
+                for path, entry in files.items()
+            }
+            assert all(os.access(slot.files / p, os.X_OK) == (e.mode == EXECUTABLE) for p, e in files.items())
+            assert Repo(slot.files).git("status", "--porcelain") == ""
+            assert slot.capture() == tree
+            stamps.add((slot.files / "steady").stat().st_ctime_ns)
+
+    check()
+    assert len(stamps) == 1
 
 
 def test_a_capture_is_the_tree_of_whatever_files_were_left(workspaces):

@@ -116,9 +116,11 @@ class Repair:
             progress=self.journal.note,
         )
         visible, purpose = self.gate.withheld.removed_from(given), self.gate.examiner.purpose("repair")
-        return self.call(
+        call = self.call(
             self.agent, request, visible, self.gate.workspaces, self.journal, purpose=purpose, forget=False
         )
+        self.gate.workspaces.anticipate(call.tree, purpose)  # while the checks run
+        return call
 
     def _judge(self, tree: str, progress: Progress) -> Assessment:
         return self.gate.certify(tree) if tree in progress.refuted else self.gate.judge(tree)

@@ -65,6 +65,7 @@ class Ledger:
         self._witness = path.with_suffix(".head")  # outside the database, so it shows a file cut to nothing
         self._lock = threading.RLock()
         self._newest: Link | None = None
+        self._own_head: tuple[Link, str] | None = None  # the last that was signed here, with its signature
 
     def append(self, run: str, event: Event) -> None:
         # json.dumps escapes the lone surrogates that stand for a file name's undecodable bytes.
@@ -134,7 +135,8 @@ class Ledger:
                     self._database.execute("BEGIN IMMEDIATE")
                     yield
                     if self._newest:
-                        self.query("UPDATE head SET signature = ?", [self._newest.signature(self._key)])
+                        self._own_head = self._newest, self._newest.signature(self._key)
+                        self.query("UPDATE head SET signature = ?", self._own_head[1:])
                 if self._newest:
                     with suppress(OSError):  # a witness that lags is still true
                         overwrite(self._witness, json.dumps(self._newest).ljust(100))
@@ -180,7 +182,8 @@ class Ledger:
         witness, last, signature = self._witnessed(), self.last(), self._signature()
         found = self.query("SELECT hash FROM events WHERE seq = ?", [witness.seq])
         truncated = witness.seq > 0 and found != [(witness.hash,)]
-        if truncated or ((last.seq or signature) and not last.signed(signature, [self._key.public])):
+        needs_no_proof = (last, signature) in ((Link(), ""), self._own_head)
+        if truncated or not (needs_no_proof or last.signed(signature, [self._key.public])):
             self._insert("", BREAK, "", json.dumps({"signature": signature, "truncated": truncated}))
 
     def _link_before(self, run: str) -> Link:

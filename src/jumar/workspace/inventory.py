@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from jumar.folders import remove
 
-_COARSEST_CLOCK_NS = 2_000_000_000  # a folder listed this soon after a change may change again unseen
+# A folder that is listed within one tick of a change may change again unseen.
+_SECOND_NS = 1_000_000_000
+_COARSE_TICK_NS, _FINE_TICK_NS = 2 * _SECOND_NS, _SECOND_NS // 20  # without and with fractions of a second
 
 
 class _Listing(NamedTuple):
@@ -53,7 +55,9 @@ class Inventory:
         changed_at = os.lstat(path).st_ctime_ns
         if known and known.changed_at == changed_at:
             return known
-        settled = time.time_ns() - changed_at > _COARSEST_CLOCK_NS
+        settled = time.time_ns() - changed_at > (
+            _FINE_TICK_NS if changed_at % _SECOND_NS else _COARSE_TICK_NS
+        )
         listing = _Listing(changed_at if settled else None, set(), set(), set())
         with os.scandir(path) as entries:
             for entry in entries:

@@ -14,6 +14,7 @@ from jumar.folders import write_atomically
 from jumar.workspace.git import Git, GitFailed
 
 FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "040000"
+_MOST_BYTES_KEPT = 2 << 20
 
 
 class Entry(NamedTuple):
@@ -26,6 +27,7 @@ class Entry(NamedTuple):
 
 
 Listing = Mapping[str, Entry]  # one folder; the name of a folder in it ends in a slash, as git sorts it
+_Row = tuple[bytes, bytes, bytes]  # mode, name and id, as a tree object has them
 
 
 class Objects:
@@ -34,8 +36,7 @@ class Objects:
         self._row = re.compile(
             rb"(\d+) ([^\0]+)\0(.{%d})" % hashlib.new(object_format).digest_size, re.DOTALL
         )
-        self._loose_listing = lru_cache(maxsize=256)(self._read_loose_listing)
-        self._packed_listings = lru_cache(maxsize=16)(self._read_packed_listings)
+        self._unpacked: Mapping[str, bytes] = {}  # replaced and never changed, as threads share it
 
     def write(self, kind: str, content: bytes) -> str:
         whole = f"{kind} {len(content)}\0".encode() + content
@@ -56,49 +57,56 @@ class Objects:
         """The object as it lies on disk."""
         return self._path(name).read_bytes()
 
-    def contents(self, names: Sequence[str]) -> list[bytes | None]:
-        """Any objects, with one start of git."""
-        if not names:
-            return []
+    def contents(self, names: Collection[str]) -> dict[str, bytes]:
+        """Those of the objects that there are, with one start of git at most."""
+        found = {name: content for name in names if (content := self._at_hand(name)) is not None}
+        packed = [name for name in names if name not in found]
+        return found | self._unpack(packed) if packed else found
+
+    def listing(self, tree: str) -> dict[str, Entry]:
+        return _decoded(self._rows([tree])[tree])
+
+    def differences(self, pairs: Sequence[tuple[str | None, str | None]]) -> list[tuple[Listing, Listing]]:
+        """For each pair of folders, what either has that the other has not."""
+        rows = self._rows({tree for pair in pairs for tree in pair if tree})
+        sides = ([rows[tree] if tree else set() for tree in pair] for pair in pairs)
+        return [(_decoded(old - new), _decoded(new - old)) for old, new in sides]
+
+    def _rows(self, trees: Collection[str]) -> dict[str, set[_Row]]:
+        contents = self.contents(trees)
+        if lost := [tree for tree in trees if tree not in contents]:
+            raise GitFailed("git-failed", f"The tree {lost[0]} is not among Jumar's objects.")
+        return {tree: set(self._row.findall(content)) for tree, content in contents.items()}
+
+    def _at_hand(self, name: str) -> bytes | None:
+        if (content := self._unpacked.get(name)) is not None:
+            return content
+        try:
+            return zlib.decompress(self.loose(name)).partition(b"\0")[2]
+        except (OSError, zlib.error):
+            return None
+
+    def _unpack(self, names: Sequence[str]) -> dict[str, bytes]:
         stream = self._git.run("cat-file", "--batch", stdin="".join(f"{name}\n" for name in names).encode())
-        found, position = [], 0
-        for _ in names:
-            start = stream.index(b"\n", position) + 1
-            size = stream[position:start].split()[-1]  # or the word "missing"
-            found.append(stream[start : start + int(size)] if size.isdigit() else None)
-            position = start + int(size) + 1 if size.isdigit() else start
+        found, position = {}, 0
+        for name in names:
+            header, position = stream[position : (end := stream.index(b"\n", position))], end + 1
+            if (size := header.split()[-1]).isdigit():  # or the word "missing"
+                found[name] = stream[position : position + int(size)]
+                position += int(size) + 1
+        # Each candidate is compared with the starting tree, which is packed.
+        if len(stream) <= _MOST_BYTES_KEPT:
+            room = sum(map(len, self._unpacked.values())) + len(stream) <= _MOST_BYTES_KEPT
+            self._unpacked = {**self._unpacked, **found} if room else found
         return found
-
-    def listings(self, trees: Collection[str]) -> dict[str, Listing]:
-        """With one start of git at most."""
-        found, packed = {}, []
-        for tree in trees:
-            try:
-                found[tree] = self._loose_listing(tree)
-            except (OSError, zlib.error, ValueError):
-                packed.append(tree)
-        return found | self._packed_listings(tuple(sorted(packed))) if packed else found
-
-    def _read_loose_listing(self, tree: str) -> Listing:
-        header, _, content = zlib.decompress(self.loose(tree)).partition(b"\0")
-        if not header.startswith(b"tree "):
-            raise ValueError(f"{tree} is no tree")
-        return self._parse(content)
-
-    def _read_packed_listings(self, trees: Sequence[str]) -> dict[str, Listing]:
-        found = {}
-        for tree, content in zip(trees, self.contents([f"{tree}^{{tree}}" for tree in trees]), strict=True):
-            if content is None:
-                raise GitFailed("git-failed", f"The tree {tree} is not among Jumar's objects.")
-            found[tree] = self._parse(content)
-        return found
-
-    def _parse(self, content: bytes) -> Listing:
-        rows = ((_mode(mode), os.fsdecode(name), raw.hex()) for mode, name, raw in self._row.findall(content))
-        return {name + "/" * (mode == FOLDER): Entry(mode, identity) for mode, name, identity in rows}
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{name[:2]}/{name[2:]}"
+
+
+def _decoded(rows: set[_Row]) -> dict[str, Entry]:
+    entries = ((os.fsdecode(name), Entry(_mode(mode), identity.hex())) for mode, name, identity in rows)
+    return {name + "/" * (entry.mode == FOLDER): entry for name, entry in entries}
 
 
 @lru_cache

@@ -26,10 +26,14 @@ class Slot:
         self._inventory = Inventory(self.files)
         self._given = ""
         self._holds: str | None = None  # the tree that the files are known to equal
+        self._prepared = False
 
     def move(self, tree: str, *, forget: bool = True) -> None:
         """Make the files equal `tree`, with nothing beside them."""
         holds, self._holds = self._holds, None
+        prepared, self._prepared = self._prepared, False
+        if prepared and holds == tree and not forget:
+            return
         try:
             if holds is None or self._has_submodules():
                 self._reset(tree)
@@ -43,6 +47,11 @@ class Slot:
             self._complete(tree, forget)
         overwrite(self.home / "tree", tree)
         self._given = tree
+
+    def prepare(self, tree: str) -> None:
+        """Do the work of a move that is yet to be asked for. Nobody uses the slot until then."""
+        self.move(tree, forget=False)
+        self._holds, self._prepared = tree, True
 
     def capture(self, *, new_files: bool = True) -> str:
         """The tree that the files now make. Whatever is not part of it is removed."""
@@ -63,10 +72,11 @@ class Slot:
         return tree
 
     def _advance(self, holds: str, tree: str) -> None:
-        """`read-tree` visits every file, so where a few are only written, they are named to git instead."""
+        """`read-tree` visits every file, so where only a few plain ones change, git is told which."""
         changes = self._trees.changes(holds, tree)
-        if len(changes) <= _MOST_PATHSPECS and all(change.new and change.new.is_file for change in changes):
-            self._worktree.write({change.path: change.new for change in changes})
+        entries = (entry for change in changes for entry in (change.old, change.new) if entry)
+        if 0 < len(changes) <= _MOST_PATHSPECS and all(entry.is_file for entry in entries):
+            self._worktree.apply(changes)
         else:
             self._worktree.git.run("read-tree", "-m", "-u", holds, tree)
 

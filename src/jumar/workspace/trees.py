@@ -74,8 +74,8 @@ class Trees:
 
     def blobs(self, entries: Sequence[Entry]) -> list[bytes]:
         """As `blob`, for many at the cost of one."""
-        contents = self.raw.contents([entry.id for entry in entries])
-        return [content or b"" for content in contents]  # a submodule's commit is not here
+        contents = self.raw.contents({entry.id for entry in entries})
+        return [contents.get(entry.id, b"") for entry in entries]  # a submodule's commit is not here
 
     def matching(self, tree: str, patterns: Sequence[str]) -> list[str]:
         """The paths that `.gitignore`-style patterns match."""
@@ -123,10 +123,9 @@ class Trees:
         changes: list[Change] = []
         folders = [Change("", Entry(FOLDER, old), Entry(FOLDER, new))] if old != new else []
         while folders:
-            listings = self.raw.listings({e.id for folder in folders for e in (folder.old, folder.new) if e})
+            pairs = [(was.id if was else None, now.id if now else None) for _, was, now in folders]
             found = []
-            for folder in folders:
-                before, after = (listings[e.id] if e else {} for e in (folder.old, folder.new))
+            for folder, (before, after) in zip(folders, self.raw.differences(pairs), strict=True):
                 names = {name for name, _ in before.items() ^ after.items()}
                 found += [Change(folder.path + name, before.get(name), after.get(name)) for name in names]
             changes += found
@@ -134,7 +133,7 @@ class Trees:
         return sorted(changes, key=lambda change: os.fsencode(change.path))
 
     def _edited(self, tree: str | None, edits: Edits) -> str | None:
-        listing = dict(self.raw.listings([tree])[tree]) if tree else {}
+        listing = self.raw.listing(tree) if tree else {}
         below: defaultdict[str, dict[str, bytes | Entry | None]] = defaultdict(dict)
         for path, edit in edits.items():
             name, _, rest = path.partition("/")

@@ -6,9 +6,10 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from jumar.config import EnvironmentSettings
 from jumar.errors import UsageError
@@ -54,6 +55,8 @@ class Workspaces(ExitStack):
         )
         self._idle: defaultdict[str, list[Slot]] = defaultdict(list)
         self._lock = threading.Lock()
+        self._background = ThreadPoolExecutor(1)
+        self._preparing: dict[Slot, Future[None]] = {}
 
     def __enter__(self) -> Self:
         self.enter_context(self.trees.in_use())
@@ -61,6 +64,10 @@ class Workspaces(ExitStack):
         with suppress(FileExistsError):
             (slots_folder(self.trees) / OWNER).symlink_to(self.trees.folder)
         return self
+
+    def __exit__(self, *details: Any) -> bool | None:
+        self._background.shutdown()  # before the slots' locks are let go
+        return super().__exit__(*details)
 
     @contextmanager
     def slot(self, tree: str, purpose: str, *, forget: bool = True) -> Iterator[Slot]:
@@ -71,10 +78,18 @@ class Workspaces(ExitStack):
         with self._lock:
             slot = self._idle[purpose].pop() if self._idle[purpose] else self._claim(purpose)
         try:
+            if preparing := self._preparing.pop(slot, None):
+                wait([preparing])  # if it failed, the move says why
             slot.move(tree, forget=forget)
             yield slot
         finally:
             self._idle[purpose].append(slot)
+
+    def anticipate(self, tree: str, purpose: str) -> None:
+        """Prepare an idle slot for `tree` in the background, since that is likely to be asked for next."""
+        with self._lock:
+            for slot in self._idle[purpose][-1:]:
+                self._preparing[slot] = self._background.submit(slot.prepare, tree)
 
     def stage(
         self, slot: Slot, *, furnished: bool = True, for_agent: bool = False

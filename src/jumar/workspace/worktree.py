@@ -1,5 +1,6 @@
 """A folder of files, tracked by an index that belongs to Jumar."""
 
+import os
 import stat
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from jumar.errors import UsageError
 from jumar.workspace.git import Git, nul_separated
-from jumar.workspace.trees import Entry, Trees
+from jumar.workspace.trees import Change, Entry, Trees
 
 MAX_FILE_BYTES = 256 << 20
 MAX_ADDED_BYTES = 2 << 30
@@ -75,14 +76,14 @@ class Worktree:
 
     def set_entries(self, entries: Mapping[str, Entry | None]) -> None:
         if entries:
-            removed = Entry("0", "0" * (40 if self.trees.object_format == "sha1" else 64))
+            removed = Entry("0", self._no_id)
             rows = (f"{' '.join(entry or removed)}\t{path}" for path, entry in entries.items())
             self.git.run("update-index", "-z", "--index-info", stdin=nul_separated(rows))
 
-    def write(self, entries: Mapping[str, Entry | None]) -> None:
-        """Put these files into the index and onto the disk."""
-        self.set_entries(entries)
-        self.git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=nul_separated(entries))
+    def apply(self, changes: Iterable[Change]) -> None:
+        """Change plain files, in the index and on disk. Git takes their content from its objects."""
+        patch = "".join(_patch(change, self._no_id) for change in changes)
+        self.git.run("apply", "--index", stdin=patch.encode())
 
     def update(self, paths: Mapping[str, bool]) -> None:
         """Bring the index up to date for `paths`, as `touched` gives them."""
@@ -118,9 +119,23 @@ class Worktree:
                 continue
             raise TooLarge("too-large", f"{problem}. Remove it, or list it in .gitignore.")
 
+    @property
+    def _no_id(self) -> str:
+        return "0" * (40 if self.trees.object_format == "sha1" else 64)
+
     def _is_storable(self, path: str) -> bool:
         try:
             mode = (self.root / path).lstat().st_mode
         except OSError:
             return False
         return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
+
+
+def _patch(change: Change, no_id: str) -> str:
+    """As `git diff --full-index` writes the change of a binary file."""
+    path = "".join(f"\\{byte:03o}" for byte in os.fsencode(change.path))
+    old, new = change.old, change.new
+    modes = f"{'old' if new else 'deleted file'} mode {old.mode}\n" if old else ""
+    modes += f"{'new' if old else 'new file'} mode {new.mode}\n" if new else ""
+    ids = f"{old.id if old else no_id}..{new.id if new else no_id}"
+    return f'diff --git "a/{path}" "b/{path}"\n{modes}index {ids}\nBinary files a and b differ\n'

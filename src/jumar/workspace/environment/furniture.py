@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from jumar.folders import remove
+from jumar.folders import conform, remove
 from jumar.sandbox.protocol import Sandbox
 from jumar.workspace.environment.cargo import keep_only_dependencies
 from jumar.workspace.environment.copies import Shelf, copy_small
@@ -34,9 +34,9 @@ class Furniture(ExitStack):
     def furnish(self, loans: Sequence[Loan], sandbox: Sandbox) -> None:
         self.loans = loans
         self.relocation = Relocation(self.relocation.moves | {loan.lender: self.root for loan in loans})
-        remove(self.mirrors)
-        self.mirrors.mkdir(parents=True)
-        self.callback(remove, self.mirrors)
+        self.home.mkdir(parents=True, exist_ok=True)
+        conform(self.mirrors, {})
+        self.callback(conform, self.mirrors, {})
         for loan in loans:
             in_use = (
                 not loan.is_product or (self.files / loan.place).parent.is_dir()

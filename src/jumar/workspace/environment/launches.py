@@ -54,7 +54,7 @@ def _mounted(access: Access, furniture: Furniture) -> Access:
     """The checkout's path now leads to the slot, so nothing of the real one is mounted below it."""
 
     def outside(path: Path) -> bool:
-        return not Path(os.path.realpath(path)).is_relative_to(furniture.root)
+        return not f"{os.path.realpath(path)}/".startswith(f"{furniture.root}/")
 
     return replace(
         access,
