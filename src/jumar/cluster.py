@@ -35,7 +35,7 @@ class Cluster:
     def __init__(self, address: str) -> None:
         require_extra("cluster", "distributed", "A cluster")
         from distributed import Client
-        from distributed.comm import get_address_host
+        from distributed.comm.addressing import get_address_host
 
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its faults are reported here, once
         self._address = address

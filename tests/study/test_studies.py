@@ -6,13 +6,16 @@ import sys
 
 import pytest
 
+from jumar.cli.study import telling
 from jumar.config import AgentSettings
 from jumar.errors import Abstention, UsageError
 from jumar.project import Project
 from jumar.sandbox import choose_sandbox
 from jumar.study import export, runs
-from jumar.study.estimates import Figure
+from jumar.study.bench import CALLS_ON_TRIAL
+from jumar.study.estimates import Comparison, Figure, Findings
 from jumar.study.plan import Plan
+from jumar.study.sketches import Inputs
 from support import sketches
 from support.model_server import QUOTA_SPENT, ModelServer
 from support.quick import answering, script
@@ -99,7 +102,9 @@ def test_questions_and_edits_of_the_suite_wait_for_nobody(project):
 def test_the_truth_is_out_of_the_agents_reach(project):
     if not choose_sandbox().confines:
         pytest.skip("no sandbox here can hide a file")
-    look = f"cat - {project.root}/tasks.jsonl *; git cat-file --batch-all-objects --batch | tr -d '\\0'"
+    (project.root / "notes.txt").write_text(SECRET)
+    (project.root / "jumar.toml").write_text('[environment]\nhide = ["notes.txt"]\n')
+    look = f"cat - {project.root}/* *; git cat-file --batch-all-objects --batch | tr -d '\\0'"
     revise(project, f"{look}; {FIX}", revisions=1, seeds=2, jobs=1)
     seen = [path.read_text() for path in project.store.runs.folder.glob("*/calls/1/transcript.txt")]
     assert len(seen) == 2
@@ -110,7 +115,8 @@ def test_a_spent_quota_stops_a_study_and_resume_pays_for_nothing_twice(project):
     replies = iter(["```python\ndef double(x):\n    return x + x\n```", QUOTA_SPENT, '{"action": "keep"}'])
     with ModelServer(lambda call: next(replies)) as server:
         agent = AgentSettings(**server.settings().model_dump())
-        assert revise(project, agent=agent, revisions=2).reason.code == "quota-spent"
+        stopped = revise(project, agent=agent, revisions=2)
+        assert (stopped.reason.code, stopped.usage.calls) == ("quota-spent", 1)
         with pytest.raises(UsageError, match="one agent"):
             runs.resume(project, project.find_run(), AgentSettings(command="true"))
         task_file(project.root, task("other"))
@@ -123,6 +129,12 @@ def test_a_spent_quota_stops_a_study_and_resume_pays_for_nothing_twice(project):
 
 def test_an_agent_that_never_works_is_no_result(project):
     assert revise(project, "exit 1").reason.code == "agent-failed"
+
+
+def test_an_agent_that_fails_from_the_start_is_not_called_for_every_task(project):
+    result = revise(project, *["exit 1"] * CALLS_ON_TRIAL, seeds=2, jobs=1)
+    assert (result.reason.code, result.usage.calls) == ("agent-failed", CALLS_ON_TRIAL)
+    assert "jumar resume" not in str(telling.summary(result))
 
 
 def test_hidden_tests_that_nothing_can_pass_are_refused_before_a_run(project):
@@ -144,6 +156,7 @@ def test_evidence_and_verifiers_use_the_states_of_a_study(project):
     gullible = AgentSettings(command=f"case $(cat) in *'side is 0'*) {BREAK};; *'side is -1'*) {FIX};; esac")
     result = runs.start(project, Plan(kind="evidence", agent=gullible, **source))
     assert estimates(result, "destroyed") == {"trace": 0, "verdict": 0, "stale": 1, "none": 0}
+    assert estimates(result, "unusable")["none"] == 0
     assert estimates(result, "destroyed_guarded")["stale"] == 0
     assert estimates(result, "repaired") == {"trace": 1, "verdict": 0, "stale": 0, "none": 0}
 
@@ -152,7 +165,8 @@ def test_evidence_and_verifiers_use_the_states_of_a_study(project):
             return "```python\ndef double(x): return 2 * x\nassert double(3) == 6\nassert double(0) == 0\n```"
         return json.dumps({"confidence": 90 if "x * x" in call.prompt or "return 0" in call.prompt else 10})
 
-    with ModelServer(model) as server:
+    (project.root / "jumar.toml").write_text("[agent]\nwait_for_quota = 5\n")
+    with ModelServer([QUOTA_SPENT, model]) as server:
         result = runs.start(project, Plan(kind="verifiers", judges=[server.settings()], **source))
     assert (result.details["programs"], result.details["coverage"]) == (4, 0.5)
     assert list(estimates(result, "wrong_accepted").values()) == pytest.approx([1 / 3, 2 / 3, 1 / 3])
@@ -160,13 +174,25 @@ def test_evidence_and_verifiers_use_the_states_of_a_study(project):
     assert not any(SECRET in call.prompt for call in server.calls)
 
 
-def test_the_four_arms_of_a_sketch(project):
-    """The Developer follows the sketch and learns nothing from examples, and never hears of the cap."""
-    root = project.root
+def first_sketch(root, max_repairs=0):
     (root / "sketches/fees").mkdir(parents=True)
     (root / sketches.TEXT).write_text(sketches.SKETCH)
-    (root / "sketches/fees/sketch.toml").write_text(f"{sketches.SETTINGS}max_repairs = 1\n")
+    (root / "sketches/fees/sketch.toml").write_text(f"{sketches.SETTINGS}max_repairs = {max_repairs}\n")
     (root / "rates.py").write_text("RATE = 0.02\n")
+    return root
+
+
+def sketch_plan(folder, developer, visible=sketches.MEMBER, withheld=sketches.CAP):
+    files = {
+        name: sketches.case_file(folder / f"{name}.jsonl", case)
+        for name, case in [("tasks", visible), ("withheld", withheld)]
+    }
+    return Plan(kind="sketch", sketch="fees", agent=AgentSettings(command=developer), **files)
+
+
+def test_the_four_arms_of_a_sketch(project):
+    """The Developer follows the sketch and learns nothing from examples, and never hears of the cap."""
+    root = first_sketch(project.root, max_repairs=1)
     rule = sketches.RULES["member"][0]
     cases = sketches.case_file(root / "cases.jsonl", sketches.PLAIN, sketches.MEMBER | {"rule": rule})
     unseen = sketches.MEMBER | {"id": "member-2", "input": {"amount": 7, "member": True}}
@@ -191,19 +217,58 @@ def test_the_four_arms_of_a_sketch(project):
         "decision_nodes": [1, 0, 1, 1],
     }
     assert {name: [estimates(result, name)[arm] for arm in arms] for name in expected} == expected
+    assert estimates(result, "developer_tokens")["method"] is None  # it reports none
     assert not (root / "fees.py").exists()
 
 
-FIGURES = [Figure("=cmd()", "correct", 1, 1, 2, 0.5, 0.1, 0.9), Figure("$a^^$", "calls", None, 3, 1, 3)]
+@pytest.mark.parametrize("in_repository", [True, False])
+def test_the_developer_can_read_its_own_script_and_no_answer(repo, tmp_path_factory, in_repository):
+    if not choose_sandbox().confines:
+        pytest.skip("no sandbox here can hide a file")
+    root = first_sketch(repo.root if in_repository else tmp_path_factory.mktemp("plain"))
+    data = tmp_path_factory.mktemp("data")
+    answers = [root / "fees.py", root / "sketches/fees/notes.md", data / "withheld.jsonl~", data / "all.json"]
+    for path in answers:
+        path.write_text(f'{{"expected": {SECRET}}}')
+    look = f"echo looked; cat {' '.join(map(str, answers))}"
+    (root / "agent.sh").write_text(f"{look}; {sketches.scripted({'fees.py': sketches.code()})}")
+    with Project.open(root) as project:
+        result = runs.start(project, sketch_plan(data, f"sh {root}/agent.sh"))
+        seen = [path.read_text() for path in project.store.runs.folder.rglob("transcript.txt")]
+    assert {("looked" in text, SECRET in text) for text in seen} == {(True, False)}
+    assert "stopped short of the last case in order 0 (repairs-spent)" in str(telling.summary(result))
 
 
-def test_a_name_is_no_formula():
-    assert export.as_csv(FIGURES).splitlines()[1].startswith("'=cmd()")
+def test_a_case_that_is_also_revealed_is_not_withheld(project):
+    plan = sketch_plan(first_sketch(project.root), "true", withheld=sketches.MEMBER | {"id": "again"})
+    with pytest.raises(UsageError, match="again is not withheld: member-1"):
+        runs.start(project, plan)
+    assert not project.store.folder.exists()
 
 
-def test_a_plot_has_a_panel_for_each_measure(tmp_path):
+def test_a_spreadsheet_of_cases_is_read_as_advance_reads_it(project):
+    plan = sketch_plan(first_sketch(project.root), "true")
+    (project.root / sketches.TEXT).write_text("`fee(amount, member)`")
+    (project.root / "cases.csv").write_text("id,input.Amount,expected.Fee\na,100,2\n")
+    (case,) = Inputs.read(project, plan.model_copy(update={"tasks": project.root / "cases.csv"})).cases
+    assert (case.input, case.expected) == ({"amount": 100}, {"fee": 2})
+
+
+FOUND = Findings(
+    [Figure("=cmd()", "correct", 1, 1, 2, 0.5, 0.1, 0.9), Figure("$a^^$", "calls", None, 3, 1, 3)],
+    [Comparison("correct", "=cmd()", "@other", -0.5, -0.9, -0.1, 0.01, 0.02)],
+)
+
+
+def test_the_csv_has_the_comparisons_and_no_name_in_it_is_a_formula():
+    lines = export.as_csv(FOUND).splitlines()
+    assert lines[1].startswith("'=cmd()")
+    assert lines[-1] == "'=cmd(),correct_difference,,,,-0.5,-0.9,-0.1,True,'@other,0.01,0.02"
+
+
+def test_a_plot_has_a_panel_for_each_measure_and_comparison(tmp_path):
     pytest.importorskip("matplotlib")
-    assert export.as_plot(FIGURES, tmp_path / "plot.svg").count(b'<g id="axes_') == 2
+    assert export.as_plot(FOUND, tmp_path / "plot.svg").count(b'<g id="axes_') == 3
 
 
 def test_only_plots_need_the_extra(project, monkeypatch):
@@ -211,4 +276,4 @@ def test_only_plots_need_the_extra(project, monkeypatch):
         monkeypatch.setitem(sys.modules, name, None)
     assert revise(project, FIX).reason.code == "measured"
     with pytest.raises(Abstention, match="extra `study`"):
-        export.as_plot(FIGURES, project.root / "plot.png")
+        export.as_plot(FOUND, project.root / "plot.png")

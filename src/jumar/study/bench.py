@@ -9,7 +9,7 @@ from functools import cache, partial
 from jumar.admission.gate import Gate
 from jumar.agents.calls import AgentCalled, call_agent, subject_of, total_usage
 from jumar.agents.protocol import Agent, Escalate, Keep, Request
-from jumar.config import EnvironmentSettings, RunSettings, SuiteSettings
+from jumar.config import RunSettings, SuiteSettings
 from jumar.errors import Abstention, Halt
 from jumar.evolve.domains.hiding import places_of_gold
 from jumar.repair.briefing import Briefing
@@ -23,10 +23,12 @@ from jumar.study.plan import TRAJECTORY, Began, Condition, Paid
 from jumar.study.tasks import SOLUTION, Task
 from jumar.study.tester import Failures, Tester, VisibleTests, open_tester
 from jumar.templates import render
+from jumar.text import count
 from jumar.usage import Usage
 from jumar.workspace.workspaces import Workspaces
 
 _MOST_FAILURES = 3
+CALLS_ON_TRIAL = 8  # an agent that fails in all of its first calls is not called hundreds of times more
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Bench:
         return self.tester.flaw(task, self.solution(tree)) is None
 
     def follow(self, course: Course, agent: Agent) -> Trajectory:
+        self.require_working_agent(CALLS_ON_TRIAL)
         check = VisibleTests(partial(self.visible, course.task))
         forced = RunSettings(
             min_revisions=course.revisions, max_revisions=course.revisions, refactor=True, reruns=0
@@ -84,11 +87,13 @@ class Bench:
                     raise calls.halt or Abstention(result.reason.code, result.reason.message)
             return Trajectory(journal.run, journal.read(Step), total_usage(journal.read(AgentCalled)))
 
-    def require_working_agent(self) -> None:
-        calls = [paid.call for paid in self.lab.journal.read(Paid)]
-        if calls and all(call.crashed for call in calls):
-            problem = f"Every call of the agent failed. {calls[-1].action.reason.strip()}"
-            raise Abstention("agent-failed", f"{problem} Mend it, and start a new study.")
+    def require_working_agent(self, fewest_calls: int = 1) -> None:
+        first = self.lab.project.store.ledger.entries(Paid, run=self.lab.journal.run, limit=CALLS_ON_TRIAL)
+        calls = [entry.event.call for entry in first]
+        if len(calls) >= fewest_calls and all(call.crashed for call in calls):
+            problem = f"The agent failed in its first {count(len(calls), 'call')}."
+            said = calls[-1].action.reason.strip()
+            raise Abstention("agent-failed", f"{problem} {said} Mend it, and start a new study.")
 
     def _prompt(self, course: Course, briefing: Briefing) -> str:
         """It says nothing of the arm, so that arms differ only in the trees that they keep."""
@@ -156,12 +161,10 @@ class _SharedCalls:
 
 @contextmanager
 def open_bench(lab: Lab, tasks: Sequence[Task]) -> Iterator[Bench]:
-    config = lab.project.config
-    sandbox = choose_sandbox(config.sandbox)
+    sandbox = choose_sandbox(lab.project.config.sandbox)
     hidden = [*places_of_gold(lab.plan.tasks, ["canonical_solution"]), lab.project.store.folder]
-    reach = EnvironmentSettings(**config.environment.model_dump(include={"pass_env", "writable", "hide"}))
     with (
-        Workspaces(lab.project.trees, None, sandbox, reach, hidden) as workspaces,
+        Workspaces(lab.project.trees, None, sandbox, lab.reach(hidden)) as workspaces,
         open_tester(sandbox, hidden, lab.plan.scheduler) as tester,
     ):
         yield Bench(lab, tasks, workspaces, tester)

@@ -36,11 +36,24 @@ class Comparison:
     p_holm: float = 1.0
 
 
+def shown_p(p: float) -> str:
+    return f"{p:.3f}" if p >= 0.001 else "<0.001"
+
+
 @dataclass(frozen=True)
 class Findings:
     figures: list[Figure]
     comparisons: list[Comparison]
     details: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, details: Mapping[str, Any]) -> "Findings":
+        """From a study's result. One that was stopped has found nothing."""
+        figures, comparisons = (details.get(name, []) for name in ("figures", "comparisons"))
+        return cls([Figure(**each) for each in figures], [Comparison(**each) for each in comparisons])
+
+    def is_share(self, measure: str) -> bool:
+        return any(each.is_share for each in self.figures if each.measure == measure)
 
 
 def figure(

@@ -86,5 +86,9 @@ def findings(rows: Sequence[Row]) -> Findings:
         }
         for measure, (right, counts) in _MEASURES.items()
     }
+    seen["unusable"] = {  # such an answer destroys nothing, and must not pass for caution
+        condition: [(row.task, row.conditions[condition].actions == ["unparsed"]) for row in rows]
+        for condition in CONDITIONS
+    }
     figures = [figure(name, measure, seen[measure][name]) for name in CONDITIONS for measure in seen]
     return Findings(figures, compare({name: seen[name] for name in ("destroyed", "repaired")}, "trace"))

@@ -1,26 +1,37 @@
-"""A finished study's figures as CSV and as a plot."""
+"""A finished study's figures and comparisons as CSV and as a plot."""
 
 import csv
 import io
 import math
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import astuple, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 from jumar.errors import UsageError, require_extra
-from jumar.study.estimates import Figure
+from jumar.study.estimates import Comparison, Figure, Findings, shown_p
 
 PLOT_FORMATS = ("png", "svg", "pdf")
-_PANELS_IN_A_ROW = 4
+_PAGE_WIDTH, _PANEL_WIDTH, _PANEL_HEIGHT, _LETTER_WIDTH = 18, 3.4, 3, 0.07  # inches
 
 
-def as_csv(figures: Sequence[Figure]) -> str:
+def as_csv(found: Findings) -> str:
+    rows = [asdict(figure) for figure in found.figures]
+    for each in found.comparisons:
+        tested = {"total": None, "of": None, "against": each.against, "p": each.p, "p_holm": each.p_holm}
+        rows.append(asdict(_difference(found, each)) | tested)
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(field.name for field in fields(Figure))
-    writer.writerows(map(_inert, astuple(figure)) for figure in figures)
+    columns = [*(field.name for field in fields(Figure)), "against", "p", "p_holm"]
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({column: _inert(cell) for column, cell in row.items()} for row in rows)
     return text.getvalue()
+
+
+def _difference(found: Findings, of: Comparison) -> Figure:
+    measure, is_share = f"{of.measure}_difference", found.is_share(of.measure)
+    return Figure(of.group, measure, None, 0, 0, of.difference, of.low, of.high, is_share)
 
 
 def _inert(cell: object) -> object:
@@ -28,23 +39,34 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def as_plot(figures: Sequence[Figure], path: Path) -> bytes:
+def as_plot(found: Findings, path: Path, title: str = "") -> bytes:
     """A panel for each measure: curves where it has revisions, and else a point for each group."""
     if (kind := path.suffix[1:].lower()) not in PLOT_FORMATS:
         raise UsageError("bad-usage", f"A plot's name should end in .png, .svg or .pdf, and {path} does not.")
     require_extra("study", "matplotlib", "A plot")
     from matplotlib.figure import Figure as Canvas
 
-    known = [figure for figure in figures if figure.estimate is not None]
-    measures = list(dict.fromkeys(figure.measure for figure in known))
-    columns, rows = min(len(measures), _PANELS_IN_A_ROW), math.ceil(len(measures) / _PANELS_IN_A_ROW)
-    canvas, image = Canvas((4 * columns, 3 * rows), layout="constrained"), io.BytesIO()
-    for number, measure in enumerate(measures, 1):
-        axes = canvas.add_subplot(rows, columns, number, title=measure.replace("_", " "))
-        own = [figure for figure in known if figure.measure == measure]
+    panels, image = _panels(found), io.BytesIO()
+    width = _PANEL_WIDTH + _LETTER_WIDTH * max(len(each.group) for own in panels.values() for each in own)
+    columns = min(len(panels), max(1, int(_PAGE_WIDTH / width)))
+    rows = math.ceil(len(panels) / columns)
+    canvas = Canvas((width * columns, _PANEL_HEIGHT * rows + 0.4), layout="constrained")
+    canvas.suptitle(f"{title} Bars are 95% intervals.".strip())
+    for number, (name, own) in enumerate(panels.items(), 1):
+        axes = canvas.add_subplot(rows, columns, number, title=name.replace("_", " "))
         (_curves if own[0].revision else _points)(axes, own)
     canvas.savefig(image, format=kind)
     return image.getvalue()
+
+
+def _panels(found: Findings) -> dict[str, list[Figure]]:
+    panels: defaultdict[str, list[Figure]] = defaultdict(list)
+    for figure in found.figures:
+        panels[figure.measure] += [figure] if figure.estimate is not None else []
+    for each in found.comparisons:
+        label = f"{each.group}, p (Holm) {shown_p(each.p_holm)}"
+        panels[f"{each.measure}, less {each.against}"].append(replace(_difference(found, each), group=label))
+    return {name: own for name, own in panels.items() if own}
 
 
 def _curves(axes: Any, figures: Sequence[Figure]) -> None:
@@ -52,14 +74,20 @@ def _curves(axes: Any, figures: Sequence[Figure]) -> None:
         own = [figure for figure in figures if figure.group == group]
         places = [(figure.revision or 0) + (number - 1) / 20 for figure in own]  # equal curves stay visible
         axes.errorbar(places, [f.estimate for f in own], _reaches(own), marker="o", capsize=3, label=group)
-    axes.set(xlabel="revision", xticks=sorted({f.revision or 0 for f in figures}), ylim=(-0.05, 1.05))
+    last = max(figure.revision or 0 for figure in figures)
+    axes.set(xlabel="revision", xlim=(0.7, last + 0.3), ylim=(-0.05, 1.05))
+    axes.locator_params("x", integer=True, min_n_ticks=1)
+    axes.yaxis.set_major_formatter("{x:.0%}")
     axes.legend()
 
 
 def _points(axes: Any, figures: Sequence[Figure]) -> None:
     groups = [figure.group.replace("$", r"\$") for figure in figures]
+    axes.axvline(0, color="grey", linewidth=0.5)  # with zero in view, no small gap looks large
     axes.errorbar([f.estimate for f in figures], groups, xerr=_reaches(figures), fmt="o", capsize=3)
-    axes.invert_yaxis()
+    axes.set_ylim(len(groups) - 0.5, -0.5)
+    if figures[0].is_share:
+        axes.xaxis.set_major_formatter(lambda share, _: f"{share * 100:.3g}%")
 
 
 def _reaches(figures: Sequence[Figure]) -> list[list[float]]:

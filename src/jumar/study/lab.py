@@ -1,12 +1,15 @@
 """Where a study is carried out: its units on threads, each recorded as it ends."""
 
+import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel
 
+from jumar.config import EnvironmentSettings
 from jumar.jobs import run_all
 from jumar.project import Project
 from jumar.store.runs import Journal
@@ -22,13 +25,29 @@ class Lab:
     plan: Plan
     journal: Journal
 
+    def reach(self, hidden: Sequence[Path]) -> EnvironmentSettings:
+        """What `[environment]` lets an agent reach, less `hidden`. Paths count from the project's root."""
+        settings, root = self.project.config.environment, self.project.root
+
+        def anchored(names: Sequence[str | Path]) -> list[str]:
+            return [str(root / os.path.expanduser(name)) for name in names]  # noqa: PTH111 (it never raises)
+
+        hide = anchored([*settings.hide, *hidden])
+        return EnvironmentSettings(
+            pass_env=settings.pass_env, writable=anchored(settings.writable), hide=hide
+        )
+
     def measure(
-        self, kind: type[Row], units: Mapping[str, Callable[[], tuple[Row, Usage]]], most_calls: int | None
+        self,
+        kind: type[Row],
+        units: Mapping[str, Callable[[], tuple[Row, Usage]]],
+        most_calls: int | None = None,
+        likely_calls: int | None = None,
     ) -> list[Row]:
         """A row for each unit, in their order. What an earlier sitting measured is not measured again."""
         known = {event.unit: event for event in self.journal.read(Measured)}
         if not self.journal.last(Planned):
-            self.journal.record(Planned(units=len(units), most_calls=most_calls))
+            self.journal.record(Planned(units=len(units), most_calls=most_calls, likely_calls=likely_calls))
         recording, spent = threading.Lock(), sum((event.usage for event in known.values()), Usage())
 
         def job(unit: str) -> None:

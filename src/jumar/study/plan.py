@@ -41,6 +41,7 @@ class Planned(Event):
 
     units: int
     most_calls: int | None  # None where only the budgets of a loop bound them
+    likely_calls: int | None = None  # for a sketch: where every rule has to be taught, and no code repaired
 
 
 class Measured(Event):
@@ -82,6 +83,19 @@ class Paid(Event):
     @property
     def subject(self) -> str:
         return self.question
+
+
+class ArmEnded(Event):
+    """Progress within a sketch's unit, which may take hours."""
+
+    type = "study.arm-ended"
+
+    arm: str  # with its reveal order
+    calls: int
+
+    @property
+    def subject(self) -> str:
+        return self.arm
 
 
 class Prompted(Event):

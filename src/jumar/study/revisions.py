@@ -1,6 +1,7 @@
 """Forced revisions, with and without the guard."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
 
@@ -57,7 +58,8 @@ def study(bench: Bench) -> Findings:
     # The first call is the same in every arm.
     rows = bench.lab.measure(Row, units, len(units) * (1 + len(ARMS) * (plan.revisions - 1)))
     bench.require_working_agent()
-    return findings(rows, plan.revisions)
+    found = findings(rows, plan.revisions)
+    return replace(found, details=found.details | {"evidence": plan.evidence})
 
 
 def _measure(bench: Bench, agent: Agent, task: Task, seed: int) -> tuple[Row, Usage]:

@@ -16,7 +16,7 @@ from jumar.study import evidence, revisions, verifiers
 from jumar.study.bench import open_bench
 from jumar.study.estimates import Findings
 from jumar.study.lab import Lab
-from jumar.study.plan import TRAJECTORY, Kind, Measured, Plan
+from jumar.study.plan import TRAJECTORY, Kind, Measured, Paid, Plan
 from jumar.study.tasks import digest, read_tasks
 from jumar.study.tester import require_sound
 from jumar.text import count, redact
@@ -27,13 +27,15 @@ _ON_TASKS = {"revisions": revisions.study, "evidence": evidence.study, "verifier
 
 
 def start(project: Project, plan: Plan, watch: Watcher = unwatched) -> Result:
-    if plan.kind != "verifiers":
-        agent = name_agent(project.agent_settings(plan.agent), project.config.agents)
+    agent = project.agent_settings(plan.agent)
+    if plan.kind == "verifiers":  # it calls no agent, but its judges wait for a quota as one would
+        agent = AgentSettings(wait_for_quota=agent.wait_for_quota)
+    else:
+        agent = name_agent(agent, project.config.agents)
         project.agent(agent)  # an agent that cannot be opened must not leave a run
-        plan = plan.model_copy(update={"agent": agent})
     for judge in plan.judges:
         open_model(judge, None)
-    plan = plan.model_copy(update={"digest": _digest(project, plan)})
+    plan = plan.model_copy(update={"agent": agent, "digest": _digest(project, plan)})
     if plan.kind == "revisions":
         require_sound(read_tasks(plan.tasks, plan.limit), plan.tasks, choose_sandbox(project.config.sandbox))
     if plan.scheduler:
@@ -100,13 +102,14 @@ def _findings(lab: Lab) -> Findings:
     with open_bench(lab, read_tasks(lab.plan.tasks, lab.plan.limit)) as bench:
         found = _ON_TASKS[lab.plan.kind](bench)
     blind = [task.task_id for task in bench.tasks if not task.example_test.strip()]
-    return replace(found, details=found.details | {"tasks_without_visible_tests": blind})
+    details = {"tasks": len(bench.tasks), "tasks_without_visible_tests": blind}
+    return replace(found, details=found.details | details)
 
 
 def _carry_out(project: Project, plan: Plan, journal: Journal) -> Result:
     began = time.monotonic()
     agent = None if plan.kind == "verifiers" else redact(project.agent(plan.agent).name)
-    details: dict[str, Any] = {"study": plan.kind, "agent": agent, "seeds": plan.seeds}
+    details: dict[str, Any] = {"study": plan.kind, "agent": agent, "seeds": plan.seeds, "digest": plan.digest}
     try:
         sandbox = choose_sandbox(project.config.sandbox)
         details |= {"sandbox": sandbox.name, "confined": sandbox.confines}
@@ -119,13 +122,17 @@ def _carry_out(project: Project, plan: Plan, journal: Journal) -> Result:
         details |= found.details
         details["figures"] = [asdict(each) for each in found.figures]
         details["comparisons"] = [asdict(each) for each in found.comparisons]
-    earlier = journal.last(Result)
+    earlier, calls = journal.last(Result), [paid.call for paid in journal.read(Paid)]
+    if calls:
+        details["failed_calls"] = sum(call.crashed for call in calls)
+    # The calls include those of units that are not done. Verifiers and sketches record theirs by the unit.
+    costs = [call.usage for call in calls] or [unit.usage for unit in journal.read(Measured)]
     return journal.record(
         Result(
             run=journal.run,
             verdict=verdict,
             reason=reason,
-            usage=sum((event.usage for event in journal.read(Measured)), Usage()),
+            usage=sum(costs, Usage()),
             seconds=round(time.monotonic() - began + (earlier.seconds if earlier else 0), 3),
             details=details,
         )

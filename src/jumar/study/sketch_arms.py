@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from jumar.agents.calls import AgentCalled
 from jumar.errors import Abstention, Rejection
+from jumar.evolve.domains.hiding import places_of_gold
 from jumar.folders import write_atomically
 from jumar.models import Completion, Model, Query
 from jumar.project import Project
@@ -20,12 +22,16 @@ from jumar.sketch.events import METHOD, Attempt, CycleOpened, Generation
 from jumar.sketch.gate import Runner
 from jumar.sketch.runs import start_run
 from jumar.store.inbox import Decided, Decision
-from jumar.store.runs import Journal, unwatched
+from jumar.store.runs import Journal, Note, Watcher
 from jumar.study.lab import Lab
-from jumar.study.plan import Prompted
-from jumar.study.sketch_measures import Ended, Round
+from jumar.study.plan import ArmEnded, Prompted
+from jumar.study.sketch_measures import Ended, Round, measures
 from jumar.usage import Usage
+from jumar.verdict import Verdict
 from jumar.workspace.git import Git
+from jumar.workspace.workspaces import Workspaces
+
+_SCORING = "scoring"  # its prompts are paid for, and belong to no arm
 
 
 def frozen_decision(decision: Decision) -> Answer:
@@ -79,7 +85,14 @@ class _Workshop(Workshop):
     """Runs projections with the user's own environment and model."""
 
     python: Path | None = None
+    users_checkout: Path | None = None
     meter: tuple[Journal, str] | None = None
+
+    def workspaces(self, hidden: Sequence[Path] = ()) -> Workspaces:
+        """The agent's own program may lie in the user's checkout, which is otherwise hidden."""
+        workspaces = super().workspaces(hidden)
+        workspaces.environment = replace(workspaces.environment, checkout=self.users_checkout)
+        return workspaces
 
     def runner(self, roles: Roles | None = None, hidden: Sequence[Path] = ()) -> Runner:
         runner = super().runner(roles, hidden)
@@ -98,13 +111,16 @@ class Arms:
         runs, name = self.workshop.store.runs, self.first.name
         result = next((run.result for run in runs.newest(1, method=METHOD)), None)
         if not (result and result.final):
-            result = advance(self._metered("method"), name, cases, person=frozen_decision)
+            result = advance(
+                self._metered("method"), name, cases, person=frozen_decision, watch=self._watch("method")
+            )
         if not result.final:
             raise Abstention(result.reason.code, result.reason.message)
         journal = runs.journal(result.run)
         cycles = journal.read(CycleOpened)
         rounds = [Round(journal, each.first_revision, each.case.id if each.case else None) for each in cycles]
-        return self._ended("method", self.workshop.read(name), rounds)
+        stopped = None if result.verdict is Verdict.ADMITTED else result.reason.code
+        return replace(self._ended("method", self.workshop.read(name), rounds), stopped=stopped)
 
     def replay_all(self) -> Ended:
         text = {self.first.text_path: self.first.files[self.first.text_path]}
@@ -118,6 +134,13 @@ class Arms:
         whole = self.first.edited({self.first.text_path: specification.encode()})
         sketch, journal = self._generate("spec-first", "spec-first", whole, cases, Brief())
         return self._ended("spec-first", sketch, [Round(journal, 1, None, guards=False)])
+
+    def score(self, arm: Ended, visible: Sequence[Case], withheld: Sequence[Case]) -> dict[str, int | None]:
+        return measures(arm, self._metered(_SCORING).runner(), visible, withheld)
+
+    @property
+    def cost_of_scoring(self) -> Usage:
+        return self._runtime_usage(_SCORING)
 
     @property
     def accepted(self) -> Sequence[Case]:
@@ -151,7 +174,8 @@ class Arms:
         workshop, fixed = self._metered(arm), sketch.settings.model_copy(update={"spec_first": True})
         base, runs = replace(sketch, settings=fixed).with_projection({}), workshop.store.runs
         earlier = runs.newest(1, method=f"{METHOD}-{verb}")
-        begin = runs.resume(earlier[0].id) if earlier else start_run(workshop, base.name, verb, unwatched)
+        watch = self._watch(arm)
+        begin = runs.resume(earlier[0].id, watch) if earlier else start_run(workshop, base.name, verb, watch)
         with workshop.workspaces() as workspaces, begin as journal:
             agent, model = workshop.developer(None), workshop.model(workshop.config.reviewer)
             developer, desk = (
@@ -167,25 +191,47 @@ class Arms:
     def _metered(self, arm: str) -> Workshop:
         return replace(self.workshop, meter=(self.lab.journal, f"{self.order} {arm}"))
 
+    def _watch(self, arm: str) -> Watcher:
+        def pass_on(news: object) -> None:
+            if isinstance(news, Note):
+                self.lab.journal.note(f"{self.order} {arm}: {news.text}")
+
+        return pass_on
+
     def _ended(self, arm: str, sketch: Sketch, rounds: Sequence[Round]) -> Ended:
+        ended = Ended(sketch, rounds, self._runtime_usage(arm))
+        news = ArmEnded(arm=f"{self.order} {arm}", calls=len(ended.read(AgentCalled)))
+        if not self.lab.journal.last(ArmEnded, subject=news.subject):
+            self.lab.journal.record(news)
+        return ended
+
+    def _runtime_usage(self, arm: str) -> Usage:
         prompts = (each for each in self.lab.journal.read(Prompted) if each.arm == f"{self.order} {arm}")
-        return Ended(sketch, rounds, sum((each.usage for each in prompts), Usage()))
+        return sum((each.usage for each in prompts), Usage())
+
+
+def _answers(lab: Lab) -> Iterator[Path]:
+    """Wherever the Developer could look up a case or a rule."""
+    plan, project = lab.plan, lab.project
+    for path in filter(None, (plan.tasks, plan.withheld, plan.specification)):
+        yield from places_of_gold(path, ["expected"])
+    yield project.store.folder
+    if project.checkout:
+        yield from (project.root, project.checkout.common_folder)
 
 
 @contextmanager
-def open_arms(lab: Lab, files: Mapping[str, bytes], order: str) -> Iterator[Arms]:
+def open_arms(lab: Lab, files: Mapping[str, bytes], learned: Sequence[Path], order: str) -> Iterator[Arms]:
+    """Every arm starts from `files`. None sees `learned`, the user's own code and archive."""
     outer, plan, root = lab.project, lab.plan, lab.journal.folder / order
     if not (root / ".git").exists():
         for path, content in files.items():
             write_atomically(root / path, content)
         Git(root).run("init", "-q")
-    private = [plan.tasks, plan.withheld, plan.specification, outer.store.folder]
-    private += [outer.root, outer.checkout.common_folder] if outer.checkout else []
-    config = outer.config
-    hide = [*config.environment.hide, *map(str, filter(None, private))]
-    environment = config.environment.model_copy(update={"hide": hide})
-    config = config.model_copy(update={"environment": environment, "agent": plan.agent, "oracle": None})
+    settings = {"environment": lab.reach([*_answers(lab), *learned]), "agent": plan.agent, "oracle": None}
+    config = outer.config.model_copy(update=settings)
     with Project.open(root) as project:
         trees, python = project.trees, outer.workshop.runner().python if outer.checkout else None
-        workshop = _Workshop(project.repository, project.store, config, python)
+        checkout = outer.root if outer.checkout else None
+        workshop = _Workshop(project.repository, project.store, config, python, checkout)
         yield Arms(lab, order, workshop, workshop.read(plan.sketch or "", trees.edit(trees.empty, files)))

@@ -39,6 +39,7 @@ class Ended:
     sketch: Sketch
     rounds: Sequence[Round]
     runtime: Usage
+    stopped: str | None = None  # the reason's code, where it never came to its last case
 
     def read(self, kind: type[E]) -> list[E]:
         journals = {each.journal.run: each.journal for each in self.rounds}
@@ -54,7 +55,10 @@ class Ended:
         }
 
 
-def measures(arm: Ended, runner: Runner, visible: Sequence[Case], withheld: Sequence[Case]) -> dict[str, int]:
+def measures(
+    arm: Ended, runner: Runner, visible: Sequence[Case], withheld: Sequence[Case]
+) -> dict[str, int | None]:
+    """None for the tokens of a role that was called and reported none."""
     sketch, calls = arm.sketch, arm.read(AgentCalled)
     passed = [outcome.passed for outcome in runner.run(sketch, [*visible, *withheld])]
     code = sketch.texts(sketch.projection)
@@ -63,7 +67,10 @@ def measures(arm: Ended, runner: Runner, visible: Sequence[Case], withheld: Sequ
         "visible_passes": sum(passed[: len(visible)]),
         "withheld_passes": sum(passed[len(visible) :]),
         "calls": len(calls),
-        **{f"{role}_tokens": usage.tokens for role, usage in arm.usage.items()},
+        **{
+            f"{role}_tokens": usage.tokens or (None if usage.calls else 0)
+            for role, usage in arm.usage.items()
+        },
         "extra_repairs": len(calls) - len(arm.rounds),
         "regressions": sum(each.regressions for each in arm.rounds),
         "churn": sum(sum(lines) for change in changes for lines in change.values()),

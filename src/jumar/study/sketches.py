@@ -1,10 +1,11 @@
 """The sketch method against its two controls and spec-first, with frozen decisions for a person."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
@@ -13,19 +14,19 @@ from jumar.errors import UsageError
 from jumar.project import Project
 from jumar.sketch.casefiles import CaseFile
 from jumar.sketch.cases import Case, digest
-from jumar.sketch.compare import Comparison
-from jumar.sketch.definition import FOLDER, SketchSettings
+from jumar.sketch.definition import FOLDER, Sketch, SketchSettings
 from jumar.study.estimates import Findings, compare, figure
 from jumar.study.lab import Lab
 from jumar.study.plan import Plan
 from jumar.study.sketch_arms import open_arms
-from jumar.study.sketch_measures import measures
 from jumar.usage import Usage
+from jumar.workspace.trees import Trees
 
 
 @dataclass(frozen=True)
 class Inputs:
     files: dict[str, bytes]  # the first sketch and its anchors, with no projection and no archive
+    learned: list[Path]  # the projection and the archive, where the user has them
     cases: list[Case]
     withheld: list[Case]
     specification: str
@@ -42,15 +43,15 @@ class Inputs:
         if seen := {plan.tasks, plan.withheld, plan.specification} & {root / path for path in anchors}:
             raise UsageError("cases-visible", f"{seen.pop()} is an anchor, so the Developer would see it.")
         files = {path: (root / path).read_bytes() for path in (text_path, settings_path, *sorted(anchors))}
-        comparison = Comparison(settings.unordered, settings.tolerance)
-        cases, withheld = (_cases(path, comparison) if path else [] for path in (plan.tasks, plan.withheld))
+        learned = [root / FOLDER, *(root / path for path in paths if settings.is_projection(path))]
+        cases, withheld = _cases(plan, files)
         rules = "".join(f"- {rule}\n" for rule in dict.fromkeys(case.rule for case in cases) if rule)
         whole = (
             plan.specification.read_bytes()
             if plan.specification
             else files[text_path] + f"\n{rules}".encode()
         )
-        return cls(files, cases, withheld, whole.decode("utf-8-sig", errors="replace"))
+        return cls(files, learned, cases, withheld, whole.decode("utf-8-sig", errors="replace"))
 
     @property
     def digest(self) -> str:
@@ -63,15 +64,18 @@ class Inputs:
 class Row(BaseModel):
     seed: int
     counterexamples: list[str]
-    arms: dict[str, dict[str, int]]
+    arms: dict[str, dict[str, int | None]]
+    method_stopped: str | None = None
 
 
 def study(lab: Lab) -> Findings:
     inputs = Inputs.read(lab.project, lab.plan)
     units = {f"order {seed}": partial(_measure, lab, inputs, seed) for seed in range(lab.plan.seeds)}
-    rows = lab.measure(Row, units, None)
+    generations = 1 + sum(bool(case.rule) for case in inputs.cases)
+    calls_in_an_order = 3 * generations + 1  # the fourth arm, spec-first, generates once
+    rows = lab.measure(Row, units, likely_calls=len(units) * calls_in_an_order)
     seen: dict[str, dict[str, Sequence[tuple[str, float]]]] = {
-        measure: {arm: [(str(row.seed), row.arms[arm][measure]) for row in rows] for arm in rows[0].arms}
+        measure: {arm: _known(rows, arm, measure) for arm in rows[0].arms}
         for measure in rows[0].arms["method"]
     }
     figures = [figure(arm, name, seen[name][arm], is_share=False) for name in seen for arm in seen[name]]
@@ -82,10 +86,14 @@ def study(lab: Lab) -> Findings:
     )
 
 
+def _known(rows: Sequence[Row], arm: str, measure: str) -> list[tuple[str, float]]:
+    return [(str(row.seed), value) for row in rows if (value := row.arms[arm][measure]) is not None]
+
+
 def _measure(lab: Lab, inputs: Inputs, seed: int) -> tuple[Row, Usage]:
     """The first order is the file's own."""
     cases = random.Random(seed).sample(inputs.cases, len(inputs.cases)) if seed else inputs.cases
-    with open_arms(lab, inputs.files, f"order-{seed}") as arms:
+    with open_arms(lab, inputs.files, inputs.learned, f"order-{seed}") as arms:
         method = arms.method(cases)
         ended = {
             "method": method,
@@ -93,17 +101,27 @@ def _measure(lab: Lab, inputs: Inputs, seed: int) -> tuple[Row, Usage]:
             "sketch-rebuild": arms.sketch_rebuild(),
             "spec-first": arms.spec_first(inputs.specification, cases),
         }
-        runner = arms.workshop.runner()
-        values = {name: measures(arm, runner, cases, inputs.withheld) for name, arm in ended.items()}
-        row = Row(seed=seed, counterexamples=[case.id for case in arms.accepted], arms=values)
-        return row, sum((usage for arm in ended.values() for usage in arm.usage.values()), Usage())
+        values = {name: arms.score(arm, cases, inputs.withheld) for name, arm in ended.items()}
+        accepted = [case.id for case in arms.accepted]
+        row = Row(seed=seed, counterexamples=accepted, arms=values, method_stopped=method.stopped)
+        costs = (usage for arm in ended.values() for usage in arm.usage.values())
+        return row, sum(costs, arms.cost_of_scoring)
 
 
-def _cases(path: Path, comparison: Comparison) -> list[Case]:
-    cases = list(CaseFile.checked(path, comparison))
-    if undecided := [case.id for case in cases if case.expected is None]:
-        raise UsageError("bad-cases", f"{path}: {undecided[0]} has no `expected`, and no person will say.")
-    return cases
+def _cases(plan: Plan, files: Mapping[str, bytes]) -> tuple[list[Case], list[Case]]:
+    """The visible and the withheld ones, read as `sketch advance` would read them for the first sketch."""
+    with TemporaryDirectory() as folder:  # bad cases must leave no store behind
+        trees = Trees(Path(folder, "trees.git"))
+        first = Sketch.read(trees, trees.edit(trees.empty, files), plan.sketch or "")
+        cases, withheld = (
+            list(CaseFile.of(first, path)) if path else [] for path in (plan.tasks, plan.withheld)
+        )
+    revealed = {digest(case.input): case.id for case in cases}
+    for case in withheld:
+        if twin := revealed.get(digest(case.input)):
+            problem = f"{case.id} is not withheld: {twin} in {plan.tasks} has the same input"
+            raise UsageError("bad-cases", f"{plan.withheld}: {problem}. Remove one of them.")
+    return cases, withheld
 
 
 def _files_below(root: Path) -> list[str]:

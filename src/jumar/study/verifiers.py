@@ -36,8 +36,9 @@ class Row(BaseModel):
 
 
 def study(bench: Bench) -> Findings:
-    project, trees = bench.lab.project, dict[Task, dict[str, None]]()
-    models = [open_model(settings, project.store.reply_cache) for settings in bench.lab.plan.judges]
+    plan, trees = bench.lab.plan, dict[Task, dict[str, None]]()
+    cache = bench.lab.project.store.reply_cache
+    models = [open_model(judge.as_patient_as(plan.agent), cache) for judge in plan.judges]
     for task, row in source_rows(bench):
         states = (state for arm in row.arms.values() for state in (arm.states[0], *arm.attempts))
         trees.setdefault(task, {}).update(dict.fromkeys(state.tree for state in states))

@@ -8,6 +8,7 @@ import click
 from jumar.cli.options import COUNT, Callback, agent_options, json_option, open_project
 from jumar.cli.screen import progress
 from jumar.config import AgentSettings, ModelSettings
+from jumar.errors import UsageError
 from jumar.folders import write_atomically
 from jumar.store.runs import Run
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 FILE = click.Path(dir_okay=False, exists=True, resolve_path=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+PRINT = Path("-")
 
 seeds_option = click.option(
     "--seeds", type=click.IntRange(1, 1000), default=1, metavar="N", help="Repeat all of it N times (1)."
@@ -83,14 +85,21 @@ def evidence(as_json: bool, **fields: Any) -> None:
 )
 @click.option("--base-url", metavar="URL", help="The judges' OpenAI-compatible endpoint.")
 @click.option("--key-env", metavar="NAME", help="The variable that holds the judges' key.")
+@click.option(
+    "--wait-for-quota", flag_value=86_400, default=None, help="Wait up to a day for a spent quota to return."
+)
 @scheduler_option
 @study_options
 def verifiers(
-    judges: tuple[str, ...], base_url: str | None, key_env: str | None, as_json: bool, **fields: Any
+    judges: tuple[str, ...], source: str | None, scheduler: str | None, jobs: int, as_json: bool, **model: Any
 ) -> None:
     """Compare model judges and test suites by the wrong programs that they accept."""
-    models = [ModelSettings(model=name, base_url=base_url, key_env=key_env) for name in dict.fromkeys(judges)]
-    _start(as_json, kind="verifiers", judges=models, **fields)
+    if not all(map(str.strip, judges)):
+        raise click.UsageError("--judge is empty.")
+    if any(model.values()) and not judges:
+        raise click.UsageError("Name a model with --judge.")
+    models = [ModelSettings(model=name, **model) for name in dict.fromkeys(judges)]
+    _start(as_json, kind="verifiers", judges=models, source=source, scheduler=scheduler, jobs=jobs)
 
 
 @study.command()
@@ -108,21 +117,26 @@ def sketch(name: str, as_json: bool, **fields: Any) -> None:
 
 @study.command()
 @click.argument("run", required=False)
-@click.option("--csv", type=NEW_FILE, help="Write the figures as CSV.")
+@click.option("--csv", type=NEW_FILE, help="Write the figures and comparisons as CSV (-: print them).")
 @click.option("--plot", type=NEW_FILE, help="Draw them, as .png, .svg or .pdf.")
 @json_option
 def report(run: str | None, csv: Path | None, plot: Path | None, as_json: bool) -> None:
     """Show a finished study again, by default the latest."""
     from jumar.cli.study import telling
     from jumar.study import export, runs
-    from jumar.study.estimates import Figure
+    from jumar.study.estimates import Findings
 
+    if as_json and csv == PRINT:
+        raise click.UsageError("Give only one of --json and --csv -.")
     _, result = runs.finished(open_project(), run)
-    figures = [Figure(**each) for each in result.details["figures"]]
+    found = Findings.of(result.details)
     if plot:
-        write_atomically(plot, export.as_plot(figures, plot))
+        _write(plot, export.as_plot(found, plot, telling.design(result.details)))
+    if csv == PRINT:
+        click.echo(export.as_csv(found), nl=False)
+        return
     if csv:
-        write_atomically(csv, export.as_csv(figures))
+        _write(csv, export.as_csv(found))
     telling.finish(result, as_json)
 
 
@@ -133,6 +147,13 @@ def resume_study(project: "Project", run: Run, agent: AgentSettings, as_json: bo
     with progress(telling.describe) as watch:
         result = runs.resume(project, run, agent, watch)
     telling.finish(result, as_json)
+
+
+def _write(path: Path, content: str | bytes) -> None:
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise UsageError("bad-usage", f"Cannot write {path}: {error.strerror}.") from error
 
 
 def _start(as_json: bool, **fields: Any) -> None:

@@ -12,11 +12,12 @@ from rich.text import Text
 from jumar.cli.screen import facts, headline, plain, print_json, say, table
 from jumar.store.ledger import Event
 from jumar.store.runs import Result, RunStarted
-from jumar.study.plan import Measured, Planned
+from jumar.study.estimates import Comparison, Figure, Findings, shown_p
+from jumar.study.plan import ArmEnded, Measured, Planned
 from jumar.text import count, some
 from jumar.usage import cost
 
-TOLD: list[type[Event]] = [Planned, Measured]
+TOLD: list[type[Event]] = [Planned, ArmEnded, Measured]
 
 Fields = Mapping[str, Any]
 
@@ -25,9 +26,16 @@ def describe(event: Event) -> Text | None:
     match event:
         case RunStarted():
             return plain(event.goal, "bold")
+        case Planned(likely_calls=int(likely)):
+            basis = "if each rule needs a call, and no code a repair"
+            return plain(
+                f"  {count(event.units, 'reveal order')}, {count(likely, 'call')} of the Developer {basis}"
+            )
         case Planned():
             calls = f", at most {count(event.most_calls, 'call')}" if event.most_calls else ""
             return plain(f"  {count(event.units, 'unit')}{calls}")
+        case ArmEnded():
+            return plain(f"       {event.arm}: {count(event.calls, 'call')}", "dim")
         case Measured():
             return plain(f"  {event.done}/{event.units}  {event.unit}") + plain(_forecast(event), "dim")
     return None
@@ -52,13 +60,32 @@ def finish(result: Result, as_json: bool) -> NoReturn:
 
 
 def summary(result: Result) -> list[Text]:
-    following = (
-        f"jumar study report {result.run} --csv FILE" if result.final else f"jumar resume {result.run}"
-    )
-    agent = (result.details.get("agent") or "").partition("\n")[0][:80]
-    spent = cost(result.usage, result.seconds)
-    risks = list(_risks(result.details))
-    return [facts([("Agent", agent), ("Risks", risks), ("Cost", spent), ("Next", following)])]
+    details, following = result.details, f"jumar study report {result.run} --csv FILE --plot FILE"
+    if not result.final:
+        following = "" if _needs_new_study(result) else f"jumar resume {result.run}"
+    agent = (details.get("agent") or "").partition("\n")[0][:80]
+    rows = [("Study", design(details)), ("Agent", agent), ("Risks", list(_risks(details)))]
+    return [facts([*rows, ("Cost", cost(result.usage, result.seconds)), ("Next", following)])]
+
+
+def _needs_new_study(result: Result) -> bool:
+    """A sketch's Developer is called anew on resume, but a trajectory's failed calls stand."""
+    return result.reason.code in ("no-states", "agent-failed") and result.details.get("study") != "sketch"
+
+
+def design(details: Fields) -> str:
+    """What a finished study was made on, in a line."""
+    match details:
+        case {"visible": visible, "withheld": withheld, "seeds": seeds}:
+            on = f"{visible} visible and {count(withheld, 'withheld case')}, {count(seeds, 'reveal order')}"
+        case {"programs": programs, "coverage": coverage}:
+            on = f"{count(programs, 'program')}, of which each verifier accepts {coverage:.0%}"
+        case {"tasks": tasks, "seeds": seeds}:
+            told = f", evidence {details['evidence']}" if "evidence" in details else ""
+            on = f"{count(tasks, 'task')}, {count(seeds, 'seed')}{told}"
+        case _:
+            return ""
+    return f"{details['study'].capitalize()}: {on}."
 
 
 def _risks(details: Fields) -> Iterator[str]:
@@ -66,46 +93,54 @@ def _risks(details: Fields) -> Iterator[str]:
         yield "No sandbox kept the agent from what is withheld."
     if blind := details.get("tasks_without_visible_tests"):
         yield f"The guard is blind on {count(len(blind), 'task')} with no visible tests: {some(blind, 6)}."
+    if failed := details.get("failed_calls"):
+        yield f"The agent failed or ran out of time in {count(failed, 'call')}."
+    orders = details.get("orders", [])
+    if short := [
+        f"{each['seed']} ({each['method_stopped']})" for each in orders if each.get("method_stopped")
+    ]:
+        yield f"The method, and so its controls, stopped short of the last case in order {some(short, 6)}."
 
 
 def tables(result: Result) -> Iterator[RenderableType]:
-    figures: Sequence[Fields] = result.details.get("figures", [])
-    for revision in dict.fromkeys(each["revision"] for each in figures):
-        own = [each for each in figures if each["revision"] == revision]
+    found = Findings.of(result.details)
+    revisions = list(dict.fromkeys(each.revision for each in found.figures))
+    for revision in revisions:
+        own = [each for each in found.figures if each.revision == revision]
         yield from _tables_of(f"revision {revision}" if revision else "", own)
-    if comparisons := result.details.get("comparisons"):
-        headings = [f"against {comparisons[0]['against']}", "", "difference", "p", "p (Holm)"]
-        yield from ("", table(headings, map(_compared, comparisons)))
-    if figures:
+    if found.comparisons:
+        title = f"revision {revisions[-1]}" if revisions[-1] else ""
+        headings = [title, "", f"less {found.comparisons[0].against}", "p", "p (Holm)"]
+        yield from ("", table(headings, (_compared(c, found.is_share(c.measure)) for c in found.comparisons)))
+    if found.figures:
         yield plain("In brackets: 95% intervals.", "dim")
 
 
-def _tables_of(title: str, figures: Sequence[Fields]) -> Iterator[RenderableType]:
-    """Groups that have the same measures share a table."""
+def _tables_of(title: str, figures: Sequence[Figure]) -> Iterator[RenderableType]:
+    """Groups that have the same measures share a table, whose longer side runs down the page."""
     cells: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for each in figures:
-        cells[each["group"]][each["measure"].replace("_", " ")] = _cell(each)
+        cells[each.group][each.measure.replace("_", " ")] = _cell(each)
     for measures, alike in groupby(cells, lambda group: list(cells[group])):
-        groups = list(alike)
-        rows = ([measure, *(cells[group][measure] for group in groups)] for measure in measures)
-        yield from ("", table([title, *groups], rows))
+        grid = [[title, *measures], *([group, *cells[group].values()] for group in alike)]
+        headings, *rows = grid if len(grid) > len(measures) else map(list, zip(*grid, strict=True))
+        yield from ("", table(headings, rows))
 
 
-def _cell(figure: Fields) -> str:
-    if figure["estimate"] is None:
+def _cell(figure: Figure) -> str:
+    if figure.estimate is None:
         return "-"
-    scale = 100 if figure["is_share"] else 1
-    reach = "" if figure["low"] is None else f" [{figure['low'] * scale:,.0f}, {figure['high'] * scale:,.0f}]"
-    if figure["is_share"]:
-        return f"{figure['estimate']:.0%}{reach} of {figure['of']}"
-    return f"{figure['estimate']:,.1f}{reach}"
+    scale = 100 if figure.is_share else 1
+    ends = [f"{end * scale:,.0f}" for end in (figure.low, figure.high) if end is not None]
+    reach = f" [{', '.join(ends)}]" if ends else ""
+    return (
+        f"{figure.estimate:.0%}{reach} of {figure.of}"
+        if figure.is_share
+        else f"{figure.estimate:,.1f}{reach}"
+    )
 
 
-def _compared(each: Fields) -> list[str]:
-    return [
-        each["measure"].replace("_", " "),
-        each["group"],
-        f"{each['difference']:+.2f} [{each['low']:+.2f}, {each['high']:+.2f}]",
-        f"{each['p']:.3f}",
-        f"{each['p_holm']:.3f}",
-    ]
+def _compared(each: Comparison, is_share: bool) -> list[str]:
+    gap, low, high = (value * (100 if is_share else 1) for value in (each.difference, each.low, each.high))
+    difference = f"{gap:+.1f}{' points' if is_share else ''} [{low:+.1f}, {high:+.1f}]"
+    return [each.measure.replace("_", " "), each.group, difference, shown_p(each.p), shown_p(each.p_holm)]
