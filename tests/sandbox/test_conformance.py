@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from jumar.errors import Abstention, UsageError
-from jumar.sandbox import choose_sandbox, interrupt, kept, landlock, output, sandbox_problems
+from jumar.sandbox import choose_sandbox, interrupt, kept, landlock, mounts, output, sandbox_problems
 from jumar.sandbox.process import Process
 from jumar.sandbox.protocol import Access, Launch
 from support.sandboxes import confining_sandboxes, every_sandbox, open_sandbox
@@ -257,6 +257,15 @@ def test_a_folder_can_be_moved_over_a_hidden_one(run, work, tmp_path):
     assert done.output == "lent\nlent\n"
     assert (work / "new").exists()
     assert (real / "lent/file").exists()
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)
+@pytest.mark.parametrize("gone", ["/var/tmp/gone.socket", "/var/tmp/gone folder/socket"])
+def test_a_socket_may_close_while_the_sandbox_starts(run, monkeypatch, gone):
+    listings = [[], [gone]]
+    monkeypatch.setattr(mounts, "_sockets", lambda shut: listings.pop())
+    assert run("echo ran").output == "ran\n"
+    assert listings == []
 
 
 def test_auto_is_the_strongest_that_works(monkeypatch):

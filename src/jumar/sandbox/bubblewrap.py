@@ -1,5 +1,7 @@
 """Bubblewrap: namespaces of its own for files, processes and, when asked, the network."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +17,8 @@ from jumar.sandbox.process import Process
 from jumar.sandbox.protocol import Completed, Launch
 
 _WALLS = ("--unshare-pid", "--unshare-ipc", "--new-session", "--die-with-parent", "--cap-drop", "ALL")
+_MOUNT_FAULT = re.compile(r"bwrap: Can't .* (?:/oldroot|/newroot)?(/.+): [^:\n]+")
+_MOST_STARTS = 4
 
 
 class Bubblewrap(Process):
@@ -45,8 +49,11 @@ class Bubblewrap(Process):
         stdin: bytes = b"",
         watch: Callable[[str], None] | None = None,
     ) -> Completed:
-        completed = super().run(launch, timeout=timeout, stdin=stdin, watch=watch)
-        said = completed.output.strip()
+        for _ in range(_MOST_STARTS):
+            completed = super().run(launch, timeout=timeout, stdin=stdin, watch=watch)
+            said = completed.output.strip()
+            if completed.exit_code != 1 or not _lost_a_mount_point(said):
+                break
         if completed.exit_code != 1 or not said.startswith("bwrap: ") or "\n" in said:
             return completed
         # One line of bubblewrap's own, and nothing else: the command never ran.
@@ -74,3 +81,9 @@ class Bubblewrap(Process):
         if probe.returncode == 0:
             return None
         return probe.stderr.decode(errors="replace").strip().rstrip(".") or "`bwrap` fails without a message"
+
+
+def _lost_a_mount_point(said: str) -> bool:
+    """Another program's socket or temporary file may go between being listed and being mounted."""
+    fault = _MOUNT_FAULT.fullmatch(said)
+    return fault is not None and not os.path.lexists(fault[1])
