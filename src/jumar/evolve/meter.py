@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from jumar.agents.protocol import Agent, Reply, Request
 from jumar.errors import Abstention
 from jumar.evolve.plan import Caps
-from jumar.models import Completion, Model, Query
+from jumar.models import Completion, Model, Query, Wrapper
 from jumar.usage import Usage
 from jumar.workspace.stage import Stage
 
@@ -99,17 +99,9 @@ def _reached(cap: str, flag: str) -> Abstention:
 
 
 @dataclass(frozen=True)
-class MeteredModel:
+class MeteredModel(Wrapper):
     model: Model
     meter: Meter
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    @property
-    def context_tokens(self) -> int:
-        return self.model.context_tokens
 
     def complete(self, query: Query) -> Completion:
         return self.meter.pay("solver", lambda: self.model.complete(query))

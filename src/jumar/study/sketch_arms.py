@@ -10,7 +10,7 @@ from jumar.agents.calls import AgentCalled
 from jumar.errors import Abstention, Rejection
 from jumar.evolve.domains.hiding import places_of_gold
 from jumar.folders import write_atomically
-from jumar.models import Completion, Model, Query
+from jumar.models import Completion, Model, Query, Wrapper
 from jumar.project import Project
 from jumar.sketch import Answer, Case, Roles, Sketch, Workshop, advance
 from jumar.sketch.advisers import Adviser
@@ -57,20 +57,12 @@ class _ControlDesk(Desk):
 
 
 @dataclass(frozen=True)
-class _Metered:
+class _Metered(Wrapper):
     """Records what each distinct prompt of a projection cost, for whichever arm sends it."""
 
     model: Model
     journal: Journal
     arm: str
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    @property
-    def context_tokens(self) -> int:
-        return self.model.context_tokens
 
     def complete(self, query: Query) -> Completion:
         reply = self.model.complete(query)
