@@ -271,6 +271,17 @@ def test_a_plot_has_a_panel_for_each_measure_and_comparison(tmp_path):
     assert export.as_plot(FOUND, tmp_path / "plot.svg").count(b'<g id="axes_') == 3
 
 
+def test_a_plot_has_one_legend_and_an_arm_keeps_its_colour(tmp_path):
+    pytest.importorskip("matplotlib")
+    shown = [("unguarded", "correct"), ("guarded", "correct"), ("guarded", "destroyed")]
+    found = Findings([Figure(arm, measure, 1, 1, 2, 0.5, 0.1, 0.9) for arm, measure in shown], [])
+    panels, legend = export.as_plot(found, tmp_path / "plot.svg").split(b'<g id="legend_')
+    destroyed = panels.split(b'<g id="axes_')[2]
+    blue, orange = b"#1f77b4", b"#ff7f0e"
+    assert (blue in destroyed, orange in destroyed) == (False, True)
+    assert (blue in legend, orange in legend) == (True, True)
+
+
 def test_only_plots_need_the_extra(project, monkeypatch):
     for name in ("matplotlib", "numpy", "scipy"):
         monkeypatch.setitem(sys.modules, name, None)

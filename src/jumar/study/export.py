@@ -52,9 +52,20 @@ def as_plot(found: Findings, path: Path, title: str = "") -> bytes:
     rows = math.ceil(len(panels) / columns)
     canvas = Canvas((width * columns, _PANEL_HEIGHT * rows + 0.4), layout="constrained")
     canvas.suptitle(f"{title} Bars are 95% intervals.".strip())
+    arms = list(dict.fromkeys(figure.group for figure in found.figures))
     for number, (name, own) in enumerate(panels.items(), 1):
         axes = canvas.add_subplot(rows, columns, number, title=name.replace("_", " "))
-        (_curves if own[0].revision else _points)(axes, own)
+        if own[0].revision:
+            _curves(axes, own, arms)
+        else:
+            _points(axes, own)
+    curves = {
+        label: handle
+        for axes in canvas.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if curves:  # one legend below the panels, where it covers no curve
+        canvas.legend(curves.values(), curves, loc="outside lower center", ncols=len(curves))
     canvas.savefig(image, format=kind)
     return image.getvalue()
 
@@ -69,16 +80,18 @@ def _panels(found: Findings) -> dict[str, list[Figure]]:
     return {name: own for name, own in panels.items() if own}
 
 
-def _curves(axes: Any, figures: Sequence[Figure]) -> None:
-    for number, group in enumerate(dict.fromkeys(figure.group for figure in figures)):
-        own = [figure for figure in figures if figure.group == group]
+def _curves(axes: Any, figures: Sequence[Figure], arms: Sequence[str]) -> None:
+    """An arm has one colour in every panel, even where another arm has nothing to show."""
+    for number, group in enumerate(arms):
+        if not (own := [figure for figure in figures if figure.group == group]):
+            continue
         places = [(figure.revision or 0) + (number - 1) / 20 for figure in own]  # equal curves stay visible
-        axes.errorbar(places, [f.estimate for f in own], _reaches(own), marker="o", capsize=3, label=group)
+        style = {"marker": "o", "capsize": 3, "color": f"C{number}", "label": group}
+        axes.errorbar(places, [f.estimate for f in own], _reaches(own), **style)
     last = max(figure.revision or 0 for figure in figures)
     axes.set(xlabel="revision", xlim=(0.7, last + 0.3), ylim=(-0.05, 1.05))
     axes.locator_params("x", integer=True, min_n_ticks=1)
     axes.yaxis.set_major_formatter("{x:.0%}")
-    axes.legend()
 
 
 def _points(axes: Any, figures: Sequence[Figure]) -> None:
