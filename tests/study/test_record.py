@@ -18,3 +18,9 @@ def test_the_five_figures_of_a_ledger(repo):
     assert (found["cost"]["calls"], found["cost"]["tokens"]) == (3, None)
     assert found["preservation"]["right_states_lost"] is found["certification"]["completions_right"] is None
     assert repo.jumar("stats").out.count("unknown") == 5
+
+
+def test_stats_says_which_runs_it_counts(repo):
+    repo.commit(quick.RED)
+    repo.jumar("verify")
+    assert "count only `jumar run" in repo.jumar("stats").out

@@ -80,7 +80,12 @@ def applied(change: "Applied") -> list[str]:
     lines = [f"Wrote {count(len(change.paths), 'file')} to {where}{committed}: {some(change.paths, 5)}."]
     if change.copies:
         lines.append(f"A git filter trims some of them, so the files as they were are in {change.copies}.")
-    if not change.certified:
+    if change.commit and not change.certified:
+        lines.append(
+            "That commit is not the tree that was certified: the run began with uncommitted files, "
+            "or there are commits since. Check it out, and `jumar verify` judges it."
+        )
+    elif not change.certified:
         lines.append(
             "With your other changes this is not the tree that was certified. `jumar verify` judges it."
         )

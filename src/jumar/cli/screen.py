@@ -1,6 +1,7 @@
 """What commands print. Outside text goes in as `plain`, so it steers neither rich nor the terminal."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
@@ -15,6 +16,7 @@ from jumar.store.runs import Note, Result, Watcher
 from jumar.text import printable
 
 STYLES = {"admitted": "green", "rejected": "red", "escalated": "yellow", "abstained": "magenta"}
+_LOG_WIDTH = 200
 Describer = Callable[[Event], Text | None]
 
 
@@ -23,7 +25,9 @@ def plain(text: object, style: str = "") -> Text:
 
 
 def console(*, stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    """With no terminal to measure, as in a log, rich would fold tables at 80 columns."""
+    width = None if "COLUMNS" in os.environ or any(map(os.isatty, (0, 1, 2))) else _LOG_WIDTH
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
 
 def say(*lines: RenderableType, stderr: bool = False) -> None:

@@ -32,7 +32,7 @@ def stats(as_json: bool) -> None:
     if as_json:
         print_json(found)
     elif not (runs := found.pop("runs")):
-        say('No run has ended here yet. Start one with `jumar run "GOAL"`.')
+        say('These figures count only `jumar run "GOAL"`, and none has ended here yet.')
     else:
         note = "In brackets: 95% intervals. What is right, only hidden tests can tell: see `jumar study`."
         say(table([count(runs, "run"), "", ""], _rows(found)), plain(note, "dim"))
