@@ -15,7 +15,7 @@ _COARSE_TICK_NS, _FINE_TICK_NS = 2 * _SECOND_NS, _SECOND_NS // 20  # without and
 
 
 class _Listing(NamedTuple):
-    changed_at: int | None  # None where it is too recent to be relied on
+    stamp: tuple[int, int] | None  # None where it is too recent to be relied on
     files: set[str]
     folders: set[str]
     oddities: set[str]  # what git neither stores nor cleans: pipes, sockets and `.git`
@@ -52,13 +52,15 @@ class Inventory:
 
     def _list(self, folder: str, known: _Listing | None) -> _Listing:
         path = f"{self._root}/{folder}"
-        changed_at = os.lstat(path).st_ctime_ns
-        if known and known.changed_at == changed_at:
+        found = os.lstat(path)
+        changed_at = found.st_ctime_ns
+        stamp = found.st_ino, changed_at  # a rename further up may bring a folder that is just as old
+        if known and known.stamp == stamp:
             return known
         settled = time.time_ns() - changed_at > (
             _FINE_TICK_NS if changed_at % _SECOND_NS else _COARSE_TICK_NS
         )
-        listing = _Listing(changed_at if settled else None, set(), set(), set())
+        listing = _Listing(stamp if settled else None, set(), set(), set())
         with os.scandir(path) as entries:
             for entry in entries:
                 if entry.name == ".git":
