@@ -41,13 +41,13 @@ def write_repository(worktree: Worktree, tree: str, objects: Path, *, forget: bo
 
 def _publish(trees: Trees, tree: str, objects: Path, forget: bool) -> None:
     marker = objects / "published"
-    known = marker.read_text() if marker.exists() else ""
-    if known == tree:
+    known, _, alone = (marker.read_text() if marker.exists() else "").partition(" ")
+    if known == tree and (alone or not forget):
         return
     marker.unlink(missing_ok=True)
     if forget or not known or not _copy_loose(trees, known, tree, objects):
         _pack(trees, "" if forget else known, tree, objects)
-    marker.write_text(tree)
+    marker.write_text(f"{tree} alone" if forget else tree)
 
 
 def _copy_loose(trees: Trees, known: str, tree: str, objects: Path) -> bool:

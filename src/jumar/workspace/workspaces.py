@@ -78,8 +78,9 @@ class Workspaces(ExitStack):
         with self._lock:
             slot = self._idle[purpose].pop() if self._idle[purpose] else self._claim(purpose)
         try:
-            if preparing := self._preparing.pop(slot, None):
+            if preparing := self._preparing.get(slot):
                 wait([preparing])  # if it failed, the move says why
+                del self._preparing[slot]  # only now, as Ctrl-C may end the wait
             slot.move(tree, forget=forget)
             yield slot
         finally:
