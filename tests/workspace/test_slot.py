@@ -1,10 +1,16 @@
 import os
 import shutil
+import time
+from types import SimpleNamespace
+from unittest import mock
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jumar.folders import remove
+from jumar.workspace import inventory
+from jumar.workspace.slot import Slot
 from jumar.workspace.trees import EXECUTABLE, FILE, Entry
 from support.repos import Repo
 
@@ -143,3 +149,119 @@ def test_changed_attributes_reach_files_that_did_not_change(workspaces):
         with workspaces.slot(tree, "check") as slot:
             assert (slot.files / "a").read_bytes() == content
             slot.capture()
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_attributes_that_were_changed_in_the_slot_are_heeded_or_forgotten(workspaces, goes_on):
+    trees = workspaces.trees
+    start = trees.edit(trees.empty, {"a": b"1\n", "b": b"1\n", ".gitattributes": b""})
+    with workspaces.slot(start, "repair") as slot:
+        Repo(slot.files).write({".gitattributes": "[ab] eol=crlf", "a": "2\n"})
+        left = slot.capture()
+    with workspaces.slot(left if goes_on else start, "repair") as slot:
+        found = on_disk(slot.files)
+    assert (found["a"], found["b"]) == ((b"2\r\n", b"1\r\n") if goes_on else (b"1\n", b"1\n"))
+
+
+def test_stray_attributes_do_not_shape_the_next_tree(workspaces):
+    trees = workspaces.trees
+    with workspaces.slot(trees.empty, "check") as slot:
+        (slot.files / ".gitattributes").write_text("a eol=crlf")
+    with workspaces.slot(trees.edit(trees.empty, {"a": b"1\n"}), "check") as slot:
+        assert on_disk(slot.files) == {"a": b"1\n"}
+
+
+@pytest.mark.parametrize("new_files", [False, True])
+@pytest.mark.parametrize("same_process", [False, True])
+def test_an_edit_that_git_does_not_store_does_not_outlive_its_use(
+    repo, checkout, tmp_path, new_files, same_process
+):
+    repo.git("config", "filter.trim.clean", "grep -v output")
+    trees = checkout.trees
+    attributes = b"notebook filter=trim\nunix text\ndos eol=crlf"
+    files = {".gitattributes": attributes, "notebook": b"code\n", "unix": b"1\n", "dos": b"1\n"}
+    tree, slot = trees.edit(trees.empty, files), Slot(tmp_path / "slot", trees, checkout)
+    slot.move(tree)
+    Repo(slot.files).write({"notebook": "code\noutput\n", "unix": "1\r\n", "dos": "1\n"})
+    assert slot.capture(new_files=new_files) == tree
+    (slot if same_process else Slot(slot.home, trees, checkout)).move(tree)
+    assert on_disk(slot.files) == files | {"dos": b"1\r\n"}
+
+
+def test_a_second_capture_keeps_what_the_first_found(workspaces):
+    trees = workspaces.trees
+    with workspaces.slot(trees.empty, "repair") as slot:
+        for name in "ab":
+            (slot.files / name).write_text("1")
+            left = slot.capture()
+    assert left == trees.edit(trees.empty, {"a": b"1", "b": b"1"})
+
+
+def test_capture_sees_into_a_folder_that_took_the_place_of_another(workspaces, monkeypatch):
+    lstat = os.lstat
+
+    def all_made_in_one_tick(path):
+        found = lstat(path)
+        return SimpleNamespace(st_ino=found.st_ino, st_ctime_ns=1) if path.endswith("/inner/") else found
+
+    monkeypatch.setattr(inventory, "os", SimpleNamespace(lstat=all_made_in_one_tick, scandir=os.scandir))
+    trees = workspaces.trees
+    with workspaces.slot(
+        trees.edit(trees.empty, {"old/inner/a": b"1", "new/inner/b": b"2"}), "repair"
+    ) as slot:
+        remove(slot.files / "old")
+        (slot.files / "new").rename(slot.files / "old")
+        assert slot.capture() == trees.edit(trees.empty, {"old/inner/b": b"2"})
+
+
+def test_nothing_stays_above_the_files(workspaces):
+    for _ in range(2):
+        with workspaces.slot(workspaces.trees.empty, "check") as slot:
+            assert list(slot.files.parent.iterdir()) == [slot.files]
+            (slot.files.parent / "conftest.py").touch()
+            slot.capture()
+
+
+def test_a_slot_forgets_even_where_its_tree_was_anticipated(workspaces):
+    trees = workspaces.trees
+    first, second = (trees.edit(trees.empty, {"a": content}) for content in (b"first", b"second"))
+    with workspaces.slot(first, "repair"):
+        pass
+    workspaces.anticipate(second, "repair")
+    with workspaces.slot(second, "repair") as slot:
+        objects = Repo(slot.files).git("cat-file", "--batch-all-objects", "--batch-check=%(objecttype)")
+    assert objects.split().count("blob") == 1
+
+
+def test_an_interrupted_wait_does_not_lend_a_slot_that_is_being_prepared(workspaces, monkeypatch):
+    tree, prepared = workspaces.trees.empty, []
+    with workspaces.slot(tree, "repair") as slot:
+        monkeypatch.setattr(slot, "prepare", lambda tree: (time.sleep(0.5), prepared.append(tree)))
+    workspaces.anticipate(tree, "repair")
+    interrupted = mock.patch("jumar.workspace.workspaces.wait", side_effect=KeyboardInterrupt)
+    with interrupted, pytest.raises(KeyboardInterrupt), workspaces.slot(tree, "repair"):
+        pass
+    with workspaces.slot(tree, "repair"):
+        assert prepared == [tree]
+
+
+@pytest.mark.parametrize("captured", [False, True])
+def test_a_mode_is_put_back_where_the_checkout_ignores_modes(repo, workspaces, captured):
+    repo.git("config", "core.fileMode", "false")
+    tree = workspaces.trees.edit(workspaces.trees.empty, {"script": b"1"})
+    for _ in range(3):
+        with workspaces.slot(tree, "check") as slot:
+            assert not os.access(slot.files / "script", os.X_OK)
+            (slot.files / "script").chmod(0o755)
+            assert not captured or slot.capture(new_files=False) == tree
+
+
+def test_a_change_of_case_loses_no_file_where_only_the_checkout_ignores_case(repo, workspaces):
+    repo.git("config", "core.ignoreCase", "true")
+    trees = workspaces.trees
+    with workspaces.slot(trees.edit(trees.empty, {"a": b"1", "b/c": b"2"}), "repair") as slot:
+        if (slot.files / "A").exists():
+            pytest.skip("this file system ignores case")
+        for name in "ab":
+            (slot.files / name).rename(slot.files / name.upper())
+        assert slot.capture() == trees.edit(trees.empty, {"A": b"1", "B/c": b"2"})

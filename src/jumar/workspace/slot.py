@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from jumar.errors import Abstention
@@ -10,7 +12,7 @@ from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import Git, GitFailed
 from jumar.workspace.inventory import Inventory
 from jumar.workspace.slot_repository import write_repository
-from jumar.workspace.trees import SUBMODULE, Trees
+from jumar.workspace.trees import SUBMODULE, Change, Trees
 from jumar.workspace.worktree import Worktree
 
 _MOST_PATHSPECS = 100  # past this, one walk of the whole slot is cheaper than naming each path
@@ -23,7 +25,11 @@ class Slot:
         self._trees = trees
         self._checkout = checkout
         self._worktree = Worktree(self.files, home / "index", trees, checkout.git if checkout else trees.git)
+        # The checkout may lie on a disk without modes, but a mode that is set here must not stay unseen.
+        strict = self._worktree.configured_by.using(GIT_CONFIG_PARAMETERS="'core.fileMode=true'")
+        self._strict = replace(self._worktree, configured_by=strict)
         self._inventory = Inventory(self.files)
+        self._marker = home / "tree"  # a tree with the attributes by which the files were written
         self._given = ""
         self._holds: str | None = None  # the tree that the files are known to equal
         self._prepared = False
@@ -35,17 +41,19 @@ class Slot:
         if prepared and holds == tree and not forget:
             return
         try:
-            if holds is None or self._has_submodules():
-                self._reset(tree)
-            elif holds != tree:
-                self._advance(holds, tree)
+            self._clear_surroundings()
             if holds != tree and self._attributes_changed(tree):
                 self._rebuild(tree)
+            elif holds is None or self._has_submodules():
+                if b".gitattributes" in self._reset(tree):  # git heeded a stray one before it removed it
+                    self._rebuild(tree)
+            elif holds != tree:
+                self._advance(holds, tree)
             self._complete(tree, forget)
         except (GitFailed, PermissionError):
             self._rebuild(tree)  # whatever the last user left, such as a folder that cannot be read
             self._complete(tree, forget)
-        overwrite(self.home / "tree", tree)
+        overwrite(self._marker, tree)
         self._given = tree
 
     def prepare(self, tree: str) -> None:
@@ -56,20 +64,38 @@ class Slot:
     def capture(self, *, new_files: bool = True) -> str:
         """The tree that the files now make. Whatever is not part of it is removed."""
         worktree, tree = self._worktree, self._given
+        self._holds = None
         if self.files.is_symlink() or not self.files.is_dir():
             return self._trees.empty
-        changed, strays = worktree.touched(), list(self._inventory.newcomers())
+        changed, strays = self._strict.touched(), list(self._inventory.newcomers())
+        # First, or under `core.ignoreCase` a file's old name would hide its new one.
+        worktree.set_entries({path: None for path, present in changed.items() if not present})
         below = strays if len(strays) <= _MOST_PATHSPECS else []
         if strays and new_files:
             changed |= dict.fromkeys(worktree.added(below), True)
         if changed:
             worktree.require_within_limits(changed)
-            worktree.update(changed)
+            worktree.update({path: True for path, present in changed.items() if present})
             few = len(changed) <= _MOST_PATHSPECS
             tree = self._trees.edit(tree, worktree.entries(changed)) if few else worktree.tree()
-        if not strays or worktree.git.attempt("clean", "-ffdxq", "--", *below).returncode == 0:
-            self._holds = tree if all(changed.values()) else None
+        clean = not strays or worktree.git.attempt("clean", "-ffdxq", "--", *below).returncode == 0
+        changes, self._given = self._trees.changes(self._given, tree), tree
+        written = [path for path, present in changed.items() if present]
+        # A check's bytes could reach the evidence about another tree, so none of them are spared.
+        if _affect_attributes(changes) or not self._write_again(written, changes if new_files else []):
+            self._marker.unlink(missing_ok=True)
+        elif clean and all(changed.values()):
+            self._holds = tree
         return tree
+
+    def _write_again(self, paths: Sequence[str], sparing: Sequence[Change]) -> bool:
+        """Git takes a file for clean that differs by what it does not store, such as a notebook's output."""
+        try:
+            spared = {c.path for c in sparing if c.new and self._worktree.is_verbatim(c.path, c.new)}
+            self._worktree.write_again([path for path in paths if path not in spared])
+        except (GitFailed, OSError):
+            return False
+        return True
 
     def _advance(self, holds: str, tree: str) -> None:
         """`read-tree` visits every file, so where only a few plain ones change, git is told which."""
@@ -87,26 +113,29 @@ class Slot:
         self._inventory.take()
         write_repository(self._worktree, tree, self.home / "objects", forget=forget)
 
-    def _reset(self, tree: str) -> None:
+    def _clear_surroundings(self) -> None:
         for beside in self.files.parent.glob("*"):
             if beside != self.files or beside.is_symlink():
                 remove(beside)
+
+    def _reset(self, tree: str) -> bytes:
         self.files.mkdir(parents=True, exist_ok=True)
-        _reset(self._worktree, self._worktree.git, tree)
+        return _reset(self._strict, self._strict.git, tree)
 
     def _rebuild(self, tree: str) -> None:
+        self._marker.unlink(missing_ok=True)
+        self._clear_surroundings()
         remove(self.files)
         remove(self._worktree.index)
         self._reset(tree)
 
     def _attributes_changed(self, tree: str) -> bool:
         """Attributes decide a file's bytes on disk, and git does not rewrite files for a change in them."""
-        marker = self.home / "tree"
         try:
-            changes = self._trees.changes(marker.read_text(), tree) if marker.exists() else []
-        except GitFailed:
+            known = self._marker.read_text()
+            return not known or _affect_attributes(self._trees.changes(known, tree))
+        except (FileNotFoundError, GitFailed):
             return True
-        return any(change.path.endswith(".gitattributes") for change in changes)
 
     def _has_submodules(self) -> bool:
         return (self.files / ".gitmodules").exists()
@@ -129,8 +158,13 @@ class Slot:
             self._fill_submodules(source / path, folder, inner)
 
 
-def _reset(worktree: Worktree, git: Git, tree: str) -> None:
+def _affect_attributes(changes: Iterable[Change]) -> bool:
+    return any(change.path.endswith(".gitattributes") for change in changes)
+
+
+def _reset(worktree: Worktree, git: Git, tree: str) -> bytes:
+    """Returns git's list of the strays that it removed."""
     worktree.claim_index()
     remove(worktree.root / ".git")
     git.run("read-tree", "-u", "--reset", tree)
-    git.run("clean", "-ffdxq")
+    return git.run("clean", "-ffdx")

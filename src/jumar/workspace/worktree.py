@@ -1,5 +1,6 @@
 """A folder of files, tracked by an index that belongs to Jumar."""
 
+import hashlib
 import os
 import stat
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from jumar.errors import UsageError
 from jumar.workspace.git import Git, nul_separated
-from jumar.workspace.trees import Change, Entry, Trees
+from jumar.workspace.trees import EXECUTABLE, FILE, Change, Entry, Trees
 
 MAX_FILE_BYTES = 256 << 20
 MAX_ADDED_BYTES = 2 << 30
@@ -84,6 +85,23 @@ class Worktree:
         """Change plain files, in the index and on disk. Git takes their content from its objects."""
         patch = "".join(_patch(change, self._no_id) for change in changes)
         self.git.run("apply", "--index", stdin=patch.encode())
+
+    def write_again(self, paths: Sequence[str]) -> None:
+        """Make these files as a checkout of the index would."""
+        for path in paths:
+            (self.root / path).unlink()  # or git would spare it
+        if paths:
+            self.git.run("checkout-index", "--index", "-z", "--stdin", stdin=nul_separated(paths))
+
+    def is_verbatim(self, path: str, entry: Entry) -> bool:
+        """Whether it is a plain file with the very mode and bytes of `entry`."""
+        found = (self.root / path).lstat()
+        mode = EXECUTABLE if found.st_mode & stat.S_IXUSR else FILE
+        if not stat.S_ISREG(found.st_mode) or mode != entry.mode:
+            return False
+        digest = hashlib.new(self.trees.object_format, f"blob {found.st_size}\0".encode())
+        with (self.root / path).open("rb") as file:
+            return hashlib.file_digest(file, lambda: digest).hexdigest() == entry.id
 
     def update(self, paths: Mapping[str, bool]) -> None:
         """Bring the index up to date for `paths`, as `touched` gives them."""
