@@ -18,10 +18,10 @@ from pathlib import Path
 from jumar import AgentSettings, Project
 from jumar.admission.evidence import Evidence
 from jumar.agents.calls import AgentCalled
-from jumar.store.runs import RunStarted
+from jumar.store.runs import Note, RunStarted
 
 FILES_PER_FOLDER = 50
-AGENT = 'for n in 0 1 2; do echo "# $JUMAR_REVISION" >> src/part0/folder$n/file0.py; done'
+AGENT = 'for n in 0 1 2; do echo "# $JUMAR_REVISION" >> src/part0/folder$n/file0.py; done; echo edited'
 
 
 def git(root, *arguments):
@@ -62,9 +62,10 @@ def time_revisions(root, revisions):
         if isinstance(news, Evidence):
             checks.append(news.seconds)
             not_ours += news.seconds
-        if isinstance(news, AgentCalled):
+        if isinstance(news, Note) and news.text == "edited":  # in the agent's time, when Jumar does nothing
             statuses.append(seconds(lambda: git(root, "status"), 1))
-            not_ours += news.seconds + statuses[-1]
+        if isinstance(news, AgentCalled):
+            not_ours += news.seconds
             marks.append(time.perf_counter() - not_ours)
 
     with Project.open(root) as project:

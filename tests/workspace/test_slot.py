@@ -115,6 +115,29 @@ def test_a_capture_is_the_tree_of_whatever_files_were_left(workspaces):
     check()
 
 
+def test_edits_are_stored_as_git_would_and_the_slot_goes_on_from_any_tree(workspaces):
+    trees = workspaces.trees
+    start = {".gitattributes": b"text text", "plain": b"0\n", "-text": b"0\n", "text": b"0\n"}
+    edits = st.dictionaries(st.sampled_from(list(start)[1:]), st.sampled_from([b"0\n", b"1\n", b"2\r\n"]))
+
+    @settings(max_examples=30)
+    @given(st.lists(edits, min_size=1, max_size=2), st.booleans())
+    def check(captures, goes_on):
+        files = dict(start)
+        with workspaces.slot(trees.edit(trees.empty, start), "repair", forget=False) as slot:
+            for edit in captures:
+                for path, content in edit.items():
+                    (slot.files / path).write_bytes(content)
+                    files[path] = content.replace(b"\r", b"") if path == "text" else content
+                assert slot.capture() == trees.edit(trees.empty, files)
+        files = files if goes_on else start
+        with workspaces.slot(trees.edit(trees.empty, files), "repair", forget=False) as slot:
+            assert on_disk(slot.files) == files
+            assert Repo(slot.files).git("status", "--porcelain") == ""
+
+    check()
+
+
 def test_capture_sees_an_edit_that_keeps_size_and_time(workspaces):
     trees = workspaces.trees
     with workspaces.slot(trees.edit(trees.empty, {"a": b"1"}), "repair") as slot:

@@ -47,8 +47,12 @@ def call_agent(
     purpose: str | None = None,
     furnished: bool = True,
     forget: bool = True,
+    next_uses: Iterable[str] = (),
 ) -> AgentCalled:
-    """Call the agent on `tree` and record it. A call that the ledger already holds is not paid for again."""
+    """Call the agent on `tree` and record it. A call that the ledger already holds is not paid for again.
+
+    `next_uses` are the purposes of the slots to prepare for its result, in the background and in that order.
+    """
     recorded = journal.last(AgentCalled, subject=subject_of(request.revision))
     if recorded and (recorded.role, recorded.given) == (request.role, tree):
         return recorded
@@ -61,6 +65,8 @@ def call_agent(
             reply = agent.call(request, stage)
             seconds = time.monotonic() - began
         action, result = _settle(reply, slot, tree)
+    for use in next_uses:
+        workspaces.anticipate(result, use)
     (record / "transcript.txt").write_text(printable(redact(reply.transcript)), encoding="utf-8")
     reason = clip(printable(redact(action.reason)), _LONGEST_REASON)
     return journal.record(

@@ -115,12 +115,17 @@ class Repair:
             briefing.focus,
             progress=self.journal.note,
         )
-        visible, purpose = self.gate.withheld.removed_from(given), self.gate.examiner.purpose("repair")
-        call = self.call(
-            self.agent, request, visible, self.gate.workspaces, self.journal, purpose=purpose, forget=False
+        check, repair = map(self.gate.examiner.purpose, ("check", "repair"))
+        return self.call(
+            self.agent,
+            request,
+            self.gate.withheld.removed_from(given),
+            self.gate.workspaces,
+            self.journal,
+            purpose=repair,
+            forget=False,
+            next_uses=(check, repair),
         )
-        self.gate.workspaces.anticipate(call.tree, purpose)  # while the checks run
-        return call
 
     def _judge(self, tree: str, progress: Progress) -> Assessment:
         return self.gate.certify(tree) if tree in progress.refuted else self.gate.judge(tree)

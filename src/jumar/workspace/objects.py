@@ -14,7 +14,7 @@ from jumar.folders import write_atomically
 from jumar.workspace.git import Git, GitFailed
 
 FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "040000"
-_MOST_BYTES_KEPT = 2 << 20
+_MOST_OBJECTS_KEPT, _MOST_BYTES_KEPT = 2_000, 2 << 20
 
 
 class Entry(NamedTuple):
@@ -36,7 +36,7 @@ class Objects:
         self._row = re.compile(
             rb"(\d+) ([^\0]+)\0(.{%d})" % hashlib.new(object_format).digest_size, re.DOTALL
         )
-        self._unpacked: Mapping[str, bytes] = {}  # replaced and never changed, as threads share it
+        self._recent: Mapping[str, bytes] = {}  # replaced and never changed, as threads share it
 
     def write(self, kind: str, content: bytes) -> str:
         whole = f"{kind} {len(content)}\0".encode() + content
@@ -51,7 +51,9 @@ class Objects:
             + bytes.fromhex(listing[name].id)
             for name in sorted(listing, key=os.fsencode)
         )
-        return self.write("tree", b"".join(rows))
+        name = self.write("tree", content := b"".join(rows))
+        self._remember({name: content})
+        return name
 
     def loose(self, name: str) -> bytes:
         """The object as it lies on disk."""
@@ -79,7 +81,7 @@ class Objects:
         return {tree: set(self._row.findall(content)) for tree, content in contents.items()}
 
     def _at_hand(self, name: str) -> bytes | None:
-        if (content := self._unpacked.get(name)) is not None:
+        if (content := self._recent.get(name)) is not None:
             return content
         try:
             return zlib.decompress(self.loose(name)).partition(b"\0")[2]
@@ -94,11 +96,15 @@ class Objects:
             if (size := header.split()[-1]).isdigit():  # or the word "missing"
                 found[name] = stream[position : position + int(size)]
                 position += int(size) + 1
-        # Each candidate is compared with the starting tree, which is packed.
-        if len(stream) <= _MOST_BYTES_KEPT:
-            room = sum(map(len, self._unpacked.values())) + len(stream) <= _MOST_BYTES_KEPT
-            self._unpacked = {**self._unpacked, **found} if room else found
+        self._remember(found)
         return found
+
+    def _remember(self, contents: Mapping[str, bytes]) -> None:
+        """Each new tree is soon compared with the one before it, and with the start, which is packed."""
+        for kept in ({**self._recent, **contents}, contents):
+            if len(kept) <= _MOST_OBJECTS_KEPT and sum(map(len, kept.values())) <= _MOST_BYTES_KEPT:
+                self._recent = kept
+                return
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{name[:2]}/{name[2:]}"

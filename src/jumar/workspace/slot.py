@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import Git, GitFailed
 from jumar.workspace.inventory import Inventory
 from jumar.workspace.slot_repository import write_repository
-from jumar.workspace.trees import SUBMODULE, Change, Trees
+from jumar.workspace.trees import SUBMODULE, Change, Entry, Trees
 from jumar.workspace.worktree import Worktree
 
 _MOST_PATHSPECS = 100  # past this, one walk of the whole slot is cheaper than naming each path
@@ -33,6 +33,7 @@ class Slot:
         self._given = ""
         self._holds: str | None = None  # the tree that the files are known to equal
         self._prepared = False
+        self._unindexed: dict[str, Entry] = {}  # captured, but not yet told to the index
 
     def move(self, tree: str, *, forget: bool = True) -> None:
         """Make the files equal `tree`, with nothing beside them."""
@@ -40,8 +41,11 @@ class Slot:
         prepared, self._prepared = self._prepared, False
         if prepared and holds == tree and not forget:
             return
+        unindexed, self._unindexed = self._unindexed, {}
         try:
             self._clear_surroundings()
+            if holds:
+                self._worktree.update(dict.fromkeys(unindexed, True))
             if holds != tree and self._attributes_changed(tree):
                 self._rebuild(tree)
             elif holds is None or self._has_submodules():
@@ -63,24 +67,23 @@ class Slot:
 
     def capture(self, *, new_files: bool = True) -> str:
         """The tree that the files now make. Whatever is not part of it is removed."""
-        worktree, tree = self._worktree, self._given
+        worktree = self._worktree
         self._holds = None
         if self.files.is_symlink() or not self.files.is_dir():
             return self._trees.empty
+        worktree.set_entries(self._unindexed)
+        self._unindexed = {}
         changed, strays = self._strict.touched(), list(self._inventory.newcomers())
         # First, or under `core.ignoreCase` a file's old name would hide its new one.
         worktree.set_entries({path: None for path, present in changed.items() if not present})
         below = strays if len(strays) <= _MOST_PATHSPECS else []
-        if strays and new_files:
-            changed |= dict.fromkeys(worktree.added(below), True)
-        if changed:
-            worktree.require_within_limits(changed)
-            worktree.update({path: True for path, present in changed.items() if present})
-            few = len(changed) <= _MOST_PATHSPECS
-            tree = self._trees.edit(tree, worktree.entries(changed)) if few else worktree.tree()
+        added = worktree.added(below) if strays and new_files else []
+        changed |= dict.fromkeys(added, True)
+        worktree.require_within_limits(changed)
+        tree = (new_files and not added and self._store_plain_edits(changed)) or self._store(changed)
         clean = not strays or worktree.git.attempt("clean", "-ffdxq", "--", *below).returncode == 0
         changes, self._given = self._trees.changes(self._given, tree), tree
-        written = [path for path, present in changed.items() if present]
+        written = [path for path, present in changed.items() if present and path not in self._unindexed]
         # A check's bytes could reach the evidence about another tree, so none of them are spared.
         if _affect_attributes(changes) or not self._write_again(written, changes if new_files else []):
             self._marker.unlink(missing_ok=True)
@@ -88,11 +91,35 @@ class Slot:
             self._holds = tree
         return tree
 
+    def _store(self, changed: Mapping[str, bool]) -> str:
+        if not changed:
+            return self._given
+        self._worktree.update({path: True for path, present in changed.items() if present})
+        if len(changed) > _MOST_PATHSPECS:
+            return self._worktree.tree()
+        return self._trees.edit(self._given, self._worktree.entries(changed))
+
+    def _store_plain_edits(self, changed: Mapping[str, bool]) -> str | None:
+        """Most patches only edit a few files. The index is slow to write, and can then wait for a move."""
+        few = 0 < len(changed) <= _MOST_PATHSPECS and all(changed.values())
+        if not (few and (entries := self._worktree.store_verbatim(changed))):
+            return None
+        tree = self._trees.edit(self._given, entries)
+        changes = self._trees.changes(self._given, tree)
+        if entries.keys() != {path for path, old, new in changes if old and new and old.mode == new.mode}:
+            return None
+        self._unindexed = entries
+        return tree
+
     def _write_again(self, paths: Sequence[str], sparing: Sequence[Change]) -> bool:
         """Git takes a file for clean that differs by what it does not store, such as a notebook's output."""
+        entries = {change.path: change.new for change in sparing}
+
+        def is_spared(path: str) -> bool:
+            return path in entries and entries[path] == self._worktree.verbatim(path)
+
         try:
-            spared = {c.path for c in sparing if c.new and self._worktree.is_verbatim(c.path, c.new)}
-            self._worktree.write_again([path for path in paths if path not in spared])
+            self._worktree.write_again([path for path in paths if not is_spared(path)])
         except (GitFailed, OSError):
             return False
         return True

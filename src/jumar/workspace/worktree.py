@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -93,15 +94,23 @@ class Worktree:
         if paths:
             self.git.run("checkout-index", "--index", "-z", "--stdin", stdin=nul_separated(paths))
 
-    def is_verbatim(self, path: str, entry: Entry) -> bool:
-        """Whether it is a plain file with the very mode and bytes of `entry`."""
-        found = (self.root / path).lstat()
-        mode = EXECUTABLE if found.st_mode & stat.S_IXUSR else FILE
-        if not stat.S_ISREG(found.st_mode) or mode != entry.mode:
-            return False
-        digest = hashlib.new(self.trees.object_format, f"blob {found.st_size}\0".encode())
-        with (self.root / path).open("rb") as file:
-            return hashlib.file_digest(file, lambda: digest).hexdigest() == entry.id
+    def verbatim(self, path: str) -> Entry | None:
+        """The entry with the very mode and bytes of a plain file that can be read."""
+        with suppress(OSError):
+            if stat.S_ISREG((found := (self.root / path).lstat()).st_mode):
+                digest = hashlib.new(self.trees.object_format, f"blob {found.st_size}\0".encode())
+                with (self.root / path).open("rb") as file:
+                    hashlib.file_digest(file, lambda: digest)
+                return Entry(EXECUTABLE if found.st_mode & stat.S_IXUSR else FILE, digest.hexdigest())
+        return None
+
+    def store_verbatim(self, paths: Collection[str]) -> dict[str, Entry] | None:
+        """Store plain files without reading the index. None where git would convert any of them."""
+        entries = {path: entry for path in paths if (entry := self.verbatim(path))}
+        if len(entries) < len(paths):
+            return None
+        stored = self.git.attempt("hash-object", "-w", "--", *entries).stdout.decode().split()
+        return entries if stored == [entry.id for entry in entries.values()] else None
 
     def update(self, paths: Mapping[str, bool]) -> None:
         """Bring the index up to date for `paths`, as `touched` gives them."""

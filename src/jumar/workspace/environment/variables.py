@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 
 _SECRET_NAME = re.compile(
@@ -29,6 +30,7 @@ _FOREIGN = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)  # each launch asks of every variable
 def is_secret(name: str, value: str) -> bool:
     if _PLAINLY_NO_SECRET.fullmatch(value) or _NAMED_LIKE_SECRETS.fullmatch(name):
         return False
