@@ -31,8 +31,8 @@ bench: .venv/.dev
 	for name in large_repository console guest sketch_gate evolve; do $(BIN)/python benchmarks/$$name.py || exit; done
 ifdef DATA
 	$(BIN)/python benchmarks/domains.py $(DATA)
-	$(BIN)/python benchmarks/catsynth/run.py $(DATA)
-	$(BIN)/python benchmarks/catsynth/study.py $(DATA) --seeds 3
+	$(BIN)/python benchmarks/catsynth/run.py $(DATA)/catsynth
+	$(BIN)/python benchmarks/catsynth/study.py $(DATA)/catsynth --seeds 3
 endif
 
 lint: .venv/.dev
