@@ -1,6 +1,7 @@
 import os
 import shutil
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -235,10 +236,17 @@ def test_jumars_own_libraries_are_not_lent():
         assert "No module named 'pydantic'" in guest.check().error
 
 
+def test_a_python_that_does_not_run_is_quoted(tmp_path):
+    (python := tmp_path / "python").write_text("#!/bin/sh\necho 'pyenv: no such version' >&2; exit 127")
+    python.chmod(0o755)
+    with pytest.raises(Abstention, match=r"or newer: pyenv: no such version$"), function("", python=python):
+        pass
+
+
 def test_the_runtime_works_on_the_oldest_python():
     versions = Path(os.path.realpath(sys.executable)).parents[2]
     python = next(versions.glob("*3.8*/bin/python3.8"), None) or shutil.which("python3.8")
-    if not python:
+    if not python or subprocess.run([python, "-V"], capture_output=True).returncode:  # pyenv's shim may fail
         pytest.skip("Python 3.8 is not installed")
     with function(
         "import sys\ndef f(x, llm): return [sys.version[:3], llm(1 / x)]", python=Path(python)

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from jumar.errors import Abstention
-from jumar.text import clip
+from jumar.text import clip, printable
 
 OLDEST = [3, 8]
 _ASK = "import json, sys; print(json.dumps([sys.version_info[:2], sys.executable, sys.base_prefix]))"
@@ -48,9 +48,9 @@ def find_interpreter(python: Path | None) -> Interpreter:
         asked = subprocess.run([python, "-ISc", _ASK], capture_output=True, timeout=60, check=True)
         version, executable, prefix = json.loads(asked.stdout)
     except (OSError, ValueError, subprocess.SubprocessError) as error:
-        raise Abstention(
-            "python-unusable", f"{python} does not run as Python 3.8 or newer: {clip(str(error), 300)}"
-        ) from None
+        said = os.fsdecode(getattr(error, "stderr", None) or str(error)).strip()
+        problem = f"{python} does not run as Python 3.8 or newer: {clip(printable(said), 300)}"
+        raise Abstention("python-unusable", problem) from None
     if version < OLDEST:
         raise Abstention("python-unusable", f"{python} is older than Python 3.8. Name a newer one.")
     program = Path(executable)

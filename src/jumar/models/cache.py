@@ -58,7 +58,9 @@ class CachedModel(Wrapper):
     @cached_property
     def _database(self) -> sqlite3.Connection:
         self._file.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(self._file, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        database = sqlite3.connect(
+            self._file, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         weakref.finalize(self, database.close)
         with suppress(
             sqlite3.OperationalError
