@@ -45,6 +45,17 @@ def test_another_key_counts_only_when_it_is_given(path, tmp_path):
     assert verify_receipt(path, key=tmp_path / "other.pub") == RECEIPT
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode])
+def test_either_alphabet_of_base64_is_read(path, encode):
+    receipt = Receipt(RECEIPT.tree, {"goal": "???>>>"})  # these bytes are where the two differ
+    envelope = json.loads(seal(receipt, SigningKey.of_user()))
+    path.write_text(
+        json.dumps(envelope | {"payload": encode(base64.b64decode(envelope["payload"])).decode()})
+    )
+    assert verify_receipt(path) == receipt
+
+
 def test_a_receipt_saved_on_windows_still_verifies(path):
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert verify_receipt(path) == RECEIPT

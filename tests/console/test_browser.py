@@ -71,6 +71,7 @@ def test_a_run_appears_live_and_is_applied_and_its_text_stays_text(repo, console
     expect(page.get_by_role("status")).to_contain_text("Wrote 2 files")
     assert repo.read("src/a") == "right\n"
 
+    page.wait_for_load_state()  # for the style sheet
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.goto(f"file://{repo.jumar('report').out.strip()}")

@@ -118,7 +118,8 @@ def _read_envelope(path: Path) -> tuple[str, bytes, list[bytes]]:
 
 
 def _decoded(text: str) -> bytes:
-    return base64.b64decode(text, altchars=b"-_", validate=True)  # DSSE allows both alphabets
+    standard = str.translate(text, str.maketrans("-_", "+/"))  # DSSE allows both alphabets
+    return base64.b64decode(standard, validate=True)
 
 
 def _signed_bytes(payload: bytes) -> bytes:
