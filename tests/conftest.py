@@ -17,10 +17,21 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def private_user_for_shared_fixtures(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        become_private_user(tmp_path_factory.mktemp("user"), monkeypatch)
+        monkeypatch.setenv("PATH", tool_path())
+        yield
+
+
 @pytest.fixture(autouse=True)
 def private_user(tmp_path_factory, monkeypatch):
-    """Each test has its own signing key, slots and git config, and none of the developer's keys."""
-    home = tmp_path_factory.mktemp("user")
+    return become_private_user(tmp_path_factory.mktemp("user"), monkeypatch)
+
+
+def become_private_user(home, monkeypatch):
+    """With a signing key, slots and git config of its own, and none of the developer's keys."""
     (home / "gitconfig").write_text(
         "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
     )
@@ -32,7 +43,6 @@ def private_user(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
-    monkeypatch.setenv("PATH", tool_path())
     # Jumar's own test plug-ins would treble the start-up of every pytest that a test runs.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     return home
