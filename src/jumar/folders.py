@@ -92,3 +92,8 @@ def _kind(path: str | Path) -> int:
 def user_paths(names: Iterable[str]) -> list[Path]:
     """Paths as people write them in settings, with `~`."""
     return [Path(name).expanduser().resolve() for name in names]
+
+
+def paths_from(root: Path, names: Iterable[str | Path]) -> list[Path]:
+    """Paths in settings that count from `root`, with `~`. Their links are not followed."""
+    return [root / os.path.expanduser(name) for name in names]  # noqa: PTH111 (pathlib's can raise)

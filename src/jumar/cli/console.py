@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from jumar.cli.options import open_project
-from jumar.errors import UsageError
-from jumar.folders import write_atomically
+from jumar.cli.options import open_project, write_output
 
 if TYPE_CHECKING:
     from jumar.console.guard import Guard
@@ -55,8 +53,5 @@ def report(run: str | None, output: Path | None) -> None:
         click.echo(page.encode())
         return
     path = output or project.store.runs.journal(found.id).folder / "report.html"
-    try:
-        write_atomically(path, page)
-    except OSError as error:
-        raise UsageError("bad-usage", f"Cannot write {path}: {error.strerror}.") from error
+    write_output(path, page)
     click.echo(path)

@@ -4,12 +4,14 @@ import functools
 import json
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from jumar.config import AgentSettings
 from jumar.errors import UsageError
+from jumar.folders import write_atomically
 
 if TYPE_CHECKING:
     from jumar.project import Project
@@ -44,6 +46,7 @@ _AGENT_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         {"flag_value": 86_400, "default": None, "help": "Wait up to a day for a spent quota to return."},
     ),
 }
+wait_for_quota_option = click.option("--wait-for-quota", **_AGENT_OPTIONS["wait_for_quota"][1])
 
 
 def agent_options(command: Callback) -> Callback:
@@ -69,6 +72,14 @@ def parsed_json(flag: str, text: str | None) -> Any:
         return None if text is None else json.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError("bad-usage", f"{flag} is not JSON: {error}.") from None
+
+
+def write_output(path: Path, content: str | bytes) -> None:
+    """Write the file that an option names."""
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise UsageError("bad-usage", f"Cannot write {path}: {error.strerror}.") from error
 
 
 def open_project() -> "Project":

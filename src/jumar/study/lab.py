@@ -1,6 +1,5 @@
 """Where a study is carried out: its units on threads, each recorded as it ends."""
 
-import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from jumar.config import EnvironmentSettings
+from jumar.folders import paths_from
 from jumar.jobs import run_all
 from jumar.project import Project
 from jumar.store.runs import Journal
@@ -28,13 +28,10 @@ class Lab:
     def reach(self, hidden: Sequence[Path]) -> EnvironmentSettings:
         """What `[environment]` lets an agent reach, less `hidden`. Paths count from the project's root."""
         settings, root = self.project.config.environment, self.project.root
-
-        def anchored(names: Sequence[str | Path]) -> list[str]:
-            return [str(root / os.path.expanduser(name)) for name in names]  # noqa: PTH111 (it never raises)
-
-        hide = anchored([*settings.hide, *hidden])
         return EnvironmentSettings(
-            pass_env=settings.pass_env, writable=anchored(settings.writable), hide=hide
+            pass_env=settings.pass_env,
+            writable=list(map(str, paths_from(root, settings.writable))),
+            hide=list(map(str, paths_from(root, [*settings.hide, *hidden]))),
         )
 
     def measure(

@@ -180,25 +180,29 @@ class Arms:
         trees = [attempt.tree for attempt in journal.read(Attempt) if attempt.tree]
         return (workshop.read(base.name, trees[-1]) if trees else base), journal
 
+    def _label(self, arm: str) -> str:
+        """How the study's journal knows an arm of this reveal order."""
+        return f"{self.order} {arm}"
+
     def _metered(self, arm: str) -> Workshop:
-        return replace(self.workshop, meter=(self.lab.journal, f"{self.order} {arm}"))
+        return replace(self.workshop, meter=(self.lab.journal, self._label(arm)))
 
     def _watch(self, arm: str) -> Watcher:
         def pass_on(news: object) -> None:
             if isinstance(news, Note):
-                self.lab.journal.note(f"{self.order} {arm}: {news.text}")
+                self.lab.journal.note(f"{self._label(arm)}: {news.text}")
 
         return pass_on
 
     def _ended(self, arm: str, sketch: Sketch, rounds: Sequence[Round]) -> Ended:
         ended = Ended(sketch, rounds, self._runtime_usage(arm))
-        news = ArmEnded(arm=f"{self.order} {arm}", calls=len(ended.read(AgentCalled)))
+        news = ArmEnded(arm=self._label(arm), calls=len(ended.read(AgentCalled)))
         if not self.lab.journal.last(ArmEnded, subject=news.subject):
             self.lab.journal.record(news)
         return ended
 
     def _runtime_usage(self, arm: str) -> Usage:
-        prompts = (each for each in self.lab.journal.read(Prompted) if each.arm == f"{self.order} {arm}")
+        prompts = (each for each in self.lab.journal.read(Prompted) if each.arm == self._label(arm))
         return sum((each.usage for each in prompts), Usage())
 
 

@@ -45,7 +45,7 @@ class Slot:
         try:
             self._clear_surroundings()
             if holds:
-                self._worktree.update(dict.fromkeys(unindexed, True))
+                self._worktree.add(unindexed)
             if holds != tree and self._attributes_changed(tree):
                 self._rebuild(tree)
             elif holds is None or self._has_submodules():
@@ -94,7 +94,7 @@ class Slot:
     def _store(self, changed: Mapping[str, bool]) -> str:
         if not changed:
             return self._given
-        self._worktree.update({path: True for path, present in changed.items() if present})
+        self._worktree.add(path for path, present in changed.items() if present)
         if len(changed) > _MOST_PATHSPECS:
             return self._worktree.tree()
         return self._trees.edit(self._given, self._worktree.entries(changed))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jumar.config import Command, EnvironmentSettings, arguments, shell_line
 from jumar.errors import Abstention
-from jumar.folders import cache_folder, config_folder
+from jumar.folders import cache_folder, config_folder, paths_from
 from jumar.sandbox.protocol import Access, Launch, Sandbox
 from jumar.text import clip, printable, redact
 from jumar.verdict import Reason
@@ -131,7 +131,7 @@ class Environment:
         return found
 
     def paths(self, names: Sequence[str]) -> list[Path]:
-        return [(self.checkout or Path.cwd()) / os.path.expanduser(name) for name in names]  # noqa: PTH111
+        return paths_from(self.checkout or Path.cwd(), names) if names else []
 
     def _bare(self, files: Path, home: Path, stack: ExitStack) -> Stage:
         scratch = stack.enter_context(places.scratch_folder(home))

@@ -115,8 +115,12 @@ class Worktree:
     def update(self, paths: Mapping[str, bool]) -> None:
         """Bring the index up to date for `paths`, as `touched` gives them."""
         self.set_entries({path: None for path, present in paths.items() if not present})
-        if present := nul_separated(path for path, present in paths.items() if present):
-            self.git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=present)
+        self.add(path for path, present in paths.items() if present)
+
+    def add(self, paths: Iterable[str]) -> None:
+        """Put these files into the index as they are on disk."""
+        if listed := nul_separated(paths):
+            self.git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=listed)
 
     def entries(self, paths: Collection[str]) -> dict[str, Entry | None]:
         """What the index has for these paths."""

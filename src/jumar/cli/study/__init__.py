@@ -5,11 +5,17 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from jumar.cli.options import COUNT, Callback, agent_options, json_option, open_project
+from jumar.cli.options import (
+    COUNT,
+    Callback,
+    agent_options,
+    json_option,
+    open_project,
+    wait_for_quota_option,
+    write_output,
+)
 from jumar.cli.screen import progress
 from jumar.config import AgentSettings, ModelSettings
-from jumar.errors import UsageError
-from jumar.folders import write_atomically
 from jumar.store.runs import Run
 
 if TYPE_CHECKING:
@@ -85,9 +91,7 @@ def evidence(as_json: bool, **fields: Any) -> None:
 )
 @click.option("--base-url", metavar="URL", help="The judges' OpenAI-compatible endpoint.")
 @click.option("--key-env", metavar="NAME", help="The variable that holds the judges' key.")
-@click.option(
-    "--wait-for-quota", flag_value=86_400, default=None, help="Wait up to a day for a spent quota to return."
-)
+@wait_for_quota_option
 @scheduler_option
 @study_options
 def verifiers(
@@ -131,12 +135,12 @@ def report(run: str | None, csv: Path | None, plot: Path | None, as_json: bool) 
     _, result = runs.finished(open_project(), run)
     found = Findings.of(result.details)
     if plot:
-        _write(plot, export.as_plot(found, plot, telling.design(result.details)))
+        write_output(plot, export.as_plot(found, plot, telling.design(result.details)))
     if csv == PRINT:
         click.echo(export.as_csv(found), nl=False)
         return
     if csv:
-        _write(csv, export.as_csv(found))
+        write_output(csv, export.as_csv(found))
     telling.finish(result, as_json)
 
 
@@ -147,13 +151,6 @@ def resume_study(project: "Project", run: Run, agent: AgentSettings, as_json: bo
     with progress(telling.describe) as watch:
         result = runs.resume(project, run, agent, watch)
     telling.finish(result, as_json)
-
-
-def _write(path: Path, content: str | bytes) -> None:
-    try:
-        write_atomically(path, content)
-    except OSError as error:
-        raise UsageError("bad-usage", f"Cannot write {path}: {error.strerror}.") from error
 
 
 def _start(as_json: bool, **fields: Any) -> None:
