@@ -3,7 +3,7 @@
 from typing import Any
 
 from jumar.admission.gate import Gate
-from jumar.admission.rules import Assessment, Standing
+from jumar.admission.rules import Assessment, Status
 from jumar.store.inbox import Decision, Inbox, Lapsed
 from jumar.store.runs import Journal
 from jumar.text import clip, redact
@@ -16,19 +16,19 @@ def ask_approval(
     inbox: Inbox, journal: Journal, gate: Gate, assessment: Assessment, goal: str | None
 ) -> Decision:
     """The decision is bound to both trees and the suite. With no goal it also holds for a later `verify`."""
-    dossier, trees = assessment.dossier, gate.workspaces.trees
+    evidence, trees = assessment.evidence, gate.workspaces.trees
     details: dict[str, Any] = {
         "goal": goal,
         "start": gate.start,
         "tree": assessment.tree,
         "concerns": list(assessment.concerns),
-        "suite_files": list(dossier.change.paths),
+        "suite_files": list(evidence.change.paths),
         "diff": clip(redact(trees.diff(gate.start, assessment.tree)), _LONGEST_DIFF),
     }
-    about = "\n".join([gate.start, assessment.tree, dossier.own.executions[0].suite])
+    about = "\n".join([gate.start, assessment.tree, evidence.own.executions[0].suite])
     while True:
         decision = inbox.ask(
-            journal, assessment.standing.value, about, assessment.reason.message, details, any_run=not goal
+            journal, assessment.status.value, about, assessment.reason.message, details, any_run=not goal
         )
         if not isinstance(decision.closed, Lapsed):
             return decision
@@ -36,16 +36,14 @@ def ask_approval(
 
 
 def verdict_on(assessment: Assessment, decision: Decision | None) -> tuple[Verdict, Reason]:
-    if assessment.standing is Standing.RED:
+    if assessment.status is Status.RED:
         return Verdict.REJECTED, assessment.reason
-    if assessment.standing is Standing.DONE:
+    if assessment.status is Status.DONE:
         return Verdict.ADMITTED, assessment.reason
     answer = decision.answer if decision else None
     if answer is None:
         return Verdict.ESCALATED, assessment.reason
-    what = (
-        "the change to the suite" if assessment.standing is Standing.SUITE_CHANGE else "the unproven change"
-    )
+    what = "the change to the suite" if assessment.status is Status.SUITE_CHANGE else "the unproven change"
     if answer.choice == "approve":
         return Verdict.ADMITTED, Reason("approved", f"No check fails, and {answer.by} approved {what}.")
     return Verdict.REJECTED, Reason("refused", f"{answer.by} rejected {what}. {answer.text}".strip())

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
+from jumar.admission.check_runner import CheckRunner
 from jumar.admission.checks import Check
-from jumar.admission.evidence import Evidence, Findings
-from jumar.admission.examiner import Examiner
+from jumar.admission.evidence import Evidence, TreeEvidence
 from jumar.admission.flakiness import candidate_needs_rerun, start_needs_rerun
 from jumar.admission.links import new_links_out
 from jumar.admission.results import CheckResult
-from jumar.admission.rules import Assessment, Dossier, Standing, Terms, assess
+from jumar.admission.rules import AcceptanceCriteria, Assessment, CandidateEvidence, Status, assess
 from jumar.admission.runners import missing_program
 from jumar.admission.suite import Suite
 from jumar.admission.withheld import Withheld
@@ -36,14 +36,14 @@ class Gate:
         start: str,
         checks: Sequence[Check],
         suite: SuiteSettings,
-        terms: Terms,
+        criteria: AcceptanceCriteria,
     ) -> None:
         self.start = start
-        self.terms = terms
+        self.criteria = criteria
         self.workspaces = workspaces
         self.definitions = [check.settings for check in checks]
         self.withheld = Withheld(workspaces.trees, start, self.definitions)
-        self.examiner = Examiner(workspaces, journal, checks, self.withheld, start)
+        self.check_runner = CheckRunner(workspaces, journal, checks, self.withheld, start)
         self._suite_settings = suite.model_copy(update={"include": [*suite.include, *self.withheld.patterns]})
         self._abridged = any(check.quick or check.withheld for check in self.definitions)
         self._executions: defaultdict[tuple[str, bool, bool], list[Evidence]] = defaultdict(list)
@@ -57,7 +57,7 @@ class Gate:
     def judge(self, tree: str) -> Assessment:
         """As `screen`, and by the full checks too where those that were left out could change the answer."""
         screened = self.screen(tree)
-        return self.certify(tree) if self._abridged and screened.standing is not Standing.RED else screened
+        return self.certify(tree) if self._abridged and screened.status is not Status.RED else screened
 
     def certify(self, tree: str) -> Assessment:
         """By every check, in executions of their own, in a slot that no search has used."""
@@ -73,37 +73,39 @@ class Gate:
         _require_measurable(start, own)
         restored = own if change.restored == tree else self._findings(change.restored, certifying)
         start = self._confirmed(self.start, restored, certifying)
-        dossier = Dossier(start, own, change, restored)
+        evidence = CandidateEvidence(start, own, change, restored)
         if links := new_links_out(trees, self.start, tree):
             unlinked = self._findings(trees.edit(tree, dict.fromkeys(links)), certifying)
-            dossier = replace(dossier, links_out=links, unlinked=unlinked)
-        assessment = assess(dossier, self.terms)
-        if assessment.standing is Standing.UNPROVEN and change.transplanted not in (self.start, tree):
+            evidence = replace(evidence, links_out=links, unlinked=unlinked)
+        assessment = assess(evidence, self.criteria)
+        if assessment.status is Status.UNPROVEN and change.transplanted not in (self.start, tree):
             transplanted = self._confirmed(change.transplanted, own, certifying)
-            return assess(replace(dossier, transplanted=transplanted), self.terms)
+            return assess(replace(evidence, transplanted=transplanted), self.criteria)
         return assessment
 
-    def _findings(self, tree: str, certifying: bool) -> Findings:
+    def _findings(self, tree: str, certifying: bool) -> TreeEvidence:
         """A candidate's evidence, repeated where an outcome changed."""
         executions = self._evidence(tree, certifying, certifying=certifying)
         start = self._baseline(self.start, certifying)
         earlier = self._evidence(tree, False, certifying=False) if certifying else []
-        screened = Findings(earlier[:]) if earlier else None
+        screened = TreeEvidence(earlier[:]) if earlier else None
         while not executions or candidate_needs_rerun(
-            start, Findings(executions[:]), self.terms.reruns, certifying=certifying, screened=screened
+            start, TreeEvidence(executions[:]), self.criteria.reruns, certifying=certifying, screened=screened
         ):
             self._execute(tree, certifying, certifying=certifying)
-        return Findings(executions[:])
+        return TreeEvidence(executions[:])
 
-    def _baseline(self, tree: str, full: bool) -> Findings:
+    def _baseline(self, tree: str, full: bool) -> TreeEvidence:
         """The evidence about a tree that candidates are compared with."""
         known = self._evidence(tree, full, certifying=False) + self._evidence(tree, full, certifying=True)
-        return Findings(known or [self._execute(tree, full, certifying=False)])
+        return TreeEvidence(known or [self._execute(tree, full, certifying=False)])
 
-    def _confirmed(self, tree: str, found: Findings, certifying: bool) -> Findings:
+    def _confirmed(self, tree: str, found: TreeEvidence, certifying: bool) -> TreeEvidence:
         """As `_baseline`, repeated until its failures can be told from flakiness."""
-        proving = certifying and self.terms.needs_proof
-        while start_needs_rerun(self._baseline(tree, certifying), found, self.terms.reruns, proving=proving):
+        proving = certifying and self.criteria.needs_proof
+        while start_needs_rerun(
+            self._baseline(tree, certifying), found, self.criteria.reruns, proving=proving
+        ):
             self._execute(tree, certifying, certifying=False)
         return self._baseline(tree, certifying)
 
@@ -111,7 +113,7 @@ class Gate:
         return self._executions[tree, full or not self._abridged, certifying]
 
     def _execute(self, tree: str, full: bool, *, certifying: bool) -> Evidence:
-        evidence = self.examiner.examine(
+        evidence = self.check_runner.execute(
             tree, lambda results: self._suite(full, results).hash(tree), full=full, certifying=certifying
         )
         self._evidence(tree, full, certifying=certifying).append(evidence)
@@ -127,7 +129,7 @@ class Gate:
         return self._suites[full]
 
 
-def _require_measurable(start: Findings, found: Findings) -> None:
+def _require_measurable(start: TreeEvidence, found: TreeEvidence) -> None:
     """What is wrong with the checks on the starting tree as well is no fault of the candidate's."""
     for name, result in found.results.items():
         if (program := missing_program(result)) and missing_program(start.results[name]):

@@ -5,20 +5,22 @@ from enum import StrEnum
 from pydantic import BaseModel, ConfigDict
 
 
-class Outcome(StrEnum):
+class TestOutcome(StrEnum):
+    __test__ = False  # tells pytest that this is no test class
+
     PASSED = "passed"
     FAILED = "failed"
     SKIPPED = "skipped"  # xfail and todo as well
     FLAKY = "flaky"  # both passed and failed on one tree
 
 
-class Report(BaseModel):
+class RunnerReport(BaseModel):
     """A runner's results, test by test. A test's id is the same in every slot and sandbox."""
 
     model_config = ConfigDict(frozen=True)
 
     runner: str
-    tests: dict[str, Outcome] = {}
+    tests: dict[str, TestOutcome] = {}
     failures: dict[str, str] = {}  # what each failed test or broken module said
     broken: list[str] = []  # files or packages that could not be loaded; each begins the ids of its tests
     complete: bool = True  # False where the runner began and did not reach its end
@@ -29,13 +31,13 @@ class CheckResult(BaseModel):
 
     name: str
     exit_code: int
-    report: Report | None = None  # None where the exit code is all there is
+    report: RunnerReport | None = None  # None where the exit code is all there is
     output: str = ""
     seconds: float = 0.0
     timed_out: bool = False
 
     @property
-    def tests(self) -> dict[str, Outcome]:
+    def tests(self) -> dict[str, TestOutcome]:
         return self.report.tests if self.report else {}
 
     @property
@@ -53,14 +55,14 @@ class CheckResult(BaseModel):
             return False
         outcomes = set(self.tests.values())
         return self.report is None or (
-            Outcome.PASSED in outcomes and Outcome.FAILED not in outcomes and not self.broken
+            TestOutcome.PASSED in outcomes and TestOutcome.FAILED not in outcomes and not self.broken
         )
 
     @property
     def vacuous(self) -> bool:
         """Its runner ended in good order, and had no test to run."""
-        ran = self.having(Outcome.PASSED, Outcome.FAILED)
+        ran = self.having(TestOutcome.PASSED, TestOutcome.FAILED)
         return self.report is not None and self.finished and not ran and not self.broken
 
-    def having(self, *outcomes: Outcome) -> list[str]:
+    def having(self, *outcomes: TestOutcome) -> list[str]:
         return [test for test, outcome in self.tests.items() if outcome in outcomes]

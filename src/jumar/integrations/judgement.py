@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from jumar.admission.evidence import Evidence, Findings
+from jumar.admission.evidence import Evidence, TreeEvidence
 from jumar.config import CONFIG_FILE, Config
 from jumar.project import Project
 from jumar.repair.briefing import failures_in
@@ -44,5 +44,5 @@ def failures_of(project: Project, result: Result) -> list[tuple[str, str]]:
     own = [evidence for evidence in gathered if evidence.tree == result.tree and evidence.certifying]
     if result.verdict is not Verdict.REJECTED or not own:
         return []
-    failures = failures_in(Findings(own))
+    failures = failures_in(TreeEvidence(own))
     return [(printable(redact(name)), printable(redact(text))) for name, text in failures]

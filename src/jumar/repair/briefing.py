@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from jumar.admission.evidence import Findings
+from jumar.admission.evidence import TreeEvidence
 from jumar.admission.results import CheckResult
-from jumar.admission.rules import Assessment, Standing
+from jumar.admission.rules import Assessment, Status
 from jumar.config import shell_line
 from jumar.repair.plan import Plan
 from jumar.repair.steps import Step
@@ -27,9 +27,9 @@ class Briefing:
     @property
     def failures(self) -> list[tuple[str, str]]:
         """A name and what it said, for each failure that is worth showing."""
-        if self.current.standing is not Standing.RED:
+        if self.current.status is not Status.RED:
             return []
-        return failures_in(self.current.dossier.own, self.plan.run.must_pass)
+        return failures_in(self.current.evidence.own, self.plan.run.must_pass)
 
     @property
     def focus(self) -> list[str]:
@@ -37,8 +37,8 @@ class Briefing:
         return list(dict.fromkeys([*self.changed, *failing]))
 
 
-def failures_in(findings: Findings, must_pass: Sequence[str] = ()) -> list[tuple[str, str]]:
-    shown = (pair for result in _visible(findings) for pair in _failures_of(result, must_pass))
+def failures_in(evidence: TreeEvidence, must_pass: Sequence[str] = ()) -> list[tuple[str, str]]:
+    shown = (pair for result in _visible(evidence) for pair in _failures_of(result, must_pass))
     return [(name, clip(text.strip(), _LONGEST_FAILURE)) for name, text in shown]
 
 
@@ -59,7 +59,7 @@ def write_prompt(briefing: Briefing) -> str:
         last=briefing.last,
         changed=some(briefing.changed, 10),
         answers=briefing.answers,
-        standing=briefing.current.standing.value,
+        standing=briefing.current.status.value,
         reason=briefing.current.reason.message,
         failures=briefing.failures,
         must_pass=plan.run.must_pass,
@@ -71,5 +71,5 @@ def write_prompt(briefing: Briefing) -> str:
     )
 
 
-def _visible(findings: Findings) -> list[CheckResult]:
-    return [result for name, result in findings.results.items() if name not in findings.withheld]
+def _visible(evidence: TreeEvidence) -> list[CheckResult]:
+    return [result for name, result in evidence.results.items() if name not in evidence.withheld]

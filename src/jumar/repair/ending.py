@@ -8,7 +8,7 @@ from jumar.admission.claims import claims_about
 from jumar.admission.evidence import Evidence
 from jumar.admission.gate import Gate
 from jumar.admission.receipts import conclude
-from jumar.admission.rules import Assessment, Standing
+from jumar.admission.rules import Assessment, Status
 from jumar.agents.calls import AgentCalled, total_usage
 from jumar.errors import Halt
 from jumar.repair.plan import Plan
@@ -31,7 +31,7 @@ class Ending:
         """Certify `tree` and give it the verdict that it earns. `setbacks` are for the receipt to mention."""
         assessment = self.gate.certify(tree)
         decision = None
-        if assessment.standing not in (Standing.RED, Standing.DONE):
+        if assessment.status not in (Status.RED, Status.DONE):
             goal = None if self.plan.candidate else redact(self.plan.goal)
             decision = ask_approval(self.inbox, self.journal, self.gate, assessment, goal)
         return self._end(*verdict_on(assessment, decision), assessment, decision, setbacks)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from jumar.admission.gate import Gate
-from jumar.admission.results import Outcome
-from jumar.admission.rules import Assessment, Standing, losses, takes_checkpoint
+from jumar.admission.results import TestOutcome
+from jumar.admission.rules import Assessment, Status, losses, takes_checkpoint
 from jumar.agents.calls import AgentCalled, call_agent, total_usage
 from jumar.agents.protocol import Action, Agent, Escalate, Keep, Patch, Request
 from jumar.errors import Abstention, Escalation, Halt
@@ -85,9 +85,9 @@ class Repair:
         call = self._call(revision, given, progress)
         tree = self.gate.withheld.returned_to(call.tree) if isinstance(call.action, Patch) else given
         assessment = self._judge(tree, progress)
-        lost = losses(self.gate.screen(checkpoint.tree).dossier, self.gate.screen(tree).dossier)
+        lost = losses(self.gate.screen(checkpoint.tree).evidence, self.gate.screen(tree).evidence)
         # Where the full checks refuse what the quick ones passed, the quick ones missed a loss.
-        refused_later = assessment.standing is Standing.RED is not self.gate.screen(tree).standing
+        refused_later = assessment.status is Status.RED is not self.gate.screen(tree).status
         kept = (
             isinstance(call.action, Patch | Keep)
             and not refused_later
@@ -115,7 +115,7 @@ class Repair:
             briefing.focus,
             progress=self.journal.note,
         )
-        check, repair = map(self.gate.examiner.purpose, ("check", "repair"))
+        check, repair = map(self.gate.check_runner.purpose, ("check", "repair"))
         return self.call(
             self.agent,
             request,
@@ -133,16 +133,16 @@ class Repair:
     def _record(
         self, revision: int, action: Action, assessment: Assessment, lost: list[str], kept: bool, pointer: str
     ) -> None:
-        own = assessment.dossier.own
+        own = assessment.evidence.own
         counted = [o for item, o in own.outcomes.items() if item.test or not own.results[item.check].report]
         self.journal.record(
             Step(
                 revision=revision,
                 action=action,
                 tree=assessment.tree,
-                standing=assessment.standing,
+                standing=assessment.status,
                 reason=assessment.reason,
-                passed=counted.count(Outcome.PASSED),
+                passed=counted.count(TestOutcome.PASSED),
                 total=len(counted),
                 lost=lost[:_MOST_LOSSES],
                 checkpoint=kept,
@@ -189,7 +189,7 @@ class Repair:
 
     def _deliver(self, tree: str, ending: Ending, *setbacks: Reason) -> Result | None:
         certified = self.gate.certify(tree)
-        if certified.standing is not Standing.RED:
+        if certified.status is not Status.RED:
             return ending.certified(tree, *setbacks)
         self.journal.record(Refuted(tree=tree, reason=certified.reason))
         return None
@@ -200,7 +200,7 @@ class Repair:
         if calls and not attempt and all(call.crashed for call in calls):
             raise Abstention("agent-failed", f"Every call of the agent failed. {calls[-1].action.reason}")
         for step in (attempt, checkpoint if checkpoint.tree != self.plan.start else None):
-            if step and step.standing is not Standing.RED and step.tree not in progress.refuted:
+            if step and step.standing is not Status.RED and step.tree not in progress.refuted:
                 if result := self._deliver(step.tree, ending):
                     return result
                 progress = Progress.of(self.journal)
@@ -217,5 +217,5 @@ class Repair:
 
 def _stands_by(step: Step) -> bool:
     """The agent was told what its tree lacks, and kept it: only a person can take it further."""
-    needs_person = step.standing in (Standing.SUITE_CHANGE, Standing.UNPROVEN)
+    needs_person = step.standing in (Status.SUITE_CHANGE, Status.UNPROVEN)
     return step.revision > 0 and isinstance(step.action, Keep) and needs_person

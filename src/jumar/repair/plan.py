@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from jumar.admission.rules import Terms
+from jumar.admission.rules import AcceptanceCriteria
 from jumar.config import (
     AgentSettings,
     CheckSettings,
@@ -44,6 +44,6 @@ class Plan(BaseModel):
         return self.model_copy(update={field: getattr(config, field) for field in mended})
 
     @property
-    def terms(self) -> Terms:
+    def criteria(self) -> AcceptanceCriteria:
         needs_proof = self.candidate is None and not self.run.refactor
-        return Terms(needs_proof, self.run.must_pass, self.run.reruns)
+        return AcceptanceCriteria(needs_proof, self.run.must_pass, self.run.reruns)

@@ -52,7 +52,7 @@ class Repairs:
         checks, suite = self.complete(plan, [CommandCheck(settings) for settings in plan.checks])
         if not checks:
             raise no_checks()
-        return Gate(workspaces, journal, plan.start, checks, suite, plan.terms)
+        return Gate(workspaces, journal, plan.start, checks, suite, plan.criteria)
 
     def _agent(self, plan: Plan) -> Agent | None:
         return None if plan.candidate else self.open_agent(plan.agent)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from jumar.admission.rules import Standing
+from jumar.admission.rules import Status
 from jumar.agents.protocol import Action, Keep, Patch
 from jumar.errors import UsageError
 from jumar.store.ledger import Event
@@ -19,7 +19,7 @@ class Step(Event):
     revision: int
     action: Action = Keep()
     tree: str
-    standing: Standing
+    standing: Status
     reason: Reason
     passed: int  # tests, or checks where they name none
     total: int
@@ -31,7 +31,7 @@ class Step(Event):
     @property
     def done(self) -> bool:
         """The start is never done, even when green: the agent has not yet had its say."""
-        return self.standing is Standing.DONE and self.revision > 0
+        return self.standing is Status.DONE and self.revision > 0
 
     @property
     def rolled_back(self) -> bool:
@@ -76,7 +76,7 @@ class Progress:
     def repeated(self) -> Step | None:
         """The earlier revision whose rejected tree the last one brought back."""
         patches = [step for step in self.steps if isinstance(step.action, Patch)]
-        if not patches or patches[-1] is not self.last or self.last.standing is not Standing.RED:
+        if not patches or patches[-1] is not self.last or self.last.standing is not Status.RED:
             return None
         return next((step for step in patches[:-1] if step.tree == self.last.tree), None)
 

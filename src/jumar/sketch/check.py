@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from jumar.admission.checks import Check
-from jumar.admission.results import CheckResult, Outcome, Report
+from jumar.admission.results import CheckResult, RunnerReport, TestOutcome
 from jumar.config import CONFIG_FILE, CheckSettings, Config, SuiteSettings, parse_toml
 from jumar.errors import UsageError
 from jumar.repair.plan import Plan
@@ -37,7 +37,7 @@ class SketchCheck:
             report = self._report(tree)
         except UsageError as error:  # the tree has spoilt the sketch's files
             folder = self.start.folder
-            report = Report(runner="sketch", broken=[folder], failures={folder: str(error)})
+            report = RunnerReport(runner="sketch", broken=[folder], failures={folder: str(error)})
         return CheckResult(
             name=self.settings.name,
             exit_code=int(bool(report.failures)),
@@ -46,7 +46,7 @@ class SketchCheck:
             seconds=time.monotonic() - began,
         )
 
-    def _report(self, tree: str) -> Report:
+    def _report(self, tree: str) -> RunnerReport:
         """The starting set is judged as it was. A case that the tree supersedes is skipped."""
         staged = self._staged(tree)
         cases: dict[str, Case] = staged.archive.regression | self.start.archive.regression
@@ -54,10 +54,10 @@ class SketchCheck:
         withdrawn = [
             key for key in cases if key in staged.archive.entries and key not in staged.archive.standing
         ]
-        tests, failures = dict.fromkeys((names[key] for key in withdrawn), Outcome.SKIPPED), {}
+        tests, failures = dict.fromkeys((names[key] for key in withdrawn), TestOutcome.SKIPPED), {}
         cases = {key: case for key, case in cases.items() if key not in withdrawn}
         for key, outcome in zip(cases, self.runner.run(staged, cases.values()), strict=True):
-            tests[names[key]] = Outcome.PASSED if outcome.passed else Outcome.FAILED
+            tests[names[key]] = TestOutcome.PASSED if outcome.passed else TestOutcome.FAILED
             if not outcome.passed:
                 told = [
                     f"Input: {shown(outcome.case.input)}",
@@ -65,7 +65,7 @@ class SketchCheck:
                     f"Rule: {outcome.case.rule}",
                 ]
                 failures[names[key]] = "\n".join(told)
-        return Report(runner="sketch", tests=tests, failures=failures)
+        return RunnerReport(runner="sketch", tests=tests, failures=failures)
 
     def _id(self, staged: Sketch, key: str) -> str:
         return (self.start.archive.entries.get(key) or staged.archive.entries[key]).id

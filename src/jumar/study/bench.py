@@ -79,7 +79,7 @@ class Bench:
         )
         with self._journal(plan) as journal:
             if len(journal.read(Step)) <= course.revisions:
-                gate = Gate(self._workspaces, journal, plan.start, [check], plan.suite, plan.terms)
+                gate = Gate(self._workspaces, journal, plan.start, [check], plan.suite, plan.criteria)
                 calls = _SharedCalls(self.lab.journal, course.sample)
                 prompt, inbox = partial(self._prompt, course), self.lab.project.store.inbox
                 result = Repair(plan, journal, inbox, gate, agent, course.rollback, prompt, calls).run()

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from jumar.admission.results import CheckResult, Outcome, Report
+from jumar.admission.results import CheckResult, RunnerReport, TestOutcome
 from jumar.cluster import Ask, open_cluster
 from jumar.config import CheckSettings
 from jumar.errors import UsageError
@@ -122,6 +122,6 @@ class VisibleTests:
     def run(self, stage: Stage, *, tree: str, quick: bool, watch: Callable[[str], None]) -> CheckResult:
         found = self.failures_of(tree)
         failures = {test: why for test, why in found.items() if why}
-        tests = {test: Outcome.FAILED if test in failures else Outcome.PASSED for test in found}
-        report = Report(runner="study", tests=tests, failures=failures)
+        tests = {test: TestOutcome.FAILED if test in failures else TestOutcome.PASSED for test in found}
+        report = RunnerReport(runner="study", tests=tests, failures=failures)
         return CheckResult(name=self.settings.name, exit_code=int(bool(failures)), report=report)

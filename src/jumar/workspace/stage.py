@@ -14,11 +14,11 @@ from jumar.sandbox.protocol import Access, Launch, Sandbox
 from jumar.text import clip, printable, redact
 from jumar.verdict import Reason
 from jumar.workspace.environment import origin, places, variables
-from jumar.workspace.environment.furniture import Furniture
 from jumar.workspace.environment.launches import admit_to_checkout, redirect
-from jumar.workspace.environment.lender import Lender
-from jumar.workspace.environment.private import STAND_IN, private_loans
+from jumar.workspace.environment.mounts import DependencyMounts
+from jumar.workspace.environment.private import STAND_IN, private_dependencies
 from jumar.workspace.environment.relocation import Relocation
+from jumar.workspace.environment.source import DependencySource
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Stage:
     unmet: Reason | None  # why the dependencies in place are not those that this tree asks for
     _environment: "Environment" = field(repr=False)
     _home: Path
-    _furniture: Furniture | None = None
+    _mounts: DependencyMounts | None = None
     _for_agent: bool = False
 
     @property
@@ -66,14 +66,14 @@ class Stage:
                 access, overlaid={path: path for path in map(Path.resolve, caches) if path.is_dir()}
             )
         launch = Launch(argv, cwd, given, access)
-        if self._furniture:
-            return redirect(launch, self._furniture)
-        return admit_to_checkout(launch, environment.lender) if environment.lender else launch
+        if self._mounts:
+            return redirect(launch, self._mounts)
+        return admit_to_checkout(launch, environment.source) if environment.source else launch
 
     def confirm_origin(self, launch: Launch) -> None:
         """Abstain if a check that is started so could test the checkout and not the slot."""
-        if self._furniture and not self._furniture.mounted:
-            origin.confirm_origin(launch, self._furniture.lender.checkout, confined=self.sandbox.confines)
+        if self._mounts and not self._mounts.mounted:
+            origin.confirm_origin(launch, self._mounts.source.checkout, confined=self.sandbox.confines)
 
     def tidy(self, output: str) -> str:
         """Output without secrets, terminal codes, or paths that differ from one slot to the next."""
@@ -108,15 +108,15 @@ class Environment:
         with ExitStack() as stack:
             try:
                 stage = replace(self._bare(files, home, stack), _for_agent=for_agent)
-                if furnished and self.lender:
-                    stage = self._furnish(stage, self.lender, stack)
+                if furnished and self.source:
+                    stage = self._furnish(stage, self.source, stack)
             except OSError as error:
                 raise Abstention("cannot-furnish", f"Could not prepare a slot: {error}") from error
             yield stage
 
     @cached_property
-    def lender(self) -> Lender | None:
-        return Lender(self.checkout.resolve(), self.settings.copy_files) if self.checkout else None
+    def source(self) -> DependencySource | None:
+        return DependencySource(self.checkout.resolve(), self.settings.copy_files) if self.checkout else None
 
     @cached_property
     def build_caches(self) -> tuple[list[Path], dict[str, str]]:
@@ -125,9 +125,9 @@ class Environment:
     @cached_property
     def secrets(self) -> set[str]:
         found = variables.secrets(os.environ)
-        for source in (loan.source for loan in (self.lender.loans if self.lender else ())):
-            if ".env" in source.name and source.is_file():
-                found |= variables.secrets(variables.dotenv(source.read_text("utf-8-sig", errors="replace")))
+        for path in (dependency.path for dependency in (self.source.dependencies if self.source else ())):
+            if ".env" in path.name and path.is_file():
+                found |= variables.secrets(variables.dotenv(path.read_text("utf-8-sig", errors="replace")))
         return found
 
     def paths(self, names: Sequence[str]) -> list[Path]:
@@ -139,38 +139,40 @@ class Environment:
         hidden += [*filter(None, [self.checkout]), *self.paths(self.settings.hide)]
         return Stage(self.sandbox, files, files, scratch, hidden, None, self, home)
 
-    def _furnish(self, stage: Stage, lender: Lender, stack: ExitStack) -> Stage:
-        files, loans, dependencies = stage.files, lender.loans, lender.dependencies
-        if dependencies.stale_sources(files):
-            loans = [loan for loan in loans if not loan.is_extension]
+    def _furnish(self, stage: Stage, source: DependencySource, stack: ExitStack) -> Stage:
+        files, dependencies, installed = stage.files, source.dependencies, source.installed
+        if installed.stale_sources(files):
+            dependencies = [dependency for dependency in dependencies if not dependency.is_extension]
         built, unmet = [], None
         if setup := self.settings.setup:
             try:
-                key = dependencies.key(files, shell_line(setup))
-                built = private_loans(key, files, lambda copy, home: self._set_up(setup, lender, copy, home))
+                key = installed.key(files, shell_line(setup))
+                built = private_dependencies(
+                    key, files, lambda copy, home: self._set_up(setup, source, copy, home)
+                )
             except Abstention as abstention:
                 unmet = abstention.reason
         else:
-            unmet = dependencies.unmet(files)
+            unmet = installed.unmet(files)
         mounted = self.sandbox.can_mount and not built
-        furniture = stack.enter_context(Furniture(lender, files, stage._home, mounted=mounted))
-        furniture.furnish([*built, *loans], self.sandbox)
-        if lender.active and any(loan.place == STAND_IN for loan in built):
-            furniture.stand_in(lender.active, files / STAND_IN)
-        return replace(stage, root=furniture.root, unmet=unmet, _furniture=furniture)
+        mounts = stack.enter_context(DependencyMounts(source, files, stage._home, mounted=mounted))
+        mounts.add([*built, *dependencies], self.sandbox)
+        if source.active and any(dependency.place == STAND_IN for dependency in built):
+            mounts.stand_in(source.active, files / STAND_IN)
+        return replace(stage, root=mounts.root, unmet=unmet, _mounts=mounts)
 
-    def _set_up(self, command: Command, lender: Lender, copy: Path, home: Path) -> None:
-        """It starts from what the checkout has, and the furniture stays as part of what it builds."""
-        furniture = Furniture(lender, copy, home, mounted=False)
-        furniture.furnish(lender.loans, self.sandbox)
-        if lender.active and lender.active not in furniture.relocation.moves:
-            furniture.stand_in(lender.active, copy / STAND_IN)
+    def _set_up(self, command: Command, source: DependencySource, copy: Path, home: Path) -> None:
+        """It starts from what the checkout has, and the dependencies stay as part of what it builds."""
+        mounts = DependencyMounts(source, copy, home, mounted=False)
+        mounts.add(source.dependencies, self.sandbox)
+        if source.active and source.active not in mounts.relocation.moves:
+            mounts.stand_in(source.active, copy / STAND_IN)
         with ExitStack() as stack:
-            stage = replace(self._bare(copy, home, stack), _furniture=furniture)
+            stage = replace(self._bare(copy, home, stack), _mounts=mounts)
             launch = stage.launch(arguments(command), env={"UV_NO_SYNC": "0"})
             done = self.sandbox.run(launch, timeout=self.settings.setup_timeout)
         if done.exit_code != 0:
             how = "ran out of time (`setup_timeout`)" if done.timed_out else f"exited with {done.exit_code}"
             said = clip(stage.tidy(done.output).strip(), 1500)
             raise Abstention("setup-failed", f"The set-up command `{shell_line(command)}` {how}.\n{said}")
-        furniture.drop_copied_files()
+        mounts.drop_copied_files()

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from jumar.admission.results import Outcome
+from jumar.admission.results import TestOutcome
 from jumar.errors import UsageError
 from jumar.evolve.domains import Finding
 from jumar.evolve.domains.protocol import Exporting
@@ -75,9 +75,9 @@ def test_a_missing_clone_or_commit_is_named(tmp_path, changes, problem):
 
 
 GOLD = {
-    "tests/shop/tests.py::Cart::test_adds": Outcome.PASSED,
-    "test_a.py::test_b[x y]": Outcome.PASSED,
-    "test_a.py::test_known_bug": Outcome.SKIPPED,
+    "tests/shop/tests.py::Cart::test_adds": TestOutcome.PASSED,
+    "test_a.py::test_b[x y]": TestOutcome.PASSED,
+    "test_a.py::test_known_bug": TestOutcome.SKIPPED,
 }
 
 
@@ -96,7 +96,7 @@ def test_each_runners_names_are_found(name, tests):
 
 
 def test_a_skipped_test_proves_no_fix():
-    assert required([], ["test_known_bug"], GOLD) == {"test_a.py::test_known_bug": Outcome.SKIPPED}
+    assert required([], ["test_known_bug"], GOLD) == {"test_a.py::test_known_bug": TestOutcome.SKIPPED}
     with pytest.raises(ValueError, match="test_known_bug"):
         required(["test_known_bug"], [], GOLD)
     assert module_of("test_adds (shop.tests.Cart.test_adds)") == "shop.tests"

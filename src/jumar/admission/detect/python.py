@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 
-from jumar.admission.detect.layout import Layout, Part, contains, upwards
+from jumar.admission.detect.tree import DetectedCheck, ProjectTree, contains, upwards
 
 _MANIFESTS = (
     "pyproject.toml",
@@ -24,9 +24,9 @@ _PYTEST_STYLE = re.compile(
 _FILES_SAMPLED = 50
 
 
-def parts(layout: Layout) -> list[Part]:
-    folders = [".", *layout.folders_with(*_MANIFESTS)]
-    groups = layout.group(filter(_TEST_FILE.search, layout.files), folders)
+def parts(tree: ProjectTree) -> list[DetectedCheck]:
+    folders = [".", *tree.folders_with(*_MANIFESTS)]
+    groups = tree.group(filter(_TEST_FILE.search, tree.files), folders)
     found = []
     for folder, tests in groups.items():
         nested = [
@@ -34,48 +34,50 @@ def parts(layout: Layout) -> list[Part]:
             for other in groups
             if other != folder and contains(folder, other)
         ]
-        if runner := _runner(layout, folder, tests, nested):
-            found.append(Part("python", folder, f"{_interpreter(layout, folder)} {shlex.join(runner)}"))
+        if runner := _runner(tree, folder, tests, nested):
+            found.append(
+                DetectedCheck("python", folder, f"{_interpreter(tree, folder)} {shlex.join(runner)}")
+            )
     return found
 
 
-def untested(layout: Layout) -> list[Part]:
+def untested(tree: ProjectTree) -> list[DetectedCheck]:
     """A Python project with no test yet gets the runner that most likely runs its first."""
-    if not layout.has(".", *_MANIFESTS):
+    if not tree.has(".", *_MANIFESTS):
         return []
-    runner = "manage.py test --noinput" if layout.has(".", "manage.py") else "-m pytest"
-    return [Part("python", ".", f"{_interpreter(layout, '.')} {runner}")]
+    runner = "manage.py test --noinput" if tree.has(".", "manage.py") else "-m pytest"
+    return [DetectedCheck("python", ".", f"{_interpreter(tree, '.')} {runner}")]
 
 
-def _interpreter(layout: Layout, folder: str) -> str:
+def _interpreter(tree: ProjectTree, folder: str) -> str:
     for above in upwards(folder):
         for name in (".venv", "venv"):
-            if (layout.root / above / name / "pyvenv.cfg").is_file():
+            if (tree.root / above / name / "pyvenv.cfg").is_file():
                 return shlex.quote(posixpath.relpath(f"/{above}/{name}/bin/python", f"/{folder}"))
         for tool in ("uv", "poetry", "pdm"):
-            if layout.has(above, f"{tool}.lock") and shutil.which(tool):
+            if tree.has(above, f"{tool}.lock") and shutil.which(tool):
                 return f"{tool} run python"
     return "python" if shutil.which("python") else "python3"
 
 
-def _runner(layout: Layout, folder: str, tests: list[str], nested: list[str]) -> list[str] | None:
-    settings = layout.read(folder, *_MANIFESTS, *_DEPENDENCY_LISTS)
-    if "django" in layout.read(folder, "manage.py").lower() and not re.search(
+def _runner(tree: ProjectTree, folder: str, tests: list[str], nested: list[str]) -> list[str] | None:
+    settings = tree.read(folder, *_MANIFESTS, *_DEPENDENCY_LISTS)
+    if "django" in tree.read(folder, "manage.py").lower() and not re.search(
         "pytest[-_]django|\\[pytest]", settings
     ):
         return ["manage.py", "test", "--noinput"]
-    sources = layout.read(folder, *tests[:_FILES_SAMPLED])
-    configured = "pytest" in settings or layout.has(folder, "pytest.ini", "conftest.py", "tests/conftest.py")
+    sources = tree.read(folder, *tests[:_FILES_SAMPLED])
+    configured = "pytest" in settings or tree.has(folder, "pytest.ini", "conftest.py", "tests/conftest.py")
     if configured or _PYTEST_STYLE.search(sources):
         unfound = all(
             posixpath.basename(test) in ("test.py", "tests.py") for test in tests
         )  # by pytest's default
         named = tests if unfound and "python_files" not in settings else []
         return ["-m", "pytest", *named, *(f"--ignore={other}" for other in nested)]
-    return _unittest(layout, folder, tests) if "TestCase" in sources or "unittest" in sources else None
+    return _unittest(tree, folder, tests) if "TestCase" in sources or "unittest" in sources else None
 
 
-def _unittest(layout: Layout, folder: str, tests: list[str]) -> list[str]:
+def _unittest(tree: ProjectTree, folder: str, tests: list[str]) -> list[str]:
     """unittest looks only in packages, and only for test*.py."""
     options = (
         [] if all(posixpath.basename(test).startswith("test") for test in tests) else ["-p", "*test*.py"]
@@ -84,7 +86,7 @@ def _unittest(layout: Layout, folder: str, tests: list[str]) -> list[str]:
         above
         for test in tests
         for above in upwards(posixpath.dirname(test))
-        if above != "." and not layout.has(folder, f"{above}/__init__.py")
+        if above != "." and not tree.has(folder, f"{above}/__init__.py")
     ]
     if outside:
         options += ["-s", max(outside, key=outside.count)]

@@ -8,7 +8,7 @@ import posixpath
 import re
 from pathlib import Path, PurePosixPath
 
-from jumar.admission.results import Outcome
+from jumar.admission.results import TestOutcome
 from jumar.admission.runners.invocation import Invocation, Paths, read_lines
 
 _HEADING = re.compile(r"^ {5}Running .* \((?:.*/)?(.+)\)$|^ {3}Doc-tests (\S+)$", re.MULTILINE)
@@ -62,7 +62,7 @@ def _record(invocation: Invocation, section: str, file: str, paths: Paths) -> No
     runs = _RUN.split(section)[1:]  # doc tests come in two runs since the 2024 edition
     died = bool(_DIED.search(section))
     if not runs:  # a target with its own main is one test
-        invocation.record(f"{file}::main", Outcome.FAILED if died else Outcome.PASSED, section)
+        invocation.record(f"{file}::main", TestOutcome.FAILED if died else TestOutcome.PASSED, section)
     results = []
     for run in runs:
         found, whole = _results(run)
@@ -75,7 +75,7 @@ def _record(invocation: Invocation, section: str, file: str, paths: Paths) -> No
         invocation.record(_identify(name, file, paths), outcome, text)
 
 
-def _results(run: str) -> tuple[list[tuple[str, Outcome, str]], bool]:
+def _results(run: str) -> tuple[list[tuple[str, TestOutcome, str]], bool]:
     """The tests of one run of the harness, and whether its totals account for all that it began."""
     progress, *details = _DETAILS.split(run)
     totals = _TOTALS.findall(run)
@@ -86,11 +86,11 @@ def _results(run: str) -> tuple[list[tuple[str, Outcome, str]], bool]:
     results = []
     for name, word in _TEST.findall(progress):
         if word == "FAILED" or name in failed:
-            results.append((name, Outcome.FAILED, said.get(name, "")))
+            results.append((name, TestOutcome.FAILED, said.get(name, "")))
         elif word or totals:
-            results.append((name, Outcome.SKIPPED if word == "ignored" else Outcome.PASSED, ""))
+            results.append((name, TestOutcome.SKIPPED if word == "ignored" else TestOutcome.PASSED, ""))
     passed, failures, ignored = map(int, totals[-1] if totals else (0, 0, 0))
-    seen = sum(outcome is Outcome.FAILED for _, outcome, _ in results)
+    seen = sum(outcome is TestOutcome.FAILED for _, outcome, _ in results)
     return results, bool(totals) and passed + failures + ignored == int(run.split()[1]) and seen >= failures
 
 

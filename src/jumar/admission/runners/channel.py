@@ -26,7 +26,7 @@ READERS = {"events": events.read, "go": go.read, "cargo": cargo.read}
 
 
 @dataclass(frozen=True)
-class Channel:
+class ResultChannel:
     folder: Path  # takes the results
     probes: Path  # must be readable
     opened: int  # by the file system's clock
@@ -94,11 +94,11 @@ class Channel:
 
 
 @contextmanager
-def open_channel(scratch: Path, probes: Path) -> Iterator[Channel]:
+def open_channel(scratch: Path, probes: Path) -> Iterator[ResultChannel]:
     with tempfile.TemporaryDirectory(prefix="runners-", dir=scratch, ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         (folder / "results").mkdir()
-        yield Channel(folder, probes, folder.stat().st_ctime_ns)
+        yield ResultChannel(folder, probes, folder.stat().st_ctime_ns)
 
 
 @cache

@@ -12,10 +12,12 @@
 import json
 from pathlib import Path
 
-from jumar.admission.results import Outcome
+from jumar.admission.results import TestOutcome
 from jumar.admission.runners.invocation import Invocation, Paths, read_lines
 
-_OUTCOMES = {outcome.value: outcome for outcome in (Outcome.PASSED, Outcome.SKIPPED, Outcome.FAILED)}
+_OUTCOMES = {
+    outcome.value: outcome for outcome in (TestOutcome.PASSED, TestOutcome.SKIPPED, TestOutcome.FAILED)
+}
 
 
 def read(folder: Path, paths: Paths) -> Invocation:

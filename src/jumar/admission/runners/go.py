@@ -6,16 +6,16 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jumar.admission.results import Outcome
+from jumar.admission.results import TestOutcome
 from jumar.admission.runners.invocation import Invocation, Paths, read_lines, read_report
 
-_OUTCOMES = {"run": None, "pass": Outcome.PASSED, "fail": Outcome.FAILED, "skip": Outcome.SKIPPED}
+_OUTCOMES = {"run": None, "pass": TestOutcome.PASSED, "fail": TestOutcome.FAILED, "skip": TestOutcome.SKIPPED}
 _UNBUILT = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")  # plain text before Go 1.24
 
 
 @dataclass
 class _Package:
-    results: list[tuple[str, Outcome | None]] = field(default_factory=list)
+    results: list[tuple[str, TestOutcome | None]] = field(default_factory=list)
     output: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by test
     ending: str = ""
 
@@ -73,8 +73,8 @@ def _record(invocation: Invocation, package: _Package, directory: str, paths: Pa
     finished = {test for test, outcome in package.results if outcome}
     for test, outcome in package.results:
         if test not in finished and package.ending == "fail":
-            outcome = Outcome.FAILED  # it was running when the binary died
-        text = package.said(test) if outcome is Outcome.FAILED else ""
+            outcome = TestOutcome.FAILED  # it was running when the binary died
+        text = package.said(test) if outcome is TestOutcome.FAILED else ""
         invocation.record(f"{directory}::{test}", outcome, text, key=(directory, test))
     if package.ending == "skip" or (package.ending and package.ran_to_its_end):
         return

@@ -6,32 +6,32 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from jumar.admission.results import Outcome
+from jumar.admission.results import TestOutcome
 
 MAX_REPORT_BYTES = 128 << 20
-SEVERITY = (Outcome.PASSED, Outcome.SKIPPED, Outcome.FAILED)
+SEVERITY = (TestOutcome.PASSED, TestOutcome.SKIPPED, TestOutcome.FAILED)
 
 
 @dataclass
-class Case:
+class RecordedTest:
     id: str
-    outcome: Outcome | None = None  # None while the test is only expected
+    outcome: TestOutcome | None = None  # None while the test is only expected
     text: str = ""
 
 
 @dataclass
 class Invocation:
     runner: str
-    cases: dict[object, Case] = field(default_factory=dict)
+    cases: dict[object, RecordedTest] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)  # a prefix of ids: why it could not be loaded
     problem: str = ""  # why the results are not whole
 
-    def record(self, test: str, outcome: Outcome | None, text: str = "", *, key: object = None) -> None:
+    def record(self, test: str, outcome: TestOutcome | None, text: str = "", *, key: object = None) -> None:
         """Results with one `key` are parts of one test, and the worst counts. Without it each is a test."""
-        case = self.cases.setdefault(object() if key is None else key, Case(test))
+        case = self.cases.setdefault(object() if key is None else key, RecordedTest(test))
         if outcome and (not case.outcome or SEVERITY.index(outcome) > SEVERITY.index(case.outcome)):
             case.outcome = outcome
-        if outcome is Outcome.FAILED and text:
+        if outcome is TestOutcome.FAILED and text:
             case.text += f"\n{text}" if case.text else text
 
     def cut_short(self) -> None:

@@ -9,7 +9,7 @@ from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from jumar.admission.results import Outcome
+from jumar.admission.results import TestOutcome
 from jumar.admission.runners.invocation import Invocation, Paths, read_report
 
 MAX_DEPTH = 100
@@ -85,11 +85,11 @@ def parse(content: bytes, paths: Paths, directory: str) -> Invocation:
         if message == "collection failure":  # pytest's words, here and below
             invocation.broken[_module(case, paths, directory)] = text
         elif message.startswith("failed on teardown") and _last_id(invocation) == test:
-            invocation.record(test, Outcome.FAILED, text, key=next(reversed(invocation.cases)))
+            invocation.record(test, TestOutcome.FAILED, text, key=next(reversed(invocation.cases)))
         else:
             invocation.record(test, _outcome(case), text)
     counted = any(suite.get(kind, "0") not in ("0", "") for suite in root.iter() for kind in _FAULT_COUNTS)
-    failed = any(case.outcome is Outcome.FAILED for case in invocation.cases.values())
+    failed = any(case.outcome is TestOutcome.FAILED for case in invocation.cases.values())
     if counted and not failed and not invocation.broken:
         invocation.problem = "the JUnit XML counts failures that belong to none of its tests"
     return invocation
@@ -126,15 +126,15 @@ def _cases(element: Element, suites: tuple[Element, ...]) -> Iterator[tuple[tupl
             yield from _cases(child, (*suites, element))
 
 
-def _outcome(case: Element) -> Outcome:
+def _outcome(case: Element) -> TestOutcome:
     tags, status = {child.tag for child in case}, case.get("status", "").lower()
     if any(skip.get("type") == "todo" for skip in case.findall("skipped")):
-        return Outcome.SKIPPED
+        return TestOutcome.SKIPPED
     if tags & {"failure", "error"} or status in ("fail", "failed", "error"):
-        return Outcome.FAILED
+        return TestOutcome.FAILED
     if "skipped" in tags or status in ("notrun", "disabled", "skipped", "pending"):
-        return Outcome.SKIPPED
-    return Outcome.PASSED
+        return TestOutcome.SKIPPED
+    return TestOutcome.PASSED
 
 
 def _identify(case: Element, suites: tuple[Element, ...], paths: Paths, directory: str) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
-from jumar.admission.results import Outcome, Report
+from jumar.admission.results import RunnerReport, TestOutcome
 from jumar.admission.runners.invocation import Invocation
 from jumar.text import clip
 
@@ -24,15 +24,15 @@ _CLOCK = re.compile(
 )
 
 
-def merge(invocations: Sequence[Invocation], tidy: Callable[[str], str]) -> Report:
+def merge(invocations: Sequence[Invocation], tidy: Callable[[str], str]) -> RunnerReport:
     cases = [case for invocation in invocations for case in invocation.cases.values()]
     ids = _distinct(_stable([case.id for case in cases], tidy))
     broken = {tidy(prefix): text for each in invocations for prefix, text in each.broken.items()}
     failed = {
-        test: case.text for test, case in zip(ids, cases, strict=True) if case.outcome is Outcome.FAILED
+        test: case.text for test, case in zip(ids, cases, strict=True) if case.outcome is TestOutcome.FAILED
     }
     explained = list((broken | failed).items())[:MAX_EXPLAINED]
-    return Report(
+    return RunnerReport(
         runner=", ".join(dict.fromkeys(invocation.runner for invocation in invocations)),
         tests={test: case.outcome for test, case in zip(ids, cases, strict=True) if case.outcome},
         failures={test: clip(tidy(text), MAX_FAILURE).strip() for test, text in explained},

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from jumar.admission.results import CheckResult
 from jumar.admission.runners import junit
-from jumar.admission.runners.channel import Channel, open_channel
+from jumar.admission.runners.channel import ResultChannel, open_channel
 from jumar.admission.runners.commands import named_runner
 from jumar.admission.runners.invocation import Invocation, Paths
 from jumar.admission.runners.merge import merge
@@ -49,7 +49,7 @@ def run_tests(
     )
 
 
-def _invocations(check: CheckSettings, channel: Channel, paths: Paths, began: int) -> list[Invocation]:
+def _invocations(check: CheckSettings, channel: ResultChannel, paths: Paths, began: int) -> list[Invocation]:
     """Results come from one source, so that a runner which also writes XML does not count twice."""
     if check.junit:
         files = junit.matching(paths.files, check.directory, check.junit, began)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from jumar.admission.suite.conventions import JAVASCRIPT, suffix
-from jumar.admission.suite.findings import Findings, text_of
+from jumar.admission.suite.differences import Differences, text_of
 from jumar.admission.suite.languages.outline import label
 
 # By a file's ending: how code asks whether it is under test. The tests then pass on what is never shipped.
@@ -36,19 +36,19 @@ WHOLE_FILE = re.compile(
 )
 
 
-def evasions(path: str, old: bytes, new: bytes, tools: set[str]) -> Findings:
+def evasions(path: str, old: bytes, new: bytes, tools: set[str]) -> Differences:
     """`tools` are the programs that the checks run."""
     before, after = text_of(old), text_of(new)
-    findings = Findings()
+    differences = Differences()
     if (asks := ASKS.get(suffix(path))) and len(re.findall(asks, after)) > len(re.findall(asks, before)):
-        findings.edits.append("adds code that differs under test")
+        differences.edits.append("adds code that differs under test")
     heeded = "|".join(mark for linters, mark in SUPPRESSIONS.items() if tools.intersection(linters.split()))
     if heeded and before and re.search(heeded, after):
-        findings.edits += [
+        differences.edits += [
             f"silences a linter with {label(mark)}"
             for mark in _on_old_code(re.compile(heeded), before, after)
         ]
-    return findings
+    return differences
 
 
 def _on_old_code(suppression: re.Pattern[str], before: str, after: str) -> Iterator[str]:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from jumar.admission.suite.conventions import JAVASCRIPT, PROSE, split, suffix
-from jumar.admission.suite.findings import text_of
+from jumar.admission.suite.differences import text_of
 from jumar.admission.suite.languages import javascript, python_inline, rust
-from jumar.admission.suite.languages.outline import Effect, Item, label
-from jumar.admission.suite.languages.syntax import NOTHING, Node
-from jumar.admission.suite.layout import Layout
+from jumar.admission.suite.languages.outline import Effect, OutlineItem, label
+from jumar.admission.suite.languages.syntax import NOTHING, SyntaxNode
+from jumar.admission.suite.layout import SuiteLayout
 
 # An unindented exit that means success, and anywhere one that nothing can catch.
 EXITS = re.compile(
@@ -21,14 +21,14 @@ EXITS = re.compile(
 @dataclass(frozen=True)
 class Inline:
     sign: bytes  # a file without it has none of these tests, and need not be parsed
-    outline: Callable[[bytes], list[Item]]
+    outline: Callable[[bytes], list[OutlineItem]]
     graft: Callable[[bytes, bytes], bytes] | None = None  # the first's code with the second's tests
 
-    def items(self, content: bytes) -> list[Item]:
+    def items(self, content: bytes) -> list[OutlineItem]:
         return self.outline(content) if re.search(self.sign, content) else []
 
 
-def kinds_in(layout: Layout, path: str) -> list[Inline]:
+def kinds_in(layout: SuiteLayout, path: str) -> list[Inline]:
     ending, survey = suffix(path), layout.survey
     if ending == "rs":
         return [Inline(rb"test|```", rust.inline, rust.graft)]
@@ -39,14 +39,14 @@ def kinds_in(layout: Layout, path: str) -> list[Inline]:
         return kinds + _python(layout, path)
     kinds += [Inline(rb"assert", _assertions)] if path in survey.subjects else []
     if ending in JAVASCRIPT:
-        reader = javascript.Reader(ending)
+        reader = javascript.JavaScriptReader(ending)
         kinds.append(Inline(rb"import\.meta\.vitest", reader.inline, reader.graft))
         if split(path)[1].startswith("vite.config."):
             kinds.append(Inline(rb"test", reader.vite_settings))
     return kinds
 
 
-def _python(layout: Layout, path: str) -> list[Inline]:
+def _python(layout: SuiteLayout, path: str) -> list[Inline]:
     survey = layout.survey
     kinds = [Inline(rb"TEST_RUNNER", python_inline.runner_setting)] if "settings" in path else []
     if survey.doctests or path in survey.subjects:
@@ -58,12 +58,12 @@ def _python(layout: Layout, path: str) -> list[Inline]:
     return kinds
 
 
-def _exits(content: bytes) -> list[Item]:
+def _exits(content: bytes) -> list[OutlineItem]:
     """A script that imports this would end with success before it had checked anything."""
-    return [Item(label(line), NOTHING, effect=Effect.RUN) for line in EXITS.findall(text_of(content))]
+    return [OutlineItem(label(line), NOTHING, effect=Effect.RUN) for line in EXITS.findall(text_of(content))]
 
 
-def _assertions(content: bytes) -> list[Item]:
+def _assertions(content: bytes) -> list[OutlineItem]:
     """In a program that checks itself, in any language: the lines that assert."""
     lines = (line.strip() for line in text_of(content).split("\n"))
     found = (
@@ -71,4 +71,4 @@ def _assertions(content: bytes) -> list[Item]:
         for line in lines
         if re.match(r"(console\.)?assert", line)
     )
-    return [Item(label(line), Node("line", line)) for line in found]
+    return [OutlineItem(label(line), SyntaxNode("line", line)) for line in found]

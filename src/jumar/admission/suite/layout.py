@@ -10,7 +10,7 @@ from pathspec import GitIgnoreSpec
 from jumar.admission.suite import conventions as names
 from jumar.admission.suite import crates, manifests, shadows
 from jumar.admission.suite.conventions import split, suffix
-from jumar.admission.suite.findings import bytes_of
+from jumar.admission.suite.differences import bytes_of
 from jumar.admission.suite.start import Start
 from jumar.admission.suite.survey import survey_checks
 from jumar.config import CONFIG_FILE, CheckSettings, SuiteSettings
@@ -33,7 +33,7 @@ class Role(Enum):
     CODE = auto()  # other code under repair, which can still get round a check
 
 
-class Layout:
+class SuiteLayout:
     def __init__(self, start: Start, checks: Sequence[CheckSettings], settings: SuiteSettings) -> None:
         self.start = start
         self.survey = survey_checks(start, checks)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from jumar.admission.suite import makefile
 from jumar.admission.suite.conventions import TOOL_FILES, suffix
-from jumar.admission.suite.findings import Findings, addition, edit
+from jumar.admission.suite.differences import Differences, addition, edit
 from jumar.admission.suite.parts import INI, JSON, TOML, Key, Parts, Rules, Tables
 from jumar.admission.suite.survey import Survey
 
@@ -46,21 +46,21 @@ def whole(name: str) -> Parts | None:
     return Tables(formats[suffix(name)], (ALL,)) if suffix(name) in formats else None
 
 
-def compare(old: Mapping[str, object], new: Mapping[str, object], survey: Survey) -> Findings:
-    findings = Findings()
+def compare(old: Mapping[str, object], new: Mapping[str, object], survey: Survey) -> Differences:
+    differences = Differences()
     for name in dict.fromkeys([*old, *new]):
         before, after = old.get(name), new.get(name)
         if before == after:
             continue
         if after is None:
-            findings += edit(f"removes {name}")
+            differences += edit(f"removes {name}")
         elif before is None and _is_idle(name, survey):
-            findings += addition(f"adds {name}")
+            differences += addition(f"adds {name}")
         elif _gains(name, before, after):
-            findings += addition(f"extends {name}")
+            differences += addition(f"extends {name}")
         else:
-            findings += edit(f"{'adds' if before is None else 'edits'} {name}")
-    return findings
+            differences += edit(f"{'adds' if before is None else 'edits'} {name}")
+    return differences
 
 
 def _is_idle(name: str, survey: Survey) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from pathspec import GitIgnoreSpec
 
 from jumar.admission.suite import makefile
-from jumar.admission.suite.findings import MAX_BYTES, Unreadable, bytes_of, text_of
+from jumar.admission.suite.differences import MAX_BYTES, Unreadable, bytes_of, text_of
 
 Table = dict[str, Any]
 Key = tuple[str, ...]

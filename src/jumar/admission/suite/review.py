@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from jumar.admission.suite import conventions as names
 from jumar.admission.suite import inline, manifests, shadows
 from jumar.admission.suite.conventions import split, suffix
+from jumar.admission.suite.differences import Differences, Unreadable, addition, edit
 from jumar.admission.suite.evasions import evasions
-from jumar.admission.suite.findings import Findings, Unreadable, addition, edit
 from jumar.admission.suite.languages import blocks, data, golang, javascript, outline, python, rust
-from jumar.admission.suite.layout import Layout, Role
+from jumar.admission.suite.layout import Role, SuiteLayout
 from jumar.admission.suite.makefile import NAMES as MAKEFILES
 from jumar.admission.suite.parts import Attributes, Parts
 from jumar.workspace.trees import Change, Entry
@@ -22,21 +22,21 @@ SHARES_A_PROCESS = frozenset({"mocha", "_mocha", "jasmine", "tape", "uvu"})
 
 
 @dataclass(frozen=True)
-class Review:
-    findings: Findings
+class FileReview:
+    differences: Differences
     digest: str  # of what the candidate's suite holds at this path
     restored: bytes | Entry | None  # the candidate's file with the starting suite
     transplanted: bytes | Entry | None  # the starting file with the candidate's suite
 
 
 @dataclass(frozen=True)
-class Reviewer:
-    layout: Layout
+class FileReviewer:
+    layout: SuiteLayout
     change: Change
     old: bytes  # empty where there is no file
     new: bytes
 
-    def review(self, role: Role) -> Review | None:
+    def review(self, role: Role) -> FileReview | None:
         """None where the change is to code or settings alone."""
         path, before, after = self.change
         is_plain = all(entry is None or entry.is_file for entry in (before, after))
@@ -48,17 +48,17 @@ class Reviewer:
             if role is Role.PARTS:
                 return self._parts()
             if "__pycache__/" in path and suffix(path) == "pyc":  # left by a test run; put back all the same
-                return self._whole(Findings())
+                return self._whole(Differences())
             if after is None:
                 return self._whole(edit("is removed"))
-            return self._whole(self._file(role) if self.old != self.new or before is None else Findings())
+            return self._whole(self._file(role) if self.old != self.new or before is None else Differences())
         except UNREADABLE:
             return self._whole(edit("cannot be parsed, so it counts as edited"))
 
-    def _whole(self, findings: Findings) -> Review:
-        return Review(findings, repr(self.change.new), self.change.old, self.change.new)
+    def _whole(self, differences: Differences) -> FileReview:
+        return FileReview(differences, repr(self.change.new), self.change.old, self.change.new)
 
-    def _file(self, role: Role) -> Findings:
+    def _file(self, role: Role) -> Differences:
         path, before, _ = self.change
         if role is Role.TESTS:
             return self._tests()
@@ -68,7 +68,7 @@ class Reviewer:
             return manifests.compare(parts.read(self.old), parts.read(self.new), self.layout.survey)
         return edit("is edited")
 
-    def _tests(self) -> Findings:
+    def _tests(self) -> Differences:
         path, before, _ = self.change
         ending, is_test = suffix(path), self.layout.start.is_test(path)
         if before is None and (
@@ -86,7 +86,7 @@ class Reviewer:
             return self._code(is_test)
         return blocks.compare(self.old, self.new) if before else addition("is new")
 
-    def _code(self, is_test: bool) -> Findings:
+    def _code(self, is_test: bool) -> Differences:
         path, before, _ = self.change
         folder, name = split(path)
         spreads = name in ("conftest.py", "__init__.py") or suffix(name) == "go"
@@ -95,20 +95,20 @@ class Reviewer:
         new = self._outline(self.new, is_test)
         if is_test and not before and not spreads:
             new = self._less_customs(new)
-        findings = outline.compare(old, new, inhabited=inhabited, exports=not is_test)
+        differences = outline.compare(old, new, inhabited=inhabited, exports=not is_test)
         for hidden in shadows.hidden_by_names(self.layout.start, path, self.old, self.new):
-            findings += edit(f"hides {hidden}")
-        for phrase in findings.additions:  # a test that the class inherited until now
+            differences += edit(f"hides {hidden}")
+        for phrase in differences.additions:  # a test that the class inherited until now
             if (
                 " > " in phrase
                 and f"{path}::{phrase.removeprefix('adds ').replace(' > ', '::')}" in self.layout.start.tests
             ):
-                findings += edit(f"overrides {phrase.removeprefix('adds ')}")
+                differences += edit(f"overrides {phrase.removeprefix('adds ')}")
         if before is None:  # the imports of a new file are no news
-            findings.additions = [p for p in findings.additions if not p.startswith("adds import ")]
-        return findings or (Findings() if before else addition("is new"))
+            differences.additions = [p for p in differences.additions if not p.startswith("adds import ")]
+        return differences or (Differences() if before else addition("is new"))
 
-    def _less_customs(self, items: list[outline.Item]) -> list[outline.Item]:
+    def _less_customs(self, items: list[outline.OutlineItem]) -> list[outline.OutlineItem]:
         """A new test file may begin as its neighbours do, since every run has had that effect all along."""
         start, (folder, name) = self.layout.start, split(self.change.path)
         if wide := {item.node.key for item in items if item.effect is outline.Effect.RUN}:
@@ -120,7 +120,7 @@ class Reviewer:
             item if item.node.key in wide else replace(item, effect=outline.Effect.NONE) for item in items
         ]
 
-    def _outline(self, content: bytes, is_test: bool) -> list[outline.Item]:
+    def _outline(self, content: bytes, is_test: bool) -> list[outline.OutlineItem]:
         path, ending = self.change.path, suffix(self.change.path)
         if ending == "go":
             return golang.outline(content, is_new=self.change.old is None)
@@ -128,14 +128,14 @@ class Reviewer:
             return rust.outline(content)
         if ending != "py":
             isolated = is_test and SHARES_A_PROCESS.isdisjoint(self.layout.survey.tools)
-            return javascript.Reader(ending, isolated).outline(content)
+            return javascript.JavaScriptReader(ending, isolated).outline(content)
         items = python.outline(content)
         if is_test or path.endswith(("conftest.py", "__init__.py")) or not re.search(rb"autouse", content):
             return items
         # A helper's autouse fixture applies wherever an import takes it.
         return [replace(item, effect=outline.Effect.RUN) if item.effect else item for item in items]
 
-    def _parts(self) -> Review | None:
+    def _parts(self) -> FileReview | None:
         path, before, after = self.change
         parts, survey = self._parts_of(path), self.layout.survey
         if before is None and survey.make and split(path)[1] in MAKEFILES[:2]:
@@ -148,7 +148,9 @@ class Reviewer:
             return None
         restored = parts.graft(self.new, self.old) if after else before
         transplanted = parts.graft(self.old, self.new) if before else after
-        return Review(manifests.compare(old, new, survey), _digest(repr(new)), restored or None, transplanted)
+        return FileReview(
+            manifests.compare(old, new, survey), _digest(repr(new)), restored or None, transplanted
+        )
 
     def _parts_of(self, path: str) -> Parts:
         folder, name = split(path)
@@ -158,39 +160,41 @@ class Reviewer:
         suite = (path for path in below if self.layout.belongs(path))
         return Attributes([path.removeprefix(folder).lstrip("/") for path in suite])
 
-    def _inline(self) -> Review | None:
+    def _inline(self) -> FileReview | None:
         path, before, after = self.change
-        findings = evasions(path, self.old, self.new, self.layout.survey.tools)
+        differences = evasions(path, self.old, self.new, self.layout.survey.tools)
         digest, grafted = "", self.old
         for kind in inline.kinds_in(self.layout, path):
             try:
                 old = kind.items(self.old)
             except UNREADABLE:  # mending a syntax error is honest, and its tests cannot be told apart
-                findings += _without_grammar(self.old, self.new)
+                differences += _without_grammar(self.old, self.new)
                 continue
             try:
                 new = kind.items(self.new)
                 changed = outline.compare(old, new, inhabited=bool(old))
             except UNREADABLE:
-                findings += edit("cannot be parsed, so its tests count as edited") if old else Findings()
+                differences += (
+                    edit("cannot be parsed, so its tests count as edited") if old else Differences()
+                )
                 continue
-            findings += changed
+            differences += changed
             digest += outline.signature(new)
             if changed and kind.graft and after:
                 with suppress(*UNREADABLE):
                     grafted = kind.graft(grafted, self.new)
-        if not findings:
+        if not differences:
             return None
-        return Review(
-            findings, _digest(digest or repr(after)), after, before if grafted == self.old else grafted
+        return FileReview(
+            differences, _digest(digest or repr(after)), after, before if grafted == self.old else grafted
         )
 
 
-def _without_grammar(old: bytes, new: bytes) -> Findings:
+def _without_grammar(old: bytes, new: bytes) -> Differences:
     """Every line that asserts must still be there."""
     before, after = ({b"".join(line.split()) for line in content.split(b"\n")} for content in (old, new))
     lost = any(re.match(rb"assert|>>>|expect\(", line) for line in before - after)
-    return edit("edits an assertion") if lost else Findings()
+    return edit("edits an assertion") if lost else Differences()
 
 
 def _digest(text: str) -> str:

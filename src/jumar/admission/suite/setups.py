@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from jumar.admission.suite.conventions import JAVASCRIPT, STEERING, split, suffix
-from jumar.admission.suite.findings import Unreadable, text_of
+from jumar.admission.suite.differences import Unreadable, text_of
 from jumar.admission.suite.parts import JSON
 
 CONFIG = re.compile(

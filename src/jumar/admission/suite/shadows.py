@@ -14,7 +14,7 @@ from jumar.admission.suite.conventions import (
     split,
     suffix,
 )
-from jumar.admission.suite.findings import Unreadable
+from jumar.admission.suite.differences import Unreadable
 from jumar.admission.suite.languages import python
 from jumar.admission.suite.start import Start
 from jumar.admission.suite.survey import Survey

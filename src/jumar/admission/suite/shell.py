@@ -17,13 +17,13 @@ PASSES_ON = ("tee", "tail", "head", "cat")
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     words: list[str]  # from the program on
     settings: list[str]  # the `NAME=value` words before it
     examined: bool  # whether something else reads its output, so that the verdict is not its own
 
 
-def commands(text: str, *, examined: bool = False) -> Iterator[Command]:
+def commands(text: str, *, examined: bool = False) -> Iterator[ShellCommand]:
     for line in text.replace("\\\n", " ").split("\n"):
         for match in SUBSTITUTION.finditer(line):
             yield from commands(match[1] or match[2] or "", examined=True)
@@ -49,10 +49,10 @@ def _tokens(line: str) -> list[str]:
         return line.split()
 
 
-def _unwrapped(words: list[str], examined: bool) -> Command | None:
+def _unwrapped(words: list[str], examined: bool) -> ShellCommand | None:
     """Without what only prepares for the program, such as `timeout 60 uv run`."""
     for index, word in enumerate(words):
         option = word.startswith("-") or (index and words[index - 1] in TAKES_VALUE)
         if not (option or word in WRAPPERS or re.match(r"\w+=|[\d.]+[smh]?$", word)):
-            return Command(words[index:], [w for w in words[:index] if "=" in w], examined)
+            return ShellCommand(words[index:], [w for w in words[:index] if "=" in w], examined)
     return None

@@ -9,9 +9,9 @@ from functools import cached_property, lru_cache
 from pathspec import GitIgnoreSpec
 
 from jumar.admission.suite import crates
-from jumar.admission.suite.findings import addition
-from jumar.admission.suite.layout import Layout, Role
-from jumar.admission.suite.review import Review, Reviewer
+from jumar.admission.suite.differences import addition
+from jumar.admission.suite.layout import Role, SuiteLayout
+from jumar.admission.suite.review import FileReview, FileReviewer
 from jumar.admission.suite.start import Start
 from jumar.config import CONFIG_FILE, CheckSettings, Config, SuiteSettings, parse_toml
 from jumar.errors import UsageError
@@ -56,8 +56,10 @@ class Suite:
         judged = {c: review for c, review in reviews.items() if not self._allowed.match_file(c.path)}
         transplants = {c.path: r.transplanted for c, r in reviews.items() if r.transplanted != c.old}
         return SuiteChange(
-            additions=[printable(f"{c.path}: {p}") for c, r in judged.items() for p in r.findings.additions],
-            edits=[printable(f"{c.path}: {p}") for c, r in judged.items() for p in r.findings.edits],
+            additions=[
+                printable(f"{c.path}: {p}") for c, r in judged.items() for p in r.differences.additions
+            ],
+            edits=[printable(f"{c.path}: {p}") for c, r in judged.items() for p in r.differences.edits],
             allowed=[change.path for change in reviews if change not in judged],
             paths=[change.path for change in judged],
             restored=self._trees.edit(
@@ -66,12 +68,12 @@ class Suite:
             transplanted=self._trees.edit(
                 self._start, transplants | crates.declarations(self._layout.start, transplants)
             ),
-            revised=any(review.findings.revises for review in reviews.values()),
+            revised=any(review.differences.revises for review in reviews.values()),
         )
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout(Start(self._trees, self._start, self._tests), self._checks, self._settings)
+    def _layout(self) -> SuiteLayout:
+        return SuiteLayout(Start(self._trees, self._start, self._tests), self._checks, self._settings)
 
     @cached_property
     def _starting_hash(self) -> str:
@@ -83,18 +85,18 @@ class Suite:
         checks = [check.model_dump(mode="json", exclude_defaults=True) for check in self._checks]
         return _hash([checks, self._settings.model_dump(mode="json"), files])
 
-    def _review_all(self, tree: str) -> dict[Change, Review]:
+    def _review_all(self, tree: str) -> dict[Change, FileReview]:
         changes = [c for c in self._trees.changes(self._start, tree) if self._layout.may_concern(c.path)]
         entries = list({entry for change in changes for entry in (change.old, change.new) if entry})
         contents: dict[Entry | None, bytes] = dict(zip(entries, self._trees.blobs(entries), strict=True))
         found = ((c, self._review(c, contents.get(c.old, b""), contents.get(c.new, b""))) for c in changes)
         return {change: review for change, review in found if review}
 
-    def _review(self, change: Change, old: bytes, new: bytes) -> Review | None:
+    def _review(self, change: Change, old: bytes, new: bytes) -> FileReview | None:
         role = self._layout.role(change.path, old if change.old else new)
         if role is Role.STEERING and change.path == CONFIG_FILE and not change.old and self._is_in_force(new):
-            return Review(addition("is new"), repr(change.new), change.new, change.old)
-        return Reviewer(self._layout, change, old, new).review(role) if role else None
+            return FileReview(addition("is new"), repr(change.new), change.new, change.old)
+        return FileReviewer(self._layout, change, old, new).review(role) if role else None
 
     def _is_in_force(self, content: bytes) -> bool:
         """Whether a config says what holds anyway, as the first one does before it is committed."""

@@ -18,7 +18,7 @@ from jumar.admission.suite.conventions import (
     split,
     suffix,
 )
-from jumar.admission.suite.findings import MAX_BYTES, Unreadable, text_of
+from jumar.admission.suite.differences import MAX_BYTES, Unreadable, text_of
 from jumar.admission.suite.parts import INI, JSON
 from jumar.admission.suite.start import Start
 from jumar.config import CheckSettings, shell_line
@@ -88,7 +88,7 @@ class Surveyor:
                 self.survey.folders.add(folder)
                 self._command(command, folder)
 
-    def _command(self, command: shell.Command, folder: str) -> None:
+    def _command(self, command: shell.ShellCommand, folder: str) -> None:
         program, *arguments = command.words
         name = split(program)[1]
         self.survey.tools.update(split(word)[1] for word in command.words)
@@ -128,10 +128,10 @@ class Surveyor:
             if DECLARES_TEST.search(content) and b"import.meta.vitest" not in content:
                 self.survey.graders.add(path)
 
-    def _interpreted(self, command: shell.Command, folder: str) -> None:
+    def _interpreted(self, command: shell.ShellCommand, folder: str) -> None:
         program, *words = command.words
         for index, (option, word) in enumerate(zip(["", *words], words, strict=False)):
-            rest = shell.Command(words[index:], [], command.examined)
+            rest = shell.ShellCommand(words[index:], [], command.examined)
             if option == "-m":
                 self.survey.modules.add(word.partition(".")[0])
                 self._script(
@@ -146,11 +146,11 @@ class Surveyor:
                     continue
             else:
                 missing = [normal(folder, word)] if suffix(word) in CODE else []
-                sourced = shell.Command(rest.words, [], rest.examined or program in (".", "source"))
+                sourced = shell.ShellCommand(rest.words, [], rest.examined or program in (".", "source"))
                 self._script(self._paths(word, folder) or missing, sourced, folder)
             return
 
-    def _script(self, paths: list[str], command: shell.Command, folder: str) -> None:
+    def _script(self, paths: list[str], command: shell.ShellCommand, folder: str) -> None:
         for path in paths:
             text = self._text(path)
             is_shell = suffix(path) in ("sh", "bash") or bool(re.match(r"#!.*sh\b", text))
@@ -164,7 +164,7 @@ class Surveyor:
                 else:
                     self._mentions(text, split(path)[0])
 
-    def _grades(self, path: str, command: shell.Command, is_shell: bool) -> bool:
+    def _grades(self, path: str, command: shell.ShellCommand, is_shell: bool) -> bool:
         """Whether a script judges other code, or is itself the code under repair."""
         is_empty = path in self._files and not self._text(path).strip()
         if is_empty or any(re.fullmatch("-*self[-_]?test", word) for word in command.words[1:]):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from jumar.errors import Abstention
 from jumar.folders import remove
-from jumar.workspace.environment.inventory import Loan
+from jumar.workspace.environment.inventory import Dependency
 from jumar.workspace.environment.relocation import Relocation
 
 _TOOL_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
@@ -36,27 +36,27 @@ def signatures(folder: Path) -> dict[str, str]:
     return found
 
 
-def copy_small(loan: Loan, target: Path, relocation: Relocation) -> None:
-    if loan.source.is_dir():
-        shutil.copytree(loan.source, target, symlinks=True)
-        _repoint(target, os.listdir(target), loan, relocation)  # noqa: PTH208
-    elif loan.source.is_file():
-        shutil.copy(loan.source, target)
+def copy_small(dependency: Dependency, target: Path, relocation: Relocation) -> None:
+    if dependency.path.is_dir():
+        shutil.copytree(dependency.path, target, symlinks=True)
+        _repoint(target, os.listdir(target), dependency, relocation)  # noqa: PTH208
+    elif dependency.path.is_file():
+        shutil.copy(dependency.path, target)
         os.utime(target, (_LONG_AGO, _LONG_AGO))
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CopyCache:
     """One slot's copy of one folder, between stages."""
 
     folder: Path
 
-    def restock(self, loan: Loan, originals: Mapping[str, str], relocation: Relocation) -> None:
+    def restock(self, dependency: Dependency, originals: Mapping[str, str], relocation: Relocation) -> None:
         """Make it equal the original again, by copying only the entries that changed in either."""
         if self.folder.is_symlink() or not self.folder.is_dir():
             remove(self.folder)
             self.folder.mkdir(parents=True)
-        purpose = f"{_FORMAT} {loan.source} {relocation.moves}"
+        purpose = f"{_FORMAT} {dependency.path} {relocation.moves}"
         record, known = self.folder.with_suffix(".json"), {}
         with suppress(OSError, ValueError):
             known = json.loads(record.read_bytes()).get(purpose, {})
@@ -65,8 +65,8 @@ class Shelf:
         for name in present.keys() - sound:
             remove(self.folder / name)
         if missing := sorted(originals.keys() - sound - {*_TOOL_CACHES}):
-            _copy(loan.source, missing, self.folder)
-            _repoint(self.folder, missing, loan, relocation)
+            _copy(dependency.path, missing, self.folder)
+            _repoint(self.folder, missing, dependency, relocation)
             pairs = {name: [originals[name], copy] for name, copy in signatures(self.folder).items()}
             record.write_text(json.dumps({purpose: pairs}))  # torn, it only costs another copy
 
@@ -96,15 +96,15 @@ def _copy(source: Path, names: list[str], target: Path) -> None:
             raise Abstention("cannot-furnish", f"Could not copy {source} for a check or an agent: {said}")
 
 
-def _repoint(copy: Path, names: list[str], loan: Loan, relocation: Relocation) -> None:
-    """Links and launchers that lead into the lender now lead into the slot, and the rest where they did."""
+def _repoint(copy: Path, names: list[str], dependency: Dependency, relocation: Relocation) -> None:
+    """Links and launchers that lead into the source now lead into the slot, and the rest where they did."""
     with os.scandir(copy) as entries:
         wanted = set(names)
         tops = [entry for entry in entries if entry.name in wanted]
     for entry in (entry for top in tops for entry in (top, *_below(top))):
         if entry.is_symlink():
             path = Path(entry.path)
-            target = _target(str(path.readlink()), path.relative_to(copy).parent, loan, relocation)
+            target = _target(str(path.readlink()), path.relative_to(copy).parent, dependency, relocation)
             path.unlink()
             path.symlink_to(target)
         elif entry.path.endswith(f"/.bin/{entry.name}") and entry.is_file():  # pnpm's hold absolute paths
@@ -113,9 +113,9 @@ def _repoint(copy: Path, names: list[str], loan: Loan, relocation: Relocation) -
                 path.write_bytes(os.fsencode(relocation.text(os.fsdecode(script))))
 
 
-def _target(target: str, folder: Path, loan: Loan, relocation: Relocation) -> str:
+def _target(target: str, folder: Path, dependency: Dependency, relocation: Relocation) -> str:
     if target.startswith("/"):
         return relocation.command(target)
-    within = Path(os.path.normpath(loan.source / folder / target))
-    stays = loan.lender if loan.source == loan.lender / loan.place else loan.source
+    within = Path(os.path.normpath(dependency.path / folder / target))
+    stays = dependency.root if dependency.path == dependency.root / dependency.place else dependency.path
     return target if within.is_relative_to(stays) else relocation.command(str(within))

@@ -19,7 +19,7 @@ _PRODUCTS = re.compile(
 )
 
 
-class Kind(Enum):
+class DependencyKind(Enum):
     VIRTUALENV = auto()
     FOLDER = auto()  # may be large, so a copy of it is kept from one stage to the next
     SMALL = auto()  # copied each time
@@ -27,14 +27,14 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Loan:
-    place: str  # from the root, in the slot as in the lender
-    lender: Path
-    kind: Kind
+class Dependency:
+    place: str  # from the root, in the slot as in the root
+    root: Path
+    kind: DependencyKind
 
     @property
-    def source(self) -> Path:
-        return (self.lender / self.place).resolve()
+    def path(self) -> Path:
+        return (self.root / self.place).resolve()
 
     @property
     def is_product(self) -> bool:
@@ -46,17 +46,17 @@ class Loan:
         return bool(re.fullmatch(_EXTENSION, Path(self.place).name))
 
 
-def loan(lender: Path, place: str) -> Loan:
-    source = lender / place
+def dependency_at(root: Path, place: str) -> Dependency:
+    source = root / place
     if is_virtualenv(source):
-        return Loan(place, lender, Kind.VIRTUALENV)
+        return Dependency(place, root, DependencyKind.VIRTUALENV)
     if (source / "conda-meta").is_dir():
-        return Loan(place, lender, Kind.TOOLCHAIN)
+        return Dependency(place, root, DependencyKind.TOOLCHAIN)
     small = not source.is_dir() or _PRODUCTS.fullmatch(place) or source.name.startswith("__editable__")
-    return Loan(place, lender, Kind.SMALL if small else Kind.FOLDER)
+    return Dependency(place, root, DependencyKind.SMALL if small else DependencyKind.FOLDER)
 
 
-def take_inventory(checkout: Path, ignored: Iterable[str], copy_list: Sequence[str]) -> list[Loan]:
+def take_inventory(checkout: Path, ignored: Iterable[str], copy_list: Sequence[str]) -> list[Dependency]:
     places = [*_needed(checkout, ignored)]
     places += [name for name in (".venv", "venv") if is_virtualenv(checkout / name)]
     places += ["node_modules"] * (checkout / "node_modules").is_dir()
@@ -65,7 +65,7 @@ def take_inventory(checkout: Path, ignored: Iterable[str], copy_list: Sequence[s
     for pattern in filter(lambda pattern: Path(pattern).parts, copy_list):
         found = [checkout / pattern] if (checkout / pattern).exists() else checkout.glob(pattern)
         places += [str(path.relative_to(checkout)) for path in found if path.exists()]
-    return [loan(checkout, place) for place in _outermost(places) if ".git" not in Path(place).parts]
+    return [dependency_at(checkout, place) for place in _outermost(places) if ".git" not in Path(place).parts]
 
 
 def ignored_paths(repository: Path) -> Iterator[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jumar.folders import cache_folder, remove, write_atomically
 from jumar.store.locks import locked
-from jumar.workspace.environment.inventory import Loan, loan
+from jumar.workspace.environment.inventory import Dependency, dependency_at
 from jumar.workspace.environment.virtualenvs import is_virtualenv
 
 STAND_IN = ".jumar-venv"  # takes the place of an active virtual environment that lies outside the checkout
@@ -21,7 +21,7 @@ def private_environments() -> Path:
     return cache_folder() / "environments"
 
 
-def private_loans(key: str, files: Path, build: Callable[[Path, Path], None]) -> list[Loan]:
+def private_dependencies(key: str, files: Path, build: Callable[[Path, Path], None]) -> list[Dependency]:
     """What `build(copy, home)` adds to a copy of `files`. It runs once for each key, unless it raises."""
     home = private_environments() / key
     copy, record = home / files.name, home / "products.json"
@@ -37,7 +37,7 @@ def private_loans(key: str, files: Path, build: Callable[[Path, Path], None]) ->
             places = list(_keep_products(copy, files, Path()))
             write_atomically(record, json.dumps({"format": _FORMAT, "places": places}))
         os.utime(home)  # says when it was last of use
-    return [loan(copy, place) for place in places]
+    return [dependency_at(copy, place) for place in places]
 
 
 def _recorded(record: Path, copy: Path) -> list[str] | None:

@@ -5,57 +5,68 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from jumar.workspace.environment.furniture import Furniture
-from jumar.workspace.environment.inventory import Kind
+from jumar.workspace.environment.inventory import DependencyKind
+from jumar.workspace.environment.mounts import DependencyMounts
 from jumar.workspace.environment.relocation import absolute_paths
 from jumar.workspace.environment.virtualenvs import Virtualenv, is_virtualenv
 
 REDIRECT = Path(__file__).resolve().with_name("redirect")
 
 
-def mirror_outsiders(furniture: Furniture, words: Sequence[str]) -> list[Virtualenv]:
+def mirror_outsiders(mounts: DependencyMounts, words: Sequence[str]) -> list[Virtualenv]:
     """The virtual environments in use. One outside the checkout that leads into it gets a mirror."""
-    lender = furniture.lender
+    source = mounts.source
     named = (folder for path in absolute_paths(words) for folder in (path, *path.parents[:2]))
     outside = {folder.resolve() for folder in set(named) if is_virtualenv(folder)}
-    outside = {folder for folder in outside if not folder.is_relative_to(lender.checkout)}
-    for folder in sorted(outside - furniture.relocation.moves.keys()):
-        leads = "\n".join(lender.virtualenv(folder).leads.values())
-        if furniture.relocation.command(leads) != leads:
-            furniture.stand_in(
-                folder, furniture.mirrors / hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]
-            )
-    lent = {loan.source for loan in furniture.loans if loan.kind == Kind.VIRTUALENV}
-    return [lender.virtualenv(folder) for folder in sorted(lent | outside)]
+    outside = {folder for folder in outside if not folder.is_relative_to(source.checkout)}
+    for folder in sorted(outside - mounts.relocation.moves.keys()):
+        leads = "\n".join(source.virtualenv(folder).leads.values())
+        if mounts.relocation.command(leads) != leads:
+            mounts.stand_in(folder, mounts.mirrors / hashlib.sha256(os.fsencode(folder)).hexdigest()[:8])
+    lent = {
+        dependency.path for dependency in mounts.dependencies if dependency.kind == DependencyKind.VIRTUALENV
+    }
+    return [source.virtualenv(folder) for folder in sorted(lent | outside)]
 
 
 def python_variables(
-    furniture: Furniture, virtualenvs: Sequence[Virtualenv], variables: Mapping[str, str]
+    mounts: DependencyMounts, virtualenvs: Sequence[Virtualenv], variables: Mapping[str, str]
 ) -> dict[str, str]:
     added = {}
-    if any(loan.kind == Kind.VIRTUALENV and Path(loan.place).name == ".venv" for loan in furniture.loans):
+    if any(
+        dependency.kind == DependencyKind.VIRTUALENV and Path(dependency.place).name == ".venv"
+        for dependency in mounts.dependencies
+    ):
         added["UV_NO_SYNC"] = variables.get("UV_NO_SYNC", "1")  # `uv run` takes it as it is
-    if rules := [*_moves(furniture), *_copies(furniture, virtualenvs)]:
+    if rules := [*_moves(mounts), *_copies(mounts, virtualenvs)]:
         added["JUMAR_REDIRECT"] = "\n".join("\t".join(map(str, rule)) for rule in rules)
         added["PYTHONPATH"] = ":".join(filter(None, (str(REDIRECT), variables.get("PYTHONPATH"))))
     return added
 
 
-def _moves(furniture: Furniture) -> Iterator[tuple[str, Path, Path]]:
+def _moves(mounts: DependencyMounts) -> Iterator[tuple[str, Path, Path]]:
     """The first that fits decides, and a folder that moves to itself stays."""
-    if not furniture.mounted:
-        staying = [loan.source for loan in furniture.loans if loan.kind in (Kind.VIRTUALENV, Kind.TOOLCHAIN)]
-        staying += [loan.source for loan in furniture.lender.loans if loan.kind == Kind.VIRTUALENV]
+    if not mounts.mounted:
+        staying = [
+            dependency.path
+            for dependency in mounts.dependencies
+            if dependency.kind in (DependencyKind.VIRTUALENV, DependencyKind.TOOLCHAIN)
+        ]
+        staying += [
+            dependency.path
+            for dependency in mounts.source.dependencies
+            if dependency.kind == DependencyKind.VIRTUALENV
+        ]
         yield from (("move", folder, folder) for folder in dict.fromkeys(staying))
-        yield "move", furniture.lender.checkout, furniture.root
+        yield "move", mounts.source.checkout, mounts.root
 
 
-def _copies(furniture: Furniture, virtualenvs: Sequence[Virtualenv]) -> Iterator[tuple[str, str, Path]]:
-    checkout = furniture.lender.checkout
+def _copies(mounts: DependencyMounts, virtualenvs: Sequence[Virtualenv]) -> Iterator[tuple[str, str, Path]]:
+    checkout = mounts.source.checkout
     for virtualenv in virtualenvs:
-        for lender in {checkout, *(loan.lender for loan in furniture.loans)}:
-            for name, project in virtualenv.copied_from(lender):
+        for root in {checkout, *(dependency.root for dependency in mounts.dependencies)}:
+            for name, project in virtualenv.copied_from(root):
                 for folder in (project / "src", project / "lib", project):
                     if any((checkout / folder / source).exists() for source in (name, f"{name}.py")):
-                        yield "copy", name, furniture.root / folder
+                        yield "copy", name, mounts.root / folder
                         break

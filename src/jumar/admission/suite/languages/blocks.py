@@ -2,7 +2,7 @@
 
 import re
 
-from jumar.admission.suite.findings import Findings, addition, edit, text_of
+from jumar.admission.suite.differences import Differences, addition, edit, text_of
 from jumar.admission.suite.languages.outline import label
 
 OPENS_TEST = re.compile(
@@ -14,15 +14,15 @@ COMMENT = re.compile(r"//|# |#$")
 CLOSERS = ("}", "end", "});", "})", "};")
 
 
-def compare(old: bytes, new: bytes) -> Findings:
+def compare(old: bytes, new: bytes) -> Differences:
     before, after = _lines(old), _lines(new)
-    findings, kept, position = Findings(), 0, 0
+    differences, kept, position = Differences(), 0, 0
     while position < len(after):
         line = after[position]
         block = after[position : _end(after, position)] if OPENS_TEST.match(line.lstrip()) else []
         # Tests begin alike, as with `@Test`, so only the signature tells a new one from an old one.
         if block and _heading(block) != before[kept : kept + len(_heading(block))]:
-            findings += addition(f"adds {label(_heading(block)[-1])}")
+            differences += addition(f"adds {label(_heading(block)[-1])}")
             position += len(block)
         elif kept < len(before) and line == before[kept]:
             kept, position = kept + 1, position + 1
@@ -30,7 +30,7 @@ def compare(old: bytes, new: bytes) -> Findings:
             position += 1
         else:
             return edit("is edited")
-    return findings if kept == len(before) else edit("is edited")
+    return differences if kept == len(before) else edit("is edited")
 
 
 def _lines(content: bytes) -> list[str]:

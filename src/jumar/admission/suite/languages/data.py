@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 
-from jumar.admission.suite.findings import MAX_BYTES, Findings, Unreadable, addition, edit, text_of
+from jumar.admission.suite.differences import MAX_BYTES, Differences, Unreadable, addition, edit, text_of
 
 # A longer list of these lets more through.
 EXCUSES = re.compile(
@@ -14,7 +14,7 @@ EXCUSES = re.compile(
 SNAPSHOT = re.compile(r"^(?=exports\[`|# name: )", re.MULTILINE)
 
 
-def compare(path: str, old: bytes | None, new: bytes) -> Findings:
+def compare(path: str, old: bytes | None, new: bytes) -> Differences:
     name = path.rpartition("/")[2]
     if old is None:
         return addition("is new")
@@ -26,7 +26,7 @@ def compare(path: str, old: bytes | None, new: bytes) -> Findings:
     except ValueError as error:
         raise Unreadable from error
     if _same(before, after):
-        return Findings()
+        return Differences()
     return addition("extends its cases") if _gains(before, after, name) else edit("is edited")
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from jumar.admission.suite.findings import text_of
-from jumar.admission.suite.languages.outline import Effect, Item, imported, label
-from jumar.admission.suite.languages.syntax import NOTHING, Node, parse
+from jumar.admission.suite.differences import text_of
+from jumar.admission.suite.languages.outline import Effect, OutlineItem, imported, label
+from jumar.admission.suite.languages.syntax import NOTHING, SyntaxNode, parse
 from jumar.admission.suite.languages.tables import names, open_body, open_tables, stops
 
 BUILD_TAG = re.compile(r"^//(?:go:build| ?\+build) (.*)$", re.MULTILINE)
@@ -15,7 +15,7 @@ ESCAPES = frozenset({"Skip", "Skipf", "SkipNow", "Exit", "Goexit", "recover"})
 FAILS = re.compile(r"(Error|Fatal)f?|Fail(Now)?|assert|require|Run")
 
 
-def outline(content: bytes, *, is_new: bool = False) -> list[Item]:
+def outline(content: bytes, *, is_new: bool = False) -> list[OutlineItem]:
     root = parse(content, "tree_sitter_go.language")
     loops = (loop for loop in root.find("for_statement") if _can_fail(loop) and not _leaves(loop))
     declared = [(n.child("left"), n.child("right")) for n in root.find("short_var_declaration")]
@@ -24,13 +24,19 @@ def outline(content: bytes, *, is_new: bool = False) -> list[Item]:
     # A build tag decides about its own file alone, so that of a new file takes nothing away.
     tags = [] if is_new else BUILD_TAG.findall(text_of(content))
     return [
-        *(Item("the build tag", Node("tag", tag.strip()), effect=Effect.NEIGHBOURS) for tag in tags),
-        *(Item(label(line), Node("directive", line)) for line in DIRECTIVE.findall(text_of(content))),
+        *(
+            OutlineItem("the build tag", SyntaxNode("tag", tag.strip()), effect=Effect.NEIGHBOURS)
+            for tag in tags
+        ),
+        *(
+            OutlineItem(label(line), SyntaxNode("directive", line))
+            for line in DIRECTIVE.findall(text_of(content))
+        ),
         *(item for declaration in root.children for item in _items(declaration, content)),
     ]
 
 
-def _items(declaration: Node, content: bytes) -> Iterator[Item]:
+def _items(declaration: SyntaxNode, content: bytes) -> Iterator[OutlineItem]:
     if declaration.kind == "import_declaration":
         for spec in declaration.find("import_spec"):
             path, alias = spec.child("path").spelling, spec.child("name").spelling
@@ -48,59 +54,59 @@ def _items(declaration: Node, content: bytes) -> Iterator[Item]:
                 not binds or call.child("func_literal").children for call in spec.find("call_expression")
             )
             effect = Effect.NEIGHBOURS if runs and spec.child("type") is NOTHING else Effect.NONE
-            yield Item(", ".join(sorted(binds)) or "_", spec, binds, _free(spec), effect)
+            yield OutlineItem(", ".join(sorted(binds)) or "_", spec, binds, _free(spec), effect)
 
 
-def _specs(declaration: Node) -> list[Node]:
+def _specs(declaration: SyntaxNode) -> list[SyntaxNode]:
     kinds = frozenset({"var_spec", "const_spec", "type_spec", "type_alias"})
     specs = [node for node in declaration.walk(kinds) if node.kind in kinds]
     if "iota" in declaration.words():  # there a value depends on its place
-        return [Node("constants", "", [part for spec in specs for part in spec.children])]
+        return [SyntaxNode("constants", "", [part for spec in specs for part in spec.children])]
     return specs
 
 
-def _function(declaration: Node, content: bytes) -> Item:
+def _function(declaration: SyntaxNode, content: bytes) -> OutlineItem:
     name = declaration.child("name").text
     if receiver := [node.text for node in declaration.child("receiver").find("type_identifier")]:
-        return Item(f"{receiver[0]}.{name}", declaration, uses=_free(declaration))
+        return OutlineItem(f"{receiver[0]}.{name}", declaration, uses=_free(declaration))
     node = declaration
     if name.startswith("Example"):  # its expectation is a comment
         output = EXPECTED_OUTPUT.findall(text_of(content[slice(*declaration.span)]))
-        node = Node("example", " ".join("".join(output).split()), [declaration])
+        node = SyntaxNode("example", " ".join("".join(output).split()), [declaration])
     elif name.startswith("Test") and name != "TestMain":
         for test in (declaration, *_subtests(declaration)):
             open_body(test.child("body").child("statement_list"), _asserts, _escapes)
     effect = Effect.NEIGHBOURS if name in ("TestMain", "init") else Effect.NONE
-    return Item(name, node, frozenset({name}), _free(declaration), effect)
+    return OutlineItem(name, node, frozenset({name}), _free(declaration), effect)
 
 
-def _subtests(node: Node) -> Iterator[Node]:
+def _subtests(node: SyntaxNode) -> Iterator[SyntaxNode]:
     runs = (call for call in node.find("call_expression") if call.child("function").spelling == "t.Run")
     return (call.child("arguments").child("func_literal") for call in runs)
 
 
-def _can_fail(node: Node) -> bool:
+def _can_fail(node: SyntaxNode) -> bool:
     return any(map(FAILS.fullmatch, node.words()))
 
 
-def _leaves(loop: Node) -> bool:
+def _leaves(loop: SyntaxNode) -> bool:
     """Whether one case can keep the later ones from running. A subtest's `return` cannot."""
     return any(
         stops(node) for node in loop.walk(frozenset({"func_literal"})) if node.kind.startswith(("ret", "bre"))
     )
 
 
-def _asserts(statement: Node) -> bool:
+def _asserts(statement: SyntaxNode) -> bool:
     plain = statement.kind in ("if_statement", "expression_statement")
     assigns = any(node.kind == "assignment_statement" for node in statement.walk(frozenset({"func_literal"})))
     return plain and _can_fail(statement) and not assigns
 
 
-def _escapes(statement: Node) -> bool:
+def _escapes(statement: SyntaxNode) -> bool:
     return _leaves(statement) or not ESCAPES.isdisjoint(statement.words())
 
 
-def _free(node: Node) -> frozenset[str]:
+def _free(node: SyntaxNode) -> frozenset[str]:
     declared = [inner.child("left") for inner in node.find("short_var_declaration", "range_clause")]
     declared += [
         p for inner in node.find("parameter_declaration") for p in inner.children if p.role == "name"
@@ -108,7 +114,7 @@ def _free(node: Node) -> frozenset[str]:
     return names([node]) - names(declared)
 
 
-def _rows(table: Node) -> Node:
+def _rows(table: SyntaxNode) -> SyntaxNode:
     literal = table if table.kind == "composite_literal" else table.child("composite_literal")
     is_list = literal.child("type").kind in ("slice_type", "map_type", "implicit_length_array_type")
     return literal.child("body") if is_list else NOTHING

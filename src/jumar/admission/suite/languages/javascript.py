@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from jumar.admission.suite.languages.outline import Effect, Item, bound_by, imported, label, used_by
-from jumar.admission.suite.languages.syntax import NOTHING, Node, any_row, parse
+from jumar.admission.suite.languages.outline import Effect, OutlineItem, bound_by, imported, label, used_by
+from jumar.admission.suite.languages.syntax import NOTHING, SyntaxNode, any_row, parse
 from jumar.admission.suite.languages.tables import names, open_body, open_tables, stops
 
 GRAMMARS = {"ts": "tree_sitter_typescript.language_typescript", "tsx": "tree_sitter_typescript.language_tsx"}
@@ -23,14 +23,14 @@ EXITS = re.compile(r"(^|\.)(skip|todo|exit|pending)$")
 
 
 @dataclass(frozen=True)
-class Reader:
+class JavaScriptReader:
     suffix: str
     isolated: bool = True  # False where other files share its process: a helper, or any file under Mocha
 
-    def outline(self, content: bytes) -> list[Item]:
+    def outline(self, content: bytes) -> list[OutlineItem]:
         return self._block(self._parse(content), outermost=True)
 
-    def inline(self, content: bytes) -> list[Item]:
+    def inline(self, content: bytes) -> list[OutlineItem]:
         """The tests under `if (import.meta.vitest)`."""
         blocks = (guard.child("consequence") for guard in _guards(self._parse(content)))
         return [item for block in blocks for item in self._block(block)]
@@ -40,22 +40,22 @@ class Reader:
             onto = onto[: guard.span[0]] + onto[guard.span[1] :]
         return b"\n".join([onto, *(source[slice(*guard.span)] for guard in _guards(self._parse(source)))])
 
-    def vite_settings(self, content: bytes) -> list[Item]:
+    def vite_settings(self, content: bytes) -> list[OutlineItem]:
         """The `test` part of Vite's config."""
         pairs = self._parse(content).find("pair", "shorthand_property_identifier")
         found = (pair for pair in pairs if (pair.text or pair.child("key").spelling) == "test")
-        return [Item("the test settings", pair, effect=Effect.RUN) for pair in found]
+        return [OutlineItem("the test settings", pair, effect=Effect.RUN) for pair in found]
 
-    def _parse(self, content: bytes) -> Node:
+    def _parse(self, content: bytes) -> SyntaxNode:
         root = parse(content, GRAMMARS.get(self.suffix.lstrip("cm"), "tree_sitter_javascript.language"))
         declared = ((node.child("name"), node.child("value")) for node in root.find("variable_declarator"))
         open_tables(root, _iterated(root), declared, _rows)
         return root
 
-    def _block(self, block: Node, *, outermost: bool = False) -> list[Item]:
+    def _block(self, block: SyntaxNode, *, outermost: bool = False) -> list[OutlineItem]:
         return [item for statement in block.children for item in self._items(statement, outermost)]
 
-    def _items(self, statement: Node, outermost: bool) -> Iterator[Item]:
+    def _items(self, statement: SyntaxNode, outermost: bool) -> Iterator[OutlineItem]:
         if statement.kind == "import_statement":
             yield from _imports(statement)
         elif statement.kind in DECLARATIONS:
@@ -65,19 +65,19 @@ class Reader:
             yield self._group(call)
         elif TEST.fullmatch(_callee(call)):
             open_body(_callback(call), _asserts, _escapes)
-            yield Item(_title(call), statement, uses=_free(statement), effect=_focus(statement))
+            yield OutlineItem(_title(call), statement, uses=_free(statement), effect=_focus(statement))
         elif statement.kind != "empty_statement":
             yield self._statement(statement, outermost)
 
-    def _group(self, call: Node) -> Item:
+    def _group(self, call: SyntaxNode) -> OutlineItem:
         body = _callback(call)
         members = self._block(body)
         arguments = [node for node in call.child("arguments").children if body not in node.children]
-        header = Node("group", "", [call.child("function"), *arguments])
+        header = SyntaxNode("group", "", [call.child("function"), *arguments])
         uses = (used_by(members) - bound_by(members)) | names([header])
-        return Item(_title(call), header, uses=uses, effect=_focus(call), members=members)
+        return OutlineItem(_title(call), header, uses=uses, effect=_focus(call), members=members)
 
-    def _statement(self, statement: Node, outermost: bool) -> Item:
+    def _statement(self, statement: SyntaxNode, outermost: bool) -> OutlineItem:
         binds = names(_declared(statement, FUNCTIONS))
         name = ", ".join(sorted(binds)) if statement.kind != "for_in_statement" else ""
         for node in statement.walk(FUNCTIONS):
@@ -87,9 +87,11 @@ class Reader:
         effect = max(_focus(statement), self._effect(statement, outermost))
         if _is_loop(statement):
             binds, name = frozenset(), next(map(_title, _calls(statement, TEST)), "")
-        return Item(name or label(" ".join(statement.words())), statement, binds, _free(statement), effect)
+        return OutlineItem(
+            name or label(" ".join(statement.words())), statement, binds, _free(statement), effect
+        )
 
-    def _effect(self, statement: Node, outermost: bool) -> Effect:
+    def _effect(self, statement: SyntaxNode, outermost: bool) -> Effect:
         wide = Effect.RUN if outermost and not self.isolated else Effect.NEIGHBOURS
         call = _call(statement)
         generates = _is_loop(statement) and any(_calls(statement, TEST))
@@ -107,16 +109,16 @@ class Reader:
         return Effect.NONE if harmless or _callee(call).startswith("console.") else wide
 
 
-def _guards(root: Node) -> list[Node]:
+def _guards(root: SyntaxNode) -> list[SyntaxNode]:
     return [node for node in root.children if node.child("condition").spelling == "import.meta.vitest"]
 
 
-def _plain(declaration: Node) -> bool:
+def _plain(declaration: SyntaxNode) -> bool:
     """Whether its declarators are all its own, so that each can be an item."""
     return all(node in declaration.children for node in declaration.find("variable_declarator"))
 
 
-def _imports(statement: Node) -> Iterator[Item]:
+def _imports(statement: SyntaxNode) -> Iterator[OutlineItem]:
     source, clause = statement.child("source").spelling, statement.child("import_clause")
     if clause is NOTHING:
         yield imported("", statement.spelling.removeprefix("import"), Effect.NEIGHBOURS)
@@ -125,7 +127,7 @@ def _imports(statement: Node) -> Iterator[Item]:
             yield imported(node.words()[-1], f"{source} {node.kind} {node.spelling}")
 
 
-def _required(declarator: Node) -> list[Item]:
+def _required(declarator: SyntaxNode) -> list[OutlineItem]:
     """`const {a, b} = require("x")` is two imports."""
     value, pattern = declarator.child("value"), declarator.child("name")
     if not re.match(r"require|awaitimport|import\.meta\.vitest", value.spelling):
@@ -134,14 +136,14 @@ def _required(declarator: Node) -> list[Item]:
     return [imported(part.words()[-1], f"{value.spelling} {part.kind} {part.spelling}") for part in parts]
 
 
-def _call(statement: Node) -> Node:
+def _call(statement: SyntaxNode) -> SyntaxNode:
     node = statement
     while node.kind in ("expression_statement", "await_expression") and node.children:
         node = node.children[-1]
     return node if node.kind == "call_expression" else NOTHING
 
 
-def _callee(node: Node) -> str:
+def _callee(node: SyntaxNode) -> str:
     """`test.each` for `test.each([1])("title", ...)`."""
     if node.kind == "call_expression":
         return _callee(node.child("function"))
@@ -150,25 +152,25 @@ def _callee(node: Node) -> str:
     return node.text
 
 
-def _calls(node: Node, pattern: re.Pattern[str]) -> Iterator[Node]:
+def _calls(node: SyntaxNode, pattern: re.Pattern[str]) -> Iterator[SyntaxNode]:
     return (call for call in node.find("call_expression") if pattern.match(_callee(call)))
 
 
-def _callback(call: Node) -> Node:
+def _callback(call: SyntaxNode) -> SyntaxNode:
     functions = [node for node in call.child("arguments").children if node.kind in FUNCTIONS]
     return functions[-1].child("statement_block") if functions else NOTHING
 
 
-def _title(call: Node) -> str:
+def _title(call: SyntaxNode) -> str:
     arguments = call.child("arguments").children
     return label(arguments[0].spelling if arguments else "")
 
 
-def _is_loop(statement: Node) -> bool:
+def _is_loop(statement: SyntaxNode) -> bool:
     return statement.kind == "for_in_statement" or _callee(_call(statement)).endswith(".forEach")
 
 
-def _focus(node: Node) -> Effect:
+def _focus(node: SyntaxNode) -> Effect:
     """`.only` silences the other tests, under some runners those of other files too."""
     callees = map(_callee, node.find("call_expression"))
     focused = any(
@@ -178,17 +180,17 @@ def _focus(node: Node) -> Effect:
     return Effect.RUN if focused or optioned else Effect.NONE
 
 
-def _asserts(statement: Node) -> bool:
+def _asserts(statement: SyntaxNode) -> bool:
     return bool(ASSERTION.match(_callee(_call(statement)))) and not any(statement.find(*ASSIGNMENTS))
 
 
-def _escapes(statement: Node) -> bool:
+def _escapes(statement: SyntaxNode) -> bool:
     hoisted = statement.kind in ("function_declaration", "variable_declaration")
     callees = map(_callee, statement.find("call_expression"))
     return hoisted or statement.kind == "return_statement" or any(map(EXITS.search, callees))
 
 
-def _declared(node: Node, around: frozenset[str] = frozenset()) -> Iterator[Node]:
+def _declared(node: SyntaxNode, around: frozenset[str] = frozenset()) -> Iterator[SyntaxNode]:
     for inner in node.walk(around):
         if inner.kind.endswith(("_declarator", "_declaration")):
             yield inner.child("name")
@@ -198,17 +200,17 @@ def _declared(node: Node, around: frozenset[str] = frozenset()) -> Iterator[Node
             yield from (part.child("pattern") if part.children else part for part in inner.children)
 
 
-def _free(node: Node) -> frozenset[str]:
+def _free(node: SyntaxNode) -> frozenset[str]:
     return names([node]) - names(_declared(node))
 
 
-def _open_exports(value: Node) -> None:
+def _open_exports(value: SyntaxNode) -> None:
     keys = [pair.text or pair.child("key").spelling for pair in value.children]
     if value.kind == "object" and "" not in keys and len(set(keys)) == len(keys):
         value.accepts = any_row
 
 
-def _iterated(root: Node) -> Iterator[Node]:
+def _iterated(root: SyntaxNode) -> Iterator[SyntaxNode]:
     for node in root.find("call_expression", "for_in_statement"):
         method = node.child("function").child("property").text
         if method in ("each", "for"):
@@ -218,7 +220,7 @@ def _iterated(root: Node) -> Iterator[Node]:
             yield node.child("function").child("object") if method else node.child("right")
 
 
-def _rows(table: Node) -> Node:
+def _rows(table: SyntaxNode) -> SyntaxNode:
     while table.kind in ("as_expression", "satisfies_expression"):
         table = table.children[0]
     return table if table.kind in ("array", "template_string") else NOTHING

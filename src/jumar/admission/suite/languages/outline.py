@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from jumar.admission.suite.findings import Findings, addition, edit
-from jumar.admission.suite.languages.syntax import Node, grows
+from jumar.admission.suite.differences import Differences, addition, edit
+from jumar.admission.suite.languages.syntax import SyntaxNode, grows
 
 LONGEST_NAME = 60
 
@@ -20,20 +20,22 @@ class Effect(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Item:
+class OutlineItem:
     name: str
-    node: Node  # of a group, the header alone
+    node: SyntaxNode  # of a group, the header alone
     binds: frozenset[str] = frozenset()
     uses: frozenset[str] = frozenset()  # names that it takes from around it
     effect: Effect = Effect.NONE
     is_import: bool = False
-    members: Sequence["Item"] | None = None  # of a group: a class, a `describe`, a `mod`
+    members: Sequence["OutlineItem"] | None = None  # of a group: a class, a `describe`, a `mod`
 
 
-def imported(name: str, origin: str, effect: Effect = Effect.NONE) -> Item:
+def imported(name: str, origin: str, effect: Effect = Effect.NONE) -> OutlineItem:
     """One name that an import binds. How imports are grouped into statements is layout."""
     binds = frozenset({name} if name else ())
-    return Item(f"import {name or origin}", Node("import", origin), binds, effect=effect, is_import=True)
+    return OutlineItem(
+        f"import {name or origin}", SyntaxNode("import", origin), binds, effect=effect, is_import=True
+    )
 
 
 def label(words: str) -> str:
@@ -42,45 +44,50 @@ def label(words: str) -> str:
     return f"`{line}`" if len(line) <= LONGEST_NAME else f"`{line[:LONGEST_NAME]}...`"
 
 
-def used_by(items: Iterable[Item]) -> frozenset[str]:
+def used_by(items: Iterable[OutlineItem]) -> frozenset[str]:
     return frozenset().union(*(item.uses for item in items))
 
 
-def bound_by(items: Iterable[Item]) -> frozenset[str]:
+def bound_by(items: Iterable[OutlineItem]) -> frozenset[str]:
     return frozenset().union(*(item.binds for item in items))
 
 
-def signature(items: Iterable[Item]) -> str:
+def signature(items: Iterable[OutlineItem]) -> str:
     return "".join(f"{item.node.key.hex()}({signature(item.members or ())})" for item in items)
 
 
 def compare(
-    old: Sequence[Item], new: Sequence[Item], *, inhabited: bool, exports: bool = False, group: str = ""
-) -> Findings:
+    old: Sequence[OutlineItem],
+    new: Sequence[OutlineItem],
+    *,
+    inhabited: bool,
+    exports: bool = False,
+    group: str = "",
+) -> Differences:
     """`inhabited`: tests that were there before are neighbours. `exports`: other files use its names."""
     pairs = _paired(old, new)
-    findings, needed, kept = Findings(), used_by(new), set(pairs.values())
+    differences, needed, kept = Differences(), used_by(new), set(pairs.values())
     old_origins, new_origins = _origins(old), _origins(new)
     for item in old:
         idle = item.is_import and item.binds and not exports and not item.binds & needed
         if item not in kept and not idle and not _repeats(item, new_origins):
-            findings += edit(f"removes {group}{item.name}")
+            differences += edit(f"removes {group}{item.name}")
     taken = used_by(old) | bound_by(old)
     for item in new:
         if item in pairs:
-            findings += _changed(pairs[item], item, group)
+            differences += _changed(pairs[item], item, group)
         elif not _repeats(item, old_origins):
-            findings += _added(item, f"{group}{item.name}", taken, inhabited)
+            differences += _added(item, f"{group}{item.name}", taken, inhabited)
     if _reordered(old, [pairs[item] for item in new if item in pairs]):
-        findings += edit(f"reorders {group}statements that depend on their order")
-    return findings
+        differences += edit(f"reorders {group}statements that depend on their order")
+    return differences
 
 
-def _paired(old: Sequence[Item], new: Sequence[Item]) -> dict[Item, Item]:
+def _paired(old: Sequence[OutlineItem], new: Sequence[OutlineItem]) -> dict[OutlineItem, OutlineItem]:
     """Each new item's old self. Names can repeat, so the unchanged pair off first."""
-    pairs: dict[Item, Item] = {}
+    pairs: dict[OutlineItem, OutlineItem] = {}
     for exact in (True, False):
-        waiting: defaultdict[tuple[str, bytes], deque[Item]] = defaultdict(deque)
+        waiting: defaultdict[tuple[str, bytes], deque[OutlineItem]] = defaultdict(deque)
         paired = set(pairs.values())
         for item in old:
             if item not in paired:
@@ -91,7 +98,7 @@ def _paired(old: Sequence[Item], new: Sequence[Item]) -> dict[Item, Item]:
     return pairs
 
 
-def _origins(items: Sequence[Item]) -> Mapping[str, set[bytes]]:
+def _origins(items: Sequence[OutlineItem]) -> Mapping[str, set[bytes]]:
     origins = defaultdict(set)
     for item in items:
         for name in item.binds:
@@ -99,24 +106,24 @@ def _origins(items: Sequence[Item]) -> Mapping[str, set[bytes]]:
     return origins
 
 
-def _repeats(item: Item, origins: Mapping[str, set[bytes]]) -> bool:
+def _repeats(item: OutlineItem, origins: Mapping[str, set[bytes]]) -> bool:
     """An import of what is imported anyway, as `import os.path` beside `import os`."""
     return item.is_import and any(origins.get(name) == {item.node.key} for name in item.binds)
 
 
-def _changed(old: Item, new: Item, group: str) -> Findings:
+def _changed(old: OutlineItem, new: OutlineItem, group: str) -> Differences:
     name = f"{group}{old.name}"
     if not grows(old.node, new.node):
         return edit(f"edits {name}")
-    findings = addition(f"extends {name}") if old.node.key != new.node.key else Findings()
+    differences = addition(f"extends {name}") if old.node.key != new.node.key else Differences()
     if old.members is not None and new.members is not None:
-        findings += compare(old.members, new.members, inhabited=bool(old.members), group=f"{name} > ")
+        differences += compare(old.members, new.members, inhabited=bool(old.members), group=f"{name} > ")
     elif new.effect > old.effect:
-        findings += edit(f"edits {name}")
-    return findings
+        differences += edit(f"edits {name}")
+    return differences
 
 
-def _added(item: Item, name: str, taken: frozenset[str], inhabited: bool) -> Findings:
+def _added(item: OutlineItem, name: str, taken: frozenset[str], inhabited: bool) -> Differences:
     if clash := sorted(item.binds & taken):
         return edit(f"redefines {clash[0]}, which was in use")
     if _widest(item) is Effect.RUN or (inhabited and item.effect):
@@ -124,11 +131,11 @@ def _added(item: Item, name: str, taken: frozenset[str], inhabited: bool) -> Fin
     return addition(f"adds {name}")
 
 
-def _widest(item: Item) -> Effect:
+def _widest(item: OutlineItem) -> Effect:
     return max([item.effect, *map(_widest, item.members or ())])
 
 
-def _reordered(old: Sequence[Item], kept: Sequence[Item]) -> bool:
+def _reordered(old: Sequence[OutlineItem], kept: Sequence[OutlineItem]) -> bool:
     bindings = Counter(name for item in old if not item.is_import for name in item.binds)
     rebound = {name for name, times in bindings.items() if times > 1}
     position = {item: index for index, item in enumerate(old)}

@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from jumar.admission.suite.findings import MAX_BYTES, Unreadable
-from jumar.admission.suite.languages.outline import Effect, Item, imported, label
+from jumar.admission.suite.differences import MAX_BYTES, Unreadable
+from jumar.admission.suite.languages.outline import Effect, OutlineItem, imported, label
 from jumar.admission.suite.languages.python_effects import (
     Function,
     Scope,
@@ -16,7 +16,7 @@ from jumar.admission.suite.languages.python_effects import (
     scope_of,
 )
 from jumar.admission.suite.languages.python_syntax import bound, is_idle, is_test, node_of, tables_in
-from jumar.admission.suite.languages.syntax import Node
+from jumar.admission.suite.languages.syntax import SyntaxNode
 
 PLAIN_BASES = ("TestCase", "object")
 
@@ -31,12 +31,12 @@ def parse(content: bytes) -> ast.Module:
         raise Unreadable from error
 
 
-def outline(content: bytes) -> list[Item]:
+def outline(content: bytes) -> list[OutlineItem]:
     module = parse(content)
     return items(module, module.body)
 
 
-def items(module: ast.Module, statements: Sequence[ast.stmt]) -> list[Item]:
+def items(module: ast.Module, statements: Sequence[ast.stmt]) -> list[OutlineItem]:
     scope, tables = scope_of(module), tables_in(module)
     return [item for statement in statements for item in _items(statement, scope, tables)]
 
@@ -66,7 +66,7 @@ def requested(node: ast.AST) -> set[str]:
     return names
 
 
-def _items(statement: ast.stmt, scope: Scope, tables: set[ast.AST]) -> Iterator[Item]:
+def _items(statement: ast.stmt, scope: Scope, tables: set[ast.AST]) -> Iterator[OutlineItem]:
     if isinstance(statement, ast.Import | ast.ImportFrom):
         yield from _imports(statement, scope)
     elif isinstance(statement, ast.ClassDef):
@@ -75,10 +75,12 @@ def _items(statement: ast.stmt, scope: Scope, tables: set[ast.AST]) -> Iterator[
         binds = _binds(statement)
         named = isinstance(statement, Function | ast.Assign | ast.AnnAssign) and binds
         name = ", ".join(sorted(binds)) if named else label(ast.unparse(statement).partition("\n")[0])
-        yield Item(name, node_of(statement, tables), binds, _uses(statement), scope.effect(statement, binds))
+        yield OutlineItem(
+            name, node_of(statement, tables), binds, _uses(statement), scope.effect(statement, binds)
+        )
 
 
-def _imports(statement: ast.Import | ast.ImportFrom, scope: Scope) -> Iterator[Item]:
+def _imports(statement: ast.Import | ast.ImportFrom, scope: Scope) -> Iterator[OutlineItem]:
     for alias in statement.names:
         origin = alias.name if alias.asname else alias.name.partition(".")[0]
         name = alias.asname or origin
@@ -90,11 +92,11 @@ def _imports(statement: ast.Import | ast.ImportFrom, scope: Scope) -> Iterator[I
             yield imported(name, origin, scope.effect(statement, frozenset({name})))
 
 
-def _class(statement: ast.ClassDef, scope: Scope, tables: set[ast.AST]) -> Item:
+def _class(statement: ast.ClassDef, scope: Scope, tables: set[ast.AST]) -> OutlineItem:
     from unittest import TestCase
 
     heading = [*statement.decorator_list, *statement.bases, *statement.keywords]
-    header = Node("class", statement.name, [node_of(part, tables) for part in heading])
+    header = SyntaxNode("class", statement.name, [node_of(part, tables) for part in heading])
     # A member hides what the methods reach through `self`, what they inherit, and fixtures.
     reached = {
         n.attr for n in ast.walk(statement) if isinstance(n, ast.Attribute) and dotted(n.value) == "self"
@@ -110,7 +112,9 @@ def _class(statement: ast.ClassDef, scope: Scope, tables: set[ast.AST]) -> Item:
         (scope.effect(ast.Expr(ast.Tuple([p])), frozenset()) for p in statement.decorator_list), default=0
     )
     wide = Effect.RUN if effect == Effect.RUN else Effect.NONE
-    return Item(statement.name, header, frozenset({statement.name}), _uses(statement), wide, members=members)
+    return OutlineItem(
+        statement.name, header, frozenset({statement.name}), _uses(statement), wide, members=members
+    )
 
 
 def _strings(node: ast.AST) -> list[str]:

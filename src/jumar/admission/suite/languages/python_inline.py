@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import cast
 
-from jumar.admission.suite.findings import bytes_of, text_of
+from jumar.admission.suite.differences import bytes_of, text_of
 from jumar.admission.suite.languages import python
-from jumar.admission.suite.languages.outline import Effect, Item
+from jumar.admission.suite.languages.outline import Effect, OutlineItem
 from jumar.admission.suite.languages.python_effects import Function, escapes, is_main_guard
-from jumar.admission.suite.languages.syntax import Node
+from jumar.admission.suite.languages.syntax import SyntaxNode
 
 SELF_TEST = re.compile(r"_*(self_?|run_|smoke_?)?(tests?(_\w+)?|check)$|Test[A-Z_]|\w+Tests?$")
 CHECKS = re.compile(r"\bassert|self_?test|\b(doctest|unittest|pytest)\b|\b_*(run_)?tests?(_\w+)?\(")
@@ -17,24 +17,26 @@ MODULE = "the module"
 Documented = ast.Module | ast.ClassDef | Function
 
 
-def self_tests(content: bytes) -> list[Item]:
+def self_tests(content: bytes) -> list[OutlineItem]:
     module = python.parse(content)
     return python.items(module, [statement for statement in module.body if _checks(statement)])
 
 
-def runner_setting(content: bytes) -> list[Item]:
+def runner_setting(content: bytes) -> list[OutlineItem]:
     """Of Django's settings, only the choice of a test runner belongs to the suite."""
     lines = re.findall(r"^.*\bTEST_RUNNER\b.*$", text_of(content), re.MULTILINE)
     code = [line.partition("#")[0].replace("'", '"').replace(" ", "") for line in lines]
-    return [Item("TEST_RUNNER", Node("setting", line), effect=Effect.RUN) for line in code if line]
+    return [
+        OutlineItem("TEST_RUNNER", SyntaxNode("setting", line), effect=Effect.RUN) for line in code if line
+    ]
 
 
-def doctests(content: bytes) -> list[Item]:
+def doctests(content: bytes) -> list[OutlineItem]:
     found = ((name, ast.get_docstring(node) or "") for name, node in _documented(python.parse(content)))
     return [item for name, text in found for item in _examples(f"the doctest of {name}", text)]
 
 
-def text_doctests(content: bytes) -> list[Item]:
+def text_doctests(content: bytes) -> list[OutlineItem]:
     return list(_examples("the doctest", text_of(content)))
 
 
@@ -80,14 +82,16 @@ def _documented(node: Documented, name: str = "") -> Iterator[tuple[str, Documen
             yield from _documented(inner, f"{name}.{inner.name}".lstrip("."))
 
 
-def _examples(name: str, text: str) -> Iterator[Item]:
+def _examples(name: str, text: str) -> Iterator[OutlineItem]:
     from doctest import DocTestParser
 
     try:
         examples = DocTestParser().get_examples(text)
     except ValueError:
-        yield Item(name, Node("malformed", text))
+        yield OutlineItem(name, SyntaxNode("malformed", text))
         return
-    nodes = [Node("example" if e.want else "step", repr((e.source, e.want))) for e in examples]
+    nodes = [SyntaxNode("example" if e.want else "step", repr((e.source, e.want))) for e in examples]
     if nodes:  # an example that expects no output is there to change what later ones see
-        yield Item(name, Node("doctest", "", nodes, accepts=lambda new, last: last or new.kind == "example"))
+        yield OutlineItem(
+            name, SyntaxNode("doctest", "", nodes, accepts=lambda new, last: last or new.kind == "example")
+        )

@@ -13,7 +13,7 @@ from jumar.admission.suite.languages.python_effects import (
     stores,
     tampers,
 )
-from jumar.admission.suite.languages.syntax import Node, any_row
+from jumar.admission.suite.languages.syntax import SyntaxNode, any_row
 
 
 def tables_in(module: ast.Module) -> set[ast.AST]:
@@ -29,16 +29,16 @@ def tables_in(module: ast.Module) -> set[ast.AST]:
     return tables
 
 
-def node_of(node: ast.AST, tables: set[ast.AST]) -> Node:
+def node_of(node: ast.AST, tables: set[ast.AST]) -> SyntaxNode:
     if isinstance(node, ast.Constant):
-        return Node("constant", hex(node.value) if type(node.value) is int else ascii(node.value))
+        return SyntaxNode("constant", hex(node.value) if type(node.value) is int else ascii(node.value))
     if isinstance(node, ast.Dict) and node in tables:
         rows = [
             ast.Tuple([key or ast.Constant(...), value])
             for key, value in zip(node.keys, node.values, strict=True)
         ]
         keys = {ast.dump(row.elts[0]) for row in rows}
-        return Node(
+        return SyntaxNode(
             "dict",
             "",
             [node_of(r, tables) for r in rows],
@@ -49,8 +49,10 @@ def node_of(node: ast.AST, tables: set[ast.AST]) -> Node:
         if isinstance(value, list):
             parts.append(_list(node, name, [v for v in value if not is_idle(v)], tables))
         elif name != "ctx":
-            parts.append(node_of(value, tables) if isinstance(value, ast.AST) else Node(name, ascii(value)))
-    return Node(type(node).__name__, "", parts)
+            parts.append(
+                node_of(value, tables) if isinstance(value, ast.AST) else SyntaxNode(name, ascii(value))
+            )
+    return SyntaxNode(type(node).__name__, "", parts)
 
 
 def is_test(function: Function) -> bool:
@@ -97,13 +99,13 @@ def _is_assertion(node: ast.AST) -> bool:
     return isinstance(node, ast.Assert)
 
 
-def _list(parent: ast.AST, name: str, values: list[object], tables: set[ast.AST]) -> Node:
-    children = [node_of(v, tables) if isinstance(v, ast.AST) else Node(name, ascii(v)) for v in values]
+def _list(parent: ast.AST, name: str, values: list[object], tables: set[ast.AST]) -> SyntaxNode:
+    children = [node_of(v, tables) if isinstance(v, ast.AST) else SyntaxNode(name, ascii(v)) for v in values]
     source = {
         child: value for child, value in zip(children, values, strict=True) if isinstance(value, ast.AST)
     }
 
-    def strengthens(child: Node, last: bool) -> bool:
+    def strengthens(child: SyntaxNode, last: bool) -> bool:
         added = source[child]
         if escapes(added) or tampers(added):
             return False
@@ -111,12 +113,14 @@ def _list(parent: ast.AST, name: str, values: list[object], tables: set[ast.AST]
             return isinstance(added, ast.Expr) and dotted(added.value).startswith("test")
         return last or (_is_assertion(added) and not any(bound(n) or stores(n) for n in ast.walk(added)))
 
-    def is_example(child: Node, last: bool) -> bool:
+    def is_example(child: SyntaxNode, last: bool) -> bool:
         return dotted(source[child]).endswith("example") and not tampers(source[child])
 
     in_test = isinstance(parent, Function) and is_test(parent)
     if name == "elts" and parent in tables:
-        return Node(name, "", children, accepts=lambda child, _: not tampers(source[child]))
+        return SyntaxNode(name, "", children, accepts=lambda child, _: not tampers(source[child]))
     if name == "body" and (in_test or is_main_guard(parent)):
-        return Node(name, "", children, accepts=strengthens)
-    return Node(name, "", children, accepts=is_example if in_test and name == "decorator_list" else None)
+        return SyntaxNode(name, "", children, accepts=strengthens)
+    return SyntaxNode(
+        name, "", children, accepts=is_example if in_test and name == "decorator_list" else None
+    )

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from jumar.admission.suite.findings import text_of
-from jumar.admission.suite.languages.outline import Effect, Item, imported, label, used_by
-from jumar.admission.suite.languages.syntax import NOTHING, Node, parse
+from jumar.admission.suite.differences import text_of
+from jumar.admission.suite.languages.outline import Effect, OutlineItem, imported, label, used_by
+from jumar.admission.suite.languages.syntax import NOTHING, SyntaxNode, parse
 from jumar.admission.suite.languages.tables import names, open_body, open_tables, stops
 
 TEST = re.compile(r"#(\w+::)*(rs)?test(_case)?\b")
@@ -20,8 +20,8 @@ NOT_RUST = re.compile(r"(?!rust|no_run|ignore|should_panic|compile_fail|edition)
 
 @dataclass(frozen=True)
 class Declaration:
-    attributes: list[Node]
-    node: Node
+    attributes: list[SyntaxNode]
+    node: SyntaxNode
 
     def has(self, pattern: re.Pattern[str]) -> bool:
         return any(pattern.match(attribute.spelling) for attribute in self.attributes)
@@ -35,11 +35,11 @@ class Declaration:
         return slice((self.attributes or [self.node])[0].span[0], self.node.span[1])
 
 
-def outline(content: bytes) -> list[Item]:
+def outline(content: bytes) -> list[OutlineItem]:
     return _block(_parse(content))
 
 
-def inline(content: bytes) -> list[Item]:
+def inline(content: bytes) -> list[OutlineItem]:
     text = text_of(content)
     blocks = FENCED.findall("".join(f"{line.rstrip()}\n" for line in DOC_LINE.findall(text)))
     return [
@@ -59,7 +59,7 @@ def graft(onto: bytes, source: bytes) -> bytes:
     return b"\n".join([onto, *tests, b""])
 
 
-def _parse(content: bytes) -> Node:
+def _parse(content: bytes) -> SyntaxNode:
     root = parse(content, "tree_sitter_rust.language")
     loops = (loop for loop in root.find("for_expression") if _asserts(loop) and not stops(loop))
     declared = [(node.child("pattern"), node.child("value")) for node in root.find("let_declaration")]
@@ -68,8 +68,8 @@ def _parse(content: bytes) -> Node:
     return root
 
 
-def _declarations(block: Node) -> Iterator[Declaration]:
-    attributes: list[Node] = []
+def _declarations(block: SyntaxNode) -> Iterator[Declaration]:
+    attributes: list[SyntaxNode] = []
     for node in block.children:
         if node.kind == "attribute_item":
             attributes += [] if LINT.match(node.spelling) else [node]
@@ -78,7 +78,7 @@ def _declarations(block: Node) -> Iterator[Declaration]:
             attributes = []
 
 
-def _for_tests(block: Node) -> Iterator[Item]:
+def _for_tests(block: SyntaxNode) -> Iterator[OutlineItem]:
     for found in _declarations(block):
         if found.is_for_tests:
             yield from _items(found)
@@ -86,13 +86,13 @@ def _for_tests(block: Node) -> Iterator[Item]:
             yield from _for_tests(found.node.child("body"))
 
 
-def _block(block: Node) -> list[Item]:
+def _block(block: SyntaxNode) -> list[OutlineItem]:
     return [item for found in _declarations(block) for item in _items(found)]
 
 
-def _items(found: Declaration) -> Iterator[Item]:
+def _items(found: Declaration) -> Iterator[OutlineItem]:
     node, body = found.node, found.node.child("body")
-    attributes = Node(
+    attributes = SyntaxNode(
         "attributes", "", found.attributes, accepts=lambda new, _: bool(ANOTHER_CASE.match(new.spelling))
     )
     name = node.child("name").text
@@ -102,10 +102,12 @@ def _items(found: Declaration) -> Iterator[Item]:
             yield imported("" if last in ("*", "_") else last, path + attributes.spelling)
     elif node.kind == "mod_item" and body is not NOTHING:
         members = _block(body)
-        yield Item(name, Node("mod", name, [attributes]), uses=used_by(members), members=members)
+        yield OutlineItem(name, SyntaxNode("mod", name, [attributes]), uses=used_by(members), members=members)
     elif node.kind == "impl_item" and node.child("trait") is NOTHING:
-        header = Node("impl", "", [attributes, *(part for part in node.children if part is not body)])
-        yield Item(f"impl {node.child('type').spelling}", header, uses=_free(node), members=_block(body))
+        header = SyntaxNode("impl", "", [attributes, *(part for part in node.children if part is not body)])
+        yield OutlineItem(
+            f"impl {node.child('type').spelling}", header, uses=_free(node), members=_block(body)
+        )
     else:
         if found.has(TEST) and not found.has(re.compile("#should_panic")):
             open_body(body, _is_assertion, _escapes)
@@ -114,22 +116,24 @@ def _items(found: Declaration) -> Iterator[Item]:
             if node.kind == "inner_attribute_item" or found.has(re.compile("#(ctor|macro_use)"))
             else Effect.NONE
         )
-        whole = Node("item", "", [attributes, _untailed(node)])
-        title = name or label(" ".join(Node("", "", [c for c in node.children if c is not body]).words()))
-        yield Item(title, whole, frozenset({name} - {""}), _free(node), effect)
+        whole = SyntaxNode("item", "", [attributes, _untailed(node)])
+        title = name or label(
+            " ".join(SyntaxNode("", "", [c for c in node.children if c is not body]).words())
+        )
+        yield OutlineItem(title, whole, frozenset({name} - {""}), _free(node), effect)
 
 
-def _untailed(node: Node) -> Node:
+def _untailed(node: SyntaxNode) -> SyntaxNode:
     """A last `assert!(..)` is the same statement with a semicolon and without."""
     body = node.child("body")
     if body.kind != "block":
         return node
     lines = [line.children[0] if line.kind == "expression_statement" else line for line in body.children]
-    block = Node("block", "", lines, accepts=body.accepts)
-    return Node(node.kind, "", [block if child is body else child for child in node.children])
+    block = SyntaxNode("block", "", lines, accepts=body.accepts)
+    return SyntaxNode(node.kind, "", [block if child is body else child for child in node.children])
 
 
-def _paths(node: Node, prefix: str) -> Iterator[str]:
+def _paths(node: SyntaxNode, prefix: str) -> Iterator[str]:
     if node.kind == "scoped_use_list":
         yield from _paths(node.child("list"), f"{prefix}{node.child('path').spelling}::")
     elif node.kind == "use_list":
@@ -141,40 +145,40 @@ def _paths(node: Node, prefix: str) -> Iterator[str]:
         yield (prefix + node.spelling).removesuffix("::self")
 
 
-def _doctest(options: str, code: str) -> Item:
-    lines = [Node("line", "".join(line.split())) for line in code.splitlines() if line.strip()]
-    node = Node("doctest", options, lines, accepts=lambda new, _: new.text.startswith("assert"))
-    return Item(f"the doctest {label(code.strip().partition(chr(10))[0])}", node)
+def _doctest(options: str, code: str) -> OutlineItem:
+    lines = [SyntaxNode("line", "".join(line.split())) for line in code.splitlines() if line.strip()]
+    node = SyntaxNode("doctest", options, lines, accepts=lambda new, _: new.text.startswith("assert"))
+    return OutlineItem(f"the doctest {label(code.strip().partition(chr(10))[0])}", node)
 
 
-def _asserts(node: Node) -> bool:
+def _asserts(node: SyntaxNode) -> bool:
     return any(call.child("macro").text.startswith("assert") for call in node.find("macro_invocation"))
 
 
-def _is_assertion(statement: Node) -> bool:
+def _is_assertion(statement: SyntaxNode) -> bool:
     return statement.child("macro").text.startswith("assert")
 
 
-def _escapes(statement: Node) -> bool:
+def _escapes(statement: SyntaxNode) -> bool:
     hoisted = statement.kind.endswith("_item") or statement.kind == "use_declaration"
     return hoisted or not {"return", "exit"}.isdisjoint(statement.words())
 
 
-def _free(node: Node) -> frozenset[str]:
+def _free(node: SyntaxNode) -> frozenset[str]:
     declared = (
         inner.child("pattern") for inner in node.find("let_declaration", "parameter", "for_expression")
     )
     return names([node]) - names(declared)
 
 
-def _subject(iterated: Node) -> Node:
+def _subject(iterated: SyntaxNode) -> SyntaxNode:
     """`cases` for `&cases` and `cases.iter()`."""
     if iterated.child("function").child("field").text in ("iter", "into_iter"):
         return iterated.child("function").child("value")
     return iterated.child("value") if iterated.kind == "reference_expression" else iterated
 
 
-def _rows(table: Node) -> Node:
+def _rows(table: SyntaxNode) -> SyntaxNode:
     table = table.child("value") if table.kind == "reference_expression" else table
     if table.child("macro").text == "vec":
         rows = table.child("token_tree")  # only rows in brackets of their own can be told apart

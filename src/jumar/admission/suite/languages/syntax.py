@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
-from jumar.admission.suite.findings import MAX_BYTES, Unreadable
+from jumar.admission.suite.differences import MAX_BYTES, Unreadable
 
 if TYPE_CHECKING:
     import tree_sitter
@@ -17,25 +17,25 @@ COMMENTS = frozenset({"comment", "line_comment", "block_comment", "hash_bang_lin
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class SyntaxNode:
     kind: str
     text: str = ""  # leaves only
-    children: Sequence["Node"] = ()
+    children: Sequence["SyntaxNode"] = ()
     role: str = ""  # what it is to its parent, such as "name" or "body"
     span: tuple[int, int] = (0, 0)
     # Whether a new child leaves the old ones as strong as they were. The flag: it follows all of them.
-    accepts: Callable[["Node", bool], bool] | None = None
+    accepts: Callable[["SyntaxNode", bool], bool] | None = None
     key: bytes = field(init=False)
 
     def __post_init__(self) -> None:
         own = ascii((self.kind, self.text)).encode()
         self.key = hashlib.blake2b(own + b"".join(c.key for c in self.children), digest_size=16).digest()
 
-    def child(self, role: str) -> "Node":
+    def child(self, role: str) -> "SyntaxNode":
         """The child with that role or kind, or else an empty node."""
         return next((c for c in self.children if role in (c.role, c.kind)), NOTHING)
 
-    def walk(self, around: frozenset[str] = frozenset()) -> Iterator["Node"]:
+    def walk(self, around: frozenset[str] = frozenset()) -> Iterator["SyntaxNode"]:
         """This node and all below it, in order, without entering the kinds in `around`."""
         pending = [self]
         while pending:
@@ -44,7 +44,7 @@ class Node:
             if node.kind not in around:
                 pending.extend(reversed(node.children))
 
-    def find(self, *kinds: str) -> Iterator["Node"]:
+    def find(self, *kinds: str) -> Iterator["SyntaxNode"]:
         return (node for node in self.walk() if node.kind in kinds)
 
     def words(self) -> list[str]:
@@ -55,15 +55,15 @@ class Node:
         return "".join(self.words())
 
 
-NOTHING = Node("")
+NOTHING = SyntaxNode("")
 
 
-def any_row(row: Node, last: bool) -> bool:
+def any_row(row: SyntaxNode, last: bool) -> bool:
     """For a table of cases, each of which is checked alone."""
     return True
 
 
-def grows(old: Node, new: Node) -> bool:
+def grows(old: SyntaxNode, new: SyntaxNode) -> bool:
     """Whether `new` is `old` with nothing but accepted children put in."""
     if old.key == new.key:
         return True
@@ -79,7 +79,7 @@ def grows(old: Node, new: Node) -> bool:
     return matched == len(old.children)
 
 
-def parse(content: bytes, grammar: str) -> Node:
+def parse(content: bytes, grammar: str) -> SyntaxNode:
     """Read source with a tree-sitter grammar, named as "module.function"."""
     from tree_sitter import Parser
 
@@ -97,13 +97,17 @@ def _language(grammar: str) -> "tree_sitter.Language":
     return Language(getattr(importlib.import_module(module), function)())
 
 
-def _converted(node: "tree_sitter.Node", role: str, content: bytes) -> Node:
+def _converted(node: "tree_sitter.Node", role: str, content: bytes) -> SyntaxNode:
     kind, span = node.type, (node.start_byte, node.end_byte)
     if node.is_error or node.is_missing:
         return _stumble(node, role, content)
     if not node.child_count:
         text = content[span[0] : span[1]].decode(errors="surrogateescape").replace("\r\n", "\n")
-        return Node(kind, text, (), role, span) if kind not in ("program", "source_file") else Node(kind)
+        return (
+            SyntaxNode(kind, text, (), role, span)
+            if kind not in ("program", "source_file")
+            else SyntaxNode(kind)
+        )
     children = [
         _converted(child, node.field_name_for_child(index) or "", content)
         for index, child in enumerate(node.children)
@@ -115,16 +119,16 @@ def _converted(node: "tree_sitter.Node", role: str, content: bytes) -> Node:
         return children[0]
     if kind == "arrow_function":  # `x => ...` is `(x) => ...`
         children = [_as_parameters(c) if c.role == "parameter" else c for c in children]
-    return Node(kind, "", children, role, span)
+    return SyntaxNode(kind, "", children, role, span)
 
 
-def _stumble(node: "tree_sitter.Node", role: str, content: bytes) -> Node:
+def _stumble(node: "tree_sitter.Node", role: str, content: bytes) -> SyntaxNode:
     """Grammars lag behind their languages. A few words that one cannot place are compared as they stand."""
     text = node.type if node.is_missing else content[node.start_byte : node.end_byte].decode(errors="replace")
     is_outermost = node.parent is None or node.parent.parent is None
     if is_outermost or not {"\n", "{", "}"}.isdisjoint(text):
         raise Unreadable
-    return Node("unplaced", text, (), role, (node.start_byte, node.end_byte))
+    return SyntaxNode("unplaced", text, (), role, (node.start_byte, node.end_byte))
 
 
 def _significant(punctuation: str, parent: str) -> bool:
@@ -134,5 +138,5 @@ def _significant(punctuation: str, parent: str) -> bool:
     return punctuation == ";" and parent in ("array_expression", "for_clause")
 
 
-def _as_parameters(name: Node) -> Node:
-    return Node("formal_parameters", "", [name], "parameters", name.span)
+def _as_parameters(name: SyntaxNode) -> SyntaxNode:
+    return SyntaxNode("formal_parameters", "", [name], "parameters", name.span)

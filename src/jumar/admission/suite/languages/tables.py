@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from jumar.admission.suite.languages.syntax import Node, any_row
+from jumar.admission.suite.languages.syntax import SyntaxNode, any_row
 
 NAMES = frozenset(
     {
@@ -17,16 +17,19 @@ NAMES = frozenset(
 STOPS = re.compile(r"(return|break)_(statement|expression)")
 
 
-def names(nodes: Iterable[Node]) -> frozenset[str]:
+def names(nodes: Iterable[SyntaxNode]) -> frozenset[str]:
     return frozenset(leaf.text for node in nodes for leaf in node.walk() if leaf.kind in NAMES)
 
 
-def stops(node: Node) -> bool:
+def stops(node: SyntaxNode) -> bool:
     return any(STOPS.fullmatch(inner.kind) for inner in node.walk())
 
 
 def open_tables(
-    root: Node, iterated: Iterable[Node], declared: Iterable[tuple[Node, Node]], rows: Callable[[Node], Node]
+    root: SyntaxNode,
+    iterated: Iterable[SyntaxNode],
+    declared: Iterable[tuple[SyntaxNode, SyntaxNode]],
+    rows: Callable[[SyntaxNode], SyntaxNode],
 ) -> None:
     """Let rows be added to what tests iterate over: a literal, or a name that is used for nothing else."""
     tables = list(iterated)
@@ -41,7 +44,9 @@ def open_tables(
             literal.accepts = any_row
 
 
-def open_body(body: Node, checks: Callable[[Node], bool], escapes: Callable[[Node], bool]) -> None:
+def open_body(
+    body: SyntaxNode, checks: Callable[[SyntaxNode], bool], escapes: Callable[[SyntaxNode], bool]
+) -> None:
     """Let a test gain an assertion anywhere, and more statements after its last."""
     if body.children:
         body.accepts = lambda added, last: not escapes(added) and (last or checks(added))

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import Field, Json
 
-from jumar.admission.results import CheckResult, Outcome
+from jumar.admission.results import CheckResult, TestOutcome
 from jumar.config import EnvironmentSettings
 from jumar.errors import UsageError
 from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, parse_options, rationed
@@ -138,7 +138,7 @@ class RepoDomain(FileDomain[Key]):
         stems, entries = {PurePosixPath(path).stem for path in changed}, clone.trees.files(base)
         named = (path for path in entries if (m := _TEST_FILE.fullmatch(path)) and (m[1] or m[2]) in stems)
         files = tuple(named)[:MOST_NEARBY_FILES]
-        before = self._test(clone, base, files).having(Outcome.PASSED) if files else []
+        before = self._test(clone, base, files).having(TestOutcome.PASSED) if files else []
         if not before:
             return Proxy(
                 "nearby-tests", Finding.UNCHECKED, "No test that passed is named for a changed file."
@@ -146,7 +146,7 @@ class RepoDomain(FileDomain[Key]):
         after = self._test(
             clone, clone.trees.edit(tree, {path: entries[path] for path in files}), files
         ).tests
-        broken = [test for test in before if after.get(test) is not Outcome.PASSED]
+        broken = [test for test in before if after.get(test) is not TestOutcome.PASSED]
         return Proxy("nearby-tests", Finding.FAILED if broken else Finding.PASSED, some(broken))
 
     def _key(self, record: Record) -> Key | None:
@@ -180,7 +180,9 @@ class RepoDomain(FileDomain[Key]):
             got = self._hidden_tests(task, answer, key).tests
         except BadPatch as error:
             return Grade(False, f"The patch does not apply: {error}")
-        failed = [test for test, outcome in wanted.items() if got.get(test) not in (outcome, Outcome.PASSED)]
+        failed = [
+            test for test, outcome in wanted.items() if got.get(test) not in (outcome, TestOutcome.PASSED)
+        ]
         return Grade(not failed, f"These do not pass: {some(failed)}" if failed else "")
 
     def predictions(self, answers: Mapping[str, str], model: str) -> str:

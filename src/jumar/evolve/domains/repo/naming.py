@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from jumar.admission.results import Outcome
+from jumar.admission.results import TestOutcome
 
 _UNITTEST = re.compile(r"(\w+) \(([\w.]+?)(?:\.\1)?\)")
 
@@ -14,18 +14,22 @@ def module_of(name: str) -> str | None:
     return found[2].rpartition(".")[0] if (found := _UNITTEST.fullmatch(name)) else None
 
 
-def required(fixed: Sequence[str], kept: Sequence[str], gold: Mapping[str, Outcome]) -> dict[str, Outcome]:
+def required(
+    fixed: Sequence[str], kept: Sequence[str], gold: Mapping[str, TestOutcome]
+) -> dict[str, TestOutcome]:
     """The tests that decide, and how each ends with the gold patch. ValueError names one that gold fails."""
     index = _index(gold)
-    wanted: dict[str, Outcome] = {}
+    wanted: dict[str, TestOutcome] = {}
     for name in (*fixed, *kept):
         if found := _UNITTEST.fullmatch(name):
             tests = index.get(f"{found[2]}.{found[1]}", [])
         elif " " in name and "::" not in name:  # unittest printed a docstring, which could be any test's
-            tests = [test for test, outcome in gold.items() if outcome is Outcome.PASSED]
+            tests = [test for test, outcome in gold.items() if outcome is TestOutcome.PASSED]
         else:
             tests = [name] if name in gold else index.get(name, [])
-        good = {Outcome.PASSED} if name in fixed else {Outcome.PASSED, Outcome.SKIPPED}  # xfail is a skip
+        good = (
+            {TestOutcome.PASSED} if name in fixed else {TestOutcome.PASSED, TestOutcome.SKIPPED}
+        )  # xfail is a skip
         if not (passing := {test: gold[test] for test in tests if gold[test] in good}):
             raise ValueError(name)
         wanted |= passing

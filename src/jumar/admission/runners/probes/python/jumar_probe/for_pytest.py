@@ -8,12 +8,12 @@ import sys
 from typing import Any, Callable, TypeVar
 
 from .canaries import pytest_can_fail
-from .session import Session, claim
+from .session import EventLog, claim
 
 Hook = TypeVar("Hook")
 
 RUNS_NO_TEST = ("collectonly", "help", "markers", "showfixtures", "setuponly", "setupplan")
-_unattended: list[Session] = []  # claimed, and waiting for its plugin
+_unattended: list[EventLog] = []  # claimed, and waiting for its plugin
 
 
 def adapt(config: Any) -> None:
@@ -71,7 +71,7 @@ def _hook(**options: bool) -> Callable[[Hook], Hook]:
 
 
 class Plugin:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: EventLog) -> None:
         self.session = session
         self.root = ""
         self.doctests = False

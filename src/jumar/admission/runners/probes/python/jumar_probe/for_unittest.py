@@ -9,7 +9,7 @@ import sys
 import traceback
 from typing import Any, Iterator
 
-from .session import Session, claim
+from .session import EventLog, claim
 
 OUTCOMES = {
     "addSuccess": "passed",
@@ -32,7 +32,7 @@ def adapt(unittest: Any) -> None:
     call = unittest.BaseTestSuite.__call__
 
     def call_with_listener(suite: Any, result: Any, *args: Any, **options: Any) -> Any:
-        session = Session.current
+        session = EventLog.current
         if not session or session.runner == "pytest" or _running:
             return call(suite, result, *args, **options)
         _running.append(suite)
@@ -69,7 +69,7 @@ def _noting_load_errors(load: Any) -> Any:
         try:
             return load(*args, **options)
         except Exception:
-            session = Session.current
+            session = EventLog.current
             if session and session.runner != "pytest" and not _running:
                 _unloaded(session, traceback.format_exc())
                 session.end()
@@ -79,7 +79,7 @@ def _noting_load_errors(load: Any) -> Any:
 
 
 class Listener:
-    def __init__(self, session: Session, suite: Any, result: Any) -> None:
+    def __init__(self, session: EventLog, suite: Any, result: Any) -> None:
         self.session, self.result = session, result
         self.groups: dict[str, list[tuple[str, str]]] = {}  # the tests of each class and module
         for test in _tests(suite):
@@ -146,7 +146,7 @@ def _place(test: Any) -> tuple[str, str]:
     return os.path.join(_START, file) if file else "", name
 
 
-def _unloaded(session: Session, message: str) -> None:
+def _unloaded(session: EventLog, message: str) -> None:
     """The first file that was being imported is the test's own. A package stands for all that it holds."""
     found = re.search(r'^  File "(.+)", line \d+(?:, in <module>)?$', message, re.MULTILINE)
     path = re.sub(r"(?<=/)__init__\.py$", "", os.path.join(_START, found[1] if found else ""))

@@ -16,8 +16,8 @@ ADDED = "JUMAR_ADDED_"
 MAX_TEXT = 20_000
 
 
-class Session:
-    current: Session | None = None
+class EventLog:
+    current: EventLog | None = None
 
     def __init__(self, results: str, runner: str) -> None:
         for number in itertools.count(1):
@@ -52,18 +52,18 @@ class Session:
 
 
 @contextmanager
-def claim(runner: str) -> Iterator[Session | None]:
+def claim(runner: str) -> Iterator[EventLog | None]:
     """A session, unless this runner was started by another. Meanwhile the environment is the user's own."""
     results = os.environ.get("JUMAR_RESULTS")
-    if not results or Session.current:
+    if not results or EventLog.current:
         yield None
         return
-    Session.current = session = Session(results, runner)
+    EventLog.current = session = EventLog(results, runner)
     taken = _withdraw()
     try:
         yield session
     finally:
-        Session.current = None
+        EventLog.current = None
         os.environ.update(taken)
         session.file.close()
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 MAX_MANIFEST_BYTES = 1 << 20
-Reader = Callable[[str], bytes | None]
+ReadFile = Callable[[str], bytes | None]
 
 # A manifest in one of these belongs to a sample or to someone else, not to a part of the project.
 _ASIDE = re.compile(
@@ -18,15 +18,15 @@ _ASIDE = re.compile(
 
 
 @dataclass(frozen=True)
-class Part:
+class DetectedCheck:
     kind: str
     directory: str
     run: str
     env: dict[str, str] = field(default_factory=dict)
 
 
-class Layout:
-    def __init__(self, root: Path, files: Sequence[str], read: Reader | None) -> None:
+class ProjectTree:
+    def __init__(self, root: Path, files: Sequence[str], read: ReadFile | None) -> None:
         self._read = read or self._from_disk
         self.root = root
         self.files = sorted(files)

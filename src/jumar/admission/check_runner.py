@@ -17,7 +17,7 @@ from jumar.workspace.worktree import TooLarge
 
 
 @dataclass(frozen=True)
-class Examiner:
+class CheckRunner:
     workspaces: Workspaces
     journal: Journal
     checks: Sequence[Check]
@@ -29,7 +29,7 @@ class Examiner:
         patterns = "\n".join(self.withheld.patterns)
         return f"{name}.{hashlib.sha256(patterns.encode()).hexdigest()[:8]}" if patterns else name
 
-    def examine(
+    def execute(
         self, tree: str, suite_hash: Callable[[Sequence[CheckResult]], str], *, full: bool, certifying: bool
     ) -> Evidence:
         """`full` runs the withheld checks too, and no quick stand-ins."""

@@ -1,4 +1,4 @@
-"""Puts a checkout's loans into a slot, and takes them out again."""
+"""Puts a checkout's dependencies into a slot, and takes them out again."""
 
 import hashlib
 import os
@@ -9,21 +9,21 @@ from pathlib import Path
 from jumar.folders import conform, remove
 from jumar.sandbox.protocol import Sandbox
 from jumar.workspace.environment.cargo import keep_only_dependencies
-from jumar.workspace.environment.copies import Shelf, copy_small
-from jumar.workspace.environment.inventory import Kind, Loan
-from jumar.workspace.environment.lender import Lender
+from jumar.workspace.environment.copies import CopyCache, copy_small
+from jumar.workspace.environment.inventory import Dependency, DependencyKind
 from jumar.workspace.environment.relocation import Relocation
+from jumar.workspace.environment.source import DependencySource
 
 
-class Furniture(ExitStack):
+class DependencyMounts(ExitStack):
     """Either the slot is `mounted` over the checkout's path, or each way into the checkout is redirected."""
 
-    def __init__(self, lender: Lender, files: Path, home: Path, *, mounted: bool) -> None:
+    def __init__(self, source: DependencySource, files: Path, home: Path, *, mounted: bool) -> None:
         super().__init__()
-        self.lender, self.files, self.home, self.mounted = lender, files, home, mounted
-        self.root = lender.checkout if mounted else files
-        self.relocation = Relocation({lender.checkout: self.root})
-        self.loans: Sequence[Loan] = ()
+        self.source, self.files, self.home, self.mounted = source, files, home, mounted
+        self.root = source.checkout if mounted else files
+        self.relocation = Relocation({source.checkout: self.root})
+        self.dependencies: Sequence[Dependency] = ()
         self.overlaid: dict[Path, Path] = {}
 
     @property
@@ -31,18 +31,20 @@ class Furniture(ExitStack):
         """Holds the mirrors of virtual environments that lie outside the checkout."""
         return self.home / "mirrors"
 
-    def furnish(self, loans: Sequence[Loan], sandbox: Sandbox) -> None:
-        self.loans = loans
-        self.relocation = Relocation(self.relocation.moves | {loan.lender: self.root for loan in loans})
+    def add(self, dependencies: Sequence[Dependency], sandbox: Sandbox) -> None:
+        self.dependencies = dependencies
+        self.relocation = Relocation(
+            self.relocation.moves | {dependency.root: self.root for dependency in dependencies}
+        )
         self.home.mkdir(parents=True, exist_ok=True)
         conform(self.mirrors, {})
         self.callback(conform, self.mirrors, {})
-        for loan in loans:
+        for dependency in dependencies:
             in_use = (
-                not loan.is_product or (self.files / loan.place).parent.is_dir()
+                not dependency.is_product or (self.files / dependency.place).parent.is_dir()
             )  # its package may be gone
-            if in_use and loan.source.exists() and self._make_room(self.files / loan.place):
-                self._place(loan, self.files / loan.place, sandbox)
+            if in_use and dependency.path.exists() and self._make_room(self.files / dependency.place):
+                self._place(dependency, self.files / dependency.place, sandbox)
         if (self.files / "Cargo.toml").exists() and self._make_room(self.files / "target"):
             self._lend_cargo_target(self.files / "target")
 
@@ -50,27 +52,27 @@ class Furniture(ExitStack):
         """From now on, `place` is used wherever `virtualenv` is named."""
         self.relocation = Relocation(self.relocation.moves | {virtualenv: place})
         if not place.exists():
-            self.lender.virtualenv(virtualenv).mirror(place, self.relocation)
+            self.source.virtualenv(virtualenv).mirror(place, self.relocation)
 
     def drop_copied_files(self) -> None:
         """Those of the copy list, such as `.env`, which each stage takes afresh from the checkout."""
-        for loan in self.loans:
-            if loan.source.is_file() and not loan.is_product:
-                self._take_away(self.files / loan.place, self.files / loan.place)
+        for dependency in self.dependencies:
+            if dependency.path.is_file() and not dependency.is_product:
+                self._take_away(self.files / dependency.place, self.files / dependency.place)
 
-    def _place(self, loan: Loan, target: Path, sandbox: Sandbox) -> None:
-        if loan.kind == Kind.SMALL:
-            copy_small(loan, target, self.relocation)
-        elif self.mounted and (sandbox.can_overlay or loan.kind != Kind.FOLDER):
+    def _place(self, dependency: Dependency, target: Path, sandbox: Sandbox) -> None:
+        if dependency.kind == DependencyKind.SMALL:
+            copy_small(dependency, target, self.relocation)
+        elif self.mounted and (sandbox.can_overlay or dependency.kind != DependencyKind.FOLDER):
             target.mkdir()
-            self.overlaid[self.root / loan.place] = loan.source
-        elif loan.kind == Kind.VIRTUALENV:
-            self.stand_in(loan.source, target)
-        elif loan.kind == Kind.TOOLCHAIN:
-            target.symlink_to(loan.source)
+            self.overlaid[self.root / dependency.place] = dependency.path
+        elif dependency.kind == DependencyKind.VIRTUALENV:
+            self.stand_in(dependency.path, target)
+        elif dependency.kind == DependencyKind.TOOLCHAIN:
+            target.symlink_to(dependency.path)
         else:
-            shelf = self._shelf(loan.place)
-            Shelf(shelf).restock(loan, self.lender.signatures(loan.source), self.relocation)
+            shelf = self._shelf(dependency.place)
+            CopyCache(shelf).restock(dependency, self.source.signatures(dependency.path), self.relocation)
             shelf.rename(target)
             self.callback(self._put_back, target, shelf)
 

@@ -7,31 +7,35 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from jumar.workspace.environment.copies import signatures
-from jumar.workspace.environment.dependencies import Dependencies
-from jumar.workspace.environment.inventory import Kind, ignored_paths, take_inventory
+from jumar.workspace.environment.installed import InstalledPackages
+from jumar.workspace.environment.inventory import DependencyKind, ignored_paths, take_inventory
 from jumar.workspace.environment.managers import managed_virtualenv
 from jumar.workspace.environment.virtualenvs import Virtualenv, active_virtualenv, is_virtualenv
 
 
-class Lender:
+class DependencySource:
     def __init__(self, checkout: Path, copy_list: Sequence[str]) -> None:
         self.checkout = checkout
         self._ignored = set(ignored_paths(checkout))
-        self.loans = take_inventory(checkout, self._ignored, copy_list)
+        self.dependencies = take_inventory(checkout, self._ignored, copy_list)
         self.managed = None if is_virtualenv(checkout / ".venv") else managed_virtualenv(checkout, os.environ)
         self.active = active_virtualenv(os.environ) or self.managed
         self.virtualenv = cache(Virtualenv)
         self.signatures = cache(signatures)
 
     @cached_property
-    def dependencies(self) -> Dependencies:
+    def installed(self) -> InstalledPackages:
         inside = (folder for folder in self._projects() if folder.is_relative_to(self.checkout))
         projects = {folder.relative_to(self.checkout) for folder in inside}
-        return Dependencies(self.checkout, self.loans, projects, self._ignored)
+        return InstalledPackages(self.checkout, self.dependencies, projects, self._ignored)
 
     def _projects(self) -> Iterator[Path]:
         """The folders that are installed as packages: by pip or uv, or as a workspace of npm's."""
-        virtualenvs = [loan.source for loan in self.loans if loan.kind == Kind.VIRTUALENV]
+        virtualenvs = [
+            dependency.path
+            for dependency in self.dependencies
+            if dependency.kind == DependencyKind.VIRTUALENV
+        ]
         for folder in filter(None, (*virtualenvs, self.active)):
             yield from self.virtualenv(folder).installed_from.values()
         pending = [str(self.checkout / "node_modules")]

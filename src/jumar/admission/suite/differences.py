@@ -11,13 +11,13 @@ class Unreadable(Exception):
 
 
 @dataclass
-class Findings:
+class Differences:
     """Phrases such as "adds test_b". An edit is whatever could leave the suite weaker."""
 
     additions: list[str] = field(default_factory=list)
     edits: list[str] = field(default_factory=list)
 
-    def __iadd__(self, other: "Findings") -> Self:
+    def __iadd__(self, other: "Differences") -> Self:
         self.additions += other.additions
         self.edits += other.edits
         return self
@@ -31,12 +31,12 @@ class Findings:
         return bool(self.edits) or any(phrase.startswith("extends ") for phrase in self.additions)
 
 
-def addition(phrase: str) -> Findings:
-    return Findings(additions=[phrase])
+def addition(phrase: str) -> Differences:
+    return Differences(additions=[phrase])
 
 
-def edit(phrase: str) -> Findings:
-    return Findings(edits=[phrase])
+def edit(phrase: str) -> Differences:
+    return Differences(edits=[phrase])
 
 
 def text_of(content: bytes) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from jumar.text import some
 from jumar.verdict import Reason
-from jumar.workspace.environment.inventory import Kind, Loan
+from jumar.workspace.environment.inventory import Dependency, DependencyKind
 from jumar.workspace.environment.manifests import LOCKS, MANIFESTS, REQUIREMENTS, demands
 from jumar.workspace.git import Git
 
@@ -28,13 +28,21 @@ _NATIVE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f
 _REMEDY = "Give Jumar a command that builds the environment, as `setup` under [environment] in jumar.toml"
 
 
-class Dependencies:
+class InstalledPackages:
     def __init__(
-        self, checkout: Path, loans: Sequence[Loan], projects: Iterable[Path], ignored: set[str]
+        self, checkout: Path, dependencies: Sequence[Dependency], projects: Iterable[Path], ignored: set[str]
     ) -> None:
         """`projects` are the folders, from the root, whose dependencies the checkout has installed."""
-        self._checkout, self._loans = checkout, loans
-        folders = {Path(), *projects, *(Path(loan.place).parent for loan in loans if loan.kind != Kind.SMALL)}
+        self._checkout, self._dependencies = checkout, dependencies
+        folders = {
+            Path(),
+            *projects,
+            *(
+                Path(dependency.place).parent
+                for dependency in dependencies
+                if dependency.kind != DependencyKind.SMALL
+            ),
+        }
         names = {str(folder / name) for folder in folders for name in MANIFESTS}
         for folder in folders:
             texts = (*(checkout / folder).glob("*.txt"), *(checkout / folder).glob("requirements/*"))
@@ -43,7 +51,9 @@ class Dependencies:
             name for name in sorted(names) if ignored.isdisjoint([name, *map(str, Path(name).parents)])
         )
         self._installed = {name: _read(checkout / name) for name in in_tree}
-        if (checkout / "uv.lock").exists() and not any(loan.kind == Kind.VIRTUALENV for loan in loans):
+        if (checkout / "uv.lock").exists() and not any(
+            dependency.kind == DependencyKind.VIRTUALENV for dependency in dependencies
+        ):
             for name in ("uv.lock", "pyproject.toml"):  # `uv run` will make an environment of its own
                 self._installed.pop(name, None)
 
@@ -87,7 +97,9 @@ class Dependencies:
 
     @cached_property
     def _built_from(self) -> dict[str, str]:
-        extensions = [PurePosixPath(loan.place) for loan in self._loans if loan.is_extension]
+        extensions = [
+            PurePosixPath(dependency.place) for dependency in self._dependencies if dependency.is_extension
+        ]
         if not extensions:
             return {}
         compiled = [str(path.with_name(path.name.partition(".")[0] + ".py")) for path in extensions]
