@@ -141,16 +141,28 @@ def test_gets_its_own_keys_and_folders(bench, monkeypatch, tmp_path):
 
 
 class TestAcp:
+    TOKENS = {"totalTokens": 9, "cachedReadTokens": 3, "outputTokens": 2}
+
     @pytest.fixture(autouse=True)
     def sdk(self):
         pytest.importorskip("acp")
 
-    def test_reports_usage_and_progress(self, bench):
-        called = bench.call(
-            bench.open(name=scripted_acp(f"echo A 401 quota; {answering(action='keep')}")), "x" * 500_000
-        )
+    @pytest.mark.parametrize(
+        ("report", "tokens"),
+        [
+            ({"result": {"usage": TOKENS | {"inputTokens": 4}}}, (7, 2)),
+            ({"update": {"cumulativeUsage": TOKENS | {"inputTokens": 7}}}, (7, 2)),
+            ({"update": {"cumulativeUsage": {"totalTokens": 9}}}, (9, 0)),
+            ({"result": {"usage": {"totalTokens": "many"}}}, (0, 0)),
+            ({}, (0, 0)),
+        ],
+        ids=["acp-1.1", "acp-1.2", "total-only", "malformed", "none"],
+    )
+    def test_reports_usage_and_progress(self, bench, report, tokens):
+        name = scripted_acp(f"echo A 401 quota; {answering(action='keep')}", **report)
+        called = bench.call(bench.open(name=name), "x" * 500_000)
 
-        assert called.usage == Usage(1, 7, 2, 0.25)
+        assert called.usage == Usage(1, *tokens, 0.25)
         assert bench.progress == ["shell", "A 401 quota"]
 
     @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
-"""A scripted ACP agent: it asks leave to run its one argument as a shell line, and runs it.
+"""A scripted ACP agent: it asks permission to run its first argument as a shell line, and runs it.
 
-If the line fails, the turn fails, with what the line printed.
+If the line fails, the turn fails, with what the line printed. The second argument is JSON: the fields that
+the agent adds to its usage `update` and to the `result` of its turn.
 """
 
 import json
@@ -28,10 +29,10 @@ def turn():
     if done.returncode:
         return {"error": {"code": -32603, "message": done.stdout}}
     update(sessionUpdate="agent_message_chunk", content={"type": "text", "text": done.stdout})
-    update(sessionUpdate="usage_update", used=9, size=99, cost={"amount": 0.25, "currency": "USD"})
-    return {
-        "result": {"stopReason": "end_turn", "usage": {"totalTokens": 9, "inputTokens": 7, "outputTokens": 2}}
-    }
+    extra = json.loads(sys.argv[2])
+    cost = {"amount": 0.25, "currency": "USD"}
+    update(sessionUpdate="usage_update", used=9, size=99, cost=cost, **extra.get("update", {}))
+    return {"result": {"stopReason": "end_turn", **extra.get("result", {})}}
 
 
 if __name__ == "__main__":

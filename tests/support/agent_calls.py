@@ -65,9 +65,10 @@ def answering(**answer):
     return f'echo {shlex.quote(json.dumps(answer))} > "$JUMAR_ACTION_FILE"'
 
 
-def scripted_acp(line):
+def scripted_acp(line, **extra):
     """The name of an ACP agent that runs `line`."""
-    return f"acp:{shlex.join([sys.executable, str(Path(__file__).with_name('acp_agent.py')), line])}"
+    script = Path(__file__).with_name("acp_agent.py")
+    return f"acp:{shlex.join([sys.executable, str(script), line, json.dumps(extra)])}"
 
 
 def abstains(bench, agent):

@@ -1,4 +1,4 @@
-"""Any agent that speaks the Agent Client Protocol. Jumar lends it no files and no terminal."""
+"""Call an agent over the Agent Client Protocol. It uses its own file and terminal tools, not Jumar's."""
 
 import asyncio
 import shutil
@@ -10,7 +10,8 @@ from typing import IO, Any, cast
 
 import acp
 from acp import schema
-from pydantic import ValidationError
+from acp.connection import StreamEvent
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from jumar.agents.answers import Exchange
 from jumar.agents.command import login_advice
@@ -23,9 +24,8 @@ from jumar.models.complaints import Cause, abstention, cause_of
 from jumar.usage import Usage
 from jumar.workspace.stage import Stage
 
-MOST_TRANSCRIPT_PIECES = 100_000
-
-_LAST_WORDS_SECONDS = 1
+_MAX_TRANSCRIPT_CHUNKS = 100_000
+_SHUTDOWN_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -46,33 +46,38 @@ class AcpAgent:
             without_droppings(self.definition.droppings, stage.files),
             stage.sandbox.start(launch) as process,
         ):
-            failure = asyncio.run(client.converse(process, str(stage.root), prompt, self.timeout))
+            failure = asyncio.run(client.run_turn(process, str(stage.root), prompt, self.timeout))
         answer, complaints = exchange.answer(), list(map(stage.tidy, client.reader.complaints))
         if complaints and answer is None:
-            grave = any(cause_of(text) not in (Cause.OTHER, Cause.OVERFLOW) for text in complaints)
-            if grave or not client.reader.worked:
+            fatal = any(cause_of(text) not in (Cause.OTHER, Cause.OVERFLOW) for text in complaints)
+            if fatal or not client.reader.worked:
                 raise abstention(self.name, complaints, login_advice(self.definition))
-            failure = failure or f"The agent broke off: {complaints[-1][:300]}"
+            failure = failure or f"The agent stopped with an error: {complaints[-1][:300]}"
         return Reply(answer, client.usage, stage.tidy("".join(client.transcript)), "" if answer else failure)
 
 
+class _Tokens(BaseModel):
+    total: NonNegativeInt = Field(alias="totalTokens")  # includes cached input in both versions
+    output: NonNegativeInt | None = Field(None, alias="outputTokens")
+
+
 class _Client:
-    """Jumar's side of one session. The SDK calls `session_update` and `request_permission`."""
+    """Handle Jumar's side of one session. The SDK calls `session_update` and `request_permission`."""
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.usage = Usage(calls=1)
-        self.transcript: deque[str] = deque(maxlen=MOST_TRANSCRIPT_PIECES)
+        self.transcript: deque[str] = deque(maxlen=_MAX_TRANSCRIPT_CHUNKS)
         self._line = self._last_logged = ""
 
-    async def converse(self, process: subprocess.Popen[bytes], folder: str, prompt: str, limit: float) -> str:
-        """How the turn failed, if it did."""
+    async def run_turn(self, process: subprocess.Popen[bytes], folder: str, prompt: str, limit: float) -> str:
+        """Send the prompt and wait for the turn to end. Return why it stopped early, or an empty string."""
         async with AsyncExitStack() as stack:
             writer, reader = await _writer(process.stdin, stack), await _reader(process.stdout, stack)
-            agent = acp.connect_to_agent(cast(acp.Client, self), writer, reader)
+            agent = acp.connect_to_agent(cast(acp.Client, self), writer, reader, observers=[self._count])
             stack.push_async_callback(_close, agent)
             log = asyncio.create_task(self._follow_log(await _reader(process.stderr, stack)))
-            turn = asyncio.create_task(self._turn(agent, folder, prompt))
+            turn = asyncio.create_task(self._prompt(agent, folder, prompt))
             stack.callback(log.cancel)
             stack.callback(turn.cancel)
             done, _ = await asyncio.wait([turn, log], timeout=limit, return_when=asyncio.FIRST_COMPLETED)
@@ -81,27 +86,38 @@ class _Client:
             if log.done() and not log.result():
                 return ""
             try:
-                return await asyncio.wait_for(turn, _LAST_WORDS_SECONDS)
+                return await asyncio.wait_for(turn, _SHUTDOWN_SECONDS)
             except acp.RequestError as error:
                 self.reader.complaints.append(f"{error} {error.data or ''}")
             except (ConnectionError, TimeoutError, ValidationError):
-                await asyncio.wait([log], timeout=_LAST_WORDS_SECONDS)
-                self.reader.complaints.append(f"it stopped speaking ACP. {self._last_logged}")
+                await asyncio.wait([log], timeout=_SHUTDOWN_SECONDS)
+                self.reader.complaints.append(
+                    f"it closed the ACP connection or sent an invalid reply. {self._last_logged}"
+                )
             return ""
 
-    async def _turn(self, agent: acp.Agent, folder: str, prompt: str) -> str:
+    async def _prompt(self, agent: acp.Agent, folder: str, prompt: str) -> str:
         await agent.initialize(acp.PROTOCOL_VERSION)
         session = await agent.new_session(cwd=folder, mcp_servers=[])
         text = schema.TextContentBlock(type="text", text=prompt)
         end = await agent.prompt(session_id=session.session_id, prompt=[text])
         self.reader.complaints.clear()
-        if used := end.usage:
-            read = used.input_tokens + (used.cached_read_tokens or 0) + (used.cached_write_tokens or 0)
-            self.usage = replace(self.usage, input_tokens=read, output_tokens=used.output_tokens)
         return "" if end.stop_reason == "end_turn" else f"The agent stopped early: {end.stop_reason}."
 
+    def _count(self, event: StreamEvent) -> None:
+        """Record the tokens that the agent reports, with its last reply (ACP 1.1) or in an update (1.2).
+
+        This reads the raw message, because each version of the SDK drops the other's field.
+        """
+        match event.message:
+            case {"result": {"usage": used}} | {"params": {"update": {"cumulativeUsage": used}}}:
+                with suppress(ValidationError):
+                    tokens = _Tokens.model_validate(used)
+                    output = min(tokens.output or 0, tokens.total)
+                    self.usage = replace(self.usage, input_tokens=tokens.total - output, output_tokens=output)
+
     async def _follow_log(self, log: asyncio.StreamReader) -> bool:
-        """True when the log ends; False as soon as it shows that the agent retries in vain."""
+        """Read standard error. Return True at its end, or False at an error that no retry can fix."""
         while not log.at_eof():
             with suppress(ValueError):  # a line that is too long
                 line = (await log.readline()).decode(errors="replace")
@@ -127,7 +143,7 @@ class _Client:
     async def request_permission(
         self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
     ) -> schema.RequestPermissionResponse:
-        """Always once: "always" may be saved in the user's own settings."""
+        """Allow the tool for this call only, since an agent may save "always" in the user's settings."""
         self._note_tool(tool_call.title or "a tool")
         for option in options:
             if option.kind == "allow_once":
@@ -161,4 +177,4 @@ async def _writer(pipe: IO[bytes] | None, stack: AsyncExitStack) -> asyncio.Stre
 
 async def _close(connection: Any) -> None:
     with suppress(ConnectionError, TimeoutError):
-        await asyncio.wait_for(connection.close(), _LAST_WORDS_SECONDS)
+        await asyncio.wait_for(connection.close(), _SHUTDOWN_SECONDS)
