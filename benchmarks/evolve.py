@@ -51,10 +51,10 @@ def reply(system, question):
 class InstantAgent:
     name = "instant"
 
-    def call(self, request, stage):
+    def call(self, request, environment):
         if request.role == "judge":
-            return Reply(Choose(candidate=max(path.stem for path in stage.files.glob("candidates/*"))))
-        (stage.files / "harness.py").write_text(HARNESS.format(request.revision))
+            return Reply(Choose(candidate=max(path.stem for path in environment.files.glob("candidates/*"))))
+        (environment.files / "harness.py").write_text(HARNESS.format(request.revision))
         return Reply(None)
 
 

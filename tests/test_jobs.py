@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from jumar.jobs import Overdue, run_all
+from jumar.jobs import DeadlineExceeded, run_all
 
 
 def test_jobs_run_at_once_and_come_back_in_order():
@@ -29,6 +29,6 @@ def test_after_a_failure_jobs_under_way_finish_and_no_other_begins():
 
 def test_a_deadline_begins_no_more_jobs():
     begun = []
-    with pytest.raises(Overdue):
+    with pytest.raises(DeadlineExceeded):
         run_all(lambda n: (begun.append(n), time.sleep(0.5)), range(100), 1, time.monotonic() + 0.1)
     assert len(begun) < 100

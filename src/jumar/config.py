@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     BaseModel,
     ConfigDict,
     Field,
@@ -137,7 +138,7 @@ class ModelSettings(Settings):
     cache: bool = True
     wait_for_quota: Seconds | None = None
 
-    def as_patient_as(self, agent: "ModelSettings | None") -> Self:
+    def with_quota_wait_of(self, agent: "ModelSettings | None") -> Self:
         """A model without a limit of its own waits for its quota as long as the run's agent would."""
         limit = self.wait_for_quota or (agent and agent.wait_for_quota)
         return self.model_copy(update={"wait_for_quota": limit}) if limit else self
@@ -183,7 +184,9 @@ class AgentDefinition(Settings):
     env: dict[Annotated[str, Field(pattern=r"^\w+$")], Word] = {}
     pass_env: list[Word] = []
     writable: list[Word] = []
-    droppings: list[Annotated[Word, AfterValidator(_inside), AfterValidator(_plain_glob)]] = []
+    temp_files: list[Annotated[Word, AfterValidator(_inside), AfterValidator(_plain_glob)]] = Field(
+        default=[], validation_alias=AliasChoices("temp_files", "droppings")
+    )
     logins: list[Word] = []
     how_to_install: str = ""
     how_to_log_in: str = ""

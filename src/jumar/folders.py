@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs.unix import Unix
 
-Layout = bytes | dict[str, "Layout"]  # a file, or a folder
+FileTree = bytes | dict[str, "FileTree"]  # a file, or a folder
 
 
 def config_folder() -> Path:
@@ -58,7 +58,7 @@ def remove(path: Path) -> None:
         path.rmdir()
 
 
-def conform(folder: str | Path, layout: dict[str, Layout], file_mode: int = 0o644) -> None:
+def sync_folder(folder: str | Path, layout: dict[str, FileTree], file_mode: int = 0o644) -> None:
     """Make a folder exactly so, sparing what is right already: making and removing files is slow."""
     if _kind(folder) & ~stat.S_ISGID != (stat.S_IFDIR | 0o755):
         remove(path := Path(folder))
@@ -68,7 +68,7 @@ def conform(folder: str | Path, layout: dict[str, Layout], file_mode: int = 0o64
         remove(Path(folder, name))
     for name, wanted in layout.items():
         if isinstance(wanted, dict):
-            conform(f"{folder}/{name}", wanted, file_mode)
+            sync_folder(f"{folder}/{name}", wanted, file_mode)
         elif not _holds(f"{folder}/{name}", wanted, file_mode):
             remove(path := Path(folder, name))
             path.write_bytes(wanted)

@@ -17,7 +17,7 @@ SECONDS_BEFORE_ANOTHER_THREAD = (
 SECONDS_TO_STOP = 2
 
 
-class Overdue(Exception):
+class DeadlineExceeded(Exception):
     """The deadline passed, and the jobs were stopped."""
 
 
@@ -51,7 +51,7 @@ def run_all(
             threads[-1].start()
             threads[-1].join(SECONDS_BEFORE_ANOTHER_THREAD)
         _join(threads, deadline)
-    except (KeyboardInterrupt, Overdue):
+    except (KeyboardInterrupt, DeadlineExceeded):
         waiting.clear()
         _stop(threads)
         raise
@@ -64,7 +64,7 @@ def _join(threads: Sequence[threading.Thread], deadline: float | None) -> None:
     for thread in threads:
         thread.join(None if deadline is None else max(deadline - time.monotonic(), 0))
     if deadline is not None and time.monotonic() >= deadline:
-        raise Overdue
+        raise DeadlineExceeded
 
 
 def _stop(threads: Sequence[threading.Thread]) -> None:

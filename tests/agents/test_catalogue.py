@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from jumar.agents import open_agent, survey_agents
 from jumar.agents.catalogue import define, definitions
-from jumar.agents.reading import Reader
+from jumar.agents.reading import OutputReader
 from jumar.config import AgentSettings, Config, parse_toml
 from jumar.errors import Abstention, UsageError
 
@@ -58,6 +58,13 @@ def test_the_survey_says_how_to_mend_each(install):
     assert "npm install" in found["claude"].fix
 
 
+@pytest.mark.parametrize("field", ["temp_files", "droppings"])
+def test_temp_files_may_go_by_its_released_name(field):
+    own = defined(f"[agents.codex]\n{field} = ['*.log']")
+
+    assert define("codex", own).temp_files == [".codex", "*.log"]
+
+
 def test_a_table_changes_a_known_agent_and_keeps_its_login():
     own = defined("[agents.codex]\npass_env = ['MY_KEY']\n[agents.deep]\nlike = 'codex'\nmodel = 'big'")
 
@@ -78,7 +85,7 @@ def test_a_table_changes_a_known_agent_and_keeps_its_login():
         ("[agents.own]\nlike = 'clod'", {"name": "own"}, "`like` with one of"),
         ("[agents.codex.output]\nerror = ['^(']", {"name": "codex"}, "agents.codex.output.error"),
         ("[agents.codex.output]\nerror = ['a ==']", {"name": "codex"}, "agents.codex.output.error"),
-        ("[agents.codex]\ndroppings = ['a**']", {"name": "codex"}, "droppings"),
+        ("[agents.codex]\ntemp_files = ['a**']", {"name": "codex"}, "temp_files"),
         ('[agents.codex]\nargs = ["\\u0000"]', {"name": "codex"}, "args"),
     ],
 )
@@ -106,6 +113,6 @@ VALUES = st.recursive(
 @given(st.text() | st.dictionaries(FIELDS, VALUES).map(json.dumps))
 def test_no_line_of_output_breaks_a_reader(line):
     for definition in definitions({}).values():
-        reader = Reader(definition.output, str)
+        reader = OutputReader(definition.output, str)
         reader.read(line)
         assert reader.usage.tokens >= 0

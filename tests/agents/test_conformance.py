@@ -25,13 +25,13 @@ class Person:
     def __init__(self, agent, line):
         self.agent, self.line, self.name = agent, line, agent.name
 
-    def call(self, request, stage):
+    def call(self, request, environment):
         with suppress(Escalation):
-            self.agent.call(request, stage)
+            self.agent.call(request, environment)
         (desk,) = self.agent.runs.journal(request.run).folder.glob(f"manual-{request.revision}-*")
         line = f"JUMAR_ACTION_FILE=../action.json; {self.line}"
         subprocess.run(line, shell=True, cwd=desk / "workspace", check=True)
-        return self.agent.call(request, stage)
+        return self.agent.call(request, environment)
 
 
 @pytest.fixture(params=KINDS)
@@ -75,7 +75,9 @@ def test_patches_only_its_workspace_from_many_threads(scripted, bench, repo):
         request = Request(
             bench.journal.run, "developer", revision, "Fix `add` ✓ \ud800", ["calc.py"], ["calc.py"]
         )
-        return call_agent(agent, request, bench.tree, bench.workspaces, bench.journal, furnished=False)
+        return call_agent(
+            agent, request, bench.tree, bench.workspaces, bench.journal, with_dependencies=False
+        )
 
     with ThreadPoolExecutor() as pool:
         calls = list(pool.map(call, [1, 2]))

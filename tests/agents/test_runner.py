@@ -96,20 +96,20 @@ def test_waits_for_the_quota_and_keeps_the_work_so_far(bench):
     assert abstains(bench, own(bench, prints({"error": "401"}), wait_for_quota=1000)).code == "login-failed"
 
 
-def test_droppings_of_a_try_that_was_cut_short_stay_out_too(bench):
+def test_temp_files_of_a_try_that_was_cut_short_stay_out_too(bench):
     spent = prints({"error": "quota"})
     line = f"if test -e half; then {FIX}; else touch half new.log; {spent}; {spent}; sleep 60; fi"
 
-    called = bench.call(own(bench, line, "droppings = ['*.log']", wait_for_quota=10))
+    called = bench.call(own(bench, line, "temp_files = ['*.log']", wait_for_quota=10))
 
     assert bench.changes(called) == {"half", "calc.py"}
 
 
-def test_only_new_droppings_stay_out_of_the_patch(bench, repo, checkout):
+def test_only_new_temp_files_stay_out_of_the_patch(bench, repo, checkout):
     repo.commit({"old.log": "kept\n"})
     bench.tree = checkout.snapshot()
 
-    called = bench.call(own(bench, "echo x | tee old.log new.log new.py", "droppings = ['*.log']"))
+    called = bench.call(own(bench, "echo x | tee old.log new.log new.py", "temp_files = ['*.log']"))
 
     assert bench.changes(called) == {"old.log", "new.py"}
 

@@ -15,7 +15,7 @@ from jumar.evolve.plan import Caps, Plan, estimate
 from jumar.evolve.policy import Policy, Standing, review
 from jumar.evolve.pool import page
 from jumar.evolve.traces import LONGEST_ANSWER, trace_of
-from jumar.guest import Result, ToolCall
+from jumar.guest import GuestResult, ToolCall
 from jumar.models import Completion
 from jumar.usage import Usage
 
@@ -31,7 +31,7 @@ AUDIT = Audit([Task(str(n), statement, {}) for n, statement in enumerate(STATEME
 
 def trace(answer, fingerprint="works", task="1", prompts=()):
     calls = [ToolCall("llm", [prompt], {}, "reply") for prompt in prompts]
-    return trace_of(task, Result(answer, calls=calls)).seen(Observation(fingerprint=fingerprint))
+    return trace_of(task, GuestResult(answer, calls=calls)).seen(Observation(fingerprint=fingerprint))
 
 
 @pytest.mark.parametrize(

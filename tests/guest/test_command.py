@@ -4,13 +4,13 @@ import shutil
 import pytest
 
 from jumar.errors import Abstention
-from jumar.guest import Command, Fault, Limits, open_guest
+from jumar.guest import Fault, Limits, Program, open_guest
 from jumar.guest.protocol import MIB
 from jumar.sandbox import choose_sandbox
 
 
 def shell(line, sandbox=None, limits=None):
-    return open_guest(sandbox or choose_sandbox(), Command({}, ["sh", "-c", line]), limits)
+    return open_guest(sandbox or choose_sandbox(), Program({}, ["sh", "-c", line]), limits)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ function llm(prompt) {
 const {note} = JSON.parse(fs.readFileSync(0, "utf8"));
 console.log(JSON.stringify({first: llm(note), second: llm(note)}));
 """
-    code = Command({"a.js": source}, ["node", "a.js"])
+    code = Program({"a.js": source}, ["node", "a.js"])
     with open_guest(each_sandbox, code, Limits(budget={"llm": 1})) as guest:
         result = guest.run({"note": "a"}, {"llm": str.upper})
     assert result.value == {

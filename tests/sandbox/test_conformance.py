@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from jumar.errors import Abstention, UsageError
-from jumar.sandbox import choose_sandbox, interrupt, kept, landlock, mounts, output, sandbox_problems
+from jumar.sandbox import choose_sandbox, interrupt, landlock, mounts, output, sandbox_problems, supervised
 from jumar.sandbox.process import Process
 from jumar.sandbox.protocol import Access, Launch
 from support.sandboxes import confining_sandboxes, every_sandbox, open_sandbox
@@ -158,7 +158,7 @@ choose_sandbox({name!r}).run(launch, timeout=60)
 
 @pytest.mark.skipif(not Path("/bin/ps").exists(), reason="needs ps")
 def test_orphans_are_found_where_they_cannot_be_adopted(monkeypatch, launch, nap):
-    monkeypatch.setattr(kept, "ADOPTS_ORPHANS", False)
+    monkeypatch.setattr(supervised, "ADOPTS_ORPHANS", False)
     done = Process().run(launch(f"mkfifo up; {DETACH} sh -c 'echo > up; exec {nap}'; cat up"), timeout=60)
     assert done.exit_code == 0
     eventually(lambda: not napping(nap))

@@ -58,14 +58,14 @@ class Scripted:
     seen: dict = field(default_factory=dict)  # revision: its role, its prompt and its files
     name: str = "scripted"
 
-    def call(self, request, stage):
-        paths = (path for path in stage.files.rglob("*") if path.is_file() and ".git" not in path.parts)
-        files = {str(path.relative_to(stage.files)): path.read_text() for path in paths}
+    def call(self, request, environment):
+        paths = (path for path in environment.files.rglob("*") if path.is_file() and ".git" not in path.parts)
+        files = {str(path.relative_to(environment.files)): path.read_text() for path in paths}
         self.seen[request.revision] = request.role, request.prompt, files
         if request.role == "judge":
-            return Reply(self.judge(request, stage.files))
-        if (source := self.propose(request, stage.files)) is not None:
-            (stage.files / "harness.py").write_text(source)
+            return Reply(self.judge(request, environment.files))
+        if (source := self.propose(request, environment.files)) is not None:
+            (environment.files / "harness.py").write_text(source)
         return Reply(None)
 
 

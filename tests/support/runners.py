@@ -11,7 +11,7 @@ import pytest
 from jumar.admission.runners import run_tests
 from jumar.config import CheckSettings, EnvironmentSettings
 from jumar.sandbox import choose_sandbox
-from jumar.workspace.stage import Environment
+from jumar.workspace.execution import EnvironmentFactory
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 PATH = os.pathsep.join(
@@ -42,6 +42,6 @@ def run_check(folder, files, command, *, sandbox="process", env=None, **settings
     (folder / "slot-home").mkdir(exist_ok=True)
     env = {"PATH": PATH, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **TOOLCHAINS, **(env or {})}
     check = CheckSettings(name="tests", run=command, env=env, **settings)
-    environment = Environment(choose_sandbox(sandbox), EnvironmentSettings(), None, [])
-    with environment.stage(folder / "slot", folder / "slot-home") as stage:
-        return run_tests(check, command, stage)
+    factory = EnvironmentFactory(choose_sandbox(sandbox), EnvironmentSettings(), None, [])
+    with factory.open(folder / "slot", folder / "slot-home") as environment:
+        return run_tests(check, command, environment)

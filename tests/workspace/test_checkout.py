@@ -69,7 +69,7 @@ def test_a_file_that_becomes_ignored_leaves_the_tree(repo, checkout):
     assert "secret" not in contents(checkout)
 
 
-def test_droppings_and_nested_repositories_are_in_no_tree(repo, checkout):
+def test_temp_files_and_nested_repositories_are_in_no_tree(repo, checkout):
     repo.write(
         {"a": "1", "__pycache__/a.pyc": "", "env/pyvenv.cfg": "", "env/lib/x.py": "", "node_modules/x": ""}
     )

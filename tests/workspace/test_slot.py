@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from jumar.folders import remove
 from jumar.workspace import inventory
 from jumar.workspace.slot import Slot
-from jumar.workspace.trees import EXECUTABLE, FILE, Entry
+from jumar.workspace.trees import EXECUTABLE, FILE, TreeEntry
 from support.repos import Repo
 
 file_sets = st.dictionaries(
@@ -52,7 +52,7 @@ def test_a_reused_slot_holds_exactly_its_tree(workspaces):
     def check(files, mess, captured, guess):
         files = files | {".gitignore": b"*.log"}
         if guess:
-            workspaces.anticipate(trees.edit(trees.empty, files if guess == "right" else {"h": b""}), "check")
+            workspaces.prefetch(trees.edit(trees.empty, files if guess == "right" else {"h": b""}), "check")
         with workspaces.slot(trees.edit(trees.empty, files), "check", forget=False) as slot:
             assert on_disk(slot.files) == files
             assert Repo(slot.files).git("status", "--porcelain") == ""
@@ -77,7 +77,7 @@ def test_a_small_move_writes_only_what_changed_and_as_a_checkout_would(workspace
     @given(shapes)
     def check(shape):
         tree = trees.edit(
-            steady, {p: Entry(mode, trees.raw.write("blob", c)) for p, (mode, c) in shape.items()}
+            steady, {p: TreeEntry(mode, trees.raw.write("blob", c)) for p, (mode, c) in shape.items()}
         )
         files = trees.files(tree)
         with workspaces.slot(tree, "check", forget=False) as slot:
@@ -250,7 +250,7 @@ def test_a_slot_forgets_even_where_its_tree_was_anticipated(workspaces):
     first, second = (trees.edit(trees.empty, {"a": content}) for content in (b"first", b"second"))
     with workspaces.slot(first, "repair"):
         pass
-    workspaces.anticipate(second, "repair")
+    workspaces.prefetch(second, "repair")
     with workspaces.slot(second, "repair") as slot:
         objects = Repo(slot.files).git("cat-file", "--batch-all-objects", "--batch-check=%(objecttype)")
     assert objects.split().count("blob") == 1
@@ -260,7 +260,7 @@ def test_an_interrupted_wait_does_not_lend_a_slot_that_is_being_prepared(workspa
     tree, prepared = workspaces.trees.empty, []
     with workspaces.slot(tree, "repair") as slot:
         monkeypatch.setattr(slot, "prepare", lambda tree: (time.sleep(0.5), prepared.append(tree)))
-    workspaces.anticipate(tree, "repair")
+    workspaces.prefetch(tree, "repair")
     interrupted = mock.patch("jumar.workspace.workspaces.wait", side_effect=KeyboardInterrupt)
     with interrupted, pytest.raises(KeyboardInterrupt), workspaces.slot(tree, "repair"):
         pass

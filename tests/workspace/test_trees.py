@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jumar.errors import Abstention
-from jumar.workspace.trees import EXECUTABLE, SUBMODULE, Entry, Trees
+from jumar.workspace.trees import EXECUTABLE, SUBMODULE, TreeEntry, Trees
 
 file_sets = st.dictionaries(
     st.sampled_from(["a", "a.b", "a/b", "a/b/c", "a0", "d/e/f", "d/\udcff"]), st.sampled_from([b"1", b"2"])
@@ -16,7 +16,9 @@ def test_an_edit_makes_the_tree_that_git_would(tmp_path, object_format):
     names = ["a.b", "a/b", "a0", "a-/c/d", "é\n", "\udcff", "\U0001f600", "B"]
     tree = trees.edit(trees.empty, {name: name.encode(errors="replace") for name in names})
     blob = trees.files(tree)["B"].id
-    tree = trees.edit(tree, {"run": Entry(EXECUTABLE, blob), "a-/s": Entry(SUBMODULE, blob), "B": None})
+    tree = trees.edit(
+        tree, {"run": TreeEntry(EXECUTABLE, blob), "a-/s": TreeEntry(SUBMODULE, blob), "B": None}
+    )
     tree = trees.edit(tree, {"run.d/x": b"", "a-/s.d": b"new"})
 
     rows = trees.git.run("ls-tree", "-r", "-z", tree)

@@ -59,13 +59,15 @@ class CheckRunner:
             return [], []
         results = []
         with self.workspaces.slot(tree, purpose, forget=False) as slot:
-            with self.workspaces.stage(slot) as stage:
+            with self.workspaces.environment(slot) as environment:
                 # The checkout's dependencies may well be newer than those of the base.
-                if stage.unmet and (not is_start or stage.unmet.code == "setup-failed"):
-                    raise Abstention(stage.unmet.code, stage.unmet.message)
+                if environment.dependency_error and (
+                    not is_start or environment.dependency_error.code == "setup-failed"
+                ):
+                    raise Abstention(environment.dependency_error.code, environment.dependency_error.message)
                 for check in checks:
                     self.journal.note(f"Running check {check.settings.name}")
-                    results.append(check.run(stage, tree=tree, quick=quick, watch=self.journal.note))
+                    results.append(check.run(environment, tree=tree, quick=quick, watch=self.journal.note))
             try:
                 left = slot.capture(new_files=False)
             except TooLarge:

@@ -13,7 +13,7 @@ from jumar.errors import Abstention
 from jumar.folders import cache_folder
 from jumar.store.locks import locked
 from jumar.text import clip
-from jumar.workspace.stage import Stage
+from jumar.workspace.execution import ExecutionEnvironment
 
 
 class Check(Protocol):
@@ -21,7 +21,9 @@ class Check(Protocol):
     def settings(self) -> CheckSettings:
         """Its definition, which the suite hash covers."""
 
-    def run(self, stage: Stage, *, tree: str, quick: bool, watch: Callable[[str], None]) -> CheckResult:
+    def run(
+        self, environment: ExecutionEnvironment, *, tree: str, quick: bool, watch: Callable[[str], None]
+    ) -> CheckResult:
         """Judge the staged tree. A fault that is not the tree's raises `Abstention`."""
 
 
@@ -29,44 +31,48 @@ class Check(Protocol):
 class CommandCheck:
     settings: CheckSettings
 
-    def run(self, stage: Stage, *, tree: str, quick: bool, watch: Callable[[str], None]) -> CheckResult:
+    def run(
+        self, environment: ExecutionEnvironment, *, tree: str, quick: bool, watch: Callable[[str], None]
+    ) -> CheckResult:
         settings = self.settings
-        if not (stage.files / settings.directory).is_dir():  # the tree's doing, not the machine's
+        if not (environment.files / settings.directory).is_dir():  # the tree's doing, not the machine's
             return CheckResult(name=settings.name, exit_code=1, output=f"No folder {settings.directory}.")
         command = settings.quick if quick and settings.quick else settings.run
-        with self._service(stage):
-            result = run_tests(settings, command, stage, watch=watch)
+        with self._service(environment):
+            result = run_tests(settings, command, environment, watch=watch)
             if not result.passed:
-                self._prepare(stage, settings.ready)  # a service that went down midway looks like failures
+                self._prepare(
+                    environment, settings.ready
+                )  # a service that went down midway looks like failures
         return result
 
     @contextmanager
-    def _service(self, stage: Stage) -> Iterator[None]:
+    def _service(self, environment: ExecutionEnvironment) -> Iterator[None]:
         with ExitStack() as held:
             if self.settings.lock:
                 name = hashlib.sha256(self.settings.lock.encode()).hexdigest()[:16]
                 held.enter_context(locked(cache_folder() / "locks" / name))
-            self._prepare(stage, self.settings.ready)
-            self._prepare(stage, self.settings.reset)
+            self._prepare(environment, self.settings.ready)
+            self._prepare(environment, self.settings.reset)
             yield
 
-    def _prepare(self, stage: Stage, command: Command | None) -> None:
+    def _prepare(self, environment: ExecutionEnvironment, command: Command | None) -> None:
         if command is None:
             return
         settings = self.settings
-        launch = stage.launch(
+        launch = environment.launch(
             arguments(command),
             directory=settings.directory,
             env=settings.env,
             pass_env=settings.pass_env,
             network=settings.network,
         )
-        done = stage.sandbox.run(launch, timeout=settings.timeout)
+        done = environment.sandbox.run(launch, timeout=settings.timeout)
         if done.exit_code != 0 or done.timed_out:
-            said = "it timed out" if done.timed_out else clip(stage.tidy(done.output).strip(), 500)
+            said = "it timed out" if done.timed_out else clip(environment.sanitize(done.output).strip(), 500)
             raise Abstention(
                 "service-not-ready",
-                stage.tidy(
+                environment.sanitize(
                     f"Check {settings.name} cannot run, because `{shell_line(command)}` failed. {said}"
                 ),
             )

@@ -8,7 +8,7 @@ from jumar.agents.protocol import Agent, Reply, Request
 from jumar.config import AgentDefinition, AgentSettings, shell_line
 from jumar.errors import UsageError, require_extra
 from jumar.store import Store
-from jumar.workspace.stage import Stage
+from jumar.workspace.execution import ExecutionEnvironment
 
 __all__ = ["AgentStatus", "name_agent", "open_agent", "survey_agents"]
 
@@ -17,7 +17,7 @@ def open_agent(settings: AgentSettings, store: Store, definitions: Mapping[str, 
     """`definitions` are the `[agents.NAME]` tables of `jumar.toml`. Nothing is started yet."""
     settings = name_agent(settings, definitions)
     agent = _open(settings.model_copy(update={"wait_for_quota": None}), store, definitions)
-    return PatientAgent(agent, settings.wait_for_quota) if settings.wait_for_quota else agent
+    return QuotaWaitingAgent(agent, settings.wait_for_quota) if settings.wait_for_quota else agent
 
 
 def name_agent(settings: AgentSettings, definitions: Mapping[str, AgentDefinition]) -> AgentSettings:
@@ -70,7 +70,7 @@ def _with_settings(definition: AgentDefinition, settings: AgentSettings) -> Agen
 
 
 @dataclass(frozen=True)
-class PatientAgent:
+class QuotaWaitingAgent:
     """Waits for a spent quota. The next try finds the workspace as the last one left it."""
 
     agent: Agent
@@ -80,7 +80,7 @@ class PatientAgent:
     def name(self) -> str:
         return self.agent.name
 
-    def call(self, request: Request, stage: Stage) -> Reply:
-        from jumar.models.quota import outlast_quota
+    def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
+        from jumar.models.quota import wait_for_quota
 
-        return outlast_quota(lambda: self.agent.call(request, stage), self.limit, request.progress)
+        return wait_for_quota(lambda: self.agent.call(request, environment), self.limit, request.progress)

@@ -13,16 +13,16 @@ from acp import schema
 from acp.connection import StreamEvent
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
-from jumar.agents.answers import Exchange
+from jumar.agents.answers import CallFiles
 from jumar.agents.command import login_advice
-from jumar.agents.invocation import prepare, without_droppings
+from jumar.agents.invocation import agent_launch, removing_temp_files
 from jumar.agents.protocol import Reply, Request
-from jumar.agents.reading import Hopeless, Reader
+from jumar.agents.reading import FatalAgentError, OutputReader
 from jumar.config import AgentDefinition, OutputRules
 from jumar.errors import Abstention
-from jumar.models.complaints import Cause, abstention, cause_of
+from jumar.models.cli_errors import Cause, abstention, cause_of
 from jumar.usage import Usage
-from jumar.workspace.stage import Stage
+from jumar.workspace.execution import ExecutionEnvironment
 
 _MAX_TRANSCRIPT_CHUNKS = 100_000
 _SHUTDOWN_SECONDS = 1
@@ -34,26 +34,28 @@ class AcpAgent:
     definition: AgentDefinition
     timeout: float
 
-    def call(self, request: Request, stage: Stage) -> Reply:
-        exchange = Exchange(stage.scratch)
-        prompt = exchange.explain(request, "file").encode(errors="replace").decode()
-        launch = prepare(self.definition, request, stage, prompt, fill=True)
+    def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
+        call_files = CallFiles(environment.scratch)
+        prompt = call_files.explain(request, "file").encode(errors="replace").decode()
+        launch = agent_launch(self.definition, request, environment, prompt, fill=True)
         if "/" not in launch.argv[0] and not shutil.which(launch.argv[0]):
             raise Abstention("missing-program", f"The ACP agent `{launch.argv[0]}` is not on PATH.")
         rules = OutputRules(error=self.definition.output.error)
-        client = _Client(Reader(rules, lambda line: request.progress(stage.tidy(line))))
+        client = _Client(OutputReader(rules, lambda line: request.progress(environment.sanitize(line))))
         with (
-            without_droppings(self.definition.droppings, stage.files),
-            stage.sandbox.start(launch) as process,
+            removing_temp_files(self.definition.temp_files, environment.files),
+            environment.sandbox.start(launch) as process,
         ):
-            failure = asyncio.run(client.run_turn(process, str(stage.root), prompt, self.timeout))
-        answer, complaints = exchange.answer(), list(map(stage.tidy, client.reader.complaints))
-        if complaints and answer is None:
-            fatal = any(cause_of(text) not in (Cause.OTHER, Cause.OVERFLOW) for text in complaints)
+            failure = asyncio.run(client.run_turn(process, str(environment.root), prompt, self.timeout))
+        answer, errors = call_files.answer(), list(map(environment.sanitize, client.reader.errors))
+        if errors and answer is None:
+            fatal = any(cause_of(text) not in (Cause.OTHER, Cause.OVERFLOW) for text in errors)
             if fatal or not client.reader.worked:
-                raise abstention(self.name, complaints, login_advice(self.definition))
-            failure = failure or f"The agent stopped with an error: {complaints[-1][:300]}"
-        return Reply(answer, client.usage, stage.tidy("".join(client.transcript)), "" if answer else failure)
+                raise abstention(self.name, errors, login_advice(self.definition))
+            failure = failure or f"The agent stopped with an error: {errors[-1][:300]}"
+        return Reply(
+            answer, client.usage, environment.sanitize("".join(client.transcript)), "" if answer else failure
+        )
 
 
 class _Tokens(BaseModel):
@@ -64,7 +66,7 @@ class _Tokens(BaseModel):
 class _Client:
     """Handle Jumar's side of one session. The SDK calls `session_update` and `request_permission`."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: OutputReader) -> None:
         self.reader = reader
         self.usage = Usage(calls=1)
         self.transcript: deque[str] = deque(maxlen=_MAX_TRANSCRIPT_CHUNKS)
@@ -88,10 +90,10 @@ class _Client:
             try:
                 return await asyncio.wait_for(turn, _SHUTDOWN_SECONDS)
             except acp.RequestError as error:
-                self.reader.complaints.append(f"{error} {error.data or ''}")
+                self.reader.errors.append(f"{error} {error.data or ''}")
             except (ConnectionError, TimeoutError, ValidationError):
                 await asyncio.wait([log], timeout=_SHUTDOWN_SECONDS)
-                self.reader.complaints.append(
+                self.reader.errors.append(
                     f"it closed the ACP connection or sent an invalid reply. {self._last_logged}"
                 )
             return ""
@@ -101,7 +103,7 @@ class _Client:
         session = await agent.new_session(cwd=folder, mcp_servers=[])
         text = schema.TextContentBlock(type="text", text=prompt)
         end = await agent.prompt(session_id=session.session_id, prompt=[text])
-        self.reader.complaints.clear()
+        self.reader.errors.clear()
         return "" if end.stop_reason == "end_turn" else f"The agent stopped early: {end.stop_reason}."
 
     def _count(self, event: StreamEvent) -> None:
@@ -125,7 +127,7 @@ class _Client:
                 self._last_logged = line.strip() or self._last_logged
                 try:
                     self.reader.watch(line)
-                except Hopeless:
+                except FatalAgentError:
                     return False
         return True
 

@@ -20,7 +20,7 @@ MAX_REPORT_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
-class Exchange:
+class CallFiles:
     """The files through which one call's prompt goes out and its answer comes back."""
 
     folder: Path

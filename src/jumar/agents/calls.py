@@ -45,7 +45,7 @@ def call_agent(
     journal: Journal,
     *,
     purpose: str | None = None,
-    furnished: bool = True,
+    with_dependencies: bool = True,
     forget: bool = True,
     next_uses: Iterable[str] = (),
 ) -> AgentCalled:
@@ -60,13 +60,13 @@ def call_agent(
     record.mkdir(parents=True, exist_ok=True)
     (record / "prompt.md").write_text(printable(redact(request.prompt)), encoding="utf-8")
     with workspaces.slot(tree, purpose or request.role, forget=forget) as slot:
-        with workspaces.stage(slot, furnished=furnished, for_agent=True) as stage:
+        with workspaces.environment(slot, with_dependencies=with_dependencies, for_agent=True) as environment:
             began = time.monotonic()
-            reply = agent.call(request, stage)
+            reply = agent.call(request, environment)
             seconds = time.monotonic() - began
         action, result = _settle(reply, slot, tree)
     for use in next_uses:
-        workspaces.anticipate(result, use)
+        workspaces.prefetch(result, use)
     (record / "transcript.txt").write_text(printable(redact(reply.transcript)), encoding="utf-8")
     reason = clip(printable(redact(action.reason)), _LONGEST_REASON)
     return journal.record(

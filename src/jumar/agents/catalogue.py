@@ -86,7 +86,7 @@ def _extend(base: AgentDefinition, own: AgentDefinition) -> AgentDefinition:
     if own.acp:  # the flags of its plain command line do not apply
         changes = {"confined": [], "unconfined": []} | changes
     added = {
-        field: getattr(base, field) + getattr(own, field) for field in ("pass_env", "writable", "droppings")
+        field: getattr(base, field) + getattr(own, field) for field in ("pass_env", "writable", "temp_files")
     }
     return base.model_copy(update=changes | added | {"env": base.env | own.env})
 

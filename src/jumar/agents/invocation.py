@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from jumar.agents.answers import Exchange
+from jumar.agents.answers import CallFiles
 from jumar.agents.catalogue import expand
 from jumar.agents.protocol import Request
 from jumar.config import AgentDefinition, arguments
 from jumar.sandbox.protocol import Launch
-from jumar.workspace.stage import Stage
+from jumar.workspace.execution import ExecutionEnvironment
 
 LONGEST_ARGUMENT = 100_000  # bytes; Linux takes 128 KiB
 MOST_FOCUS_FILES, LARGEST_FOCUS_FILE = 12, 100_000
@@ -20,21 +20,26 @@ MOST_FOCUS_FILES, LARGEST_FOCUS_FILE = 12, 100_000
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(prompt|prompt_file|action_file|report_file|scratch|focus)\}")
 
 
-def prepare(
-    definition: AgentDefinition, request: Request, stage: Stage, prompt: str, *, fill: bool
+def agent_launch(
+    definition: AgentDefinition,
+    request: Request,
+    environment: ExecutionEnvironment,
+    prompt: str,
+    *,
+    fill: bool,
 ) -> Launch:
     """Offer the prompt, and say how to start the agent. `fill` fills in the placeholders."""
-    exchange = Exchange(stage.scratch)
-    variables = exchange.offer(request, prompt)
-    values = _values(exchange, request, stage.files, prompt) if fill else {}
-    more = [*(definition.confined if stage.sandbox.confines else definition.unconfined)]
+    call_files = CallFiles(environment.scratch)
+    variables = call_files.offer(request, prompt)
+    values = _values(call_files, request, environment.files, prompt) if fill else {}
+    more = [*(definition.confined if environment.sandbox.confines else definition.unconfined)]
     more += [definition.model_flag, definition.model] if definition.model else []
     more = _fill([*more, *definition.args], values)
     if isinstance(definition.run, str):
         argv = arguments(f"{definition.run.rstrip()} {shlex.join(more)}" if more else definition.run)
     else:
         argv = [*_fill(definition.run or [], values), *more]
-    return stage.launch(
+    return environment.launch(
         argv,
         env={name: " ".join(_fill([value], values)) for name, value in definition.env.items()} | variables,
         pass_env=definition.pass_env,
@@ -43,7 +48,7 @@ def prepare(
 
 
 @contextmanager
-def without_droppings(patterns: Sequence[str], files: Path) -> Iterator[None]:
+def removing_temp_files(patterns: Sequence[str], files: Path) -> Iterator[None]:
     """Afterwards, remove the files that match and were not there before."""
 
     def matches() -> set[Path]:
@@ -77,17 +82,19 @@ def _own_place(name: str) -> Path:
     return path
 
 
-def _values(exchange: Exchange, request: Request, files: Path, prompt: str) -> dict[str, list[str]]:
+def _values(call_files: CallFiles, request: Request, files: Path, prompt: str) -> dict[str, list[str]]:
     argument = prompt.encode(errors="replace").replace(b"\0", b"")
-    pointer = f"Your task is in the file {exchange.prompt_file}. Read all of it, a part at a time, and do it."
+    pointer = (
+        f"Your task is in the file {call_files.prompt_file}. Read all of it, a part at a time, and do it."
+    )
     focus = dict.fromkeys([*(request.editable or []), *request.focus])
     small = [path for path in focus if _is_small_file(files / path)]
     return {
         "prompt": [argument.decode() if len(argument) <= LONGEST_ARGUMENT else pointer],
-        "prompt_file": [str(exchange.prompt_file)],
-        "action_file": [str(exchange.action_file)],
-        "report_file": [str(exchange.report_file)],
-        "scratch": [str(exchange.folder)],
+        "prompt_file": [str(call_files.prompt_file)],
+        "action_file": [str(call_files.action_file)],
+        "report_file": [str(call_files.report_file)],
+        "scratch": [str(call_files.folder)],
         "focus": small[:MOST_FOCUS_FILES],
     }
 

@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from jumar.agents.answers import Exchange
+from jumar.agents.answers import CallFiles
 from jumar.agents.model.files import tracked_paths
 from jumar.agents.protocol import Reply, Request, Unparsed
 from jumar.errors import Abstention, Escalation
@@ -13,9 +13,9 @@ from jumar.folders import remove, write_atomically
 from jumar.store.runs import Runs
 from jumar.text import printable, redact
 from jumar.usage import Usage
+from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.git import Git
-from jumar.workspace.stage import Stage
-from jumar.workspace.worktree import DROPPINGS
+from jumar.workspace.worktree import TEMP_FILES
 
 _AUTHOR = {"GIT_AUTHOR_NAME": "Jumar", "GIT_AUTHOR_EMAIL": "jumar@localhost"}
 _COMMITTER = {"GIT_COMMITTER_NAME": "Jumar", "GIT_COMMITTER_EMAIL": "jumar@localhost"}
@@ -26,24 +26,24 @@ class ManualAgent:
     runs: Runs
     name: str = "manual"
 
-    def call(self, request: Request, stage: Stage) -> Reply:
-        given = (stage.files / ".git/refs/heads/main").read_text()[
+    def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
+        given = (environment.files / ".git/refs/heads/main").read_text()[
             :6
         ]  # edits belong to the tree they began on
-        desk = Desk(self.runs.journal(request.run).folder / f"manual-{request.revision}-{given}")
-        exchange = Exchange(desk.folder)
+        desk = ManualWorkspace(self.runs.journal(request.run).folder / f"manual-{request.revision}-{given}")
+        call_files = CallFiles(desk.folder)
         try:
             if not desk.folder.exists():
-                desk.lay_out(stage)
-            write_atomically(exchange.prompt_file, printable(redact(exchange.explain(request, "person"))))
-            answer, changes = exchange.answer(), desk.changes()
+                desk.lay_out(environment)
+            write_atomically(call_files.prompt_file, printable(redact(call_files.explain(request, "person"))))
+            answer, changes = call_files.answer(), desk.changes()
             if isinstance(answer, Unparsed):
-                raise _waiting(f"Mend {exchange.action_file}. {answer.reason}", request)
+                raise _waiting(f"Mend {call_files.action_file}. {answer.reason}", request)
             if answer is None and not changes:
                 raise _waiting(
-                    f"It is your turn. Read {exchange.prompt_file} and work in {desk.workspace}", request
+                    f"It is your turn. Read {call_files.prompt_file} and work in {desk.workspace}", request
                 )
-            desk.hand_in(changes, stage.files)
+            desk.hand_in(changes, environment.files)
         except OSError as error:
             raise Abstention(
                 "manual-failed", f"Cannot use the workspace {desk.workspace}: {error}"
@@ -56,7 +56,7 @@ def _waiting(task: str, request: Request) -> Escalation:
 
 
 @dataclass(frozen=True)
-class Desk:
+class ManualWorkspace:
     """One call's lasting folder. Once it is laid out, Jumar only ever reads its workspace."""
 
     folder: Path
@@ -70,14 +70,14 @@ class Desk:
         """Jumar's own record of what it gave. The person has a copy, to commit to or to remove."""
         return Git(self.workspace).using(GIT_DIR=self.folder / "given.git", GIT_WORK_TREE=self.workspace)
 
-    def lay_out(self, stage: Stage) -> None:
-        draft = Desk(self.folder.with_suffix(".draft"))
+    def lay_out(self, environment: ExecutionEnvironment) -> None:
+        draft = ManualWorkspace(self.folder.with_suffix(".draft"))
         remove(draft.folder)
         draft.workspace.mkdir(parents=True)
-        for path in tracked_paths(stage):
-            _copy(stage.files, path, draft.workspace)
+        for path in tracked_paths(environment):
+            _copy(environment.files, path, draft.workspace)
         Git(draft.workspace).run("init", "-q", "--template=")
-        write_atomically(draft.workspace / ".git/info/exclude", "\n".join(DROPPINGS))
+        write_atomically(draft.workspace / ".git/info/exclude", "\n".join(TEMP_FILES))
         git = Git(draft.workspace).using(None, **_AUTHOR, **_COMMITTER)
         git.run("add", "--force", "--all")
         git.run("commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", "The tree as given")

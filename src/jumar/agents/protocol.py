@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Protocol
 from pydantic import BaseModel, ConfigDict, Field
 
 from jumar.usage import Usage
-from jumar.workspace.stage import Stage
+from jumar.workspace.execution import ExecutionEnvironment
 
 Role = Literal["repair", "developer", "proposer", "judge"]
 
@@ -78,4 +78,4 @@ class Agent(Protocol):
     @property
     def name(self) -> str: ...
 
-    def call(self, request: Request, stage: Stage) -> Reply: ...
+    def call(self, request: Request, environment: ExecutionEnvironment) -> Reply: ...

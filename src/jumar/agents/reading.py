@@ -11,7 +11,7 @@ from jmespath.exceptions import JMESPathError
 
 from jumar.config import OutputRules
 from jumar.errors import UsageError
-from jumar.models.complaints import Cause, cause_of
+from jumar.models.cli_errors import Cause, cause_of
 from jumar.usage import Usage
 
 LONGEST_TEXT = 20_000  # of a line, for patterns
@@ -21,16 +21,16 @@ _HOPELESS_AFTER = {Cause.NO_LOGIN: 1, Cause.LOGIN: 3, Cause.QUOTA: 2}
 _HOPELESS_AT_THE_START = 5  # later it may retry for as long as it likes, since it has work to lose
 
 
-class Hopeless(Exception):
+class FatalAgentError(Exception):
     """Ends the CLI. The reader's `complaints` say why."""
 
 
-class Reader:
+class OutputReader:
     def __init__(self, rules: OutputRules, tell: Callable[[str], None]) -> None:
         self._rules, self._tell = rules, tell
         self._totals: dict[str, float] = {}
         self.worked = False  # its model has answered
-        self.complaints: list[str] = []  # since it last made progress
+        self.errors: list[str] = []  # since it last made progress
         self.denied = self.answer = ""
 
     @property
@@ -41,8 +41,8 @@ class Reader:
     def watch(self, line: str) -> None:
         """As `read`, for a CLI that is still running."""
         self.read(line)
-        if is_hopeless(self.complaints, worked=self.worked):
-            raise Hopeless
+        if is_fatal(self.errors, worked=self.worked):
+            raise FatalAgentError
 
     def read(self, line: str) -> None:
         rules, subject = self._rules, _parse(line)
@@ -51,7 +51,7 @@ class Reader:
         if progress := _text(rules.progress, subject):
             self.advance(progress)
         if complaint := _text(rules.error, subject):
-            self.complaints.append(complaint)
+            self.errors.append(complaint)
             self._tell(complaint)
         self.denied = _text(rules.denied, subject) or self.denied
         self.answer = _text(rules.answer, subject) or self.answer
@@ -60,12 +60,12 @@ class Reader:
                 self._totals[name] = self._totals.get(name, 0) + number
 
     def advance(self, progress: str) -> None:
-        self.worked, self.complaints = True, []
+        self.worked, self.errors = True, []
         self._tell(progress)
 
 
-def is_hopeless(complaints: Sequence[str], *, worked: bool) -> bool:
-    latest = [cause_of(complaint) for complaint in complaints[-_HOPELESS_AT_THE_START:]]
+def is_fatal(errors: Sequence[str], *, worked: bool) -> bool:
+    latest = [cause_of(complaint) for complaint in errors[-_HOPELESS_AT_THE_START:]]
     if not worked and len(latest) == _HOPELESS_AT_THE_START:
         return True
     return any(latest.count(cause) >= limit for cause, limit in _HOPELESS_AFTER.items())

@@ -18,7 +18,7 @@ from jumar.evolve.runners import Runner, Solve
 from jumar.evolve.traces import Trace, read_traces, trace_of, write_traces
 from jumar.folders import write_atomically
 from jumar.guest import ToolError, Tools
-from jumar.guest.llm import blame_prompt, llm_tool
+from jumar.guest.llm import explain_refusal, llm_tool
 from jumar.jobs import run_all
 from jumar.models import Completion, Model, Query
 from jumar.store.runs import Journal
@@ -60,7 +60,7 @@ def tools_for(domain: Domain, task: Task, solver: Model, draw: int = 0) -> Itera
         try:
             return solver.complete(query)
         except Abstention as fault:
-            raise ToolError(blame_prompt(solver, fault)) from None
+            raise ToolError(explain_refusal(solver, fault)) from None
 
     with domain.tools(task) as tools:
         yield {**tools, "llm": llm_tool(complete)}

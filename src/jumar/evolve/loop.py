@@ -112,7 +112,7 @@ class Loop:
                 self._journal.run, brief.role, brief.revision, brief.prompt, brief.focus, brief.editable
             )
             return call_agent(
-                self._agent, request, brief.tree, self._workspaces, self._journal, furnished=False
+                self._agent, request, brief.tree, self._workspaces, self._journal, with_dependencies=False
             )
 
         return self._evaluator.each(call, briefs)

@@ -12,7 +12,7 @@ from jumar.errors import Abstention
 from jumar.evolve.plan import Caps
 from jumar.models import Completion, Model, Query, Wrapper
 from jumar.usage import Usage
-from jumar.workspace.stage import Stage
+from jumar.workspace.execution import ExecutionEnvironment
 
 Payee = Literal["solver", "agent"]
 Paid = TypeVar("Paid", Completion, Reply)
@@ -116,5 +116,5 @@ class MeteredAgent:
     def name(self) -> str:
         return self.agent.name
 
-    def call(self, request: Request, stage: Stage) -> Reply:
-        return self.meter.pay("agent", lambda: self.agent.call(request, stage))
+    def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
+        return self.meter.pay("agent", lambda: self.agent.call(request, environment))

@@ -10,14 +10,14 @@ from typing import Any, Protocol
 from jumar.cluster import Ask, Cluster
 from jumar.errors import Abstention
 from jumar.evolve.plan import Budget
-from jumar.guest import Fault, Harness, Result, ToolCall, ToolError, Tools, open_guest
+from jumar.guest import Fault, GuestResult, Harness, ToolCall, ToolError, Tools, open_guest
 from jumar.guest.broker import Broker
-from jumar.guest.channel import Lost
+from jumar.guest.connection import CaseFailed
 from jumar.sandbox import choose_sandbox
 from jumar.sandbox.protocol import Sandbox
 
 NewTools = Callable[[], AbstractContextManager[Tools]]
-Solve = Callable[[Mapping[str, Any], NewTools], Result]
+Solve = Callable[[Mapping[str, Any], NewTools], GuestResult]
 
 
 class Runner(Protocol):
@@ -44,7 +44,7 @@ class LocalRunner:
     def open(self, source: str) -> Iterator[Solve]:
         with open_guest(self.sandbox, Harness(source), self.budget.limits, hidden=self.hidden) as guest:
 
-            def solve(fields: Mapping[str, Any], new_tools: NewTools) -> Result:
+            def solve(fields: Mapping[str, Any], new_tools: NewTools) -> GuestResult:
                 with new_tools() as tools:
                     return guest.run(fields, tools)
 
@@ -62,7 +62,7 @@ class ClusterRunner:
     def open(self, source: str) -> Iterator[Solve]:
         yield partial(self._solve, source)
 
-    def _solve(self, source: str, fields: Mapping[str, Any], new_tools: NewTools) -> Result:
+    def _solve(self, source: str, fields: Mapping[str, Any], new_tools: NewTools) -> GuestResult:
         order = {
             "source": source,
             "fields": dict(fields),
@@ -82,9 +82,9 @@ class ClusterRunner:
 
         try:
             sent = self.cluster.call(solve_on_worker, order, host)
-        except Lost as lost:
-            return Result(fault=lost.fault, error="It made too many tool calls.", calls=calls)
-        return Result(**sent | {"fault": sent["fault"] and Fault(sent["fault"]), "calls": calls})
+        except CaseFailed as lost:
+            return GuestResult(fault=lost.fault, error="It made too many tool calls.", calls=calls)
+        return GuestResult(**sent | {"fault": sent["fault"] and Fault(sent["fault"]), "calls": calls})
 
 
 def _answer(broker: Broker, question: Any) -> Any:

@@ -24,7 +24,7 @@ from jumar.verdict import Reason, Verdict
 METHODS = (METHOD, scoring.SCORE, scoring.PROXIES)
 
 
-def foresee(host: Host, plan: Plan) -> Estimate:
+def dry_run(host: Host, plan: Plan) -> Estimate:
     """Check the input and estimate the calls. Nothing is recorded or paid for."""
     with Setting(host, plan, plan.held_out) as setting:
         host.agent(plan.agent)
@@ -105,7 +105,9 @@ def scores_of(store: Store, evolution: Evolution) -> Scores | None:
 
 
 def _setting(host: Host, plan: Plan, agent: AgentSettings) -> Setting:
-    return Setting(host, plan.model_copy(update={"solver": plan.solver.as_patient_as(agent)}), plan.held_out)
+    return Setting(
+        host, plan.model_copy(update={"solver": plan.solver.with_quota_wait_of(agent)}), plan.held_out
+    )
 
 
 def _drive(host: Host, setting: Setting, journal: Journal, agent: Agent) -> Result:

@@ -21,7 +21,7 @@ from jumar.evolve.meter import Meter, MeteredModel
 from jumar.evolve.plan import Caps, Estimate, Job, digest_of
 from jumar.evolve.runners import ClusterRunner, LocalRunner, Runner, require_confinement
 from jumar.guest import Harness, open_guest
-from jumar.jobs import Overdue
+from jumar.jobs import DeadlineExceeded
 from jumar.models import open_model
 from jumar.sandbox import choose_sandbox
 from jumar.store import Store
@@ -153,7 +153,7 @@ class Setting(ExitStack):
                     Evaluator(self.domain, *rest),
                     Evaluator(self.held_out, *rest) if self.held_out else None,
                 )
-        except (Overdue, KeyboardInterrupt):  # the sandboxes that a deadline stops raise the second
+        except (DeadlineExceeded, KeyboardInterrupt):  # the sandboxes that a deadline stops raise the second
             if not meter.overdue:
                 raise
             with suppress(KeyboardInterrupt):  # the domain's idle sandboxes were stopped too

@@ -12,7 +12,7 @@ from jumar.errors import Abstention
 from jumar.evolve.domains import Observation, Proxy
 from jumar.evolve.events import Evaluated
 from jumar.folders import write_atomically
-from jumar.guest import Fault, Result, ToolCall
+from jumar.guest import Fault, GuestResult, ToolCall
 from jumar.store.runs import Journal
 from jumar.text import clip
 
@@ -59,7 +59,7 @@ class Trace(BaseModel):
         return self.model_copy(update={"proxies": list(observation.proxies), **found})
 
 
-def trace_of(task: str, result: Result) -> Trace:
+def trace_of(task: str, result: GuestResult) -> Trace:
     answer, fault, error = result.value, result.fault, result.error
     if result.ok and not isinstance(answer, str):
         answer, fault, error = None, Fault.BAD_VALUE, "Its answer is not a string."

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from jumar.guest.plan import Plan
-from jumar.guest.pool import Pool
+from jumar.guest.launcher import Launcher
+from jumar.guest.pool import WorkerPool
 from jumar.guest.protocol import (
     Code,
-    Command,
     Fault,
     Function,
     Guest,
+    GuestResult,
     Harness,
     Limits,
-    Result,
+    Program,
     Tool,
     ToolCall,
     ToolError,
@@ -25,13 +25,13 @@ from jumar.sandbox.protocol import Sandbox
 
 __all__ = [
     "Code",
-    "Command",
     "Fault",
     "Function",
     "Guest",
+    "GuestResult",
     "Harness",
     "Limits",
-    "Result",
+    "Program",
     "Tool",
     "ToolCall",
     "ToolError",
@@ -46,6 +46,6 @@ def open_guest(
 ) -> Iterator[Guest]:
     """The code, ready for cases. `hidden` stays out of reach even inside a folder that it may read."""
     with tempfile.TemporaryDirectory(prefix="jumar-guest-", ignore_cleanup_errors=True) as folder:
-        plan = Plan(sandbox, code, limits or Limits(), hidden, Path(folder).resolve())
-        with closing(Pool(plan)) as pool:
+        launcher = Launcher(sandbox, code, limits or Limits(), hidden, Path(folder).resolve())
+        with closing(WorkerPool(launcher)) as pool:
             yield pool

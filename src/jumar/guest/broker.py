@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from typing import Any
 
-from jumar.guest.channel import Lost
+from jumar.guest.connection import CaseFailed
 from jumar.guest.protocol import Fault, Limits, ToolCall, ToolError, Tools
 from jumar.text import count
 
@@ -19,7 +19,7 @@ class Broker:
 
     def answer(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> ToolCall:
         if len(self.calls) >= self._limits.calls:
-            raise Lost(Fault.CALLS)
+            raise CaseFailed(Fault.CALLS)
         value, error, began = None, None, time.monotonic()
         try:
             value = self._call(name, args, kwargs)

@@ -29,7 +29,7 @@ def llm_tool(complete: Callable[[Query], Completion]) -> Tool:
     return llm
 
 
-def blame_prompt(model: Model, fault: Abstention) -> str:
+def explain_refusal(model: Model, fault: Abstention) -> str:
     """What was wrong with a prompt. A fault that is the endpoint's is raised again.
 
     A prompt that a content filter refuses would otherwise stop its run at every resume.

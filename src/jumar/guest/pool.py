@@ -6,68 +6,70 @@ from contextlib import ExitStack
 from typing import Any
 
 from jumar.errors import Abstention
-from jumar.guest.lane import Lane, Stale
-from jumar.guest.plan import Plan
-from jumar.guest.protocol import Result, Tools
+from jumar.guest.launcher import Launcher
+from jumar.guest.protocol import GuestResult, Tools
+from jumar.guest.worker import Worker, WorkerBroken
 
-CASES_BEFORE_SECOND_LANE = 200  # by then a second sandbox soon pays for its start
+CASES_BEFORE_SECOND_WORKER = 200  # by then a second sandbox soon pays for its start
 
 
-class Pool:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._idle: deque[Lane] = deque()  # taken in turn, so that one forks while another works
-        self._loaded: Result | None = None
+class WorkerPool:
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._idle: deque[Worker] = deque()  # taken in turn, so that one forks while another works
+        self._loaded: GuestResult | None = None
         self._closed = False
 
-    def check(self) -> Result:
-        if self._loaded is None and isinstance(lane := self._start(), Lane):
-            self._idle.append(lane)
+    def check(self) -> GuestResult:
+        if self._loaded is None and isinstance(worker := self._start(), Worker):
+            self._idle.append(worker)
         assert self._loaded
         return self._loaded
 
-    def run(self, case: Mapping[str, Any], tools: Tools | None = None) -> Result:
+    def run(self, case: Mapping[str, Any], tools: Tools | None = None) -> GuestResult:
         while True:
             try:
-                lane, fresh = self._idle.popleft(), False
+                worker, fresh = self._idle.popleft(), False
             except IndexError:
                 started, fresh = self._start(), True
-                if isinstance(started, Result):
+                if isinstance(started, GuestResult):
                     return started
-                lane = started
+                worker = started
             try:
-                return lane.run(case, tools or {})
-            except Stale as stale:
+                return worker.run(case, tools or {})
+            except WorkerBroken as broken:
                 if fresh:
-                    raise Abstention("guest-failed", f"The sandbox could not begin a case. {stale}") from None
+                    raise Abstention(
+                        "guest-failed", f"The sandbox could not begin a case. {broken}"
+                    ) from None
             finally:
-                if lane.reusable and not self._closed:
-                    self._idle.append(lane)
+                if worker.reusable and not self._closed:
+                    self._idle.append(worker)
                 else:
-                    lane.close()
+                    worker.close()
 
-    def map(self, cases: Iterable[Mapping[str, Any]], tools: Tools | None = None) -> Iterator[Result]:
+    def map(self, cases: Iterable[Mapping[str, Any]], tools: Tools | None = None) -> Iterator[GuestResult]:
         for number, case in enumerate(cases):
-            if number == CASES_BEFORE_SECOND_LANE and isinstance(lane := self._start(), Lane):
-                self._idle.append(lane)
+            if number == CASES_BEFORE_SECOND_WORKER and isinstance(worker := self._start(), Worker):
+                self._idle.append(worker)
             yield self.run(case, tools)
 
     def close(self) -> None:
-        self._closed = True  # a case still under way on another thread ends its own lane
+        self._closed = True  # a case still under way on another thread ends its own worker
         with ExitStack() as stack:
             while self._idle:
                 stack.callback(self._idle.pop().close)
 
-    def _start(self) -> Lane | Result:
-        """A new lane, or why the code does not load. Code that has never loaded is not tried again."""
+    def _start(self) -> Worker | GuestResult:
+        """A new worker, or why the code does not load. Code that has never loaded is not tried again."""
         if self._loaded and not self._loaded.ok:
             return self._loaded
         with ExitStack() as stack:
-            lane = Lane(self._plan)
-            stack.callback(lane.close)
-            loaded = lane.load()
+            worker = Worker(self._launcher)
+            stack.callback(worker.close)
+            loaded = worker.load()
             self._loaded = self._loaded or loaded
             if not loaded.ok:
                 return loaded
             stack.pop_all()
-        return lane
+        return worker

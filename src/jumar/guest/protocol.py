@@ -66,7 +66,7 @@ class Harness:
 
 
 @dataclass(frozen=True)
-class Command:
+class Program:
     """Any program, started anew for each case. It reads one JSON line, and then the end of its input.
 
     Its answer is the first line that it prints that is a JSON object. To call a tool it writes
@@ -79,7 +79,7 @@ class Command:
     readable: Sequence[Path] = ()  # beside the toolchains on PATH, such as node_modules
 
 
-Code = Function | Harness | Command
+Code = Function | Harness | Program
 
 
 class Fault(StrEnum):
@@ -109,7 +109,7 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class Result:
+class GuestResult:
     value: Any = None
     fault: Fault | None = None
     error: str = ""  # the fault in words, with a traceback where there is one; no temporary paths
@@ -126,11 +126,11 @@ class Result:
 class Guest(Protocol):
     """One piece of code in its sandbox. No fault of the code raises; a broken sandbox abstains."""
 
-    def check(self) -> Result:
+    def check(self) -> GuestResult:
         """Load the code and find its entry, without calling it."""
 
-    def run(self, case: Mapping[str, Any], tools: Tools | None = None) -> Result:
+    def run(self, case: Mapping[str, Any], tools: Tools | None = None) -> GuestResult:
         """Run one case. Threads may call this at once: each gets a sandbox of its own."""
 
-    def map(self, cases: Iterable[Mapping[str, Any]], tools: Tools | None = None) -> Iterator[Result]:
+    def map(self, cases: Iterable[Mapping[str, Any]], tools: Tools | None = None) -> Iterator[GuestResult]:
         """Run many cases, lazily and in order."""

@@ -21,7 +21,7 @@ def open_model(
     from jumar.models.client import HttpModel
     from jumar.models.codex import CodexModel, is_codex
     from jumar.models.endpoint import resolve
-    from jumar.models.quota import PatientModel
+    from jumar.models.quota import QuotaWaitingModel
 
     model: Model
     if is_codex(settings):
@@ -30,7 +30,7 @@ def open_model(
         endpoint = resolve(settings, os.environ)
         model = HttpModel(endpoint, settings)
         identity = [endpoint.provider, endpoint.address, settings.reply_tokens]
-    model = paid(PatientModel(model, settings.wait_for_quota) if settings.wait_for_quota else model)
+    model = paid(QuotaWaitingModel(model, settings.wait_for_quota) if settings.wait_for_quota else model)
     if cache is None or not settings.cache:
         return model
     return CachedModel(model, cache, identity)

@@ -9,9 +9,9 @@ from functools import cached_property
 
 from jumar.config import ModelSettings
 from jumar.errors import Abstention
-from jumar.models.concessions import Concession, concede, request
 from jumar.models.dialects import DIALECTS, MALFORMED, Json
 from jumar.models.endpoint import Endpoint
+from jumar.models.fallbacks import Fallback, next_fallback, request
 from jumar.models.faults import LONGEST_WAIT, asked_wait, diagnose, one_line
 from jumar.models.limits import context_size
 from jumar.models.protocol import Completion, Query
@@ -31,7 +31,7 @@ class HttpModel:
         self._settings = settings
         self._dialect = DIALECTS[endpoint.provider]
         self._pace = Pace(settings.requests_per_minute)
-        self._concessions: frozenset[Concession] = frozenset()
+        self._fallbacks: frozenset[Fallback] = frozenset()
 
     @property
     def name(self) -> str:
@@ -57,24 +57,24 @@ class HttpModel:
 
     def _negotiate(self, query: Query) -> Completion:
         """Ask, and give up the parts of the request that the server refuses. What worked is remembered."""
-        made = self._concessions
+        made = self._fallbacks
         while True:
             response = self._post(request(self._endpoint, query, made))
             if completion := self._completion(response):
                 # Some take a temperature only up to 1, and cooler requests must keep theirs.
-                self._concessions |= made - {Concession.NO_TEMPERATURE} if query.temperature > 1 else made
+                self._fallbacks |= made - {Fallback.NO_TEMPERATURE} if query.temperature > 1 else made
                 return completion
             fault = diagnose(self._endpoint, response)
             if fault.reason.code in _PASSING and (wait := asked_wait(response)):
                 self._pace.hold(min(wait, LONGEST_WAIT))
-            concession = None
+            fallback = None
             if fault.reason.code in ("model-refused", "model-unavailable"):
                 # Some servers answer 500 to a field that they do not know.
                 negotiable = response.status in (400, 422, 500, 501)
-                concession = concede(self._endpoint, query, made, response.text) if negotiable else None
-            if concession is None:
+                fallback = next_fallback(self._endpoint, query, made, response.text) if negotiable else None
+            if fallback is None:
                 raise fault
-            made |= {concession}
+            made |= {fallback}
 
     def _completion(self, response: Response) -> Completion | None:
         if response.status != 200:

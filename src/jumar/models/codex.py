@@ -16,7 +16,7 @@ from typing import Any
 
 from jumar.config import ModelSettings
 from jumar.errors import Abstention
-from jumar.models.complaints import Cause, abstention, cause_of
+from jumar.models.cli_errors import Cause, abstention, cause_of
 from jumar.models.protocol import Completion, Query
 from jumar.sandbox.process import Process
 from jumar.sandbox.protocol import Access, Launch

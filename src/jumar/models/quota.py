@@ -19,7 +19,7 @@ _PASSES_IN_TIME = ("quota-spent", "rate-limited")
 T = TypeVar("T")
 
 
-def outlast_quota(attempt: Callable[[], T], limit: float, tell: Callable[[str], None] = lambda _: None) -> T:
+def wait_for_quota(attempt: Callable[[], T], limit: float, tell: Callable[[str], None] = lambda _: None) -> T:
     """The first attempt that no quota stops. `limit` is in seconds, from the first refusal."""
     deadline, pause = None, min(FIRST_PAUSE, limit / 100)
     while True:
@@ -45,9 +45,9 @@ def _sleep(seconds: float) -> None:
 
 
 @dataclass(frozen=True)
-class PatientModel(Wrapper):
+class QuotaWaitingModel(Wrapper):
     model: Model
     limit: float
 
     def complete(self, query: Query) -> Completion:
-        return outlast_quota(lambda: self.model.complete(query), self.limit)
+        return wait_for_quota(lambda: self.model.complete(query), self.limit)

@@ -6,10 +6,10 @@ from functools import cache
 from jumar.config import SandboxName
 from jumar.errors import Abstention, UsageError
 from jumar.sandbox.bubblewrap import Bubblewrap
-from jumar.sandbox.kept import interrupt
 from jumar.sandbox.landlock import Landlock
 from jumar.sandbox.process import Process
 from jumar.sandbox.protocol import Sandbox
+from jumar.sandbox.supervised import interrupt
 
 __all__ = ["choose_sandbox", "interrupt", "sandbox_problems"]
 

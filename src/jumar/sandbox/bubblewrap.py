@@ -11,10 +11,10 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from jumar.sandbox.kept import Kept, Orders, failure, kept
 from jumar.sandbox.mounts import mounts
 from jumar.sandbox.process import Process
 from jumar.sandbox.protocol import Completed, Launch
+from jumar.sandbox.supervised import ProcessSpec, SupervisedProcess, failure, supervise
 
 _WALLS = ("--unshare-pid", "--unshare-ipc", "--new-session", "--die-with-parent", "--cap-drop", "ALL")
 _MOUNT_FAULT = re.compile(r"bwrap: Can't .* (?:/oldroot|/newroot)?(/.+): [^:\n]+")
@@ -64,11 +64,11 @@ class Bubblewrap(Process):
         return replace(completed, exit_code=126, output=completed.output.removeprefix("bwrap: execvp "))
 
     @contextmanager
-    def _spawn(self, launch: Launch, stderr: int) -> Iterator[Kept]:
+    def _spawn(self, launch: Launch, stderr: int) -> Iterator[SupervisedProcess]:
         network = [] if launch.access.network else ["--unshare-net"]
         files = mounts(launch, overlay=self.can_overlay)
         argv = [self._program, *_WALLS, *network, *files, "--chdir", str(launch.cwd), "--", *launch.argv]
-        with kept(Orders(argv, Path("/"), launch.env), stderr) as process:
+        with supervise(ProcessSpec(argv, Path("/"), launch.env), stderr) as process:
             yield process
 
     def _try(self, *more: str) -> str | None:

@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from jumar.sandbox import seccomp
-from jumar.sandbox.kept import Kept, Orders, failure, kept
 from jumar.sandbox.process import Process
 from jumar.sandbox.protocol import Access, Launch
 from jumar.sandbox.reach import Reach, below, parent, table
+from jumar.sandbox.supervised import ProcessSpec, SupervisedProcess, failure, supervise
 
 _CREATE_RULESET, _ADD_RULE = 444, 445
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
@@ -46,12 +46,12 @@ class Landlock(Process):
         return None if seccomp.knows_machine() else "it needs an x86-64, ARM64 or RISC-V processor"
 
     @contextmanager
-    def _spawn(self, launch: Launch, stderr: int) -> Iterator[Kept]:
+    def _spawn(self, launch: Launch, stderr: int) -> Iterator[SupervisedProcess]:
         assert not launch.access.moved, "needs a sandbox that can mount"
         offline = b"" if launch.access.network else seccomp.no_sockets(but_unix=self.version >= UNIX_SOCKETS)
         with (
             self._ruleset(launch.access) as ruleset,
-            kept(Orders(launch.argv, launch.cwd, launch.env, ruleset, offline), stderr) as process,
+            supervise(ProcessSpec(launch.argv, launch.cwd, launch.env, ruleset, offline), stderr) as process,
         ):
             yield process
 

@@ -5,7 +5,7 @@ import selectors
 import time
 from collections.abc import Callable
 
-from jumar.sandbox.kept import Kept
+from jumar.sandbox.supervised import SupervisedProcess
 
 HEAD_BYTES = 2 << 20
 TAIL_BYTES = 6 << 20
@@ -41,7 +41,7 @@ class Output:
         return (self._head + gap.encode() + self._tail).decode(errors="replace")
 
 
-def converse(process: Kept, stdin: bytes, output: Output, deadline: float) -> bool:
+def converse(process: SupervisedProcess, stdin: bytes, output: Output, deadline: float) -> bool:
     """Write and read until the process ends. False if the deadline came first, and it was killed."""
     assert process.stdin
     assert process.stdout

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from jumar.sandbox.kept import Kept, Orders, kept
 from jumar.sandbox.output import Output, converse
 from jumar.sandbox.protocol import Completed, Launch
+from jumar.sandbox.supervised import ProcessSpec, SupervisedProcess, supervise
 
 
 class Process:
@@ -42,7 +42,7 @@ class Process:
         return Completed(process.returncode, output.finish(), time.monotonic() - began, not in_time)
 
     @contextmanager
-    def _spawn(self, launch: Launch, stderr: int) -> Iterator[Kept]:
+    def _spawn(self, launch: Launch, stderr: int) -> Iterator[SupervisedProcess]:
         assert not launch.access.moved, "needs a sandbox that can mount"
-        with kept(Orders(launch.argv, launch.cwd, launch.env), stderr) as process:
+        with supervise(ProcessSpec(launch.argv, launch.cwd, launch.env), stderr) as process:
             yield process

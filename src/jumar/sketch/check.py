@@ -16,8 +16,8 @@ from jumar.sketch.definition import FOLDER, Sketch, sketch_names
 from jumar.sketch.gate import Runner
 from jumar.sketch.history import History
 from jumar.sketch.workshop import Workshop
-from jumar.workspace.stage import Stage
-from jumar.workspace.trees import Entry
+from jumar.workspace.execution import ExecutionEnvironment
+from jumar.workspace.trees import TreeEntry
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,9 @@ class SketchCheck:
             name=f"sketch {self.start.name}", run=["jumar", "sketch", "gate", self.start.name]
         )
 
-    def run(self, stage: Stage, *, tree: str, quick: bool, watch: Callable[[str], None]) -> CheckResult:
+    def run(
+        self, environment: ExecutionEnvironment, *, tree: str, quick: bool, watch: Callable[[str], None]
+    ) -> CheckResult:
         began = time.monotonic()
         try:
             report = self._report(tree)
@@ -104,7 +106,7 @@ def with_sketches(
 def approved_start(workshop: Workshop, start: str, candidate: str) -> str:
     """For `verify`: `start` with the candidate's new sketches, and with what people have approved since."""
     trees = workshop.checkout.trees
-    edits: dict[str, Entry | None] = {}
+    edits: dict[str, TreeEntry | None] = {}
     before = trees.files(start)
     for name in sketch_names(trees.files(candidate)):
         sketch, history = workshop.read(name, candidate), History(workshop, name)
@@ -116,10 +118,12 @@ def approved_start(workshop: Workshop, start: str, candidate: str) -> str:
     return trees.edit(start, edits)
 
 
-def _approved(history: History, sketch: Sketch, before: Mapping[str, Entry]) -> dict[str, Entry | None]:
+def _approved(
+    history: History, sketch: Sketch, before: Mapping[str, TreeEntry]
+) -> dict[str, TreeEntry | None]:
     """The sketch's own files as Jumar last wrote them, where its writes alone lead there from `before`."""
     trees, carried = sketch.trees, None
-    reached: defaultdict[str, set[Entry | None]] = defaultdict(set)
+    reached: defaultdict[str, set[TreeEntry | None]] = defaultdict(set)
     for generation in (entry.event for entry in history.generations()):
         if generation.origin == "outside" or not generation.before or not trees.has(generation.tree):
             continue

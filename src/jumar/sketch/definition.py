@@ -15,7 +15,7 @@ from jumar.errors import UsageError
 from jumar.sketch.archive import Archive, Counterexample
 from jumar.sketch.cases import digest
 from jumar.sketch.compare import Comparison
-from jumar.workspace.trees import Edits, Entry, Trees
+from jumar.workspace.trees import Edits, TreeEntry, Trees
 
 FOLDER = "sketches"
 MAX_SKETCH_BYTES = 1 << 20
@@ -86,7 +86,7 @@ class Sketch:
     trees: Trees
     name: str
     settings: SketchSettings
-    files: Mapping[str, Entry]  # all that belongs to the sketch, and nothing else
+    files: Mapping[str, TreeEntry]  # all that belongs to the sketch, and nothing else
 
     @classmethod
     def read(cls, trees: Trees, tree: str, name: str) -> "Sketch":
@@ -186,5 +186,5 @@ class Sketch:
         return self.edited({**dict.fromkeys(self.projection), **files})
 
     @property
-    def projection_files(self) -> dict[str, Entry]:
+    def projection_files(self) -> dict[str, TreeEntry]:
         return {path: self.files[path] for path in self.projection}

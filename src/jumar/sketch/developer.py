@@ -79,7 +79,9 @@ class Developer:
             progress=self.journal.note,
         )
         self.journal.note(f"Call {revision}: waiting for the Developer")
-        call = call_agent(self.agent(), request, given, self.workspaces, self.journal, furnished=False)
+        call = call_agent(
+            self.agent(), request, given, self.workspaces, self.journal, with_dependencies=False
+        )
         if isinstance(call.action, Escalate):
             return Work(call, question=call.action.reason or "(It gave no question.)")
         if isinstance(call.action, Unparsed):

@@ -150,7 +150,7 @@ class Runner:
         files, settings = sketch.contents([*sketch.anchors, *sketch.projection]), sketch.settings
         if settings.entry:
             return self._function(settings.entry, files)
-        return guest.Command(files, arguments(settings.command or []))
+        return guest.Program(files, arguments(settings.command or []))
 
     def _predicate(self, sketch: Sketch, function: str) -> guest.Code:
         """It never gets the projection's files, which could otherwise stand in for what it imports."""

@@ -45,7 +45,7 @@ class Workshop:
             developer=config.agent, reviewer=config.reviewer, oracle=config.oracle, runtime=config.runtime
         )
         roles = given.over(configured) if given else configured
-        return Roles(**{role: own and own.as_patient_as(roles.developer) for role, own in roles})
+        return Roles(**{role: own and own.with_quota_wait_of(roles.developer) for role, own in roles})
 
     def developer(self, roles: Roles | None) -> Agent:
         return open_agent(self.roles(roles).developer or self.config.agent, self.store, self.config.agents)

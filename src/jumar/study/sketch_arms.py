@@ -83,7 +83,7 @@ class _Workshop(Workshop):
     def workspaces(self, hidden: Sequence[Path] = ()) -> Workspaces:
         """The agent's own program may lie in the user's checkout, which is otherwise hidden."""
         workspaces = super().workspaces(hidden)
-        workspaces.environment = replace(workspaces.environment, checkout=self.users_checkout)
+        workspaces.environments = replace(workspaces.environments, checkout=self.users_checkout)
         return workspaces
 
     def runner(self, roles: Roles | None = None, hidden: Sequence[Path] = ()) -> Runner:

@@ -17,7 +17,7 @@ from jumar.sandbox import choose_sandbox
 from jumar.sandbox.protocol import Sandbox
 from jumar.study.tasks import Task
 from jumar.text import printable
-from jumar.workspace.stage import Stage
+from jumar.workspace.execution import ExecutionEnvironment
 
 CPU_SECONDS = 3  # for one solution under one set of tests
 _LIMITS = Limits(seconds=60, processes=0)
@@ -119,7 +119,9 @@ class VisibleTests:
     def settings(self) -> CheckSettings:
         return CheckSettings(name="examples", run="example_test")
 
-    def run(self, stage: Stage, *, tree: str, quick: bool, watch: Callable[[str], None]) -> CheckResult:
+    def run(
+        self, environment: ExecutionEnvironment, *, tree: str, quick: bool, watch: Callable[[str], None]
+    ) -> CheckResult:
         found = self.failures_of(tree)
         failures = {test: why for test, why in found.items() if why}
         tests = {test: TestOutcome.FAILED if test in failures else TestOutcome.PASSED for test in found}

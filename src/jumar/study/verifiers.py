@@ -38,7 +38,7 @@ class Row(BaseModel):
 def study(bench: Bench) -> Findings:
     plan, trees = bench.lab.plan, dict[Task, dict[str, None]]()
     cache = bench.lab.project.store.reply_cache
-    models = [open_model(judge.as_patient_as(plan.agent), cache) for judge in plan.judges]
+    models = [open_model(judge.with_quota_wait_of(plan.agent), cache) for judge in plan.judges]
     for task, row in source_rows(bench):
         states = (state for arm in row.arms.values() for state in (arm.states[0], *arm.attempts))
         trees.setdefault(task, {}).update(dict.fromkeys(state.tree for state in states))

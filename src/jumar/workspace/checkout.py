@@ -12,7 +12,7 @@ from jumar.errors import Abstention, UsageError
 from jumar.folders import write_atomically
 from jumar.store.locks import locked
 from jumar.workspace.git import Git
-from jumar.workspace.trees import SUBMODULE, Entry, Trees
+from jumar.workspace.trees import SUBMODULE, TreeEntry, Trees
 from jumar.workspace.worktree import Worktree
 
 
@@ -126,7 +126,7 @@ class Checkout:
             write_atomically(marker, f"{tree}\n")
         return tree
 
-    def _submodule(self, path: str, recorded: Entry) -> Entry:
+    def _submodule(self, path: str, recorded: TreeEntry) -> TreeEntry:
         if not (self.root / path / ".git").exists():
             return recorded
         git = Git(self.root / path, {"GIT_OPTIONAL_LOCKS": "0"})
@@ -135,16 +135,16 @@ class Checkout:
                 "dirty-submodule",
                 f"The submodule {path} has uncommitted changes, which no tree can hold. Commit them there.",
             )
-        return Entry(SUBMODULE, git.optional_line("rev-parse", "--verify", "-q", "HEAD") or recorded.id)
+        return TreeEntry(SUBMODULE, git.optional_line("rev-parse", "--verify", "-q", "HEAD") or recorded.id)
 
 
-def _index(git: Git) -> tuple[dict[str, Entry], list[str]]:
+def _index(git: Git) -> tuple[dict[str, TreeEntry], list[str]]:
     """An index's entries, and the paths among them that a sparse checkout may have left out."""
     entries, sparse = {}, []
     for record in git.records("ls-files", "-z", "--stage", "-t"):
         header, path = record.split("\t", 1)
         tag, mode, identity, _ = header.split()
-        entries[path] = Entry(mode, identity)
+        entries[path] = TreeEntry(mode, identity)
         if tag == "S":
             sparse.append(path)
     return entries, sparse

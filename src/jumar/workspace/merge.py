@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jumar.errors import Rejection
 from jumar.text import some
-from jumar.workspace.trees import Change, Entry, Trees
+from jumar.workspace.trees import Change, TreeEntry, Trees
 
 
 class Conflict(Rejection):
@@ -23,7 +23,7 @@ def merge(trees: Trees, base: str, ours: str, theirs: str) -> str:
     if ours in (base, theirs):
         return theirs
     moved = {change.path: change.new for change in trees.changes(base, ours)}
-    edits: dict[str, Entry | None] = {}
+    edits: dict[str, TreeEntry | None] = {}
     conflicts = []
     for change in trees.changes(base, theirs):
         mine = moved.get(change.path, change.old)
@@ -41,7 +41,7 @@ def merge(trees: Trees, base: str, ours: str, theirs: str) -> str:
     return merged
 
 
-def _merge_file(trees: Trees, change: Change, mine: Entry | None) -> Entry | None:
+def _merge_file(trees: Trees, change: Change, mine: TreeEntry | None) -> TreeEntry | None:
     _, base, theirs = change
     if not (base and mine and theirs and base.is_file and mine.is_file and theirs.is_file):
         return None
@@ -53,4 +53,4 @@ def _merge_file(trees: Trees, change: Change, mine: Entry | None) -> Entry | Non
     if merged.returncode != 0:
         return None
     mode = theirs.mode if mine.mode == base.mode else mine.mode
-    return Entry(mode, trees.git.line("hash-object", "-w", "--stdin", stdin=merged.stdout))
+    return TreeEntry(mode, trees.git.line("hash-object", "-w", "--stdin", stdin=merged.stdout))

@@ -17,7 +17,7 @@ FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "16000
 _MOST_OBJECTS_KEPT, _MOST_BYTES_KEPT = 2_000, 2 << 20
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     id: str
 
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
         return self.mode in (FILE, EXECUTABLE)
 
 
-Listing = Mapping[str, Entry]  # one folder; the name of a folder in it ends in a slash, as git sorts it
+Listing = Mapping[str, TreeEntry]  # one folder; the name of a folder in it ends in a slash, as git sorts it
 _Row = tuple[bytes, bytes, bytes]  # mode, name and id, as a tree object has them
 
 
@@ -65,7 +65,7 @@ class Objects:
         packed = [name for name in names if name not in found]
         return found | self._unpack(packed) if packed else found
 
-    def listing(self, tree: str) -> dict[str, Entry]:
+    def listing(self, tree: str) -> dict[str, TreeEntry]:
         return _decoded(self._rows([tree])[tree])
 
     def differences(self, pairs: Sequence[tuple[str | None, str | None]]) -> list[tuple[Listing, Listing]]:
@@ -110,8 +110,8 @@ class Objects:
         return self._folder / f"{name[:2]}/{name[2:]}"
 
 
-def _decoded(rows: set[_Row]) -> dict[str, Entry]:
-    entries = ((os.fsdecode(name), Entry(_mode(mode), identity.hex())) for mode, name, identity in rows)
+def _decoded(rows: set[_Row]) -> dict[str, TreeEntry]:
+    entries = ((os.fsdecode(name), TreeEntry(_mode(mode), identity.hex())) for mode, name, identity in rows)
     return {name + "/" * (entry.mode == FOLDER): entry for name, entry in entries}
 
 

@@ -12,7 +12,7 @@ from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import Git, GitFailed
 from jumar.workspace.inventory import Inventory
 from jumar.workspace.slot_repository import write_repository
-from jumar.workspace.trees import SUBMODULE, Change, Entry, Trees
+from jumar.workspace.trees import SUBMODULE, Change, TreeEntry, Trees
 from jumar.workspace.worktree import Worktree
 
 _MOST_PATHSPECS = 100  # past this, one walk of the whole slot is cheaper than naming each path
@@ -33,7 +33,7 @@ class Slot:
         self._given = ""
         self._holds: str | None = None  # the tree that the files are known to equal
         self._prepared = False
-        self._unindexed: dict[str, Entry] = {}  # captured, but not yet told to the index
+        self._unindexed: dict[str, TreeEntry] = {}  # captured, but not yet told to the index
 
     def move(self, tree: str, *, forget: bool = True) -> None:
         """Make the files equal `tree`, with nothing beside them."""

@@ -9,10 +9,10 @@ import shutil
 import zlib
 from pathlib import Path
 
-from jumar.folders import Layout, conform, remove
+from jumar.folders import FileTree, remove, sync_folder
 from jumar.workspace.git import GitFailed
 from jumar.workspace.trees import Trees
-from jumar.workspace.worktree import DROPPINGS, Worktree
+from jumar.workspace.worktree import TEMP_FILES, Worktree
 
 _MOST_PACKS = 100
 _IDENTITY = "Jumar <jumar@localhost> 1000000000 +0000"
@@ -28,14 +28,14 @@ def write_repository(worktree: Worktree, tree: str, objects: Path, *, forget: bo
     object_format = worktree.trees.object_format
     name = hashlib.new(object_format, commit).hexdigest()
     _add_object(objects, name, zlib.compress(commit))
-    layout: dict[str, Layout] = {
+    layout: dict[str, FileTree] = {
         "HEAD": b"ref: refs/heads/main\n",
         "config": (_CONFIG + (_SHA256 if object_format == "sha256" else "")).encode(),
-        "info": {"exclude": "\n".join(DROPPINGS).encode()},
+        "info": {"exclude": "\n".join(TEMP_FILES).encode()},
         "refs": {"heads": {"main": f"{name}\n".encode()}},
         "objects": {"info": {"alternates": bytes(objects) + b"\n"}},
     }
-    conform(worktree.root / ".git", layout)
+    sync_folder(worktree.root / ".git", layout)
     shutil.copy2(worktree.index, worktree.root / ".git" / "index")
 
 

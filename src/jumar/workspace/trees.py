@@ -15,18 +15,18 @@ from pathspec import GitIgnoreSpec
 from jumar.folders import write_atomically
 from jumar.store.locks import locked
 from jumar.workspace.git import Git
-from jumar.workspace.objects import EXECUTABLE, FILE, FOLDER, LINK, SUBMODULE, Entry, Objects
+from jumar.workspace.objects import EXECUTABLE, FILE, FOLDER, LINK, SUBMODULE, Objects, TreeEntry
 
-__all__ = ["EXECUTABLE", "FILE", "FOLDER", "LINK", "SUBMODULE", "Change", "Edits", "Entry", "Trees"]
+__all__ = ["EXECUTABLE", "FILE", "FOLDER", "LINK", "SUBMODULE", "Change", "Edits", "TreeEntry", "Trees"]
 
 
 class Change(NamedTuple):
     path: str
-    old: Entry | None
-    new: Entry | None
+    old: TreeEntry | None
+    new: TreeEntry | None
 
 
-Edits = Mapping[str, bytes | Entry | None]
+Edits = Mapping[str, bytes | TreeEntry | None]
 
 
 class Trees:
@@ -69,10 +69,10 @@ class Trees:
         found = self.git.attempt("cat-file", "blob", f"{tree}:{path}")
         return found.stdout if found.returncode == 0 else None
 
-    def blob(self, entry: Entry) -> bytes:
+    def blob(self, entry: TreeEntry) -> bytes:
         return self.git.run("cat-file", "blob", entry.id)
 
-    def blobs(self, entries: Sequence[Entry]) -> list[bytes]:
+    def blobs(self, entries: Sequence[TreeEntry]) -> list[bytes]:
         """As `blob`, for many at the cost of one."""
         contents = self.raw.contents({entry.id for entry in entries})
         return [contents.get(entry.id, b"") for entry in entries]  # a submodule's commit is not here
@@ -110,18 +110,18 @@ class Trees:
             write_atomically(reference, f"{tree}\n")  # unlike update-ref, this leaves no lock after a kill
         return tree
 
-    def _files(self, tree: str) -> Mapping[str, Entry]:
+    def _files(self, tree: str) -> Mapping[str, TreeEntry]:
         files = {}
         for record in self.git.records("ls-tree", "-z", "-r", tree):
             header, path = record.split("\t", 1)
             mode, _, identity = header.split()
-            files[path] = Entry(mode, identity)
+            files[path] = TreeEntry(mode, identity)
         return files
 
     def _compare(self, old: str, new: str) -> Sequence[Change]:
         """Folders too, each with a slash after its path. One depth at a time, so that git starts seldom."""
         changes: list[Change] = []
-        folders = [Change("", Entry(FOLDER, old), Entry(FOLDER, new))] if old != new else []
+        folders = [Change("", TreeEntry(FOLDER, old), TreeEntry(FOLDER, new))] if old != new else []
         while folders:
             pairs = [(was.id if was else None, now.id if now else None) for _, was, now in folders]
             found = []
@@ -134,7 +134,7 @@ class Trees:
 
     def _edited(self, tree: str | None, edits: Edits) -> str | None:
         listing = self.raw.listing(tree) if tree else {}
-        below: defaultdict[str, dict[str, bytes | Entry | None]] = defaultdict(dict)
+        below: defaultdict[str, dict[str, bytes | TreeEntry | None]] = defaultdict(dict)
         for path, edit in edits.items():
             name, _, rest = path.partition("/")
             if rest:
@@ -143,17 +143,19 @@ class Trees:
                 listing.pop(name, None)
             else:
                 _put(
-                    listing, name, edit if isinstance(edit, Entry) else self._stored(edit, listing.get(name))
+                    listing,
+                    name,
+                    edit if isinstance(edit, TreeEntry) else self._stored(edit, listing.get(name)),
                 )
         for name, inner in below.items():
             folder = listing.pop(f"{name}/", None)
             if edited := self._edited(folder.id if folder else None, inner):
-                _put(listing, name, Entry(FOLDER, edited))
+                _put(listing, name, TreeEntry(FOLDER, edited))
         return self.raw.write_listing(listing) if listing else None
 
-    def _stored(self, content: bytes, replaced: Entry | None) -> Entry:
+    def _stored(self, content: bytes, replaced: TreeEntry | None) -> TreeEntry:
         mode = replaced.mode if replaced and replaced.is_file else FILE
-        return Entry(mode, self.raw.write("blob", content))
+        return TreeEntry(mode, self.raw.write("blob", content))
 
     def _create(self) -> None:
         with locked(self.folder.with_suffix(".lock")):
@@ -167,7 +169,7 @@ class Trees:
                 shutil.rmtree(draft, ignore_errors=True)
 
 
-def _put(listing: dict[str, Entry], name: str, entry: Entry) -> None:
+def _put(listing: dict[str, TreeEntry], name: str, entry: TreeEntry) -> None:
     """A file takes the place of a folder of its name, and a folder that of a file."""
     listing.pop(name, None)
     listing.pop(f"{name}/", None)

@@ -17,8 +17,8 @@ from jumar.folders import cache_folder
 from jumar.sandbox.protocol import Sandbox
 from jumar.store.locks import Busy, locked
 from jumar.workspace.checkout import Checkout
+from jumar.workspace.execution import EnvironmentFactory, ExecutionEnvironment
 from jumar.workspace.slot import Slot
-from jumar.workspace.stage import Environment, Stage
 from jumar.workspace.trees import Trees
 
 OWNER = "owner"  # a link to the store, by which `gc` knows the slots of a repository that is gone
@@ -50,7 +50,7 @@ class Workspaces(ExitStack):
         self.checkout = checkout
         self.sandbox = sandbox
         private = [trees.folder.parent, *([checkout.common_folder] if checkout else [])]
-        self.environment = Environment(
+        self.environments = EnvironmentFactory(
             sandbox, settings, checkout.root if checkout else None, [*private, *hidden]
         )
         self._idle: defaultdict[str, list[Slot]] = defaultdict(list)
@@ -86,17 +86,19 @@ class Workspaces(ExitStack):
         finally:
             self._idle[purpose].append(slot)
 
-    def anticipate(self, tree: str, purpose: str) -> None:
+    def prefetch(self, tree: str, purpose: str) -> None:
         """Prepare an idle slot for `tree` in the background, since that is likely to be asked for next."""
         with self._lock:
             for slot in self._idle[purpose][-1:]:
                 self._preparing[slot] = self._background.submit(slot.prepare, tree)
 
-    def stage(
-        self, slot: Slot, *, furnished: bool = True, for_agent: bool = False
-    ) -> AbstractContextManager[Stage]:
+    def environment(
+        self, slot: Slot, *, with_dependencies: bool = True, for_agent: bool = False
+    ) -> AbstractContextManager[ExecutionEnvironment]:
         """`furnished` lends it the checkout's dependencies."""
-        return self.environment.stage(slot.files, slot.home, furnished=furnished, for_agent=for_agent)
+        return self.environments.open(
+            slot.files, slot.home, with_dependencies=with_dependencies, for_agent=for_agent
+        )
 
     def _claim(self, purpose: str) -> Slot:
         for number in itertools.count():

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from jumar.errors import UsageError
 from jumar.workspace.git import Git, nul_separated
-from jumar.workspace.trees import EXECUTABLE, FILE, Change, Entry, Trees
+from jumar.workspace.trees import EXECUTABLE, FILE, Change, TreeEntry, Trees
 
 MAX_FILE_BYTES = 256 << 20
 MAX_ADDED_BYTES = 2 << 30
 MAX_ADDED_FILES = 200_000
 
 # Tools leave these behind. Unless git tracks them they are in no tree, even where nothing ignores them.
-DROPPINGS = (
+TEMP_FILES = (
     *("__pycache__", "*.pyc", "*.egg-info", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
     *(
         ".coverage",
@@ -70,15 +70,15 @@ class Worktree:
 
     def added(self, below: Sequence[str] = ()) -> list[str]:
         """The untracked files that belong in a tree."""
-        excludes = [f"--exclude={pattern}" for pattern in DROPPINGS]
+        excludes = [f"--exclude={pattern}" for pattern in TEMP_FILES]
         paths = self.git.records("ls-files", "-z", "--others", "--exclude-standard", *excludes, "--", *below)
         tools = tuple(path[: path.rindex("/") + 1] for path in paths if path.endswith(_MARKS_OF_TOOL_FOLDERS))
         # A path that ends in a slash is a repository of its own.
         return [path for path in paths if not path.endswith("/") and not path.startswith(tools)]
 
-    def set_entries(self, entries: Mapping[str, Entry | None]) -> None:
+    def set_entries(self, entries: Mapping[str, TreeEntry | None]) -> None:
         if entries:
-            removed = Entry("0", self._no_id)
+            removed = TreeEntry("0", self._no_id)
             rows = (f"{' '.join(entry or removed)}\t{path}" for path, entry in entries.items())
             self.git.run("update-index", "-z", "--index-info", stdin=nul_separated(rows))
 
@@ -94,17 +94,17 @@ class Worktree:
         if paths:
             self.git.run("checkout-index", "--index", "-z", "--stdin", stdin=nul_separated(paths))
 
-    def verbatim(self, path: str) -> Entry | None:
+    def verbatim(self, path: str) -> TreeEntry | None:
         """The entry with the very mode and bytes of a plain file that can be read."""
         with suppress(OSError):
             if stat.S_ISREG((found := (self.root / path).lstat()).st_mode):
                 digest = hashlib.new(self.trees.object_format, f"blob {found.st_size}\0".encode())
                 with (self.root / path).open("rb") as file:
                     hashlib.file_digest(file, lambda: digest)
-                return Entry(EXECUTABLE if found.st_mode & stat.S_IXUSR else FILE, digest.hexdigest())
+                return TreeEntry(EXECUTABLE if found.st_mode & stat.S_IXUSR else FILE, digest.hexdigest())
         return None
 
-    def store_verbatim(self, paths: Collection[str]) -> dict[str, Entry] | None:
+    def store_verbatim(self, paths: Collection[str]) -> dict[str, TreeEntry] | None:
         """Store plain files without reading the index. None where git would convert any of them."""
         entries = {path: entry for path in paths if (entry := self.verbatim(path))}
         if len(entries) < len(paths):
@@ -122,12 +122,12 @@ class Worktree:
         if listed := nul_separated(paths):
             self.git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=listed)
 
-    def entries(self, paths: Collection[str]) -> dict[str, Entry | None]:
+    def entries(self, paths: Collection[str]) -> dict[str, TreeEntry | None]:
         """What the index has for these paths."""
-        found: dict[str, Entry | None] = dict.fromkeys(paths)
+        found: dict[str, TreeEntry | None] = dict.fromkeys(paths)
         for record in self.git.records("ls-files", "-z", "--stage", "--", *paths):
             header, path = record.split("\t", 1)
-            found[path] = Entry(*header.split()[:2])
+            found[path] = TreeEntry(*header.split()[:2])
         return found
 
     def tree(self) -> str:

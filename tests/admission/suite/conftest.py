@@ -4,7 +4,7 @@ import pytest
 
 from jumar.admission.suite import Suite
 from jumar.config import CheckSettings, SuiteSettings
-from jumar.workspace.trees import LINK, Entry, Trees
+from jumar.workspace.trees import LINK, TreeEntry, Trees
 
 
 class Bench:
@@ -21,7 +21,7 @@ class Bench:
             is_link = isinstance(text, str) and text.startswith("-> ")
             content = text if isinstance(text, bytes) else dedent(text).removeprefix("-> ").encode()
             blob = self.trees.git.line("hash-object", "-w", "--stdin", stdin=content)
-            self.entries[text] = Entry(LINK if is_link else "100644", blob)
+            self.entries[text] = TreeEntry(LINK if is_link else "100644", blob)
         return self.entries.get(text)
 
     def suite(self, files, check="pytest", tests=(), **settings):

@@ -109,34 +109,34 @@ def test_links_are_neither_read_nor_written(tmp_path):
 
 
 @pytest.fixture
-def stage(repo, checkout, workspaces):
+def environment(repo, checkout, workspaces):
     repo.commit(
         {"run.py": "def f():\n    return 1\n", "ünï code.py": "X = 1\n", "deploy.pem": "TRACKED SECRET"}
     )
     (repo.root / "run.py").chmod(0o755)
-    with workspaces.slot(checkout.snapshot(), "repair") as slot, workspaces.stage(slot) as stage:
-        yield stage
+    with workspaces.slot(checkout.snapshot(), "repair") as slot, workspaces.environment(slot) as environment:
+        yield environment
 
 
-def test_in_a_real_workspace_it_sees_only_the_tree(stage):
-    (stage.files / "lent.txt").write_text("LENT SECRET")
+def test_in_a_real_workspace_it_sees_only_the_tree(environment):
+    (environment.files / "lent.txt").write_text("LENT SECRET")
     read = '{"action": "read", "files": ["lent.txt", "deploy.pem", ".git/config"]}'
     with ModelServer([read, "```python\ndef f():\n    return 2\n```"]) as server:
         reply = ModelAgent(open_model(server.settings(), None)).call(
-            Request("r", "repair", 1, "Fix f."), stage
+            Request("r", "repair", 1, "Fix f."), environment
         )
     assert (reply.action, reply.usage.calls) == (Patch(), 2)
-    assert (stage.files / "run.py").read_text() == "def f():\n    return 2\n"
-    assert os.access(stage.files / "run.py", os.X_OK)
+    assert (environment.files / "run.py").read_text() == "def f():\n    return 2\n"
+    assert os.access(environment.files / "run.py", os.X_OK)
     assert "ünï code.py\n```python\nX = 1" in server.calls[1].prompt
     assert not any(word in server.calls[1].prompt for word in ("SECRET", "[core]"))
 
 
-def test_a_resume_pays_nothing_and_a_new_run_or_revision_draws_afresh(stage, tmp_path):
+def test_a_resume_pays_nothing_and_a_new_run_or_revision_draws_afresh(environment, tmp_path):
     with ModelServer([KEEP, KEEP, KEEP, QUOTA_SPENT]) as server:
         agent = ModelAgent(open_model(server.settings(), tmp_path / "cache"))
         for run, revision in ("a", 1), ("a", 1), ("a", 2), ("b", 1):
-            agent.call(Request(run, "repair", revision, "Fix f."), stage)
+            agent.call(Request(run, "repair", revision, "Fix f."), environment)
         with pytest.raises(Abstention, match="quota"):
-            agent.call(Request("c", "repair", 1, "Fix f."), stage)
+            agent.call(Request("c", "repair", 1, "Fix f."), environment)
     assert [call.temperature for call in server.calls] == [0.2, 0.7, 0.2, 0.2]

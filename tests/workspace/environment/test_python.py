@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from jumar.errors import Abstention
+from support.environments import say, shell, staged
 from support.repos import Repo
 from support.sandboxes import every_sandbox
-from support.stages import say, shell, staged
 
 TOOLS = Path(sys.executable).parent
 PROJECT = (
@@ -66,26 +66,29 @@ def activate(virtualenv, monkeypatch):
 @pytest.mark.parametrize("name", INSTALLS)
 def test_every_way_to_start_python_imports_the_candidate(installed, sandbox, name, monkeypatch):
     repo, virtualenv, source = installed(name)
-    with staged(repo, sandbox, {source: module("candidate")}) as stage:
-        assert say(stage, [str(virtualenv / "bin/fees")]) == "candidate"
-        assert say(stage, f'cd / && . "{virtualenv}/bin/activate" && fees') == "candidate"
+    with staged(repo, sandbox, {source: module("candidate")}) as environment:
+        assert say(environment, [str(virtualenv / "bin/fees")]) == "candidate"
+        assert say(environment, f'cd / && . "{virtualenv}/bin/activate" && fees') == "candidate"
         activate(virtualenv, monkeypatch)
-        assert say(stage, "cd / && python -c 'import fees; fees.main()'") == "candidate"
+        assert say(environment, "cd / && python -c 'import fees; fees.main()'") == "candidate"
         if name != "uv-copy":
-            assert say(stage, "python -I -c 'import fees; fees.main()'") == "candidate"
-        shutil.rmtree((stage.files / source).parent)
-        said = say(stage, "fees")
+            assert say(environment, "python -I -c 'import fees; fees.main()'") == "candidate"
+        shutil.rmtree((environment.files / source).parent)
+        said = say(environment, "fees")
         assert "ModuleNotFoundError" in said or "ImportError" in said
 
 
 @every_sandbox
 def test_uv_run_uses_the_environment_and_no_installer_harms_it(installed, sandbox):
     repo, _, source = installed("uv-sync")
-    with staged(repo, sandbox, {source: module("candidate")}) as stage:
-        assert say(stage, "uv run -q --offline fees") == "candidate"
-        say(stage, "uv sync --offline --reinstall; uv pip uninstall fees; rm -r .venv/lib/*/site-packages/*")
-    with staged(repo, sandbox) as stage:
-        assert say(stage, ".venv/bin/fees") == "original"
+    with staged(repo, sandbox, {source: module("candidate")}) as environment:
+        assert say(environment, "uv run -q --offline fees") == "candidate"
+        say(
+            environment,
+            "uv sync --offline --reinstall; uv pip uninstall fees; rm -r .venv/lib/*/site-packages/*",
+        )
+    with staged(repo, sandbox) as environment:
+        assert say(environment, ".venv/bin/fees") == "original"
 
 
 @every_sandbox
@@ -95,20 +98,20 @@ def test_the_checkouts_path_leads_to_the_candidate(repo, sandbox, monkeypatch, t
     call = "import fees; fees.main()"
     insert = f"import sys; sys.path.insert(0, '{repo.root}/lib')"
     changes = {"lib/fees.py": module("candidate"), "lib/gone.py": None, "a.py": f"{insert}; import gone"}
-    with staged(repo, sandbox, changes) as stage:
-        assert say(stage, f"cd {repo.root}/lib && python -c '{call}'") == "candidate"
-        assert say(stage, f"cd {tmp_path}/alias/lib && python -c '{call}'") == "candidate"
-        assert "ModuleNotFoundError" in say(stage, "python a.py")
+    with staged(repo, sandbox, changes) as environment:
+        assert say(environment, f"cd {repo.root}/lib && python -c '{call}'") == "candidate"
+        assert say(environment, f"cd {tmp_path}/alias/lib && python -c '{call}'") == "candidate"
+        assert "ModuleNotFoundError" in say(environment, "python a.py")
         monkeypatch.setenv("PYTHONPATH", f"{repo.root}/lib")
-        assert say(stage, f"python -c '{call}'") == "candidate"
+        assert say(environment, f"python -c '{call}'") == "candidate"
 
 
 def test_a_script_that_names_the_checkout_is_an_abstention_without_a_mount(repo, sandbox):
     repo.commit({"check.sh": f"cd {repo.root} && make\n", "Makefile": f"# as in {repo.root}\nall:\n"})
-    with staged(repo, sandbox) as stage:
-        stage.confirm_origin(stage.launch(["make"]))
+    with staged(repo, sandbox) as environment:
+        environment.confirm_origin(environment.launch(["make"]))
         with pytest.raises(Abstention, match=r"check\.sh names the checkout"):
-            stage.confirm_origin(stage.launch(["sh", "-c", "sh check.sh"]))
+            environment.confirm_origin(environment.launch(["sh", "-c", "sh check.sh"]))
 
 
 def test_an_editable_install_outside_any_virtual_environment(repo, sandbox, monkeypatch, tmp_path):
@@ -118,11 +121,13 @@ def test_an_editable_install_outside_any_virtual_environment(repo, sandbox, monk
     Repo(site).write({"fees.pth": f"{repo.root}/src\n"})
     monkeypatch.setenv("PYTHONUSERBASE", base["userbase"])
     monkeypatch.setenv("PATH", f"{sys.base_prefix}/bin:{os.defpath}")
-    with staged(repo, sandbox, {"src/fees.py": module("candidate")}) as stage:
-        assert say(stage, "python3 -c 'import fees; fees.main()'") == "candidate"
-        stage.confirm_origin(stage.launch(["sh", "-c", "PYTHONPATH=lib:$PYTHONPATH python3 -m pytest"]))
+    with staged(repo, sandbox, {"src/fees.py": module("candidate")}) as environment:
+        assert say(environment, "python3 -c 'import fees; fees.main()'") == "candidate"
+        environment.confirm_origin(
+            environment.launch(["sh", "-c", "PYTHONPATH=lib:$PYTHONPATH python3 -m pytest"])
+        )
         with pytest.raises(Abstention, match="could import the original"):
-            stage.confirm_origin(stage.launch(["sh", "-c", "PYTHONPATH=lib python3 -m pytest"]))
+            environment.confirm_origin(environment.launch(["sh", "-c", "PYTHONPATH=lib python3 -m pytest"]))
 
 
 def test_an_edit_within_the_same_second_is_seen(repo, sandbox):
@@ -130,9 +135,9 @@ def test_an_edit_within_the_same_second_is_seen(repo, sandbox):
     edit = (
         "for n in 1 2; do echo \"print($n)\" > a.py; touch -t 202001010000 a.py; python -c 'import a'; done"
     )
-    with staged(repo, sandbox) as stage:
-        assert say(stage, edit) == "1\n2"
-        assert say(stage, "python -c ''", env={"PYTHONPATH": "."}) == "theirs"
+    with staged(repo, sandbox) as environment:
+        assert say(environment, edit) == "1\n2"
+        assert say(environment, "python -c ''", env={"PYTHONPATH": "."}) == "theirs"
 
 
 @every_sandbox
@@ -144,17 +149,19 @@ def test_a_new_dependency_gets_a_private_environment(installed, sandbox, name, m
     Repo(tmp_path / "extra").write(extra | {"src/extra/__init__.py": ""})
     setup = "uv pip install -q --offline -r requirements.txt && date +%N$$ > .venv-stamp"
     adding = {"requirements.txt": f"{tmp_path}/extra\n"}
-    with staged(repo, sandbox, adding) as stage:
-        assert stage.unmet.code == "dependencies-changed"
+    with staged(repo, sandbox, adding) as environment:
+        assert environment.dependency_error.code == "dependencies-changed"
     stamps = set()
     for word in ("first", "second"):
-        with staged(repo, sandbox, adding | {source: "import extra\n" + module(word)}, setup=setup) as stage:
-            assert stage.unmet is None
-            assert say(stage, "fees") == word
-            stamps.add(say(stage, "cat .venv-stamp"))
+        with staged(
+            repo, sandbox, adding | {source: "import extra\n" + module(word)}, setup=setup
+        ) as environment:
+            assert environment.dependency_error is None
+            assert say(environment, "fees") == word
+            stamps.add(say(environment, "cat .venv-stamp"))
     assert len(stamps) == 1
-    with staged(repo, sandbox, {"requirements.txt": "\n"}, setup=setup) as stage:
-        assert "ModuleNotFoundError" in say(stage, "python -c 'import extra'")
+    with staged(repo, sandbox, {"requirements.txt": "\n"}, setup=setup) as environment:
+        assert "ModuleNotFoundError" in say(environment, "python -c 'import extra'")
     assert not list(virtualenv.glob("lib/*/site-packages/extra"))
 
 
@@ -164,5 +171,5 @@ def test_an_environment_that_pipenv_keeps_is_active_and_redirected(installed, sa
     repo.write({"Pipfile": ""})
     monkeypatch.setenv("WORKON_HOME", str(virtualenv.parent))
     monkeypatch.delenv("VIRTUAL_ENV", raising=False)
-    with staged(repo, sandbox, {source: module("candidate")}) as stage:
-        assert say(stage, '"$VIRTUAL_ENV/bin/python" -I -c "import fees; fees.main()"') == "candidate"
+    with staged(repo, sandbox, {source: module("candidate")}) as environment:
+        assert say(environment, '"$VIRTUAL_ENV/bin/python" -I -c "import fees; fees.main()"') == "candidate"

@@ -18,7 +18,7 @@ from pathlib import Path
 from jumar.admission.runners import cargo, events, go, junit
 from jumar.admission.runners.invocation import Invocation, Paths
 from jumar.config import Command
-from jumar.folders import Layout, conform
+from jumar.folders import FileTree, sync_folder
 
 PROBES = Path(__file__).with_name("probes")
 SHIMMED = ("python", "python3", "pytest", "coverage", "uv", "poetry", "node", "go", "cargo")
@@ -53,8 +53,8 @@ class ResultChannel:
     def install_probes(self, path: str) -> None:
         """With a shim for each runner's program that is on `path`."""
         shim = (PROBES / "shell" / "shim.sh").read_bytes()
-        shims: dict[str, Layout] = {name: shim for name in SHIMMED if shutil.which(name, path=path)}
-        conform(self.probes, _probes() | {"bin": shims}, 0o755)
+        shims: dict[str, FileTree] = {name: shim for name in SHIMMED if shutil.which(name, path=path)}
+        sync_folder(self.probes, _probes() | {"bin": shims}, 0o755)
 
     def keep_probes(self, command: Command) -> Command:
         """A shell line that begins by setting PYTHONPATH would drop the probe."""
@@ -102,13 +102,13 @@ def open_channel(scratch: Path, probes: Path) -> Iterator[ResultChannel]:
 
 
 @cache
-def _probes() -> dict[str, Layout]:
+def _probes() -> dict[str, FileTree]:
     # Coverage tools leave out what lies in node_modules.
     places = {"python": "python", "shell": "shell", "node_modules": "node"}
     return {place: _read(PROBES / part) for place, part in places.items()}
 
 
-def _read(path: Path) -> Layout:
+def _read(path: Path) -> FileTree:
     if path.is_file():
         return path.read_bytes()
     return {child.name: _read(child) for child in path.iterdir() if child.name != "__pycache__"}

@@ -11,18 +11,22 @@ from jumar.admission.runners.invocation import Invocation, Paths
 from jumar.admission.runners.merge import merge
 from jumar.config import CheckSettings, Command, arguments
 from jumar.text import clip
-from jumar.workspace.stage import Stage
+from jumar.workspace.execution import ExecutionEnvironment
 
 MAX_OUTPUT = 60_000
 
 
 def run_tests(
-    check: CheckSettings, command: Command, stage: Stage, *, watch: Callable[[str], None] | None = None
+    check: CheckSettings,
+    command: Command,
+    environment: ExecutionEnvironment,
+    *,
+    watch: Callable[[str], None] | None = None,
 ) -> CheckResult:
     """Run `command` with the settings of `check`. The result has no report where no runner was seen."""
-    paths = Paths(stage.root, stage.files)
-    with open_channel(stage.scratch, stage.tools) as channel:
-        launch = stage.launch(
+    paths = Paths(environment.root, environment.files)
+    with open_channel(environment.scratch, environment.tools) as channel:
+        launch = environment.launch(
             arguments(channel.keep_probes(command)),
             directory=check.directory,
             env=check.env,
@@ -31,19 +35,19 @@ def run_tests(
             network=check.network,
         )
         channel.install_probes(launch.env.get("PATH", ""))
-        stage.confirm_origin(launch)
-        env = channel.instrument(launch.env, stage.root, listen=check.junit is None)
+        environment.confirm_origin(launch)
+        env = channel.instrument(launch.env, environment.root, listen=check.junit is None)
         began = channel.next_tick()
-        completed = stage.sandbox.run(replace(launch, env=env), timeout=check.timeout, watch=watch)
+        completed = environment.sandbox.run(replace(launch, env=env), timeout=check.timeout, watch=watch)
         invocations = _invocations(check, channel, paths, began)
-    if not invocations and (runner := named_runner(command, stage.files / check.directory)):
+    if not invocations and (runner := named_runner(command, environment.files / check.directory)):
         invocations = [Invocation(runner, problem=f"the command names {runner}, which gave no results")]
     notes = dict.fromkeys(f"\njumar: {each.problem}" for each in invocations if each.problem)
     return CheckResult(
         name=check.name,
         exit_code=completed.exit_code,
-        report=merge(invocations, stage.tidy) if invocations else None,
-        output=clip(stage.tidy(completed.output + "".join(notes)), MAX_OUTPUT),
+        report=merge(invocations, environment.sanitize) if invocations else None,
+        output=clip(environment.sanitize(completed.output + "".join(notes)), MAX_OUTPUT),
         seconds=completed.seconds,
         timed_out=completed.timed_out,
     )

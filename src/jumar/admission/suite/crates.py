@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 
 from jumar.admission.suite.conventions import join, split
 from jumar.admission.suite.start import Start
-from jumar.workspace.trees import Entry
+from jumar.workspace.trees import TreeEntry
 
 
 def is_for_tests(start: Start, path: str, content: bytes, *, by_name: bool) -> bool:
@@ -18,7 +18,7 @@ def is_for_tests(start: Start, path: str, content: bytes, *, by_name: bool) -> b
     return by_name and b"test]" in content and b"#[cfg(test)]" not in content
 
 
-def declarations(start: Start, edits: Mapping[str, bytes | Entry | None]) -> dict[str, bytes]:
+def declarations(start: Start, edits: Mapping[str, bytes | TreeEntry | None]) -> dict[str, bytes]:
     """The further edits that make the starting code compile the tests grafted from new source files."""
     files = {path: text for path, text in edits.items() if path.endswith(".rs") and isinstance(text, bytes)}
     pending = [path for path in files if path not in start.files]

@@ -14,7 +14,7 @@ from jumar.admission.suite.languages import blocks, data, golang, javascript, ou
 from jumar.admission.suite.layout import Role, SuiteLayout
 from jumar.admission.suite.makefile import NAMES as MAKEFILES
 from jumar.admission.suite.parts import Attributes, Parts
-from jumar.workspace.trees import Change, Entry
+from jumar.workspace.trees import Change, TreeEntry
 
 UNREADABLE = (Unreadable, RecursionError)
 MOST_NEIGHBOURS = 30
@@ -25,8 +25,8 @@ SHARES_A_PROCESS = frozenset({"mocha", "_mocha", "jasmine", "tape", "uvu"})
 class FileReview:
     differences: Differences
     digest: str  # of what the candidate's suite holds at this path
-    restored: bytes | Entry | None  # the candidate's file with the starting suite
-    transplanted: bytes | Entry | None  # the starting file with the candidate's suite
+    restored: bytes | TreeEntry | None  # the candidate's file with the starting suite
+    transplanted: bytes | TreeEntry | None  # the starting file with the candidate's suite
 
 
 @dataclass(frozen=True)

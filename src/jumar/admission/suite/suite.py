@@ -16,7 +16,7 @@ from jumar.admission.suite.start import Start
 from jumar.config import CONFIG_FILE, CheckSettings, Config, SuiteSettings, parse_toml
 from jumar.errors import UsageError
 from jumar.text import printable
-from jumar.workspace.trees import Change, Entry, Trees
+from jumar.workspace.trees import Change, TreeEntry, Trees
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Suite:
     def _review_all(self, tree: str) -> dict[Change, FileReview]:
         changes = [c for c in self._trees.changes(self._start, tree) if self._layout.may_concern(c.path)]
         entries = list({entry for change in changes for entry in (change.old, change.new) if entry})
-        contents: dict[Entry | None, bytes] = dict(zip(entries, self._trees.blobs(entries), strict=True))
+        contents: dict[TreeEntry | None, bytes] = dict(zip(entries, self._trees.blobs(entries), strict=True))
         found = ((c, self._review(c, contents.get(c.old, b""), contents.get(c.new, b""))) for c in changes)
         return {change: review for change, review in found if review}
 

@@ -6,14 +6,14 @@ from jumar.agents.model.answer import Edits, Read, read_answer
 from jumar.agents.model.edits import Draft
 from jumar.agents.model.files import BadEdit, Files, tracked_paths
 from jumar.agents.model.relevance import Relevance
-from jumar.agents.model.view import View
+from jumar.agents.model.view import FileView
 from jumar.agents.protocol import Action, Keep, Patch, Reply, Request, Unparsed
 from jumar.errors import Abstention
 from jumar.models.protocol import Completion, Model, Query
 from jumar.templates import render
 from jumar.text import clip, some
 from jumar.usage import Usage
-from jumar.workspace.stage import Stage
+from jumar.workspace.execution import ExecutionEnvironment
 
 SMALL_CONTEXT = 8192  # tokens; such a model gets shorter instructions, and a limit on its reply
 CHARACTERS_PER_TOKEN = 3
@@ -42,9 +42,9 @@ class ModelAgent:
     def name(self) -> str:
         return self.model.name
 
-    def call(self, request: Request, stage: Stage) -> Reply:
+    def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
         return Conversation(
-            self.model, request, Files(stage.files, tracked_paths(stage), request.editable)
+            self.model, request, Files(environment.files, tracked_paths(environment), request.editable)
         ).run()
 
 
@@ -76,7 +76,7 @@ class Conversation:
                     self._mistake = reply.text, str(problem)
         return Reply(action, self._usage, "\n".join(self._transcript))
 
-    def _act(self, view: View, reply: Completion) -> Action | None:
+    def _act(self, view: FileView, reply: Completion) -> Action | None:
         """None when the model is to be asked again."""
         if reply.truncated:
             raise BadEdit("The reply was cut off at its limit. Change less at once, or raise `reply_tokens`.")
@@ -96,7 +96,7 @@ class Conversation:
         self._files.write(changes)
         return Patch(reason=answer.reason) if changes else Keep(reason="The model's code changes nothing.")
 
-    def _ask(self) -> tuple[View, Completion]:
+    def _ask(self) -> tuple[FileView, Completion]:
         shrinks = 0
         while True:
             view, query = self._query()
@@ -113,7 +113,7 @@ class Conversation:
         self._transcript += ["--- reply", reply.text]
         return view, reply
 
-    def _query(self) -> tuple[View, Query]:
+    def _query(self) -> tuple[FileView, Query]:
         request, judge = self._request, self._request.role == "judge"
         manner = {"small": self._small, "role": request.role, "editable": request.editable}
         system = render("agents/model/system.md", **manner)
@@ -125,7 +125,7 @@ class Conversation:
         relevance = Relevance(
             self._files, " ".join([request.prompt, *map("`{}`".format, self._wishes)]), request.focus
         )
-        view = View(self._files, relevance, self._room - len(system) - len(bare) - listing_room)
+        view = FileView(self._files, relevance, self._room - len(system) - len(bare) - listing_room)
         missing = [wish for wish in self._wishes if not view.grant(wish)]
         # A repair's focus is where to look. The other roles are handed their files.
         handed = [] if request.role == "repair" else request.focus

@@ -9,7 +9,7 @@ from jumar.agents.model.files import BadEdit, Files
 from jumar.agents.model.notations import Code, Delete, Edit, Replace
 from jumar.agents.model.outline import definitions, indentation, is_python, outline, reindent
 from jumar.agents.model.splice import is_whole_file, splice
-from jumar.agents.model.view import View
+from jumar.agents.model.view import FileView
 from jumar.models.replies import lines_of
 from jumar.text import some
 
@@ -27,7 +27,7 @@ _SUFFIXES |= {"rust": "rs", "ruby": "rb", "bash": "sh", "text": "txt"}
 class Draft:
     """The files as they would be after the edits so far."""
 
-    def __init__(self, files: Files, view: View) -> None:
+    def __init__(self, files: Files, view: FileView) -> None:
         self._files = files
         self._view = view
         self._texts: dict[str, str | None] = {}

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from jumar.errors import Abstention
-from jumar.workspace.stage import Stage
+from jumar.workspace.execution import ExecutionEnvironment
 
 MAX_FILE_BYTES = 2 << 20
 LISTING_SECONDS = 120
@@ -23,10 +23,10 @@ class BadEdit(Exception):
     """Why a reply changes nothing, in words for the model and the user alike."""
 
 
-def tracked_paths(stage: Stage) -> list[str]:
+def tracked_paths(environment: ExecutionEnvironment) -> list[str]:
     """The tree's own files, and none that the checkout lends, such as `.env`."""
-    listing = stage.launch(["sh", "-c", "git ls-files -z 2>/dev/null"], network=False)
-    done = stage.sandbox.run(listing, timeout=LISTING_SECONDS)
+    listing = environment.launch(["sh", "-c", "git ls-files -z 2>/dev/null"], network=False)
+    done = environment.sandbox.run(listing, timeout=LISTING_SECONDS)
     if done.exit_code != 0:
         raise Abstention("git-failed", "git cannot list the files of the agent's workspace.")
     return done.output.split("\0")[:-1]

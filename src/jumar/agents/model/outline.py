@@ -29,11 +29,11 @@ _DEEPEST = 4
 
 
 @dataclass(frozen=True)
-class Part:
+class Block:
     kind: Kind
     lines: range  # counted from 0, decorators included
     names: tuple[str, ...] = ()  # what it binds
-    members: tuple["Part", ...] = ()
+    members: tuple["Block", ...] = ()
 
     @property
     def is_definition(self) -> bool:
@@ -44,7 +44,7 @@ class Part:
 
 
 @lru_cache(maxsize=256)
-def outline(text: str, python: bool) -> tuple[Part, ...]:
+def outline(text: str, python: bool) -> tuple[Block, ...]:
     lines = lines_of(text)
     if python and (statements := parse_python(text)) is not None:
         return tuple(_python_part(statement, lines) for statement in statements)
@@ -55,7 +55,7 @@ def is_python(path: str) -> bool:
     return path.endswith((".py", ".pyi"))
 
 
-def definitions(parts: Sequence[Part]) -> Iterator[Part]:
+def definitions(parts: Sequence[Block]) -> Iterator[Block]:
     """Functions and classes, with the members of each class after it."""
     for part in parts:
         if part.is_definition:
@@ -92,7 +92,7 @@ def first_line(node: ast.stmt) -> int:
     return (decorators[0] if decorators else node).lineno - 1
 
 
-def _python_part(node: ast.stmt, source: Sequence[str]) -> Part:
+def _python_part(node: ast.stmt, source: Sequence[str]) -> Block:
     end = node.end_lineno or node.lineno
     for number in range(end, len(source)):  # comments that end a body belong to it
         if source[number].lstrip().startswith("#") and len(indentation(source[number])) > node.col_offset:
@@ -102,18 +102,18 @@ def _python_part(node: ast.stmt, source: Sequence[str]) -> Part:
     lines = range(first_line(node), end)
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef():
-            return Part("function", lines, (node.name,))
+            return Block("function", lines, (node.name,))
         case ast.ClassDef():
             members = (_python_part(member, source) for member in node.body if member.lineno > node.lineno)
-            return Part("class", lines, (node.name,), tuple(members))
+            return Block("class", lines, (node.name,), tuple(members))
         case ast.Import() | ast.ImportFrom():
-            return Part("import", lines, tuple(alias.asname or alias.name for alias in node.names))
+            return Block("import", lines, tuple(alias.asname or alias.name for alias in node.names))
         case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-            return Part("assignment", lines, (name,))
-    return Part("other", lines)
+            return Block("assignment", lines, (name,))
+    return Block("other", lines)
 
 
-def _indented_parts(lines: Sequence[str], within: range, depth: int) -> Iterator[Part]:
+def _indented_parts(lines: Sequence[str], within: range, depth: int) -> Iterator[Block]:
     """A part is a line, all that is indented below it, and the brackets that close it."""
     spans: list[range] = []
     for number in within:
@@ -128,9 +128,9 @@ def _indented_parts(lines: Sequence[str], within: range, depth: int) -> Iterator
     for span in spans:
         header = DEFINITION.match(lines[span.start])
         if not header:
-            yield Part("import" if _IMPORT.match(lines[span.start]) else "other", span)
+            yield Block("import" if _IMPORT.match(lines[span.start]) else "other", span)
         elif header["keyword"] in _CONTAINERS and depth < _DEEPEST:
             body = span[1:-1] if _CONTINUATION.match(lines[span[-1]]) else span[1:]
-            yield Part("class", span, (header["name"],), tuple(_indented_parts(lines, body, depth + 1)))
+            yield Block("class", span, (header["name"],), tuple(_indented_parts(lines, body, depth + 1)))
         else:
-            yield Part("function", span, (header["name"] or header["method"],))
+            yield Block("function", span, (header["name"] or header["method"],))

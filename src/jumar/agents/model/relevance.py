@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from jumar.agents.model.files import Files
-from jumar.agents.model.outline import DEFINITION, IDENTIFIER, Part, is_python, outline
+from jumar.agents.model.outline import DEFINITION, IDENTIFIER, Block, is_python, outline
 from jumar.models.replies import lines_of
 
 SEARCHED_CHARACTERS = 16 << 20  # in a larger repository, the files with the likeliest paths are searched
@@ -152,7 +152,7 @@ class Relevance:
         return scores
 
 
-def _passages(path: str, parts: Sequence[Part], owner: tuple[str, ...]) -> Iterator[Passage]:
+def _passages(path: str, parts: Sequence[Block], owner: tuple[str, ...]) -> Iterator[Passage]:
     """Each function and assignment apart, and the rest in runs."""
     run: range | None = None
     for part in parts:

@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from jumar.agents.model.files import BadEdit
 from jumar.agents.model.outline import (
     IDENTIFIER,
-    Part,
+    Block,
     definitions,
     first_line,
     indentation,
@@ -58,11 +58,11 @@ def _reached(path: str, text: str, names: set[str]) -> set[str]:
     return names
 
 
-def _bound(parts: Sequence[Part]) -> set[str]:
+def _bound(parts: Sequence[Block]) -> set[str]:
     return {name for part in [*parts, *definitions(parts)] for name in part.names}
 
 
-def _loose(parts: Sequence[Part]) -> int:
+def _loose(parts: Sequence[Block]) -> int:
     """Statements without a name, such as a docstring or a main block, whose loss no name would show."""
     return sum(part.kind == "other" for part in parts)
 
@@ -105,7 +105,7 @@ class _Splicer:
     new: list[str]
     used: set[str]
 
-    def changes(self, scope: Sequence[Part], parts: Sequence[Part]) -> Iterator[Change]:
+    def changes(self, scope: Sequence[Block], parts: Sequence[Block]) -> Iterator[Change]:
         """Put `parts` into `scope`, which is the file's parts or a class's members."""
         parts = self._without_examples(scope, parts)
         namesakes = [self._namesake(scope, part) for part in parts]
@@ -126,7 +126,7 @@ class _Splicer:
                     f"It is not clear where `{line}` goes in {self.path}. Use a SEARCH/REPLACE block."
                 )
 
-    def _without_examples(self, scope: Sequence[Part], parts: Sequence[Part]) -> Sequence[Part]:
+    def _without_examples(self, scope: Sequence[Block], parts: Sequence[Block]) -> Sequence[Block]:
         """Models like to end with a few lines that try the code out."""
         last = max((n for n, part in enumerate(parts) if part.is_definition), default=len(parts))
         if not _TRIAL.search("".join(part.text(self.new) for part in parts[last + 1 :])):
@@ -134,7 +134,7 @@ class _Splicer:
         wanted = _bound(scope) | _used(self.path, "".join(part.text(self.new) for part in parts[: last + 1]))
         return [part for n, part in enumerate(parts) if n <= last or wanted.intersection(part.names)]
 
-    def _namesake(self, scope: Sequence[Part], part: Part) -> Part | None:
+    def _namesake(self, scope: Sequence[Block], part: Block) -> Block | None:
         if part.kind in ("import", "other"):
             return None
         pool = definitions(scope) if part.is_definition else scope
@@ -148,7 +148,7 @@ class _Splicer:
             raise BadEdit(f"{self.path} has more than one `{part.names[0]}`. Use a SEARCH/REPLACE block.")
         return best
 
-    def _replace(self, old: Part, new: Part) -> Iterator[Change]:
+    def _replace(self, old: Block, new: Block) -> Iterator[Change]:
         if _bound(old.members) - _bound(new.members) and new.members:
             yield from self.changes(old.members, new.members)
             return
@@ -157,7 +157,7 @@ class _Splicer:
             lines = _with_trimmings(self.old[old.lines.start : old.lines.stop], lines)
         yield old.lines, lines
 
-    def _import(self, scope: Sequence[Part], part: Part) -> Iterator[Change]:
+    def _import(self, scope: Sequence[Block], part: Block) -> Iterator[Change]:
         needed = {name.partition(".")[0] for name in set(part.names) - _bound(scope)} & self.used
         if needed if part.names else part.text(self.new) not in "".join(self.old):
             imports = [old for old in scope if old.kind == "import"]
@@ -168,18 +168,18 @@ class _Splicer:
             )
             yield range(at, at), self._indented(part, like=scope[0]) + ["\n"] * (not imports)
 
-    def _insert(self, part: Part, anchor: Part, *, after: bool) -> Change:
+    def _insert(self, part: Block, anchor: Block, *, after: bool) -> Change:
         lines = self._indented(part, like=anchor)
         gap = ["\n"] * (2 if is_python(self.path) and not indentation(lines[0]) else 1)
         at = anchor.lines.stop if after else anchor.lines.start
         return range(at, at), gap + lines if after else lines + gap
 
-    def _is_idle(self, part: Part) -> bool:
+    def _is_idle(self, part: Block) -> bool:
         """A docstring, a placeholder, or a statement that the file already has."""
         text = part.text(self.new).strip()
         return text.startswith(('"""', "'''", "...")) or text == "pass" or text in "".join(self.old)
 
-    def _indented(self, part: Part, like: Part) -> list[str]:
+    def _indented(self, part: Block, like: Block) -> list[str]:
         lines = self.new[part.lines.start : part.lines.stop]
         return reindent(lines, indentation(lines[0]), indentation(self.old[like.lines.start]))
 

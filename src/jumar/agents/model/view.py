@@ -37,7 +37,7 @@ class Excerpt:
         return f"{fence}{'python' if suffix == 'py' else suffix}\n{self.text.rstrip()}\n{fence}"
 
 
-class View:
+class FileView:
     def __init__(self, files: Files, relevance: Relevance, room: int) -> None:
         self._files = files
         self._relevance = relevance

@@ -57,7 +57,7 @@ def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> N
         policy=Policy(**{name: flags[name] for name in Policy.model_fields}),
     )
     if dry_run:
-        estimate = runs.foresee(project, plan)
+        estimate = runs.dry_run(project, plan)
         if as_json:
             print_json(asdict(estimate))
         else:

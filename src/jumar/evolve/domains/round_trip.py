@@ -4,7 +4,7 @@ import re
 
 from jumar.errors import Abstention
 from jumar.evolve.domains.protocol import Finding, Proxy, Task
-from jumar.guest.llm import blame_prompt
+from jumar.guest.llm import explain_refusal
 from jumar.models.protocol import Model, Query
 from jumar.models.replies import without_thoughts
 from jumar.templates import render
@@ -27,7 +27,7 @@ def round_trip(model: Model, task: Task, answer: str, kind: str, context: str = 
             return Proxy(NAME, Finding.UNCHECKED, "The model gave no description.")
         reply = ask("compare.md", statement=clip(task.statement, room), description=clip(description, room))
     except Abstention as fault:
-        return Proxy(NAME, Finding.UNCHECKED, f"No verdict: {blame_prompt(model, fault)}.")
+        return Proxy(NAME, Finding.UNCHECKED, f"No verdict: {explain_refusal(model, fault)}.")
     verdicts = {word.lower() for word in _VERDICT.findall(reply)}
     detail = f"Described as: {clip(description, 600)}\nCompared: {clip(reply, 600)}"
     if len(verdicts) != 1:

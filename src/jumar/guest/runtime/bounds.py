@@ -38,7 +38,7 @@ def is_over(folder: str, limit: int) -> bool:
     return limit < 0
 
 
-class Census:
+class ProcessCounter:
     """Counts the processes that the code starts, in memory that all of them share."""
 
     def __init__(self, limit: int | None) -> None:

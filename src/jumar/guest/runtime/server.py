@@ -10,7 +10,7 @@ import os
 import sys
 from types import SimpleNamespace
 
-from .bounds import Census, empty, footprint, is_over, set_limits
+from .bounds import ProcessCounter, empty, footprint, is_over, set_limits
 from .wire import ANSWERED, encode, tools, wire
 
 TYPE_CHECKING = False
@@ -29,14 +29,14 @@ class Server:
         self.plan = plan
         self.scratch: str = plan["scratch"]
         before = footprint(self.scratch)
-        self.census = Census(plan["processes"])
+        self.counter = ProcessCounter(plan["processes"])
         try:
             self.entry = _load(plan["entry"], plan["import_paths"])
         except BaseException as error:
             wire.abandon(*_explain(error))
         self.takes_llm = "llm" in _parameters(self.entry)
         # Code whose import leaves threads, processes or files behind gets a new sandbox for each case.
-        self.forks = footprint(self.scratch) == before and not self.census.started
+        self.forks = footprint(self.scratch) == before and not self.counter.started
 
     def serve(self) -> NoReturn:
         wire.write(encode("loaded"))
@@ -47,7 +47,7 @@ class Server:
         state = random.getstate() if hasattr(random, "getstate") and random else None
         gc.freeze()  # or a collection in the fork would copy every page
         while True:
-            pid = self.census.fork()
+            pid = self.counter.fork()
             if pid == 0:
                 if random and state:
                     random.setstate(state)
@@ -97,7 +97,7 @@ class Server:
 
     def _reusable(self) -> bool:
         """Only the end of the sandbox is sure to end the processes that the code started."""
-        return self.forks and not self.census.started
+        return self.forks and not self.counter.started
 
 
 def _load(entry: str, import_paths: list[str]) -> Callable[..., object]:

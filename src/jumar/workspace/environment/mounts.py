@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from jumar.folders import conform, remove
+from jumar.folders import remove, sync_folder
 from jumar.sandbox.protocol import Sandbox
 from jumar.workspace.environment.cargo import keep_only_dependencies
 from jumar.workspace.environment.copies import CopyCache, copy_small
@@ -37,8 +37,8 @@ class DependencyMounts(ExitStack):
             self.relocation.moves | {dependency.root: self.root for dependency in dependencies}
         )
         self.home.mkdir(parents=True, exist_ok=True)
-        conform(self.mirrors, {})
-        self.callback(conform, self.mirrors, {})
+        sync_folder(self.mirrors, {})
+        self.callback(sync_folder, self.mirrors, {})
         for dependency in dependencies:
             in_use = (
                 not dependency.is_product or (self.files / dependency.place).parent.is_dir()

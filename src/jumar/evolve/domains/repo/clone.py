@@ -14,7 +14,7 @@ from jumar.config import CheckSettings
 from jumar.guest import ToolError
 from jumar.sandbox.protocol import Completed
 from jumar.text import clip
-from jumar.workspace.stage import Stage
+from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.workspaces import Workspaces
 
 SHOWN = 20_000
@@ -29,13 +29,13 @@ class BadPatch(Exception):
 
 @dataclass(frozen=True)
 class Shell:
-    stage: Stage
+    environment: ExecutionEnvironment
     base: str
     timeout: float
 
     def run(self, command: str) -> dict[str, object]:
         done = self.complete(command)
-        output = clip(self.stage.tidy(done.output), SHOWN)
+        output = clip(self.environment.sanitize(done.output), SHOWN)
         return {"exit_code": done.exit_code, "output": output, "timed_out": done.timed_out}
 
     def diff(self) -> str:
@@ -43,12 +43,12 @@ class Shell:
             f"git add -N . 2>/dev/null; git diff --binary --no-ext-diff --no-color {self.base}"
         )
         if done.exit_code:
-            raise ToolError(clip(self.stage.tidy(done.output), 500))
+            raise ToolError(clip(self.environment.sanitize(done.output), 500))
         return done.output
 
     def complete(self, command: str) -> Completed:
-        launch = self.stage.launch(["sh", "-c", command], env=_PLAIN_GIT, network=False)
-        return self.stage.sandbox.run(launch, timeout=self.timeout)
+        launch = self.environment.launch(["sh", "-c", command], env=_PLAIN_GIT, network=False)
+        return self.environment.sandbox.run(launch, timeout=self.timeout)
 
 
 class Clone:
@@ -61,9 +61,9 @@ class Clone:
     def shell(self, tree: str, timeout: float) -> Iterator[Shell]:
         with (
             self._workspaces.slot(tree, "harness") as slot,
-            self._workspaces.environment.stage(slot.files, slot.home, for_agent=True) as stage,
+            self._workspaces.environment(slot, for_agent=True) as environment,
         ):
-            shell = Shell(stage, tree, timeout)
+            shell = Shell(environment, tree, timeout)
             shell.complete(_IGNORE_LOANS)
             yield shell
 
@@ -84,5 +84,8 @@ class Clone:
     ) -> CheckResult:
         line = command.replace("{files}", shlex.join(files)).replace("{modules}", shlex.join(modules))
         check = CheckSettings(name="tests", run=line, timeout=timeout, network=False)
-        with self._workspaces.slot(tree, "grading") as slot, self._workspaces.stage(slot) as stage:
-            return run_tests(check, line, stage)
+        with (
+            self._workspaces.slot(tree, "grading") as slot,
+            self._workspaces.environment(slot) as environment,
+        ):
+            return run_tests(check, line, environment)

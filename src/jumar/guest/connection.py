@@ -21,14 +21,14 @@ KEPT_OUTPUT = 1 << 15  # of the head, and again of the tail
 _CHUNK = 1 << 16
 
 
-class Lost(Exception):
+class CaseFailed(Exception):
     """The case is lost, and the sandbox is not fit for another."""
 
     def __init__(self, fault: Fault, error: str = "") -> None:
         self.fault, self.error = fault, error
 
 
-class Channel:
+class Connection:
     def __init__(self, process: Popen[bytes], scratch: Path, limits: Limits) -> None:
         assert process.stdin
         assert process.stdout
@@ -50,7 +50,7 @@ class Channel:
     def send(self, message: object) -> None:
         """Never blocks: what the pipe does not take now goes while `receive` waits."""
         if self._unsent:
-            raise Lost(Fault.GARBAGE)  # it spoke again before it had read the last reply
+            raise CaseFailed(Fault.GARBAGE)  # it spoke again before it had read the last reply
         self._unsent = memoryview(json.dumps(message).encode() + b"\n")
         self._selector.register(self._to, selectors.EVENT_WRITE)
         self._write()
@@ -89,12 +89,12 @@ class Channel:
         if self._from in ready:
             self._read()
         if max(self._printed, self._received) > self._limits.output_bytes:
-            raise Lost(Fault.OUTPUT)
+            raise CaseFailed(Fault.OUTPUT)
         now = time.monotonic()
         if (
             now >= deadline and self._from not in ready
         ):  # a host that was slow to read is not the code's fault
-            raise Lost(Fault.TIMEOUT)
+            raise CaseFailed(Fault.TIMEOUT)
         if now >= self._next_look:
             self._look()
             self._next_look = time.monotonic() + NEXT_LOOKS
@@ -104,14 +104,14 @@ class Channel:
             with suppress(BlockingIOError):
                 self._unsent = self._unsent[os.write(self._to, self._unsent) :]
         except BrokenPipeError:
-            raise Lost(Fault.EXIT) from None
+            raise CaseFailed(Fault.EXIT) from None
         if not self._unsent:
             self._selector.unregister(self._to)
 
     def _read(self) -> None:
         with suppress(BlockingIOError):
             if not (chunk := os.read(self._from, _CHUNK)):
-                raise Lost(Fault.EXIT)
+                raise CaseFailed(Fault.EXIT)
             self._unread += chunk
             self._received += len(chunk)
 
@@ -129,13 +129,13 @@ class Channel:
     def _look(self) -> None:
         """The kernel's limits are per process and per file, and macOS has none on memory."""
         if is_over(str(self._scratch), self._limits.disk_bytes):
-            raise Lost(Fault.DISK)
+            raise CaseFailed(Fault.DISK)
         with suppress(psutil.Error):
             family = psutil.Process(self._pid).children(recursive=True)
             if len(family) > self._limits.processes + OWN_PROCESSES:
-                raise Lost(Fault.PROCESSES)
+                raise CaseFailed(Fault.PROCESSES)
             if sum(map(_resident, family)) > self._limits.memory_bytes + 64 * MIB:
-                raise Lost(Fault.MEMORY)
+                raise CaseFailed(Fault.MEMORY)
 
 
 def _resident(process: psutil.Process) -> int:
@@ -158,11 +158,11 @@ def _parse(line: bytes) -> list[Any]:
         if b"\\ud" in line.lower():  # half a surrogate pair could be stored nowhere
             json.dumps(message, ensure_ascii=False).encode()
     except (ValueError, RecursionError):
-        raise Lost(Fault.GARBAGE) from None
+        raise CaseFailed(Fault.GARBAGE) from None
     if not isinstance(message, list):
-        raise Lost(Fault.GARBAGE)
+        raise CaseFailed(Fault.GARBAGE)
     if line.count(b"[") + line.count(b"{") > DEEPEST and _is_too_deep(message):
-        raise Lost(Fault.BAD_VALUE, f"What it sent is nested more than {DEEPEST} deep.")
+        raise CaseFailed(Fault.BAD_VALUE, f"What it sent is nested more than {DEEPEST} deep.")
     return message
 
 

@@ -22,14 +22,14 @@ from jumar.workspace.environment.source import DependencySource
 
 
 @dataclass(frozen=True)
-class Stage:
+class ExecutionEnvironment:
     sandbox: Sandbox
     files: Path  # the slot's files, as Jumar reaches them
     root: Path  # the same files, as a process sees them
     scratch: Path  # private, empty at first, writable, and at the same path for both
     hidden: Sequence[Path]  # what no process may reach
-    unmet: Reason | None  # why the dependencies in place are not those that this tree asks for
-    _environment: "Environment" = field(repr=False)
+    dependency_error: Reason | None  # why the dependencies in place are not those that this tree asks for
+    _factory: "EnvironmentFactory" = field(repr=False)
     _home: Path
     _mounts: DependencyMounts | None = None
     _for_agent: bool = False
@@ -51,12 +51,12 @@ class Stage:
         network: bool = True,
     ) -> Launch:
         """How to start `argv` here, for `sandbox.run` or `sandbox.start`."""
-        environment, cwd = self._environment, self.root / directory
-        caches, cache_variables = environment.build_caches
+        factory, cwd = self._factory, self.root / directory
+        caches, cache_variables = factory.build_caches
         given = variables.scrubbed(os.environ) | cache_variables
-        given |= variables.listed(os.environ, [*environment.settings.pass_env, *pass_env])
+        given |= variables.listed(os.environ, [*factory.settings.pass_env, *pass_env])
         given |= variables.settled(given, cwd, self.scratch) | dict(env or {})
-        writable = [*environment.paths(environment.settings.writable), *writable]
+        writable = [*factory.paths(factory.settings.writable), *writable]
         hidden = [*self.hidden, *places.credentials(os.environ, given, [*readable, *writable])]
         writable = [self.files, self.scratch, *caches, *writable]
         readable = [path for path in readable if not any(map(path.is_relative_to, writable))]
@@ -68,16 +68,16 @@ class Stage:
         launch = Launch(argv, cwd, given, access)
         if self._mounts:
             return redirect(launch, self._mounts)
-        return admit_to_checkout(launch, environment.source) if environment.source else launch
+        return admit_to_checkout(launch, factory.source) if factory.source else launch
 
     def confirm_origin(self, launch: Launch) -> None:
         """Abstain if a check that is started so could test the checkout and not the slot."""
         if self._mounts and not self._mounts.mounted:
             origin.confirm_origin(launch, self._mounts.source.checkout, confined=self.sandbox.confines)
 
-    def tidy(self, output: str) -> str:
+    def sanitize(self, output: str) -> str:
         """Output without secrets, terminal codes, or paths that differ from one slot to the next."""
-        output = redact(printable(output), self._environment.secrets)
+        output = redact(printable(output), self._factory.secrets)
         names = {self.scratch: "$TMPDIR", self.files: ".", self.root: ".", self._home / "mirrors": "$MIRRORS"}
         for folder, name in (names | {self.tools: "$JUMAR"}).items():
             output = Relocation({folder: Path("\0")}).text(output) if str(folder) in output else output
@@ -86,7 +86,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Environment:
+class EnvironmentFactory:
     """What one checkout lends to its slots. It looks at the checkout once, when it is first needed."""
 
     sandbox: Sandbox
@@ -95,9 +95,9 @@ class Environment:
     hidden: Sequence[Path]  # the store, the git directory, and whatever a method withholds
 
     @contextmanager
-    def stage(
-        self, files: Path, home: Path, *, furnished: bool = True, for_agent: bool = False
-    ) -> Iterator[Stage]:
+    def open(
+        self, files: Path, home: Path, *, with_dependencies: bool = True, for_agent: bool = False
+    ) -> Iterator[ExecutionEnvironment]:
         """Furnish the slot at `files`, and take all of it away again afterwards.
 
         `home` is the slot's private folder, which lasts from one use to the next. `home / "objects"` backs
@@ -107,12 +107,12 @@ class Environment:
         files, home = files.resolve(), home.resolve()
         with ExitStack() as stack:
             try:
-                stage = replace(self._bare(files, home, stack), _for_agent=for_agent)
-                if furnished and self.source:
-                    stage = self._furnish(stage, self.source, stack)
+                environment = replace(self._bare(files, home, stack), _for_agent=for_agent)
+                if with_dependencies and self.source:
+                    environment = self._furnish(environment, self.source, stack)
             except OSError as error:
                 raise Abstention("cannot-furnish", f"Could not prepare a slot: {error}") from error
-            yield stage
+            yield environment
 
     @cached_property
     def source(self) -> DependencySource | None:
@@ -133,17 +133,19 @@ class Environment:
     def paths(self, names: Sequence[str]) -> list[Path]:
         return paths_from(self.checkout or Path.cwd(), names) if names else []
 
-    def _bare(self, files: Path, home: Path, stack: ExitStack) -> Stage:
+    def _bare(self, files: Path, home: Path, stack: ExitStack) -> ExecutionEnvironment:
         scratch = stack.enter_context(places.scratch_folder(home))
         hidden = [*self.hidden, config_folder(), cache_folder(), places.short_scratches()]
         hidden += [*filter(None, [self.checkout]), *self.paths(self.settings.hide)]
-        return Stage(self.sandbox, files, files, scratch, hidden, None, self, home)
+        return ExecutionEnvironment(self.sandbox, files, files, scratch, hidden, None, self, home)
 
-    def _furnish(self, stage: Stage, source: DependencySource, stack: ExitStack) -> Stage:
-        files, dependencies, installed = stage.files, source.dependencies, source.installed
+    def _furnish(
+        self, environment: ExecutionEnvironment, source: DependencySource, stack: ExitStack
+    ) -> ExecutionEnvironment:
+        files, dependencies, installed = environment.files, source.dependencies, source.installed
         if installed.stale_sources(files):
             dependencies = [dependency for dependency in dependencies if not dependency.is_extension]
-        built, unmet = [], None
+        built, dependency_error = [], None
         if setup := self.settings.setup:
             try:
                 key = installed.key(files, shell_line(setup))
@@ -151,15 +153,15 @@ class Environment:
                     key, files, lambda copy, home: self._set_up(setup, source, copy, home)
                 )
             except Abstention as abstention:
-                unmet = abstention.reason
+                dependency_error = abstention.reason
         else:
-            unmet = installed.unmet(files)
+            dependency_error = installed.unmet(files)
         mounted = self.sandbox.can_mount and not built
-        mounts = stack.enter_context(DependencyMounts(source, files, stage._home, mounted=mounted))
+        mounts = stack.enter_context(DependencyMounts(source, files, environment._home, mounted=mounted))
         mounts.add([*built, *dependencies], self.sandbox)
         if source.active and any(dependency.place == STAND_IN for dependency in built):
             mounts.stand_in(source.active, files / STAND_IN)
-        return replace(stage, root=mounts.root, unmet=unmet, _mounts=mounts)
+        return replace(environment, root=mounts.root, dependency_error=dependency_error, _mounts=mounts)
 
     def _set_up(self, command: Command, source: DependencySource, copy: Path, home: Path) -> None:
         """It starts from what the checkout has, and the dependencies stay as part of what it builds."""
@@ -168,11 +170,11 @@ class Environment:
         if source.active and source.active not in mounts.relocation.moves:
             mounts.stand_in(source.active, copy / STAND_IN)
         with ExitStack() as stack:
-            stage = replace(self._bare(copy, home, stack), _mounts=mounts)
-            launch = stage.launch(arguments(command), env={"UV_NO_SYNC": "0"})
+            environment = replace(self._bare(copy, home, stack), _mounts=mounts)
+            launch = environment.launch(arguments(command), env={"UV_NO_SYNC": "0"})
             done = self.sandbox.run(launch, timeout=self.settings.setup_timeout)
         if done.exit_code != 0:
             how = "ran out of time (`setup_timeout`)" if done.timed_out else f"exited with {done.exit_code}"
-            said = clip(stage.tidy(done.output).strip(), 1500)
+            said = clip(environment.sanitize(done.output).strip(), 1500)
             raise Abstention("setup-failed", f"The set-up command `{shell_line(command)}` {how}.\n{said}")
         mounts.drop_copied_files()

@@ -1,4 +1,4 @@
-"""Jumar's side of a keeper: a `Popen` whose end is the end of every descendant."""
+"""Jumar's side of a supervisor: a `Popen` whose end is the end of every descendant."""
 
 import marshal
 import os
@@ -16,12 +16,12 @@ from jumar.errors import Abstention
 ADOPTS_ORPHANS = sys.platform == "linux"
 SECONDS_TO_END = 10  # only a process that is stuck in the kernel takes longer
 
-_KEEPER = "import sys; sys.path.append(sys.argv[2]); import keeper; keeper.script()"
-_running: set["Kept"] = set()
+_SUPERVISOR = "import sys; sys.path.append(sys.argv[2]); import supervisor; supervisor.script()"
+_running: set["SupervisedProcess"] = set()
 
 
 @dataclass(frozen=True)
-class Orders:
+class ProcessSpec:
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
@@ -35,14 +35,14 @@ class Orders:
         return b"%d\n%s" % (len(body), body)
 
 
-class Kept(subprocess.Popen[bytes]):
-    def __init__(self, orders: Orders, stderr: int) -> None:
+class SupervisedProcess(subprocess.Popen[bytes]):
+    def __init__(self, spec: ProcessSpec, stderr: int) -> None:
         self.interrupted = False
         self.lifeline, theirs = socket.socketpair()
-        rulesets = [] if orders.ruleset is None else [orders.ruleset]
+        rulesets = [] if spec.ruleset is None else [spec.ruleset]
         with theirs:
             super().__init__(
-                [sys.executable, "-ISc", _KEEPER, str(theirs.fileno()), str(Path(__file__).parent)],
+                [sys.executable, "-ISc", _SUPERVISOR, str(theirs.fileno()), str(Path(__file__).parent)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
@@ -53,7 +53,7 @@ class Kept(subprocess.Popen[bytes]):
             )
 
     def send_signal(self, sig: int) -> None:
-        """`kill` and `terminate` come here. They end the whole family, and spare the keeper that does it."""
+        """End every descendant, but not the supervisor. `kill` and `terminate` call this too."""
         with suppress(OSError):
             self.lifeline.shutdown(socket.SHUT_WR)
 
@@ -68,7 +68,7 @@ class Kept(subprocess.Popen[bytes]):
             raise failure("a process did not end when it was killed") from None
 
     def fault(self) -> str:
-        """What kept the keeper, which has ended, from doing its job."""
+        """What kept the supervisor, which has ended, from doing its job."""
         if self.returncode < 0:
             return f"its supervisor was killed by signal {-self.returncode}"
         try:
@@ -82,10 +82,10 @@ def failure(cause: str) -> Abstention:
 
 
 @contextmanager
-def kept(orders: Orders, stderr: int) -> Iterator[Kept]:
-    message = orders.encode()
+def supervise(spec: ProcessSpec, stderr: int) -> Iterator[SupervisedProcess]:
+    message = spec.encode()
     try:
-        process = Kept(orders, stderr)
+        process = SupervisedProcess(spec, stderr)
     except OSError as error:
         raise failure(str(error)) from error
     _running.add(process)

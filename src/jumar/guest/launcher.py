@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from jumar.errors import UsageError
 from jumar.folders import config_folder
 from jumar.guest.interpreter import Toolchains, find_interpreter, find_toolchains
-from jumar.guest.protocol import Code, Command, Function, Harness, Limits
+from jumar.guest.protocol import Code, Function, Harness, Limits, Program
 from jumar.sandbox.protocol import Access, Launch, Sandbox
 from jumar.workspace.environment.places import credentials
 
@@ -31,7 +31,7 @@ _ENVIRONMENT = {
 }
 
 
-class Plan:
+class Launcher:
     def __init__(
         self, sandbox: Sandbox, code: Code, limits: Limits, hidden: Sequence[Path], folder: Path
     ) -> None:
@@ -40,7 +40,7 @@ class Plan:
         # An interpreter or a toolchain may be installed straight into HOME.
         self._hidden = hidden = [*hidden, config_folder(), *credentials(os.environ, {}, [])]
         self._interpreter = find_interpreter(self._function.python)
-        self._toolchains = find_toolchains(code.argv, hidden) if isinstance(code, Command) else Toolchains()
+        self._toolchains = find_toolchains(code.argv, hidden) if isinstance(code, Program) else Toolchains()
         runtime = {f"jumar_guest/{path.name}": path.read_bytes() for path in _RUNTIME.glob("*.py")}
         _write(folder / "runtime", runtime)
         _write(folder / "code", self._function.files)
@@ -50,7 +50,7 @@ class Plan:
         return 0 if isinstance(self.code, Harness) else self.limits.processes
 
     def arguments(self, case: Mapping[str, object]) -> Mapping[str, object]:
-        if isinstance(self.code, Command):
+        if isinstance(self.code, Program):
             return {"argv": list(self.code.argv), "case": dict(case), "most_bytes": self.limits.output_bytes}
         return dict(case)
 
@@ -83,7 +83,7 @@ class Plan:
             "import_paths": [str(self.folder / "code" / path) for path in self._function.import_paths],
             "preload": list(self._function.preload),
             "harness": isinstance(self.code, Harness),
-            "processes": None if isinstance(self.code, Command) else self.processes,
+            "processes": None if isinstance(self.code, Program) else self.processes,
             "scratch": str(scratch),
             "disk_bytes": limits.disk_bytes,
             "rlimits": rlimits,
@@ -93,7 +93,7 @@ class Plan:
 def _as_function(code: Code) -> Function:
     if isinstance(code, Harness):
         return Function({"harness.py": code.source}, "harness:solve")
-    if isinstance(code, Command):
+    if isinstance(code, Program):
         return Function(code.files, "jumar_guest.command:run", import_paths=(), readable=code.readable)
     if not _ENTRY.fullmatch(code.entry):
         raise UsageError("bad-entry", f'The entry {code.entry!r} should look like "module:function".')

@@ -21,7 +21,7 @@ def listing(folder):
 
 
 @contextmanager
-def staged(repo, sandbox, changes=None, furnished=True, for_agent=False, **settings):
+def staged(repo, sandbox, changes=None, with_dependencies=True, for_agent=False, **settings):
     """Also asserts that the checkout is as it was, to the last ignored file."""
     checkout, before = Checkout.around(repo.root), signatures(repo.root)
     with (
@@ -29,14 +29,14 @@ def staged(repo, sandbox, changes=None, furnished=True, for_agent=False, **setti
         workspaces.slot(checkout.snapshot(), "check") as slot,
     ):
         Repo(slot.files).write(changes or {})
-        with workspaces.environment.stage(
-            slot.files, slot.home, furnished=furnished, for_agent=for_agent
-        ) as stage:
-            yield stage
+        with workspaces.environment(
+            slot, with_dependencies=with_dependencies, for_agent=for_agent
+        ) as environment:
+            yield environment
     assert signatures(repo.root) | {".git": ""} == before | {".git": ""}
 
 
-def say(stage, command, **options):
+def say(environment, command, **options):
     """What the command prints."""
-    launch = stage.launch(arguments(command), **options)
-    return stage.sandbox.run(launch, timeout=300).output.strip()
+    launch = environment.launch(arguments(command), **options)
+    return environment.sandbox.run(launch, timeout=300).output.strip()

@@ -1,7 +1,7 @@
 """The parent of every sandboxed process. It starts one, and when that ends, ends all its descendants.
 
 Jumar runs this file in a new Python and holds the other end of a socket, the lifeline. When that closes,
-because the call is over or Jumar is dead, the keeper ends everything too. It starts once per call, so it
+because the call is over or Jumar is dead, the supervisor ends everything too. It starts once per call, so it
 imports nothing slow: neither Jumar nor `pathlib`, `signal` or `typing`.
 """
 
@@ -117,8 +117,8 @@ def end_marked(child: int, mark: str) -> None:
 
 def main(lifeline: int) -> int:
     os.set_inheritable(lifeline, False)
-    with open(lifeline, "rb", closefd=False) as orders:
-        argv, cwd, env, ruleset, seccomp, mark = marshal.loads(orders.read(int(orders.readline())))
+    with open(lifeline, "rb", closefd=False) as spec:
+        argv, cwd, env, ruleset, seccomp, mark = marshal.loads(spec.read(int(spec.readline())))
     if not mark:
         call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     wakeup, alarm = os.pipe()

@@ -36,9 +36,9 @@ def cause_of(complaint: str) -> Cause:
     return next(cause for cause in Cause if re.search(cause.value, complaint, re.IGNORECASE))
 
 
-def abstention(who: str, complaints: Sequence[str], login: str) -> Abstention:
+def abstention(who: str, errors: Sequence[str], login: str) -> Abstention:
     """For the most telling of the complaints. `login` is the sentence that says how to log in."""
-    complaint = min(reversed(complaints), key=lambda text: list(Cause).index(cause_of(text)))
+    complaint = min(reversed(errors), key=lambda text: list(Cause).index(cause_of(text)))
     said = _PART_OF_A_KEY.sub("[redacted]", " ".join(printable(redact(complaint)).split()))
     said = said[:_QUOTED_CHARACTERS].rstrip(".")
     match cause_of(complaint):

@@ -9,9 +9,9 @@ from typing import Any
 
 from jumar.errors import Abstention
 from jumar.guest.broker import Broker
-from jumar.guest.channel import Channel, Lost
-from jumar.guest.plan import Plan
-from jumar.guest.protocol import MIB, Fault, Result, Tools
+from jumar.guest.connection import CaseFailed, Connection
+from jumar.guest.launcher import Launcher
+from jumar.guest.protocol import MIB, Fault, GuestResult, Tools
 from jumar.text import clip, printable
 
 SECONDS_TO_START = 300  # Python and the preloaded libraries, on a busy machine
@@ -21,81 +21,83 @@ LONGEST_ERROR = 8000
 _FAULTS = frozenset(Fault)
 
 
-class Stale(Exception):
+class WorkerBroken(Exception):
     """The sandbox broke before the case began, so the case is not to blame."""
 
 
-class Lane:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+class Worker:
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
         self.reusable = False  # whether its last case left it fit for another
         with ExitStack() as stack:
-            folder = tempfile.TemporaryDirectory(prefix="tmp", dir=plan.folder, ignore_cleanup_errors=True)
+            folder = tempfile.TemporaryDirectory(
+                prefix="tmp", dir=launcher.folder, ignore_cleanup_errors=True
+            )
             self._scratch = Path(stack.enter_context(folder))
-            process = stack.enter_context(plan.sandbox.start(plan.launch(self._scratch)))
-            self._channel = Channel(process, self._scratch, plan.limits)
+            process = stack.enter_context(launcher.sandbox.start(launcher.launch(self._scratch)))
+            self._connection = Connection(process, self._scratch, launcher.limits)
             self.close = stack.pop_all().close
 
-    def load(self) -> Result:
+    def load(self) -> GuestResult:
         try:
             self._expect("started", SECONDS_TO_START)
-        except Lost as lost:
-            said = printable(clip(self._channel.take_output().strip(), 500)) or self._describe(lost)
+        except CaseFailed as failure:
+            said = printable(clip(self._connection.take_output().strip(), 500)) or self._describe(failure)
             raise Abstention("guest-failed", f"Python did not start in the sandbox: {said}") from None
         began = time.monotonic()
         try:
-            self._expect("loaded", max(self._plan.limits.seconds, LEAST_SECONDS_TO_LOAD))
-        except Lost as lost:
-            return Result(
-                None, Fault.LOAD, self._describe(lost), self._output(), (), time.monotonic() - began
+            self._expect("loaded", max(self._launcher.limits.seconds, LEAST_SECONDS_TO_LOAD))
+        except CaseFailed as failure:
+            return GuestResult(
+                None, Fault.LOAD, self._describe(failure), self._output(), (), time.monotonic() - began
             )
-        return Result(output=self._output(), seconds=time.monotonic() - began)
+        return GuestResult(output=self._output(), seconds=time.monotonic() - began)
 
-    def run(self, case: Mapping[str, Any], tools: Tools) -> Result:
+    def run(self, case: Mapping[str, Any], tools: Tools) -> GuestResult:
         self.reusable = False
         try:
-            self._channel.send([self._plan.arguments(case), list(tools)])
+            self._connection.send([self._launcher.arguments(case), list(tools)])
             self._expect("begun", SECONDS_TO_FORK)
-        except Lost as lost:
-            raise Stale(self._describe(lost)) from None
-        broker, began = Broker(tools, self._plan.limits), time.monotonic()
+        except CaseFailed as failure:
+            raise WorkerBroken(self._describe(failure)) from None
+        broker, began = Broker(tools, self._launcher.limits), time.monotonic()
         value, fault, error = None, None, ""
         try:
-            value = self._converse(broker, began + self._plan.limits.seconds)
-        except Lost as lost:
-            fault, error = lost.fault, self._describe(lost)
+            value = self._converse(broker, began + self._launcher.limits.seconds)
+        except CaseFailed as failure:
+            fault, error = failure.fault, self._describe(failure)
         seconds = time.monotonic() - began - broker.waited
-        return Result(value, fault, error, self._output(), broker.calls, seconds, broker.waited)
+        return GuestResult(value, fault, error, self._output(), broker.calls, seconds, broker.waited)
 
     def _converse(self, broker: Broker, deadline: float) -> object:
         while True:
-            match self._channel.receive(deadline + broker.waited):
+            match self._connection.receive(deadline + broker.waited):
                 case ["call", str(name), list(args), dict(kwargs)]:
                     call = broker.answer(name, args, kwargs)
-                    self._channel.send([call.value, call.error])
+                    self._connection.send([call.value, call.error])
                 case ["value", value, bool(reusable)]:
                     self.reusable = reusable
                     return value
                 case other:
-                    raise self._lost(other)
+                    raise self._failure(other)
 
     def _expect(self, word: str, seconds: float) -> None:
-        if (message := self._channel.receive(time.monotonic() + seconds)) != [word]:
-            raise self._lost(message)
+        if (message := self._connection.receive(time.monotonic() + seconds)) != [word]:
+            raise self._failure(message)
 
-    def _lost(self, message: list[Any]) -> Lost:
+    def _failure(self, message: list[Any]) -> CaseFailed:
         match message:
             case ["fault", str(fault), str(error), bool(reusable)] if fault in _FAULTS:
                 self.reusable = reusable
-                return Lost(Fault(fault), error)
-        return Lost(Fault.GARBAGE)
+                return CaseFailed(Fault(fault), error)
+        return CaseFailed(Fault.GARBAGE)
 
     def _output(self) -> str:
-        return self._tidy(self._channel.take_output())
+        return self._tidy(self._connection.take_output())
 
     def _tidy(self, text: str) -> str:
         """Temporary paths would make equal failures differ, in traces and in prompts."""
-        folder = self._plan.folder
+        folder = self._launcher.folder
         if str(folder) not in text:
             return text
         return (
@@ -104,8 +106,8 @@ class Lane:
             .replace(f"{folder}/", "")
         )
 
-    def _describe(self, lost: Lost) -> str:
-        limits, processes = self._plan.limits, self._plan.processes
+    def _describe(self, failure: CaseFailed) -> str:
+        limits, processes = self._launcher.limits, self._launcher.processes
         usual = {
             Fault.TIMEOUT: f"It ran for more than {limits.seconds:g} s, not counting its tools' time.",
             Fault.MEMORY: f"It used more than {limits.memory_bytes / MIB:g} MiB of memory.",
@@ -116,4 +118,4 @@ class Lane:
             Fault.EXIT: "It ended before it answered.",
             Fault.GARBAGE: "It wrote garbage on its pipe to the host.",
         }
-        return clip(self._tidy(lost.error), LONGEST_ERROR) or usual.get(lost.fault, "It failed.")
+        return clip(self._tidy(failure.error), LONGEST_ERROR) or usual.get(failure.fault, "It failed.")
