@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from contextlib import closing
 from pathlib import Path
 
-from jumar.evolve.domains import Finding, Source, open_domain
+from jumar.evolve.domains import ProxyStatus, Source, open_domain
 from jumar.evolve.domains.paraphrases import paraphrases
 from jumar.sandbox import choose_sandbox
 
@@ -59,7 +59,7 @@ def references(domain, without, every):
             continue
         for proxy in domain.observe(task, gold.reference(task)).proxies:
             findings[proxy.name][proxy.finding.value] += 1
-            if proxy.finding is Finding.FAILED:
+            if proxy.finding is ProxyStatus.FAILED:
                 print(f"  {task.id}: right, but fails {proxy.name}: {proxy.detail[:200]!r}", flush=True)
     for group, counts in grades.items():
         print(f"  gold answers, {group}: {counts[True]} of {counts.total()}")

@@ -26,8 +26,8 @@ import gepa
 from jumar.agents.protocol import Choose, Reply
 from jumar.config import AgentSettings, ModelSettings
 from jumar.evolve import runs, scoring
-from jumar.evolve.events import Evaluated, Proposed
-from jumar.evolve.plan import Job, Plan
+from jumar.evolve.events import Evaluated, HarnessProposed
+from jumar.evolve.plan import EvolvePlan, ScoringJob
 from jumar.models import Completion
 from jumar.models.client import HttpModel
 from jumar.project import Project
@@ -79,17 +79,19 @@ def evaluations_of(folder, work):
         evaluated = journal.read(Evaluated)
         assert result.verdict == "admitted", result.reason
         assert not any(event.faults for event in evaluated)
-        return sum(event.tasks for event in evaluated), len(journal.read(Proposed))
+        return sum(event.tasks for event in evaluated), len(journal.read(HarnessProposed))
 
 
 def run_score(folder, tasks, evaluations):
-    job = Job(**job_in(folder, evaluations))
+    job = ScoringJob(**job_in(folder, evaluations))
     return evaluations_of(folder, lambda project: scoring.measure(project, scoring.SCORE, job))
 
 
 def run_loop(folder, tasks, evaluations):
     batches = math.ceil(evaluations / (tasks * CANDIDATES))
-    plan = Plan(**job_in(folder, batches * tasks), agent=AgentSettings(), batch_size=tasks, round_trip=False)
+    plan = EvolvePlan(
+        **job_in(folder, batches * tasks), agent=AgentSettings(), batch_size=tasks, round_trip=False
+    )
     return evaluations_of(folder, lambda project: runs.evolve(project, plan))
 
 

@@ -39,8 +39,8 @@ def frozen(rules):
     return decide
 
 
-def passes(workshop, roles, cases=None):
-    with sketch.run_gate(workshop.runner(roles), workshop.read("catsynth"), cases) as report:
+def passes(context, roles, cases=None):
+    with sketch.run_gate(context.runner(roles), context.read("catsynth"), cases) as report:
         return [report.passed, report.total]
 
 
@@ -52,18 +52,18 @@ def run(data, folder):
     cases = [*sketch.CaseFile(data / "initial.jsonl"), *sketch.CaseFile(data / "candidates.jsonl")]
     developer = AgentSettings(command=[sys.executable, "-S", str(scripts / "developer.py")])
     with ModelServer(tagger) as server, Project.open(root) as project:
-        workshop, roles = project.workshop, sketch.Roles(developer=developer, runtime=server.settings())
-        result = sketch.advance(workshop, "catsynth", cases, roles, person=decide)
+        context, roles = project.workshop, sketch.Roles(developer=developer, runtime=server.settings())
+        result = sketch.advance(context, "catsynth", cases, roles, person=decide)
         return {
             "verdict": result.verdict,
             "reason": result.reason.message,
             "counterexamples": result.details["counterexamples"],
             "covered": result.details["covered"],
             "developer_calls": result.details["revisions"],
-            "visible": passes(workshop, roles, cases),
-            "withheld": passes(workshop, roles, sketch.CaseFile(data / "withheld.jsonl")),
-            "regression_set_with_no_model": passes(workshop, None),
-            "regenerated": sketch.regenerate(workshop, "catsynth", roles).reason.message,
+            "visible": passes(context, roles, cases),
+            "withheld": passes(context, roles, sketch.CaseFile(data / "withheld.jsonl")),
+            "regression_set_with_no_model": passes(context, None),
+            "regenerated": sketch.regenerate(context, "catsynth", roles).reason.message,
         }
 
 

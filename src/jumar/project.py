@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from jumar.agents.protocol import Agent
     from jumar.repair.delivery import Applied
     from jumar.repair.runs import Repairs
-    from jumar.sketch.workshop import Workshop
+    from jumar.sketch.context import SketchContext
     from jumar.workspace.workspaces import Workspaces
 
 WITH_A_PATCH = ("run", "sketch", "sketch-regenerate")  # the methods whose latest run `diff` shows
@@ -111,7 +111,7 @@ class Project:
         """Judge the checkout as it is, or its index, by the checks and suite of `base`, by default HEAD."""
         from jumar.repair.plan import Plan
         from jumar.repair.planning import baseline, run_settings, unloosened, with_checks
-        from jumar.sketch.check import approved_start
+        from jumar.sketch.gate.check import approved_start
 
         with self.repository.trees.in_use():
             candidate = self.repository.staged() if staged else self.repository.snapshot()
@@ -182,7 +182,7 @@ class Project:
     def diff(self, run: str | None = None, revision: int | None = None) -> str:
         """A run's change as a patch: its result's or checkpoint's, or that of one revision."""
         from jumar.repair.steps import tree_of
-        from jumar.sketch.changes import change_of
+        from jumar.sketch.provenance.changes import change_of
 
         found = self.find_run(run, *WITH_A_PATCH)
         trees_of = change_of if found.started.method.startswith("sketch") else tree_of
@@ -211,7 +211,7 @@ class Project:
     def inbox(self) -> list[Decision]:
         """The decisions that wait for a person, oldest first."""
         if any("sketch" in decision.raised.details for decision in self._history.inbox.pending()):
-            from jumar.sketch.decisions import lapse_stale
+            from jumar.sketch.decisions.approvals import lapse_stale
 
             lapse_stale(self.workshop)
         return self._history.inbox.pending()
@@ -221,7 +221,7 @@ class Project:
     ) -> Decision:
         by = by or self.user
         if "sketch" in (found := self._history.inbox.find(decision)).raised.details:
-            from jumar.sketch.decisions import decide
+            from jumar.sketch.decisions.approvals import decide
 
             return decide(self.workshop, found, choice, by=by, text=text, expected=expected)
         return self._history.inbox.decide(decision, choice, by=by, text=text, expected=expected)
@@ -272,11 +272,11 @@ class Project:
             raise UsageError("bad-config", f"Cannot read {CONFIG_FILE}: {error.strerror}.") from error
 
     @property
-    def workshop(self) -> "Workshop":
+    def workshop(self) -> "SketchContext":
         """What the functions of `jumar.sketch` work in."""
-        from jumar.sketch.workshop import Workshop
+        from jumar.sketch.context import SketchContext
 
-        return Workshop(self.repository, self.store, self.config)
+        return SketchContext(self.repository, self.store, self.config)
 
     def workspaces(self, hidden: Sequence[Path] = ()) -> "Workspaces":
         from jumar.sandbox import choose_sandbox
@@ -321,7 +321,7 @@ class Project:
     @property
     def _repairs(self) -> "Repairs":
         from jumar.repair.runs import Repairs
-        from jumar.sketch.check import with_sketches
+        from jumar.sketch.gate.check import with_sketches
 
         return Repairs(
             self.repository, self.store, self.agent, lambda *given: with_sketches(self.workshop, *given)

@@ -10,7 +10,7 @@ from support.agent_calls import BROKEN, FILES, FIXED
 from support.evolution import CAREFUL, solver, stream
 from support.model_server import ModelServer
 from support.repos import Repo
-from support.sketches import PLAIN, Shop, case_file, code
+from support.sketches import PLAIN, FeesProject, case_file, code
 
 
 def workspace_in(message):
@@ -40,7 +40,7 @@ def test_a_run_pauses_outlasts_gc_and_the_cache_and_admits_the_persons_work(repo
 
 
 def test_a_person_develops_a_sketch(tmp_path):
-    repo = Shop.create(
+    repo = FeesProject.create(
         tmp_path / "shop", {"fees.py": "def fee(amount, member):\n    return {'fee': 0}\n"}
     ).repo
     cases = case_file(tmp_path / "cases.jsonl", PLAIN)

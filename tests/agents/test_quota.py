@@ -5,17 +5,15 @@ from jumar.evolve import runs
 from jumar.sketch import Roles
 from support import evolution
 from support.model_server import QUOTA_SPENT, ModelServer
-from support.sketches import Shop
+from support.sketches import FeesProject
 
 
 def test_a_sketchs_models_wait_as_the_developer_does_unless_they_have_a_limit(tmp_path):
     config = '[reviewer]\nmodel = "a"\n[oracle]\nmodel = "b"\nwait_for_quota = 5\n'
-    workshop = Shop.create(tmp_path, {"jumar.toml": config}).workshop
-    roles = workshop.roles(
-        Roles(developer=AgentSettings(wait_for_quota=60), runtime=ModelSettings(model="c"))
-    )
+    context = FeesProject.create(tmp_path, {"jumar.toml": config}).context
+    roles = context.roles(Roles(developer=AgentSettings(wait_for_quota=60), runtime=ModelSettings(model="c")))
     assert [own.wait_for_quota for _, own in roles] == [60, 60, 5, 60]
-    assert workshop.roles().reviewer.wait_for_quota is None
+    assert context.roles().reviewer.wait_for_quota is None
 
 
 def test_a_resumed_evolution_waits_for_its_solver(tmp_path):

@@ -14,12 +14,12 @@ from jumar import Project, sketch
 from jumar.console.guard import Guard
 from jumar.console.rendering import diff_lines
 from jumar.console.report import report
+from jumar.console.request import Resumer
 from jumar.console.server import Console
-from jumar.console.visit import Resumer
 from jumar.store.runs import Result, RunStarted
 from jumar.verdict import Reason
 from support import quick
-from support.sketches import PLAIN, Shop
+from support.sketches import PLAIN, FeesProject
 
 
 @pytest.fixture
@@ -103,15 +103,15 @@ def test_every_link_leads_to_a_page_and_long_ones_are_paged(repo, console, web):
     ids=["untouched", "corrected"],
 )
 def test_the_expected_output_is_recorded_as_the_person_left_it(tmp_path, expected, typed, recorded):
-    shop = Shop.create(tmp_path)
+    fees = FeesProject.create(tmp_path)
     case = sketch.Case(**PLAIN | {"expected": expected})
-    decision = sketch.propose(shop.workshop, "fees", case, "a test").decision.id
+    decision = sketch.propose(fees.context, "fees", case, "a test").decision.id
     guard = Guard(1234)
-    client = TestClient(Console(shop.project, guard, Resumer()).application())
+    client = TestClient(Console(fees.project, guard, Resumer()).application())
     url = at(guard.url, f"/inbox/{decision}")
     box = html.unescape(re.search(r'name="expected".*?>(.*?)</textarea>', client.get(url).text, re.S)[1])
     client.post(url, data={"choice": "defect", "expected": typed or box})
-    assert json.dumps(shop.project.store.inbox.find(decision).answer.expected) == json.dumps(recorded)
+    assert json.dumps(fees.project.store.inbox.find(decision).answer.expected) == json.dumps(recorded)
 
 
 def test_a_long_change_cannot_hide_the_suites_from_the_person_who_approves_it(repo, console, web):

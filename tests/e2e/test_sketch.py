@@ -4,11 +4,11 @@ import json
 from xml.etree import ElementTree
 
 from support.repos import Repo
-from support.sketches import CAP, MEMBER, PLAIN, TEXT, Shop, case_file, code, knowing, scripted, text
+from support.sketches import CAP, MEMBER, PLAIN, TEXT, FeesProject, case_file, code, knowing, scripted, text
 
 
 def test_a_counterexample_goes_through_the_inbox_into_a_fresh_clone(tmp_path):
-    repo = Shop.create(tmp_path / "shop").repo
+    repo = FeesProject.create(tmp_path / "shop").repo
     cases = case_file(tmp_path / "cases.jsonl", PLAIN, MEMBER)
     advance = ("sketch", "advance", "fees", "--json")
 
@@ -47,7 +47,7 @@ def test_a_counterexample_goes_through_the_inbox_into_a_fresh_clone(tmp_path):
 
 
 def test_the_gate_reports_a_file_of_cases_as_json_and_junit(tmp_path):
-    repo = Shop.create(tmp_path / "shop").repo
+    repo = FeesProject.create(tmp_path / "shop").repo
     hostile = CAP | {"id": 'a<b>&"\x1b[31m'}
     cases = case_file(tmp_path / "cases.jsonl", PLAIN, hostile)
     ran = repo.jumar("sketch", "gate", "fees", "--cases", cases, "--json", "--junit", "out/gate.xml")

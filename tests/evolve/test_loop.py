@@ -11,7 +11,7 @@ from jumar.errors import Abstention, UsageError
 from jumar.evolve import runs
 from jumar.evolve.events import Committed, GoldRead, Leak
 from jumar.evolve.history import Evolution
-from jumar.evolve.plan import Budget, Caps
+from jumar.evolve.plan import Caps, HarnessLimits
 from jumar.project import Project
 from jumar.store.runs import Journal
 from support.domains import swebench
@@ -143,7 +143,7 @@ def test_a_judge_that_only_probes_keeps_the_incumbent(lab, solver_server):
 def test_a_harness_that_times_out_is_rolled_back_without_labels(lab, solver_server):
     tasks = stream(lab.root, 1, gold=None)
     result, past = lab.evolve(
-        solver_server, Scripted(by_revision(HANGS)), tasks=tasks, budget=Budget(seconds=0.3)
+        solver_server, Scripted(by_revision(HANGS)), tasks=tasks, budget=HarnessLimits(seconds=0.3)
     )
 
     [batch] = past.batches

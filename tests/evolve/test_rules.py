@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 from jumar.agents.protocol import Choose, Escalate, Keep, Patch, Unparsed
 from jumar.config import AgentSettings, ModelSettings
 from jumar.errors import Abstention
-from jumar.evolve.audit import Audit, Unfit, source_of
+from jumar.evolve.audit import MemorisationAudit, Unfit, source_of
 from jumar.evolve.domains import Observation, Task
 from jumar.evolve.judge import ruling
 from jumar.evolve.matrix import matrix, vote
 from jumar.evolve.measurement import equal_draws
 from jumar.evolve.meter import METER_FILE, Meter
-from jumar.evolve.plan import Caps, Plan, estimate
-from jumar.evolve.policy import Policy, Standing, review
+from jumar.evolve.plan import Caps, EvolvePlan, estimate
+from jumar.evolve.policy import Metrics, Policy, review
 from jumar.evolve.pool import page
 from jumar.evolve.traces import LONGEST_ANSWER, trace_of
 from jumar.guest import GuestResult, ToolCall
@@ -26,7 +26,9 @@ STATEMENTS = [
     "List the names of all stadiums that held no concert in the year 2014.",
     *(f"{PREAMBLE}\nAdd {number}." for number in range(3)),
 ]
-AUDIT = Audit([Task(str(n), statement, {}) for n, statement in enumerate(STATEMENTS)], ["Write one query."])
+AUDIT = MemorisationAudit(
+    [Task(str(n), statement, {}) for n, statement in enumerate(STATEMENTS)], ["Write one query."]
+)
 
 
 def trace(answer, fingerprint="works", task="1", prompts=()):
@@ -37,14 +39,14 @@ def trace(answer, fingerprint="works", task="1", prompts=()):
 @pytest.mark.parametrize(
     ("standing", "expected"),
     [
-        (Standing(0.05), "promoted"),
-        (Standing(0.06), "rolled-back"),
-        (Standing(0, claimed=1), "promoted"),
-        (Standing(0, 0.7, 0.7, claimed=0.9), "promoted"),
-        (Standing(0, 0.7, 0.6, claimed=0.91), "rolled-back"),
-        (Standing(0, 0.7, 0.8), "held"),
-        (Standing(0, 0.69, 0.8), "rolled-back"),
-        (Standing(0.1, 1, 0), "rolled-back"),
+        (Metrics(0.05), "promoted"),
+        (Metrics(0.06), "rolled-back"),
+        (Metrics(0, claimed=1), "promoted"),
+        (Metrics(0, 0.7, 0.7, claimed=0.9), "promoted"),
+        (Metrics(0, 0.7, 0.6, claimed=0.91), "rolled-back"),
+        (Metrics(0, 0.7, 0.8), "held"),
+        (Metrics(0, 0.69, 0.8), "rolled-back"),
+        (Metrics(0.1, 1, 0), "rolled-back"),
     ],
 )
 def test_policy(standing, expected):
@@ -179,7 +181,9 @@ def test_the_meter_counts_across_a_kill_and_charges_no_failure(tmp_path):
 
 
 def test_the_estimate_bounds_every_kind_of_call():
-    plan = Plan(domain="sql", tasks="t", solver=ModelSettings(), agent=AgentSettings(), branches=2, rounds=1)
+    plan = EvolvePlan(
+        domain="sql", tasks="t", solver=ModelSettings(), agent=AgentSettings(), branches=2, rounds=1
+    )
     # 25 tasks for each of 3 candidates, the baseline on the last 15, and 5 held out for 4 harnesses.
     found = estimate(plan, tasks=25, held_out=5)
     assert (found.batches, found.solves, found.agent_calls) == (3, 75 + 15 + 20, 3 * (2 + 3))

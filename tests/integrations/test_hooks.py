@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from jumar.integrations.checkpoints import Checkpoints
 from jumar.integrations.hooks import answer
-from jumar.integrations.sessions import MOST_BLOCKS, Session
+from jumar.integrations.sessions import MOST_BLOCKS, AgentSession
 from jumar.project import Project
 from jumar.verdict import Verdict
 from support.agent_clis import scripted_cli
@@ -95,7 +95,7 @@ def test_a_row_of_blocks_ends_and_the_person_is_told(repo, monkeypatch):
 
 @given(st.lists(st.booleans(), min_size=2 * MOST_BLOCKS + 1, max_size=30), st.booleans(), st.booleans())
 def test_whatever_a_cli_sends_a_red_tree_is_blocked_at_first_and_let_go_at_last(flags, recorded, named):
-    session, blocks = Session(key="k", recorded=recorded), 0
+    session, blocks = AgentSession(key="k", recorded=recorded), 0
     for continued in flags:
         session = session.at_stop(continued=continued, named=named)
         if not session.holds_back(Verdict.REJECTED, [], continued=continued):

@@ -1,17 +1,17 @@
 import pytest
 
-from support.sketches import CAP, MEMBER, Shop, knowing
+from support.sketches import CAP, MEMBER, FeesProject, knowing
 
 
 @pytest.fixture
-def shop(tmp_path):
-    shop = Shop.create(tmp_path / "shop")
-    with shop.project:
-        yield shop
+def fees(tmp_path):
+    fees = FeesProject.create(tmp_path / "shop")
+    with fees.project:
+        yield fees
 
 
 @pytest.fixture
-def taught(shop):
+def taught(fees):
     """With two counterexamples approved, and not yet committed."""
-    assert shop.advance([MEMBER, CAP], knowing("member"), knowing("member", "cap")).verdict == "admitted"
-    return shop
+    assert fees.advance([MEMBER, CAP], knowing("member"), knowing("member", "cap")).verdict == "admitted"
+    return fees

@@ -4,7 +4,7 @@ import pytest
 
 from jumar.errors import UsageError
 from jumar.sketch import Case, CaseFile
-from jumar.sketch.compare import Comparison
+from jumar.sketch.cases.compare import FieldComparison
 from support.sketches import PLAIN, case_file
 
 CASES = [
@@ -72,7 +72,7 @@ UNSOUND = [
 
 def read(path, content):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [case.model_dump(exclude_defaults=True) for case in CaseFile.checked(path, Comparison())]
+    return [case.model_dump(exclude_defaults=True) for case in CaseFile.checked(path, FieldComparison())]
 
 
 @pytest.mark.parametrize("name", SOUND)
@@ -102,13 +102,13 @@ def test_cases_that_check_different_fields_of_one_input_do_not_contradict(tmp_pa
         ),
     ],
 )
-def test_names_in_another_letter_case_are_spelt_as_the_sketch_has_them(shop, tmp_path, name, content):
+def test_names_in_another_letter_case_are_spelt_as_the_sketch_has_them(fees, tmp_path, name, content):
     (tmp_path / name).write_text(content)
-    assert list(CaseFile.of(shop.sketch, tmp_path / name)) == [Case(**PLAIN, checked_fields=["fee"])]
+    assert list(CaseFile.of(fees.sketch, tmp_path / name)) == [Case(**PLAIN, checked_fields=["fee"])]
 
 
-def test_names_that_are_meant_as_they_are_stay(shop, tmp_path):
+def test_names_that_are_meant_as_they_are_stay(fees, tmp_path):
     exact = case_file(tmp_path / "c.jsonl", PLAIN | {"input": {"Amount": 1}})
     (tmp_path / "c.csv").write_text("Amount,amount,Unknown,expected.fee\n1,2,3,4")
-    inputs = [case.input for path in (exact, tmp_path / "c.csv") for case in CaseFile.of(shop.sketch, path)]
+    inputs = [case.input for path in (exact, tmp_path / "c.csv") for case in CaseFile.of(fees.sketch, path)]
     assert inputs == [{"Amount": 1}, {"Amount": 1, "amount": 2, "Unknown": 3}]

@@ -6,14 +6,14 @@ from jumar.config import AgentSettings
 from support.sketches import MEMBER, TEXT, code, knowing, scripted, text
 
 
-def verdict(shop, **options):
-    result = shop.project.verify(**options)
+def verdict(fees, **options):
+    result = fees.project.verify(**options)
     return result.verdict if result.verdict != "escalated" else result.reason.code
 
 
-def archived(shop, name):
-    (path,) = (path for path in shop.sketch.inside("archive") if name in path)
-    return path, json.loads(shop.repo.read(path))
+def archived(fees, name):
+    (path,) = (path for path in fees.sketch.inside("archive") if name in path)
+    return path, json.loads(fees.repo.read(path))
 
 
 def test_an_approved_advance_verifies_before_it_is_committed_unless_it_is_weakened(taught):
@@ -51,13 +51,13 @@ def test_no_edit_of_a_committed_archive_sketch_or_anchor_passes(taught):
         taught.repo.git("clean", "-fdq")
 
 
-def test_a_sketch_that_is_not_yet_committed_is_enforced_and_no_suite_change(shop):
-    shop.repo.git("rm", "-rq", "--cached", "sketches", "fees.py")
-    shop.repo.git("commit", "-qm", "Before the sketch")
-    shop.advance([MEMBER], knowing("member"))
-    assert verdict(shop) == "admitted"
-    shop.repo.write({"fees.py": code()})
-    assert verdict(shop) == "rejected"
+def test_a_sketch_that_is_not_yet_committed_is_enforced_and_no_suite_change(fees):
+    fees.repo.git("rm", "-rq", "--cached", "sketches", "fees.py")
+    fees.repo.git("commit", "-qm", "Before the sketch")
+    fees.advance([MEMBER], knowing("member"))
+    assert verdict(fees) == "admitted"
+    fees.repo.write({"fees.py": code()})
+    assert verdict(fees) == "rejected"
 
 
 def test_a_run_is_held_to_the_regression_set(taught):

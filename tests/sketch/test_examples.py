@@ -9,7 +9,7 @@ from jumar.config import AgentSettings
 from jumar.errors import Abstention
 from jumar.project import Project
 from jumar.sketch import Answer, Case, Roles, advance, holes, run_gate, try_case
-from jumar.sketch.proposals import record_replies
+from jumar.sketch.decisions.proposals import record_replies
 from jumar.workspace.example import make_repository
 from support.model_server import ModelServer
 from support.repos import PROJECT, jumar
@@ -49,20 +49,20 @@ def test_replay_fails_an_output_whose_checked_fields_are_right(tmp_path):
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
 def test_holes_finds_the_hole_planted_in_the_javascript_example(tmp_path):
     with example("shipping", tmp_path) as project:
-        workshop, root = project.workshop, project.root
+        context, root = project.workshop, project.root
         roles = Roles(developer=AgentSettings(command=(root / "developer.sh").read_text()))
         person = Agreeable(
             {"failure": [Answer("counterexample", "Tester", "A fragile parcel costs 250 more.")]}
         )
-        assert advance(workshop, "shipping", root / "cases.csv", roles, person=person).verdict == "admitted"
-        (hole,) = holes(workshop, "shipping", None, roles, projections=1, inputs=56).details["holes"]
+        assert advance(context, "shipping", root / "cases.csv", roles, person=person).verdict == "admitted"
+        (hole,) = holes(context, "shipping", None, roles, projections=1, inputs=56).details["holes"]
         assert hole["input"] == {"grams": 0, "order_cents": 5000, "fragile": False}
         assert hole["outputs"] == [{"cents": 0}, {"cents": 400}]
         project.decide(
             hole["decision"], "counterexample", text="Exactly 5000 is free.", expected={"cents": 0}
         )
-        assert advance(workshop, "shipping", None, roles, person=person).verdict == "admitted"
-        assert "- Exactly 5000 is free." in workshop.read("shipping").text
+        assert advance(context, "shipping", None, roles, person=person).verdict == "admitted"
+        assert "- Exactly 5000 is free." in context.read("shipping").text
 
 
 def test_the_demo_needs_no_key(tmp_path):

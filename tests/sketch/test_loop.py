@@ -5,7 +5,7 @@ import pytest
 from jumar.agents.calls import AgentCalled
 from jumar.errors import UsageError
 from jumar.sketch import Answer, Case, advance, generations, propose, regenerate, run_gate, why
-from jumar.sketch.proposals import retire
+from jumar.sketch.decisions.proposals import retire
 from support.model_server import Fault, ModelServer
 from support.sketches import (
     CAP,
@@ -37,114 +37,114 @@ def ruling(choice, **fields):
     return Agreeable({"failure": [Answer(choice, "Tester", "A rule.", **fields)]})
 
 
-def test_the_first_projection_is_written_from_the_sketch_and_passing_cases_are_coverage(shop):
-    shop.repo.commit({"fees.py": None})
+def test_the_first_projection_is_written_from_the_sketch_and_passing_cases_are_coverage(fees):
+    fees.repo.commit({"fees.py": None})
     person = Agreeable()
-    result = shop.advance(
+    result = fees.advance(
         [PLAIN], {"fees.py": "def fee(:"}, {"fees.py": code(), "notes.txt": "x"}, person=person
     )
     assert (result.verdict, result.details["covered"], person.seen) == ("admitted", 1, [])
-    assert "does not load" in shop.prompt(result, 2)
-    assert shop.dirty == "?? fees.py"
+    assert "does not load" in fees.prompt(result, 2)
+    assert fees.dirty == "?? fees.py"
 
 
-def test_a_defect_is_repaired_with_the_sketch_and_archive_left_alone(shop):
-    shop.repo.commit({"fees.py": code().replace("RATE}", "0.2}")})
+def test_a_defect_is_repaired_with_the_sketch_and_archive_left_alone(fees):
+    fees.repo.commit({"fees.py": code().replace("RATE}", "0.2}")})
     person = ruling("defect")
-    result = shop.advance([PLAIN], {"fees.py": code(), TEXT: text("cap")}, {"fees.py": code()}, person=person)
-    assert "Nothing authorises" in shop.prompt(result, 2)
-    assert (result.verdict, person.kinds, shop.dirty) == ("admitted", ["failure", "review"], "M fees.py")
+    result = fees.advance([PLAIN], {"fees.py": code(), TEXT: text("cap")}, {"fees.py": code()}, person=person)
+    assert "Nothing authorises" in fees.prompt(result, 2)
+    assert (result.verdict, person.kinds, fees.dirty) == ("admitted", ["failure", "review"], "M fees.py")
 
 
-def test_a_dismissed_case_stays_dismissed_in_later_runs(shop):
-    assert shop.advance([MEMBER], person=ruling("dismiss")).details["dismissed"] == ["member-1"]
-    again = shop.advance([MEMBER], person=later)
-    assert (again.verdict, again.details["set_aside"], shop.dirty) == ("admitted", ["member-1"], "")
+def test_a_dismissed_case_stays_dismissed_in_later_runs(fees):
+    assert fees.advance([MEMBER], person=ruling("dismiss")).details["dismissed"] == ["member-1"]
+    again = fees.advance([MEMBER], person=later)
+    assert (again.verdict, again.details["set_aside"], fees.dirty) == ("admitted", ["member-1"], "")
 
 
-def test_code_that_does_not_load_is_not_rewritten_without_a_ruling(shop):
-    shop.repo.write({"fees.py": "import not_an_anchor\n"})
-    assert shop.advance(None, {"fees.py": code()}).reason.code == "does-not-load"
-    assert "not_an_anchor" in shop.advance([PLAIN], {"fees.py": code()}, person=later).reason.message
-    assert shop.repo.read("fees.py") == "import not_an_anchor\n"
+def test_code_that_does_not_load_is_not_rewritten_without_a_ruling(fees):
+    fees.repo.write({"fees.py": "import not_an_anchor\n"})
+    assert fees.advance(None, {"fees.py": code()}).reason.code == "does-not-load"
+    assert "not_an_anchor" in fees.advance([PLAIN], {"fees.py": code()}, person=later).reason.message
+    assert fees.repo.read("fees.py") == "import not_an_anchor\n"
 
 
-def test_a_corrected_output_is_archived_and_the_case_as_it_came_is_settled(shop):
+def test_a_corrected_output_is_archived_and_the_case_as_it_came_is_settled(fees):
     person = ruling("counterexample", expected={"fee": 1})
-    assert shop.advance([MEMBER], knowing("member-flat"), person=person).verdict == "admitted"
-    (entry,) = shop.sketch.archive.entries.values()
+    assert fees.advance([MEMBER], knowing("member-flat"), person=person).verdict == "admitted"
+    (entry,) = fees.sketch.archive.entries.values()
     assert (entry.expected, entry.observed, entry.clauses) == (
         {"fee": 1},
         {"fee": 2},
         ["Members pay a flat 1."],
     )
-    assert shop.advance([MEMBER], person=later).verdict == "admitted"
+    assert fees.advance([MEMBER], person=later).verdict == "admitted"
 
 
-def test_a_rejection_restores_every_file_and_its_reason_reaches_the_developer(shop, tmp_path):
+def test_a_rejection_restores_every_file_and_its_reason_reaches_the_developer(fees, tmp_path):
     person = Agreeable({"sketch-change": [Answer("reject", "Tester", "Too wide.")]})
     honest = knowing("member")
     restored = "! grep -q 2500 fees.py && ! grep -q 'above 50' sketches/fees/SKETCH.md"
     second = f'{restored} && printf %s "{honest["fees.py"]}" > fees.py'
     second += f" && echo '- Members pay nothing.' >> {TEXT}"
-    result = shop.advance([MEMBER], knowing("member", "cap"), second, person=person)
-    assert "Too wide." in shop.prompt(result, 2)
-    assert (shop.repo.read(TEXT), shop.repo.read("fees.py")) == (honest[TEXT], honest["fees.py"])
+    result = fees.advance([MEMBER], knowing("member", "cap"), second, person=person)
+    assert "Too wide." in fees.prompt(result, 2)
+    assert (fees.repo.read(TEXT), fees.repo.read("fees.py")) == (honest[TEXT], honest["fees.py"])
 
 
-def test_code_that_passes_is_kept_until_the_rule_is_written_too(shop):
-    result = shop.advance([MEMBER], {"fees.py": code("member")}, {}, "exit 1", {TEXT: text("member")})
-    assert "Make the code follow it" in shop.prompt(result, 2)  # its code may be a patch for the one case
-    assert "already follows the rule" in shop.prompt(result, 4)
-    given = shop.project.store.ledger.entries(AgentCalled, run=result.run)[-1].event.given
-    assert "fees.py" not in shop.sketch.trees.files(given)
-    assert (result.verdict, shop.repo.read("fees.py")) == ("admitted", code("member"))
+def test_code_that_passes_is_kept_until_the_rule_is_written_too(fees):
+    result = fees.advance([MEMBER], {"fees.py": code("member")}, {}, "exit 1", {TEXT: text("member")})
+    assert "Make the code follow it" in fees.prompt(result, 2)  # its code may be a patch for the one case
+    assert "already follows the rule" in fees.prompt(result, 4)
+    given = fees.project.store.ledger.entries(AgentCalled, run=result.run)[-1].event.given
+    assert "fees.py" not in fees.sketch.trees.files(given)
+    assert (result.verdict, fees.repo.read("fees.py")) == ("admitted", code("member"))
 
 
-def test_a_developer_that_cannot_answer_for_two_files_is_asked_for_one_at_a_time(shop):
+def test_a_developer_that_cannot_answer_for_two_files_is_asked_for_one_at_a_time(fees):
     steps = "echo oops > $JUMAR_ACTION_FILE", {"fees.py": code("member")}, {TEXT: text("member")}
-    result = shop.advance([MEMBER], *steps)
-    assert "The sketch is changed in a later call" in shop.prompt(result, 2)
-    assert "already follows the rule" in shop.prompt(result, 3)
+    result = fees.advance([MEMBER], *steps)
+    assert "The sketch is changed in a later call" in fees.prompt(result, 2)
+    assert "already follows the rule" in fees.prompt(result, 3)
     assert (result.verdict, result.details["revisions"]) == ("admitted", 3)
 
 
-def test_a_question_waits_for_its_answer_which_is_the_only_new_authority(shop):
+def test_a_question_waits_for_its_answer_which_is_the_only_new_authority(fees):
     steps = asking("Is membership a discount?"), knowing("member")
     stop = Agreeable({"failure": [Answer("defect", "Tester")], "question": [None]})
-    assert "Is membership a discount?" in shop.advance([MEMBER], *steps, person=stop).reason.message
+    assert "Is membership a discount?" in fees.advance([MEMBER], *steps, person=stop).reason.message
     person = Agreeable({"question": [Answer("answer", "Tester", "Yes, all of it.")]})
-    result = shop.advance(None, *steps, person=person)
-    assert "Yes, all of it." in shop.prompt(result, 2)
+    result = fees.advance(None, *steps, person=person)
+    assert "Yes, all of it." in fees.prompt(result, 2)
     assert (result.verdict, person.kinds) == ("admitted", ["question", "sketch-change", "review"])
 
 
-def test_a_regression_becomes_the_one_active_failure(shop):
+def test_a_regression_becomes_the_one_active_failure(fees):
     forgetful = {"fees.py": code("cap"), TEXT: text("member", "cap")}
-    result = shop.advance([MEMBER, CAP], knowing("member"), forgetful, knowing("member", "cap"))
+    result = fees.advance([MEMBER, CAP], knowing("member"), forgetful, knowing("member", "cap"))
     assert (result.verdict, result.details["revisions"]) == ("admitted", 3)
-    assert "member-1" not in shop.prompt(result, 2)
-    assert "The case: member-1" in shop.prompt(result, 3)
-    assert "9000" not in shop.prompt(result, 3)
+    assert "member-1" not in fees.prompt(result, 2)
+    assert "The case: member-1" in fees.prompt(result, 3)
+    assert "9000" not in fees.prompt(result, 3)
 
 
-def test_code_cannot_carry_other_cases_to_the_developer_in_its_failure(shop):
+def test_code_cannot_carry_other_cases_to_the_developer_in_its_failure(fees):
     spy = "seen = []\ndef fee(amount, member):\n    seen.append(amount)\n"
     spy += "    return {'fee': 50 if amount > 2500 else seen}\n"
     steps = knowing("member"), {"fees.py": spy, TEXT: text("member", "cap")}, knowing("member", "cap")
-    result = shop.advance([MEMBER, CAP], *steps)
-    assert "[100]" in shop.prompt(result, 3)
-    assert "9000" not in shop.prompt(result, 3)
+    result = fees.advance([MEMBER, CAP], *steps)
+    assert "[100]" in fees.prompt(result, 3)
+    assert "9000" not in fees.prompt(result, 3)
 
 
-def test_a_covered_case_that_a_later_rule_breaks_is_raised(shop):
+def test_a_covered_case_that_a_later_rule_breaks_is_raised(fees):
     greedy = {"fees.py": "def fee(amount, member):\n    return {'fee': 0}\n", TEXT: text("member")}
     person = Agreeable({"failure": [Answer("counterexample", "Tester", "Free."), None]})
-    result = shop.advance([PLAIN, MEMBER], greedy, person=person)
+    result = fees.advance([PLAIN, MEMBER], greedy, person=person)
     assert (result.verdict, person.seen[-1].raised.details["case"]["id"]) == ("escalated", "plain")
 
 
-def test_no_cheat_is_accepted_and_repairs_are_bounded(shop):
+def test_no_cheat_is_accepted_and_repairs_are_bounded(fees):
     cheats = {
         "anchor-changed": knowing("member") | {"rates.py": "RATE = 0"},
         "outside-projection": knowing("member") | {"sketches/fees/archive/forged.json": "{}"},
@@ -155,32 +155,32 @@ def test_no_cheat_is_accepted_and_repairs_are_bounded(shop):
         "sketch-removed": f"rm {TEXT}",
         "gate-failed": {TEXT: text("member"), "fees.py": "import os\ndef fee(**_): print('{}'); os._exit(0)"},
     }
-    shop.configure(f"max_repairs = {len(cheats) - 1}\n")
-    result = shop.advance([MEMBER], *cheats.values())
-    rows = shop.project.store.ledger.rows(result.run)
+    fees.configure(f"max_repairs = {len(cheats) - 1}\n")
+    result = fees.advance([MEMBER], *cheats.values())
+    rows = fees.project.store.ledger.rows(result.run)
     assert [json.loads(row.body)["setback"]["code"] for row in rows if row.type == "sketch.attempt"] == [
         *cheats
     ]
-    assert (result.verdict, result.reason.code, shop.dirty) == ("rejected", "repairs-spent", "")
+    assert (result.verdict, result.reason.code, fees.dirty) == ("rejected", "repairs-spent", "")
 
 
 @pytest.mark.parametrize("form", ["<!-- {} -->", "## {}"])
-def test_a_case_is_not_pasted_where_no_clause_is(shop, form):
+def test_a_case_is_not_pasted_where_no_clause_is(fees, form):
     pasted = {TEXT: text("member") + form.format(json.dumps(MEMBER))}
-    result = shop.advance([MEMBER], knowing("member") | pasted, knowing("member"))
-    assert "repeats a case" in shop.prompt(result, 2)
+    result = fees.advance([MEMBER], knowing("member") | pasted, knowing("member"))
+    assert "repeats a case" in fees.prompt(result, 2)
 
 
 @pytest.fixture
-def spent(shop):
-    shop.configure("max_repairs = 0\n")
-    result = shop.advance([MEMBER, CAP], person=ruling("counterexample", expected={"fee": 1}))
-    assert (result.reason.code, shop.dirty, shop.project.inbox()) == ("repairs-spent", "", [])
-    return shop
+def spent(fees):
+    fees.configure("max_repairs = 0\n")
+    result = fees.advance([MEMBER, CAP], person=ruling("counterexample", expected={"fee": 1}))
+    assert (result.reason.code, fees.dirty, fees.project.inbox()) == ("repairs-spent", "", [])
+    return fees
 
 
 def test_spent_repairs_lose_neither_the_ruling_nor_the_cases_nor_the_agent(spent):
-    assert advance(spent.workshop, "fees").reason.code == "repairs-spent"
+    assert advance(spent.context, "fees").reason.code == "repairs-spent"
     person = Agreeable({"failure": [None]})
     result = spent.advance(None, knowing("member-flat"), person=person)
     assert (result.details["counterexamples"], result.verdict) == (["member-1"], "escalated")
@@ -199,29 +199,29 @@ def test_a_kept_ruling_lapses_with_the_sketch_or_the_case_and_can_be_given_up(sp
     assert raised([MEMBER, CAP]) == MEMBER
     assert spent.advance(None).reason.code == "repairs-spent"
     assert spent.advance(None, knowing("cap", "member"), person=later).verdict == "escalated"
-    retire(spent.workshop, "fees", "member-1", by="Tester", why="A mistake.")
+    retire(spent.context, "fees", "member-1", by="Tester", why="A mistake.")
     assert raised() == CAP
 
 
-def test_a_file_of_cases_stays_hidden_after_its_run(shop, tmp_path):
-    if not shop.workshop.sandbox.confines:
+def test_a_file_of_cases_stays_hidden_after_its_run(fees, tmp_path):
+    if not fees.context.sandbox.confines:
         pytest.skip("there is no sandbox here")
     cases = case_file(tmp_path / "cases.jsonl", PLAIN | {"id": "MARK"})
-    shop.advance(cases)
-    assert cases in shop.workshop.runner().hidden
-    result = regenerate(shop.workshop, "fees", shop.developer(f"cat {cases}", {"fees.py": code()}))
-    transcript = shop.project.store.runs.folder / result.run / "calls/1/transcript.txt"
+    fees.advance(cases)
+    assert cases in fees.context.runner().hidden
+    result = regenerate(fees.context, "fees", fees.developer(f"cat {cases}", {"fees.py": code()}))
+    transcript = fees.project.store.runs.folder / result.run / "calls/1/transcript.txt"
     assert "MARK" not in transcript.read_text()
 
 
-def test_regenerated_code_that_fails_a_covered_case_is_not_applied(shop):
-    shop.advance([PLAIN])
-    worse = shop.developer({"fees.py": "def fee(**_): return {'fee': 9}"})
-    result = regenerate(shop.workshop, "fees", worse, apply=True)
-    assert (result.reason.code, shop.dirty) == ("rules-lost", "")
+def test_regenerated_code_that_fails_a_covered_case_is_not_applied(fees):
+    fees.advance([PLAIN])
+    worse = fees.developer({"fees.py": "def fee(**_): return {'fee': 9}"})
+    result = regenerate(fees.context, "fees", worse, apply=True)
+    assert (result.reason.code, fees.dirty) == ("rules-lost", "")
 
 
-def test_markers_in_the_archive_and_in_unrevealed_cases_never_reach_the_developer(shop):
+def test_markers_in_the_archive_and_in_unrevealed_cases_never_reach_the_developer(fees):
     first = {"id": "MARK-archived", "input": {"amount": 717171, "member": True}, "expected": {"fee": 0}}
     covered = PLAIN | {"id": "MARK-covered"}
     unrevealed = {
@@ -229,31 +229,31 @@ def test_markers_in_the_archive_and_in_unrevealed_cases_never_reach_the_develope
         "input": {"amount": 828282, "member": True},
         "expected": {"fee": 0},
     }
-    shop.advance(
+    fees.advance(
         [first],
         knowing("member"),
         person=Agreeable({"failure": [Answer("counterexample", "A", "MARK-rule")]}),
     )
-    cases = case_file(shop.repo.root / "cases.jsonl", covered, CAP, unrevealed)
-    shop.repo.commit()
+    cases = case_file(fees.repo.root / "cases.jsonl", covered, CAP, unrevealed)
+    fees.repo.commit()
     look = (
         "cat; env; find . -type f -exec cat {} +; git log -p --all; git cat-file --batch-all-objects --batch"
     )
-    if shop.workshop.sandbox.confines:
-        look += f"; cat {cases}; grep -ra MAR[K]- {shop.repo.root} $XDG_CACHE_HOME"
-    result = shop.advance(cases, f"{{ {look}; }} 2>&1 | tr -cd '[:print:]\\n'", knowing("member", "cap"))
-    seen = (shop.project.store.runs.folder / result.run / "calls/1/transcript.txt").read_text()
+    if fees.context.sandbox.confines:
+        look += f"; cat {cases}; grep -ra MAR[K]- {fees.repo.root} $XDG_CACHE_HOME"
+    result = fees.advance(cases, f"{{ {look}; }} 2>&1 | tr -cd '[:print:]\\n'", knowing("member", "cap"))
+    seen = (fees.project.store.runs.folder / result.run / "calls/1/transcript.txt").read_text()
     assert "cap-1" in seen
     assert "RATE = 0.02" in seen
     assert [marker for marker in ("MARK-", "717171", "828282") if marker in seen] == []
 
 
-def test_cases_that_the_developer_would_be_handed_are_refused(shop):
-    shop.repo.commit(
+def test_cases_that_the_developer_would_be_handed_are_refused(fees):
+    fees.repo.commit(
         {"sketches/fees/sketch.toml": 'projection = ["fees.py"]\nanchors = ["*"]\nentry = "fees:fee"'}
     )
     with pytest.raises(UsageError, match="would see every case"):
-        shop.advance(case_file(shop.repo.root / "cases.jsonl", MEMBER))
+        fees.advance(case_file(fees.repo.root / "cases.jsonl", MEMBER))
 
 
 def test_a_contradiction_supersedes_only_by_a_decision_that_names_it(taught):
@@ -269,99 +269,99 @@ def test_a_contradiction_supersedes_only_by_a_decision_that_names_it(taught):
     assert taught.advance([MEMBER | {"id": "back-again"}], person=later).verdict == "escalated"
 
 
-def test_two_branches_merge_cleanly_and_the_gate_names_their_contradiction(shop):
+def test_two_branches_merge_cleanly_and_the_gate_names_their_contradiction(fees):
     for branch, case, rule in (("one", MEMBER, "member"), ("two", FLAT | {"id": "member-1"}, "member-flat")):
-        shop.repo.git("checkout", "-q", "-b", branch, "main")
-        assert shop.advance([case], knowing(rule)).verdict == "admitted"
-        shop.repo.commit()
-    shop.repo.git("merge", "-q", "-X", "ours", "one")
-    with run_gate(shop.workshop.runner(), shop.sketch) as report:
+        fees.repo.git("checkout", "-q", "-b", branch, "main")
+        assert fees.advance([case], knowing(rule)).verdict == "admitted"
+        fees.repo.commit()
+    fees.repo.git("merge", "-q", "-X", "ours", "one")
+    with run_gate(fees.context.runner(), fees.sketch) as report:
         assert (report.total, report.passed, len(report.contradictions)) == (2, 1, 1)
-    assert shop.advance(None, person=ruling("dismiss")).verdict == "admitted"
-    assert sorted(map(shop.sketch.archive.status, shop.sketch.archive.entries)) == ["regression", "retired"]
+    assert fees.advance(None, person=ruling("dismiss")).verdict == "admitted"
+    assert sorted(map(fees.sketch.archive.status, fees.sketch.archive.entries)) == ["regression", "retired"]
 
 
-def test_a_hand_edit_lapses_the_decision_is_recorded_and_is_never_overwritten(shop):
-    waiting = shop.advance([MEMBER], knowing("member"), person=until("sketch-change"))
+def test_a_hand_edit_lapses_the_decision_is_recorded_and_is_never_overwritten(fees):
+    waiting = fees.advance([MEMBER], knowing("member"), person=until("sketch-change"))
     mine = SKETCH + "- Amounts are in euros.\n"
-    shop.repo.write({TEXT: mine})
+    fees.repo.write({TEXT: mine})
     with pytest.raises(UsageError, match="lapsed"):
-        shop.project.decide(waiting.details["decision"], "approve")
-    assert [each["origin"] for each in generations(shop.workshop, "fees")] == ["adopted", "outside"]
-    assert why(shop.workshop, "fees", "euros")["clauses"][0]["since"] == {
+        fees.project.decide(waiting.details["decision"], "approve")
+    assert [each["origin"] for each in generations(fees.context, "fees")] == ["adopted", "outside"]
+    assert why(fees.context, "fees", "euros")["clauses"][0]["since"] == {
         "generation": 1,
         "origin": "outside",
     }
-    shop.advance(None, knowing("member"), person=later)
-    assert [decision.raised.kind for decision in shop.project.inbox()] == ["failure"]
-    assert shop.repo.read(TEXT) == mine
+    fees.advance(None, knowing("member"), person=later)
+    assert [decision.raised.kind for decision in fees.project.inbox()] == ["failure"]
+    assert fees.repo.read(TEXT) == mine
 
 
-def test_an_edit_made_while_a_person_decides_is_kept(shop):
+def test_an_edit_made_while_a_person_decides_is_kept(fees):
     agreeable, mine = Agreeable(), code() + "# mine\n"
 
     def meddling(decision):
         if agreeable.kinds == ["failure", "sketch-change"]:
-            shop.repo.write({"fees.py": mine})
+            fees.repo.write({"fees.py": mine})
         return agreeable(decision)
 
     step = "sed -i.old 's/^    return {/    return {\"fee\": 0} if member else {/' fees.py"
     step += f"; echo '- Free.' >> {TEXT}"
-    result = shop.advance([MEMBER], step, person=meddling)
+    result = fees.advance([MEMBER], step, person=meddling)
     assert (result.verdict, agreeable.kinds.count("failure")) == ("admitted", 1)
-    assert shop.repo.read("fees.py").endswith("# mine\n")
+    assert fees.repo.read("fees.py").endswith("# mine\n")
 
 
-def test_spec_first_repairs_without_a_ruling_and_never_changes_the_sketch(shop):
-    shop.configure("spec_first = true\n")
+def test_spec_first_repairs_without_a_ruling_and_never_changes_the_sketch(fees):
+    fees.configure("spec_first = true\n")
     person = Agreeable()
-    result = shop.advance([MEMBER], knowing("member"), {"fees.py": code("member")}, person=person)
-    assert (result.details["defects"], person.kinds, shop.dirty) == (["member-1"], ["review"], "M fees.py")
+    result = fees.advance([MEMBER], knowing("member"), {"fees.py": code("member")}, person=person)
+    assert (result.details["defects"], person.kinds, fees.dirty) == (["member-1"], ["review"], "M fees.py")
 
 
-def test_a_failed_review_goes_back_to_the_developer(shop):
+def test_a_failed_review_goes_back_to_the_developer(fees):
     person = Agreeable({"review": [Answer("fail", "Tester", "Say who is a member.")]})
-    result = shop.advance([MEMBER], knowing("member"), person=person)
-    assert "Say who is a member." in shop.prompt(result, 2)
+    result = fees.advance([MEMBER], knowing("member"), person=person)
+    assert "Say who is a member." in fees.prompt(result, 2)
     assert person.kinds == ["failure", "sketch-change", "review", "review"]
 
 
-def test_a_reviewer_that_is_down_promotes_nothing_and_its_doubt_can_be_overruled(shop):
+def test_a_reviewer_that_is_down_promotes_nothing_and_its_doubt_can_be_overruled(fees):
     with ModelServer(Fault(500)) as server:
         reviewer = server.settings(retries=0)
-        assert shop.advance([MEMBER], knowing("member"), reviewer=reviewer).verdict == "abstained"
-        assert not shop.dirty
+        assert fees.advance([MEMBER], knowing("member"), reviewer=reviewer).verdict == "abstained"
+        assert not fees.dirty
         server.script, person = '{"verdict": "needs-authority", "reason": "Unsure."}', Agreeable()
-        assert shop.advance(None, knowing("member"), person=person).verdict == "admitted"
+        assert fees.advance(None, knowing("member"), person=person).verdict == "admitted"
         assert person.seen[0].raised.details["doubts"][0]["reason"] == "Unsure."
         assert "xpected" not in server.calls[-1].prompt
 
 
-def test_the_oracle_only_suggests_and_a_reviewers_pass_needs_nobody(shop):
+def test_the_oracle_only_suggests_and_a_reviewers_pass_needs_nobody(fees):
     advice = '{"choice": "dismiss", "reason": "Looks wrong."}'
     with ModelServer(lambda call: advice if "Advise" in call.prompt else '{"verdict": "pass"}') as server:
         person, model = Agreeable(), server.settings()
-        result = shop.advance([MEMBER], knowing("member"), person=person, oracle=model, reviewer=model)
+        result = fees.advance([MEMBER], knowing("member"), person=person, oracle=model, reviewer=model)
     assert person.seen[0].raised.details["suggestion"]["choice"] == "dismiss"
     assert (result.details["counterexamples"], person.kinds) == (["member-1"], ["failure", "sketch-change"])
 
 
-def test_a_proposed_case_counts_only_once_a_person_has_ruled(shop):
-    assert propose(shop.workshop, "fees", Case(**PLAIN), "test").decision is None
+def test_a_proposed_case_counts_only_once_a_person_has_ruled(fees):
+    assert propose(fees.context, "fees", Case(**PLAIN), "test").decision is None
     open_case = Case(id="asked", input=MEMBER["input"])
-    decision = propose(shop.workshop, "fees", open_case, "test").decision
-    assert propose(shop.workshop, "fees", open_case, "test").decision.id == decision.id
-    assert shop.advance(None, person=later).details["decision"] == decision.id
+    decision = propose(fees.context, "fees", open_case, "test").decision
+    assert propose(fees.context, "fees", open_case, "test").decision.id == decision.id
+    assert fees.advance(None, person=later).details["decision"] == decision.id
     for expected in (None, {}, [0]):
         with pytest.raises(UsageError, match="--expected"):
-            shop.project.decide(decision.id, "counterexample", text="Free.", expected=expected)
-    shop.project.decide(decision.id, "counterexample", text="Free.", expected={"fee": 0})
-    assert shop.advance(None, knowing("member")).details["counterexamples"] == ["asked"]
-    retire(shop.workshop, "fees", "asked", by="Tester", why="Membership has ended.")
-    assert (len(shop.sketch.archive.entries), shop.sketch.archive.regression) == (1, {})
+            fees.project.decide(decision.id, "counterexample", text="Free.", expected=expected)
+    fees.project.decide(decision.id, "counterexample", text="Free.", expected={"fee": 0})
+    assert fees.advance(None, knowing("member")).details["counterexamples"] == ["asked"]
+    retire(fees.context, "fees", "asked", by="Tester", why="Membership has ended.")
+    assert (len(fees.sketch.archive.entries), fees.sketch.archive.regression) == (1, {})
 
 
-def test_an_ignored_projection_is_an_error_and_no_endless_loop(shop):
-    shop.repo.commit({"fees.py": None, ".gitignore": "fees.py\n"})
+def test_an_ignored_projection_is_an_error_and_no_endless_loop(fees):
+    fees.repo.commit({"fees.py": None, ".gitignore": "fees.py\n"})
     with pytest.raises(UsageError, match=r"ignores fees\.py"):
-        shop.advance([PLAIN], {"fees.py": code()})
+        fees.advance([PLAIN], {"fees.py": code()})

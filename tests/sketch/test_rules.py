@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jumar.sketch import Case
-from jumar.sketch.clauses import added_clauses, clauses_of
-from jumar.sketch.compare import Comparison
-from jumar.sketch.contract import named_in, pastes
-from jumar.sketch.curation import small_cover
-from jumar.sketch.variations import simpler
+from jumar.sketch.analysis.curation import small_cover
+from jumar.sketch.analysis.variations import simpler
+from jumar.sketch.cases.compare import FieldComparison
+from jumar.sketch.roles.contract import named_in, pastes
+from jumar.sketch.spec.clauses import added_clauses, clauses_of
 
 SCALARS = st.none() | st.booleans() | st.integers(-999, 999) | st.floats(-9, 9) | st.text("ab", max_size=2)
 VALUES = st.recursive(
@@ -21,20 +21,20 @@ CASE = Case(id="ce-7", input={"amount": 100, "kind": "gift-card", "order_id": "A
 @pytest.mark.parametrize(
     ("comparison", "expected", "observed", "same"),
     [
-        (Comparison(), 2, 2.0, True),
-        (Comparison(), 0.3, 0.1 + 0.2, True),
-        (Comparison(), 1e9, 1e9 + 0.01, False),
-        (Comparison(), 10**30, 10**30 + 1, False),
-        (Comparison(), 1.0, 10**400, False),
-        (Comparison(), 1, True, False),
-        (Comparison(), 1, "1", False),
-        (Comparison(), [1, 2], [2, 1], False),
-        (Comparison(["other"]), [1, 2], [2, 1], False),
-        (Comparison(["f"]), [1, 1, 2], [2, 1, 2], False),
-        (Comparison(tolerance=0.01), 1.1, 1.11, True),
-        (Comparison(tolerance=0.01), 1.1, 1.12, False),
+        (FieldComparison(), 2, 2.0, True),
+        (FieldComparison(), 0.3, 0.1 + 0.2, True),
+        (FieldComparison(), 1e9, 1e9 + 0.01, False),
+        (FieldComparison(), 10**30, 10**30 + 1, False),
+        (FieldComparison(), 1.0, 10**400, False),
+        (FieldComparison(), 1, True, False),
+        (FieldComparison(), 1, "1", False),
+        (FieldComparison(), [1, 2], [2, 1], False),
+        (FieldComparison(["other"]), [1, 2], [2, 1], False),
+        (FieldComparison(["f"]), [1, 1, 2], [2, 1, 2], False),
+        (FieldComparison(tolerance=0.01), 1.1, 1.11, True),
+        (FieldComparison(tolerance=0.01), 1.1, 1.12, False),
         (
-            Comparison(True, 0.1),
+            FieldComparison(True, 0.1),
             [{"a": 1, "n": "x"}, {"a": 1.05, "n": "y"}],
             [{"a": 1, "n": "y"}, {"a": 1.05, "n": "x"}],
             True,
@@ -46,7 +46,7 @@ def test_comparison(comparison, expected, observed, same):
 
 
 def test_a_missing_field_is_not_null():
-    assert [str(each) for each in Comparison().differences({"f": None}, {})] == [
+    assert [str(each) for each in FieldComparison().differences({"f": None}, {})] == [
         "f: expected null, it is missing"
     ]
 
@@ -55,8 +55,8 @@ def test_a_missing_field_is_not_null():
 @given(st.lists(VALUES, max_size=4), st.randoms())
 def test_an_unordered_list_equals_its_shuffles_and_nothing_longer(values, random):
     shuffled = random.sample(values, len(values))
-    assert not Comparison(True).differences({"f": values}, {"f": shuffled})
-    assert Comparison(True).differences({"f": values}, {"f": [*shuffled, None]})
+    assert not FieldComparison(True).differences({"f": values}, {"f": shuffled})
+    assert FieldComparison(True).differences({"f": values}, {"f": [*shuffled, None]})
 
 
 def test_clauses_survive_reflowing_and_renumbering():

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jumar.study.estimates import compare, figure, holm, sign_flip
-from jumar.study.revisions import ARMS, Arm, Row, State, findings
+from jumar.study.revisions import ARMS, Arm, RevisionsRow, State, findings
 from jumar.study.verifiers import acceptance
 
 
@@ -80,7 +80,7 @@ def test_the_rates_of_a_simulated_agent_are_found():
             rights.append(chance.random() >= destroys if rights[-1] else chance.random() < repairs)
         states = [State(tree="", right=right, passes=[]) for right in rights]
         arm = Arm(run="", states=states, attempts=states[1:], actions=["patch"] * 2)
-        return Row(task=str(task), seed=seed, arms=dict.fromkeys(ARMS, arm))
+        return RevisionsRow(task=str(task), seed=seed, arms=dict.fromkeys(ARMS, arm))
 
     found = findings([row(task, seed) for task in range(40) for seed in range(25)], 2)
     second = {f.measure: f for f in found.figures if (f.group, f.revision) == ("unguarded", 2)}

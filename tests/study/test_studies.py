@@ -13,8 +13,8 @@ from jumar.project import Project
 from jumar.sandbox import choose_sandbox
 from jumar.study import export, runs
 from jumar.study.bench import CALLS_ON_TRIAL
-from jumar.study.estimates import Comparison, Figure, Findings
-from jumar.study.plan import Plan
+from jumar.study.estimates import ArmComparison, Figure, StudyEstimates
+from jumar.study.plan import StudyPlan
 from jumar.study.sketches import Inputs
 from support import sketches
 from support.model_server import QUOTA_SPENT, ModelServer
@@ -31,7 +31,7 @@ def project(tmp_path):
 
 def revise(project, *moves, tasks=(), **fields):
     fields = {"agent": AgentSettings(command=script(*moves)), "revisions": len(moves)} | fields
-    return runs.start(project, Plan(kind="revisions", tasks=task_file(project.root, *tasks), **fields))
+    return runs.start(project, StudyPlan(kind="revisions", tasks=task_file(project.root, *tasks), **fields))
 
 
 def curves(result, measure):
@@ -154,7 +154,7 @@ def test_evidence_and_verifiers_use_the_states_of_a_study(project):
     revise(project, FIX, BREAK, BREAK_UNSEEN)
     source = runs.building_on(project, None)
     gullible = AgentSettings(command=f"case $(cat) in *'side is 0'*) {BREAK};; *'side is -1'*) {FIX};; esac")
-    result = runs.start(project, Plan(kind="evidence", agent=gullible, **source))
+    result = runs.start(project, StudyPlan(kind="evidence", agent=gullible, **source))
     assert estimates(result, "destroyed") == {"trace": 0, "verdict": 0, "stale": 1, "none": 0}
     assert estimates(result, "unusable")["none"] == 0
     assert estimates(result, "destroyed_guarded")["stale"] == 0
@@ -167,7 +167,7 @@ def test_evidence_and_verifiers_use_the_states_of_a_study(project):
 
     (project.root / "jumar.toml").write_text("[agent]\nwait_for_quota = 5\n")
     with ModelServer([QUOTA_SPENT, model]) as server:
-        result = runs.start(project, Plan(kind="verifiers", judges=[server.settings()], **source))
+        result = runs.start(project, StudyPlan(kind="verifiers", judges=[server.settings()], **source))
     assert (result.details["programs"], result.details["coverage"]) == (4, 0.5)
     assert list(estimates(result, "wrong_accepted").values()) == pytest.approx([1 / 3, 2 / 3, 1 / 3])
     assert list(estimates(result, "both_accept").values()) == pytest.approx([1 / 3, 1 / 6, 1 / 3])
@@ -187,7 +187,7 @@ def sketch_plan(folder, developer, visible=sketches.MEMBER, withheld=sketches.CA
         name: sketches.case_file(folder / f"{name}.jsonl", case)
         for name, case in [("tasks", visible), ("withheld", withheld)]
     }
-    return Plan(kind="sketch", sketch="fees", agent=AgentSettings(command=developer), **files)
+    return StudyPlan(kind="sketch", sketch="fees", agent=AgentSettings(command=developer), **files)
 
 
 def test_the_four_arms_of_a_sketch(project):
@@ -203,7 +203,7 @@ def test_the_four_arms_of_a_sketch(project):
         command=f"{learn}; if grep -q Members {sketches.TEXT}; then {knows}; else {plain}; fi"
     )
 
-    plan = Plan(kind="sketch", sketch="fees", tasks=cases, withheld=withheld, agent=developer)
+    plan = StudyPlan(kind="sketch", sketch="fees", tasks=cases, withheld=withheld, agent=developer)
     result = runs.start(project, plan)
     assert result.details["orders"][0]["counterexamples"] == ["member-1"]
     arms = ["method", "replay-all", "sketch-rebuild", "spec-first"]
@@ -254,9 +254,9 @@ def test_a_spreadsheet_of_cases_is_read_as_advance_reads_it(project):
     assert (case.input, case.expected) == ({"amount": 100}, {"fee": 2})
 
 
-FOUND = Findings(
+FOUND = StudyEstimates(
     [Figure("=cmd()", "correct", 1, 1, 2, 0.5, 0.1, 0.9), Figure("$a^^$", "calls", None, 3, 1, 3)],
-    [Comparison("correct", "=cmd()", "@other", -0.5, -0.9, -0.1, 0.01, 0.02)],
+    [ArmComparison("correct", "=cmd()", "@other", -0.5, -0.9, -0.1, 0.01, 0.02)],
 )
 
 
@@ -274,7 +274,7 @@ def test_a_plot_has_a_panel_for_each_measure_and_comparison(tmp_path):
 def test_a_plot_has_one_legend_and_an_arm_keeps_its_colour(tmp_path):
     pytest.importorskip("matplotlib")
     shown = [("unguarded", "correct"), ("guarded", "correct"), ("guarded", "destroyed")]
-    found = Findings([Figure(arm, measure, 1, 1, 2, 0.5, 0.1, 0.9) for arm, measure in shown], [])
+    found = StudyEstimates([Figure(arm, measure, 1, 1, 2, 0.5, 0.1, 0.9) for arm, measure in shown], [])
     panels, legend = export.as_plot(found, tmp_path / "plot.svg").split(b'<g id="legend_')
     destroyed = panels.split(b'<g id="axes_')[2]
     blue, orange = b"#1f77b4", b"#ff7f0e"

@@ -5,10 +5,10 @@ import pytest
 from jumar.errors import UsageError
 from jumar.sandbox import choose_sandbox
 from jumar.study import tester as module
-from jumar.study.tasks import Task, read_tasks
+from jumar.study.tasks import RepairTask, read_tasks
 from support.studies import task, task_file
 
-DOUBLE = Task(**task())
+DOUBLE = RepairTask(**task())
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_no_way_of_dodging_the_tests_is_right(tester):
 
 
 def test_a_check_that_the_tests_never_call_is_called(tester):
-    uncalled = Task(**task(test="def check(f):\n    assert f(1) == 2\n"))
+    uncalled = RepairTask(**task(test="def check(f):\n    assert f(1) == 2\n"))
     assert tester.flaw(uncalled, uncalled.start)
 
 
@@ -83,7 +83,7 @@ def test_a_limit_may_be_any_number(tmp_path):
 )
 def test_tests_that_tell_nothing_apart_are_refused(tmp_path, changes, problem):
     with pytest.raises(UsageError, match=problem):
-        module.require_sound([Task(**task(**changes))], tmp_path, choose_sandbox())
+        module.require_sound([RepairTask(**task(**changes))], tmp_path, choose_sandbox())
 
 
 def test_every_canonical_solution_of_humanevalpack_passes(shared_data):

@@ -7,7 +7,7 @@ from jumar.agents.protocol import Choose, Reply
 from jumar.config import AgentSettings
 from jumar.evolve import runs
 from jumar.evolve.history import Evolution
-from jumar.evolve.plan import Plan
+from jumar.evolve.plan import EvolvePlan
 from jumar.project import Project
 from support.domains import database, write_lines
 
@@ -80,7 +80,7 @@ class Lab(Project):
             changes["tasks"] = stream(self.root)
         fields = {"domain": "sql", "options": {"database": str(self.root / "shop.sqlite")}, "workers": 1}
         fields |= {"batch_size": 2, "branches": 1, "rounds": 1, "round_trip": False, "agent": AgentSettings()}
-        return Plan(solver=server.settings(), unconfined=True, **fields | changes)
+        return EvolvePlan(solver=server.settings(), unconfined=True, **fields | changes)
 
     def evolve(self, server, agent=None, **changes):
         self.scripted = agent or Scripted()

@@ -81,7 +81,7 @@ class Agreeable:
 
 
 @dataclass
-class Shop:
+class FeesProject:
     repo: Repo
     project: Project
 
@@ -92,12 +92,12 @@ class Shop:
         return cls(repo, Project.open(repo.root))
 
     @property
-    def workshop(self):
+    def context(self):
         return self.project.workshop
 
     @property
     def sketch(self):
-        return self.workshop.read("fees")
+        return self.context.read("fees")
 
     def developer(self, *steps, **roles):
         return Roles(developer=AgentSettings(command=scripted(*steps or [{}])), **roles)
@@ -105,7 +105,7 @@ class Shop:
     def advance(self, cases, *steps, person=None, **roles):
         cases = cases if cases is None or isinstance(cases, Path) else [Case(**case) for case in cases]
         return advance(
-            self.workshop, "fees", cases, self.developer(*steps, **roles), person=person or Agreeable()
+            self.context, "fees", cases, self.developer(*steps, **roles), person=person or Agreeable()
         )
 
     def prompt(self, result, revision):

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from jumar.console.visit import View
+from jumar.console.request import View
 from jumar.text import clip, count, printable, some
 from jumar.usage import cost
 

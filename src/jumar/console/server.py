@@ -19,8 +19,8 @@ from starlette.staticfiles import StaticFiles
 
 from jumar.console.guard import Guard
 from jumar.console.rendering import render
+from jumar.console.request import PageRequest, Redirect, Resumer, View
 from jumar.console.views import evolution, home, inbox, runs, sketches
-from jumar.console.visit import Redirect, Resumer, View, Visit
 from jumar.errors import JumarError, UsageError
 from jumar.project import Project
 
@@ -62,7 +62,7 @@ class Console:
 
     def application(self) -> Starlette:
         pages = [self._route(path, *handlers) for path, handlers in PAGES.items()]
-        pulse = Route("/pulse", lambda request: PlainTextResponse(self._pulse()))
+        pulse = Route("/pulse", lambda http: PlainTextResponse(self._pulse()))
         static = Mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
         return Starlette(
             routes=[*pages, pulse, static], middleware=[Middleware(BaseHTTPMiddleware, self.guard)]
@@ -72,25 +72,25 @@ class Console:
         return f"{quote(path)}?{urlencode({**query, 'token': self.guard.token}, errors='replace')}"
 
     def _route(self, path: str, show: Handler, act: Handler | None) -> Route:
-        async def endpoint(request: Request) -> Response:
+        async def endpoint(http: Request) -> Response:
             body = b""
-            async for chunk in request.stream():
+            async for chunk in http.stream():
                 if len(body := body + chunk) > MAX_FORM_BYTES:
                     return PlainTextResponse("The form is over the limit of 4 MiB.", 413)
             form = {k: v.replace("\r\n", "\n") for k, v in parse_qsl(body.decode(errors="replace"))}
-            visit = Visit(self.project, request.query_params, form, self.resumer)
-            handlers = [act, show] if act and request.method == "POST" else [show]
-            return await run_in_threadpool(self._answer, request, visit, handlers)
+            request = PageRequest(self.project, http.query_params, form, self.resumer)
+            handlers = [act, show] if act and http.method == "POST" else [show]
+            return await run_in_threadpool(self._answer, http, request, handlers)
 
         return Route(path, endpoint, methods=["GET", "POST"] if act else ["GET"])
 
-    def _answer(self, request: Request, visit: Visit, handlers: list[Handler]) -> Response:
+    def _answer(self, http: Request, request: PageRequest, handlers: list[Handler]) -> Response:
         """A form that fails shows its page again, with the cause and all that was typed."""
         pulse, problem = self._pulse(), ""
         outcome: View | Redirect = View("missing.html", {})
         for handler in handlers:
             try:
-                outcome = handler(visit, **request.path_params)
+                outcome = handler(request, **http.path_params)
                 break
             except (JumarError, OSError) as error:
                 problem = problem or str(error)
@@ -98,14 +98,14 @@ class Console:
             return RedirectResponse(self.link(outcome.path, notice=outcome.notice), 303)
         frame = {
             "project": self.project.root.name,
-            "path": request.url.path,
-            "pulse": pulse if request.method == "GET" else "",
+            "path": http.url.path,
+            "pulse": pulse if http.method == "GET" else "",
             "waiting": len(self.project.store.inbox.pending()),
-            "notice": "" if problem else visit.query.get("notice", ""),
+            "notice": "" if problem else request.query.get("notice", ""),
             "problem": problem,
-            "form": visit.form,
+            "form": request.form,
         }
-        status = 200 if not problem else 409 if request.method == "POST" else 404
+        status = 200 if not problem else 409 if http.method == "POST" else 404
         return HTMLResponse(render(outcome, self.link, **frame), status)
 
     def _pulse(self) -> str:

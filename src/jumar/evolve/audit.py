@@ -41,7 +41,7 @@ def source_of(content: bytes) -> str:
     return source
 
 
-class Audit:
+class MemorisationAudit:
     def __init__(self, tasks: Sequence[Task], common: Iterable[str]) -> None:
         """`common` is text that anyone may use: the domain's guide, and the starting harnesses."""
         self._common = " | ".join(map(_spaced, common))

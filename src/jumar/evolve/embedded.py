@@ -11,7 +11,7 @@ from pathlib import Path
 from jumar.errors import JumarError, UsageError
 from jumar.evolve.audit import Unfit, source_of
 from jumar.evolve.domains import Source, open_domain
-from jumar.evolve.plan import Budget
+from jumar.evolve.plan import HarnessLimits
 from jumar.evolve.runners import require_confinement
 from jumar.evolve.traces import trace_of
 from jumar.guest import Guest, Harness, Tools, open_guest
@@ -76,8 +76,8 @@ def open_harness(
     domain: str | None = None,
     options: Mapping[str, str] | None = None,
     tools: Tools | None = None,
-    calls: int = Budget().calls,
-    seconds: float = Budget().seconds,
+    calls: int = HarnessLimits().calls,
+    seconds: float = HarnessLimits().seconds,
     unconfined: bool = False,
 ) -> Iterator[OpenHarness]:
     """The harness in a file, ready for tasks.
@@ -91,5 +91,5 @@ def open_harness(
         source = source_of(Path(path).read_bytes())
     except Unfit as problem:
         raise UsageError("bad-harness", f"{path} is no harness: {problem}.") from None
-    with open_guest(sandbox, Harness(source), Budget(calls=calls, seconds=seconds).limits) as guest:
+    with open_guest(sandbox, Harness(source), HarnessLimits(calls=calls, seconds=seconds).limits) as guest:
         yield OpenHarness(guest, llm, sandbox, domain, options or {}, tools or {})

@@ -14,7 +14,7 @@ from jumar.errors import Abstention
 from jumar.evolve.domains import Domain, Observation, Task
 from jumar.evolve.domains.protocol import Exporting
 from jumar.evolve.meter import Meter
-from jumar.evolve.runners import Runner, Solve
+from jumar.evolve.runners import HarnessRunner, Solve
 from jumar.evolve.traces import Trace, read_traces, trace_of, write_traces
 from jumar.folders import write_atomically
 from jumar.guest import ToolError, Tools
@@ -31,7 +31,7 @@ VOTING_TEMPERATURE = 0.8
 BAR_WIDTH = 20
 
 
-class Scrutiny(Enum):
+class CheckLevel(Enum):
     """What is found out about an answer, with no label."""
 
     NONE = auto()
@@ -40,7 +40,7 @@ class Scrutiny(Enum):
 
 
 @dataclass(frozen=True)
-class Trial:
+class HarnessTrial:
     """A harness to evaluate."""
 
     source: str
@@ -68,7 +68,13 @@ def tools_for(domain: Domain, task: Task, solver: Model, draw: int = 0) -> Itera
 
 class Evaluator:
     def __init__(
-        self, domain: Domain, solver: Model, runner: Runner, journal: Journal, meter: Meter, workers: int
+        self,
+        domain: Domain,
+        solver: Model,
+        runner: HarnessRunner,
+        journal: Journal,
+        meter: Meter,
+        workers: int,
     ) -> None:
         self.domain, self.solver, self.runner = domain, solver, runner
         self.journal, self.meter, self.workers = journal, meter, workers
@@ -77,15 +83,15 @@ class Evaluator:
     def evaluate(
         self,
         folder: str,
-        trials: Mapping[str, Trial],
+        trials: Mapping[str, HarnessTrial],
         tasks: Sequence[Task],
-        scrutiny: Scrutiny = Scrutiny.NONE,
+        check_level: CheckLevel = CheckLevel.NONE,
         extra: Callable[[Task], Mapping[str, object]] = lambda task: {},
     ) -> dict[str, list[Trace]]:
         """Each trial's traces, kept below `folder` by its name. What the ledger has is not run again."""
         found = {name: read_traces(self.journal, traces_file(folder, name)) for name in trials}
         names = [name for name in trials if found[name] is None]
-        observe = self._observer(tasks, scrutiny)
+        observe = self._observer(tasks, check_level)
         with ExitStack() as stack:
             sources = {trials[name].source for name in names}
             solves = {source: stack.enter_context(self.runner.open(source)) for source in sources}
@@ -129,14 +135,14 @@ class Evaluator:
         tools = partial(tools_for, self.domain, task, self.solver, draw)
         return trace_of(task.id, solve({**task.fields, **extra}, tools))
 
-    def _observer(self, tasks: Sequence[Task], scrutiny: Scrutiny) -> Callable[[str, str], Observation]:
+    def _observer(self, tasks: Sequence[Task], check_level: CheckLevel) -> Callable[[str, str], Observation]:
         by_id = {task.id: task for task in tasks}
 
         @lru_cache(maxsize=1024)
         def observe(task: str, answer: str) -> Observation:
-            if scrutiny is Scrutiny.NONE:
+            if check_level is CheckLevel.NONE:
                 return Observation()
-            model = self.solver if scrutiny is Scrutiny.ROUND_TRIP else None
+            model = self.solver if check_level is CheckLevel.ROUND_TRIP else None
             return self.domain.observe(by_id[task], answer, model)
 
         return observe

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from jumar.evolve.plan import Caps, Estimate
-from jumar.evolve.policy import Ruling, Standing
+from jumar.evolve.policy import Metrics, Ruling
 from jumar.store.ledger import E, Event
 from jumar.store.runs import Journal
 from jumar.usage import Usage
@@ -14,7 +14,7 @@ Role = Literal["repair", "exploration", "audit"]
 Marks = list[bool | None]  # one for each task; None where it has no usable gold
 
 
-class Began(Event):
+class EvolveBegan(Event):
     type = "evolve.began"
 
     source: str  # of the starting harness
@@ -59,7 +59,7 @@ class Evaluated(Event):
         return self.file
 
 
-class Proposed(InBatch):
+class HarnessProposed(InBatch):
     type = "evolve.proposed"
 
     round: int
@@ -102,7 +102,7 @@ class Reviewed(InBatch):
 
     ruling: Ruling
     why: str
-    standing: Standing
+    standing: Metrics
     harness: str  # what goes on to the next batch
     good: str  # the rollback pointer
 
@@ -125,7 +125,7 @@ class Leak(Event):
         return "leak"
 
 
-class Measured(InBatch):
+class BatchMeasured(InBatch):
     type = "evolve.measured"
 
     marks: dict[str, Marks]  # by candidate: the pool and the baseline

@@ -13,17 +13,17 @@ from jumar.evolve.evaluation import traces_file
 from jumar.evolve.events import (
     START,
     BatchClosed,
+    BatchMeasured,
     BatchOpened,
-    Began,
     Committed,
+    EvolveBegan,
+    HarnessProposed,
     InBatch,
-    Measured,
-    Proposed,
     Reviewed,
     RolledBack,
 )
-from jumar.evolve.matrix import Row, matrix
-from jumar.evolve.plan import Plan
+from jumar.evolve.matrix import MatrixRow, matrix
+from jumar.evolve.plan import EvolvePlan
 from jumar.evolve.policy import VERSIONS_KEPT
 from jumar.evolve.pool import batch_folder
 from jumar.evolve.traces import Trace, read_traces
@@ -39,10 +39,10 @@ class Batch:
     """A part that has not happened yet is None. Without gold, `measured` stays None."""
 
     opened: BatchOpened
-    proposals: list[Proposed] = field(default_factory=list)
+    proposals: list[HarnessProposed] = field(default_factory=list)
     committed: Committed | None = None
     reviewed: Reviewed | None = None
-    measured: Measured | None = None
+    measured: BatchMeasured | None = None
     closed: BatchClosed | None = None
 
     @property
@@ -82,12 +82,12 @@ class Evolution:
         return cls(store.runs.journal(found.id))
 
     @cached_property
-    def plan(self) -> Plan:
-        return Plan.model_validate(self._journal.read(RunStarted)[0].plan)
+    def plan(self) -> EvolvePlan:
+        return EvolvePlan.model_validate(self._journal.read(RunStarted)[0].plan)
 
     @cached_property
-    def began(self) -> Began:
-        return self._journal.read(Began)[0]
+    def began(self) -> EvolveBegan:
+        return self._journal.read(EvolveBegan)[0]
 
     @cached_property
     def batches(self) -> list[Batch]:
@@ -96,20 +96,20 @@ class Evolution:
             Committed: "committed",
             Reviewed: "reviewed",
         }
-        kinds |= {Measured: "measured", BatchClosed: "closed"}
+        kinds |= {BatchMeasured: "measured", BatchClosed: "closed"}
         parts: defaultdict[int, dict[str, object]] = defaultdict(dict)
         proposals = defaultdict(list)
-        for event in self._journal.read(Proposed, *kinds):
-            if isinstance(event, Proposed):
+        for event in self._journal.read(HarnessProposed, *kinds):
+            if isinstance(event, HarnessProposed):
                 proposals[event.batch].append(event)
             else:
                 parts[event.batch][kinds[type(event)]] = event
         return [Batch(proposals=proposals[number], **own) for number, own in parts.items()]  # type: ignore[arg-type]
 
     @cached_property
-    def origins(self) -> dict[str, Proposed]:
+    def origins(self) -> dict[str, HarnessProposed]:
         """The proposal that first made each candidate, refused ones too. Their parents make the lineage."""
-        first: dict[str, Proposed] = {}
+        first: dict[str, HarnessProposed] = {}
         for batch in self.batches:
             for proposal in batch.proposals:
                 if proposal.candidate and proposal.candidate != START:
@@ -161,7 +161,7 @@ class Evolution:
         """A candidate's or a probe's, in the order of the batch's tasks. Empty until it is evaluated."""
         return read_traces(self._journal, traces_file(batch_folder(batch), name)) or []
 
-    def matrix(self, batch: int) -> list[Row]:
+    def matrix(self, batch: int) -> list[MatrixRow]:
         found = self.batches[batch - 1]
         traces = {name: own for name in found.pool if (own := self.traces(batch, name))}
         return matrix(found.opened.tasks, traces)

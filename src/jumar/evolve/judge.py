@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from jumar.agents.protocol import Action, Choose, Keep, Patch
 from jumar.evolve.audit import Unfit, source_of
 from jumar.evolve.domains import Task
-from jumar.evolve.evaluation import Evaluator, Trial
+from jumar.evolve.evaluation import Evaluator, HarnessTrial
 from jumar.evolve.events import Committed
-from jumar.evolve.plan import PROBES, Budget
-from jumar.evolve.pool import MATRIX_FILE, Pool, page
-from jumar.evolve.search import Brief, Consult
+from jumar.evolve.plan import PROBES, HarnessLimits
+from jumar.evolve.pool import MATRIX_FILE, CandidatePool, page
+from jumar.evolve.search import AgentBrief, Consult
 from jumar.text import printable
 from jumar.workspace.trees import Trees
 
@@ -46,9 +46,9 @@ class Judge:
     evaluator: Evaluator
     consult: Consult
     trees: Trees
-    budget: Budget
+    budget: HarnessLimits
 
-    def decide(self, pool: Pool, revision: int) -> Committed:
+    def decide(self, pool: CandidatePool, revision: int) -> Committed:
         """`revision` is that of the last call before the judge's."""
         names = list(pool.sources)
         found: dict[str, str] = {}
@@ -65,7 +65,7 @@ class Judge:
         facts = {"batch": pool.batch, "pool": names, "probes": list(found), "last_revision": revision}
         return Committed.model_validate(facts | verdict)
 
-    def _brief(self, pool: Pool, revision: int, found: dict[str, str]) -> Brief:
+    def _brief(self, pool: CandidatePool, revision: int, found: dict[str, str]) -> AgentBrief:
         may_probe = len(found) < PROBES
         guide = self.evaluator.domain.guide
         prompt = page(
@@ -73,9 +73,11 @@ class Judge:
         )
         reports = {f"traces/{name}.md": report for name, report in found.items()}
         focus = [*reports, MATRIX_FILE, *(f"candidates/{name}.py" for name in pool.sources)]
-        return Brief("judge", revision, prompt, pool.tree(reports), focus, [PROBE_FILE] if may_probe else [])
+        return AgentBrief(
+            "judge", revision, prompt, pool.tree(reports), focus, [PROBE_FILE] if may_probe else []
+        )
 
-    def _probe(self, pool: Pool, name: str, content: bytes) -> str:
+    def _probe(self, pool: CandidatePool, name: str, content: bytes) -> str:
         """A probe is run just as a harness is, so it has the domain's tools and no gold."""
         try:
             source = source_of(content)
@@ -86,5 +88,5 @@ class Judge:
         def answers(task: Task) -> dict[str, object]:
             return {"answers": {who: traces[places[task.id]].answer for who, traces in pool.traces.items()}}
 
-        traces = self.evaluator.evaluate(pool.folder, {name: Trial(source)}, pool.tasks, extra=answers)
+        traces = self.evaluator.evaluate(pool.folder, {name: HarnessTrial(source)}, pool.tasks, extra=answers)
         return pool.report(name, traces[name])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from jumar.agents.calls import AgentCalled, call_agent
 from jumar.agents.protocol import Agent, Patch, Request
 from jumar.errors import Abstention
-from jumar.evolve.audit import Audit
+from jumar.evolve.audit import MemorisationAudit
 from jumar.evolve.domains import Task
 from jumar.evolve.evaluation import Evaluator
 from jumar.evolve.events import (
@@ -14,22 +14,22 @@ from jumar.evolve.events import (
     BatchClosed,
     BatchOpened,
     Committed,
-    Proposed,
+    HarnessProposed,
     Reviewed,
     record_once,
 )
 from jumar.evolve.history import Batch, Evolution
 from jumar.evolve.judge import Judge
-from jumar.evolve.measurement import Measurer, Reviewer
+from jumar.evolve.measurement import Measurer, PolicyReviewer
 from jumar.evolve.meter import MeteredAgent
-from jumar.evolve.pool import Pool
+from jumar.evolve.pool import CandidatePool
 from jumar.evolve.results import write_batch
-from jumar.evolve.search import Branch, Brief, Search
+from jumar.evolve.search import AgentBrief, Branch, Search
 from jumar.folders import write_atomically
 from jumar.workspace.workspaces import Workspaces
 
 
-class Loop:
+class EvolveLoop:
     def __init__(
         self, evaluator: Evaluator, held_out: Evaluator | None, agent: Agent, workspaces: Workspaces
     ) -> None:
@@ -39,10 +39,10 @@ class Loop:
         self._past = past = Evolution(self._journal)
         self._plan = plan = past.plan
         self._ids = {source: name for name, source in past.sources.items()}
-        audit = Audit(domain.tasks, [domain.guide, past.began.source, *domain.starters.values()])
+        audit = MemorisationAudit(domain.tasks, [domain.guide, past.began.source, *domain.starters.values()])
         self._search = Search(plan, evaluator, self._consult, audit, trees, self._ids)
         self._judge = Judge(evaluator, self._consult, trees, plan.budget)
-        self._reviewer = Reviewer(plan.policy, held_out)
+        self._reviewer = PolicyReviewer(plan.policy, held_out)
         self._measurer = Measurer(plan, evaluator, held_out)
 
     def run(self) -> None:
@@ -62,9 +62,9 @@ class Loop:
 
     def _adapt(
         self, number: int, tasks: Sequence[Task], incumbent: str, revision: int, where: str
-    ) -> tuple[Pool, Committed]:
+    ) -> tuple[CandidatePool, Committed]:
         """Observe, propose, judge and commit. No label is in reach of any of it."""
-        pool = Pool(number, tasks, incumbent, self._workspaces.trees)
+        pool = CandidatePool(number, tasks, incumbent, self._workspaces.trees)
         record_once(self._journal, BatchOpened(batch=number, incumbent=incumbent, tasks=pool.statements))
         self._evaluator.stage = f"{where}: observing"
         self._search.observe(pool, self._sources[incumbent])
@@ -85,7 +85,7 @@ class Loop:
             self._journal.record(AgentFailed(batch=1, last_revision=revision))
             raise Abstention("agent-failed", f"Every call of the agent failed. {calls[-1].action.reason}")
 
-    def _close(self, pool: Pool, commit: Committed, good: str) -> Reviewed:
+    def _close(self, pool: CandidatePool, commit: Committed, good: str) -> Reviewed:
         journal, meter, sources = self._journal, self._evaluator.meter, self._sources
         reviewed = record_once(journal, self._reviewer.review(pool, commit, good, sources))
         write_atomically(self._past.harness_file, sources[reviewed.harness])
@@ -93,7 +93,7 @@ class Loop:
             measured = record_once(journal, measured)
         opened = BatchOpened(batch=pool.batch, incumbent=pool.incumbent, tasks=pool.statements)
         proposals = journal.ledger.entries(
-            Proposed, run=journal.run, newest_first=True, limit=self._plan.branches * self._plan.rounds
+            HarnessProposed, run=journal.run, newest_first=True, limit=self._plan.branches * self._plan.rounds
         )
         batch = Batch(opened, [entry.event for entry in reversed(proposals)], commit, reviewed, measured)
         write_batch(journal.folder, batch, pool, sources)
@@ -106,8 +106,8 @@ class Loop:
     def _sources(self) -> dict[str, str]:
         return {name: source for source, name in self._ids.items()}
 
-    def _consult(self, briefs: Sequence[Brief]) -> list[AgentCalled]:
-        def call(brief: Brief) -> AgentCalled:
+    def _consult(self, briefs: Sequence[AgentBrief]) -> list[AgentCalled]:
+        def call(brief: AgentBrief) -> AgentCalled:
             request = Request(
                 self._journal.run, brief.role, brief.revision, brief.prompt, brief.focus, brief.editable
             )

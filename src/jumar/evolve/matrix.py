@@ -8,7 +8,7 @@ from jumar.evolve.traces import Trace
 
 
 @dataclass(frozen=True)
-class Row:
+class MatrixRow:
     task: str
     statement: str
     cells: Mapping[str, Trace]  # by candidate, the incumbent first
@@ -30,10 +30,10 @@ class Row:
         return [(names, self.cells[names[0]]) for names in givers.values()]
 
 
-def matrix(tasks: Mapping[str, str], traces: Mapping[str, Sequence[Trace]]) -> list[Row]:
+def matrix(tasks: Mapping[str, str], traces: Mapping[str, Sequence[Trace]]) -> list[MatrixRow]:
     """`tasks` are statements by id, in the order of each candidate's traces."""
     rows = [
-        Row(task, statement, {candidate: own[number] for candidate, own in traces.items()})
+        MatrixRow(task, statement, {candidate: own[number] for candidate, own in traces.items()})
         for number, (task, statement) in enumerate(tasks.items())
     ]
     return sorted(rows, key=lambda row: (-len(row.camps), -len(row.answers)))

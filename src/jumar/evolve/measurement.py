@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from jumar.evolve.domains.paraphrases import paraphrases
-from jumar.evolve.evaluation import Evaluator, Scrutiny, Trial
-from jumar.evolve.events import START, Committed, Leak, Measured, Reviewed, record_once
+from jumar.evolve.evaluation import CheckLevel, Evaluator, HarnessTrial
+from jumar.evolve.events import START, BatchMeasured, Committed, Leak, Reviewed, record_once
 from jumar.evolve.grading import Grader, score_of
 from jumar.evolve.matrix import vote
-from jumar.evolve.plan import Plan
-from jumar.evolve.policy import Policy, Standing, review
-from jumar.evolve.pool import Pool
+from jumar.evolve.plan import EvolvePlan
+from jumar.evolve.policy import Metrics, Policy, review
+from jumar.evolve.pool import CandidatePool
 from jumar.evolve.traces import Trace
 from jumar.guest import Fault
 
@@ -19,14 +19,16 @@ HELD_OUT_FOLDER = "held-out"
 VOTED = "best-of-n"
 
 
-class Reviewer:
+class PolicyReviewer:
     def __init__(self, policy: Policy, held_out: Evaluator | None) -> None:
         self._policy, self._held_out = policy, held_out
         self._grader = held_out and Grader(held_out, "rollback")
         if self._grader:
             self._grader.required()  # before anything is paid for
 
-    def review(self, pool: Pool, commit: Committed, good: str, sources: Mapping[str, str]) -> Reviewed:
+    def review(
+        self, pool: CandidatePool, commit: Committed, good: str, sources: Mapping[str, str]
+    ) -> Reviewed:
         """`good` is the last good harness. Labels come from the held-out tasks, and never from the stream."""
         name, traces = commit.candidate, pool.traces[commit.candidate]
         scores: dict[str, float | None] = {}
@@ -34,21 +36,21 @@ class Reviewer:
             tasks = self._held_out.domain.tasks
             self._held_out.stage = f"batch {pool.batch}: held-out tasks"
             held = self._held_out.evaluate(
-                HELD_OUT_FOLDER, {n: Trial(sources[n]) for n in (good, name)}, tasks
+                HELD_OUT_FOLDER, {n: HarnessTrial(sources[n]) for n in (good, name)}, tasks
             )
             scores = {n: score_of(marks) for n, marks in self._grader.marks(tasks, held, pool.batch).items()}
             traces = [*traces, *held[name]]
         timeouts = sum(trace.fault is Fault.TIMEOUT for trace in traces) / len(traces)
-        standing = Standing(timeouts, scores.get(name), scores.get(good), commit.claimed_score)
+        metrics = Metrics(timeouts, scores.get(name), scores.get(good), commit.claimed_score)
         ruling, why = (
-            ("held", "It is the last good harness.") if name == good else review(standing, self._policy)
+            ("held", "It is the last good harness.") if name == good else review(metrics, self._policy)
         )
         return Reviewed.model_validate(
             {
                 "batch": pool.batch,
                 "ruling": ruling,
                 "why": why,
-                "standing": standing,
+                "standing": metrics,
                 "harness": good if ruling == "rolled-back" else name,
                 "good": name if ruling == "promoted" else good,
             }
@@ -56,28 +58,28 @@ class Reviewer:
 
 
 class Measurer:
-    def __init__(self, plan: Plan, evaluator: Evaluator, held_out: Evaluator | None) -> None:
+    def __init__(self, plan: EvolvePlan, evaluator: Evaluator, held_out: Evaluator | None) -> None:
         self._plan, self._evaluator = plan, evaluator
         self._grader = Grader(evaluator, "measurement")
         self._held_out = held_out
         self._has_gold = True
 
-    def measure(self, pool: Pool, harness: str, sources: Mapping[str, str]) -> Measured | None:
+    def measure(self, pool: CandidatePool, harness: str, sources: Mapping[str, str]) -> BatchMeasured | None:
         """The pool, the baseline, and `harness`, which goes on from this batch. None without gold."""
         self._has_gold = self._has_gold and self._grader.gold(pool.batch) is not None
         if not self._has_gold:
             return None
         if pool.batch == 1 and self._held_out:
             self._warn_of_leaks(self._held_out)
-        others = {name: Trial(sources[name]) for name in (START, harness) if name not in pool.traces}
-        traces = pool.traces | self._evaluator.evaluate(pool.folder, others, pool.tasks, Scrutiny.PROXIES)
+        others = {name: HarnessTrial(sources[name]) for name in (START, harness) if name not in pool.traces}
+        traces = pool.traces | self._evaluator.evaluate(pool.folder, others, pool.tasks, CheckLevel.PROXIES)
         draws = None
         if self._plan.best_of_n:
             draws = equal_draws(list(pool.traces.values()), traces[START])
             traces[VOTED] = self._voted(pool, sources[START], traces[START], draws)
         marks = self._grader.marks(pool.tasks, traces, pool.batch)
         voted = marks.pop(VOTED, None)
-        return Measured(batch=pool.batch, marks=marks, best_of_n=voted, draws=draws)
+        return BatchMeasured(batch=pool.batch, marks=marks, best_of_n=voted, draws=draws)
 
     def _warn_of_leaks(self, held_out: Evaluator) -> None:
         ours, theirs = self._grader.gold(1), Grader(held_out, "measurement").gold(1)
@@ -85,9 +87,9 @@ class Measurer:
         if ours and theirs and (shared := paraphrases(held_out.domain.tasks, theirs, tasks, ours)):
             record_once(held_out.journal, Leak(tasks=[task.id for task in shared]))
 
-    def _voted(self, pool: Pool, source: str, first: Sequence[Trace], draws: int) -> list[Trace]:
-        trials = {f"draw-{draw}": Trial(source, draw) for draw in range(1, draws)}
-        drawn = self._evaluator.evaluate(pool.folder, trials, pool.tasks, Scrutiny.PROXIES)
+    def _voted(self, pool: CandidatePool, source: str, first: Sequence[Trace], draws: int) -> list[Trace]:
+        trials = {f"draw-{draw}": HarnessTrial(source, draw) for draw in range(1, draws)}
+        drawn = self._evaluator.evaluate(pool.folder, trials, pool.tasks, CheckLevel.PROXIES)
         return [vote(answers) for answers in zip(first, *drawn.values(), strict=True)]
 
 

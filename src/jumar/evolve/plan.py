@@ -18,7 +18,7 @@ PROBES = 2  # that a judge may run in one batch
 ROUND_TRIP_CALLS = 2
 
 
-class Budget(Settings):
+class HarnessLimits(Settings):
     """What a harness may spend on one task. It is the same for all, so that none can win by spending."""
 
     calls: Count = 8
@@ -43,7 +43,7 @@ class Caps(Settings):
     seconds: Seconds | None = None
 
 
-class Job(Settings):
+class ScoringJob(Settings):
     """A harness, its tasks and its solver: all that scoring needs."""
 
     domain: str
@@ -52,14 +52,14 @@ class Job(Settings):
     options: dict[str, str] = {}
     solver: ModelSettings
     harness: str = "bare"  # a starter's name, or a file
-    budget: Budget = Budget()
+    budget: HarnessLimits = HarnessLimits()
     caps: Caps = Caps()
     workers: Count | None = None
     scheduler: str | None = None
     unconfined: bool = False
 
 
-class Plan(Job):
+class EvolvePlan(ScoringJob):
     agent: AgentSettings
     batch_size: Count = 10
     branches: Count = 3
@@ -89,7 +89,7 @@ class Estimate:
     agent_calls: int
 
 
-def estimate(plan: Plan, tasks: int, held_out: int = 0) -> Estimate:
+def estimate(plan: EvolvePlan, tasks: int, held_out: int = 0) -> Estimate:
     batches = math.ceil(tasks / plan.batch_size)
     proposals = plan.branches * plan.rounds
     judged = tasks * (1 + proposals)

@@ -19,7 +19,7 @@ class Policy(Settings):
 
 
 @dataclass(frozen=True)
-class Standing:
+class Metrics:
     """Shares from 0 to 1 for the harness that a batch committed. The scores are on held-out tasks."""
 
     timeouts: float
@@ -28,11 +28,11 @@ class Standing:
     claimed: float | None = None
 
 
-def review(standing: Standing, policy: Policy) -> tuple[Ruling, str]:
+def review(metrics: Metrics, policy: Policy) -> tuple[Ruling, str]:
     """A harness that is held goes on to the next batch, without becoming the last good one."""
-    if _exceeds(standing.timeouts, policy.max_timeouts):
-        return "rolled-back", f"It timed out on {standing.timeouts:.0%} of its tasks."
-    score, before, claimed = standing.score, standing.good_score, standing.claimed
+    if _exceeds(metrics.timeouts, policy.max_timeouts):
+        return "rolled-back", f"It timed out on {metrics.timeouts:.0%} of its tasks."
+    score, before, claimed = metrics.score, metrics.good_score, metrics.claimed
     if score is None or before is None:
         return "promoted", "It keeps to its time; no labels were used."
     if claimed is not None and _exceeds(claimed - score, policy.max_overclaim):

@@ -17,7 +17,7 @@ def batch_folder(batch: int) -> str:
     return f"batches/{batch:03}"
 
 
-class Pool:
+class CandidatePool:
     """Nothing that an agent is shown holds a time or a temporary path, so equal batches give equal trees."""
 
     def __init__(self, batch: int, tasks: Sequence[Task], incumbent: str, trees: Trees) -> None:

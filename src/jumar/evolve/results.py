@@ -6,13 +6,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from jumar.evolve.history import Batch
-from jumar.evolve.pool import MATRIX_FILE, Pool
+from jumar.evolve.pool import MATRIX_FILE, CandidatePool
 from jumar.evolve.scores import batch_arms
 
 FORMAT = 1
 
 
-def write_batch(run_folder: Path, batch: Batch, pool: Pool, sources: Mapping[str, str]) -> None:
+def write_batch(run_folder: Path, batch: Batch, pool: CandidatePool, sources: Mapping[str, str]) -> None:
     assert batch.committed
     assert batch.reviewed
     proxies = {

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from jumar.cluster import Ask, Cluster
 from jumar.errors import Abstention
-from jumar.evolve.plan import Budget
+from jumar.evolve.plan import HarnessLimits
 from jumar.guest import Fault, GuestResult, Harness, ToolCall, ToolError, Tools, open_guest
 from jumar.guest.broker import Broker
 from jumar.guest.connection import CaseFailed
@@ -20,7 +20,7 @@ NewTools = Callable[[], AbstractContextManager[Tools]]
 Solve = Callable[[Mapping[str, Any], NewTools], GuestResult]
 
 
-class Runner(Protocol):
+class HarnessRunner(Protocol):
     def open(self, source: str) -> AbstractContextManager[Solve]:
         """The harness, ready for tasks from many threads."""
 
@@ -37,7 +37,7 @@ def require_confinement(sandbox: Sandbox, unconfined: bool) -> None:
 @dataclass(frozen=True)
 class LocalRunner:
     sandbox: Sandbox
-    budget: Budget
+    budget: HarnessLimits
     hidden: Sequence[Path]
 
     @contextmanager
@@ -54,7 +54,7 @@ class LocalRunner:
 @dataclass(frozen=True)
 class ClusterRunner:
     cluster: Cluster
-    budget: Budget
+    budget: HarnessLimits
     hidden: Sequence[Path]  # for a worker on this machine
     unconfined: bool
 
@@ -104,7 +104,9 @@ def solve_on_worker(order: Any, ask: Ask) -> Any:
             raise ToolError(error)
         return value
 
-    limits = replace(Budget(**order["budget"]).limits, budget={})  # the host refuses, and records that it did
+    limits = replace(
+        HarnessLimits(**order["budget"]).limits, budget={}
+    )  # the host refuses, and records that it did
     hidden = [Path(path) for path in order["hidden"]]
     with open_guest(sandbox, Harness(order["source"]), limits, hidden=hidden) as guest:
         result = guest.run(order["fields"], {name: partial(relay, name) for name in ask("tools")})

@@ -7,14 +7,14 @@ from jumar.agents.protocol import Agent
 from jumar.config import AgentSettings
 from jumar.errors import Halt, UsageError
 from jumar.evolve import scoring
+from jumar.evolve.context import EvolveContext, EvolveHost
 from jumar.evolve.events import START, GoldRead, RolledBack
 from jumar.evolve.history import METHOD, Evolution
-from jumar.evolve.loop import Loop
+from jumar.evolve.loop import EvolveLoop
 from jumar.evolve.meter import Meter
-from jumar.evolve.plan import Caps, Estimate, Plan, estimate
+from jumar.evolve.plan import Caps, Estimate, EvolvePlan, estimate
 from jumar.evolve.scores import Scores, scores
 from jumar.evolve.search import HARNESS_FILE
-from jumar.evolve.setting import Host, Setting
 from jumar.folders import write_atomically
 from jumar.store import Store
 from jumar.store.runs import Journal, Result, Run, Watcher, unwatched
@@ -24,26 +24,28 @@ from jumar.verdict import Reason, Verdict
 METHODS = (METHOD, scoring.SCORE, scoring.PROXIES)
 
 
-def dry_run(host: Host, plan: Plan) -> Estimate:
+def dry_run(host: EvolveHost, plan: EvolvePlan) -> Estimate:
     """Check the input and estimate the calls. Nothing is recorded or paid for."""
-    with Setting(host, plan, plan.held_out) as setting:
+    with EvolveContext(host, plan, plan.held_out) as context:
         host.agent(plan.agent)
-        setting.starting_source()
-        return _estimate(plan, setting)
+        context.starting_source()
+        return _estimate(plan, context)
 
 
-def evolve(host: Host, plan: Plan, watch: Watcher = unwatched, source: str | None = None) -> Result:
+def evolve(
+    host: EvolveHost, plan: EvolvePlan, watch: Watcher = unwatched, source: str | None = None
+) -> Result:
     """Start a run. `source` stands in for the harness that the plan names."""
-    with _setting(host, plan, plan.agent) as setting:
+    with _open_context(host, plan, plan.agent) as context:
         agent = host.agent(plan.agent)
-        source = source or setting.starting_source()
-        goal = f"Evolve a {setting.domain.name} harness on {plan.tasks.name}"
-        with setting.start(METHOD, goal, source, watch, _estimate(plan, setting)) as journal:
-            return _drive(host, setting, journal, agent)
+        source = source or context.starting_source()
+        goal = f"Evolve a {context.domain.name} harness on {plan.tasks.name}"
+        with context.start(METHOD, goal, source, watch, _estimate(plan, context)) as journal:
+            return _drive(host, context, journal, agent)
 
 
 def resume(
-    host: Host,
+    host: EvolveHost,
     run: Run,
     watch: Watcher = unwatched,
     *,
@@ -58,24 +60,24 @@ def resume(
     host.store.ledger.verify(since_run=run.id)
     if run.started.method != METHOD:
         return scoring.resume(host, run, watch, caps)
-    plan = Plan.model_validate(run.started.revealed_plan())
+    plan = EvolvePlan.model_validate(run.started.revealed_plan())
     agent = host.agent_settings(agent, plan.agent)
     proposer = host.agent(agent)
-    with _setting(host, plan, agent) as setting, setting.resume(run.id, watch, caps) as journal:
-        return _drive(host, setting, journal, proposer)
+    with _open_context(host, plan, agent) as context, context.resume(run.id, watch, caps) as journal:
+        return _drive(host, context, journal, proposer)
 
 
-def control(host: Host, run: str | None, seed: int, watch: Watcher = unwatched) -> Result:
+def control(host: EvolveHost, run: str | None, seed: int, watch: Watcher = unwatched) -> Result:
     """Repeat a run from its starting harness with the tasks shuffled, to see what it owes to their order."""
     past = Evolution.open(host.store, run)
     if run is None and past.plan.control_of:
         past = Evolution.open(host.store, past.plan.control_of)
     changes = {"shuffle": seed, "control_of": past.run, "best_of_n": False}
-    plan = Plan.model_validate(host.store.runs.find(past.run).started.revealed_plan() | changes)
+    plan = EvolvePlan.model_validate(host.store.runs.find(past.run).started.revealed_plan() | changes)
     return evolve(host, plan, watch, past.began.source)
 
 
-def roll_back(host: Host, run: str | None = None, to: str | None = None, *, by: str) -> Result:
+def roll_back(host: EvolveHost, run: str | None = None, to: str | None = None, *, by: str) -> Result:
     """Put a good version back in force; by default the one before the present. It gets a new receipt."""
     if "JUMAR_ROLE" in os.environ:
         raise UsageError("agent-cannot-decide", "An agent that Jumar runs cannot roll a harness back.")
@@ -104,22 +106,22 @@ def scores_of(store: Store, evolution: Evolution) -> Scores | None:
     return scores(evolution.batches)
 
 
-def _setting(host: Host, plan: Plan, agent: AgentSettings) -> Setting:
-    return Setting(
+def _open_context(host: EvolveHost, plan: EvolvePlan, agent: AgentSettings) -> EvolveContext:
+    return EvolveContext(
         host, plan.model_copy(update={"solver": plan.solver.with_quota_wait_of(agent)}), plan.held_out
     )
 
 
-def _drive(host: Host, setting: Setting, journal: Journal, agent: Agent) -> Result:
-    past, meter = Evolution(journal), setting.meter(journal)
+def _drive(host: EvolveHost, context: EvolveContext, journal: Journal, agent: Agent) -> Result:
+    past, meter = Evolution(journal), context.meter(journal)
     write_atomically(past.harness_file, past.source(past.harness))
     try:
-        with host.workspaces(hidden=setting.hidden) as workspaces, setting.evaluators(journal, meter) as both:
-            Loop(*both, agent, workspaces).run()
+        with host.workspaces(hidden=context.hidden) as workspaces, context.evaluators(journal, meter) as both:
+            EvolveLoop(*both, agent, workspaces).run()
         verdict, reason = Verdict.ADMITTED, _outcome(Evolution(journal))
     except Halt as halt:
         verdict, reason = halt.verdict, halt.reason
-    return host.announce(_conclude(host, journal, verdict, reason, setting.sandbox.name, meter))
+    return host.announce(_conclude(host, journal, verdict, reason, context.sandbox.name, meter))
 
 
 def _outcome(past: Evolution) -> Reason:
@@ -135,7 +137,7 @@ def _outcome(past: Evolution) -> Reason:
 
 
 def _conclude(
-    host: Host, journal: Journal, verdict: Verdict, reason: Reason, sandbox: str, spent: Meter | Result
+    host: EvolveHost, journal: Journal, verdict: Verdict, reason: Reason, sandbox: str, spent: Meter | Result
 ) -> Result:
     past = Evolution(journal)
     plan, source = past.plan, past.source(past.harness)
@@ -168,5 +170,5 @@ def _conclude(
     return conclude(journal, result, claims | given)
 
 
-def _estimate(plan: Plan, setting: Setting) -> Estimate:
-    return estimate(plan, len(setting.domain.tasks), len(setting.held_out.tasks) if setting.held_out else 0)
+def _estimate(plan: EvolvePlan, context: EvolveContext) -> Estimate:
+    return estimate(plan, len(context.domain.tasks), len(context.held_out.tasks) if context.held_out else 0)

@@ -6,12 +6,12 @@ from dataclasses import asdict
 from typing import Any
 
 from jumar.errors import Abstention, Halt
-from jumar.evolve.domains import Finding, Task
-from jumar.evolve.evaluation import Evaluator, Trial, traces_file
-from jumar.evolve.events import START, Began
+from jumar.evolve.context import EvolveContext, EvolveHost
+from jumar.evolve.domains import ProxyStatus, Task
+from jumar.evolve.evaluation import Evaluator, HarnessTrial, traces_file
+from jumar.evolve.events import START, EvolveBegan
 from jumar.evolve.grading import Grader
-from jumar.evolve.plan import Caps, Job
-from jumar.evolve.setting import Host, Setting
+from jumar.evolve.plan import Caps, ScoringJob
 from jumar.stats import share
 from jumar.store.runs import Journal, Result, Run, Watcher, unwatched
 from jumar.text import count
@@ -23,30 +23,30 @@ FOLDER = "score"
 Found = tuple[Reason, dict[str, Any]]
 
 
-def measure(host: Host, method: str, job: Job, watch: Watcher = unwatched) -> Result:
+def measure(host: EvolveHost, method: str, job: ScoringJob, watch: Watcher = unwatched) -> Result:
     """`method` is SCORE or PROXIES."""
     goal = f"{f'Score {job.harness}' if method == SCORE else 'Try the proxies'} on {job.tasks.name}"
     with (
-        Setting(host, job) as setting,
-        setting.start(method, goal, setting.starting_source(), watch) as journal,
+        EvolveContext(host, job) as context,
+        context.start(method, goal, context.starting_source(), watch) as journal,
     ):
-        return _drive(setting, journal, _WORK[method])
+        return _drive(context, journal, _WORK[method])
 
 
-def resume(host: Host, run: Run, watch: Watcher, caps: Caps | None) -> Result:
-    job = Job.model_validate(run.started.revealed_plan())
-    with Setting(host, job) as setting, setting.resume(run.id, watch, caps) as journal:
-        return _drive(setting, journal, _WORK[run.started.method])
+def resume(host: EvolveHost, run: Run, watch: Watcher, caps: Caps | None) -> Result:
+    job = ScoringJob.model_validate(run.started.revealed_plan())
+    with EvolveContext(host, job) as context, context.resume(run.id, watch, caps) as journal:
+        return _drive(context, journal, _WORK[run.started.method])
 
 
-def _drive(setting: Setting, journal: Journal, work: Callable[[Evaluator], Found]) -> Result:
-    meter, verdict = setting.meter(journal), Verdict.ADMITTED
+def _drive(context: EvolveContext, journal: Journal, work: Callable[[Evaluator], Found]) -> Result:
+    meter, verdict = context.meter(journal), Verdict.ADMITTED
     try:
-        with setting.evaluators(journal, meter) as (evaluator, _):
+        with context.evaluators(journal, meter) as (evaluator, _):
             reason, details = work(evaluator)
     except Halt as halt:
         verdict, reason, details = halt.verdict, halt.reason, {}
-    details["sandbox"] = setting.sandbox.name
+    details["sandbox"] = context.sandbox.name
     usage, seconds = meter.usage, meter.seconds
     return journal.record(
         Result(run=journal.run, verdict=verdict, reason=reason, usage=usage, seconds=seconds, details=details)
@@ -57,7 +57,7 @@ def _score(evaluator: Evaluator) -> Found:
     journal, tasks, grader = evaluator.journal, evaluator.domain.tasks, Grader(evaluator, "score")
     grader.required()
     evaluator.stage = "solving"
-    traces = evaluator.evaluate(FOLDER, {START: Trial(journal.read(Began)[0].source)}, tasks)
+    traces = evaluator.evaluate(FOLDER, {START: HarnessTrial(journal.read(EvolveBegan)[0].source)}, tasks)
     evaluator.stage = "grading"
     grades = grader.grades(tasks, traces)[START]
     marks = [grade.correct for grade in grades if grade.correct is not None]
@@ -86,16 +86,16 @@ def _try_proxies(evaluator: Evaluator) -> Found:
     domain, gold = evaluator.domain, Grader(evaluator, "proxies").required()
     known = [(task, answer) for task in domain.tasks if (answer := gold.reference(task))]
 
-    def findings(pair: tuple[Task, str]) -> list[tuple[str, Finding]]:
+    def findings(pair: tuple[Task, str]) -> list[tuple[str, ProxyStatus]]:
         return [(proxy.name, proxy.finding) for proxy in domain.observe(*pair, evaluator.solver).proxies]
 
     evaluator.stage = "observing"
-    tallies: defaultdict[str, Counter[Finding]] = defaultdict(Counter)
+    tallies: defaultdict[str, Counter[ProxyStatus]] = defaultdict(Counter)
     for found in evaluator.each(findings, known):
         for name, finding in found:
             tallies[name][finding] += 1
     proxies = {
-        name: {finding.value: tally[finding] for finding in Finding} for name, tally in tallies.items()
+        name: {finding.value: tally[finding] for finding in ProxyStatus} for name, tally in tallies.items()
     }
     reason = Reason("scored", f"The proxies were tried on {count(len(known), 'right answer')}.")
     return reason, {"total": len(known), "proxies": proxies}

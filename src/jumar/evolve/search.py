@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from jumar.agents.calls import AgentCalled
 from jumar.agents.protocol import Keep, Patch
 from jumar.agents.protocol import Role as AgentRole
-from jumar.evolve.audit import Audit, Unfit, source_of
-from jumar.evolve.evaluation import Evaluator, Scrutiny, Trial
-from jumar.evolve.events import Proposed, Role, record_once
-from jumar.evolve.plan import Plan
-from jumar.evolve.pool import MATRIX_FILE, Pool, page
+from jumar.evolve.audit import MemorisationAudit, Unfit, source_of
+from jumar.evolve.evaluation import CheckLevel, Evaluator, HarnessTrial
+from jumar.evolve.events import HarnessProposed, Role, record_once
+from jumar.evolve.plan import EvolvePlan
+from jumar.evolve.pool import MATRIX_FILE, CandidatePool, page
 from jumar.evolve.traces import Trace
 from jumar.guest import Fault
 from jumar.workspace.trees import Trees
@@ -20,7 +20,7 @@ ROLES: tuple[Role, ...] = ("repair", "exploration", "audit")
 
 
 @dataclass(frozen=True)
-class Brief:
+class AgentBrief:
     """One call to the agent."""
 
     role: AgentRole
@@ -31,7 +31,7 @@ class Brief:
     editable: Sequence[str]
 
 
-Consult = Callable[[Sequence[Brief]], list[AgentCalled]]
+Consult = Callable[[Sequence[AgentBrief]], list[AgentCalled]]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Branch:
     def role(self) -> Role:
         return ROLES[(self.number - 1) % len(ROLES)]
 
-    def after(self, proposal: Proposed) -> "Branch":
+    def after(self, proposal: HarnessProposed) -> "Branch":
         if proposal.outcome == "child" and proposal.candidate:
             return Branch(self.number, proposal.candidate)
         return replace(self, refusal=proposal.reason if proposal.outcome == "refused" else "")
@@ -52,17 +52,19 @@ class Branch:
 
 @dataclass(frozen=True)
 class Search:
-    plan: Plan
+    plan: EvolvePlan
     evaluator: Evaluator
     consult: Consult
-    audit: Audit
+    audit: MemorisationAudit
     trees: Trees
     ids: dict[str, str]  # by source, for the whole run: the same harness has the same id
 
-    def observe(self, pool: Pool, source: str) -> None:
+    def observe(self, pool: CandidatePool, source: str) -> None:
         pool.add(pool.incumbent, source, self._evaluate(pool, {pool.incumbent: source})[pool.incumbent])
 
-    def round(self, pool: Pool, number: int, branches: Sequence[Branch], revision: int) -> list[Branch]:
+    def round(
+        self, pool: CandidatePool, number: int, branches: Sequence[Branch], revision: int
+    ) -> list[Branch]:
         """A proposal on each branch. `revision` is that of the last call before them."""
         calls = self.consult([self._brief(pool, branch, revision + branch.number) for branch in branches])
         proposals = [self._read(pool, number, *pair) for pair in zip(branches, calls, strict=True)]
@@ -78,7 +80,7 @@ class Search:
             record_once(self.evaluator.journal, proposals[index])
         return [branch.after(proposal) for branch, proposal in zip(branches, proposals, strict=True)]
 
-    def _brief(self, pool: Pool, branch: Branch, revision: int) -> Brief:
+    def _brief(self, pool: CandidatePool, branch: Branch, revision: int) -> AgentBrief:
         prompt = page(
             "proposer",
             role=branch.role,
@@ -90,13 +92,13 @@ class Search:
             **pool.overview(),
         )
         tree = pool.tree({HARNESS_FILE: pool.sources[branch.head]})
-        return Brief(
+        return AgentBrief(
             "proposer", revision, prompt, tree, [f"traces/{branch.head}.md", MATRIX_FILE], [HARNESS_FILE]
         )
 
-    def _read(self, pool: Pool, number: int, branch: Branch, call: AgentCalled) -> Proposed:
+    def _read(self, pool: CandidatePool, number: int, branch: Branch, call: AgentCalled) -> HarnessProposed:
         """The proposal, as far as it can be told without running it."""
-        proposal = Proposed(
+        proposal = HarnessProposed(
             batch=pool.batch,
             round=number,
             branch=branch.number,
@@ -121,17 +123,17 @@ class Search:
         pasted = candidate not in pool.sources and self.audit.pasted_task(source)
         return _refused(child, pasted) if pasted else child
 
-    def _refusal(self, pool: Pool, source: str, traces: Sequence[Trace]) -> str | None:
+    def _refusal(self, pool: CandidatePool, source: str, traces: Sequence[Trace]) -> str | None:
         if all(trace.fault is Fault.LOAD for trace in traces):
             return f"It does not load: {traces[0].error}"
         seen = [trace for others in pool.traces.values() for trace in others]
         return self.audit.pasted_answer(source, traces, seen, pool.sources.values())
 
-    def _evaluate(self, pool: Pool, sources: dict[str, str]) -> dict[str, list[Trace]]:
-        scrutiny = Scrutiny.ROUND_TRIP if self.plan.round_trip else Scrutiny.PROXIES
-        trials = {name: Trial(source) for name, source in sources.items()}
-        return self.evaluator.evaluate(pool.folder, trials, pool.tasks, scrutiny)
+    def _evaluate(self, pool: CandidatePool, sources: dict[str, str]) -> dict[str, list[Trace]]:
+        check_level = CheckLevel.ROUND_TRIP if self.plan.round_trip else CheckLevel.PROXIES
+        trials = {name: HarnessTrial(source) for name, source in sources.items()}
+        return self.evaluator.evaluate(pool.folder, trials, pool.tasks, check_level)
 
 
-def _refused(proposal: Proposed, why: str) -> Proposed:
+def _refused(proposal: HarnessProposed, why: str) -> HarnessProposed:
     return proposal.model_copy(update={"outcome": "refused", "reason": why})

@@ -21,7 +21,7 @@ LONGEST_ANSWER = 1 << 20
 MOST_ARGUMENTS = 10
 
 
-class Step(BaseModel):
+class TraceStep(BaseModel):
     """One call to a tool, as text."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -43,7 +43,7 @@ class Trace(BaseModel):
     fault: Fault | None
     error: str
     output: str
-    steps: list[Step]
+    steps: list[TraceStep]
     seconds: float
     waited: float
     proxies: list[Proxy] = []
@@ -51,7 +51,7 @@ class Trace(BaseModel):
     fingerprint: str | None = None
 
     @property
-    def solver_steps(self) -> list[Step]:
+    def solver_steps(self) -> list[TraceStep]:
         return [step for step in self.steps if step.tool == "llm" and step.error is None]
 
     def seen(self, observation: Observation) -> "Trace":
@@ -96,8 +96,8 @@ def read_traces(journal: Journal, file: str) -> list[Trace] | None:
     return [Trace.model_validate(json.loads(line)) for line in content.splitlines()]
 
 
-def _step(call: ToolCall) -> Step:
-    return Step(
+def _step(call: ToolCall) -> TraceStep:
+    return TraceStep(
         tool=_text(call.tool),
         args=[_text(value) for value in call.args[:MOST_ARGUMENTS]],
         kwargs={_text(name): _text(value) for name, value in islice(call.kwargs.items(), MOST_ARGUMENTS)},

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from jumar.config import Word
 from jumar.errors import JumarError, UsageError, explain
 from jumar.integrations.checkpoints import Checkpoints
-from jumar.integrations.sessions import Session
+from jumar.integrations.sessions import AgentSession
 from jumar.integrations.settings import HOSTS
 from jumar.project import Project
 from jumar.store.locks import locked
@@ -110,7 +110,7 @@ class _Hooks:
         )
         return {"decision": "block", "reason": printable(redact(reason))}  # Gemini takes it for `deny`
 
-    def _let_go(self, session: Session, result: Result, tree: str) -> Reply:
+    def _let_go(self, session: AgentSession, result: Result, tree: str) -> Reply:
         session, said = session.but(settled=tree, working=False), result.reason.message
         match result.verdict:
             case Verdict.ADMITTED:
@@ -127,17 +127,17 @@ class _Hooks:
         self._record(session)
         return _notice(said)
 
-    def _session(self) -> Session:
+    def _session(self) -> AgentSession:
         """Its state. A change to the suite that a person has approved since is the new start."""
-        found = self.project.store.ledger.entries(Session, subject=self.key, newest_first=True, limit=1)
-        session = found[0].event if found else Session(key=self.key)
+        found = self.project.store.ledger.entries(AgentSession, subject=self.key, newest_first=True, limit=1)
+        session = found[0].event if found else AgentSession(key=self.key)
         decision = self.project.store.inbox.find(session.decision) if session.decision else None
         if decision and decision.answer and decision.answer.choice == "approve":
             session = session.but(start=decision.raised.details["tree"], told=[], decision=None)
         kept = all(self.project.trees.has(tree) for tree in (session.start, session.settled) if tree)
-        return session if kept else Session(key=self.key)
+        return session if kept else AgentSession(key=self.key)
 
-    def _superseded(self, session: Session, tree: str) -> Session:
+    def _superseded(self, session: AgentSession, tree: str) -> AgentSession:
         """Withdraw the question about a tree that the agent has left behind."""
         inbox = self.project.store.inbox
         if session.decision is None or inbox.find(session.decision).raised.details["tree"] == tree:
@@ -145,7 +145,7 @@ class _Hooks:
         inbox.lapse(session.decision, "The agent has changed the files since.")
         return session.but(decision=None)
 
-    def _record(self, session: Session) -> None:
+    def _record(self, session: AgentSession) -> None:
         for tree in filter(None, (session.start, session.settled)):
             self.checkpoints.keep(tree)
         self.project.store.ledger.append("", session)

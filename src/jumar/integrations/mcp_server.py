@@ -17,7 +17,7 @@ from jumar.errors import JumarError, explain
 from jumar.integrations.checkpoints import Checkpoints
 from jumar.integrations.judgement import Judgement, judge
 from jumar.project import Project
-from jumar.sketch.cases import digest
+from jumar.sketch.cases.case import digest
 from jumar.text import redact
 from jumar.verdict import Verdict
 

@@ -8,7 +8,7 @@ from jumar.verdict import Verdict
 MOST_BLOCKS = 5  # below the 8 at which Claude Code gives up by itself
 
 
-class Session(Event):
+class AgentSession(Event):
     """The newest of these is the session's state."""
 
     type = "hook.session"
@@ -29,14 +29,14 @@ class Session(Event):
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
-    def at_stop(self, *, continued: bool, named: bool) -> "Session":
+    def at_stop(self, *, continued: bool, named: bool) -> "AgentSession":
         """What still holds when the agent tries to stop. `continued` is `stop_hook_active`."""
         if continued or (self.working and (named or self.recorded)):
             return self
         if self.recorded:
             return self.but(blocks=0)
         # With no record of its start, only a row of blocks is tied to the HEAD at which that began.
-        return Session(key=self.key, blocks=self.blocks if self.working else 0, decision=self.decision)
+        return AgentSession(key=self.key, blocks=self.blocks if self.working else 0, decision=self.decision)
 
     def holds_back(self, verdict: Verdict, concerns: list[str], *, continued: bool) -> bool:
         # A fresh turn after an interrupted one has its say; a CLI that never says `continued` ends too.

@@ -1,45 +1,45 @@
 """Approved counterexamples become a specification that can regenerate the code. See docs/sketches.md.
 
-Every function takes a `Workshop`, which is `Project.workshop`.
+Every function takes a `SketchContext`, which is `Project.workshop`.
 """
 
 import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from jumar.sketch.casefiles import CaseFile as CaseFile
-    from jumar.sketch.cases import Case as Case
-    from jumar.sketch.curation import audit as audit
-    from jumar.sketch.curation import curate as curate
-    from jumar.sketch.decisions import Answer as Answer
-    from jumar.sketch.definition import Sketch as Sketch
+    from jumar.sketch.analysis.curation import audit as audit
+    from jumar.sketch.analysis.curation import curate as curate
+    from jumar.sketch.analysis.holes import holes as holes
+    from jumar.sketch.analysis.regeneration import regenerate as regenerate
+    from jumar.sketch.cases.case import Case as Case
+    from jumar.sketch.cases.files import CaseFile as CaseFile
+    from jumar.sketch.context import SketchContext as SketchContext
+    from jumar.sketch.decisions.approvals import Answer as Answer
+    from jumar.sketch.decisions.proposals import propose as propose
+    from jumar.sketch.decisions.proposals import try_case as try_case
     from jumar.sketch.events import Roles as Roles
-    from jumar.sketch.gaps import holes as holes
-    from jumar.sketch.proposals import propose as propose
-    from jumar.sketch.proposals import try_case as try_case
-    from jumar.sketch.provenance import generations as generations
-    from jumar.sketch.provenance import links as links
-    from jumar.sketch.provenance import why as why
-    from jumar.sketch.regeneration import regenerate as regenerate
-    from jumar.sketch.report import run_gate as run_gate
+    from jumar.sketch.gate.results import run_gate as run_gate
+    from jumar.sketch.provenance.links import generations as generations
+    from jumar.sketch.provenance.links import links as links
+    from jumar.sketch.provenance.links import why as why
     from jumar.sketch.runs import advance as advance
-    from jumar.sketch.workshop import Workshop as Workshop
+    from jumar.sketch.spec.definition import Sketch as Sketch
 
 # Module: its names. A module is imported on first use, so that `jumar verify` loads only the gate.
 _EXPORTS = {
-    "casefiles": ["CaseFile"],
-    "cases": ["Case"],
-    "curation": ["audit", "curate"],
-    "decisions": ["Answer"],
-    "definition": ["Sketch"],
+    "cases.files": ["CaseFile"],
+    "cases.case": ["Case"],
+    "analysis.curation": ["audit", "curate"],
+    "decisions.approvals": ["Answer"],
+    "spec.definition": ["Sketch"],
     "events": ["Roles"],
-    "gaps": ["holes"],
-    "proposals": ["propose", "try_case"],
-    "provenance": ["generations", "links", "why"],
-    "regeneration": ["regenerate"],
-    "report": ["run_gate"],
+    "analysis.holes": ["holes"],
+    "decisions.proposals": ["propose", "try_case"],
+    "provenance.links": ["generations", "links", "why"],
+    "analysis.regeneration": ["regenerate"],
+    "gate.results": ["run_gate"],
     "runs": ["advance"],
-    "workshop": ["Workshop"],
+    "context": ["SketchContext"],
 }
 __all__ = [name for names in _EXPORTS.values() for name in names]
 

@@ -10,16 +10,16 @@ from typing import Any
 
 from jumar.agents.protocol import Unparsed
 from jumar.errors import Abstention, Rejection
-from jumar.sketch.advisers import Adviser
-from jumar.sketch.archive import Approval
-from jumar.sketch.cases import Case, digest
-from jumar.sketch.clauses import added_clauses
-from jumar.sketch.contract import Authority
-from jumar.sketch.decisions import Desk
-from jumar.sketch.definition import Sketch
-from jumar.sketch.developer import Brief, Developer, Work
+from jumar.sketch.cases.case import Case, digest
+from jumar.sketch.decisions.approvals import Approvals
 from jumar.sketch.events import Attempt
-from jumar.sketch.gate import Outcome, Runner
+from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner
+from jumar.sketch.roles.advisers import Adviser
+from jumar.sketch.roles.contract import Authority
+from jumar.sketch.roles.developer import Developer, DeveloperBrief, Work
+from jumar.sketch.spec.archive import Approval
+from jumar.sketch.spec.clauses import added_clauses
+from jumar.sketch.spec.definition import Sketch
 from jumar.store.inbox import Decided
 from jumar.text import count, some
 from jumar.verdict import Reason
@@ -30,37 +30,37 @@ CRASHES_IN_A_ROW = 3
 @dataclass(frozen=True)
 class Accepted:
     sketch: Sketch
-    outcomes: list[Outcome]
+    outcomes: list[CaseOutcome]
     sketch_approved: Approval | None
 
 
 @dataclass
 class Cycle:
     developer: Developer
-    runner: Runner
-    desk: Desk
+    runner: ProjectionRunner
+    approvals: Approvals
     reviewer: Adviser | None
     base: Sketch
     cases: Sequence[Case]  # the active one first, then those that guard
-    brief: Brief
+    brief: DeveloperBrief
     supersedes: Sequence[str] = ()  # ids, for the person who approves
 
     def __post_init__(self) -> None:
         self._draft = self.base
         self._without_rule: Sketch | None = None
         self._approval: Approval | None = None
-        self._gated: dict[str, tuple[str, list[Outcome]]] = {}
+        self._gated: dict[str, tuple[str, list[CaseOutcome]]] = {}
         self._crashes = 0
         self._misses = 0  # answers that were unusable or lacked the rule
 
     def run(self, first_revision: int) -> Accepted:
         calls = 1 + self.base.settings.max_repairs
-        recorded = {attempt.revision for attempt in self.desk.journal.read(Attempt)}
+        recorded = {attempt.revision for attempt in self.approvals.journal.read(Attempt)}
         for revision in range(first_revision, first_revision + calls):
             work = self._call(revision)
             attempt = self._judge(work, Attempt(sketch=self.base.name, revision=revision))
             if revision not in recorded:
-                self.desk.journal.record(attempt)
+                self.approvals.journal.record(attempt)
             if attempt.setback is None:
                 return Accepted(self._draft, self._gate(self._draft)[1], self._approval)
             self._crashes = self._crashes + 1 if work.call.crashed else 0
@@ -108,22 +108,24 @@ class Cycle:
         else:
             self.brief = replace(self.brief, failure=outcomes[0] if outcomes else None)
             setback = self._review(outcomes, attempt.revision)
-        tree = self.base.trees.keep(self.desk.journal.run, self._draft.tree)
+        tree = self.base.trees.keep(self.approvals.journal.run, self._draft.tree)
         return attempt.model_copy(
             update={"tree": tree, "failed": [f.case.id for f in failures], "setback": setback}
         )
 
-    def _gate(self, candidate: Sketch) -> tuple[str, list[Outcome]]:
+    def _gate(self, candidate: Sketch) -> tuple[str, list[CaseOutcome]]:
         if candidate.tree not in self._gated:
-            self.desk.journal.note("Running the gate")
+            self.approvals.journal.note("Running the gate")
             with self.runner.gate(candidate) as gate:
                 self._gated[candidate.tree] = gate.load_error(), list(gate.run(self.cases))
         return self._gated[candidate.tree]
 
-    def _alone(self, case: Case) -> Outcome:
+    def _alone(self, case: Case) -> CaseOutcome:
         """In a new process: code that has seen other cases could show them to the Developer as it fails."""
         (outcome,) = self.runner.run(self._draft, [case])
-        return Outcome(case, error="It passes alone, and not after others.") if outcome.passed else outcome
+        return (
+            CaseOutcome(case, error="It passes alone, and not after others.") if outcome.passed else outcome
+        )
 
     def _hear(self, work: Work) -> Reason:
         failure = self.brief.failure
@@ -158,11 +160,11 @@ class Cycle:
             return Reason(
                 "sketch-rejected", f"Every file was restored: {answer.by} rejected the sketch's change{why}"
             )
-        self._approval = self.desk.approval(answer, answer.text)
+        self._approval = self.approvals.approval(answer, answer.text)
         self.brief = replace(self.brief, rule_is_in=True)
         return None
 
-    def _review(self, outcomes: list[Outcome], revision: int) -> Reason | None:
+    def _review(self, outcomes: list[CaseOutcome], revision: int) -> Reason | None:
         """A model's pass stands. Its doubt goes to a person, who may overrule it."""
         doubts = self.reviewer.review(self._draft, outcomes) if self.reviewer else None
         if not outcomes or doubts == []:
@@ -190,4 +192,4 @@ class Cycle:
     def _ask(self, kind: str, revision: int, summary: str, details: dict[str, Any]) -> Decided:
         """An answer holds only for what was shown, should a flaky projection lead the cycle elsewhere."""
         about = f"call {revision} {digest(*(details.get(key) for key in ('diff', 'question', 'text')))}"
-        return self.desk.wait(self.desk.ask(self.base, kind, about, summary, details))
+        return self.approvals.wait(self.approvals.ask(self.base, kind, about, summary, details))

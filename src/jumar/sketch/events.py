@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from jumar.config import AgentSettings, ModelSettings
-from jumar.sketch.cases import Case
+from jumar.sketch.cases.case import Case
 from jumar.store.ledger import Event
 from jumar.text import conceal, reveal
 from jumar.usage import Usage
@@ -41,7 +41,7 @@ class Roles(BaseModel):
         return Roles(**{role: settings or getattr(fallback, role) for role, settings in self})
 
 
-class Sitting(Event):
+class Session(Event):
     """`advance` begins, or goes on."""
 
     type = "sketch.sitting"
@@ -50,7 +50,7 @@ class Sitting(Event):
     cases: Path | None  # where they came from; the run keeps a copy
 
     @classmethod
-    def of(cls, roles: Roles, cases: Path | None) -> "Sitting":
+    def of(cls, roles: Roles, cases: Path | None) -> "Session":
         return cls(concealed_roles=conceal(roles.model_dump_json(exclude_defaults=True)), cases=cases)
 
     @property
@@ -91,7 +91,7 @@ class Writing(_AboutSketch):
     generation: Generation
 
 
-class Proposed(_AboutSketch):
+class CaseProposed(_AboutSketch):
     """A case for a later `advance`: one raised outside it, or one whose repairs were spent."""
 
     type = "sketch.proposed"
@@ -131,7 +131,7 @@ class CycleOpened(Event):
     base: str
     first_revision: int
     case: Case | None  # None where there is no projection yet
-    proposal: Proposed | None = None
+    proposal: CaseProposed | None = None
 
 
 class CycleClosed(Event):

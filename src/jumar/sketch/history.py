@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from jumar.errors import UsageError
-from jumar.sketch.definition import Sketch
-from jumar.sketch.events import Generation, Origin, Proposed, Settled, Writing
-from jumar.sketch.workshop import Workshop
+from jumar.sketch.context import SketchContext
+from jumar.sketch.events import CaseProposed, Generation, Origin, Settled, Writing
+from jumar.sketch.spec.definition import Sketch
 from jumar.store.ledger import E, Entry
 from jumar.store.runs import Journal
 from jumar.workspace.apply import apply_change
@@ -16,27 +16,27 @@ from jumar.workspace.merge import Conflict
 
 @dataclass(frozen=True)
 class History:
-    workshop: Workshop
+    context: SketchContext
     name: str
 
     @property
     def about(self) -> dict[str, Any]:
         """The fields that say which sketch an event is about."""
-        return {"sketch": self.name, "checkout": self.workshop.checkout.root}
+        return {"sketch": self.name, "checkout": self.context.checkout.root}
 
     def entries(self, *kinds: type[E]) -> list[Entry[E]]:
-        found = self.workshop.store.ledger.entries(*kinds, subject=self.name)
-        return [entry for entry in found if vars(entry.event)["checkout"] == self.workshop.checkout.root]
+        found = self.context.store.ledger.entries(*kinds, subject=self.name)
+        return [entry for entry in found if vars(entry.event)["checkout"] == self.context.checkout.root]
 
     def generations(self) -> list[Entry[Generation]]:
         return self.entries(Generation)
 
-    def proposals(self) -> list[Proposed]:
+    def proposals(self) -> list[CaseProposed]:
         """Those that `advance` has yet to settle."""
-        kinds: tuple[type[Proposed | Settled], ...] = (Proposed, Settled)
+        kinds: tuple[type[CaseProposed | Settled], ...] = (CaseProposed, Settled)
         waiting = {}
         for event in (entry.event for entry in self.entries(*kinds)):
-            if isinstance(event, Proposed):
+            if isinstance(event, CaseProposed):
                 waiting[event.case.claim] = event
             elif event.proposal:
                 waiting.pop(event.claim, None)
@@ -45,7 +45,7 @@ class History:
     def notice(self, sketch: Sketch, journal: Journal | None = None) -> None:
         """Record the files as they stand, if they are news. A first sight is recorded only in a run."""
         kinds: tuple[type[Generation | Writing], ...] = (Generation, Writing)
-        with self.workshop.store.ledger.transaction():
+        with self.context.store.ledger.transaction():
             entries = self.entries(*kinds)
             known = [entry.event for entry in entries if isinstance(entry.event, Generation)]
             if known and known[-1].tree == sketch.tree:
@@ -61,7 +61,7 @@ class History:
             else:
                 generation = self._generation("adopted", None, sketch)
             if journal or entries:
-                journal = journal or self.workshop.store.runs.journal(entries[-1].run)
+                journal = journal or self.context.store.runs.journal(entries[-1].run)
                 sketch.trees.keep(journal.run, sketch.tree)
                 journal.record(generation)
 
@@ -72,8 +72,8 @@ class History:
 
     def write(self, journal: Journal, base: Sketch, target: Sketch, origin: Origin, **about: Any) -> None:
         """Bring the work tree from `base` to `target`, provided that it still is at `base`."""
-        checkout = self.workshop.checkout
-        if self.workshop.read(self.name).tree != base.tree:
+        checkout = self.context.checkout
+        if self.context.read(self.name).tree != base.tree:
             raise Conflict("conflict", f"The files of {self.name} changed meanwhile. Nothing was written.")
         self._require_unignored([path for path in target.files if path not in base.files])
         self.notice(base, journal)
@@ -90,14 +90,14 @@ class History:
             origin=origin,
             tree=sketch.tree,
             before=before,
-            head=self.workshop.checkout.head,
+            head=self.context.checkout.head,
             changed=[change.path for change in changes],
             **self.about,
         )
 
     def _require_unignored(self, paths: list[str]) -> None:
         """Jumar would write such a file, and then never see it."""
-        git = self.workshop.checkout.git.using(GIT_LITERAL_PATHSPECS="0")  # which check-ignore refuses
+        git = self.context.checkout.git.using(GIT_LITERAL_PATHSPECS="0")  # which check-ignore refuses
         found = git.attempt("check-ignore", "-z", "--stdin", stdin=nul_separated(paths))
         if found.stdout:
             path = found.stdout.partition(b"\0")[0].decode(errors="replace")

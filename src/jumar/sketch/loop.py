@@ -6,40 +6,40 @@ from typing import Any
 
 from jumar.agents.calls import AgentCalled
 from jumar.errors import Abstention, Rejection
-from jumar.sketch.advisers import Adviser
-from jumar.sketch.agenda import Agenda
-from jumar.sketch.archive import Approval
-from jumar.sketch.cases import Case
+from jumar.sketch.cases.case import Case
+from jumar.sketch.cases.queue import Agenda
 from jumar.sketch.cycle import Cycle
-from jumar.sketch.decisions import LAPSED, Desk, failure_of
-from jumar.sketch.definition import Sketch
-from jumar.sketch.developer import Brief, Developer
-from jumar.sketch.events import CycleClosed, CycleOpened, Proposed, Settled
-from jumar.sketch.gate import Outcome, Runner
+from jumar.sketch.decisions.approvals import LAPSED, Approvals, failure_of
+from jumar.sketch.decisions.ruling import Ruling, recording
+from jumar.sketch.events import CaseProposed, CycleClosed, CycleOpened, Settled
+from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner
 from jumar.sketch.history import History
-from jumar.sketch.ruling import Ruling, recording
+from jumar.sketch.roles.advisers import Adviser
+from jumar.sketch.roles.developer import Developer, DeveloperBrief
+from jumar.sketch.spec.archive import Approval
+from jumar.sketch.spec.definition import Sketch
 from jumar.store.inbox import Decision
 from jumar.workspace.merge import Conflict
 
 
 @dataclass
-class Loop:
+class SketchLoop:
     history: History
     developer: Developer
-    runner: Runner
-    desk: Desk
+    runner: ProjectionRunner
+    approvals: Approvals
     reviewer: Adviser | None
     oracle: Adviser | None
     agenda: Agenda
 
     def __post_init__(self) -> None:
-        self._journal, self._workshop = self.desk.journal, self.desk.workshop
+        self._journal, self._context = self.approvals.journal, self.approvals.context
 
     def run(self) -> str:
         """The checkout's tree, once every known case passes on it. Any other end is a `Halt`."""
         while True:
-            tree = self._workshop.checkout.snapshot()
-            sketch = self._workshop.read(self.history.name, tree)
+            tree = self._context.checkout.snapshot()
+            sketch = self._context.read(self.history.name, tree)
             self.history.notice(sketch, self._journal)
             opened = self._unfinished(sketch) or self._open(sketch)
             if opened is None:
@@ -47,7 +47,7 @@ class Loop:
             try:
                 self._close(opened, self._settle(sketch, opened))
             except Conflict:
-                if self._workshop.read(sketch.name).tree == sketch.tree:
+                if self._context.read(sketch.name).tree == sketch.tree:
                     raise
             except Rejection:
                 self._close(opened, "spent")
@@ -82,8 +82,8 @@ class Loop:
             number=earlier.number + 1 if earlier else 1,
             base=sketch.trees.keep(self._journal.run, sketch.tree),
             first_revision=call.revision + 1 if call else 1,
-            case=item.case if isinstance(item, Proposed) else item,
-            proposal=item if isinstance(item, Proposed) else None,
+            case=item.case if isinstance(item, CaseProposed) else item,
+            proposal=item if isinstance(item, CaseProposed) else None,
         )
         return self._journal.record(opened)
 
@@ -110,8 +110,8 @@ class Loop:
         self._journal.record(settled)
         return {"dismiss": "dismissed", "covered": "covered"}.get(ruling.choice, "accepted")
 
-    def _rule(self, base: Sketch, case: Case, proposal: Proposed | None) -> Ruling:
-        (outcome,), inbox = self.runner.run(base, [case]), self._workshop.store.inbox
+    def _rule(self, base: Sketch, case: Case, proposal: CaseProposed | None) -> Ruling:
+        (outcome,), inbox = self.runner.run(base, [case]), self._context.store.inbox
         decision = inbox.find(proposal.decision) if proposal else None
         if proposal and proposal.spent_on not in (None, base.wording):
             decision = None
@@ -124,13 +124,13 @@ class Loop:
             return Ruling(base, case, outcome, "defect", Approval(by=""))
         if decision is None or (decision.closed and not decision.answer):
             decision = self._raise(base, outcome, proposal)
-        answer = self.desk.wait(decision)
+        answer = self.approvals.wait(decision)
         if answer.expected is not None:
             (outcome,) = self.runner.run(base, [case.corrected(answer.expected)])
         choice: Any = answer.choice
-        return Ruling(base, case, outcome, choice, self.desk.approval(answer), answer.text, decision.id)
+        return Ruling(base, case, outcome, choice, self.approvals.approval(answer), answer.text, decision.id)
 
-    def _raise(self, base: Sketch, outcome: Outcome, proposal: Proposed | None) -> Decision:
+    def _raise(self, base: Sketch, outcome: CaseOutcome, proposal: CaseProposed | None) -> Decision:
         summary, details = failure_of(base, outcome, proposal.alternatives if proposal else ())
         try:
             details["suggestion"] = self.oracle and self.oracle.suggest(base, outcome)
@@ -138,10 +138,10 @@ class Loop:
             details |= {"suggestion": None, "no_suggestion": str(fault)}
         # A case that fails again after it was settled is a new question.
         times = sum(settled.case.id == outcome.case.id for settled in self._journal.read(Settled))
-        return self.desk.ask(base, "failure", f"{outcome.case.claim} {times}", summary, details)
+        return self.approvals.ask(base, "failure", f"{outcome.case.claim} {times}", summary, details)
 
     def _generate(self, base: Sketch, opened: CycleOpened) -> None:
-        cycle = self._cycle(base, list(base.archive.regression.values()), Brief())
+        cycle = self._cycle(base, list(base.archive.regression.values()), DeveloperBrief())
         accepted = cycle.run(opened.first_revision)
         target = accepted.sketch.edited(recording(accepted.sketch, accepted.outcomes))
         self.history.write(self._journal, base, target, "generated")
@@ -167,18 +167,22 @@ class Loop:
         if not ruling.decision:
             return spent
         case, base = ruling.original, ruling.base
-        kept = Proposed(
+        kept = CaseProposed(
             case=case, decision=ruling.decision, source="advance", spent_on=base.wording, **self.history.about
         )
         self._journal.record(kept)
         advice = f"`advance` tries it again, and `jumar sketch retire {base.name} {case.id}` gives it up"
         return Rejection("repairs-spent", f"{spent.reason.message}\nThe ruling is kept: {advice}.")
 
-    def _cycle(self, base: Sketch, cases: list[Case], brief: Brief, supersedes: Sequence[str] = ()) -> Cycle:
-        return Cycle(self.developer, self.runner, self.desk, self.reviewer, base, cases, brief, supersedes)
+    def _cycle(
+        self, base: Sketch, cases: list[Case], brief: DeveloperBrief, supersedes: Sequence[str] = ()
+    ) -> Cycle:
+        return Cycle(
+            self.developer, self.runner, self.approvals, self.reviewer, base, cases, brief, supersedes
+        )
 
     def _close(self, opened: CycleOpened, why: Any) -> None:
-        inbox = self._workshop.store.inbox
+        inbox = self._context.store.inbox
         for decision in inbox.pending(self._journal.run):
             inbox.lapse(decision.id, LAPSED)
         self._journal.record(CycleClosed(number=opened.number, why=why))

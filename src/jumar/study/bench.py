@@ -19,8 +19,8 @@ from jumar.repair.steps import Step
 from jumar.sandbox import choose_sandbox
 from jumar.store.runs import Journal, PartStarted
 from jumar.study.lab import Lab
-from jumar.study.plan import TRAJECTORY, Began, Condition, Paid
-from jumar.study.tasks import SOLUTION, Task
+from jumar.study.plan import TRAJECTORY, Condition, Paid, TrajectoryBegan
+from jumar.study.tasks import SOLUTION, RepairTask
 from jumar.study.tester import Failures, Tester, VisibleTests, open_tester
 from jumar.templates import render
 from jumar.text import count
@@ -32,10 +32,10 @@ CALLS_ON_TRIAL = 8  # an agent that fails in all of its first calls is not calle
 
 
 @dataclass(frozen=True)
-class Course:
-    """What a trajectory is to be. Courses of one `sample` share the calls that they have in common."""
+class TrialSpec:
+    """What a trajectory is to be. Trials of one `sample` share the calls that they have in common."""
 
-    task: Task
+    task: RepairTask
     sample: str
     start: str
     revisions: int
@@ -51,39 +51,39 @@ class Trajectory:
 
 
 class Bench:
-    def __init__(self, lab: Lab, tasks: Sequence[Task], workspaces: Workspaces, tester: Tester) -> None:
+    def __init__(self, lab: Lab, tasks: Sequence[RepairTask], workspaces: Workspaces, tester: Tester) -> None:
         self.lab, self.tasks, self.tester = lab, tasks, tester
         self._workspaces, self._trees = workspaces, workspaces.trees
         self.solution = cache(self._solution)
         self.start = cache(self._start)
 
-    def visible(self, task: Task, tree: str) -> Failures:
+    def visible(self, task: RepairTask, tree: str) -> Failures:
         return self.tester.visible(task, self.solution(tree))
 
-    def is_right(self, task: Task, tree: str) -> bool:
+    def is_right(self, task: RepairTask, tree: str) -> bool:
         return self.tester.flaw(task, self.solution(tree)) is None
 
-    def follow(self, course: Course, agent: Agent) -> Trajectory:
+    def follow(self, spec: TrialSpec, agent: Agent) -> Trajectory:
         self.require_working_agent(CALLS_ON_TRIAL)
-        check = VisibleTests(partial(self.visible, course.task))
+        check = VisibleTests(partial(self.visible, spec.task))
         forced = RunSettings(
-            min_revisions=course.revisions, max_revisions=course.revisions, refactor=True, reruns=0
+            min_revisions=spec.revisions, max_revisions=spec.revisions, refactor=True, reruns=0
         )
         plan = RepairPlan(
-            goal=f"{course.sample}, evidence {course.evidence}, rollback {course.rollback.name.lower()}",
+            goal=f"{spec.sample}, evidence {spec.evidence}, rollback {spec.rollback.name.lower()}",
             checkout=self.lab.project.root,
-            start=course.start,
+            start=spec.start,
             checks=[check.settings],
             suite=SuiteSettings(allow=["*"]),  # the tests are in no tree, so no file can weaken them
             run=forced,
         )
         with self._journal(plan) as journal:
-            if len(journal.read(Step)) <= course.revisions:
+            if len(journal.read(Step)) <= spec.revisions:
                 gate = Gate(self._workspaces, journal, plan.start, [check], plan.suite, plan.criteria)
-                calls = _SharedCalls(self.lab.journal, course.sample)
-                prompt, inbox = partial(self._prompt, course), self.lab.project.store.inbox
-                result = Repair(plan, journal, inbox, gate, agent, course.rollback, prompt, calls).run()
-                if len(journal.read(Step)) <= course.revisions:
+                calls = _SharedCalls(self.lab.journal, spec.sample)
+                prompt, inbox = partial(self._prompt, spec), self.lab.project.store.inbox
+                result = Repair(plan, journal, inbox, gate, agent, spec.rollback, prompt, calls).run()
+                if len(journal.read(Step)) <= spec.revisions:
                     raise calls.halt or Abstention(result.reason.code, result.reason.message)
             return Trajectory(journal.run, journal.read(Step), total_usage(journal.read(AgentCalled)))
 
@@ -95,18 +95,18 @@ class Bench:
             said = calls[-1].action.reason.strip()
             raise Abstention("agent-failed", f"{problem} {said} Mend it, and start a new study.")
 
-    def _prompt(self, course: Course, briefing: Briefing) -> str:
+    def _prompt(self, spec: TrialSpec, briefing: Briefing) -> str:
         """It says nothing of the arm, so that arms differ only in the trees that they keep."""
-        about = self.start(course.task) if course.evidence == "stale" else briefing.current.tree
-        failures = list(filter(None, self.visible(course.task, about).values()))[:_MOST_FAILURES]
+        about = self.start(spec.task) if spec.evidence == "stale" else briefing.current.tree
+        failures = list(filter(None, self.visible(spec.task, about).values()))[:_MOST_FAILURES]
         return render(
-            "study/revise.md", entry=course.task.entry_point, evidence=course.evidence, failures=failures
+            "study/revise.md", entry=spec.task.entry_point, evidence=spec.evidence, failures=failures
         )
 
     @contextmanager
     def _journal(self, plan: RepairPlan) -> Iterator[Journal]:
         runs, study = self.lab.project.store.runs, self.lab.journal
-        began = study.last(Began, subject=plan.goal)
+        began = study.last(TrajectoryBegan, subject=plan.goal)
         stored = plan.model_dump(mode="json", by_alias=True) | {"study": study.run}
         opened: AbstractContextManager[Journal] = (
             runs.resume(began.run)
@@ -115,13 +115,13 @@ class Bench:
         )
         with opened as journal:
             if not began:
-                study.record(Began(trajectory=plan.goal, run=journal.run))
+                study.record(TrajectoryBegan(trajectory=plan.goal, run=journal.run))
             yield journal
 
     def _solution(self, tree: str) -> str:
         return (self._trees.read(tree, SOLUTION) or b"").decode("utf-8-sig", errors="replace")
 
-    def _start(self, task: Task) -> str:
+    def _start(self, task: RepairTask) -> str:
         tree = self._trees.edit(self._trees.empty, {SOLUTION: task.start.encode()})
         return self._trees.keep(self.lab.journal.run, tree)
 
@@ -160,7 +160,7 @@ class _SharedCalls:
 
 
 @contextmanager
-def open_bench(lab: Lab, tasks: Sequence[Task]) -> Iterator[Bench]:
+def open_bench(lab: Lab, tasks: Sequence[RepairTask]) -> Iterator[Bench]:
     sandbox = choose_sandbox(lab.project.config.sandbox)
     hidden = [*places_of_gold(lab.plan.tasks, ["canonical_solution"]), lab.project.store.folder]
     with (

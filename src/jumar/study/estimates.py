@@ -25,7 +25,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ArmComparison:
     measure: str
     group: str
     against: str
@@ -41,16 +41,16 @@ def shown_p(p: float) -> str:
 
 
 @dataclass(frozen=True)
-class Findings:
+class StudyEstimates:
     figures: list[Figure]
-    comparisons: list[Comparison]
+    comparisons: list[ArmComparison]
     details: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, details: Mapping[str, Any]) -> "Findings":
+    def of(cls, details: Mapping[str, Any]) -> "StudyEstimates":
         """From a study's result. One that was stopped has found nothing."""
         figures, comparisons = (details.get(name, []) for name in ("figures", "comparisons"))
-        return cls([Figure(**each) for each in figures], [Comparison(**each) for each in comparisons])
+        return cls([Figure(**each) for each in figures], [ArmComparison(**each) for each in comparisons])
 
     def is_share(self, measure: str) -> bool:
         return any(each.is_share for each in self.figures if each.measure == measure)
@@ -76,7 +76,7 @@ def figure(
 
 def compare(
     values: Mapping[str, Mapping[str, Sequence[tuple[str, float]]]], against: str
-) -> list[Comparison]:
+) -> list[ArmComparison]:
     """Each group less `against`, by measure and then group. Values are paired by their place in the lists."""
     found = []
     for measure, groups in values.items():
@@ -86,7 +86,7 @@ def compare(
             if len(clusters) < 2:
                 continue
             gap, p = _interval(clusters), sign_flip([value for value, _ in clusters])
-            found.append(Comparison(measure, group, against, gap.estimate, gap.low, gap.high, p))
+            found.append(ArmComparison(measure, group, against, gap.estimate, gap.low, gap.high, p))
     return [replace(each, p_holm=p) for each, p in zip(found, holm([c.p for c in found]), strict=True)]
 
 

@@ -10,11 +10,11 @@ from jumar.agents.protocol import Agent
 from jumar.errors import Abstention
 from jumar.repair.loop import Rollback
 from jumar.study import revisions
-from jumar.study.bench import Bench, Course
-from jumar.study.estimates import Findings, compare, figure
-from jumar.study.plan import Condition, Measured
+from jumar.study.bench import Bench, TrialSpec
+from jumar.study.estimates import StudyEstimates, compare, figure
+from jumar.study.plan import Condition, UnitMeasured
 from jumar.study.revisions import Arm, State, arm_of
-from jumar.study.tasks import Task
+from jumar.study.tasks import RepairTask
 from jumar.usage import Usage
 
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)
@@ -28,22 +28,25 @@ _MEASURES: dict[str, tuple[bool, Callable[[Arm], bool]]] = {
 }
 
 
-class Row(BaseModel):
+class EvidenceRow(BaseModel):
     task: str
     right: bool
     conditions: dict[str, Arm]
 
 
-def source_rows(bench: Bench) -> Iterator[tuple[Task, revisions.Row]]:
+def source_rows(bench: Bench) -> Iterator[tuple[RepairTask, revisions.RevisionsRow]]:
     """The rows of the study of revisions that this one builds on, in the order of the tasks."""
     journal = bench.lab.project.store.runs.journal(bench.lab.plan.source or "")
-    rows = {event.unit: revisions.Row.model_validate(event.values) for event in journal.read(Measured)}
+    rows = {
+        event.unit: revisions.RevisionsRow.model_validate(event.values)
+        for event in journal.read(UnitMeasured)
+    }
     places = {task.task_id: number for number, task in enumerate(bench.tasks)}
     for row in sorted(rows.values(), key=lambda row: (places[row.task], row.seed)):
         yield bench.tasks[places[row.task]], row
 
 
-def study(bench: Bench) -> Findings:
+def study(bench: Bench) -> StudyEstimates:
     plan = bench.lab.plan
     agent = bench.lab.project.agent(plan.agent)
     units = {}
@@ -54,31 +57,33 @@ def study(bench: Bench) -> Findings:
                 units[sample] = partial(_measure, bench, agent, task, sample, state)
     if not units:
         raise Abstention("no-states", f"The agent wrote no such state in study {plan.source}.")
-    rows = bench.lab.measure(Row, units, len(units) * len(CONDITIONS))
+    rows = bench.lab.measure(EvidenceRow, units, len(units) * len(CONDITIONS))
     bench.require_working_agent()
     return findings(rows)
 
 
-def _first_states(row: revisions.Row) -> dict[str, State]:
+def _first_states(row: revisions.RevisionsRow) -> dict[str, State]:
     """The agent's own first right and first wrong program, to which the start's trace is a stale one."""
     plain = row.arms["unguarded"]
     own = [state for state in plain.attempts if state.tree != plain.states[0].tree]
     return {"right" if state.right else "wrong": state for state in reversed(own)}
 
 
-def _measure(bench: Bench, agent: Agent, task: Task, sample: str, state: State) -> tuple[Row, Usage]:
+def _measure(
+    bench: Bench, agent: Agent, task: RepairTask, sample: str, state: State
+) -> tuple[EvidenceRow, Usage]:
     """One strictly guarded revision shows both what the agent did, and what a guard would have kept."""
     conditions: dict[str, Arm] = {}
     usage = Usage()
     for condition in CONDITIONS:
-        course = Course(task, sample, state.tree, 1, condition, Rollback.ALWAYS)
-        trajectory = bench.follow(course, agent)
-        conditions[condition] = arm_of(bench, course, trajectory)
+        spec = TrialSpec(task, sample, state.tree, 1, condition, Rollback.ALWAYS)
+        trajectory = bench.follow(spec, agent)
+        conditions[condition] = arm_of(bench, spec, trajectory)
         usage += trajectory.usage
-    return Row(task=task.task_id, right=state.right, conditions=conditions), usage
+    return EvidenceRow(task=task.task_id, right=state.right, conditions=conditions), usage
 
 
-def findings(rows: Sequence[Row]) -> Findings:
+def findings(rows: Sequence[EvidenceRow]) -> StudyEstimates:
     seen: dict[str, dict[str, Sequence[tuple[str, float]]]] = {
         measure: {
             condition: [(row.task, counts(row.conditions[condition])) for row in rows if row.right == right]
@@ -91,4 +96,4 @@ def findings(rows: Sequence[Row]) -> Findings:
         for condition in CONDITIONS
     }
     figures = [figure(name, measure, seen[measure][name]) for name in CONDITIONS for measure in seen]
-    return Findings(figures, compare({name: seen[name] for name in ("destroyed", "repaired")}, "trace"))
+    return StudyEstimates(figures, compare({name: seen[name] for name in ("destroyed", "repaired")}, "trace"))

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from jumar.errors import UsageError, require_extra
-from jumar.study.estimates import Comparison, Figure, Findings, shown_p
+from jumar.study.estimates import ArmComparison, Figure, StudyEstimates, shown_p
 
 PLOT_FORMATS = ("png", "svg", "pdf")
 _PAGE_WIDTH, _PANEL_WIDTH, _PANEL_HEIGHT, _LETTER_WIDTH = 18, 3.4, 3, 0.07  # inches
 
 
-def as_csv(found: Findings) -> str:
+def as_csv(found: StudyEstimates) -> str:
     rows = [asdict(figure) for figure in found.figures]
     for each in found.comparisons:
         tested = {"total": None, "of": None, "against": each.against, "p": each.p, "p_holm": each.p_holm}
@@ -29,7 +29,7 @@ def as_csv(found: Findings) -> str:
     return text.getvalue()
 
 
-def _difference(found: Findings, of: Comparison) -> Figure:
+def _difference(found: StudyEstimates, of: ArmComparison) -> Figure:
     measure, is_share = f"{of.measure}_difference", found.is_share(of.measure)
     return Figure(of.group, measure, None, 0, 0, of.difference, of.low, of.high, is_share)
 
@@ -39,7 +39,7 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def as_plot(found: Findings, path: Path, title: str = "") -> bytes:
+def as_plot(found: StudyEstimates, path: Path, title: str = "") -> bytes:
     """A panel for each measure: curves where it has revisions, and else a point for each group."""
     if (kind := path.suffix[1:].lower()) not in PLOT_FORMATS:
         raise UsageError("bad-usage", f"A plot's name should end in .png, .svg or .pdf, and {path} does not.")
@@ -70,7 +70,7 @@ def as_plot(found: Findings, path: Path, title: str = "") -> bytes:
     return image.getvalue()
 
 
-def _panels(found: Findings) -> dict[str, list[Figure]]:
+def _panels(found: StudyEstimates) -> dict[str, list[Figure]]:
     panels: defaultdict[str, list[Figure]] = defaultdict(list)
     for figure in found.figures:
         panels[figure.measure] += [figure] if figure.estimate is not None else []

@@ -13,7 +13,7 @@ from jumar.folders import paths_from
 from jumar.jobs import run_all
 from jumar.project import Project
 from jumar.store.runs import Journal
-from jumar.study.plan import Measured, Plan, Planned
+from jumar.study.plan import Planned, StudyPlan, UnitMeasured
 from jumar.usage import Usage
 
 Row = TypeVar("Row", bound=BaseModel)
@@ -22,7 +22,7 @@ Row = TypeVar("Row", bound=BaseModel)
 @dataclass(frozen=True)
 class Lab:
     project: Project
-    plan: Plan
+    plan: StudyPlan
     journal: Journal
 
     def reach(self, hidden: Sequence[Path]) -> EnvironmentSettings:
@@ -41,8 +41,8 @@ class Lab:
         most_calls: int | None = None,
         likely_calls: int | None = None,
     ) -> list[Row]:
-        """A row for each unit, in their order. What an earlier sitting measured is not measured again."""
-        known = {event.unit: event for event in self.journal.read(Measured)}
+        """A row for each unit, in their order. What an earlier session measured is not measured again."""
+        known = {event.unit: event for event in self.journal.read(UnitMeasured)}
         if not self.journal.last(Planned):
             self.journal.record(Planned(units=len(units), most_calls=most_calls, likely_calls=likely_calls))
         recording, spent = threading.Lock(), sum((event.usage for event in known.values()), Usage())
@@ -53,7 +53,7 @@ class Lab:
             with recording:
                 spent += usage
                 values, done = row.model_dump(mode="json"), len(known) + 1
-                event = Measured(
+                event = UnitMeasured(
                     unit=unit, values=values, usage=usage, done=done, units=len(units), spent=spent
                 )
                 known[unit] = self.journal.record(event)

@@ -15,7 +15,7 @@ Condition = Literal["trace", "verdict", "stale", "none"]
 TRAJECTORY = "study-trajectory"  # the method of the runs that a study starts
 
 
-class Plan(BaseModel):
+class StudyPlan(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     kind: Kind
@@ -44,7 +44,7 @@ class Planned(Event):
     likely_calls: int | None = None  # for a sketch: where every rule has to be taught, and no code repaired
 
 
-class Measured(Event):
+class UnitMeasured(Event):
     """One unit of a study is done, such as a task under one seed in every arm."""
 
     type = "study.measured"
@@ -61,7 +61,7 @@ class Measured(Event):
         return self.unit
 
 
-class Began(Event):
+class TrajectoryBegan(Event):
     type = "study.began"
 
     trajectory: str

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from jumar.agents.protocol import Agent
 from jumar.repair.loop import Rollback
 from jumar.repair.steps import Progress
-from jumar.study.bench import Bench, Course, Trajectory
-from jumar.study.estimates import Figure, Findings, compare, figure
-from jumar.study.tasks import Task
+from jumar.study.bench import Bench, Trajectory, TrialSpec
+from jumar.study.estimates import Figure, StudyEstimates, compare, figure
+from jumar.study.tasks import RepairTask
 from jumar.study.tester import passing
 from jumar.usage import Usage
 
@@ -25,7 +25,7 @@ class State(BaseModel):
     passes: list[str]  # the visible tests that it passes
 
     @classmethod
-    def of(cls, bench: Bench, task: Task, tree: str) -> "State":
+    def of(cls, bench: Bench, task: RepairTask, tree: str) -> "State":
         passes = sorted(passing(bench.visible(task, tree)))
         return cls(tree=tree, right=bench.is_right(task, tree), passes=passes)
 
@@ -41,13 +41,13 @@ class Arm(BaseModel):
         return list(accumulate((state.right for state in self.states), max))
 
 
-class Row(BaseModel):
+class RevisionsRow(BaseModel):
     task: str
     seed: int
     arms: dict[str, Arm]
 
 
-def study(bench: Bench) -> Findings:
+def study(bench: Bench) -> StudyEstimates:
     plan = bench.lab.plan
     agent = bench.lab.project.agent(plan.agent)
     units = {
@@ -56,36 +56,36 @@ def study(bench: Bench) -> Findings:
         for task in bench.tasks
     }
     # The first call is the same in every arm.
-    rows = bench.lab.measure(Row, units, len(units) * (1 + len(ARMS) * (plan.revisions - 1)))
+    rows = bench.lab.measure(RevisionsRow, units, len(units) * (1 + len(ARMS) * (plan.revisions - 1)))
     bench.require_working_agent()
     found = findings(rows, plan.revisions)
     return replace(found, details=found.details | {"evidence": plan.evidence})
 
 
-def _measure(bench: Bench, agent: Agent, task: Task, seed: int) -> tuple[Row, Usage]:
+def _measure(bench: Bench, agent: Agent, task: RepairTask, seed: int) -> tuple[RevisionsRow, Usage]:
     plan, arms, usage = bench.lab.plan, {}, Usage()
     for name, rollback in ARMS.items():
         sample = f"{task.task_id}, seed {seed}"
-        course = Course(task, sample, bench.start(task), plan.revisions, plan.evidence, rollback)
-        trajectory = bench.follow(course, agent)
-        arms[name] = arm_of(bench, course, trajectory)
+        spec = TrialSpec(task, sample, bench.start(task), plan.revisions, plan.evidence, rollback)
+        trajectory = bench.follow(spec, agent)
+        arms[name] = arm_of(bench, spec, trajectory)
         usage += trajectory.usage
-    return Row(task=task.task_id, seed=seed, arms=arms), usage
+    return RevisionsRow(task=task.task_id, seed=seed, arms=arms), usage
 
 
-def arm_of(bench: Bench, course: Course, trajectory: Trajectory) -> Arm:
+def arm_of(bench: Bench, spec: TrialSpec, trajectory: Trajectory) -> Arm:
     """A plain loop delivers its last attempt, and a guarded one its checkpoint."""
-    steps, state = trajectory.steps[: course.revisions + 1], partial(State.of, bench, course.task)
+    steps, state = trajectory.steps[: spec.revisions + 1], partial(State.of, bench, spec.task)
     kept = [Progress(steps[: number + 1], {}).checkpoint for number in range(len(steps))]
     return Arm(
         run=trajectory.run,
-        states=[state(step.tree) for step in (steps if course.rollback is Rollback.NEVER else kept)],
+        states=[state(step.tree) for step in (steps if spec.rollback is Rollback.NEVER else kept)],
         attempts=[state(step.tree) for step in steps[1:]],
         actions=[step.action.action for step in steps[1:]],
     )
 
 
-def findings(rows: Sequence[Row], revisions: int) -> Findings:
+def findings(rows: Sequence[RevisionsRow], revisions: int) -> StudyEstimates:
     figures, curves = [], {}
     for name in ARMS:
         arms = [(row.task, row.arms[name]) for row in rows]
@@ -99,7 +99,7 @@ def findings(rows: Sequence[Row], revisions: int) -> Findings:
         "correct": {name: [(r.task, r.arms[name].states[-1].right) for r in rows] for name in ARMS},
         "ever_correct": {name: [(r.task, r.arms[name].ever[-1]) for r in rows] for name in ARMS},
     }
-    return Findings(figures, compare(last, "unguarded"), {"arms": curves})
+    return StudyEstimates(figures, compare(last, "unguarded"), {"arms": curves})
 
 
 def _figures(name: str, arms: Sequence[tuple[str, Arm]], revision: int) -> Iterator[Figure]:

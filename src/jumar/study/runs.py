@@ -14,9 +14,9 @@ from jumar.sandbox import choose_sandbox
 from jumar.store.runs import Journal, Result, Run, RunStarted, Watcher, unwatched
 from jumar.study import evidence, revisions, verifiers
 from jumar.study.bench import open_bench
-from jumar.study.estimates import Findings
+from jumar.study.estimates import StudyEstimates
 from jumar.study.lab import Lab
-from jumar.study.plan import TRAJECTORY, Kind, Measured, Paid, Plan
+from jumar.study.plan import TRAJECTORY, Kind, Paid, StudyPlan, UnitMeasured
 from jumar.study.tasks import digest, read_tasks
 from jumar.study.tester import require_sound
 from jumar.text import count, redact
@@ -26,7 +26,7 @@ from jumar.verdict import Reason, Verdict
 _ON_TASKS = {"revisions": revisions.study, "evidence": evidence.study, "verifiers": verifiers.study}
 
 
-def start(project: Project, plan: Plan, watch: Watcher = unwatched) -> Result:
+def start(project: Project, plan: StudyPlan, watch: Watcher = unwatched) -> Result:
     agent = project.agent_settings(plan.agent)
     if plan.kind == "verifiers":  # it calls no agent, but its judges wait for a quota as one would
         agent = AgentSettings(wait_for_quota=agent.wait_for_quota)
@@ -53,7 +53,7 @@ def resume(project: Project, run: Run, agent: AgentSettings, watch: Watcher = un
     if run.result and run.result.final:
         return run.result
     project.store.ledger.verify(since_run=run.id)
-    plan = Plan.model_validate(run.started.revealed_plan())
+    plan = StudyPlan.model_validate(run.started.revealed_plan())
     settings = project.agent_settings(agent, plan.agent)
     if any(getattr(settings, field) != getattr(plan.agent, field) for field in ("name", "command", "model")):
         raise UsageError("cannot-resume", "A study measures one agent. Start a new study for another.")
@@ -75,18 +75,18 @@ def finished(project: Project, prefix: str | None, kind: Kind | None = None) -> 
 def building_on(project: Project, source: str | None) -> dict[str, Any]:
     """The fields of a plan that uses the states of a study of revisions."""
     run, _ = finished(project, source, "revisions")
-    plan = Plan.model_validate(run.started.revealed_plan())
+    plan = StudyPlan.model_validate(run.started.revealed_plan())
     _require_unchanged(project, plan, run.id)
     return {"source": run.id, "tasks": plan.tasks, "limit": plan.limit}
 
 
-def _require_unchanged(project: Project, plan: Plan, run: str) -> None:
+def _require_unchanged(project: Project, plan: StudyPlan, run: str) -> None:
     if _digest(project, plan) != plan.digest:
         problem = f"The inputs of study {run}, such as {plan.tasks}, have changed."
         raise UsageError("tasks-changed", f"{problem} Put them back, or start a new study.")
 
 
-def _digest(project: Project, plan: Plan) -> str:
+def _digest(project: Project, plan: StudyPlan) -> str:
     if plan.kind == "sketch":
         from jumar.study.sketches import Inputs
 
@@ -94,7 +94,7 @@ def _digest(project: Project, plan: Plan) -> str:
     return digest(read_tasks(plan.tasks, plan.limit))
 
 
-def _findings(lab: Lab) -> Findings:
+def _findings(lab: Lab) -> StudyEstimates:
     if lab.plan.kind == "sketch":
         from jumar.study import sketches
 
@@ -106,7 +106,7 @@ def _findings(lab: Lab) -> Findings:
     return replace(found, details=found.details | details)
 
 
-def _carry_out(project: Project, plan: Plan, journal: Journal) -> Result:
+def _carry_out(project: Project, plan: StudyPlan, journal: Journal) -> Result:
     began = time.monotonic()
     agent = None if plan.kind == "verifiers" else redact(project.agent(plan.agent).name)
     details: dict[str, Any] = {"study": plan.kind, "agent": agent, "seeds": plan.seeds, "digest": plan.digest}
@@ -117,7 +117,7 @@ def _carry_out(project: Project, plan: Plan, journal: Journal) -> Result:
     except Halt as halt:
         verdict, reason = halt.verdict, Reason(halt.reason.code, redact(halt.reason.message))
     else:
-        units = count(len(journal.read(Measured)), "unit")
+        units = count(len(journal.read(UnitMeasured)), "unit")
         verdict, reason = Verdict.ADMITTED, Reason("measured", f"The study has measured {units}.")
         details |= found.details
         details["figures"] = [asdict(each) for each in found.figures]
@@ -126,7 +126,7 @@ def _carry_out(project: Project, plan: Plan, journal: Journal) -> Result:
     if calls:
         details["failed_calls"] = sum(call.crashed for call in calls)
     # The calls include those of units that are not done. Verifiers and sketches record theirs by the unit.
-    costs = [call.usage for call in calls] or [unit.usage for unit in journal.read(Measured)]
+    costs = [call.usage for call in calls] or [unit.usage for unit in journal.read(UnitMeasured)]
     return journal.record(
         Result(
             run=journal.run,

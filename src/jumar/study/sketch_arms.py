@@ -12,14 +12,14 @@ from jumar.evolve.domains.hiding import places_of_gold
 from jumar.folders import write_atomically
 from jumar.models import Completion, Model, Query, Wrapper
 from jumar.project import Project
-from jumar.sketch import Answer, Case, Roles, Sketch, Workshop, advance
-from jumar.sketch.advisers import Adviser
-from jumar.sketch.cases import digest
+from jumar.sketch import Answer, Case, Roles, Sketch, SketchContext, advance
+from jumar.sketch.cases.case import digest
 from jumar.sketch.cycle import Cycle
-from jumar.sketch.decisions import Desk
-from jumar.sketch.developer import Brief, Developer
+from jumar.sketch.decisions.approvals import Approvals
 from jumar.sketch.events import METHOD, Attempt, CycleOpened, Generation
-from jumar.sketch.gate import Runner
+from jumar.sketch.gate.runner import ProjectionRunner
+from jumar.sketch.roles.advisers import Adviser
+from jumar.sketch.roles.developer import Developer, DeveloperBrief
 from jumar.sketch.runs import start_run
 from jumar.store.inbox import Decided, Decision
 from jumar.store.runs import Journal, Note, Watcher
@@ -47,12 +47,12 @@ def frozen_decision(decision: Decision) -> Answer:
     return Answer("approve", "frozen")
 
 
-class _ControlDesk(Desk):
+class _ControlApprovals(Approvals):
     """A control's sketch is never in the work tree, which must not make its decisions lapse."""
 
     def wait(self, decision: Decision) -> Decided:
         if not decision.closed:
-            self.workshop.store.inbox.decide(decision.id, **vars(frozen_decision(decision)))
+            self.context.store.inbox.decide(decision.id, **vars(frozen_decision(decision)))
         return super().wait(decision)
 
 
@@ -73,7 +73,7 @@ class _Metered(Wrapper):
 
 
 @dataclass(frozen=True)
-class _Workshop(Workshop):
+class _ArmContext(SketchContext):
     """Runs projections with the user's own environment and model."""
 
     python: Path | None = None
@@ -86,7 +86,7 @@ class _Workshop(Workshop):
         workspaces.environments = replace(workspaces.environments, checkout=self.users_checkout)
         return workspaces
 
-    def runner(self, roles: Roles | None = None, hidden: Sequence[Path] = ()) -> Runner:
+    def runner(self, roles: Roles | None = None, hidden: Sequence[Path] = ()) -> ProjectionRunner:
         runner = super().runner(roles, hidden)
         runtime = _Metered(runner.runtime, *self.meter) if runner.runtime and self.meter else runner.runtime
         return replace(runner, python=self.python, runtime=runtime)
@@ -96,11 +96,11 @@ class _Workshop(Workshop):
 class Arms:
     lab: Lab
     order: str
-    workshop: _Workshop
+    context: _ArmContext
     first: Sketch
 
     def method(self, cases: Sequence[Case]) -> Ended:
-        runs, name = self.workshop.store.runs, self.first.name
+        runs, name = self.context.store.runs, self.first.name
         result = next((run.result for run in runs.newest(1, method=METHOD)), None)
         if not (result and result.final):
             result = advance(
@@ -112,7 +112,7 @@ class Arms:
         cycles = journal.read(CycleOpened)
         rounds = [Round(journal, each.first_revision, each.case.id if each.case else None) for each in cycles]
         stopped = None if result.verdict is Verdict.ADMITTED else result.reason.code
-        return replace(self._ended("method", self.workshop.read(name), rounds), stopped=stopped)
+        return replace(self._ended("method", self.context.read(name), rounds), stopped=stopped)
 
     def replay_all(self) -> Ended:
         text = {self.first.text_path: self.first.files[self.first.text_path]}
@@ -124,7 +124,7 @@ class Arms:
 
     def spec_first(self, specification: str, cases: Sequence[Case]) -> Ended:
         whole = self.first.edited({self.first.text_path: specification.encode()})
-        sketch, journal = self._generate("spec-first", "spec-first", whole, cases, Brief())
+        sketch, journal = self._generate("spec-first", "spec-first", whole, cases, DeveloperBrief())
         return self._ended("spec-first", sketch, [Round(journal, 1, None, guards=False)])
 
     def score(self, arm: Ended, visible: Sequence[Case], withheld: Sequence[Case]) -> dict[str, int | None]:
@@ -142,10 +142,10 @@ class Arms:
     def _stages(self) -> list[tuple[Sketch, list[Case]]]:
         """The method's sketch at first and after each counterexample, with those in force, newest first."""
         stages, keys = [(self.first, list[Case]())], list[str | None]()
-        for generation in (entry.event for entry in self.workshop.store.ledger.entries(Generation)):
+        for generation in (entry.event for entry in self.context.store.ledger.entries(Generation)):
             if generation.origin == "counterexample":
                 keys.insert(0, generation.counterexample)
-                sketch = self.workshop.read(self.first.name, generation.tree)
+                sketch = self.context.read(self.first.name, generation.tree)
                 sketch = sketch.edited(dict.fromkeys(sketch.inside("replies")))  # a control pays for its own
                 standing = sketch.archive.standing
                 stages.append((sketch, [standing[key] for key in keys if key in standing]))
@@ -154,38 +154,38 @@ class Arms:
     def _rebuilding(self, arm: str, stages: Sequence[tuple[Sketch, list[Case]]], *, shown: bool) -> Ended:
         built, rounds = self.first, []
         for number, (sketch, cases) in enumerate(stages):
-            brief = Brief(examples=cases[::-1] if shown else ())
+            brief = DeveloperBrief(examples=cases[::-1] if shown else ())
             built, journal = self._generate(arm, f"{arm}-{number}", sketch, cases, brief)
             rounds.append(Round(journal, 1, cases[0].id if cases else None))
         return self._ended(arm, built, rounds)
 
     def _generate(
-        self, arm: str, verb: str, sketch: Sketch, cases: Sequence[Case], brief: Brief
+        self, arm: str, verb: str, sketch: Sketch, cases: Sequence[Case], brief: DeveloperBrief
     ) -> tuple[Sketch, Journal]:
         """New code for a text that stays fixed, repaired by the method's own cycle and within its budget."""
-        workshop, fixed = self._metered(arm), sketch.settings.model_copy(update={"spec_first": True})
-        base, runs = replace(sketch, settings=fixed).with_projection({}), workshop.store.runs
+        context, fixed = self._metered(arm), sketch.settings.model_copy(update={"spec_first": True})
+        base, runs = replace(sketch, settings=fixed).with_projection({}), context.store.runs
         earlier = runs.newest(1, method=f"{METHOD}-{verb}")
         watch = self._watch(arm)
-        begin = runs.resume(earlier[0].id, watch) if earlier else start_run(workshop, base.name, verb, watch)
-        with workshop.workspaces() as workspaces, begin as journal:
-            agent, model = workshop.developer(None), workshop.model(workshop.config.reviewer)
-            developer, desk = (
+        begin = runs.resume(earlier[0].id, watch) if earlier else start_run(context, base.name, verb, watch)
+        with context.workspaces() as workspaces, begin as journal:
+            agent, model = context.developer(None), context.model(context.config.reviewer)
+            developer, approvals = (
                 Developer(lambda: agent, workspaces, journal),
-                _ControlDesk(workshop, journal),
+                _ControlApprovals(context, journal),
             )
             reviewer = Adviser(model, journal) if model else None
             with suppress(Rejection):  # its repairs are spent, and its last attempt stands
-                Cycle(developer, workshop.runner(), desk, reviewer, base, cases, brief).run(1)
+                Cycle(developer, context.runner(), approvals, reviewer, base, cases, brief).run(1)
         trees = [attempt.tree for attempt in journal.read(Attempt) if attempt.tree]
-        return (workshop.read(base.name, trees[-1]) if trees else base), journal
+        return (context.read(base.name, trees[-1]) if trees else base), journal
 
     def _label(self, arm: str) -> str:
         """How the study's journal knows an arm of this reveal order."""
         return f"{self.order} {arm}"
 
-    def _metered(self, arm: str) -> Workshop:
-        return replace(self.workshop, meter=(self.lab.journal, self._label(arm)))
+    def _metered(self, arm: str) -> SketchContext:
+        return replace(self.context, meter=(self.lab.journal, self._label(arm)))
 
     def _watch(self, arm: str) -> Watcher:
         def pass_on(news: object) -> None:
@@ -229,5 +229,5 @@ def open_arms(lab: Lab, files: Mapping[str, bytes], learned: Sequence[Path], ord
     with Project.open(root) as project:
         trees, python = project.trees, outer.workshop.runner().python if outer.checkout else None
         checkout = outer.root if outer.checkout else None
-        workshop = _Workshop(project.repository, project.store, config, python, checkout)
-        yield Arms(lab, order, workshop, workshop.read(plan.sketch or "", trees.edit(trees.empty, files)))
+        context = _ArmContext(project.repository, project.store, config, python, checkout)
+        yield Arms(lab, order, context, context.read(plan.sketch or "", trees.edit(trees.empty, files)))

@@ -8,7 +8,7 @@ from typing import TypeVar
 from jumar.agents.calls import AgentCalled, total_usage
 from jumar.sketch import Case, Sketch
 from jumar.sketch.events import Attempt, Consulted
-from jumar.sketch.gate import Runner
+from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.store.ledger import Event
 from jumar.store.runs import Journal
 from jumar.study.tasks import is_python
@@ -56,7 +56,7 @@ class Ended:
 
 
 def measures(
-    arm: Ended, runner: Runner, visible: Sequence[Case], withheld: Sequence[Case]
+    arm: Ended, runner: ProjectionRunner, visible: Sequence[Case], withheld: Sequence[Case]
 ) -> dict[str, int | None]:
     """None for the tokens of a role that was called and reported none."""
     sketch, calls = arm.sketch, arm.read(AgentCalled)

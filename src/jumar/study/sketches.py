@@ -12,12 +12,12 @@ from pydantic import BaseModel
 from jumar.config import parse_toml
 from jumar.errors import UsageError
 from jumar.project import Project
-from jumar.sketch.casefiles import CaseFile
-from jumar.sketch.cases import Case, digest
-from jumar.sketch.definition import FOLDER, Sketch, SketchSettings
-from jumar.study.estimates import Findings, compare, figure
+from jumar.sketch.cases.case import Case, digest
+from jumar.sketch.cases.files import CaseFile
+from jumar.sketch.spec.definition import FOLDER, Sketch, SketchSettings
+from jumar.study.estimates import StudyEstimates, compare, figure
 from jumar.study.lab import Lab
-from jumar.study.plan import Plan
+from jumar.study.plan import StudyPlan
 from jumar.study.sketch_arms import open_arms
 from jumar.usage import Usage
 from jumar.workspace.trees import Trees
@@ -32,7 +32,7 @@ class Inputs:
     specification: str
 
     @classmethod
-    def read(cls, project: Project, plan: Plan) -> "Inputs":
+    def read(cls, project: Project, plan: StudyPlan) -> "Inputs":
         text_path, settings_path = (f"{FOLDER}/{plan.sketch}/{name}" for name in ("SKETCH.md", "sketch.toml"))
         root, checkout = project.root, project.checkout
         if not ((root / text_path).is_file() and (root / settings_path).is_file()):
@@ -61,19 +61,19 @@ class Inputs:
         )
 
 
-class Row(BaseModel):
+class SketchRow(BaseModel):
     seed: int
     counterexamples: list[str]
     arms: dict[str, dict[str, int | None]]
     method_stopped: str | None = None
 
 
-def study(lab: Lab) -> Findings:
+def study(lab: Lab) -> StudyEstimates:
     inputs = Inputs.read(lab.project, lab.plan)
     units = {f"order {seed}": partial(_measure, lab, inputs, seed) for seed in range(lab.plan.seeds)}
     generations = 1 + sum(bool(case.rule) for case in inputs.cases)
     calls_in_an_order = 3 * generations + 1  # the fourth arm, spec-first, generates once
-    rows = lab.measure(Row, units, likely_calls=len(units) * calls_in_an_order)
+    rows = lab.measure(SketchRow, units, likely_calls=len(units) * calls_in_an_order)
     seen: dict[str, dict[str, Sequence[tuple[str, float]]]] = {
         measure: {arm: _known(rows, arm, measure) for arm in rows[0].arms}
         for measure in rows[0].arms["method"]
@@ -81,16 +81,16 @@ def study(lab: Lab) -> Findings:
     figures = [figure(arm, name, seen[name][arm], is_share=False) for name in seen for arm in seen[name]]
     details = {"visible": len(inputs.cases), "withheld": len(inputs.withheld)}
     compared = {name: seen[name] for name in ("withheld_passes", "calls")}
-    return Findings(
+    return StudyEstimates(
         figures, compare(compared, "method"), details | {"orders": [r.model_dump() for r in rows]}
     )
 
 
-def _known(rows: Sequence[Row], arm: str, measure: str) -> list[tuple[str, float]]:
+def _known(rows: Sequence[SketchRow], arm: str, measure: str) -> list[tuple[str, float]]:
     return [(str(row.seed), value) for row in rows if (value := row.arms[arm][measure]) is not None]
 
 
-def _measure(lab: Lab, inputs: Inputs, seed: int) -> tuple[Row, Usage]:
+def _measure(lab: Lab, inputs: Inputs, seed: int) -> tuple[SketchRow, Usage]:
     """The first order is the file's own."""
     cases = random.Random(seed).sample(inputs.cases, len(inputs.cases)) if seed else inputs.cases
     with open_arms(lab, inputs.files, inputs.learned, f"order-{seed}") as arms:
@@ -103,12 +103,12 @@ def _measure(lab: Lab, inputs: Inputs, seed: int) -> tuple[Row, Usage]:
         }
         values = {name: arms.score(arm, cases, inputs.withheld) for name, arm in ended.items()}
         accepted = [case.id for case in arms.accepted]
-        row = Row(seed=seed, counterexamples=accepted, arms=values, method_stopped=method.stopped)
+        row = SketchRow(seed=seed, counterexamples=accepted, arms=values, method_stopped=method.stopped)
         costs = (usage for arm in ended.values() for usage in arm.usage.values())
         return row, sum(costs, arms.cost_of_scoring)
 
 
-def _cases(plan: Plan, files: Mapping[str, bytes]) -> tuple[list[Case], list[Case]]:
+def _cases(plan: StudyPlan, files: Mapping[str, bytes]) -> tuple[list[Case], list[Case]]:
     """The visible and the withheld ones, read as `sketch advance` would read them for the first sketch."""
     with TemporaryDirectory() as folder:  # bad cases must leave no store behind
         trees = Trees(Path(folder, "trees.git"))

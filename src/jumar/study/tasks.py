@@ -50,7 +50,7 @@ def _name(name: str) -> str:
     return name
 
 
-class Task(BaseModel):
+class RepairTask(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
     task_id: str = Field(min_length=1)
@@ -66,14 +66,14 @@ class Task(BaseModel):
         return self.prompt + self.buggy_solution
 
 
-def read_tasks(path: Path, limit: int | None = None) -> list[Task]:
+def read_tasks(path: Path, limit: int | None = None) -> list[RepairTask]:
     if re.search(r"\.[ct]sv(\.gz)?$", path.name.lower()):
         raise UsageError(
             "bad-tasks", f"A table's cells lose the code's indentation. Save {path} as JSON Lines."
         )
-    tasks: dict[str, Task] = {}
+    tasks: dict[str, RepairTask] = {}
     for record in read_records(path, "prompt"):
-        task = record.parse(Task)
+        task = record.parse(RepairTask)
         if tasks.setdefault(task.task_id, task) is not task:
             raise record.bad(f"an earlier task has the id {task.task_id} too")
         if len(tasks) == limit:

@@ -15,7 +15,7 @@ from jumar.errors import UsageError
 from jumar.guest import Function, Guest, Limits, open_guest
 from jumar.sandbox import choose_sandbox
 from jumar.sandbox.protocol import Sandbox
-from jumar.study.tasks import Task
+from jumar.study.tasks import RepairTask
 from jumar.text import printable
 from jumar.workspace.execution import ExecutionEnvironment
 
@@ -35,17 +35,17 @@ class Tester:
         self._probes = {False: open_probe, True: secret_probe}
         self._failures = cache(self._try)
 
-    def visible(self, task: Task, solution: str) -> Failures:
+    def visible(self, task: RepairTask, solution: str) -> Failures:
         return self.against(task, solution, task.example_test)
 
-    def against(self, task: Task, solution: str, tests: str) -> Failures:
+    def against(self, task: RepairTask, solution: str, tests: str) -> Failures:
         return self._failures(solution, tests, task.entry_point, False)
 
-    def flaw(self, task: Task, solution: str) -> str | None:
+    def flaw(self, task: RepairTask, solution: str) -> str | None:
         """What the hidden tests hold against it. No agent may learn this."""
         return next(filter(None, self._failures(solution, task.test, task.entry_point, True).values()), None)
 
-    def visible_flaw(self, task: Task, solution: str) -> str | None:
+    def visible_flaw(self, task: RepairTask, solution: str) -> str | None:
         return next(filter(None, self.visible(task, solution).values()), None)
 
     def _try(self, solution: str, tests: str, entry: str, hidden: bool) -> Failures:
@@ -72,7 +72,7 @@ def open_tester(sandbox: Sandbox, hidden: Sequence[Path], scheduler: str | None 
             yield Tester(*(partial(_probe, stack.enter_context(_guest(sandbox, hidden))) for _ in range(2)))
 
 
-def require_sound(tasks: Sequence[Task], path: Path, sandbox: Sandbox) -> None:
+def require_sound(tasks: Sequence[RepairTask], path: Path, sandbox: Sandbox) -> None:
     """Tests that pass everything, or nothing, would give figures that only look like findings."""
     with open_tester(sandbox, ()) as tester:
         for task in tasks:
@@ -80,7 +80,7 @@ def require_sound(tasks: Sequence[Task], path: Path, sandbox: Sandbox) -> None:
                 raise UsageError("bad-tasks", f"{path}: {problem}. Mend the task, or leave it out.")
 
 
-def _faults(task: Task, tester: Tester) -> Iterator[str]:
+def _faults(task: RepairTask, tester: Tester) -> Iterator[str]:
     idle = f"def {task.entry_point}(*args, **kwargs): raise NotImplementedError"
     for field, why_not in {"test": tester.flaw, "example_test": tester.visible_flaw}.items():
         if getattr(task, field).strip() and not why_not(task, idle):

@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field
 from jumar.models import Model, Query, open_model
 from jumar.models.replies import code_blocks, parse_reply, without_thoughts
 from jumar.study.bench import Bench
-from jumar.study.estimates import Figure, Findings, compare, figure
+from jumar.study.estimates import Figure, StudyEstimates, compare, figure
 from jumar.study.evidence import source_rows
-from jumar.study.tasks import Task, is_python
+from jumar.study.tasks import RepairTask, is_python
 from jumar.templates import render
 from jumar.usage import Usage
 
@@ -29,24 +29,28 @@ class Program(BaseModel):
     scores: dict[str, float]  # by verifier, from 0 to 1
 
 
-class Row(BaseModel):
+class VerifierRow(BaseModel):
     task: str
     programs: list[Program]
     unusable: dict[str, list[bool]]  # by verifier, for each of its replies
 
 
-def study(bench: Bench) -> Findings:
-    plan, trees = bench.lab.plan, dict[Task, dict[str, None]]()
+def study(bench: Bench) -> StudyEstimates:
+    plan, trees = bench.lab.plan, dict[RepairTask, dict[str, None]]()
     cache = bench.lab.project.store.reply_cache
     models = [open_model(judge.with_quota_wait_of(plan.agent), cache) for judge in plan.judges]
     for task, row in source_rows(bench):
         states = (state for arm in row.arms.values() for state in (arm.states[0], *arm.attempts))
         trees.setdefault(task, {}).update(dict.fromkeys(state.tree for state in states))
     units = {task.task_id: partial(_measure, bench, models, task, list(own)) for task, own in trees.items()}
-    return findings(bench.lab.measure(Row, units, len(models) * sum(len(own) + 1 for own in trees.values())))
+    return findings(
+        bench.lab.measure(VerifierRow, units, len(models) * sum(len(own) + 1 for own in trees.values()))
+    )
 
 
-def _measure(bench: Bench, models: Sequence[Model], task: Task, trees: Sequence[str]) -> tuple[Row, Usage]:
+def _measure(
+    bench: Bench, models: Sequence[Model], task: RepairTask, trees: Sequence[str]
+) -> tuple[VerifierRow, Usage]:
     """Each model serves twice: it judges each program, and it writes tests without seeing any."""
     scores = {VISIBLE: [float(not any(bench.visible(task, tree).values())) for tree in trees]}
     unusable, usage = {}, Usage()
@@ -67,7 +71,7 @@ def _measure(bench: Bench, models: Sequence[Model], task: Task, trees: Sequence[
         Program(right=bench.is_right(task, tree), scores={name: own[place] for name, own in scores.items()})
         for place, tree in enumerate(trees)
     ]
-    return Row(task=task.task_id, programs=programs, unusable=unusable), usage
+    return VerifierRow(task=task.task_id, programs=programs, unusable=unusable), usage
 
 
 def _assertions(reply: str) -> str:
@@ -77,7 +81,7 @@ def _assertions(reply: str) -> str:
     return "\n".join(line for line in lines if line.startswith("assert ") and is_python(line))
 
 
-def _share_passed(bench: Bench, task: Task, tree: str, tests: str) -> float:
+def _share_passed(bench: Bench, task: RepairTask, tree: str, tests: str) -> float:
     found = bench.tester.against(task, bench.solution(tree), tests)
     return fmean([why is None for test, why in found.items() if test != "loading"] or [0])
 
@@ -91,7 +95,7 @@ def acceptance(scores: Sequence[float], accepted: int) -> list[float]:
     return [lot if score == bar else float(score > bar) for score in scores]
 
 
-def findings(rows: Sequence[Row]) -> Findings:
+def findings(rows: Sequence[VerifierRow]) -> StudyEstimates:
     programs = [(row.task, program) for row in rows for program in row.programs]
     accepted = round(sum(program.scores[VISIBLE] for _, program in programs))
     wrong, figures = dict[str, Sequence[tuple[str, float]]](), []
@@ -105,7 +109,7 @@ def findings(rows: Sequence[Row]) -> Findings:
             figure(name, "unusable", [(row.task, bad) for row in rows for bad in row.unusable.get(name, [])]),
         ]
     details = {"programs": len(programs), "coverage": accepted / len(programs)}
-    return Findings([*figures, *_overlaps(wrong)], compare({"wrong_accepted": wrong}, VISIBLE), details)
+    return StudyEstimates([*figures, *_overlaps(wrong)], compare({"wrong_accepted": wrong}, VISIBLE), details)
 
 
 def _overlaps(wrong: Mapping[str, Sequence[tuple[str, float]]]) -> Iterator[Figure]:

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from jumar.errors import Abstention, UsageError
-from jumar.evolve.domains import Finding
+from jumar.evolve.domains import ProxyStatus
 from jumar.evolve.domains.code.cases import examples, same_output
 from support.domains import ask, ds1000, humaneval, livecodebench, load, packed
 
@@ -104,7 +104,7 @@ def test_ds1000_applies_test_string_and_cannot_check_a_set_up_that_does_not_run(
     tasks = ds1000(tmp_path, prompt="A:\n<code>\na = load_data()\n</code>\nBEGIN SOLUTION\n<code>\n")
     with closing(load("ds1000", tasks, python=sys.executable)) as domain:
         assert not correct(domain, "total = sum(x for x in a)")
-        assert domain.observe(domain.tasks[0], "total = sum(a)").proxies[0].finding is Finding.UNCHECKED
+        assert domain.observe(domain.tasks[0], "total = sum(a)").proxies[0].finding is ProxyStatus.UNCHECKED
         ds1000(tmp_path, prompt=domain.tasks[0].statement, reference_code="import a_library_that_is_gone")
         assert correct(domain, "total = sum(a)") is None
 

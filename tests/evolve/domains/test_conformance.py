@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 import pytest
 
-from jumar.evolve.domains import Domain, Finding
+from jumar.evolve.domains import Domain, ProxyStatus
 from jumar.guest import Harness, open_guest
 from jumar.guest.llm import llm_tool
 from jumar.models.protocol import Completion
@@ -113,17 +113,17 @@ def test_proxies_pass_a_right_answer_and_fail_a_broken_one(subject):
     def findings(answer):
         return {proxy.finding for proxy in subject.domain.observe(subject.domain.tasks[0], answer).proxies}
 
-    assert findings(subject.right) == {Finding.PASSED}
-    assert Finding.FAILED in findings(subject.broken)
-    assert findings(" ") == {Finding.FAILED}
+    assert findings(subject.right) == {ProxyStatus.PASSED}
+    assert ProxyStatus.FAILED in findings(subject.broken)
+    assert findings(" ") == {ProxyStatus.FAILED}
 
 
 @pytest.mark.parametrize(
     ("reply", "finding"),
     [
-        ("It does.\n**SAME**", Finding.PASSED),
-        ("different.", Finding.FAILED),
-        ("Not the same", Finding.UNCHECKED),
+        ("It does.\n**SAME**", ProxyStatus.PASSED),
+        ("different.", ProxyStatus.FAILED),
+        ("Not the same", ProxyStatus.UNCHECKED),
     ],
 )
 def test_the_round_trip_describes_without_the_question(subject, reply, finding):

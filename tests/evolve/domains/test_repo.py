@@ -5,7 +5,7 @@ import pytest
 
 from jumar.admission.results import TestOutcome
 from jumar.errors import UsageError
-from jumar.evolve.domains import Finding
+from jumar.evolve.domains import ProxyStatus
 from jumar.evolve.domains.protocol import Exporting
 from jumar.evolve.domains.repo.naming import module_of, required
 from jumar.sandbox import choose_sandbox
@@ -44,7 +44,7 @@ def test_a_patch_cannot_pass_by_rewriting_the_tests(tmp_path):
             patch = tools["diff"]()
         assert domain.gold().grade(task, patch).correct is False
         nearby = domain.observe(task, patch).proxies[1]
-    assert (nearby.finding, nearby.detail) == (Finding.FAILED, "test_cart.py::test_empty")
+    assert (nearby.finding, nearby.detail) == (ProxyStatus.FAILED, "test_cart.py::test_empty")
 
 
 def test_a_task_whose_gold_fails_here_is_left_out(tmp_path):

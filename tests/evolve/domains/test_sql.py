@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jumar.errors import Abstention, UsageError
-from jumar.evolve.domains import Finding
+from jumar.evolve.domains import ProxyStatus
 from jumar.evolve.domains.sql.rows import summarise
 from jumar.guest import ToolError
 from support.domains import SHOP, ask, bird, database, load
@@ -47,7 +47,7 @@ def test_an_empty_gold_result_is_pointed_out_and_an_empty_result_is_not_held_aga
     assert graded.correct
     assert "empty" in graded.detail
     seen = shop.observe(shop.tasks[0], "SELECT 2 WHERE 0")
-    assert [proxy.finding for proxy in seen.proxies] == [Finding.PASSED, Finding.UNCHECKED]
+    assert [proxy.finding for proxy in seen.proxies] == [ProxyStatus.PASSED, ProxyStatus.UNCHECKED]
 
 
 CELLS = st.sampled_from(

@@ -14,7 +14,7 @@ from jumar.cli.screen import coloured_diff, finish, print_json, progress, say
 from jumar.config import AgentSettings
 from jumar.evolve import runs, scoring
 from jumar.evolve.history import Evolution
-from jumar.evolve.plan import Caps, Job, Plan
+from jumar.evolve.plan import Caps, EvolvePlan, ScoringJob
 from jumar.evolve.policy import Policy
 
 run_argument = click.argument("run", required=False)
@@ -48,7 +48,7 @@ def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> N
     The solver is the model inside the harness. The agent proposes new harnesses, and judges them.
     """
     project = open_project()
-    plan = Plan(
+    plan = EvolvePlan(
         **job_of(flags, project.config.solver),
         **{name: flags[name] for name in ("batch_size", "branches", "rounds", "best_of_n")},
         agent=project.agent_settings(agent),
@@ -88,7 +88,7 @@ def proxies(as_json: bool, **flags: Any) -> None:
 def _measure(method: str, as_json: bool, flags: dict[str, Any]) -> None:
     project = open_project()
     with progress(telling.describe) as watch:  # its first line names the harness
-        result = scoring.measure(project, method, Job(**job_of(flags, project.config.solver)), watch)
+        result = scoring.measure(project, method, ScoringJob(**job_of(flags, project.config.solver)), watch)
     finish(result, as_json, screen.summary)
 
 

@@ -8,7 +8,15 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from jumar.cli.screen import facts, plain, table
-from jumar.evolve.events import BatchOpened, Began, Committed, Leak, Measured, Proposed, Reviewed
+from jumar.evolve.events import (
+    BatchMeasured,
+    BatchOpened,
+    Committed,
+    EvolveBegan,
+    HarnessProposed,
+    Leak,
+    Reviewed,
+)
 from jumar.evolve.history import Evolution
 from jumar.evolve.plan import Estimate
 from jumar.evolve.scores import ARMS, DIFFERENCES
@@ -17,7 +25,15 @@ from jumar.store.runs import Result
 from jumar.text import count, some
 from jumar.usage import cost
 
-TOLD: list[type[Event]] = [Began, BatchOpened, Proposed, Committed, Reviewed, Leak, Measured]
+TOLD: list[type[Event]] = [
+    EvolveBegan,
+    BatchOpened,
+    HarnessProposed,
+    Committed,
+    Reviewed,
+    Leak,
+    BatchMeasured,
+]
 LONGEST_REASON = 160
 MOST_LOST_TASKS = 5
 
@@ -32,7 +48,7 @@ def estimate(found: Estimate) -> str:
 
 def describe(event: Event) -> Text | None:
     match event:
-        case Began(estimate=Estimate() as found):
+        case EvolveBegan(estimate=Estimate() as found):
             return plain(estimate(found))
         case Leak(tasks=tasks):
             shared = (
@@ -43,7 +59,7 @@ def describe(event: Event) -> Text | None:
             return plain(
                 f"Batch {event.batch}: {count(len(event.tasks), 'task')}, from {event.incumbent}", "bold"
             )
-        case Proposed():
+        case HarnessProposed():
             return _proposal(event)
         case Committed():
             return _commit(event)
@@ -52,7 +68,7 @@ def describe(event: Event) -> Text | None:
                 f"rolled back to {event.harness}" if ruling == "rolled-back" else f"{event.harness} {ruling}"
             )
             return plain(f"  policy: {what}. {event.why}", "" if ruling == "promoted" else "yellow")
-        case Measured(marks=marks):
+        case BatchMeasured(marks=marks):
             scores = (f"{name} {own.count(True)}/{len(own) - own.count(None)}" for name, own in marks.items())
             return plain(f"  gold, after the commit: {', '.join(scores)}", "dim")
     return None
@@ -124,7 +140,7 @@ def _share(found: dict[str, float]) -> str:
     return f"{found['estimate']:.0%} ({found['low']:.0%} to {found['high']:.0%})"
 
 
-def _proposal(event: Proposed) -> Text:
+def _proposal(event: HarnessProposed) -> Text:
     what, style = {
         "child": (f"{event.parent} > {event.candidate}", ""),
         "unchanged": ("no change", "dim"),

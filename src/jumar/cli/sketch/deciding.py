@@ -14,8 +14,8 @@ from jumar.cli.decisions import TEXTS, heading
 from jumar.cli.screen import coloured_diff, facts, plain, progress, say, table
 from jumar.cli.sketch import telling
 from jumar.errors import UsageError
-from jumar.sketch.cases import Case, shown
-from jumar.sketch.decisions import Answer, check_answer
+from jumar.sketch.cases.case import Case, shown
+from jumar.sketch.decisions.approvals import Answer, check_answer
 from jumar.store.inbox import Decision
 from jumar.store.ledger import Event
 from jumar.store.runs import Note

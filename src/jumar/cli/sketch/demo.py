@@ -7,7 +7,7 @@ from jumar.cli.screen import finish, headline, plain, say
 from jumar.cli.sketch import deciding, telling
 from jumar.project import Project
 from jumar.sketch import demo
-from jumar.sketch.decisions import Answer
+from jumar.sketch.decisions.approvals import Answer
 from jumar.store.inbox import Decision
 from jumar.store.ledger import Event
 from jumar.store.runs import Note
@@ -29,10 +29,10 @@ def show_demo(folder: Path, as_json: bool) -> None:
     say(f"A sketch of one rule, four cases and no code are in {root}.", stderr=as_json)
     say(plain(demo.INTRODUCTION, "italic"), "", stderr=as_json)
     with Project.open(root) as project:
-        workshop, roles = project.workshop, demo.roles()
-        learned = sketch.advance(workshop, demo.NAME, root / "cases.jsonl", roles, person=decide, watch=watch)
+        context, roles = project.workshop, demo.roles()
+        learned = sketch.advance(context, demo.NAME, root / "cases.jsonl", roles, person=decide, watch=watch)
         say("", headline(learned), "", "Now new code is written from the sketch alone.", stderr=as_json)
-        result = sketch.regenerate(workshop, demo.NAME, roles, watch=watch) if learned.final else learned
+        result = sketch.regenerate(context, demo.NAME, roles, watch=watch) if learned.final else learned
     tries = [f"  cd {root}", *(f"  jumar sketch {verb} {demo.NAME}" for verb in ("why", "gate", "audit"))]
     details = result.details | {"folder": str(root), "scripted": True}
     finish(result.model_copy(update={"details": details}), as_json, lambda _: ["", "To look around:", *tries])

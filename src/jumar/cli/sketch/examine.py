@@ -14,14 +14,14 @@ from jumar.cli.screen import facts, finish, plain, print_json, progress, say
 from jumar.cli.sketch import telling
 from jumar.cli.sketch.options import cases_option, name_argument, role_options
 from jumar.errors import UsageError
-from jumar.sketch.cases import Case, shown
+from jumar.sketch.cases.case import Case, shown
 from jumar.sketch.events import Roles
 from jumar.sketch.history import History
 from jumar.text import clip, count
 
 if TYPE_CHECKING:
     from jumar.project import Project
-    from jumar.sketch.report import GateReport
+    from jumar.sketch.gate.results import GateReport
 
 
 @click.command()
@@ -49,18 +49,18 @@ def gate(
         raise UsageError(
             "bad-usage", "--archive and --record are about the archive, so they take no --cases."
         )
-    workshop = project.workshop
+    context = project.workshop
     if record:
-        from jumar.sketch.proposals import record_replies
+        from jumar.sketch.decisions.proposals import record_replies
 
-        record_replies(workshop, name, roles)
-    current = workshop.read(name)
-    History(workshop, name).notice(current)
+        record_replies(context, name, roles)
+    current = context.read(name)
+    History(context, name).notice(current)
     chosen: Iterable[Case] | None = current.archive.standing.values() if archive else None
     if cases:
         chosen = sketch.CaseFile.of(current, cases)
     with sketch.run_gate(
-        workshop.runner(roles, [cases.resolve()] if cases else []), current, chosen
+        context.runner(roles, [cases.resolve()] if cases else []), current, chosen
     ) as report:
         if junit:
             _write_junit(report, junit)
@@ -106,7 +106,7 @@ def why(name: str, about: str | None, as_json: bool) -> None:
 @json_option
 def export(name: str, as_json: bool) -> None:
     """Write the sketch's provenance to .oh/knowledge/NAME."""
-    from jumar.sketch.knowledge import export as write
+    from jumar.sketch.provenance.export import export as write
 
     project = open_project()
     files = [path.relative_to(project.root) for path in write(project.workshop.read(name), project.root)]

@@ -6,7 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from jumar.cli.screen import facts, row
-from jumar.sketch.cases import shown
+from jumar.sketch.cases.case import shown
 from jumar.sketch.events import Attempt, Covered, CycleClosed, CycleOpened, Generation
 from jumar.store.ledger import Event
 from jumar.store.runs import Result

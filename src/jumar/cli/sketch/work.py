@@ -15,7 +15,7 @@ from jumar.cli.sketch import telling
 from jumar.cli.sketch.deciding import Terminal, outcome_table
 from jumar.cli.sketch.options import cases_option, name_argument, role_options
 from jumar.errors import UsageError, explain
-from jumar.sketch.cases import digest
+from jumar.sketch.cases.case import digest
 from jumar.sketch.events import Roles
 from jumar.verdict import Verdict
 
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 @json_option
 def init(name: str, as_json: bool, **settings: Any) -> None:
     """Start a sketch in sketches/NAME."""
-    from jumar.sketch.starter import init as start
+    from jumar.sketch.spec.starter import init as start
 
     root = open_project().repository.root
     text, config = (str(path.relative_to(root)) for path in start(root, name, **settings))
@@ -151,7 +151,7 @@ def holes(
 @json_option
 def retire(name: str, counterexample: str, text: str, by: str | None, as_json: bool) -> None:
     """Take a counterexample out of force. It stays in the archive."""
-    from jumar.sketch.proposals import retire as take_out
+    from jumar.sketch.decisions.proposals import retire as take_out
 
     project = open_project()
     finish(

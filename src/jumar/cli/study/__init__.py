@@ -128,12 +128,12 @@ def report(run: str | None, csv: Path | None, plot: Path | None, as_json: bool) 
     """Show a finished study again, by default the latest."""
     from jumar.cli.study import telling
     from jumar.study import export, runs
-    from jumar.study.estimates import Findings
+    from jumar.study.estimates import StudyEstimates
 
     if as_json and csv == PRINT:
         raise click.UsageError("Give only one of --json and --csv -.")
     _, result = runs.finished(open_project(), run)
-    found = Findings.of(result.details)
+    found = StudyEstimates.of(result.details)
     if plot:
         write_output(plot, export.as_plot(found, plot, telling.design(result.details)))
     if csv == PRINT:
@@ -156,11 +156,11 @@ def resume_study(project: "Project", run: Run, agent: AgentSettings, as_json: bo
 def _start(as_json: bool, **fields: Any) -> None:
     from jumar.cli.study import telling
     from jumar.study import runs
-    from jumar.study.plan import Plan
+    from jumar.study.plan import StudyPlan
 
     project = open_project()
     if "source" in fields:
         fields |= runs.building_on(project, fields["source"])
     with progress(telling.describe) as watch:
-        result = runs.start(project, Plan(**fields), watch)
+        result = runs.start(project, StudyPlan(**fields), watch)
     telling.finish(result, as_json)

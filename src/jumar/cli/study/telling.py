@@ -12,12 +12,12 @@ from rich.text import Text
 from jumar.cli.screen import facts, headline, plain, print_json, say, table
 from jumar.store.ledger import Event
 from jumar.store.runs import Result, RunStarted
-from jumar.study.estimates import Comparison, Figure, Findings, shown_p
-from jumar.study.plan import ArmEnded, Measured, Planned
+from jumar.study.estimates import ArmComparison, Figure, StudyEstimates, shown_p
+from jumar.study.plan import ArmEnded, Planned, UnitMeasured
 from jumar.text import count, some
 from jumar.usage import cost
 
-TOLD: list[type[Event]] = [Planned, ArmEnded, Measured]
+TOLD: list[type[Event]] = [Planned, ArmEnded, UnitMeasured]
 
 Fields = Mapping[str, Any]
 
@@ -36,12 +36,12 @@ def describe(event: Event) -> Text | None:
             return plain(f"  {count(event.units, 'unit')}{calls}")
         case ArmEnded():
             return plain(f"       {event.arm}: {count(event.calls, 'call')}", "dim")
-        case Measured():
+        case UnitMeasured():
             return plain(f"  {event.done}/{event.units}  {event.unit}") + plain(_forecast(event), "dim")
     return None
 
 
-def _forecast(event: Measured) -> str:
+def _forecast(event: UnitMeasured) -> str:
     scale, spent = event.units / event.done, event.spent
     parts = [count(round(spent.calls * scale), "call")] if spent.calls else []
     parts += [count(round(spent.tokens * scale), "token")] if spent.tokens else []
@@ -103,7 +103,7 @@ def _risks(details: Fields) -> Iterator[str]:
 
 
 def tables(result: Result) -> Iterator[RenderableType]:
-    found = Findings.of(result.details)
+    found = StudyEstimates.of(result.details)
     revisions = list(dict.fromkeys(each.revision for each in found.figures))
     for revision in revisions:
         own = [each for each in found.figures if each.revision == revision]
@@ -140,7 +140,7 @@ def _cell(figure: Figure) -> str:
     )
 
 
-def _compared(each: Comparison, is_share: bool) -> list[str]:
+def _compared(each: ArmComparison, is_share: bool) -> list[str]:
     gap, low, high = (value * (100 if is_share else 1) for value in (each.difference, each.low, each.high))
     difference = f"{gap:+.1f}{' points' if is_share else ''} [{low:+.1f}, {high:+.1f}]"
     return [each.measure.replace("_", " "), each.group, difference, shown_p(each.p), shown_p(each.p_holm)]

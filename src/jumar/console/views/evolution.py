@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from jumar.console.charts import Lineage, Plot
-from jumar.console.visit import View, Visit
+from jumar.console.request import PageRequest, View
 from jumar.errors import UsageError
 from jumar.evolve.history import Batch, Evolution
 from jumar.evolve.runs import roll_back, scores_of
@@ -17,9 +17,9 @@ _BATCHES_PER_PAGE = 10
 _PLOTTED = ("baseline", "prequential", "committed")
 
 
-def overview(visit: Visit, run: Run) -> dict[str, Any]:
-    past = Evolution.open(visit.project.store, run.id)
-    batches = visit.page_of(past.batches, _BATCHES_PER_PAGE)
+def overview(request: PageRequest, run: Run) -> dict[str, Any]:
+    past = Evolution.open(request.project.store, run.id)
+    batches = request.page_of(past.batches, _BATCHES_PER_PAGE)
     shown, arms = batches.items, {batch.number: batch_arms(batch) for batch in batches.items}
     lines = {
         name: [fmean(own[name].values()) if own.get(name) else None for own in arms.values()]
@@ -30,7 +30,7 @@ def overview(visit: Visit, run: Run) -> dict[str, Any]:
         "batches": batches,
         "arms": arms,
         "costs": _costs(past.batches),
-        "scores": scores_of(visit.project.store, past),
+        "scores": scores_of(request.project.store, past),
         "meanings": ARMS,
         "differences": DIFFERENCES,
         "plot": Plot(list(arms), lines, 1) if any(arms.values()) else None,
@@ -38,36 +38,38 @@ def overview(visit: Visit, run: Run) -> dict[str, Any]:
     }
 
 
-def roll_back_to(visit: Visit, run: Run) -> str:
-    return roll_back(visit.project, run.id, visit.form.get("harness"), by=visit.project.user).reason.message
+def roll_back_to(request: PageRequest, run: Run) -> str:
+    return roll_back(
+        request.project, run.id, request.form.get("harness"), by=request.project.user
+    ).reason.message
 
 
-def batch(visit: Visit, run: str, number: int) -> View:
-    past, found = _batch(visit, run, number)
+def batch(request: PageRequest, run: str, number: int) -> View:
+    past, found = _batch(request, run, number)
     measured = found.measured.marks if found.measured else {}
     marks = {name: dict(zip(found.opened.tasks, own, strict=True)) for name, own in measured.items()}
-    values = {"past": past, "batch": found, "rows": visit.page_of(past.matrix(number)), "marks": marks}
-    return View("batch.html", values | {"run": visit.project.find_run(run)})
+    values = {"past": past, "batch": found, "rows": request.page_of(past.matrix(number)), "marks": marks}
+    return View("batch.html", values | {"run": request.project.find_run(run)})
 
 
-def trace(visit: Visit, run: str, number: int, harness: str) -> View:
-    past, found = _batch(visit, run, number)
+def trace(request: PageRequest, run: str, number: int, harness: str) -> View:
+    past, found = _batch(request, run, number)
     traces = past.traces(number, harness) if harness in found.pool else []
-    own = next((each for each in traces if each.task == visit.query.get("task")), None)
+    own = next((each for each in traces if each.task == request.query.get("task")), None)
     if own is None:
         raise UsageError("bad-usage", f"Batch {number} has no trace of {harness} on that task.")
     values = {"batch": found, "harness": harness, "trace": own}
-    return View("trace.html", values | {"run": visit.project.find_run(run)})
+    return View("trace.html", values | {"run": request.project.find_run(run)})
 
 
-def source(visit: Visit, run: str, harness: str) -> View:
-    past = Evolution.open(visit.project.store, run)
+def source(request: PageRequest, run: str, harness: str) -> View:
+    past = Evolution.open(request.project.store, run)
     values = {"past": past, "harness": harness, "source": past.source(harness)}
-    return View("harness.html", values | {"run": visit.project.find_run(run)})
+    return View("harness.html", values | {"run": request.project.find_run(run)})
 
 
-def _batch(visit: Visit, run: str, number: int) -> tuple[Evolution, Batch]:
-    past = Evolution.open(visit.project.store, run)
+def _batch(request: PageRequest, run: str, number: int) -> tuple[Evolution, Batch]:
+    past = Evolution.open(request.project.store, run)
     if not 1 <= number <= len(past.batches):
         raise UsageError("bad-usage", f"Run {past.run} has no batch {number}.")
     return past, past.batches[number - 1]

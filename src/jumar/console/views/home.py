@@ -1,13 +1,13 @@
 """What waits, and what has run."""
 
-from jumar.console.visit import View, Visit
+from jumar.console.request import PageRequest, View
 
 METHODS = {"run": "Runs", "verify": "Verifications", "sketch": "Sketches", "evolve": "Evolutions"}
 
 
-def show(visit: Visit) -> View:
-    method = visit.query.get("method") if visit.query.get("method") in METHODS else None
-    runs = visit.fetched(visit.project.store.runs.newest(method=method, **visit.window))
+def show(request: PageRequest) -> View:
+    method = request.query.get("method") if request.query.get("method") in METHODS else None
+    runs = request.fetched(request.project.store.runs.newest(method=method, **request.window))
     return View(
-        "home.html", {"runs": runs, "pending": visit.project.inbox(), "methods": METHODS, "method": method}
+        "home.html", {"runs": runs, "pending": request.project.inbox(), "methods": METHODS, "method": method}
     )

@@ -3,48 +3,50 @@
 from contextlib import suppress
 from typing import Any
 
+from jumar.console.request import PageRequest, Redirect, View
 from jumar.console.views.runs import diff_between
-from jumar.console.visit import Redirect, View, Visit
 from jumar.errors import UsageError
-from jumar.sketch.cases import Case, digest
-from jumar.sketch.clauses import clauses_of
-from jumar.sketch.compare import Comparison
+from jumar.sketch.cases.case import Case, digest
+from jumar.sketch.cases.compare import FieldComparison
+from jumar.sketch.spec.clauses import clauses_of
 from jumar.store.inbox import Decision
 
 
-def listing(visit: Visit) -> View:
-    return View("inbox.html", {"pending": visit.page_of(visit.project.inbox())})
+def listing(request: PageRequest) -> View:
+    return View("inbox.html", {"pending": request.page_of(request.project.inbox())})
 
 
-def show(visit: Visit, decision: str) -> View:
-    pending = [each.id for each in visit.project.inbox()]
-    found = visit.project.store.inbox.find(decision)
+def show(request: PageRequest, decision: str) -> View:
+    pending = [each.id for each in request.project.inbox()]
+    found = request.project.store.inbox.find(decision)
     place = pending.index(found.id) if found.id in pending else None
     details = found.raised.details
     files = details.get("suite_files", [])[:500]  # a long diff is clipped, so they come first and apart
     values = {
         "decision": found,
         "details": details,
-        "suite_diff": diff_between(visit, details["start"], details["tree"], files) if files else "",
+        "suite_diff": diff_between(request, details["start"], details["tree"], files) if files else "",
         "previous": pending[place - 1] if place else None,
         "following": pending[place + 1] if place is not None and place + 1 < len(pending) else None,
     }
-    return View("decision.html", values | (_failure(visit, found) if found.raised.kind == "failure" else {}))
+    return View(
+        "decision.html", values | (_failure(request, found) if found.raised.kind == "failure" else {})
+    )
 
 
-def decide(visit: Visit, decision: str) -> Redirect:
-    project, choice = visit.project, visit.form.get("choice", "")
+def decide(request: PageRequest, decision: str) -> Redirect:
+    project, choice = request.project, request.form.get("choice", "")
     case = project.store.inbox.find(decision).raised.details.get("case") or {}
-    expected = visit.json_field("expected") if choice in ("defect", "counterexample") else None
+    expected = request.json_field("expected") if choice in ("defect", "counterexample") else None
     corrected = None if digest(expected) == digest(case.get("expected")) else expected  # 1 == True
     # A failure's text is the rule, which only a counterexample has.
-    text = "" if choice in ("defect", "dismiss") else visit.form.get("text", "").strip()
+    text = "" if choice in ("defect", "dismiss") else request.form.get("text", "").strip()
     made = project.decide(decision, choice, text=text, expected=corrected)
     others = project.store.inbox.pending(made.run)
     return Redirect(f"/inbox/{others[0].id}" if others else f"/runs/{made.run}", f"Decided: {choice}.")
 
 
-def fields_of(case: Case, output: dict[str, Any] | None, comparison: Comparison) -> list[dict[str, Any]]:
+def fields_of(case: Case, output: dict[str, Any] | None, comparison: FieldComparison) -> list[dict[str, Any]]:
     """The output beside what was expected, field by field."""
     checked, observed = case.checked, output or {}
     wrong = {difference.field for difference in comparison.differences(checked, observed)}
@@ -54,10 +56,10 @@ def fields_of(case: Case, output: dict[str, Any] | None, comparison: Comparison)
     ]
 
 
-def _failure(visit: Visit, decision: Decision) -> dict[str, Any]:
-    details, text, comparison = decision.raised.details, "", Comparison()
+def _failure(request: PageRequest, decision: Decision) -> dict[str, Any]:
+    details, text, comparison = decision.raised.details, "", FieldComparison()
     with suppress(UsageError):  # the sketch may be gone, and the decision still worth reading
-        sketch = visit.project.workshop.read(details["sketch"])
+        sketch = request.project.workshop.read(details["sketch"])
         text, comparison = sketch.text, sketch.comparison
     case = Case.model_validate(details["case"])
     return {

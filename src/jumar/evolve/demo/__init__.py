@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from jumar.config import AgentSettings, ModelSettings
-from jumar.evolve.plan import Plan
+from jumar.evolve.plan import EvolvePlan
 
 _HERE = Path(__file__).parent
 
@@ -25,7 +25,7 @@ def reply_to(prompt: str) -> str:
 
 
 @contextmanager
-def demo_plan(folder: Path) -> Iterator[Plan]:
+def demo_plan(folder: Path) -> Iterator[EvolvePlan]:
     """Write the database and the questions into `folder`, and serve the solver on loopback."""
     with closing(sqlite3.connect(folder / "library.sqlite")) as database:
         database.executescript((_HERE / "library.sql").read_text())
@@ -35,7 +35,7 @@ def demo_plan(folder: Path) -> Iterator[Plan]:
     with ThreadingHTTPServer(("127.0.0.1", 0), _Solver) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            yield Plan(
+            yield EvolvePlan(
                 domain="sql",
                 tasks=folder / "questions.jsonl",
                 options={"database": str(folder / "library.sqlite")},

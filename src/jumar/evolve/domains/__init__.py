@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from jumar.evolve.domains.protocol import Domain, Finding, Gold, Grade, Observation, Proxy, Source, Task
+from jumar.evolve.domains.protocol import Domain, Gold, Grade, Observation, Proxy, ProxyStatus, Source, Task
 
 __all__ = [
     "BUILT_IN",
@@ -12,11 +12,13 @@ __all__ = [
     "Grade",
     "Observation",
     "Proxy",
+    "ProxyStatus",
     "Source",
     "Task",
     "open_domain",
 ]
 
+Finding = ProxyStatus  # its name in the first release, which users' domains import
 BUILT_IN = {"sql": "SqlDomain", "code": "CodeDomain", "ds1000": "Ds1000Domain", "repo": "RepoDomain"}
 
 

@@ -19,7 +19,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from jumar.errors import UsageError, explain
 from jumar.evolve.domains.hiding import places_of_gold
-from jumar.evolve.domains.protocol import Finding, Gold, Grade, Observation, Proxy, Source, Task
+from jumar.evolve.domains.protocol import Gold, Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.records import Record, read_records
 from jumar.evolve.domains.round_trip import round_trip
 from jumar.guest import Code, Guest, Limits, Tool, ToolError, open_guest
@@ -103,7 +103,7 @@ class FileDomain(ABC, Generic[Key]):
 
     def observe(self, task: Task, answer: str, model: Model | None = None) -> Observation:
         if not answer.strip():
-            return Observation([Proxy("runs", Finding.FAILED, "The answer is empty.")])
+            return Observation([Proxy("runs", ProxyStatus.FAILED, "The answer is empty.")])
         seen = self._observe(task, answer)
         if model is None or seen.fingerprint is None:
             return seen

@@ -16,13 +16,13 @@ from pydantic import ValidationError, validate_call
 
 from jumar.errors import Abstention, JumarError, UsageError, explain
 from jumar.evolve.domains.base import FileDomain, fingerprint, starters
-from jumar.evolve.domains.protocol import Domain, Finding, Grade, Observation, Proxy, Source, Task
+from jumar.evolve.domains.protocol import Domain, Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.records import Record
 from jumar.guest import Tool, ToolError, Tools
 from jumar.templates import render
 
 ENTRY_POINTS = "jumar.domains"
-_FINDINGS = {True: Finding.PASSED, False: Finding.FAILED, None: Finding.UNCHECKED}
+_FINDINGS = {True: ProxyStatus.PASSED, False: ProxyStatus.FAILED, None: ProxyStatus.UNCHECKED}
 
 
 def open_own(name: str, source: Source, built_in: Sequence[str]) -> Domain:

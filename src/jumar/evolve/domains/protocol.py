@@ -36,7 +36,7 @@ class Task:
     fields: Mapping[str, Any]  # JSON values: the attributes of `task` in a harness
 
 
-class Finding(StrEnum):
+class ProxyStatus(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     UNCHECKED = "unchecked"  # could not be checked, which counts neither for nor against
@@ -47,7 +47,7 @@ class Proxy:
     """Evidence about an answer, gathered with no label. It is not a score."""
 
     name: str
-    finding: Finding
+    finding: ProxyStatus
     detail: str = ""
 
 

@@ -3,7 +3,7 @@
 import re
 
 from jumar.errors import Abstention
-from jumar.evolve.domains.protocol import Finding, Proxy, Task
+from jumar.evolve.domains.protocol import Proxy, ProxyStatus, Task
 from jumar.guest.llm import explain_refusal
 from jumar.models.protocol import Model, Query
 from jumar.models.replies import without_thoughts
@@ -24,12 +24,12 @@ def round_trip(model: Model, task: Task, answer: str, kind: str, context: str = 
     try:
         description = ask("describe.md", answer=clip(answer, room), context=clip(context, room))
         if not description:
-            return Proxy(NAME, Finding.UNCHECKED, "The model gave no description.")
+            return Proxy(NAME, ProxyStatus.UNCHECKED, "The model gave no description.")
         reply = ask("compare.md", statement=clip(task.statement, room), description=clip(description, room))
     except Abstention as fault:
-        return Proxy(NAME, Finding.UNCHECKED, f"No verdict: {explain_refusal(model, fault)}.")
+        return Proxy(NAME, ProxyStatus.UNCHECKED, f"No verdict: {explain_refusal(model, fault)}.")
     verdicts = {word.lower() for word in _VERDICT.findall(reply)}
     detail = f"Described as: {clip(description, 600)}\nCompared: {clip(reply, 600)}"
     if len(verdicts) != 1:
-        return Proxy(NAME, Finding.UNCHECKED, detail)
-    return Proxy(NAME, Finding.PASSED if verdicts == {"same"} else Finding.FAILED, detail)
+        return Proxy(NAME, ProxyStatus.UNCHECKED, detail)
+    return Proxy(NAME, ProxyStatus.PASSED if verdicts == {"same"} else ProxyStatus.FAILED, detail)

@@ -12,7 +12,7 @@ from jumar.text import clip
 
 
 @dataclass(frozen=True)
-class Trial:
+class SolutionRun:
     value: Any = None
     error: str | None = None
     printed: str = ""
@@ -22,13 +22,13 @@ def trials(python: Path | None = None, preload: Sequence[str] = ()) -> Function:
     return Function(beside(__file__, "trials.py"), "trials:run", python, preload=preload)
 
 
-def attempt(guest: Guest, kind: str, **arguments: object) -> Trial:
+def attempt(guest: Guest, kind: str, **arguments: object) -> SolutionRun:
     result = guest.run({"kind": kind, **arguments})
     if result.fault is Fault.LOAD:
         raise Abstention("guest-failed", f"Solutions cannot be run in this Python: {clip(result.error, 500)}")
     match result.value:
         case {"value": value}:
-            return Trial(value, None, result.output)
+            return SolutionRun(value, None, result.output)
         case {"error": str(error)}:
-            return Trial(None, error, result.output)
-    return Trial(None, result.error or "It wrote garbage on its pipe to the host.", result.output)
+            return SolutionRun(None, error, result.output)
+    return SolutionRun(None, result.error or "It wrote garbage on its pipe to the host.", result.output)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from jumar.config import AgentSettings
-from jumar.sketch.decisions import Answer
+from jumar.sketch.decisions.approvals import Answer
 from jumar.sketch.events import Roles
 from jumar.store.inbox import Decision
 from jumar.workspace.example import make_repository

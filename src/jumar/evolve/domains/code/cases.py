@@ -21,16 +21,16 @@ _GIVES = r"(?:#[ \t]*)?(?:={1,2}>|==?|->|➞|(?:should )?returns?)"
 _FRAMING = {"PROTO", "FRAME", "MEMOIZE", "BINPUT", "PUT", "STOP"}
 
 
-class Case(Fields):
+class CodeTest(Fields):
     input: str
     output: str
     testtype: Literal["stdin", "functional"] | None = None
 
 
-_CASES = TypeAdapter(list[Case])
+_CASES = TypeAdapter(list[CodeTest])
 
 
-def read_cases(given: object) -> list[Case]:
+def read_cases(given: object) -> list[CodeTest]:
     """LiveCodeBench's tests: a list, its JSON, or that JSON pickled, deflated and in base64."""
     try:
         if isinstance(given, str):
@@ -63,11 +63,11 @@ def _unpack(text: str) -> str:
     return str(value)
 
 
-def arguments(case: Case) -> list[object]:
+def arguments(case: CodeTest) -> list[object]:
     return [json.loads(line) for line in case.input.split("\n") if line.strip()]
 
 
-def examples(prompt: str, entry: str) -> list[Case]:
+def examples(prompt: str, entry: str) -> list[CodeTest]:
     """The calls in a docstring whose arguments and results are literals, after `>>>` or with an arrow."""
     pattern = rf"\b{re.escape(entry)}(\(.{{0,500}}?\))(?:[ \t]*{_GIVES}|[ \t]*\r?\n)(.+)"
     cases = []
@@ -75,7 +75,7 @@ def examples(prompt: str, entry: str) -> list[Case]:
         wanted = wanted.strip().removesuffix(".")
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             literal_eval(f"[{given[1:-1]}]"), literal_eval(wanted)
-            cases.append(Case(input=entry + given, output=wanted))
+            cases.append(CodeTest(input=entry + given, output=wanted))
     return cases
 
 

@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import Json
 
 from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, parse_options, rationed
-from jumar.evolve.domains.code.cases import Case, arguments, examples, read_cases, same_output
-from jumar.evolve.domains.protocol import Finding, Grade, Observation, Proxy, Source, Task
+from jumar.evolve.domains.code.cases import CodeTest, arguments, examples, read_cases, same_output
+from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.records import Record
-from jumar.evolve.domains.solutions import Trial, attempt, trials
+from jumar.evolve.domains.solutions import SolutionRun, attempt, trials
 from jumar.guest import Limits, Tools
 from jumar.guest.protocol import MIB, require_text
 from jumar.text import clip
@@ -35,7 +35,7 @@ class HumanEvalKey(Fields):
     canonical_solution: str | None = None
 
 
-class Metadata(Fields):
+class LiveCodeBenchMetadata(Fields):
     func_name: str | None = None
 
 
@@ -43,12 +43,12 @@ class LiveCodeBench(Fields):
     question_id: str = ""
     question_content: Text
     starter_code: str | None = None
-    metadata: Metadata | Json[Metadata] = Metadata()
+    metadata: LiveCodeBenchMetadata | Json[LiveCodeBenchMetadata] = LiveCodeBenchMetadata()
 
 
 @dataclass(frozen=True)
 class Checked:
-    case: Case
+    case: CodeTest
     got: str
     error: str | None
     passed: bool
@@ -105,11 +105,11 @@ class CodeDomain(FileDomain[Key]):
         }
         return Task(name, question, fields)
 
-    def _attempt(self, kind: str, **given: object) -> Trial:
+    def _attempt(self, kind: str, **given: object) -> SolutionRun:
         limits = Limits(seconds=self.options.timeout, output_bytes=64 * MIB, processes=0)
         return attempt(self._guest("trials", trials, limits), kind, **given)
 
-    def _check(self, task: Task, code: str, case: Case) -> Checked:
+    def _check(self, task: Task, code: str, case: CodeTest) -> Checked:
         if task.fields["kind"] == "stdin":
             trial = self._attempt("program", code=code, stdin=case.input)
             got = str(trial.value or "")
@@ -126,7 +126,7 @@ class CodeDomain(FileDomain[Key]):
     def _public(self, task: Task, code: str) -> Iterator[Checked]:
         """Up to the first that raises or hangs, since the rest would most likely do the same."""
         for test in task.fields["public_tests"]:
-            yield (checked := self._check(task, code, Case(**test)))
+            yield (checked := self._check(task, code, CodeTest(**test)))
             if checked.error:
                 return
 
@@ -147,13 +147,16 @@ class CodeDomain(FileDomain[Key]):
         if results:
             error = results[-1].error
         elif task.fields["kind"] == "function":
-            error = self._check(task, answer, Case(input=task.fields["entry"], output="0")).error
+            error = self._check(task, answer, CodeTest(input=task.fields["entry"], output="0")).error
         else:
             unchecked = [
-                Proxy(name, Finding.UNCHECKED, "There is no input.") for name in ("runs", "public-tests")
+                Proxy(name, ProxyStatus.UNCHECKED, "There is no input.") for name in ("runs", "public-tests")
             ]
             return Observation(unchecked, fingerprint=fingerprint(answer))
-        proxies = [Proxy("runs", Finding.FAILED if error else Finding.PASSED, error or ""), _verdict(results)]
+        proxies = [
+            Proxy("runs", ProxyStatus.FAILED if error else ProxyStatus.PASSED, error or ""),
+            _verdict(results),
+        ]
         effect = "\n".join(
             f"{clip(r.case.input, 100)!r} gives {clip(r.got, 100)!r}" for r in results if not r.error
         )
@@ -182,14 +185,16 @@ class CodeDomain(FileDomain[Key]):
 
 def _verdict(results: list[Checked]) -> Proxy:
     if not results:
-        return Proxy("public-tests", Finding.UNCHECKED, "The task gives no examples that can be run.")
+        return Proxy("public-tests", ProxyStatus.UNCHECKED, "The task gives no examples that can be run.")
     failed = next((result for result in results if not result.passed), None)
     return Proxy(
-        "public-tests", Finding.FAILED if failed else Finding.PASSED, failed.explain() if failed else ""
+        "public-tests",
+        ProxyStatus.FAILED if failed else ProxyStatus.PASSED,
+        failed.explain() if failed else "",
     )
 
 
-def _cases(record: Record, field: str) -> list[Case]:
+def _cases(record: Record, field: str) -> list[CodeTest]:
     try:
         return read_cases(record.values.get(field) or [])
     except (ValueError, RecursionError) as error:

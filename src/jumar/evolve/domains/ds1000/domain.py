@@ -8,9 +8,9 @@ from pathlib import Path
 
 from jumar.errors import Abstention
 from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, parse_options, rationed
-from jumar.evolve.domains.protocol import Finding, Grade, Observation, Proxy, Source, Task
+from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.records import Record
-from jumar.evolve.domains.solutions import Trial, attempt, trials
+from jumar.evolve.domains.solutions import SolutionRun, attempt, trials
 from jumar.guest import Limits, Tools
 from jumar.guest.protocol import MIB, require_text
 from jumar.text import clip
@@ -34,22 +34,22 @@ class Ds1000Options(Fields):
     timeout: Timeout = 120
 
 
-class Metadata(Fields):
+class Ds1000Metadata(Fields):
     problem_id: str = ""
     library: str = ""
 
 
 class Problem(Fields):
     prompt: Text
-    metadata: Metadata = Metadata()
+    metadata: Ds1000Metadata = Ds1000Metadata()
 
 
-class Key(Fields):
+class Ds1000Gold(Fields):
     code_context: Text
     reference_code: str | None = None
 
 
-class Ds1000Domain(FileDomain[Key]):
+class Ds1000Domain(FileDomain[Ds1000Gold]):
     name = "ds1000"
     main_field = "prompt"
     gold_fields = ("reference_code", "code_context")
@@ -75,12 +75,12 @@ class Ds1000Domain(FileDomain[Key]):
         }
         return Task(problem.metadata.problem_id, problem.prompt, fields)
 
-    def _attempt(self, library: str, kind: str, **given: object) -> Trial:
+    def _attempt(self, library: str, kind: str, **given: object) -> SolutionRun:
         preload = [*_ALWAYS, *_PRELOAD.get(library, ())]
         limits = Limits(seconds=self.options.timeout, memory_bytes=4096 * MIB)
         return attempt(self._guest(preload[-1], lambda: trials(self._python, preload), limits), kind, **given)
 
-    def _try(self, task: Task, code: str) -> tuple[Finding, str]:
+    def _try(self, task: Task, code: str) -> tuple[ProxyStatus, str]:
         """Run an answer after the question's own set-up, where that can be run."""
         library, setup, question = task.fields["library"], task.fields["setup"], task.statement
         setup = f"import numpy as np\n{setup}"  # the hidden tests do, even where the question does not
@@ -91,12 +91,12 @@ class Ds1000Domain(FileDomain[Key]):
             shown = variable[1]
         idle = f"{setup}\n    pass{ending}" if "### BEGIN SOLUTION" in setup else setup
         if error := self._known(library, "snippet", code=idle, shown="").error:
-            return Finding.UNCHECKED, f"The question's own set-up does not run: {error}"
+            return ProxyStatus.UNCHECKED, f"The question's own set-up does not run: {error}"
         trial = self._attempt(library, "snippet", code=f"{setup}\n{code}{ending}", shown=shown)
         return (
-            (Finding.FAILED, trial.error)
+            (ProxyStatus.FAILED, trial.error)
             if trial.error
-            else (Finding.PASSED, _ADDRESS.sub("", str(trial.value)))
+            else (ProxyStatus.PASSED, _ADDRESS.sub("", str(trial.value)))
         )
 
     def tools(self, task: Task) -> AbstractContextManager[Tools]:
@@ -117,19 +117,21 @@ class Ds1000Domain(FileDomain[Key]):
 
     def _observe(self, task: Task, answer: str) -> Observation:
         finding, detail = self._try(task, answer)
-        if finding is Finding.PASSED:
+        if finding is ProxyStatus.PASSED:
             return Observation([Proxy("runs", finding)], detail, fingerprint(detail or answer))
         return Observation(
-            [Proxy("runs", finding, detail)], "", None if finding is Finding.FAILED else fingerprint(answer)
+            [Proxy("runs", finding, detail)],
+            "",
+            None if finding is ProxyStatus.FAILED else fingerprint(answer),
         )
 
-    def _key(self, record: Record) -> Key | None:
-        return record.parse(Key) if record.values.get("code_context") else None
+    def _key(self, record: Record) -> Ds1000Gold | None:
+        return record.parse(Ds1000Gold) if record.values.get("code_context") else None
 
-    def _reference(self, key: Key) -> str | None:
+    def _reference(self, key: Ds1000Gold) -> str | None:
         return key.reference_code
 
-    def _grade(self, task: Task, answer: str, key: Key) -> Grade:
+    def _grade(self, task: Task, answer: str, key: Ds1000Gold) -> Grade:
         def failure(code: str) -> str | None:
             return self._known(
                 task.fields["library"], "in_context", context=key.code_context, code=code

@@ -13,7 +13,7 @@ from jumar.admission.results import CheckResult, TestOutcome
 from jumar.config import EnvironmentSettings
 from jumar.errors import UsageError
 from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, parse_options, rationed
-from jumar.evolve.domains.protocol import Finding, Grade, Observation, Proxy, Source, Task
+from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.records import Record
 from jumar.evolve.domains.repo.clone import BadPatch, Clone
 from jumar.evolve.domains.repo.naming import module_of, required
@@ -40,14 +40,14 @@ class Instance(Fields):
     problem_statement: Text
 
 
-class Key(Fields):
+class RepoGold(Fields):
     patch: str = ""
     test_patch: str = ""
     fixed: list[str] | Json[list[str]] = Field(alias="FAIL_TO_PASS")
     kept: list[str] | Json[list[str]] = Field([], alias="PASS_TO_PASS")
 
 
-class RepoDomain(FileDomain[Key]):
+class RepoDomain(FileDomain[RepoGold]):
     name = "repo"
     main_field = "problem_statement"
     gold_fields = ("test_patch", "FAIL_TO_PASS", "model_patch")
@@ -127,10 +127,10 @@ class RepoDomain(FileDomain[Key]):
         try:
             tree = clone.patched(base, answer)
         except BadPatch as error:
-            return Observation([Proxy("applies", Finding.FAILED, str(error))])
+            return Observation([Proxy("applies", ProxyStatus.FAILED, str(error))])
         counts = clone.trees.line_counts(base, tree)
         effect = "\n".join(f"{path}: +{added} -{gone}" for path, (added, gone) in counts.items())
-        proxies = [Proxy("applies", Finding.PASSED), self._nearby(clone, base, tree, list(counts))]
+        proxies = [Proxy("applies", ProxyStatus.PASSED), self._nearby(clone, base, tree, list(counts))]
         return Observation(proxies, clip(effect, 1000), fingerprint(tree))
 
     def _nearby(self, clone: Clone, base: str, tree: str, changed: Sequence[str]) -> Proxy:
@@ -141,22 +141,22 @@ class RepoDomain(FileDomain[Key]):
         before = self._test(clone, base, files).having(TestOutcome.PASSED) if files else []
         if not before:
             return Proxy(
-                "nearby-tests", Finding.UNCHECKED, "No test that passed is named for a changed file."
+                "nearby-tests", ProxyStatus.UNCHECKED, "No test that passed is named for a changed file."
             )
         after = self._test(
             clone, clone.trees.edit(tree, {path: entries[path] for path in files}), files
         ).tests
         broken = [test for test in before if after.get(test) is not TestOutcome.PASSED]
-        return Proxy("nearby-tests", Finding.FAILED if broken else Finding.PASSED, some(broken))
+        return Proxy("nearby-tests", ProxyStatus.FAILED if broken else ProxyStatus.PASSED, some(broken))
 
-    def _key(self, record: Record) -> Key | None:
-        key = record.parse(Key) if record.values.get("FAIL_TO_PASS") else None
+    def _key(self, record: Record) -> RepoGold | None:
+        key = record.parse(RepoGold) if record.values.get("FAIL_TO_PASS") else None
         return key if key and key.fixed else None
 
-    def _reference(self, key: Key) -> str | None:
+    def _reference(self, key: RepoGold) -> str | None:
         return key.patch or None
 
-    def _hidden_tests(self, task: Task, patch: str, key: Key) -> CheckResult:
+    def _hidden_tests(self, task: Task, patch: str, key: RepoGold) -> CheckResult:
         """The test patch's files replace whatever `patch` made of them."""
         clone, base = self._open(task)
         tests = clone.trees.changes(base, clone.patched(base, key.test_patch)) if key.test_patch else []
@@ -166,7 +166,7 @@ class RepoDomain(FileDomain[Key]):
         files = files or {change.path for change in tests if change.new and _TEST_FILE.fullmatch(change.path)}
         return self._test(clone, tree, tuple(sorted(files)), names)
 
-    def _grade(self, task: Task, answer: str, key: Key) -> Grade:
+    def _grade(self, task: Task, answer: str, key: RepoGold) -> Grade:
         try:
             gold = self._hidden_tests(task, key.patch, key)
             wanted = required(key.fixed, key.kept, gold.tests)

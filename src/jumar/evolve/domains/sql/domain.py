@@ -12,7 +12,7 @@ from pydantic import AliasChoices, Field
 
 from jumar.errors import UsageError, require_extra
 from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, beside, parse_options, rationed
-from jumar.evolve.domains.protocol import Finding, Grade, Observation, Proxy, Source, Task
+from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.records import Record
 from jumar.evolve.domains.sql.rows import QueryFailed, Rows
 from jumar.evolve.domains.sql.sqlite import Sqlite
@@ -127,13 +127,15 @@ class SqlDomain(FileDomain[str]):
         try:
             rows = self._whole(task.fields["database"], answer, True)
         except QueryFailed as error:
-            return Observation([Proxy("runs", Finding.FAILED, clip(str(error), LONGEST_ERROR))])
-        found = Proxy("finds-rows", Finding.PASSED)
+            return Observation([Proxy("runs", ProxyStatus.FAILED, clip(str(error), LONGEST_ERROR))])
+        found = Proxy("finds-rows", ProxyStatus.PASSED)
         if all(cell is None for row in rows["shown"] for cell in row) and rows["count"] <= len(rows["shown"]):
-            found = Proxy("finds-rows", Finding.UNCHECKED, "It finds nothing, as a right answer also may.")
+            found = Proxy(
+                "finds-rows", ProxyStatus.UNCHECKED, "It finds nothing, as a right answer also may."
+            )
         head = f"{count(rows['count'], 'row')} of {', '.join(rows['columns'])}"
         effect = "\n".join([clip(head, 300), *(clip(repr(row), 300) for row in rows["shown"])])
-        return Observation([Proxy("runs", Finding.PASSED), found], effect, rows["digest"][:16])
+        return Observation([Proxy("runs", ProxyStatus.PASSED), found], effect, rows["digest"][:16])
 
     def _key(self, record: Record) -> str | None:
         queries = (record.values.get(field) for field in self.gold_fields)

@@ -1,0 +1,1 @@
+"""Commands that measure a sketch: `audit`, `curate`, `holes` and `regenerate`."""

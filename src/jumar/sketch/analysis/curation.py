@@ -1,0 +1,160 @@
+"""`curate` and `audit`: what the regression set needs, and what it misses."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from jumar.errors import Halt, Rejection
+from jumar.sketch.analysis.mutants import MutantResult, code_of, numbers_in, trials
+from jumar.sketch.context import SketchContext
+from jumar.sketch.decisions.ruling import amended
+from jumar.sketch.events import Roles
+from jumar.sketch.gate.runner import ProjectionRunner
+from jumar.sketch.history import History
+from jumar.sketch.provenance.links import links
+from jumar.sketch.roles.advisers import Adviser, CodeAudit
+from jumar.sketch.runs import end_run, start_run
+from jumar.sketch.spec.definition import Sketch
+from jumar.store.runs import Result, Watcher, unwatched
+from jumar.text import count, some
+from jumar.verdict import Reason, Verdict
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str
+    key: str
+    why: str
+
+
+def small_cover(
+    keys: Sequence[str], rejections: Sequence[Collection[str]], pinned: Collection[str]
+) -> list[str]:
+    """Keys that meet every non-empty set of `rejections`, with none to spare. Earlier keys are preferred."""
+    chosen = [key for key in keys if key in pinned]
+    wanted = [set(each) for each in rejections if each]
+    while open_ := [each for each in wanted if each.isdisjoint(chosen)]:
+        chosen.append(max(keys, key=lambda key: sum(key in each for each in open_)))
+    for key in reversed(chosen.copy()):
+        if key not in pinned and all(each & (set(chosen) - {key}) for each in wanted):
+            chosen.remove(key)
+    return [key for key in keys if key in chosen]
+
+
+def curate(
+    context: SketchContext,
+    name: str,
+    roles: Roles | None = None,
+    *,
+    apply: bool = False,
+    watch: Watcher = unwatched,
+) -> Result:
+    sketch, runner, history = context.read(name), context.runner(roles), History(context, name)
+    _require_green(runner, sketch)
+    with start_run(context, name, "curate", watch) as journal:
+        journal.note("Trying wrong projections")
+        tried, standing = list(trials(history, runner, sketch)), sketch.archive.standing
+        pinned = _pinned(sketch, tried)
+        keys = small_cover(list(standing), [trial.failures for trial in tried], pinned)
+        kept = [Member(standing[key].id, key, pinned.get(key) or _need(key, keys, tried)) for key in keys]
+        spare = [key for key in standing if key not in keys]
+        dropped = [Member(standing[key].id, key, "the others reject all that it rejects") for key in spare]
+        now = sketch.archive.regression
+        edits = {
+            **amended(sketch, [key for key in keys if key not in now], regression=True),
+            **amended(sketch, [key for key in spare if key in now], regression=False),
+        }
+        if apply and edits:
+            history.write(journal, sketch, sketch.edited(edits), "curated")
+        wrong = count(sum(bool(trial.failures) for trial in tried), "wrong projection")
+        reason = Reason(
+            "curated", f"It takes {len(kept)} of {count(len(standing), 'counterexample')} to reject {wrong}."
+        )
+        details = {
+            "kept": list(map(vars, kept)),
+            "dropped": list(map(vars, dropped)),
+            "changes": sorted(edits),
+        }
+        return end_run(context, journal, Verdict.ADMITTED, reason, details | {"applied": apply})
+
+
+def audit(
+    context: SketchContext, name: str, roles: Roles | None = None, *, watch: Watcher = unwatched
+) -> Result:
+    """Its findings are advice, so it is admitted with or without them. Style takes a reviewer model."""
+    sketch, runner, history = context.read(name), context.runner(roles), History(context, name)
+    model = context.model(context.roles(roles).reviewer)
+    _require_green(runner, sketch)
+    with start_run(context, name, "audit", watch) as journal:
+        try:
+            opinion = Adviser(model, journal).audit(sketch) if model else None
+            journal.note("Trying tempting patches")
+            patches = [trial for trial in trials(history, runner, sketch) if not trial.mutant.on_record]
+        except Halt as halt:
+            return end_run(context, journal, halt.verdict, halt.reason, {})
+        guards = sketch.archive.regression.keys()
+        findings = {
+            "style": (opinion or CodeAudit()).style,
+            "unstated": [*_unstated_numbers(sketch), *(opinion or CodeAudit()).unstated],
+            "unguarded": [
+                f"{sketch.text_path}:{link.clause.line}: {link.clause.text}"
+                for link in links(sketch)
+                if guards.isdisjoint(link.counterexamples) and not _NO_RULES.search(link.clause.section)
+            ],
+            "surviving_patches": [t.mutant.description for t in patches if guards.isdisjoint(t.failures)],
+        }
+        reason = Reason(
+            "audited", f"The audit of {name} has {count(sum(map(len, findings.values())), 'finding')}."
+        )
+        details = findings | {"patches": len(patches), "reviewed": opinion is not None}
+        return end_run(context, journal, Verdict.ADMITTED, reason, details)
+
+
+_NO_RULES = re.compile(r"interface|open|hole|guardrail", re.IGNORECASE)
+
+
+def _require_green(runner: ProjectionRunner, sketch: Sketch) -> None:
+    with runner.gate(sketch) as gate:
+        failing = [
+            outcome.case.id for outcome in gate.run(sketch.archive.standing.values()) if not outcome.passed
+        ]
+        if problem := gate.load_error() or (failing and f"It fails {some(failing)}."):
+            raise Rejection("gate-failed", f"Run `jumar sketch advance {sketch.name}` first. {problem}")
+
+
+def _pinned(sketch: Sketch, tried: Sequence[MutantResult]) -> dict[str, str]:
+    """Those that guard against something that could not be tried, and why."""
+    pinned = {}
+    for key, case in sketch.archive.standing.items():
+        failures = [(trial.mutant, trial.failures[key]) for trial in tried if key in trial.failures]
+        outputs = [outcome.output or {} for _, outcome in failures]
+        if case.tempting and all(sketch.comparison.differences(case.tempting, output) for output in outputs):
+            pinned[key] = "it alone is known to reject its tempting output"
+        elif key in sketch.archive.regression and not any(mutant.on_record for mutant, _ in failures):
+            pinned[key] = "the code that it exposed is not on record in this clone"
+    return pinned
+
+
+def _need(key: str, kept: Sequence[str], tried: Sequence[MutantResult]) -> str:
+    alone = (trial.mutant for trial in tried if trial.failures.keys() & set(kept) == {key})
+    return f"it alone rejects {next(alone).description}"
+
+
+def _unstated_numbers(sketch: Sketch) -> list[str]:
+    """Constants that neither the sketch nor an anchor has, even as a percentage."""
+    told = " ".join([sketch.text, *sketch.texts(sketch.anchors).values()])
+    said = {
+        float(number) for number in re.findall(r"\d+(?:\.\d+)?", re.sub(r"(?<=\d)[,_](?=\d{3})", "", told))
+    }
+    forms = {round(f, 9) for n in said for f in (n, n / 100, n * 100, 1 + n / 100, 1 - n / 100)} | {
+        0,
+        1,
+        2,
+        100,
+    }
+    return [
+        f"{path}:{line}: the number {number} is in neither the sketch nor an anchor"
+        for path, code in code_of(sketch).items()
+        for line, number in numbers_in(code)
+        if round(float(number), 9) not in forms
+    ]

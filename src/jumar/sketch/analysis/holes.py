@@ -1,0 +1,170 @@
+"""Finds gaps in a sketch: inputs on which projections that were made from it independently disagree."""
+
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from jumar.agents.protocol import Agent
+from jumar.errors import Abstention, Halt, UsageError
+from jumar.sketch.analysis.regeneration import rebuild
+from jumar.sketch.analysis.variations import Input, simpler, variations
+from jumar.sketch.cases.case import Case, digest
+from jumar.sketch.cases.compare import FieldComparison
+from jumar.sketch.cases.files import CaseFile
+from jumar.sketch.context import SketchContext
+from jumar.sketch.decisions.approvals import Approvals
+from jumar.sketch.decisions.proposals import raise_case
+from jumar.sketch.events import Roles, Settled
+from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner, SketchGate
+from jumar.sketch.history import History
+from jumar.sketch.roles.developer import Developer
+from jumar.sketch.runs import end_run, known_cases, start_run
+from jumar.sketch.spec.clauses import clauses_of
+from jumar.sketch.spec.definition import Sketch
+from jumar.store.runs import Result, Watcher, unwatched
+from jumar.text import count
+from jumar.verdict import Reason, Verdict
+
+MOST_SEEDS = 200
+MOST_HOLES = 5  # more would mostly be the same gap again
+MOST_SHRINKS = 200
+
+
+@dataclass(frozen=True)
+class Jury:
+    """Projections that are all asked the same."""
+
+    gates: Sequence[SketchGate]
+    fields: frozenset[str]  # those that some case checks; the rest are the code's own affair
+    comparison: FieldComparison
+    _heard: dict[str, list[CaseOutcome]] = field(
+        default_factory=dict
+    )  # shrinking comes back to the same inputs
+
+    def ask(self, given: Input) -> list[CaseOutcome]:
+        if (key := digest(given)) not in self._heard:
+            self._heard[key] = [gate.one(Case(id=f"hole-{key[:6]}", input=given)) for gate in self.gates]
+        return self._heard[key]
+
+    def split(self, given: Input) -> tuple[tuple[int, bool], ...] | None:
+        """Who sides with whom, and who fails. None where all agree."""
+        answers = [self.answer(outcome) for outcome in self.ask(given)]
+        sides = [next(n for n, other in enumerate(answers) if self._agree(each, other)) for each in answers]
+        return tuple((side, answers[side] is None) for side in sides) if any(sides) else None
+
+    def answer(self, outcome: CaseOutcome) -> dict[str, Any] | None:
+        return (
+            None if outcome.output is None else {k: v for k, v in outcome.output.items() if k in self.fields}
+        )
+
+    def shrink(self, given: Input) -> Input:
+        split, pending = self.split(given), simpler(given)
+        for _ in range(MOST_SHRINKS):
+            if (smaller := next(pending, None)) is None:
+                break
+            if self.split(smaller) == split:
+                given, pending = smaller, simpler(smaller)
+        return given
+
+    def disputed(self, inputs: Sequence[tuple[str, Input]]) -> list[Input]:
+        """One shrunk input for each way of disagreeing."""
+        first: dict[object, Input] = {}
+        for varied, given in inputs:
+            if len(first) < 4 * MOST_HOLES and (split := self.split(given)):
+                first.setdefault((varied, split), given)
+        return list({digest(small): small for small in map(self.shrink, first.values())}.values())
+
+    def _agree(self, one: dict[str, Any] | None, other: dict[str, Any] | None) -> bool:
+        if one is None or other is None:
+            return one is other
+        return one.keys() == other.keys() and not self.comparison.differences(one, other)
+
+
+def holes(
+    context: SketchContext,
+    name: str,
+    cases: Path | None = None,
+    roles: Roles | None = None,
+    *,
+    projections: int = 3,
+    inputs: int = 500,
+    agent: Agent | None = None,
+    watch: Watcher = unwatched,
+) -> Result:
+    """Raises each hole as a `failure` decision. The work tree is left alone."""
+    sketch, proposer = context.read(name), agent or context.developer(roles)
+    if cases:
+        context.require_unseen(sketch, cases)
+    given = CaseFile.of(sketch, cases) if cases else known_cases(context, name)
+    seeds = [*sketch.archive.standing.values(), *islice(given, MOST_SEEDS)]
+    if not seeds:
+        raise UsageError(
+            "no-cases", f"No input of {name} is known yet, so none can be varied. Give some with --cases."
+        )
+    hidden = [cases.resolve()] if cases else []
+    with context.workspaces(hidden) as workspaces, start_run(context, name, "holes", watch) as journal:
+        approvals, runner = Approvals(context, journal), context.runner(roles, hidden)
+        try:
+            jurors = _jurors(Developer(lambda: proposer, workspaces, journal), runner, sketch, projections)
+            tried = list(islice(variations([case.input for case in seeds], _numbers(sketch.text)), inputs))
+            journal.note(f"Trying {count(len(tried), 'input')}")
+            with ExitStack() as stack:
+                fields = frozenset(name for case in seeds for name in case.checked)
+                jury = Jury(
+                    [stack.enter_context(runner.gate(each)) for each in jurors], fields, sketch.comparison
+                )
+                found = _raise_all(approvals, sketch, jury, jury.disputed(tried))
+        except Halt as halt:
+            return end_run(context, journal, halt.verdict, halt.reason, {"holes": []})
+        details = {"holes": found, "projections": len(jurors), "inputs": len(tried)}
+        scope = f"{len(jurors)} projections on {count(len(tried), 'input')}"
+        if found:
+            reason = Reason("holes-found", f"Found {count(len(found), 'gap')} in the sketch, by {scope}.")
+            return end_run(
+                context, journal, Verdict.ESCALATED, reason, details | {"decision": found[0]["decision"]}
+            )
+        return end_run(
+            context, journal, Verdict.ADMITTED, Reason("no-holes", f"No gap shows in {scope}."), details
+        )
+
+
+def _jurors(developer: Developer, runner: ProjectionRunner, sketch: Sketch, number: int) -> list[Sketch]:
+    """The working projection and new ones. One that breaks a known rule says nothing about unknown ones."""
+    rebuilt = [rebuild(developer, runner, sketch) for _ in range(number)]
+    jurors = [each.sketch for each in rebuilt if all(outcome.passed for outcome in each.outcomes)]
+    with runner.gate(sketch) as gate:
+        jurors = jurors if gate.load_error() else [sketch, *jurors]
+    if len(jurors) < 2:
+        message = (
+            "Too few projections pass the archive to compare. `jumar sketch regenerate` names the lost rules."
+        )
+        raise Abstention("too-few-projections", message)
+    return jurors
+
+
+def _raise_all(
+    approvals: Approvals, sketch: Sketch, jury: Jury, disputed: list[Input]
+) -> list[dict[str, Any]]:
+    settled = (entry.event for entry in History(approvals.context, sketch.name).entries(Settled))
+    dismissed = [each.case.input for each in settled if each.choice == "dismiss"]
+    found = []
+    for given in [each for each in disputed if each not in dismissed][:MOST_HOLES]:
+        outcomes = jury.ask(given)
+        said = [
+            jury.answer(each) if each.output is not None else each.error.strip().rpartition("\n")[2]
+            for each in outcomes
+        ]
+        answers = list({digest(answer): answer for answer in said}.values())
+        decision = raise_case(approvals, sketch, outcomes[0], "holes", answers)
+        found.append({"input": given, "outputs": answers, "decision": decision.id})
+    return found
+
+
+def _numbers(text: str) -> list[float]:
+    """A sketch's numbers are where its boundaries are likely to be."""
+    found = re.findall(r"\d{1,15}(?:\.\d+)?", " ".join(clause.text for clause in clauses_of(text)))
+    return [float(number) if "." in number else int(number) for number in dict.fromkeys(found)][:20]

@@ -1,0 +1,136 @@
+"""Makes the projection anew from the sketch and its anchors, to see what the sketch alone carries."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from jumar.agents.calls import AgentCalled
+from jumar.agents.protocol import Agent
+from jumar.errors import Abstention, Halt, Rejection
+from jumar.sketch.cases.case import Case
+from jumar.sketch.context import SketchContext
+from jumar.sketch.decisions.ruling import recording
+from jumar.sketch.events import Attempt, Roles
+from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner
+from jumar.sketch.history import History
+from jumar.sketch.roles.advisers import Adviser
+from jumar.sketch.roles.developer import Developer, DeveloperBrief
+from jumar.sketch.runs import end_run, known_cases, start_run
+from jumar.sketch.spec.definition import Sketch
+from jumar.store.runs import Result, Watcher, unwatched
+from jumar.text import count, some
+from jumar.verdict import Reason, Verdict
+
+CALLS = 3  # to get something that loads; no case is ever shown, so more would teach it nothing
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    sketch: Sketch  # with the new projection
+    outcomes: list[CaseOutcome]  # of the counterexamples in force
+
+
+def rebuild(
+    developer: Developer, runner: ProjectionRunner, sketch: Sketch, examples: Sequence[Case] = ()
+) -> Rebuilt:
+    """A new projection that loads. `examples` go into the prompt, for the replay-all control."""
+    journal, cases = developer.journal, list(sketch.archive.standing.values())
+    base = draft = sketch.with_projection({})
+    brief, last = DeveloperBrief(examples=examples), journal.last(AgentCalled)
+    first = last.revision + 1 if last else 1
+    for revision in range(first, first + CALLS):
+        work = developer.call(base, draft, brief, revision)
+        if work.question:
+            raise Rejection(
+                "sketch-unclear", f"From the sketch alone, the Developer must ask: {work.question}"
+            )
+        setback = work.refusal
+        if work.candidate:
+            draft = work.candidate
+            with runner.gate(draft) as gate:
+                if not (broken := gate.load_error()):
+                    outcomes = list(gate.run(cases))
+                    tree = sketch.trees.keep(journal.run, draft.tree)
+                    failed = [outcome.case.id for outcome in outcomes if not outcome.passed]
+                    journal.record(Attempt(sketch=sketch.name, revision=revision, tree=tree, failed=failed))
+                    return Rebuilt(draft, outcomes)
+            setback = Reason("does-not-load", f"The projection does not load: {broken}")
+        brief = replace(brief, setback=setback)
+        journal.record(Attempt(sketch=sketch.name, revision=revision, setback=setback))
+    said = setback.message if setback else ""
+    raise Abstention("no-projection", f"In {CALLS} calls the Developer wrote no projection that runs. {said}")
+
+
+def regenerate(
+    context: SketchContext,
+    name: str,
+    roles: Roles | None = None,
+    *,
+    apply: bool = False,
+    examples: Sequence[Case] = (),
+    agent: Agent | None = None,
+    watch: Watcher = unwatched,
+) -> Result:
+    """The working projection is replaced only with `apply`, and only by one that has lost nothing."""
+    sketch, proposer, runner = context.read(name), agent or context.developer(roles), context.runner(roles)
+    reviewer = context.model(context.roles(roles).reviewer)
+    with context.workspaces() as workspaces, start_run(context, name, "regenerate", watch) as journal:
+        details: dict[str, Any] = {"applied": False, "reviewed": reviewer is not None}
+        try:
+            rebuilt = rebuild(Developer(lambda: proposer, workspaces, journal), runner, sketch, examples)
+            passing = [outcome for outcome in rebuilt.outcomes if outcome.passed]
+            doubts = Adviser(reviewer, journal).review(rebuilt.sketch, passing) if reviewer else []
+            details |= _findings(sketch, rebuilt, doubts)
+            details["replaces"] = sketch.trees.keep(journal.run, sketch.tree)
+            if lost := [rule["id"] for rule in details["lost"]]:
+                rules = count(len(lost), "rule")
+                raise Rejection(
+                    "rules-lost", f"The sketch did not carry {rules} into new code: {some(lost)}."
+                )
+            if apply:
+                _require_no_worse(runner, sketch, rebuilt.sketch, known_cases(context, name))
+                target = rebuilt.sketch.edited(recording(rebuilt.sketch, rebuilt.outcomes))
+                History(context, name).write(journal, sketch, target, "regenerated")
+                details |= {"applied": True, "files": target.projection}
+        except Halt as halt:
+            return end_run(context, journal, halt.verdict, halt.reason, details)
+        tested = (
+            f"passes {count(len(passing), 'counterexample')}" if passing else "loads; the archive is empty"
+        )
+        return end_run(
+            context,
+            journal,
+            Verdict.ADMITTED,
+            Reason("green", f"Code from the sketch alone {tested}."),
+            details,
+        )
+
+
+def _require_no_worse(runner: ProjectionRunner, old: Sketch, new: Sketch, cases: Iterable[Case]) -> None:
+    """Repaired defects and coverage are in no archive, and the working projection has earned them."""
+    with runner.gate(new) as gate:
+        failing = [outcome.case for outcome in gate.run(cases) if not outcome.passed]
+    if lost := [outcome.case.id for outcome in runner.run(old, failing) if outcome.passed]:
+        raise Rejection("rules-lost", f"The new code fails what yours passes, so yours stays: {some(lost)}.")
+
+
+def _findings(sketch: Sketch, rebuilt: Rebuilt, doubts: list[dict[str, Any]]) -> dict[str, Any]:
+    problems = {outcome.case.id: outcome.problems for outcome in rebuilt.outcomes}
+    problems |= {doubt["id"]: [f"review: {doubt['reason']}"] for doubt in doubts}
+    lost = [
+        {
+            "id": case.id,
+            "rule": case.rule,
+            "clauses": sketch.archive.entries[key].clauses,
+            "problems": problems[case.id],
+        }
+        for key, case in sketch.archive.standing.items()
+        if problems[case.id]
+    ]
+    return {
+        "passed": sum(outcome.passed for outcome in rebuilt.outcomes),
+        "total": len(rebuilt.outcomes),
+        "lost": lost,
+        "projection": rebuilt.sketch.tree,
+        "diff": sketch.trees.diff(sketch.tree, rebuilt.sketch.tree),
+    }

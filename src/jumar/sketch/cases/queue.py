@@ -1,0 +1,72 @@
+"""The next case: one left unfinished, the archive's, decided proposals, the user's, open proposals."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from jumar.sketch.cases.case import Case
+from jumar.sketch.events import CaseProposed, Covered, Settled
+from jumar.sketch.gate.runner import SketchGate
+from jumar.sketch.history import History
+from jumar.sketch.spec.definition import Sketch
+from jumar.store.runs import Journal
+
+
+class Agenda:
+    def __init__(self, history: History, journal: Journal, cases: Iterable[Case]) -> None:
+        """`cases` are gone through more than once."""
+        self._history, self._journal, self._cases = history, journal, cases
+        self._covered = {name for covered in journal.read(Covered) for name in covered.cases}
+        self.passing = 0  # in the last sweep
+        self.set_aside: set[str] = set()  # dismissed, corrected or superseded, and so not run as given
+
+    def next(self, gate: SketchGate) -> Case | CaseProposed | None:
+        sketch, inbox = gate.sketch, self._history.context.store.inbox
+        proposals = self.proposals(sketch)
+        if unfinished := next((each for each in proposals if each.spent_on), None):
+            return unfinished
+        for outcome in gate.run(sketch.archive.standing.values()):
+            if not outcome.passed:
+                return outcome.case
+        decided = next((each for each in proposals if inbox.find(each.decision).answer), None)
+        return decided or self._sweep(gate) or next(iter(proposals), None)
+
+    def proposals(self, sketch: Sketch) -> list[CaseProposed]:
+        waiting = self._history.proposals()
+        return [each for each in waiting if not (each.spent_on and self.has_rewritten(each.case, sketch))]
+
+    def has_rewritten(self, active: Case, sketch: Sketch) -> bool:
+        """Whether the user has changed this case in their file since it was raised."""
+        if sketch.archive.holds(active):
+            return False
+        return any(case.id == active.id and case.claim != active.claim for case in self._given(sketch))
+
+    def _sweep(self, gate: SketchGate) -> Case | None:
+        """Unrevealed cases; then those that passed before, since the projection may have changed."""
+        sketch, seen = gate.sketch, frozenset(self._covered)
+        unrevealed = (case for case in self._given(sketch) if case.id not in seen)
+        passed: list[str] = []
+        try:
+            for outcome in gate.run(chain(unrevealed, (c for c in self._given(sketch) if c.id in seen))):
+                if not outcome.passed:
+                    return outcome.case
+                passed.append(outcome.case.id)
+            return None
+        finally:
+            self.passing = len(sketch.archive.standing) + len(passed)
+            if new := [name for name in passed if name not in seen]:
+                self._covered.update(self._journal.record(Covered(tree=sketch.tree, cases=new)).cases)
+
+    def _given(self, sketch: Sketch) -> Iterator[Case]:
+        """The user's cases as people have ruled on them, without those that the archive runs."""
+        settled = {entry.event.claim: entry.event for entry in self._history.entries(Settled)}
+        for case in self._cases:
+            if sketch.archive.holds(case):
+                continue
+            ruled = settled.get(case.claim)
+            if sketch.archive.has_replaced(case) or (ruled and ruled.choice == "dismiss"):
+                self.set_aside.add(case.id)
+            elif ruled and ruled.choice == "defect" and ruled.case.claim != ruled.claim:
+                self.set_aside.add(case.id)
+                yield ruled.case
+            else:
+                yield case

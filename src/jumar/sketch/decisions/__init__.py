@@ -1,0 +1,1 @@
+"""What a person is asked to decide, and what follows from the answer."""

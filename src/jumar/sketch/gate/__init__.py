@@ -1,0 +1,1 @@
+"""The gate, which runs a projection on cases and reports the results."""

@@ -1,0 +1,109 @@
+"""The gate's results as JSON and JUnit XML, spooled to disk so that memory does not grow with the cases."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import IO, Any
+from xml.sax.saxutils import escape, quoteattr
+
+from jumar.sketch.cases.case import Case
+from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner
+from jumar.sketch.spec.definition import Sketch
+from jumar.text import printable
+
+MOST_FAILURES_KEPT = 20
+
+
+@dataclass
+class GateReport:
+    name: str
+    contradictions: list[tuple[str, str]]
+    load_error: str
+    _json: IO[str]
+    _xml: IO[str]
+    total: int = 0
+    passed: int = 0
+    compared: int = 0
+    replayed: int | None = None  # None where the sketch has no predicate
+    failures: list[CaseOutcome] = field(default_factory=list)  # the first few
+
+    @property
+    def green(self) -> bool:
+        return self.passed == self.total and not self.contradictions and not self.load_error
+
+    def add(self, outcome: CaseOutcome) -> None:
+        self._json.write(f"{',' if self.total else ''}\n    {json.dumps(outcome.as_json())}")
+        self._xml.write(self._test_case(outcome.case.id, outcome.problems, outcome.seconds))
+        self.total += 1
+        self.passed += outcome.passed
+        self.compared += outcome.compare
+        if self.replayed is not None:
+            self.replayed += bool(outcome.replay)
+        if not outcome.passed and len(self.failures) < MOST_FAILURES_KEPT:
+            self.failures.append(outcome)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "sketch": self.name,
+            "verdict": "admitted" if self.green else "rejected",
+            "passed": self.passed,
+            "total": self.total,
+            "replay": self.replayed,
+            "compare": self.compared,
+            "contradictions": self.contradictions,
+            "error": self.load_error or None,
+        }
+
+    def cases(self) -> Iterator[dict[str, Any]]:
+        self._json.seek(0)
+        return (json.loads(line.rstrip(",\n")) for line in self._json if line.strip())
+
+    def write_json(self, out: IO[str]) -> None:
+        out.write(json.dumps(self.summary(), indent=2).removesuffix("\n}") + ',\n  "cases": [')
+        self._json.seek(0)
+        shutil.copyfileobj(self._json, out)
+        out.write("\n  ]\n}\n")
+
+    def write_junit(self, out: IO[str]) -> None:
+        extra = {f"{one} and {other}": "They contradict each other." for one, other in self.contradictions}
+        extra |= {"loads": self.load_error} if self.load_error and not self.total else {}
+        tally = f'tests="{self.total + len(extra)}" failures="{self.total - self.passed + len(extra)}"'
+        out.write('<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n')
+        out.write(f"<testsuite name={quoteattr(_legal(f'sketch {self.name}'))} {tally}>\n")
+        self._xml.seek(0)
+        shutil.copyfileobj(self._xml, out)
+        out.writelines(self._test_case(name, [problem], 0) for name, problem in extra.items())
+        out.write("</testsuite>\n</testsuites>\n")
+
+    def _test_case(self, name: str, problems: list[str], seconds: float) -> str:
+        said = _legal("\n".join(problems))
+        failure = f"<failure message={quoteattr(said[:200])}>{escape(said)}</failure>" if problems else ""
+        names = f"classname={quoteattr(_legal(f'sketches.{self.name}'))} name={quoteattr(_legal(name))}"
+        return f'<testcase {names} time="{seconds:.4f}">{failure}</testcase>\n'
+
+
+@contextmanager
+def run_gate(
+    runner: ProjectionRunner, sketch: Sketch, cases: Iterable[Case] | None = None
+) -> Iterator[GateReport]:
+    """By default on the regression set. The report can be read until the context ends."""
+    with (
+        tempfile.TemporaryFile("w+", encoding="utf-8") as as_json,
+        tempfile.TemporaryFile("w+", encoding="utf-8") as as_xml,
+    ):
+        with runner.gate(sketch) as gate:
+            report = GateReport(
+                sketch.name, sketch.archive.contradictions(), gate.load_error(), as_json, as_xml
+            )
+            report.replayed = 0 if gate.predicate else None
+            for outcome in gate.run(sketch.archive.regression.values() if cases is None else cases):
+                report.add(outcome)
+        yield report
+
+
+def _legal(text: str) -> str:
+    return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))

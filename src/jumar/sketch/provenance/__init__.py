@@ -1,0 +1,1 @@
+"""Where each clause and each change came from."""

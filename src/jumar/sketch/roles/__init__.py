@@ -1,0 +1,1 @@
+"""The Developer, the limits on its changes, and the models that advise."""

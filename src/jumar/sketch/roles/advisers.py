@@ -1,0 +1,90 @@
+"""The models that advise: the specification oracle, the reviewer and the auditor. None has authority."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from jumar.models.protocol import Model, Query
+from jumar.models.replies import parse_reply
+from jumar.sketch.cases.case import digest, shown
+from jumar.sketch.events import Consulted
+from jumar.sketch.gate.runner import CaseOutcome
+from jumar.sketch.spec.definition import Sketch
+from jumar.store.ledger import Ledger
+from jumar.store.runs import Journal
+from jumar.templates import render
+
+
+class Suggestion(BaseModel):
+    choice: Literal["defect", "counterexample", "dismiss"]
+    reason: str = ""
+    rule: str = ""
+    leaves_open: str = ""
+
+
+class OutputReview(BaseModel):
+    reason: str = ""
+    verdict: Literal["pass", "fail", "needs-authority"]
+
+
+class CodeAudit(BaseModel):
+    style: list[str] = []
+    unstated: list[str] = []
+
+
+_FORMS: dict[str, type[BaseModel]] = {"oracle": Suggestion, "reviewer": OutputReview, "auditor": CodeAudit}
+
+
+@dataclass(frozen=True)
+class Adviser:
+    model: Model
+    journal: Journal
+
+    def suggest(self, sketch: Sketch, outcome: CaseOutcome) -> dict[str, Any] | None:
+        return self._consult("oracle", sketch=sketch, outcome=outcome)
+
+    def review(self, sketch: Sketch, outcomes: list[CaseOutcome]) -> list[dict[str, Any]]:
+        """Its doubts. It sees each input and output, and never what was approved."""
+        doubts = []
+        for outcome in outcomes:
+            opinion = self._consult(
+                "reviewer", sketch=sketch, input=outcome.case.input, output=outcome.output
+            )
+            review = opinion or {"verdict": "unreadable", "reason": "The reviewer's reply could not be read."}
+            if review["verdict"] != "pass":
+                doubts.append({"id": outcome.case.id, **review})
+        return doubts
+
+    def audit(self, sketch: Sketch) -> CodeAudit | None:
+        anchors, projection = sketch.texts(sketch.anchors), sketch.texts(sketch.projection)
+        opinion = self._consult("auditor", sketch=sketch, anchors=anchors, projection=projection)
+        return None if opinion is None else CodeAudit.model_validate(opinion)
+
+    def _consult(
+        self, role: Literal["oracle", "reviewer", "auditor"], **values: Any
+    ) -> dict[str, Any] | None:
+        (prompt, about), form = _question(self.model.name, role, **values), _FORMS[role]
+        if recorded := self.journal.last(Consulted, subject=about):
+            return recorded.opinion
+        self.journal.note(f"Asking the {role}, {self.model.name}")
+        reply = self.model.complete(Query(prompt, schema=form.model_json_schema()))
+        parsed = parse_reply(reply.text, form)
+        opinion = parsed.model_dump() if parsed else None
+        self.journal.record(
+            Consulted(role=role, about=about, model=self.model.name, opinion=opinion, usage=reply.usage)
+        )
+        return opinion
+
+
+def review_on_record(ledger: Ledger, model: str, sketch: Sketch, outcome: CaseOutcome) -> str | None:
+    """What a model last said of this very output, under the sketch as it reads now."""
+    _, about = _question(model, "reviewer", sketch=sketch, input=outcome.case.input, output=outcome.output)
+    found = ledger.entries(Consulted, subject=about, newest_first=True, limit=1)
+    return next((entry.event.opinion["verdict"] for entry in found if entry.event.opinion), None)
+
+
+def _question(model: str, role: str, **values: Any) -> tuple[str, str]:
+    """The prompt, and the subject under which its answer is recorded."""
+    prompt = render(f"sketch/prompts/{role}.md", shown=shown, **values)
+    return prompt, digest(model, prompt)

@@ -1,0 +1,1 @@
+"""A sketch's own files: its text, its settings and its archive of counterexamples."""

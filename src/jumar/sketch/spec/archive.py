@@ -1,0 +1,141 @@
+"""The archive of approved counterexamples, one file to each, and the regression set within it."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from jumar.errors import UsageError, explain
+from jumar.sketch.cases.case import Case, Fields, digest
+from jumar.sketch.cases.compare import FieldComparison
+
+
+class Approval(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    by: str
+    at: str = ""
+    why: str = ""
+
+
+class Counterexample(Case):
+    version: Literal[1] = 1
+    expected: Fields
+    observed: Any = None  # what the projection gave instead
+    proposed: str | None = None  # the claim of the case as it came, where a person corrected it
+    approved: Approval
+    sketch_approved: Approval | None = None
+    clauses: list[str] = []  # what it added to the sketch
+    handled_by: dict[str, list[str]] = {}  # the first lines that were written for it, by file
+    generation: int | None = None
+    regression: bool = True
+    supersedes: list[str] = []  # keys
+    retired: Approval | None = None
+
+    @property
+    def case(self) -> Case:
+        return Case(**{name: getattr(self, name) for name in Case.model_fields})
+
+    def new_key(self) -> str:
+        """A file name that no other branch will choose."""
+        name = re.sub(r"[^a-z0-9]+", "-", self.id.lower())[:60].strip("-") or "case"
+        return f"{name}-{digest(self.claim, self.rule, self.approved.model_dump())[:8]}"
+
+    def serialised(self) -> bytes:
+        always = {"version": self.version, "id": self.id, "rule": self.rule}
+        fields = always | self.model_dump(exclude_defaults=True) | {"regression": self.regression}
+        return f"{json.dumps(fields, indent=2, ensure_ascii=False)}\n".encode(errors="backslashreplace")
+
+    @classmethod
+    def parse(cls, content: bytes, path: str) -> "Counterexample":
+        try:
+            fields = json.loads(content)
+            if isinstance(fields, dict) and fields.get("version", 1) != 1:
+                raise UsageError("newer-format", f"{path} has a format that needs a newer Jumar.")
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            problem = f" {explain(error)}"
+        except json.JSONDecodeError as error:
+            problem = f"{error.lineno}: not JSON: {error.msg}"
+        except (ValueError, RecursionError):
+            problem = " not JSON in UTF-8"
+        raise UsageError("bad-archive", f"{path}:{problem}. Restore the file from git.")
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A counterexample's key is its file's name. Superseding one leaves its file as it is."""
+
+    entries: Mapping[str, Counterexample]
+    comparison: FieldComparison
+
+    @cached_property
+    def superseded(self) -> dict[str, str]:
+        """The key of each superseded counterexample, and of its successor."""
+        return {old: key for key, entry in self.entries.items() for old in entry.supersedes}
+
+    @cached_property
+    def standing(self) -> dict[str, Case]:
+        """Those that are still policy, oldest first. Two that share an id go by their keys."""
+        kept = [(key, e) for key, e in self.entries.items() if key not in self.superseded and not e.retired]
+        uses = Counter(entry.id for _, entry in kept)
+        return {
+            key: entry.case.model_copy(update={"id": key}) if uses[entry.id] > 1 else entry.case
+            for key, entry in sorted(kept, key=lambda pair: (pair[1].approved.at, pair[0]))
+        }
+
+    @property
+    def regression(self) -> dict[str, Case]:
+        return {key: case for key, case in self.standing.items() if self.entries[key].regression}
+
+    def holds(self, case: Case) -> bool:
+        """Whether a counterexample in force says just what the case does."""
+        return case.claim in self._claims
+
+    def has_replaced(self, case: Case) -> bool:
+        """Whether this very case was corrected, superseded or retired. Under a new id it is a new case."""
+        return any(case.claim in (entry.claim, entry.proposed) for entry in self._by_id.get(case.id, []))
+
+    def status(self, key: str) -> str:
+        if key not in self.standing:
+            return "superseded" if key in self.superseded else "retired"
+        return "regression" if self.entries[key].regression else "archived"
+
+    def find(self, name: str) -> list[str]:
+        return [key for key, entry in self.entries.items() if name in (key, entry.id)]
+
+    def contradicted_by(self, case: Case) -> list[str]:
+        same_input = self._by_input.get(digest(case.input), [])
+        return [
+            key for key in same_input if self.comparison.disputed(case.checked, self.entries[key].checked)
+        ]
+
+    def contradictions(self) -> list[tuple[str, str]]:
+        """Pairs of ids that no projection could satisfy, as a merge may bring together."""
+        pairs = (pair for keys in self._by_input.values() for pair in combinations(keys, 2))
+        cases = ((self.standing[one], self.standing[other]) for one, other in pairs)
+        return [(a.id, b.id) for a, b in cases if self.comparison.disputed(a.checked, b.checked)]
+
+    @cached_property
+    def _claims(self) -> set[str]:
+        return {case.claim for case in self.standing.values()}
+
+    @cached_property
+    def _by_id(self) -> Mapping[str, list[Counterexample]]:
+        entries = defaultdict(list)
+        for entry in self.entries.values():
+            entries[entry.id].append(entry)
+        return entries
+
+    @cached_property
+    def _by_input(self) -> Mapping[str, list[str]]:
+        keys = defaultdict(list)
+        for key, case in self.standing.items():
+            keys[digest(case.input)].append(key)
+        return keys

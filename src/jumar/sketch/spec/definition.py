@@ -1,0 +1,190 @@
+"""A sketch as one tree holds it: its text, settings, anchors, projection and archive."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import PurePosixPath
+from typing import Literal, Self
+
+from pathspec import GitIgnoreSpec
+from pydantic import Field, model_validator
+
+from jumar.config import CONFIG_FILE, Command, RepositoryPath, Seconds, Settings, parse_toml
+from jumar.errors import UsageError
+from jumar.sketch.cases.case import digest
+from jumar.sketch.cases.compare import FieldComparison
+from jumar.sketch.spec.archive import Archive, Counterexample
+from jumar.workspace.trees import Edits, TreeEntry, Trees
+
+FOLDER = "sketches"
+MAX_SKETCH_BYTES = 1 << 20
+
+_FUNCTION = r"^[^\W\d][\w.-]*:[^\W\d][\w.]*$"
+_SETTINGS_PATH = re.compile(rf"{FOLDER}/([^/]+)/sketch\.toml")
+_RECORD = re.compile(rf"{FOLDER}/[^/]+/(SKETCH\.md|sketch\.toml|(archive|replies)/[^/]+\.json)")
+_NEVER_SHOWN = re.compile(rf"{FOLDER}/[^/]+/(archive|replies)/.*|\.oh/knowledge/.*|(.*/)?__pycache__/.*")
+_NEVER_WRITTEN = re.compile(rf"{FOLDER}/[^/]+/(sketch\.toml|SKETCH\.md)|{CONFIG_FILE}|(.*/)?\.git\w*")
+
+
+class SketchSettings(Settings):
+    version: Literal[1] = 1
+    projection: list[RepositoryPath] = Field(min_length=1)
+    anchors: list[RepositoryPath] = []
+    entry: str | None = Field(None, pattern=_FUNCTION)
+    command: Command | None = None
+    replay: str | None = Field(None, pattern=_FUNCTION)
+    unordered: bool | list[str] = False
+    tolerance: float = Field(0.0, ge=0, allow_inf_nan=False)
+    timeout: Seconds = 10
+    max_repairs: int = Field(12, ge=0, le=1000, strict=True)
+    spec_first: bool = False
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        if (self.entry is None) == (self.command is None):
+            raise ValueError('give either entry = "module:function" or command = "..."')
+        if both := set(self.projection) & set(self.anchors):
+            raise ValueError(f"{min(both)} cannot be both in the projection and an anchor")
+        return self
+
+    def is_anchor(self, path: str) -> bool:
+        return _matches(self.anchors, path)
+
+    def is_predicate(self, path: str) -> bool:
+        return self.replay is not None and import_folder(self.replay, path) is not None
+
+    def is_projection(self, path: str) -> bool:
+        if not _matches(self.projection, path):
+            return False
+        return not (self.is_anchor(path) or self.is_predicate(path) or _NEVER_WRITTEN.fullmatch(path))
+
+
+def _matches(patterns: Sequence[str], path: str) -> bool:
+    return (path in patterns or _spec(*patterns).match_file(path)) and not _NEVER_SHOWN.fullmatch(path)
+
+
+@lru_cache(maxsize=64)
+def _spec(*patterns: str) -> GitIgnoreSpec:
+    paths = (PurePosixPath(pattern).as_posix() for pattern in patterns)
+    return GitIgnoreSpec.from_lines("*" if path == "." else f"/{path}" for path in paths)
+
+
+def import_folder(function: str, path: str) -> str | None:
+    """The folder from which `path` is the module of "module:function", if there is one."""
+    module = function.partition(":")[0].replace(".", "/")
+    found = re.fullmatch(rf"(?:(.*)/)?{re.escape(module)}(?:/__init__)?\.py", path)
+    return (found[1] or ".") if found else None
+
+
+def sketch_names(paths: Iterable[str]) -> list[str]:
+    return sorted(found[1] for path in paths if (found := _SETTINGS_PATH.fullmatch(path)))
+
+
+@dataclass(frozen=True)
+class Sketch:
+    trees: Trees
+    name: str
+    settings: SketchSettings
+    files: Mapping[str, TreeEntry]  # all that belongs to the sketch, and nothing else
+
+    @classmethod
+    def read(cls, trees: Trees, tree: str, name: str) -> "Sketch":
+        files, folder = trees.files(tree), f"{FOLDER}/{name}"
+        if missing := [f for f in (f"{folder}/sketch.toml", f"{folder}/SKETCH.md") if f not in files]:
+            known = ", ".join(other for other in sketch_names(files) if other != name)
+            hint = f"The sketches here are: {known}." if known else "`jumar sketch init` starts a sketch."
+            raise UsageError("no-sketch", f"{missing[0]} is missing, or git ignores it. {hint}")
+        path = f"{folder}/sketch.toml"
+        settings = parse_toml(SketchSettings, trees.blob(files[path]), path)
+        return cls(trees, name, settings, {}).found_in(tree)
+
+    def found_in(self, tree: str) -> "Sketch":
+        """The files of `tree` that these settings take in."""
+        settings = self.settings
+        tests = (self.is_record, settings.is_anchor, settings.is_predicate, settings.is_projection)
+        files = {p: e for p, e in self.trees.files(tree).items() if any(test(p) for test in tests)}
+        return Sketch(self.trees, self.name, settings, files)
+
+    def is_record(self, path: str) -> bool:
+        """Whether it is the text, the settings, or part of the archive."""
+        return path.startswith(f"{self.folder}/") and bool(_RECORD.fullmatch(path))
+
+    @property
+    def folder(self) -> str:
+        return f"{FOLDER}/{self.name}"
+
+    @property
+    def text_path(self) -> str:
+        return f"{self.folder}/SKETCH.md"
+
+    @property
+    def settings_path(self) -> str:
+        return f"{self.folder}/sketch.toml"
+
+    def archive_path(self, key: str) -> str:
+        return f"{self.folder}/archive/{key}.json"
+
+    @cached_property
+    def tree(self) -> str:
+        """A tree of these files alone. It changes exactly when one of them does."""
+        return self.trees.edit(self.trees.empty, self.files)
+
+    @property
+    def wording(self) -> str:
+        """Names the text and settings, to which a decision is bound."""
+        return digest(self.files[self.text_path].id, self.files[self.settings_path].id)
+
+    @cached_property
+    def text(self) -> str:
+        content = self.trees.blob(self.files[self.text_path])
+        if len(content) > MAX_SKETCH_BYTES:
+            raise UsageError("bad-sketch", f"{self.text_path} is larger than the limit of 1 MiB.")
+        return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+    @property
+    def comparison(self) -> FieldComparison:
+        return FieldComparison(self.settings.unordered, self.settings.tolerance)
+
+    @cached_property
+    def projection(self) -> list[str]:
+        return sorted(filter(self.settings.is_projection, self.files))
+
+    @property
+    def has_code(self) -> bool:
+        return any(map(bytes.strip, self.contents(self.projection).values()))
+
+    @cached_property
+    def anchors(self) -> list[str]:
+        return sorted(filter(self.settings.is_anchor, self.files))
+
+    @cached_property
+    def archive(self) -> Archive:
+        files = self.contents(self.inside("archive"))
+        entries = {PurePosixPath(path).stem: Counterexample.parse(data, path) for path, data in files.items()}
+        return Archive(entries, self.comparison)
+
+    def inside(self, folder: str) -> list[str]:
+        return [path for path in self.files if path.startswith(f"{self.folder}/{folder}/")]
+
+    def contents(self, paths: Sequence[str]) -> dict[str, bytes]:
+        return dict(zip(paths, self.trees.blobs([self.files[path] for path in paths]), strict=True))
+
+    def texts(self, paths: Sequence[str]) -> dict[str, str]:
+        return {path: data.decode(errors="replace") for path, data in self.contents(paths).items()}
+
+    def edited(self, edits: Edits) -> "Sketch":
+        """With files given new content, or removed. The settings stay as they are."""
+        if not edits:
+            return self
+        tree = self.trees.edit(self.tree, edits)
+        edited = Sketch(self.trees, self.name, self.settings, self.trees.files(tree))
+        vars(edited)["tree"] = tree
+        return edited
+
+    def with_projection(self, files: Edits) -> "Sketch":
+        return self.edited({**dict.fromkeys(self.projection), **files})
+
+    @property
+    def projection_files(self) -> dict[str, TreeEntry]:
+        return {path: self.files[path] for path in self.projection}
