@@ -1,32 +1,47 @@
-# Each target makes the environment that it needs, in .venv.
+# Each target makes the environment that it needs, in .venv, with the tested versions in constraints.txt.
 PYTHON ?= python3
-BIN := .venv/bin
-INSTALL ?= $(BIN)/python -m pip install -q
+VENV := .venv
+BIN := $(VENV)/bin
+CONSTRAINTS := constraints.txt
+INSTALLER ?= $(BIN)/python -m pip install -q
+# Unlike pip's flags, these variables also pin the build backend with every version of pip and uv.
+INSTALL := $(foreach name,PIP PIP_BUILD UV UV_BUILD,$(name)_CONSTRAINT=$(CONSTRAINTS)) $(INSTALLER)
 
-.PHONY: demo test agents catalogue kills bench lint docs
+.PHONY: demo test test-newest constraints agents catalogue kills bench lint docs
 
-demo: .venv/.base
+demo: $(VENV)/.base
 	$(BIN)/jumar demo
 
-test: .venv/.dev
+test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal
 
+# The suite with the newest version of every dependency, in a fresh environment.
+test-newest:
+	rm -rf .venv-newest
+	$(MAKE) test VENV=.venv-newest CONSTRAINTS=/dev/null
+
+# Pin the newest versions. A line keeps its marker only where the version depends on Python's.
+constraints: $(VENV)/.dev
+	$(BIN)/uv pip compile -q pyproject.toml --extra dev --group tools --universal --python-version 3.11 \
+		--no-header --no-annotate > $(VENV)/newest.txt
+	sed -E "/; python_full_version [^ ]+ [^ ]+$$/! s/ ;.*//" $(VENV)/newest.txt > constraints.txt
+
 # All six agent CLIs against a scripted server. It needs a network namespace: root, or `unshare -rn`.
-agents: .venv/.dev
+agents: $(VENV)/.dev
 	.ci/tools-agents all
 	JUMAR_TEST_ALL_AGENTS=1 $(BIN)/pytest -q tests/agents tests/models/test_codex.py tests/integrations/test_hooks.py
 
 # The fault catalogue under each sandbox. One that does not work on this machine is skipped.
-catalogue: .venv/.dev
+catalogue: $(VENV)/.dev
 	for sandbox in bubblewrap landlock process; do \
 		JUMAR_SANDBOX=$$sandbox $(BIN)/pytest -q -n auto tests/catalogue || exit; \
 	done
 
-kills: .venv/.dev
+kills: $(VENV)/.dev
 	JUMAR_TEST_KILLS=200 $(BIN)/pytest -q tests/e2e/test_crashes.py
 
 # Every figure that needs no model. DATA is the folder of the public data sets.
-bench: .venv/.dev
+bench: $(VENV)/.dev
 	$(INSTALL) gepa
 	for name in large_repository console guest sketch_gate evolve; do $(BIN)/python benchmarks/$$name.py || exit; done
 ifdef DATA
@@ -35,22 +50,22 @@ ifdef DATA
 	$(BIN)/python benchmarks/catsynth/study.py $(DATA)/catsynth --seeds 3
 endif
 
-lint: .venv/.dev
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/.dev
+docs: $(VENV)/.dev
 	$(BIN)/python -m jumar.cli.reference > docs/cli.md
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/.base: pyproject.toml | $(BIN)/python
+$(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e '.[dev]'
-	touch $@ .venv/.base
+	touch $@ $(VENV)/.base

@@ -45,7 +45,9 @@ runs:
       run: |
         # Not on PATH, where it would take the place of the project's Python.
         "$ACTION_PYTHON" -I -m venv "$RUNNER_TEMP/jumar"
-        "$RUNNER_TEMP/jumar/bin/pip" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        cd "$GITHUB_ACTION_PATH"
+        export PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt
+        "$RUNNER_TEMP/jumar/bin/pip" install --quiet --disable-pip-version-check .
 
     - id: verify
       name: Verify
