@@ -8,6 +8,7 @@ import pytest
 from jumar.config import ModelSettings
 from jumar.errors import Abstention
 from jumar.models import Query, open_model
+from jumar.models.endpoint import PROVIDERS
 from jumar.usage import Usage
 from support.model_server import BAD_KEY, QUOTA_SPENT, Fault, ModelServer, Raw, Truncated
 
@@ -117,6 +118,30 @@ def test_no_message_holds_a_key_or_a_terminal_code(status, monkeypatch):
         url = server.url.replace("//", "//me:hunter2hunter2@")
         message = fault_of(server, key_env="MINE", base_url=url).message
     assert not any(secret in message for secret in (KEY[:8], "hunter2", "\x1b"))
+
+
+@every_provider
+def test_a_providers_key_goes_only_to_the_server_in_its_url_variable(provider, monkeypatch):
+    with ModelServer("hi") as meant, ModelServer("hi") as other:
+        monkeypatch.setenv(PROVIDERS[provider].key_variables[0], KEY)
+        monkeypatch.setenv(PROVIDERS[provider].url_variables[0], meant.settings(provider).base_url)
+        ask(meant, provider=provider)
+        ask(meant, provider=provider, base_url=None)
+        ask(other, provider=provider)
+    assert [KEY in str(call.headers) for call in meant.calls + other.calls] == [True, True, False]
+
+
+@every_provider
+@pytest.mark.parametrize("status", [307, 308])
+def test_a_key_does_not_follow_a_redirect(provider, status, monkeypatch):
+    monkeypatch.setenv("MINE", KEY)
+    with (
+        ModelServer("hi") as other,
+        ModelServer(lambda call: Raw(b"", status, {"location": other.root + call.path})) as meant,
+    ):
+        reason = fault_of(meant, provider=provider, key_env="MINE")
+    assert (reason.code, len(meant.calls), other.calls) == ("model-refused", 1, [])
+    assert other.root in reason.message
 
 
 def test_a_server_that_is_not_there():

@@ -7,6 +7,7 @@ from jumar.errors import UsageError
 from jumar.models.endpoint import resolve
 
 KEYS = {"OPENAI_API_KEY": "o", "ANTHROPIC_API_KEY": "a", "GOOGLE_API_KEY": "g", "MINE": "m"}
+OFFICIAL = "https://api.openai.com/v1"
 OTHER = "https://llm.example/v1"
 
 
@@ -23,6 +24,8 @@ OTHER = "https://llm.example/v1"
         ({"model": "m", "base_url": OTHER, "key_env": "MINE"}, {}, f"openai m {OTHER} m"),
         ({"model": "m", "base_url": OTHER, "provider": "anthropic"}, {}, f"anthropic m {OTHER} "),
         ({"model": "m", "base_url": "http://localhost:1"}, {}, "openai m http://localhost:1 o"),
+        ({"model": "m", "base_url": "http://localhost:1", "key_env": ""}, {}, "openai m http://localhost:1 "),
+        ({"model": "m", "base_url": OFFICIAL}, {"OPENAI_BASE_URL": OTHER}, f"openai m {OFFICIAL} "),
     ],
 )
 def test_provider_model_address_and_key(settings, environ, expected):

@@ -62,21 +62,27 @@ class Endpoint:
 
 
 def resolve(settings: ModelSettings, environ: Mapping[str, str]) -> Endpoint:
+    """Return the endpoint that `settings` name, with the key that is meant for it.
+
+    `key_env` names the key's variable, or is empty for no key. Without it, the provider's own key goes only
+    to the address in the provider's URL variable or, if that is not set, to the provider and to this machine.
+    """
     name, model = _provider_and_model(settings, environ)
     provider = PROVIDERS[name]
-    usual_url = environ.get(_first_set(provider.url_variables, environ)) or provider.url
-    url = _parse(settings.base_url or usual_url)
-    official = _same_server(url, provider.url)
+    custom_url = environ.get(_first_set(provider.url_variables, environ), "").strip()
+    url = _parse(settings.base_url or custom_url or provider.url)
     variable = settings.key_env
-    # A provider's key goes only where its owner would expect: never to a third party that a URL names.
-    if variable is None and (official or _local(url) or _same_server(url, usual_url)):
+    if variable is None and (
+        _same_server(url, custom_url or provider.url) or (_local(url) and not custom_url)
+    ):
         variable = _first_set(provider.key_variables, environ)
-    if variable is not None and not re.fullmatch(r"[A-Za-z_]\w{0,63}", variable, re.ASCII):
+    if variable and not re.fullmatch(r"[A-Za-z_]\w{0,63}", variable, re.ASCII):
         raise UsageError("bad-config", "`key_env` should be the name of a variable, not the key itself.")
     key = environ.get(variable or "", "").strip()
     if not (key.isascii() and key.isprintable()):
         raise UsageError("bad-key", f"{variable} holds characters that no key has. Copy the key again.")
-    return Endpoint(name, model, url, key, variable, needs_key=official or settings.key_env is not None)
+    needs_key = bool(settings.key_env or (variable and _same_server(url, provider.url)))
+    return Endpoint(name, model, url, key, variable, needs_key)
 
 
 def _provider_and_model(settings: ModelSettings, environ: Mapping[str, str]) -> tuple[str, str]:
