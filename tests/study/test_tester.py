@@ -6,6 +6,7 @@ from jumar.errors import UsageError
 from jumar.sandbox import choose_sandbox
 from jumar.study import tester as module
 from jumar.study.tasks import RepairTask, read_tasks
+from support.records import write_records
 from support.studies import task, task_file
 
 DOUBLE = RepairTask(**task())
@@ -48,11 +49,11 @@ def test_a_check_that_the_tests_never_call_is_called(tester):
 @pytest.mark.parametrize(
     ("tasks", "problem"),
     [
-        ([task(), task()], "line 2: an earlier task has the id"),
-        ([task(test=" \n")], "line 1: test: is empty"),
-        ([task(example_test="assert (")], "line 1: example_test: is not Python"),
-        ([task(entry_point="double(x)")], "line 1: entry_point: is no name"),
-        ([{"task_id": "1", "prompt": ""}], "line 1: buggy_solution: Field required"),
+        ([task(), task()], ":2: an earlier task has the id"),
+        ([task(test=" \n")], ":1: test: is empty"),
+        ([task(example_test="assert (")], ":1: example_test: is not Python"),
+        ([task(entry_point="double(x)")], ":1: entry_point: is not the name"),
+        ([{"task_id": "1", "prompt": ""}], ":1: buggy_solution: Field required"),
     ],
 )
 def test_a_bad_task_is_named(tmp_path, tasks, problem):
@@ -60,9 +61,10 @@ def test_a_bad_task_is_named(tmp_path, tasks, problem):
         read_tasks(task_file(tmp_path, *tasks))
 
 
-def test_a_table_is_refused_since_it_would_lose_indentation(tmp_path):
-    with pytest.raises(UsageError, match="as JSON Lines"):
-        read_tasks(tmp_path / "tasks.CSV")
+@pytest.mark.parametrize("name", ["tasks.csv", "tasks.tsv.gz", "tasks.yaml"])
+def test_every_format_keeps_the_indentation_of_code(tmp_path, name):
+    indented = task(buggy_solution="    return x")
+    assert read_tasks(write_records(tmp_path / name, [indented])) == [RepairTask(**indented)]
 
 
 def test_a_limit_may_be_any_number(tmp_path):

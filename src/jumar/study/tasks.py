@@ -10,7 +10,8 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from jumar.errors import UsageError
-from jumar.evolve.domains.records import read_records
+from jumar.records.reader import read_records
+from jumar.records.tasks import TaskKind
 
 SOLUTION = "solution.py"
 
@@ -33,55 +34,56 @@ def _python(source: str) -> str:
     return source
 
 
-def _examples(source: str) -> str:
-    """HumanEvalPack's Python/119 has its solution's body pasted above `check`, which must not be shown."""
+def _visible_tests(source: str) -> str:
+    """Return the tests without code above `check`: HumanEvalPack's Python/119 has its solution there."""
     return _python(re.sub(r"\A(?:[ \t].*\n)++(?=def check)", "", source))
 
 
-def _asserting(source: str) -> str:
+def _hidden_tests(source: str) -> str:
     if not source.strip():
         raise ValueError("is empty, so every program would count as right")
     return _python(source)
 
 
-def _name(name: str) -> str:
+def _function_name(name: str) -> str:
     if not name.isidentifier():
-        raise ValueError("is no name of a function")
+        raise ValueError("is not the name of a function")
     return name
 
 
 class RepairTask(BaseModel):
+    """A function with a bug, and the tests that tell whether it is fixed."""
+
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
     task_id: str = Field(min_length=1)
     prompt: str  # the imports, the signature and the docstring
     buggy_solution: str
-    entry_point: Annotated[str, AfterValidator(_name)]
-    example_test: Annotated[str, AfterValidator(_examples)] = ""  # visible: all that the gate knows
-    test: Annotated[str, AfterValidator(_asserting)]  # hidden: the truth
-    canonical_solution: str | None = None  # only ever shows that the hidden tests can be passed
+    entry_point: Annotated[str, AfterValidator(_function_name)]
+    example_test: Annotated[str, AfterValidator(_visible_tests)] = ""  # the gate runs only these
+    test: Annotated[str, AfterValidator(_hidden_tests)]  # hidden from the agent and the gate
+    canonical_solution: str | None = None  # used only to show that the hidden tests can be passed
 
     @property
     def start(self) -> str:
+        """The source that the agent is given."""
         return self.prompt + self.buggy_solution
 
 
 def read_tasks(path: Path, limit: int | None = None) -> list[RepairTask]:
-    if re.search(r"\.[ct]sv(\.gz)?$", path.name.lower()):
-        raise UsageError(
-            "bad-tasks", f"A table's cells lose the code's indentation. Save {path} as JSON Lines."
-        )
+    """Return the first `limit` tasks of a file. Raise `UsageError` if it has none, or a bad one."""
     tasks: dict[str, RepairTask] = {}
-    for record in read_records(path, "prompt"):
+    for record in read_records(path, TaskKind(["prompt"], keep_spaces=True)):
         task = record.parse(RepairTask)
         if tasks.setdefault(task.task_id, task) is not task:
-            raise record.bad(f"an earlier task has the id {task.task_id} too")
+            raise record.error(f"an earlier task has the id {task.task_id} too. Give each task its own")
         if len(tasks) == limit:
             break
     if not tasks:
-        raise UsageError("bad-tasks", f"{path} holds no task.")
+        raise UsageError("bad-tasks", f"{path} holds no tasks.")
     return list(tasks.values())
 
 
 def digest(items: Sequence[BaseModel]) -> str:
+    """Return a hash by which a resumed study notices that its tasks have changed."""
     return hashlib.sha256("\n".join(item.model_dump_json() for item in items).encode()).hexdigest()

@@ -62,7 +62,7 @@ def test_a_pickle_is_never_loaded(tmp_path):
             return os.mkdir, (str(tmp_path / "touched"),)
 
     with closing(load("code", livecodebench(tmp_path, private_test_cases=packed(Touch())))) as domain:
-        with pytest.raises(UsageError, match=r"line 1: private_test_cases: the pickle holds something other"):
+        with pytest.raises(UsageError, match=r":1: private_test_cases: the pickle holds something other"):
             correct(domain, "print(3)")
         assert not (tmp_path / "touched").exists()
 

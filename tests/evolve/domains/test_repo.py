@@ -70,7 +70,7 @@ def test_predictions_are_in_swebenchs_format(tmp_path):
     ],
 )
 def test_a_missing_clone_or_commit_is_named(tmp_path, changes, problem):
-    with pytest.raises(UsageError, match=f"line 1: {problem}"):
+    with pytest.raises(UsageError, match=f":1: {problem}"):
         load("repo", swebench(tmp_path, **changes))
 
 

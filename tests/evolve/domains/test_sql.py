@@ -124,7 +124,7 @@ def test_spiders_layout(tmp_path):
 
 def test_a_missing_database_is_named_with_the_line(tmp_path):
     (tmp_path / "dev.json").write_text('[\n{"db_id": "gone", "question": "?"}]')
-    with pytest.raises(UsageError, match=r"dev\.json, line 2: there is no dev_databases/gone/gone\.sqlite"):
+    with pytest.raises(UsageError, match=r"dev\.json:2: there is no dev_databases/gone/gone\.sqlite"):
         load("sql", tmp_path / "dev.json")
 
 

@@ -20,10 +20,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from jumar.errors import UsageError, explain
 from jumar.evolve.domains.hiding import places_of_gold
 from jumar.evolve.domains.protocol import Gold, Grade, Observation, Proxy, ProxyStatus, Source, Task
-from jumar.evolve.domains.records import Record, read_records
 from jumar.evolve.domains.round_trip import round_trip
 from jumar.guest import Code, Guest, Limits, Tool, ToolError, open_guest
 from jumar.models.protocol import Model
+from jumar.records.reader import Record, read_records
+from jumar.records.tasks import TaskKind
 from jumar.templates import render
 
 TIMEOUTS_PER_SOLVE = 5
@@ -52,7 +53,7 @@ class FileDomain(ABC, Generic[Key]):
     """A `Key` is the gold of one task. `_task` names the fields that it takes, so gold stays behind."""
 
     name: str
-    main_field = "question"
+    records = TaskKind(["question"])
     gold_fields: Sequence[str] = ()
     answer_kind = "answer"
 
@@ -115,7 +116,7 @@ class FileDomain(ABC, Generic[Key]):
         known = iter(self.tasks)
         for task, record in self._read():
             if task != next(known, task):
-                raise record.bad("this task has changed since it was loaded; put it back, or start again")
+                raise record.error("this task has changed since it was loaded; put it back, or start again")
             if (key := self._key(record)) is not None:
                 keys[task.id] = key
         return _Gold(self, keys) if keys else None
@@ -135,7 +136,7 @@ class FileDomain(ABC, Generic[Key]):
 
     def _read(self) -> Iterator[tuple[Task, Record]]:
         uses: Counter[str] = Counter()
-        records = islice(read_records(self.source.path, self.main_field), self.source.limit)
+        records = islice(read_records(self.source.path, self.records), self.source.limit)
         for number, record in enumerate(records, 1):
             task = self._task(record)
             name = task.id or str(number)

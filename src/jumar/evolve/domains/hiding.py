@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from jumar.evolve.domains.records import open_text
+from jumar.records.reader import open_text
 from jumar.workspace.git import Git
 
 SAMPLE = 1 << 16
-_DATA = {".json", ".jsonl", ".gz", ".sql", ".csv", ".tsv", ".parquet", ".zip", ".bak"}
+_DATA = {".json", ".jsonl", ".gz", ".sql", ".csv", ".tsv", ".yaml", ".yml", ".parquet", ".zip", ".bak"}
 
 
 def places_of_gold(path: Path, markers: Sequence[str]) -> list[Path]:

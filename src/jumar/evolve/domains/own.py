@@ -17,8 +17,9 @@ from pydantic import ValidationError, validate_call
 from jumar.errors import Abstention, JumarError, UsageError, explain
 from jumar.evolve.domains.base import FileDomain, fingerprint, starters
 from jumar.evolve.domains.protocol import Domain, Grade, Observation, Proxy, ProxyStatus, Source, Task
-from jumar.evolve.domains.records import Record
 from jumar.guest import Tool, ToolError, Tools
+from jumar.records.reader import Record
+from jumar.records.tasks import TaskKind
 from jumar.templates import render
 
 ENTRY_POINTS = "jumar.domains"
@@ -74,7 +75,7 @@ class OwnDomain(FileDomain[SimpleNamespace]):
         if source.options:
             raise UsageError("bad-option", f"The domain {name} takes no options.")
         self._checked = {name: validate_call(function) for name, function in self.functions.items()}
-        self.main_field = self.fields[0]
+        self.records = TaskKind(self.fields[:1])
         super().__init__(source)
 
     def _names(self, constant: str) -> list[str]:
@@ -116,9 +117,9 @@ class OwnDomain(FileDomain[SimpleNamespace]):
     def _task(self, record: Record) -> Task:
         for field in self.fields:
             if field not in record.values:
-                raise record.bad(f"{field}: Field required")
+                raise record.error(f"{field}: Field required")
         fields = {field: record.values[field] for field in self.fields}
-        return Task(str(record.values.get("id", "")), str(fields[self.main_field]), fields)
+        return Task(str(record.values.get("id", "")), str(fields[self.fields[0]]), fields)
 
     def tools(self, task: Task) -> AbstractContextManager[Tools]:
         return nullcontext({name: self._tool(name, task) for name in self.functions})

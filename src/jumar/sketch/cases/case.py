@@ -7,32 +7,25 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
-MAX_DEPTH = 64
-MAX_VALUES = 1_000_000
+from jumar.records.values import MAX_VALUES, require_bounded
+
+MAX_DEPTH = 64  # less than a file may have, since the ledger and the archive wrap a case in more levels
 
 
 def _plain_json(fields: dict[str, Any]) -> dict[str, Any]:
-    pending: list[tuple[Any, int]] = [(fields, 1)]
-    for _ in range(MAX_VALUES):  # a YAML alias can stand for far more than it takes to write
-        if not pending:
-            return fields
-        value, depth = pending.pop()
-        if depth > MAX_DEPTH:
-            raise ValueError(f"is nested more than {MAX_DEPTH} deep")
-        if isinstance(value, dict | list):
-            pending += [(item, depth + 1) for item in (value.values() if isinstance(value, dict) else value)]
-        elif not isinstance(value, str | int | float | None):
+    for value in require_bounded(fields, MAX_DEPTH, MAX_VALUES):
+        if not isinstance(value, dict | list | str | int | float | None):
             raise ValueError(f"holds a {type(value).__name__}, which is not JSON")
-        elif isinstance(value, float) and not math.isfinite(value):
+        if isinstance(value, float) and not math.isfinite(value):
             raise ValueError(f"holds {value}, which is not JSON")
-    raise ValueError(f"holds more than {MAX_VALUES:,} values")
+    return fields
 
 
 Fields = Annotated[dict[str, Any], AfterValidator(_plain_json)]
 
 
 def digest(*values: object) -> str:
-    """The same for equal JSON values, whatever the order of their keys, and for 2 and 2.0."""
+    """Return a hash that is the same for equal JSON values, whatever their keys' order, and for 2 and 2.0."""
     whole = json.loads(json.dumps(values), parse_float=lambda text: _whole(float(text)))
     return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -46,7 +39,7 @@ def shown(value: object) -> str:
 
 
 class Case(BaseModel):
-    """Other keys in a case's line are the user's own, and are left alone."""
+    """An input and the output that is expected for it. Any other key in a case's record is ignored."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -60,11 +53,11 @@ class Case(BaseModel):
 
     @field_validator("id", mode="before")
     @classmethod
-    def _numbers_are_names_too(cls, name: object) -> object:
+    def _number_as_id(cls, name: object) -> object:
         return str(name) if type(name) is int else name
 
     @model_validator(mode="after")
-    def _checks_something(self) -> Self:
+    def _require_checked_field(self) -> Self:
         if self.expected is None:
             return self
         if not self.expected or self.checked_fields == []:
@@ -82,11 +75,11 @@ class Case(BaseModel):
 
     @property
     def claim(self) -> str:
-        """Names what the case says, whatever its id."""
+        """A hash of the input and the checked fields, which identifies the case whatever its id."""
         return digest(self.input, self.checked)
 
     def corrected(self, expected: dict[str, Any] | None) -> "Case":
-        """With the output that a person gave in place of its own."""
+        """Return the case with the output that a person gave, if any, in place of its own."""
         if expected is None:
             return self
         return Case.model_validate(self.model_dump() | {"expected": expected, "checked_fields": None})

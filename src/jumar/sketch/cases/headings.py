@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
+from jumar.records.values import folded
 from jumar.sketch.cases.case import Case
 from jumar.sketch.spec.definition import Sketch
 
@@ -13,7 +14,7 @@ _WORD = re.compile(r"[^\W\d]\w*")
 
 
 def spellings_of(sketch: Sketch) -> Spellings:
-    """The surest source that has a name decides: the archive, the sketch's code, the projection, prose."""
+    """Return each name's spellings, from the first to have it: archive, quoted code, projection, prose."""
     cases = sketch.archive.standing.values()
     sources: Sequence[Sequence[str]] = [
         [name for case in cases for name in (*case.input, *case.checked)],
@@ -25,16 +26,14 @@ def spellings_of(sketch: Sketch) -> Spellings:
     for names in sources:
         found: dict[str, set[str]] = {}
         for name in set(names):
-            found.setdefault(_folded(name), set()).add(name)
+            found.setdefault(folded(name), set()).add(name)
         known = found | known
     return known
 
 
-def respelt(fields: dict[str, Any], spellings: Spellings, *, headings: bool) -> dict[str, Any]:
-    """JSON's names are exact, unless the case's own keys, such as `INPUT`, show that they are not."""
-    if fields.keys() >= {"id", "input", "expected"} and not headings:
-        return fields
-    case = _renamed(fields, {_folded(key): {key} for key in Case.model_fields})
+def respelt(fields: dict[str, Any], spellings: Spellings) -> dict[str, Any]:
+    """Return a case's fields with its keys spelt as `Case` has them, and the rest as the sketch has them."""
+    case = _renamed(fields, {folded(key): {key} for key in Case.model_fields})
     for key in ("input", "expected", "tempting"):
         if isinstance(case.get(key), dict):
             case[key] = _renamed(case[key], spellings)
@@ -44,17 +43,13 @@ def respelt(fields: dict[str, Any], spellings: Spellings, *, headings: bool) -> 
 
 
 def _renamed(fields: dict[str, Any], spellings: Spellings) -> dict[str, Any]:
-    """Names that differ only in their spelling are meant apart, and stay."""
+    """Return the fields respelt, or unchanged if that would merge two of them."""
     renamed = {_spelt(name, spellings): value for name, value in fields.items()}
     return renamed if len(renamed) == len(fields) else fields
 
 
 def _spelt(name: str, spellings: Spellings) -> str:
-    known = spellings.get(_folded(name), {name})
+    known = spellings.get(folded(name), {name})
     if name not in known and name.lower() in known:
         return name.lower()
     return next(iter(known)) if len(known) == 1 else name
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).casefold()

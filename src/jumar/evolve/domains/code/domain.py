@@ -11,10 +11,11 @@ from pydantic import Json
 from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, parse_options, rationed
 from jumar.evolve.domains.code.cases import CodeTest, arguments, examples, read_cases, same_output
 from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
-from jumar.evolve.domains.records import Record
 from jumar.evolve.domains.solutions import SolutionRun, attempt, trials
 from jumar.guest import Limits, Tools
 from jumar.guest.protocol import MIB, require_text
+from jumar.records.reader import Record
+from jumar.records.tasks import TaskKind
 from jumar.text import clip
 
 SHOWN = 2000
@@ -70,6 +71,7 @@ Key = HumanEvalKey | Record  # LiveCodeBench's private tests are large, so they 
 
 class CodeDomain(FileDomain[Key]):
     name = "code"
+    records = TaskKind(["prompt", "question_content"], keep_spaces=True)
     gold_fields = ("canonical_solution", "private_test_cases", "question_content", "entry_point")
     answer_kind = "piece of Python"
 
@@ -198,4 +200,4 @@ def _cases(record: Record, field: str) -> list[CodeTest]:
     try:
         return read_cases(record.values.get(field) or [])
     except (ValueError, RecursionError) as error:
-        raise record.bad(f"{field}: {error}") from None
+        raise record.error(f"{field}: {error}") from None

@@ -9,10 +9,11 @@ from pathlib import Path
 from jumar.errors import Abstention
 from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, parse_options, rationed
 from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
-from jumar.evolve.domains.records import Record
 from jumar.evolve.domains.solutions import SolutionRun, attempt, trials
 from jumar.guest import Limits, Tools
 from jumar.guest.protocol import MIB, require_text
+from jumar.records.reader import Record
+from jumar.records.tasks import TaskKind
 from jumar.text import clip
 
 # Importing numpy.testing may start a process, which in a case would cost a new sandbox.
@@ -51,7 +52,7 @@ class Ds1000Gold(Fields):
 
 class Ds1000Domain(FileDomain[Ds1000Gold]):
     name = "ds1000"
-    main_field = "prompt"
+    records = TaskKind(["prompt"])
     gold_fields = ("reference_code", "code_context")
     answer_kind = "piece of Python"
 

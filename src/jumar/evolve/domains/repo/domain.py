@@ -14,11 +14,12 @@ from jumar.config import EnvironmentSettings
 from jumar.errors import UsageError
 from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, parse_options, rationed
 from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
-from jumar.evolve.domains.records import Record
 from jumar.evolve.domains.repo.clone import BadPatch, Clone
 from jumar.evolve.domains.repo.naming import module_of, required
 from jumar.guest import ToolError, Tools
 from jumar.guest.protocol import require_text
+from jumar.records.reader import Record
+from jumar.records.tasks import TaskKind
 from jumar.text import clip, some
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.workspaces import Workspaces
@@ -49,7 +50,7 @@ class RepoGold(Fields):
 
 class RepoDomain(FileDomain[RepoGold]):
     name = "repo"
-    main_field = "problem_statement"
+    records = TaskKind(["problem_statement"])
     gold_fields = ("test_patch", "FAIL_TO_PASS", "model_patch")
     answer_kind = "patch"
 
@@ -67,7 +68,7 @@ class RepoDomain(FileDomain[RepoGold]):
         try:
             self._checkouts[instance.repo].resolve(instance.base_commit)
         except UsageError as error:
-            raise record.bad(f"base_commit: {error}") from None
+            raise record.error(f"base_commit: {error}") from None
         fields = {
             "question": instance.problem_statement,
             "repo": instance.repo,
@@ -81,7 +82,7 @@ class RepoDomain(FileDomain[RepoGold]):
             if (folder / name / ".git").exists() and (checkout := Checkout.around(folder / name)):
                 return checkout
         place = folder / repo.replace("/", "__")
-        raise record.bad(
+        raise record.error(
             f"there is no clone of {repo} at {place}; clone it there, or give --option repos=FOLDER"
         )
 

@@ -13,11 +13,11 @@ from pydantic import AliasChoices, Field
 from jumar.errors import UsageError, require_extra
 from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, beside, parse_options, rationed
 from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
-from jumar.evolve.domains.records import Record
 from jumar.evolve.domains.sql.rows import QueryFailed, Rows
 from jumar.evolve.domains.sql.sqlite import Sqlite
 from jumar.guest import Function, Guest, Limits, ToolError, Tools
 from jumar.guest.protocol import require_text
+from jumar.records.reader import Record
 from jumar.text import clip, count
 
 ROWS_FOR_A_JUDGE = 5
@@ -167,13 +167,15 @@ def _above(folders: set[Path]) -> list[Path]:
 def _find(record: Record, name: str) -> Path:
     """Where BIRD and Spider keep a database: `dev_databases/NAME/NAME.sqlite`, `database/...` and so on."""
     if not name:
-        raise record.bad("the task names no db_id; for your own database give --option database=FILE_OR_URL")
+        raise record.error(
+            "the task names no db_id; for your own database give --option database=FILE_OR_URL"
+        )
     split = record.path.name.partition(".")[0]
     folders = sorted(record.path.parent.glob("*database*"), key=lambda f: (not f.name.startswith(split), f))
     for folder in folders:
         for file in (folder / name / f"{name}.sqlite", folder / folder.name / name / f"{name}.sqlite"):
             if name == Path(name).name and os.path.isfile(file):  # noqa: PTH113 (it never raises)
                 return file
-    raise record.bad(
+    raise record.error(
         f"there is no dev_databases/{name}/{name}.sqlite or database/{name}/{name}.sqlite beside it"
     )

@@ -30,6 +30,9 @@ SOUND = {
     "  input: {amount: 1.5, zip: 007, member: true}\n  expected: {fee: 0, country: NO}\n"
     "- id: b\n  input: {amount: -2, zip: ~, member: False}\n  expected: {fee: [1], country: 'é'}\n",
     "cases.csv": f"{HEADER},Remarks\na,1.5,007,true,0,NO,checked\nb,-2,,false,[1],é,\n",
+    "pandas.csv": f",{HEADER},Remarks\n0,a,1.5,007,True,0,NO\n1,b,-2,,False,[1],é\n",
+    "titled.csv": "Fees, expected in 2024;;;;;\n"
+    f"{HEADER.replace(',', ';')}\na;1,5;007;true;0;NO\nb;-2;;false;[1];é\n",
     "excel.csv": "\ufeffsep=;\r\nExpected fees;;;;;;\r\n;;;;;;\r\n"
     "ID;amount;zip;member;Expected fee;Expected country;\r\n"
     "a;1,5;007;TRUE;0;NO;\r\n;;;;;;\r\nb;-2;;FALSE;[1];é;\r\n",
@@ -43,7 +46,7 @@ UNSOUND = [
     ("c.jsonl", '{"id": "a", "input": {}, "expected": {}}', "c.jsonl:1: expected is empty"),
     ("c.jsonl", '{"id": "a", "input": {}}', 'c.jsonl:1: the case has no "expected"'),
     ("c.jsonl", '{"id": "a", "input": {"x": NaN}, "expected": {"y": 1}}', "holds nan"),
-    ("c.jsonl", "[" * 100_000, "c.jsonl:1: it is nested too deeply"),
+    ("c.jsonl", "[" * 100_000, "c.jsonl:1: the value is nested too deeply"),
     ("c.jsonl", f"{A}}}\n{A}}}", "c.jsonl:2: the id 'a' is already used on line 1"),
     (
         "c.jsonl",
@@ -52,7 +55,7 @@ UNSOUND = [
     ),
     ("c.jsonl", "\n", "holds no cases"),
     ("c.jsonl", A.encode("utf-16"), "not UTF-8"),
-    ("c.json", f"[\n{A}}},\n7]", "c.json:3: a case is an object"),
+    ("c.json", f"[\n{A}}},\n7]", "c.json:3: the case should be an object"),
     ("c.yaml", "- id: a\n  input: {x: [}\n", "c.yaml:2: not YAML"),
     ("c.yaml", "- &a {id: a, input: {x: *a}}", "nested too deeply"),
     ("c.csv", "id,amount,fee\na,1,2", "c.csv:1: there is no header"),
@@ -63,6 +66,8 @@ UNSOUND = [
     ),
     ("c.csv", "id;x;expected.y\na;1.234;2", "c.csv:2: x is 1.234"),
     ("c.csv", "id,x,expected.y\na,1,5,2", "c.csv:2: a cell has no heading"),
+    ("c.csv", "id,x,expected.y,\na,1,5,2", "c.csv:2: a cell has no heading"),
+    ("c.csv", "id,x,expected.y\na,1", "c.csv:2: the row has 2 cells"),
     ("c.csv", "id,x,expected.y\na,1,2\nb,n/a,2", "c.csv:3: x holds both a number"),
     ("c.csv", "id,x,expected.y\na,#REF!,2", "c.csv:2: x is the spreadsheet's error"),
     ("c.csv", "id,x,expected.y\na,1,2\nTotal,1,2", "c.csv:3: the row has no id, or is a total"),

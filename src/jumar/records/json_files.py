@@ -1,0 +1,81 @@
+"""Reads JSON: an array of records, or records one after another."""
+
+import json
+import re
+from collections import Counter
+from itertools import chain
+from typing import Any
+
+from jumar.records.values import BadLine, Lines, Values, joined
+
+MAX_DOCUMENT = 512 << 20  # characters
+
+_NOT_SPACE = re.compile(r"\S|\Z")
+_NOT_SPACE_OR_COMMA = re.compile(r"[^\s,]|\Z")
+
+
+def read_json(lines: Lines, *, multiline: bool, unique_keys: bool) -> Values:
+    """Yield each value, a line at a time where that is possible. Only with `multiline` may one span lines."""
+    decoder = json.JSONDecoder(object_pairs_hook=_with_unique_keys if unique_keys else None)
+    for index, (number, line) in enumerate(each for each in lines if each[1].strip()):
+        rest = chain([(number, line)], lines)
+        if index == 0 and line.lstrip().startswith("["):
+            yield from _array(decoder, joined(rest, MAX_DOCUMENT))
+            return
+        try:
+            value, end = _decode(decoder, line.rstrip(), _find(_NOT_SPACE, line, 0), number)
+            if line[end:].strip():
+                raise BadLine(number, f"not JSON: there is more after the value, at column {end + 1}")
+        except BadLine:
+            if not multiline:
+                raise
+            yield from _sequence(decoder, joined(rest, MAX_DOCUMENT))
+            return
+        yield number, value
+
+
+def _array(decoder: json.JSONDecoder, text: str) -> Values:
+    start, line, counted = _find(_NOT_SPACE, text, text.index("[") + 1), 1, 0
+    while not text.startswith("]", start):
+        line, counted = line + text.count("\n", counted, start), start
+        value, end = _decode(decoder, text, start)
+        yield line, value
+        start = _find(_NOT_SPACE, text, end)
+        if text.startswith(",", start):
+            start = _find(_NOT_SPACE, text, start + 1)
+        elif not text.startswith("]", start):
+            raise BadLine(line, "not JSON: a comma or the closing bracket should follow this value")
+    if (more := _find(_NOT_SPACE, text, start + 1)) < len(text):
+        raise BadLine(text.count("\n", 0, more) + 1, "not JSON: there is more after the closing bracket")
+
+
+def _sequence(decoder: json.JSONDecoder, text: str) -> Values:
+    end, line, counted = 0, 1, 0
+    while (start := _find(_NOT_SPACE_OR_COMMA, text, end)) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        value, end = _decode(decoder, text, start)
+        yield line, value
+
+
+def _decode(decoder: json.JSONDecoder, text: str, start: int, first_line: int = 1) -> tuple[Any, int]:
+    """Return the value that begins at `start`, and where it ends."""
+    try:
+        return decoder.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        problem = f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+        raise BadLine(first_line + error.lineno - 1, problem) from None
+    except (ValueError, RecursionError) as error:
+        problem = "the value is nested too deeply" if isinstance(error, RecursionError) else str(error)
+        raise BadLine(first_line + text.count("\n", 0, start), problem) from None
+
+
+def _find(pattern: re.Pattern[str], text: str, start: int) -> int:
+    return next(pattern.finditer(text, start)).start()
+
+
+def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        ((twice, _),) = Counter(name for name, _ in pairs).most_common(1)
+        raise ValueError(f"the key {twice!r} is given twice")
+    return fields

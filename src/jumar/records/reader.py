@@ -1,0 +1,124 @@
+"""Opens a user's file, chooses its format, and names the file and the line in every error."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, dropwhile
+from pathlib import Path
+from typing import IO, Any, Protocol, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from jumar.errors import UsageError, explain
+from jumar.records.json_files import read_json
+from jumar.records.tables import Table, read_table
+from jumar.records.values import BadLine, Lines, Values, require_bounded
+from jumar.records.yaml_files import read_yaml
+
+MAX_LINE = 512 << 20  # characters
+
+_LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*"|\[\s*($|[{"]))')
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # `open_text` turns a byte that is not UTF-8 into a surrogate
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class RecordKind(Protocol):
+    """What the records of a file are, and how its values and rows become them."""
+
+    noun: str  # "case" or "task"; the reason code of every error is `bad-NOUNs`
+    header: str  # what a table's header must have, for the error that says so
+    unique_keys: bool  # whether a JSON key that is given twice is an error
+    keep_spaces: bool  # whether a table's cells keep the space around them, as code needs
+
+    def is_header(self, cells: list[str]) -> bool:
+        """Say whether a row is the table's header, and not a title above it."""
+
+    def from_table(self, table: Table) -> Values:
+        """Yield the fields of each row. Raise `BadLine` for a row or a header that makes no sense."""
+
+    def from_value(self, value: Any) -> Mapping[str, Any]:
+        """Return the fields of a JSON or YAML value, or of a plain line. Raise ValueError if it has none."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """The fields of one case or task, and where they stand."""
+
+    kind: RecordKind
+    path: Path
+    line: int
+    values: Mapping[str, Any]
+
+    def parse(self, model: type[M]) -> M:
+        """Return the fields as a model. Raise a `UsageError` that names each wrong one."""
+        try:
+            return model.model_validate(self.values)
+        except ValidationError as error:
+            raise self.error(explain(error)) from None
+
+    def error(self, problem: str) -> UsageError:
+        """Return the error to raise for a problem with this record."""
+        return _error(self.kind, f"{self.path}:{self.line}: {problem}")
+
+
+def read_records(path: Path, kind: RecordKind) -> Iterator[Record]:
+    """Yield a file's records. Only YAML, and JSON with several lines to a value, are held in memory whole."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".parquet", ".xlsx", ".zip"):
+        raise _error(kind, f"Jumar does not read {suffix} files. Save {path} as JSON Lines or CSV")
+    try:
+        if not path.is_file():  # a pipe would not do either, since callers read a file more than once
+            raise _error(kind, f"There is no file {path}")
+        with open_text(path) as file:
+            for line, values in _fields(suffix, _lines(file), kind):
+                yield Record(kind, path, line, values)
+    except BadLine as bad:
+        raise _error(kind, f"{path}:{bad.line}: {bad.problem}") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise _error(kind, f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def open_text(path: Path) -> IO[str]:
+    """Open a UTF-8 file, which is gzipped if its name ends in `.gz`."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape")
+
+
+def _error(kind: RecordKind, message: str) -> UsageError:
+    return UsageError(f"bad-{kind.noun}s", f"{message.rstrip('.')}.")
+
+
+def _lines(file: IO[str]) -> Lines:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
+        if len(line) >= MAX_LINE:
+            raise BadLine(number, f"the line is longer than the limit of {MAX_LINE >> 20} MiB")
+        if ("\0" in line or not line.isascii()) and _NOT_TEXT.search(line):
+            raise BadLine(number, "not UTF-8 text. Save the file as UTF-8 (in a spreadsheet: CSV UTF-8)")
+        yield number, line
+
+
+def _fields(suffix: str, lines: Lines, kind: RecordKind) -> Values:
+    """Read the format that the suffix names. With any other, read JSON if it looks so, or else lines."""
+    if (first := next(dropwhile(lambda each: each[1].isspace(), lines), None)) is None:
+        return
+    lines = chain([first], lines)
+    if suffix in (".csv", ".tsv"):
+        if (table := read_table(lines, kind.is_header, keep_spaces=kind.keep_spaces)) is None:
+            raise BadLine(first[0], f"there is no header row with {kind.header}")
+        yield from kind.from_table(table)
+        return
+    if suffix in (".yaml", ".yml"):
+        values = read_yaml(lines)
+    elif suffix in (".json", ".jsonl", ".ndjson") or _LOOKS_LIKE_JSON.match(first[1]):
+        values = read_json(lines, multiline=suffix == ".json", unique_keys=kind.unique_keys)
+    else:
+        values = ((number, line.strip()) for number, line in lines if line.strip())
+    for number, value in values:
+        try:
+            require_bounded(value)
+            yield number, kind.from_value(value)
+        except ValueError as error:
+            raise BadLine(number, f"the {kind.noun} {error}") from None
