@@ -1,4 +1,4 @@
-"""Jumar's folders outside any repository, and the one way that it writes or removes a file."""
+"""Locate Jumar's own folders, and write and remove files safely."""
 
 import io
 import os
@@ -14,17 +14,17 @@ FileTree = bytes | dict[str, "FileTree"]  # a file, or a folder
 
 
 def config_folder() -> Path:
-    """Holds the signing key. XDG paths on macOS too, as git and most command-line tools use."""
+    """Return the folder of the signing key. It follows XDG on macOS too, as git does."""
     return Unix("jumar").user_config_path.resolve()
 
 
 def cache_folder() -> Path:
-    """Holds slots and private environments. Everything in it can be made again."""
+    """Return the folder of slots and private environments, all of which can be made again."""
     return Unix("jumar").user_cache_path.resolve()
 
 
 def write_atomically(path: Path, content: str | bytes, *, durable: bool = True) -> None:
-    """After a kill or a full disk the file is whole, old or new; if `durable`, after a power cut too."""
+    """Replace a file so that a kill or a full disk, and if `durable` a power cut, leaves it whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.jumar-draft")
     try:
@@ -39,7 +39,7 @@ def write_atomically(path: Path, content: str | bytes, *, durable: bool = True) 
 
 
 def overwrite(path: Path, content: str) -> None:
-    """For a short record of fixed length. Truncating or renaming would wait for the disk."""
+    """Write a short record of fixed length in place. Truncating or renaming would wait for the disk."""
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o644), "w") as file:
         file.write(content)
 
@@ -59,8 +59,8 @@ def remove(path: Path) -> None:
 
 
 def sync_folder(folder: str | Path, layout: dict[str, FileTree], file_mode: int = 0o644) -> None:
-    """Make a folder exactly so, sparing what is right already: making and removing files is slow."""
-    if _kind(folder) & ~stat.S_ISGID != (stat.S_IFDIR | 0o755):
+    """Make a folder hold exactly `layout`. Files that are right already are not rewritten."""
+    if _mode(folder) & ~stat.S_ISGID != (stat.S_IFDIR | 0o755):
         remove(path := Path(folder))
         path.mkdir()
         path.chmod(0o755)
@@ -76,13 +76,13 @@ def sync_folder(folder: str | Path, layout: dict[str, FileTree], file_mode: int 
 
 
 def _holds(file: str, content: bytes, mode: int) -> bool:
-    if _kind(file) != (stat.S_IFREG | mode):
+    if _mode(file) != (stat.S_IFREG | mode):
         return False
     with io.FileIO(file) as stream:
         return stream.read(len(content) + 1) == content
 
 
-def _kind(path: str | Path) -> int:
+def _mode(path: str | Path) -> int:
     try:
         return os.lstat(path).st_mode
     except FileNotFoundError:
@@ -90,10 +90,10 @@ def _kind(path: str | Path) -> int:
 
 
 def user_paths(names: Iterable[str]) -> list[Path]:
-    """Paths as people write them in settings, with `~`."""
+    """Resolve paths from settings, which may start with `~`."""
     return [Path(name).expanduser().resolve() for name in names]
 
 
 def paths_from(root: Path, names: Iterable[str | Path]) -> list[Path]:
-    """Paths in settings that count from `root`, with `~`. Their links are not followed."""
+    """Join paths from settings to `root`, expanding `~` and following no links."""
     return [root / os.path.expanduser(name) for name in names]  # noqa: PTH111 (pathlib's can raise)

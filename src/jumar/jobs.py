@@ -1,4 +1,4 @@
-"""Jobs on threads, which Ctrl-C or a deadline really stops."""
+"""Run jobs on threads, and stop them at Ctrl-C or at a deadline."""
 
 import threading
 import time
@@ -11,9 +11,7 @@ from jumar.sandbox import interrupt
 T = TypeVar("T")
 R = TypeVar("R")
 
-SECONDS_BEFORE_ANOTHER_THREAD = (
-    0.05  # quick jobs are over before more threads, and their sandboxes, would pay
-)
+SECONDS_BEFORE_ANOTHER_THREAD = 0.05  # quick jobs need no more threads, each of which starts a sandbox
 SECONDS_TO_STOP = 2
 
 
@@ -24,9 +22,9 @@ class DeadlineExceeded(Exception):
 def run_all(
     job: Callable[[T], R], items: Sequence[T], workers: int, deadline: float | None = None
 ) -> list[R]:
-    """`job` of each item, in the items' order. `deadline` is on the clock of `time.monotonic`.
+    """Return `job` of each item, in order. Raise `DeadlineExceeded` at `deadline`, a `time.monotonic`.
 
-    After a job fails no other begins. Those under way are paid for, so they finish before it is raised.
+    After a job fails no other begins. Running jobs are paid for, so they finish before the error is raised.
     """
     waiting = deque(enumerate(items))
     results: dict[int, R] = {}
@@ -68,9 +66,9 @@ def _join(threads: Sequence[threading.Thread], deadline: float | None) -> None:
 
 
 def _stop(threads: Sequence[threading.Thread]) -> None:
-    """A thread that waits for a model cannot be woken, and is left behind."""
+    """End the threads' processes. A thread that waits for a model cannot be woken, and is left behind."""
     give_up = time.monotonic() + SECONDS_TO_STOP
     for thread in threads:
         while thread.is_alive() and time.monotonic() < give_up:
-            interrupt()  # again and again, for the job that was just starting its process
+            interrupt()  # repeated, for a job that was just starting its process
             thread.join(0.1)

@@ -1,4 +1,4 @@
-"""Estimates with 95% intervals, from the standard library alone."""
+"""Estimate shares and other statistics, with 95% intervals."""
 
 import math
 import random
@@ -21,28 +21,22 @@ class Interval:
 
 
 def share(successes: int, trials: int) -> Interval:
-    """A proportion with Wilson's interval, which keeps its width at 0 and at 1."""
+    """Return a proportion with Wilson's interval, which keeps its width at 0 and at 1."""
     z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
     centre = (successes + z * z / 2) / (trials + z * z)
-    reach = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)
+    margin = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)
     estimate = successes / trials
-    return Interval(estimate, min(max(centre - reach, 0), estimate), max(min(centre + reach, 1), estimate))
+    return Interval(estimate, min(max(centre - margin, 0), estimate), max(min(centre + margin, 1), estimate))
 
 
-def bootstrap(
-    units: Sequence[T],
-    statistic: Callable[[Sequence[T]], float],
-    *,
-    resamples: int = RESAMPLES,
-    seed: int = 0,
-) -> Interval:
-    """A statistic with its percentile interval. `units` are what is independent: tasks, say, or clusters."""
-    chance = random.Random(seed)
-    draws = sorted(statistic(chance.choices(units, k=len(units))) for _ in range(resamples))
-    tail = int(resamples * (1 - CONFIDENCE) / 2)
+def bootstrap(units: Sequence[T], statistic: Callable[[Sequence[T]], float]) -> Interval:
+    """Return a statistic with its percentile interval. The `units` must be independent."""
+    generator = random.Random(0)
+    draws = sorted(statistic(generator.choices(units, k=len(units))) for _ in range(RESAMPLES))
+    tail = int(RESAMPLES * (1 - CONFIDENCE) / 2)
     return Interval(statistic(units), draws[tail], draws[-1 - tail])
 
 
 def paired_difference(ours: Sequence[float], theirs: Sequence[float]) -> Interval:
-    """The mean of ours less theirs, where both were measured on the same units."""
+    """Return the mean of ours minus theirs, where both were measured on the same units."""
     return bootstrap([one - other for one, other in zip(ours, theirs, strict=True)], fmean)

@@ -263,7 +263,7 @@ def test_a_folder_can_be_moved_over_a_hidden_one(run, work, tmp_path):
 @pytest.mark.parametrize("gone", ["/var/tmp/gone.socket", "/var/tmp/gone folder/socket"])
 def test_a_socket_may_close_while_the_sandbox_starts(run, monkeypatch, gone):
     listings = [[], [gone]]
-    monkeypatch.setattr(mounts, "_sockets", lambda shut: listings.pop())
+    monkeypatch.setattr(mounts, "_sockets", lambda blocked: listings.pop())
     assert run("echo ran").output == "ran\n"
     assert listings == []
 

@@ -1,4 +1,4 @@
-"""Who proposes. `open_agent` makes one from AGENT's flags or `jumar.toml`."""
+"""Open the agent that the flags or `jumar.toml` choose."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ __all__ = ["AgentStatus", "name_agent", "open_agent", "survey_agents"]
 
 
 def open_agent(settings: AgentSettings, store: Store, definitions: Mapping[str, AgentDefinition]) -> Agent:
-    """`definitions` are the `[agents.NAME]` tables of `jumar.toml`. Nothing is started yet."""
+    """Return the agent, without starting it. `definitions` are the `[agents.NAME]` tables."""
     settings = name_agent(settings, definitions)
     agent = _open(settings.model_copy(update={"wait_for_quota": None}), store, definitions)
     return QuotaWaitingAgent(agent, settings.wait_for_quota) if settings.wait_for_quota else agent
 
 
 def name_agent(settings: AgentSettings, definitions: Mapping[str, AgentDefinition]) -> AgentSettings:
-    """The settings, with the name of an installed agent where they ask for none."""
+    """Return the settings, with the name of an installed agent if they choose none."""
     if settings.name or settings.command or settings.model or settings.provider or settings.base_url:
         return settings
     return settings.model_copy(update={"name": find_installed(definitions)})
@@ -63,15 +63,13 @@ def _open_named(name: str, definition: AgentDefinition, timeout: float) -> Agent
 
 
 def _with_settings(definition: AgentDefinition, settings: AgentSettings) -> AgentDefinition:
-    added = {
-        field: getattr(definition, field) + getattr(settings, field) for field in ("pass_env", "writable")
-    }
+    added = {name: getattr(definition, name) + getattr(settings, name) for name in ("pass_env", "writable")}
     return definition.model_copy(update=added)
 
 
 @dataclass(frozen=True)
 class QuotaWaitingAgent:
-    """Waits for a spent quota. The next try finds the workspace as the last one left it."""
+    """Retries an agent until its quota is renewed. Each try keeps the edits of the last."""
 
     agent: Agent
     limit: float

@@ -36,7 +36,7 @@ class AcpAgent:
 
     def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
         call_files = CallFiles(environment.scratch)
-        prompt = call_files.explain(request, "file").encode(errors="replace").decode()
+        prompt = call_files.full_prompt(request, "file").encode(errors="replace").decode()
         launch = agent_launch(self.definition, request, environment, prompt, fill=True)
         if "/" not in launch.argv[0] and not shutil.which(launch.argv[0]):
             raise Abstention("missing-program", f"The ACP agent `{launch.argv[0]}` is not on PATH.")

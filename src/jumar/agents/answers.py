@@ -1,4 +1,4 @@
-"""The variables and the action file that an agent running as a program is given."""
+"""Pass a prompt to an agent's program, and read its answer, through files."""
 
 import json
 import os
@@ -21,7 +21,7 @@ MAX_REPORT_BYTES = 64 << 20
 
 @dataclass(frozen=True)
 class CallFiles:
-    """The files through which one call's prompt goes out and its answer comes back."""
+    """The prompt and answer files of one call."""
 
     folder: Path
 
@@ -35,18 +35,18 @@ class CallFiles:
 
     @property
     def report_file(self) -> Path:
-        """For a CLI that writes its result to a file."""
+        """The file for a CLI that writes its result to one."""
         return self.folder / "report.json"
 
-    def explain(self, request: Request, manner: Literal["file", "reply", "person"]) -> str:
-        """The prompt for an agent that knows nothing of Jumar: it also says how to answer."""
+    def full_prompt(self, request: Request, manner: Literal["file", "reply", "person"]) -> str:
+        """Return the prompt with instructions on how to answer, for an agent that does not know Jumar."""
         places = {"action_file": self.action_file, "workspace": self.folder / "workspace"}
         return render("agents/answering.md", manner=manner, **vars(request), **places)
 
-    def offer(self, request: Request, prompt: str) -> dict[str, str]:
+    def write_prompt(self, request: Request, prompt: str) -> dict[str, str]:
         """Write the prompt, and return the agent's variables."""
         for file in (self.prompt_file, self.action_file, self.report_file):
-            remove(file)  # of a try that met a spent quota
+            remove(file)  # left by a try that met a spent quota
         self.prompt_file.write_text(prompt, encoding="utf-8", errors="replace")
         return {
             "JUMAR_ROLE": request.role,
@@ -56,6 +56,7 @@ class CallFiles:
         }
 
     def answer(self) -> Action | None:
+        """Return the action in the action file, or None if there is none."""
         if not os.path.lexists(self.action_file):
             return None
         text = _read_plain(self.action_file, MAX_ANSWER_BYTES)
@@ -76,6 +77,7 @@ def _read_plain(file: Path, limit: int) -> str | None:
 
 
 def parse_action(text: str) -> Action | None:
+    """Return the action in a JSON text, `Unparsed` if it is invalid, or None if it is empty."""
     if not text.strip():
         return None
     try:

@@ -1,4 +1,4 @@
-"""The agents that have a name: their definitions, and which of them are ready on this machine."""
+"""Look up the definitions of named agents, and which of them are ready on this machine."""
 
 import os
 import re
@@ -30,12 +30,12 @@ class AgentStatus:
 
 
 def survey_agents(own: Mapping[str, AgentDefinition]) -> list[AgentStatus]:
-    """Every named agent, those of `jumar.toml` first. It starts no program and contacts nothing."""
+    """Return each named agent's status, those of `jumar.toml` first. It starts and contacts nothing."""
     return [_status(name, definition) for name, definition in definitions(own).items()]
 
 
 def find_installed(own: Mapping[str, AgentDefinition]) -> str:
-    """The name of the agent to use when the user names none."""
+    """Return the name of the first installed agent, preferring one with a login."""
     installed = [status for status in survey_agents(own) if status.program]
     if not installed:
         raise UsageError(
@@ -47,6 +47,7 @@ def find_installed(own: Mapping[str, AgentDefinition]) -> str:
 
 
 def define(name: str, own: Mapping[str, AgentDefinition]) -> AgentDefinition:
+    """Return the definition of a named agent, or of `acp:COMMAND`."""
     named = definitions(own)
     if name.startswith(ACP_PREFIX) and name not in named:
         return _acp_command(name.removeprefix(ACP_PREFIX), named)
@@ -60,6 +61,7 @@ def define(name: str, own: Mapping[str, AgentDefinition]) -> AgentDefinition:
 
 
 def definitions(own: Mapping[str, AgentDefinition]) -> dict[str, AgentDefinition]:
+    """Return the user's definitions, each merged over the one that it extends, then the built-in ones."""
     known, merged = _known(), {}
     for name, definition in own.items():
         base = known.get(definition.like or name)
@@ -71,7 +73,7 @@ def definitions(own: Mapping[str, AgentDefinition]) -> dict[str, AgentDefinition
 
 
 def expand(path: str) -> Path:
-    """A definition's path, with `~` and `${VARIABLE:-default}`."""
+    """Expand `~` and `${VARIABLE:-default}` in a definition's path."""
     path = _VARIABLE_OR_DEFAULT.sub(lambda found: os.environ.get(found[1]) or found[2], path)
     return Path(os.path.expanduser(path)).resolve()  # noqa: PTH111 (pathlib raises for an unknown user)
 
@@ -85,20 +87,16 @@ def _extend(base: AgentDefinition, own: AgentDefinition) -> AgentDefinition:
     changes = {field: getattr(own, field) for field in own.model_fields_set}
     if own.acp:  # the flags of its plain command line do not apply
         changes = {"confined": [], "unconfined": []} | changes
-    added = {
-        field: getattr(base, field) + getattr(own, field) for field in ("pass_env", "writable", "temp_files")
-    }
+    added = {key: getattr(base, key) + getattr(own, key) for key in ("pass_env", "writable", "temp_files")}
     return base.model_copy(update=changes | added | {"env": base.env | own.env})
 
 
 def _acp_command(line: str, named: Mapping[str, AgentDefinition]) -> AgentDefinition:
-    """A program such as `gemini` or `codex-acp` gets the login of the agent that its name begins with."""
+    """Define an ACP command. `codex-acp`, say, gets the login of the agent `codex`."""
     try:
         program, *arguments = shlex.split(line)
     except ValueError:
-        raise UsageError(
-            "unknown-agent", f'Give a command after {ACP_PREFIX}, as in "acp:gemini --acp".'
-        ) from None
+        raise UsageError("unknown-agent", 'Give a command after acp:, as in "acp:gemini --acp".') from None
     own = AgentDefinition(run=[program, *arguments], acp=True, args=[], model=None)
     base = named.get(Path(program).name.partition("-")[0])
     return _extend(base, own) if base else own
@@ -109,11 +107,11 @@ def _status(name: str, definition: AgentDefinition) -> AgentStatus:
     program = shutil.which(words[0])
     if program is None:
         return AgentStatus(name, None, None, definition.how_to_install or f"Put `{words[0]}` on PATH.")
-    logged_in = any(map(_is_there, definition.logins)) if definition.logins else None
+    logged_in = any(map(_has_login, definition.logins)) if definition.logins else None
     return AgentStatus(name, program, logged_in, definition.how_to_log_in if logged_in is False else "")
 
 
-def _is_there(login: str) -> bool:
+def _has_login(login: str) -> bool:
     if "/" not in login:
         return any(value and fnmatchcase(name, login) for name, value in os.environ.items())
     path, _, words = login.partition("#")

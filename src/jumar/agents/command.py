@@ -1,4 +1,4 @@
-"""The one runner for agents that are programs: the known CLIs, a user's own, and `--agent-command`."""
+"""Run an agent that is a program: a built-in CLI, one from `jumar.toml`, or `--agent-command`."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from jumar.sandbox.protocol import Completed
 from jumar.workspace.execution import ExecutionEnvironment
 
 _CANNOT_START = (126, 127)
-_MENDED_BY_NO_RETRY = ("login-failed", "quota-spent", "rate-limited")
+_NOT_RETRYABLE = ("login-failed", "quota-spent", "rate-limited")
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class CommandAgent:
         definition, call_files = self.definition, CallFiles(environment.scratch)
         prompt = request.prompt
         if self.named:
-            prompt = call_files.explain(request, "reply" if definition.output.answer else "file")
+            prompt = call_files.full_prompt(request, "reply" if definition.output.answer else "file")
         launch = agent_launch(definition, request, environment, prompt, fill=self.named)
         began = call_files.prompt_file.stat().st_ctime_ns
-        given_otherwise = self.named and "{prompt" in shell_line(definition.run or "")
-        stdin = b"" if given_otherwise else call_files.prompt_file.read_bytes()
+        prompt_in_argv = self.named and "{prompt" in shell_line(definition.run or "")
+        stdin = b"" if prompt_in_argv else call_files.prompt_file.read_bytes()
         reader = OutputReader(definition.output, lambda line: request.progress(environment.sanitize(line)))
         try:
             with removing_temp_files(definition.temp_files, environment.files):
@@ -40,10 +40,12 @@ class CommandAgent:
             raise self._abstention(reader.errors, environment) from None
         if report := call_files.report():
             reader.read(report)
-        missed = done.exit_code in _CANNOT_START and not done.timed_out and not reader.worked
-        # A shell line can do its work, and then miss a program in its last step.
-        if missed and (self.named or not (call_files.answer() or changed_since(environment.files, began))):
-            problem = f"The agent command cannot run: {_last_words(done, environment) or self.name}"
+        not_started = done.exit_code in _CANNOT_START and not done.timed_out and not reader.worked
+        # A shell line may do its work, and only then fail to find a program.
+        if not_started and (
+            self.named or not (call_files.answer() or changed_since(environment.files, began))
+        ):
+            problem = f"The agent command cannot run: {_last_line(done, environment) or self.name}"
             raise Abstention("missing-program", f"{problem}. {definition.how_to_install}".strip())
         reply = self._reply(done, reader, environment)
         patched = reply.action is None or reply.action.action == "patch"
@@ -55,23 +57,20 @@ class CommandAgent:
 
     def _reply(self, done: Completed, reader: OutputReader, environment: ExecutionEnvironment) -> Reply:
         output = environment.sanitize(done.output)
-        answer = (
-            None if done.timed_out else CallFiles(environment.scratch).answer() or parse_action(reader.answer)
-        )
-        if answer is not None:
+        call_files = CallFiles(environment.scratch)
+        if not done.timed_out and (answer := call_files.answer() or parse_action(reader.answer)):
             return Reply(answer, reader.usage, output)
         failure = ""
         if reader.errors:
             fault = self._abstention(reader.errors, environment)
-            if fault.reason.code in _MENDED_BY_NO_RETRY or not reader.worked:
+            if fault.reason.code in _NOT_RETRYABLE or not reader.worked:
                 raise fault
-            failure = f"The agent broke off: {environment.sanitize(reader.errors[-1])[:300]}"
+            failure = f"The agent stopped with an error: {environment.sanitize(reader.errors[-1])[:300]}"
         elif done.exit_code != 0 and not done.timed_out:
             if self.definition.output.progress and not reader.worked:
-                raise self._abstention(
-                    [f"it exited with {done.exit_code}: {output.strip()[-300:]}"], environment
-                )
-            failure = f"The agent exited with {done.exit_code}. {_last_words(done, environment)}"
+                error = f"it exited with {done.exit_code}: {output.strip()[-300:]}"
+                raise self._abstention([error], environment)
+            failure = f"The agent exited with {done.exit_code}. {_last_line(done, environment)}"
         if done.timed_out:
             failure = f"The agent was stopped at its limit of {self.timeout:g} s."
         return Reply(None, reader.usage, output, failure)
@@ -80,7 +79,7 @@ class CommandAgent:
         return abstention(self.name, list(map(environment.sanitize, errors)), login_advice(self.definition))
 
 
-def _last_words(done: Completed, environment: ExecutionEnvironment) -> str:
+def _last_line(done: Completed, environment: ExecutionEnvironment) -> str:
     return environment.sanitize(done.output).strip().rpartition("\n")[2][:300]
 
 

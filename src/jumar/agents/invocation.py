@@ -1,4 +1,4 @@
-"""From an agent's definition to the process that one call starts."""
+"""Build the command line and environment of one agent call from the agent's definition."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from jumar.sandbox.protocol import Launch
 from jumar.workspace.execution import ExecutionEnvironment
 
 LONGEST_ARGUMENT = 100_000  # bytes; Linux takes 128 KiB
-MOST_FOCUS_FILES, LARGEST_FOCUS_FILE = 12, 100_000
+MAX_FOCUS_FILES, LARGEST_FOCUS_FILE = 12, 100_000
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(prompt|prompt_file|action_file|report_file|scratch|focus)\}")
 
@@ -28,9 +28,9 @@ def agent_launch(
     *,
     fill: bool,
 ) -> Launch:
-    """Offer the prompt, and say how to start the agent. `fill` fills in the placeholders."""
+    """Write the prompt file, and return the agent's launch. `fill` fills in the placeholders."""
     call_files = CallFiles(environment.scratch)
-    variables = call_files.offer(request, prompt)
+    variables = call_files.write_prompt(request, prompt)
     values = _values(call_files, request, environment.files, prompt) if fill else {}
     more = [*(definition.confined if environment.sandbox.confines else definition.unconfined)]
     more += [definition.model_flag, definition.model] if definition.model else []
@@ -43,13 +43,13 @@ def agent_launch(
         argv,
         env={name: " ".join(_fill([value], values)) for name, value in definition.env.items()} | variables,
         pass_env=definition.pass_env,
-        writable=[_own_place(path) for path in definition.writable],
+        writable=[_writable_path(path) for path in definition.writable],
     )
 
 
 @contextmanager
 def removing_temp_files(patterns: Sequence[str], files: Path) -> Iterator[None]:
-    """Afterwards, remove the files that match and were not there before."""
+    """On exit, remove the files that match and were not there before."""
 
     def matches() -> set[Path]:
         found = {path for pattern in patterns for path in files.glob(pattern)}
@@ -60,12 +60,12 @@ def removing_temp_files(patterns: Sequence[str], files: Path) -> Iterator[None]:
         yield
     finally:  # after a spent quota, the next try would take them for the tree's own
         for path in matches() - before:
-            if path.is_symlink() or not path.is_dir():  # a folder of that name may be honest work
+            if path.is_symlink() or not path.is_dir():  # a folder of that name may be real work
                 path.unlink()
 
 
 def changed_since(files: Path, moment: int) -> bool:
-    """Whether any file was written after `moment`, a file's time of change."""
+    """Return whether any file changed after `moment`, a value of `st_ctime_ns`."""
     for folder, folders, names in os.walk(files):
         folders[:] = [name for name in folders if name not in (".git", "__pycache__", ".pytest_cache")]
         with suppress(OSError):
@@ -74,7 +74,7 @@ def changed_since(files: Path, moment: int) -> bool:
     return False
 
 
-def _own_place(name: str) -> Path:
+def _writable_path(name: str) -> Path:
     path = expand(name)
     if name.endswith("/"):  # in the sandbox the agent could not make it
         with suppress(OSError):
@@ -84,18 +84,17 @@ def _own_place(name: str) -> Path:
 
 def _values(call_files: CallFiles, request: Request, files: Path, prompt: str) -> dict[str, list[str]]:
     argument = prompt.encode(errors="replace").replace(b"\0", b"")
-    pointer = (
-        f"Your task is in the file {call_files.prompt_file}. Read all of it, a part at a time, and do it."
-    )
+    prompt_file = str(call_files.prompt_file)
+    pointer = f"Your task is in the file {prompt_file}. Read all of it, a part at a time, and do it."
     focus = dict.fromkeys([*(request.editable or []), *request.focus])
     small = [path for path in focus if _is_small_file(files / path)]
     return {
         "prompt": [argument.decode() if len(argument) <= LONGEST_ARGUMENT else pointer],
-        "prompt_file": [str(call_files.prompt_file)],
+        "prompt_file": [prompt_file],
         "action_file": [str(call_files.action_file)],
         "report_file": [str(call_files.report_file)],
         "scratch": [str(call_files.folder)],
-        "focus": small[:MOST_FOCUS_FILES],
+        "focus": small[:MAX_FOCUS_FILES],
     }
 
 
@@ -104,7 +103,7 @@ def _is_small_file(path: Path) -> bool:
 
 
 def _fill(words: Sequence[str], values: Mapping[str, Sequence[str]]) -> list[str]:
-    """A word with `{focus}` stands once for each file."""
+    """Fill in the placeholders. A word with `{focus}` is repeated for each file."""
     filled = []
     for word in words:
         forms = [""]

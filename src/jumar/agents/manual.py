@@ -1,4 +1,4 @@
-"""`--agent manual`: the run pauses, a person or an IDE's agent does the work, and `jumar resume` takes it."""
+"""Pause the run for `--agent manual`, so that a person can do the work before `jumar resume`."""
 
 import os
 import shutil
@@ -17,9 +17,6 @@ from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.git import Git
 from jumar.workspace.worktree import TEMP_FILES
 
-_AUTHOR = {"GIT_AUTHOR_NAME": "Jumar", "GIT_AUTHOR_EMAIL": "jumar@localhost"}
-_COMMITTER = {"GIT_COMMITTER_NAME": "Jumar", "GIT_COMMITTER_EMAIL": "jumar@localhost"}
-
 
 @dataclass(frozen=True)
 class ManualAgent:
@@ -27,28 +24,26 @@ class ManualAgent:
     name: str = "manual"
 
     def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
-        given = (environment.files / ".git/refs/heads/main").read_text()[
-            :6
-        ]  # edits belong to the tree they began on
-        desk = ManualWorkspace(self.runs.journal(request.run).folder / f"manual-{request.revision}-{given}")
-        call_files = CallFiles(desk.folder)
+        # The folder is named for the commit too, since edits apply only to the tree that they began on.
+        given = (environment.files / ".git/refs/heads/main").read_text()[:6]
+        work = ManualWorkspace(self.runs.journal(request.run).folder / f"manual-{request.revision}-{given}")
+        call_files = CallFiles(work.folder)
         try:
-            if not desk.folder.exists():
-                desk.lay_out(environment)
-            write_atomically(call_files.prompt_file, printable(redact(call_files.explain(request, "person"))))
-            answer, changes = call_files.answer(), desk.changes()
+            if not work.folder.exists():
+                work.create(environment)
+            write_atomically(
+                call_files.prompt_file, printable(redact(call_files.full_prompt(request, "person")))
+            )
+            answer, changes = call_files.answer(), work.changes()
             if isinstance(answer, Unparsed):
-                raise _waiting(f"Mend {call_files.action_file}. {answer.reason}", request)
+                raise _waiting(f"Fix {call_files.action_file}. {answer.reason}", request)
             if answer is None and not changes:
-                raise _waiting(
-                    f"It is your turn. Read {call_files.prompt_file} and work in {desk.workspace}", request
-                )
-            desk.hand_in(changes, environment.files)
+                task = f"It is your turn. Read {call_files.prompt_file} and work in {work.workspace}"
+                raise _waiting(task, request)
+            work.copy_changes(changes, environment.files)
         except OSError as error:
-            raise Abstention(
-                "manual-failed", f"Cannot use the workspace {desk.workspace}: {error}"
-            ) from error
-        return Reply(answer, Usage(calls=1), f"Taken from {desk.workspace}")
+            raise Abstention("manual-failed", f"Cannot use the folder {work.workspace}: {error}") from error
+        return Reply(answer, Usage(calls=1), f"Taken from {work.workspace}")
 
 
 def _waiting(task: str, request: Request) -> Escalation:
@@ -57,7 +52,7 @@ def _waiting(task: str, request: Request) -> Escalation:
 
 @dataclass(frozen=True)
 class ManualWorkspace:
-    """One call's lasting folder. Once it is laid out, Jumar only ever reads its workspace."""
+    """The folder in which a person works on one call. After `create`, Jumar only reads its files."""
 
     folder: Path
 
@@ -67,10 +62,10 @@ class ManualWorkspace:
 
     @property
     def _git(self) -> Git:
-        """Jumar's own record of what it gave. The person has a copy, to commit to or to remove."""
+        """Git with Jumar's own record of the given tree, since the person may change their `.git`."""
         return Git(self.workspace).using(GIT_DIR=self.folder / "given.git", GIT_WORK_TREE=self.workspace)
 
-    def lay_out(self, environment: ExecutionEnvironment) -> None:
+    def create(self, environment: ExecutionEnvironment) -> None:
         draft = ManualWorkspace(self.folder.with_suffix(".draft"))
         remove(draft.folder)
         draft.workspace.mkdir(parents=True)
@@ -78,9 +73,7 @@ class ManualWorkspace:
             _copy(environment.files, path, draft.workspace)
         Git(draft.workspace).run("init", "-q", "--template=")
         write_atomically(draft.workspace / ".git/info/exclude", "\n".join(TEMP_FILES))
-        git = Git(draft.workspace).using(None, **_AUTHOR, **_COMMITTER)
-        git.run("add", "--force", "--all")
-        git.run("commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", "The tree as given")
+        Git(draft.workspace).commit_all("The tree as given", "--force")
         shutil.copytree(draft.workspace / ".git", draft.folder / "given.git")
         draft.folder.rename(self.folder)
 
@@ -88,7 +81,7 @@ class ManualWorkspace:
         listed = self._git.records("ls-files", "-z", "--modified", "--others", "--exclude-standard")
         return sorted(path for path in set(listed) if not path.endswith("/"))
 
-    def hand_in(self, changes: list[str], files: Path) -> None:
+    def copy_changes(self, changes: list[str], files: Path) -> None:
         for path in changes:
             for parent in reversed(Path(path).parents[:-1]):
                 if (files / parent).is_symlink() or not (files / parent).is_dir():
@@ -101,12 +94,11 @@ class ManualWorkspace:
 
 
 def _copy(source: Path, path: str, target: Path) -> None:
-    if (source / path).parent.resolve() != (source.resolve() / path).parent or not os.path.lexists(
-        source / path
-    ):
-        return  # a link has taken its folder's place
-    (target / path).parent.mkdir(parents=True, exist_ok=True)
-    if (source / path).is_dir() and not (source / path).is_symlink():  # a submodule
-        shutil.copytree(source / path, target / path, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    old, new = source / path, target / path
+    if old.parent.resolve() != (source.resolve() / path).parent or not os.path.lexists(old):
+        return  # it is gone, or a link has replaced its folder
+    new.parent.mkdir(parents=True, exist_ok=True)
+    if old.is_dir() and not old.is_symlink():  # a submodule
+        shutil.copytree(old, new, symlinks=True, ignore=shutil.ignore_patterns(".git"))
     else:
-        shutil.copy(source / path, target / path, follow_symlinks=False)
+        shutil.copy(old, new, follow_symlinks=False)

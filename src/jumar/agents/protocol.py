@@ -1,4 +1,4 @@
-"""What every agent offers: it works in a workspace, and answers with a typed action."""
+"""The protocol of an agent: it edits a workspace, and answers with a typed action."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -25,19 +25,19 @@ class Keep(_Action):
 
 
 class Patch(_Action):
-    """The workspace is the candidate."""
+    """Take the edited workspace as the candidate."""
 
     action: Literal["patch"] = "patch"
 
 
 class Escalate(_Action):
-    """A person is needed; `reason` is the question."""
+    """Ask a person the question in `reason`."""
 
     action: Literal["escalate"] = "escalate"
 
 
 class Choose(_Action):
-    """A judge's answer."""
+    """Choose a candidate, as a judge does."""
 
     action: Literal["choose"] = "choose"
     candidate: str
@@ -45,7 +45,7 @@ class Choose(_Action):
 
 
 class Unparsed(_Action):
-    """No usable answer: garbage, a crash or a hang. It is recorded, and changes nothing."""
+    """The agent gave no usable answer, crashed or hung. The call is recorded, and changes nothing."""
 
     action: Literal["unparsed"] = "unparsed"
 
@@ -57,10 +57,10 @@ Action = Annotated[Keep | Patch | Escalate | Choose | Unparsed, Field(discrimina
 class Request:
     run: str
     role: Role
-    revision: int  # counts the run's calls from 1; with `run` it names this call, after a resume too
+    revision: int  # counts the run's calls from 1; with `run` it identifies this call
     prompt: str
-    focus: Sequence[str] = ()  # files that matter most, first to last, for an agent that must be shown them
-    editable: Sequence[str] | None = None  # the only paths that it may write, where the role has such a limit
+    focus: Sequence[str] = ()  # the most relevant files, best first
+    editable: Sequence[str] | None = None  # the only paths that it may write; None allows all
     progress: Callable[[str], None] = lambda line: None
 
 
@@ -73,7 +73,7 @@ class Reply:
 
 
 class Agent(Protocol):
-    """Safe to call from many threads. A failed login or a spent quota raises `Abstention`."""
+    """An agent. Threads may share it. It raises `Abstention` for a failed login or a spent quota."""
 
     @property
     def name(self) -> str: ...

@@ -1,4 +1,4 @@
-"""Reads a CLI's output as it comes, by the rules of its definition: progress, usage and complaints."""
+"""Read progress, usage and errors from a CLI's output, by the rules of its definition."""
 
 import json
 import math
@@ -16,18 +16,18 @@ from jumar.usage import Usage
 
 LONGEST_TEXT = 20_000  # of a line, for patterns
 
-# How many complaints in a row show that a CLI's retries are in vain. After one 401 it may renew its token.
-_HOPELESS_AFTER = {Cause.NO_LOGIN: 1, Cause.LOGIN: 3, Cause.QUOTA: 2}
-_HOPELESS_AT_THE_START = 5  # later it may retry for as long as it likes, since it has work to lose
+# A CLI is stopped after this many errors in a row. After one 401 it may still renew its token.
+_FATAL_AFTER = {Cause.NO_LOGIN: 1, Cause.LOGIN: 3, Cause.QUOTA: 2}
+_FATAL_AT_START = 5  # errors of any kind; once it has work to lose, it may retry without limit
 
 
 class FatalAgentError(Exception):
-    """Ends the CLI. The reader's `complaints` say why."""
+    """The CLI's retries cannot succeed, so it must be stopped. The reader's `errors` say why."""
 
 
 class OutputReader:
-    def __init__(self, rules: OutputRules, tell: Callable[[str], None]) -> None:
-        self._rules, self._tell = rules, tell
+    def __init__(self, rules: OutputRules, log: Callable[[str], None]) -> None:
+        self._rules, self._log = rules, log
         self._totals: dict[str, float] = {}
         self.worked = False  # its model has answered
         self.errors: list[str] = []  # since it last made progress
@@ -39,20 +39,22 @@ class OutputReader:
         return Usage(1, next(tokens), next(tokens), self._totals.get("dollars"))
 
     def watch(self, line: str) -> None:
-        """As `read`, for a CLI that is still running."""
+        """Read a line of a running CLI. Raise `FatalAgentError` if it must be stopped."""
         self.read(line)
-        if is_fatal(self.errors, worked=self.worked):
+        latest = [cause_of(error) for error in self.errors[-_FATAL_AT_START:]]
+        never_worked = not self.worked and len(latest) == _FATAL_AT_START
+        if never_worked or any(latest.count(cause) >= limit for cause, limit in _FATAL_AFTER.items()):
             raise FatalAgentError
 
     def read(self, line: str) -> None:
         rules, subject = self._rules, _parse(line)
         if not rules.progress:
-            self._tell(line)
+            self._log(line)
         if progress := _text(rules.progress, subject):
             self.advance(progress)
-        if complaint := _text(rules.error, subject):
-            self.errors.append(complaint)
-            self._tell(complaint)
+        if error := _text(rules.error, subject):
+            self.errors.append(error)
+            self._log(error)
         self.denied = _text(rules.denied, subject) or self.denied
         self.answer = _text(rules.answer, subject) or self.answer
         for name in ("input_tokens", "output_tokens", "dollars"):
@@ -60,30 +62,24 @@ class OutputReader:
                 self._totals[name] = self._totals.get(name, 0) + number
 
     def advance(self, progress: str) -> None:
+        """Record progress, which clears the errors."""
         self.worked, self.errors = True, []
-        self._tell(progress)
-
-
-def is_fatal(errors: Sequence[str], *, worked: bool) -> bool:
-    latest = [cause_of(complaint) for complaint in errors[-_HOPELESS_AT_THE_START:]]
-    if not worked and len(latest) == _HOPELESS_AT_THE_START:
-        return True
-    return any(latest.count(cause) >= limit for cause, limit in _HOPELESS_AFTER.items())
+        self._log(progress)
 
 
 def check_rules(agent: str, rules: OutputRules) -> None:
+    """Raise `UsageError` if a rule is neither valid JMESPath nor a valid pattern."""
     for field, selectors in rules:
         for selector in selectors:
             try:
                 re.compile(selector) if selector.startswith("^") else jmespath.compile(selector)
             except (re.error, JMESPathError, RecursionError) as error:
-                raise UsageError(
-                    "bad-config", f"jumar.toml: agents.{agent}.output.{field}: {error}"
-                ) from None
+                problem = f"jumar.toml: agents.{agent}.output.{field}: {error}"
+                raise UsageError("bad-config", problem) from None
 
 
 def _parse(line: str) -> object:
-    """A JSON object, or else the text."""
+    """Return the line's JSON object, or else its text."""
     with suppress(ValueError, RecursionError):
         if line.startswith("{"):
             return json.loads(line)
@@ -108,9 +104,7 @@ def _flatten(value: object) -> Iterator[object]:
 
 
 def _text(selectors: Sequence[str], subject: object) -> str:
-    parts = (
-        json.dumps(part) if isinstance(part, dict) else str(part) for part in _select(selectors, subject)
-    )
+    parts = (json.dumps(p) if isinstance(p, dict) else str(p) for p in _select(selectors, subject))
     return " ".join(parts).strip()[:LONGEST_TEXT]
 
 

@@ -1,4 +1,4 @@
-"""Runs model-written code in a sandbox, where tools and the model reach it only as calls to the host."""
+"""Run model-written code in a sandbox, from which it reaches tools and models only by calling the host."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -6,12 +6,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from jumar.guest.launcher import Launcher
-from jumar.guest.pool import WorkerPool
+from jumar.guest.pool import Guest
 from jumar.guest.protocol import (
     Code,
     Fault,
     Function,
-    Guest,
     GuestResult,
     Harness,
     Limits,
@@ -44,8 +43,8 @@ __all__ = [
 def open_guest(
     sandbox: Sandbox, code: Code, limits: Limits | None = None, *, hidden: Sequence[Path] = ()
 ) -> Iterator[Guest]:
-    """The code, ready for cases. `hidden` stays out of reach even inside a folder that it may read."""
+    """Yield a guest that runs `code`. It cannot read `hidden`, even inside a readable folder."""
     with tempfile.TemporaryDirectory(prefix="jumar-guest-", ignore_cleanup_errors=True) as folder:
         launcher = Launcher(sandbox, code, limits or Limits(), hidden, Path(folder).resolve())
-        with closing(WorkerPool(launcher)) as pool:
-            yield pool
+        with closing(Guest(launcher)) as guest:
+            yield guest

@@ -1,4 +1,4 @@
-"""Answers one case's tool calls, records them, and holds them to the budget."""
+"""Answer and record one case's tool calls, within its budget."""
 
 import inspect
 import time
@@ -18,6 +18,7 @@ class Broker:
         self._used: Counter[str] = Counter()
 
     def answer(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> ToolCall:
+        """Run one tool call. Raise `CaseFailed` if the case has made too many."""
         if len(self.calls) >= self._limits.calls:
             raise CaseFailed(Fault.CALLS)
         value, error, began = None, None, time.monotonic()

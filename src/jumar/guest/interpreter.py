@@ -1,4 +1,4 @@
-"""The programs that a guest runs in, and the folders that they need."""
+"""Find the programs that a guest runs, and the folders that they need."""
 
 import json
 import os
@@ -40,7 +40,7 @@ class Toolchains:
 
 @cache
 def find_interpreter(python: Path | None) -> Interpreter:
-    """`python` with its libraries, or else the one that Jumar's is made from, with none."""
+    """Return `python` with its libraries or, for None, Jumar's own Python without any."""
     if python is None:
         program = Path(sys.executable).resolve()
         return Interpreter((str(program), "-S"), (program, Path(sys.base_prefix)))
@@ -48,8 +48,8 @@ def find_interpreter(python: Path | None) -> Interpreter:
         asked = subprocess.run([python, "-ISc", _ASK], capture_output=True, timeout=60, check=True)
         version, executable, prefix = json.loads(asked.stdout)
     except (OSError, ValueError, subprocess.SubprocessError) as error:
-        said = os.fsdecode(getattr(error, "stderr", None) or str(error)).strip()
-        problem = f"{python} does not run as Python 3.8 or newer: {clip(printable(said), 300)}"
+        detail = os.fsdecode(getattr(error, "stderr", None) or str(error)).strip()
+        problem = f"{python} does not run as Python 3.8 or newer: {clip(printable(detail), 300)}"
         raise Abstention("python-unusable", problem) from None
     if version < OLDEST:
         raise Abstention("python-unusable", f"{python} is older than Python 3.8. Name a newer one.")
@@ -59,7 +59,7 @@ def find_interpreter(python: Path | None) -> Interpreter:
 
 
 def _links(program: Path) -> list[Path]:
-    """Each name on the way from a link to its file."""
+    """Return the chain of paths from a link to its file."""
     names = [program]
     while names[-1].is_symlink():
         names.append(Path(os.path.normpath(names[-1].parent / names[-1].readlink())))
@@ -67,7 +67,7 @@ def _links(program: Path) -> list[Path]:
 
 
 def find_toolchains(argv: Sequence[str], hidden: Sequence[Path]) -> Toolchains:
-    """What is on PATH, with the installations that it belongs to, short of HOME and of what is hidden."""
+    """Return the folders on PATH and their installations, except those that hold HOME or `hidden`."""
     home = Path.home()
     path = [folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute()]
     bins = [*path, *(name.parent for name in _program(argv))]
@@ -87,7 +87,7 @@ def find_toolchains(argv: Sequence[str], hidden: Sequence[Path]) -> Toolchains:
 
 
 def _program(argv: Sequence[str]) -> list[Path]:
-    """The installed program that a command begins with, if any. Its absence is not the code's fault."""
+    """Return the links to the program that a command starts with. Abstain if it is not installed."""
     word = argv[2].split()[0] if list(argv[:2]) == ["sh", "-c"] else argv[0]
     if not re.fullmatch(r"/[\w./+@-]+|\w[\w.+-]*", word):
         return []

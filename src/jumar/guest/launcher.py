@@ -1,4 +1,4 @@
-"""A piece of code laid out on disk, and how to start a sandbox for it."""
+"""Write a guest's code to disk, and build the launch of a sandbox for it."""
 
 import json
 import os
@@ -19,7 +19,7 @@ SPARE_THREADS = 2048
 _ENTRY = re.compile(r"[^\W\d][\w.-]*:[^\W\d][\w.]*")
 _BOOT = "import sys; sys.path[0] = sys.argv.pop(1); from jumar_guest.server import main; main()"
 _RUNTIME = Path(__file__).with_name("runtime")
-_ENVIRONMENT = {
+_VARIABLES = {
     "PATH": os.defpath,
     "LANG": "C.UTF-8",
     "PYTHONUTF8": "1",
@@ -51,10 +51,11 @@ class Launcher:
 
     def arguments(self, case: Mapping[str, object]) -> Mapping[str, object]:
         if isinstance(self.code, Program):
-            return {"argv": list(self.code.argv), "case": dict(case), "most_bytes": self.limits.output_bytes}
+            return {"argv": list(self.code.argv), "case": dict(case), "max_bytes": self.limits.output_bytes}
         return dict(case)
 
     def launch(self, scratch: Path) -> Launch:
+        """Return the launch of one worker, which may write only to `scratch`."""
         runtime, code = self.folder / "runtime", self.folder / "code"
         needs = (*self._interpreter.folders, *self._toolchains.folders, Path("/usr/share/zoneinfo"))
         access = Access(
@@ -66,13 +67,13 @@ class Launcher:
             moved={Path("/dev/shm"): scratch} if self.sandbox.can_mount else {},
         )
         return Launch(
-            [*self._interpreter.argv, "-uBc", _BOOT, str(runtime), json.dumps(self._orders(scratch))],
+            [*self._interpreter.argv, "-uBc", _BOOT, str(runtime), json.dumps(self._config(scratch))],
             scratch if isinstance(self.code, Harness) else code,
-            _ENVIRONMENT | {"HOME": str(scratch), "TMPDIR": str(scratch)} | self._toolchains.env,
+            _VARIABLES | {"HOME": str(scratch), "TMPDIR": str(scratch)} | self._toolchains.env,
             access,
         )
 
-    def _orders(self, scratch: Path) -> dict[str, object]:
+    def _config(self, scratch: Path) -> dict[str, object]:
         limits = self.limits
         rlimits = {"RLIMIT_CORE": 0, "RLIMIT_DATA": limits.memory_bytes, "RLIMIT_FSIZE": limits.disk_bytes}
         with suppress(OSError):  # this limit counts all the user's threads, so it is only a last resort

@@ -1,4 +1,4 @@
-"""A guest: as many sandboxes as there are cases at once, each replaced when a case spoils it."""
+"""Run cases in a pool of workers, and replace each worker that a case leaves unusable."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,7 +13,9 @@ from jumar.guest.worker import Worker, WorkerBroken
 CASES_BEFORE_SECOND_WORKER = 200  # by then a second sandbox soon pays for its start
 
 
-class WorkerPool:
+class Guest:
+    """One piece of sandboxed code. Its failures are results; only a broken sandbox raises `Abstention`."""
+
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
         self._idle: deque[Worker] = deque()  # taken in turn, so that one forks while another works
@@ -21,12 +23,14 @@ class WorkerPool:
         self._closed = False
 
     def check(self) -> GuestResult:
+        """Load the code and find its entry, without calling it."""
         if self._loaded is None and isinstance(worker := self._start(), Worker):
             self._idle.append(worker)
         assert self._loaded
         return self._loaded
 
     def run(self, case: Mapping[str, Any], tools: Tools | None = None) -> GuestResult:
+        """Run one case. Threads may call this at once: each gets a sandbox of its own."""
         while True:
             try:
                 worker, fresh = self._idle.popleft(), False
@@ -37,11 +41,9 @@ class WorkerPool:
                 worker = started
             try:
                 return worker.run(case, tools or {})
-            except WorkerBroken as broken:
+            except WorkerBroken as error:
                 if fresh:
-                    raise Abstention(
-                        "guest-failed", f"The sandbox could not begin a case. {broken}"
-                    ) from None
+                    raise Abstention("guest-failed", f"The sandbox could not begin a case. {error}") from None
             finally:
                 if worker.reusable and not self._closed:
                     self._idle.append(worker)
@@ -49,6 +51,7 @@ class WorkerPool:
                     worker.close()
 
     def map(self, cases: Iterable[Mapping[str, Any]], tools: Tools | None = None) -> Iterator[GuestResult]:
+        """Run many cases, lazily and in order."""
         for number, case in enumerate(cases):
             if number == CASES_BEFORE_SECOND_WORKER and isinstance(worker := self._start(), Worker):
                 self._idle.append(worker)
@@ -61,7 +64,7 @@ class WorkerPool:
                 stack.callback(self._idle.pop().close)
 
     def _start(self) -> Worker | GuestResult:
-        """A new worker, or why the code does not load. Code that has never loaded is not tried again."""
+        """Return a new worker, or why the code does not load. Code that never loaded is not tried again."""
         if self._loaded and not self._loaded.ok:
             return self._loaded
         with ExitStack() as stack:

@@ -1,29 +1,29 @@
-"""What every guest offers: a case in, a result out, and tools only through the host."""
+"""The code that a guest runs, its limits, and its results."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 MIB = 1 << 20
 
 Tool = Callable[..., Any]
-"""Runs in the host, on the thread that asked for the case. It takes and returns JSON values."""
+"""A function of JSON values. The host runs it on the thread that runs the case."""
 
 Tools = Mapping[str, Tool]
 
 
 class ToolError(Exception):
-    """Raised by a tool when the call was wrong, as with a query that does not parse.
+    """A tool raises this for a wrong call, such as a query that does not parse.
 
-    The guest's code gets it as an exception that it may catch. Anything else that a tool raises, an
-    `Abstention` above all, ends the case and reaches the caller: it is never the code's fault.
+    The guest's code may catch it. Any other exception from a tool, such as `Abstention`, ends the case and
+    reaches the caller: it is never the code's fault.
     """
 
 
 def require_text(**arguments: object) -> None:
-    """For a tool's arguments, which may be any JSON value whatever their annotations say."""
+    """Raise `ToolError` unless each argument is a string. A guest may pass any JSON value."""
     for name, value in arguments.items():
         if not isinstance(value, str):
             raise ToolError(f"{name} must be a string, not {type(value).__name__}")
@@ -31,14 +31,14 @@ def require_text(**arguments: object) -> None:
 
 @dataclass(frozen=True)
 class Limits:
-    """What one case may use."""
+    """The resources that one case may use."""
 
     seconds: float = 90  # not counting the time spent waiting for tools
     memory_bytes: int = 2048 * MIB
     disk_bytes: int = 256 * MIB
     output_bytes: int = 16 * MIB  # for its prints, and again for its calls and its answer
     processes: int = 64  # that it may start; a harness may start none
-    calls: int = 200  # to all tools; one more loses the case
+    calls: int = 200  # to all tools; one more fails the case
     budget: Mapping[str, int] = field(default_factory=dict)  # calls per tool; one more is a ToolError
 
 
@@ -83,7 +83,7 @@ Code = Function | Harness | Program
 
 
 class Fault(StrEnum):
-    """Why the code lost a case."""
+    """Why a case failed."""
 
     LOAD = "load"  # it could not be imported, or lacks the entry
     EXCEPTION = "exception"
@@ -94,7 +94,7 @@ class Fault(StrEnum):
     PROCESSES = "processes"
     CALLS = "calls"
     EXIT = "exit"  # it ended without an answer
-    GARBAGE = "garbage"  # it sent something that is no message
+    GARBAGE = "garbage"  # it sent an invalid message
     BAD_VALUE = "bad-value"  # its answer is not JSON, or a harness's is not a string
 
 
@@ -112,8 +112,8 @@ class ToolCall:
 class GuestResult:
     value: Any = None
     fault: Fault | None = None
-    error: str = ""  # the fault in words, with a traceback where there is one; no temporary paths
-    output: str = ""  # what it printed; the head and tail of a flood
+    error: str = ""  # with a traceback where there is one, and no temporary paths
+    output: str = ""  # what it printed; only the head and tail if very long
     calls: Sequence[ToolCall] = ()
     seconds: float = 0.0  # the code's own time
     waited: float = 0.0  # the tools' time
@@ -121,16 +121,3 @@ class GuestResult:
     @property
     def ok(self) -> bool:
         return self.fault is None
-
-
-class Guest(Protocol):
-    """One piece of code in its sandbox. No fault of the code raises; a broken sandbox abstains."""
-
-    def check(self) -> GuestResult:
-        """Load the code and find its entry, without calling it."""
-
-    def run(self, case: Mapping[str, Any], tools: Tools | None = None) -> GuestResult:
-        """Run one case. Threads may call this at once: each gets a sandbox of its own."""
-
-    def map(self, cases: Iterable[Mapping[str, Any]], tools: Tools | None = None) -> Iterator[GuestResult]:
-        """Run many cases, lazily and in order."""

@@ -1,10 +1,10 @@
-"""One running sandbox, which serves one case at a time."""
+"""Run cases in one sandbox, one at a time."""
 
-import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from jumar.errors import Abstention
@@ -16,8 +16,8 @@ from jumar.text import clip, printable
 
 SECONDS_TO_START = 300  # Python and the preloaded libraries, on a busy machine
 SECONDS_TO_FORK = 20
-LEAST_SECONDS_TO_LOAD = 5
-LONGEST_ERROR = 8000
+MIN_SECONDS_TO_LOAD = 5
+MAX_ERROR_LENGTH = 8000
 _FAULTS = frozenset(Fault)
 
 
@@ -28,48 +28,45 @@ class WorkerBroken(Exception):
 class Worker:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
-        self.reusable = False  # whether its last case left it fit for another
+        self.reusable = False  # whether it can run another case
         with ExitStack() as stack:
-            folder = tempfile.TemporaryDirectory(
-                prefix="tmp", dir=launcher.folder, ignore_cleanup_errors=True
-            )
+            folder = TemporaryDirectory(prefix="tmp", dir=launcher.folder, ignore_cleanup_errors=True)
             self._scratch = Path(stack.enter_context(folder))
             process = stack.enter_context(launcher.sandbox.start(launcher.launch(self._scratch)))
             self._connection = Connection(process, self._scratch, launcher.limits)
             self.close = stack.pop_all().close
 
     def load(self) -> GuestResult:
+        """Wait until the code is imported. Raise `Abstention` if Python does not start."""
         try:
             self._expect("started", SECONDS_TO_START)
-        except CaseFailed as failure:
-            said = printable(clip(self._connection.take_output().strip(), 500)) or self._describe(failure)
-            raise Abstention("guest-failed", f"Python did not start in the sandbox: {said}") from None
-        began = time.monotonic()
+        except CaseFailed as failed:
+            detail = printable(clip(self._connection.take_output().strip(), 500)) or self._describe(failed)
+            raise Abstention("guest-failed", f"Python did not start in the sandbox: {detail}") from None
+        began, fault, error = time.monotonic(), None, ""
         try:
-            self._expect("loaded", max(self._launcher.limits.seconds, LEAST_SECONDS_TO_LOAD))
-        except CaseFailed as failure:
-            return GuestResult(
-                None, Fault.LOAD, self._describe(failure), self._output(), (), time.monotonic() - began
-            )
-        return GuestResult(output=self._output(), seconds=time.monotonic() - began)
+            self._expect("loaded", max(self._launcher.limits.seconds, MIN_SECONDS_TO_LOAD))
+        except CaseFailed as failed:
+            fault, error = Fault.LOAD, self._describe(failed)
+        return GuestResult(None, fault, error, self._output(), seconds=time.monotonic() - began)
 
     def run(self, case: Mapping[str, Any], tools: Tools) -> GuestResult:
         self.reusable = False
         try:
             self._connection.send([self._launcher.arguments(case), list(tools)])
             self._expect("begun", SECONDS_TO_FORK)
-        except CaseFailed as failure:
-            raise WorkerBroken(self._describe(failure)) from None
+        except CaseFailed as failed:
+            raise WorkerBroken(self._describe(failed)) from None
         broker, began = Broker(tools, self._launcher.limits), time.monotonic()
         value, fault, error = None, None, ""
         try:
-            value = self._converse(broker, began + self._launcher.limits.seconds)
-        except CaseFailed as failure:
-            fault, error = failure.fault, self._describe(failure)
+            value = self._serve(broker, began + self._launcher.limits.seconds)
+        except CaseFailed as failed:
+            fault, error = failed.fault, self._describe(failed)
         seconds = time.monotonic() - began - broker.waited
         return GuestResult(value, fault, error, self._output(), broker.calls, seconds, broker.waited)
 
-    def _converse(self, broker: Broker, deadline: float) -> object:
+    def _serve(self, broker: Broker, deadline: float) -> object:
         while True:
             match self._connection.receive(deadline + broker.waited):
                 case ["call", str(name), list(args), dict(kwargs)]:
@@ -93,22 +90,19 @@ class Worker:
         return CaseFailed(Fault.GARBAGE)
 
     def _output(self) -> str:
-        return self._tidy(self._connection.take_output())
+        return self._sanitize(self._connection.take_output())
 
-    def _tidy(self, text: str) -> str:
-        """Temporary paths would make equal failures differ, in traces and in prompts."""
+    def _sanitize(self, text: str) -> str:
+        """Remove temporary paths, which would make equal failures differ in traces and prompts."""
         folder = self._launcher.folder
         if str(folder) not in text:
             return text
-        return (
-            text.replace(str(self._scratch), "$TMPDIR")
-            .replace(f"{folder}/code/", "")
-            .replace(f"{folder}/", "")
-        )
+        text = text.replace(str(self._scratch), "$TMPDIR")
+        return text.replace(f"{folder}/code/", "").replace(f"{folder}/", "")
 
-    def _describe(self, failure: CaseFailed) -> str:
+    def _describe(self, failed: CaseFailed) -> str:
         limits, processes = self._launcher.limits, self._launcher.processes
-        usual = {
+        defaults = {
             Fault.TIMEOUT: f"It ran for more than {limits.seconds:g} s, not counting its tools' time.",
             Fault.MEMORY: f"It used more than {limits.memory_bytes / MIB:g} MiB of memory.",
             Fault.DISK: f"It wrote more than {limits.disk_bytes / MIB:g} MiB to disk.",
@@ -118,4 +112,6 @@ class Worker:
             Fault.EXIT: "It ended before it answered.",
             Fault.GARBAGE: "It wrote garbage on its pipe to the host.",
         }
-        return clip(self._tidy(failure.error), LONGEST_ERROR) or usual.get(failure.fault, "It failed.")
+        return clip(self._sanitize(failed.error), MAX_ERROR_LENGTH) or defaults.get(
+            failed.fault, "It failed."
+        )

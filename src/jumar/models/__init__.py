@@ -1,4 +1,4 @@
-"""Language models behind one small protocol, and the cache of their replies."""
+"""Language models behind one protocol, with a cache of their replies."""
 
 import os
 from collections.abc import Callable
@@ -13,9 +13,9 @@ __all__ = ["Completion", "Model", "Query", "Wrapper", "open_model"]
 def open_model(
     settings: ModelSettings, cache: Path | None, paid: Callable[[Model], Model] = lambda model: model
 ) -> Model:
-    """The model that `settings` names. Nothing is contacted yet.
+    """Return the model that `settings` name, without contacting it.
 
-    `cache` is the file for its replies. `paid` wraps the model below the cache, where a budget belongs.
+    `cache` is the file for its replies. `paid` wraps only the calls that miss the cache, as a budget must.
     """
     from jumar.models.cache import CachedModel
     from jumar.models.client import HttpModel

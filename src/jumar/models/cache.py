@@ -1,4 +1,4 @@
-"""Replies kept on disk, so that nothing is paid for twice. Threads and processes may share the file."""
+"""Cache replies on disk, so that no query is paid for twice. Threads and processes may share the file."""
 
 import hashlib
 import json
@@ -26,19 +26,19 @@ BUSY_SECONDS = 60
 
 class CachedModel(Wrapper):
     def __init__(self, model: Model, file: Path, identity: Sequence[object]) -> None:
-        """`identity` is whatever shapes a reply, beside the model's name and the query."""
+        """`identity` lists all that affects a reply, other than the model's name and the query."""
         self.model = model
         self._file = file
         self._identity = [model.name, *identity]
         self._lock = threading.Lock()
-        self._asking: weakref.WeakValueDictionary[bytes, threading.Lock] = weakref.WeakValueDictionary()
+        self._query_locks: weakref.WeakValueDictionary[bytes, threading.Lock] = weakref.WeakValueDictionary()
 
     def complete(self, query: Query) -> Completion:
         fields = vars(query) | {"temperature": float(query.temperature)}
         key = hashlib.sha256(json.dumps([self._identity, fields], sort_keys=True).encode()).digest()
         with self._lock:
-            asking = self._asking.setdefault(key, threading.Lock())
-        with asking:  # threads with the same query wait for one reply
+            query_lock = self._query_locks.setdefault(key, threading.Lock())
+        with query_lock:  # threads with the same query wait for one reply
             if row := self._execute(_SELECT, key):
                 return Completion(row[0], Usage(1, row[1], row[2]), cached=True, truncated=bool(row[3]))
             reply = self.model.complete(query)
@@ -62,9 +62,7 @@ class CachedModel(Wrapper):
             self._file, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         weakref.finalize(self, database.close)
-        with suppress(
-            sqlite3.OperationalError
-        ):  # it does not wait for another process that is doing the same
+        with suppress(sqlite3.OperationalError):  # another process is setting it right now
             database.execute("PRAGMA journal_mode = WAL")
         database.execute("PRAGMA synchronous = NORMAL")
         database.execute(_CREATE)

@@ -1,4 +1,4 @@
-"""A model behind an HTTP API: plain requests, asked again while that can help."""
+"""Call a model over HTTP, and retry the errors that may be transient."""
 
 import json
 import random
@@ -11,17 +11,17 @@ from jumar.config import ModelSettings
 from jumar.errors import Abstention
 from jumar.models.dialects import DIALECTS, MALFORMED, Json
 from jumar.models.endpoint import Endpoint
-from jumar.models.fallbacks import Fallback, next_fallback, request
-from jumar.models.faults import LONGEST_WAIT, asked_wait, diagnose, one_line
+from jumar.models.fallbacks import Fallback, next_fallback, request_body
+from jumar.models.faults import LONGEST_WAIT, diagnose, quotable, retry_after
 from jumar.models.limits import context_size
 from jumar.models.protocol import Completion, Query
-from jumar.models.transport import Pace, Response, Transport
+from jumar.models.transport import RateLimiter, Response, Transport
 
 FIRST_BACKOFF = 0.5  # seconds; it doubles
 LONGEST_BACKOFF = 30
 PROBE_SECONDS = 10
 
-_PASSING = ("model-unreachable", "model-unavailable", "rate-limited")
+_TRANSIENT = ("model-unreachable", "model-unavailable", "rate-limited")
 _RETRIED_ONCE = ("model-timeout", "malformed-reply")  # each try may be paid for, and a second rarely helps
 
 
@@ -30,7 +30,7 @@ class HttpModel:
         self._endpoint = endpoint
         self._settings = settings
         self._dialect = DIALECTS[endpoint.provider]
-        self._pace = Pace(settings.requests_per_minute)
+        self._limiter = RateLimiter(settings.requests_per_minute)
         self._fallbacks: frozenset[Fallback] = frozenset()
 
     @property
@@ -39,7 +39,7 @@ class HttpModel:
 
     @cached_property
     def context_tokens(self) -> int:
-        return self._settings.context_tokens or context_size(self._endpoint, self._page)
+        return self._settings.context_tokens or context_size(self._endpoint, self._get)
 
     def complete(self, query: Query) -> Completion:
         query = replace(query, max_tokens=self._settings.reply_tokens or query.max_tokens)
@@ -47,34 +47,36 @@ class HttpModel:
         while True:
             try:
                 return self._negotiate(query)
-            except Abstention as fault:
-                code = fault.reason.code
-                worth_it = code in _PASSING or (code in _RETRIED_ONCE and not failures)
-                if not worth_it or failures == self._settings.retries:
+            except Abstention as error:
+                code = error.reason.code
+                retry = code in _TRANSIENT or (code in _RETRIED_ONCE and not failures)
+                if not retry or failures == self._settings.retries:
                     raise
             time.sleep(min(FIRST_BACKOFF * 2**failures, LONGEST_BACKOFF) * random.uniform(0.75, 1))
             failures += 1
 
     def _negotiate(self, query: Query) -> Completion:
-        """Ask, and give up the parts of the request that the server refuses. What worked is remembered."""
-        made = self._fallbacks
+        """Send the query. Drop each part that the server refuses, here and in later requests."""
+        fallbacks = self._fallbacks
         while True:
-            response = self._post(request(self._endpoint, query, made))
+            response = self._post(request_body(self._endpoint, query, fallbacks))
             if completion := self._completion(response):
-                # Some take a temperature only up to 1, and cooler requests must keep theirs.
-                self._fallbacks |= made - {Fallback.NO_TEMPERATURE} if query.temperature > 1 else made
+                # Some servers refuse only a temperature above 1, so later requests keep theirs.
+                self._fallbacks |= (
+                    fallbacks - {Fallback.NO_TEMPERATURE} if query.temperature > 1 else fallbacks
+                )
                 return completion
-            fault = diagnose(self._endpoint, response)
-            if fault.reason.code in _PASSING and (wait := asked_wait(response)):
-                self._pace.hold(min(wait, LONGEST_WAIT))
-            fallback = None
-            if fault.reason.code in ("model-refused", "model-unavailable"):
-                # Some servers answer 500 to a field that they do not know.
-                negotiable = response.status in (400, 422, 500, 501)
-                fallback = next_fallback(self._endpoint, query, made, response.text) if negotiable else None
+            error = diagnose(self._endpoint, response)
+            if error.reason.code in _TRANSIENT and (wait := retry_after(response)):
+                self._limiter.hold(min(wait, LONGEST_WAIT))
+            # Some servers answer 500 to a field that they do not know.
+            negotiable = response.status in (400, 422, 500, 501)
+            if not negotiable or error.reason.code not in ("model-refused", "model-unavailable"):
+                raise error
+            fallback = next_fallback(self._endpoint, query, fallbacks, response.text)
             if fallback is None:
-                raise fault
-            made |= {fallback}
+                raise error
+            fallbacks |= {fallback}
 
     def _completion(self, response: Response) -> Completion | None:
         if response.status != 200:
@@ -87,22 +89,19 @@ class HttpModel:
 
     def _post(self, body: Json) -> Response:
         endpoint, seconds = self._endpoint, self._settings.request_timeout
-        transport = self._transport
-        self._pace.wait_turn()
+        self._limiter.wait_turn()
         try:
-            return transport.exchange(self._dialect.route(endpoint), body, seconds)
+            return self._transport.request(self._dialect.route(endpoint), body, seconds)
         except TimeoutError:
             problem = f"{self.name} at {endpoint.address} gave no reply in {seconds:g} seconds."
             raise Abstention("model-timeout", f"{problem} Raise `request_timeout`.") from None
         except ConnectionError as error:
-            problem = f"Cannot reach the model at {endpoint.address} ({one_line(endpoint, str(error))})."
+            problem = f"Cannot reach the model at {endpoint.address} ({quotable(endpoint, str(error))})."
             raise Abstention("model-unreachable", f"{problem} Check the URL and its server.") from None
 
-    def _page(self, path: str) -> Json:
+    def _get(self, path: str) -> Json:
         with suppress(OSError, *MALFORMED):
-            response = self._transport.exchange(
-                path, None, min(PROBE_SECONDS, self._settings.request_timeout)
-            )
+            response = self._transport.request(path, None, min(PROBE_SECONDS, self._settings.request_timeout))
             if response.status == 200:
                 return dict(json.loads(response.text))
         return {}
@@ -115,5 +114,5 @@ class HttpModel:
         try:
             return Transport(endpoint, self._dialect.headers(endpoint.key))
         except (ImportError, OSError, ValueError) as error:
-            problem = f"The proxy or certificate settings are unusable ({one_line(endpoint, str(error))})."
+            problem = f"The proxy or certificate settings are unusable ({quotable(endpoint, str(error))})."
             raise Abstention("bad-proxy", f"{problem} Check HTTPS_PROXY and SSL_CERT_FILE.") from None

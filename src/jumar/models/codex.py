@@ -1,6 +1,6 @@
-"""`codex:MODEL`: a plain model on the user's Codex login, through `codex app-server`.
+"""Serve `codex:MODEL` as a plain model on the user's Codex login, through `codex app-server`.
 
-Each query gets a server of its own, in an empty folder, with a thread that has no tools and is never saved.
+Each query starts a server in an empty folder, with a thread that has no tools and is never saved.
 """
 
 import json
@@ -17,6 +17,7 @@ from typing import Any
 from jumar.config import ModelSettings
 from jumar.errors import Abstention
 from jumar.models.cli_errors import Cause, abstention, cause_of
+from jumar.models.dialects import Json
 from jumar.models.protocol import Completion, Query
 from jumar.sandbox.process import Process
 from jumar.sandbox.protocol import Access, Launch
@@ -27,24 +28,12 @@ CONTEXT_TOKENS = 200_000  # within the window of the models that Codex offers
 
 _LOGIN = "Run `codex login`."
 _FEATURES_OFF = (
-    *(
-        "shell_tool",
-        "unified_exec",
-        "view_image",
-        "multi_agent",
-        "apps",
-        "plugins",
-        "hooks",
-        "goals",
-        "memories",
-    ),
-    *("image_generation", "browser_use", "computer_use", "sleep_tool", "tool_suggest", "shell_snapshot"),
-    "unbounded_connection_retries",
+    *("shell_tool", "unified_exec", "view_image", "multi_agent", "apps", "plugins", "hooks", "goals"),
+    *("memories", "image_generation", "browser_use", "computer_use", "sleep_tool", "tool_suggest"),
+    *("shell_snapshot", "unbounded_connection_retries"),
 )
 _SETTINGS = ("web_search=disabled", "project_doc_max_bytes=0", "notify=[]")
 _OVERRIDES = (*_SETTINGS, *(f"features.{name}=false" for name in _FEATURES_OFF))
-
-Json = dict[str, Any]
 
 
 def is_codex(settings: ModelSettings) -> bool:
@@ -58,7 +47,7 @@ class CodexModel:
 
     @property
     def model(self) -> str | None:
-        """None is the one in the user's Codex configuration."""
+        """The model's name, or None for the default in the user's Codex configuration."""
         model = (self.settings.model or "").strip()
         return None if model == PREFIX else model.removeprefix(f"{PREFIX}:") or None
 
@@ -82,20 +71,20 @@ class CodexModel:
             limit = threading.Timer(self.settings.request_timeout, process.kill)
             limit.start()
             try:
-                return _Session(self.name, process).ask(self.model, query)
+                return _AppServer(self.name, process).ask(self.model, query)
             except (EOFError, BrokenPipeError) as end:
                 if limit.finished.wait(0.1):
                     problem = f"{self.name} gave no reply in {self.settings.request_timeout:g} seconds."
                     raise Abstention("model-timeout", f"{problem} Raise `request_timeout`.") from None
-                raise abstention(self.name, [str(end) or "it ended without a word"], _LOGIN) from None
+                raise abstention(self.name, [str(end) or "it exited without a message"], _LOGIN) from None
             except (KeyError, TypeError) as error:
-                problem = f"`codex app-server` answers in a way that Jumar does not know ({error!r})."
+                problem = f"`codex app-server` sent a message that Jumar cannot read ({error!r})."
                 raise Abstention("malformed-reply", f"{problem} Update Codex and Jumar.") from None
             finally:
                 limit.cancel()
 
 
-class _Session:
+class _AppServer:
     def __init__(self, name: str, process: subprocess.Popen[bytes]) -> None:
         assert process.stdin
         assert process.stdout
@@ -113,22 +102,24 @@ class _Session:
         started = self._call("thread/start", thread | {"baseInstructions": instructions, "config": config})
         turn = {"threadId": started["thread"]["id"], "input": [{"type": "text", "text": query.prompt}]}
         self._send({"id": "turn/start", "method": "turn/start", "params": turn})
-        return self._hear_turn()
+        return self._read_turn()
 
-    def _hear_turn(self) -> Completion:
+    def _read_turn(self) -> Completion:
         text, usage, refusals = "", Usage(calls=1), 0
         for message in self._messages():
             match message.get("method"), message.get("params"):
-                case "item/completed", {"item": {"type": "agentMessage", "text": str(said)}}:
-                    text = said
+                case "item/completed", {"item": {"type": "agentMessage", "text": str(content)}}:
+                    text = content
                 case "thread/tokenUsage/updated", {"tokenUsage": {"total": total}}:
                     usage = Usage(1, total["inputTokens"], total["outputTokens"])
                 case "error", {"error": error, "willRetry": will_retry}:
-                    refusals += cause_of(_words(error)) is Cause.LOGIN  # the first may only renew a token
+                    refusals += (
+                        cause_of(_error_text(error)) is Cause.LOGIN
+                    )  # the first may only renew a token
                     if not will_retry or refusals > 1:
-                        raise abstention(self._name, [_words(error)], _LOGIN)
+                        raise abstention(self._name, [_error_text(error)], _LOGIN)
                 case "turn/completed", {"turn": {"error": dict(error)}}:
-                    raise abstention(self._name, [_words(error)], _LOGIN)
+                    raise abstention(self._name, [_error_text(error)], _LOGIN)
                 case "turn/completed", _:
                     break
         if not text.strip() and not usage.tokens:
@@ -145,23 +136,23 @@ class _Session:
         self._input.flush()
 
     def _messages(self) -> Iterator[Json]:
-        last_words = ""
+        last_line = ""
         for line in self._output:
             try:
                 message = dict(json.loads(line))
             except (ValueError, TypeError):
-                last_words = line.decode(errors="replace").strip() or last_words
+                last_line = line.decode(errors="replace").strip() or last_line
                 continue
             if "error" in message:
-                raise abstention(self._name, [_words(message["error"])], _LOGIN)
-            if "id" in message and "method" in message:  # a question, and nobody is there to answer it
+                raise abstention(self._name, [_error_text(message["error"])], _LOGIN)
+            if "id" in message and "method" in message:  # a request, which nobody is there to answer
                 self._send({"id": message["id"], "error": {"code": -32601, "message": "Not available."}})
             else:
                 yield message
-        raise EOFError(last_words)
+        raise EOFError(last_line)
 
 
-def _words(error: Json) -> str:
+def _error_text(error: Json) -> str:
     return " ".join(
         str(error[part]) for part in ("message", "additionalDetails", "codexErrorInfo") if error.get(part)
     )

@@ -1,7 +1,6 @@
-"""The three providers' formats: a query as a request, and a response as a completion.
+"""Write requests and read responses in the three providers' formats.
 
-Reading is lenient about what a reply can do without, such as ids and usage. Where the text itself is
-missing, it raises one of `MALFORMED`.
+A response may lack ids and usage. One that lacks its text raises one of `MALFORMED`.
 """
 
 from collections.abc import Callable
@@ -26,8 +25,8 @@ class Dialect:
     completion: Callable[[Json], Completion]
 
 
-def model_page(endpoint: Endpoint) -> str:
-    """The path at which the provider describes the model, or lists all of them."""
+def model_path(endpoint: Endpoint) -> str:
+    """Return the path at which the provider describes the model, or lists all models."""
     base = endpoint.url.path
     if endpoint.provider == "anthropic":
         return f"{base.removesuffix('/v1')}/v1/models/{quote(endpoint.model)}"
@@ -37,7 +36,7 @@ def model_page(endpoint: Endpoint) -> str:
     return f"{base}/models"
 
 
-def _given(**fields: object) -> Json:
+def _present(**fields: object) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -47,19 +46,22 @@ def _tokens(usage: object, *names: str) -> int:
 
 
 def _text(blocks: list[Json]) -> str:
-    """What the model said, without the blocks in which it thought."""
-    said = (block for block in blocks if block.get("type", "text") == "text" and not block.get("thought"))
-    return "".join(block.get("text", "") for block in said)
+    """Join the blocks' text, without the model's reasoning."""
+    texts = (block for block in blocks if block.get("type", "text") == "text" and not block.get("thought"))
+    return "".join(block.get("text", "") for block in texts)
 
 
 def _openai_request(endpoint: Endpoint, query: Query) -> Json:
     system = [{"role": "system", "content": query.system}] if query.system else []
-    wish = query.schema and {"type": "json_schema", "json_schema": {"name": "reply", "schema": query.schema}}
-    return _given(
+    schema = query.schema and {
+        "type": "json_schema",
+        "json_schema": {"name": "reply", "schema": query.schema},
+    }
+    return _present(
         model=endpoint.model,
         messages=[*system, {"role": "user", "content": query.prompt}],
         temperature=query.temperature,
-        response_format=wish or None,
+        response_format=schema or None,
         **{"max_completion_tokens" if endpoint.official else "max_tokens": query.max_tokens},
     )
 
@@ -75,7 +77,7 @@ def _openai_completion(response: Json) -> Completion:
 
 
 def _anthropic_request(endpoint: Endpoint, query: Query) -> Json:
-    return _given(
+    return _present(
         model=endpoint.model,
         system=query.system or None,
         messages=[{"role": "user", "content": query.prompt}],
@@ -96,10 +98,10 @@ def _anthropic_completion(response: Json) -> Completion:
 
 
 def _gemini_request(endpoint: Endpoint, query: Query) -> Json:
-    return _given(
+    return _present(
         systemInstruction={"parts": [{"text": query.system}]} if query.system else None,
         contents=[{"role": "user", "parts": [{"text": query.prompt}]}],
-        generationConfig=_given(
+        generationConfig=_present(
             temperature=query.temperature,
             maxOutputTokens=query.max_tokens,
             responseMimeType="application/json" if query.schema else None,
@@ -122,20 +124,20 @@ def _gemini_completion(response: Json) -> Completion:
 
 DIALECTS = {
     "openai": Dialect(
-        lambda key: _given(authorization=f"Bearer {key}" if key else None),
+        lambda key: _present(authorization=f"Bearer {key}" if key else None),
         lambda endpoint: f"{endpoint.url.path}/chat/completions",
         _openai_request,
         _openai_completion,
     ),
     "anthropic": Dialect(
-        lambda key: _given(**{"x-api-key": key or None, "anthropic-version": "2023-06-01"}),
+        lambda key: _present(**{"x-api-key": key or None, "anthropic-version": "2023-06-01"}),
         lambda endpoint: f"{endpoint.url.path.removesuffix('/v1')}/v1/messages",
         _anthropic_request,
         _anthropic_completion,
     ),
     "gemini": Dialect(
-        lambda key: _given(**{"x-goog-api-key": key or None}),
-        lambda endpoint: f"{model_page(endpoint)}:generateContent",
+        lambda key: _present(**{"x-goog-api-key": key or None}),
+        lambda endpoint: f"{model_path(endpoint)}:generateContent",
         _gemini_request,
         _gemini_completion,
     ),

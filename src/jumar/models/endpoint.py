@@ -1,4 +1,4 @@
-"""Which provider, address and key a model's settings mean."""
+"""Resolve a model's settings to a provider, an address and a key."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 
 @dataclass(frozen=True)
 class Provider:
-    names: str  # how its own models' names begin
+    names: str  # a pattern for the start of its models' names
     url: str
     url_variables: tuple[str, ...]
     key_variables: tuple[str, ...]
@@ -49,7 +49,7 @@ class Endpoint:
 
     @property
     def address(self) -> str:
-        """The URL as it may be shown and stored."""
+        """The URL without its password and query, which is safe to show."""
         return f"{self.url.scheme}://{self.url.netloc.rpartition('@')[2]}{self.url.path}"
 
     @property
@@ -98,7 +98,7 @@ def _provider_and_model(settings: ModelSettings, environ: Mapping[str, str]) -> 
     if provider not in PROVIDERS:
         raise UsageError(
             "unknown-provider",
-            f"Jumar cannot tell who serves the model {model!r}. Give the server's URL (--base-url "
+            f"Jumar cannot tell which provider serves the model {model!r}. Give the server's URL (--base-url "
             "for an agent, --solver-url and the like for other roles, or `base_url` in jumar.toml), "
             f"or put the provider first, as in openai:{model}, anthropic:{model} or gemini:{model}.",
         )

@@ -1,4 +1,4 @@
-"""What a request gives up when a server refuses part of it."""
+"""Simplify a request when a server refuses part of it."""
 
 import re
 from collections.abc import Set
@@ -25,11 +25,12 @@ _TRIGGERS = {
     Fallback.NO_LIMIT: r"max_?(completion|output|new)?_?tokens",
     Fallback.NO_TEMPERATURE: "temperature",
     Fallback.NO_SYSTEM: r"\bsystem\b|developer instruction|roles must alternate",
-    Fallback.NO_SCHEMA: "",  # servers refuse a schema in too many ways to list, and it is only a wish
+    Fallback.NO_SCHEMA: "",  # any error: servers word this one in too many ways
 }
 
 
-def request(endpoint: Endpoint, query: Query, fallbacks: Set[Fallback]) -> Json:
+def request_body(endpoint: Endpoint, query: Query, fallbacks: Set[Fallback]) -> Json:
+    """Return the request's body, with `fallbacks` applied."""
     if Fallback.NO_SCHEMA in fallbacks:
         query = replace(query, schema=None)
     if Fallback.NO_SYSTEM in fallbacks and query.system:
@@ -44,10 +45,10 @@ def request(endpoint: Endpoint, query: Query, fallbacks: Set[Fallback]) -> Json:
     return body
 
 
-def next_fallback(endpoint: Endpoint, query: Query, made: Set[Fallback], complaint: str) -> Fallback | None:
-    """The next concession that answers the server's complaint and changes the request."""
-    refused = request(endpoint, query, made)
+def next_fallback(endpoint: Endpoint, query: Query, used: Set[Fallback], error: str) -> Fallback | None:
+    """Return the first fallback that matches the server's error and changes the request."""
+    refused = request_body(endpoint, query, used)
     for fallback, pattern in _TRIGGERS.items():
-        if re.search(pattern, complaint, re.I) and request(endpoint, query, {*made, fallback}) != refused:
+        if re.search(pattern, error, re.I) and request_body(endpoint, query, {*used, fallback}) != refused:
             return fallback
     return None

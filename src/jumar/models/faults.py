@@ -1,4 +1,4 @@
-"""What an endpoint's refusal means: its cause, the fix, and whether asking again can help."""
+"""Turn an endpoint's error response into an abstention that names the cause and the fix."""
 
 import json
 import re
@@ -30,32 +30,33 @@ _GEMINI_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 
 
 def diagnose(endpoint: Endpoint, response: Response) -> Abstention:
-    """The cause of a response that holds no completion."""
+    """Return the abstention for a response that holds no completion."""
     status, text = _status(response), response.text[:20_000]
-    who, said = f"{endpoint.model} at {endpoint.address}", _quote(endpoint, response)
+    name, detail = f"{endpoint.model} at {endpoint.address}", _quote(endpoint, response)
     if status == 401 or "API_KEY_INVALID" in text:
         return _refused_key(endpoint)  # never quoted: such messages repeat part of the key
-    if _quota_is_spent(status, text, asked_wait(response)):
-        return Abstention("quota-spent", f"The quota for {who} is spent ({said}). Resume when it is renewed.")
+    if _quota_is_spent(status, text, retry_after(response)):
+        fix = "Resume when it is renewed."
+        return Abstention("quota-spent", f"The quota for {name} is spent ({detail}). {fix}")
     if status == 413 or (status >= 400 and _OVERFLOW.search(text)):
         fix = "Set `context_tokens` to the model's real size, or use a larger model."
-        return Abstention("context-overflow", f"The prompt is too long for {who} ({said}). {fix}")
+        return Abstention("context-overflow", f"The prompt is too long for {name} ({detail}). {fix}")
     if status == 429:
         fix = "Set `requests_per_minute`, or raise `retries`."
-        return Abstention("rate-limited", f"Requests to {who} are rate-limited ({said}). {fix}")
+        return Abstention("rate-limited", f"Requests to {name} are rate-limited ({detail}). {fix}")
     if status == 404 or (status in (400, 403) and _NO_SUCH_MODEL.search(text)):
         fix = "Check the model's name and the base URL, which often ends in /v1."
-        return Abstention("unknown-model", f"There is no model {who} ({said}). {fix}")
+        return Abstention("unknown-model", f"There is no model {name} ({detail}). {fix}")
     if status >= 500 or status in (408, 409):
-        return Abstention("model-unavailable", f"The server of {who} failed ({said}). Resume later.")
+        return Abstention("model-unavailable", f"The server of {name} failed ({detail}). Resume later.")
     if status >= 300:
-        return Abstention("model-refused", f"The server of {who} refused the request ({said}).")
+        return Abstention("model-refused", f"The server of {name} refused the request ({detail}).")
     fix = f"Check that the base URL is that of an API in the {endpoint.provider} format."
-    return Abstention("malformed-reply", f"The reply of {who} is no completion ({said}). {fix}")
+    return Abstention("malformed-reply", f"The reply of {name} is not a completion ({detail}). {fix}")
 
 
-def asked_wait(response: Response) -> float | None:
-    """The seconds that the server asks us to wait, if it says."""
+def retry_after(response: Response) -> float | None:
+    """Return the seconds that the server asks the client to wait, if it says."""
     value = response.headers.get("retry-after", "")
     if re.fullmatch(r"\d+(\.\d+)?", value):
         return float(value)
@@ -77,16 +78,14 @@ def _refused_key(endpoint: Endpoint) -> Abstention:
     if endpoint.key:
         problem = f"refused the key in {endpoint.key_variable} (HTTP 401). Set it to a valid key"
     elif endpoint.key_variable:
-        problem = (
-            f"wants a key (HTTP 401). Set {endpoint.key_variable}, or name another variable in `key_env`"
-        )
+        problem = f"needs a key (HTTP 401). Set {endpoint.key_variable}, or name its variable in `key_env`"
     else:
-        problem = "wants a key (HTTP 401). Name the variable that holds it in `key_env`"
+        problem = "needs a key (HTTP 401). Name the variable that holds it in `key_env`"
     return Abstention("key-refused", f"{endpoint.address} {problem}.")
 
 
 def _status(response: Response) -> int:
-    """Some gateways answer 200 at once, and put the real status in the body."""
+    """Return the real status. Some gateways answer 200, and put it in the body."""
     if response.status == 200:
         with suppress(*MALFORMED):
             return int(json.loads(response.text)["error"]["code"])
@@ -98,11 +97,11 @@ def _quote(endpoint: Endpoint, response: Response) -> str:
     with suppress(*MALFORMED):
         error = json.loads(response.text)["error"]
         message = str(error if isinstance(error, str) else error["message"])
-    line = one_line(endpoint, message)
+    line = quotable(endpoint, message)
     return f"HTTP {response.status}: {line}" if line else f"HTTP {response.status}"
 
 
-def one_line(endpoint: Endpoint, text: str) -> str:
-    """Another party's words, fit to quote in a message."""
+def quotable(endpoint: Endpoint, text: str) -> str:
+    """Return a server's text as one short line without secrets."""
     text = redact(text, [endpoint.key, endpoint.url.password or "", endpoint.url.query])
     return " ".join(printable(text[:QUOTED_CHARACTERS]).split()).rstrip(".")

@@ -1,14 +1,14 @@
-"""How many tokens a model's context holds."""
+"""Find out how many tokens a model's context holds."""
 
 from collections.abc import Callable
 from typing import Any
 
-from jumar.models.dialects import model_page
+from jumar.models.dialects import model_path
 from jumar.models.endpoint import Endpoint
 
 OFFICIAL_CONTEXT = {"openai": 128_000, "anthropic": 200_000, "gemini": 128_000}
 UNKNOWN_CONTEXT = 16_384
-OLLAMA_CONTEXT = 4096  # its least default; it cuts a longer prompt short without a word
+OLLAMA_CONTEXT = 4096  # its smallest default; it silently truncates a longer prompt
 
 _SIZE_FIELDS = (
     "n_ctx",  # llama.cpp
@@ -22,12 +22,12 @@ _SIZE_FIELDS = (
 
 
 def context_size(endpoint: Endpoint, get: Callable[[str], Any]) -> int:
-    """`get` gives the JSON object at a path of the server, or an empty one."""
+    """Return the size that the server reports, or a default. `get` fetches the JSON at a path, or {}."""
     if endpoint.provider != "openai":
-        return _size(get(model_page(endpoint))) or OFFICIAL_CONTEXT[endpoint.provider]
+        return _size(get(model_path(endpoint))) or OFFICIAL_CONTEXT[endpoint.provider]
     if endpoint.official:
         return OFFICIAL_CONTEXT["openai"]
-    if size := _listed_size(get(model_page(endpoint)).get("data"), endpoint.model):
+    if size := _listed_size(get(model_path(endpoint)).get("data"), endpoint.model):
         return size
     root = endpoint.url.path.removesuffix("/v1")
     if size := _size(get(f"{root}/props").get("default_generation_settings")):

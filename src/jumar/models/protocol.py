@@ -1,4 +1,4 @@
-"""What every model offers: text in, text out."""
+"""The protocol of a model: a query in, a completion out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ class Query:
     system: str = ""
     temperature: float = 0.0
     max_tokens: int | None = None
-    schema: Mapping[str, Any] | None = None  # JSON Schema of the reply: a wish, so parse what comes
-    sample: str = ""  # queries that differ only in this are separate draws, cached apart
+    schema: Mapping[str, Any] | None = None  # JSON Schema of the reply; a server may ignore it
+    sample: str = ""  # queries that differ only in this get separate replies
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Completion:
 
 
 class Model(Protocol):
-    """Safe to call from many threads. A fault of the endpoint raises `Abstention`."""
+    """A language model. Threads may share it. It raises `Abstention` if its endpoint fails."""
 
     @property
     def name(self) -> str: ...
@@ -38,7 +38,7 @@ class Model(Protocol):
 
 
 class Wrapper:
-    """The base of a model that adds something to another's `complete`."""
+    """A base for models that wrap another model's `complete`."""
 
     model: Model
 

@@ -1,4 +1,4 @@
-"""`wait_for_quota`: ask again, ever more seldom, until a spent quota is back."""
+"""Retry a call, with growing pauses, until a spent quota is renewed."""
 
 import os
 import time
@@ -14,34 +14,32 @@ from jumar.sandbox.protocol import Access, Launch
 
 FIRST_PAUSE, LONGEST_PAUSE = 30, 600  # seconds
 
-_PASSES_IN_TIME = ("quota-spent", "rate-limited")
+_QUOTA_CODES = ("quota-spent", "rate-limited")
 
 T = TypeVar("T")
 
 
-def wait_for_quota(attempt: Callable[[], T], limit: float, tell: Callable[[str], None] = lambda _: None) -> T:
-    """The first attempt that no quota stops. `limit` is in seconds, from the first refusal."""
+def wait_for_quota(attempt: Callable[[], T], limit: float, log: Callable[[str], None] = lambda _: None) -> T:
+    """Return the result of `attempt`. Retry quota errors for `limit` seconds from the first one."""
     deadline, pause = None, min(FIRST_PAUSE, limit / 100)
     while True:
         try:
             return attempt()
-        except Abstention as fault:
+        except Abstention as error:
             deadline = deadline or time.time() + limit  # the wall clock, which runs while a laptop sleeps
             pause = min(pause, deadline - time.time())
-            if fault.reason.code not in _PASSES_IN_TIME or pause <= 0:
+            if error.reason.code not in _QUOTA_CODES or pause <= 0:
                 raise
         next_try = time.strftime("%X", time.localtime(time.time() + pause))
-        tell(f"Waiting for the quota; the next try is at {next_try}")
+        log(f"Waiting for the quota; the next try is at {next_try}")
         _sleep(pause)
         pause = min(pause * 2, LONGEST_PAUSE)
 
 
 def _sleep(seconds: float) -> None:
-    """In a process, because Ctrl-C reaches other threads only by ending their processes."""
-    Process().run(
-        Launch(["sleep", "86400"], Path("/"), {"PATH": os.environ.get("PATH", os.defpath)}, Access()),
-        timeout=seconds,
-    )
+    """Sleep in a process, because Ctrl-C reaches other threads only by ending their processes."""
+    env = {"PATH": os.environ.get("PATH", os.defpath)}
+    Process().run(Launch(["sleep", "86400"], Path("/"), env, Access()), timeout=seconds)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Reading what a model meant out of what it wrote: thoughts, prose, fences and all."""
+"""Extract code blocks and JSON from a model's reply."""
 
 import json
 import re
@@ -31,12 +31,12 @@ class CodeBlock:
 
 
 def lines_of(text: str) -> list[str]:
-    """Lines with their endings. Unlike `splitlines`, a form feed or U+2028 ends none."""
+    """Split at line feeds only, unlike `splitlines`, and keep the endings."""
     return _LINE.findall(text)
 
 
 def without_thoughts(text: str) -> str:
-    """The reply without the reasoning that some models put first. The same tags in code are kept."""
+    """Remove the reasoning that some models put first. The same tags in code are kept."""
     if thoughts := _THOUGHTS.match(text):
         return text[thoughts.end() :].lstrip("\n")
     end = _END_OF_THOUGHTS.search(text)  # some chat templates supply the opening tag themselves
@@ -46,7 +46,7 @@ def without_thoughts(text: str) -> str:
 
 
 def code_blocks(text: str) -> list[CodeBlock]:
-    """Fenced blocks. One fence may hold another that names its language, as a README does."""
+    """Return the fenced blocks. A block may hold another that names its language, as in a README."""
     blocks = []
     prose: list[str] = []
     lines = iter(lines_of(text))
@@ -76,7 +76,7 @@ def _fenced(lines: Iterator[str], indent: int, marker: str) -> tuple[str, bool]:
 
 
 def json_objects(text: str) -> list[dict[str, Any]]:
-    """The JSON objects in the text, outermost only. Raw line breaks in their strings are allowed."""
+    """Return the outermost JSON objects in the text. Their strings may hold raw line breaks."""
     decoder = json.JSONDecoder(strict=False)
     objects, end = [], 0
     starts = (match.start() for match in _OBJECT_START.finditer(text) if match.start() >= end)
@@ -88,7 +88,7 @@ def json_objects(text: str) -> list[dict[str, Any]]:
 
 
 def parse_reply(text: str, kind: type[T]) -> T | None:
-    """The last JSON object in the reply that is a valid `kind`: models correct themselves as they go."""
+    """Return the last JSON object that is a valid `kind`, since models correct themselves."""
     for value in reversed(json_objects(without_thoughts(text))):
         if value.keys() & kind.model_json_schema()["properties"].keys():
             with suppress(ValidationError):

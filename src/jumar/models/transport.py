@@ -1,4 +1,4 @@
-"""HTTP with a deadline for the whole exchange, and a pace that threads share."""
+"""Send HTTP requests, with a deadline for each and a rate limit that threads share."""
 
 import json
 import ssl
@@ -31,8 +31,6 @@ def _certificates() -> ssl.SSLContext:
 
 
 class Transport:
-    """Raises `TimeoutError` at the deadline, and `ConnectionError` when no response can be had."""
-
     def __init__(self, endpoint: Endpoint, headers: Mapping[str, str]) -> None:
         self._url = endpoint.url
         # Redirects are not followed, since the key would go with them. A proxy cannot reach our loopback.
@@ -44,17 +42,17 @@ class Transport:
         )
         weakref.finalize(self, self._client.close)
 
-    def exchange(self, path: str, body: object, seconds: float) -> Response:
-        """POST `body`, or GET without one."""
+    def request(self, path: str, body: object, seconds: float) -> Response:
+        """POST `body`, or GET if it is None. Raise `TimeoutError` after `seconds`, or `ConnectionError`."""
         outcome: Future[Response] = Future()
 
         def work() -> None:
             try:
-                outcome.set_result(self._exchange(path, body, seconds))
+                outcome.set_result(self._request(path, body, seconds))
             except Exception as error:
                 outcome.set_exception(error)
 
-        # A socket's time-out starts again with each byte, so the waiting is done apart from the reading.
+        # A socket's timeout restarts with each byte, so another thread reads while this one waits.
         threading.Thread(target=work, daemon=True).start()
         try:
             return outcome.result(seconds)
@@ -63,7 +61,7 @@ class Transport:
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             raise ConnectionError(str(error) or type(error).__name__) from None
 
-    def _exchange(self, path: str, body: object, seconds: float) -> Response:
+    def _request(self, path: str, body: object, seconds: float) -> Response:
         deadline = time.monotonic() + seconds
         with self._client.stream(
             "GET" if body is None else "POST",
@@ -81,8 +79,8 @@ class Transport:
         return Response(response.status_code, response.headers, content.decode("utf-8-sig", "replace"))
 
 
-class Pace:
-    """Spaces requests evenly, and holds every thread back when the server asks one of them to wait."""
+class RateLimiter:
+    """Spaces the requests of all threads evenly."""
 
     def __init__(self, requests_per_minute: int | None) -> None:
         self._interval = 60 / requests_per_minute if requests_per_minute else 0
@@ -100,5 +98,6 @@ class Pace:
             time.sleep(remaining)
 
     def hold(self, seconds: float) -> None:
+        """Delay every thread's next request by `seconds`."""
         with self._lock:
             self._next = max(self._next, time.monotonic() + seconds)

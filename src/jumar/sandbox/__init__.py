@@ -1,4 +1,4 @@
-"""Confined processes, and the choice among the ways to confine them."""
+"""Choose a sandbox, which runs processes with limited access to files and the network."""
 
 import os
 from functools import cache
@@ -17,7 +17,7 @@ _STRONGEST_FIRST = {kind.name: kind for kind in (Bubblewrap, Landlock, Process)}
 
 
 def choose_sandbox(name: SandboxName = "auto") -> Sandbox:
-    """The named sandbox, or for "auto" the strongest that works here. JUMAR_SANDBOX overrides `name`."""
+    """Return the named sandbox, or for "auto" the strongest that works. JUMAR_SANDBOX overrides `name`."""
     wanted = os.environ.get("JUMAR_SANDBOX", "").strip().lower() or name
     if wanted == "auto":
         return next(sandbox for sandbox, problem in map(_probe, _STRONGEST_FIRST) if problem is None)
@@ -36,7 +36,7 @@ def choose_sandbox(name: SandboxName = "auto") -> Sandbox:
 
 
 def sandbox_problems() -> dict[str, str | None]:
-    """Each sandbox, strongest first, with why it does not work here, or None if it does."""
+    """Map each sandbox, strongest first, to why it does not work here, or to None."""
     return {name: _probe(name)[1] for name in _STRONGEST_FIRST}
 
 

@@ -1,4 +1,4 @@
-"""Landlock: the kernel's own confinement, for machines that forbid user namespaces."""
+"""Confine a process with the kernel's Landlock, on machines that forbid user namespaces."""
 
 import ctypes
 import os
@@ -8,18 +8,23 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from posixpath import dirname
 
 from jumar.sandbox import seccomp
+from jumar.sandbox.permissions import Permission, is_below, permissions
 from jumar.sandbox.process import Process
 from jumar.sandbox.protocol import Access, Launch
-from jumar.sandbox.reach import Reach, below, parent, table
 from jumar.sandbox.supervised import ProcessSpec, SupervisedProcess, failure, supervise
 
 _CREATE_RULESET, _ADD_RULE = 444, 445
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = 1 << 14, 1 << 15, 1 << 16
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL_DEV | _RESOLVE_UNIX
-_RIGHTS = {Reach.NONE: 0, Reach.READ: _EXECUTE | _READ_FILE | _READ_DIR, Reach.WRITE: (1 << 17) - 1}
+_RIGHTS = {
+    Permission.NONE: 0,
+    Permission.READ: _EXECUTE | _READ_FILE | _READ_DIR,
+    Permission.WRITE: (1 << 17) - 1,
+}
 _SCOPE_SOCKETS_AND_SIGNALS = 3
 
 # The versions of Landlock that brought moves between folders, truncation, and so on.
@@ -43,7 +48,7 @@ class Landlock(Process):
             return "it needs Linux"
         if self.version < OLDEST:
             return "it needs Linux 5.19 or newer, with Landlock turned on and not filtered out by a container"
-        return None if seccomp.knows_machine() else "it needs an x86-64, ARM64 or RISC-V processor"
+        return None if seccomp.is_supported() else "it needs an x86-64, ARM64 or RISC-V processor"
 
     @contextmanager
     def _spawn(self, launch: Launch, stderr: int) -> Iterator[SupervisedProcess]:
@@ -62,7 +67,7 @@ class Landlock(Process):
         scopes = _SCOPE_SOCKETS_AND_SIGNALS if self.version >= SCOPES else 0
         ruleset = self._call(_CREATE_RULESET, struct.pack("QQQ", handled, 0, scopes), 24, 0)
         if ruleset < 0:
-            raise failure(f"Landlock says: {os.strerror(ctypes.get_errno())}")
+            raise failure(f"Landlock failed: {os.strerror(ctypes.get_errno())}")
         try:
             for path, rights in _rules(access):
                 self._allow(ruleset, path, rights & handled)
@@ -74,7 +79,7 @@ class Landlock(Process):
         try:
             descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
         except OSError:
-            return  # gone by now, or out of the user's own reach
+            return  # it is gone, or the user cannot open it either
         if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
             rights &= _FILE_RIGHTS
         self._call(_ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)
@@ -85,35 +90,37 @@ class Landlock(Process):
 
 
 def _rules(access: Access) -> Iterator[tuple[str, int]]:
-    # A socket that is not writable is shut already, or on an older kernel cannot be shut at all.
-    reaches = {path: reach for path, reach in table(access).items() if reach or not Path(path).is_socket()}
-    devices = dict.fromkeys(_DEVICES + _SYSTEM_DEVICES * access.system, Reach.WRITE)
-    yield from _grants({"/dev": Reach.NONE, "/proc": Reach.READ} | devices | reaches)
-    # Some programs insist on /tmp. A right covers all below it, so they get it only if it guards nothing.
-    guarded = [path for path, reach in reaches.items() if reach < Reach.WRITE]
+    # A socket that is not writable is blocked already, or on an older kernel cannot be blocked.
+    allowed = {
+        path: level for path, level in permissions(access).items() if level or not Path(path).is_socket()
+    }
+    devices = dict.fromkeys(_DEVICES + _SYSTEM_DEVICES * access.system, Permission.WRITE)
+    yield from _grants({"/dev": Permission.NONE, "/proc": Permission.READ} | devices | allowed)
+    # Some programs need /tmp. A right covers all below it, so grant it only if nothing there is protected.
+    protected = [path for path, level in allowed.items() if level < Permission.WRITE]
     for folder in _SHARED_TEMPORARY * access.system:
-        if not any(path == folder or below(path, folder) for path in guarded):
-            yield folder, _RIGHTS[Reach.WRITE] & ~_RESOLVE_UNIX
+        if not any(path == folder or is_below(path, folder) for path in protected):
+            yield folder, _RIGHTS[Permission.WRITE] & ~_RESOLVE_UNIX
 
 
-def _grants(reaches: Mapping[str, Reach]) -> Iterator[tuple[str, int]]:
-    """Landlock only ever adds rights, so a folder with less below it is granted entry by entry."""
-    least: dict[str, Reach] = {}
-    for path, reach in reaches.items():
+def _grants(allowed: Mapping[str, Permission]) -> Iterator[tuple[str, int]]:
+    """Yield paths with their rights. Rights only add up, so a partly hidden folder goes entry by entry."""
+    least: dict[str, Permission] = {}
+    for path, level in allowed.items():
         while path != "/":
-            path = parent(path)
-            least[path] = min(reach, least.get(path, reach))
+            path = dirname(path)
+            least[path] = min(level, least.get(path, level))
 
-    def grant(path: str, reach: Reach) -> Iterator[tuple[str, int]]:
-        if least.get(path, reach) >= reach:
-            yield path, _RIGHTS[reach]
+    def grant(path: str, level: Permission) -> Iterator[tuple[str, int]]:
+        if least.get(path, level) >= level:
+            yield path, _RIGHTS[level]
             return
         yield path, _RIGHTS[least[path]] | _READ_DIR  # many tools list each folder above their own
         with suppress(OSError), os.scandir(path) as entries:
             for entry in entries:
-                if entry.path not in reaches and not entry.is_symlink():
-                    yield from grant(entry.path, reach)
+                if entry.path not in allowed and not entry.is_symlink():
+                    yield from grant(entry.path, level)
 
-    for path in reaches:
-        if reach := reaches[path]:
-            yield from grant(path, reach)
+    for path in allowed:
+        if level := allowed[path]:
+            yield from grant(path, level)

@@ -1,12 +1,10 @@
-"""The plain process, which confines nothing. The other sandboxes add their walls to it."""
+"""Run a process without confinement. The other sandboxes extend this one."""
 
 import subprocess
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
-from jumar.sandbox.output import Output, converse
-from jumar.sandbox.protocol import Completed, Launch
+from jumar.sandbox.output import communicate
+from jumar.sandbox.protocol import Completed, Launch, Watch
 from jumar.sandbox.supervised import ProcessSpec, SupervisedProcess, supervise
 
 
@@ -20,29 +18,18 @@ class Process:
         return False
 
     def problem(self) -> str | None:
-        """Why it does not work on this machine."""
+        """Return why this sandbox does not work on this machine, or None."""
         return None
 
-    @contextmanager
-    def start(self, launch: Launch) -> Iterator[subprocess.Popen[bytes]]:
-        with self._spawn(launch, subprocess.PIPE) as process:
-            yield process
+    def start(self, launch: Launch) -> AbstractContextManager[SupervisedProcess]:
+        return self._spawn(launch, subprocess.PIPE)
 
     def run(
-        self,
-        launch: Launch,
-        *,
-        timeout: float,
-        stdin: bytes = b"",
-        watch: Callable[[str], None] | None = None,
+        self, launch: Launch, *, timeout: float, stdin: bytes = b"", watch: Watch | None = None
     ) -> Completed:
-        began, output = time.monotonic(), Output(watch)
         with self._spawn(launch, subprocess.STDOUT) as process:
-            in_time = converse(process, stdin, output, began + timeout)
-        return Completed(process.returncode, output.finish(), time.monotonic() - began, not in_time)
+            return communicate(process, stdin, timeout, watch)
 
-    @contextmanager
-    def _spawn(self, launch: Launch, stderr: int) -> Iterator[SupervisedProcess]:
+    def _spawn(self, launch: Launch, stderr: int) -> AbstractContextManager[SupervisedProcess]:
         assert not launch.access.moved, "needs a sandbox that can mount"
-        with supervise(ProcessSpec(launch.argv, launch.cwd, launch.env), stderr) as process:
-            yield process
+        return supervise(ProcessSpec(launch.argv, launch.cwd, launch.env), stderr)

@@ -1,4 +1,4 @@
-"""What every sandbox offers: a confined process that nothing outlives."""
+"""The protocol of a sandbox: it starts a confined process, and ends all its descendants."""
 
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+Watch = Callable[[str], None]  # gets each line of output as it comes
+
 
 @dataclass(frozen=True)
 class Access:
-    """What a process may reach. Where two paths nest, the deeper one decides."""
+    """The paths and the network that a process may use. Where paths nest, the deeper one decides."""
 
     writable: Sequence[Path] = ()
     readable: Sequence[Path] = ()
@@ -18,7 +20,7 @@ class Access:
     system: bool = True  # may also read whatever is not hidden
     network: bool = True
     moved: Mapping[Path, Path] = field(default_factory=dict)  # path inside: its source; needs `can_mount`
-    # As `moved`, for folders that take writes which their source never sees. Read-only without `can_overlay`.
+    # Like `moved`, but writes never reach the source. Read-only without `can_overlay`.
     overlaid: Mapping[Path, Path] = field(default_factory=dict)
 
 
@@ -33,7 +35,7 @@ class Launch:
 @dataclass(frozen=True)
 class Completed:
     exit_code: int  # as a shell gives it: 127 for a missing program, 128 + N for a signal
-    output: str  # standard output and error as they came; the head and tail of a flood
+    output: str  # standard output and error, interleaved; only the head and tail if very long
     seconds: float
     timed_out: bool = False
 
@@ -44,7 +46,7 @@ class Sandbox(Protocol):
 
     @property
     def confines(self) -> bool:
-        """Whether it enforces `Access`: hides files and the network."""
+        """Whether it enforces `Access`."""
 
     @property
     def can_mount(self) -> bool: ...
@@ -53,14 +55,9 @@ class Sandbox(Protocol):
     def can_overlay(self) -> bool: ...
 
     def start(self, launch: Launch) -> AbstractContextManager[subprocess.Popen[bytes]]:
-        """Start with three pipes. Leaving the context, or Jumar's death, ends every descendant."""
+        """Start it with three pipes. Leaving the context, or Jumar's death, ends every descendant."""
 
     def run(
-        self,
-        launch: Launch,
-        *,
-        timeout: float,
-        stdin: bytes = b"",
-        watch: Callable[[str], None] | None = None,
+        self, launch: Launch, *, timeout: float, stdin: bytes = b"", watch: Watch | None = None
     ) -> Completed:
-        """Run to the end or to `timeout`. `watch` gets each line of output as it comes."""
+        """Run the process until it exits, or kill it after `timeout` seconds."""

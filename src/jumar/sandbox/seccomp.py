@@ -1,4 +1,4 @@
-"""A seccomp filter that refuses new sockets. Landlock alone cannot shut every kind."""
+"""Build a seccomp filter that refuses new sockets. Landlock alone cannot block every kind."""
 
 import errno
 import platform
@@ -13,7 +13,7 @@ _CALL, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
 _ALLOW, _REFUSE = 0x7FFF0000, 0x00050000 | errno.EACCES
 
 
-def knows_machine() -> bool:
+def is_supported() -> bool:
     return platform.machine() in _MACHINES
 
 

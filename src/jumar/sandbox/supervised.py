@@ -1,4 +1,4 @@
-"""Jumar's side of a supervisor: a `Popen` whose end is the end of every descendant."""
+"""Start a process under `supervisor.py`, so that no descendant outlives it."""
 
 import marshal
 import os
@@ -38,7 +38,7 @@ class ProcessSpec:
 class SupervisedProcess(subprocess.Popen[bytes]):
     def __init__(self, spec: ProcessSpec, stderr: int) -> None:
         self.interrupted = False
-        self.lifeline, theirs = socket.socketpair()
+        self.control, theirs = socket.socketpair()
         rulesets = [] if spec.ruleset is None else [spec.ruleset]
         with theirs:
             super().__init__(
@@ -55,24 +55,25 @@ class SupervisedProcess(subprocess.Popen[bytes]):
     def send_signal(self, sig: int) -> None:
         """End every descendant, but not the supervisor. `kill` and `terminate` call this too."""
         with suppress(OSError):
-            self.lifeline.shutdown(socket.SHUT_WR)
+            self.control.shutdown(socket.SHUT_WR)
 
     def end(self) -> None:
+        """Kill the process and its descendants, and wait for the supervisor to exit."""
         self.kill()
-        self.lifeline.settimeout(SECONDS_TO_END)
+        self.control.settimeout(SECONDS_TO_END)
         try:
             with suppress(ConnectionError):
-                self.lifeline.recv(1, socket.MSG_PEEK)  # wakes at once, where `wait` with a limit would poll
+                self.control.recv(1, socket.MSG_PEEK)  # wakes at once, where `wait` with a limit would poll
             self.wait()
         except TimeoutError:
             raise failure("a process did not end when it was killed") from None
 
-    def fault(self) -> str:
-        """What kept the supervisor, which has ended, from doing its job."""
+    def problem(self) -> str:
+        """Return why the supervisor, which has exited, failed. The text is empty if it did not."""
         if self.returncode < 0:
             return f"its supervisor was killed by signal {-self.returncode}"
         try:
-            return os.fsdecode(self.lifeline.recv(4096))
+            return os.fsdecode(self.control.recv(4096))
         except ConnectionError:
             return "its supervisor did not start"
 
@@ -83,6 +84,7 @@ def failure(cause: str) -> Abstention:
 
 @contextmanager
 def supervise(spec: ProcessSpec, stderr: int) -> Iterator[SupervisedProcess]:
+    """Start the process, and end it on exit. Raise `Abstention` if the supervisor fails."""
     message = spec.encode()
     try:
         process = SupervisedProcess(spec, stderr)
@@ -91,24 +93,24 @@ def supervise(spec: ProcessSpec, stderr: int) -> Iterator[SupervisedProcess]:
     _running.add(process)
     try:
         with suppress(ConnectionError):
-            process.lifeline.sendall(message)
+            process.control.sendall(message)
         yield process
     finally:
         _running.discard(process)
         process.end()
-        fault = process.fault()
-        for stream in (process.stdin, process.stdout, process.stderr, process.lifeline):
+        problem = process.problem()
+        for stream in (process.stdin, process.stdout, process.stderr, process.control):
             with suppress(OSError):
                 if stream:
                     stream.close()
     if process.interrupted:
         raise KeyboardInterrupt
-    if fault:
-        raise failure(fault)
+    if problem:
+        raise failure(problem)
 
 
 def interrupt() -> None:
-    """Pass Ctrl-C on to the other threads: each call under way ends, and raises `KeyboardInterrupt`."""
+    """Pass Ctrl-C on to the other threads: end their processes, and raise `KeyboardInterrupt` there."""
     for process in _running.copy():
         process.interrupted = True
         process.kill()

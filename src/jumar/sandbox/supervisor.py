@@ -1,8 +1,8 @@
-"""The parent of every sandboxed process. It starts one, and when that ends, ends all its descendants.
+"""Start one sandboxed process, and kill all its descendants when it ends.
 
-Jumar runs this file in a new Python and holds the other end of a socket, the lifeline. When that closes,
-because the call is over or Jumar is dead, the supervisor ends everything too. It starts once per call, so it
-imports nothing slow: neither Jumar nor `pathlib`, `signal` or `typing`.
+Jumar runs this file in a new Python, and holds the other end of the control socket. When that closes, because
+the call is over or Jumar is dead, everything is killed too. The file starts once per call, so it imports
+nothing slow: neither Jumar nor `pathlib`, `signal` or `typing`.
 """
 
 # ruff: noqa: PTH118, PTH208
@@ -21,7 +21,7 @@ LANDLOCK_RESTRICT_SELF = 446
 
 
 def call(function: str, *arguments: object) -> int:
-    """Call the C library, and raise what it reports."""
+    """Call a function of the C library. Raise `OSError` if it fails."""
     words = (ctypes.c_long(word) if isinstance(word, int) else word for word in arguments)
     result: int = getattr(ctypes.CDLL(None, use_errno=True), function)(*words)
     if result < 0:
@@ -40,7 +40,8 @@ def confine(ruleset: int, seccomp: bytes) -> None:
         call("prctl", PR_SET_SECCOMP, 2, program, 0, 0)
 
 
-def become(argv: list[str], env: dict[str, str]) -> None:
+def execute(argv: list[str], env: dict[str, str]) -> None:
+    """Replace this process with `argv`, or exit with a shell's code for why that failed."""
     for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
         _signal.signal(ignored_by_python, _signal.SIG_DFL)
     folders = [""] if "/" in argv[0] else env.get("PATH", os.defpath).split(":")
@@ -56,9 +57,9 @@ def become(argv: list[str], env: dict[str, str]) -> None:
     os._exit(code)
 
 
-def wait(child: int, lifeline: int, wakeup: int) -> int:
-    """The child's exit code, or that of a killed process if the call ends first."""
-    while lifeline not in select.select([lifeline, wakeup], [], [])[0]:
+def wait(child: int, control: int, wakeup: int) -> int:
+    """Return the child's exit code, or 137 if the call ends first."""
+    while control not in select.select([control, wakeup], [], [])[0]:
         if set(os.read(wakeup, 4096)) != {_signal.SIGCHLD}:
             break
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
@@ -87,8 +88,8 @@ def children() -> list[int]:
     return found
 
 
-def end_adopted() -> None:
-    """On Linux each orphan becomes this process's child, so none is left once it has no child."""
+def kill_adopted() -> None:
+    """Kill children until none is left. On Linux every orphan becomes this process's child."""
     while found := children():
         for pid in found:
             kill(pid)
@@ -96,8 +97,8 @@ def end_adopted() -> None:
             os.waitpid(pid, 0)
 
 
-def end_marked(child: int, mark: str) -> None:
-    """Elsewhere an orphan is known by a variable that it inherited, or by an ancestor that has it."""
+def kill_marked(child: int, mark: str) -> None:
+    """Kill the processes that inherited the marker variable, and their descendants."""
     import subprocess
 
     ended: set[str] = set()
@@ -115,9 +116,9 @@ def end_marked(child: int, mark: str) -> None:
         ended |= found
 
 
-def main(lifeline: int) -> int:
-    os.set_inheritable(lifeline, False)
-    with open(lifeline, "rb", closefd=False) as spec:
+def main(control: int) -> int:
+    os.set_inheritable(control, False)
+    with open(control, "rb", closefd=False) as spec:
         argv, cwd, env, ruleset, seccomp, mark = marshal.loads(spec.read(int(spec.readline())))
     if not mark:
         call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -133,14 +134,14 @@ def main(lifeline: int) -> int:
             call("prctl", PR_SET_PDEATHSIG, _signal.SIGKILL, 0, 0, 0)
         if ruleset is not None:
             confine(ruleset, seccomp)
-        become(argv, env | {MARK: mark} if mark else env)
+        execute(argv, env | {MARK: mark} if mark else env)
     nothing = os.open(os.devnull, os.O_RDWR)
     for stream in range(3):
         os.dup2(nothing, stream)  # or the pipes would stay open after the child closes them
     try:
-        return wait(child, os.dup(lifeline), wakeup)  # `select` takes only low numbers
+        return wait(child, os.dup(control), wakeup)  # `select` takes only low numbers
     finally:
-        end_marked(child, mark) if mark else end_adopted()
+        kill_marked(child, mark) if mark else kill_adopted()
 
 
 def script() -> None:

@@ -1,4 +1,4 @@
-"""Writes a change to the user's work tree: all of it, or none."""
+"""Write a change to the user's work tree, completely or not at all."""
 
 import os
 import shutil
@@ -24,18 +24,16 @@ _STAGING = ".jumar-draft"  # inside the checkout, since a rename is atomic only 
 
 @dataclass(frozen=True)
 class Written:
-    tree: str  # what the checkout now is
+    tree: str  # the checkout after the change
     paths: list[str]
-    copies: str | None  # the folder with the replaced files that a git filter trims
+    copies: str | None  # the folder with backups of the replaced files that a git filter trims
 
 
 def apply_change(checkout: Checkout, base: str, target: str) -> Written:
     """Make the change from `base` to `target` in the work tree, around any edits made there since."""
     trees, intent = checkout.trees, checkout.private_folder / "applying"
     with locked(checkout.private_folder / "apply.lock"):
-        seen = {
-            change.path: _signature(checkout.root / change.path) for change in trees.changes(base, target)
-        }
+        seen = {c.path: _signature(checkout.root / c.path) for c in trees.changes(base, target)}
         current = checkout.snapshot()
         try:
             merged = merge(trees, base, current, target)
@@ -50,9 +48,8 @@ def apply_change(checkout: Checkout, base: str, target: str) -> Written:
             with _uninterrupted():
                 _swap(checkout.root, changes)
         except OSError as error:
-            raise Abstention(
-                "cannot-write", f"Cannot write the change: {error}. Nothing was changed."
-            ) from error
+            problem = f"Cannot write the change: {error}. Nothing was changed."
+            raise Abstention("cannot-write", problem) from error
         finally:
             remove(checkout.root / _STAGING)
             intent.unlink(missing_ok=True)
@@ -64,16 +61,14 @@ def finish_interrupted(checkout: Checkout) -> None:
     intent = checkout.private_folder / "applying"
     if not intent.exists():
         return
-    with locked(checkout.private_folder / "apply.lock"):  # it may be alive, and about to finish
+    with locked(checkout.private_folder / "apply.lock"):  # waits for an apply that is still running
         trees = intent.read_text().split() if intent.exists() else []
     if trees:
         try:
             apply_change(checkout, *trees)
         except Conflict as conflict:
-            message = (
-                f"An earlier apply was killed part-way and cannot be finished; see `jumar diff`. {conflict}"
-            )
-            raise Conflict("conflict", message) from conflict
+            problem = "An earlier apply was killed part-way and cannot be finished; see `jumar diff`."
+            raise Conflict("conflict", f"{problem} {conflict}") from conflict
 
 
 def _modes(change: Change) -> list[str]:
@@ -89,11 +84,9 @@ def _signature(path: Path) -> tuple[int, ...] | None:
 
 
 def _obstacles(root: Path, changes: Sequence[Change]) -> list[str]:
-    """Files that no tree holds, such as ignored ones, and that stand where the change would write."""
+    """Return the files that no tree holds, such as ignored ones, and that the change would overwrite."""
     removed = {root / change.path for change in changes if change.new is None}
-    removed_files = {
-        _signature(path) for path in removed
-    }  # on macOS a file also answers to other letter cases
+    removed_files = set(map(_signature, removed))  # on macOS, a name in another case is the same file
     obstacles = []
     for change in changes:
         path = root / change.path
@@ -107,7 +100,7 @@ def _obstacles(root: Path, changes: Sequence[Change]) -> list[str]:
 
 
 def _stage(checkout: Checkout, tree: str, changes: Sequence[Change]) -> None:
-    """Do all that takes time or disk space before the first file changes."""
+    """Write the new files and backups to the staging folder, so that only renames are left."""
     staging = checkout.root / _STAGING
     remove(staging)
     if not changes:
@@ -125,9 +118,8 @@ def _stage(checkout: Checkout, tree: str, changes: Sequence[Change]) -> None:
 
 
 def _copy_filtered(checkout: Checkout, paths: list[str]) -> str | None:
-    """No tree holds what a filter takes out, such as a notebook's outputs. LFS gives all of it back."""
-    said = checkout.git.run("check-attr", "-z", "--stdin", "filter", stdin=nul_separated(paths))
-    fields = os.fsdecode(said).split("\0")[:-1]
+    """Back up the files that a git filter trims, such as notebooks, since no tree holds them whole."""
+    fields = checkout.git.records("check-attr", "-z", "--stdin", "filter", stdin=nul_separated(paths))
     filters = zip(fields[::3], fields[2::3], strict=True)
     named = [path for path, name in filters if name not in ("unspecified", "unset", "lfs")]
     if not (filtered := [path for path in named if (checkout.root / path).is_file()]):

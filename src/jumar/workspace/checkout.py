@@ -1,4 +1,4 @@
-"""The user's checkout. Jumar reads it, dirty or not, and leaves its index and objects alone."""
+"""Read the user's checkout, dirty or not, without changing its index."""
 
 import hashlib
 import os
@@ -25,18 +25,18 @@ class Checkout:
 
     @classmethod
     def around(cls, folder: Path) -> "Checkout | None":
-        """The checkout that holds `folder`, or None where no repository does."""
+        """Return the checkout that holds `folder`, or None outside a repository."""
         if not folder.is_dir():
             raise UsageError("not-a-repository", f"{folder} is not a folder.")
-        questions = ("--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format")
-        found = Git(folder).attempt("rev-parse", *questions)
+        options = ("--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format")
+        found = Git(folder).attempt("rev-parse", *options)
         if found.returncode == 0:
             root, git_folder, common, object_format = os.fsdecode(found.stdout).splitlines()
             return cls(Path(root), Path(git_folder), (folder / common).resolve(), object_format)
-        said = found.stderr.decode(errors="replace").strip()
-        if "not a git repository" in said:
+        output = found.stderr.decode(errors="replace").strip()
+        if "not a git repository" in output:
             return None
-        raise UsageError("not-a-repository", f"Git cannot use {folder} as a checkout: {said}")
+        raise UsageError("not-a-repository", f"Git cannot use {folder} as a checkout: {output}")
 
     @property
     def git(self) -> Git:
@@ -48,7 +48,7 @@ class Checkout:
 
     @property
     def private_folder(self) -> Path:
-        """Jumar's files for this one worktree."""
+        """The folder of Jumar's files for this worktree alone."""
         return self.store_folder / "checkouts" / hashlib.sha256(os.fsencode(self.git_folder)).hexdigest()[:12]
 
     @cached_property
@@ -64,32 +64,29 @@ class Checkout:
         return self.git.optional_line("config", "user.name")
 
     def resolve(self, reference: str) -> str:
-        """The hash of the tree that a commit, branch or tag has."""
-        tree = self.git.optional_line(
-            "rev-parse", "--verify", "-q", "--end-of-options", f"{reference}^{{tree}}"
-        )
+        """Return the hash of the tree of a commit, branch or tag."""
+        name = f"{reference}^{{tree}}"
+        tree = self.git.optional_line("rev-parse", "--verify", "-q", "--end-of-options", name)
         if tree is None:
             shallow = " This clone is shallow: fetch it." if (self.common_folder / "shallow").exists() else ""
             raise UsageError("unknown-ref", f"{reference!r} names no commit or tree here.{shallow}")
         return tree
 
     def tree_of(self, reference: str) -> str:
-        """As `resolve`, with the tree copied into Jumar's objects."""
+        """Resolve a reference, and copy its tree into Jumar's objects."""
         with locked(self.private_folder / "lock"):
             return self._import(self.resolve(reference))
 
     def snapshot(self) -> str:
-        """The files as they are now: tracked ones, and untracked ones that are not ignored."""
+        """Store the tracked files, and the untracked ones that are not ignored, and return their tree."""
         worktree = self._worktree
         with locked(self.private_folder / "lock"):
-            worktree.claim_index()
+            worktree.unlock_index()
             tracked, sparse = _index(self.git)
             known, _ = _index(worktree.git)
-            submodules = {
-                path: self._submodule(path, e) for path, e in tracked.items() if e.mode == SUBMODULE
-            }
+            submodules = {p: self._submodule(p, e) for p, e in tracked.items() if e.mode == SUBMODULE}
             absent = {path: tracked[path] for path in sparse if not os.path.lexists(self.root / path)}
-            # Entries come over without their stat data or flags, which may be hiding an edit.
+            # Entries are copied without their stat data or flags, which could hide an edit.
             worktree.set_entries(dict.fromkeys(known.keys() - tracked.keys()))
             fresh = {path: e for path, e in tracked.items() if known.get(path) != e}
             worktree.set_entries(fresh | absent | submodules)
@@ -100,7 +97,7 @@ class Checkout:
             return self._import(worktree.tree())
 
     def staged(self) -> str:
-        """What a commit would hold. In a hook of `git commit -a`, that is in an index that git names."""
+        """Return the tree that a commit would hold. A hook of `git commit -a` gets its own index from git."""
         index = self.root / os.environ.get("GIT_INDEX_FILE", self.git_folder / "index")
         with locked(self.private_folder / "lock"), tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, "index")  # write-tree writes to the index that it reads
@@ -114,11 +111,11 @@ class Checkout:
 
     @property
     def _worktree(self) -> Worktree:
-        git = self.git.borrowing(self.common_folder / "objects")
+        git = self.git.with_alternates(self.common_folder / "objects")
         return Worktree(self.root, self.private_folder / "index", self.trees, git)
 
     def _import(self, tree: str) -> str:
-        """Copy what the user's objects lent to `tree`, so that it outlives their rebase and `git gc`."""
+        """Copy the objects of `tree` from the user's repository, so that they outlive its `git gc`."""
         marker = self.trees.folder / "refs" / "imported"
         known = marker.read_text().strip() if marker.exists() else None
         if known != tree:
@@ -133,13 +130,13 @@ class Checkout:
         if git.run("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=untracked"):
             raise Abstention(
                 "dirty-submodule",
-                f"The submodule {path} has uncommitted changes, which no tree can hold. Commit them there.",
+                f"The submodule {path} has uncommitted changes. Commit them there first.",
             )
         return TreeEntry(SUBMODULE, git.optional_line("rev-parse", "--verify", "-q", "HEAD") or recorded.id)
 
 
 def _index(git: Git) -> tuple[dict[str, TreeEntry], list[str]]:
-    """An index's entries, and the paths among them that a sparse checkout may have left out."""
+    """Return an index's entries, and the paths among them that a sparse checkout may have left out."""
     entries, sparse = {}, []
     for record in git.records("ls-files", "-z", "--stage", "-t"):
         header, path = record.split("\t", 1)

@@ -1,4 +1,4 @@
-"""Turns a change into a commit in the user's repository, when they ask for one."""
+"""Commit a change to the user's repository."""
 
 from jumar.errors import UsageError
 from jumar.text import some
@@ -26,14 +26,13 @@ def commit_to_branch(checkout: Checkout, base: str, target: str, message: str, b
 
 
 def commit_here(checkout: Checkout, base: str, target: str, message: str) -> tuple[str, str | None]:
-    """Write the change and commit it alone: the user's other edits, staged or not, stay uncommitted.
+    """Write the change and commit it alone. Return the commit, and `Written.copies`.
 
-    Returns the commit, and `Written.copies`.
+    The user's other edits, staged or not, stay uncommitted.
     """
     if any((checkout.git_folder / name).exists() for name in _UNFINISHED):
-        raise UsageError(
-            "cannot-commit", "A merge or rebase is under way. Finish it, or apply without --commit."
-        )
+        problem = "A merge or rebase is under way. Finish it, or apply without --commit."
+        raise UsageError("cannot-commit", problem)
     head = checkout.head
     paths = [change.path for change in checkout.trees.changes(base, target)]
     staged = set(checkout.git.records("diff", "--cached", "-z", "--name-only", "--no-renames"))

@@ -1,4 +1,4 @@
-"""A slot as checks and agents see it: confined, with the checkout's dependencies in place."""
+"""Run checks and agents in a slot, confined, with the checkout's dependencies in place."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,11 +23,13 @@ from jumar.workspace.environment.source import DependencySource
 
 @dataclass(frozen=True)
 class ExecutionEnvironment:
+    """One use of a slot. It builds the launches of the processes that run there."""
+
     sandbox: Sandbox
     files: Path  # the slot's files, as Jumar reaches them
     root: Path  # the same files, as a process sees them
     scratch: Path  # private, empty at first, writable, and at the same path for both
-    hidden: Sequence[Path]  # what no process may reach
+    hidden: Sequence[Path]  # paths that no process may read
     dependency_error: Reason | None  # why the dependencies in place are not those that this tree asks for
     _factory: "EnvironmentFactory" = field(repr=False)
     _home: Path
@@ -36,7 +38,7 @@ class ExecutionEnvironment:
 
     @property
     def tools(self) -> Path:
-        """A folder for Jumar's own programs, which lasts from one use of the slot to the next."""
+        """The folder of Jumar's test-runner plugins, which lasts from one use of the slot to the next."""
         return self._home / "runners-probes"
 
     def launch(
@@ -50,7 +52,7 @@ class ExecutionEnvironment:
         writable: Sequence[Path] = (),
         network: bool = True,
     ) -> Launch:
-        """How to start `argv` here, for `sandbox.run` or `sandbox.start`."""
+        """Return the launch of `argv` in this environment, for `sandbox.run` or `sandbox.start`."""
         factory, cwd = self._factory, self.root / directory
         caches, cache_variables = factory.build_caches
         given = variables.scrubbed(os.environ) | cache_variables
@@ -71,12 +73,12 @@ class ExecutionEnvironment:
         return admit_to_checkout(launch, factory.source) if factory.source else launch
 
     def confirm_origin(self, launch: Launch) -> None:
-        """Abstain if a check that is started so could test the checkout and not the slot."""
+        """Raise `Abstention` if the launch could test the checkout's code instead of the slot's."""
         if self._mounts and not self._mounts.mounted:
             origin.confirm_origin(launch, self._mounts.source.checkout, confined=self.sandbox.confines)
 
     def sanitize(self, output: str) -> str:
-        """Output without secrets, terminal codes, or paths that differ from one slot to the next."""
+        """Remove secrets, terminal codes, and the paths that differ from one slot to the next."""
         output = redact(printable(output), self._factory.secrets)
         names = {self.scratch: "$TMPDIR", self.files: ".", self.root: ".", self._home / "mirrors": "$MIRRORS"}
         for folder, name in (names | {self.tools: "$JUMAR"}).items():
@@ -87,7 +89,7 @@ class ExecutionEnvironment:
 
 @dataclass(frozen=True)
 class EnvironmentFactory:
-    """What one checkout lends to its slots. It looks at the checkout once, when it is first needed."""
+    """Opens the environments of one checkout. It inspects the checkout once, on first use."""
 
     sandbox: Sandbox
     settings: EnvironmentSettings
@@ -98,20 +100,19 @@ class EnvironmentFactory:
     def open(
         self, files: Path, home: Path, *, with_dependencies: bool = True, for_agent: bool = False
     ) -> Iterator[ExecutionEnvironment]:
-        """Furnish the slot at `files`, and take all of it away again afterwards.
+        """Yield an environment for the slot at `files`, and remove its dependencies afterwards.
 
-        `home` is the slot's private folder, which lasts from one use to the next. `home / "objects"` backs
-        the slot's own git directory, so a process must be able to read it. Where the sandbox can, what an
-        agent writes to build caches is thrown away, so that no check builds on it.
+        `home` is the slot's private folder, which lasts between uses. With `for_agent`, writes to build
+        caches are discarded where the sandbox can do that, so that no check builds on them.
         """
         files, home = files.resolve(), home.resolve()
         with ExitStack() as stack:
             try:
                 environment = replace(self._bare(files, home, stack), _for_agent=for_agent)
                 if with_dependencies and self.source:
-                    environment = self._furnish(environment, self.source, stack)
+                    environment = self._add_dependencies(environment, self.source, stack)
             except OSError as error:
-                raise Abstention("cannot-furnish", f"Could not prepare a slot: {error}") from error
+                raise Abstention("cannot-furnish", f"Could not prepare the workspace: {error}") from error
             yield environment
 
     @cached_property
@@ -139,7 +140,7 @@ class EnvironmentFactory:
         hidden += [*filter(None, [self.checkout]), *self.paths(self.settings.hide)]
         return ExecutionEnvironment(self.sandbox, files, files, scratch, hidden, None, self, home)
 
-    def _furnish(
+    def _add_dependencies(
         self, environment: ExecutionEnvironment, source: DependencySource, stack: ExitStack
     ) -> ExecutionEnvironment:
         files, dependencies, installed = environment.files, source.dependencies, source.installed
@@ -164,7 +165,7 @@ class EnvironmentFactory:
         return replace(environment, root=mounts.root, dependency_error=dependency_error, _mounts=mounts)
 
     def _set_up(self, command: Command, source: DependencySource, copy: Path, home: Path) -> None:
-        """It starts from what the checkout has, and the dependencies stay as part of what it builds."""
+        """Run the set-up command in `copy`, starting from the checkout's dependencies."""
         mounts = DependencyMounts(source, copy, home, mounted=False)
         mounts.add(source.dependencies, self.sandbox)
         if source.active and source.active not in mounts.relocation.moves:
@@ -175,6 +176,6 @@ class EnvironmentFactory:
             done = self.sandbox.run(launch, timeout=self.settings.setup_timeout)
         if done.exit_code != 0:
             how = "ran out of time (`setup_timeout`)" if done.timed_out else f"exited with {done.exit_code}"
-            said = clip(environment.sanitize(done.output).strip(), 1500)
-            raise Abstention("setup-failed", f"The set-up command `{shell_line(command)}` {how}.\n{said}")
+            output = clip(environment.sanitize(done.output).strip(), 1500)
+            raise Abstention("setup-failed", f"The set-up command `{shell_line(command)}` {how}.\n{output}")
         mounts.drop_copied_files()

@@ -1,4 +1,4 @@
-"""Frees the disk of what Jumar can make again, or was told to let go."""
+"""Remove the files that Jumar can make again, and the trees of released runs."""
 
 import os
 import time
@@ -17,21 +17,19 @@ _DAY = 86_400
 
 
 def collect(trees: Trees, released_runs: Iterable[str], unused_days: float) -> int:
-    """Remove slots, unused environments and the trees of `released_runs`. Returns the bytes freed."""
+    """Remove slots, unused environments and the trees of `released_runs`. Return the bytes freed."""
     watched = [trees.folder.parent, cache_folder()]
     before = _size(watched)
     try:
         with locked(trees.use_lock, wait=False):
             for path in [slots_folder(trees), *trees.folder.parent.glob("checkouts/*/index")]:
-                remove(path)  # an index names objects, and keeps none alive
+                remove(path)  # it may name objects that are about to be pruned
             for run in released_runs:
                 remove(trees.folder / "refs" / "runs" / run)
             trees.git.run("repack", "-a", "-d", "-q", "--no-write-bitmap-index")
             trees.git.run("prune", "--expire=now")
     except Busy:
-        raise UsageError(
-            "run-busy", "A run is going on in this repository. Try again when it has ended."
-        ) from None
+        raise UsageError("run-busy", "A run is active in this repository. Try again when it ends.") from None
     for slots in list(slots_folder(trees).parent.glob("*")):
         if (slots / OWNER).is_symlink() and not (slots / OWNER).exists():  # its repository is gone
             remove(slots)

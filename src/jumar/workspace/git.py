@@ -1,4 +1,4 @@
-"""The one place that starts git."""
+"""Run git. No other module starts it."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from pathlib import Path
 from jumar.errors import Abstention
 
 # Any other GIT_ variable, such as those that a hook is given, would point git at someone else's files.
-_HARMLESS = (
+_INHERITED = (
     *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_"),
     *("GIT_CONFIG_VALUE_", "GIT_EXEC_PATH", "GIT_CEILING", "GIT_SSH", "GIT_SSL"),
     *("GIT_AUTHOR_", "GIT_COMMITTER_"),
@@ -33,10 +33,15 @@ _OVERRIDES = (
     "submodule.recurse=false",
     "gc.auto=0",
 )
+_IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "Jumar"), ("EMAIL", "jumar@localhost"))
+}
 
 
 class GitFailed(Abstention):
-    """Git gave an error that the caller did not expect."""
+    """Git failed where the caller did not expect it to."""
 
 
 @dataclass(frozen=True)
@@ -45,33 +50,36 @@ class Git:
     env: Mapping[str, str] = field(default_factory=dict)
 
     def using(self, cwd: Path | None = None, **env: str | Path) -> "Git":
+        """Return a copy with another working folder or more variables."""
         return replace(self, cwd=cwd or self.cwd, env={**self.env, **{k: str(v) for k, v in env.items()}})
 
-    def borrowing(self, objects: Path) -> "Git":
-        """Also read the objects in another folder."""
+    def with_alternates(self, objects: Path) -> "Git":
+        """Return a copy that also reads the objects in another folder."""
         quoted = str(objects).replace("\\", "\\\\").replace('"', '\\"')
         return self.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{quoted}"')
 
     def attempt(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        """Run git, and leave the exit code to the caller."""
         inherited = {
-            k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_HARMLESS)
+            k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)
         }
-        settled = {"LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+        fixed = {"LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
         return subprocess.run(
             [_program(), *(word for setting in _OVERRIDES for word in ("-c", setting)), *arguments],
             cwd=self.cwd,
-            env={**inherited, **settled, "GIT_TERMINAL_PROMPT": "0", **self.env},
+            env={**inherited, **fixed, "GIT_TERMINAL_PROMPT": "0", **self.env},
             input=stdin,
             capture_output=True,
         )
 
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """Return git's output. Raise `GitFailed` if it fails."""
         done = self.attempt(*arguments, stdin=stdin)
         if done.returncode != 0:
-            said = done.stderr.decode(errors="replace").strip()[-1000:]
-            if "No space left" in said or "Out of diskspace" in said:
-                raise GitFailed("disk-full", f"The disk is full: {said}")
-            raise GitFailed("git-failed", f"git {arguments[0]} failed: {said}")
+            output = done.stderr.decode(errors="replace").strip()[-1000:]
+            if "No space left" in output or "Out of diskspace" in output:
+                raise GitFailed("disk-full", f"The disk is full: {output}")
+            raise GitFailed("git-failed", f"git {arguments[0]} failed: {output}")
         return done.stdout
 
     def line(self, *arguments: str, stdin: bytes = b"") -> str:
@@ -82,11 +90,16 @@ class Git:
         return os.fsdecode(done.stdout).removesuffix("\n") if done.returncode == 0 else None
 
     def records(self, *arguments: str, stdin: bytes = b"") -> list[str]:
-        """The output of a command that was given `-z`."""
+        """Return the records of a command that was given `-z`."""
         return os.fsdecode(self.run(*arguments, stdin=stdin)).split("\0")[:-1]
 
+    def commit_all(self, message: str, *add_options: str) -> None:
+        """Commit the whole work tree, with Jumar as the author."""
+        self.run("add", "--all", *add_options)
+        self.using(None, **_IDENTITY).run("commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", message)
+
     def pack(self, tree: str, known: str | None, folder: Path | None = None) -> bytes:
-        """Pack the objects of `tree` that the tree `known` lacks: into `folder`, or else as the result."""
+        """Pack the objects of `tree` that the tree `known` lacks, into `folder` or else as the result."""
         options = ("--revs", "--window=0", "--no-use-bitmap-index", "-q")
         target = ("--non-empty", str(folder / "pack")) if folder else ("--stdout",)
         wanted = f"{tree}\n^{known}\n" if known else f"{tree}\n"
@@ -101,4 +114,4 @@ def nul_separated(records: Iterable[str]) -> bytes:
 def _program() -> str:
     if path := shutil.which("git"):
         return path
-    raise Abstention("missing-program", "Jumar needs git, and there is none on PATH.")
+    raise Abstention("missing-program", "Jumar needs git, and there is none on PATH. Install it.")

@@ -1,4 +1,4 @@
-"""Finds what appeared in a slot without walking all of it: a folder's change time moves when its names do."""
+"""Find a slot's new files quickly, by listing only the folders whose change time has moved."""
 
 import os
 import time
@@ -10,15 +10,15 @@ from typing import NamedTuple
 from jumar.folders import remove
 
 # A folder that is listed within one tick of a change may change again unseen.
-_SECOND_NS = 1_000_000_000
-_COARSE_TICK_NS, _FINE_TICK_NS = 2 * _SECOND_NS, _SECOND_NS // 20  # without and with fractions of a second
+_SECOND = 1_000_000_000  # nanoseconds
+_COARSE_TICK, _FINE_TICK = 2 * _SECOND, _SECOND // 20  # without and with fractions of a second
 
 
 class _Listing(NamedTuple):
     stamp: tuple[int, int] | None  # None where it is too recent to be relied on
     files: set[str]
     folders: set[str]
-    oddities: set[str]  # what git neither stores nor cleans: pipes, sockets and `.git`
+    special: set[str]  # what git neither stores nor cleans: pipes, sockets and `.git`
 
 
 class Inventory:
@@ -27,28 +27,27 @@ class Inventory:
         self._listings: dict[str, _Listing] = {}
 
     def take(self) -> None:
-        """Note what is there now, and remove the oddities."""
-        known, self._listings, waiting = self._listings, {}, [""]
-        while waiting:
-            folder = waiting.pop()
+        """Record the files that are there now, and remove the special ones."""
+        known, self._listings, pending = self._listings, {}, [""]
+        while pending:
+            folder = pending.pop()
             listing = self._listings[folder] = self._list(folder, known.get(folder))
-            while listing.oddities:
-                remove(self._root / folder / listing.oddities.pop())
-            waiting += (f"{folder}{name}/" for name in listing.folders)
+            while listing.special:
+                remove(self._root / folder / listing.special.pop())
+            pending += (f"{folder}{name}/" for name in listing.folders)
 
-    def newcomers(self) -> Iterator[str]:
-        """The files and folders that have appeared since `take`."""
-        waiting = [""]
-        while waiting:
-            folder = waiting.pop()
+    def new_paths(self) -> Iterator[str]:
+        """Yield the files and folders that have appeared since `take`."""
+        pending = [""]
+        while pending:
+            folder = pending.pop()
             before = self._listings[folder]
             with suppress(PermissionError):
                 now = self._list(folder, before)
                 if now is not before:
-                    yield from (
-                        folder + name for name in now.files - before.files | now.folders - before.folders
-                    )
-                waiting += (f"{folder}{name}/" for name in now.folders & before.folders)
+                    names = now.files - before.files | now.folders - before.folders
+                    yield from (folder + name for name in names)
+                pending += (f"{folder}{name}/" for name in now.folders & before.folders)
 
     def _list(self, folder: str, known: _Listing | None) -> _Listing:
         path = f"{self._root}/{folder}"
@@ -57,18 +56,16 @@ class Inventory:
         stamp = found.st_ino, changed_at  # a rename further up may bring a folder that is just as old
         if known and known.stamp == stamp:
             return known
-        settled = time.time_ns() - changed_at > (
-            _FINE_TICK_NS if changed_at % _SECOND_NS else _COARSE_TICK_NS
-        )
+        settled = time.time_ns() - changed_at > (_FINE_TICK if changed_at % _SECOND else _COARSE_TICK)
         listing = _Listing(stamp if settled else None, set(), set(), set())
         with os.scandir(path) as entries:
             for entry in entries:
                 if entry.name == ".git":
-                    listing.oddities.update([entry.name] if folder else [])  # the root's is the slot's own
+                    listing.special.update([entry.name] if folder else [])  # the root's is the slot's own
                 elif entry.is_dir(follow_symlinks=False):
                     listing.folders.add(entry.name)
+                elif entry.is_symlink() or entry.is_file():
+                    listing.files.add(entry.name)
                 else:
-                    (listing.files if entry.is_symlink() or entry.is_file() else listing.oddities).add(
-                        entry.name
-                    )
+                    listing.special.add(entry.name)
         return listing

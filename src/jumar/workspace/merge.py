@@ -1,4 +1,4 @@
-"""Carries a change over to a tree that has moved on."""
+"""Merge a change into a tree that has other edits."""
 
 import tempfile
 from pathlib import Path
@@ -13,13 +13,12 @@ class Conflict(Rejection):
 
     @classmethod
     def over(cls, paths: list[str]) -> "Conflict":
-        return cls(
-            "conflict", f"The change conflicts with your edits to {some(paths, 10)}. Nothing was changed."
-        )
+        problem = f"The change conflicts with your edits to {some(paths, 10)}. Nothing was changed."
+        return cls("conflict", problem)
 
 
 def merge(trees: Trees, base: str, ours: str, theirs: str) -> str:
-    """`ours` with the change from `base` to `theirs`. Where it is there already, `ours` itself."""
+    """Return `ours` with the change from `base` to `theirs`. Raise `Conflict` if their edits overlap."""
     if ours in (base, theirs):
         return theirs
     moved = {change.path: change.new for change in trees.changes(base, ours)}
@@ -34,7 +33,7 @@ def merge(trees: Trees, base: str, ours: str, theirs: str) -> str:
         else:
             conflicts.append(change.path)
     merged = trees.edit(ours, edits)
-    # One side's file where the other has a folder would push it out of the tree.
+    # A file on one side may have replaced a folder on the other.
     conflicts += [change.path for change in trees.changes(ours, merged) if change.path not in edits]
     if conflicts:
         raise Conflict.over(conflicts)

@@ -1,4 +1,4 @@
-"""Git's objects. A loose one is read and written here, since starting git costs far more than that."""
+"""Read and write git objects. Loose ones are handled here, which is far quicker than starting git."""
 
 import hashlib
 import os
@@ -14,7 +14,7 @@ from jumar.folders import write_atomically
 from jumar.workspace.git import Git, GitFailed
 
 FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "040000"
-_MOST_OBJECTS_KEPT, _MOST_BYTES_KEPT = 2_000, 2 << 20
+_CACHE_OBJECTS, _CACHE_BYTES = 2_000, 2 << 20
 
 
 class TreeEntry(NamedTuple):
@@ -33,9 +33,7 @@ _Row = tuple[bytes, bytes, bytes]  # mode, name and id, as a tree object has the
 class Objects:
     def __init__(self, folder: Path, git: Git, object_format: str) -> None:
         self._folder, self._git, self._format = folder, git, object_format
-        self._row = re.compile(
-            rb"(\d+) ([^\0]+)\0(.{%d})" % hashlib.new(object_format).digest_size, re.DOTALL
-        )
+        self._row = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % hashlib.new(object_format).digest_size, re.S)
         self._recent: Mapping[str, bytes] = {}  # replaced and never changed, as threads share it
 
     def write(self, kind: str, content: bytes) -> str:
@@ -56,12 +54,12 @@ class Objects:
         return name
 
     def loose(self, name: str) -> bytes:
-        """The object as it lies on disk."""
+        """Return a loose object's compressed bytes."""
         return self._path(name).read_bytes()
 
     def contents(self, names: Collection[str]) -> dict[str, bytes]:
-        """Those of the objects that there are, with one start of git at most."""
-        found = {name: content for name in names if (content := self._at_hand(name)) is not None}
+        """Return the contents of the objects that exist, starting git at most once."""
+        found = {name: content for name in names if (content := self._read_local(name)) is not None}
         packed = [name for name in names if name not in found]
         return found | self._unpack(packed) if packed else found
 
@@ -69,18 +67,18 @@ class Objects:
         return _decoded(self._rows([tree])[tree])
 
     def differences(self, pairs: Sequence[tuple[str | None, str | None]]) -> list[tuple[Listing, Listing]]:
-        """For each pair of folders, what either has that the other has not."""
+        """Return, for each pair of trees, the entries that only the first has and only the second has."""
         rows = self._rows({tree for pair in pairs for tree in pair if tree})
         sides = ([rows[tree] if tree else set() for tree in pair] for pair in pairs)
         return [(_decoded(old - new), _decoded(new - old)) for old, new in sides]
 
     def _rows(self, trees: Collection[str]) -> dict[str, set[_Row]]:
         contents = self.contents(trees)
-        if lost := [tree for tree in trees if tree not in contents]:
-            raise GitFailed("git-failed", f"The tree {lost[0]} is not among Jumar's objects.")
+        if missing := [tree for tree in trees if tree not in contents]:
+            raise GitFailed("git-failed", f"The tree {missing[0]} is not among Jumar's objects.")
         return {tree: set(self._row.findall(content)) for tree, content in contents.items()}
 
-    def _at_hand(self, name: str) -> bytes | None:
+    def _read_local(self, name: str) -> bytes | None:
         if (content := self._recent.get(name)) is not None:
             return content
         try:
@@ -100,10 +98,10 @@ class Objects:
         return found
 
     def _remember(self, contents: Mapping[str, bytes]) -> None:
-        """Each new tree is soon compared with the one before it, and with the start, which is packed."""
-        for kept in ({**self._recent, **contents}, contents):
-            if len(kept) <= _MOST_OBJECTS_KEPT and sum(map(len, kept.values())) <= _MOST_BYTES_KEPT:
-                self._recent = kept
+        """Cache recent objects, since each new tree is soon compared with its parent and with the start."""
+        for cached in ({**self._recent, **contents}, contents):
+            if len(cached) <= _CACHE_OBJECTS and sum(map(len, cached.values())) <= _CACHE_BYTES:
+                self._recent = cached
                 return
 
     def _path(self, name: str) -> Path:
@@ -117,7 +115,7 @@ def _decoded(rows: set[_Row]) -> dict[str, TreeEntry]:
 
 @lru_cache
 def _mode(written: bytes) -> str:
-    """Old trees have modes such as 100664, which git reads as one of its five."""
+    """Normalise a mode as git does. Old trees have modes such as 100664."""
     mode = int(written, 8)
     if stat.S_ISREG(mode):
         return EXECUTABLE if mode & stat.S_IXUSR else FILE

@@ -1,4 +1,4 @@
-"""A reused folder that holds exactly one tree at a time."""
+"""Keep a reusable folder that holds exactly one tree at a time."""
 
 import hashlib
 import os
@@ -15,7 +15,7 @@ from jumar.workspace.slot_repository import write_repository
 from jumar.workspace.trees import SUBMODULE, Change, TreeEntry, Trees
 from jumar.workspace.worktree import Worktree
 
-_MOST_PATHSPECS = 100  # past this, one walk of the whole slot is cheaper than naming each path
+_MAX_PATHSPECS = 100  # past this, one walk of the whole slot is cheaper than naming each path
 
 
 class Slot:
@@ -25,7 +25,7 @@ class Slot:
         self._trees = trees
         self._checkout = checkout
         self._worktree = Worktree(self.files, home / "index", trees, checkout.git if checkout else trees.git)
-        # The checkout may lie on a disk without modes, but a mode that is set here must not stay unseen.
+        # See mode changes in the slot, even if the checkout is on a disk without modes.
         strict = self._worktree.configured_by.using(GIT_CONFIG_PARAMETERS="'core.fileMode=true'")
         self._strict = replace(self._worktree, configured_by=strict)
         self._inventory = Inventory(self.files)
@@ -33,7 +33,7 @@ class Slot:
         self._given = ""
         self._holds: str | None = None  # the tree that the files are known to equal
         self._prepared = False
-        self._unindexed: dict[str, TreeEntry] = {}  # captured, but not yet told to the index
+        self._unindexed: dict[str, TreeEntry] = {}  # captured, but not yet in the index
 
     def move(self, tree: str, *, forget: bool = True) -> None:
         """Make the files equal `tree`, with nothing beside them."""
@@ -43,49 +43,49 @@ class Slot:
             return
         unindexed, self._unindexed = self._unindexed, {}
         try:
-            self._clear_surroundings()
+            self._remove_siblings()
             if holds:
                 self._worktree.add(unindexed)
             if holds != tree and self._attributes_changed(tree):
                 self._rebuild(tree)
             elif holds is None or self._has_submodules():
-                if b".gitattributes" in self._reset(tree):  # git heeded a stray one before it removed it
+                if b".gitattributes" in self._reset(tree):  # git used an untracked one before removing it
                     self._rebuild(tree)
             elif holds != tree:
                 self._advance(holds, tree)
             self._complete(tree, forget)
         except (GitFailed, PermissionError):
-            self._rebuild(tree)  # whatever the last user left, such as a folder that cannot be read
+            self._rebuild(tree)  # the last user may have left an unreadable folder
             self._complete(tree, forget)
         overwrite(self._marker, tree)
         self._given = tree
 
     def prepare(self, tree: str) -> None:
-        """Do the work of a move that is yet to be asked for. Nobody uses the slot until then."""
+        """Do a move ahead of time. Nobody may use the slot until that move is asked for."""
         self.move(tree, forget=False)
         self._holds, self._prepared = tree, True
 
     def capture(self, *, new_files: bool = True) -> str:
-        """The tree that the files now make. Whatever is not part of it is removed."""
+        """Store the files, and return their tree. Remove whatever is not part of it."""
         worktree = self._worktree
         self._holds = None
         if self.files.is_symlink() or not self.files.is_dir():
             return self._trees.empty
         worktree.set_entries(self._unindexed)
         self._unindexed = {}
-        changed, strays = self._strict.touched(), list(self._inventory.newcomers())
+        changed, untracked = self._strict.touched(), list(self._inventory.new_paths())
         # First, or under `core.ignoreCase` a file's old name would hide its new one.
         worktree.set_entries({path: None for path, present in changed.items() if not present})
-        below = strays if len(strays) <= _MOST_PATHSPECS else []
-        added = worktree.added(below) if strays and new_files else []
+        below = untracked if len(untracked) <= _MAX_PATHSPECS else []
+        added = worktree.added(below) if untracked and new_files else []
         changed |= dict.fromkeys(added, True)
         worktree.require_within_limits(changed)
         tree = (new_files and not added and self._store_plain_edits(changed)) or self._store(changed)
-        clean = not strays or worktree.git.attempt("clean", "-ffdxq", "--", *below).returncode == 0
+        clean = not untracked or worktree.git.attempt("clean", "-ffdxq", "--", *below).returncode == 0
         changes, self._given = self._trees.changes(self._given, tree), tree
         written = [path for path, present in changed.items() if present and path not in self._unindexed]
-        # A check's bytes could reach the evidence about another tree, so none of them are spared.
-        if _affect_attributes(changes) or not self._write_again(written, changes if new_files else []):
+        # Rewrite every file that a check wrote, or its bytes could affect the evidence on another tree.
+        if _affect_attributes(changes) or not self._restore(written, changes if new_files else []):
             self._marker.unlink(missing_ok=True)
         elif clean and all(changed.values()):
             self._holds = tree
@@ -95,13 +95,13 @@ class Slot:
         if not changed:
             return self._given
         self._worktree.add(path for path, present in changed.items() if present)
-        if len(changed) > _MOST_PATHSPECS:
+        if len(changed) > _MAX_PATHSPECS:
             return self._worktree.tree()
         return self._trees.edit(self._given, self._worktree.entries(changed))
 
     def _store_plain_edits(self, changed: Mapping[str, bool]) -> str | None:
-        """Most patches only edit a few files. The index is slow to write, and can then wait for a move."""
-        few = 0 < len(changed) <= _MOST_PATHSPECS and all(changed.values())
+        """Store a few edited files, and leave the slow write of the index to the next move."""
+        few = 0 < len(changed) <= _MAX_PATHSPECS and all(changed.values())
         if not (few and (entries := self._worktree.store_verbatim(changed))):
             return None
         tree = self._trees.edit(self._given, entries)
@@ -111,24 +111,24 @@ class Slot:
         self._unindexed = entries
         return tree
 
-    def _write_again(self, paths: Sequence[str], sparing: Sequence[Change]) -> bool:
-        """Git takes a file for clean that differs by what it does not store, such as a notebook's output."""
-        entries = {change.path: change.new for change in sparing}
+    def _restore(self, paths: Sequence[str], keep: Sequence[Change]) -> bool:
+        """Rewrite files that may hold bytes that git does not store, such as a notebook's output."""
+        entries = {change.path: change.new for change in keep}
 
-        def is_spared(path: str) -> bool:
+        def is_exact(path: str) -> bool:
             return path in entries and entries[path] == self._worktree.verbatim(path)
 
         try:
-            self._worktree.write_again([path for path in paths if not is_spared(path)])
+            self._worktree.restore([path for path in paths if not is_exact(path)])
         except (GitFailed, OSError):
             return False
         return True
 
     def _advance(self, holds: str, tree: str) -> None:
-        """`read-tree` visits every file, so where only a few plain ones change, git is told which."""
+        """Move between two trees. If few files differ, name them, since `read-tree` visits every file."""
         changes = self._trees.changes(holds, tree)
         entries = (entry for change in changes for entry in (change.old, change.new) if entry)
-        if 0 < len(changes) <= _MOST_PATHSPECS and all(entry.is_file for entry in entries):
+        if 0 < len(changes) <= _MAX_PATHSPECS and all(entry.is_file for entry in entries):
             self._worktree.apply(changes)
         else:
             self._worktree.git.run("read-tree", "-m", "-u", holds, tree)
@@ -140,10 +140,10 @@ class Slot:
         self._inventory.take()
         write_repository(self._worktree, tree, self.home / "objects", forget=forget)
 
-    def _clear_surroundings(self) -> None:
-        for beside in self.files.parent.glob("*"):
-            if beside != self.files or beside.is_symlink():
-                remove(beside)
+    def _remove_siblings(self) -> None:
+        for sibling in self.files.parent.glob("*"):
+            if sibling != self.files or sibling.is_symlink():
+                remove(sibling)
 
     def _reset(self, tree: str) -> bytes:
         self.files.mkdir(parents=True, exist_ok=True)
@@ -151,13 +151,13 @@ class Slot:
 
     def _rebuild(self, tree: str) -> None:
         self._marker.unlink(missing_ok=True)
-        self._clear_surroundings()
+        self._remove_siblings()
         remove(self.files)
         remove(self._worktree.index)
         self._reset(tree)
 
     def _attributes_changed(self, tree: str) -> bool:
-        """Attributes decide a file's bytes on disk, and git does not rewrite files for a change in them."""
+        """Return whether `.gitattributes` changed, after which git does not rewrite files itself."""
         try:
             known = self._marker.read_text()
             return not known or _affect_attributes(self._trees.changes(known, tree))
@@ -190,8 +190,8 @@ def _affect_attributes(changes: Iterable[Change]) -> bool:
 
 
 def _reset(worktree: Worktree, git: Git, tree: str) -> bytes:
-    """Returns git's list of the strays that it removed."""
-    worktree.claim_index()
+    """Make the files equal `tree`. Return git's list of the untracked files that it removed."""
+    worktree.unlock_index()
     remove(worktree.root / ".git")
     git.run("read-tree", "-u", "--reset", tree)
     return git.run("clean", "-ffdx")

@@ -1,7 +1,7 @@
-"""The git directory inside a slot, so that `git diff` and `git status` work for agents and checks.
+"""Write a slot's own `.git`, so that `git diff` and `git status` work for agents and checks.
 
-It holds one commit and no history. Whoever works in the slot can change it, so Jumar puts it right before
-each use, and never runs git with it.
+It holds one commit. Any process in the slot can change it, so Jumar rewrites it before each use, and never
+runs git with it.
 """
 
 import hashlib
@@ -14,14 +14,14 @@ from jumar.workspace.git import GitFailed
 from jumar.workspace.trees import Trees
 from jumar.workspace.worktree import TEMP_FILES, Worktree
 
-_MOST_PACKS = 100
+_MAX_PACKS = 100
 _IDENTITY = "Jumar <jumar@localhost> 1000000000 +0000"
 _CONFIG = "[user]\nname = Jumar\nemail = jumar@localhost\n[gc]\nauto = 0\n[core]\nbare = false\n"
 _SHA256 = "repositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
 
 
 def write_repository(worktree: Worktree, tree: str, objects: Path, *, forget: bool) -> None:
-    """With `forget`, nothing of the trees that the slot held before stays in its objects."""
+    """Make `tree` the slot's only commit. With `forget`, remove the objects of earlier trees."""
     _publish(worktree.trees, tree, objects, forget)
     body = f"tree {tree}\nauthor {_IDENTITY}\ncommitter {_IDENTITY}\n\nThe tree as given\n"
     commit = f"commit {len(body)}\0{body}".encode()
@@ -51,7 +51,7 @@ def _publish(trees: Trees, tree: str, objects: Path, forget: bool) -> None:
 
 
 def _copy_loose(trees: Trees, known: str, tree: str, objects: Path) -> bool:
-    """An agent's change is a few loose objects, which need no git to copy."""
+    """Copy a change's objects without git. Return False unless all of them are loose."""
     try:
         for name in trees.objects_added(known, tree):
             _add_object(objects, name, trees.raw.loose(name))
@@ -69,9 +69,9 @@ def _add_object(objects: Path, name: str, content: bytes) -> None:
 
 def _pack(trees: Trees, known: str, tree: str, objects: Path) -> None:
     packs = objects / "pack"
-    if not known or not trees.has(known) or len(list(packs.glob("*.pack"))) > _MOST_PACKS:
+    if not known or not trees.has(known) or len(list(packs.glob("*.pack"))) > _MAX_PACKS:
         remove(objects)
         packs.mkdir(parents=True)
         known = ""
     # Git drafts a pack in the object folder and then renames it, so that folder must be the slot's own.
-    trees.git.using(GIT_OBJECT_DIRECTORY=objects).borrowing(trees.objects).pack(tree, known, packs)
+    trees.git.using(GIT_OBJECT_DIRECTORY=objects).with_alternates(trees.objects).pack(tree, known, packs)

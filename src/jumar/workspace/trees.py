@@ -1,7 +1,6 @@
-"""Trees in Jumar's own git objects, which nothing done to the user's repository can take away."""
+"""Store trees in Jumar's own git repository, where no change to the user's can remove them."""
 
 import os
-import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -30,7 +29,7 @@ Edits = Mapping[str, bytes | TreeEntry | None]
 
 
 class Trees:
-    """A tree is named by its git hash. Paths run from its root, with `/`. Safe for many threads."""
+    """A store of trees, named by their git hashes. Paths are relative, with `/`. Threads may share it."""
 
     def __init__(self, folder: Path, object_format: str = "sha1") -> None:
         self.folder = folder
@@ -39,7 +38,7 @@ class Trees:
         self.object_format = object_format
         self.git = Git(folder, {"GIT_DIR": str(folder)})
         self.raw = Objects(self.objects, self.git, object_format)
-        # A tree never changes, so what was read from one holds for ever.
+        # A tree never changes, so these caches never go stale.
         self.files = lru_cache(maxsize=3)(self._files)
         self._difference = lru_cache(maxsize=64)(self._compare)
         if not folder.exists():
@@ -50,22 +49,22 @@ class Trees:
         return self.raw.write_listing({})
 
     def in_use(self) -> AbstractContextManager[None]:
-        """Keeps `jumar gc` away from trees that no run has kept yet."""
+        """Hold the lock that stops `jumar gc`, which would remove trees that no run has kept yet."""
         return locked(self.use_lock, shared=True)
 
     def has(self, tree: str) -> bool:
         return self.git.attempt("cat-file", "-e", tree).returncode == 0
 
     def changes(self, old: str, new: str) -> list[Change]:
-        """The files that differ. A rename is a removal and an addition."""
+        """Return the files that differ. A rename is a removal and an addition."""
         return [change for change in self._difference(old, new) if not change.path.endswith("/")]
 
     def objects_added(self, old: str, new: str) -> list[str]:
-        """What it takes to have `new` where `old` is already."""
+        """Return the objects that `new` needs beyond those of `old`."""
         return [new, *(c.new.id for c in self._difference(old, new) if c.new and c.new.mode != SUBMODULE)]
 
     def read(self, tree: str, path: str) -> bytes | None:
-        """The content of a file, or a link's target. None where there is neither."""
+        """Return a file's content or a link's target, or None if the path is neither."""
         found = self.git.attempt("cat-file", "blob", f"{tree}:{path}")
         return found.stdout if found.returncode == 0 else None
 
@@ -73,32 +72,27 @@ class Trees:
         return self.git.run("cat-file", "blob", entry.id)
 
     def blobs(self, entries: Sequence[TreeEntry]) -> list[bytes]:
-        """As `blob`, for many at the cost of one."""
+        """Return many blobs, starting git at most once."""
         contents = self.raw.contents({entry.id for entry in entries})
         return [contents.get(entry.id, b"") for entry in entries]  # a submodule's commit is not here
 
     def matching(self, tree: str, patterns: Sequence[str]) -> list[str]:
-        """The paths that `.gitignore`-style patterns match."""
-        return (
-            list(map(str, GitIgnoreSpec.from_lines(patterns).match_files(self.files(tree))))
-            if patterns
-            else []
-        )
+        """Return the paths that `.gitignore`-style patterns match."""
+        paths = self.files(tree) if patterns else []
+        return list(map(str, GitIgnoreSpec.from_lines(patterns).match_files(paths)))
 
     def edit(self, tree: str, edits: Edits) -> str:
-        """`tree` with each path given new content, set to an entry, or removed."""
+        """Return `tree` with each path given new content, set to an entry, or removed by None."""
         return (self._edited(tree, edits) or self.empty) if edits else tree
 
     def diff(self, old: str, new: str, paths: Sequence[str] = (), *, binary: bool = False) -> str:
-        """A patch. With `binary`, and encoded by `os.fsencode`, it is exact, for `git apply`."""
-        options = ["--binary"] if binary else []
-        patch = self.git.run(
-            "diff-tree", "-p", "--no-ext-diff", "--no-renames", *options, old, new, "--", *paths
-        )
+        """Return a patch. With `binary` it is exact: encode it with `os.fsencode` for `git apply`."""
+        options = ["-p", "--no-ext-diff", "--no-renames", *["--binary"] * binary]
+        patch = self.git.run("diff-tree", *options, old, new, "--", *paths)
         return os.fsdecode(patch) if binary else patch.decode(errors="replace")
 
     def line_counts(self, old: str, new: str) -> dict[str, tuple[int, int]]:
-        """Lines added and removed, by path. A binary file has none."""
+        """Return the lines added and removed, by path. A binary file has none."""
         rows = self.git.records("diff-tree", "-r", "-z", "--numstat", "--no-renames", old, new)
         fields = (row.split("\t", 2) for row in rows)
         return {path: (0, 0) if added == "-" else (int(added), int(gone)) for added, gone, path in fields}
@@ -119,7 +113,7 @@ class Trees:
         return files
 
     def _compare(self, old: str, new: str) -> Sequence[Change]:
-        """Folders too, each with a slash after its path. One depth at a time, so that git starts seldom."""
+        """Return the changes, folders included with a trailing slash. Git starts at most once per depth."""
         changes: list[Change] = []
         folders = [Change("", TreeEntry(FOLDER, old), TreeEntry(FOLDER, new))] if old != new else []
         while folders:
@@ -142,11 +136,8 @@ class Trees:
             elif edit is None:
                 listing.pop(name, None)
             else:
-                _put(
-                    listing,
-                    name,
-                    edit if isinstance(edit, TreeEntry) else self._stored(edit, listing.get(name)),
-                )
+                entry = edit if isinstance(edit, TreeEntry) else self._stored(edit, listing.get(name))
+                _put(listing, name, entry)
         for name, inner in below.items():
             folder = listing.pop(f"{name}/", None)
             if edited := self._edited(folder.id if folder else None, inner):
@@ -161,16 +152,13 @@ class Trees:
         with locked(self.folder.with_suffix(".lock")):
             if self.folder.exists():
                 return
-            draft = Path(tempfile.mkdtemp(dir=self.folder.parent))
-            try:
-                Git(draft).run("init", "--bare", "--template=", f"--object-format={self.object_format}")
-                draft.rename(self.folder)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
+            with tempfile.TemporaryDirectory(dir=self.folder.parent) as draft:
+                Git(Path(draft)).run("init", "--bare", "--template=", f"--object-format={self.object_format}")
+                Path(draft).rename(self.folder)
 
 
 def _put(listing: dict[str, TreeEntry], name: str, entry: TreeEntry) -> None:
-    """A file takes the place of a folder of its name, and a folder that of a file."""
+    """Add an entry, replacing any file or folder of that name."""
     listing.pop(name, None)
     listing.pop(f"{name}/", None)
     listing[name + "/" * (entry.mode == FOLDER)] = entry

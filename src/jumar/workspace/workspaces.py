@@ -1,4 +1,4 @@
-"""Lends slots to checks and agents, under one sandbox."""
+"""Provide slots and their execution environments to checks and agents."""
 
 import hashlib
 import itertools
@@ -29,7 +29,7 @@ def slots_folder(trees: Trees) -> Path:
 
 
 class Workspaces(ExitStack):
-    """Holds each slot that it has used until it is closed. Safe for many threads."""
+    """A pool of slots under one sandbox. It locks each until it is closed. Threads may share it."""
 
     def __init__(
         self,
@@ -66,20 +66,20 @@ class Workspaces(ExitStack):
         return self
 
     def __exit__(self, *details: Any) -> bool | None:
-        self._background.shutdown()  # before the slots' locks are let go
+        self._background.shutdown()  # before the slots' locks are released
         return super().__exit__(*details)
 
     @contextmanager
     def slot(self, tree: str, purpose: str, *, forget: bool = True) -> Iterator[Slot]:
-        """A slot that holds `tree`. Slots of different purposes are never mixed.
+        """Yield a slot that holds `tree`. Each purpose has slots of its own.
 
-        `forget=False` is quicker on a large tree, and leaves earlier trees readable through git.
+        `forget=False` is quicker on a large tree, but leaves earlier trees readable through git.
         """
         with self._lock:
             slot = self._idle[purpose].pop() if self._idle[purpose] else self._claim(purpose)
         try:
             if preparing := self._preparing.get(slot):
-                wait([preparing])  # if it failed, the move says why
+                wait([preparing])  # if it failed, `move` raises the error
                 del self._preparing[slot]  # only now, as Ctrl-C may end the wait
             slot.move(tree, forget=forget)
             yield slot
@@ -87,7 +87,7 @@ class Workspaces(ExitStack):
             self._idle[purpose].append(slot)
 
     def prefetch(self, tree: str, purpose: str) -> None:
-        """Prepare an idle slot for `tree` in the background, since that is likely to be asked for next."""
+        """Move an idle slot to `tree` in the background, because it is likely to be needed next."""
         with self._lock:
             for slot in self._idle[purpose][-1:]:
                 self._preparing[slot] = self._background.submit(slot.prepare, tree)
@@ -95,7 +95,7 @@ class Workspaces(ExitStack):
     def environment(
         self, slot: Slot, *, with_dependencies: bool = True, for_agent: bool = False
     ) -> AbstractContextManager[ExecutionEnvironment]:
-        """`furnished` lends it the checkout's dependencies."""
+        """Open the environment in which processes run in `slot`."""
         return self.environments.open(
             slot.files, slot.home, with_dependencies=with_dependencies, for_agent=for_agent
         )

@@ -1,4 +1,4 @@
-"""A folder of files, tracked by an index that belongs to Jumar."""
+"""Track a folder of files with an index that belongs to Jumar."""
 
 import hashlib
 import os
@@ -20,23 +20,14 @@ MAX_ADDED_FILES = 200_000
 # Tools leave these behind. Unless git tracks them they are in no tree, even where nothing ignores them.
 TEMP_FILES = (
     *("__pycache__", "*.pyc", "*.egg-info", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
-    *(
-        ".coverage",
-        ".tox",
-        ".nox",
-        ".venv",
-        "node_modules",
-        ".DS_Store",
-        ".aider*",
-        ".jumar",
-        "*.jumar-draft",
-    ),
+    *(".coverage", ".tox", ".nox", ".venv", "node_modules", ".DS_Store", ".aider*", ".jumar"),
+    "*.jumar-draft",
 )
-_MARKS_OF_TOOL_FOLDERS = ("/pyvenv.cfg", "/CACHEDIR.TAG")
+_TOOL_FOLDER_MARKERS = ("/pyvenv.cfg", "/CACHEDIR.TAG")
 
 
 class TooLarge(UsageError):
-    """The files are past a size limit, and nothing of them was stored."""
+    """New files exceed a size limit. None of them was stored."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +47,12 @@ class Worktree:
             GIT_OBJECT_DIRECTORY=self.trees.objects,
         )
 
-    def claim_index(self) -> None:
-        """Called by the one process that may use the index: any lock on it is a dead process's."""
+    def unlock_index(self) -> None:
+        """Remove a lock that a dead process left. The caller must be the index's only user."""
         self.index.with_name(f"{self.index.name}.lock").unlink(missing_ok=True)
 
     def touched(self) -> dict[str, bool]:
-        """The tracked files that may have changed, each with whether it is still there."""
+        """Map each tracked file that may have changed to whether it still exists."""
         records = self.git.records("diff-files", "-z", "--name-status", "--ignore-submodules=all")
         return {
             path: status != "D" and self._is_storable(path)
@@ -69,10 +60,10 @@ class Worktree:
         }
 
     def added(self, below: Sequence[str] = ()) -> list[str]:
-        """The untracked files that belong in a tree."""
+        """Return the untracked files that belong in a tree."""
         excludes = [f"--exclude={pattern}" for pattern in TEMP_FILES]
         paths = self.git.records("ls-files", "-z", "--others", "--exclude-standard", *excludes, "--", *below)
-        tools = tuple(path[: path.rindex("/") + 1] for path in paths if path.endswith(_MARKS_OF_TOOL_FOLDERS))
+        tools = tuple(path[: path.rindex("/") + 1] for path in paths if path.endswith(_TOOL_FOLDER_MARKERS))
         # A path that ends in a slash is a repository of its own.
         return [path for path in paths if not path.endswith("/") and not path.startswith(tools)]
 
@@ -87,15 +78,15 @@ class Worktree:
         patch = "".join(_patch(change, self._no_id) for change in changes)
         self.git.run("apply", "--index", stdin=patch.encode())
 
-    def write_again(self, paths: Sequence[str]) -> None:
-        """Make these files as a checkout of the index would."""
+    def restore(self, paths: Sequence[str]) -> None:
+        """Rewrite these files from the index."""
         for path in paths:
-            (self.root / path).unlink()  # or git would spare it
+            (self.root / path).unlink()  # or git would skip it
         if paths:
             self.git.run("checkout-index", "--index", "-z", "--stdin", stdin=nul_separated(paths))
 
     def verbatim(self, path: str) -> TreeEntry | None:
-        """The entry with the very mode and bytes of a plain file that can be read."""
+        """Return the entry for a plain file's exact mode and bytes, or None if it is not readable."""
         with suppress(OSError):
             if stat.S_ISREG((found := (self.root / path).lstat()).st_mode):
                 digest = hashlib.new(self.trees.object_format, f"blob {found.st_size}\0".encode())
@@ -105,7 +96,7 @@ class Worktree:
         return None
 
     def store_verbatim(self, paths: Collection[str]) -> dict[str, TreeEntry] | None:
-        """Store plain files without reading the index. None where git would convert any of them."""
+        """Store plain files without reading the index. Return None if git would convert any of them."""
         entries = {path: entry for path in paths if (entry := self.verbatim(path))}
         if len(entries) < len(paths):
             return None
@@ -123,7 +114,7 @@ class Worktree:
             self.git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=listed)
 
     def entries(self, paths: Collection[str]) -> dict[str, TreeEntry | None]:
-        """What the index has for these paths."""
+        """Return the index's entries for these paths."""
         found: dict[str, TreeEntry | None] = dict.fromkeys(paths)
         for record in self.git.records("ls-files", "-z", "--stage", "--", *paths):
             header, path = record.split("\t", 1)
@@ -131,10 +122,11 @@ class Worktree:
         return found
 
     def tree(self) -> str:
-        """The index's."""
+        """Store the index as a tree, and return its hash."""
         return self.git.line("write-tree")
 
     def require_within_limits(self, paths: Iterable[str]) -> None:
+        """Raise `TooLarge` if the files are too large or too many to store."""
         total = 0
         for number, path in enumerate(paths, 1):
             try:
@@ -163,7 +155,7 @@ class Worktree:
 
 
 def _patch(change: Change, no_id: str) -> str:
-    """As `git diff --full-index` writes the change of a binary file."""
+    """Return the change as `git diff --full-index` writes it for a binary file."""
     path = "".join(f"\\{byte:03o}" for byte in os.fsencode(change.path))
     old, new = change.old, change.new
     modes = f"{'old' if new else 'deleted file'} mode {old.mode}\n" if old else ""

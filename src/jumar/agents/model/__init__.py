@@ -1,4 +1,4 @@
-"""`--model`: a plain model as the agent. Jumar shows it files and writes its edits: it needs no tools."""
+"""Use a plain model as the agent, for `--model`. Jumar shows it files and writes its edits."""
 
 from jumar.agents.model.agent import ModelAgent
 

@@ -1,4 +1,4 @@
-"""One call to a model as an agent: show it files, let it ask for more, and apply its answer."""
+"""Make one agent call to a model: show it files, let it ask for more, and apply its answer."""
 
 from dataclasses import dataclass
 
@@ -17,10 +17,10 @@ from jumar.workspace.execution import ExecutionEnvironment
 
 SMALL_CONTEXT = 8192  # tokens; such a model gets shorter instructions, and a limit on its reply
 CHARACTERS_PER_TOKEN = 3
-MOST_REPLY_TOKENS = 32_000
-MOST_READS = 5
-MOST_WISHES = 20
-MOST_SHRINKS = 3
+MAX_REPLY_TOKENS = 32_000
+MAX_READS = 5
+MAX_READ_TARGETS = 20
+MAX_SHRINKS = 3
 FIRST_TEMPERATURE, LATER_TEMPERATURE = 0.2, 0.7  # a later revision may have the same prompt as the last
 
 _JUDGEMENT = {
@@ -43,22 +43,21 @@ class ModelAgent:
         return self.model.name
 
     def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
-        return Conversation(
-            self.model, request, Files(environment.files, tracked_paths(environment), request.editable)
-        ).run()
+        files = Files(environment.files, tracked_paths(environment), request.editable)
+        return Conversation(self.model, request, files).run()
 
 
 class Conversation:
-    """Each turn is one query that stands alone, so a long call never outgrows the context."""
+    """The turns of one call. Each is a separate query, so a long call never outgrows the context."""
 
     def __init__(self, model: Model, request: Request, files: Files) -> None:
         self._model, self._request, self._files = model, request, files
         self._small = model.context_tokens <= SMALL_CONTEXT
-        self._reply_tokens = min(model.context_tokens // 4, MOST_REPLY_TOKENS)
-        self._room = (model.context_tokens - self._reply_tokens) * CHARACTERS_PER_TOKEN
-        self._wishes: list[str] = []
-        self._reads_left = MOST_READS
-        self._mistake: tuple[str, str] | None = None  # a reply that could not be applied, and why
+        self._reply_tokens = min(model.context_tokens // 4, MAX_REPLY_TOKENS)
+        self._budget = (model.context_tokens - self._reply_tokens) * CHARACTERS_PER_TOKEN
+        self._targets: list[str] = []
+        self._reads_left = MAX_READS
+        self._failed_reply: tuple[str, str] | None = None  # a reply that could not be applied, and why
         self._usage = Usage()
         self._transcript: list[str] = []
 
@@ -69,23 +68,25 @@ class Conversation:
             try:
                 action = self._act(view, reply)
             except BadEdit as problem:
-                if self._mistake or reply.truncated:
+                if self._failed_reply or reply.truncated:
                     action = Unparsed(reason=str(problem))
                 else:
                     self._request.progress(f"asking again: {problem}")
-                    self._mistake = reply.text, str(problem)
+                    self._failed_reply = reply.text, str(problem)
         return Reply(action, self._usage, "\n".join(self._transcript))
 
     def _act(self, view: FileView, reply: Completion) -> Action | None:
-        """None when the model is to be asked again."""
+        """Apply the reply and return its action, or None if the model must be asked again."""
         if reply.truncated:
             raise BadEdit("The reply was cut off at its limit. Change less at once, or raise `reply_tokens`.")
         answer = read_answer(reply.text, self._files.paths)
         if isinstance(answer, Read):
             if not self._reads_left:
                 return Unparsed(reason="The model kept asking to read, and never answered.")
-            new = [wish[:300] for wish in answer.wishes[:MOST_WISHES] if wish not in self._wishes]
-            self._wishes = new + self._wishes  # the newest get their room first
+            new = [
+                target[:300] for target in answer.targets[:MAX_READ_TARGETS] if target not in self._targets
+            ]
+            self._targets = new + self._targets  # the newest are shown first
             self._reads_left = self._reads_left - 1 if new else 0
             return None
         if not isinstance(answer, Edits):
@@ -105,9 +106,9 @@ class Conversation:
                 reply = self._model.complete(query)
                 break
             except Abstention as fault:
-                if fault.reason.code != "context-overflow" or shrinks == MOST_SHRINKS:
+                if fault.reason.code != "context-overflow" or shrinks == MAX_SHRINKS:
                     raise
-                self._room, shrinks = (len(query.system) + len(query.prompt)) * 3 // 5, shrinks + 1
+                self._budget, shrinks = (len(query.system) + len(query.prompt)) * 3 // 5, shrinks + 1
         self._usage += reply.usage  # a cached one too: the call that paid for it was never recorded
         self._transcript += ["--- shown", *(excerpt.heading for excerpt in view.excerpts())]
         self._transcript += ["--- reply", reply.text]
@@ -117,20 +118,22 @@ class Conversation:
         request, judge = self._request, self._request.role == "judge"
         manner = {"small": self._small, "role": request.role, "editable": request.editable}
         system = render("agents/model/system.md", **manner)
-        task = clip(request.prompt.strip(), self._room * 3 // 5)
-        mistake = self._mistake and (clip(self._mistake[0], self._room // 10), self._mistake[1])
+        task = clip(request.prompt.strip(), self._budget * 3 // 5)
+        mistake = self._failed_reply and (
+            clip(self._failed_reply[0], self._budget // 10),
+            self._failed_reply[1],
+        )
         parts = manner | {"task": task, "mistake": mistake, "may_read": self._reads_left > 0}
         bare = render("agents/model/prompt.md", excerpts=[], others=[], missing=[], **parts)
-        listing_room = min(self._room // 50, 8000)
-        relevance = Relevance(
-            self._files, " ".join([request.prompt, *map("`{}`".format, self._wishes)]), request.focus
-        )
-        view = FileView(self._files, relevance, self._room - len(system) - len(bare) - listing_room)
-        missing = [wish for wish in self._wishes if not view.grant(wish)]
-        # A repair's focus is where to look. The other roles are handed their files.
-        handed = [] if request.role == "repair" else request.focus
-        view.fill([*(request.editable or []), *handed], request.focus, sparing=self._small)
-        shown = {"excerpts": list(view.excerpts()), "others": view.other_paths(listing_room)}
+        listing_budget = min(self._budget // 50, 8000)
+        query = " ".join([request.prompt, *map("`{}`".format, self._targets)])
+        relevance = Relevance(self._files, query, request.focus)
+        view = FileView(self._files, relevance, self._budget - len(system) - len(bare) - listing_budget)
+        missing = [target for target in self._targets if not view.show_target(target)]
+        # A repair's focus is only a hint. The other roles need all of theirs.
+        required = [] if request.role == "repair" else request.focus
+        view.fill([*(request.editable or []), *required], request.focus, brief=self._small)
+        shown = {"excerpts": list(view.excerpts()), "others": view.other_paths(listing_budget)}
         return view, Query(
             render("agents/model/prompt.md", missing=missing, **shown, **parts),
             system,

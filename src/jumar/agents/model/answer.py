@@ -1,4 +1,4 @@
-"""A model's reply as an answer: an action, a wish to read, or edits in any of the usual notations."""
+"""Parse a model's reply as an action, a request to read files, or edits."""
 
 import json
 import re
@@ -9,20 +9,12 @@ from typing import Any
 
 from jumar.agents.answers import parse_action
 from jumar.agents.model.files import BadEdit
-from jumar.agents.model.notations import (
-    Code,
-    Delete,
-    Edit,
-    Replace,
-    code_edit,
-    diff_edits,
-    split_replacements,
-)
+from jumar.agents.model.notations import Code, Delete, Edit, Replace, code_edit, diff_edits, split_replaces
 from jumar.agents.model.outline import outline, parse_python
 from jumar.agents.protocol import Action, Keep, Unparsed
 from jumar.models.replies import CodeBlock, code_blocks, json_objects, without_thoughts
 
-MOST_BLOCKS = 1000
+MAX_BLOCKS = 1000
 
 _ACTION_KEY = re.compile(r'"(action|candidate)"')
 _FENCE_LINE = re.compile(r"^ *(?:```|~~~).*", re.MULTILINE)
@@ -31,7 +23,7 @@ _PROSE_LINE = re.compile(r"^\w[^`{\n]* [^`{\n]* .*", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Read:
-    wishes: list[str]
+    targets: list[str]
 
 
 @dataclass(frozen=True)
@@ -41,34 +33,34 @@ class Edits:
 
 
 def read_answer(reply: str, paths: Collection[str]) -> Action | Read | Edits:
-    """`paths` are the files that exist. Raises `BadEdit` where an edit is begun and not finished."""
+    """Parse a reply, given the `paths` that exist. Raise `BadEdit` if an edit is incomplete."""
     text = without_thoughts(reply).replace("\r\n", "\n")
     if re.fullmatch(r"\W*keep\W*", text, re.IGNORECASE):
         return Keep()
-    edits, said = _edits_and_prose(text, paths)
-    stated = [value for value in json_objects(said) if "action" in value or "candidate" in value]
+    edits, prose = _edits_and_prose(text, paths)
+    stated = [value for value in json_objects(prose) if "action" in value or "candidate" in value]
     answer = stated[-1] if stated else {"action": "patch"}
     action = str(answer.get("action", "choose")).strip().lower()
     if action == "read":
-        wishes = answer.get("files") or answer.get("paths") or answer.get("path") or []
-        return Read([str(wish) for wish in (wishes if isinstance(wishes, list) else [wishes])])
+        targets = answer.get("files") or answer.get("paths") or answer.get("path") or []
+        return Read([str(target) for target in (targets if isinstance(targets, list) else [targets])])
     if action != "patch":
         return _action(answer | {"action": action})
     edits = [*_json_edits(answer)] or edits
     if not edits:
         return Unparsed(reason="The reply holds neither an edit nor an action.")
-    sentence = _PROSE_LINE.search(said)
+    sentence = _PROSE_LINE.search(prose)
     return Edits(edits, str(answer.get("reason") or (sentence[0] if sentence else "")))
 
 
 def _edits_and_prose(text: str, paths: Collection[str]) -> tuple[list[Edit], str]:
-    """The prose is where an action may stand: JSON in the code of an edit is only code."""
+    """Split the reply into edits and prose. Only JSON in the prose can be an action."""
     if text.lstrip().startswith("{") and "\n```" not in text:
         return [], text
-    replacements, rest = split_replacements(text, paths)
+    replacements, rest = split_replaces(text, paths)
     blocks = code_blocks(rest)
-    if len(blocks) + len(replacements) > MOST_BLOCKS:
-        raise BadEdit(f"The reply has more than {MOST_BLOCKS:,} blocks.")
+    if len(blocks) + len(replacements) > MAX_BLOCKS:
+        raise BadEdit(f"The reply has more than {MAX_BLOCKS:,} blocks.")
     edits: list[Edit] = []
     prose = []
     for block, following in zip_longest(blocks, blocks[1:]):
@@ -76,9 +68,8 @@ def _edits_and_prose(text: str, paths: Collection[str]) -> tuple[list[Edit], str
         if not block.code.strip():
             continue
         code = code_edit(block, paths)
-        _refuse_unfinished(
-            block, code, following if following and not code_edit(following, paths).named else None
-        )
+        unnamed = following if following and not code_edit(following, paths).named else None
+        _refuse_unfinished(block, code, unnamed)
         if block.info in ("diff", "patch") or block.code.startswith(("--- a/", "diff --git")):
             edits += diff_edits(block.code)
         elif not code.named and block.code.lstrip().startswith("{") and _ACTION_KEY.search(block.code):
@@ -93,7 +84,7 @@ def _edits_and_prose(text: str, paths: Collection[str]) -> tuple[list[Edit], str
 
 
 def _without_illustrations(edits: list[Edit]) -> list[Edit]:
-    """Beside edits that name their files, a block that is about no further file only illustrates them."""
+    """If some edits name their files, drop the unnamed blocks that only illustrate them."""
     named = {edit.path for edit in edits if not isinstance(edit, Code) or edit.named}
     about = {None, *named} if named else set()
     return [edit for edit in edits if not isinstance(edit, Code) or edit.named or edit.path not in about]

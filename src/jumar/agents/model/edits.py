@@ -1,4 +1,4 @@
-"""From a reply's edits to the new text of each file. Nothing is written here, so they apply all or none."""
+"""Compute each file's new text from a reply's edits. Nothing is written, so all apply or none does."""
 
 import posixpath
 import re
@@ -33,6 +33,7 @@ class Draft:
         self._texts: dict[str, str | None] = {}
 
     def changes(self, edits: Sequence[Edit]) -> dict[str, str | None]:
+        """Return each changed file's new text, or None to delete it. Raise `BadEdit` if an edit fails."""
         for edit in edits:
             self._apply(edit)
         if not self._texts:
@@ -56,25 +57,25 @@ class Draft:
                 old = self._text(named) or ""
                 self._texts[named] = old + "\n" * (old[-1:] not in "\n") + edit.replacement
             case Replace():
-                path = self._holder(named, edit.search)
+                path = self._file_to_search(named, edit.search)
                 self._texts[path] = replace_once(path, self._text(path) or "", edit.search, edit.replacement)
             case Code():
                 if target := self._target(named, edit):
                     self._texts[target] = self._rewritten(target, edit.text)
 
-    def _holder(self, named: str | None, search: str) -> str:
+    def _file_to_search(self, named: str | None, search: str) -> str:
         if named:
             path = named if named in self._texts else self._files.find(named)
             if path is None or self._text(path) is None:
                 raise BadEdit(f"There is no text file {named}.")
             return path
-        holders = [path for path in self._view.shown if _matches(lines_of(self._text(path) or ""), search)]
-        if len(holders) != 1:
+        candidates = [path for path in self._view.shown if _matches(lines_of(self._text(path) or ""), search)]
+        if len(candidates) != 1:
             raise BadEdit("A SEARCH block names no file. Put the file's path on the line above it.")
-        return holders[0]
+        return candidates[0]
 
     def _target(self, named: str | None, code: Code) -> str | None:
-        """The file that the code is for. None for code that belongs nowhere, such as an example of use."""
+        """Return the file that the code is for, or None for code such as a usage example."""
         open_files = [path for path in self._view.shown if self._files.may_edit(path)]
         if named and code.named:
             if self._text(named) is not None:
@@ -111,7 +112,7 @@ class Draft:
 
 
 def replace_once(path: str, text: str, search: str, replacement: str) -> str:
-    """Whole lines as they are, else whatever their indentation, else part of a line. It must match once."""
+    """Replace the one match of `search`: as exact lines, else with any indentation, else within a line."""
     lines, wanted = lines_of(text), lines_of(search)
     starts = _matches(lines, search)
     exact = [n for n in starts if "".join(lines[n : n + len(wanted)]).rstrip("\n") == search.rstrip("\n")]

@@ -1,4 +1,4 @@
-"""The workspace's files, as far as a model may read and write them."""
+"""Limit which of the workspace's files a model may read and write."""
 
 import os
 import posixpath
@@ -20,11 +20,11 @@ _SECRETS = re.compile(
 
 
 class BadEdit(Exception):
-    """Why a reply changes nothing, in words for the model and the user alike."""
+    """A reply's edits cannot be applied. The message is shown to the model and the user."""
 
 
 def tracked_paths(environment: ExecutionEnvironment) -> list[str]:
-    """The tree's own files, and none that the checkout lends, such as `.env`."""
+    """Return the tree's own files, without those copied from the checkout, such as `.env`."""
     listing = environment.launch(["sh", "-c", "git ls-files -z 2>/dev/null"], network=False)
     done = environment.sandbox.run(listing, timeout=LISTING_SECONDS)
     if done.exit_code != 0:
@@ -33,7 +33,7 @@ def tracked_paths(environment: ExecutionEnvironment) -> list[str]:
 
 
 class Files:
-    """Texts come with plain line feeds and no BOM, and are written back the way their file had them."""
+    """Reads text with plain line feeds and no BOM, and writes it back in its file's own form."""
 
     def __init__(self, root: Path, paths: Iterable[str], editable: Sequence[str] | None = None) -> None:
         self._root = root.resolve()
@@ -45,7 +45,7 @@ class Files:
             self._by_name.setdefault(posixpath.basename(path), []).append(path)
 
     def text(self, path: str) -> str | None:
-        """None for whatever is not a text file of the tree."""
+        """Return the file's text, or None if it is not a text file of the tree."""
         if path not in self._texts:
             raw = self._raw(path)
             if raw is not None:
@@ -54,14 +54,12 @@ class Files:
         return self._texts[path]
 
     def find(self, name: str) -> str | None:
-        """The one file that a path means, when it has folders too many or too few at its start."""
+        """Return the one file that `name` means, even if it has too many or too few leading folders."""
         parts = PurePosixPath(name).parts
         tails = ("/".join(parts[start:]) for start in range(len(parts)))
         if known := next((tail for tail in tails if tail in self.paths), None):
             return known
-        matches = [
-            path for path in self._by_name.get(posixpath.basename(name), []) if path.endswith(f"/{name}")
-        ]
+        matches = [p for p in self._by_name.get(posixpath.basename(name), []) if p.endswith(f"/{name}")]
         return matches[0] if len(matches) == 1 else None
 
     def may_edit(self, path: str) -> bool:
@@ -82,18 +80,16 @@ class Files:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes((_BOM * old.startswith(_BOM) + text).encode(errors="surrogateescape"))
             except (OSError, UnicodeError) as error:  # the caller then drops the whole workspace
-                raise BadEdit(
-                    f"{path} cannot be written: {getattr(error, 'strerror', 'not text')}."
-                ) from None
+                cause = getattr(error, "strerror", "not text")
+                raise BadEdit(f"{path} cannot be written: {cause}.") from None
 
     def _check(self, path: str, changes: Mapping[str, str | None]) -> None:
         parts = path.lower().split("/")
         if not path.isprintable() or {"", ".", "..", ".git"} & set(parts) or not self._is_direct(path):
             raise BadEdit(f"{path} is not a plain path inside the repository.")
         if not self.may_edit(path):
-            raise BadEdit(
-                f"{path} may not be changed. Only these may: {', '.join(self.editable or ['none'])}."
-            )
+            allowed = ", ".join(self.editable or ["none"])
+            raise BadEdit(f"{path} may not be changed. Only these may: {allowed}.")
         if os.path.lexists(self._root / path) and self.text(path) is None:
             raise BadEdit(f"{path} is not a text file of the repository.")
         for folder in PurePosixPath(path).parents:
@@ -101,7 +97,7 @@ class Files:
                 raise BadEdit(f"{path} cannot be made, since {folder} is a file.")
 
     def _is_direct(self, path: str) -> bool:
-        """No link lies on the way to it."""
+        """Return whether the path passes through no link."""
         return os.path.realpath(self._root / path) == str(self._root / path)
 
     def _raw(self, path: str) -> str | None:

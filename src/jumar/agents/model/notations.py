@@ -1,4 +1,4 @@
-"""The ways in which models write an edit: SEARCH/REPLACE blocks, fenced code and unified diffs."""
+"""Parse the notations of an edit: SEARCH/REPLACE blocks, fenced code and unified diffs."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -13,7 +13,7 @@ _DIVIDER = re.compile(r"\s*={7}\s*")
 _REPLACE = re.compile(r"\s*>{5,9} ?REPLACE\s*")
 _DELETE = re.compile(r"DELETE (\S.*?)\s*")
 _PATH = re.compile(r"[\w./@+\[\]-]*(/[\w.@+\[\]-]+|\.[A-Za-z]\w*|Makefile|Dockerfile)")
-_ORNAMENT = re.compile(
+_MARKUP = re.compile(
     r"^(\d+\. |- )?[#/*`\s]*((new )?file(name)?:|path:)?[*`\s]*|(,? \(?lines \d.*)?[*`:\s]{0,9}$", re.I
 )
 _NEW_FILE = re.compile(r"\b(?:create|new file|new module)\b[^`]*`([^`]+)`[^`]*$", re.IGNORECASE)
@@ -45,8 +45,8 @@ class Delete:
 Edit = Replace | Code | Delete
 
 
-def split_replacements(text: str, paths: Collection[str]) -> tuple[list[Edit], str]:
-    """The SEARCH/REPLACE blocks and DELETE lines, and the text that is left without them."""
+def split_replaces(text: str, paths: Collection[str]) -> tuple[list[Edit], str]:
+    """Return the SEARCH/REPLACE blocks and DELETE lines, and the rest of the text."""
     edits: list[Edit] = []
     rest: list[str] = []
     path, fenced = None, False
@@ -58,8 +58,8 @@ def split_replacements(text: str, paths: Collection[str]) -> tuple[list[Edit], s
                 path = named
                 rest[-4:] = [earlier for earlier in rest[-4:] if earlier != above[-1]]
             edits.append(_replacement(path, lines))
-        elif not fenced and (doomed := _DELETE.fullmatch(line)) and doomed[1].strip("`") in paths:
-            edits.append(Delete(doomed[1].strip("`")))
+        elif not fenced and (deletion := _DELETE.fullmatch(line)) and deletion[1].strip("`") in paths:
+            edits.append(Delete(deletion[1].strip("`")))
         else:
             fenced ^= line.startswith("```")
             rest.append(line)
@@ -81,7 +81,7 @@ def _replacement(path: str | None, lines: Iterator[str]) -> Replace:
 
 
 def code_edit(block: CodeBlock, paths: Collection[str]) -> Code:
-    """The block, with the path from its heading, its fence, a comment on its first line, or the prose."""
+    """Return the block as an edit, with the path from its heading, fence, first comment or prose."""
     above = block.before.rstrip().rpartition("\n")[2]
     language, *labels = re.split(r"[\s:=\"']+", block.info)
     for label in [above, *labels, language]:
@@ -89,11 +89,8 @@ def code_edit(block: CodeBlock, paths: Collection[str]) -> Code:
         if path and (path in paths or not _names_a_method(path, block.code)):
             return Code(path, block.code, language, named=True)
     first, _, below = block.code.partition("\n")
-    if (
-        first.startswith(("# ", "// "))
-        and (path := _heading(first, paths))
-        and (path in paths or "/" in path)
-    ):
+    path = _heading(first, paths) if first.startswith(("# ", "// ")) else None
+    if path and (path in paths or "/" in path):
         return Code(path, below, language, named=True)
     if (new := _NEW_FILE.search(above[-_LONGEST_HEADING:])) and new[1] not in paths:
         path = _heading(new[1], paths)
@@ -104,7 +101,7 @@ def code_edit(block: CodeBlock, paths: Collection[str]) -> Code:
 
 
 def _names_a_method(heading: str, code: str) -> bool:
-    """`Circle.area` looks like a file's name."""
+    """Return whether a heading such as `Circle.area` names a method of the code, and not a file."""
     names = (header["name"] or header["method"] for header in DEFINITION.finditer(code))
     return "/" not in heading and heading.rpartition(".")[2] in names
 
@@ -113,12 +110,12 @@ def _heading(line: str, paths: Collection[str]) -> str | None:
     if len(line) > _LONGEST_HEADING:
         return None
     rooted = line.lstrip("#*` ").startswith("/") and not line.startswith("// ")
-    name = "/" * rooted + _ORNAMENT.sub("", line.strip())
+    name = "/" * rooted + _MARKUP.sub("", line.strip())
     return name if name in paths or _PATH.fullmatch(name) else None
 
 
 def diff_edits(diff: str) -> Iterator[Edit]:
-    """Each hunk is a replacement. Its line numbers are ignored: models get them wrong."""
+    """Yield each hunk as a replacement. Line numbers are ignored, since models get them wrong."""
     before, *files = re.split(r"^--- (.+)\n\+\+\+ (.+)\n", diff, flags=re.MULTILINE)
     if not files:
         yield from _hunks(None, before)

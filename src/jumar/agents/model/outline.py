@@ -1,4 +1,4 @@
-"""A source text as its parts. Python is parsed; any other language is read from its indentation."""
+"""Split source text into blocks. Python is parsed; other languages are read by their indentation."""
 
 import ast
 import re
@@ -47,20 +47,20 @@ class Block:
 def outline(text: str, python: bool) -> tuple[Block, ...]:
     lines = lines_of(text)
     if python and (statements := parse_python(text)) is not None:
-        return tuple(_python_part(statement, lines) for statement in statements)
-    return tuple(_indented_parts(lines, range(len(lines)), 0))
+        return tuple(_python_block(statement, lines) for statement in statements)
+    return tuple(_indented_blocks(lines, range(len(lines)), 0))
 
 
 def is_python(path: str) -> bool:
     return path.endswith((".py", ".pyi"))
 
 
-def definitions(parts: Sequence[Block]) -> Iterator[Block]:
-    """Functions and classes, with the members of each class after it."""
-    for part in parts:
-        if part.is_definition:
-            yield part
-            yield from definitions(part.members)
+def definitions(blocks: Sequence[Block]) -> Iterator[Block]:
+    """Yield the functions and classes, each class followed by its members."""
+    for block in blocks:
+        if block.is_definition:
+            yield block
+            yield from definitions(block.members)
 
 
 def indentation(line: str) -> str:
@@ -72,7 +72,7 @@ def reindent(lines: Sequence[str], old: str, new: str) -> list[str]:
 
 
 def parse_python(text: str) -> list[ast.stmt] | None:
-    """Also reads code that is indented as a whole, such as a method cut from its class."""
+    """Return the statements, or None if the code is invalid. It may be indented as a whole."""
     lines = lines_of(text)
     first = next((line for line in lines if line.strip() and not line.lstrip().startswith("#")), "")
     if re.search(r"\r(?!\n)", text):  # Python would number the lines differently
@@ -92,7 +92,7 @@ def first_line(node: ast.stmt) -> int:
     return (decorators[0] if decorators else node).lineno - 1
 
 
-def _python_part(node: ast.stmt, source: Sequence[str]) -> Block:
+def _python_block(node: ast.stmt, source: Sequence[str]) -> Block:
     end = node.end_lineno or node.lineno
     for number in range(end, len(source)):  # comments that end a body belong to it
         if source[number].lstrip().startswith("#") and len(indentation(source[number])) > node.col_offset:
@@ -104,7 +104,7 @@ def _python_part(node: ast.stmt, source: Sequence[str]) -> Block:
         case ast.FunctionDef() | ast.AsyncFunctionDef():
             return Block("function", lines, (node.name,))
         case ast.ClassDef():
-            members = (_python_part(member, source) for member in node.body if member.lineno > node.lineno)
+            members = (_python_block(member, source) for member in node.body if member.lineno > node.lineno)
             return Block("class", lines, (node.name,), tuple(members))
         case ast.Import() | ast.ImportFrom():
             return Block("import", lines, tuple(alias.asname or alias.name for alias in node.names))
@@ -113,8 +113,8 @@ def _python_part(node: ast.stmt, source: Sequence[str]) -> Block:
     return Block("other", lines)
 
 
-def _indented_parts(lines: Sequence[str], within: range, depth: int) -> Iterator[Block]:
-    """A part is a line, all that is indented below it, and the brackets that close it."""
+def _indented_blocks(lines: Sequence[str], within: range, depth: int) -> Iterator[Block]:
+    """Yield each line together with the lines indented below it and the brackets that close it."""
     spans: list[range] = []
     for number in within:
         line = lines[number]
@@ -131,6 +131,6 @@ def _indented_parts(lines: Sequence[str], within: range, depth: int) -> Iterator
             yield Block("import" if _IMPORT.match(lines[span.start]) else "other", span)
         elif header["keyword"] in _CONTAINERS and depth < _DEEPEST:
             body = span[1:-1] if _CONTINUATION.match(lines[span[-1]]) else span[1:]
-            yield Block("class", span, (header["name"],), tuple(_indented_parts(lines, body, depth + 1)))
+            yield Block("class", span, (header["name"],), tuple(_indented_blocks(lines, body, depth + 1)))
         else:
             yield Block("function", span, (header["name"] or header["method"],))

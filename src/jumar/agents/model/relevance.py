@@ -1,7 +1,7 @@
-"""Which files, and which passages of them, a prompt is about.
+"""Rank files and their passages by relevance to a prompt.
 
-Clues are the paths and lines that the prompt names, the functions that it names, the functions that those
-call in turn, the modules that named files import, and rare words that it shares with a passage.
+Scores come from the paths, lines and functions that the prompt names, the functions that those call, the
+modules that named files import, and rare words that it shares with a passage.
 """
 
 import math
@@ -20,10 +20,10 @@ SEARCHED_CHARACTERS = 16 << 20  # in a larger repository, the files with the lik
 OUTLINED_FILES = 40
 LONGEST_PASSAGE = 80  # lines
 CALL_DEPTH = 3
-CLOSE_CALL = 1.5  # the score of a name with one definition, two calls from a clue, is above this
-STRONG_CLUE = 0.3  # of the best passage's score
+NEAR_CALL_SCORE = 1.5  # a name with one definition, two calls from the prompt, scores above this
+STRONG_SCORE = 0.3  # of the best passage's score
 
-_PLACE = re.compile(r"(?<![\w./@+-])([\w./@+-]{1,300}\.\w{1,10})(?:(?::|\", line |\()(\d{1,7}))?")
+_LOCATION = re.compile(r"(?<![\w./@+-])([\w./@+-]{1,300}\.\w{1,10})(?:(?::|\", line |\()(\d{1,7}))?")
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
 _CODE_NAME = re.compile(r"\b(\w+)\(|(?:`|::|\w\.|, in |: in )(\w+)|\b([A-Za-z]\w*?(?:_|[a-z][A-Z])\w+)")
 _IMPORT_LINE = re.compile(r"^.{0,200}\b(?:import|require|include|use)\b.*", re.MULTILINE)
@@ -43,10 +43,10 @@ class Relevance:
         self._files = files
         self._words = _words(prompt)
         self._names = {"".join(groups) for groups in _CODE_NAME.findall(prompt)}
-        self._places: dict[str, set[int]] = {path: set() for path in focus if path in files.paths}
-        for name, line in dict.fromkeys(_PLACE.findall(prompt)):
+        self._locations: dict[str, set[int]] = {path: set() for path in focus if path in files.paths}
+        for name, line in dict.fromkeys(_LOCATION.findall(prompt)):
             if not _INSTALLED.search(name) and (path := files.find(name)):
-                self._places.setdefault(path, set()).update([int(line) - 1] if line else [])
+                self._locations.setdefault(path, set()).update([int(line) - 1] if line else [])
         self._definers: defaultdict[str, list[str]] = defaultdict(list)
         self._rarity: dict[str, float] = {}
         self._passages: dict[str, list[Passage]] = {}
@@ -54,8 +54,8 @@ class Relevance:
 
     def passages(self, path: str) -> list[Passage]:
         if path not in self._passages:
-            parts = outline(self._files.text(path) or "", is_python(path))
-            self._passages[path] = list(_passages(path, parts, ()))
+            blocks = outline(self._files.text(path) or "", is_python(path))
+            self._passages[path] = list(_passages(path, blocks, ()))
         return self._passages[path]
 
     @cached_property
@@ -72,17 +72,19 @@ class Relevance:
 
     @property
     def strong(self) -> list[Passage]:
-        """Those near the best, and those that a short and certain chain of calls leads to."""
-        bar = STRONG_CLUE * max(self.ranked.values(), default=0)
-        return [p for p, score in self.ranked.items() if score > bar or self._called.get(p, 0) >= CLOSE_CALL]
+        """The passages that score near the best, or that a short, unambiguous chain of calls reaches."""
+        bar = STRONG_SCORE * max(self.ranked.values(), default=0)
+        return [
+            p for p, score in self.ranked.items() if score > bar or self._called.get(p, 0) >= NEAR_CALL_SCORE
+        ]
 
     def _rank_files(self) -> dict[str, float]:
         imported = set()
-        for path in self._places:
+        for path in self._locations:
             imported |= set(IDENTIFIER.findall(" ".join(_IMPORT_LINE.findall(self._files.text(path) or ""))))
             imported.add(_TEST.sub("", _module(path)))
         scores = {
-            path: 4.0 * (path in self._places)
+            path: 4.0 * (path in self._locations)
             + 2 * (_module(path) in imported)
             + min(len(_words(path) & self._words), 3) / 3
             for path in self._files.paths
@@ -96,21 +98,21 @@ class Relevance:
         return dict(sorted(scores.items(), key=lambda item: -item[1]))
 
     def _search(self, paths: Iterable[str]) -> dict[str, set[str]]:
-        """Read the files: what each defines, and which of the prompt's words it has."""
-        shared, room = {}, SEARCHED_CHARACTERS
+        """Record what each file defines, and return which of the prompt's words it has."""
+        shared, budget = {}, SEARCHED_CHARACTERS
         for path in paths:
             text = self._files.text(path) or ""
             shared[path] = _words(text) & self._words
             for name in {header["name"] or header["method"] for header in DEFINITION.finditer(text)}:
                 self._definers[name].append(path)
-            if (room := room - len(text) - 1000) < 0:
+            if (budget := budget - len(text) - 1000) < 0:
                 break
-        holders = Counter(word for words in shared.values() for word in words)
-        self._rarity = {word: math.log(1 + len(shared) / count) for word, count in holders.items()}
+        frequency = Counter(word for words in shared.values() for word in words)
+        self._rarity = {word: math.log(1 + len(shared) / count) for word, count in frequency.items()}
         return shared
 
     def _weight(self, words: Iterable[str]) -> float:
-        """From 0 towards 1, as more and rarer words are shared."""
+        """Return a score from 0 towards 1 that grows with the number and rarity of the words."""
         total = math.fsum(self._rarity.get(word, 0) for word in words)
         return total / (total + 10)
 
@@ -119,9 +121,9 @@ class Relevance:
 
     @cached_property
     def _called(self) -> dict[Passage, float]:
-        """What the prompt points at, and what that calls, fading with each step."""
+        """Scores for the passages that the prompt names and for their callees, lower with each call."""
         scores = self._defining(self._names, 5)
-        for path, lines in self._places.items():
+        for path, lines in self._locations.items():
             for passage in self.passages(path) if lines else []:
                 if any(line in passage.lines for line in lines):
                     scores[passage] = scores.get(passage, 0) + 5
@@ -139,7 +141,7 @@ class Relevance:
         return scores
 
     def _defining(self, names: set[str], score: float) -> dict[Passage, float]:
-        """The more places define a name, the less it says about each. A class's name means its start."""
+        """Split `score` among the passages that define each name. A class counts as its first passage."""
         scores = {}
         for name in sorted(names & self._definers.keys()):
             paths = self._definers[name] if len(self._definers[name]) <= 8 else []
@@ -152,19 +154,19 @@ class Relevance:
         return scores
 
 
-def _passages(path: str, parts: Sequence[Block], owner: tuple[str, ...]) -> Iterator[Passage]:
-    """Each function and assignment apart, and the rest in runs."""
+def _passages(path: str, blocks: Sequence[Block], owner: tuple[str, ...]) -> Iterator[Passage]:
+    """Yield a passage for each function and assignment, and one for each run of other statements."""
     run: range | None = None
-    for part in parts:
-        if not part.names or part.kind == "import":
-            run = range((run or part.lines).start, part.lines.stop)
+    for block in blocks:
+        if not block.names or block.kind == "import":
+            run = range((run or block.lines).start, block.lines.stop)
             continue
         yield from _pieces(path, run or range(0), ())
         run = None
-        methods = [member for member in part.members if member.is_definition]
-        head = range(part.lines.start, methods[0].lines.start) if methods else part.lines
-        yield from _pieces(path, head, part.names + owner)
-        yield from _passages(path, [m for m in part.members if m.lines.start >= head.stop], part.names)
+        methods = [member for member in block.members if member.is_definition]
+        head = range(block.lines.start, methods[0].lines.start) if methods else block.lines
+        yield from _pieces(path, head, block.names + owner)
+        yield from _passages(path, [m for m in block.members if m.lines.start >= head.stop], block.names)
     yield from _pieces(path, run or range(0), ())
 
 

@@ -1,4 +1,4 @@
-"""Code that a model wrote for a file: is it the whole file, or definitions to put in by name?"""
+"""Decide whether a model's code is a whole file, or else put its definitions into the file by name."""
 
 import ast
 import re
@@ -20,13 +20,13 @@ from jumar.agents.model.outline import (
 )
 from jumar.models.replies import lines_of
 
-_TRIAL = re.compile(r"\b(print|assert|console\.log|puts)\b")
+_EXAMPLE = re.compile(r"\b(print|assert|console\.log|puts)\b")
 
-Change = tuple[range, list[str]]  # these lines of the file become those
+LineEdit = tuple[range, list[str]]  # these lines of the file become those
 
 
 def is_whole_file(path: str, old: str, new: str, *, own: bool) -> bool:
-    """Whether `new` can stand for `old` without losing anything by accident.
+    """Return whether `new` can replace `old` without losing anything by accident.
 
     In a file that is the model's `own` to rewrite, helpers that nothing calls any more may go.
     """
@@ -41,30 +41,30 @@ def is_whole_file(path: str, old: str, new: str, *, own: bool) -> bool:
         return False
     if same_start and comparable and new_lines[-1] == old_lines[-1] and not before[0].is_definition:
         return True
-    lost -= {name for part in before if part.kind == "import" for name in part.names}
+    lost -= {name for block in before if block.kind == "import" for name in block.names}
     if own:
         return lost <= _reached(path, old, _bound(after))
-    only_definitions = all(part.is_definition for part in after) and not before[0].is_definition
-    return not lost and not only_definitions and _loose(after) >= _loose(before)
+    only_definitions = all(block.is_definition for block in after) and not before[0].is_definition
+    return not lost and not only_definitions and _unnamed(after) >= _unnamed(before)
 
 
 def _reached(path: str, text: str, names: set[str]) -> set[str]:
-    """`names`, and all that their definitions in `text` use, directly or not."""
+    """Return `names`, and all that their definitions in `text` use, directly or not."""
     lines = lines_of(text)
     unvisited = set(outline(text, is_python(path)))
-    while found := {part for part in unvisited if names.intersection(part.names)}:
+    while found := {block for block in unvisited if names.intersection(block.names)}:
         unvisited -= found
-        names = names.union(*(_used(path, part.text(lines)) for part in found))
+        names = names.union(*(_used(path, block.text(lines)) for block in found))
     return names
 
 
-def _bound(parts: Sequence[Block]) -> set[str]:
-    return {name for part in [*parts, *definitions(parts)] for name in part.names}
+def _bound(blocks: Sequence[Block]) -> set[str]:
+    return {name for block in [*blocks, *definitions(blocks)] for name in block.names}
 
 
-def _loose(parts: Sequence[Block]) -> int:
-    """Statements without a name, such as a docstring or a main block, whose loss no name would show."""
-    return sum(part.kind == "other" for part in parts)
+def _unnamed(blocks: Sequence[Block]) -> int:
+    """Count the statements that bind no name, such as a docstring or a main block."""
+    return sum(block.kind == "other" for block in blocks)
 
 
 def _used(path: str, text: str) -> set[str]:
@@ -76,16 +76,16 @@ def _used(path: str, text: str) -> set[str]:
 
 
 def splice(path: str, old: str, code: str) -> str:
-    """`old` with each definition in `code` in the place of its namesake. New ones and imports are added."""
+    """Return `old` with each definition replaced by that of its name in `code`. Add new ones and imports."""
     python = is_python(path)
     if python and parse_python(code) is None and parse_python(old) is not None:
         raise BadEdit(f"The code for {path} is not valid Python.")
-    parts = outline(code, python)
-    if not any(part.names for part in parts):
+    blocks = outline(code, python)
+    if not any(block.names for block in blocks):
         raise BadEdit(f"The code is neither all of {path} nor a whole function. Use a SEARCH/REPLACE block.")
     lines = lines_of(old if old.endswith("\n") else f"{old}\n")
     splicer = _Splicer(path, lines, lines_of(code.rstrip() + "\n"), _used(path, code))
-    changes = sorted(splicer.changes(outline(old, python), parts), key=lambda c: (c[0].start, c[0].stop))
+    changes = sorted(splicer.changes(outline(old, python), blocks), key=lambda c: (c[0].start, c[0].stop))
     result, done = [], 0
     for span, new in changes:
         if span.start < done:
@@ -105,87 +105,85 @@ class _Splicer:
     new: list[str]
     used: set[str]
 
-    def changes(self, scope: Sequence[Block], parts: Sequence[Block]) -> Iterator[Change]:
-        """Put `parts` into `scope`, which is the file's parts or a class's members."""
-        parts = self._without_examples(scope, parts)
-        namesakes = [self._namesake(scope, part) for part in parts]
-        first = next(filter(None, namesakes), None)
+    def changes(self, scope: Sequence[Block], blocks: Sequence[Block]) -> Iterator[LineEdit]:
+        """Yield the changes that put `blocks` into `scope`, a file's blocks or a class's members."""
+        blocks = self._without_examples(scope, blocks)
+        matches = [self._find_match(scope, block) for block in blocks]
+        first = next(filter(None, matches), None)
         anchor = next((p for p in scope if first and first.lines.start in p.lines), None)
         passed = False
-        for part, namesake in zip(parts, namesakes, strict=True):
-            if namesake:
-                yield from self._replace(namesake, part)
-                passed, anchor = True, next(p for p in scope if namesake.lines.start in p.lines)
-            elif part.kind == "import":
-                yield from self._import(scope, part)
-            elif part.names:
-                yield self._insert(part, anchor or scope[-1], after=passed or not anchor)
-            elif not self._is_idle(part):
-                line = self.new[part.lines.start].strip()[:80]
-                raise BadEdit(
-                    f"It is not clear where `{line}` goes in {self.path}. Use a SEARCH/REPLACE block."
-                )
+        for block, match in zip(blocks, matches, strict=True):
+            if match:
+                yield from self._replace(match, block)
+                passed, anchor = True, next(p for p in scope if match.lines.start in p.lines)
+            elif block.kind == "import":
+                yield from self._import(scope, block)
+            elif block.names:
+                yield self._insert(block, anchor or scope[-1], after=passed or not anchor)
+            elif not self._is_redundant(block):
+                line = self.new[block.lines.start].strip()[:80]
+                problem = f"It is not clear where `{line}` goes in {self.path}."
+                raise BadEdit(f"{problem} Use a SEARCH/REPLACE block.")
 
-    def _without_examples(self, scope: Sequence[Block], parts: Sequence[Block]) -> Sequence[Block]:
-        """Models like to end with a few lines that try the code out."""
-        last = max((n for n, part in enumerate(parts) if part.is_definition), default=len(parts))
-        if not _TRIAL.search("".join(part.text(self.new) for part in parts[last + 1 :])):
-            return parts
-        wanted = _bound(scope) | _used(self.path, "".join(part.text(self.new) for part in parts[: last + 1]))
-        return [part for n, part in enumerate(parts) if n <= last or wanted.intersection(part.names)]
+    def _without_examples(self, scope: Sequence[Block], blocks: Sequence[Block]) -> Sequence[Block]:
+        """Drop the trailing lines that only try the code out."""
+        last = max((n for n, block in enumerate(blocks) if block.is_definition), default=len(blocks))
+        if not _EXAMPLE.search("".join(block.text(self.new) for block in blocks[last + 1 :])):
+            return blocks
+        wanted = _bound(scope) | _used(
+            self.path, "".join(block.text(self.new) for block in blocks[: last + 1])
+        )
+        return [block for n, block in enumerate(blocks) if n <= last or wanted.intersection(block.names)]
 
-    def _namesake(self, scope: Sequence[Block], part: Block) -> Block | None:
-        if part.kind in ("import", "other"):
+    def _find_match(self, scope: Sequence[Block], block: Block) -> Block | None:
+        if block.kind in ("import", "other"):
             return None
-        pool = definitions(scope) if part.is_definition else scope
-        found = [old for old in pool if (old.kind, old.names) == (part.kind, part.names)]
+        pool = definitions(scope) if block.is_definition else scope
+        found = [old for old in pool if (old.kind, old.names) == (block.kind, block.names)]
         if len(found) < 2:
             return found[0] if found else None
-        words = part.text(self.new).split()
+        words = block.text(self.new).split()
         likeness = {old: SequenceMatcher(None, old.text(self.old).split(), words).ratio() for old in found}
         best, second = sorted(found, key=lambda old: -likeness[old])[:2]
         if likeness[best] - likeness[second] < 0.05:
-            raise BadEdit(f"{self.path} has more than one `{part.names[0]}`. Use a SEARCH/REPLACE block.")
+            raise BadEdit(f"{self.path} has more than one `{block.names[0]}`. Use a SEARCH/REPLACE block.")
         return best
 
-    def _replace(self, old: Block, new: Block) -> Iterator[Change]:
+    def _replace(self, old: Block, new: Block) -> Iterator[LineEdit]:
         if _bound(old.members) - _bound(new.members) and new.members:
             yield from self.changes(old.members, new.members)
             return
         lines = self._indented(new, like=old)
         if is_python(self.path) and old.is_definition:
-            lines = _with_trimmings(self.old[old.lines.start : old.lines.stop], lines)
+            lines = _keep_header(self.old[old.lines.start : old.lines.stop], lines)
         yield old.lines, lines
 
-    def _import(self, scope: Sequence[Block], part: Block) -> Iterator[Change]:
-        needed = {name.partition(".")[0] for name in set(part.names) - _bound(scope)} & self.used
-        if needed if part.names else part.text(self.new) not in "".join(self.old):
+    def _import(self, scope: Sequence[Block], block: Block) -> Iterator[LineEdit]:
+        needed = {name.partition(".")[0] for name in set(block.names) - _bound(scope)} & self.used
+        if needed if block.names else block.text(self.new) not in "".join(self.old):
             imports = [old for old in scope if old.kind == "import"]
-            at = (
-                imports[-1].lines.stop
-                if imports
-                else next((p for p in scope if p.names), scope[0]).lines.start
-            )
-            yield range(at, at), self._indented(part, like=scope[0]) + ["\n"] * (not imports)
+            first = next((old for old in scope if old.names), scope[0])
+            at = imports[-1].lines.stop if imports else first.lines.start
+            yield range(at, at), self._indented(block, like=scope[0]) + ["\n"] * (not imports)
 
-    def _insert(self, part: Block, anchor: Block, *, after: bool) -> Change:
-        lines = self._indented(part, like=anchor)
+    def _insert(self, block: Block, anchor: Block, *, after: bool) -> LineEdit:
+        lines = self._indented(block, like=anchor)
         gap = ["\n"] * (2 if is_python(self.path) and not indentation(lines[0]) else 1)
         at = anchor.lines.stop if after else anchor.lines.start
         return range(at, at), gap + lines if after else lines + gap
 
-    def _is_idle(self, part: Block) -> bool:
-        """A docstring, a placeholder, or a statement that the file already has."""
-        text = part.text(self.new).strip()
+    def _is_redundant(self, block: Block) -> bool:
+        """Return whether it is a docstring, a placeholder, or a statement that the file already has."""
+        text = block.text(self.new).strip()
         return text.startswith(('"""', "'''", "...")) or text == "pass" or text in "".join(self.old)
 
-    def _indented(self, part: Block, like: Block) -> list[str]:
-        lines = self.new[part.lines.start : part.lines.stop]
+    def _indented(self, block: Block, like: Block) -> list[str]:
+        lines = self.new[block.lines.start : block.lines.stop]
         return reindent(lines, indentation(lines[0]), indentation(self.old[like.lines.start]))
 
 
-def _with_trimmings(old: list[str], new: list[str]) -> list[str]:
-    """The new Python definition, with the old one's decorators and docstring where it has none."""
+def _keep_header(old: list[str], new: list[str]) -> list[str]:
+    """Return the new Python definition, with the old one's decorators and docstring if it has none."""
     kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
     before, after = (next(iter(parse_python("".join(lines)) or []), None) for lines in (old, new))
     if not (isinstance(before, kinds) and isinstance(after, kinds)):

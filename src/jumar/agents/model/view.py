@@ -1,4 +1,4 @@
-"""What a model is shown of the workspace, within the room that its context leaves."""
+"""Choose which parts of the workspace a model is shown, within a budget of characters."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,14 +10,12 @@ from jumar.agents.model.files import Files
 from jumar.agents.model.relevance import Passage, Relevance
 from jumar.models.replies import lines_of
 
-VOLUNTEERED_CHARACTERS = (
-    80_000  # beyond this, a model with a large context pays only for what it asks to read
-)
-SPARING_CHARACTERS = 5000
+UNASKED_CHARACTERS = 80_000  # beyond this, a model is shown only what it asks to read
+BRIEF_CHARACTERS = 5000
 LIKELY_FILES = 20
-WEAK_CLUE = 0.1  # of the best passage's score
+WEAK_SCORE = 0.1  # of the best passage's score
 _HEADING_CHARACTERS = 40
-_WISH = re.compile(r"(.*?)(?::+(?:(\d{1,7})(?:-(\d{1,7}))?|([\w.]+)))?", re.DOTALL)
+_TARGET = re.compile(r"(.*?)(?::+(?:(\d{1,7})(?:-(\d{1,7}))?|([\w.]+)))?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -38,19 +36,19 @@ class Excerpt:
 
 
 class FileView:
-    def __init__(self, files: Files, relevance: Relevance, room: int) -> None:
+    def __init__(self, files: Files, relevance: Relevance, budget: int) -> None:
         self._files = files
         self._relevance = relevance
-        self._room = room  # in characters
+        self._budget = budget  # in characters
         self._lines: dict[str, list[str]] = {}
         self.shown: dict[str, set[int]] = {}
 
     def is_whole(self, path: str) -> bool:
         return path in self.shown and len(self.shown[path]) == len(self._lines[path])
 
-    def grant(self, wish: str) -> bool:
-        """Show `path`, `path:10-40`, `path:name` or wherever a name is defined. False if nothing fits it."""
-        match = _WISH.fullmatch(wish.strip())
+    def show_target(self, target: str) -> bool:
+        """Show `path`, `path:10-40`, `path:name` or a name's definitions. Return False if none fits."""
+        match = _TARGET.fullmatch(target.strip())
         assert match
         name, first, last, symbol = match.groups()
         path = self._files.find(name)
@@ -66,14 +64,14 @@ class FileView:
             return True
         return any([self._show(path, passage.lines) for passage in named or self._best_of(path)])  # noqa: C419
 
-    def fill(self, first: Sequence[str], focus: Sequence[str], *, sparing: bool) -> None:
-        """`first` comes whole before all else. Then the best passages, then their files, then weaker ones.
+    def fill(self, first: Sequence[str], focus: Sequence[str], *, brief: bool) -> None:
+        """Show `first` whole, then the best passages, then their files, then weaker passages.
 
-        Small models are slow to read and easy to distract, so a `sparing` view stops before the weaker ones.
+        A `brief` view omits the weaker ones, since small models read slowly and are easily distracted.
         """
         for path in first:
             self._show(path)
-        self._room = min(self._room, SPARING_CHARACTERS if sparing else VOLUNTEERED_CHARACTERS)
+        self._budget = min(self._budget, BRIEF_CHARACTERS if brief else UNASKED_CHARACTERS)
         ranked = self._relevance.ranked
         best = max(ranked.values(), default=0)
         strong = self._relevance.strong
@@ -84,12 +82,12 @@ class FileView:
         for passage in ranked:
             if passage.path in first:
                 self._show(passage.path, passage.lines)
-        if sparing and self.shown:
+        if brief and self.shown:
             return
         for path in list(self._relevance.paths)[:LIKELY_FILES]:
             self._show(path)
         for passage, score in ranked.items():
-            if score > best * WEAK_CLUE or passage.path in focus:
+            if score > best * WEAK_SCORE or passage.path in focus:
                 self._show(passage.path, passage.lines)
 
     def excerpts(self) -> Iterator[Excerpt]:
@@ -103,11 +101,11 @@ class FileView:
                     span = range(filled[0], filled[-1] + 1)
                     yield Excerpt(path, span, "".join(lines[span.start : span.stop]))
 
-    def other_paths(self, room: int) -> list[str]:
+    def other_paths(self, budget: int) -> list[str]:
         others = []
         for path in self._relevance.paths:
             if path not in self.shown:
-                if (room := room - len(path) - 1) < 0:
+                if (budget := budget - len(path) - 1) < 0:
                     break
                 others.append(path)
         return sorted(others)
@@ -128,8 +126,8 @@ class FileView:
         if path in self.shown and not new:
             return True
         cost = sum(len(lines[number]) for number in new) + len(path) + _HEADING_CHARACTERS
-        if cost > self._room or (span is not None and not new):
+        if cost > self._budget or (span is not None and not new):
             return False
-        self._room -= cost
+        self._budget -= cost
         self.shown.setdefault(path, set()).update(new)
         return True

@@ -1,4 +1,4 @@
-"""Limits that stop the code at once. The host watches as well, for what gets round them."""
+"""Enforce limits inside the guest. The host checks them too, in case the code gets round these."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import sys
 from .wire import wire
 
 STARTS_A_PROCESS = frozenset({"os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen"})
-ENTRY_BYTES = 4096  # what an empty file or folder counts as, so that a flood of them is seen
+ENTRY_BYTES = 4096  # the least that an entry counts as, so that many empty ones add up
 
 
 def set_limits(limits: dict[str, int]) -> None:
@@ -23,7 +23,7 @@ def set_limits(limits: dict[str, int]) -> None:
 
 
 def is_over(folder: str, limit: int) -> bool:
-    """Whether the folder holds more than `limit` bytes. It stops counting there."""
+    """Return whether the folder holds more than `limit` bytes."""
     folders = [folder]
     while folders and limit >= 0:
         try:
@@ -53,7 +53,7 @@ class ProcessCounter:
         return self._started[0]
 
     def fork(self) -> int:
-        """The server's own fork, which does not count."""
+        """Fork the server without counting it."""
         self._counting = False
         pid = os.fork()
         self._counting = True
@@ -63,11 +63,11 @@ class ProcessCounter:
         if event in STARTS_A_PROCESS and self._counting:
             self._started[0] += 1
             if self._started[0] > (self._limit or 0):
-                wire.abandon("processes", "")
+                wire.abort("processes", "")
 
 
 def footprint(scratch: str) -> object:
-    """What forks would lack or share: threads, open files, and temporary files."""
+    """Return the state that forks would lose or share: threads, open files and temporary files."""
     free = os.dup(0)
     os.close(free)
     return _thread._count(), free, os.listdir(scratch)

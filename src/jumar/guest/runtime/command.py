@@ -1,4 +1,4 @@
-"""Runs any program for one case: a JSON line in, a JSON line out."""
+"""Run any program for one case: a JSON line in, a JSON line out."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from typing import IO, Any
 
 
-def run(argv: list[str], case: object, most_bytes: int) -> object:  # noqa: RET503 (`abandon` exits)
-    """The input ends after the one line, which suits a loop and a program that reads it all alike."""
+def run(argv: list[str], case: object, max_bytes: int) -> object:  # noqa: RET503 (`abort` exits)
+    """Return the program's answer. Its input ends after one line, so it may read a line or everything."""
     pipes = {
         name: os.path.join(os.environ["TMPDIR"], f".{name}")
         for name in ("JUMAR_TOOL_CALL", "JUMAR_TOOL_REPLY")
@@ -35,7 +35,7 @@ def run(argv: list[str], case: object, most_bytes: int) -> object:  # noqa: RET5
     assert program.stdout
     try:
         threading.Thread(target=_feed, args=(program.stdin, case), daemon=True).start()
-        return _read_answer(program.stdout, most_bytes)
+        return _read_answer(program.stdout, max_bytes)
     except ValueError:
         code = program.wait()
     finally:
@@ -43,10 +43,10 @@ def run(argv: list[str], case: object, most_bytes: int) -> object:  # noqa: RET5
             os.killpg(program.pid, signal.SIGKILL)
         program.wait()
     if code in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
-        wire.abandon("disk", "")
+        wire.abort("disk", "")
     if code:
-        wire.abandon("exit", f"It exited with code {code} before it answered.")
-    wire.abandon("garbage", "It printed no line that is a JSON object.")
+        wire.abort("exit", f"It exited with code {code} before it answered.")
+    wire.abort("garbage", "It printed no line that is a JSON object.")
 
 
 def _feed(pipe: IO[bytes], case: object) -> None:
@@ -54,10 +54,10 @@ def _feed(pipe: IO[bytes], case: object) -> None:
         pipe.write(json.dumps(case, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
 
 
-def _read_answer(pipe: IO[bytes], most_bytes: int) -> Any:
-    """The first line that is a JSON object, or else all of the output as one value."""
+def _read_answer(pipe: IO[bytes], max_bytes: int) -> Any:
+    """Return the first line that is a JSON object, or else all of the output as one value."""
     printed = []
-    for line in iter(lambda: pipe.readline(most_bytes + 1), b""):
+    for line in iter(lambda: pipe.readline(max_bytes + 1), b""):
         if line.startswith(b"{"):
             with contextlib.suppress(ValueError):
                 return json.loads(line)

@@ -1,4 +1,4 @@
-"""Loads the code once, then forks for each case, so that no case sees what another did."""
+"""Load the code once, then fork for each case, so that no state passes between cases."""
 
 from __future__ import annotations
 
@@ -25,15 +25,15 @@ class Task(SimpleNamespace):
 
 
 class Server:
-    def __init__(self, plan: dict[str, Any]) -> None:
-        self.plan = plan
-        self.scratch: str = plan["scratch"]
+    def __init__(self, config: dict[str, Any]) -> None:
+        self.config = config
+        self.scratch: str = config["scratch"]
         before = footprint(self.scratch)
-        self.counter = ProcessCounter(plan["processes"])
+        self.counter = ProcessCounter(config["processes"])
         try:
-            self.entry = _load(plan["entry"], plan["import_paths"])
+            self.entry = _load(config["entry"], config["import_paths"])
         except BaseException as error:
-            wire.abandon(*_explain(error))
+            wire.abort(*_explain(error))
         self.takes_llm = "llm" in _parameters(self.entry)
         # Code whose import leaves threads, processes or files behind gets a new sandbox for each case.
         self.forks = footprint(self.scratch) == before and not self.counter.started
@@ -54,19 +54,19 @@ class Server:
                 self._answer()
             status = os.waitpid(pid, 0)[1]
             if os.WIFSIGNALED(status):
-                wire.abandon("exit", f"Signal {os.WTERMSIG(status)} ended it before it answered.")
+                wire.abort("exit", f"Signal {os.WTERMSIG(status)} ended it before it answered.")
             if os.WEXITSTATUS(status) != ANSWERED:
-                wire.abandon("exit", f"It exited with code {os.WEXITSTATUS(status)} before it answered.")
+                wire.abort("exit", f"It exited with code {os.WEXITSTATUS(status)} before it answered.")
             empty(self.scratch)
 
     def _answer(self) -> NoReturn:
         try:
             case, tools._names = wire.read()
-            wire.speaker = os.getpid()
+            wire.owner = os.getpid()
             wire.write(b'["begun"]\n')
             line = self._outcome(case)
-            if os.getpid() == wire.speaker:  # and not a fork that the code let return
-                wire.turn.acquire()
+            if os.getpid() == wire.owner:  # and not a fork that the code let return
+                wire.lock.acquire()
                 wire.write(line)
             os._exit(ANSWERED)
         finally:
@@ -77,9 +77,9 @@ class Server:
             value = self._call(case)
         except BaseException as error:
             return encode("fault", *_explain(error), self._reusable())
-        if is_over(self.scratch, self.plan["disk_bytes"]):
+        if is_over(self.scratch, self.config["disk_bytes"]):
             return encode("fault", "disk", "", False)
-        if self.plan["harness"] and not isinstance(value, str):
+        if self.config["harness"] and not isinstance(value, str):
             problem = f"`solve` must return a string, and returned {type(value).__name__}."
         else:
             try:
@@ -89,14 +89,14 @@ class Server:
         return encode("fault", "bad-value", problem, self._reusable())
 
     def _call(self, case: dict[str, Any]) -> object:
-        if self.plan["harness"]:
+        if self.config["harness"]:
             return self.entry(Task(**case), tools)
         if self.takes_llm and "llm" not in case:
             case["llm"] = lambda *args, **kwargs: tools.llm(*args, **kwargs)
         return self.entry(**case)
 
     def _reusable(self) -> bool:
-        """Only the end of the sandbox is sure to end the processes that the code started."""
+        """Return whether another case may follow. A process that the code started may still be alive."""
         return self.forks and not self.counter.started
 
 
@@ -120,7 +120,7 @@ def _parameters(function: object) -> tuple[str, ...]:
 
 
 def _explain(error: BaseException) -> tuple[str, str]:
-    """The fault, and a traceback of the code's own frames."""
+    """Return the fault's name, and a traceback of the code's own frames."""
     if isinstance(error, MemoryError):
         return "memory", ""
     if isinstance(error, OSError) and error.errno in (errno.EFBIG, errno.ENOSPC):
@@ -144,16 +144,16 @@ _OWN_FOLDER = os.path.dirname(__file__)
 
 
 def main() -> None:
-    plan = json.loads(sys.argv.pop())
+    config = json.loads(sys.argv.pop())
     wire.open()
     if sys.flags.no_site:  # scripts expect these two, which `site` would add
         vars(builtins).update(exit=sys.exit, quit=sys.exit)
-    set_limits(plan["rlimits"])
-    for library in plan["preload"]:
+    set_limits(config["rlimits"])
+    for library in config["preload"]:
         try:  # noqa: SIM105 (contextlib would slow every start)
             __import__(library)
         except Exception:
             pass  # a case that needs it will say so
-    empty(plan["scratch"])
+    empty(config["scratch"])
     wire.write(encode("started"))
-    Server(plan).serve()
+    Server(config).serve()

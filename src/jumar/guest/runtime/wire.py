@@ -1,4 +1,4 @@
-"""The guest's end of the pipe: a JSON array a line."""
+"""Exchange messages with the host, as one JSON array per line."""
 
 from __future__ import annotations
 
@@ -34,31 +34,31 @@ def encode(*message: object) -> bytes:
 
 class Wire:
     def __init__(self) -> None:
-        self.turn = _thread.allocate_lock()  # the code's threads speak one at a time
-        self.speaker = 0  # the one process that may speak for the case
-        self._inward = self._outward = -1
+        self.lock = _thread.allocate_lock()  # the code's threads call one at a time
+        self.owner = 0  # the only process that may send messages for the case
+        self._input = self._output = -1
 
     def open(self) -> None:
         """Move the pipe off the standard streams, where prints and reads would corrupt it."""
-        self._inward, self._outward = os.dup(0), os.dup(1)
+        self._input, self._output = os.dup(0), os.dup(1)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
 
     def write(self, line: bytes) -> None:
         rest = memoryview(line)
         while rest:
-            rest = rest[os.write(self._outward, rest) :]
+            rest = rest[os.write(self._output, rest) :]
 
     def read(self) -> Any:
         chunks = [b""]
         while not chunks[-1].endswith(b"\n"):  # the host never sends a second line unasked
-            chunks.append(os.read(self._inward, 1 << 16))
+            chunks.append(os.read(self._input, 1 << 16))
             if not chunks[-1]:
                 os._exit(ANSWERED)
         return json.loads(b"".join(chunks))
 
-    def abandon(self, fault: str, error: str) -> NoReturn:
-        """Lose the case, in a way that the code cannot catch."""
+    def abort(self, fault: str, error: str) -> NoReturn:
+        """Fail the case in a way that the code cannot catch."""
         self.write(encode("fault", fault, error, False))
         os._exit(ANSWERED)
 
@@ -84,10 +84,10 @@ class Tools:
 
 
 def _call(name: str, args: object, kwargs: object) -> Any:
-    if os.getpid() != wire.speaker:
+    if os.getpid() != wire.owner:
         raise ToolError("tools can be called only during a case, and only from its own process")
     line = encode("call", name, args, kwargs)
-    with wire.turn:
+    with wire.lock:
         wire.write(line)
         value, error = wire.read()
     if error is not None:
