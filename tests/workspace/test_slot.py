@@ -64,6 +64,16 @@ def test_a_reused_slot_holds_exactly_its_tree(workspaces):
     check()
 
 
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+def test_a_special_file_does_not_keep_its_folder_in_the_next_tree(workspaces, make):
+    trees = workspaces.trees
+    with workspaces.slot(trees.edit(trees.empty, {"a": b"1", "b/c": b"1"}), "check") as slot:
+        make(slot.files / "b" / (".git" if make is os.mkdir else "pipe"))
+        slot.capture(new_files=False)
+    with workspaces.slot(trees.edit(trees.empty, {"a": b"1"}), "check") as slot:
+        assert on_disk(slot.files) == {"a": b"1"}
+
+
 def test_a_small_move_writes_only_what_changed_and_as_a_checkout_would(workspaces):
     trees = workspaces.trees
     steady = trees.edit(trees.empty, {"steady": b"", ".gitattributes": b"*.txt eol=crlf"})

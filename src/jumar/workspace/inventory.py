@@ -32,12 +32,11 @@ class Inventory:
         while pending:
             folder = pending.pop()
             listing = self._listings[folder] = self._list(folder, known.get(folder))
-            while listing.special:
-                remove(self._root / folder / listing.special.pop())
+            self._remove_special(folder, listing)
             pending += (f"{folder}{name}/" for name in listing.folders)
 
     def new_paths(self) -> Iterator[str]:
-        """Yield the files and folders that have appeared since `take`."""
+        """Yield the files and folders that have appeared since `take`, and remove the special ones."""
         pending = [""]
         while pending:
             folder = pending.pop()
@@ -48,6 +47,11 @@ class Inventory:
                     names = now.files - before.files | now.folders - before.folders
                     yield from (folder + name for name in names)
                 pending += (f"{folder}{name}/" for name in now.folders & before.folders)
+                self._remove_special(folder, now)  # or git could not remove the folder in the next move
+
+    def _remove_special(self, folder: str, listing: _Listing) -> None:
+        while listing.special:
+            remove(self._root / folder / listing.special.pop())
 
     def _list(self, folder: str, known: _Listing | None) -> _Listing:
         path = f"{self._root}/{folder}"
