@@ -60,6 +60,7 @@ def test_files_as_people_save_them(tmp_path, name, content, lines):
         ("q.yaml", "\n\n- a\n- b: [}", "4: not YAML"),
         ("q.yaml", "- a\n- \x07", "2: not YAML"),
         pytest.param("q.yaml", ALIASES, "2: .* more than 1,000,000 values", id="aliases"),
+        ("q.csv", 'question,"note\na,b', "1: not CSV"),
         ("q.csv", "question,Question\na,b", "1: there are two columns for 'question'"),
         pytest.param("q.json", "[" * 100_000, "1: the value is nested too deeply", id="deep"),
         ("q.txt", "a\nOù?".encode("latin-1"), "2: not UTF-8"),
@@ -91,6 +92,12 @@ def test_cases_survive_every_format(tmp_path, values, suffix, windows):
     cases = [{"id": f"c{n}", "input": {"x": x}, "expected": {"y": [x]}} for n, x in enumerate(values)]
     path = write_records(tmp_path / f"cases.{suffix}", cases, windows=windows)
     assert repr([case.model_dump(exclude_defaults=True) for case in CaseFile(path)]) == repr(cases)
+
+
+def test_cells_that_keep_their_spaces_may_still_follow_a_padded_delimiter(tmp_path):
+    (tmp_path / "q.csv").write_text('id, question\n7, "  Who, me?"')
+    (record,) = read_records(tmp_path / "q.csv", TaskKind(["question"], keep_spaces=True))
+    assert record.values == {"id": "7", "question": "  Who, me?"}
 
 
 PIECES = [*'{}[]",;:-|&*\t\r\n \0\\1é', "question", "id", "input", "expected", "<<", "\ufeff", "\udcff"]

@@ -96,7 +96,7 @@ def _lines(file: IO[str]) -> Lines:
         if len(line) >= MAX_LINE:
             raise BadLine(number, f"the line is longer than the limit of {MAX_LINE >> 20} MiB")
         if ("\0" in line or not line.isascii()) and _NOT_TEXT.search(line):
-            raise BadLine(number, "not UTF-8 text. Save the file as UTF-8 (in a spreadsheet: CSV UTF-8)")
+            raise BadLine(number, "not UTF-8 text, or holds a NUL. Save it as UTF-8 (in Excel: CSV UTF-8)")
         yield number, line
 
 

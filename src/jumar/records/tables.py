@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, product
+from typing import Any
 
 from jumar.records.values import BadLine, Lines
 
@@ -26,30 +27,30 @@ def read_table(lines: Lines, is_header: Callable[[list[str]], bool], *, keep_spa
     # Every line is tried with its most frequent delimiter first, since a title may hold others by chance.
     for rank, (index, (number, line)) in product(range(len(DELIMITERS)), enumerate(top)):
         delimiter = sorted(DELIMITERS, key=line.count, reverse=True)[rank]
-        texts = (text for _, text in chain(top[index:], lines))
         with suppress(csv.Error):
             if is_header(cells := _stripped(next(csv.reader([line], delimiter=delimiter), []))):
+                texts = (text for _, text in chain(top[index:], lines))
                 delimiter = delimiter if len(cells) > 1 else "\0"  # in a lone column, a comma is text
-                reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
-                header = _stripped(next(reader))
-                rows = _rows(texts, number + reader.line_num, header, delimiter, keep_spaces)
-                return Table(header, number, delimiter, rows)
+                padded = f"{delimiter} " in line or not keep_spaces
+                reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=padded, strict=True)
+                rows = _rows(reader, number, keep_spaces)
+                return Table(_stripped(next(rows)[1]), number, delimiter, rows)
     return None
 
 
-def _rows(
-    texts: Iterator[str], first_line: int, header: list[str], delimiter: str, keep_spaces: bool
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=not keep_spaces, strict=True)
-    line, headings = first_line, [heading.lower() for heading in header]
+def _rows(reader: Any, header_line: int, keep_spaces: bool) -> Iterator[tuple[int, list[str]]]:
+    """Yield the header, and then the rows that hold something else."""
+    line, delimiter = header_line, reader.dialect.delimiter
+    header: list[str] = []
     try:
         for row in reader:
             cells = _stripped(row)
-            if any(cells[len(header) :]):
+            if header and any(cells[len(header) :]):
                 raise BadLine(line, f"a cell has no heading. Quote any value that holds {delimiter!r}")
-            if any(cells) and [cell.lower() for cell in cells] != headings:
+            if any(cells) and (lowered := [cell.lower() for cell in cells]) != header:
+                header = header or lowered
                 yield line, row if keep_spaces else cells
-            line = first_line + reader.line_num
+            line = header_line + reader.line_num
     except csv.Error as error:
         raise BadLine(line, f"not CSV: {error}") from None
 

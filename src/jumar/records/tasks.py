@@ -24,7 +24,7 @@ class TaskKind:
 
     def from_table(self, table: Table) -> Values:
         """Yield each row's cells as text, without the empty ones."""
-        names = [heading.lower() for heading in table.header]
+        names = [heading.strip('" ').lower() for heading in table.header]
         if twice := [name for name in names if name and names.count(name) > 1]:
             raise BadLine(table.header_line, f"there are two columns for {twice[0]!r}")
         for line, row in table.rows:

@@ -9,6 +9,7 @@ from typing import Any
 from jumar.records.tables import Table
 from jumar.records.values import NUMBER, BadLine, Values, scalar
 from jumar.sketch.cases.compare import is_number
+from jumar.text import count
 
 Column = tuple[str, str]  # the key of the case that it fills, and the field within that key, if any
 
@@ -36,7 +37,9 @@ def cases_in(table: Table) -> Values:
         ):
             raise BadLine(line, f"a cell has no heading. Quote any value that holds {table.delimiter!r}")
         if len(row) <= max(columns):
-            raise BadLine(line, f"the row has {len(row)} cells, and the header has {len(table.header)}")
+            raise BadLine(
+                line, f"the row has {count(len(row), 'cell')}, and the header has {len(table.header)}"
+            )
         cells = {column: row[number] for number, column in columns.items()}
         try:
             case = {"id": f"line-{line}"} | _fields(cells, table.delimiter)
