@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from jumar.errors import Halt, Rejection
-from jumar.sketch.analysis.mutants import MutantResult, code_of, numbers_in, trials
+from jumar.sketch.analysis.mutants import MutantResult, code_of, run_mutants
+from jumar.sketch.analysis.mutations import numbers_in
 from jumar.sketch.context import SketchContext
 from jumar.sketch.decisions.ruling import amended
 from jumar.sketch.events import Roles
@@ -53,7 +54,7 @@ def curate(
     _require_green(runner, sketch)
     with start_run(context, name, "curate", watch) as journal:
         journal.note("Trying wrong projections")
-        tried, standing = list(trials(history, runner, sketch)), sketch.archive.standing
+        tried, standing = list(run_mutants(history, runner, sketch)), sketch.archive.standing
         pinned = _pinned(sketch, tried)
         keys = small_cover(list(standing), [trial.failures for trial in tried], pinned)
         kept = [Member(standing[key].id, key, pinned.get(key) or _need(key, keys, tried)) for key in keys]
@@ -89,7 +90,7 @@ def audit(
         try:
             opinion = Adviser(model, journal).audit(sketch) if model else None
             journal.note("Trying tempting patches")
-            patches = [trial for trial in trials(history, runner, sketch) if not trial.mutant.on_record]
+            patches = [trial for trial in run_mutants(history, runner, sketch) if not trial.mutant.on_record]
         except Halt as halt:
             return end_run(context, journal, halt.verdict, halt.reason, {})
         guards = sketch.archive.regression.keys()
@@ -155,6 +156,6 @@ def _unstated_numbers(sketch: Sketch) -> list[str]:
     return [
         f"{path}:{line}: the number {number} is in neither the sketch nor an anchor"
         for path, code in code_of(sketch).items()
-        for line, number in numbers_in(code)
+        for line, number in numbers_in(path, code)
         if round(float(number), 9) not in forms
     ]

@@ -1,39 +1,25 @@
-"""Wrong projections, by which a regression set is measured: those on record, and tempting patches."""
+"""Wrong projections, which measure a regression set: earlier code on record, and small mutations."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from jumar.errors import Abstention
+from jumar.sketch.analysis.mutations import is_code, mutations
 from jumar.sketch.events import Attempt
 from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner
 from jumar.sketch.history import History
 from jumar.sketch.spec.definition import Sketch
 from jumar.workspace.merge import Conflict, merge
-from jumar.workspace.trees import Edits
 
-MOST_PATCHES = 60
-PATCHED_TIMEOUT = 2.0  # seconds; a patch may well have made a loop endless
-
-_CODE = re.compile(r".*\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|swift|cs|php|c|cc|cpp|sh|lua)")
-_SWAPS = {"<=": "<", "<": "<=", ">=": ">", ">": ">=", "==": "!=", "!=": "==", "===": "!==", "!==": "==="}
-_SWAPS |= {"and": "or", "or": "and", "&&": "||", "||": "&&", "min": "max", "max": "min", "+": "-", "-": "+"}
-_SWAPS |= {"True": "False", "False": "True", "true": "false", "false": "true"}
-_TOKEN = re.compile(
-    r"""(?P<inert>(?s:\"\"\".*?\"\"\"|/\*.*?\*/)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\#.*|^\s*//.*)
-      | (?P<swap>(?<=\s)(?:[<>]=?|[=!]==?|&&|\|\||[-+])(?=\s)
-                |\b(?:and|or|[Tt]rue|[Ff]alse|m(?:in|ax)(?=\())\b)
-      | (?P<number>(?<![\w.])\d{1,15}(?:\.\d+)?(?![\w.]))
-      | (?P<branch>\b(?:el)?if\b(?:\ ?\(|\ (?=[^\n]*:$)))""",
-    re.VERBOSE | re.MULTILINE,
-)
+MAX_MUTATIONS = 60
+MUTANT_TIMEOUT = 2.0  # seconds; a mutation may have made a loop endless
 
 
 @dataclass(frozen=True)
 class ProjectionMutant:
     description: str
     sketch: Sketch
-    on_record: bool
+    on_record: bool  # it was once written, and is not a mutation
 
 
 @dataclass(frozen=True)
@@ -42,10 +28,10 @@ class MutantResult:
     failures: dict[str, CaseOutcome]  # by the key of each counterexample that rejects it
 
 
-def trials(history: History, runner: ProjectionRunner, sketch: Sketch) -> Iterator[MutantResult]:
-    """Each rival against all that is in force. One that does not even load is no test of anything."""
+def run_mutants(history: History, runner: ProjectionRunner, sketch: Sketch) -> Iterator[MutantResult]:
+    """Run each mutant on the active counterexamples. Skip one that does not load or lacks a model's reply."""
     standing, seen = sketch.archive.standing, {sketch.tree}
-    for mutant in [*_on_record(history, sketch), *_patches(sketch)]:
+    for mutant in [*_on_record(history, sketch), *_mutated(sketch)]:
         if mutant.sketch.tree in seen:
             continue
         seen.add(mutant.sketch.tree)
@@ -62,16 +48,14 @@ def trials(history: History, runner: ProjectionRunner, sketch: Sketch) -> Iterat
             )
 
 
-def numbers_in(code: str) -> Iterator[tuple[int, str]]:
-    """The code's numeric constants, each with its line."""
-    return ((_line(code, token), token[0]) for token in _TOKEN.finditer(code) if token["number"])
-
-
 def code_of(sketch: Sketch) -> dict[str, str]:
-    return sketch.texts([path for path in sketch.projection if _CODE.fullmatch(path)])
+    """Return the projection's source files. A byte that is not UTF-8 survives `surrogateescape`."""
+    files = sketch.contents(list(filter(is_code, sketch.projection)))
+    return {path: content.decode(errors="surrogateescape") for path, content in files.items()}
 
 
 def _on_record(history: History, sketch: Sketch) -> Iterator[ProjectionMutant]:
+    """Yield the code before each change, today's code without that change, and each failed attempt."""
     trees = sketch.trees
 
     def mutant(description: str, tree: str) -> ProjectionMutant:
@@ -93,40 +77,12 @@ def _on_record(history: History, sketch: Sketch) -> Iterator[ProjectionMutant]:
             yield mutant(f"call {entry.event.revision} of run {entry.run}", tree)
 
 
-def _patches(sketch: Sketch) -> Iterator[ProjectionMutant]:
-    """One-token slips in the working code, spread evenly where there are too many to try."""
-    mutations = [
-        (path, code, token) for path, code in code_of(sketch).items() for token in _mutable_tokens(code)
-    ]
-    hasty = sketch.settings.model_copy(update={"timeout": min(sketch.settings.timeout, PATCHED_TIMEOUT)})
-    for path, code, token in _spread(mutations, MOST_PATCHES):
-        new, line = _mutated(token, path), _line(code, token)
-        patched = code[: token.start()] + new + code[token.end() :]
-        edits: Edits = {path: patched.encode()}
-        what = "never taken" if token["branch"] else f"{token[0]} becomes {new}"
-        description = f"{path}:{line}: {what}, in `{code.split(chr(10))[line - 1].strip()[:100]}`"
-        yield ProjectionMutant(description, replace(sketch.edited(edits), settings=hasty), False)
-
-
-def _mutable_tokens(code: str) -> list[re.Match[str]]:
-    return [token for token in _TOKEN.finditer(code) if not token["inert"]]
-
-
-def _mutated(token: re.Match[str], path: str) -> str:
-    if token["swap"]:
-        return _SWAPS[token[0]]
-    if token["number"]:
-        return f"{float(token[0]) * 2 or 1.0:g}" if "." in token[0] else str(int(token[0]) + 1)
-    return token[0] + ("False and " if path.endswith(".py") else "false && ")
-
-
-def _line(code: str, token: re.Match[str]) -> int:
-    return code.count("\n", 0, token.start()) + 1
-
-
-def _spread(
-    mutations: Sequence[tuple[str, str, re.Match[str]]], most: int
-) -> Sequence[tuple[str, str, re.Match[str]]]:
-    return (
-        mutations if len(mutations) <= most else [mutations[n * len(mutations) // most] for n in range(most)]
-    )
+def _mutated(sketch: Sketch) -> Iterator[ProjectionMutant]:
+    """Yield the working code with one mutation each, chosen evenly where there are too many to try."""
+    found = [(path, code, each) for path, code in code_of(sketch).items() for each in mutations(path, code)]
+    settings = sketch.settings.model_copy(update={"timeout": min(sketch.settings.timeout, MUTANT_TIMEOUT)})
+    chosen = min(len(found), MAX_MUTATIONS)
+    for path, code, mutation in (found[n * len(found) // chosen] for n in range(chosen)):
+        edited = sketch.edited({path: mutation.apply(code).encode(errors="surrogateescape")})
+        description = mutation.describe(path, code).encode(errors="replace").decode()
+        yield ProjectionMutant(description, replace(edited, settings=settings), on_record=False)
