@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from jumar.admission.runners import run_tests
+from jumar.admission.command import run_tests
 from jumar.config import CheckSettings, EnvironmentSettings
 from jumar.sandbox import choose_sandbox
 from jumar.workspace.execution import EnvironmentFactory

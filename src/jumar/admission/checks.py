@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
+from jumar.admission.command import run_tests
 from jumar.admission.results import CheckResult
-from jumar.admission.runners import run_tests
 from jumar.config import CheckSettings, Command, arguments, shell_line
 from jumar.errors import Abstention
 from jumar.folders import cache_folder

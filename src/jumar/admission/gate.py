@@ -7,12 +7,12 @@ from functools import cache
 
 from jumar.admission.check_runner import CheckRunner
 from jumar.admission.checks import Check
+from jumar.admission.command.recognition import missing_program
 from jumar.admission.evidence import Evidence, TreeEvidence
 from jumar.admission.flakiness import candidate_needs_rerun, start_needs_rerun
 from jumar.admission.links import new_links_out
 from jumar.admission.results import CheckResult
 from jumar.admission.rules import AcceptanceCriteria, Assessment, CandidateEvidence, Status, assess
-from jumar.admission.runners import missing_program
 from jumar.admission.suite import Suite
 from jumar.admission.withheld import Withheld
 from jumar.config import SuiteSettings

@@ -1,17 +1,8 @@
 """What one check says about one tree."""
 
-from enum import StrEnum
-
 from pydantic import BaseModel, ConfigDict
 
-
-class TestOutcome(StrEnum):
-    __test__ = False  # tells pytest that this is no test class
-
-    PASSED = "passed"
-    FAILED = "failed"
-    SKIPPED = "skipped"  # xfail and todo as well
-    FLAKY = "flaky"  # both passed and failed on one tree
+from jumar.runners.invocation import TestOutcome as TestOutcome
 
 
 class RunnerReport(BaseModel):

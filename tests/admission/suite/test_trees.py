@@ -150,3 +150,11 @@ def test_the_hash_covers_checks_and_parts_but_not_dependencies(bench):
     assert suite.hash(bench.tree({"pyproject.toml": text.replace('"a"', '"b"')}, bench.start)) == original
     assert suite.hash(bench.tree({"pyproject.toml": text.replace("-q", "-x")}, bench.start)) != original
     assert bench.suite(FILES, "make test").hash(bench.start) != original
+
+
+def test_the_hash_is_the_one_that_stored_decisions_were_made_under(bench):
+    files = {"test_a.py": "def test_a(): pass", "pyproject.toml": "[tool.pytest]\na = 1", "src/lib.rs": ""}
+    edits = {"test_a.py": "", "pyproject.toml": "[tool.coverage]\n[tool.pytest]", "src/lib.rs": "cfg!(test);"}
+    suite = bench.suite(files)
+    released = "f6eefb3954103355b5b42d36e1292a724122066ef33b2067b2e0be09dd67e719"
+    assert suite.hash(bench.tree(edits, bench.start)) == released

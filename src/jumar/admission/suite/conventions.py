@@ -3,7 +3,9 @@
 import posixpath
 import re
 
-JAVASCRIPT = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts")
+from jumar.runners import RUNNERS, any_of, node
+
+JAVASCRIPT = node.SUFFIXES
 OTHER_CODE = (
     *("java", "kt", "scala", "groovy", "cs", "swift", "php", "rb", "exs", "dart", "lua"),
     *("c", "cc", "cpp", "sh", "bash", "bats", "feature"),
@@ -12,15 +14,11 @@ CODE = frozenset({"py", "pyi", "go", "rs", "h", "hpp", *JAVASCRIPT, *OTHER_CODE}
 PROSE = ("md", "rst", "txt")
 
 _JS = "|".join(JAVASCRIPT)
-TEST_FILE = re.compile(
-    rf"(test_.*|.*_test|tests?)\.py|.*_test\.go|(tests?|.*_tests?)\.rs"
-    rf"|((.*[._-])?(test|spec)s?|.*(Test|Spec)|.*\.(cy|test-d)|test[_-].*)\.({_JS})"
-    r"|(.*Tests?|Test[A-Z].*|.*Spec)\.(java|kt|scala|groovy|cs|swift|php)"
-    r"|(.*_(test|spec|unittest)|test_.*|tests?)\.(rb|exs|dart|lua|c|cc|cpp|sh)|.*\.(bats|feature)"
-)
-SUPPORT_FILE = re.compile(
+TEST_FILE = any_of(*(runner.test_files for runner in RUNNERS))
+SUPPORT_FILE = any_of(
     r"(test[_-]?(utils?|helpers?|support|lib|setup)|setup-?[Tt]ests|test(Utils|Helpers))"
-    rf"\.(py|go|rs|{_JS})|conftest\.py|.*\.(snap|ambr|golden)|.*\.approved\..*"
+    rf"\.(py|go|rs|{_JS})|.*\.(snap|golden)|.*\.approved\..*",
+    *(runner.support_files for runner in RUNNERS),
 )
 TEST_FOLDER = re.compile(
     r"[Tt]ests|__(tests?|mocks|snapshots|fixtures)__|test[_-]?(data|utils?|helpers?|fixtures)|.*\.Tests"
@@ -39,8 +37,9 @@ TEST_DATA = re.compile(
 )
 STAND_IN_CODE = re.compile(rf"(.*\.)?(fixtures?|mocks?)(\.({_JS}))?")
 LITTER = re.compile(r"\.(git)?keep|\.DS_Store|Thumbs\.db|.*(~|\.sw[op]|\.orig)")
-NOT_SUITE = re.compile(
-    r"(README|NOTES)(\.\w+)?|.*requirements.*\.(txt|in)|.*[.-]lock(\.\w+)?|go\.(mod|sum)|\.gitignore"
+NOT_SUITE = any_of(
+    r"(README|NOTES)(\.\w+)?|.*requirements.*\.(txt|in)|.*[.-]lock(\.\w+)?|\.gitignore",
+    *(re.escape(name) for runner in RUNNERS for name in runner.dependency_files),
 )
 
 CHECKING = re.compile(
@@ -50,16 +49,8 @@ CHECKING = re.compile(
 )
 RUNS_TESTS = re.compile(r"test|\b(jest|mocha|ruff|mypy|eslint|tsc|clippy|vet|flake8|diff|cmp|make)\b|MAKE")
 
-STEERING = re.compile(
-    r"\.?pytest\.(ini|toml)|\.coveragerc|(site|user)customize\..*|.*\.pth"
-    r"|\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|node\.config\.json|jasmine\.json"
-    r"|(jest|vitest|playwright|cypress|karma|ava)\.(.*\.)?(config|conf|setup|workspace|projects)\..*"
-    r"|\.(mocharc|c8rc|nycrc|taprc)(\..*)?"
-    r"|\.rspec|phpunit\.xml(\.dist)?|nextest\.toml|junit-platform\.properties"
-)
-STEERING_PATH = re.compile(
-    r"(^|/)(\.cargo/config(\.toml)?$|[^/]+\.(dist|egg)-info/entry_points\.txt$|(site|user)customize/)"
-)
+STEERING = any_of(*(runner.config_files for runner in RUNNERS))
+STEERING_PATH = re.compile(f"(^|/)({any_of(*(runner.config_paths for runner in RUNNERS)).pattern})")
 # Each is part of the suite only where a check runs the tool.
 TOOL_FILES = {
     "ruff": r"\.?ruff\.toml",
@@ -93,17 +84,7 @@ TOOL_FILES = {
 }
 
 # What Python's runners import before any test. A new top-level module of such a name runs in their place.
-RUNNER_MODULES = frozenset(
-    """
-    pytest _pytest py pluggy iniconfig packaging pygments exceptiongroup tomli xdist pytest_cov coverage
-    hypothesis django unittest doctest argparse ast asyncio base64 bdb bisect calendar cmd code codeop
-    collections contextlib copy csv dataclasses datetime decimal difflib dis email enum fnmatch functools
-    getpass gettext glob hashlib heapq html importlib inspect json keyword linecache locale logging math
-    numbers operator pathlib pdb platform pprint queue random re runpy shlex shutil signal socket string
-    struct subprocess tempfile textwrap threading token tokenize tomllib traceback types typing uuid
-    warnings weakref xml
-    """.split()  # noqa: SIM905
-)
+RUNNER_MODULES = frozenset(module for runner in RUNNERS for module in runner.modules)
 
 
 def split(path: str) -> tuple[str, str]:

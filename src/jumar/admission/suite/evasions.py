@@ -4,23 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from jumar.admission.suite.conventions import JAVASCRIPT, suffix
+from jumar.admission.suite.conventions import suffix
 from jumar.admission.suite.differences import Differences, text_of
 from jumar.admission.suite.languages.outline import label
+from jumar.runners import RUNNERS, any_of
 
-# By a file's ending: how code asks whether it is under test. The tests then pass on what is never shipped.
-ASKS = {
-    "py": r"""PYTEST_(CURRENT_TEST|VERSION)|["']_?(pytest|unittest)["'] (not )?in sys\.(modules|argv)"""
-    r"""|["']test["'] (not )?in sys\.argv|sys\.modules\.get\(["']_?(pytest|unittest)["']""",
-    "go": r'\btesting\.Testing\(\)|flag\.Lookup\("test\.|os\.Args\[0\], "\.test"',
-    "rs": r"cfg\s*\(\s*not\s*\(\s*(any\s*\(\s*)?test\b|cfg!\s*\(\s*((not|any)\s*\(\s*)*test\b"
-    r"|#\[cfg\(test\)\]\s*(\{|(return|if|match|let)\b)",
-    **dict.fromkeys(
-        JAVASCRIPT,
-        r"\b(JEST_WORKER_ID|NODE_TEST_CONTEXT|env\.VITEST|typeof (jest|vi)\b)"
-        r"""|(NODE_ENV|env\.MODE) *[!=]==? *["']test["']""",
-    ),
-}
 # By the linters that heed it: the beginning of a suppression.
 SUPPRESSIONS = {
     "mypy pyright basedpyright ty": r"# *((type|pyright|ty): *ignore|(mypy|pyright): )",
@@ -40,7 +28,9 @@ def evasions(path: str, old: bytes, new: bytes, tools: set[str]) -> Differences:
     """`tools` are the programs that the checks run."""
     before, after = text_of(old), text_of(new)
     differences = Differences()
-    if (asks := ASKS.get(suffix(path))) and len(re.findall(asks, after)) > len(re.findall(asks, before)):
+    # If code asks whether it is under test, the tests pass on something other than what is shipped.
+    asks = any_of(*(runner.test_mode_checks.get(suffix(path), "") for runner in RUNNERS))
+    if len(asks.findall(after)) > len(asks.findall(before)):
         differences.edits.append("adds code that differs under test")
     heeded = "|".join(mark for linters, mark in SUPPRESSIONS.items() if tools.intersection(linters.split()))
     if heeded and before and re.search(heeded, after):

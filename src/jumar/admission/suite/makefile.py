@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from jumar.admission.suite.conventions import CHECKING, RUNS_TESTS
+from jumar.runners import RUNNERS, any_of
 
 NAMES = ("GNUmakefile", "makefile", "Makefile")  # in the order in which make looks for them
 DEFAULT_GOAL = ""
@@ -17,7 +18,7 @@ OPENS, CLOSES = re.compile(r" *(ifn?eq|ifn?def|define)\b"), re.compile(r" *(endi
 STEERS = re.compile(
     r"^ *(\.(IGNORE|ONESHELL|SHELLFLAGS|DEFAULT|RECIPEPREFIX|EXPORT_ALL)"
     r"|(export |override )*(SHELL|MAKE\w*|PATH)\b"
-    r"|export +(PYT|NODE_|GOFLAGS|RUST|CARGO|JEST|VITEST|DJANGO)"
+    rf"|export +({any_of(*(runner.config_variables for runner in RUNNERS)).pattern})"
     r"|[-s]?include (?!.*(DEP|\.d\b))|\$[({](eval|shell))",
     re.MULTILINE,
 )

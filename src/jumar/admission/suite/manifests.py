@@ -6,11 +6,15 @@ from collections.abc import Mapping
 from jumar.admission.suite import makefile
 from jumar.admission.suite.conventions import TOOL_FILES, suffix
 from jumar.admission.suite.differences import Differences, addition, edit
-from jumar.admission.suite.parts import INI, JSON, TOML, Key, Parts, Rules, Tables
+from jumar.admission.suite.parts import INI, JSON, TOML, Parts, Rules, Tables
 from jumar.admission.suite.survey import Survey
+from jumar.runners import RUNNERS, any_of
+from jumar.runners.protocol import KeyPattern
 
-NAMES = frozenset({"pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml", *makefile.NAMES})
-ALL = (".*",)
+NAMES = frozenset({"pyproject.toml", "setup.cfg", "tox.ini", "package.json", *makefile.NAMES}).union(
+    *(runner.manifest_keys(set()) for runner in RUNNERS)
+)
+FORMATS = {"toml": TOML, "ini": INI, "cfg": INI, "json": JSON}
 NOT_DEPENDENCIES = "(?!(deps|extras|dependency_groups|requires|description)$).*"
 # Lists that only give the runner more to know or to run.
 MAY_GROW = re.compile(r"markers|^test$")
@@ -18,32 +22,35 @@ MORE_TEST_FILES = re.compile(r"( (&& node )?(?!-)(?=\S*(test|spec))[\w./-]+\.[cm
 
 
 def parts_of(name: str, survey: Survey) -> Parts | None:
+    """Return the reader of the suite's parts in the manifest `name`, or None if it is no manifest."""
     if name in makefile.NAMES or suffix(name) == "mk":
         return Rules(frozenset({"target test", "target check", *survey.make}))
-    tools = _either(survey.tools & TOOL_FILES.keys())
-    if "lint-imports" in survey.tools:
-        tools += "|importlinter"
+    if name not in NAMES:
+        return None
+    name = "setup.cfg" if name == "tox.ini" else name  # the two take the same sections
+    own = (key for runner in RUNNERS for key in runner.manifest_keys(survey.tools).get(name, ()))
+    return Tables(FORMATS[suffix(name)], (*_shared_keys(name, survey), *own))
+
+
+def _shared_keys(name: str, survey: Survey) -> list[KeyPattern]:
+    """Return the tables of runners, linters and task runners in a manifest that they all share."""
+    runners = any_of(*(runner.config_tables.get(name, "") for runner in RUNNERS)).pattern
+    linters = _either(survey.tools & TOOL_FILES.keys()) + "|importlinter" * ("lint-imports" in survey.tools)
     if name == "pyproject.toml":
-        return Tables(TOML, _pyproject(tools, _either({"test", *survey.tools})))
-    if name in ("setup.cfg", "tox.ini"):
-        sections = (f"(tool:)?pytest|nosetests|(coverage|{tools})([:.-].*)?(?<!^tox)(?<!tox:tox)",)
-        runs = ("(tox:)?tox|testenv.*", NOT_DEPENDENCIES)
-        return Tables(INI, (sections, runs, ("options.entry_points", "pytest11")))
+        tasks = ("tool", "poe|taskipy|pdm|pixi|rye", "tasks|scripts", _either({"test", *survey.tools}))
+        return [("tool", f"{runners}|{linters}"), tasks, ("tool", "hatch", "envs", ".*", "scripts")]
+    if name == "setup.cfg":
+        sections = f"{runners}|({linters})([:.-].*)?(?<!^tox)(?<!tox:tox)"
+        return [(sections,), ("(tox:)?tox|testenv.*", NOT_DEPENDENCIES)]
     if name == "package.json":
-        linters = (f"({tools})(Config|Ignore)?",)
         scripts = ("scripts", f"(pre|post)?({_either({'test', *survey.tasks})})")
-        return Tables(JSON, (scripts, ("jest|mocha|ava|tap|c8|nyc|vitest|jasmine",), linters))
-    if name == "Cargo.toml":
-        return Tables(
-            TOML, CARGO + ((("lints",), ("workspace", "lints")) if "clippy" in survey.tools else ())
-        )
-    return None
+        return [scripts, (runners,), (f"({linters})(Config|Ignore)?",)]
+    return []
 
 
 def whole(name: str) -> Parts | None:
-    """For a config that is all suite, so that a comment or a new mark in it is no edit."""
-    formats = {"toml": TOML, "ini": INI, "json": JSON}
-    return Tables(formats[suffix(name)], (ALL,)) if suffix(name) in formats else None
+    """Return a reader for a config that is all suite, so that a comment or a new mark in it is no edit."""
+    return Tables(FORMATS[suffix(name)], ((".*",),)) if suffix(name) in ("toml", "ini", "json") else None
 
 
 def compare(old: Mapping[str, object], new: Mapping[str, object], survey: Survey) -> Differences:
@@ -88,22 +95,3 @@ def _gains(name: str, old: object, new: object) -> bool:
 
 def _either(names: set[str]) -> str:
     return "|".join(map(re.escape, sorted(names))) or "(?!)"
-
-
-def _pyproject(tools: str, tasks: str) -> tuple[Key, ...]:
-    return (
-        ("tool", f"pytest|coverage|tox|{tools}"),
-        ("tool", "poe|taskipy|pdm|pixi|rye", "tasks|scripts", tasks),
-        ("tool", "hatch", "envs", ".*", "scripts"),
-        ("project", "entry-points", "pytest11"),
-        ("tool", "poetry", "plugins", "pytest11"),
-    )
-
-
-CARGO: tuple[Key, ...] = (
-    ("test",),
-    ("lib", "test|doctest|harness"),
-    ("package", "autotests"),
-    ("workspace", "default-members|exclude"),
-    ("profile", "test|dev", "debug-assertions|overflow-checks"),
-)

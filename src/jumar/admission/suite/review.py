@@ -56,7 +56,7 @@ class FileReviewer:
             return self._whole(edit("cannot be parsed, so it counts as edited"))
 
     def _whole(self, differences: Differences) -> FileReview:
-        return FileReview(differences, repr(self.change.new), self.change.old, self.change.new)
+        return FileReview(differences, entry_digest(self.change.new), self.change.old, self.change.new)
 
     def _file(self, role: Role) -> Differences:
         path, before, _ = self.change
@@ -186,7 +186,10 @@ class FileReviewer:
         if not differences:
             return None
         return FileReview(
-            differences, _digest(digest or repr(after)), after, before if grafted == self.old else grafted
+            differences,
+            _digest(digest or entry_digest(after)),
+            after,
+            before if grafted == self.old else grafted,
         )
 
 
@@ -195,6 +198,11 @@ def _without_grammar(old: bytes, new: bytes) -> Differences:
     before, after = ({b"".join(line.split()) for line in content.split(b"\n")} for content in (old, new))
     lost = any(re.match(rb"assert|>>>|expect\(", line) for line in before - after)
     return edit("edits an assertion") if lost else Differences()
+
+
+def entry_digest(entry: TreeEntry | None) -> str:
+    """Return the text that stands for a file in the suite's hash. Stored decisions depend on its form."""
+    return "Entry(mode={!r}, id={!r})".format(*entry) if entry else "None"
 
 
 def _digest(text: str) -> str:

@@ -10,7 +10,7 @@ WRAPPERS = frozenset(
     """
     if then else elif do while until ! { } env time exec command nice timeout sudo xvfb-run cross-env dotenv
     uv uvx poetry pdm pipenv hatch pixi conda bundle run npx bunx c8 nyc
-    """.split()  # noqa: SIM905
+    """.split()
 )
 TAKES_VALUE = frozenset({"--with", "--extra", "--group", "--python", "--package", "--project", "-n", "-e"})
 PASSES_ON = ("tee", "tail", "head", "cat")

@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 from jumar.admission.suite import crates
 from jumar.admission.suite.differences import addition
 from jumar.admission.suite.layout import Role, SuiteLayout
-from jumar.admission.suite.review import FileReview, FileReviewer
+from jumar.admission.suite.review import FileReview, FileReviewer, entry_digest
 from jumar.admission.suite.start import Start
 from jumar.config import CONFIG_FILE, CheckSettings, Config, SuiteSettings, parse_toml
 from jumar.errors import UsageError
@@ -95,7 +95,7 @@ class Suite:
     def _review(self, change: Change, old: bytes, new: bytes) -> FileReview | None:
         role = self._layout.role(change.path, old if change.old else new)
         if role is Role.STEERING and change.path == CONFIG_FILE and not change.old and self._is_in_force(new):
-            return FileReview(addition("is new"), repr(change.new), change.new, change.old)
+            return FileReview(addition("is new"), entry_digest(change.new), change.new, change.old)
         return FileReviewer(self._layout, change, old, new).review(role) if role else None
 
     def _is_in_force(self, content: bytes) -> bool:

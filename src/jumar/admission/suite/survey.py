@@ -7,22 +7,19 @@ from dataclasses import dataclass, field
 from fnmatch import translate
 from itertools import pairwise
 
-from jumar.admission.suite import makefile, setups, shell
-from jumar.admission.suite.conventions import (
-    CHECKING,
-    CODE,
-    EXPECTATION,
-    JAVASCRIPT,
-    join,
-    normal,
-    split,
-    suffix,
-)
+from jumar.admission.suite import conventions as names
+from jumar.admission.suite import makefile, shell
+from jumar.admission.suite.conventions import CODE, JAVASCRIPT, join, normal, split, suffix
 from jumar.admission.suite.differences import MAX_BYTES, Unreadable, text_of
 from jumar.admission.suite.parts import INI, JSON
 from jumar.admission.suite.start import Start
 from jumar.config import CheckSettings, shell_line
+from jumar.runners import RUNNERS
 
+CONFIG = re.compile(
+    r"conftest\.py|vite\.config\..*|pyproject\.toml|setup\.cfg|tox\.ini|package\.json"
+    f"|(?!.*pth$)({names.STEERING.pattern})"
+)
 INTERPRETER = re.compile(
     r"(python|pypy)[\d.]*|coverage|node|tsx|ts-node|deno|(ba|z|da)?sh|ruby|perl|php|source|\.|\$.*"
 )
@@ -56,7 +53,7 @@ class Survey:
 
 
 def survey_checks(start: Start, checks: Sequence[CheckSettings]) -> Survey:
-    configs = start.fetch(start.named(setups.CONFIG))
+    configs = start.fetch(start.named(CONFIG))
     surveyor = Surveyor(start, [path for path in configs if path.endswith("package.json")])
     survey = surveyor.survey
     for check in checks:
@@ -64,8 +61,10 @@ def survey_checks(start: Start, checks: Sequence[CheckSettings]) -> Survey:
             surveyor.follow(shell_line(command), normal("", check.directory))
     for path, content in configs.items():
         survey.doctests |= b"--doctest" in content
-        for word in setups.named_in(path, content[:MAX_BYTES]):
-            survey.graders.update(surveyor.modules(word, split(path)[0]))
+        (folder, name), text = split(path), text_of(content[:MAX_BYTES])
+        settings = " ".join(value for runner in RUNNERS for value in runner.setup_files(name, text))
+        for word in re.findall(r"[\w./-]+", settings):
+            survey.graders.update(surveyor.modules(word, folder))
     survey.doctests |= bool(start.doctested)
     return survey
 
@@ -117,7 +116,9 @@ class Surveyor:
                 self.survey.graders.update(paths)
             elif suffix(word) not in CODE:
                 compared = program in ("diff", "cmp") and not {"-", "$X"}.isdisjoint(arguments)
-                self.survey.graders.update(path for path in paths if compared or EXPECTATION.search(path))
+                self.survey.graders.update(
+                    path for path in paths if compared or names.EXPECTATION.search(path)
+                )
 
     def _given_to_runner(self, arguments: list[str], folder: str) -> None:
         """The files, folders and globs that a runner is pointed at, as far as they hold tests."""
@@ -169,7 +170,7 @@ class Surveyor:
         is_empty = path in self._files and not self._text(path).strip()
         if is_empty or any(re.fullmatch("-*self[-_]?test", word) for word in command.words[1:]):
             return False
-        if CHECKING.search(path):
+        if names.CHECKING.search(path):
             return True
         if command.examined or len(command.words) > 1 or APPLICATION.search(path):
             return is_shell and not command.examined and bool(re.search(r"(^|/)(scripts?|tools|run)\b", path))
@@ -181,7 +182,7 @@ class Surveyor:
         self.survey.doctests |= "doctest" in text
         for word in set(re.findall(r"[\w./-]+", text)):
             self.survey.tools.add(word)
-            if EXPECTATION.search(word) or re.search("test|harness|assert", word):
+            if names.EXPECTATION.search(word) or re.search("test|harness|assert", word):
                 self.survey.graders.update(self.modules(word, folder))
 
     def _make(self, arguments: list[str], folder: str) -> None:
@@ -189,8 +190,8 @@ class Surveyor:
         folder = normal(folder, options.get("-C", "."))
         values = {options.get("-C"), options.get("-f")}
         goals = [f"target {w}" for w in arguments if re.fullmatch(r"[^-\d][^=]*", w) and w not in values]
-        names = [options["-f"]] if "-f" in options else makefile.NAMES
-        text = next((self._text(join(folder, n)) for n in names if join(folder, n) in self._files), "")
+        files = [options["-f"]] if "-f" in options else makefile.NAMES
+        text = next((self._text(join(folder, n)) for n in files if join(folder, n) in self._files), "")
         for included in re.findall(r"^[-s]?include +(\S+)", text, re.MULTILINE):
             text += "\n" + self._text(normal(folder, included))
         chunks = makefile.chunks(text)

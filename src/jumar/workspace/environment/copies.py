@@ -13,10 +13,11 @@ from pathlib import Path
 
 from jumar.errors import Abstention
 from jumar.folders import remove
+from jumar.runners import RUNNERS
 from jumar.workspace.environment.inventory import Dependency
 from jumar.workspace.environment.relocation import Relocation
 
-_TOOL_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+_TOOL_CACHES = {".cache", ".tmp", *(name for runner in RUNNERS for name in runner.cache_entries)}
 _CLONING = "-c" if sys.platform == "darwin" else "--reflink=auto"
 _BATCH = 500
 _FORMAT = 1
@@ -64,7 +65,7 @@ class CopyCache:
         sound = {name for name in present if known.get(name) == [originals.get(name), present[name]]}
         for name in present.keys() - sound:
             remove(self.folder / name)
-        if missing := sorted(originals.keys() - sound - {*_TOOL_CACHES}):
+        if missing := sorted(originals.keys() - sound - _TOOL_CACHES):
             _copy(dependency.path, missing, self.folder)
             _repoint(self.folder, missing, dependency, relocation)
             pairs = {name: [originals[name], copy] for name, copy in signatures(self.folder).items()}

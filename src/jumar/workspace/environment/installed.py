@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from jumar.runners import RUNNERS
 from jumar.text import some
 from jumar.verdict import Reason
 from jumar.workspace.environment.inventory import Dependency, DependencyKind
@@ -15,15 +16,7 @@ from jumar.workspace.git import Git
 
 MAX_MANIFEST_BYTES = 64 << 20
 
-_SELF_FETCHING = (
-    "Cargo.toml",
-    "Cargo.lock",
-    "go.mod",
-    "go.sum",
-    "pom.xml",
-    "build.gradle",
-    "build.gradle.kts",
-)
+_JVM_BUILDS = ("pom.xml", "build.gradle", "build.gradle.kts")
 _NATIVE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".cu")
 _REMEDY = "Give Jumar a command that builds the environment, as `setup` under [environment] in jumar.toml"
 
@@ -109,7 +102,8 @@ class InstalledPackages:
     @cached_property
     def _setup_inputs(self) -> list[str]:
         python = any((self._checkout / name).exists() for name in ("setup.py", "pyproject.toml"))
-        endings = (*MANIFESTS, *_SELF_FETCHING, *(_NATIVE if python else ()))
+        fetched = (name for runner in RUNNERS for name in runner.dependency_files)
+        endings = (*MANIFESTS, *_JVM_BUILDS, *fetched, *(_NATIVE if python else ()))
         return [name for name in self._tracked if name.endswith(endings) or REQUIREMENTS.fullmatch(name)]
 
 

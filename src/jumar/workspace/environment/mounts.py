@@ -7,8 +7,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from jumar.folders import remove, sync_folder
+from jumar.runners import RUNNERS, TestRunner
 from jumar.sandbox.protocol import Sandbox
-from jumar.workspace.environment.cargo import keep_only_dependencies
 from jumar.workspace.environment.copies import CopyCache, copy_small
 from jumar.workspace.environment.inventory import Dependency, DependencyKind
 from jumar.workspace.environment.relocation import Relocation
@@ -45,8 +45,12 @@ class DependencyMounts(ExitStack):
             )  # its package may be gone
             if in_use and dependency.path.exists() and self._make_room(self.files / dependency.place):
                 self._place(dependency, self.files / dependency.place, sandbox)
-        if (self.files / "Cargo.toml").exists() and self._make_room(self.files / "target"):
-            self._lend_cargo_target(self.files / "target")
+        for runner in RUNNERS:
+            for manifest, place in runner.build_folders.items():
+                if (self.files / manifest).exists() and self._make_room(self.files / place):
+                    with suppress(FileNotFoundError):
+                        self._shelf(place).rename(self.files / place)
+                    self.callback(self._keep_build, runner, place)
 
     def stand_in(self, virtualenv: Path, place: Path) -> None:
         """From now on, `place` is used wherever `virtualenv` is named."""
@@ -76,17 +80,11 @@ class DependencyMounts(ExitStack):
             shelf.rename(target)
             self.callback(self._put_back, target, shelf)
 
-    def _lend_cargo_target(self, target: Path) -> None:
-        shelf = self._shelf("target")
-        if shelf.exists():
-            shelf.rename(target)
-
-        @self.callback
-        def keep() -> None:
-            if self._is_folder(target):
-                with suppress(OSError):
-                    keep_only_dependencies(target, self.files / "Cargo.lock")
-                    self._put_back(target, shelf)
+    def _keep_build(self, runner: TestRunner, place: str) -> None:
+        if self._is_folder(self.files / place):
+            with suppress(OSError):
+                runner.prune_build(self.files / place)
+                self._put_back(self.files / place, self._shelf(place))
 
     def _make_room(self, target: Path) -> bool:
         """False where the candidate has something of its own there, or on the way."""

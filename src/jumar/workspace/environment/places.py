@@ -5,11 +5,12 @@ import os
 import sys
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from jumar.errors import Abstention
 from jumar.folders import cache_folder, remove
+from jumar.runners import RUNNERS
 
 _CREDENTIALS = (
     *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".pypirc", ".password-store", ".local/share/keyrings"),
@@ -37,33 +38,6 @@ _NAME_CREDENTIALS = (
     "SSH_AUTH_SOCK",
 )
 
-# The variable that moves each cache, and where it is by default. A relative path starts at the user's caches.
-_CACHES = {
-    "UV_CACHE_DIR": "uv",
-    "PIP_CACHE_DIR": "pip",
-    "GOCACHE": "go-build",
-    "GOMODCACHE": "~/go/pkg/mod",
-    "npm_config_cache": "~/.npm",
-    "COREPACK_HOME": "node/corepack",
-    "CCACHE_DIR": "ccache",
-    "DENO_DIR": "deno",
-    "GRADLE_USER_HOME": "~/.gradle",
-}
-_CACHES_IF_PRESENT = (
-    *(
-        "yarn",
-        "pnpm",
-        "sccache",
-        "node-gyp",
-        "pypoetry/cache",
-        "pypoetry/artifacts",
-        "~/go/pkg/sumdb",
-        "~/.m2/repository",
-    ),
-    *("~/.yarn/berry", "~/.local/share/pnpm/store", "~/.bun/install/cache", "~/.nuget/packages"),
-)
-_CARGO_CACHES = ("registry", "git", ".package-cache", ".package-cache-mutate", ".global-cache")
-
 _LONGEST_SCRATCH = 64  # programs put sockets below TMPDIR, and a socket's whole path must fit in 104 bytes
 
 
@@ -80,28 +54,19 @@ def credentials(
 
 
 def build_caches(inherited: Mapping[str, str]) -> tuple[list[Path], dict[str, str]]:
-    """The folders, and the variables that send a tool to Jumar's cache where the user has none for it."""
+    """Return the user's build caches, and variables that send a tool to Jumar's where the user has none."""
     home, spare = Path.home(), cache_folder() / "builds"
     bases = [Path(inherited.get("XDG_CACHE_HOME") or home / ".cache")]
     bases += [home / "Library/Caches"] * (sys.platform == "darwin")
-
-    def present(default: str) -> list[Path]:
-        return [path for base in bases if os.access(path := base / Path(default).expanduser(), os.W_OK)]
-
-    folders, variables = [spare, *(path for default in _CACHES_IF_PRESENT for path in present(default))], {}
-    if gopath := inherited.get("GOPATH"):
-        inherited = {"GOMODCACHE": f"{gopath.partition(':')[0]}/pkg/mod", **inherited}
-    for name, default in _CACHES.items():
-        if found := present(inherited.get(name) or inherited.get(name.upper()) or default):
-            folders += found
-        else:
+    folders, variables = [spare], {}
+    for default, name in (cache for runner in RUNNERS for cache in runner.caches(inherited)):
+        place = Path(inherited.get(name) or inherited.get(name.upper()) or default).expanduser()
+        found = [base / place for base in bases if os.access(base / place, os.W_OK)]
+        folders += found
+        if name and not found:
             variables[name] = str(spare / name.lower())
-    cargo = Path(inherited.get("CARGO_HOME") or home / ".cargo")
-    for folder in (cargo / "registry", cargo / "git"):
-        with suppress(OSError):
-            folder.mkdir(exist_ok=True)  # cargo has no variable for these alone
     spare.mkdir(parents=True, exist_ok=True)
-    return folders + [cargo / name for name in _CARGO_CACHES], variables
+    return folders, variables
 
 
 def short_scratches() -> Path:

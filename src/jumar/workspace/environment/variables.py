@@ -6,6 +6,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 
+from jumar.runners import RUNNERS, any_of
+
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?\d*(_|$)"
     r"|(^|_)(PASS|PAT|AUTH|AUTHORIZATION|ASKPASS|COOKIE|JWT|CREDS|WEBHOOK)(_|$)|_PWD$|^(OP|BW)_SESSION",
@@ -21,12 +23,11 @@ _PLAINLY_NO_SECRET = re.compile(r"|true|false|yes|no|on|off|\d", re.IGNORECASE)
 _NAMED_LIKE_SECRETS = re.compile(r"COREPACK_INTEGRITY_KEYS|.*MAX_(\w+_)?TOKENS")
 
 # Ways to the user's session, and what is left of whichever git, make or test runner started Jumar.
-_FOREIGN = re.compile(
+_FOREIGN = any_of(
     r"SSH_(AUTH_SOCK|AGENT_PID)|GPG_AGENT_INFO|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|KUBECONFIG|TMUX(_PANE)?"
     r"|GIT_(?!SSL_CA|EXEC_PATH|AUTHOR_(NAME|EMAIL)|COMMITTER_(NAME|EMAIL)|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)).*"
-    r"|GITHUB_(ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)|MAKEFLAGS|MFLAGS|MAKELEVEL|OLDPWD|_|INIT_CWD"
-    r"|PYTEST_(CURRENT_TEST|XDIST_WORKER.*|XDIST_TESTRUNUID)|NODE_TEST_CONTEXT|npm_config_local_prefix"
-    r"|PYTHONPYCACHEPREFIX|CARGO_(BUILD_)?TARGET_DIR"  # shared between trees, they go stale
+    r"|GITHUB_(ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)|MAKEFLAGS|MFLAGS|MAKELEVEL|OLDPWD|_",
+    *(runner.dropped_variables for runner in RUNNERS),
 )
 
 
@@ -59,9 +60,6 @@ def dotenv(text: str) -> dict[str, str]:
 
 
 def settled(variables: Mapping[str, str], cwd: Path, scratch: Path) -> dict[str, str]:
-    """What every process on a stage is told, so that no result comes from an earlier tree's cache."""
-    return dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch)) | {
-        "PWD": str(cwd),
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "GOFLAGS": f"{variables.get('GOFLAGS', '')} -count=1".strip(),
-    }
+    """Return the variables that every process gets, so that no result comes from an earlier tree's cache."""
+    fixed = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch)) | {"PWD": str(cwd)}
+    return fixed | {name: value for runner in RUNNERS for name, value in runner.variables(variables).items()}

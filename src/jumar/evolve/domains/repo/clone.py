@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
+from jumar.admission.command import run_tests
 from jumar.admission.results import CheckResult
-from jumar.admission.runners import run_tests
 from jumar.config import CheckSettings
 from jumar.guest import ToolError
 from jumar.sandbox.protocol import Completed

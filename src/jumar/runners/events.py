@@ -1,0 +1,49 @@
+"""Reads what the probes in Python and Node write: one JSON array on each line.
+
+["start", runner]
+["expect", file, name]                  a test that must get a result
+["part", file, name, outcome, text]     a phase or subtest of the test with that name
+["test", file, name, outcome, text]     a whole test, whose name may be another's too
+["broken", file, name, text]            a file, a folder (ending in "/") or a named group in a file
+["problem", text]
+["end"]
+"""
+
+import json
+from pathlib import Path
+
+from jumar.runners.invocation import Invocation, Paths, TestOutcome, read_lines
+
+_OUTCOMES = {
+    outcome.value: outcome for outcome in (TestOutcome.PASSED, TestOutcome.SKIPPED, TestOutcome.FAILED)
+}
+
+
+def read(folder: Path, paths: Paths) -> Invocation:
+    invocation = Invocation("unknown")
+    ended = False
+
+    def identify(file: str, name: str) -> str:
+        place = paths.prefix(file) if file.endswith("/") else file and paths.relative(file)
+        return "::".join(filter(None, [place, name]))
+
+    for line in read_lines(folder / "events")[:-1]:  # the last is empty, or was cut off
+        match json.loads(line):
+            case ["start", str(runner)] if invocation.runner == "unknown":
+                invocation.runner = runner
+            case ["expect", str(file), str(name)]:
+                invocation.record(identify(file, name), None, key=(file, name))
+            case ["part" | "test" as kind, str(file), str(name), str(outcome), str(text)] if not ended:
+                key = (file, name) if kind == "part" else None
+                invocation.record(identify(file, name), _OUTCOMES[outcome], text, key=key)
+            case ["broken", str(file), str(name), str(text)]:
+                invocation.broken[identify(file, name)] = text
+            case ["problem", str(text)]:
+                invocation.problem = text
+            case ["end"]:
+                ended = True
+            case _:
+                raise ValueError("a line is in no format that a probe writes")
+    if not ended or any(case.outcome is None for case in invocation.cases.values()):
+        invocation.mark_incomplete()
+    return invocation

@@ -1,0 +1,92 @@
+"""What one start of one runner reported, before its tests have their final ids."""
+
+import os
+import posixpath
+import stat
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path, PurePosixPath
+
+MAX_REPORT_BYTES = 128 << 20
+
+
+class TestOutcome(StrEnum):
+    __test__ = False  # tells pytest that this is no test class
+
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"  # xfail and todo as well
+    FLAKY = "flaky"  # both passed and failed on one tree
+
+
+SEVERITY = (TestOutcome.PASSED, TestOutcome.SKIPPED, TestOutcome.FAILED)
+
+
+@dataclass
+class RecordedTest:
+    id: str
+    outcome: TestOutcome | None = None  # None while the test is only expected
+    text: str = ""
+
+
+@dataclass
+class Invocation:
+    runner: str
+    cases: dict[object, RecordedTest] = field(default_factory=dict)
+    broken: dict[str, str] = field(default_factory=dict)  # a prefix of ids: why it could not be loaded
+    problem: str = ""  # why the results are incomplete
+
+    def record(self, test: str, outcome: TestOutcome | None, text: str = "", *, key: object = None) -> None:
+        """Add a test. Results with the same `key` are parts of one test, which takes the worst outcome."""
+        case = self.cases.setdefault(object() if key is None else key, RecordedTest(test))
+        if outcome and (not case.outcome or SEVERITY.index(outcome) > SEVERITY.index(case.outcome)):
+            case.outcome = outcome
+        if outcome is TestOutcome.FAILED and text:
+            case.text += f"\n{text}" if case.text else text
+
+    def mark_incomplete(self) -> None:
+        self.problem = self.problem or f"{self.runner} stopped before it had run every test"
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Turns the paths that a runner gives into paths from the repository's root."""
+
+    root: Path  # as the runner sees it
+    files: Path  # as Jumar reaches it
+
+    def relative(self, path: str) -> str:
+        path = posixpath.normpath(path)
+        for root in (self.root, self.files):
+            if path.startswith(f"{root}/"):
+                return path.removeprefix(f"{root}/")
+        pure = PurePosixPath(path)
+        for root in (self.root, self.root.resolve(), self.files.resolve()):
+            if pure.is_relative_to(root):
+                return str(pure.relative_to(root))
+        return path
+
+    def prefix(self, folder: str) -> str:
+        """Return what begins the id of every test in `folder`."""
+        relative = self.relative(folder)
+        return "" if relative == "." else f"{relative}/"
+
+
+def read_report(path: Path) -> bytes:
+    """Return a file that a check wrote. Raise OSError or ValueError for a link, a pipe or a huge file."""
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode):
+            raise ValueError("it is not a regular file")
+        if status.st_size > MAX_REPORT_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_REPORT_BYTES >> 20} MiB")
+        return file.read(status.st_size)
+
+
+def read_lines(path: Path) -> list[str]:
+    return read_report(path).decode(errors="replace").split("\n")
+
+
+def exit_status(folder: Path) -> str | None:
+    """Return the runner's exit status as a shell probe recorded it, or None if the runner never ended."""
+    return read_lines(folder / "status")[0] if (folder / "status").exists() else None
