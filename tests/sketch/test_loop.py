@@ -52,7 +52,7 @@ def test_a_defect_is_repaired_with_the_sketch_and_archive_left_alone(fees):
     fees.repo.commit({"fees.py": code().replace("RATE}", "0.2}")})
     person = ruling("defect")
     result = fees.advance([PLAIN], {"fees.py": code(), TEXT: text("cap")}, {"fees.py": code()}, person=person)
-    assert "Nothing authorises" in fees.prompt(result, 2)
+    assert "No person has approved" in fees.prompt(result, 2)
     assert (result.verdict, person.kinds, fees.dirty) == ("admitted", ["failure", "review"], "M fees.py")
 
 

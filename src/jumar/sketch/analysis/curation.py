@@ -31,7 +31,7 @@ class Member:
 def small_cover(
     keys: Sequence[str], rejections: Sequence[Collection[str]], pinned: Collection[str]
 ) -> list[str]:
-    """Keys that meet every non-empty set of `rejections`, with none to spare. Earlier keys are preferred."""
+    """Return keys that meet every non-empty set of `rejections`, with none to spare. Ties go in order."""
     chosen = [key for key in keys if key in pinned]
     wanted = [set(each) for each in rejections if each]
     while open_ := [each for each in wanted if each.isdisjoint(chosen)]:
@@ -50,6 +50,7 @@ def curate(
     apply: bool = False,
     watch: Watcher = unwatched,
 ) -> Result:
+    """Find a small regression set that rejects as many mutants as the archive. With `apply`, write it."""
     sketch, runner, history = context.read(name), context.runner(roles), History(context, name)
     _require_green(runner, sketch)
     with start_run(context, name, "curate", watch) as journal:
@@ -57,7 +58,9 @@ def curate(
         tried, standing = list(run_mutants(history, runner, sketch)), sketch.archive.standing
         pinned = _pinned(sketch, tried)
         keys = small_cover(list(standing), [trial.failures for trial in tried], pinned)
-        kept = [Member(standing[key].id, key, pinned.get(key) or _need(key, keys, tried)) for key in keys]
+        kept = [
+            Member(standing[key].id, key, pinned.get(key) or _why_needed(key, keys, tried)) for key in keys
+        ]
         spare = [key for key in standing if key not in keys]
         dropped = [Member(standing[key].id, key, "the others reject all that it rejects") for key in spare]
         now = sketch.archive.regression
@@ -82,7 +85,7 @@ def curate(
 def audit(
     context: SketchContext, name: str, roles: Roles | None = None, *, watch: Watcher = unwatched
 ) -> Result:
-    """Its findings are advice, so it is admitted with or without them. Style takes a reviewer model."""
+    """Report what the code does unstated and the regression set misses. Findings never reject the run."""
     sketch, runner, history = context.read(name), context.runner(roles), History(context, name)
     model = context.model(context.roles(roles).reviewer)
     _require_green(runner, sketch)
@@ -124,7 +127,7 @@ def _require_green(runner: ProjectionRunner, sketch: Sketch) -> None:
 
 
 def _pinned(sketch: Sketch, tried: Sequence[MutantResult]) -> dict[str, str]:
-    """Those that guard against something that could not be tried, and why."""
+    """Return the counterexamples that must stay since what they guard against could not be tried, and why."""
     pinned = {}
     for key, case in sketch.archive.standing.items():
         failures = [(trial.mutant, trial.failures[key]) for trial in tried if key in trial.failures]
@@ -136,23 +139,17 @@ def _pinned(sketch: Sketch, tried: Sequence[MutantResult]) -> dict[str, str]:
     return pinned
 
 
-def _need(key: str, kept: Sequence[str], tried: Sequence[MutantResult]) -> str:
+def _why_needed(key: str, kept: Sequence[str], tried: Sequence[MutantResult]) -> str:
     alone = (trial.mutant for trial in tried if trial.failures.keys() & set(kept) == {key})
     return f"it alone rejects {next(alone).description}"
 
 
 def _unstated_numbers(sketch: Sketch) -> list[str]:
-    """Constants that neither the sketch nor an anchor has, even as a percentage."""
-    told = " ".join([sketch.text, *sketch.texts(sketch.anchors).values()])
-    said = {
-        float(number) for number in re.findall(r"\d+(?:\.\d+)?", re.sub(r"(?<=\d)[,_](?=\d{3})", "", told))
-    }
-    forms = {round(f, 9) for n in said for f in (n, n / 100, n * 100, 1 + n / 100, 1 - n / 100)} | {
-        0,
-        1,
-        2,
-        100,
-    }
+    """Return the code's constants that neither the sketch nor an anchor has, even as a percentage."""
+    text = " ".join([sketch.text, *sketch.texts(sketch.anchors).values()])
+    stated = map(float, re.findall(r"\d+(?:\.\d+)?", re.sub(r"(?<=\d)[,_](?=\d{3})", "", text)))
+    forms = {round(form, 9) for n in stated for form in (n, n / 100, n * 100, 1 + n / 100, 1 - n / 100)}
+    forms |= {0, 1, 2, 100}
     return [
         f"{path}:{line}: the number {number} is in neither the sketch nor an anchor"
         for path, code in code_of(sketch).items()

@@ -29,41 +29,41 @@ from jumar.store.runs import Result, Watcher, unwatched
 from jumar.text import count
 from jumar.verdict import Reason, Verdict
 
-MOST_SEEDS = 200
-MOST_HOLES = 5  # more would mostly be the same gap again
-MOST_SHRINKS = 200
+MAX_SEEDS = 200
+MAX_HOLES = 5  # more would mostly be the same gap again
+MAX_SHRINKS = 200
 
 
 @dataclass(frozen=True)
-class Jury:
-    """Projections that are all asked the same."""
+class Ensemble:
+    """Independent projections of one sketch, which are run on the same inputs and compared."""
 
     gates: Sequence[SketchGate]
-    fields: frozenset[str]  # those that some case checks; the rest are the code's own affair
+    fields: frozenset[str]  # those that some case checks; no other is compared
     comparison: FieldComparison
-    _heard: dict[str, list[CaseOutcome]] = field(
-        default_factory=dict
-    )  # shrinking comes back to the same inputs
+    _outcomes: dict[str, list[CaseOutcome]] = field(default_factory=dict)  # shrinking repeats inputs
 
     def ask(self, given: Input) -> list[CaseOutcome]:
-        if (key := digest(given)) not in self._heard:
-            self._heard[key] = [gate.one(Case(id=f"hole-{key[:6]}", input=given)) for gate in self.gates]
-        return self._heard[key]
+        if (key := digest(given)) not in self._outcomes:
+            self._outcomes[key] = [gate.one(Case(id=f"hole-{key[:6]}", input=given)) for gate in self.gates]
+        return self._outcomes[key]
 
     def split(self, given: Input) -> tuple[tuple[int, bool], ...] | None:
-        """Who sides with whom, and who fails. None where all agree."""
+        """Return each projection's side in a disagreement, and whether it fails. None if all agree."""
         answers = [self.answer(outcome) for outcome in self.ask(given)]
         sides = [next(n for n, other in enumerate(answers) if self._agree(each, other)) for each in answers]
         return tuple((side, answers[side] is None) for side in sides) if any(sides) else None
 
     def answer(self, outcome: CaseOutcome) -> dict[str, Any] | None:
+        """Return the fields of the output that are compared, or None if there is no output."""
         return (
             None if outcome.output is None else {k: v for k, v in outcome.output.items() if k in self.fields}
         )
 
     def shrink(self, given: Input) -> Input:
+        """Return a simpler input on which the projections disagree in the same way."""
         split, pending = self.split(given), simpler(given)
-        for _ in range(MOST_SHRINKS):
+        for _ in range(MAX_SHRINKS):
             if (smaller := next(pending, None)) is None:
                 break
             if self.split(smaller) == split:
@@ -71,10 +71,10 @@ class Jury:
         return given
 
     def disputed(self, inputs: Sequence[tuple[str, Input]]) -> list[Input]:
-        """One shrunk input for each way of disagreeing."""
+        """Return one shrunk input for each way of disagreeing."""
         first: dict[object, Input] = {}
         for varied, given in inputs:
-            if len(first) < 4 * MOST_HOLES and (split := self.split(given)):
+            if len(first) < 4 * MAX_HOLES and (split := self.split(given)):
                 first.setdefault((varied, split), given)
         return list({digest(small): small for small in map(self.shrink, first.values())}.values())
 
@@ -95,12 +95,12 @@ def holes(
     agent: Agent | None = None,
     watch: Watcher = unwatched,
 ) -> Result:
-    """Raises each hole as a `failure` decision. The work tree is left alone."""
+    """Raise a `failure` decision for each input on which new projections disagree. No file changes."""
     sketch, proposer = context.read(name), agent or context.developer(roles)
     if cases:
         context.require_unseen(sketch, cases)
     given = CaseFile.of(sketch, cases) if cases else known_cases(context, name)
-    seeds = [*sketch.archive.standing.values(), *islice(given, MOST_SEEDS)]
+    seeds = [*sketch.archive.standing.values(), *islice(given, MAX_SEEDS)]
     if not seeds:
         raise UsageError(
             "no-cases", f"No input of {name} is known yet, so none can be varied. Give some with --cases."
@@ -109,19 +109,21 @@ def holes(
     with context.workspaces(hidden) as workspaces, start_run(context, name, "holes", watch) as journal:
         approvals, runner = Approvals(context, journal), context.runner(roles, hidden)
         try:
-            jurors = _jurors(Developer(lambda: proposer, workspaces, journal), runner, sketch, projections)
+            usable = _projections(
+                Developer(lambda: proposer, workspaces, journal), runner, sketch, projections
+            )
             tried = list(islice(variations([case.input for case in seeds], _numbers(sketch.text)), inputs))
             journal.note(f"Trying {count(len(tried), 'input')}")
             with ExitStack() as stack:
                 fields = frozenset(name for case in seeds for name in case.checked)
-                jury = Jury(
-                    [stack.enter_context(runner.gate(each)) for each in jurors], fields, sketch.comparison
+                ensemble = Ensemble(
+                    [stack.enter_context(runner.gate(each)) for each in usable], fields, sketch.comparison
                 )
-                found = _raise_all(approvals, sketch, jury, jury.disputed(tried))
+                found = _raise_all(approvals, sketch, ensemble, ensemble.disputed(tried))
         except Halt as halt:
             return end_run(context, journal, halt.verdict, halt.reason, {"holes": []})
-        details = {"holes": found, "projections": len(jurors), "inputs": len(tried)}
-        scope = f"{len(jurors)} projections on {count(len(tried), 'input')}"
+        details = {"holes": found, "projections": len(usable), "inputs": len(tried)}
+        scope = f"{len(usable)} projections on {count(len(tried), 'input')}"
         if found:
             reason = Reason("holes-found", f"Found {count(len(found), 'gap')} in the sketch, by {scope}.")
             return end_run(
@@ -132,39 +134,39 @@ def holes(
         )
 
 
-def _jurors(developer: Developer, runner: ProjectionRunner, sketch: Sketch, number: int) -> list[Sketch]:
-    """The working projection and new ones. One that breaks a known rule says nothing about unknown ones."""
+def _projections(developer: Developer, runner: ProjectionRunner, sketch: Sketch, number: int) -> list[Sketch]:
+    """Return the working projection, and those of `number` new ones that pass the archive."""
     rebuilt = [rebuild(developer, runner, sketch) for _ in range(number)]
-    jurors = [each.sketch for each in rebuilt if all(outcome.passed for outcome in each.outcomes)]
+    usable = [each.sketch for each in rebuilt if all(outcome.passed for outcome in each.outcomes)]
     with runner.gate(sketch) as gate:
-        jurors = jurors if gate.load_error() else [sketch, *jurors]
-    if len(jurors) < 2:
+        usable = usable if gate.load_error() else [sketch, *usable]
+    if len(usable) < 2:
         message = (
             "Too few projections pass the archive to compare. `jumar sketch regenerate` names the lost rules."
         )
         raise Abstention("too-few-projections", message)
-    return jurors
+    return usable
 
 
 def _raise_all(
-    approvals: Approvals, sketch: Sketch, jury: Jury, disputed: list[Input]
+    approvals: Approvals, sketch: Sketch, ensemble: Ensemble, disputed: list[Input]
 ) -> list[dict[str, Any]]:
     settled = (entry.event for entry in History(approvals.context, sketch.name).entries(Settled))
     dismissed = [each.case.input for each in settled if each.choice == "dismiss"]
     found = []
-    for given in [each for each in disputed if each not in dismissed][:MOST_HOLES]:
-        outcomes = jury.ask(given)
-        said = [
-            jury.answer(each) if each.output is not None else each.error.strip().rpartition("\n")[2]
+    for given in [each for each in disputed if each not in dismissed][:MAX_HOLES]:
+        outcomes = ensemble.ask(given)
+        results = [
+            ensemble.answer(each) if each.output is not None else each.error.strip().rpartition("\n")[2]
             for each in outcomes
         ]
-        answers = list({digest(answer): answer for answer in said}.values())
+        answers = list({digest(answer): answer for answer in results}.values())
         decision = raise_case(approvals, sketch, outcomes[0], "holes", answers)
         found.append({"input": given, "outputs": answers, "decision": decision.id})
     return found
 
 
 def _numbers(text: str) -> list[float]:
-    """A sketch's numbers are where its boundaries are likely to be."""
+    """Return the first numbers in the sketch's clauses, which are likely to be its boundaries."""
     found = re.findall(r"\d{1,15}(?:\.\d+)?", " ".join(clause.text for clause in clauses_of(text)))
     return [float(number) if "." in number else int(number) for number in dict.fromkeys(found)][:20]

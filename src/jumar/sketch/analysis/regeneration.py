@@ -33,7 +33,7 @@ class Rebuilt:
 def rebuild(
     developer: Developer, runner: ProjectionRunner, sketch: Sketch, examples: Sequence[Case] = ()
 ) -> Rebuilt:
-    """A new projection that loads. `examples` go into the prompt, for the replay-all control."""
+    """Have the Developer write a projection that loads, from nothing. `examples` go into its prompt."""
     journal, cases = developer.journal, list(sketch.archive.standing.values())
     base = draft = sketch.with_projection({})
     brief, last = DeveloperBrief(examples=examples), journal.last(AgentCalled)
@@ -71,7 +71,7 @@ def regenerate(
     agent: Agent | None = None,
     watch: Watcher = unwatched,
 ) -> Result:
-    """The working projection is replaced only with `apply`, and only by one that has lost nothing."""
+    """Check that new code from the sketch alone passes the archive. With `apply`, keep it if it does."""
     sketch, proposer, runner = context.read(name), agent or context.developer(roles), context.runner(roles)
     reviewer = context.model(context.roles(roles).reviewer)
     with context.workspaces() as workspaces, start_run(context, name, "regenerate", watch) as journal:
@@ -107,7 +107,7 @@ def regenerate(
 
 
 def _require_no_worse(runner: ProjectionRunner, old: Sketch, new: Sketch, cases: Iterable[Case]) -> None:
-    """Repaired defects and coverage are in no archive, and the working projection has earned them."""
+    """Raise `Rejection` if the new projection fails a case that the old one passes."""
     with runner.gate(new) as gate:
         failing = [outcome.case for outcome in gate.run(cases) if not outcome.passed]
     if lost := [outcome.case.id for outcome in runner.run(old, failing) if outcome.passed]:

@@ -1,4 +1,4 @@
-"""Inputs near a known one, and simpler ones."""
+"""Generates inputs near known ones, and simpler forms of an input."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,11 +11,11 @@ from jumar.sketch.cases.compare import is_number
 Input = dict[str, Any]
 Place = tuple[str | int, ...]
 
-MOST_ITEMS = 3  # of a list, whose further items are likely to be treated alike
+MAX_ITEMS = 3  # of a list, whose further items are likely to be treated alike
 
 
 def variations(inputs: Sequence[Input], thresholds: Sequence[float]) -> Iterator[tuple[str, Input]]:
-    """Each input, then each with one value changed, along with that value's name. All take turns."""
+    """Yield each input, then each with one value changed, after that value's name. Inputs take turns."""
     seen_at: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for place, value in (pair for known in inputs for pair in _places(known)):
         if not isinstance(value, dict | list):
@@ -28,17 +28,17 @@ def variations(inputs: Sequence[Input], thresholds: Sequence[float]) -> Iterator
     def around(known: Input) -> Iterator[tuple[str, Input]]:
         yield "", known
         places = sorted(_places(known), key=lambda pair: len(pair[0]))
-        yield from _in_turn(at(known, place, value) for place, value in places)
+        yield from _interleaved(at(known, place, value) for place, value in places)
 
     given = set()
-    for name, varied in _in_turn(map(around, inputs)):
+    for name, varied in _interleaved(map(around, inputs)):
         if (key := digest(varied)) not in given:
             given.add(key)
             yield name, varied
 
 
 def simpler(known: Input) -> Iterator[Input]:
-    """Each is smaller in one place, so that going on from any of them comes to an end."""
+    """Yield inputs that are strictly smaller in one place, so that repeated shrinking ends."""
     for place, value in _places(known):
         smaller: list[Any] = []
         if isinstance(value, list):
@@ -68,17 +68,12 @@ def _neighbours(value: Any, thresholds: Sequence[float]) -> list[Any]:
 
 
 def _places(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+    """Yield every value inside `value`, after the keys and indexes that lead to it."""
     if place:
         yield place, value
-    inner = (
-        value.items()
-        if isinstance(value, dict)
-        else enumerate(value[:MOST_ITEMS])
-        if isinstance(value, list)
-        else []
-    )
-    for step, item in inner:
-        yield from _places(item, (*place, step))
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value[:MAX_ITEMS]):
+            yield from _places(item, (*place, step))
 
 
 def _replaced(value: Any, place: Place, new: Any) -> Any:
@@ -93,5 +88,5 @@ def _name(place: Place) -> str:
     return ".".join(step for step in place if isinstance(step, str))
 
 
-def _in_turn(streams: Iterable[Iterator[tuple[str, Input]]]) -> Iterator[tuple[str, Input]]:
+def _interleaved(streams: Iterable[Iterator[tuple[str, Input]]]) -> Iterator[tuple[str, Input]]:
     return (item for row in zip_longest(*streams) for item in row if item is not None)

@@ -1,4 +1,4 @@
-"""Whether an output's fields equal the approved ones."""
+"""Compares an output's fields with the approved ones."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -29,6 +29,7 @@ class FieldComparison:
     tolerance: float = 0.0  # absolute
 
     def differences(self, expected: Mapping[str, Any], output: Mapping[str, Any]) -> list[Difference]:
+        """Return each field of `expected` that the output lacks, or has another value for."""
         return [
             Difference(field, value, output.get(field), missing=field not in output)
             for field, value in expected.items()
@@ -36,7 +37,7 @@ class FieldComparison:
         ]
 
     def disputed(self, one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
-        """The fields that both have, and on which they differ."""
+        """Return the fields that both have, and on which they differ."""
         return [difference.field for difference in self.differences(one, other) if not difference.missing]
 
     def _is_unordered(self, field: str) -> bool:
@@ -68,7 +69,7 @@ def is_number(value: object) -> bool:
 
 
 def _order(value: Any) -> tuple[str, Any]:
-    """Sorts any JSON values, so that equal ones, and close numbers, end up side by side."""
+    """Return a sort key for any JSON value, which puts equal values and close numbers side by side."""
     if isinstance(value, dict):
         return "dict", sorted(((_order(item), name) for name, item in value.items()), key=_exact_first)
     if isinstance(value, list):

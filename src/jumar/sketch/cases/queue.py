@@ -1,4 +1,4 @@
-"""The next case: one left unfinished, the archive's, decided proposals, the user's, open proposals."""
+"""Chooses the next case for the loop to work on."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -12,14 +12,20 @@ from jumar.store.runs import Journal
 
 
 class Agenda:
+    """The cases that wait. `cases` must be a collection or a `CaseFile`, since it is iterated many times."""
+
     def __init__(self, history: History, journal: Journal, cases: Iterable[Case]) -> None:
-        """`cases` are gone through more than once."""
         self._history, self._journal, self._cases = history, journal, cases
         self._covered = {name for covered in journal.read(Covered) for name in covered.cases}
         self.passing = 0  # in the last sweep
         self.set_aside: set[str] = set()  # dismissed, corrected or superseded, and so not run as given
 
     def next(self, gate: SketchGate) -> Case | CaseProposed | None:
+        """Return the next case or proposal that needs work, or None if there is none.
+
+        The order is: a proposal whose repairs ran out, a failing counterexample, a decided proposal, a
+        failing case of the user's, and an undecided proposal.
+        """
         sketch, inbox = gate.sketch, self._history.context.store.inbox
         proposals = self.proposals(sketch)
         if unfinished := next((each for each in proposals if each.spent_on), None):
@@ -31,17 +37,18 @@ class Agenda:
         return decided or self._sweep(gate) or next(iter(proposals), None)
 
     def proposals(self, sketch: Sketch) -> list[CaseProposed]:
+        """Return the open proposals, without any unfinished one that the user has since rewritten."""
         waiting = self._history.proposals()
         return [each for each in waiting if not (each.spent_on and self.has_rewritten(each.case, sketch))]
 
     def has_rewritten(self, active: Case, sketch: Sketch) -> bool:
-        """Whether the user has changed this case in their file since it was raised."""
+        """Say whether the user has changed this case in their file since it was raised."""
         if sketch.archive.holds(active):
             return False
         return any(case.id == active.id and case.claim != active.claim for case in self._given(sketch))
 
     def _sweep(self, gate: SketchGate) -> Case | None:
-        """Unrevealed cases; then those that passed before, since the projection may have changed."""
+        """Return the user's first failing case, trying unrevealed ones first. Record those that pass."""
         sketch, seen = gate.sketch, frozenset(self._covered)
         unrevealed = (case for case in self._given(sketch) if case.id not in seen)
         passed: list[str] = []
@@ -57,7 +64,7 @@ class Agenda:
                 self._covered.update(self._journal.record(Covered(tree=sketch.tree, cases=new)).cases)
 
     def _given(self, sketch: Sketch) -> Iterator[Case]:
-        """The user's cases as people have ruled on them, without those that the archive runs."""
+        """Yield the user's cases as people have corrected them, without dismissed and archived ones."""
         settled = {entry.event.claim: entry.event for entry in self._history.entries(Settled)}
         for case in self._cases:
             if sketch.archive.holds(case):

@@ -1,4 +1,4 @@
-"""Rules are enforced afterwards: each regression set is a check of `jumar run` and `jumar verify`."""
+"""Makes each sketch's regression set a check of `jumar run` and `jumar verify`."""
 
 import re
 import time
@@ -22,6 +22,8 @@ from jumar.workspace.trees import TreeEntry
 
 @dataclass(frozen=True)
 class SketchCheck:
+    """A check that runs a tree's projection on the regression set. Each counterexample is one test."""
+
     start: Sketch
     runner: ProjectionRunner
 
@@ -37,56 +39,57 @@ class SketchCheck:
         began = time.monotonic()
         try:
             report = self._report(tree)
-        except UsageError as error:  # the tree has spoilt the sketch's files
+        except UsageError as error:  # the tree has damaged the sketch's files
             folder = self.start.folder
             report = RunnerReport(runner="sketch", broken=[folder], failures={folder: str(error)})
         return CheckResult(
             name=self.settings.name,
             exit_code=int(bool(report.failures)),
             report=report,
-            output="\n\n".join(f"{test}\n{said}" for test, said in report.failures.items()),
+            output="\n\n".join(f"{test}\n{failure}" for test, failure in report.failures.items()),
             seconds=time.monotonic() - began,
         )
 
     def _report(self, tree: str) -> RunnerReport:
-        """The starting set is judged as it was. A case that the tree supersedes is skipped."""
-        staged = self._staged(tree)
-        cases: dict[str, Case] = staged.archive.regression | self.start.archive.regression
-        names = {key: f"{staged.archive_path(key)}::{self._id(staged, key)}" for key in cases}
+        """Run the start's regression set and the tree's own. Skip a case that the tree has withdrawn."""
+        candidate = self._candidate(tree)
+        cases: dict[str, Case] = candidate.archive.regression | self.start.archive.regression
+        names = {key: f"{candidate.archive_path(key)}::{self._id(candidate, key)}" for key in cases}
         withdrawn = [
-            key for key in cases if key in staged.archive.entries and key not in staged.archive.standing
+            key for key in cases if key in candidate.archive.entries and key not in candidate.archive.standing
         ]
         tests, failures = dict.fromkeys((names[key] for key in withdrawn), TestOutcome.SKIPPED), {}
         cases = {key: case for key, case in cases.items() if key not in withdrawn}
-        for key, outcome in zip(cases, self.runner.run(staged, cases.values()), strict=True):
+        for key, outcome in zip(cases, self.runner.run(candidate, cases.values()), strict=True):
             tests[names[key]] = TestOutcome.PASSED if outcome.passed else TestOutcome.FAILED
             if not outcome.passed:
-                told = [
+                lines = [
                     f"Input: {shown(outcome.case.input)}",
                     *outcome.problems,
                     f"Rule: {outcome.case.rule}",
                 ]
-                failures[names[key]] = "\n".join(told)
+                failures[names[key]] = "\n".join(lines)
         return RunnerReport(runner="sketch", tests=tests, failures=failures)
 
-    def _id(self, staged: Sketch, key: str) -> str:
-        return (self.start.archive.entries.get(key) or staged.archive.entries[key]).id
+    def _id(self, candidate: Sketch, key: str) -> str:
+        return (self.start.archive.entries.get(key) or candidate.archive.entries[key]).id
 
-    def _staged(self, tree: str) -> Sketch:
+    def _candidate(self, tree: str) -> Sketch:
+        """Return the tree's sketch. It keeps the start's recorded replies unless its wording changed."""
         start = self.start
         if start.settings_path not in start.trees.files(tree):
             return start.found_in(tree)
-        staged = Sketch.read(start.trees, tree, start.name)
-        if staged.wording != start.wording:
-            return staged
-        # Anyone can forge a model's reply, so new ones count only in a change that a person must approve.
-        return staged.edited({path: start.files.get(path) for path in staged.inside("replies")})
+        candidate = Sketch.read(start.trees, tree, start.name)
+        if candidate.wording != start.wording:
+            return candidate
+        # An agent could forge a model's reply, so new ones count only in a change that a person must approve.
+        return candidate.edited({path: start.files.get(path) for path in candidate.inside("replies")})
 
 
 def with_sketches(
     context: SketchContext, plan: Plan, checks: Sequence[Check]
 ) -> tuple[list[Check], SuiteSettings]:
-    """A plan's checks and suite, with those that the sketches of its starting tree bring."""
+    """Return the checks and the suite, extended by the sketches in the plan's starting tree."""
     trees = context.checkout.trees
     sketches = [context.read(name, plan.start) for name in sketch_names(trees.files(plan.start))]
     if not sketches:
@@ -99,12 +102,12 @@ def with_sketches(
     runtime = parse_toml(Config, trees.read(plan.start, CONFIG_FILE) or b"", CONFIG_FILE).runtime
     config = Config(sandbox=plan.sandbox, environment=plan.environment, runtime=runtime, agent=plan.agent)
     runner = replace(context, config=config).runner()
-    brought = [SketchCheck(sketch, runner) for sketch in sketches if sketch.archive.regression]
-    return [*checks, *brought], plan.suite.model_copy(update={"include": [*plan.suite.include, *patterns]})
+    added = [SketchCheck(sketch, runner) for sketch in sketches if sketch.archive.regression]
+    return [*checks, *added], plan.suite.model_copy(update={"include": [*plan.suite.include, *patterns]})
 
 
 def approved_start(context: SketchContext, start: str, candidate: str) -> str:
-    """For `verify`: `start` with the candidate's new sketches, and with what people have approved since."""
+    """Return `start` with the candidate's new sketches, and the sketch changes that people have approved."""
     trees = context.checkout.trees
     edits: dict[str, TreeEntry | None] = {}
     before = trees.files(start)
@@ -121,7 +124,7 @@ def approved_start(context: SketchContext, start: str, candidate: str) -> str:
 def _approved(
     history: History, sketch: Sketch, before: Mapping[str, TreeEntry]
 ) -> dict[str, TreeEntry | None]:
-    """The sketch's own files as Jumar last wrote them, where its writes alone lead there from `before`."""
+    """Return the sketch's own files as Jumar last wrote them, if only its writes lead there from `before`."""
     trees, carried = sketch.trees, None
     reached: defaultdict[str, set[TreeEntry | None]] = defaultdict(set)
     for generation in (entry.event for entry in history.generations()):

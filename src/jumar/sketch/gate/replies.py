@@ -1,4 +1,4 @@
-"""The model behind a projection's prompts: its recorded replies first, so that CI needs no model."""
+"""Answers a projection's prompts from recorded replies where it can, so that CI needs no model."""
 
 import json
 from dataclasses import dataclass, field
@@ -25,9 +25,10 @@ class Recording(BaseModel):
 class Replies:
     sketch: Sketch
     model: Model | None
-    used: dict[str, str] = field(default_factory=dict)  # path: content
+    used: dict[str, str] = field(default_factory=dict)  # the file that records each reply given, by path
 
     def complete(self, query: Query) -> Completion:
+        """Return the recorded reply, or else the model's. Raise `Abstention` if there is neither."""
         name = digest(query.prompt, query.system, query.temperature, query.sample)
         path = f"{self.sketch.folder}/replies/{name}.json"
         recording = self._recorded(path) if path in self.sketch.files else self._ask(query)

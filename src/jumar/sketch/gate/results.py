@@ -15,11 +15,13 @@ from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner
 from jumar.sketch.spec.definition import Sketch
 from jumar.text import printable
 
-MOST_FAILURES_KEPT = 20
+MAX_FAILURES_KEPT = 20
 
 
 @dataclass
 class GateReport:
+    """The counts and first failures of one run of the gate. Every case's result is kept on disk."""
+
     name: str
     contradictions: list[tuple[str, str]]
     load_error: str
@@ -43,7 +45,7 @@ class GateReport:
         self.compared += outcome.compare
         if self.replayed is not None:
             self.replayed += bool(outcome.replay)
-        if not outcome.passed and len(self.failures) < MOST_FAILURES_KEPT:
+        if not outcome.passed and len(self.failures) < MAX_FAILURES_KEPT:
             self.failures.append(outcome)
 
     def summary(self) -> dict[str, Any]:
@@ -73,16 +75,16 @@ class GateReport:
         extra |= {"loads": self.load_error} if self.load_error and not self.total else {}
         tally = f'tests="{self.total + len(extra)}" failures="{self.total - self.passed + len(extra)}"'
         out.write('<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n')
-        out.write(f"<testsuite name={quoteattr(_legal(f'sketch {self.name}'))} {tally}>\n")
+        out.write(f"<testsuite name={quoteattr(_xml_safe(f'sketch {self.name}'))} {tally}>\n")
         self._xml.seek(0)
         shutil.copyfileobj(self._xml, out)
         out.writelines(self._test_case(name, [problem], 0) for name, problem in extra.items())
         out.write("</testsuite>\n</testsuites>\n")
 
     def _test_case(self, name: str, problems: list[str], seconds: float) -> str:
-        said = _legal("\n".join(problems))
-        failure = f"<failure message={quoteattr(said[:200])}>{escape(said)}</failure>" if problems else ""
-        names = f"classname={quoteattr(_legal(f'sketches.{self.name}'))} name={quoteattr(_legal(name))}"
+        text = _xml_safe("\n".join(problems))
+        failure = f"<failure message={quoteattr(text[:200])}>{escape(text)}</failure>" if problems else ""
+        names = f"classname={quoteattr(_xml_safe(f'sketches.{self.name}'))} name={quoteattr(_xml_safe(name))}"
         return f'<testcase {names} time="{seconds:.4f}">{failure}</testcase>\n'
 
 
@@ -90,7 +92,7 @@ class GateReport:
 def run_gate(
     runner: ProjectionRunner, sketch: Sketch, cases: Iterable[Case] | None = None
 ) -> Iterator[GateReport]:
-    """By default on the regression set. The report can be read until the context ends."""
+    """Run the cases, by default the regression set. The report can be read until the context ends."""
     with (
         tempfile.TemporaryFile("w+", encoding="utf-8") as as_json,
         tempfile.TemporaryFile("w+", encoding="utf-8") as as_xml,
@@ -105,5 +107,6 @@ def run_gate(
         yield report
 
 
-def _legal(text: str) -> str:
+def _xml_safe(text: str) -> str:
+    """Return the text without characters that XML forbids."""
     return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))

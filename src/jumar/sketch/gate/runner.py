@@ -1,4 +1,4 @@
-"""The gate: runs a projection on cases, and reports replay and compare apart."""
+"""Runs a projection on cases. Each gets two results: compare (the fields) and replay (the predicate)."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ from jumar.sketch.gate.replies import Replies
 from jumar.sketch.spec.definition import Sketch, import_folder
 from jumar.text import clip
 
-_LONGEST_ERROR = 4_000
+MAX_ERROR = 4_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class CaseOutcome:
     error: str = ""  # why there is no output
     differences: Sequence[Difference] = ()
     replay: bool | None = None  # None where the sketch has no predicate
-    objection: str = ""  # the predicate's
+    objection: str = ""  # why the predicate refused the output
     replies: Mapping[str, str] = field(default_factory=dict)  # the files that record its model calls
     seconds: float = 0.0
 
@@ -63,19 +63,21 @@ class CaseOutcome:
 
 @dataclass(frozen=True)
 class SketchGate:
+    """A projection and its replay predicate, each loaded in a sandbox."""
+
     sketch: Sketch
     projection: guest.Guest | None
     predicate: guest.Guest | None
     runtime: Model | None
 
     def load_error(self) -> str:
-        """Why the projection cannot be run at all, if so."""
+        """Return why the projection cannot be run at all, or an empty string."""
         if self.projection is None:
             return f"There is no projection yet: {', '.join(self.sketch.settings.projection)}."
-        return clip(self.projection.check().error, _LONGEST_ERROR)
+        return clip(self.projection.check().error, MAX_ERROR)
 
     def run(self, cases: Iterable[Case]) -> Iterator[CaseOutcome]:
-        """Lazily and in order, so no case is revealed before it is asked for."""
+        """Yield each case's outcome in order. No case is read before its outcome is asked for."""
         if self.projection is None:
             return (CaseOutcome(case, error=self.load_error()) for case in cases)
         return self._run(self.projection, cases)
@@ -102,11 +104,11 @@ class SketchGate:
                     case, result.value, "", differences, replay, objection, replies.used, result.seconds
                 )
             else:
-                error = result.error or f"The output should be a mapping, and is {shown(result.value)}."
-                yield CaseOutcome(case, error=clip(error, _LONGEST_ERROR), seconds=result.seconds)
+                error = result.error or f"The output should be a mapping, not {shown(result.value)}."
+                yield CaseOutcome(case, error=clip(error, MAX_ERROR), seconds=result.seconds)
 
     def _replay(self, case: Case, output: dict[str, Any]) -> tuple[bool | None, str]:
-        """Only `True` passes, so a predicate that forgets to return accepts nothing."""
+        """Return whether the predicate returned `True`, and its objection if not. Without one, None."""
         if self.predicate is None:
             return None, ""
         result = self.predicate.run({"input": case.input, "output": output})
@@ -114,15 +116,15 @@ class SketchGate:
             raise Abstention("predicate-broken", f"The replay predicate does not load. {result.error}")
         if result.value is True:
             return True, ""
-        said = result.value if isinstance(result.value, str) else ""
+        objection = result.value if isinstance(result.value, str) else ""
         return False, clip(
-            result.error or said or f"the predicate gave {shown(result.value)}", _LONGEST_ERROR
+            result.error or objection or f"the predicate gave {shown(result.value)}", MAX_ERROR
         )
 
 
 @dataclass(frozen=True)
 class ProjectionRunner:
-    """Where projections run."""
+    """The sandbox, Python and model with which projections run."""
 
     sandbox: Sandbox
     hidden: Sequence[Path] = ()
@@ -131,6 +133,7 @@ class ProjectionRunner:
 
     @contextmanager
     def gate(self, sketch: Sketch) -> Iterator[SketchGate]:
+        """Open the sketch's gate. Its sandboxes end with the context."""
         settings = sketch.settings
         with ExitStack() as stack:
 
@@ -153,10 +156,12 @@ class ProjectionRunner:
         return guest.Program(files, arguments(settings.command or []))
 
     def _predicate(self, sketch: Sketch, function: str) -> guest.Code:
-        """It never gets the projection's files, which could otherwise stand in for what it imports."""
+        """Return the predicate's code, without the projection's files, which could shadow its imports."""
         own = [path for path in sketch.files if sketch.settings.is_predicate(path)]
         if not own:
-            raise UsageError("bad-config", f"{sketch.settings_path}: replay: no file holds {function}.")
+            raise UsageError(
+                "bad-config", f"{sketch.settings_path}: no Python file defines the replay {function}."
+            )
         return self._function(function, sketch.contents([*sketch.anchors, *own]))
 
     def _function(self, entry: str, files: Mapping[str, bytes]) -> guest.Function:

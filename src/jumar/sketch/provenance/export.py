@@ -33,7 +33,7 @@ class KnowledgeNode:
 
 
 def export(sketch: Sketch, root: Path) -> list[Path]:
-    """Write the nodes, and remove those of an earlier export that no longer hold. Other files stay."""
+    """Write the nodes, remove stale ones of an earlier export, and return the paths. Other files stay."""
     folder = root / ".oh" / "knowledge" / sketch.name
     files = {folder / f"{node.id}.md": node.serialised().encode(errors="replace") for node in nodes(sketch)}
     existing = {path: MARK.encode() in path.read_bytes() for path in folder.glob("*.md")}
@@ -49,6 +49,7 @@ def export(sketch: Sketch, root: Path) -> list[Path]:
 
 
 def nodes(sketch: Sketch) -> Iterator[KnowledgeNode]:
+    """Yield the nodes of the sketch, its files and its counterexamples."""
     name, entries = _slug(sketch.name), sketch.archive.entries
     code = {path: f"implementation-{name}-{_path_slug(path)}" for path in sketch.projection}
     contents = [f"sketch-{name}", *(f"ce-{name}-{key}" for key in entries)]
@@ -100,7 +101,7 @@ def _counterexample(
 
 
 def _handled_now(sketch: Sketch, key: str) -> list[tuple[str, str]]:
-    """Where the lines that were written for it now stand; the whole file once they are gone."""
+    """Return each file and range of lines written for a counterexample; no range once the lines are gone."""
     texts, places = sketch.texts(sketch.projection), []
     for path, added in sketch.archive.entries[key].handled_by.items():
         if path in texts:

@@ -1,4 +1,4 @@
-"""From a clause to its counterexample, approver and generations, and back."""
+"""Links each clause of a sketch to its counterexamples, approvers and generations."""
 
 import re
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class ClauseLink:
 
 
 def links(sketch: Sketch) -> list[ClauseLink]:
-    """Every clause, from the committed files alone."""
+    """Return every clause with its counterexamples. It needs no ledger, so a fresh clone gives the same."""
     clauses = clauses_of(sketch.text)
     current = [clause.text for clause in clauses]
     entries = sketch.archive.entries
@@ -27,7 +27,7 @@ def links(sketch: Sketch) -> list[ClauseLink]:
 
 
 def generations(context: SketchContext, name: str) -> list[dict[str, Any]]:
-    """Those that this clone has seen, oldest first. `tree` and `before` can be given to `Trees.diff`."""
+    """Return the generations that this clone has seen, oldest first. `tree` and `before` are tree ids."""
     history = History(context, name)
     history.notice(context.read(name))
     return [
@@ -38,7 +38,7 @@ def generations(context: SketchContext, name: str) -> list[dict[str, Any]]:
 
 
 def why(context: SketchContext, name: str, about: str | None = None) -> dict[str, Any]:
-    """`about` is a counterexample's id, a line's number, or words of a clause. By default, all."""
+    """Return the origin of every clause, or of what `about` names: a counterexample, a line or words."""
     sketch, known = context.read(name), generations(context, name)
     linked, keys = links(sketch), list(sketch.archive.entries)
     if about is not None:
@@ -46,12 +46,12 @@ def why(context: SketchContext, name: str, about: str | None = None) -> dict[str
         linked = [
             link
             for link in linked
-            if (set(keys) & set(link.counterexamples) if keys else _is(link.clause, about))
+            if (set(keys) & set(link.counterexamples) if keys else _matches(link.clause, about))
         ]
         keys = keys or list(dict.fromkeys(key for link in linked for key in link.counterexamples))
         if not keys and not linked:
             raise UsageError(
-                "no-clause", f"{about!r} is no counterexample, line or clause of {sketch.text_path}."
+                "no-clause", f"{about!r} names no counterexample, line or clause of {sketch.text_path}."
             )
     arrivals = _arrivals(sketch, known)
     return {
@@ -66,14 +66,14 @@ def why(context: SketchContext, name: str, about: str | None = None) -> dict[str
     }
 
 
-def _is(clause: Clause, about: str) -> bool:
+def _matches(clause: Clause, about: str) -> bool:
     if line := re.fullmatch(r"(?:.*SKETCH\.md:)?(\d{1,9})", about):
         return clause.line <= int(line[1]) <= clause.last_line
     return " ".join(about.lower().split()) in clause.text.lower()
 
 
 def _arrivals(sketch: Sketch, known: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """The generation since which each clause has read as it does."""
+    """Return, for each clause, the generation since which it has read as it does."""
     since: dict[str, dict[str, Any]] = {}
     for generation in known:
         if sketch.text_path in generation["changed"] or generation["before"] is None:

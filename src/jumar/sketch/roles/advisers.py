@@ -1,4 +1,4 @@
-"""The models that advise: the specification oracle, the reviewer and the auditor. None has authority."""
+"""The models that advise a person: the specification oracle, the reviewer and the auditor."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -38,14 +38,17 @@ _FORMS: dict[str, type[BaseModel]] = {"oracle": Suggestion, "reviewer": OutputRe
 
 @dataclass(frozen=True)
 class Adviser:
+    """A model whose opinions are recorded, so that a resumed run does not ask again. It approves nothing."""
+
     model: Model
     journal: Journal
 
     def suggest(self, sketch: Sketch, outcome: CaseOutcome) -> dict[str, Any] | None:
+        """Return the oracle's advice on a failure, or None if its reply cannot be read."""
         return self._consult("oracle", sketch=sketch, outcome=outcome)
 
     def review(self, sketch: Sketch, outcomes: list[CaseOutcome]) -> list[dict[str, Any]]:
-        """Its doubts. It sees each input and output, and never what was approved."""
+        """Return the reviews that are not `pass`. The reviewer sees no approved output."""
         doubts = []
         for outcome in outcomes:
             opinion = self._consult(
@@ -57,6 +60,7 @@ class Adviser:
         return doubts
 
     def audit(self, sketch: Sketch) -> CodeAudit | None:
+        """Return the auditor's remarks on the projection, or None if its reply cannot be read."""
         anchors, projection = sketch.texts(sketch.anchors), sketch.texts(sketch.projection)
         opinion = self._consult("auditor", sketch=sketch, anchors=anchors, projection=projection)
         return None if opinion is None else CodeAudit.model_validate(opinion)
@@ -78,13 +82,13 @@ class Adviser:
 
 
 def review_on_record(ledger: Ledger, model: str, sketch: Sketch, outcome: CaseOutcome) -> str | None:
-    """What a model last said of this very output, under the sketch as it reads now."""
+    """Return the model's last verdict on this output under the sketch's present text, if any."""
     _, about = _question(model, "reviewer", sketch=sketch, input=outcome.case.input, output=outcome.output)
     found = ledger.entries(Consulted, subject=about, newest_first=True, limit=1)
     return next((entry.event.opinion["verdict"] for entry in found if entry.event.opinion), None)
 
 
 def _question(model: str, role: str, **values: Any) -> tuple[str, str]:
-    """The prompt, and the subject under which its answer is recorded."""
+    """Return the prompt, and the subject under which its answer is recorded."""
     prompt = render(f"sketch/prompts/{role}.md", shown=shown, **values)
     return prompt, digest(model, prompt)

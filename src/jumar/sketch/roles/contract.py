@@ -11,9 +11,9 @@ from jumar.sketch.spec.definition import FOLDER, MAX_SKETCH_BYTES, Sketch
 from jumar.verdict import Reason
 from jumar.workspace.trees import Change
 
-QUOTATION = 60  # an input's text of this many characters is no phrase that a rule would use by chance
+MIN_QUOTATION = 60  # characters; a rule would not repeat so much of an input by chance
 
-_NAMES_A_RECORD = re.compile(r"(.*_)?(id|uuid)|.*[a-z]Id")
+_ID_FIELD = re.compile(r"(.*_)?(id|uuid)|.*[a-z]Id")
 _NOISE = re.compile(r"""[\s"'`]""")
 
 
@@ -25,14 +25,14 @@ class Authority(StrEnum):
     MUST_CHANGE = "must-change"  # a person has approved a counterexample
 
 
-def trespass(sketch: Sketch, changes: Sequence[Change]) -> Reason | None:
-    """A change to a file that is not the Developer's. Its scratch files are no trespass: they are dropped."""
+def forbidden_file_change(sketch: Sketch, changes: Sequence[Change]) -> Reason | None:
+    """Return why a file may not change as it did, or None. New scratch files pass, to be dropped."""
     for path, old, new in changes:
         if path == sketch.text_path or sketch.settings.is_projection(path):
             if new and not new.is_file:
                 return Reason("not-a-file", f"{path} must be a plain file.")
             if path == sketch.text_path and not (new and len(sketch.trees.blob(new)) <= MAX_SKETCH_BYTES):
-                return Reason("sketch-removed", f"{path} must stay, and under 1 MiB.")
+                return Reason("sketch-removed", f"{path} must not be removed, or grow over 1 MiB.")
         elif path in sketch.anchors:
             return Reason("anchor-changed", f"{path} is an anchor, which must stay as it is.")
         elif old or (path.startswith(f"{FOLDER}/") and "__pycache__" not in path):
@@ -40,10 +40,13 @@ def trespass(sketch: Sketch, changes: Sequence[Change]) -> Reason | None:
     return None
 
 
-def breach(base: Sketch, candidate: Sketch, authority: Authority, cases: Sequence[Case]) -> Reason | None:
+def contract_violation(
+    base: Sketch, candidate: Sketch, authority: Authority, cases: Sequence[Case]
+) -> Reason | None:
+    """Return the first rule of the contract that the candidate's text or code breaks, or None."""
     path, added = base.text_path, " ".join(added_clauses(base.text, candidate.text))
     if authority is Authority.FIXED and candidate.wording != base.wording:
-        return Reason("sketch-without-authority", f"Nothing authorises a change to {path}.")
+        return Reason("sketch-without-authority", f"No person has approved a change to {path}.")
     if _rules(base.text) and not _rules(candidate.text):
         return Reason("sketch-removed", f"{path} has lost all of its rules. Keep them.")
     if not candidate.has_code:
@@ -52,9 +55,9 @@ def breach(base: Sketch, candidate: Sketch, authority: Authority, cases: Sequenc
     lines = " ".join(line for line in candidate.text.split("\n") if line not in known)  # comments too
     if any(pastes(added, case) or (pastes(lines, case) and not pastes(base.text, case)) for case in cases):
         return Reason("case-pasted", f"{path} repeats a case. State the general rule instead.")
-    allowed = "\n".join([base.text, *base.texts([*base.anchors, *base.projection]).values()])
+    known_text = "\n".join([base.text, *base.texts([*base.anchors, *base.projection]).values()])
     for file, code in candidate.texts(candidate.projection).items():
-        if name := next((name for case in cases for name in named_in(code, case, allowed)), None):
+        if name := next((name for case in cases for name in named_in(code, case, known_text)), None):
             return Reason("branches-on-case", f"{file} singles out the case {name!r}. Implement the rule.")
     if authority is Authority.MUST_CHANGE and _rules(candidate.text) == _rules(base.text):
         return Reason("sketch-unchanged", f"A counterexample must change {path}: add its general rule.")
@@ -66,7 +69,7 @@ def _rules(text: str) -> list[str]:
 
 
 def pastes(text: str, case: Case) -> bool:
-    """Whether the text copies the case. Naming a threshold that the case sits on is no copy."""
+    """Say whether the text copies the case. Naming a threshold that the case lies on is not copying."""
     squeezed = _squeezed(text)
     given, approved = (
         [_squeezed(f"{k}:{shown(v)}") for k, v in f.items()] for f in (case.input, case.checked)
@@ -81,7 +84,7 @@ def pastes(text: str, case: Case) -> bool:
     return (
         (holds(given) and (literal or (len(given) > 1 and holds(approved))))
         or (identified and all(value in text.replace(case.id, "") for value in values))
-        or any(len(value) >= QUOTATION and " ".join(value.split()) in text for value in values)
+        or any(len(value) >= MIN_QUOTATION and " ".join(value.split()) in text for value in values)
     )
 
 
@@ -89,21 +92,22 @@ def _squeezed(text: str) -> str:
     return _NOISE.sub("", text).lower().replace("=", ":").replace("none", "null")
 
 
-def named_in(code: str, case: Case, allowed: str) -> list[str]:
-    """The case's identifiers that the code quotes, apart from words of the domain."""
+def named_in(code: str, case: Case, known_text: str) -> list[str]:
+    """Return the case's identifiers that the code quotes, unless `known_text` has them too."""
     texts = [(key, value) for key, value in _leaves(case.input) if isinstance(value, str)]
-    names = {value for key, value in texts if _NAMES_A_RECORD.fullmatch(key) and not value.isdigit()}
+    names = {value for key, value in texts if _ID_FIELD.fullmatch(key) and not value.isdigit()}
     names |= {case.id} if _is_distinctive(case.id) else set()
-    words = {value for key, value in texts if not _NAMES_A_RECORD.fullmatch(key)}
+    words = {value for key, value in texts if not _ID_FIELD.fullmatch(key)}
     words |= {str(part) for leaf in _leaves(case.checked) for part in leaf} | {key for key, _ in texts}
     return [
         name
         for name in sorted(names - words - {"", *case.input})
-        if re.search(rf"""(["'`]){re.escape(name)}\1""", code) and name not in allowed
+        if re.search(rf"""(["'`]){re.escape(name)}\1""", code) and name not in known_text
     ]
 
 
 def _is_distinctive(name: str) -> bool:
+    """Say whether an id is unlikely to occur by chance, as a plain word or number could."""
     return not name.isalpha() and not name.isdigit()
 
 

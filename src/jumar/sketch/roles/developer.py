@@ -1,7 +1,7 @@
-"""The Developer, behind the information boundary.
+"""Calls the Developer, the agent that writes the projection.
 
-Its tree is built from the sketch's text, settings, anchors and projection, and its prompt from one brief.
-Nothing else is taken away from it, because nothing else was ever put in.
+Its workspace is built from the sketch's text, settings, anchors and projection alone, and its prompt from
+one brief, so it cannot see the archive or an unrevealed case.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from jumar.agents.protocol import Agent, Escalate, Request, Unparsed
 from jumar.config import shell_line
 from jumar.sketch.cases.case import Case, shown
 from jumar.sketch.gate.runner import CaseOutcome
-from jumar.sketch.roles.contract import Authority, breach, trespass
+from jumar.sketch.roles.contract import Authority, contract_violation, forbidden_file_change
 from jumar.sketch.spec.definition import Sketch
 from jumar.store.runs import Journal
 from jumar.templates import render
@@ -59,7 +59,7 @@ class Developer:
     def call(
         self, base: Sketch, draft: Sketch, brief: DeveloperBrief, revision: int, cases: Sequence[Case] = ()
     ) -> Work:
-        """Let it work on `draft`, under the contract. `cases` serve the contract, and are not shown."""
+        """Let the agent change `draft`, and check the change. `cases` are only for that check."""
         trees, settings = draft.trees, draft.settings
         # A small model that is shown code answers with code, so the rule alone is asked for without any.
         page, code = ("rule", []) if brief.code_is_done else ("developer", draft.anchors + draft.projection)
@@ -89,13 +89,17 @@ class Developer:
                 call, refusal=Reason("no-answer", f"There was no usable answer. {call.action.reason}")
             )
         changes = trees.changes(call.given, call.tree)
-        if refusal := trespass(draft, changes):
+        if refusal := forbidden_file_change(draft, changes):
             return Work(call, refusal=_undone(refusal))
         kept = {c.path: c.new for c in changes if c.path == draft.text_path or settings.is_projection(c.path)}
         candidate = draft.edited(kept)
         dropped = [c.path for c in changes if c.path not in kept and "__pycache__" not in c.path]
-        remark = f" Dropped, as no part of the projection: {some(dropped)}." if dropped else ""
-        if refusal := breach(base, candidate, brief.authority, cases):
+        remark = (
+            f" These files are not part of the projection, and were dropped: {some(dropped)}."
+            if dropped
+            else ""
+        )
+        if refusal := contract_violation(base, candidate, brief.authority, cases):
             if refusal.code == "sketch-unchanged":
                 return Work(call, refusal=refusal, remark=remark, without_rule=candidate)
             return Work(call, refusal=_undone(refusal), remark=remark)
@@ -103,7 +107,7 @@ class Developer:
 
 
 def _editable(draft: Sketch, brief: DeveloperBrief) -> list[str] | None:
-    """None where a pattern lets it name new files. The contract holds either way."""
+    """Return the files that the agent may edit, or None where a pattern lets it create others."""
     if brief.code_is_done:
         return [draft.text_path]
     patterns = draft.settings.projection

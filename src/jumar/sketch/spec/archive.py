@@ -17,6 +17,8 @@ from jumar.sketch.cases.compare import FieldComparison
 
 
 class Approval(BaseModel):
+    """Who approved something, when, and why."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     by: str
@@ -25,6 +27,8 @@ class Approval(BaseModel):
 
 
 class Counterexample(Case):
+    """An approved case that added a rule to the sketch, as its file in `archive/` holds it."""
+
     version: Literal[1] = 1
     expected: Fields
     observed: Any = None  # what the projection gave instead
@@ -43,7 +47,7 @@ class Counterexample(Case):
         return Case(**{name: getattr(self, name) for name in Case.model_fields})
 
     def new_key(self) -> str:
-        """A file name that no other branch will choose."""
+        """Return a name for its file that no counterexample on another git branch will have."""
         name = re.sub(r"[^a-z0-9]+", "-", self.id.lower())[:60].strip("-") or "case"
         return f"{name}-{digest(self.claim, self.rule, self.approved.model_dump())[:8]}"
 
@@ -54,6 +58,7 @@ class Counterexample(Case):
 
     @classmethod
     def parse(cls, content: bytes, path: str) -> "Counterexample":
+        """Return the counterexample in a file. Raise `UsageError` if the file is damaged or too new."""
         try:
             fields = json.loads(content)
             if isinstance(fields, dict) and fields.get("version", 1) != 1:
@@ -70,19 +75,19 @@ class Counterexample(Case):
 
 @dataclass(frozen=True)
 class Archive:
-    """A counterexample's key is its file's name. Superseding one leaves its file as it is."""
+    """A sketch's counterexamples by key, which is the name of each one's file."""
 
     entries: Mapping[str, Counterexample]
     comparison: FieldComparison
 
     @cached_property
     def superseded(self) -> dict[str, str]:
-        """The key of each superseded counterexample, and of its successor."""
+        """The key of each superseded counterexample, mapped to that of its successor."""
         return {old: key for key, entry in self.entries.items() for old in entry.supersedes}
 
     @cached_property
     def standing(self) -> dict[str, Case]:
-        """Those that are still policy, oldest first. Two that share an id go by their keys."""
+        """The counterexamples in force, oldest first. Where two share an id, each has its key as id."""
         kept = [(key, e) for key, e in self.entries.items() if key not in self.superseded and not e.retired]
         uses = Counter(entry.id for _, entry in kept)
         return {
@@ -92,14 +97,15 @@ class Archive:
 
     @property
     def regression(self) -> dict[str, Case]:
+        """The counterexamples in force that belong to the regression set."""
         return {key: case for key, case in self.standing.items() if self.entries[key].regression}
 
     def holds(self, case: Case) -> bool:
-        """Whether a counterexample in force says just what the case does."""
+        """Say whether a counterexample in force has the case's input and checked fields."""
         return case.claim in self._claims
 
     def has_replaced(self, case: Case) -> bool:
-        """Whether this very case was corrected, superseded or retired. Under a new id it is a new case."""
+        """Say whether this case, under this id, was corrected, superseded or retired."""
         return any(case.claim in (entry.claim, entry.proposed) for entry in self._by_id.get(case.id, []))
 
     def status(self, key: str) -> str:
@@ -108,16 +114,18 @@ class Archive:
         return "regression" if self.entries[key].regression else "archived"
 
     def find(self, name: str) -> list[str]:
+        """Return the keys of the counterexamples that have `name` as their key or id."""
         return [key for key, entry in self.entries.items() if name in (key, entry.id)]
 
     def contradicted_by(self, case: Case) -> list[str]:
+        """Return the keys of those in force that expect another output for the case's input."""
         same_input = self._by_input.get(digest(case.input), [])
         return [
             key for key in same_input if self.comparison.disputed(case.checked, self.entries[key].checked)
         ]
 
     def contradictions(self) -> list[tuple[str, str]]:
-        """Pairs of ids that no projection could satisfy, as a merge may bring together."""
+        """Return the pairs of ids that no projection could both pass, as a merge may produce."""
         pairs = (pair for keys in self._by_input.values() for pair in combinations(keys, 2))
         cases = ((self.standing[one], self.standing[other]) for one, other in pairs)
         return [(a.id, b.id) for a, b in cases if self.comparison.disputed(a.checked, b.checked)]

@@ -21,6 +21,7 @@ class Clause:
 
 
 def clauses_of(markdown: str) -> list[Clause]:
+    """Return the clauses in order. Headings, comments and horizontal rules are not clauses."""
     groups: list[tuple[str, int, list[str]]] = []
     section, fenced, continues = "", False, False
     lines = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), markdown).split("\n")
@@ -48,7 +49,7 @@ def added_clauses(old: str, new: str) -> list[str]:
 
 
 def successor(text: str, current: Sequence[str]) -> str | None:
-    """The clause as it now reads: itself, one that has grown from it, or a light rewording."""
+    """Return the clause as it now reads (unchanged, extended or lightly reworded), or None if it is gone."""
     if text in current:
         return text
     grown = [clause for clause in current if text.rstrip(".") in clause]

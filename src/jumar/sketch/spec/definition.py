@@ -28,6 +28,8 @@ _NEVER_WRITTEN = re.compile(rf"{FOLDER}/[^/]+/(sketch\.toml|SKETCH\.md)|{CONFIG_
 
 
 class SketchSettings(Settings):
+    """The contents of `sketch.toml`."""
+
     version: Literal[1] = 1
     projection: list[RepositoryPath] = Field(min_length=1)
     anchors: list[RepositoryPath] = []
@@ -41,7 +43,7 @@ class SketchSettings(Settings):
     spec_first: bool = False
 
     @model_validator(mode="after")
-    def _sound(self) -> Self:
+    def _require_consistent(self) -> Self:
         if (self.entry is None) == (self.command is None):
             raise ValueError('give either entry = "module:function" or command = "..."')
         if both := set(self.projection) & set(self.anchors):
@@ -55,6 +57,7 @@ class SketchSettings(Settings):
         return self.replay is not None and import_folder(self.replay, path) is not None
 
     def is_projection(self, path: str) -> bool:
+        """Say whether the Developer may write this file. Anchors and settings never count."""
         if not _matches(self.projection, path):
             return False
         return not (self.is_anchor(path) or self.is_predicate(path) or _NEVER_WRITTEN.fullmatch(path))
@@ -71,7 +74,7 @@ def _spec(*patterns: str) -> GitIgnoreSpec:
 
 
 def import_folder(function: str, path: str) -> str | None:
-    """The folder from which `path` is the module of "module:function", if there is one."""
+    """Return the folder from which "module:function" would import the file `path`, if any."""
     module = function.partition(":")[0].replace(".", "/")
     found = re.fullmatch(rf"(?:(.*)/)?{re.escape(module)}(?:/__init__)?\.py", path)
     return (found[1] or ".") if found else None
@@ -83,6 +86,8 @@ def sketch_names(paths: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Sketch:
+    """The files of one sketch at one moment. Editing it gives a new `Sketch`, and writes no work tree."""
+
     trees: Trees
     name: str
     settings: SketchSettings
@@ -90,6 +95,7 @@ class Sketch:
 
     @classmethod
     def read(cls, trees: Trees, tree: str, name: str) -> "Sketch":
+        """Return the sketch `name` in a tree. Raise `UsageError` if it is missing or its settings are bad."""
         files, folder = trees.files(tree), f"{FOLDER}/{name}"
         if missing := [f for f in (f"{folder}/sketch.toml", f"{folder}/SKETCH.md") if f not in files]:
             known = ", ".join(other for other in sketch_names(files) if other != name)
@@ -100,14 +106,14 @@ class Sketch:
         return cls(trees, name, settings, {}).found_in(tree)
 
     def found_in(self, tree: str) -> "Sketch":
-        """The files of `tree` that these settings take in."""
+        """Return the sketch with its files taken from `tree`, and its settings unchanged."""
         settings = self.settings
         tests = (self.is_record, settings.is_anchor, settings.is_predicate, settings.is_projection)
         files = {p: e for p, e in self.trees.files(tree).items() if any(test(p) for test in tests)}
         return Sketch(self.trees, self.name, settings, files)
 
     def is_record(self, path: str) -> bool:
-        """Whether it is the text, the settings, or part of the archive."""
+        """Say whether a file is the sketch's text or settings, a counterexample or a recorded reply."""
         return path.startswith(f"{self.folder}/") and bool(_RECORD.fullmatch(path))
 
     @property
@@ -132,7 +138,7 @@ class Sketch:
 
     @property
     def wording(self) -> str:
-        """Names the text and settings, to which a decision is bound."""
+        """A hash of the text and the settings. A decision lapses when it changes."""
         return digest(self.files[self.text_path].id, self.files[self.settings_path].id)
 
     @cached_property
@@ -165,6 +171,7 @@ class Sketch:
         return Archive(entries, self.comparison)
 
     def inside(self, folder: str) -> list[str]:
+        """Return the paths of the files in one of the sketch's own folders, such as `archive`."""
         return [path for path in self.files if path.startswith(f"{self.folder}/{folder}/")]
 
     def contents(self, paths: Sequence[str]) -> dict[str, bytes]:
@@ -174,7 +181,7 @@ class Sketch:
         return {path: data.decode(errors="replace") for path, data in self.contents(paths).items()}
 
     def edited(self, edits: Edits) -> "Sketch":
-        """With files given new content, or removed. The settings stay as they are."""
+        """Return the sketch with files changed or removed. Its parsed settings stay as they are."""
         if not edits:
             return self
         tree = self.trees.edit(self.tree, edits)
@@ -183,6 +190,7 @@ class Sketch:
         return edited
 
     def with_projection(self, files: Edits) -> "Sketch":
+        """Return the sketch with `files` in place of its whole projection."""
         return self.edited({**dict.fromkeys(self.projection), **files})
 
     @property

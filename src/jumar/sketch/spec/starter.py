@@ -1,4 +1,4 @@
-"""A new sketch's two files."""
+"""Creates a new sketch's two files."""
 
 import json
 import re
@@ -21,9 +21,14 @@ def init(
     entry: str | None = None,
     command: str | None = None,
 ) -> list[Path]:
-    """By default the projection is one Python file and its function, both named after the sketch."""
+    """Write `SKETCH.md` and `sketch.toml`, and return their paths. Raise `UsageError` if either exists.
+
+    By default the projection is one Python file with one function, both named after the sketch.
+    """
     if not re.fullmatch(r"[A-Za-z][\w-]{0,63}", name, re.ASCII):
-        raise UsageError("bad-usage", "A sketch's name is a letter, then letters, digits, - or _.")
+        raise UsageError(
+            "bad-usage", "A sketch's name must start with a letter, and hold only letters, digits, - and _."
+        )
     if command and not projection:
         raise UsageError("bad-usage", "With --command, name the files that it runs with --projection.")
     word, folder = name.replace("-", "_"), root / FOLDER / name
