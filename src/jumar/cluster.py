@@ -125,7 +125,6 @@ def _queues(name: str, client: Any) -> tuple[Any, Any]:
 
 
 def _work(job: Job, argument: str, name: str) -> None:
-    """Run one attempt of a job, on the worker."""
     from distributed import get_client, get_worker
 
     up, down = _queues(name, get_client())

@@ -45,7 +45,7 @@ def test_finds_an_installed_agent_and_prefers_one_with_a_login(install, tmp_path
     assert opened().name == "claude"
 
 
-def test_the_survey_says_how_to_mend_each(install):
+def test_the_survey_says_how_to_fix_each(install):
     install("codex")
     install("own")
 

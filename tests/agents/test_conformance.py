@@ -15,7 +15,7 @@ from support.agent_clis import scripted_cli, thorough
 from support.agent_server import Shell
 from support.model_server import ModelServer
 
-KINDS = ["command", "defined", "patient", "acp", "manual", "model"]
+KINDS = ["command", "defined", "quota-waiting", "acp", "manual", "model"]
 KINDS += [pytest.param(kind, marks=thorough) for kind in ("codex-model", "claude")]
 
 
@@ -42,7 +42,7 @@ def scripted(request, bench, tmp_path):
         match request.param:
             case "command":
                 return bench.open(command=line)
-            case "patient":
+            case "quota-waiting":
                 return bench.open(command=line, wait_for_quota=60)
             case "defined":
                 return bench.open(f"[agents.own]\nrun = {json.dumps(['sh', '-c', line])}", name="own")

@@ -23,7 +23,7 @@ def pause(bench, agent):
     return str(raised.value)
 
 
-def test_a_run_pauses_outlasts_gc_and_the_cache_and_admits_the_persons_work(repo, private_user):
+def test_a_run_pauses_survives_gc_and_the_cache_and_admits_the_persons_work(repo, private_user):
     repo.commit(FILES)
     paused = repo.jumar("run", "Fix add", "--agent", "manual", "--check", "python -m pytest -q", "--json")
     assert (paused.code, *paused.outcome) == (3, "escalated", "manual-turn")

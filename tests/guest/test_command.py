@@ -36,7 +36,7 @@ def test_other_lines_are_prints():
 
 
 @pytest.mark.parametrize(
-    ("misdeed", "fault"),
+    ("bad_code", "fault"),
     [
         ("exit 3", Fault.EXIT),
         ("echo hello; exit", Fault.GARBAGE),
@@ -45,9 +45,9 @@ def test_other_lines_are_prints():
         ("for n in $(seq 30); do sleep 60 & done; wait", Fault.PROCESSES),
     ],
 )
-def test_a_misdeed_loses_one_case(misdeed, fault):
+def test_bad_code_fails_only_its_own_case(bad_code, fault):
     limits = Limits(output_bytes=MIB // 16, disk_bytes=MIB, processes=4)
-    with shell(f"if grep -q bad; then {misdeed}; fi; echo {{}}", limits=limits) as guest:
+    with shell(f"if grep -q bad; then {bad_code}; fi; echo {{}}", limits=limits) as guest:
         assert [result.fault for result in guest.map([{"bad": 1}, {}])] == [fault, None]
 
 

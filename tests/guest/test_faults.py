@@ -1,4 +1,4 @@
-"""Code that misbehaves loses that one case, with the reason, and the next case runs."""
+"""Code that misbehaves fails only that case, with the reason, and the next case runs."""
 
 import psutil
 import pytest
@@ -27,7 +27,7 @@ def write_everywhere(data):
             pass
 """
 # Each bomb stops by itself, so that a broken guard fails the test and spares the machine.
-MISDEEDS = {
+BAD_CODE = {
     "raises": ("1 / 0", Fault.EXCEPTION, "ZeroDivisionError"),
     "recurses": ("def f(): f()\nf()", Fault.EXCEPTION, "RecursionError"),
     "exits": ("sys.exit(3)", Fault.EXIT, "code 3"),
@@ -70,9 +70,9 @@ def guest(each_sandbox):
         yield guest
 
 
-@pytest.mark.parametrize("misdeed", MISDEEDS)
-def test_a_misdeed_loses_one_case(guest, misdeed):
-    code, fault, reason = MISDEEDS[misdeed]
+@pytest.mark.parametrize("bad_code", BAD_CODE)
+def test_bad_code_fails_only_its_own_case(guest, bad_code):
+    code, fault, reason = BAD_CODE[bad_code]
     lost, after = guest.map([{"code": code}, {"code": "print('hello')"}], {"ping": lambda: None})
     assert (lost.fault, lost.value) == (fault, None)
     assert reason in lost.error
@@ -99,7 +99,7 @@ def test_a_fork_that_returns_does_not_answer(guest):
     assert guest.run({"code": code}).value == "parent"
 
 
-def test_a_sandbox_that_died_while_idle_costs_no_case(guest):
+def test_a_sandbox_that_died_while_idle_fails_no_case(guest):
     assert guest.run({"code": "os.kill(os.getppid(), 9)"}).fault in (None, Fault.EXIT)
     assert [guest.run({"code": ""}).value for _ in range(2)] == ["fine", "fine"]
 
@@ -120,7 +120,7 @@ def test_a_harness_may_start_no_process_even_where_it_catches_errors():
         ("from jumar_guest import tools; tools.llm('x')", "only during a case"),
     ],
 )
-def test_code_that_does_not_load_loses_every_case(source, reason):
+def test_code_that_does_not_load_fails_every_case(source, reason):
     with open_guest(choose_sandbox(), Harness(source)) as guest:
         for result in (guest.run({}), guest.check(), guest.run({})):
             assert result.fault is Fault.LOAD

@@ -42,11 +42,11 @@ VALUES = st.recursive(SCALARS | st.text(), lambda inner: st.lists(inner) | st.di
 
 @settings(max_examples=40, deadline=None)
 @given(VALUES)
-def test_json_values_cross_both_ways_unchanged(echo, value):
+def test_json_values_pass_both_ways_unchanged(echo, value):
     assert echo.run({"x": value}, {"echo": lambda x: x}).value == value
 
 
-def test_values_larger_than_a_pipe_cross(echo):
+def test_values_larger_than_a_pipe_arrive_whole(echo):
     text = "é\n" * 500_000
     assert echo.run({"x": text}, {"echo": lambda x: x}).value == text
 
@@ -206,7 +206,7 @@ def test_a_function_may_take_the_model_as_a_parameter():
         assert guest.run({"note": "a"}, {"llm": str.upper}).value == "A"
 
 
-def test_repeated_requests_are_separate_draws():
+def test_repeated_requests_are_separate_samples():
     def complete(query):
         return Completion(f"{query.prompt}{query.sample}", Usage())
 
@@ -231,7 +231,7 @@ def test_the_projects_interpreter_brings_its_libraries(each_sandbox, tmp_path):
         assert guest.run({}).value == 3
 
 
-def test_jumars_own_libraries_are_not_lent():
+def test_jumars_own_libraries_are_not_importable():
     with function("import pydantic") as guest:
         assert "No module named 'pydantic'" in guest.check().error
 

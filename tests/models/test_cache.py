@@ -24,7 +24,7 @@ def test_a_reply_outlives_its_server(file):
     )
 
 
-def test_whatever_shapes_a_reply_is_in_the_key(file):
+def test_whatever_affects_a_reply_is_in_the_key(file):
     changes = [{}, {"system": "s"}, {"temperature": 1}, {"max_tokens": 9}, {"schema": {}}, {"sample": "2"}]
     with ModelServer("a") as server:
         for change in changes:

@@ -144,7 +144,7 @@ def test_a_key_does_not_follow_a_redirect(provider, status, monkeypatch):
     assert other.root in reason.message
 
 
-def test_a_server_that_is_not_there():
+def test_an_unreachable_server_is_named():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
@@ -161,7 +161,7 @@ def test_a_missing_key_is_named_before_anything_is_sent():
     assert "JUMAR_TEST_UNSET" in reason.message
 
 
-def test_the_time_out_covers_a_reply_that_trickles():
+def test_the_time_out_covers_a_slow_reply():
     with ModelServer(Raw(b" " * 10_000, pause=0.02)) as server:
         assert fault_of(server, request_timeout=0.2).code == "model-timeout"
 
@@ -173,7 +173,7 @@ def test_it_waits_as_long_as_it_is_asked_to():
     assert time.monotonic() - start >= 0.3
 
 
-def test_threads_share_one_pace():
+def test_threads_share_one_rate_limit():
     with ModelServer(lambda call: call.prompt) as server, ThreadPoolExecutor(6) as pool:
         model = open_model(server.settings(requests_per_minute=1200), None)
         start = time.monotonic()
@@ -182,8 +182,8 @@ def test_threads_share_one_pace():
     assert [reply.text for reply in replies] == list("abcdef")
 
 
-def test_a_fussy_model_is_given_what_it_takes_and_that_is_remembered():
-    def fussy(call):
+def test_refused_parts_are_dropped_from_later_requests_too():
+    def strict(call):
         if "max_tokens" in call.body:
             return Fault(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
         if "temperature" in call.body:
@@ -193,7 +193,7 @@ def test_a_fussy_model_is_given_what_it_takes_and_that_is_remembered():
         return Fault(500, "1 validation error") if "response_format" in call.body else call.prompt
 
     query = Query("Hello.", system="Be brief.", max_tokens=50, schema=SCHEMA)
-    with ModelServer(fussy) as server:
+    with ModelServer(strict) as server:
         model = open_model(server.settings(), None)
         assert model.complete(query).text == model.complete(query).text == "Be brief.\n\nHello."
     assert len(server.calls) == 6
@@ -202,11 +202,11 @@ def test_a_fussy_model_is_given_what_it_takes_and_that_is_remembered():
 
 @every_provider
 @pytest.mark.parametrize(
-    ("marker", "complaint"),
+    ("marker", "error"),
     [("answer", "No."), ("99999", "max_tokens is too large"), ("0.25", "temperature")],
 )
-def test_every_provider_does_without_what_is_refused(provider, marker, complaint):
-    with ModelServer(lambda call: Fault(400, complaint) if marker in str(call.body) else "fine") as server:
+def test_every_provider_retries_without_the_refused_part(provider, marker, error):
+    with ModelServer(lambda call: Fault(400, error) if marker in str(call.body) else "fine") as server:
         assert ask(server, Query("hi", "", 0.25, 99_999, SCHEMA), provider).text == "fine"
     assert len(server.calls) == 2
 

@@ -42,7 +42,7 @@ def test_provider_model_address_and_key(settings, environ, expected):
         "http://127.0.0.1.example/v1",
     ],
 )
-def test_a_look_alike_gets_no_key(url):
+def test_a_look_alike_address_gets_no_key(url):
     assert resolve(ModelSettings(model="gpt-5", base_url=url), KEYS).key == ""
 
 

@@ -29,7 +29,7 @@ def test_the_answer_is_found_in_a_sloppy_reply(reply):
 @pytest.mark.parametrize(
     "reply", ["", "yes", '{"passed": "maybe"}', '{"passed": tr', '<think>{"passed": true}', '{"a":' * 5000]
 )
-def test_no_answer_is_none(reply):
+def test_a_reply_without_an_answer_gives_none(reply):
     assert parse_reply(reply, Review) is None
 
 

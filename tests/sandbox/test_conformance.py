@@ -104,7 +104,7 @@ class TestEverySandbox:
     def test_input_need_not_be_read(self, sandbox, launch):
         assert sandbox.run(launch("exec <&-; echo ok"), timeout=60, stdin=bytes(5 << 20)).output == "ok\n"
 
-    def test_a_flood_keeps_its_head_and_tail(self, run):
+    def test_very_long_output_keeps_its_head_and_tail(self, run):
         text = run("echo first; head -c 30000000 /dev/zero; echo last").output
         assert (text[:5], text[-5:]) == ("first", "last\n")
         assert "bytes left out" in text
@@ -114,7 +114,7 @@ class TestEverySandbox:
         with ThreadPoolExecutor(6) as pool:
             assert list(pool.map(lambda n: run(f"echo {n}").output, range(6))) == [f"{n}\n" for n in range(6)]
 
-    def test_a_process_outlasts_the_thread_that_started_it(self, sandbox, launch, nap):
+    def test_a_process_outlives_the_thread_that_started_it(self, sandbox, launch, nap):
         context = sandbox.start(launch(f"{DETACH} {nap}; echo up >&2; cat"))
         with ThreadPoolExecutor(1) as pool:
             process = pool.submit(context.__enter__).result()
@@ -185,7 +185,7 @@ class TestConfinement:
         ]
         assert written == [tmp_path / "shut/own/file"]
 
-    def test_a_program_that_insists_on_tmp_can_write_there(self, sandbox):
+    def test_a_program_that_needs_tmp_can_write_there(self, sandbox):
         launch = Launch(["sh", "-c", "f=$(mktemp /tmp/jumar.XXXXXX) && rm $f"], Path("/"), ENV, Access())
         assert sandbox.run(launch, timeout=60).exit_code == 0
 

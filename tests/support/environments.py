@@ -1,4 +1,4 @@
-"""A candidate on a stage, as the gate puts it there."""
+"""Put a candidate in an execution environment, as the gate does."""
 
 import os
 import subprocess

@@ -73,7 +73,7 @@ def test_a_folder_can_become_a_file_and_back(repo, checkout, trees):
     assert apply_change(checkout, flat, base).tree == checkout.snapshot() == base
 
 
-def test_a_failed_write_takes_back_the_others(repo, checkout, trees, monkeypatch):
+def test_a_failed_write_undoes_the_others(repo, checkout, trees, monkeypatch):
     before, replace = files(repo), Path.replace
 
     def failing(source, target):

@@ -185,7 +185,7 @@ def test_changed_attributes_reach_files_that_did_not_change(workspaces):
 
 
 @pytest.mark.parametrize("goes_on", [False, True])
-def test_attributes_that_were_changed_in_the_slot_are_heeded_or_forgotten(workspaces, goes_on):
+def test_attributes_that_were_changed_in_the_slot_are_applied_or_discarded(workspaces, goes_on):
     trees = workspaces.trees
     start = trees.edit(trees.empty, {"a": b"1\n", "b": b"1\n", ".gitattributes": b""})
     with workspaces.slot(start, "repair") as slot:
@@ -196,7 +196,7 @@ def test_attributes_that_were_changed_in_the_slot_are_heeded_or_forgotten(worksp
     assert (found["a"], found["b"]) == ((b"2\r\n", b"1\r\n") if goes_on else (b"1\n", b"1\n"))
 
 
-def test_stray_attributes_do_not_shape_the_next_tree(workspaces):
+def test_untracked_attributes_do_not_affect_the_next_tree(workspaces):
     trees = workspaces.trees
     with workspaces.slot(trees.empty, "check") as slot:
         (slot.files / ".gitattributes").write_text("a eol=crlf")
@@ -255,7 +255,7 @@ def test_nothing_stays_above_the_files(workspaces):
             slot.capture()
 
 
-def test_a_slot_forgets_even_where_its_tree_was_anticipated(workspaces):
+def test_a_slot_forgets_even_where_its_tree_was_prefetched(workspaces):
     trees = workspaces.trees
     first, second = (trees.edit(trees.empty, {"a": content}) for content in (b"first", b"second"))
     with workspaces.slot(first, "repair"):
@@ -266,7 +266,7 @@ def test_a_slot_forgets_even_where_its_tree_was_anticipated(workspaces):
     assert objects.split().count("blob") == 1
 
 
-def test_an_interrupted_wait_does_not_lend_a_slot_that_is_being_prepared(workspaces, monkeypatch):
+def test_an_interrupted_wait_does_not_hand_out_a_slot_that_is_being_prepared(workspaces, monkeypatch):
     tree, prepared = workspaces.trees.empty, []
     with workspaces.slot(tree, "repair") as slot:
         monkeypatch.setattr(slot, "prepare", lambda tree: (time.sleep(0.5), prepared.append(tree)))

@@ -1,16 +1,15 @@
 """Open the agent that the flags or `jumar.toml` choose."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from jumar.agents.catalogue import MANUAL, AgentStatus, define, find_installed, survey_agents
+from jumar.agents.catalogue import MANUAL, define, find_installed, survey_agents
 from jumar.agents.protocol import Agent, Reply, Request
 from jumar.config import AgentDefinition, AgentSettings, shell_line
 from jumar.errors import UsageError, require_extra
 from jumar.store import Store
 from jumar.workspace.execution import ExecutionEnvironment
 
-__all__ = ["AgentStatus", "name_agent", "open_agent", "survey_agents"]
+__all__ = ["name_agent", "open_agent", "survey_agents"]
 
 
 def open_agent(settings: AgentSettings, store: Store, definitions: Mapping[str, AgentDefinition]) -> Agent:
@@ -28,12 +27,13 @@ def name_agent(settings: AgentSettings, definitions: Mapping[str, AgentDefinitio
 
 
 def _open(settings: AgentSettings, store: Store, definitions: Mapping[str, AgentDefinition]) -> Agent:
+    from jumar.agents.command import CommandAgent
+    from jumar.agents.reading import check_rules
+
     if sum(map(bool, (settings.name, settings.command, settings.model))) > 1:
         problem = "jumar.toml: [agent] takes only one of `name`, `command` and `model`."
         raise UsageError("bad-config", f"{problem} A CLI's model goes in [agents.{settings.name or 'NAME'}].")
     if settings.command:
-        from jumar.agents.command import CommandAgent
-
         definition = _with_settings(AgentDefinition(run=settings.command), settings)
         return CommandAgent(shell_line(settings.command), definition, settings.timeout, named=False)
     if settings.name == MANUAL:
@@ -42,24 +42,17 @@ def _open(settings: AgentSettings, store: Store, definitions: Mapping[str, Agent
         return ManualAgent(store.runs)
     if settings.name:
         definition = _with_settings(define(settings.name, definitions), settings)
-        return _open_named(settings.name, definition, settings.timeout)
+        check_rules(settings.name, definition.output)
+        if not definition.acp:
+            return CommandAgent(settings.name, definition, settings.timeout)
+        require_extra("acp", "acp", "An ACP agent")
+        from jumar.agents.acp import AcpAgent
+
+        return AcpAgent(settings.name, definition, settings.timeout)
     from jumar.agents.model import ModelAgent
     from jumar.models import open_model
 
     return ModelAgent(open_model(settings, store.reply_cache))
-
-
-def _open_named(name: str, definition: AgentDefinition, timeout: float) -> Agent:
-    from jumar.agents.command import CommandAgent
-    from jumar.agents.reading import check_rules
-
-    check_rules(name, definition.output)
-    if not definition.acp:
-        return CommandAgent(name, definition, timeout)
-    require_extra("acp", "acp", "An ACP agent")
-    from jumar.agents.acp import AcpAgent
-
-    return AcpAgent(name, definition, timeout)
 
 
 def _with_settings(definition: AgentDefinition, settings: AgentSettings) -> AgentDefinition:
@@ -67,16 +60,11 @@ def _with_settings(definition: AgentDefinition, settings: AgentSettings) -> Agen
     return definition.model_copy(update=added)
 
 
-@dataclass(frozen=True)
 class QuotaWaitingAgent:
     """Retries an agent until its quota is renewed. Each try keeps the edits of the last."""
 
-    agent: Agent
-    limit: float
-
-    @property
-    def name(self) -> str:
-        return self.agent.name
+    def __init__(self, agent: Agent, limit: float) -> None:
+        self.agent, self.limit, self.name = agent, limit, agent.name
 
     def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
         from jumar.models.quota import wait_for_quota

@@ -4,7 +4,6 @@ import json
 import os
 import stat
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -19,24 +18,14 @@ MAX_ANSWER_BYTES = 1 << 20
 MAX_REPORT_BYTES = 64 << 20
 
 
-@dataclass(frozen=True)
 class CallFiles:
     """The prompt and answer files of one call."""
 
-    folder: Path
-
-    @property
-    def prompt_file(self) -> Path:
-        return self.folder / "prompt.md"
-
-    @property
-    def action_file(self) -> Path:
-        return self.folder / "action.json"
-
-    @property
-    def report_file(self) -> Path:
-        """The file for a CLI that writes its result to one."""
-        return self.folder / "report.json"
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.prompt_file = folder / "prompt.md"
+        self.action_file = folder / "action.json"
+        self.report_file = folder / "report.json"  # for a CLI that writes its result to a file
 
     def full_prompt(self, request: Request, manner: Literal["file", "reply", "person"]) -> str:
         """Return the prompt with instructions on how to answer, for an agent that does not know Jumar."""

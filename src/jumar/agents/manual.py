@@ -50,20 +50,11 @@ def _waiting(task: str, request: Request) -> Escalation:
     return Escalation("manual-turn", f"{task}\nThen run `jumar resume {request.run}`.")
 
 
-@dataclass(frozen=True)
 class ManualWorkspace:
     """The folder in which a person works on one call. After `create`, Jumar only reads its files."""
 
-    folder: Path
-
-    @property
-    def workspace(self) -> Path:
-        return self.folder / "workspace"
-
-    @property
-    def _git(self) -> Git:
-        """Git with Jumar's own record of the given tree, since the person may change their `.git`."""
-        return Git(self.workspace).using(GIT_DIR=self.folder / "given.git", GIT_WORK_TREE=self.workspace)
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.workspace = folder, folder / "workspace"
 
     def create(self, environment: ExecutionEnvironment) -> None:
         draft = ManualWorkspace(self.folder.with_suffix(".draft"))
@@ -78,7 +69,9 @@ class ManualWorkspace:
         draft.folder.rename(self.folder)
 
     def changes(self) -> list[str]:
-        listed = self._git.records("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        # Jumar has its own copy of `.git`, since the person may commit to theirs or remove it.
+        git = Git(self.workspace).using(GIT_DIR=self.folder / "given.git", GIT_WORK_TREE=self.workspace)
+        listed = git.records("ls-files", "-z", "--modified", "--others", "--exclude-standard")
         return sorted(path for path in set(listed) if not path.endswith("/"))
 
     def copy_changes(self, changes: list[str], files: Path) -> None:

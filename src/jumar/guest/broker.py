@@ -18,7 +18,6 @@ class Broker:
         self._used: Counter[str] = Counter()
 
     def answer(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> ToolCall:
-        """Run one tool call. Raise `CaseFailed` if the case has made too many."""
         if len(self.calls) >= self._limits.calls:
             raise CaseFailed(Fault.CALLS)
         value, error, began = None, None, time.monotonic()

@@ -36,6 +36,7 @@ class Launcher:
         self, sandbox: Sandbox, code: Code, limits: Limits, hidden: Sequence[Path], folder: Path
     ) -> None:
         self.sandbox, self.code, self.limits, self.folder = sandbox, code, limits, folder
+        self.processes = 0 if isinstance(code, Harness) else limits.processes
         self._function = _as_function(code)
         # An interpreter or a toolchain may be installed straight into HOME.
         self._hidden = hidden = [*hidden, config_folder(), *credentials(os.environ, {}, [])]
@@ -45,17 +46,12 @@ class Launcher:
         _write(folder / "runtime", runtime)
         _write(folder / "code", self._function.files)
 
-    @property
-    def processes(self) -> int:
-        return 0 if isinstance(self.code, Harness) else self.limits.processes
-
     def arguments(self, case: Mapping[str, object]) -> Mapping[str, object]:
         if isinstance(self.code, Program):
             return {"argv": list(self.code.argv), "case": dict(case), "max_bytes": self.limits.output_bytes}
         return dict(case)
 
     def launch(self, scratch: Path) -> Launch:
-        """Return the launch of one worker, which may write only to `scratch`."""
         runtime, code = self.folder / "runtime", self.folder / "code"
         needs = (*self._interpreter.folders, *self._toolchains.folders, Path("/usr/share/zoneinfo"))
         access = Access(

@@ -67,7 +67,7 @@ class Harness:
 
 @dataclass(frozen=True)
 class Program:
-    """Any program, started anew for each case. It reads one JSON line, and then the end of its input.
+    """A program that starts anew for each case. Its whole input is one JSON line.
 
     Its answer is the first line that it prints that is a JSON object. To call a tool it writes
     `{"tool": "llm", "args": [...], "kwargs": {...}}` to the file that `$JUMAR_TOOL_CALL` names, and then

@@ -27,15 +27,12 @@ _RETRIED_ONCE = ("model-timeout", "malformed-reply")  # each try may be paid for
 
 class HttpModel:
     def __init__(self, endpoint: Endpoint, settings: ModelSettings) -> None:
+        self.name = endpoint.model
         self._endpoint = endpoint
         self._settings = settings
         self._dialect = DIALECTS[endpoint.provider]
         self._limiter = RateLimiter(settings.requests_per_minute)
         self._fallbacks: frozenset[Fallback] = frozenset()
-
-    @property
-    def name(self) -> str:
-        return self._endpoint.model
 
     @cached_property
     def context_tokens(self) -> int:

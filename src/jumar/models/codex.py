@@ -10,7 +10,6 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -41,23 +40,14 @@ def is_codex(settings: ModelSettings) -> bool:
     return settings.provider == PREFIX or (settings.provider is None and named)
 
 
-@dataclass(frozen=True)
 class CodexModel:
-    settings: ModelSettings
-
-    @property
-    def model(self) -> str | None:
-        """The model's name, or None for the default in the user's Codex configuration."""
-        model = (self.settings.model or "").strip()
-        return None if model == PREFIX else model.removeprefix(f"{PREFIX}:") or None
-
-    @property
-    def name(self) -> str:
-        return f"{PREFIX}:{self.model}" if self.model else PREFIX
-
-    @property
-    def context_tokens(self) -> int:
-        return self.settings.context_tokens or CONTEXT_TOKENS
+    def __init__(self, settings: ModelSettings) -> None:
+        model = (settings.model or "").strip()
+        # None is the default model of the user's Codex configuration.
+        self._model = None if model == PREFIX else model.removeprefix(f"{PREFIX}:") or None
+        self._timeout = settings.request_timeout
+        self.name = f"{PREFIX}:{self._model}" if self._model else PREFIX
+        self.context_tokens = settings.context_tokens or CONTEXT_TOKENS
 
     def complete(self, query: Query) -> Completion:
         if not shutil.which("codex"):
@@ -68,13 +58,13 @@ class CodexModel:
             tempfile.TemporaryDirectory(prefix="jumar-codex-") as folder,
             Process().start(Launch(argv, Path(folder), dict(os.environ), Access())) as process,
         ):
-            limit = threading.Timer(self.settings.request_timeout, process.kill)
+            limit = threading.Timer(self._timeout, process.kill)
             limit.start()
             try:
-                return _AppServer(self.name, process).ask(self.model, query)
+                return _AppServer(self.name, process).ask(self._model, query)
             except (EOFError, BrokenPipeError) as end:
                 if limit.finished.wait(0.1):
-                    problem = f"{self.name} gave no reply in {self.settings.request_timeout:g} seconds."
+                    problem = f"{self.name} gave no reply in {self._timeout:g} seconds."
                     raise Abstention("model-timeout", f"{problem} Raise `request_timeout`.") from None
                 raise abstention(self.name, [str(end) or "it exited without a message"], _LOGIN) from None
             except (KeyError, TypeError) as error:

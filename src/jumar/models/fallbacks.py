@@ -3,7 +3,7 @@
 import re
 from collections.abc import Set
 from dataclasses import replace
-from enum import Enum, auto
+from enum import Enum
 
 from jumar.models.dialects import DIALECTS, Json
 from jumar.models.endpoint import Endpoint
@@ -13,24 +13,16 @@ SMALLEST_REPLY_LIMIT = 4096  # every Anthropic model allows this much
 
 
 class Fallback(Enum):
-    NEWER_LIMIT_NAME = auto()
-    NO_LIMIT = auto()
-    NO_TEMPERATURE = auto()
-    NO_SYSTEM = auto()
-    NO_SCHEMA = auto()
+    """A way to simplify a request. Each value is the pattern of the errors that call for it."""
 
-
-_TRIGGERS = {
-    Fallback.NEWER_LIMIT_NAME: "max_completion_tokens",
-    Fallback.NO_LIMIT: r"max_?(completion|output|new)?_?tokens",
-    Fallback.NO_TEMPERATURE: "temperature",
-    Fallback.NO_SYSTEM: r"\bsystem\b|developer instruction|roles must alternate",
-    Fallback.NO_SCHEMA: "",  # any error: servers word this one in too many ways
-}
+    NEWER_LIMIT_NAME = "max_completion_tokens"
+    NO_LIMIT = r"max_?(completion|output|new)?_?tokens"
+    NO_TEMPERATURE = "temperature"
+    NO_SYSTEM = r"\bsystem\b|developer instruction|roles must alternate"
+    NO_SCHEMA = ""  # any error: servers word this one in too many ways
 
 
 def request_body(endpoint: Endpoint, query: Query, fallbacks: Set[Fallback]) -> Json:
-    """Return the request's body, with `fallbacks` applied."""
     if Fallback.NO_SCHEMA in fallbacks:
         query = replace(query, schema=None)
     if Fallback.NO_SYSTEM in fallbacks and query.system:
@@ -48,7 +40,5 @@ def request_body(endpoint: Endpoint, query: Query, fallbacks: Set[Fallback]) -> 
 def next_fallback(endpoint: Endpoint, query: Query, used: Set[Fallback], error: str) -> Fallback | None:
     """Return the first fallback that matches the server's error and changes the request."""
     refused = request_body(endpoint, query, used)
-    for fallback, pattern in _TRIGGERS.items():
-        if re.search(pattern, error, re.I) and request_body(endpoint, query, {*used, fallback}) != refused:
-            return fallback
-    return None
+    matching = (fallback for fallback in Fallback if re.search(fallback.value, error, re.I))
+    return next((new for new in matching if request_body(endpoint, query, {*used, new}) != refused), None)

@@ -13,7 +13,7 @@ from pathlib import Path
 from jumar.sandbox.mounts import mounts
 from jumar.sandbox.process import Process
 from jumar.sandbox.protocol import Completed, Launch, Watch
-from jumar.sandbox.supervised import ProcessSpec, SupervisedProcess, failure, supervise
+from jumar.sandbox.supervised import SupervisedProcess, failure, supervise
 
 _FLAGS = ("--unshare-pid", "--unshare-ipc", "--new-session", "--die-with-parent", "--cap-drop", "ALL")
 _MOUNT_ERROR = re.compile(r"bwrap: Can't .* (?:/oldroot|/newroot)?(/.+): [^:\n]+")
@@ -30,7 +30,7 @@ class Bubblewrap(Process):
 
     @cached_property
     def can_overlay(self) -> bool:
-        """Whether overlays work. They need bubblewrap 0.10, and a file system that allows them."""
+        """Overlays need bubblewrap 0.10, and a file system that allows them."""
         return self._probe("--overlay-src", "/tmp", "--tmp-overlay", "/tmp") is None
 
     def problem(self) -> str | None:
@@ -57,11 +57,13 @@ class Bubblewrap(Process):
             return replace(completed, exit_code=127, output=f"{launch.argv[0]}: command not found\n")
         return replace(completed, exit_code=126, output=completed.output.removeprefix("bwrap: execvp "))
 
-    def _spawn(self, launch: Launch, stderr: int) -> AbstractContextManager[SupervisedProcess]:
+    def start(
+        self, launch: Launch, stderr: int = subprocess.PIPE
+    ) -> AbstractContextManager[SupervisedProcess]:
         network = [] if launch.access.network else ["--unshare-net"]
         files = mounts(launch, overlay=self.can_overlay)
         argv = [self._program, *_FLAGS, *network, *files, "--chdir", str(launch.cwd), "--", *launch.argv]
-        return supervise(ProcessSpec(argv, Path("/"), launch.env), stderr)
+        return supervise(replace(launch, argv=argv, cwd=Path("/")), stderr)
 
     def _probe(self, *more: str) -> str | None:
         files = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", *more)

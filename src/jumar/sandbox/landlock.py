@@ -9,12 +9,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from posixpath import dirname
+from subprocess import PIPE
 
 from jumar.sandbox import seccomp
 from jumar.sandbox.permissions import Permission, is_below, permissions
 from jumar.sandbox.process import Process
 from jumar.sandbox.protocol import Access, Launch
-from jumar.sandbox.supervised import ProcessSpec, SupervisedProcess, failure, supervise
+from jumar.sandbox.supervised import SupervisedProcess, failure, supervise
 
 _CREATE_RULESET, _ADD_RULE = 444, 445
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
@@ -51,17 +52,9 @@ class Landlock(Process):
         return None if seccomp.is_supported() else "it needs an x86-64, ARM64 or RISC-V processor"
 
     @contextmanager
-    def _spawn(self, launch: Launch, stderr: int) -> Iterator[SupervisedProcess]:
+    def start(self, launch: Launch, stderr: int = PIPE) -> Iterator[SupervisedProcess]:
         assert not launch.access.moved, "needs a sandbox that can mount"
         offline = b"" if launch.access.network else seccomp.no_sockets(but_unix=self.version >= UNIX_SOCKETS)
-        with (
-            self._ruleset(launch.access) as ruleset,
-            supervise(ProcessSpec(launch.argv, launch.cwd, launch.env, ruleset, offline), stderr) as process,
-        ):
-            yield process
-
-    @contextmanager
-    def _ruleset(self, access: Access) -> Iterator[int]:
         later = ((TRUNCATION, _TRUNCATE), (DEVICES, _IOCTL_DEV), (UNIX_SOCKETS, _RESOLVE_UNIX))
         handled = _TRUNCATE - 1 + sum(right for since, right in later if self.version >= since)
         scopes = _SCOPE_SOCKETS_AND_SIGNALS if self.version >= SCOPES else 0
@@ -69,9 +62,10 @@ class Landlock(Process):
         if ruleset < 0:
             raise failure(f"Landlock failed: {os.strerror(ctypes.get_errno())}")
         try:
-            for path, rights in _rules(access):
+            for path, rights in _rules(launch.access):
                 self._allow(ruleset, path, rights & handled)
-            yield ruleset
+            with supervise(launch, stderr, ruleset, offline) as process:
+                yield process
         finally:
             os.close(ruleset)
 

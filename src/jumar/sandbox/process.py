@@ -1,11 +1,11 @@
 """Run a process without confinement. The other sandboxes extend this one."""
 
-import subprocess
 from contextlib import AbstractContextManager
+from subprocess import PIPE, STDOUT
 
 from jumar.sandbox.output import communicate
 from jumar.sandbox.protocol import Completed, Launch, Watch
-from jumar.sandbox.supervised import ProcessSpec, SupervisedProcess, supervise
+from jumar.sandbox.supervised import SupervisedProcess, supervise
 
 
 class Process:
@@ -21,15 +21,12 @@ class Process:
         """Return why this sandbox does not work on this machine, or None."""
         return None
 
-    def start(self, launch: Launch) -> AbstractContextManager[SupervisedProcess]:
-        return self._spawn(launch, subprocess.PIPE)
-
     def run(
         self, launch: Launch, *, timeout: float, stdin: bytes = b"", watch: Watch | None = None
     ) -> Completed:
-        with self._spawn(launch, subprocess.STDOUT) as process:
+        with self.start(launch, STDOUT) as process:
             return communicate(process, stdin, timeout, watch)
 
-    def _spawn(self, launch: Launch, stderr: int) -> AbstractContextManager[SupervisedProcess]:
+    def start(self, launch: Launch, stderr: int = PIPE) -> AbstractContextManager[SupervisedProcess]:
         assert not launch.access.moved, "needs a sandbox that can mount"
-        return supervise(ProcessSpec(launch.argv, launch.cwd, launch.env), stderr)
+        return supervise(launch, stderr)

@@ -41,15 +41,9 @@ class Completed:
 
 
 class Sandbox(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def confines(self) -> bool:
-        """Whether it enforces `Access`."""
-
-    @property
-    def can_mount(self) -> bool: ...
+    name: str
+    confines: bool  # whether it enforces `Access`
+    can_mount: bool
 
     @property
     def can_overlay(self) -> bool: ...

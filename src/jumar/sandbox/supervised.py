@@ -6,12 +6,12 @@ import socket
 import subprocess
 import sys
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from jumar.errors import Abstention
+from jumar.sandbox.protocol import Launch
 
 ADOPTS_ORPHANS = sys.platform == "linux"
 SECONDS_TO_END = 10  # only a process that is stuck in the kernel takes longer
@@ -20,26 +20,10 @@ _SUPERVISOR = "import sys; sys.path.append(sys.argv[2]); import supervisor; supe
 _running: set["SupervisedProcess"] = set()
 
 
-@dataclass(frozen=True)
-class ProcessSpec:
-    argv: Sequence[str]
-    cwd: Path
-    env: Mapping[str, str]
-    ruleset: int | None = None  # Landlock's
-    seccomp: bytes = b""
-
-    def encode(self) -> bytes:
-        mark = "" if ADOPTS_ORPHANS else uuid.uuid4().hex
-        argv = [os.fspath(word) for word in self.argv]
-        body = marshal.dumps((argv, str(self.cwd), dict(self.env), self.ruleset, self.seccomp, mark))
-        return b"%d\n%s" % (len(body), body)
-
-
 class SupervisedProcess(subprocess.Popen[bytes]):
-    def __init__(self, spec: ProcessSpec, stderr: int) -> None:
+    def __init__(self, stderr: int, ruleset: int | None) -> None:
         self.interrupted = False
         self.control, theirs = socket.socketpair()
-        rulesets = [] if spec.ruleset is None else [spec.ruleset]
         with theirs:
             super().__init__(
                 [sys.executable, "-ISc", _SUPERVISOR, str(theirs.fileno()), str(Path(__file__).parent)],
@@ -48,7 +32,7 @@ class SupervisedProcess(subprocess.Popen[bytes]):
                 stderr=stderr,
                 cwd="/",
                 env={name: os.environ[name] for name in ("LD_LIBRARY_PATH", "LANG") if name in os.environ},
-                pass_fds=[theirs.fileno(), *rulesets],
+                pass_fds=[fd for fd in (theirs.fileno(), ruleset) if fd is not None],
                 start_new_session=True,  # it must outlive a signal to Jumar's group, to clean up
             )
 
@@ -83,17 +67,21 @@ def failure(cause: str) -> Abstention:
 
 
 @contextmanager
-def supervise(spec: ProcessSpec, stderr: int) -> Iterator[SupervisedProcess]:
+def supervise(
+    launch: Launch, stderr: int, ruleset: int | None = None, seccomp: bytes = b""
+) -> Iterator[SupervisedProcess]:
     """Start the process, and end it on exit. Raise `Abstention` if the supervisor fails."""
-    message = spec.encode()
+    mark = "" if ADOPTS_ORPHANS else uuid.uuid4().hex
+    argv = [os.fspath(word) for word in launch.argv]
+    spec = marshal.dumps((argv, str(launch.cwd), dict(launch.env), ruleset, seccomp, mark))
     try:
-        process = SupervisedProcess(spec, stderr)
+        process = SupervisedProcess(stderr, ruleset)
     except OSError as error:
         raise failure(str(error)) from error
     _running.add(process)
     try:
         with suppress(ConnectionError):
-            process.control.sendall(message)
+            process.control.sendall(b"%d\n%s" % (len(spec), spec))
         yield process
     finally:
         _running.discard(process)

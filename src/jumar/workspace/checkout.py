@@ -13,7 +13,7 @@ from jumar.folders import write_atomically
 from jumar.store.locks import locked
 from jumar.workspace.git import Git
 from jumar.workspace.trees import SUBMODULE, TreeEntry, Trees
-from jumar.workspace.worktree import Worktree
+from jumar.workspace.worktree import Worktree, read_index
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,8 @@ class Checkout:
         worktree = self._worktree
         with locked(self.private_folder / "lock"):
             worktree.unlock_index()
-            tracked, sparse = _index(self.git)
-            known, _ = _index(worktree.git)
+            tracked, sparse = read_index(self.git)
+            known, _ = read_index(worktree.git)
             submodules = {p: self._submodule(p, e) for p, e in tracked.items() if e.mode == SUBMODULE}
             absent = {path: tracked[path] for path in sparse if not os.path.lexists(self.root / path)}
             # Entries are copied without their stat data or flags, which could hide an edit.
@@ -93,7 +93,9 @@ class Checkout:
             added = worktree.added()
             worktree.require_within_limits(added)
             touched = {path: there for path, there in worktree.touched().items() if path not in absent}
-            worktree.update(touched | dict.fromkeys(added, True))
+            touched |= dict.fromkeys(added, True)
+            worktree.set_entries({path: None for path, there in touched.items() if not there})
+            worktree.add(path for path, there in touched.items() if there)
             return self._import(worktree.tree())
 
     def staged(self) -> str:
@@ -133,15 +135,3 @@ class Checkout:
                 f"The submodule {path} has uncommitted changes. Commit them there first.",
             )
         return TreeEntry(SUBMODULE, git.optional_line("rev-parse", "--verify", "-q", "HEAD") or recorded.id)
-
-
-def _index(git: Git) -> tuple[dict[str, TreeEntry], list[str]]:
-    """Return an index's entries, and the paths among them that a sparse checkout may have left out."""
-    entries, sparse = {}, []
-    for record in git.records("ls-files", "-z", "--stage", "-t"):
-        header, path = record.split("\t", 1)
-        tag, mode, identity, _ = header.split()
-        entries[path] = TreeEntry(mode, identity)
-        if tag == "S":
-            sparse.append(path)
-    return entries, sparse

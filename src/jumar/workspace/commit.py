@@ -43,9 +43,8 @@ def commit_here(checkout: Checkout, base: str, target: str, message: str) -> tup
         return commit, None
     written = apply_change(checkout, base, target)
     checkout.git.run("update-ref", "-m", "jumar apply", "HEAD", commit, head or "")
-    checkout.git.run(
-        "reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=nul_separated(paths)
-    )
+    listed = nul_separated(paths)
+    checkout.git.run("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
     return commit, written.copies
 
 

@@ -13,7 +13,7 @@ from jumar.workspace.git import Git, GitFailed
 from jumar.workspace.inventory import Inventory
 from jumar.workspace.slot_repository import write_repository
 from jumar.workspace.trees import SUBMODULE, Change, TreeEntry, Trees
-from jumar.workspace.worktree import Worktree
+from jumar.workspace.worktree import Worktree, read_index
 
 _MAX_PATHSPECS = 100  # past this, one walk of the whole slot is cheaper than naming each path
 
@@ -135,8 +135,7 @@ class Slot:
 
     def _complete(self, tree: str, forget: bool) -> None:
         if self._checkout and self._has_submodules():
-            commits = {p: e.id for p, e in self._trees.files(tree).items() if e.mode == SUBMODULE}
-            self._fill_submodules(self._checkout.root, self.files, commits)
+            self._fill_submodules(self._checkout.root, self.files, self._trees.files(tree))
         self._inventory.take()
         write_repository(self._worktree, tree, self.home / "objects", forget=forget)
 
@@ -167,10 +166,10 @@ class Slot:
     def _has_submodules(self) -> bool:
         return (self.files / ".gitmodules").exists()
 
-    def _fill_submodules(self, source: Path, target: Path, commits: dict[str, str]) -> None:
-        for path, commit in commits.items():
-            if not (source / path / ".git").exists():
-                continue  # not initialised in the checkout either
+    def _fill_submodules(self, source: Path, target: Path, entries: Mapping[str, TreeEntry]) -> None:
+        for path, (mode, commit) in entries.items():
+            if mode != SUBMODULE or not (source / path / ".git").exists():
+                continue  # a plain file, or not initialised in the checkout either
             folder = target / path
             index = self.home / f"index-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]}"
             git = Git(folder).using(
@@ -180,9 +179,7 @@ class Slot:
             if git.attempt("cat-file", "-e", commit).returncode != 0:
                 raise Abstention("missing-submodule", f"The submodule {path} lacks {commit[:12]}. Fetch it.")
             _reset(Worktree(folder, index, self._trees, git), git, commit)
-            rows = (record.split("\t", 1) for record in git.records("ls-files", "-z", "--stage"))
-            inner = {name: header.split()[1] for header, name in rows if header.startswith(SUBMODULE)}
-            self._fill_submodules(source / path, folder, inner)
+            self._fill_submodules(source / path, folder, read_index(git)[0])
 
 
 def _affect_attributes(changes: Iterable[Change]) -> bool:

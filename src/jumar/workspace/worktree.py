@@ -103,23 +103,13 @@ class Worktree:
         stored = self.git.attempt("hash-object", "-w", "--", *entries).stdout.decode().split()
         return entries if stored == [entry.id for entry in entries.values()] else None
 
-    def update(self, paths: Mapping[str, bool]) -> None:
-        """Bring the index up to date for `paths`, as `touched` gives them."""
-        self.set_entries({path: None for path, present in paths.items() if not present})
-        self.add(path for path, present in paths.items() if present)
-
     def add(self, paths: Iterable[str]) -> None:
         """Put these files into the index as they are on disk."""
         if listed := nul_separated(paths):
             self.git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=listed)
 
     def entries(self, paths: Collection[str]) -> dict[str, TreeEntry | None]:
-        """Return the index's entries for these paths."""
-        found: dict[str, TreeEntry | None] = dict.fromkeys(paths)
-        for record in self.git.records("ls-files", "-z", "--stage", "--", *paths):
-            header, path = record.split("\t", 1)
-            found[path] = TreeEntry(*header.split()[:2])
-        return found
+        return dict.fromkeys(paths) | read_index(self.git, *paths)[0]
 
     def tree(self) -> str:
         """Store the index as a tree, and return its hash."""
@@ -152,6 +142,18 @@ class Worktree:
         except OSError:
             return False
         return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
+
+
+def read_index(git: Git, *paths: str) -> tuple[dict[str, TreeEntry], list[str]]:
+    """Return an index's entries, and the paths among them that a sparse checkout may have left out."""
+    entries, sparse = {}, []
+    for record in git.records("ls-files", "-z", "--stage", "-t", "--", *paths):
+        header, path = record.split("\t", 1)
+        tag, mode, identity, _ = header.split()
+        entries[path] = TreeEntry(mode, identity)
+        if tag == "S":
+            sparse.append(path)
+    return entries, sparse
 
 
 def _patch(change: Change, no_id: str) -> str:

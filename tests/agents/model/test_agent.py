@@ -57,7 +57,7 @@ def test_a_file_seen_in_part_is_never_replaced_whole(converse):
     assert converse(files, "notes.txt\n```\nfirst\n```", "See notes.txt", context=2048).files == files
 
 
-def test_reading_comes_to_an_end(converse):
+def test_the_number_of_reads_is_limited(converse):
     outcome = converse({"a.py": ""}, '{"action": "read", "files": ["a.py"]}')
     assert isinstance(outcome.action, Unparsed)
     assert "cannot read any more" in outcome.calls[-1].prompt
@@ -132,7 +132,7 @@ def test_in_a_real_workspace_it_sees_only_the_tree(environment):
     assert not any(word in server.calls[1].prompt for word in ("SECRET", "[core]"))
 
 
-def test_a_resume_pays_nothing_and_a_new_run_or_revision_draws_afresh(environment, tmp_path):
+def test_a_resume_pays_nothing_and_a_new_run_or_revision_gets_a_new_reply(environment, tmp_path):
     with ModelServer([KEEP, KEEP, KEEP, QUOTA_SPENT]) as server:
         agent = ModelAgent(open_model(server.settings(), tmp_path / "cache"))
         for run, revision in ("a", 1), ("a", 1), ("a", 2), ("b", 1):

@@ -267,6 +267,6 @@ PIECES = [
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=12))
-def test_any_jumble_is_applied_or_leaves_the_files_alone(converse, pieces):
+def test_any_reply_is_applied_or_leaves_the_files_alone(converse, pieces):
     outcome = converse(FILES, "\n".join(pieces))
     assert isinstance(outcome.action, Patch) == (outcome.files != FILES)

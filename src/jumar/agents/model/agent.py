@@ -1,7 +1,5 @@
 """Make one agent call to a model: show it files, let it ask for more, and apply its answer."""
 
-from dataclasses import dataclass
-
 from jumar.agents.model.answer import Edits, Read, read_answer
 from jumar.agents.model.edits import Draft
 from jumar.agents.model.files import BadEdit, Files, tracked_paths
@@ -34,13 +32,9 @@ _JUDGEMENT = {
 }
 
 
-@dataclass(frozen=True)
 class ModelAgent:
-    model: Model
-
-    @property
-    def name(self) -> str:
-        return self.model.name
+    def __init__(self, model: Model) -> None:
+        self.model, self.name = model, model.name
 
     def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
         files = Files(environment.files, tracked_paths(environment), request.editable)

@@ -25,7 +25,7 @@ _SUFFIXES |= {"rust": "rs", "ruby": "rb", "bash": "sh", "text": "txt"}
 
 
 class Draft:
-    """The files as they would be after the edits so far."""
+    """Holds the files as they would be after the edits so far."""
 
     def __init__(self, files: Files, view: FileView) -> None:
         self._files = files
