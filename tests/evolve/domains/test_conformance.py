@@ -3,7 +3,8 @@
 import json
 import sys
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +37,7 @@ class Subject:
     wrong: str  # it runs, and fails only what is hidden
     broken: str
     steps: tuple[str, ...] = ()  # replies that take `react` to a right answer
+    folder: Path | None = None  # of the task file
 
 
 def subject_for(kind, folder):
@@ -66,7 +68,8 @@ def subject_for(kind, folder):
 
 @pytest.fixture(scope="module", params=["sql", "humaneval", "livecodebench", "ds1000", "repo", "own"])
 def subject(request, tmp_path_factory):
-    subject = subject_for(request.param, tmp_path_factory.mktemp(request.param))
+    folder = tmp_path_factory.mktemp(request.param)
+    subject = replace(subject_for(request.param, folder), folder=folder)
     with closing(subject.domain):
         yield subject
 
@@ -79,7 +82,7 @@ def test_no_gold_is_in_what_agents_and_harnesses_get(subject):
 
 
 def test_an_agents_sandbox_finds_no_gold_beside_the_tasks(subject):
-    sandbox, folder = choose_sandbox(), subject.domain.source.path.parent
+    sandbox, folder = choose_sandbox(), subject.folder
     if not sandbox.confines:
         pytest.skip("no sandbox here hides files")
 

@@ -37,7 +37,7 @@ def test_a_tool_that_breaks_abstains(tmp_path):
         ("FIELDS = 'question'", "list strings in FIELDS"),
         ("FIELDS = GOLD = ['question']", "both FIELDS and GOLD"),
         ("FIELDS = ['question']; GOLD = ['answer']", "both GOLD and grade"),
-        ("FIELDS = ['question', 'unit']", r"tasks\.txt:1: unit"),
+        ("FIELDS = ['question', 'unit']", r"tasks\.txt:1: the task has no field .unit"),
     ],
 )
 def test_a_wrong_module_is_explained(tmp_path, source, problem):

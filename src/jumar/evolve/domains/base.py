@@ -1,4 +1,4 @@
-"""What the domains that read a task file share."""
+"""The base of the domains that read a task file, and their helpers."""
 
 import hashlib
 import json
@@ -20,6 +20,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from jumar.errors import UsageError, explain
 from jumar.evolve.domains.hiding import places_of_gold
 from jumar.evolve.domains.protocol import Gold, Grade, Observation, Proxy, ProxyStatus, Source, Task
+from jumar.evolve.domains.redaction import redacted_tools
 from jumar.evolve.domains.round_trip import round_trip
 from jumar.guest import Code, Guest, Limits, Tool, ToolError, open_guest
 from jumar.models.protocol import Model
@@ -29,7 +30,7 @@ from jumar.templates import render
 
 TIMEOUTS_PER_SOLVE = 5
 
-Key = TypeVar("Key")
+TaskGold = TypeVar("TaskGold")
 Options = TypeVar("Options", bound=BaseModel)
 
 
@@ -44,18 +45,18 @@ Timeout = Annotated[float, Field(gt=0, le=86_400)]
 
 
 class Fields(BaseModel):
-    """The fields that a domain takes from a record. It drops the rest."""
+    """The fields that a domain takes from a record. Any others are ignored."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
 
-class FileDomain(ABC, Generic[Key]):
-    """A `Key` is the gold of one task. `_task` names the fields that it takes, so gold stays behind."""
+class FileDomain(ABC, Generic[TaskGold]):
+    """A domain whose tasks are the records of one file. `TaskGold` is the type of one task's gold."""
 
-    name: str
+    name: str  # also that of its guide and its starting harnesses in `texts/`
     records = TaskKind(["question"])
-    gold_fields: Sequence[str] = ()
-    answer_kind = "answer"
+    gold_fields: Sequence[str] = ()  # a data file beside the task file is hidden if it has one of these keys
+    answer_kind = "answer"  # what the round trip calls an answer
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -69,29 +70,34 @@ class FileDomain(ABC, Generic[Key]):
 
     @abstractmethod
     def _task(self, record: Record) -> Task:
-        """An empty id stands for the task's place in the file."""
+        """Return a record's task, with none of its gold. An empty id is replaced by the task's number."""
 
     @abstractmethod
-    def _observe(self, task: Task, answer: str) -> Observation: ...
+    def _observe(self, task: Task, answer: str) -> Observation:
+        """Run the domain's own proxies on an answer that is not empty."""
 
     @abstractmethod
-    def _key(self, record: Record) -> Key | None: ...
+    def _gold(self, record: Record) -> TaskGold | None:
+        """Return the record's gold, or None if it has none."""
 
     @abstractmethod
-    def _grade(self, task: Task, answer: str, key: Key) -> Grade: ...
+    def _grade(self, task: Task, answer: str, gold: TaskGold) -> Grade:
+        """Say whether the answer is right."""
 
     @abstractmethod
-    def _reference(self, key: Key) -> str | None: ...
+    def _reference(self, gold: TaskGold) -> str | None:
+        """Return the right answer, if the gold holds one."""
 
     def _context(self, task: Task) -> str:
-        """What it takes to understand an answer, short of the question."""
+        """Return what the round trip needs to understand an answer, which must not include the question."""
         return ""
 
     @cached_property
     def hidden(self) -> Sequence[Path]:
-        return [*places_of_gold(self.source.path, self.gold_fields), *self._private()]
+        return [*places_of_gold(self.source.path, self.gold_fields), *self._also_hidden()]
 
-    def _private(self) -> Sequence[Path]:
+    def _also_hidden(self) -> Sequence[Path]:
+        """Return other paths that no agent or harness may read."""
         return ()
 
     @property
@@ -105,28 +111,28 @@ class FileDomain(ABC, Generic[Key]):
     def observe(self, task: Task, answer: str, model: Model | None = None) -> Observation:
         if not answer.strip():
             return Observation([Proxy("runs", ProxyStatus.FAILED, "The answer is empty.")])
-        seen = self._observe(task, answer)
-        if model is None or seen.fingerprint is None:
-            return seen
+        observation = self._observe(task, answer)
+        if model is None or observation.fingerprint is None:
+            return observation
         trip = round_trip(model, task, answer, self.answer_kind, self._context(task))
-        return replace(seen, proxies=[*seen.proxies, trip])
+        return replace(observation, proxies=[*observation.proxies, trip])
 
     def gold(self) -> Gold | None:
-        keys: dict[str, Key] = {}
+        by_id: dict[str, TaskGold] = {}
         known = iter(self.tasks)
         for task, record in self._read():
             if task != next(known, task):
                 raise record.error("this task has changed since it was loaded; put it back, or start again")
-            if (key := self._key(record)) is not None:
-                keys[task.id] = key
-        return _Gold(self, keys) if keys else None
+            if (gold := self._gold(record)) is not None:
+                by_id[task.id] = gold
+        return _FileGold(self, by_id) if by_id else None
 
     def close(self) -> None:
         self._resources.close()
         self._guests.clear()
 
     def _guest(self, purpose: str, code: Callable[[], Code], limits: Limits, *, hide: bool = True) -> Guest:
-        """The domain's own guest for a purpose, opened when it is first needed."""
+        """Return the domain's sandboxed process for a purpose, which is started on first use."""
         with self._opening:
             if purpose not in self._guests:
                 hidden = [*self.hidden, *self.source.hidden] if hide else []
@@ -148,25 +154,27 @@ class FileDomain(ABC, Generic[Key]):
 
 
 @dataclass(frozen=True)
-class _Gold(Generic[Key]):
-    domain: FileDomain[Key]
-    keys: Mapping[str, Key]
+class _FileGold(Generic[TaskGold]):
+    domain: FileDomain[TaskGold]
+    by_id: Mapping[str, TaskGold]
 
     def grade(self, task: Task, answer: str) -> Grade:
-        if task.id not in self.keys:
+        if task.id not in self.by_id:
             return Grade(None, "The task has no gold.")
-        return self.domain._grade(task, answer, self.keys[task.id])
+        return self.domain._grade(task, answer, self.by_id[task.id])
 
     def reference(self, task: Task) -> str | None:
-        return self.domain._reference(self.keys[task.id]) if task.id in self.keys else None
+        return self.domain._reference(self.by_id[task.id]) if task.id in self.by_id else None
 
 
 def starters(template: str, **values: object) -> dict[str, str]:
+    """Return the source of the harnesses `bare` and `react`, from `texts/TEMPLATE.py.jinja`."""
     name = f"evolve/domains/texts/{template}.py.jinja"
     return {kind: render(name, react=kind == "react", **values) for kind in ("bare", "react")}
 
 
 def parse_options(kind: type[Options], source: Source) -> Options:
+    """Return the domain's options. Raise `UsageError` for one that is unknown or wrong."""
     for name in source.options.keys() - kind.model_fields.keys():
         known = ", ".join(kind.model_fields)
         raise UsageError("bad-option", f"This domain has no option {name!r}. It has: {known}.")
@@ -176,11 +184,11 @@ def parse_options(kind: type[Options], source: Source) -> Options:
         raise UsageError("bad-option", f"The option {explain(error)}.") from None
 
 
-def rationed(tools: Mapping[str, Tool], timeout: float) -> dict[str, Tool]:
-    """Tools that share one solve's allowance of time, since a harness's own limit does not count theirs."""
+def limited_tools(tools: Mapping[str, Tool], timeout: float) -> dict[str, Tool]:
+    """Return redacted tools that share a time budget, since a harness's own limit excludes their time."""
     left = timeout * TIMEOUTS_PER_SOLVE
 
-    def ration(tool: Tool) -> Tool:
+    def timed(tool: Tool) -> Tool:
         @wraps(tool)
         def call(*args: object, **kwargs: object) -> object:
             nonlocal left
@@ -194,11 +202,11 @@ def rationed(tools: Mapping[str, Tool], timeout: float) -> dict[str, Tool]:
 
         return call
 
-    return {name: ration(tool) for name, tool in tools.items()}
+    return redacted_tools({name: timed(tool) for name, tool in tools.items()})
 
 
-def beside(module: str, *names: str) -> dict[str, bytes]:
-    """Files of Jumar's own that run in a guest."""
+def guest_files(module: str, *names: str) -> dict[str, bytes]:
+    """Return the named files beside a module of Jumar's, to be run in a guest."""
     return {name: Path(module).with_name(name).read_bytes() for name in names}
 
 

@@ -1,4 +1,4 @@
-"""Where else a task file's gold lies."""
+"""Finds the files from which an agent could read a task file's gold."""
 
 import os
 import zlib
@@ -14,9 +14,9 @@ _DATA = {".json", ".jsonl", ".gz", ".sql", ".csv", ".tsv", ".yaml", ".yml", ".pa
 
 
 def places_of_gold(path: Path, markers: Sequence[str]) -> list[Path]:
-    """The file and its kin, in every worktree, and their history. `markers` are keys that hold gold.
+    """Return the task file, its git history, and files beside it that may hold gold, in every worktree.
 
-    The folder as a whole stays open, since it may be the user's home or hold the agent's own script.
+    `markers` are the keys that hold gold. The folder itself is not hidden, since it may be the user's home.
     """
     files = {path.absolute(), path.resolve()}
     places, folders = set(files), {file.parent for file in files}
@@ -27,17 +27,18 @@ def places_of_gold(path: Path, markers: Sequence[str]) -> list[Path]:
             places.add(git.cwd / history)
             folders |= _in_every_worktree(git)
     beside = (other for folder in folders for other in folder.glob("*"))
-    places |= {other for other in beside if any(_is_kin(other, file, markers) for file in files)}
+    places |= {other for other in beside if any(_may_hold_gold(other, file, markers) for file in files)}
     return sorted({place.resolve() for place in places})
 
 
 def _in_every_worktree(git: Git) -> set[Path]:
+    """Return the folder of each worktree that corresponds to the one in which `git` runs."""
     below = git.line("rev-parse", "--show-prefix")
     rows = git.line("worktree", "list", "--porcelain").split("\n")
     return {Path(row.removeprefix("worktree "), below) for row in rows if row.startswith("worktree ")}
 
 
-def _is_kin(other: Path, file: Path, markers: Sequence[str]) -> bool:
+def _may_hold_gold(other: Path, file: Path, markers: Sequence[str]) -> bool:
     if not os.path.isfile(other):  # noqa: PTH113 (it never raises)
         return False
     if other.name.lstrip(".#").startswith(file.name) and (file.suffix or other.name == file.name):

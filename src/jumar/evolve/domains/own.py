@@ -3,7 +3,6 @@
 import inspect
 import json
 import sys
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.metadata import entry_points
@@ -14,8 +13,9 @@ from typing import Any
 
 from pydantic import ValidationError, validate_call
 
-from jumar.errors import Abstention, JumarError, UsageError, explain
+from jumar.errors import UsageError, explain
 from jumar.evolve.domains.base import FileDomain, fingerprint, starters
+from jumar.evolve.domains.guarded import GuardedDomain, guard
 from jumar.evolve.domains.protocol import Domain, Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.guest import Tool, ToolError, Tools
 from jumar.records.reader import Record
@@ -23,42 +23,35 @@ from jumar.records.tasks import TaskKind
 from jumar.templates import render
 
 ENTRY_POINTS = "jumar.domains"
-_FINDINGS = {True: ProxyStatus.PASSED, False: ProxyStatus.FAILED, None: ProxyStatus.UNCHECKED}
 
 
 def open_own(name: str, source: Source, built_in: Sequence[str]) -> Domain:
+    """Open the domain in a Python file or an entry point. Raise `UsageError` if it does not load."""
     installed = entry_points(group=ENTRY_POINTS)
     if name not in installed.names and not Path(name).is_file():
         names = ", ".join([*built_in, *sorted(installed.names)])
         raise UsageError(
             "unknown-domain", f"There is no domain {name!r}. Give a Python file, or one of: {names}."
         )
-    try:
+    with guard(f"The domain {name} does not load", "bad-domain", UsageError):
         module = installed[name].load() if name in installed.names else _import(Path(name))
-    except Exception as error:
-        raise UsageError("bad-domain", f"The domain {name} does not load: {_where(error)}") from None
-    if hasattr(module, "open_domain"):
-        domain: Domain = module.open_domain(source)
-        return domain
-    return OwnDomain(Path(name).stem, module, source)
+        if hasattr(module, "open_domain"):
+            return GuardedDomain(module.open_domain(source))
+        return GuardedDomain(OwnDomain(Path(name).stem, module, source))
 
 
 def _import(path: Path) -> ModuleType:
     spec = spec_from_file_location(f"jumar_domain_{path.stem}", path.resolve())
     if not spec:
-        raise ImportError("its name should end in .py")
+        raise UsageError("bad-domain", f"The domain {path} does not load: its name should end in .py.")
     module = sys.modules[spec.name] = module_from_spec(spec)
     exec(compile(path.read_bytes(), path.resolve(), "exec"), vars(module))  # leaves no __pycache__ behind
     return module
 
 
-def _where(error: BaseException) -> str:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = "" if frame.filename == __file__ else f" ({frame.filename}, line {frame.lineno})"
-    return f"{type(error).__name__}: {error}{place}"
-
-
 class OwnDomain(FileDomain[SimpleNamespace]):
+    """A domain made from a module's `FIELDS`, `TOOLS`, `check`, `GOLD` and `grade`."""
+
     def __init__(self, name: str, module: ModuleType, source: Source) -> None:
         self.name, self._module = name, module
         self.fields, self.gold_fields = self._names("FIELDS"), self._names("GOLD")
@@ -71,7 +64,7 @@ class OwnDomain(FileDomain[SimpleNamespace]):
         listed = isinstance(functions, list | tuple) and all(map(inspect.isfunction, functions))
         self._require(listed, "list functions in TOOLS")
         self.functions = {function.__name__: function for function in functions}
-        self._require("llm" not in self.functions, "leave the name `llm` to the model")
+        self._require("llm" not in self.functions, "have no tool named `llm`, which is the model's")
         if source.options:
             raise UsageError("bad-option", f"The domain {name} takes no options.")
         self._checked = {name: validate_call(function) for name, function in self.functions.items()}
@@ -84,19 +77,19 @@ class OwnDomain(FileDomain[SimpleNamespace]):
         self._require(listed, f"list strings in {constant}")
         return list(names)
 
-    def _require(self, holds: bool, duty: str) -> None:
+    def _require(self, holds: bool, requirement: str) -> None:
         if not holds:
-            raise UsageError("bad-domain", f"The domain {self.name} should {duty}.")
+            raise UsageError("bad-domain", f"The domain {self.name} should {requirement}.")
 
     @property
     def guide(self) -> str:
-        return render("evolve/domains/texts/own.md", **self._described())
+        return render("evolve/domains/texts/own.md", **self._template_values())
 
     @property
     def starters(self) -> Mapping[str, str]:
-        return starters("own", **self._described())
+        return starters("own", **self._template_values())
 
-    def _described(self) -> dict[str, object]:
+    def _template_values(self) -> dict[str, object]:
         tools = {}
         for name, function in self.functions.items():
             signature = inspect.signature(function)
@@ -104,20 +97,15 @@ class OwnDomain(FileDomain[SimpleNamespace]):
             tools[f"{name}{signature.replace(parameters=shown)}"] = inspect.getdoc(function) or ""
         about = inspect.getdoc(self._module) or "Answer the task."
         listing = "\n".join(f"{call}: {text}" for call, text in tools.items())
-        literals = {
-            "about_literal": repr(about),
-            "tools_literal": repr(listing),
-            "fields_literal": repr(self.fields),
-        }
-        return {"about": about, "fields": self.fields, "tools": tools, **literals}
+        return {"about": about, "fields": self.fields, "tools": tools, "listing": listing, "repr": repr}
 
-    def _private(self) -> Sequence[Path]:
+    def _also_hidden(self) -> Sequence[Path]:
         return [Path(inspect.getfile(self._module))]  # it knows how answers are graded
 
     def _task(self, record: Record) -> Task:
         for field in self.fields:
             if field not in record.values:
-                raise record.error(f"{field}: Field required")
+                raise record.error(f"the task has no field {field!r}, which the domain lists in FIELDS")
         fields = {field: record.values[field] for field in self.fields}
         return Task(str(record.values.get("id", "")), str(fields[self.fields[0]]), fields)
 
@@ -125,6 +113,7 @@ class OwnDomain(FileDomain[SimpleNamespace]):
         return nullcontext({name: self._tool(name, task) for name in self.functions})
 
     def _tool(self, name: str, task: Task) -> Tool:
+        """Return a function of the user's as a tool. An error that a wrong call causes is a `ToolError`."""
         takes_task = [*inspect.signature(self.functions[name]).parameters][:1] == ["task"]
         first = [SimpleNamespace(**task.fields)] if takes_task else []
 
@@ -137,32 +126,21 @@ class OwnDomain(FileDomain[SimpleNamespace]):
                 raise ToolError(f"{name}: {error}") from None
             return json.loads(json.dumps(value))
 
-        return lambda *args, **kwargs: self._trusted(call, *args, **kwargs)
-
-    def _trusted(self, function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
-        """A failure of the user's own code is no verdict on a harness."""
-        try:
-            return function(*args, **kwargs)
-        except (JumarError, ToolError):
-            raise
-        except Exception as error:
-            raise Abstention("domain-failed", f"The domain {self.name} failed: {_where(error)}") from error
+        return call
 
     def _observe(self, task: Task, answer: str) -> Observation:
         check: Callable[..., Any] = getattr(self._module, "check", lambda task, answer: {})
-        found = self._trusted(lambda: dict(check(SimpleNamespace(**task.fields), answer)))
-        proxies = [
-            Proxy(name, _FINDINGS[held if held is None else bool(held)]) for name, held in found.items()
-        ]
+        results = dict(check(SimpleNamespace(**task.fields), answer))
+        proxies = [Proxy(name, ProxyStatus.of(passed)) for name, passed in results.items()]
         return Observation(proxies, fingerprint=fingerprint(answer.split()))
 
-    def _key(self, record: Record) -> SimpleNamespace | None:
+    def _gold(self, record: Record) -> SimpleNamespace | None:
         if not self.gold_fields or any(field not in record.values for field in self.gold_fields):
             return None
         return SimpleNamespace(**{field: record.values[field] for field in (*self.fields, *self.gold_fields)})
 
-    def _grade(self, task: Task, answer: str, key: SimpleNamespace) -> Grade:
-        return Grade(bool(self._trusted(self._module.grade, key, answer)))
+    def _grade(self, task: Task, answer: str, gold: SimpleNamespace) -> Grade:
+        return Grade(bool(self._module.grade(gold, answer)))
 
-    def _reference(self, key: SimpleNamespace) -> str | None:
-        return str(getattr(key, self.gold_fields[0]))
+    def _reference(self, gold: SimpleNamespace) -> str | None:
+        return str(getattr(gold, self.gold_fields[0]))

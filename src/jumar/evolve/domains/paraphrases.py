@@ -1,4 +1,4 @@
-"""Tasks that ask the same thing in other words, which make a held-out score look better than it is."""
+"""Finds tasks that ask the same thing in other words, which inflate a held-out score."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from jumar.evolve.domains.protocol import Gold, Task
 
 
 def paraphrases(tasks: Iterable[Task], gold: Gold, others: Iterable[Task], their_gold: Gold) -> list[Task]:
-    """Those of `tasks` whose gold one of `others` has too. Spider asks most of its questions twice."""
+    """Return those of `tasks` whose right answer one of `others` has too."""
     seen = {_meaning(task, their_gold) for task in others} - {None}
     return [task for task in tasks if _meaning(task, gold) in seen]
 

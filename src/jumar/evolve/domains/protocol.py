@@ -1,7 +1,7 @@
 """What every domain offers: tasks with no gold in them, tools, proxies, and gold kept apart.
 
-A domain lives in the host only. A worker on another machine needs just `Harness(source)`, `Limits`,
-`task.fields` and the tools' names, all of them JSON: each tool call comes back to the host.
+A domain runs only in Jumar's own process. A worker on another machine gets just the harness, its limits,
+`task.fields` and the tools' names, and sends each tool call back.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,16 +14,17 @@ from typing import Any, Protocol, runtime_checkable
 from jumar.guest import Tools
 from jumar.models.protocol import Model
 from jumar.sandbox.protocol import Sandbox
+from jumar.text import redact
 
 
 @dataclass(frozen=True)
 class Source:
-    """Where a domain's tasks are, and what it may use to serve them."""
+    """A task file, and the sandbox and options with which a domain opens it."""
 
     path: Path
     sandbox: Sandbox
     limit: int | None = None
-    options: Mapping[str, str] = field(default_factory=dict)  # the domain's own, as NAME=VALUE
+    options: Mapping[str, str] = field(default_factory=dict)  # from `--option NAME=VALUE`
     hidden: Sequence[Path] = ()  # what the domain's own sandboxes hide as well, such as the store
 
 
@@ -41,23 +42,33 @@ class ProxyStatus(StrEnum):
     FAILED = "failed"
     UNCHECKED = "unchecked"  # could not be checked, which counts neither for nor against
 
+    @classmethod
+    def of(cls, passed: object) -> "ProxyStatus":
+        return cls.UNCHECKED if passed is None else cls.PASSED if passed else cls.FAILED
+
 
 @dataclass(frozen=True)
 class Proxy:
-    """Evidence about an answer, gathered with no label. It is not a score."""
+    """One piece of evidence about an answer, gathered without gold. It is not a score."""
 
     name: str
     finding: ProxyStatus
     detail: str = ""
 
+    def __post_init__(self) -> None:
+        _redact_fields(self, "name", "detail")
+
 
 @dataclass(frozen=True)
 class Observation:
-    """What can be seen of an answer with no label."""
+    """All that can be learned about an answer without gold."""
 
     proxies: Sequence[Proxy] = ()
     effect: str = ""  # what it did, for a judge to read: the columns and first rows, say
     fingerprint: str | None = None  # equal for answers that behave alike; None for one that does not work
+
+    def __post_init__(self) -> None:
+        _redact_fields(self, "effect")
 
 
 @dataclass(frozen=True)
@@ -65,18 +76,26 @@ class Grade:
     correct: bool | None  # None where this task has no usable gold: leave it out of the total, and say so
     detail: str = ""  # it may quote gold, so no agent may see it
 
+    def __post_init__(self) -> None:
+        _redact_fields(self, "detail")
+
+
+def _redact_fields(frozen: object, *names: str) -> None:
+    """Redact text as a domain hands it over, so that no domain can forget to."""
+    vars(frozen).update({name: redact(str(vars(frozen)[name] or "")) for name in names})
+
 
 class Gold(Protocol):
-    """Safe to call from many threads."""
+    """The known-right answers of a task file. Its methods must be safe to call from many threads."""
 
     def grade(self, task: Task, answer: str) -> Grade: ...
 
     def reference(self, task: Task) -> str | None:
-        """A known-right answer, where the task file has one."""
+        """Return a known-right answer, or None if the task file has none."""
 
 
 class Domain(Protocol):
-    """Safe to call from many threads. A fault of the infrastructure raises `Abstention`."""
+    """A kind of task. Its methods must be thread-safe, and raise `Abstention` for a fault of the machine."""
 
     @property
     def name(self) -> str: ...
@@ -97,16 +116,16 @@ class Domain(Protocol):
         """The source of the starting harnesses, `bare` and `react`."""
 
     def tools(self, task: Task) -> AbstractContextManager[Tools]:
-        """The tools for one solve or one probe, without `llm`, which the loop adds."""
+        """Open the tools for one solve or one probe. The loop adds `llm` to them."""
 
     def observe(self, task: Task, answer: str, model: Model | None = None) -> Observation:
-        """Run the proxies. With a model the round trip is among them, for two calls at most."""
+        """Run the proxies. Given a model, also run the round trip, which makes two calls at most."""
 
     def gold(self) -> Gold | None:
-        """Read the gold afresh, since the domain keeps none. None where the task file has none."""
+        """Read the gold from the task file, or return None if it has none. The domain keeps no copy."""
 
     def close(self) -> None:
-        """End the domain's own sandboxes now, and not when it is collected."""
+        """End the domain's own sandboxes, without waiting for garbage collection."""
 
 
 @runtime_checkable
@@ -114,4 +133,4 @@ class Exporting(Protocol):
     """A domain whose benchmark has an evaluator of its own."""
 
     def predictions(self, answers: Mapping[str, str], model: str) -> str:
-        """Answers by task id, as the JSON Lines that the evaluator reads."""
+        """Return the answers, which are given by task id, as the JSON Lines that the evaluator reads."""

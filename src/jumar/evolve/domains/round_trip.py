@@ -4,17 +4,18 @@ import re
 
 from jumar.errors import Abstention
 from jumar.evolve.domains.protocol import Proxy, ProxyStatus, Task
+from jumar.evolve.domains.redaction import excerpt
 from jumar.guest.llm import explain_refusal
 from jumar.models.protocol import Model, Query
 from jumar.models.replies import without_thoughts
 from jumar.templates import render
-from jumar.text import clip
 
 NAME = "round-trip"
 _VERDICT = re.compile(r"^\W*(?:verdict\W*)?(same|different)\W*$", re.IGNORECASE | re.MULTILINE)
 
 
 def round_trip(model: Model, task: Task, answer: str, kind: str, context: str = "") -> Proxy:
+    """Return whether the model finds that the answer, as it describes it, is what the task asked for."""
     room = model.context_tokens  # in characters, so about a quarter of the context for each part
 
     def ask(template: str, **values: str) -> str:
@@ -22,14 +23,14 @@ def round_trip(model: Model, task: Task, answer: str, kind: str, context: str = 
         return without_thoughts(model.complete(Query(prompt)).text).strip()
 
     try:
-        description = ask("describe.md", answer=clip(answer, room), context=clip(context, room))
+        description = ask("describe.md", answer=excerpt(answer, room), context=excerpt(context, room))
         if not description:
             return Proxy(NAME, ProxyStatus.UNCHECKED, "The model gave no description.")
-        reply = ask("compare.md", statement=clip(task.statement, room), description=clip(description, room))
+        reply = ask(
+            "compare.md", statement=excerpt(task.statement, room), description=excerpt(description, room)
+        )
     except Abstention as fault:
         return Proxy(NAME, ProxyStatus.UNCHECKED, f"No verdict: {explain_refusal(model, fault)}.")
     verdicts = {word.lower() for word in _VERDICT.findall(reply)}
-    detail = f"Described as: {clip(description, 600)}\nCompared: {clip(reply, 600)}"
-    if len(verdicts) != 1:
-        return Proxy(NAME, ProxyStatus.UNCHECKED, detail)
-    return Proxy(NAME, ProxyStatus.PASSED if verdicts == {"same"} else ProxyStatus.FAILED, detail)
+    detail = f"Described as: {excerpt(description, 600)}\nCompared: {excerpt(reply, 600)}"
+    return Proxy(NAME, ProxyStatus.of(verdicts == {"same"} if len(verdicts) == 1 else None), detail)

@@ -1,4 +1,4 @@
-"""The host's side of `trials`."""
+"""Runs model-written Python in a guest, by the functions of `solution_guest.py`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from jumar.errors import Abstention
-from jumar.evolve.domains.base import beside
+from jumar.evolve.domains.base import guest_files
+from jumar.evolve.domains.redaction import excerpt
 from jumar.guest import Fault, Function, Guest
-from jumar.text import clip
 
 
 @dataclass(frozen=True)
@@ -18,17 +18,20 @@ class SolutionRun:
     printed: str = ""
 
 
-def trials(python: Path | None = None, preload: Sequence[str] = ()) -> Function:
-    return Function(beside(__file__, "trials.py"), "trials:run", python, preload=preload)
+def solution_runner(python: Path | None = None, preload: Sequence[str] = ()) -> Function:
+    return Function(guest_files(__file__, "solution_guest.py"), "solution_guest:run", python, preload=preload)
 
 
-def attempt(guest: Guest, kind: str, **arguments: object) -> SolutionRun:
+def run_solution(guest: Guest, kind: str, **arguments: object) -> SolutionRun:
+    """Call the guest's function `kind`. Raise `Abstention` if its Python cannot load those functions."""
     result = guest.run({"kind": kind, **arguments})
     if result.fault is Fault.LOAD:
-        raise Abstention("guest-failed", f"Solutions cannot be run in this Python: {clip(result.error, 500)}")
+        raise Abstention(
+            "guest-failed", f"Solutions cannot be run in this Python: {excerpt(result.error, 500)}"
+        )
     match result.value:
         case {"value": value}:
             return SolutionRun(value, None, result.output)
         case {"error": str(error)}:
             return SolutionRun(None, error, result.output)
-    return SolutionRun(None, result.error or "It wrote garbage on its pipe to the host.", result.output)
+    return SolutionRun(None, result.error or "It corrupted its connection to Jumar.", result.output)

@@ -15,7 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from jumar.errors import explain
 from jumar.evolve.domains.base import Fields
 
-MOST_BYTES = 1 << 30
+MAX_BYTES = 1 << 30
 _STRINGS = {"SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8", "UNICODE"}
 _GIVES = r"(?:#[ \t]*)?(?:={1,2}>|==?|->|➞|(?:should )?returns?)"
 _FRAMING = {"PROTO", "FRAME", "MEMOIZE", "BINPUT", "PUT", "STOP"}
@@ -31,7 +31,7 @@ _CASES = TypeAdapter(list[CodeTest])
 
 
 def read_cases(given: object) -> list[CodeTest]:
-    """LiveCodeBench's tests: a list, its JSON, or that JSON pickled, deflated and in base64."""
+    """Return LiveCodeBench's tests from a list, its JSON, or that JSON pickled, deflated and in base64."""
     try:
         if isinstance(given, str):
             cases = _CASES.validate_json(given if given.lstrip().startswith("[") else _unpack(given))
@@ -46,10 +46,10 @@ def read_cases(given: object) -> list[CodeTest]:
 
 
 def _unpack(text: str) -> str:
-    """The pickle is read as data and never loaded: all that it may hold is one string."""
+    """Return the one string in a packed pickle. The pickle is parsed as data, and never loaded."""
     try:
         inflater = zlib.decompressobj()
-        pickled = inflater.decompress(base64.b64decode(text), MOST_BYTES)
+        pickled = inflater.decompress(base64.b64decode(text), MAX_BYTES)
     except (ValueError, zlib.error):
         raise ValueError("they are neither JSON nor base64 of zlib") from None
     if inflater.unconsumed_tail:
@@ -68,7 +68,7 @@ def arguments(case: CodeTest) -> list[object]:
 
 
 def examples(prompt: str, entry: str) -> list[CodeTest]:
-    """The calls in a docstring whose arguments and results are literals, after `>>>` or with an arrow."""
+    """Return the docstring's example calls whose arguments and results are literals."""
     pattern = rf"\b{re.escape(entry)}(\(.{{0,500}}?\))(?:[ \t]*{_GIVES}|[ \t]*\r?\n)(.+)"
     cases = []
     for given, wanted in re.findall(pattern, re.sub(r"\"\"\"|'''", "\n", prompt)):
@@ -80,15 +80,15 @@ def examples(prompt: str, entry: str) -> list[CodeTest]:
 
 
 def same_output(got: str, wanted: str) -> bool:
-    """Line by line, without the space around a line, and numbers by their value."""
+    """Compare outputs line by line, ignoring the space around a line and the spelling of numbers."""
     lines, wanted_lines = (text.strip().split("\n") for text in (got, wanted))
     return len(lines) == len(wanted_lines) and all(map(_same_line, lines, wanted_lines))
 
 
 def _same_line(got: str, wanted: str) -> bool:
+    if got.strip() == wanted.strip():
+        return True
     try:
-        return got.strip() == wanted.strip() or [*map(Decimal, got.split())] == [
-            *map(Decimal, wanted.split())
-        ]
+        return [*map(Decimal, got.split())] == [*map(Decimal, wanted.split())]
     except InvalidOperation:
         return False

@@ -8,17 +8,25 @@ from typing import Any
 
 from pydantic import Json
 
-from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, parse_options, rationed
+from jumar.evolve.domains.base import (
+    Fields,
+    FileDomain,
+    Text,
+    Timeout,
+    fingerprint,
+    limited_tools,
+    parse_options,
+)
 from jumar.evolve.domains.code.cases import CodeTest, arguments, examples, read_cases, same_output
 from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
-from jumar.evolve.domains.solutions import SolutionRun, attempt, trials
+from jumar.evolve.domains.redaction import excerpt
+from jumar.evolve.domains.solutions import SolutionRun, run_solution, solution_runner
 from jumar.guest import Limits, Tools
 from jumar.guest.protocol import MIB, require_text
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
-from jumar.text import clip
 
-SHOWN = 2000
+MAX_SHOWN = 2000
 
 
 class CodeOptions(Fields):
@@ -31,7 +39,7 @@ class HumanEval(Fields):
     entry_point: Text
 
 
-class HumanEvalKey(Fields):
+class HumanEvalGold(Fields):
     test: Text
     canonical_solution: str | None = None
 
@@ -48,7 +56,7 @@ class LiveCodeBench(Fields):
 
 
 @dataclass(frozen=True)
-class Checked:
+class CodeTestResult:
     case: CodeTest
     got: str
     error: str | None
@@ -56,20 +64,18 @@ class Checked:
 
     def shown(self) -> dict[str, Any]:
         texts = {"input": self.case.input, "expected": self.case.output, "got": self.got}
-        return {name: clip(text, SHOWN) for name, text in texts.items()} | {
-            "error": self.error,
-            "passed": self.passed,
-        }
+        shown = {name: excerpt(text, MAX_SHOWN) for name, text in texts.items()}
+        return {**shown, "error": self.error, "passed": self.passed}
 
     def explain(self) -> str:
-        got = self.error or f"it gave {clip(self.got, 200)!r}"
-        return f"For {clip(self.case.input, 200)!r}, {clip(self.case.output, 200)!r} was expected, and {got}."
+        given, wanted, got = (excerpt(text, 200) for text in (self.case.input, self.case.output, self.got))
+        return f"For {given!r}, {wanted!r} was expected, and {self.error or f'it gave {got!r}'}."
 
 
-Key = HumanEvalKey | Record  # LiveCodeBench's private tests are large, so they stay packed until needed
+TaskGold = HumanEvalGold | Record  # LiveCodeBench's large private tests stay packed until needed
 
 
-class CodeDomain(FileDomain[Key]):
+class CodeDomain(FileDomain[TaskGold]):
     name = "code"
     records = TaskKind(["prompt", "question_content"], keep_spaces=True)
     gold_fields = ("canonical_solution", "private_test_cases", "question_content", "entry_point")
@@ -82,51 +88,38 @@ class CodeDomain(FileDomain[Key]):
     def _task(self, record: Record) -> Task:
         if "question_content" in record.values:
             contest = record.parse(LiveCodeBench)
-            name, question, starter = (
-                contest.question_id,
-                contest.question_content,
-                contest.starter_code or "",
-            )
-            entry, public = contest.metadata.func_name or "", _cases(record, "public_test_cases")
-            kind = "method" if entry else "stdin"
+            name, question = contest.question_id, contest.question_content
+            starter, entry = contest.starter_code or "", contest.metadata.func_name or ""
+            kind, public = "method" if entry else "stdin", _cases(record, "public_test_cases")
         else:
             problem = record.parse(HumanEval)
-            name, question, starter = problem.task_id, problem.prompt, problem.prompt
-            entry, public, kind = (
-                problem.entry_point,
-                examples(problem.prompt, problem.entry_point),
-                "function",
-            )
+            name, question = problem.task_id, problem.prompt
+            starter, entry = problem.prompt, problem.entry_point
+            kind, public = "function", examples(starter, entry)
         tests = [{"input": case.input, "output": case.output} for case in public]
-        fields = {
-            "question": question,
-            "kind": kind,
-            "starter": starter,
-            "entry": entry,
-            "public_tests": tests,
-        }
-        return Task(name, question, fields)
+        fields = {"question": question, "kind": kind, "starter": starter, "entry": entry}
+        return Task(name, question, fields | {"public_tests": tests})
 
-    def _attempt(self, kind: str, **given: object) -> SolutionRun:
+    def _run(self, kind: str, **given: object) -> SolutionRun:
         limits = Limits(seconds=self.options.timeout, output_bytes=64 * MIB, processes=0)
-        return attempt(self._guest("trials", trials, limits), kind, **given)
+        return run_solution(self._guest("solutions", solution_runner, limits), kind, **given)
 
-    def _check(self, task: Task, code: str, case: CodeTest) -> Checked:
+    def _check(self, task: Task, code: str, case: CodeTest) -> CodeTestResult:
         if task.fields["kind"] == "stdin":
-            trial = self._attempt("program", code=code, stdin=case.input)
-            got = str(trial.value or "")
+            ran = self._run("program", code=code, stdin=case.input)
+            got = str(ran.value or "")
             passed = same_output(got, case.output)
         elif task.fields["kind"] == "method":
-            trial = self._attempt("method", code=code, entry=task.fields["entry"], arguments=arguments(case))
-            got, passed = json.dumps(trial.value), trial.value == json.loads(case.output)
+            ran = self._run("method", code=code, entry=task.fields["entry"], arguments=arguments(case))
+            got, passed = json.dumps(ran.value), ran.value == json.loads(case.output)
         else:
             call = {"call": case.input, "wanted": case.output}
-            trial = self._attempt("expression", starter=task.fields["starter"], code=code, **call)
-            got, passed = trial.value or ("", False)
-        return Checked(case, "" if trial.error else got, trial.error, passed and not trial.error)
+            ran = self._run("expression", starter=task.fields["starter"], code=code, **call)
+            got, passed = ran.value or ("", False)
+        return CodeTestResult(case, "" if ran.error else got, ran.error, passed and not ran.error)
 
-    def _public(self, task: Task, code: str) -> Iterator[Checked]:
-        """Up to the first that raises or hangs, since the rest would most likely do the same."""
+    def _public(self, task: Task, code: str) -> Iterator[CodeTestResult]:
+        """Yield the results of the public tests, up to the first that raises or hangs."""
         for test in task.fields["public_tests"]:
             yield (checked := self._check(task, code, CodeTest(**test)))
             if checked.error:
@@ -135,14 +128,14 @@ class CodeDomain(FileDomain[Key]):
     def tools(self, task: Task) -> AbstractContextManager[Tools]:
         def run(code: str, stdin: str = "") -> dict[str, object]:
             require_text(code=code, stdin=stdin)
-            trial = self._attempt("program", code=code, stdin=stdin)
-            return {"output": clip(f"{trial.value or ''}{trial.printed}", 10 * SHOWN), "error": trial.error}
+            ran = self._run("program", code=code, stdin=stdin)
+            return {"output": excerpt(f"{ran.value or ''}{ran.printed}", 10 * MAX_SHOWN), "error": ran.error}
 
         def test(code: str) -> list[dict[str, Any]]:
             require_text(code=code)
             return [checked.shown() for checked in self._public(task, code)]
 
-        return nullcontext(rationed({"run": run, "test": test}, self.options.timeout))
+        return nullcontext(limited_tools({"run": run, "test": test}, self.options.timeout))
 
     def _observe(self, task: Task, answer: str) -> Observation:
         results = list(self._public(task, answer))
@@ -155,45 +148,38 @@ class CodeDomain(FileDomain[Key]):
                 Proxy(name, ProxyStatus.UNCHECKED, "There is no input.") for name in ("runs", "public-tests")
             ]
             return Observation(unchecked, fingerprint=fingerprint(answer))
-        proxies = [
-            Proxy("runs", ProxyStatus.FAILED if error else ProxyStatus.PASSED, error or ""),
-            _verdict(results),
-        ]
+        proxies = [Proxy("runs", ProxyStatus.of(not error), error or ""), _public_tests(results)]
         effect = "\n".join(
-            f"{clip(r.case.input, 100)!r} gives {clip(r.got, 100)!r}" for r in results if not r.error
+            f"{excerpt(r.case.input, 100)!r} gives {excerpt(r.got, 100)!r}" for r in results if not r.error
         )
         behaviour = [result.got.split() for result in results] or answer
         return Observation(proxies, effect, None if error else fingerprint(behaviour))
 
-    def _key(self, record: Record) -> Key | None:
+    def _gold(self, record: Record) -> TaskGold | None:
         if "question_content" in record.values:
             return record if record.values.get("private_test_cases") else None
-        return record.parse(HumanEvalKey) if record.values.get("test") else None
+        return record.parse(HumanEvalGold) if record.values.get("test") else None
 
-    def _reference(self, key: Key) -> str | None:
-        return key.canonical_solution if isinstance(key, HumanEvalKey) else None
+    def _reference(self, gold: TaskGold) -> str | None:
+        return gold.canonical_solution if isinstance(gold, HumanEvalGold) else None
 
-    def _grade(self, task: Task, answer: str, key: Key) -> Grade:
-        if isinstance(key, HumanEvalKey):
-            problem = {"starter": task.fields["starter"], "entry": task.fields["entry"], "test": key.test}
-            error = self._attempt("checked", code=answer, **problem).error
+    def _grade(self, task: Task, answer: str, gold: TaskGold) -> Grade:
+        if isinstance(gold, HumanEvalGold):
+            problem = {"starter": task.fields["starter"], "entry": task.fields["entry"], "test": gold.test}
+            error = self._run("checked", code=answer, **problem).error
             return Grade(error is None, error or "")
-        cases = [*_cases(key, "public_test_cases"), *_cases(key, "private_test_cases")]
+        cases = [*_cases(gold, "public_test_cases"), *_cases(gold, "private_test_cases")]
         for case in cases:
             if not (checked := self._check(task, answer, case)).passed:
                 return Grade(False, checked.explain())
         return Grade(True) if cases else Grade(None, "The task has no tests.")
 
 
-def _verdict(results: list[Checked]) -> Proxy:
+def _public_tests(results: list[CodeTestResult]) -> Proxy:
     if not results:
         return Proxy("public-tests", ProxyStatus.UNCHECKED, "The task gives no examples that can be run.")
     failed = next((result for result in results if not result.passed), None)
-    return Proxy(
-        "public-tests",
-        ProxyStatus.FAILED if failed else ProxyStatus.PASSED,
-        failed.explain() if failed else "",
-    )
+    return Proxy("public-tests", ProxyStatus.of(not failed), failed.explain() if failed else "")
 
 
 def _cases(record: Record, field: str) -> list[CodeTest]:

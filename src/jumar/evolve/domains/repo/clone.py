@@ -1,4 +1,4 @@
-"""A local clone, from which slots get one tree and none of its history."""
+"""A local clone, whose trees are checked out one at a time, without its history."""
 
 import os
 import shlex
@@ -11,31 +11,33 @@ from functools import cache
 from jumar.admission.command import run_tests
 from jumar.admission.results import CheckResult
 from jumar.config import CheckSettings
+from jumar.evolve.domains.redaction import excerpt
 from jumar.guest import ToolError
 from jumar.sandbox.protocol import Completed
-from jumar.text import clip
 from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.workspaces import Workspaces
 
-SHOWN = 20_000
+MAX_SHOWN = 20_000
 _PLAIN_GIT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-# What the clone lent to the slot is no part of a patch, even where an old tree does not ignore it.
-_IGNORE_LOANS = "{ echo; git ls-files --others --directory | sed 's|^|/|'; } >>.git/info/exclude"
+# Dependencies from the clone must stay out of a patch, even where an old tree does not ignore them.
+_IGNORE_DEPENDENCIES = "{ echo; git ls-files --others --directory | sed 's|^|/|'; } >>.git/info/exclude"
 
 
 class BadPatch(Exception):
-    """It does not apply."""
+    """A patch does not apply."""
 
 
 @dataclass(frozen=True)
 class Shell:
+    """A harness's shell in one checked-out tree, with no network."""
+
     environment: ExecutionEnvironment
     base: str
     timeout: float
 
     def run(self, command: str) -> dict[str, object]:
         done = self.complete(command)
-        output = clip(self.environment.sanitize(done.output), SHOWN)
+        output = excerpt(self.environment.sanitize(done.output), MAX_SHOWN)
         return {"exit_code": done.exit_code, "output": output, "timed_out": done.timed_out}
 
     def diff(self) -> str:
@@ -43,7 +45,7 @@ class Shell:
             f"git add -N . 2>/dev/null; git diff --binary --no-ext-diff --no-color {self.base}"
         )
         if done.exit_code:
-            raise ToolError(clip(self.environment.sanitize(done.output), 500))
+            raise ToolError(excerpt(self.environment.sanitize(done.output), 500))
         return done.output
 
     def complete(self, command: str) -> Completed:
@@ -64,11 +66,11 @@ class Clone:
             self._workspaces.environment(slot, for_agent=True) as environment,
         ):
             shell = Shell(environment, tree, timeout)
-            shell.complete(_IGNORE_LOANS)
+            shell.complete(_IGNORE_DEPENDENCIES)
             yield shell
 
     def patched(self, tree: str, patch: str) -> str:
-        """Like SWE-bench, it forgives wrong line counts and some wrong context."""
+        """Return the patched tree. Like SWE-bench, forgive wrong line counts and some wrong context."""
         content = (patch if patch.endswith("\n") else f"{patch}\n").encode()
         with tempfile.TemporaryDirectory() as folder:
             git = self.trees.git.using(GIT_INDEX_FILE=f"{folder}/index")
@@ -77,7 +79,7 @@ class Clone:
                 applied = git.attempt("apply", "--cached", "--whitespace=nowarn", *leniency, stdin=content)
                 if applied.returncode == 0:
                     return git.line("write-tree")
-        raise BadPatch(clip(applied.stderr.decode(errors="replace").strip(), 500))
+        raise BadPatch(excerpt(applied.stderr.decode(errors="replace").strip(), 500))
 
     def test(
         self, tree: str, command: str, files: Sequence[str], modules: Sequence[str], timeout: float

@@ -12,19 +12,28 @@ from pydantic import Field, Json
 from jumar.admission.results import CheckResult, TestOutcome
 from jumar.config import EnvironmentSettings
 from jumar.errors import UsageError
-from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, parse_options, rationed
+from jumar.evolve.domains.base import (
+    Fields,
+    FileDomain,
+    Text,
+    Timeout,
+    fingerprint,
+    limited_tools,
+    parse_options,
+)
 from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
+from jumar.evolve.domains.redaction import excerpt
 from jumar.evolve.domains.repo.clone import BadPatch, Clone
 from jumar.evolve.domains.repo.naming import module_of, required
 from jumar.guest import ToolError, Tools
 from jumar.guest.protocol import require_text
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
-from jumar.text import clip, some
+from jumar.text import some
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.workspaces import Workspaces
 
-MOST_NEARBY_FILES = 10
+MAX_NEARBY_FILES = 10
 _TEST_FILE = re.compile(r"(?:.*/)?(?:test_(\w+)|(\w+)_test|tests)\.py")
 
 
@@ -86,14 +95,13 @@ class RepoDomain(FileDomain[RepoGold]):
             f"there is no clone of {repo} at {place}; clone it there, or give --option repos=FOLDER"
         )
 
-    def _private(self) -> Sequence[Path]:
-        """A clone's later history, and its files as they are now, hold the answers."""
-        return [
-            place.resolve() for one in self._checkouts.values() for place in (one.root, one.common_folder)
-        ]
+    def _also_hidden(self) -> Sequence[Path]:
+        """Return the clones, since their later history and present files hold the answers."""
+        checkouts = self._checkouts.values()
+        return [path.resolve() for each in checkouts for path in (each.root, each.common_folder)]
 
     def _open(self, task: Task) -> tuple[Clone, str]:
-        """The task's clone, and the tree that it starts from."""
+        """Return the task's clone, and the tree that the task starts from."""
         repo = task.fields["repo"]
         with self._opening:
             if repo not in self._clones:
@@ -115,7 +123,7 @@ class RepoDomain(FileDomain[RepoGold]):
                     raise ToolError("a command may hold 100,000 bytes at most, and no NUL")
                 return slot.run(command)
 
-            yield rationed({"shell": shell}, self.options.timeout) | {"diff": slot.diff}
+            yield limited_tools({"shell": shell}, self.options.timeout) | {"diff": slot.diff}
 
     def _run_tests(
         self, clone: Clone, tree: str, files: tuple[str, ...], names: tuple[str, ...] = ()
@@ -132,53 +140,53 @@ class RepoDomain(FileDomain[RepoGold]):
         counts = clone.trees.line_counts(base, tree)
         effect = "\n".join(f"{path}: +{added} -{gone}" for path, (added, gone) in counts.items())
         proxies = [Proxy("applies", ProxyStatus.PASSED), self._nearby(clone, base, tree, list(counts))]
-        return Observation(proxies, clip(effect, 1000), fingerprint(tree))
+        return Observation(proxies, excerpt(effect, 1000), fingerprint(tree))
 
     def _nearby(self, clone: Clone, base: str, tree: str, changed: Sequence[str]) -> Proxy:
-        """The tests that are named for a changed file, as they were before the patch."""
+        """Say whether the tests that are named after a changed file, and passed before, still pass."""
         stems, entries = {PurePosixPath(path).stem for path in changed}, clone.trees.files(base)
         named = (path for path in entries if (m := _TEST_FILE.fullmatch(path)) and (m[1] or m[2]) in stems)
-        files = tuple(named)[:MOST_NEARBY_FILES]
+        files = tuple(named)[:MAX_NEARBY_FILES]
         before = self._test(clone, base, files).having(TestOutcome.PASSED) if files else []
         if not before:
             return Proxy(
                 "nearby-tests", ProxyStatus.UNCHECKED, "No test that passed is named for a changed file."
             )
-        after = self._test(
-            clone, clone.trees.edit(tree, {path: entries[path] for path in files}), files
-        ).tests
+        with_old_tests = clone.trees.edit(tree, {path: entries[path] for path in files})
+        after = self._test(clone, with_old_tests, files).tests
         broken = [test for test in before if after.get(test) is not TestOutcome.PASSED]
-        return Proxy("nearby-tests", ProxyStatus.FAILED if broken else ProxyStatus.PASSED, some(broken))
+        return Proxy("nearby-tests", ProxyStatus.of(not broken), some(broken))
 
-    def _key(self, record: Record) -> RepoGold | None:
-        key = record.parse(RepoGold) if record.values.get("FAIL_TO_PASS") else None
-        return key if key and key.fixed else None
+    def _gold(self, record: Record) -> RepoGold | None:
+        gold = record.parse(RepoGold) if record.values.get("FAIL_TO_PASS") else None
+        return gold if gold and gold.fixed else None
 
-    def _reference(self, key: RepoGold) -> str | None:
-        return key.patch or None
+    def _reference(self, gold: RepoGold) -> str | None:
+        return gold.patch or None
 
-    def _hidden_tests(self, task: Task, patch: str, key: RepoGold) -> CheckResult:
-        """The test patch's files replace whatever `patch` made of them."""
+    def _hidden_tests(self, task: Task, patch: str, gold: RepoGold) -> CheckResult:
+        """Run the gold's tests on `patch`. The test patch's files replace whatever `patch` made of them."""
         clone, base = self._open(task)
-        tests = clone.trees.changes(base, clone.patched(base, key.test_patch)) if key.test_patch else []
+        tests = clone.trees.changes(base, clone.patched(base, gold.test_patch)) if gold.test_patch else []
         tree = clone.trees.edit(clone.patched(base, patch), {change.path: change.new for change in tests})
-        names = (*key.fixed, *key.kept)
+        names = (*gold.fixed, *gold.kept)
         files = {name.partition("::")[0] for name in names if "::" in name}
         files = files or {change.path for change in tests if change.new and _TEST_FILE.fullmatch(change.path)}
         return self._test(clone, tree, tuple(sorted(files)), names)
 
-    def _grade(self, task: Task, answer: str, key: RepoGold) -> Grade:
+    def _grade(self, task: Task, answer: str, gold: RepoGold) -> Grade:
         try:
-            gold = self._hidden_tests(task, key.patch, key)
-            wanted = required(key.fixed, key.kept, gold.tests)
+            reference = self._hidden_tests(task, gold.patch, gold)
+            wanted = required(gold.fixed, gold.kept, reference.tests)
         except BadPatch as error:
             return Grade(None, f"The gold patches do not apply: {error}")
         except ValueError as name:
             return Grade(
-                None, f"Even with the gold patch, {name} does not pass here:\n{clip(gold.output, 600)}"
+                None,
+                f"Even with the gold patch, {name} does not pass here:\n{excerpt(reference.output, 600)}",
             )
         try:
-            got = self._hidden_tests(task, answer, key).tests
+            got = self._hidden_tests(task, answer, gold).tests
         except BadPatch as error:
             return Grade(False, f"The patch does not apply: {error}")
         failed = [

@@ -1,4 +1,4 @@
-"""SWE-bench names a test as its runner printed it. These rules find that test among Jumar's results."""
+"""Matches SWE-bench's names of tests, which are as their runner printed them, to Jumar's test ids."""
 
 import re
 from collections import defaultdict
@@ -10,14 +10,14 @@ _UNITTEST = re.compile(r"(\w+) \(([\w.]+?)(?:\.\1)?\)")
 
 
 def module_of(name: str) -> str | None:
-    """The module in a name such as `test_adds (shop.tests.Cart)`."""
+    """Return the module in a name such as `test_adds (shop.tests.Cart)`, or None for another form."""
     return found[2].rpartition(".")[0] if (found := _UNITTEST.fullmatch(name)) else None
 
 
 def required(
     fixed: Sequence[str], kept: Sequence[str], gold: Mapping[str, TestOutcome]
 ) -> dict[str, TestOutcome]:
-    """The tests that decide, and how each ends with the gold patch. ValueError names one that gold fails."""
+    """Return each required test's outcome under the gold patch. Raise ValueError(name) if that fails one."""
     index = _index(gold)
     wanted: dict[str, TestOutcome] = {}
     for name in (*fixed, *kept):
@@ -27,9 +27,7 @@ def required(
             tests = [test for test, outcome in gold.items() if outcome is TestOutcome.PASSED]
         else:
             tests = [name] if name in gold else index.get(name, [])
-        good = (
-            {TestOutcome.PASSED} if name in fixed else {TestOutcome.PASSED, TestOutcome.SKIPPED}
-        )  # xfail is a skip
+        good = {TestOutcome.PASSED, TestOutcome.PASSED if name in fixed else TestOutcome.SKIPPED}  # or xfail
         if not (passing := {test: gold[test] for test in tests if gold[test] in good}):
             raise ValueError(name)
         wanted |= passing

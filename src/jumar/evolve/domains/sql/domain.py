@@ -11,17 +11,26 @@ from typing import Protocol
 from pydantic import AliasChoices, Field
 
 from jumar.errors import UsageError, require_extra
-from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, beside, parse_options, rationed
+from jumar.evolve.domains.base import (
+    Fields,
+    FileDomain,
+    Text,
+    Timeout,
+    guest_files,
+    limited_tools,
+    parse_options,
+)
 from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
-from jumar.evolve.domains.sql.rows import QueryFailed, Rows
+from jumar.evolve.domains.redaction import excerpt, redacted
+from jumar.evolve.domains.sql.rows import QueryFailed, Rows, cut
 from jumar.evolve.domains.sql.sqlite import Sqlite
 from jumar.guest import Function, Guest, Limits, ToolError, Tools
 from jumar.guest.protocol import require_text
 from jumar.records.reader import Record
-from jumar.text import clip, count
+from jumar.text import count
 
 ROWS_FOR_A_JUDGE = 5
-LONGEST_ERROR = 500
+MAX_ERROR = 500
 
 
 class SqlOptions(Fields):
@@ -55,7 +64,7 @@ class SqlDomain(FileDomain[str]):
         if self.options.mask and not self.options.database:
             raise UsageError("bad-option", "The option mask needs the option database.")
         self._databases: dict[str, Database] = {}
-        self._whole = lru_cache(maxsize=4096)(self._run_whole)
+        self._cached_run = lru_cache(maxsize=4096)(self._run_whole)
         super().__init__(source)
 
     def _task(self, record: Record) -> Task:
@@ -63,12 +72,15 @@ class SqlDomain(FileDomain[str]):
         name = "" if self.options.database else asked.db_id or ""
         if name not in self._databases:
             own = self.options.database
-            self._databases[name] = self._own(own) if own else Sqlite(_find(record, name), self._reader)
+            self._databases[name] = (
+                self._open_database(own) if own else Sqlite(_find(record, name), self._reader)
+            )
         database, hint = self._databases[name], asked.hint or ""
         fields = {"question": asked.question, "hint": hint, "schema": database.schema}
         return Task(asked.id or "", asked.question, fields | {"dialect": database.dialect, "database": name})
 
-    def _own(self, place: str) -> Database:
+    def _open_database(self, place: str) -> Database:
+        """Open the database that `--option database` names: a file, a URL, or `env:VARIABLE`."""
         if place.startswith("env:") and not (place := os.environ.get(place[4:], "")):
             raise UsageError("bad-option", f"The variable that {self.options.database} names is not set.")
         if place.startswith(("postgres://", "postgresql://")):
@@ -88,18 +100,19 @@ class SqlDomain(FileDomain[str]):
         files = (one for one in self._databases.values() if isinstance(one, Sqlite))
         return [path for file in files for path in (file.path, file.shown_path)]
 
-    def _private(self) -> Sequence[Path]:
-        """A user's own database reaches a model only through the row limit and the masks."""
+    def _also_hidden(self) -> Sequence[Path]:
+        """Return the user's own database, which a model may reach only through the limits and masks."""
         files = self._files() if self.options.database else []
         return [Path(f"{file}{suffix}") for file in files for suffix in ("", "-wal", "-journal")]
 
     def _reader(self) -> Guest:
         def code() -> Function:
-            files = {f"sql/{name}": text for name, text in beside(__file__, "reader.py", "rows.py").items()}
+            files = {
+                f"sql/{name}": text for name, text in guest_files(__file__, "reader.py", "rows.py").items()
+            }
             folders = {file.parent for file in self._files()}  # a WAL file may appear beside a database
-            return Function(
-                files, "sql.reader:run", readable=[*(folders if len(folders) < 3 else _above(folders))]
-            )
+            readable = folders if len(folders) < 3 else {folder.parent for folder in folders}
+            return Function(files, "sql.reader:run", readable=list(readable))
 
         # Only Jumar's own code runs here, and SQL can open no other file.
         return self._guest("reader", code, Limits(seconds=self.options.timeout), hide=False)
@@ -107,14 +120,13 @@ class SqlDomain(FileDomain[str]):
     def tools(self, task: Task) -> AbstractContextManager[Tools]:
         def sql(query: str) -> list[list[object]]:
             require_text(query=query)
+            database = self._databases[task.fields["database"]]
             try:
-                return self._databases[task.fields["database"]].query(query, self.options.rows, whole=False)[
-                    "shown"
-                ]
+                return _shown(database.query(query, self.options.rows, whole=False))
             except QueryFailed as error:
-                raise ToolError(clip(str(error), LONGEST_ERROR)) from None
+                raise ToolError(excerpt(str(error), MAX_ERROR)) from None
 
-        return nullcontext(rationed({"sql": sql}, self.options.timeout))
+        return nullcontext(limited_tools({"sql": sql}, self.options.timeout))
 
     def _run_whole(self, database: str, query: str, masked: bool) -> Rows:
         show = min(self.options.rows, ROWS_FOR_A_JUDGE)
@@ -125,34 +137,34 @@ class SqlDomain(FileDomain[str]):
 
     def _observe(self, task: Task, answer: str) -> Observation:
         try:
-            rows = self._whole(task.fields["database"], answer, True)
+            rows = self._cached_run(task.fields["database"], answer, True)
         except QueryFailed as error:
-            return Observation([Proxy("runs", ProxyStatus.FAILED, clip(str(error), LONGEST_ERROR))])
+            return Observation([Proxy("runs", ProxyStatus.FAILED, excerpt(str(error), MAX_ERROR))])
         found = Proxy("finds-rows", ProxyStatus.PASSED)
         if all(cell is None for row in rows["shown"] for cell in row) and rows["count"] <= len(rows["shown"]):
             found = Proxy(
                 "finds-rows", ProxyStatus.UNCHECKED, "It finds nothing, as a right answer also may."
             )
         head = f"{count(rows['count'], 'row')} of {', '.join(rows['columns'])}"
-        effect = "\n".join([clip(head, 300), *(clip(repr(row), 300) for row in rows["shown"])])
+        effect = "\n".join([excerpt(head, 300), *(excerpt(repr(row), 300) for row in _shown(rows))])
         return Observation([Proxy("runs", ProxyStatus.PASSED), found], effect, rows["digest"][:16])
 
-    def _key(self, record: Record) -> str | None:
+    def _gold(self, record: Record) -> str | None:
         queries = (record.values.get(field) for field in self.gold_fields)
         return next((query for query in queries if isinstance(query, str) and query.strip()), None)
 
-    def _reference(self, key: str) -> str:
-        return key
+    def _reference(self, gold: str) -> str:
+        return gold
 
-    def _grade(self, task: Task, answer: str, key: str) -> Grade:
+    def _grade(self, task: Task, answer: str, gold: str) -> Grade:
         try:
-            wanted = self._run_whole(task.fields["database"], key, False)
+            wanted = self._run_whole(task.fields["database"], gold, False)
         except QueryFailed as error:
             return Grade(None, f"The gold query fails: {error}")
         try:
             got = self._run_whole(task.fields["database"], answer, False)
         except QueryFailed as error:
-            return Grade(False, clip(str(error), LONGEST_ERROR))
+            return Grade(False, excerpt(str(error), MAX_ERROR))
         if got["digest"] != wanted["digest"]:
             return Grade(False, f"Its {count(got['count'], 'row')} are not the gold's {wanted['count']:,}.")
         return Grade(
@@ -160,12 +172,12 @@ class SqlDomain(FileDomain[str]):
         )
 
 
-def _above(folders: set[Path]) -> list[Path]:
-    return list({folder.parent for folder in folders})
+def _shown(rows: Rows) -> list[list[object]]:
+    return [[cut(cell) for cell in row] for row in redacted(rows["shown"])]
 
 
 def _find(record: Record, name: str) -> Path:
-    """Where BIRD and Spider keep a database: `dev_databases/NAME/NAME.sqlite`, `database/...` and so on."""
+    """Return a database's file as BIRD and Spider lay them out, such as `database/NAME/NAME.sqlite`."""
     if not name:
         raise record.error(
             "the task names no db_id; for your own database give --option database=FILE_OR_URL"

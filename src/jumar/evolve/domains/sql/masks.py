@@ -8,7 +8,7 @@ Column = tuple[str, str]  # its table, and its name
 
 
 def find_masked(option: str, columns: Iterable[Column]) -> set[Column]:
-    """The columns that `table.column, column, ...` names. A name that fits none is a leak in waiting."""
+    """Return the columns that `table.column, column, ...` names. Raise `UsageError` for an unknown name."""
     columns, masked = list(columns), set()
     for name in filter(None, map(str.strip, option.split(","))):
         found = {column for column in columns if ".".join(("", *column)).lower().endswith(f".{name.lower()}")}

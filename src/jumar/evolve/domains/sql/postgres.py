@@ -15,8 +15,8 @@ from jumar.evolve.domains.sql.postgres_guard import check_query, columns_read, m
 from jumar.evolve.domains.sql.rows import QueryFailed, Rows, summarise
 
 BATCH = 200
-LONGEST_ROW = 1 << 20
-_OF_THE_SERVER = ("08", "28", "3D", "53300", "55P03", "57P", "58")  # how their SQLSTATEs begin
+MAX_ROW = 1 << 20
+_SERVER_FAULTS = ("08", "28", "3D", "53300", "55P03", "57P", "58")  # how their SQLSTATEs begin
 _COMMENTS = re.compile(r"\s*+(?:--.*+\s*+)*+")
 _UNBOUND_PARAMETER = "08P01"
 _COLUMNS = """
@@ -70,7 +70,7 @@ class Postgres:
         self.schema = "".join(self._define([*table], keys) for _, table in groupby(columns, lambda c: c[0]))
 
     def _prove_masks(self, columns: Sequence[Any]) -> None:
-        """The guard reads a report that no version of the server promises, so see it refuse first."""
+        """Raise `Abstention` unless each masked column is refused. The guard relies on a debugging report."""
         for table, _, name, number, column, _ in columns:
             if (table, number) in self._masked:
                 with suppress(QueryFailed):
@@ -80,7 +80,7 @@ class Postgres:
                     )
 
     def _spread_masks(self, copies: Sequence[Any], views: Sequence[Any]) -> None:
-        """A view that reads a masked column is masked whole."""
+        """Mask the columns that copy a masked one, and every column of a view that reads one."""
         sources = [((copy, number), {(table, column)}) for table, column, copy, number in copies]
         for tree, view, width in views:
             read = columns_read(tree)
@@ -120,13 +120,15 @@ class Postgres:
 
     @contextmanager
     def _transaction(self) -> Iterator[psycopg.Connection[Any]]:
-        """It is never committed."""
+        """Open a read-only transaction that is never committed. Raise `Abstention` if the server fails."""
         try:
             connection = psycopg.connect(
                 self._url, connect_timeout=20, application_name="jumar", client_encoding="UTF8"
             )
         except psycopg.Error as error:
-            raise Abstention("database-failed", f"PostgreSQL could not be reached: {_said(error)}") from None
+            raise Abstention(
+                "database-failed", f"PostgreSQL could not be reached: {_message(error)}"
+            ) from None
         try:
             with closing(connection):
                 connection.read_only = True
@@ -137,12 +139,13 @@ class Postgres:
         except psycopg.Error as error:
             lost = isinstance(error, psycopg.OperationalError) and not error.sqlstate
             state = error.sqlstate or ""
-            if lost or (state.startswith(_OF_THE_SERVER) and state != _UNBOUND_PARAMETER):
-                raise Abstention("database-failed", f"PostgreSQL failed: {_said(error)}") from None
-            raise QueryFailed(_said(error)) from None
+            if lost or (state.startswith(_SERVER_FAULTS) and state != _UNBOUND_PARAMETER):
+                raise Abstention("database-failed", f"PostgreSQL failed: {_message(error)}") from None
+            raise QueryFailed(_message(error)) from None
 
 
 def _unterminated(query: str) -> str:
+    """Return the query without a final semicolon and the comments after it."""
     head, semicolon, tail = query.rpartition(";")
     ends = semicolon and _COMMENTS.fullmatch(tail) and ("'" not in tail or head.count("'") % 2 == 0)
     return head.rstrip("; \t\r\n") if ends else query
@@ -153,11 +156,11 @@ def _ask(connection: psycopg.Connection[Any], *queries: str) -> list[list[Any]]:
 
 
 def _declaration(query: str) -> bytes:
-    """The server refuses a row that would swamp this process: the failed cast carries the message."""
+    """Return a cursor's declaration, by which the server itself refuses a row that is too long."""
     size = "octet_length(ROW(jumar_row.*)::text)"
-    fits = f"CASE WHEN {size} <= {LONGEST_ROW} THEN true ELSE ('a row is too long: ' || {size})::boolean END"
+    fits = f"CASE WHEN {size} <= {MAX_ROW} THEN true ELSE ('a row is too long: ' || {size})::boolean END"
     return f"DECLARE answer NO SCROLL CURSOR FOR SELECT * FROM (\n{query}\n) jumar_row WHERE {fits}".encode()
 
 
-def _said(error: psycopg.Error) -> str:
+def _message(error: psycopg.Error) -> str:
     return error.diag.message_primary or str(error).partition("\n")[0]

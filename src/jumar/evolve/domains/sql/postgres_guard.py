@@ -44,10 +44,12 @@ def columns_read(tree: str) -> set[Column]:
 
 
 def masked_among(read: set[Column], masked: Mapping[Column, str]) -> str | None:
+    """Return the name of a masked column that is read, by itself or with its whole row."""
     return next((name for column, name in masked.items() if read & {column, (column[0], 0)}), None)
 
 
 def check_query(connection: psycopg.Connection[Any], query: str, masked: Mapping[Column, str]) -> None:
+    """Raise `QueryFailed` unless it is a query that uses no masked column or forbidden function or table."""
     tree = _tree(connection, query)
     if name := masked_among(columns_read(tree), masked):
         raise QueryFailed(f"{name} is masked; name the other columns that you need")

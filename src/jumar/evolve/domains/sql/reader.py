@@ -9,14 +9,14 @@ from .rows import QueryFailed, summarise
 _READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _PRAGMAS = {"table_info", "table_xinfo", "table_list", "foreign_key_list", "index_list", "index_info"}
 _PRAGMAS |= {"data_version", "page_size"}  # full-text search asks for these
-_OF_THE_FILE = {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
+_FILE_FAULTS = {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 
 
 def connect(path: str) -> sqlite3.Connection:
     # To open a WAL database that nobody has open, SQLite would make files beside it, unless it is immutable.
     with open(path, "rb") as file:  # noqa: PTH123
-        resting = file.read(20)[18:] == b"\2\2" and not os.access(f"{path}-wal", os.F_OK)
-    connection = sqlite3.connect(f"file:{quote(os.fsencode(path))}?mode=ro&immutable={resting:d}", uri=True)
+        unused = file.read(20)[18:] == b"\2\2" and not os.access(f"{path}-wal", os.F_OK)
+    connection = sqlite3.connect(f"file:{quote(os.fsencode(path))}?mode=ro&immutable={unused:d}", uri=True)
     connection.text_factory = lambda text: text.decode(errors="surrogateescape")
     return connection
 
@@ -31,6 +31,7 @@ def _authorize(action: int, first: str | None, *_: str | None) -> int:
 
 
 def run(path: str, query: str, show: int, whole: bool) -> dict[str, object]:
+    """Return `rows`; or `error` if the query is at fault; or `broken` if the file is."""
     try:
         connection = connect(path)
         connection.set_authorizer(_authorize)
@@ -44,4 +45,4 @@ def run(path: str, query: str, show: int, whole: bool) -> dict[str, object]:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code == sqlite3.SQLITE_AUTH:
             return {"error": "the database is read-only, and only a query may run"}
-        return {"broken" if code in _OF_THE_FILE else "error": str(error)}
+        return {"broken" if code in _FILE_FAULTS else "error": str(error)}

@@ -1,4 +1,4 @@
-"""A query's result, cut to size and summed up. This file also runs in a guest, so it stands alone."""
+"""A query's result, cut to size and hashed. This file also runs in a guest, so it imports no Jumar."""
 
 import hashlib
 import math
@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import TypedDict
 
-LONGEST_CELL = 1000
-MOST_SHOWN = 200_000  # characters in all the rows that are shown
-MOST_ROWS = 5_000_000
+MAX_CELL = 1000  # characters
+MARGIN = 4000  # kept beyond that until the host has redacted the cell, so that no secret is cut in two
+MAX_SHOWN = 200_000  # characters in all the rows that are shown
+MAX_ROWS = 5_000_000
 
 
 class QueryFailed(Exception):
-    """The query is to blame."""
+    """A query failed through its own fault, and not the database's."""
 
 
 class Rows(TypedDict):
@@ -23,20 +24,20 @@ class Rows(TypedDict):
 
 
 def summarise(columns: list[str], rows: Iterable[Sequence[object]], show: int, whole: bool) -> Rows:
-    """Unless `whole`, it reads no further than it shows, and the count and the digest say nothing."""
+    """Return the first `show` rows. Only with `whole` are all read, for the count and the digest."""
     shown: list[list[object]] = []
-    seen, count, room = set(), 0, MOST_SHOWN
+    seen, count, room = set(), 0, MAX_SHOWN
     for count, row in enumerate(rows, 1):
         if count <= show and room > 0:
             shown.append([_shown(cell) for cell in row])
-            room -= len(str(shown[-1]))
+            room -= len(str([cut(cell) for cell in shown[-1]]))
         elif not whole:
             break
-        if count > MOST_ROWS:
-            raise QueryFailed(f"it returns more than {MOST_ROWS:,} rows")
+        if count > MAX_ROWS:
+            raise QueryFailed(f"it returns more than {MAX_ROWS:,} rows")
         seen.add(hashlib.blake2b(ascii([_compared(cell) for cell in row]).encode(), digest_size=16).digest())
     digest = hashlib.sha256(b"".join(sorted(seen))).hexdigest()
-    return {"columns": [_text(name) for name in columns], "shown": shown, "count": count, "digest": digest}
+    return {"columns": [*map(_text, columns)], "shown": shown, "count": count, "digest": digest}
 
 
 def _compared(cell: object) -> object:
@@ -50,9 +51,13 @@ def _shown(cell: object) -> object:
         return cell
     if isinstance(cell, float | Decimal) and math.isfinite(cell):
         return float(cell)
-    return _text(f"x'{cell[:LONGEST_CELL].hex()}'" if isinstance(cell, bytes) else str(cell))
+    return _text(f"x'{cell[:MAX_CELL].hex()}'" if isinstance(cell, bytes) else str(cell))
 
 
 def _text(text: str) -> str:
-    cut = text[:LONGEST_CELL] + "…" * (len(text) > LONGEST_CELL)
-    return cut.encode(errors="surrogateescape").decode(errors="replace")
+    return text[: MAX_CELL + MARGIN].encode(errors="surrogateescape").decode(errors="replace")
+
+
+def cut(cell: object) -> object:
+    """Return a cell of `shown` at the length at which a model may see it."""
+    return f"{cell[:MAX_CELL]}…" if isinstance(cell, str) and len(cell) > MAX_CELL else cell

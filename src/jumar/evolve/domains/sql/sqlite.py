@@ -40,6 +40,7 @@ class Sqlite:
         self.schema = schema.encode(errors="replace").decode()
 
     def mask(self, option: str, copy: Path) -> None:
+        """Write a copy with the named columns set to NULL, from which masked queries will read."""
         try:
             with closing(connect(str(self.path))) as original, closing(sqlite3.connect(copy)) as target:
                 masked = find_masked(option, original.execute(_COLUMNS))
@@ -66,6 +67,7 @@ class Sqlite:
 
 
 def _blank(copy: sqlite3.Connection, masked: set[Column]) -> None:
+    """Set the columns to NULL, and drop whatever else could hold their values."""
     copy.isolation_level = None
     copy.executescript(
         "PRAGMA journal_mode = OFF; PRAGMA secure_delete = ON; PRAGMA ignore_check_constraints = ON"

@@ -35,9 +35,9 @@ def _contest_scope() -> dict[str, Any]:
 _CONTEST = _contest_scope()
 
 
-def _trial(function: Callable[..., object]) -> Callable[..., dict[str, object]]:
+def _reported(function: Callable[..., object]) -> Callable[..., dict[str, object]]:
     @functools.wraps(function)
-    def trial(**arguments: object) -> dict[str, object]:
+    def call(**arguments: object) -> dict[str, object]:
         os.chdir(os.environ["TMPDIR"])
         try:
             return {"value": function(**arguments)}
@@ -45,14 +45,14 @@ def _trial(function: Callable[..., object]) -> Callable[..., dict[str, object]]:
             raise
         except BaseException as error:
             lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == SOLUTION]
-            said = f"{type(error).__name__}: {error}"[:1000] + (f" (line {lines[-1]})" if lines else "")
-            return {"error": said.encode(errors="replace").decode()}
+            message = f"{type(error).__name__}: {error}"[:1000] + (f" (line {lines[-1]})" if lines else "")
+            return {"error": message.encode(errors="replace").decode()}
 
-    return trial
+    return call
 
 
 def _define(code: str, scope: dict[str, Any], name: str = "solution") -> dict[str, Any]:
-    """In a module of its own, where dataclasses and pickle look for a class's names."""
+    """Run the code as a module and return its names. Dataclasses and pickle need a real module."""
     module = sys.modules[name] = type(sys)(name)
     vars(module).update(scope, __name__=name)
     exec(compile(code, SOLUTION, "exec", dont_inherit=True), vars(module))
@@ -63,9 +63,9 @@ def _run(source: str, scope: dict[str, Any]) -> None:
     exec(compile(source, "<test>", "exec", dont_inherit=True), scope)
 
 
-@_trial
+@_reported
 def program(code: str, stdin: str) -> str:
-    """The streams are real files, since fast solutions read descriptor 0."""
+    """Run a script on `stdin` and return its output. The streams are files, since some read descriptor 0."""
     with open(".in", "w", encoding="utf-8") as file:
         file.write(stdin)
     os.dup2(os.open(".in", os.O_RDONLY), 0)
@@ -88,30 +88,32 @@ def program(code: str, stdin: str) -> str:
         return file.read()
 
 
-@_trial
+@_reported
 def method(code: str, entry: str, arguments: list[object]) -> object:
+    """Call `Solution().ENTRY`, or the function of that name, as LiveCodeBench does."""
     sys.setrecursionlimit(50_000)
     scope = _define(code, _CONTEST)
     return (getattr(scope["Solution"](), entry) if "Solution" in scope else scope[entry])(*arguments)
 
 
 def _completed(starter: str, code: str) -> dict[str, Any]:
-    """An answer is the rest of the function, or a whole module that may rely on the starter's helpers."""
+    """Return the names that an answer defines, be it the rest of the starter's function or a whole module."""
     first = next((line for line in code.splitlines() if line.strip() and not line.startswith("#")), "")
     if first[:1].isspace():
         return _define(f"{starter}\n{code}", {})
     return _define(code, _define(starter, {}))
 
 
-@_trial
+@_reported
 def expression(starter: str, code: str, call: str, wanted: str) -> object:
+    """Return a call's value as text, and whether it equals the literal `wanted`."""
     value = eval(call, _completed(starter, code))
     return [repr(value), bool(value == ast.literal_eval(wanted))]
 
 
-@_trial
+@_reported
 def checked(starter: str, code: str, entry: str, test: str) -> None:
-    """HumanEval's way. The test gets the starter's helpers, whatever the answer has made of them."""
+    """Run HumanEval's `check`. The test gets the starter's helpers, even if the answer redefines them."""
     function = _completed(starter, code)[entry]
 
     def candidate(*args: object, **kwargs: object) -> object:
@@ -125,15 +127,16 @@ def checked(starter: str, code: str, entry: str, test: str) -> None:
     scope["check"](candidate)
 
 
-@_trial
+@_reported
 def snippet(code: str, shown: str) -> str:
+    """Run a script, and return the type and value of its variable `shown`."""
     scope = _define(code, {}, "__main__")
     return f"{type(scope[shown]).__name__}: {scope[shown]!r}"[:2000] if shown else ""
 
 
-@_trial
+@_reported
 def in_context(context: str, code: str) -> None:
-    """DS-1000's way."""
+    """Run DS-1000's `test_execution`, and `test_string` where it is defined."""
     scope: dict[str, Any] = {}
     _run(context, scope)
     scope["test_execution"](code)
