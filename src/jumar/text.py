@@ -1,52 +1,60 @@
-"""Text from checks, agents and models, made fit to store and to show."""
+"""Makes text from checks, agents and models safe to store and to show."""
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
-SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL", re.IGNORECASE)
 SHORTEST_SECRET = 8  # shorter values, such as "true", would blank out ordinary words
+CONCEALED = re.compile(r"\[redacted \$(?:(\w+)\]|\$)")  # a variable's name, or an escaped mark
 
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL", re.IGNORECASE)
 _TERMINAL_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """The text without anything that could steer a terminal or hide a line."""
+    """Return the text without anything that could control a terminal or hide a line."""
     return _UNPRINTABLE.sub("\ufffd", _TERMINAL_SEQUENCE.sub("", text).replace("\r\n", "\n"))
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
-    """The text without `secrets`, or the value of any variable of Jumar's that is named like one."""
-    for secret in sorted({*secrets, *_secret_variables().values()}, key=len, reverse=True):
-        if len(secret) >= SHORTEST_SECRET:
-            text = text.replace(secret, "[redacted]")
-    return text
+    """Return the text without `secrets`, or the value of any environment variable that is named like one.
+
+    The result is for showing and storing. Compare identifiers before they are redacted, never after.
+    """
+    return _replacer(dict.fromkeys([*secrets, *_secret_variables()], "[redacted]"))(text)
 
 
 def conceal(text: str) -> str:
-    """As `redact`, but naming the variables, so that `reveal` can put their values back."""
-    for name, secret in sorted(_secret_variables().items(), key=lambda pair: -len(pair[1])):
-        text = text.replace(secret, f"[redacted ${name}]")
-    return text
+    """Redact the text so that `reveal` can restore it: each value gives way to its variable's name."""
+    return concealer()(text)
+
+
+def concealer(secrets: Iterable[str] = ()) -> Callable[[str], str]:
+    """Return a `conceal` that is quick on many texts, and that also redacts `secrets`."""
+    named = {value: f"[redacted ${name}]" for value, name in _secret_variables().items()}
+    return _replacer(dict.fromkeys(secrets, "[redacted]") | named | {"[redacted $": "[redacted $$"})
 
 
 def reveal(text: str) -> str:
-    return re.sub(r"\[redacted \$(\w+)\]", lambda found: os.environ.get(found[1], found[0]), text)
+    """Undo `conceal`, with the values that the variables have now. One that is unset stays concealed."""
+    return CONCEALED.sub(lambda mark: os.environ.get(mark[1], mark[0]) if mark[1] else "[redacted $", text)
+
+
+def _replacer(marks: Mapping[str, str]) -> Callable[[str], str]:
+    values = sorted((value for value in marks if len(value) >= SHORTEST_SECRET), key=len, reverse=True)
+    return partial(re.compile("|".join(map(re.escape, values)) or "(?!)").sub, lambda found: marks[found[0]])
 
 
 def _secret_variables() -> dict[str, str]:
-    """A path, such as that of a key's file, is no secret."""
-    named = {name: os.environ[name] for name in os.environ if SECRET_NAME.search(name)}
-    return {
-        name: value
-        for name, value in named.items()
-        if len(value) >= SHORTEST_SECRET and not os.path.lexists(value)
-    }
+    """Return the names of secret variables, by their values. The path of a key's file is no secret."""
+    named = {os.environ[name]: name for name in sorted(os.environ) if _SECRET_NAME.search(name)}
+    return {value: name for value, name in named.items() if not os.path.lexists(value)}
 
 
 def clip(text: str, limit: int) -> str:
-    """The head and the tail, where causes and summaries are."""
+    """Return at most `limit` characters of the text, from its start and end, and say how many are cut."""
     if len(text) <= limit:
         return text
     head = limit // 3
@@ -58,6 +66,6 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def some(names: Sequence[str], limit: int = 3) -> str:
-    """A list short enough for one sentence."""
+    """Return the first `limit` names, and how many more there are."""
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest

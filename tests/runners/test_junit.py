@@ -14,7 +14,7 @@ BOMB = '<!DOCTYPE a [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><testsuite><testcase 
 
 
 def report(content):
-    return merge([junit.parse(content, Paths(Path("/slot"), Path("/slot")), ".")], str)
+    return merge([junit.parse(content, Paths(Path("/slot"), Path("/slot")), ".")], str, str)
 
 
 @pytest.mark.parametrize(

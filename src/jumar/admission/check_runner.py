@@ -12,6 +12,7 @@ from jumar.admission.results import CheckResult
 from jumar.admission.withheld import Withheld
 from jumar.errors import Abstention
 from jumar.store.runs import Journal
+from jumar.text import concealer
 from jumar.workspace.workspaces import Workspaces
 from jumar.workspace.worktree import TooLarge
 
@@ -23,16 +24,17 @@ class CheckRunner:
     checks: Sequence[Check]
     withheld: Withheld
     start: str
+    criteria_digests: dict[str, str]
 
     def purpose(self, name: str) -> str:
-        """A slot that has held a withheld file must never serve a run that withholds it."""
+        """Return the purpose of slots for `name`. One that held a file never serves a run withholding it."""
         patterns = "\n".join(self.withheld.patterns)
         return f"{name}.{hashlib.sha256(patterns.encode()).hexdigest()[:8]}" if patterns else name
 
     def execute(
         self, tree: str, suite_hash: Callable[[Sequence[CheckResult]], str], *, full: bool, certifying: bool
     ) -> Evidence:
-        """`full` runs the withheld checks too, and no quick stand-ins."""
+        """Run the checks and record the evidence. With `full`, run withheld ones too, and no quick ones."""
         visible = [check for check in self.checks if not check.settings.withheld]
         withheld = [check for check in self.checks if check.settings.withheld and full]
         purpose = self.purpose("certify" if certifying else "check")
@@ -48,25 +50,25 @@ class CheckRunner:
             results=[*results, *hidden_results],
             withheld=[check.settings.name for check in withheld],
             rewritten=[*rewritten, *(["files under a withheld check"] if hidden_rewritten else [])],
+            criteria_digests=self.criteria_digests,
         )
-        return self.journal.record(evidence)
+        self.journal.record(evidence.concealed(concealer(self.workspaces.environments.secrets)))
+        return evidence
 
     def _run(
         self, checks: Sequence[Check], tree: str, purpose: str, *, quick: bool, is_start: bool
     ) -> tuple[list[CheckResult], list[str]]:
-        """The results, and the files that the checks rewrote."""
+        """Return the results, and the files that the checks rewrote."""
         if not checks:
             return [], []
         results = []
         with self.workspaces.slot(tree, purpose, forget=False) as slot:
             with self.workspaces.environment(slot) as environment:
                 # The checkout's dependencies may well be newer than those of the base.
-                if environment.dependency_error and (
-                    not is_start or environment.dependency_error.code == "setup-failed"
-                ):
-                    raise Abstention(environment.dependency_error.code, environment.dependency_error.message)
+                if (error := environment.dependency_error) and (not is_start or error.code == "setup-failed"):
+                    raise Abstention(error.code, error.message)
                 for check in checks:
-                    self.journal.note(f"Running check {check.settings.name}")
+                    self.journal.note(environment.sanitize(f"Running check {check.settings.name}"))
                     results.append(check.run(environment, tree=tree, quick=quick, watch=self.journal.note))
             try:
                 left = slot.capture(new_files=False)

@@ -19,12 +19,12 @@ from jumar.workspace.execution import ExecutionEnvironment
 class Check(Protocol):
     @property
     def settings(self) -> CheckSettings:
-        """Its definition, which the suite hash covers."""
+        """Return its definition, which the suite hash covers."""
 
     def run(
         self, environment: ExecutionEnvironment, *, tree: str, quick: bool, watch: Callable[[str], None]
     ) -> CheckResult:
-        """Judge the staged tree. A fault that is not the tree's raises `Abstention`."""
+        """Run it on the environment's tree. Raise `Abstention` for a fault that is not the tree's."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,8 @@ class CommandCheck:
         command = settings.quick if quick and settings.quick else settings.run
         with self._service(environment):
             result = run_tests(settings, command, environment, watch=watch)
-            if not result.passed:
-                self._prepare(
-                    environment, settings.ready
-                )  # a service that went down midway looks like failures
+            if not result.passed:  # a service that went down midway looks like failures
+                self._prepare(environment, settings.ready)
         return result
 
     @contextmanager
@@ -69,10 +67,8 @@ class CommandCheck:
         )
         done = environment.sandbox.run(launch, timeout=settings.timeout)
         if done.exit_code != 0 or done.timed_out:
-            said = "it timed out" if done.timed_out else clip(environment.sanitize(done.output).strip(), 500)
-            raise Abstention(
-                "service-not-ready",
-                environment.sanitize(
-                    f"Check {settings.name} cannot run, because `{shell_line(command)}` failed. {said}"
-                ),
+            cause = (
+                "It timed out." if done.timed_out else clip(environment.sanitize(done.output).strip(), 500)
             )
+            message = f"Check {settings.name} cannot run, because `{shell_line(command)}` failed. {cause}"
+            raise Abstention("service-not-ready", environment.sanitize(message))

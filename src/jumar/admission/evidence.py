@@ -1,17 +1,18 @@
-"""Evidence: what the checks said of one exact tree, and what repeated executions add up to."""
+"""What the checks reported about one exact tree, and what repeated executions add up to."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from jumar.admission.results import CheckResult, TestOutcome
+from jumar.admission.results import CheckResult, distinct
+from jumar.runners.invocation import FAILED, FLAKY, PASSED, SKIPPED, TestOutcome
 from jumar.store.ledger import Event
 
 
 class Evidence(Event):
-    """One execution of the checks."""
+    """One execution of the checks. The rules judge it as it is, and the ledger holds it `concealed`."""
 
     type = "evidence.gathered"
 
@@ -22,7 +23,8 @@ class Evidence(Event):
     certifying: bool = False
     results: list[CheckResult]
     withheld: list[str] = []  # the checks among them of which no agent may learn anything
-    rewritten: list[str] = []  # files of the tree that the checks changed, which makes this void
+    rewritten: list[str] = []  # files of the tree that the checks changed, which voids the results
+    criteria_digests: dict[str, str] = {}  # by each secret variable whose value occurs in the criteria
 
     @property
     def subject(self) -> str:
@@ -32,12 +34,22 @@ class Evidence(Event):
     def seconds(self) -> float:
         return sum(result.seconds for result in self.results)
 
+    def concealed(self, conceal: Callable[[str], str]) -> Self:
+        """Return a copy with no secret in the name of a check, test or file. Distinct names stay distinct."""
+        names = sorted({*self.rewritten, *(name for result in self.results for name in result.names)})
+        alias = dict(zip(names, distinct([*map(conceal, names)]), strict=True)).__getitem__
+        lists = {"withheld": [*map(alias, self.withheld)], "rewritten": [*map(alias, self.rewritten)]}
+        return self.model_copy(update={"results": [each.renamed(alias) for each in self.results], **lists})
+
 
 class TestKey(NamedTuple):
-    """A test, or with no `test` a check as a whole."""
+    """Identifies a test of a check or, with no `test`, the check as a whole."""
 
     check: str
     test: str = ""
+
+    def __str__(self) -> str:
+        return self.test or f"check {self.check}"
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,7 @@ class TreeEvidence:
 
     def __post_init__(self) -> None:
         if len({(evidence.tree, evidence.suite) for evidence in self.executions}) != 1:
-            raise ValueError("findings are about exactly one tree and suite")
+            raise ValueError("the executions must be of exactly one tree and suite")
 
     @property
     def tree(self) -> str:
@@ -64,27 +76,26 @@ class TreeEvidence:
 
     @cached_property
     def results(self) -> dict[str, CheckResult]:
-        """For each check, an execution that passed it, or else the last."""
+        """Return, for each check, an execution that passed it, or else the last."""
         return {name: max(reversed(runs), key=lambda run: run.passed) for name, runs in self._runs.items()}
 
     @cached_property
     def outcomes(self) -> dict[TestKey, TestOutcome]:
+        """Return the outcome of each test and check over all executions, but for harmless transient tests."""
         outcomes: dict[TestKey, TestOutcome] = {}
         for name, runs in self._runs.items():
             for run in runs:
                 for test, outcome in run.tests.items():
-                    if outcomes.get(TestKey(name, test)) is not TestOutcome.FAILED:
+                    if outcomes.get(TestKey(name, test)) is not FAILED:
                         outcomes[TestKey(name, test)] = outcome
-            outcomes[TestKey(name)] = (
-                TestOutcome.SKIPPED if all(run.vacuous for run in runs) else TestOutcome.FAILED
-            )
-        for item in self._passes:
-            outcomes[item] = TestOutcome.FLAKY if self.misses(item) else TestOutcome.PASSED
-        return {item: outcome for item, outcome in outcomes.items() if not self._came_and_went(item)}
+            outcomes[TestKey(name)] = SKIPPED if all(run.ran_no_tests for run in runs) else FAILED
+        failed = {key for key, outcome in outcomes.items() if outcome is FAILED}
+        outcomes |= {key: FLAKY if self.misses(key) else PASSED for key in self._passes}
+        return {key: each for key, each in outcomes.items() if key in failed or key not in self.transient}
 
     @cached_property
     def transient(self) -> set[TestKey]:
-        """Tests that whole executions do not agree exist, such as one named after a random value."""
+        """Return the tests that only some complete executions have, such as one named for a random value."""
         transient = set()
         for name, runs in self._runs.items():
             if len(runs) > 1 and all(run.report and run.finished and not run.broken for run in runs):
@@ -93,29 +104,22 @@ class TreeEvidence:
         return transient
 
     def having(self, *outcomes: TestOutcome) -> list[TestKey]:
-        return [item for item, outcome in self.outcomes.items() if outcome in outcomes]
+        return [key for key, outcome in self.outcomes.items() if outcome in outcomes]
 
-    def misses(self, item: TestKey) -> int:
-        """How many executions did not pass it."""
-        return len(self.executions) - self._passes[item]
+    def misses(self, key: TestKey) -> int:
+        """Return how many executions did not pass it."""
+        return len(self.executions) - self._passes[key]
 
-    def was_red(self, item: TestKey) -> bool:
-        """Whether it failed every time, or sits in a module that could not be loaded."""
-        if item in self.outcomes:
-            return self.outcomes[item] is TestOutcome.FAILED
-        return item.test.startswith(tuple(self.results[item.check].broken))
+    def was_red(self, key: TestKey) -> bool:
+        """Return whether it failed every time, or is in a module that could not be loaded."""
+        if key in self.outcomes:
+            return self.outcomes[key] is FAILED
+        return key.test.startswith(tuple(self.results[key.check].broken))
 
-    def name(self, item: TestKey) -> str:
-        """What to call it in a message, which an agent may be shown."""
-        if item.check in self.withheld:
-            return f"a test of the withheld check {item.check}" if item.test else f"check {item.check}"
-        return item.test or f"check {item.check}"
-
-    def _came_and_went(self, item: TestKey) -> bool:
-        runs = self._runs[item.check]
-        return item in self.transient and all(
-            run.tests.get(item.test) is not TestOutcome.FAILED for run in runs
-        )
+    def name(self, key: TestKey) -> str:
+        """Return what to call it in a message that an agent may see."""
+        is_withheld = key.test and key.check in self.withheld
+        return f"a test of the withheld check {key.check}" if is_withheld else str(key)
 
     @cached_property
     def _runs(self) -> dict[str, list[CheckResult]]:
@@ -126,10 +130,8 @@ class TreeEvidence:
     def _passes(self) -> Counter[TestKey]:
         passes: Counter[TestKey] = Counter()
         for name, runs in self._runs.items():
-            passes.update(TestKey(name, test) for run in runs for test in run.having(TestOutcome.PASSED))
+            passes.update(TestKey(name, test) for run in runs for test in run.having(PASSED))
             if any(run.passed for run in runs):
                 # A failure that a test accounts for is held against that test, not the check as well.
-                passes[TestKey(name)] = sum(
-                    run.passed or bool(run.having(TestOutcome.FAILED)) for run in runs
-                )
+                passes[TestKey(name)] = sum(run.passed or bool(run.having(FAILED)) for run in runs)
         return passes

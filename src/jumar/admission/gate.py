@@ -1,5 +1,6 @@
 """The gate: gathers the evidence that the rules need about a candidate, and applies them."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from jumar.admission.withheld import Withheld
 from jumar.config import SuiteSettings
 from jumar.errors import Abstention
 from jumar.store.runs import Journal
-from jumar.text import some
+from jumar.text import CONCEALED, conceal, redact, some
 from jumar.workspace.workspaces import Workspaces
 
 
@@ -26,7 +27,7 @@ class Gate:
     """Judges candidates against one starting tree.
 
     It remembers evidence by tree, and only while it lives: a resumed run measures again, because the
-    machine may have been mended in between.
+    machine may have been repaired in between.
     """
 
     def __init__(
@@ -42,25 +43,29 @@ class Gate:
         self.criteria = criteria
         self.workspaces = workspaces
         self.definitions = [check.settings for check in checks]
+        identifiers = [*criteria.must_pass, *suite.include, *suite.exclude, *suite.allow]
+        identifiers += [name for check in self.definitions for name in (check.name, *check.withheld)]
+        digests = _require_same_secrets("\n".join(identifiers), journal.last(Evidence))
         self.withheld = Withheld(workspaces.trees, start, self.definitions)
-        self.check_runner = CheckRunner(workspaces, journal, checks, self.withheld, start)
+        self.check_runner = CheckRunner(workspaces, journal, checks, self.withheld, start, digests)
         self._suite_settings = suite.model_copy(update={"include": [*suite.include, *self.withheld.patterns]})
         self._abridged = any(check.quick or check.withheld for check in self.definitions)
         self._executions: defaultdict[tuple[str, bool, bool], list[Evidence]] = defaultdict(list)
         self._assessment = cache(self._assess)
+        self._redact = lambda text: redact(text, workspaces.environments.secrets)
         self._suites: dict[bool, Suite] = {}
 
     def screen(self, tree: str) -> Assessment:
-        """By the checks that every candidate gets."""
+        """Assess `tree` by the checks that every candidate gets."""
         return self._assessment(tree, False)
 
     def judge(self, tree: str) -> Assessment:
-        """As `screen`, and by the full checks too where those that were left out could change the answer."""
+        """Screen `tree`, and certify it too where the checks that were left out could change the answer."""
         screened = self.screen(tree)
         return self.certify(tree) if self._abridged and screened.status is not Status.RED else screened
 
     def certify(self, tree: str) -> Assessment:
-        """By every check, in executions of their own, in a slot that no search has used."""
+        """Assess `tree` by every check, run afresh in a slot that no search has used."""
         return self._assessment(tree, True)
 
     def _assess(self, tree: str, certifying: bool) -> Assessment:
@@ -69,13 +74,13 @@ class Gate:
             self._execute(tree, True, certifying=True)  # it then serves as the start's evidence as well
         start = self._baseline(self.start, certifying)
         change = self._suite(certifying, start.results.values()).compare(tree)
-        own = self._findings(tree, certifying)
+        own = self._candidate(tree, certifying)
         _require_measurable(start, own)
-        restored = own if change.restored == tree else self._findings(change.restored, certifying)
+        restored = own if change.restored == tree else self._candidate(change.restored, certifying)
         start = self._confirmed(self.start, restored, certifying)
-        evidence = CandidateEvidence(start, own, change, restored)
+        evidence = CandidateEvidence(start, own, change, restored, redact=self._redact)
         if links := new_links_out(trees, self.start, tree):
-            unlinked = self._findings(trees.edit(tree, dict.fromkeys(links)), certifying)
+            unlinked = self._candidate(trees.edit(tree, dict.fromkeys(links)), certifying)
             evidence = replace(evidence, links_out=links, unlinked=unlinked)
         assessment = assess(evidence, self.criteria)
         if assessment.status is Status.UNPROVEN and change.transplanted not in (self.start, tree):
@@ -83,8 +88,8 @@ class Gate:
             return assess(replace(evidence, transplanted=transplanted), self.criteria)
         return assessment
 
-    def _findings(self, tree: str, certifying: bool) -> TreeEvidence:
-        """A candidate's evidence, repeated where an outcome changed."""
+    def _candidate(self, tree: str, certifying: bool) -> TreeEvidence:
+        """Return a candidate's evidence, running the checks again where an outcome changed."""
         executions = self._evidence(tree, certifying, certifying=certifying)
         start = self._baseline(self.start, certifying)
         earlier = self._evidence(tree, False, certifying=False) if certifying else []
@@ -96,12 +101,12 @@ class Gate:
         return TreeEvidence(executions[:])
 
     def _baseline(self, tree: str, full: bool) -> TreeEvidence:
-        """The evidence about a tree that candidates are compared with."""
+        """Return the evidence about a tree that candidates are compared with."""
         known = self._evidence(tree, full, certifying=False) + self._evidence(tree, full, certifying=True)
         return TreeEvidence(known or [self._execute(tree, full, certifying=False)])
 
     def _confirmed(self, tree: str, found: TreeEvidence, certifying: bool) -> TreeEvidence:
-        """As `_baseline`, repeated until its failures can be told from flakiness."""
+        """Return the baseline, run again until its failures can be told from flakiness."""
         proving = certifying and self.criteria.needs_proof
         while start_needs_rerun(
             self._baseline(tree, certifying), found, self.criteria.reruns, proving=proving
@@ -120,7 +125,7 @@ class Gate:
         return evidence
 
     def _suite(self, full: bool, results: Iterable[CheckResult]) -> Suite:
-        """Made from the first results, which are the start's: they show tests that have unusual names."""
+        """Return the suite. It is made from the start's results, which show tests with unusual names."""
         full = full or not self._abridged
         if full not in self._suites:
             tests = [test for result in results for test in result.tests]
@@ -129,14 +134,30 @@ class Gate:
         return self._suites[full]
 
 
+def _require_same_secrets(identifiers: str, earlier: Evidence | None) -> dict[str, str]:
+    """Return the digests to record. Raise `Abstention` if a resumed run got other identifiers back.
+
+    The ledger holds them with secrets concealed, and a resumed run fills those in from its own environment.
+    """
+    digest = hashlib.sha256(ascii(identifiers).encode()).hexdigest()[:8]
+    changed = [name for name, old in (earlier.criteria_digests if earlier else {}).items() if old != digest]
+    if names := changed or [*filter(None, CONCEALED.findall(identifiers))]:
+        raise Abstention(
+            "secret-changed",
+            f"A test, check or file name that this run is judged by contains the value of ${names[0]}, "
+            "which Jumar does not store. Set that variable as it was when the run began, and resume.",
+        )
+    return dict.fromkeys(filter(None, CONCEALED.findall(conceal(identifiers))), digest)
+
+
 def _require_measurable(start: TreeEvidence, found: TreeEvidence) -> None:
-    """What is wrong with the checks on the starting tree as well is no fault of the candidate's."""
+    """Raise `Abstention` for what is wrong on the starting tree too, which is not the candidate's fault."""
     for name, result in found.results.items():
         if (program := missing_program(result)) and missing_program(start.results[name]):
             raise Abstention("missing-program", f"Check {name} cannot run: {program} is not installed.")
     if start.rewritten and found.rewritten:
         raise Abstention(
             "files-rewritten",
-            f"The checks rewrite {some(start.rewritten, 10)}, so their results are about no one tree. "
+            f"The checks rewrite {some(start.rewritten, 10)}, so their results describe no single tree. "
             "Make the checks leave these files alone, or remove and ignore the files.",
         )

@@ -1,20 +1,20 @@
 """The rules for done and for the checkpoint: pure functions from evidence to a status with a reason."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from jumar.admission.evidence import TestKey, TreeEvidence
 from jumar.admission.failures import StartComparison, is_named
-from jumar.admission.flakiness import excused, gains
-from jumar.admission.results import TestOutcome
+from jumar.admission.flakiness import gains, is_tolerable
 from jumar.admission.suite import SuiteChange
+from jumar.runners.invocation import FLAKY, PASSED
 from jumar.text import some
 from jumar.verdict import Reason
 
 
 class Status(StrEnum):
-    """The two in the middle are also the kinds of decision that they need."""
+    """How far a candidate is from done. The two in the middle also name the decision that it needs."""
 
     RED = "red"
     SUITE_CHANGE = "suite-change"
@@ -42,22 +42,27 @@ class CandidateEvidence:
     transplanted: TreeEvidence | None = None  # the starting code under the candidate's suite
     links_out: Sequence[str] = ()  # new links that lead out of the repository
     unlinked: TreeEvidence | None = None  # without those links
+    redact: Callable[[str], str] = str  # for any text that is made from the names in this evidence
 
     @property
     def proof(self) -> list[TestKey]:
-        if (mended := gains(self.start, self.restored)) or not self.transplanted:
-            return mended
+        """Return the tests that went from red to green: starting tests, or else those that it added."""
+        if (fixed := gains(self.start, self.restored)) or not self.transplanted:
+            return fixed
         gained = gains(self.transplanted, self.own)
-        steady = [item for item in gained if self.start.outcomes.get(item) is not TestOutcome.FLAKY]
+        steady = [key for key in gained if self.start.outcomes.get(key) is not FLAKY]
         # A mere import of new code keeps a module from loading. Its old tests say nothing of that code.
-        telling = [i for i in steady if i in self.transplanted.outcomes or i not in self.start.outcomes]
-        return telling or (steady if self.change.revised else [])
+        relevant = [i for i in steady if i in self.transplanted.outcomes or i not in self.start.outcomes]
+        return relevant or (steady if self.change.revised else [])
 
     @property
     def passing(self) -> set[TestKey]:
-        """What passes, leaving out what passes only under the candidate's own suite."""
+        """Return what passes, but not what passes only under the candidate's own suite."""
         own, restored = (_passing(self.start, findings) for findings in (self.own, self.restored))
-        return {item for item in own if item in restored or item not in self.restored.outcomes}
+        return {key for key in own if key in restored or key not in self.restored.outcomes}
+
+    def against_start(self, found: TreeEvidence, must_pass: Sequence[str] | None) -> StartComparison:
+        return StartComparison(self.start, found, must_pass, self.change.allowed)
 
 
 @dataclass(frozen=True)
@@ -73,45 +78,42 @@ class Assessment:
 
 
 def assess(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> Assessment:
+    """Return the candidate's status, with a reason and concerns that hold no secret."""
+
+    def found(status: Status, code: str, message: str, concerns: Sequence[str] = ()) -> Assessment:
+        redact = evidence.redact
+        return Assessment(status, Reason(code, redact(message)), evidence, [*map(redact, concerns)])
+
     if reason := _rejection(evidence, criteria):
-        return Assessment(Status.RED, reason, evidence)
+        return found(Status.RED, reason.code, reason.message)
     if concerns := _weakenings(evidence, criteria):
-        reason = Reason("suite-change", f"The checks pass, but the suite changed. {_sentences(concerns)}")
-        return Assessment(Status.SUITE_CHANGE, reason, evidence, concerns)
-    if idle := [name for name, result in evidence.own.results.items() if result.vacuous]:
+        message = f"The checks pass, but the suite changed. {_sentences(concerns)}"
+        return found(Status.SUITE_CHANGE, "suite-change", message, concerns)
+    if idle := [name for name, result in evidence.own.results.items() if result.ran_no_tests]:
         status = Status.UNPROVEN if criteria.needs_proof else Status.RED
-        return Assessment(status, Reason("no-tests", f"Check {idle[0]} runs no test."), evidence)
+        return found(status, "no-tests", f"Check {idle[0]} runs no test.")
     passes = "What must pass does, and nothing got worse" if criteria.must_pass else "Every check passes"
     if not criteria.needs_proof:
-        return Assessment(Status.DONE, Reason("green", f"{passes}."), evidence)
+        return found(Status.DONE, "green", f"{passes}.")
     if proof := list(dict.fromkeys(map(evidence.own.name, evidence.proof))):
-        return Assessment(
-            Status.DONE, Reason("done", f"{passes}; {some(proof)} went from red to green."), evidence
-        )
-    reason = Reason("unproven", "Nothing broke, but no test went from red to green, so the goal is unproven.")
-    return Assessment(Status.UNPROVEN, reason, evidence)
+        return found(Status.DONE, "done", f"{passes}; {some(proof)} went from red to green.")
+    message = "Nothing broke, but no test went from red to green, so the goal is unproven."
+    return found(Status.UNPROVEN, "unproven", message)
 
 
 def losses(checkpoint: CandidateEvidence, candidate: CandidateEvidence) -> list[str]:
-    """What the checkpoint has and the candidate lacks."""
-    own, before = candidate.own, checkpoint.own
+    """Return, redacted, what the checkpoint has and the candidate lacks."""
+    own, before = candidate.own, checkpoint.own.results
     lost = sorted(checkpoint.passing - candidate.passing)
-    lost += [
-        TestKey(name)
-        for name, result in own.results.items()
-        if before.results[name].finished > result.finished
-    ]
-    lost += [
-        TestKey(name, module)
-        for name, result in own.results.items()
-        for module in result.broken
-        if module not in before.results[name].broken
-    ]
-    return list(dict.fromkeys([*map(own.name, lost), *candidate.change.edits, *own.rewritten]))
+    lost += [TestKey(name) for name, result in own.results.items() if before[name].finished > result.finished]
+    for name, result in own.results.items():
+        lost += [TestKey(name, module) for module in result.broken if module not in before[name].broken]
+    names = dict.fromkeys([*map(own.name, lost), *candidate.change.edits, *own.rewritten])
+    return [*map(candidate.redact, names)]
 
 
 def takes_checkpoint(candidate: Assessment, lost: Sequence[str], *, checkpoint_done: bool) -> bool:
-    """Done work has lost nothing of the start's, and need not keep the tests of an unfinished draft."""
+    """Return whether the candidate becomes the checkpoint. If done, it may lack a draft's own tests."""
     if candidate.status is Status.DONE:
         return not (lost and checkpoint_done)
     unsound = candidate.status is Status.SUITE_CHANGE or candidate.reason.code == "link-out"
@@ -119,46 +121,38 @@ def takes_checkpoint(candidate: Assessment, lost: Sequence[str], *, checkpoint_d
 
 
 def _sentences(concerns: Sequence[str], limit: int = 3) -> str:
-    """Each stands alone, since a concern has commas and colons of its own."""
+    """Join the concerns as sentences, since each has commas and colons of its own."""
     rest = [f"And {len(concerns) - limit:,} more"] if len(concerns) > limit else []
     return ". ".join([*concerns[:limit], *rest]) + "."
 
 
 def _passing(start: TreeEvidence, found: TreeEvidence) -> set[TestKey]:
-    flaky = (item for item in found.having(TestOutcome.FLAKY) if excused(start, found, item))
-    return {*found.having(TestOutcome.PASSED), *flaky}
-
-
-def _against_start(
-    evidence: CandidateEvidence, found: TreeEvidence, must_pass: Sequence[str] | None
-) -> StartComparison:
-    return StartComparison(evidence.start, found, must_pass, evidence.change.allowed)
+    flaky = (key for key in found.having(FLAKY) if is_tolerable(start, found, key))
+    return {*found.having(PASSED), *flaky}
 
 
 def _rejection(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> Reason | None:
-    own = _against_start(evidence, evidence.own, criteria.must_pass or None)
+    own = evidence.against_start(evidence.own, criteria.must_pass or None)
     if reason := own.failure():
         return reason
-    if (owed := own.owed()) and not evidence.change.paths:
-        return Reason("tests-missing", f"Failed at the start, and now skipped or gone: {some(owed)}.")
+    if (unfixed := own.unfixed()) and not evidence.change.paths:
+        return Reason("tests-missing", f"Failed at the start, and now skipped or gone: {some(unfixed)}.")
     if evidence.unlinked:
-        unlinked = _against_start(evidence, evidence.unlinked, criteria.must_pass or None)
-        if unlinked.failure() or (unlinked.owed(), unlinked.dropped()) != (owed, own.dropped()):
+        unlinked = evidence.against_start(evidence.unlinked, criteria.must_pass or None)
+        if unlinked.failure() or (unlinked.unfixed(), unlinked.dropped()) != (unfixed, own.dropped()):
             links = some(evidence.links_out)
             return Reason("link-out", f"The checks pass only through {links}, a link out of the repository.")
     return None
 
 
 def _weakenings(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> list[str]:
-    own = _against_start(evidence, evidence.own, criteria.must_pass or None)
-    absent = [f"{name} is skipped or gone" for name in own.owed() + own.dropped()]
+    own = evidence.against_start(evidence.own, criteria.must_pass or None)
+    absent = [f"{name} is skipped or gone" for name in own.unfixed() + own.dropped()]
     concerns = list(evidence.change.edits) or absent  # an edit is the cause of what is absent
     if evidence.restored is not evidence.own:
         # A named test that the candidate adds cannot be asked of the starting suite.
-        known = [
-            name for name in criteria.must_pass if any(is_named(i, name) for i in evidence.restored.outcomes)
-        ]
-        restored = _against_start(evidence, evidence.restored, known if criteria.must_pass else None)
-        if restored.failure() or restored.owed() or restored.dropped():
+        known = [n for n in criteria.must_pass if any(is_named(key, n) for key in evidence.restored.outcomes)]
+        restored = evidence.against_start(evidence.restored, known if criteria.must_pass else None)
+        if restored.failure() or restored.unfixed() or restored.dropped():
             concerns.append("The code does not pass the starting suite")
     return concerns

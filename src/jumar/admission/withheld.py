@@ -6,10 +6,12 @@ from pathspec import GitIgnoreSpec
 
 from jumar.config import CheckSettings
 from jumar.errors import UsageError
-from jumar.workspace.trees import Trees
+from jumar.workspace.trees import TreeEntry, Trees
 
 
 class Withheld:
+    """Raises UsageError for a check whose patterns match no file of the tree `start`."""
+
     def __init__(self, trees: Trees, start: str, checks: Sequence[CheckSettings]) -> None:
         self.patterns = [pattern for check in checks for pattern in check.withheld]
         self._trees = trees
@@ -19,25 +21,20 @@ class Withheld:
         for check in checks:
             if check.withheld and not trees.matching(start, check.withheld):
                 message = f"Check {check.name} withholds {', '.join(check.withheld)}, which matches no file."
-                raise UsageError("bad-config", f"{message} Ignored files are in no tree.")
+                raise UsageError("bad-config", f"{message} A file that git ignores cannot be withheld.")
 
     def covers(self, path: str) -> bool:
         return self._spec.match_file(path)
 
     def removed_from(self, tree: str) -> str:
-        """What an agent, and any check whose output it sees, gets of `tree`."""
+        """Return `tree` without the withheld files, as agents and the checks that they see get it."""
         if not self.patterns:
             return tree
         return self._trees.edit(tree, dict.fromkeys([*self._paths, *self._changed_in(tree)]))
 
     def returned_to(self, tree: str) -> str:
-        """An agent's tree made whole. Whatever the agent put in the withheld files' place is dropped."""
-        if not self.patterns:
-            return tree
-        changes = self._trees.changes(self._start, tree)
-        return self._trees.edit(
-            tree, {change.path: change.old for change in changes if self.covers(change.path)}
-        )
+        """Return an agent's tree with the withheld files back, in place of whatever the agent put there."""
+        return self._trees.edit(tree, self._changed_in(tree)) if self.patterns else tree
 
-    def _changed_in(self, tree: str) -> list[str]:
-        return [change.path for change in self._trees.changes(self._start, tree) if self.covers(change.path)]
+    def _changed_in(self, tree: str) -> dict[str, TreeEntry | None]:
+        return {path: old for path, old, _ in self._trees.changes(self._start, tree) if self.covers(path)}

@@ -61,7 +61,7 @@ def write_prompt(briefing: Briefing) -> str:
         answers=briefing.answers,
         standing=briefing.current.status.value,
         reason=briefing.current.reason.message,
-        failures=briefing.failures,
+        failures=[(briefing.current.evidence.redact(name), text) for name, text in briefing.failures],
         must_pass=plan.run.must_pass,
         commands=[
             ("" if check.directory == "." else f"cd {check.directory} && ") + shell_line(check.run)

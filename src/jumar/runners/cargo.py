@@ -9,7 +9,16 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from jumar.folders import remove
-from jumar.runners.invocation import Invocation, Paths, TestOutcome, exit_status, read_lines
+from jumar.runners.invocation import (
+    FAILED,
+    PASSED,
+    SKIPPED,
+    Invocation,
+    Paths,
+    TestOutcome,
+    exit_status,
+    read_lines,
+)
 from jumar.runners.protocol import PROBES, Cache, KeyPattern, TestRunner
 from jumar.runners.tree import DetectedCheck, ProjectTree, contains
 
@@ -133,7 +142,7 @@ def _record(invocation: Invocation, section: str, file: str, paths: Paths) -> No
     runs = _RUN.split(section)[1:]  # doc tests come in two runs since the 2024 edition
     died = bool(_DIED.search(section))
     if not runs:  # a target with its own main is one test
-        invocation.record(f"{file}::main", TestOutcome.FAILED if died else TestOutcome.PASSED, section)
+        invocation.record(f"{file}::main", FAILED if died else PASSED, section)
     results = []
     for run in runs:
         found, complete = _results(run)
@@ -157,11 +166,11 @@ def _results(run: str) -> tuple[list[tuple[str, TestOutcome, str]], bool]:
     results = []
     for name, word in _TEST.findall(progress):
         if word == "FAILED" or name in failed:
-            results.append((name, TestOutcome.FAILED, outputs.get(name, "")))
+            results.append((name, FAILED, outputs.get(name, "")))
         elif word or totals:
-            results.append((name, TestOutcome.SKIPPED if word == "ignored" else TestOutcome.PASSED, ""))
+            results.append((name, SKIPPED if word == "ignored" else PASSED, ""))
     passed, failures, ignored = map(int, totals[-1] if totals else (0, 0, 0))
-    seen = sum(outcome is TestOutcome.FAILED for _, outcome, _ in results)
+    seen = sum(outcome is FAILED for _, outcome, _ in results)
     return results, bool(totals) and passed + failures + ignored == int(run.split()[1]) and seen >= failures
 
 

@@ -12,11 +12,9 @@
 import json
 from pathlib import Path
 
-from jumar.runners.invocation import Invocation, Paths, TestOutcome, read_lines
+from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, read_lines
 
-_OUTCOMES = {
-    outcome.value: outcome for outcome in (TestOutcome.PASSED, TestOutcome.SKIPPED, TestOutcome.FAILED)
-}
+_OUTCOMES = {outcome.value: outcome for outcome in (PASSED, SKIPPED, FAILED)}
 
 
 def read(folder: Path, paths: Paths) -> Invocation:

@@ -7,11 +7,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jumar.runners.invocation import Invocation, Paths, TestOutcome, exit_status, read_lines, read_report
+from jumar.runners.invocation import (
+    FAILED,
+    PASSED,
+    SKIPPED,
+    Invocation,
+    Paths,
+    TestOutcome,
+    exit_status,
+    read_lines,
+    read_report,
+)
 from jumar.runners.protocol import PROBES, Cache, TestRunner
 from jumar.runners.tree import DetectedCheck, ProjectTree
 
-_OUTCOMES = {"run": None, "pass": TestOutcome.PASSED, "fail": TestOutcome.FAILED, "skip": TestOutcome.SKIPPED}
+_OUTCOMES = {"run": None, "pass": PASSED, "fail": FAILED, "skip": SKIPPED}
 _UNBUILT = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")  # plain text before Go 1.24
 
 
@@ -103,8 +113,8 @@ def _record(invocation: Invocation, package: _Package, directory: str, paths: Pa
     finished = {test for test, outcome in package.results if outcome}
     for test, outcome in package.results:
         if test not in finished and package.ending == "fail":
-            outcome = TestOutcome.FAILED  # it was running when the binary died
-        text = package.output_of(test) if outcome is TestOutcome.FAILED else ""
+            outcome = FAILED  # it was running when the binary died
+        text = package.output_of(test) if outcome is FAILED else ""
         invocation.record(f"{directory}::{test}", outcome, text, key=(directory, test))
     if package.ending == "skip" or (package.ending and package.ran_to_its_end):
         return

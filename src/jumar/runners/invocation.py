@@ -19,7 +19,8 @@ class TestOutcome(StrEnum):
     FLAKY = "flaky"  # both passed and failed on one tree
 
 
-SEVERITY = (TestOutcome.PASSED, TestOutcome.SKIPPED, TestOutcome.FAILED)
+PASSED, FAILED, SKIPPED, FLAKY = TestOutcome
+SEVERITY = (PASSED, SKIPPED, FAILED)
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Invocation:
         case = self.cases.setdefault(object() if key is None else key, RecordedTest(test))
         if outcome and (not case.outcome or SEVERITY.index(outcome) > SEVERITY.index(case.outcome)):
             case.outcome = outcome
-        if outcome is TestOutcome.FAILED and text:
+        if outcome is FAILED and text:
             case.text += f"\n{text}" if case.text else text
 
     def mark_incomplete(self) -> None:

@@ -9,7 +9,7 @@ from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from jumar.runners.invocation import Invocation, Paths, TestOutcome, read_report
+from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, TestOutcome, read_report
 from jumar.runners.protocol import Cache, TestRunner
 
 MAX_DEPTH = 100
@@ -99,11 +99,11 @@ def parse(content: bytes, paths: Paths, directory: str) -> Invocation:
         if message == "collection failure":  # pytest's words, here and below
             invocation.broken[_module(case, paths, directory)] = text
         elif message.startswith("failed on teardown") and _last_id(invocation) == test:
-            invocation.record(test, TestOutcome.FAILED, text, key=next(reversed(invocation.cases)))
+            invocation.record(test, FAILED, text, key=next(reversed(invocation.cases)))
         else:
             invocation.record(test, _outcome(case), text)
     counted = any(s.get(kind, "0") not in ("0", "") for s in root.iter() for kind in ("failures", "errors"))
-    failed = any(case.outcome is TestOutcome.FAILED for case in invocation.cases.values())
+    failed = any(case.outcome is FAILED for case in invocation.cases.values())
     if counted and not failed and not invocation.broken:
         invocation.problem = "the JUnit XML counts failures that belong to none of its tests"
     return invocation
@@ -140,12 +140,12 @@ def _cases(element: Element, suites: tuple[Element, ...]) -> Iterator[tuple[tupl
 def _outcome(case: Element) -> TestOutcome:
     tags, status = {child.tag for child in case}, case.get("status", "").lower()
     if any(skip.get("type") == "todo" for skip in case.findall("skipped")):
-        return TestOutcome.SKIPPED
+        return SKIPPED
     if tags & {"failure", "error"} or status in ("fail", "failed", "error"):
-        return TestOutcome.FAILED
+        return FAILED
     if "skipped" in tags or status in ("notrun", "disabled", "skipped", "pending"):
-        return TestOutcome.SKIPPED
-    return TestOutcome.PASSED
+        return SKIPPED
+    return PASSED
 
 
 def _identify(case: Element, suites: tuple[Element, ...], paths: Paths, directory: str) -> str:

@@ -79,7 +79,11 @@ class ExecutionEnvironment:
 
     def sanitize(self, output: str) -> str:
         """Remove secrets, terminal codes, and the paths that differ from one slot to the next."""
-        output = redact(printable(output), self._factory.secrets)
+        return self.normalize(redact(printable(output), self._factory.secrets))
+
+    def normalize(self, output: str) -> str:
+        """Act as `sanitize`, but leave secrets: this is for identifiers, which rules still have to match."""
+        output = printable(output)
         names = {self.scratch: "$TMPDIR", self.files: ".", self.root: ".", self._home / "mirrors": "$MIRRORS"}
         for folder, name in (names | {self.tools: "$JUMAR"}).items():
             output = Relocation({folder: Path("\0")}).text(output) if str(folder) in output else output

@@ -25,6 +25,7 @@ def run_tests(
 ) -> CheckResult:
     """Run `command` with the settings of `check`. The result has no report where no runner was seen."""
     paths = Paths(environment.root, environment.files)
+    show = (lambda line: watch(environment.sanitize(line))) if watch else None
     with open_channel(environment.scratch, environment.tools) as channel:
         launch = environment.launch(
             arguments(channel.keep_probes(command)),
@@ -38,7 +39,7 @@ def run_tests(
         environment.confirm_origin(launch)
         env = channel.instrument(launch.env, environment.root, listen=check.junit is None)
         began = channel.next_tick()
-        completed = environment.sandbox.run(replace(launch, env=env), timeout=check.timeout, watch=watch)
+        completed = environment.sandbox.run(replace(launch, env=env), timeout=check.timeout, watch=show)
         invocations = _invocations(check, channel, paths, began)
     if not invocations and (runner := named_runner(command, environment.files / check.directory)):
         invocations = [Invocation(runner, problem=f"the command names {runner}, which gave no results")]
@@ -46,7 +47,7 @@ def run_tests(
     return CheckResult(
         name=check.name,
         exit_code=completed.exit_code,
-        report=merge(invocations, environment.sanitize) if invocations else None,
+        report=merge(invocations, environment.normalize, environment.sanitize) if invocations else None,
         output=clip(environment.sanitize(completed.output + "".join(notes)), MAX_OUTPUT),
         seconds=completed.seconds,
         timed_out=completed.timed_out,

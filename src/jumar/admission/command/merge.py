@@ -1,15 +1,15 @@
-"""The invocations of one check as one report, with ids that are distinct and the same on every run."""
+"""Merges the invocations of one check into one report, with ids that are distinct and stable."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
-from jumar.admission.results import RunnerReport, TestOutcome
+from jumar.admission.results import RunnerReport, distinct
 from jumar.runners import RUNNERS
-from jumar.runners.invocation import Invocation
+from jumar.runners.invocation import FAILED, Invocation
 from jumar.text import clip
 
+Rewrite = Callable[[str], str]
 MAX_FAILURE = 4_000
 MAX_EXPLAINED = 200  # failures whose text is kept
 
@@ -19,28 +19,27 @@ _CLOCK = re.compile(
 )
 
 
-def merge(invocations: Sequence[Invocation], tidy: Callable[[str], str]) -> RunnerReport:
+def merge(invocations: Sequence[Invocation], normalize: Rewrite, sanitize: Rewrite) -> RunnerReport:
+    """Return one report. `normalize` is applied to ids, and `sanitize` to the output of failures."""
     cases = [case for invocation in invocations for case in invocation.cases.values()]
-    ids = _distinct(_stable([case.id for case in cases], tidy))
-    broken = {tidy(prefix): text for each in invocations for prefix, text in each.broken.items()}
-    failed = {
-        test: case.text for test, case in zip(ids, cases, strict=True) if case.outcome is TestOutcome.FAILED
-    }
+    ids = distinct(_stable([case.id for case in cases], normalize))
+    broken = {normalize(prefix): text for each in invocations for prefix, text in each.broken.items()}
+    failed = {test: case.text for test, case in zip(ids, cases, strict=True) if case.outcome is FAILED}
     explained = list((broken | failed).items())[:MAX_EXPLAINED]
     return RunnerReport(
         runner=", ".join(dict.fromkeys(invocation.runner for invocation in invocations)),
         tests={test: case.outcome for test, case in zip(ids, cases, strict=True) if case.outcome},
-        failures={test: clip(tidy(text), MAX_FAILURE).strip() for test, text in explained},
+        failures={test: clip(sanitize(text), MAX_FAILURE).strip() for test, text in explained},
         broken=sorted(broken),
         complete=not any(invocation.problem for invocation in invocations),
     )
 
 
-def _stable(ids: Sequence[str], tidy: Callable[[str], str]) -> list[str]:
-    """Tidied as one text, since there may be a hundred thousand. Paths are left as they are."""
+def _stable(ids: Sequence[str], normalize: Rewrite) -> list[str]:
+    """Return the ids without what differs between runs. For speed, all names are treated as one text."""
     lines = (test.replace("\n", "\\n").replace("\r", "\\r") for test in ids)
     parts = [line.partition("::") if "::" in line else ("", "", line) for line in lines]
-    names = tidy("".join(f"<{name}>\n" for _, _, name in parts))
+    names = normalize("".join(f"<{name}>\n" for _, _, name in parts))
     names = _CLOCK.sub(_unless_fixed, names)
     for pattern, fixed in (pair for runner in RUNNERS for pair in runner.volatile_names.items()):
         names = re.sub(pattern, fixed, names)
@@ -51,19 +50,7 @@ def _stable(ids: Sequence[str], tidy: Callable[[str], str]) -> list[str]:
 
 
 def _unless_fixed(found: re.Match[str]) -> str:
-    """A time within two days of now was read from the clock. Any other is a constant."""
+    """Replace a time within two days of now, which was read from the clock. Any other is a constant."""
     span = (datetime.now(UTC) + timedelta(days=days) for days in (-2, 2))
     first, last = (f"{time:%Y-%m-%d}" if found["day"] else f"{time.timestamp():.0f}" for time in span)
     return "<now>" if first <= (found["day"] or found["epoch"]) <= last else found[0]
-
-
-def _distinct(ids: Sequence[str]) -> list[str]:
-    uses: Counter[str] = Counter()
-    taken = set(ids)
-    distinct = []
-    for test in ids:
-        uses[test] += 1
-        while uses[test] > 1 and f"{test} #{uses[test]}" in taken:
-            uses[test] += 1
-        distinct.append(test if uses[test] == 1 else f"{test} #{uses[test]}")
-    return distinct

@@ -49,9 +49,10 @@ def listed(variables: Mapping[str, str], patterns: Sequence[str]) -> dict[str, s
 
 
 def secrets(variables: Mapping[str, str]) -> set[str]:
-    """The values to keep out of logs. A URL's password often shows without the rest of the URL."""
+    """Return the values to keep out of logs, also as a test's id escapes them, and any URL's password."""
     values = {v for name, v in variables.items() if is_secret(name, v) and not _FOREIGN.fullmatch(name)}
-    return values | {found for value in values for found in re.findall(r"://[^/\s:@]*:([^/\s]+)@", value)}
+    values |= {found for value in values for found in re.findall(r"://[^/\s:@]*:([^/\s]+)@", value)}
+    return values | {value.encode("unicode_escape").decode() for value in values}
 
 
 def dotenv(text: str) -> dict[str, str]:

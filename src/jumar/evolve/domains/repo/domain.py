@@ -29,7 +29,7 @@ from jumar.guest import ToolError, Tools
 from jumar.guest.protocol import require_text
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
-from jumar.text import some
+from jumar.text import redact, some
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.workspaces import Workspaces
 
@@ -155,7 +155,7 @@ class RepoDomain(FileDomain[RepoGold]):
         with_old_tests = clone.trees.edit(tree, {path: entries[path] for path in files})
         after = self._test(clone, with_old_tests, files).tests
         broken = [test for test in before if after.get(test) is not TestOutcome.PASSED]
-        return Proxy("nearby-tests", ProxyStatus.of(not broken), some(broken))
+        return Proxy("nearby-tests", ProxyStatus.of(not broken), redact(some(broken)))
 
     def _gold(self, record: Record) -> RepoGold | None:
         gold = record.parse(RepoGold) if record.values.get("FAIL_TO_PASS") else None
@@ -192,7 +192,7 @@ class RepoDomain(FileDomain[RepoGold]):
         failed = [
             test for test, outcome in wanted.items() if got.get(test) not in (outcome, TestOutcome.PASSED)
         ]
-        return Grade(not failed, f"These do not pass: {some(failed)}" if failed else "")
+        return Grade(not failed, f"These do not pass: {redact(some(failed))}" if failed else "")
 
     def predictions(self, answers: Mapping[str, str], model: str) -> str:
         rows = (
