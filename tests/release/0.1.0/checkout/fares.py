@@ -1,0 +1,2 @@
+def fee(amount, member):
+    return {"fee": amount * 0.02}

@@ -1,0 +1,2 @@
+def solve(task, tools):
+    return tools.llm(task.question + " Be careful.")
