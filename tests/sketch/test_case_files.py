@@ -67,7 +67,7 @@ UNSOUND = [
     ("c.csv", "id;x;expected.y\na;1.234;2", "c.csv:2: x is 1.234"),
     ("c.csv", "id,x,expected.y\na,1,5,2", "c.csv:2: a cell has no heading"),
     ("c.csv", "id,x,expected.y,\na,1,5,2", "c.csv:2: a cell has no heading"),
-    ("c.csv", "id,x,expected.y\na,1", "c.csv:2: the row has 2 cells"),
+    ("c.csv", "id,x,expected.y\na,1", "c.csv:2: the row has only 2 of the header's 3 cells"),
     ("c.csv", "id,x,expected.y\na,1,2\nb,n/a,2", "c.csv:3: x holds both a number"),
     ("c.csv", "id,x,expected.y\na,#REF!,2", "c.csv:2: x is the spreadsheet's error"),
     ("c.csv", "id,x,expected.y\na,1,2\nTotal,1,2", "c.csv:3: the row has no id, or is a total"),

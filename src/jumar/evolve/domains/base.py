@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
@@ -31,7 +31,6 @@ from jumar.templates import render
 TIMEOUTS_PER_SOLVE = 5
 
 TaskGold = TypeVar("TaskGold")
-Options = TypeVar("Options", bound=BaseModel)
 
 
 def _not_blank(text: str) -> str:
@@ -45,9 +44,20 @@ Timeout = Annotated[float, Field(gt=0, le=86_400)]
 
 
 class Fields(BaseModel):
-    """The fields that a domain takes from a record. Any others are ignored."""
+    """The fields that a domain takes from a record, where any others are ignored, or from its options."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    @classmethod
+    def from_options(cls, source: Source) -> Self:
+        """Return the domain's options. Raise `UsageError` for one that is unknown or wrong."""
+        for name in source.options.keys() - cls.model_fields.keys():
+            known = ", ".join(cls.model_fields)
+            raise UsageError("bad-option", f"This domain has no option {name!r}. It has: {known}.")
+        try:
+            return cls.model_validate(source.options)
+        except ValidationError as error:
+            raise UsageError("bad-option", f"The option {explain(error)}.") from None
 
 
 class FileDomain(ABC, Generic[TaskGold]):
@@ -171,17 +181,6 @@ def starters(template: str, **values: object) -> dict[str, str]:
     """Return the source of the harnesses `bare` and `react`, from `texts/TEMPLATE.py.jinja`."""
     name = f"evolve/domains/texts/{template}.py.jinja"
     return {kind: render(name, react=kind == "react", **values) for kind in ("bare", "react")}
-
-
-def parse_options(kind: type[Options], source: Source) -> Options:
-    """Return the domain's options. Raise `UsageError` for one that is unknown or wrong."""
-    for name in source.options.keys() - kind.model_fields.keys():
-        known = ", ".join(kind.model_fields)
-        raise UsageError("bad-option", f"This domain has no option {name!r}. It has: {known}.")
-    try:
-        return kind.model_validate(source.options)
-    except ValidationError as error:
-        raise UsageError("bad-option", f"The option {explain(error)}.") from None
 
 
 def limited_tools(tools: Mapping[str, Tool], timeout: float) -> dict[str, Tool]:

@@ -58,9 +58,8 @@ class OwnDomain(FileDomain[SimpleNamespace]):
         functions = getattr(module, "TOOLS", [])
         self._require(bool(self.fields), "list in FIELDS what a harness may see of a task, its text first")
         self._require(not {*self.fields} & {*self.gold_fields}, "name no field in both FIELDS and GOLD")
-        self._require(
-            hasattr(module, "grade") == bool(self.gold_fields), "have both GOLD and grade, or neither"
-        )
+        graded = hasattr(module, "grade")
+        self._require(graded == bool(self.gold_fields), "have both GOLD and grade, or neither")
         listed = isinstance(functions, list | tuple) and all(map(inspect.isfunction, functions))
         self._require(listed, "list functions in TOOLS")
         self.functions = {function.__name__: function for function in functions}

@@ -16,19 +16,17 @@ _VERDICT = re.compile(r"^\W*(?:verdict\W*)?(same|different)\W*$", re.IGNORECASE 
 
 def round_trip(model: Model, task: Task, answer: str, kind: str, context: str = "") -> Proxy:
     """Return whether the model finds that the answer, as it describes it, is what the task asked for."""
-    room = model.context_tokens  # in characters, so about a quarter of the context for each part
 
-    def ask(template: str, **values: str) -> str:
+    def ask(template: str, **texts: str) -> str:
+        # A limit in characters, so each text takes about a quarter of the context.
+        values = {name: excerpt(text, model.context_tokens) for name, text in texts.items()}
         prompt = render(f"evolve/domains/texts/{template}", kind=kind, **values)
         return without_thoughts(model.complete(Query(prompt)).text).strip()
 
     try:
-        description = ask("describe.md", answer=excerpt(answer, room), context=excerpt(context, room))
-        if not description:
+        if not (description := ask("describe.md", answer=answer, context=context)):
             return Proxy(NAME, ProxyStatus.UNCHECKED, "The model gave no description.")
-        reply = ask(
-            "compare.md", statement=excerpt(task.statement, room), description=excerpt(description, room)
-        )
+        reply = ask("compare.md", statement=task.statement, description=description)
     except Abstention as fault:
         return Proxy(NAME, ProxyStatus.UNCHECKED, f"No verdict: {explain_refusal(model, fault)}.")
     verdicts = {word.lower() for word in _VERDICT.findall(reply)}

@@ -9,7 +9,6 @@ from typing import Any
 from jumar.records.tables import Table
 from jumar.records.values import NUMBER, BadLine, Values, scalar
 from jumar.sketch.cases.compare import is_number
-from jumar.text import count
 
 Column = tuple[str, str]  # the key of the case that it fills, and the field within that key, if any
 
@@ -29,17 +28,14 @@ def is_header(cells: list[str]) -> bool:
 def cases_in(table: Table) -> Values:
     """Yield each row's case, from the columns `id`, `input.NAME`, `expected.NAME` and `checked_fields`."""
     columns = _columns(table)
-    first_named = next(number for number, heading in enumerate(table.header) if heading)  # after an index
+    first_named = next(n for n, heading in enumerate(table.header) if heading)  # pandas puts an index first
+    unnamed = [n for n, heading in enumerate(table.header) if not heading and n > first_named]
     examples: dict[Column, dict[bool, str]] = {}
     for line, row in table.rows:
-        if any(
-            cell and not heading for heading, cell in [*zip(table.header, row, strict=False)][first_named:]
-        ):
+        if any(row[n] for n in unnamed if n < len(row)):
             raise BadLine(line, f"a cell has no heading. Quote any value that holds {table.delimiter!r}")
         if len(row) <= max(columns):
-            raise BadLine(
-                line, f"the row has {count(len(row), 'cell')}, and the header has {len(table.header)}"
-            )
+            raise BadLine(line, f"the row has only {len(row)} of the header's {len(table.header)} cells")
         cells = {column: row[number] for number, column in columns.items()}
         try:
             case = {"id": f"line-{line}"} | _fields(cells, table.delimiter)

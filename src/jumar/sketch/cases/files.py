@@ -36,9 +36,7 @@ class CaseFile:
         """Return the file. Raise `UsageError` if it is empty, or a case is bad or contradicts another."""
         file = cls(path, spellings or {})
         lines: dict[str, int] = {}  # by id
-        by_input: dict[
-            str, dict[str, str]
-        ] = {}  # each distinct expectation as JSON, and the first id with it
+        by_input: dict[str, dict[str, str]] = {}  # each expectation as JSON, and the first id with it
         for record, case in file._read():
             same_input = by_input.setdefault(digest(case.input), {})
             for checked, other in same_input.items():

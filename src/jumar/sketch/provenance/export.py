@@ -54,17 +54,13 @@ def nodes(sketch: Sketch) -> Iterator[KnowledgeNode]:
     code = {path: f"implementation-{name}-{_path_slug(path)}" for path in sketch.projection}
     contents = [f"sketch-{name}", *(f"ce-{name}-{key}" for key in entries)]
     session = [("contains", node) for node in contents]
-    yield KnowledgeNode(
-        "agent_session", f"session-{name}", f"The making of {sketch.name}", sketch.settings_path, session
-    )
-    yield KnowledgeNode(
-        "sketch", contents[0], sketch.name, sketch.text_path, [("anchors", node) for node in code.values()]
-    )
+    title, anchored = f"The making of {sketch.name}", [("anchors", node) for node in code.values()]
+    yield KnowledgeNode("agent_session", f"session-{name}", title, sketch.settings_path, session)
+    yield KnowledgeNode("sketch", contents[0], sketch.name, sketch.text_path, anchored)
     for path in sketch.anchors:
+        anchor = f"known-code-{name}-{_path_slug(path)}"
         constraints = [("constrains", node) for node in code.values()]
-        yield KnowledgeNode(
-            "known_code_anchor", f"known-code-{name}-{_path_slug(path)}", path, path, constraints
-        )
+        yield KnowledgeNode("known_code_anchor", anchor, path, path, constraints)
     for path, node in code.items():
         yield KnowledgeNode("generated_artifact", node, path, path)
     linked = links(sketch)

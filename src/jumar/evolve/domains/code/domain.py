@@ -8,15 +8,7 @@ from typing import Any
 
 from pydantic import Json
 
-from jumar.evolve.domains.base import (
-    Fields,
-    FileDomain,
-    Text,
-    Timeout,
-    fingerprint,
-    limited_tools,
-    parse_options,
-)
+from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, limited_tools
 from jumar.evolve.domains.code.cases import CodeTest, arguments, examples, read_cases, same_output
 from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.redaction import excerpt
@@ -82,7 +74,7 @@ class CodeDomain(FileDomain[TaskGold]):
     answer_kind = "piece of Python"
 
     def __init__(self, source: Source) -> None:
-        self.options = parse_options(CodeOptions, source)
+        self.options = CodeOptions.from_options(source)
         super().__init__(source)
 
     def _task(self, record: Record) -> Task:

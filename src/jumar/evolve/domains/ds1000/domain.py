@@ -7,15 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from jumar.errors import Abstention
-from jumar.evolve.domains.base import (
-    Fields,
-    FileDomain,
-    Text,
-    Timeout,
-    fingerprint,
-    limited_tools,
-    parse_options,
-)
+from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, limited_tools
 from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.redaction import excerpt
 from jumar.evolve.domains.solutions import SolutionRun, run_solution, solution_runner
@@ -65,7 +57,7 @@ class Ds1000Domain(FileDomain[Ds1000Gold]):
     answer_kind = "piece of Python"
 
     def __init__(self, source: Source) -> None:
-        self.options = parse_options(Ds1000Options, source)
+        self.options = Ds1000Options.from_options(source)
         self._python = Path(shutil.which(self.options.python) or self.options.python).absolute()
         self._cached_run = lru_cache(maxsize=4096)(self._run)
         super().__init__(source)
@@ -83,9 +75,8 @@ class Ds1000Domain(FileDomain[Ds1000Gold]):
     def _run(self, library: str, kind: str, **given: object) -> SolutionRun:
         preload = [*_ALWAYS, *_PRELOAD.get(library, ())]
         limits = Limits(seconds=self.options.timeout, memory_bytes=4096 * MIB)
-        return run_solution(
-            self._guest(preload[-1], lambda: solution_runner(self._python, preload), limits), kind, **given
-        )
+        guest = self._guest(preload[-1], lambda: solution_runner(self._python, preload), limits)
+        return run_solution(guest, kind, **given)
 
     def _try(self, task: Task, code: str) -> tuple[ProxyStatus, str]:
         """Run an answer after the question's own set-up. Return the status, and the result or the error."""

@@ -12,15 +12,7 @@ from pydantic import Field, Json
 from jumar.admission.results import CheckResult, TestOutcome
 from jumar.config import EnvironmentSettings
 from jumar.errors import UsageError
-from jumar.evolve.domains.base import (
-    Fields,
-    FileDomain,
-    Text,
-    Timeout,
-    fingerprint,
-    limited_tools,
-    parse_options,
-)
+from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, limited_tools
 from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.redaction import excerpt
 from jumar.evolve.domains.repo.clone import BadPatch, Clone
@@ -64,7 +56,7 @@ class RepoDomain(FileDomain[RepoGold]):
     answer_kind = "patch"
 
     def __init__(self, source: Source) -> None:
-        self.options = parse_options(RepoOptions, source)
+        self.options = RepoOptions.from_options(source)
         self._checkouts: dict[str, Checkout] = {}
         self._clones: dict[str, Clone] = {}
         self._test = lru_cache(maxsize=256)(self._run_tests)
@@ -78,12 +70,9 @@ class RepoDomain(FileDomain[RepoGold]):
             self._checkouts[instance.repo].resolve(instance.base_commit)
         except UsageError as error:
             raise record.error(f"base_commit: {error}") from None
-        fields = {
-            "question": instance.problem_statement,
-            "repo": instance.repo,
-            "base_commit": instance.base_commit,
-        }
-        return Task(instance.instance_id, instance.problem_statement, fields)
+        question = instance.problem_statement
+        fields = {"question": question, "repo": instance.repo, "base_commit": instance.base_commit}
+        return Task(instance.instance_id, question, fields)
 
     def _find(self, record: Record, repo: str) -> Checkout:
         folder = Path(self.options.repos).expanduser() if self.options.repos else record.path.parent / "repos"
@@ -181,17 +170,13 @@ class RepoDomain(FileDomain[RepoGold]):
         except BadPatch as error:
             return Grade(None, f"The gold patches do not apply: {error}")
         except ValueError as name:
-            return Grade(
-                None,
-                f"Even with the gold patch, {name} does not pass here:\n{excerpt(reference.output, 600)}",
-            )
+            output = excerpt(reference.output, 600)
+            return Grade(None, f"Even with the gold patch, {name} does not pass here:\n{output}")
         try:
             got = self._hidden_tests(task, answer, gold).tests
         except BadPatch as error:
             return Grade(False, f"The patch does not apply: {error}")
-        failed = [
-            test for test, outcome in wanted.items() if got.get(test) not in (outcome, TestOutcome.PASSED)
-        ]
+        failed = [test for test in wanted if got.get(test) not in (wanted[test], TestOutcome.PASSED)]
         return Grade(not failed, f"These do not pass: {redact(some(failed))}" if failed else "")
 
     def predictions(self, answers: Mapping[str, str], model: str) -> str:

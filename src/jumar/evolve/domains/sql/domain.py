@@ -11,15 +11,7 @@ from typing import Protocol
 from pydantic import AliasChoices, Field
 
 from jumar.errors import UsageError, require_extra
-from jumar.evolve.domains.base import (
-    Fields,
-    FileDomain,
-    Text,
-    Timeout,
-    guest_files,
-    limited_tools,
-    parse_options,
-)
+from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, guest_files, limited_tools
 from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.redaction import excerpt, redacted
 from jumar.evolve.domains.sql.rows import QueryFailed, Rows, cut
@@ -60,7 +52,7 @@ class SqlDomain(FileDomain[str]):
     answer_kind = "SQL query"
 
     def __init__(self, source: Source) -> None:
-        self.options = parse_options(SqlOptions, source)
+        self.options = SqlOptions.from_options(source)
         if self.options.mask and not self.options.database:
             raise UsageError("bad-option", "The option mask needs the option database.")
         self._databases: dict[str, Database] = {}
@@ -68,19 +60,17 @@ class SqlDomain(FileDomain[str]):
         super().__init__(source)
 
     def _task(self, record: Record) -> Task:
-        asked = record.parse(Question)
-        name = "" if self.options.database else asked.db_id or ""
+        asked, own = record.parse(Question), self.options.database
+        name = "" if own else asked.db_id or ""
         if name not in self._databases:
-            own = self.options.database
-            self._databases[name] = (
-                self._open_database(own) if own else Sqlite(_find(record, name), self._reader)
-            )
+            self._databases[name] = self._own_database() if own else Sqlite(_find(record, name), self._reader)
         database, hint = self._databases[name], asked.hint or ""
         fields = {"question": asked.question, "hint": hint, "schema": database.schema}
         return Task(asked.id or "", asked.question, fields | {"dialect": database.dialect, "database": name})
 
-    def _open_database(self, place: str) -> Database:
+    def _own_database(self) -> Database:
         """Open the database that `--option database` names: a file, a URL, or `env:VARIABLE`."""
+        place = self.options.database
         if place.startswith("env:") and not (place := os.environ.get(place[4:], "")):
             raise UsageError("bad-option", f"The variable that {self.options.database} names is not set.")
         if place.startswith(("postgres://", "postgresql://")):
@@ -107,9 +97,7 @@ class SqlDomain(FileDomain[str]):
 
     def _reader(self) -> Guest:
         def code() -> Function:
-            files = {
-                f"sql/{name}": text for name, text in guest_files(__file__, "reader.py", "rows.py").items()
-            }
+            files = {f"sql/{n}": text for n, text in guest_files(__file__, "reader.py", "rows.py").items()}
             folders = {file.parent for file in self._files()}  # a WAL file may appear beside a database
             readable = folders if len(folders) < 3 else {folder.parent for folder in folders}
             return Function(files, "sql.reader:run", readable=list(readable))
@@ -142,9 +130,7 @@ class SqlDomain(FileDomain[str]):
             return Observation([Proxy("runs", ProxyStatus.FAILED, excerpt(str(error), MAX_ERROR))])
         found = Proxy("finds-rows", ProxyStatus.PASSED)
         if all(cell is None for row in rows["shown"] for cell in row) and rows["count"] <= len(rows["shown"]):
-            found = Proxy(
-                "finds-rows", ProxyStatus.UNCHECKED, "It finds nothing, as a right answer also may."
-            )
+            found = Proxy("finds-rows", ProxyStatus.UNCHECKED, "It finds nothing, which may be right.")
         head = f"{count(rows['count'], 'row')} of {', '.join(rows['columns'])}"
         effect = "\n".join([excerpt(head, 300), *(excerpt(repr(row), 300) for row in _shown(rows))])
         return Observation([Proxy("runs", ProxyStatus.PASSED), found], effect, rows["digest"][:16])
@@ -167,9 +153,7 @@ class SqlDomain(FileDomain[str]):
             return Grade(False, excerpt(str(error), MAX_ERROR))
         if got["digest"] != wanted["digest"]:
             return Grade(False, f"Its {count(got['count'], 'row')} are not the gold's {wanted['count']:,}.")
-        return Grade(
-            True, "" if wanted["count"] else "The gold result is empty, so any empty result matches."
-        )
+        return Grade(True, "" if got["count"] else "The gold result is empty, so any empty result matches.")
 
 
 def _shown(rows: Rows) -> list[list[object]]:

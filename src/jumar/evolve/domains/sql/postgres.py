@@ -58,9 +58,7 @@ class Postgres:
             with self._transaction() as connection:
                 columns, keys, copies, views = _ask(connection, _COLUMNS, _KEYS, _COPIES, _VIEWS)
         except QueryFailed as error:
-            raise Abstention(
-                "database-failed", f"The database's schema could not be read: {error}."
-            ) from None
+            raise _failed(f"The database's schema could not be read: {error}.") from None
         if not columns:
             raise UsageError("bad-database", "The database holds no table that this role may read.")
         named = find_masked(mask, [(column[1], column[4]) for column in columns])
@@ -75,9 +73,7 @@ class Postgres:
             if (table, number) in self._masked:
                 with suppress(QueryFailed):
                     self.query(f"SELECT {psycopg.sql.Identifier(column).as_string()} FROM {name} LIMIT 0", 0)
-                    raise Abstention(
-                        "database-failed", f"This server does not let Jumar mask {name}.{column}."
-                    )
+                    raise _failed(f"This server does not let Jumar mask {name}.{column}.")
 
     def _spread_masks(self, copies: Sequence[Any], views: Sequence[Any]) -> None:
         """Mask the columns that copy a masked one, and every column of a view that reads one."""
@@ -126,9 +122,7 @@ class Postgres:
                 self._url, connect_timeout=20, application_name="jumar", client_encoding="UTF8"
             )
         except psycopg.Error as error:
-            raise Abstention(
-                "database-failed", f"PostgreSQL could not be reached: {_message(error)}"
-            ) from None
+            raise _failed(f"PostgreSQL could not be reached: {_message(error)}") from None
         try:
             with closing(connection):
                 connection.read_only = True
@@ -140,7 +134,7 @@ class Postgres:
             lost = isinstance(error, psycopg.OperationalError) and not error.sqlstate
             state = error.sqlstate or ""
             if lost or (state.startswith(_SERVER_FAULTS) and state != _UNBOUND_PARAMETER):
-                raise Abstention("database-failed", f"PostgreSQL failed: {_message(error)}") from None
+                raise _failed(f"PostgreSQL failed: {_message(error)}") from None
             raise QueryFailed(_message(error)) from None
 
 
@@ -160,6 +154,10 @@ def _declaration(query: str) -> bytes:
     size = "octet_length(ROW(jumar_row.*)::text)"
     fits = f"CASE WHEN {size} <= {MAX_ROW} THEN true ELSE ('a row is too long: ' || {size})::boolean END"
     return f"DECLARE answer NO SCROLL CURSOR FOR SELECT * FROM (\n{query}\n) jumar_row WHERE {fits}".encode()
+
+
+def _failed(message: str) -> Abstention:
+    return Abstention("database-failed", message)
 
 
 def _message(error: psycopg.Error) -> str:
