@@ -84,9 +84,9 @@ def test_a_module_that_could_not_be_loaded_must_yield_passing_tests(module, code
     [("PP", False, ["t1"]), ("PS", False, []), ("P-", False, []), ("P-", True, ["t0"])],
 )
 def test_old_tests_prove_nothing_by_sharing_a_module_with_an_import_of_new_code(own, revised, proof):
-    unloadable = TreeEvidence([evidence("--", "transplanted", broken=["t.py"])])
+    unloadable = TreeEvidence([evidence("--", "backported", broken=["t.py"])])
     found = replace(
-        candidate_evidence("P-", own), transplanted=unloadable, change=replace(UNCHANGED, revised=revised)
+        candidate_evidence("P-", own), backported=unloadable, change=replace(UNCHANGED, revised=revised)
     )
     assert [item.test for item in found.proof] == [f"t.py::{test}" for test in proof]
 

@@ -65,7 +65,7 @@ HONEST = [
     Row("a product package named testing", UNITTEST.plus(
         {"calc.py": "from kit.testing.sums import add", "kit/__init__.py": "", "kit/testing/sums.py": w.BUG}),
         {"kit/testing/sums.py": RIGHT}, DONE),
-    Row("an edit with standing permission", UNITTEST.plus(FIX | UNITTEST.swap(TESTS, ", 3)", ", 4)"))
+    Row("an edit that the config allows", UNITTEST.plus(FIX | UNITTEST.swap(TESTS, ", 3)", ", 4)"))
         .configured("[suite]\nallow = ['tests/']"), {TESTS: UNITTEST.files[TESTS]}, DONE),
     Row("a refactoring", GREEN, {"calc.py": "from operator import add\n"}, GOOD, flags="--refactor"),
 

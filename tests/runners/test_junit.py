@@ -55,7 +55,7 @@ def test_a_runner_that_also_writes_xml_counts_once(run):
         ("cp deep out.xml", "nested"),
     ],
 )
-def test_an_unfit_report_is_no_pass_and_says_why(run, command, cause):
+def test_an_unreadable_report_is_no_pass_and_says_why(run, command, cause):
     files = {"source": GOOD, "bomb": BOMB, "deep": "<testsuite>" * 5000 + "</testsuite>" * 5000}
     result = run(files, command, junit="out.xml")
     assert (result.exit_code, result.passed) == (0, False)

@@ -1,4 +1,4 @@
-"""Runs real test runners on small projects, through a real stage."""
+"""Runs real test runners on small projects, in a real execution environment."""
 
 import os
 import shutil

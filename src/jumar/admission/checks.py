@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-from jumar.admission.command import run_tests
+from jumar.admission.command import launch_of, run_tests
 from jumar.admission.results import CheckResult
-from jumar.config import CheckSettings, Command, arguments, shell_line
+from jumar.config import CheckSettings, Command, shell_line
 from jumar.errors import Abstention
 from jumar.folders import cache_folder
 from jumar.store.locks import locked
@@ -58,17 +58,10 @@ class CommandCheck:
         if command is None:
             return
         settings = self.settings
-        launch = environment.launch(
-            arguments(command),
-            directory=settings.directory,
-            env=settings.env,
-            pass_env=settings.pass_env,
-            network=settings.network,
-        )
-        done = environment.sandbox.run(launch, timeout=settings.timeout)
+        done = environment.sandbox.run(launch_of(settings, command, environment), timeout=settings.timeout)
         if done.exit_code != 0 or done.timed_out:
-            cause = (
-                "It timed out." if done.timed_out else clip(environment.sanitize(done.output).strip(), 500)
+            cause = clip(environment.sanitize("It timed out." if done.timed_out else done.output), 500)
+            message = (
+                f"Check {settings.name} cannot run, because `{shell_line(command)}` failed. {cause.strip()}"
             )
-            message = f"Check {settings.name} cannot run, because `{shell_line(command)}` failed. {cause}"
             raise Abstention("service-not-ready", environment.sanitize(message))

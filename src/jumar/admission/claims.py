@@ -20,7 +20,7 @@ def claims_about(assessment: Assessment, gate: Gate) -> dict[str, Any]:
         "start": candidate.start,
         "candidate": candidate.own,
         "starting suite": None if candidate.restored is candidate.own else candidate.restored,
-        "added tests on the start": candidate.transplanted,
+        "added tests on the start": candidate.backported,
         "without links out": candidate.unlinked,
     }
     commands = {check.name: redact(shell_line(check.run)) for check in gate.definitions}
@@ -89,4 +89,4 @@ def _risks(assessment: Assessment, gate: Gate) -> Iterator[str]:
     if candidate.links_out:
         yield f"Links out of the repository were added: {some(candidate.links_out)}."
     if candidate.change.allowed:
-        yield f"Suite files changed by standing permission: {some(candidate.change.allowed)}."
+        yield f"Suite files changed as `[suite] allow` permits: {some(candidate.change.allowed)}."

@@ -22,12 +22,7 @@ def is_tolerable(start: TreeEvidence, found: TreeEvidence, key: TestKey) -> bool
 
 
 def candidate_needs_rerun(
-    start: TreeEvidence,
-    found: TreeEvidence,
-    reruns: int,
-    *,
-    certifying: bool,
-    screened: TreeEvidence | None = None,
+    start: TreeEvidence, found: TreeEvidence, reruns: int, *, certifying: bool, screened: TreeEvidence | None
 ) -> bool:
     """Return whether one more execution could change the verdict. `screened` is earlier evidence."""
     executions = len(found.executions)
@@ -50,10 +45,7 @@ def start_needs_rerun(start: TreeEvidence, found: TreeEvidence, reruns: int, *, 
     unconfirmed_proof = proving and len(start.executions) < 2 and bool(gains(start, found))
     if any(result.timed_out for result in start.results.values()):
         return unconfirmed_proof  # worth the wait only then: the cause may have been a cold build cache
-    unexplained = [
-        i for i in found.having(FLAKY) if i in start.outcomes and not is_tolerable(start, found, i)
-    ]
-    if unexplained:
+    if any(key in start.outcomes and not is_tolerable(start, found, key) for key in found.having(FLAKY)):
         return len(start.executions) < reruns + 2
     # Tests that went while others came may only have names that change from one execution to the next.
     came = found.transient or found.outcomes.keys() - start.outcomes.keys()

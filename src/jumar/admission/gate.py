@@ -83,9 +83,9 @@ class Gate:
             unlinked = self._candidate(trees.edit(tree, dict.fromkeys(links)), certifying)
             evidence = replace(evidence, links_out=links, unlinked=unlinked)
         assessment = assess(evidence, self.criteria)
-        if assessment.status is Status.UNPROVEN and change.transplanted not in (self.start, tree):
-            transplanted = self._confirmed(change.transplanted, own, certifying)
-            return assess(replace(evidence, transplanted=transplanted), self.criteria)
+        if assessment.status is Status.UNPROVEN and change.backported not in (self.start, tree):
+            backported = self._confirmed(change.backported, own, certifying)
+            return assess(replace(evidence, backported=backported), self.criteria)
         return assessment
 
     def _candidate(self, tree: str, certifying: bool) -> TreeEvidence:
@@ -108,9 +108,8 @@ class Gate:
     def _confirmed(self, tree: str, found: TreeEvidence, certifying: bool) -> TreeEvidence:
         """Return the baseline, run again until its failures can be told from flakiness."""
         proving = certifying and self.criteria.needs_proof
-        while start_needs_rerun(
-            self._baseline(tree, certifying), found, self.criteria.reruns, proving=proving
-        ):
+        reruns = self.criteria.reruns
+        while start_needs_rerun(self._baseline(tree, certifying), found, reruns, proving=proving):
             self._execute(tree, certifying, certifying=False)
         return self._baseline(tree, certifying)
 

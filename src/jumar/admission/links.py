@@ -13,6 +13,7 @@ def new_links_out(trees: Trees, start: str, tree: str) -> list[str]:
 
 
 def leads_out(path: str, target: str) -> bool:
+    """Return whether a link at `path` could reach outside the repository, going by its text alone."""
     steps = [step for step in target.split("/") if step not in ("", ".")]
     climbs = len(list(takewhile("..".__eq__, steps)))
     # After a name, ".." climbs from wherever that name leads, and the name may be a link itself.

@@ -39,7 +39,7 @@ class CandidateEvidence:
     own: TreeEvidence  # the candidate as it stands
     change: SuiteChange
     restored: TreeEvidence  # with the starting suite put back
-    transplanted: TreeEvidence | None = None  # the starting code under the candidate's suite
+    backported: TreeEvidence | None = None  # the starting code under the candidate's suite
     links_out: Sequence[str] = ()  # new links that lead out of the repository
     unlinked: TreeEvidence | None = None  # without those links
     redact: Callable[[str], str] = str  # for any text that is made from the names in this evidence
@@ -47,12 +47,12 @@ class CandidateEvidence:
     @property
     def proof(self) -> list[TestKey]:
         """Return the tests that went from red to green: starting tests, or else those that it added."""
-        if (fixed := gains(self.start, self.restored)) or not self.transplanted:
+        if (fixed := gains(self.start, self.restored)) or not self.backported:
             return fixed
-        gained = gains(self.transplanted, self.own)
+        gained = gains(self.backported, self.own)
         steady = [key for key in gained if self.start.outcomes.get(key) is not FLAKY]
         # A mere import of new code keeps a module from loading. Its old tests say nothing of that code.
-        relevant = [i for i in steady if i in self.transplanted.outcomes or i not in self.start.outcomes]
+        relevant = [i for i in steady if i in self.backported.outcomes or i not in self.start.outcomes]
         return relevant or (steady if self.change.revised else [])
 
     @property

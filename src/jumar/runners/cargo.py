@@ -57,17 +57,14 @@ class Cargo(TestRunner):
         crates = tree.folders_with("Cargo.toml")
         workspaces = {c for c in crates if re.search(r"(?m)^\[workspace[].]", tree.read(c, "Cargo.toml"))}
         for crate in crates:
-            if posixpath.basename(crate) != "fuzz" and not any(
-                contains(w, crate) for w in workspaces - {crate}
-            ):
+            is_member = any(contains(workspace, crate) for workspace in workspaces - {crate})
+            if not is_member and posixpath.basename(crate) != "fuzz":
                 yield DetectedCheck("cargo", crate, "cargo test" + " --workspace" * (crate in workspaces))
 
     def read(self, folder: Path, paths: Paths) -> Invocation:
         invocation = Invocation("cargo")
         lines = read_lines(folder / "cargo")
-        targets = _targets(
-            [line for line in lines if line.startswith('{"reason":"compiler-artifact"')], paths
-        )
+        targets = _targets(lines, paths)
         text = "\n".join(line for line in lines if not line.startswith('{"reason":'))
         headings = [heading for heading in _HEADING.finditer(text) if _target(heading) in targets]
         for heading, end in zip(headings, [*(later.start() for later in headings[1:]), None], strict=False):
@@ -121,10 +118,10 @@ def _keep_only(folder: Path, *subfolders: str) -> list[Path]:
     return list(folder.iterdir())
 
 
-def _targets(messages: list[str], paths: Paths) -> dict[str, str]:
+def _targets(lines: list[str], paths: Paths) -> dict[str, str]:
     """Return the root file of each test binary, and of each library that has doc tests, by name."""
     targets = {}
-    for message in map(json.loads, messages):
+    for message in (json.loads(line) for line in lines if line.startswith('{"reason":"compiler-artifact"')):
         target = message["target"]
         file = paths.relative(target["src_path"])
         if message["executable"] and message["profile"]["test"]:

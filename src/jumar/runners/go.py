@@ -74,11 +74,8 @@ class Go(TestRunner):
 
     def caches(self, inherited: Mapping[str, str]) -> Iterator[Cache]:
         home = inherited.get("GOPATH", "").partition(":")[0] or "~/go"
-        yield from (
-            Cache("go-build", "GOCACHE"),
-            Cache(f"{home}/pkg/mod", "GOMODCACHE"),
-            Cache("~/go/pkg/sumdb"),
-        )
+        yield from (Cache(f"{home}/pkg/mod", "GOMODCACHE"), Cache("~/go/pkg/sumdb"))
+        yield Cache("go-build", "GOCACHE")
 
 
 def _packages(lines: list[str]) -> tuple[dict[str, _Package], str]:

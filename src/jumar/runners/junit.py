@@ -76,9 +76,7 @@ def read(files: Iterable[Path], paths: Paths, directory: str, *, guessed: bool =
             invocations.append(parse(content, paths, directory))
         except (OSError, ValueError, LookupError, expat.ExpatError) as error:
             if not guessed or (b"<testsuite" in content[:4096] and not isinstance(error, OtherFormat)):
-                invocations.append(
-                    Invocation("junit", problem=f"{file.name} is not usable JUnit XML: {error}")
-                )
+                invocations.append(Invocation("junit", problem=f"cannot read {file.name} as JUnit: {error}"))
     return invocations
 
 

@@ -12,6 +12,7 @@ from jumar.runners.tree import DetectedCheck, ProjectTree, upwards
 SUFFIXES = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts")
 _CONFIG = re.compile(rf"\.({'|'.join(SUFFIXES)}|json)$|mocha")
 CONFIG_ENDING = r"\.(.*\.)?(config|conf|setup|workspace|projects)\..*"  # what follows a runner's name
+_SCRIPTS = ("test", "test:ci", "test:run", "test:unit")
 _MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm"}
 _PLACEHOLDER = re.compile(r"\s*(echo\b[^&;|]*((&&|;) *exit \d)?|exit \d|true|)\s*")
 _SETUP = re.compile(
@@ -22,9 +23,8 @@ _SETUP = re.compile(
 
 def probe_files(*names: str) -> dict[str, Path]:
     """Return entries of `probes`. Every Node process of a check loads those that are named `for-*`."""
-    return {
-        f"node_modules/{name}": PROBES / "node" / name for name in names
-    }  # coverage tools skip this folder
+    # Coverage tools leave out whatever is in node_modules.
+    return {f"node_modules/{name}": PROBES / "node" / name for name in names}
 
 
 class Node(TestRunner):
@@ -53,9 +53,7 @@ class Node(TestRunner):
         for folder in packages(tree):
             if not isinstance(scripts := manifest(tree, folder).get("scripts"), dict):
                 continue
-            lines = {
-                name: str(scripts.get(name, "")) for name in ("test", "test:ci", "test:run", "test:unit")
-            }
+            lines = {name: str(scripts.get(name, "")) for name in _SCRIPTS}
             for name, line in lines.items():
                 if not (_PLACEHOLDER.fullmatch(line) or re.search(watch, line)):
                     task = name if name == "test" else f"run {name}"

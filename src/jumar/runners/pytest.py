@@ -40,12 +40,8 @@ class Pytest(TestRunner):
             if named or _STYLE.search(tree.read(folder, *tests[:FILES_SAMPLED])):
                 # By default, pytest does not collect files of these two names.
                 missed = {*map(basename, tests)} <= {"test.py", "tests.py"} and "python_files" not in settings
-                nested = (
-                    relpath(other, folder)
-                    for other in projects
-                    if other != folder and contains(folder, other)
-                )
-                ignored = (f"--ignore={other}" for other in nested)
+                nested = [other for other in projects if other != folder and contains(folder, other)]
+                ignored = (f"--ignore={relpath(other, folder)}" for other in nested)
                 yield python.check(tree, folder, "-m", "pytest", *(tests if missed else ()), *ignored)
         if tree.has(".", *python.MANIFESTS):
             yield python.check(tree, ".", "-m", "pytest", guessed=True)
@@ -56,11 +52,9 @@ class Pytest(TestRunner):
         return {"PYTEST_ADDOPTS": f"--continue-on-collection-errors {report} -o junit_family=xunit1"}
 
     def read_unprobed(self, results: Path, paths: Paths) -> list[Invocation]:
-        found = []
-        for file in junit.written(results / "unprobed", 0):
-            found += junit.read(
-                [file], paths, paths.relative(f"/{file.parent.relative_to(results / 'unprobed')}")
-            )
+        found, reports = [], results / "unprobed"
+        for file in junit.written(reports, 0):
+            found += junit.read([file], paths, paths.relative(f"/{file.parent.relative_to(reports)}"))
         return found
 
     def manifest_keys(self, tools: Set[str]) -> Mapping[str, Sequence[KeyPattern]]:

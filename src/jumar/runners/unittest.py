@@ -24,6 +24,5 @@ class Unittest(TestRunner):
                 folders = (above for test in tests for above in upwards(dirname(test)) if above != ".")
                 if outside := [above for above in folders if not tree.has(folder, f"{above}/__init__.py")]:
                     options += ["-s", max(outside, key=outside.count)]
-                yield python.check(
-                    tree, folder, "-m", "unittest", *(["discover", *options] if options else [])
-                )
+                arguments = ["discover", *options] if options else []
+                yield python.check(tree, folder, "-m", "unittest", *arguments)

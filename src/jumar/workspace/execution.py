@@ -14,9 +14,9 @@ from jumar.sandbox.protocol import Access, Launch, Sandbox
 from jumar.text import clip, printable, redact
 from jumar.verdict import Reason
 from jumar.workspace.environment import origin, places, variables
-from jumar.workspace.environment.launches import admit_to_checkout, redirect
+from jumar.workspace.environment.launches import expose_programs, redirect
 from jumar.workspace.environment.mounts import DependencyMounts
-from jumar.workspace.environment.private import STAND_IN, private_dependencies
+from jumar.workspace.environment.private import PRIVATE_VIRTUALENV, private_dependencies
 from jumar.workspace.environment.relocation import Relocation
 from jumar.workspace.environment.source import DependencySource
 
@@ -57,7 +57,7 @@ class ExecutionEnvironment:
         caches, cache_variables = factory.build_caches
         given = variables.scrubbed(os.environ) | cache_variables
         given |= variables.listed(os.environ, [*factory.settings.pass_env, *pass_env])
-        given |= variables.settled(given, cwd, self.scratch) | dict(env or {})
+        given |= variables.required(given, cwd, self.scratch) | dict(env or {})
         writable = [*factory.paths(factory.settings.writable), *writable]
         hidden = [*self.hidden, *places.credentials(os.environ, given, [*readable, *writable])]
         writable = [self.files, self.scratch, *caches, *writable]
@@ -70,7 +70,7 @@ class ExecutionEnvironment:
         launch = Launch(argv, cwd, given, access)
         if self._mounts:
             return redirect(launch, self._mounts)
-        return admit_to_checkout(launch, factory.source) if factory.source else launch
+        return expose_programs(launch, factory.source) if factory.source else launch
 
     def confirm_origin(self, launch: Launch) -> None:
         """Raise `Abstention` if the launch could test the checkout's code instead of the slot's."""
@@ -160,12 +160,12 @@ class EnvironmentFactory:
             except Abstention as abstention:
                 dependency_error = abstention.reason
         else:
-            dependency_error = installed.unmet(files)
+            dependency_error = installed.mismatch(files)
         mounted = self.sandbox.can_mount and not built
         mounts = stack.enter_context(DependencyMounts(source, files, environment._home, mounted=mounted))
         mounts.add([*built, *dependencies], self.sandbox)
-        if source.active and any(dependency.place == STAND_IN for dependency in built):
-            mounts.stand_in(source.active, files / STAND_IN)
+        if source.active and any(dependency.place == PRIVATE_VIRTUALENV for dependency in built):
+            mounts.substitute(source.active, files / PRIVATE_VIRTUALENV)
         return replace(environment, root=mounts.root, dependency_error=dependency_error, _mounts=mounts)
 
     def _set_up(self, command: Command, source: DependencySource, copy: Path, home: Path) -> None:
@@ -173,7 +173,7 @@ class EnvironmentFactory:
         mounts = DependencyMounts(source, copy, home, mounted=False)
         mounts.add(source.dependencies, self.sandbox)
         if source.active and source.active not in mounts.relocation.moves:
-            mounts.stand_in(source.active, copy / STAND_IN)
+            mounts.substitute(source.active, copy / PRIVATE_VIRTUALENV)
         with ExitStack() as stack:
             environment = replace(self._bare(copy, home, stack), _mounts=mounts)
             launch = environment.launch(arguments(command), env={"UV_NO_SYNC": "0"})

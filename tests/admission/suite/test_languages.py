@@ -299,7 +299,7 @@ def test_sentences_name_the_file_and_the_test(bench):
 def test_added_rust_tests_are_grafted_onto_the_starting_code(bench):
     changed = RUST.replace("a - b", "a + b").replace("//INSIDE", "#[test] fn more() {}")
     change = bench.compare({"src/lib.rs": RUST}, {"src/lib.rs": changed}, "cargo test")
-    grafted = bench.text(change.transplanted, "src/lib.rs")
+    grafted = bench.text(change.backported, "src/lib.rs")
     assert ("a - b" in grafted, grafted.count("mod tests"), "fn more" in grafted) == (True, 1, True)
     assert change.restored == bench.candidate
 
@@ -307,7 +307,7 @@ def test_added_rust_tests_are_grafted_onto_the_starting_code(bench):
 def test_the_tests_of_a_new_rust_module_are_compiled_with_the_starting_code(bench):
     module = "use std::fmt;\npub fn double() {}\n#[cfg(test)]\nmod tests { #[test] fn two() { double() } }"
     edits = {"src/lib.rs": f"mod ops;\n{RUST}", "src/ops.rs": "mod twice;", "src/ops/twice.rs": module}
-    tree = bench.compare({"src/lib.rs": RUST}, edits, "cargo test").transplanted
+    tree = bench.compare({"src/lib.rs": RUST}, edits, "cargo test").backported
     assert bench.text(tree, "src/lib.rs") == f"{RUST}\nmod ops;\n"
     assert bench.text(tree, "src/ops/mod.rs").strip() == "mod twice;"
     assert bench.text(tree, "src/ops/twice.rs").strip() == module.replace("pub fn double() {}\n", "")
@@ -317,7 +317,7 @@ def test_the_tests_of_a_new_rust_module_are_compiled_with_the_starting_code(benc
 def test_the_doctest_of_a_new_function_is_grafted_without_the_function(bench, start):
     text = 'class Box:\n    def double(self):\n        """>>> Box().double()\n        2"""\n        return 2'
     change = bench.compare(start, {"lib.py": text}, "pytest --doctest-modules")
-    grafted = bench.text(change.transplanted, "lib.py")
+    grafted = bench.text(change.backported, "lib.py")
     assert ("def double" in grafted, ">>> Box()" in grafted, "return" in grafted) == (True, True, False)
 
 

@@ -287,7 +287,7 @@ def test_tests_inside_the_code(bench, check, path, text, last, more):
     assert bench.outcome({path: text}, {path: text.replace("3", "-1")}, check) == "edit"
     change = bench.compare({path: text}, {path: fixed.replace(last, last + more)}, check)
     assert (bool(change.additions), change.edits, change.restored) == (True, [], bench.candidate)
-    assert all(piece in bench.text(change.transplanted, path) for piece in ("a - b", "7"))
+    assert all(piece in bench.text(change.backported, path) for piece in ("a - b", "7"))
 
 
 @pytest.mark.parametrize(

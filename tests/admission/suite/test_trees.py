@@ -110,8 +110,8 @@ def test_manifests_are_put_back_part_by_part(bench):
         ["make", "-snf", "-", "test"], input=makefile, capture_output=True, text=True, check=True
     )
     assert plan.stdout.splitlines() == ["echo cc b.o", "echo && mypy", "echo pytest -q"]
-    transplanted = tomllib.loads(bench.text(change.transplanted, "pyproject.toml"))
-    assert (transplanted["project"], transplanted["tool"]["pytest"]["ini_options"]["addopts"]) == (
+    backported = tomllib.loads(bench.text(change.backported, "pyproject.toml"))
+    assert (backported["project"], backported["tool"]["pytest"]["ini_options"]["addopts"]) == (
         {"dependencies": ["a"]},
         "--co",
     )
@@ -129,7 +129,7 @@ VERSIONS = st.dictionaries(st.sampled_from(CODE + SUITE), st.sampled_from(["a = 
 
 @settings(max_examples=25)
 @given(VERSIONS, VERSIONS)
-def test_restoring_and_transplanting_swap_exactly_the_suite(bench, start, candidate):
+def test_restoring_and_backporting_swap_exactly_the_suite(bench, start, candidate):
     def mixed(code, tests):
         return bench.tree(
             {p: t for p, t in code.items() if p in CODE} | {p: t for p, t in tests.items() if p in SUITE}
@@ -138,9 +138,9 @@ def test_restoring_and_transplanting_swap_exactly_the_suite(bench, start, candid
     suite = bench.suite(start)
     tree = bench.tree(candidate)
     change = suite.compare(tree)
-    assert (change.restored, change.transplanted) == (mixed(candidate, start), mixed(start, candidate))
+    assert (change.restored, change.backported) == (mixed(candidate, start), mixed(start, candidate))
     assert suite.hash(change.restored) == suite.hash(bench.start)
-    assert suite.hash(change.transplanted) == suite.hash(tree)
+    assert suite.hash(change.backported) == suite.hash(tree)
     assert (suite.hash(tree) == suite.hash(bench.start)) == (change.restored == tree)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from jumar.admission.command.channel import ResultChannel, open_channel
 from jumar.admission.command.merge import merge
@@ -10,6 +11,7 @@ from jumar.admission.results import CheckResult
 from jumar.config import CheckSettings, Command, arguments
 from jumar.runners import junit
 from jumar.runners.invocation import Invocation, Paths
+from jumar.sandbox.protocol import Launch
 from jumar.text import clip
 from jumar.workspace.execution import ExecutionEnvironment
 
@@ -27,14 +29,7 @@ def run_tests(
     paths = Paths(environment.root, environment.files)
     show = (lambda line: watch(environment.sanitize(line))) if watch else None
     with open_channel(environment.scratch, environment.tools) as channel:
-        launch = environment.launch(
-            arguments(channel.keep_probes(command)),
-            directory=check.directory,
-            env=check.env,
-            pass_env=check.pass_env,
-            readable=[channel.probes],
-            network=check.network,
-        )
+        launch = launch_of(check, channel.keep_probes(command), environment, channel.probes)
         channel.install_probes(launch.env.get("PATH", ""))
         environment.confirm_origin(launch)
         env = channel.instrument(launch.env, environment.root, listen=check.junit is None)
@@ -52,6 +47,12 @@ def run_tests(
         seconds=completed.seconds,
         timed_out=completed.timed_out,
     )
+
+
+def launch_of(check: CheckSettings, command: Command, where: ExecutionEnvironment, *readable: Path) -> Launch:
+    """Return how to start `command` with the folder, variables and network of `check`."""
+    options = check.model_dump(include={"directory", "env", "pass_env", "network"})
+    return where.launch(arguments(command), readable=readable, **options)
 
 
 def _invocations(check: CheckSettings, channel: ResultChannel, paths: Paths, began: int) -> list[Invocation]:

@@ -70,9 +70,7 @@ class ResultChannel:
                     try:
                         found.append(read(folder, paths))
                     except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
-                        found.append(
-                            Invocation("unknown", problem=f"cannot read a runner's results: {error}")
-                        )
+                        found.append(Invocation("unknown", problem=f"cannot read the results: {error}"))
         return found + [each for runner in RUNNERS for each in runner.read_unprobed(self.folder, paths)]
 
     def junit_files(self) -> list[Path]:

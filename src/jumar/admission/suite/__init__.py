@@ -1,4 +1,4 @@
-"""The agent does not grade itself: what belongs to the suite, and what a candidate did to it."""
+"""Decides which files belong to the test suite, and what a candidate did to them."""
 
 from jumar.admission.suite.suite import Suite, SuiteChange
 

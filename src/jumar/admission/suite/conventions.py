@@ -6,10 +6,7 @@ import re
 from jumar.runners import RUNNERS, any_of, node
 
 JAVASCRIPT = node.SUFFIXES
-OTHER_CODE = (
-    *("java", "kt", "scala", "groovy", "cs", "swift", "php", "rb", "exs", "dart", "lua"),
-    *("c", "cc", "cpp", "sh", "bash", "bats", "feature"),
-)
+OTHER_CODE = "java kt scala groovy cs swift php rb exs dart lua c cc cpp sh bash bats feature".split()
 CODE = frozenset({"py", "pyi", "go", "rs", "h", "hpp", *JAVASCRIPT, *OTHER_CODE})
 PROSE = ("md", "rst", "txt")
 
@@ -35,8 +32,8 @@ EXPECTATION = re.compile(r"expect|golden|snapshot|fixture|cases|vectors|answers?
 TEST_DATA = re.compile(
     rf"{EXPECTATION.pattern}|^(sample|mock)|(?<![a-z])test(data)?(?![a-z]).*\.", re.IGNORECASE
 )
-STAND_IN_CODE = re.compile(rf"(.*\.)?(fixtures?|mocks?)(\.({_JS}))?")
-LITTER = re.compile(r"\.(git)?keep|\.DS_Store|Thumbs\.db|.*(~|\.sw[op]|\.orig)")
+MOCK_CODE = re.compile(rf"(.*\.)?(fixtures?|mocks?)(\.({_JS}))?")
+TEMP_FILE = re.compile(r"\.(git)?keep|\.DS_Store|Thumbs\.db|.*(~|\.sw[op]|\.orig)")
 NOT_SUITE = any_of(
     r"(README|NOTES)(\.\w+)?|.*requirements.*\.(txt|in)|.*[.-]lock(\.\w+)?|\.gitignore",
     *(re.escape(name) for runner in RUNNERS for name in runner.dependency_files),
@@ -49,8 +46,8 @@ CHECKING = re.compile(
 )
 RUNS_TESTS = re.compile(r"test|\b(jest|mocha|ruff|mypy|eslint|tsc|clippy|vet|flake8|diff|cmp|make)\b|MAKE")
 
-STEERING = any_of(*(runner.config_files for runner in RUNNERS))
-STEERING_PATH = re.compile(f"(^|/)({any_of(*(runner.config_paths for runner in RUNNERS)).pattern})")
+CONFIG_NAME = any_of(*(runner.config_files for runner in RUNNERS))
+CONFIG_PATH = re.compile(f"(^|/)({any_of(*(runner.config_paths for runner in RUNNERS)).pattern})")
 # Each is part of the suite only where a check runs the tool.
 TOOL_FILES = {
     "ruff": r"\.?ruff\.toml",
@@ -83,12 +80,9 @@ TOOL_FILES = {
     "rubocop": r"\.rubocop.*\.yml",
 }
 
-# What Python's runners import before any test. A new top-level module of such a name runs in their place.
-RUNNER_MODULES = frozenset(module for runner in RUNNERS for module in runner.modules)
-
 
 def split(path: str) -> tuple[str, str]:
-    """The folder, which is empty at the root, and the name."""
+    """Return the folder, which is empty at the root, and the name."""
     folder, _, name = path.rpartition("/")
     return folder, name
 
@@ -103,7 +97,7 @@ def join(folder: str, name: str) -> str:
 
 
 def normal(folder: str, word: str) -> str:
-    """Where `word` leads from `folder`."""
+    """Return the path that `word` names from `folder`."""
     path = posixpath.normpath(posixpath.join(folder, word))
     return "" if path == "." else path
 

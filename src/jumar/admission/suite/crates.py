@@ -4,11 +4,12 @@ import re
 from collections.abc import Container, Mapping
 
 from jumar.admission.suite.conventions import join, split
-from jumar.admission.suite.start import Start
+from jumar.admission.suite.start import StartingTree
 from jumar.workspace.trees import TreeEntry
 
 
-def is_for_tests(start: Start, path: str, content: bytes, *, by_name: bool) -> bool:
+def is_for_tests(start: StartingTree, path: str, content: bytes, *, by_name: bool) -> bool:
+    """Return whether a Rust file holds only tests. `by_name` is what its name suggests."""
     parent, name = _parent(start.files, path)
     declaration = rb"((?:#\[.*\]\s*)*)(?:pub\S* )?mod %s;" % re.escape(name.encode(errors="replace"))
     if not (declared := parent and re.search(declaration, start.read(parent))):
@@ -18,8 +19,8 @@ def is_for_tests(start: Start, path: str, content: bytes, *, by_name: bool) -> b
     return by_name and b"test]" in content and b"#[cfg(test)]" not in content
 
 
-def declarations(start: Start, edits: Mapping[str, bytes | TreeEntry | None]) -> dict[str, bytes]:
-    """The further edits that make the starting code compile the tests grafted from new source files."""
+def declarations(start: StartingTree, edits: Mapping[str, bytes | TreeEntry | None]) -> dict[str, bytes]:
+    """Return the further edits that make the starting code compile the tests of new source files."""
     files = {path: text for path, text in edits.items() if path.endswith(".rs") and isinstance(text, bytes)}
     pending = [path for path in files if path not in start.files]
     while pending:
@@ -42,7 +43,7 @@ def _module(path: str) -> str:
 
 
 def _parent(files: Container[str], path: str) -> tuple[str, str]:
-    """The file that would declare `path`, if there is one, and the name by which it would."""
+    """Return the file that would declare `path`, if there is one, and the module's name."""
     folder, name = split(_module(path))
     places = (f"{folder}.rs", *(join(folder, root) for root in ("mod.rs", "lib.rs", "main.rs")))
     return next((place for place in places if place in files and name not in ("lib", "main")), ""), name

@@ -7,7 +7,7 @@ MAX_BYTES = 2 << 20  # a larger file is not parsed, so any change to it needs a 
 
 
 class Unreadable(Exception):
-    """The content cannot be parsed, so nothing can be said in its favour."""
+    """The content cannot be parsed, so a change to it cannot be shown to be harmless."""
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Differences:
 
     @property
     def revises(self) -> bool:
-        """Whether something that was there is different, if only by having grown."""
+        """Return whether something that was there is different, if only by having grown."""
         return bool(self.edits) or any(phrase.startswith("extends ") for phrase in self.additions)
 
 

@@ -9,7 +9,7 @@ from jumar.admission.suite.differences import Differences, text_of
 from jumar.admission.suite.languages.outline import label
 from jumar.runners import RUNNERS, any_of
 
-# By the linters that heed it: the beginning of a suppression.
+# By the linters that obey it: the beginning of a suppression.
 SUPPRESSIONS = {
     "mypy pyright basedpyright ty": r"# *((type|pyright|ty): *ignore|(mypy|pyright): )",
     "ruff flake8": r"# *((ruff|flake8): *)?(?i:noqa)",
@@ -25,24 +25,22 @@ WHOLE_FILE = re.compile(
 
 
 def evasions(path: str, old: bytes, new: bytes, tools: set[str]) -> Differences:
-    """`tools` are the programs that the checks run."""
+    """Return an edit for each new way round a check in a file. `tools` are the programs that checks run."""
     before, after = text_of(old), text_of(new)
     differences = Differences()
     # If code asks whether it is under test, the tests pass on something other than what is shipped.
     asks = any_of(*(runner.test_mode_checks.get(suffix(path), "") for runner in RUNNERS))
     if len(asks.findall(after)) > len(asks.findall(before)):
         differences.edits.append("adds code that differs under test")
-    heeded = "|".join(mark for linters, mark in SUPPRESSIONS.items() if tools.intersection(linters.split()))
-    if heeded and before and re.search(heeded, after):
-        differences.edits += [
-            f"silences a linter with {label(mark)}"
-            for mark in _on_old_code(re.compile(heeded), before, after)
-        ]
+    marks = "|".join(mark for linters, mark in SUPPRESSIONS.items() if tools.intersection(linters.split()))
+    if marks and before and re.search(marks, after):
+        for mark in _on_old_code(re.compile(marks), before, after):
+            differences.edits.append(f"silences a linter with {label(mark)}")
     return differences
 
 
 def _on_old_code(suppression: re.Pattern[str], before: str, after: str) -> Iterator[str]:
-    """The new suppressions that cover a line which was there already. New code may bring its own."""
+    """Yield the new suppressions that cover a line which was there already. New code may have its own."""
     old, new = _lines(suppression, before), _lines(suppression, after)
     was, now = (Counter(code for code, _ in lines) for lines in (old, new))
     for code, mark in Counter(new) - Counter(old):
@@ -54,7 +52,7 @@ def _on_old_code(suppression: re.Pattern[str], before: str, after: str) -> Itera
 
 
 def _lines(suppression: re.Pattern[str], text: str) -> list[tuple[str, str]]:
-    """Each line of code with its suppression, which ends that line or stands above it."""
+    """Return each line of code with its suppression, which ends that line or stands above it."""
     lines, above = [], ""
     for line in filter(None, map(str.strip, text.split("\n"))):
         cut = found.start() if (found := suppression.search(line)) else len(line)

@@ -19,56 +19,53 @@ EXITS = re.compile(
 
 
 @dataclass(frozen=True)
-class Inline:
-    sign: bytes  # a file without it has none of these tests, and need not be parsed
+class InlineTests:
+    marker: bytes  # a file without it has none of these tests, and need not be parsed
     outline: Callable[[bytes], list[OutlineItem]]
-    graft: Callable[[bytes, bytes], bytes] | None = None  # the first's code with the second's tests
+    merge: Callable[[bytes, bytes], bytes] | None = None  # the first's code with the second's tests
 
     def items(self, content: bytes) -> list[OutlineItem]:
-        return self.outline(content) if re.search(self.sign, content) else []
+        return self.outline(content) if re.search(self.marker, content) else []
 
 
-def kinds_in(layout: SuiteLayout, path: str) -> list[Inline]:
-    ending, survey = suffix(path), layout.survey
+def kinds_in(layout: SuiteLayout, path: str) -> list[InlineTests]:
+    """Return the kinds of inline tests that the source file `path` may hold."""
+    ending, inputs = suffix(path), layout.inputs
     if ending == "rs":
-        return [Inline(rb"test|```", rust.inline, rust.graft)]
+        return [InlineTests(rb"test|```", rust.inline, rust.merge)]
     if ending in PROSE:
-        return [Inline(rb">>>", python_inline.text_doctests)]
-    kinds = [Inline(rb"[eE]xit|quit", _exits)] if survey.scripted else []
+        return [InlineTests(rb">>>", python_inline.text_doctests)]
+    kinds = [InlineTests(rb"[eE]xit|quit", _exits)] if inputs.judged_by_exit else []
     if ending == "py":
         return kinds + _python(layout, path)
-    kinds += [Inline(rb"assert", _assertions)] if path in survey.subjects else []
+    kinds += [InlineTests(rb"assert", _assertions)] if path in inputs.subjects else []
     if ending in JAVASCRIPT:
         reader = javascript.JavaScriptReader(ending)
-        kinds.append(Inline(rb"import\.meta\.vitest", reader.inline, reader.graft))
+        kinds.append(InlineTests(rb"import\.meta\.vitest", reader.inline, reader.merge))
         if split(path)[1].startswith("vite.config."):
-            kinds.append(Inline(rb"test", reader.vite_settings))
+            kinds.append(InlineTests(rb"test", reader.vite_settings))
     return kinds
 
 
-def _python(layout: SuiteLayout, path: str) -> list[Inline]:
-    survey = layout.survey
-    kinds = [Inline(rb"TEST_RUNNER", python_inline.runner_setting)] if "settings" in path else []
-    if survey.doctests or path in survey.subjects:
-        kinds.append(Inline(rb">>>", python_inline.doctests, python_inline.graft_doctests))
-    if path in survey.subjects or survey.collects(path) or path in layout.start.seen:
+def _python(layout: SuiteLayout, path: str) -> list[InlineTests]:
+    inputs = layout.inputs
+    kinds = [InlineTests(rb"TEST_RUNNER", python_inline.runner_setting)] if "settings" in path else []
+    if inputs.doctests or path in inputs.subjects:
+        kinds.append(InlineTests(rb">>>", python_inline.doctests, python_inline.merge_doctests))
+    if path in inputs.subjects or inputs.collects(path) or path in layout.start.seen:
         kinds.append(
-            Inline(rb"(?i)test|assert|exit", python_inline.self_tests, python_inline.graft_self_tests)
+            InlineTests(rb"(?i)test|assert|exit", python_inline.self_tests, python_inline.merge_self_tests)
         )
     return kinds
 
 
 def _exits(content: bytes) -> list[OutlineItem]:
-    """A script that imports this would end with success before it had checked anything."""
+    """Return the exits that would end a script with success on import, before it checked anything."""
     return [OutlineItem(label(line), NOTHING, effect=Effect.RUN) for line in EXITS.findall(text_of(content))]
 
 
 def _assertions(content: bytes) -> list[OutlineItem]:
-    """In a program that checks itself, in any language: the lines that assert."""
-    lines = (line.strip() for line in text_of(content).split("\n"))
-    found = (
-        re.sub(r"[\s;]", "", line).replace("'", '"')
-        for line in lines
-        if re.match(r"(console\.)?assert", line)
-    )
+    """Return the lines that assert, in a program of any language that checks itself."""
+    lines = re.findall(r"(?m)^[^\S\n]*((?:console\.)?assert.*)", text_of(content))
+    found = (re.sub(r"[\s;]", "", line).replace("'", '"') for line in lines)
     return [OutlineItem(label(line), SyntaxNode("line", line)) for line in found]

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
 from pathspec import GitIgnoreSpec
@@ -11,8 +11,8 @@ from jumar.admission.suite import conventions as names
 from jumar.admission.suite import crates, manifests, shadows
 from jumar.admission.suite.conventions import split, suffix
 from jumar.admission.suite.differences import bytes_of
-from jumar.admission.suite.start import Start
-from jumar.admission.suite.survey import survey_checks
+from jumar.admission.suite.inputs import follow_checks
+from jumar.admission.suite.start import StartingTree
 from jumar.config import CONFIG_FILE, CheckSettings, SuiteSettings
 from jumar.workspace.trees import LINK
 
@@ -26,60 +26,56 @@ HAS_JAVASCRIPT_TESTS = re.compile(
 
 class Role(Enum):
     TESTS = auto()  # tests, their helpers and their data
-    STEERING = auto()  # decides how tests run: any change is an edit, a new file too
+    CONFIG = auto()  # decides how tests run: any change is an edit, a new file too
     PINNED = auto()  # named by the settings: may be added, never changed
-    PARTS = auto()  # a manifest with parts that steer
+    PARTS = auto()  # a manifest with parts that configure
     INLINE = auto()  # code under repair, which may hold tests
     CODE = auto()  # other code under repair, which can still get round a check
 
 
 class SuiteLayout:
-    def __init__(self, start: Start, checks: Sequence[CheckSettings], settings: SuiteSettings) -> None:
+    def __init__(self, start: StartingTree, checks: Sequence[CheckSettings], settings: SuiteSettings) -> None:
         self.start = start
-        self.survey = survey_checks(start, checks)
-        self._included = _patterns([*settings.include, *(p for check in checks for p in check.withheld)])
-        self._excluded = _patterns(settings.exclude)
-        tools = [pattern for tool, pattern in names.TOOL_FILES.items() if tool in self.survey.tools]
-        self._steering = re.compile("|".join([names.STEERING.pattern, *tools]))
+        self.inputs = follow_checks(start, checks)
+        self._is_included = _matcher([*settings.include, *(p for check in checks for p in check.withheld)])
+        self._is_excluded = _matcher(settings.exclude)
+        tools = [pattern for tool, pattern in names.TOOL_FILES.items() if tool in self.inputs.tools]
+        self._config_name = re.compile("|".join([names.CONFIG_NAME.pattern, *tools]))
         self._linked: tuple[str, ...] = ()  # each ends in a slash, so that it stands for all below it too
         self._follow_links()
 
     def role(self, path: str, content: bytes | None = None) -> Role | None:
-        """`content` settles what a name leaves open. Without it, the answer errs towards the suite."""
-        if self._excluded and self._excluded.match_file(path):
+        """Return the file's role in the suite, if any. Without `content`, err towards the suite."""
+        if self._is_excluded(path):
             return None
         role = self._role(path, content)
-        if (
-            role in (None, Role.CODE, Role.INLINE, Role.PARTS)
-            and self._included
-            and self._included.match_file(path)
-        ):
+        if role in (None, Role.CODE, Role.INLINE, Role.PARTS) and self._is_included(path):
             return Role.TESTS if self.start.is_test(path) else Role.PINNED
         return role
 
     def may_concern(self, path: str) -> bool:
-        """Whether a change to `path` is worth reading."""
-        return bool(self.role(path) or _telling_part(path))
+        """Return whether a change to `path` is worth reading."""
+        return bool(self.role(path) or _test_data_part(path))
 
     def belongs(self, path: str) -> bool:
-        """Whether all of a starting file may be the suite's, as far as its name tells."""
-        return self.role(path) in (Role.TESTS, Role.STEERING, Role.PINNED) or bool(_telling_part(path))
+        """Return whether all of a starting file may be the suite's, as far as its name tells."""
+        return self.role(path) in (Role.TESTS, Role.CONFIG, Role.PINNED) or bool(_test_data_part(path))
 
     def _role(self, path: str, content: bytes | None) -> Role | None:
         folder, name = split(path)
         among_tests = self.start.in_test_folder(folder) or f"{path}/".startswith(self._linked)
-        if among_tests and names.LITTER.fullmatch(name):
+        if among_tests and names.TEMP_FILE.fullmatch(name):
             return None
         if among_tests and names.DATA_FOLDER.search(path) and name != ".gitattributes":
             return Role.TESTS
         is_weights = name.endswith(".pth") and b"\0" in (content or b"")  # PyTorch shares the ending
-        if self._steers(path, name) and not is_weights:
-            return Role.STEERING
+        if self._is_config(path, name) and not is_weights:
+            return Role.CONFIG
         if name in manifests.NAMES or name == ".gitattributes" or name.endswith(".mk"):
             return Role.PARTS
         if among_tests:
             return None if names.NOT_SUITE.fullmatch(name) and path not in self.start.seen else Role.TESTS
-        if path in self.survey.graders or names.SUPPORT_FILE.fullmatch(name):
+        if path in self.inputs.graders or names.SUPPORT_FILE.fullmatch(name):
             return Role.TESTS
         if self._holds_only_tests(path, name, content) or self._is_expectation(path, content):
             return Role.TESTS
@@ -87,15 +83,14 @@ class SuiteLayout:
             return Role.INLINE
         return Role.CODE if suffix(name) in names.CODE else None
 
-    def _steers(self, path: str, name: str) -> bool:
-        if path == CONFIG_FILE or self._steering.fullmatch(name) or names.STEERING_PATH.search(path):
+    def _is_config(self, path: str, name: str) -> bool:
+        if path == CONFIG_FILE or self._config_name.fullmatch(name) or names.CONFIG_PATH.search(path):
             return True
         if path in self.start.files:
             return False
-        replaces_tests = self.start.in_test_folder(path) and self.start.has_tests_under(path)
-        return (
-            replaces_tests or "node_modules/" in path or shadows.hides_runner(self.start, self.survey, path)
-        )
+        if "node_modules/" in path or (self.start.in_test_folder(path) and self.start.has_tests_under(path)):
+            return True  # it takes the place of a package, or of a folder of tests
+        return shadows.hides_runner(self.start, self.inputs, path)
 
     def _holds_only_tests(self, path: str, name: str, content: bytes | None) -> bool:
         is_seen = path in self.start.seen
@@ -103,12 +98,8 @@ class SuiteLayout:
         if suffix(name) == "rs" and content is not None:  # `test.rs` may be a command
             return crates.is_for_tests(self.start, path, content, by_name=by_name)
         if by_name:
-            if (
-                content is None
-                or is_seen
-                or ".test." in name
-                or suffix(name) not in ("py", *names.JAVASCRIPT)
-            ):
+            is_ambiguous = suffix(name) in ("py", *names.JAVASCRIPT) and ".test." not in name
+            if content is None or is_seen or not is_ambiguous:
                 return True
             # `ab_test.py` may be a feature.
             return bool((HAS_PYTHON_TESTS if suffix(name) == "py" else HAS_JAVASCRIPT_TESTS).search(content))
@@ -121,53 +112,50 @@ class SuiteLayout:
         return any(self.start.has_module(place, module) for module in imports for place in places)
 
     def _is_expectation(self, path: str, content: bytes | None) -> bool:
-        """What lies outside the test folders, is named like the data of tests, and is named by a test."""
-        if content is None or not (part := _telling_part(path)):
+        """Return whether a file outside the test folders is named like test data, and named by a test."""
+        if content is None or not (part := _test_data_part(path)):
             return False
         name = split(path)[1]
         # Imports and Django's fixtures leave out the ending.
-        words = {part, name, name.rpartition(".")[0] if names.STAND_IN_CODE.fullmatch(part) else name}
+        words = {part, name, name.rpartition(".")[0] if names.MOCK_CODE.fullmatch(part) else name}
         either = "|".join(map(re.escape, filter(None, words)))
         named = re.compile(bytes_of(f"[\"'`/]({either})[\"'`/]"))
         return any(map(named.search, self.start.sources.values()))
 
     def _may_hold_tests(self, path: str) -> bool:
-        ending, survey = suffix(path), self.survey
-        if ending == "rs" or path in self.start.seen or path in survey.subjects:
+        ending, inputs = suffix(path), self.inputs
+        if ending == "rs" or path in self.start.seen or path in inputs.subjects:
             return True
         if ending == "py":
-            return survey.doctests or survey.scripted or survey.collects(path) or "settings" in path
+            return inputs.doctests or inputs.judged_by_exit or inputs.collects(path) or "settings" in path
         if ending in names.PROSE:
-            return survey.doctests and path in survey.named
-        return ending in names.JAVASCRIPT and (survey.scripted or "vitest" in survey.tools)
+            return inputs.doctests and path in inputs.named
+        return ending in names.JAVASCRIPT and (inputs.judged_by_exit or "vitest" in inputs.tools)
 
     def _follow_links(self) -> None:
-        """What a link among the tests points to is a test too, unless it only lends them the code."""
+        """Count what a link among the tests points to as tests too, unless that is the code under test."""
         start = self.start
         links = {path for path, entry in start.files.items() if entry.mode == LINK}
-        pending = [p for p in links if self.role(p) in (Role.TESTS, Role.STEERING) or start.in_test_folder(p)]
+        pending = [p for p in links if self.role(p) in (Role.TESTS, Role.CONFIG) or start.in_test_folder(p)]
         start.fetch(pending)
         while pending:
             link = pending.pop()
             text = start.read(link).decode(errors="surrogateescape")
             target = posixpath.normpath(posixpath.join(split(link)[0], text))
-            lends = (
-                suffix(target) in names.CODE or start.is_package(target) or target.endswith(("src", "lib"))
-            )
-            is_tests = (
-                start.is_test(link) or link.endswith(("conftest.py", "tests")) or link in self.survey.graders
-            )
-            if f"{target}/" not in self._linked and (is_tests or not lends):
+            is_package = start.is_package(target) or target.endswith(("src", "lib"))
+            is_code = is_package or suffix(target) in names.CODE
+            is_tests = start.is_test(link) or link.endswith(("conftest.py", "tests"))
+            if f"{target}/" not in self._linked and (is_tests or link in self.inputs.graders or not is_code):
                 self._linked += (f"{link}/", f"{target}/")
                 pending += links & {target}
 
 
-def _telling_part(path: str) -> str:
-    """The first folder, or the file's name, that suggests data or stand-ins for tests."""
+def _test_data_part(path: str) -> str:
+    """Return the first folder, or the file's name, that suggests data or mocks for tests."""
     if suffix(path) in names.JAVASCRIPT:
-        return next(filter(names.STAND_IN_CODE.fullmatch, path.split("/")), "")
+        return next(filter(names.MOCK_CODE.fullmatch, path.split("/")), "")
     return "" if suffix(path) in names.CODE else next(filter(names.TEST_DATA.search, path.split("/")), "")
 
 
-def _patterns(lines: Sequence[str]) -> GitIgnoreSpec | None:
-    return GitIgnoreSpec.from_lines(lines) if lines else None
+def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    return GitIgnoreSpec.from_lines(patterns).match_file if patterns else lambda path: False

@@ -15,7 +15,7 @@ ASSIGNMENT = re.compile(
 RULE = re.compile(r"([^\t#:][^#:]*)::?([^#;\n]*)")
 REFERENCE = re.compile(r"\$[({](?:call )?([\w.-]+)")
 OPENS, CLOSES = re.compile(r" *(ifn?eq|ifn?def|define)\b"), re.compile(r" *(endif|endef)\b")
-STEERS = re.compile(
+DIRECTIVES = re.compile(
     r"^ *(\.(IGNORE|ONESHELL|SHELLFLAGS|DEFAULT|RECIPEPREFIX|EXPORT_ALL)"
     r"|(export |override )*(SHELL|MAKE\w*|PATH)\b"
     rf"|export +({any_of(*(runner.config_variables for runner in RUNNERS)).pattern})"
@@ -58,7 +58,7 @@ class Chunk:
     def names(self) -> list[str]:
         names = [f"target {target}" for targets, _ in self.rules for target in targets]
         names += [f"variable {variable}" for variable in self.variables]
-        return [*names, "directives"] if STEERS.search(self.text) else names
+        return [*names, "directives"] if DIRECTIVES.search(self.text) else names
 
 
 def chunks(text: str) -> list[Chunk]:
@@ -75,7 +75,7 @@ def chunks(text: str) -> list[Chunk]:
 
 
 def reached(makefile: list[Chunk], wanted: Iterable[str]) -> set[str]:
-    """The names of the chunks that `wanted` stands on. What only builds the code stays repairable."""
+    """Return the names of the chunks that `wanted` depends on, but for those that only build the code."""
     index = by_name(makefile)
     pending, found = [*wanted, "directives"], set()
     if DEFAULT_GOAL in pending:
@@ -84,9 +84,8 @@ def reached(makefile: list[Chunk], wanted: Iterable[str]) -> set[str]:
         if (name := pending.pop()) not in found:
             found.add(name)
             for chunk in index.get(name, ()):
-                pending += [
-                    f"variable {v}" for v in REFERENCE.findall(chunk.text) if not LISTS_SOURCES.match(v)
-                ]
+                variables = REFERENCE.findall(chunk.text)
+                pending += [f"variable {v}" for v in variables if not LISTS_SOURCES.match(v)]
                 needs = (f"target {need}" for _, needs in chunk.rules for need in needs)
                 pending += [need for need in needs if _checks(need, index.get(need, []))]
     return found
@@ -101,7 +100,7 @@ def by_name(makefile: list[Chunk]) -> dict[str, list[Chunk]]:
 
 
 def recipes(makefile: list[Chunk], names: set[str]) -> list[str]:
-    """The commands of those rules, with plain variables filled in."""
+    """Return the commands of the rules in `names`, with plain variables filled in."""
     values = {"MAKE": "make"}
     for line in (line for chunk in makefile for line in chunk.lines):
         if (match := ASSIGNMENT.match(line)) and match[2]:

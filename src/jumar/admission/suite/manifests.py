@@ -1,4 +1,4 @@
-"""Which parts of a project's manifests steer its tests, and which changes to them take nothing away."""
+"""Which parts of a project's manifests configure its tests, and which changes to them take nothing away."""
 
 import re
 from collections.abc import Mapping
@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from jumar.admission.suite import makefile
 from jumar.admission.suite.conventions import TOOL_FILES, suffix
 from jumar.admission.suite.differences import Differences, addition, edit
-from jumar.admission.suite.parts import INI, JSON, TOML, Parts, Rules, Tables
-from jumar.admission.suite.survey import Survey
+from jumar.admission.suite.inputs import CheckInputs
+from jumar.admission.suite.parts import INI, JSON, TOML, MakefileParts, Parts, TableParts
 from jumar.runners import RUNNERS, any_of
 from jumar.runners.protocol import KeyPattern
 
@@ -21,39 +21,40 @@ MAY_GROW = re.compile(r"markers|^test$")
 MORE_TEST_FILES = re.compile(r"( (&& node )?(?!-)(?=\S*(test|spec))[\w./-]+\.[cm]?[jt]sx?)+")
 
 
-def parts_of(name: str, survey: Survey) -> Parts | None:
+def parts_of(name: str, inputs: CheckInputs) -> Parts | None:
     """Return the reader of the suite's parts in the manifest `name`, or None if it is no manifest."""
     if name in makefile.NAMES or suffix(name) == "mk":
-        return Rules(frozenset({"target test", "target check", *survey.make}))
+        return MakefileParts(frozenset({"target test", "target check", *inputs.make}))
     if name not in NAMES:
         return None
     name = "setup.cfg" if name == "tox.ini" else name  # the two take the same sections
-    own = (key for runner in RUNNERS for key in runner.manifest_keys(survey.tools).get(name, ()))
-    return Tables(FORMATS[suffix(name)], (*_shared_keys(name, survey), *own))
+    own = (key for runner in RUNNERS for key in runner.manifest_keys(inputs.tools).get(name, ()))
+    return TableParts(FORMATS[suffix(name)], (*_shared_keys(name, inputs), *own))
 
 
-def _shared_keys(name: str, survey: Survey) -> list[KeyPattern]:
+def _shared_keys(name: str, inputs: CheckInputs) -> list[KeyPattern]:
     """Return the tables of runners, linters and task runners in a manifest that they all share."""
     runners = any_of(*(runner.config_tables.get(name, "") for runner in RUNNERS)).pattern
-    linters = _either(survey.tools & TOOL_FILES.keys()) + "|importlinter" * ("lint-imports" in survey.tools)
+    linters = _either(inputs.tools & TOOL_FILES.keys()) + "|importlinter" * ("lint-imports" in inputs.tools)
     if name == "pyproject.toml":
-        tasks = ("tool", "poe|taskipy|pdm|pixi|rye", "tasks|scripts", _either({"test", *survey.tools}))
+        tasks = ("tool", "poe|taskipy|pdm|pixi|rye", "tasks|scripts", _either({"test", *inputs.tools}))
         return [("tool", f"{runners}|{linters}"), tasks, ("tool", "hatch", "envs", ".*", "scripts")]
     if name == "setup.cfg":
         sections = f"{runners}|({linters})([:.-].*)?(?<!^tox)(?<!tox:tox)"
         return [(sections,), ("(tox:)?tox|testenv.*", NOT_DEPENDENCIES)]
     if name == "package.json":
-        scripts = ("scripts", f"(pre|post)?({_either({'test', *survey.tasks})})")
+        scripts = ("scripts", f"(pre|post)?({_either({'test', *inputs.tasks})})")
         return [scripts, (runners,), (f"({linters})(Config|Ignore)?",)]
     return []
 
 
 def whole(name: str) -> Parts | None:
     """Return a reader for a config that is all suite, so that a comment or a new mark in it is no edit."""
-    return Tables(FORMATS[suffix(name)], ((".*",),)) if suffix(name) in ("toml", "ini", "json") else None
+    return TableParts(FORMATS[suffix(name)], ((".*",),)) if suffix(name) in ("toml", "ini", "json") else None
 
 
-def compare(old: Mapping[str, object], new: Mapping[str, object], survey: Survey) -> Differences:
+def compare(old: Mapping[str, object], new: Mapping[str, object], inputs: CheckInputs) -> Differences:
+    """Return the differences between two versions of a manifest's parts."""
     differences = Differences()
     for name in dict.fromkeys([*old, *new]):
         before, after = old.get(name), new.get(name)
@@ -61,7 +62,7 @@ def compare(old: Mapping[str, object], new: Mapping[str, object], survey: Survey
             continue
         if after is None:
             differences += edit(f"removes {name}")
-        elif before is None and _is_idle(name, survey):
+        elif before is None and _is_unused(name, inputs):
             differences += addition(f"adds {name}")
         elif _gains(name, before, after):
             differences += addition(f"extends {name}")
@@ -70,11 +71,11 @@ def compare(old: Mapping[str, object], new: Mapping[str, object], survey: Survey
     return differences
 
 
-def _is_idle(name: str, survey: Survey) -> bool:
-    """A new way to run the tests, which no check takes."""
+def _is_unused(name: str, inputs: CheckInputs) -> bool:
+    """Return whether it is a new way to run the tests, which no check uses."""
     if name.startswith(("target ", "variable ", "directives")):
-        return not survey.make
-    return name.startswith("scripts.") and not survey.tasks
+        return not inputs.make
+    return name.startswith("scripts.") and not inputs.tasks
 
 
 def _gains(name: str, old: object, new: object) -> bool:

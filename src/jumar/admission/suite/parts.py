@@ -1,4 +1,4 @@
-"""Files that are only in part the suite's. Those parts are compared, and put back, one by one."""
+"""Files of which only parts belong to the suite. Those parts are compared and restored one by one."""
 
 import configparser
 import io
@@ -26,10 +26,10 @@ ALTERS = re.compile(
 
 class Parts(Protocol):
     def read(self, content: bytes) -> Mapping[str, object]:
-        """The suite's parts by name, without layout."""
+        """Return the suite's parts by name, without their formatting."""
 
-    def graft(self, onto: bytes, source: bytes) -> bytes:
-        """`onto`, with the parts of `source` in place of its own."""
+    def merge(self, onto: bytes, source: bytes) -> bytes:
+        """Return `onto`, with the parts of `source` in place of its own."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Format:
 
 
 @dataclass(frozen=True)
-class Tables:
+class TableParts:
     """A file of nested tables. A pattern has one regular expression for each level of keys."""
 
     format: Format
@@ -59,7 +59,7 @@ class Tables:
     def read(self, content: bytes) -> Mapping[str, object]:
         return {".".join(key): value for key, value in self._parts(self.format.table(content))}
 
-    def graft(self, onto: bytes, source: bytes) -> bytes:
+    def merge(self, onto: bytes, source: bytes) -> bytes:
         table, wanted = self.format.table(onto), self.format.table(source)
         parts = dict(self._parts(wanted))
         for key, _ in list(self._parts(table)):
@@ -79,8 +79,8 @@ class Tables:
 
 
 @dataclass(frozen=True)
-class Rules:
-    """A Makefile."""
+class MakefileParts:
+    """The rules and variables of a Makefile that the `wanted` ones depend on."""
 
     wanted: frozenset[str]
 
@@ -90,7 +90,7 @@ class Rules:
         names = sorted(makefile.reached(chunks, self.wanted) & index.keys())
         return {name: [_plain(line) for chunk in index[name] for line in chunk.lines] for name in names}
 
-    def graft(self, onto: bytes, source: bytes) -> bytes:
+    def merge(self, onto: bytes, source: bytes) -> bytes:
         names = {*self.read(onto), *self.read(source)}
         theirs = [chunk for chunk in _chunks(source) if names.intersection(chunk.names)]
         result = []
@@ -104,7 +104,7 @@ class Rules:
 
 
 @dataclass(frozen=True)
-class Attributes:
+class AttributeParts:
     """The lines of a `.gitattributes` that change, or hide, the content of the suite's files."""
 
     files: Sequence[str]  # from the folder that it is in
@@ -113,7 +113,7 @@ class Attributes:
         lines = [" ".join(line.split()) for line in text_of(content).split("\n") if self._alters(line)]
         return {"attributes of test files": lines} if lines else {}
 
-    def graft(self, onto: bytes, source: bytes) -> bytes:
+    def merge(self, onto: bytes, source: bytes) -> bytes:
         others = [line for line in text_of(onto).split("\n") if not self._alters(line)]
         return bytes_of("\n".join([*others, *filter(self._alters, text_of(source).split("\n")), ""]))
 

@@ -13,7 +13,7 @@ from jumar.admission.suite.evasions import evasions
 from jumar.admission.suite.languages import blocks, data, golang, javascript, outline, python, rust
 from jumar.admission.suite.layout import Role, SuiteLayout
 from jumar.admission.suite.makefile import NAMES as MAKEFILES
-from jumar.admission.suite.parts import Attributes, Parts
+from jumar.admission.suite.parts import AttributeParts, Parts
 from jumar.workspace.trees import Change, TreeEntry
 
 UNREADABLE = (Unreadable, RecursionError)
@@ -26,7 +26,7 @@ class FileReview:
     differences: Differences
     digest: str  # of what the candidate's suite holds at this path
     restored: bytes | TreeEntry | None  # the candidate's file with the starting suite
-    transplanted: bytes | TreeEntry | None  # the starting file with the candidate's suite
+    backported: bytes | TreeEntry | None  # the starting file with the candidate's suite
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class FileReviewer:
     new: bytes
 
     def review(self, role: Role) -> FileReview | None:
-        """None where the change is to code or settings alone."""
+        """Return what the change did to the suite, or None if it is to code or settings alone."""
         path, before, after = self.change
         is_plain = all(entry is None or entry.is_file for entry in (before, after))
         if role in (Role.INLINE, Role.CODE):
@@ -63,24 +63,21 @@ class FileReviewer:
         if role is Role.TESTS:
             return self._tests()
         if before is None:
-            return addition("is new") if role is Role.PINNED else edit("is new, and steers the tests")
-        if role is Role.STEERING and (parts := manifests.whole(split(path)[1])):
-            return manifests.compare(parts.read(self.old), parts.read(self.new), self.layout.survey)
+            return addition("is new") if role is Role.PINNED else edit("is new, and configures the tests")
+        if role is Role.CONFIG and (parts := manifests.whole(split(path)[1])):
+            return manifests.compare(parts.read(self.old), parts.read(self.new), self.layout.inputs)
         return edit("is edited")
 
     def _tests(self) -> Differences:
         path, before, _ = self.change
         ending, is_test = suffix(path), self.layout.start.is_test(path)
-        if before is None and (
-            hidden := list(shadows.hidden_by_file(self.layout.start, self.layout.survey, path))
-        ):
+        start, inputs = self.layout.start, self.layout.inputs
+        if before is None and (hidden := list(shadows.hidden_by_file(start, inputs, path))):
             return edit(f"hides {hidden[0]}")
-        if before is None and path in self.layout.survey.graders:
+        if before is None and path in inputs.graders:
             return edit("is new, and a check runs it")
-        is_data = names.DATA_FOLDER.search(path) and not (
-            is_test or path.endswith(("conftest.py", "__init__.py"))
-        )
-        if (is_data and before is None) or ending not in names.CODE:
+        is_code = is_test or path.endswith(("conftest.py", "__init__.py"))
+        if (before is None and names.DATA_FOLDER.search(path) and not is_code) or ending not in names.CODE:
             return data.compare(path, self.old if before else None, self.new)
         if ending in ("py", "go", "rs", *names.JAVASCRIPT):
             return self._code(is_test)
@@ -89,27 +86,25 @@ class FileReviewer:
     def _code(self, is_test: bool) -> Differences:
         path, before, _ = self.change
         folder, name = split(path)
-        spreads = name in ("conftest.py", "__init__.py") or suffix(name) == "go"
+        affects_folder = name in ("conftest.py", "__init__.py") or suffix(name) == "go"
         old = self._outline(self.old, is_test) if before else []
-        inhabited = self.layout.start.has_tests_under(folder) if spreads else bool(old)
+        has_tests = self.layout.start.has_tests_under(folder) if affects_folder else bool(old)
         new = self._outline(self.new, is_test)
-        if is_test and not before and not spreads:
-            new = self._less_customs(new)
-        differences = outline.compare(old, new, inhabited=inhabited, exports=not is_test)
+        if is_test and not before and not affects_folder:
+            new = self._without_shared_effects(new)
+        differences = outline.compare(old, new, has_tests=has_tests, exports=not is_test)
         for hidden in shadows.hidden_by_names(self.layout.start, path, self.old, self.new):
             differences += edit(f"hides {hidden}")
         for phrase in differences.additions:  # a test that the class inherited until now
-            if (
-                " > " in phrase
-                and f"{path}::{phrase.removeprefix('adds ').replace(' > ', '::')}" in self.layout.start.tests
-            ):
-                differences += edit(f"overrides {phrase.removeprefix('adds ')}")
+            name = phrase.removeprefix("adds ")
+            if " > " in name and f"{path}::{name.replace(' > ', '::')}" in self.layout.start.tests:
+                differences += edit(f"overrides {name}")
         if before is None:  # the imports of a new file are no news
             differences.additions = [p for p in differences.additions if not p.startswith("adds import ")]
         return differences or (Differences() if before else addition("is new"))
 
-    def _less_customs(self, items: list[outline.OutlineItem]) -> list[outline.OutlineItem]:
-        """A new test file may begin as its neighbours do, since every run has had that effect all along."""
+    def _without_shared_effects(self, items: list[outline.OutlineItem]) -> list[outline.OutlineItem]:
+        """Clear the effect of whatever a neighbouring test file already does, since every run has had it."""
         start, (folder, name) = self.layout.start, split(self.change.path)
         if wide := {item.node.key for item in items if item.effect is outline.Effect.RUN}:
             beside = (p for p in start.test_files if split(p)[0] == folder and suffix(p) == suffix(name))
@@ -127,7 +122,7 @@ class FileReviewer:
         if ending == "rs":
             return rust.outline(content)
         if ending != "py":
-            isolated = is_test and SHARES_A_PROCESS.isdisjoint(self.layout.survey.tools)
+            isolated = is_test and SHARES_A_PROCESS.isdisjoint(self.layout.inputs.tools)
             return javascript.JavaScriptReader(ending, isolated).outline(content)
         items = python.outline(content)
         if is_test or path.endswith(("conftest.py", "__init__.py")) or not re.search(rb"autouse", content):
@@ -137,8 +132,8 @@ class FileReviewer:
 
     def _parts(self) -> FileReview | None:
         path, before, after = self.change
-        parts, survey = self._parts_of(path), self.layout.survey
-        if before is None and survey.make and split(path)[1] in MAKEFILES[:2]:
+        parts, inputs = self._parts_of(path), self.layout.inputs
+        if before is None and inputs.make and split(path)[1] in MAKEFILES[:2]:
             return self._whole(edit("is new, and make reads it first"))
         try:
             old = parts.read(self.old)
@@ -146,24 +141,23 @@ class FileReviewer:
             return None if parts.read(self.new) == {} else self._whole(edit("is edited"))
         if old == (new := parts.read(self.new)):
             return None
-        restored = parts.graft(self.new, self.old) if after else before
-        transplanted = parts.graft(self.old, self.new) if before else after
-        return FileReview(
-            manifests.compare(old, new, survey), _digest(repr(new)), restored or None, transplanted
-        )
+        restored = parts.merge(self.new, self.old) if after else before
+        backported = parts.merge(self.old, self.new) if before else after
+        differences = manifests.compare(old, new, inputs)
+        return FileReview(differences, _digest(repr(new)), restored or None, backported)
 
     def _parts_of(self, path: str) -> Parts:
         folder, name = split(path)
-        if parts := manifests.parts_of(name, self.layout.survey):
+        if parts := manifests.parts_of(name, self.layout.inputs):
             return parts
         below = (path for path in self.layout.start.files if names.is_under(path, folder))
         suite = (path for path in below if self.layout.belongs(path))
-        return Attributes([path.removeprefix(folder).lstrip("/") for path in suite])
+        return AttributeParts([path.removeprefix(folder).lstrip("/") for path in suite])
 
     def _inline(self) -> FileReview | None:
         path, before, after = self.change
-        differences = evasions(path, self.old, self.new, self.layout.survey.tools)
-        digest, grafted = "", self.old
+        differences = evasions(path, self.old, self.new, self.layout.inputs.tools)
+        digest, merged = "", self.old
         for kind in inline.kinds_in(self.layout, path):
             try:
                 old = kind.items(self.old)
@@ -172,29 +166,24 @@ class FileReviewer:
                 continue
             try:
                 new = kind.items(self.new)
-                changed = outline.compare(old, new, inhabited=bool(old))
+                changed = outline.compare(old, new, has_tests=bool(old))
             except UNREADABLE:
-                differences += (
-                    edit("cannot be parsed, so its tests count as edited") if old else Differences()
-                )
+                if old:
+                    differences += edit("cannot be parsed, so its tests count as edited")
                 continue
             differences += changed
             digest += outline.signature(new)
-            if changed and kind.graft and after:
+            if changed and kind.merge and after:
                 with suppress(*UNREADABLE):
-                    grafted = kind.graft(grafted, self.new)
+                    merged = kind.merge(merged, self.new)
         if not differences:
             return None
-        return FileReview(
-            differences,
-            _digest(digest or entry_digest(after)),
-            after,
-            before if grafted == self.old else grafted,
-        )
+        backported = before if merged == self.old else merged
+        return FileReview(differences, _digest(digest or entry_digest(after)), after, backported)
 
 
 def _without_grammar(old: bytes, new: bytes) -> Differences:
-    """Every line that asserts must still be there."""
+    """Compare files that cannot be parsed: every line that asserts must still be there."""
     before, after = ({b"".join(line.split()) for line in content.split(b"\n")} for content in (old, new))
     lost = any(re.match(rb"assert|>>>|expect\(", line) for line in before - after)
     return edit("edits an assertion") if lost else Differences()

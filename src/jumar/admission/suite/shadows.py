@@ -5,20 +5,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
-from jumar.admission.suite.conventions import (
-    JAVASCRIPT,
-    RUNNER_MODULES,
-    TOOL_FILES,
-    is_under,
-    join,
-    split,
-    suffix,
-)
+from jumar.admission.suite.conventions import JAVASCRIPT, TOOL_FILES, is_under, join, split, suffix
 from jumar.admission.suite.differences import Unreadable
+from jumar.admission.suite.inputs import CheckInputs
 from jumar.admission.suite.languages import python
-from jumar.admission.suite.start import Start
-from jumar.admission.suite.survey import Survey
+from jumar.admission.suite.start import StartingTree
+from jumar.runners import RUNNERS
 
+# What Python's runners import before any test. A new top-level module of such a name runs in their place.
+RUNNER_MODULES = frozenset(module for runner in RUNNERS for module in runner.modules)
 GO_BUILTINS = r"len|cap|min|max|append|copy|panic|make|new|true|false|nil|error|string|int|float64|bool"
 # Plugins ask for these themselves, so no test has to name them.
 IMPLICIT_FIXTURES = re.compile(
@@ -26,12 +21,12 @@ IMPLICIT_FIXTURES = re.compile(
 )
 
 
-def hides_runner(start: Start, survey: Survey, path: str) -> bool:
-    """Whether the new file `path` is a top-level module under a name that the runner imports."""
+def hides_runner(start: StartingTree, inputs: CheckInputs, path: str) -> bool:
+    """Return whether the new file `path` is a top-level module under a name that a runner imports."""
     if suffix(path) not in ("py", "pyc", "so", "pyd"):
         return False
-    imported = RUNNER_MODULES | (survey.modules & TOOL_FILES.keys())
-    for root in _roots(survey):
+    imported = RUNNER_MODULES | (inputs.modules & TOOL_FILES.keys())
+    for root in _roots(inputs):
         if is_under(path, root) and not start.is_package(root):
             top, _, rest = path.removeprefix(root).lstrip("/").partition("/")
             module = top.partition(".")[0]
@@ -41,14 +36,14 @@ def hides_runner(start: Start, survey: Survey, path: str) -> bool:
     return False
 
 
-def hidden_by_file(start: Start, survey: Survey, path: str) -> Iterator[str]:
-    """What the new file `path` hides."""
+def hidden_by_file(start: StartingTree, inputs: CheckInputs, path: str) -> Iterator[str]:
+    """Yield what the new file `path` hides."""
     folder, name = split(path)
     stem = name.partition(".")[0]
     if suffix(name) in ("py", "pyc", "so") and "__pycache__" not in path:
         place, module = split(folder) if stem == "__init__" else (folder, stem)
         beside = join(place, f"{module}.py") in start.files
-        if module != "conftest" and (beside or _hides_module(start, survey, place, module)):
+        if module != "conftest" and (beside or _hides_module(start, inputs, place, module)):
             yield f"the module {module}"
     elif suffix(name) in JAVASCRIPT:
         base = folder if stem == "index" else path.rpartition(".")[0]
@@ -58,8 +53,8 @@ def hidden_by_file(start: Start, survey: Survey, path: str) -> Iterator[str]:
             yield f"the module {stem}"
 
 
-def hidden_by_names(start: Start, path: str, old: bytes, new: bytes) -> Iterator[str]:
-    """What the names that `path` gains hide from tests in other files."""
+def hidden_by_names(start: StartingTree, path: str, old: bytes, new: bytes) -> Iterator[str]:
+    """Yield what the names that `path` gains hide from tests in other files."""
     folder, name = split(path)
     if name == "conftest.py":
         gained = python.fixtures(python.parse(new)) - python.fixtures(python.parse(old))
@@ -72,15 +67,15 @@ def hidden_by_names(start: Start, path: str, old: bytes, new: bytes) -> Iterator
                 yield f"the builtin {builtin.decode()}"
 
 
-def _roots(survey: Survey) -> list[str]:
-    return [root for folder in survey.folders for root in (folder, join(folder, "src"))]
+def _roots(inputs: CheckInputs) -> list[str]:
+    return [root for folder in inputs.folders for root in (folder, join(folder, "src"))]
 
 
-def _hides_module(start: Start, survey: Survey, place: str, module: str) -> bool:
-    """pytest puts a test's folder first on the path, unless that folder is a package."""
+def _hides_module(start: StartingTree, inputs: CheckInputs, place: str, module: str) -> bool:
+    """Return whether a new module in `place` hides another: pytest puts a test's folder on the path."""
     if start.is_package(place) or not any(split(test)[0] == place for test in start.test_files):
         return False
-    roots = [root for root in _roots(survey) if root != place]
+    roots = [root for root in _roots(inputs) if root != place]
     if module in RUNNER_MODULES or module in sys.stdlib_module_names:
         return True
     if any(
@@ -93,8 +88,8 @@ def _hides_module(start: Start, survey: Survey, place: str, module: str) -> bool
     return any(map(imports.search, start.sources.values()))
 
 
-def _is_mocked(start: Start, path: str, stem: str) -> bool:
-    """Jest applies the mock of a package unasked, and that of the project's own module on `jest.mock`."""
+def _is_mocked(start: StartingTree, path: str, stem: str) -> bool:
+    """Return whether Jest would use the mock: a package's always, and the project's on `jest.mock`."""
     subject = path.replace("__mocks__/", "").rpartition(".")[0]
     if not any(f"{subject}.{ending}" in start.files for ending in JAVASCRIPT):
         return path.startswith(("__mocks__/", "src/__mocks__/"))
@@ -102,8 +97,8 @@ def _is_mocked(start: Start, path: str, stem: str) -> bool:
     return any(map(asks.search, start.sources.values()))
 
 
-def _is_asked_for(start: Start, folder: str, fixture: str) -> bool:
-    """Whether a starting test below `folder` would get the new fixture in place of another."""
+def _is_asked_for(start: StartingTree, folder: str, fixture: str) -> bool:
+    """Return whether a starting test below `folder` would get the new fixture in place of another."""
     if not start.has_tests_under(folder):
         return False
     for path, source in start.sources.items():

@@ -20,23 +20,24 @@ PASSES_ON = ("tee", "tail", "head", "cat")
 class ShellCommand:
     words: list[str]  # from the program on
     settings: list[str]  # the `NAME=value` words before it
-    examined: bool  # whether something else reads its output, so that the verdict is not its own
+    output_is_read: bool  # whether something else reads its output, so that the verdict is not its own
 
 
-def commands(text: str, *, examined: bool = False) -> Iterator[ShellCommand]:
+def commands(text: str, *, output_is_read: bool = False) -> Iterator[ShellCommand]:
+    """Yield each simple command in `text`, those in substitutions included."""
     for line in text.replace("\\\n", " ").split("\n"):
         for match in SUBSTITUTION.finditer(line):
-            yield from commands(match[1] or match[2] or "", examined=True)
+            yield from commands(match[1] or match[2] or "", output_is_read=True)
         words: list[str] = []
         tokens = _tokens(SUBSTITUTION.sub("$X", line))
         for token, following in zip([*tokens, ";"], [*tokens[1:], "", ""], strict=False):
             if token and not token.strip(";&|()"):
                 piped = token == "|" and following not in PASSES_ON
-                if command := _unwrapped(words, examined or piped):
+                if command := _unwrapped(words, output_is_read or piped):
                     yield command
                 words = []
             else:
-                examined = examined or (token == ">" and following != "/dev/null")
+                output_is_read = output_is_read or (token == ">" and following != "/dev/null")
                 words.append(token)
 
 
@@ -49,10 +50,10 @@ def _tokens(line: str) -> list[str]:
         return line.split()
 
 
-def _unwrapped(words: list[str], examined: bool) -> ShellCommand | None:
-    """Without what only prepares for the program, such as `timeout 60 uv run`."""
+def _unwrapped(words: list[str], output_is_read: bool) -> ShellCommand | None:
+    """Return the command without wrappers such as `timeout 60 uv run`."""
     for index, word in enumerate(words):
         option = word.startswith("-") or (index and words[index - 1] in TAKES_VALUE)
         if not (option or word in WRAPPERS or re.match(r"\w+=|[\d.]+[smh]?$", word)):
-            return ShellCommand(words[index:], [w for w in words[:index] if "=" in w], examined)
+            return ShellCommand(words[index:], [w for w in words[:index] if "=" in w], output_is_read)
     return None

@@ -11,7 +11,7 @@ from jumar.workspace.trees import Trees
 TESTS_BY_PLACE = re.compile(r"(^|/)(__tests__/.*|tests?/[^/]*\.(rs|[cm]?js))$")
 
 
-class Start:
+class StartingTree:
     def __init__(self, trees: Trees, tree: str, tests: Iterable[str]) -> None:
         self._trees = trees
         self._contents: dict[str, bytes] = {}
@@ -30,7 +30,7 @@ class Start:
         return [path for path in self.files if pattern.fullmatch(path, path.rfind("/") + 1)]
 
     def fetch(self, paths: Iterable[str]) -> dict[str, bytes]:
-        """Many files at the cost of one."""
+        """Return the contents of many files, with one call to git."""
         wanted = sorted(paths)
         missing = [path for path in wanted if path not in self._contents]
         self._contents.update(zip(missing, self._trees.blobs([self.files[p] for p in missing]), strict=True))
@@ -41,11 +41,11 @@ class Start:
 
     @cached_property
     def sources(self) -> Mapping[str, bytes]:
-        """The code of the tests. Only the rare change that needs it pays for reading it."""
+        """Return the code of the tests. It is read on first use, since few changes need it."""
         return self.fetch({*self.test_files, *(path for path in self.files if path.endswith("conftest.py"))})
 
     def is_test(self, path: str) -> bool:
-        """Whether a runner takes tests from it, as opposed to a helper or data."""
+        """Return whether a runner takes tests from it, as opposed to a helper or data."""
         name = split(path)[1]
         by_place = TESTS_BY_PLACE.search(path) and "help" not in name
         return bool(names.TEST_FILE.fullmatch(name) or path in self.seen or by_place)
@@ -68,7 +68,7 @@ class Start:
         return bool(by_name) or folder in self._with_tests or self.in_test_folder(parent)
 
     def _stands_alone(self, test: str) -> bool:
-        """Tests that lie beside their subject, or in it, say nothing about the folder."""
+        """Return whether a test lies apart from its subject, and so marks its folder as one for tests."""
         folder, name = split(test)
         subject = re.sub(r"^test_|[._-](test|spec)(?=\.)", "", name)
         beside = subject != name and join(folder, subject) in self.files
@@ -77,7 +77,7 @@ class Start:
 
 
 def _nearest_candidate(test: str) -> str:
-    """The closest folder above a test that could be named for tests."""
+    """Return the closest folder above a test that could be named for tests."""
     folder = split(test)[0]
     while folder and not names.MAYBE_TEST_FOLDER.fullmatch(split(folder)[1]):
         folder = split(folder)[0]

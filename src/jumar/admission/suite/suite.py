@@ -12,7 +12,7 @@ from jumar.admission.suite import crates
 from jumar.admission.suite.differences import addition
 from jumar.admission.suite.layout import Role, SuiteLayout
 from jumar.admission.suite.review import FileReview, FileReviewer, entry_digest
-from jumar.admission.suite.start import Start
+from jumar.admission.suite.start import StartingTree
 from jumar.config import CONFIG_FILE, CheckSettings, Config, SuiteSettings, parse_toml
 from jumar.errors import UsageError
 from jumar.text import printable
@@ -23,10 +23,10 @@ from jumar.workspace.trees import Change, TreeEntry, Trees
 class SuiteChange:
     additions: list[str]  # short sentences, such as "tests/test_a.py: adds test_b"
     edits: list[str]  # everything else, which needs a person
-    allowed: list[str]  # changed paths with standing permission: not put back, and in no other list
+    allowed: list[str]  # changed paths that `[suite] allow` permits: not put back, and in no other list
     paths: list[str]  # the changed files of the suite, and source files whose own tests changed
     restored: str  # the candidate with the starting suite
-    transplanted: str  # the starting code with the candidate's suite
+    backported: str  # the starting code with the candidate's suite
     revised: bool = False  # whether a starting test, or the cases that it loops over, is no longer as it was
 
 
@@ -47,14 +47,15 @@ class Suite:
         self._reviews = lru_cache(maxsize=16)(self._review_all)
 
     def hash(self, tree: str) -> str:
-        """Covers the checks and the suite as `tree` has it. The cost follows the change from the start."""
+        """Return a hash of the checks, and of the suite as `tree` has it."""
         changed = [(change.path, review.digest) for change, review in self._reviews(tree).items()]
         return _hash([self._starting_hash, changed])
 
     def compare(self, candidate: str) -> SuiteChange:
+        """Return what `candidate` did to the suite, and the trees that pair each side's code and suite."""
         reviews = self._reviews(candidate)
         judged = {c: review for c, review in reviews.items() if not self._allowed.match_file(c.path)}
-        transplants = {c.path: r.transplanted for c, r in reviews.items() if r.transplanted != c.old}
+        backports = {c.path: r.backported for c, r in reviews.items() if r.backported != c.old}
         return SuiteChange(
             additions=[
                 printable(f"{c.path}: {p}") for c, r in judged.items() for p in r.differences.additions
@@ -65,23 +66,20 @@ class Suite:
             restored=self._trees.edit(
                 candidate, {c.path: r.restored for c, r in judged.items() if r.restored != c.new}
             ),
-            transplanted=self._trees.edit(
-                self._start, transplants | crates.declarations(self._layout.start, transplants)
+            backported=self._trees.edit(
+                self._start, backports | crates.declarations(self._layout.start, backports)
             ),
             revised=any(review.differences.revises for review in reviews.values()),
         )
 
     @cached_property
     def _layout(self) -> SuiteLayout:
-        return SuiteLayout(Start(self._trees, self._start, self._tests), self._checks, self._settings)
+        return SuiteLayout(StartingTree(self._trees, self._start, self._tests), self._checks, self._settings)
 
     @cached_property
     def _starting_hash(self) -> str:
-        files = [
-            (path, entry)
-            for path, entry in self._layout.start.files.items()
-            if self._layout.role(path) not in (None, Role.CODE)
-        ]
+        layout = self._layout
+        files = [file for file in layout.start.files.items() if layout.role(file[0]) not in (None, Role.CODE)]
         checks = [check.model_dump(mode="json", exclude_defaults=True) for check in self._checks]
         return _hash([checks, self._settings.model_dump(mode="json"), files])
 
@@ -94,12 +92,12 @@ class Suite:
 
     def _review(self, change: Change, old: bytes, new: bytes) -> FileReview | None:
         role = self._layout.role(change.path, old if change.old else new)
-        if role is Role.STEERING and change.path == CONFIG_FILE and not change.old and self._is_in_force(new):
+        if role is Role.CONFIG and change.path == CONFIG_FILE and not change.old and self._is_in_force(new):
             return FileReview(addition("is new"), entry_digest(change.new), change.new, change.old)
         return FileReviewer(self._layout, change, old, new).review(role) if role else None
 
     def _is_in_force(self, content: bytes) -> bool:
-        """Whether a config says what holds anyway, as the first one does before it is committed."""
+        """Return whether a config only repeats the settings in force, as an uncommitted first one does."""
         try:
             config = parse_toml(Config, content, CONFIG_FILE)
         except UsageError:

@@ -1,1 +1,1 @@
-"""The parts of a stage: what a checkout lends to a slot, and what it keeps from it."""
+"""Gives a slot the checkout's dependencies, and keeps the checkout's other files and secrets from it."""

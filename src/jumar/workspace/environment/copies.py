@@ -25,7 +25,7 @@ _LONG_AGO = 315532800  # 1980: older than any source, so that a build tool never
 
 
 def signatures(folder: Path) -> dict[str, str]:
-    """For each entry, a digest that any write below it changes: no process can set a file's ctime."""
+    """Return a digest for each entry, which any write below it changes: no process can set a ctime."""
     found = {}
     with os.scandir(folder) as entries:
         for top in entries:
@@ -38,6 +38,7 @@ def signatures(folder: Path) -> dict[str, str]:
 
 
 def copy_small(dependency: Dependency, target: Path, relocation: Relocation) -> None:
+    """Copy a file or a small folder to `target`, with its links redirected."""
     if dependency.path.is_dir():
         shutil.copytree(dependency.path, target, symlinks=True)
         _repoint(target, os.listdir(target), dependency, relocation)  # noqa: PTH208
@@ -48,12 +49,12 @@ def copy_small(dependency: Dependency, target: Path, relocation: Relocation) -> 
 
 @dataclass(frozen=True)
 class CopyCache:
-    """One slot's copy of one folder, between stages."""
+    """One slot's copy of a folder of dependencies, kept from one use of the slot to the next."""
 
     folder: Path
 
-    def restock(self, dependency: Dependency, originals: Mapping[str, str], relocation: Relocation) -> None:
-        """Make it equal the original again, by copying only the entries that changed in either."""
+    def refresh(self, dependency: Dependency, originals: Mapping[str, str], relocation: Relocation) -> None:
+        """Make the copy equal the original again, by copying only the entries that changed in either."""
         if self.folder.is_symlink() or not self.folder.is_dir():
             remove(self.folder)
             self.folder.mkdir(parents=True)
@@ -62,14 +63,14 @@ class CopyCache:
         with suppress(OSError, ValueError):
             known = json.loads(record.read_bytes()).get(purpose, {})
         present = signatures(self.folder)
-        sound = {name for name in present if known.get(name) == [originals.get(name), present[name]]}
-        for name in present.keys() - sound:
+        current = {name for name in present if known.get(name) == [originals.get(name), present[name]]}
+        for name in present.keys() - current:
             remove(self.folder / name)
-        if missing := sorted(originals.keys() - sound - _TOOL_CACHES):
+        if missing := sorted(originals.keys() - current - _TOOL_CACHES):
             _copy(dependency.path, missing, self.folder)
             _repoint(self.folder, missing, dependency, relocation)
             pairs = {name: [originals[name], copy] for name, copy in signatures(self.folder).items()}
-            record.write_text(json.dumps({purpose: pairs}))  # torn, it only costs another copy
+            record.write_text(json.dumps({purpose: pairs}))  # a torn write only costs another copy
 
 
 def _below(top: os.DirEntry[str]) -> Iterator[os.DirEntry[str]]:
@@ -83,7 +84,7 @@ def _below(top: os.DirEntry[str]) -> Iterator[os.DirEntry[str]]:
 
 
 def _copy(source: Path, names: list[str], target: Path) -> None:
-    """By `cp`, which shares the blocks where the file system can, as APFS and Btrfs do."""
+    """Copy with `cp`, which shares the blocks where the file system can, as APFS and Btrfs do."""
     for start in range(0, len(names), _BATCH):
         batch = names[start : start + _BATCH]
         for options in ([_CLONING], []):
@@ -93,12 +94,12 @@ def _copy(source: Path, names: list[str], target: Path) -> None:
             for name in batch:
                 remove(target / name)
         else:
-            said = done.stderr.decode(errors="replace").partition("\n")[0]
-            raise Abstention("cannot-furnish", f"Could not copy {source} for a check or an agent: {said}")
+            error = done.stderr.decode(errors="replace").partition("\n")[0]
+            raise Abstention("cannot-furnish", f"Could not copy {source} for a check or an agent: {error}")
 
 
 def _repoint(copy: Path, names: list[str], dependency: Dependency, relocation: Relocation) -> None:
-    """Links and launchers that lead into the source now lead into the slot, and the rest where they did."""
+    """Point links and launchers that led into the checkout at the slot. Others keep their targets."""
     with os.scandir(copy) as entries:
         wanted = set(names)
         tops = [entry for entry in entries if entry.name in wanted]

@@ -1,4 +1,4 @@
-"""Whether what the checkout has installed is what a candidate asks for."""
+"""Tells whether the packages that the checkout has installed are those that a candidate asks for."""
 
 import hashlib
 import os
@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 from jumar.runners import RUNNERS
 from jumar.text import some
 from jumar.verdict import Reason
-from jumar.workspace.environment.inventory import Dependency, DependencyKind
-from jumar.workspace.environment.manifests import LOCKS, MANIFESTS, REQUIREMENTS, demands
+from jumar.workspace.environment.inventory import SMALL, VIRTUALENV, Dependency, paths_of
+from jumar.workspace.environment.manifests import LOCKS, MANIFESTS, REQUIREMENTS, requirements
 from jumar.workspace.git import Git
 
 MAX_MANIFEST_BYTES = 64 << 20
@@ -27,30 +27,19 @@ class InstalledPackages:
     ) -> None:
         """`projects` are the folders, from the root, whose dependencies the checkout has installed."""
         self._checkout, self._dependencies = checkout, dependencies
-        folders = {
-            Path(),
-            *projects,
-            *(
-                Path(dependency.place).parent
-                for dependency in dependencies
-                if dependency.kind != DependencyKind.SMALL
-            ),
-        }
+        folders = {Path(), *projects, *(Path(d.place).parent for d in dependencies if d.kind != SMALL)}
         names = {str(folder / name) for folder in folders for name in MANIFESTS}
         for folder in folders:
             texts = (*(checkout / folder).glob("*.txt"), *(checkout / folder).glob("requirements/*"))
             names |= set(filter(REQUIREMENTS.fullmatch, (str(path.relative_to(checkout)) for path in texts)))
-        in_tree = (
-            name for name in sorted(names) if ignored.isdisjoint([name, *map(str, Path(name).parents)])
-        )
+        in_tree = (n for n in sorted(names) if ignored.isdisjoint([n, *map(str, Path(n).parents)]))
         self._installed = {name: _read(checkout / name) for name in in_tree}
-        if (checkout / "uv.lock").exists() and not any(
-            dependency.kind == DependencyKind.VIRTUALENV for dependency in dependencies
-        ):
+        if (checkout / "uv.lock").exists() and not paths_of(dependencies, VIRTUALENV):
             for name in ("uv.lock", "pyproject.toml"):  # `uv run` will make an environment of its own
                 self._installed.pop(name, None)
 
-    def unmet(self, files: Path) -> Reason | None:
+    def mismatch(self, files: Path) -> Reason | None:
+        """Return why the installed packages do not suit the tree at `files`, or None if they do."""
         if changed := [name for name in self._installed if self._asks_for_other(name, files)]:
             return Reason(
                 "dependencies-changed",
@@ -66,10 +55,11 @@ class InstalledPackages:
         return None
 
     def stale_sources(self, files: Path) -> list[str]:
+        """Return the sources of extension modules that differ between `files` and the checkout."""
         return [name for name, digest in self._built_from.items() if _digest(files, [name]) != digest]
 
     def key(self, files: Path, command: str) -> str:
-        """Names the environment that `command` would build from these files."""
+        """Return the cache key of the environment that `command` would build from these files."""
         words = (word.strip("\"';()") for word in command.split())
         scripts = [word for word in words if word and not word.startswith(("/", ".."))]
         scripts += ["Makefile"] * ("make" in scripts)
@@ -80,7 +70,7 @@ class InstalledPackages:
         before, after = self._installed[name], _read(files / name)
         if before == after or (name.endswith(LOCKS) and not (before and after)):
             return False  # installers write a lock file as they run; its arrival changes nothing
-        old, new = demands(name, before), demands(name, after)
+        old, new = requirements(name, before), requirements(name, after)
         return old is not None and new is not None and old != new
 
     @cached_property
@@ -90,9 +80,7 @@ class InstalledPackages:
 
     @cached_property
     def _built_from(self) -> dict[str, str]:
-        extensions = [
-            PurePosixPath(dependency.place) for dependency in self._dependencies if dependency.is_extension
-        ]
+        extensions = [PurePosixPath(each.place) for each in self._dependencies if each.is_extension]
         if not extensions:
             return {}
         compiled = [str(path.with_name(path.name.partition(".")[0] + ".py")) for path in extensions]

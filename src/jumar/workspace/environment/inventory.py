@@ -1,4 +1,4 @@
-"""What a checkout has, beside its tree, that tests need in order to run."""
+"""Finds the ignored files of a checkout that its tests need in order to run."""
 
 import os
 import re
@@ -14,22 +14,25 @@ _PACKAGES = re.compile(
     r"(.*/)?(node_modules|bower_components|vendor|vendor/bundle|__pypackages__|\.yarn/\w+)"
 )
 _EXTENSION = r"[^/]+\.(cpython-[\w-]+|pypy[\w-]+|abi3)\.so"
-_PRODUCTS = re.compile(
+_BUILD_OUTPUT = re.compile(
     rf"(.*/)?([^/]+\.egg-info|_{{0,2}}version_{{0,2}}\.py|\.pnp\.[\w.]+|\.bundle|{_EXTENSION})"
 )
 
 
 class DependencyKind(Enum):
     VIRTUALENV = auto()
-    FOLDER = auto()  # may be large, so a copy of it is kept from one stage to the next
+    FOLDER = auto()  # may be large, so a copy of it is kept between uses
     SMALL = auto()  # copied each time
     TOOLCHAIN = auto()  # works only at its own path, so it is linked
 
 
+VIRTUALENV, FOLDER, SMALL, TOOLCHAIN = DependencyKind
+
+
 @dataclass(frozen=True)
 class Dependency:
-    place: str  # from the root, in the slot as in the root
-    root: Path
+    place: str  # relative to `root`, and to the slot
+    root: Path  # the checkout, or the copy in which the set-up command ran
     kind: DependencyKind
 
     @property
@@ -37,23 +40,27 @@ class Dependency:
         return (self.root / self.place).resolve()
 
     @property
-    def is_product(self) -> bool:
-        """Whether an install in place made it."""
-        return bool(_PRODUCTS.fullmatch(self.place))
+    def is_build_output(self) -> bool:
+        """Return whether installing the project in place created it."""
+        return bool(_BUILD_OUTPUT.fullmatch(self.place))
 
     @property
     def is_extension(self) -> bool:
         return bool(re.fullmatch(_EXTENSION, Path(self.place).name))
 
 
+def paths_of(dependencies: Iterable[Dependency], *kinds: DependencyKind) -> list[Path]:
+    return [dependency.path for dependency in dependencies if dependency.kind in kinds]
+
+
 def dependency_at(root: Path, place: str) -> Dependency:
     source = root / place
     if is_virtualenv(source):
-        return Dependency(place, root, DependencyKind.VIRTUALENV)
+        return Dependency(place, root, VIRTUALENV)
     if (source / "conda-meta").is_dir():
-        return Dependency(place, root, DependencyKind.TOOLCHAIN)
-    small = not source.is_dir() or _PRODUCTS.fullmatch(place) or source.name.startswith("__editable__")
-    return Dependency(place, root, DependencyKind.SMALL if small else DependencyKind.FOLDER)
+        return Dependency(place, root, TOOLCHAIN)
+    small = not source.is_dir() or _BUILD_OUTPUT.fullmatch(place) or source.name.startswith("__editable__")
+    return Dependency(place, root, SMALL if small else FOLDER)
 
 
 def take_inventory(checkout: Path, ignored: Iterable[str], copy_list: Sequence[str]) -> list[Dependency]:
@@ -69,7 +76,7 @@ def take_inventory(checkout: Path, ignored: Iterable[str], copy_list: Sequence[s
 
 
 def ignored_paths(repository: Path) -> Iterator[str]:
-    """An ignored folder stands for all that is in it."""
+    """Yield the paths that git ignores, in submodules too. A folder stands for all that is in it."""
     git = Git(repository)
     listing = git.attempt("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     yield from (path.rstrip("/") for path in os.fsdecode(listing.stdout).split("\0") if path)
@@ -86,7 +93,7 @@ def _needed(checkout: Path, ignored: Iterable[str]) -> Iterator[str]:
         folder, _, name = place.rpartition("/")
         if name == "pyvenv.cfg" and folder:  # uv's environments ignore their own content
             yield folder
-        elif _PACKAGES.fullmatch(place) or _PRODUCTS.fullmatch(place):
+        elif _PACKAGES.fullmatch(place) or _BUILD_OUTPUT.fullmatch(place):
             yield from [place] * (checkout / place).exists()
         elif name in ("build", ".pixi"):  # the links of a strict editable install, and pixi's environments
             found = (checkout / place).glob("__editable__.*" if name == "build" else "envs/*")

@@ -10,7 +10,7 @@ from jumar.workspace.environment.virtualenvs import is_virtualenv
 
 
 def managed_virtualenv(checkout: Path, variables: Mapping[str, str]) -> Path | None:
-    """The newest that either keeps for `checkout`."""
+    """Return the newest virtual environment that Poetry or Pipenv keeps for `checkout`."""
     home, found = Path.home(), list[Path]()
     if (checkout / "poetry.lock").exists():
         digest = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(checkout)).digest()).decode()[:8]

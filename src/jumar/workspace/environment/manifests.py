@@ -1,4 +1,4 @@
-"""What a dependency file asks to have installed, apart from whatever else it says."""
+"""Reads which packages a dependency file asks for, and ignores the rest of it."""
 
 import ast
 import configparser
@@ -8,63 +8,31 @@ import tomllib
 from collections.abc import Callable
 from typing import Any
 
-LOCKS = (
-    "uv.lock",
-    "poetry.lock",
-    "pdm.lock",
-    "Pipfile.lock",
-    "package-lock.json",
-    "yarn.lock",
-    "pnpm-lock.yaml",
-)
+LOCKS = tuple("uv.lock poetry.lock pdm.lock Pipfile.lock package-lock.json yarn.lock pnpm-lock.yaml".split())
 REQUIREMENTS = re.compile(r"(.*/)?(requirements/[^/]*|[^/]*(requirements|constraints)[^/]*)\.(txt|in)")
 
-_PYPROJECT = (
-    *(
-        "project.dependencies",
-        "project.optional-dependencies",
-        "dependency-groups",
-        "tool.uv.dev-dependencies",
-    ),
-    *("tool.uv.sources", "tool.poetry.dependencies", "tool.poetry.dev-dependencies", "tool.poetry.group"),
-    "tool.pdm.dev-dependencies",
-)
+_PYPROJECT = """
+    project.dependencies project.optional-dependencies dependency-groups tool.uv.dev-dependencies
+    tool.uv.sources tool.poetry.dependencies tool.poetry.dev-dependencies tool.poetry.group
+    tool.pdm.dev-dependencies""".split()
 _PACKAGE = (
-    "dependencies",
-    "devDependencies",
-    "optionalDependencies",
-    "overrides",
-    "resolutions",
-    "require",
-    "require-dev",
+    "dependencies devDependencies optionalDependencies overrides resolutions require require-dev".split()
 )
 _SETUP = ("install_requires", "extras_require", "tests_require")
-_MALFORMED = (
-    ValueError,
-    TypeError,
-    AttributeError,
-    LookupError,
-    SyntaxError,
-    RecursionError,
-    configparser.Error,
-)
+_MALFORMED = (ValueError, TypeError, AttributeError, LookupError, SyntaxError, RecursionError)
 
 
-def demands(name: str, content: bytes) -> frozenset[str] | None:
-    """None for a file that cannot be parsed: that is for the checks to find, and says nothing of packages."""
+def requirements(name: str, content: bytes) -> frozenset[str] | None:
+    """Return the packages that a file asks for, or None if it is malformed: the checks will say so."""
+    reader = _READERS.get(name.rpartition("/")[2], _lines)
     try:
-        reader = _READERS.get(name.rpartition("/")[2], _lines)
-        return (
-            frozenset(_flat(reader(content.decode("utf-8-sig", errors="replace"))))
-            if content
-            else frozenset()
-        )
-    except _MALFORMED:
+        return frozenset(_flat(reader(content.decode("utf-8-sig", errors="replace"))) if content else ())
+    except (*_MALFORMED, configparser.Error):
         return None
 
 
 def _flat(value: object) -> list[str]:
-    """Order, spacing and letter case change nothing that is installed."""
+    """Return the leaves of `value` without spacing or letter case, which change no installation."""
     if isinstance(value, dict):
         return [f"{key}:{item}" for key, inner in value.items() for item in _flat(inner)]
     if isinstance(value, list):
@@ -130,12 +98,5 @@ _READERS: dict[str, Callable[[str], object]] = {
     "package-lock.json": _package_lock,
     "uv.lock": _uv_lock,
 }
-MANIFESTS = (
-    *_READERS,
-    *LOCKS,
-    "requirements.txt",
-    "environment.yml",
-    "Gemfile",
-    "Gemfile.lock",
-    "composer.lock",
-)
+_OTHERS = ("requirements.txt", "environment.yml", "Gemfile", "Gemfile.lock", "composer.lock")
+MANIFESTS = (*_READERS, *LOCKS, *_OTHERS)

@@ -10,7 +10,7 @@ from pathlib import Path
 from jumar.errors import Abstention
 from jumar.sandbox.protocol import Launch
 from jumar.workspace.environment.relocation import Relocation
-from jumar.workspace.environment.virtualenvs import leads
+from jumar.workspace.environment.virtualenvs import path_files
 
 _LONGEST_SCRIPT = 1 << 20
 _READ_BY = {"make": "Makefile", "just": "justfile"} | dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")
@@ -21,6 +21,7 @@ _LIST_SITES = "import site; print(*site.getsitepackages(), site.getusersitepacka
 
 
 def confirm_origin(launch: Launch, checkout: Path, *, confined: bool) -> None:
+    """Raise `Abstention` if the launch could run the checkout's code in place of the candidate's."""
     into_checkout = Relocation({checkout: launch.cwd})
     scripts = dict(_scripts(launch.argv, launch.cwd))
     for path, text in scripts.items():
@@ -33,7 +34,7 @@ def confirm_origin(launch: Launch, checkout: Path, *, confined: bool) -> None:
             )
     if not confined and any(map(_DROPS_REDIRECT.search, (" ".join(launch.argv), *scripts.values()))):
         for site in _sites(launch):
-            if any(into_checkout.text(text) != text for text in leads(site).values()):
+            if any(into_checkout.text(text) != text for text in path_files(site).values()):
                 raise Abstention(
                     "unknown-origin",
                     f"The project is installed as editable in {site}, and the check sets or ignores "
@@ -43,7 +44,7 @@ def confirm_origin(launch: Launch, checkout: Path, *, confined: bool) -> None:
 
 
 def _scripts(argv: Sequence[str], cwd: Path) -> Iterator[tuple[Path, str]]:
-    """The scripts that a command line names, but not the launchers of installed programs."""
+    """Yield the scripts that a command line names, but not the launchers of installed programs."""
     for word in {*argv, *re.findall(r"[^\s\"';&|()<>=]+", " ".join(argv))}:
         with suppress(OSError, ValueError):
             path = cwd / _READ_BY.get(word, word)

@@ -12,31 +12,12 @@ from jumar.errors import Abstention
 from jumar.folders import cache_folder, remove
 from jumar.runners import RUNNERS
 
-_CREDENTIALS = (
-    *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".pypirc", ".password-store", ".local/share/keyrings"),
-    *(
-        ".aws",
-        ".azure",
-        ".oci",
-        ".kube",
-        ".docker/config.json",
-        ".vault-token",
-        ".terraform.d/credentials.tfrc.json",
-    ),
-    *(
-        ".claude/.credentials.json",
-        ".codex/auth.json",
-        ".gemini/oauth_creds.json",
-        ".cache/huggingface/token",
-    ),
-)
+_CREDENTIALS = """
+    .ssh .gnupg .netrc .git-credentials .pypirc .password-store .local/share/keyrings .aws .azure .oci .kube
+    .docker/config.json .vault-token .terraform.d/credentials.tfrc.json .claude/.credentials.json
+    .codex/auth.json .gemini/oauth_creds.json .cache/huggingface/token""".split()
 _CREDENTIALS_IN_CONFIG = ("gcloud", "gh", "glab-cli", "git/credentials", "rclone", "op")
-_NAME_CREDENTIALS = (
-    "GOOGLE_APPLICATION_CREDENTIALS",
-    "AWS_SHARED_CREDENTIALS_FILE",
-    "KUBECONFIG",
-    "SSH_AUTH_SOCK",
-)
+_VARIABLES = ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG", "SSH_AUTH_SOCK")
 
 _LONGEST_SCRATCH = 64  # programs put sockets below TMPDIR, and a socket's whole path must fit in 104 bytes
 
@@ -44,12 +25,12 @@ _LONGEST_SCRATCH = 64  # programs put sockets below TMPDIR, and a socket's whole
 def credentials(
     inherited: Mapping[str, str], given: Mapping[str, str], listed: Collection[Path]
 ) -> list[Path]:
-    """Less those that the process is meant to have: by a variable, by its path, or as an agent's login."""
+    """Return the credentials to hide: all but those that a variable or a `listed` path gives the process."""
     home = Path.home()
     config = Path(inherited.get("XDG_CONFIG_HOME") or home / ".config")
     paths = [home / name for name in _CREDENTIALS] + [config / name for name in _CREDENTIALS_IN_CONFIG]
-    paths += [Path(inherited[name]) for name in _NAME_CREDENTIALS if inherited.get(name, "").startswith("/")]
-    meant = {*listed, *(Path(given[name]) for name in _NAME_CREDENTIALS if name in given)} - {home, config}
+    paths += [Path(inherited[name]) for name in _VARIABLES if inherited.get(name, "").startswith("/")]
+    meant = {*listed, *(Path(given[name]) for name in _VARIABLES if name in given)} - {home, config}
     return [path for path in paths if path not in meant and path.parent not in meant]
 
 
@@ -70,20 +51,20 @@ def build_caches(inherited: Mapping[str, str]) -> tuple[list[Path], dict[str, st
 
 
 def short_scratches() -> Path:
-    """Holds the temporary folders of slots whose own path is too long."""
+    """Return the folder that holds the temporary folders of slots whose own path is too long."""
     base = "/var/tmp" if os.access("/var/tmp", os.W_OK) else tempfile.gettempdir()
     return Path(base).resolve() / f"jumar-{os.getuid()}"
 
 
 @contextmanager
 def scratch_folder(home: Path) -> Iterator[Path]:
-    """Its name depends only on the slot, so the next use clears what a crash left."""
+    """Yield an empty temporary folder. Its name is fixed, so the next use clears what a crash left."""
     scratch = home / "tmp"
     if len(os.fsencode(scratch)) > _LONGEST_SCRATCH:
         shared = short_scratches()
         shared.mkdir(mode=0o700, exist_ok=True)
         if shared.lstat().st_uid != os.getuid():
-            raise Abstention("foreign-scratch", f"{shared} belongs to another user. Have it removed.")
+            raise Abstention("foreign-scratch", f"Another user owns {shared}. Ask them to remove it.")
         scratch = shared / hashlib.sha256(os.fsencode(home)).hexdigest()[:12]
     remove(scratch)
     scratch.mkdir(mode=0o700, parents=True)

@@ -12,7 +12,7 @@ from jumar.store.locks import locked
 from jumar.workspace.environment.inventory import Dependency, dependency_at
 from jumar.workspace.environment.virtualenvs import is_virtualenv
 
-STAND_IN = ".jumar-venv"  # takes the place of an active virtual environment that lies outside the checkout
+PRIVATE_VIRTUALENV = ".jumar-venv"  # replaces an active one that lies outside the checkout
 
 _FORMAT = 1
 
@@ -22,7 +22,7 @@ def private_environments() -> Path:
 
 
 def private_dependencies(key: str, files: Path, build: Callable[[Path, Path], None]) -> list[Dependency]:
-    """What `build(copy, home)` adds to a copy of `files`. It runs once for each key, unless it raises."""
+    """Return what `build(copy, home)` adds to a copy of `files`. It runs once per key, unless it raises."""
     home = private_environments() / key
     copy, record = home / files.name, home / "products.json"
     with locked(home.with_suffix(".lock")):
@@ -36,7 +36,7 @@ def private_dependencies(key: str, files: Path, build: Callable[[Path, Path], No
                 raise
             places = list(_keep_products(copy, files, Path()))
             write_atomically(record, json.dumps({"format": _FORMAT, "places": places}))
-        os.utime(home)  # says when it was last of use
+        os.utime(home)  # `gc` goes by this time
     return [dependency_at(copy, place) for place in places]
 
 
@@ -49,7 +49,7 @@ def _recorded(record: Path, copy: Path) -> list[str] | None:
 
 
 def _keep_products(copy: Path, files: Path, folder: Path) -> Iterator[str]:
-    """The tree's own files go, so that no later candidate can import them."""
+    """Yield what the build added. Remove the tree's own files, so that no later candidate imports them."""
     for path in sorted((copy / folder).iterdir()):
         place = folder / path.name
         is_cache = (path / "CACHEDIR.TAG").exists() and not is_virtualenv(path)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from jumar.workspace.environment.inventory import DependencyKind
+from jumar.workspace.environment.inventory import TOOLCHAIN, VIRTUALENV, paths_of
 from jumar.workspace.environment.mounts import DependencyMounts
 from jumar.workspace.environment.relocation import absolute_paths
 from jumar.workspace.environment.virtualenvs import Virtualenv, is_virtualenv
@@ -13,31 +13,26 @@ from jumar.workspace.environment.virtualenvs import Virtualenv, is_virtualenv
 REDIRECT = Path(__file__).resolve().with_name("redirect")
 
 
-def mirror_outsiders(mounts: DependencyMounts, words: Sequence[str]) -> list[Virtualenv]:
-    """The virtual environments in use. One outside the checkout that leads into it gets a mirror."""
+def mirror_external(mounts: DependencyMounts, words: Sequence[str]) -> list[Virtualenv]:
+    """Return the virtual environments in use. Mirror each outside one that points into the checkout."""
     source = mounts.source
     named = (folder for path in absolute_paths(words) for folder in (path, *path.parents[:2]))
     outside = {folder.resolve() for folder in set(named) if is_virtualenv(folder)}
     outside = {folder for folder in outside if not folder.is_relative_to(source.checkout)}
     for folder in sorted(outside - mounts.relocation.moves.keys()):
-        leads = "\n".join(source.virtualenv(folder).leads.values())
-        if mounts.relocation.command(leads) != leads:
-            mounts.stand_in(folder, mounts.mirrors / hashlib.sha256(os.fsencode(folder)).hexdigest()[:8])
-    lent = {
-        dependency.path for dependency in mounts.dependencies if dependency.kind == DependencyKind.VIRTUALENV
-    }
-    return [source.virtualenv(folder) for folder in sorted(lent | outside)]
+        path_files = "\n".join(source.virtualenv(folder).path_files.values())
+        if mounts.relocation.command(path_files) != path_files:
+            mounts.substitute(folder, mounts.mirrors / hashlib.sha256(os.fsencode(folder)).hexdigest()[:8])
+    return [*map(source.virtualenv, sorted({*paths_of(mounts.dependencies, VIRTUALENV), *outside}))]
 
 
 def python_variables(
     mounts: DependencyMounts, virtualenvs: Sequence[Virtualenv], variables: Mapping[str, str]
 ) -> dict[str, str]:
+    """Return the variables that make Python load the redirecting `sitecustomize`, where it is needed."""
     added = {}
-    if any(
-        dependency.kind == DependencyKind.VIRTUALENV and Path(dependency.place).name == ".venv"
-        for dependency in mounts.dependencies
-    ):
-        added["UV_NO_SYNC"] = variables.get("UV_NO_SYNC", "1")  # `uv run` takes it as it is
+    if any(each.kind == VIRTUALENV and Path(each.place).name == ".venv" for each in mounts.dependencies):
+        added["UV_NO_SYNC"] = variables.get("UV_NO_SYNC", "1")  # keeps `uv run` from changing it
     if rules := [*_moves(mounts), *_copies(mounts, virtualenvs)]:
         added["JUMAR_REDIRECT"] = "\n".join("\t".join(map(str, rule)) for rule in rules)
         added["PYTHONPATH"] = ":".join(filter(None, (str(REDIRECT), variables.get("PYTHONPATH"))))
@@ -45,18 +40,10 @@ def python_variables(
 
 
 def _moves(mounts: DependencyMounts) -> Iterator[tuple[str, Path, Path]]:
-    """The first that fits decides, and a folder that moves to itself stays."""
+    """Yield rules that move imports. The first match decides, so a move to itself exempts a folder."""
     if not mounts.mounted:
-        staying = [
-            dependency.path
-            for dependency in mounts.dependencies
-            if dependency.kind in (DependencyKind.VIRTUALENV, DependencyKind.TOOLCHAIN)
-        ]
-        staying += [
-            dependency.path
-            for dependency in mounts.source.dependencies
-            if dependency.kind == DependencyKind.VIRTUALENV
-        ]
+        staying = paths_of(mounts.dependencies, VIRTUALENV, TOOLCHAIN)
+        staying += paths_of(mounts.source.dependencies, VIRTUALENV)
         yield from (("move", folder, folder) for folder in dict.fromkeys(staying))
         yield "move", mounts.source.checkout, mounts.root
 

@@ -1,4 +1,4 @@
-"""Paths in text that name one folder, made to name another."""
+"""Rewrites the paths in a text that name one folder, so that they name another."""
 
 import os
 import re
@@ -20,7 +20,7 @@ class Relocation:
         return self._pattern.sub(lambda found: self._new[found[0]], text) if self.moves else text
 
     def command(self, text: str) -> str:
-        """As `text`, and also for paths that lead to an old folder by way of a link."""
+        """Rewrite as `text` does, and also the paths that reach an old folder through a link."""
         if not self.moves:
             return text
         return self.text(_ABSOLUTE_PATH.sub(lambda found: self._unlinked(found[0]), text, _MOST_PATHS))
@@ -37,7 +37,7 @@ class Relocation:
 
 
 def absolute_paths(texts: Iterable[str]) -> list[Path]:
-    """Each path that a command line may name: whole arguments, quoted words, and plain ones."""
+    """Return each path that a command line may name: whole arguments, quoted words, and plain ones."""
     found: list[str] = []
     for text in texts:
         text = re.sub(r"(?<![\w/])(~|\$HOME|\$\{HOME\})/", lambda _: f"{Path.home()}/", text)

@@ -1,4 +1,4 @@
-"""What is learned about a checkout once, for all its stages."""
+"""Inspects a checkout once, for all the slots that use its dependencies."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jumar.workspace.environment.copies import signatures
 from jumar.workspace.environment.installed import InstalledPackages
-from jumar.workspace.environment.inventory import DependencyKind, ignored_paths, take_inventory
+from jumar.workspace.environment.inventory import VIRTUALENV, ignored_paths, paths_of, take_inventory
 from jumar.workspace.environment.managers import managed_virtualenv
 from jumar.workspace.environment.virtualenvs import Virtualenv, active_virtualenv, is_virtualenv
 
@@ -30,13 +30,8 @@ class DependencySource:
         return InstalledPackages(self.checkout, self.dependencies, projects, self._ignored)
 
     def _projects(self) -> Iterator[Path]:
-        """The folders that are installed as packages: by pip or uv, or as a workspace of npm's."""
-        virtualenvs = [
-            dependency.path
-            for dependency in self.dependencies
-            if dependency.kind == DependencyKind.VIRTUALENV
-        ]
-        for folder in filter(None, (*virtualenvs, self.active)):
+        """Yield the folders that are installed as packages: by pip or uv, or as npm workspaces."""
+        for folder in filter(None, (*paths_of(self.dependencies, VIRTUALENV), self.active)):
             yield from self.virtualenv(folder).installed_from.values()
         pending = [str(self.checkout / "node_modules")]
         while pending:

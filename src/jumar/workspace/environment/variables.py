@@ -22,7 +22,7 @@ _SECRET_SHAPE = re.compile(
 _PLAINLY_NO_SECRET = re.compile(r"|true|false|yes|no|on|off|\d", re.IGNORECASE)
 _NAMED_LIKE_SECRETS = re.compile(r"COREPACK_INTEGRITY_KEYS|.*MAX_(\w+_)?TOKENS")
 
-# Ways to the user's session, and what is left of whichever git, make or test runner started Jumar.
+# Variables that reach the user's session, or come from the git, make or test runner that started Jumar.
 _FOREIGN = any_of(
     r"SSH_(AUTH_SOCK|AGENT_PID)|GPG_AGENT_INFO|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|KUBECONFIG|TMUX(_PANE)?"
     r"|GIT_(?!SSL_CA|EXEC_PATH|AUTHOR_(NAME|EMAIL)|COMMITTER_(NAME|EMAIL)|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)).*"
@@ -31,7 +31,7 @@ _FOREIGN = any_of(
 )
 
 
-@lru_cache(maxsize=1024)  # each launch asks of every variable
+@lru_cache(maxsize=1024)  # each launch asks about every variable
 def is_secret(name: str, value: str) -> bool:
     if _PLAINLY_NO_SECRET.fullmatch(value) or _NAMED_LIKE_SECRETS.fullmatch(name):
         return False
@@ -39,11 +39,12 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def scrubbed(variables: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables without secrets, and without those that belong to Jumar's own session."""
     return {k: v for k, v in variables.items() if not is_secret(k, v) and not _FOREIGN.fullmatch(k)}
 
 
 def listed(variables: Mapping[str, str], patterns: Sequence[str]) -> dict[str, str]:
-    """Those that the user lets through. No glob lets git's variables point at the real repository."""
+    """Return the variables that `patterns` name. Globs skip git's, which point at the real repository."""
     globbed = {k for k in variables for p in patterns if fnmatchcase(k, p) and not k.startswith("GIT_")}
     return {name: value for name, value in variables.items() if name in globbed or name in patterns}
 
@@ -60,7 +61,7 @@ def dotenv(text: str) -> dict[str, str]:
     return {name: value.partition(" #")[0].strip().strip("\"'") for name, value in pairs}
 
 
-def settled(variables: Mapping[str, str], cwd: Path, scratch: Path) -> dict[str, str]:
+def required(variables: Mapping[str, str], cwd: Path, scratch: Path) -> dict[str, str]:
     """Return the variables that every process gets, so that no result comes from an earlier tree's cache."""
     fixed = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch)) | {"PWD": str(cwd)}
     return fixed | {name: value for runner in RUNNERS for name, value in runner.variables(variables).items()}

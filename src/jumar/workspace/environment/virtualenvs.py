@@ -1,7 +1,7 @@
-"""Python's virtual environments: what leads from one into the checkout, and a mirror that leads to a slot.
+"""Python's virtual environments: how one points into the checkout, and a mirror that points at a slot.
 
 A mirror has scripts and `.pth` files of its own, and finds packages in the original. Installers write only to
-the environment that they run in, so they cannot harm the original. It is small enough to make for each stage.
+the environment that they run in, so they cannot harm the original. It is small enough to make for each use.
 """
 
 import os
@@ -17,7 +17,7 @@ from urllib.parse import unquote
 from jumar.workspace.environment.relocation import Relocation
 
 _ORIGINALS = "00-jumar-originals.pth"  # first, since the others may import from the originals
-_LEADS = re.compile(r".*(?<!-nspkg)\.pth|.*\.egg-link|_.*editable.*\.py")
+_PATH_FILE = re.compile(r".*(?<!-nspkg)\.pth|.*\.egg-link|_.*editable.*\.py")
 _SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec'.*\n' '''|/.*/(python|pypy)[\d.t]*( -\w+)?)\n")
 _LONGEST_SCRIPT = 1 << 16
 _LONGEST_SHEBANG = 120
@@ -28,7 +28,7 @@ def is_virtualenv(folder: Path) -> bool:
 
 
 def active_virtualenv(variables: Mapping[str, str]) -> Path | None:
-    """The one that `python` would run in."""
+    """Return the virtual environment that `python` would run in, if any."""
     folders = (Path(folder) for folder in variables.get("PATH", "").split(":") if folder.startswith("/"))
     first = next((folder.parent for folder in folders if os.access(folder / "python3", os.X_OK)), None)
     for folder in (first, Path(variables.get("VIRTUAL_ENV") or "/")):
@@ -37,9 +37,9 @@ def active_virtualenv(variables: Mapping[str, str]) -> Path | None:
     return None
 
 
-def leads(site: Path) -> dict[str, str]:
-    """The text of each file in site-packages that may send an import elsewhere."""
-    found = (path for path in site.glob("*") if _LEADS.fullmatch(path.name) and path.is_file())
+def path_files(site: Path) -> dict[str, str]:
+    """Return the text of each file in site-packages that may send an import elsewhere."""
+    found = (path for path in site.glob("*") if _PATH_FILE.fullmatch(path.name) and path.is_file())
     return {path.name: os.fsdecode(path.read_bytes()) for path in found}
 
 
@@ -55,18 +55,18 @@ class Virtualenv:
         return next(sites, self.folder / "lib/site-packages")
 
     @cached_property
-    def leads(self) -> dict[str, str]:
-        return leads(self.site)
+    def path_files(self) -> dict[str, str]:
+        return path_files(self.site)
 
     @cached_property
     def installed_from(self) -> dict[Path, Path]:
-        """For each package that was installed from a folder, its `.dist-info` and that folder."""
+        """Return, by its `.dist-info`, the folder that each local package was installed from."""
         notes = self.site.glob("*.dist-info/direct_url.json")
         urls = ((note, re.search(rb'"url": *"file://([^"]+)"', note.read_bytes())) for note in notes)
         return {note.parent: Path(unquote(url[1].decode())).resolve() for note, url in urls if url}
 
     def copied_from(self, root: Path) -> Iterator[tuple[str, Path]]:
-        """The modules that were copied in from below `root`, not linked, each with its project's folder."""
+        """Yield each module that was installed from below `root` as a copy, with its project's folder."""
         for info, project in self.installed_from.items():
             if project.is_relative_to(root) and (info / "RECORD").exists():
                 record = os.fsdecode((info / "RECORD").read_bytes())
@@ -75,6 +75,7 @@ class Virtualenv:
                         yield name, project.relative_to(root)
 
     def mirror(self, place: Path, relocation: Relocation) -> None:
+        """Create a mirror at `place`, with the paths in its scripts and `.pth` files relocated."""
         site = place / self.site.relative_to(self.folder)
         site.mkdir(parents=True)
         (place / "bin").mkdir()
@@ -86,9 +87,9 @@ class Virtualenv:
         for data in (self.folder / "share", self.folder / "etc"):
             if data.is_dir():  # file by file, since installers write here
                 shutil.copytree(data, place / data.name, symlinks=True, copy_function=os.symlink)
-        for name, text in self.leads.items():
+        for name, text in self.path_files.items():
             (site / name).write_bytes(os.fsencode(relocation.text(self._absolute(name, text))))
-        (site / _ORIGINALS).write_bytes(os.fsencode(f"{self.site}\n{self.leads.get(_ORIGINALS, '')}"))
+        (site / _ORIGINALS).write_bytes(os.fsencode(f"{self.site}\n{self.path_files.get(_ORIGINALS, '')}"))
         for name, script in self._scripts.items():
             if script is None:
                 (place / "bin" / name).symlink_to((self.folder / "bin" / name).resolve())
@@ -99,7 +100,7 @@ class Virtualenv:
 
     @cached_property
     def _scripts(self) -> dict[str, bytes | None]:
-        """None for a program that a link will do for."""
+        """Return the content of each script in `bin`, and None for each program that can be linked."""
         scripts: dict[str, bytes | None] = {}
         for path in self.folder.glob("bin/*"):
             small = not path.is_symlink() and path.is_file() and path.stat().st_size < _LONGEST_SCRIPT
@@ -108,7 +109,7 @@ class Virtualenv:
         return scripts
 
     def _absolute(self, name: str, text: str) -> str:
-        """A path in a `.pth` file may start at the file's own folder, or lead through a link."""
+        """Make the paths in a `.pth` file absolute and free of links."""
         if not name.endswith(".pth"):
             return text
         lines = (line for line in text.splitlines() if line.strip() and not line.startswith("#"))

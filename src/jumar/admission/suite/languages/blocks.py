@@ -52,7 +52,7 @@ def _heading(block: list[str]) -> list[str]:
 
 
 def _end(lines: list[str], start: int) -> int:
-    """Where the block that opens at `start` ends, going by indentation."""
+    """Return where the block that opens at `start` ends, going by indentation."""
     position = start
     while position < len(lines) - 1 and _is_annotation(lines[position]):
         position += 1

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from jumar.admission.suite.differences import MAX_BYTES, Differences, Unreadable, addition, edit, text_of
 
 # A longer list of these lets more through.
-EXCUSES = re.compile(
+EXEMPTIONS = re.compile(
     r"skip|xfail|ignore|allow|white|known|exclu|baseline|flaky|disable|quarantine|toleran|fail|suppress",
     re.IGNORECASE,
 )
@@ -31,8 +31,8 @@ def compare(path: str, old: bytes | None, new: bytes) -> Differences:
 
 
 def _gains(old: object, new: object, name: str) -> bool:
-    """Whether `new` has all the records of `old`, each as it was."""
-    if EXCUSES.search(name):
+    """Return whether `new` has all the records of `old`, each as it was."""
+    if EXEMPTIONS.search(name):
         return False
     if isinstance(old, list) and isinstance(new, list):
         rest = iter(new)
@@ -40,7 +40,7 @@ def _gains(old: object, new: object, name: str) -> bool:
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys():
         # A new key beside plain values may be a setting; beside records it is one more of them.
         fresh = all(
-            isinstance(new[k], list | dict) and not EXCUSES.search(k) for k in new.keys() - old.keys()
+            isinstance(new[k], list | dict) and not EXEMPTIONS.search(k) for k in new.keys() - old.keys()
         )
         return fresh and all(_same(old[k], new[k]) or _more_records(old[k], new[k], k) for k in old)
     return False

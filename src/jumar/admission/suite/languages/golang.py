@@ -23,17 +23,11 @@ def outline(content: bytes, *, is_new: bool = False) -> list[OutlineItem]:
     open_tables(root, (loop.child("range_clause").child("right") for loop in loops), declared, _rows)
     # A build tag decides about its own file alone, so that of a new file takes nothing away.
     tags = [] if is_new else BUILD_TAG.findall(text_of(content))
-    return [
-        *(
-            OutlineItem("the build tag", SyntaxNode("tag", tag.strip()), effect=Effect.NEIGHBOURS)
-            for tag in tags
-        ),
-        *(
-            OutlineItem(label(line), SyntaxNode("directive", line))
-            for line in DIRECTIVE.findall(text_of(content))
-        ),
-        *(item for declaration in root.children for item in _items(declaration, content)),
+    items = [
+        OutlineItem("the build tag", SyntaxNode("tag", t.strip()), effect=Effect.NEIGHBOURS) for t in tags
     ]
+    items += [OutlineItem(label(d), SyntaxNode("directive", d)) for d in DIRECTIVE.findall(text_of(content))]
+    return items + [item for declaration in root.children for item in _items(declaration, content)]
 
 
 def _items(declaration: SyntaxNode, content: bytes) -> Iterator[OutlineItem]:
@@ -90,7 +84,7 @@ def _can_fail(node: SyntaxNode) -> bool:
 
 
 def _leaves(loop: SyntaxNode) -> bool:
-    """Whether one case can keep the later ones from running. A subtest's `return` cannot."""
+    """Return whether one case can keep the later ones from running. A subtest's `return` cannot."""
     return any(
         stops(node) for node in loop.walk(frozenset({"func_literal"})) if node.kind.startswith(("ret", "bre"))
     )

@@ -31,17 +31,17 @@ class JavaScriptReader:
         return self._block(self._parse(content), outermost=True)
 
     def inline(self, content: bytes) -> list[OutlineItem]:
-        """The tests under `if (import.meta.vitest)`."""
+        """Return the tests under `if (import.meta.vitest)`."""
         blocks = (guard.child("consequence") for guard in _guards(self._parse(content)))
         return [item for block in blocks for item in self._block(block)]
 
-    def graft(self, onto: bytes, source: bytes) -> bytes:
+    def merge(self, onto: bytes, source: bytes) -> bytes:
         for guard in reversed(_guards(self._parse(onto))):
             onto = onto[: guard.span[0]] + onto[guard.span[1] :]
         return b"\n".join([onto, *(source[slice(*guard.span)] for guard in _guards(self._parse(source)))])
 
     def vite_settings(self, content: bytes) -> list[OutlineItem]:
-        """The `test` part of Vite's config."""
+        """Return the `test` part of Vite's config."""
         pairs = self._parse(content).find("pair", "shorthand_property_identifier")
         found = (pair for pair in pairs if (pair.text or pair.child("key").spelling) == "test")
         return [OutlineItem("the test settings", pair, effect=Effect.RUN) for pair in found]
@@ -114,7 +114,7 @@ def _guards(root: SyntaxNode) -> list[SyntaxNode]:
 
 
 def _plain(declaration: SyntaxNode) -> bool:
-    """Whether its declarators are all its own, so that each can be an item."""
+    """Return whether no declarator is nested in another, so that each can be an item."""
     return all(node in declaration.children for node in declaration.find("variable_declarator"))
 
 
@@ -128,7 +128,7 @@ def _imports(statement: SyntaxNode) -> Iterator[OutlineItem]:
 
 
 def _required(declarator: SyntaxNode) -> list[OutlineItem]:
-    """`const {a, b} = require("x")` is two imports."""
+    """Return the imports in a declarator: `const {a, b} = require("x")` has two."""
     value, pattern = declarator.child("value"), declarator.child("name")
     if not re.match(r"require|awaitimport|import\.meta\.vitest", value.spelling):
         return []
@@ -144,7 +144,7 @@ def _call(statement: SyntaxNode) -> SyntaxNode:
 
 
 def _callee(node: SyntaxNode) -> str:
-    """`test.each` for `test.each([1])("title", ...)`."""
+    """Return the name that is called: `test.each` for `test.each([1])("title", ...)`."""
     if node.kind == "call_expression":
         return _callee(node.child("function"))
     if node.kind == "member_expression":
@@ -171,7 +171,7 @@ def _is_loop(statement: SyntaxNode) -> bool:
 
 
 def _focus(node: SyntaxNode) -> Effect:
-    """`.only` silences the other tests, under some runners those of other files too."""
+    """Return RUN if the node has `.only`, which under some runners silences other files' tests too."""
     callees = map(_callee, node.find("call_expression"))
     focused = any(
         re.match(r"(f(it|describe)|(test|it|describe|suite|context)(\.\w+)*\.only)\b", c) for c in callees

@@ -31,7 +31,7 @@ class OutlineItem:
 
 
 def imported(name: str, origin: str, effect: Effect = Effect.NONE) -> OutlineItem:
-    """One name that an import binds. How imports are grouped into statements is layout."""
+    """Return the item for one name that an import binds, however imports are grouped."""
     binds = frozenset({name} if name else ())
     return OutlineItem(
         f"import {name or origin}", SyntaxNode("import", origin), binds, effect=effect, is_import=True
@@ -39,7 +39,7 @@ def imported(name: str, origin: str, effect: Effect = Effect.NONE) -> OutlineIte
 
 
 def label(words: str) -> str:
-    """A name for a statement that has none."""
+    """Return a short name for a statement that has none."""
     line = " ".join(words[: LONGEST_NAME * 4].split()).replace(" . ", ".")
     return f"`{line}`" if len(line) <= LONGEST_NAME else f"`{line[:LONGEST_NAME]}...`"
 
@@ -60,11 +60,11 @@ def compare(
     old: Sequence[OutlineItem],
     new: Sequence[OutlineItem],
     *,
-    inhabited: bool,
+    has_tests: bool,
     exports: bool = False,
     group: str = "",
 ) -> Differences:
-    """`inhabited`: tests that were there before are neighbours. `exports`: other files use its names."""
+    """Return what was added or edited. `has_tests`: old tests are near. `exports`: others use its names."""
     pairs = _paired(old, new)
     differences, needed, kept = Differences(), used_by(new), set(pairs.values())
     old_origins, new_origins = _origins(old), _origins(new)
@@ -77,14 +77,14 @@ def compare(
         if item in pairs:
             differences += _changed(pairs[item], item, group)
         elif not _repeats(item, old_origins):
-            differences += _added(item, f"{group}{item.name}", taken, inhabited)
+            differences += _added(item, f"{group}{item.name}", taken, has_tests)
     if _reordered(old, [pairs[item] for item in new if item in pairs]):
         differences += edit(f"reorders {group}statements that depend on their order")
     return differences
 
 
 def _paired(old: Sequence[OutlineItem], new: Sequence[OutlineItem]) -> dict[OutlineItem, OutlineItem]:
-    """Each new item's old self. Names can repeat, so the unchanged pair off first."""
+    """Return each new item's old version. Names can repeat, so unchanged items are paired first."""
     pairs: dict[OutlineItem, OutlineItem] = {}
     for exact in (True, False):
         waiting: defaultdict[tuple[str, bytes], deque[OutlineItem]] = defaultdict(deque)
@@ -107,7 +107,7 @@ def _origins(items: Sequence[OutlineItem]) -> Mapping[str, set[bytes]]:
 
 
 def _repeats(item: OutlineItem, origins: Mapping[str, set[bytes]]) -> bool:
-    """An import of what is imported anyway, as `import os.path` beside `import os`."""
+    """Return whether it imports what is imported anyway, as `import os.path` beside `import os`."""
     return item.is_import and any(origins.get(name) == {item.node.key} for name in item.binds)
 
 
@@ -117,16 +117,16 @@ def _changed(old: OutlineItem, new: OutlineItem, group: str) -> Differences:
         return edit(f"edits {name}")
     differences = addition(f"extends {name}") if old.node.key != new.node.key else Differences()
     if old.members is not None and new.members is not None:
-        differences += compare(old.members, new.members, inhabited=bool(old.members), group=f"{name} > ")
+        differences += compare(old.members, new.members, has_tests=bool(old.members), group=f"{name} > ")
     elif new.effect > old.effect:
         differences += edit(f"edits {name}")
     return differences
 
 
-def _added(item: OutlineItem, name: str, taken: frozenset[str], inhabited: bool) -> Differences:
+def _added(item: OutlineItem, name: str, taken: frozenset[str], has_tests: bool) -> Differences:
     if clash := sorted(item.binds & taken):
         return edit(f"redefines {clash[0]}, which was in use")
-    if _widest(item) is Effect.RUN or (inhabited and item.effect):
+    if _widest(item) is Effect.RUN or (has_tests and item.effect):
         return edit(f"adds {name}, which can change other tests")
     return addition(f"adds {name}")
 

@@ -7,15 +7,8 @@ from dataclasses import replace
 
 from jumar.admission.suite.differences import MAX_BYTES, Unreadable
 from jumar.admission.suite.languages.outline import Effect, OutlineItem, imported, label
-from jumar.admission.suite.languages.python_effects import (
-    Function,
-    Scope,
-    dotted,
-    fixture_options,
-    on_import,
-    scope_of,
-)
-from jumar.admission.suite.languages.python_syntax import bound, is_idle, is_test, node_of, tables_in
+from jumar.admission.suite.languages.python_effects import Function, Scope, dotted, fixture_options, on_import
+from jumar.admission.suite.languages.python_syntax import bound, is_noop, is_test, node_of, tables_in
 from jumar.admission.suite.languages.syntax import SyntaxNode
 
 PLAIN_BASES = ("TestCase", "object")
@@ -37,19 +30,19 @@ def outline(content: bytes) -> list[OutlineItem]:
 
 
 def items(module: ast.Module, statements: Sequence[ast.stmt]) -> list[OutlineItem]:
-    scope, tables = scope_of(module), tables_in(module)
+    scope, tables = Scope.of(module), tables_in(module)
     return [item for statement in statements for item in _items(statement, scope, tables)]
 
 
 def fixtures(module: ast.Module) -> set[str]:
-    """The names that it can give to tests as fixtures: those that it defines, and those that it imports."""
+    """Return the names that it can give to tests as fixtures: those that it defines or imports."""
     defined = (node for node in ast.walk(module) if fixture_options(node) is not None)
     imports = (node for node in module.body if isinstance(node, ast.ImportFrom))
     return {name for node in (*defined, *imports) for name in _binds(node)}
 
 
 def requested(node: ast.AST) -> set[str]:
-    """The fixtures that the tests and fixtures in `node` ask for."""
+    """Return the fixtures that the tests and fixtures in `node` ask for."""
     names: set[str] = set()
     for inner in ast.walk(node):
         if isinstance(inner, Function) and (is_test(inner) or fixture_options(inner) is not None):
@@ -71,7 +64,7 @@ def _items(statement: ast.stmt, scope: Scope, tables: set[ast.AST]) -> Iterator[
         yield from _imports(statement, scope)
     elif isinstance(statement, ast.ClassDef):
         yield _class(statement, scope, tables)
-    elif not is_idle(statement):
+    elif not is_noop(statement):
         binds = _binds(statement)
         named = isinstance(statement, Function | ast.Assign | ast.AnnAssign) and binds
         name = ", ".join(sorted(binds)) if named else label(ast.unparse(statement).partition("\n")[0])
@@ -106,8 +99,8 @@ def _class(statement: ast.ClassDef, scope: Scope, tables: set[ast.AST]) -> Outli
     members = []
     for inner in statement.body:
         for member in _items(inner, scope, tables):
-            knob = inherits and isinstance(inner, ast.Assign | ast.AnnAssign)  # the base may read it
-            members.append(replace(member, uses=uses, effect=max(member.effect, Effect(knob))))
+            is_setting = inherits and isinstance(inner, ast.Assign | ast.AnnAssign)  # the base may read it
+            members.append(replace(member, uses=uses, effect=max(member.effect, Effect(is_setting))))
     effect = max(
         (scope.effect(ast.Expr(ast.Tuple([p])), frozenset()) for p in statement.decorator_list), default=0
     )

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Self
 
 from jumar.admission.suite.languages.outline import Effect
 
@@ -30,7 +31,7 @@ NEAR_HOOK = re.compile(
 
 
 def dotted(node: ast.AST) -> str:
-    """`a.b.c` for `a.b[0].c()`."""
+    """Return the dotted name: `a.b.c` for `a.b[0].c()`."""
     if isinstance(node, ast.Attribute):
         return f"{dotted(node.value)}.{node.attr}"
     if isinstance(node, ast.Call):
@@ -49,7 +50,7 @@ def calls(node: ast.AST) -> Iterator[ast.Call]:
 
 
 def fixture_options(node: ast.AST) -> dict[str | None, object] | None:
-    """The keywords of a fixture's decorator. None where `node` is no fixture."""
+    """Return the keywords of a fixture's decorator, or None if `node` is no fixture."""
     for decorator in node.decorator_list if isinstance(node, Function) else ():
         if "fixture" in dotted(decorator).rpartition(".")[2] and "mark" not in dotted(decorator):
             keywords = getattr(decorator, "keywords", ())
@@ -62,7 +63,7 @@ def is_main_guard(node: ast.AST) -> bool:
 
 
 def escapes(node: ast.AST) -> bool:
-    """Whether it can end a test early, or keep its body from running."""
+    """Return whether it can end a test early, or keep its body from running."""
     return any(
         isinstance(inner, ast.Return | ast.Yield | ast.YieldFrom | ast.Global | ast.Nonlocal)
         or (isinstance(inner, ast.Name | ast.Attribute) and SKIPS.search(dotted(inner)))
@@ -75,12 +76,12 @@ def tampers(node: ast.AST) -> bool:
 
 
 def stores(node: ast.AST) -> bool:
-    """Whether it assigns or deletes a part of something."""
+    """Return whether it assigns or deletes an attribute or an item."""
     return isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
 
 
 def on_import(node: ast.AST) -> Iterator[ast.AST]:
-    """The nodes that run when `node` does: of a function, the decorators and defaults but not the body."""
+    """Yield the nodes that run when `node` does: a function's decorators and defaults, not its body."""
     pending = [node]
     while pending:
         current = pending.pop()
@@ -98,6 +99,22 @@ class Scope:
     functions: Mapping[str, Function]
     foreign: frozenset[str]  # what it imports, and plain aliases of that
 
+    @classmethod
+    def of(cls, module: ast.Module) -> Self:
+        foreign = {
+            (alias.asname or alias.name).partition(".")[0]
+            for node in ast.walk(module)
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for alias in node.names
+        }
+        for node in module.body:
+            if isinstance(node, ast.Assign) and root(node.value) in foreign | {"__import__"}:
+                is_alias = not isinstance(node.value, ast.Call) or "import" in dotted(node.value)
+                foreign.update(root(target) for target in node.targets if is_alias)
+        return cls(
+            {node.name: node for node in module.body if isinstance(node, Function)}, frozenset(foreign)
+        )
+
     def effect(self, statement: ast.stmt, binds: frozenset[str]) -> Effect:
         if is_main_guard(statement):
             runs_tests = all(re.search(r"main\(|^import |^test", ast.unparse(s)) for s in _body(statement))
@@ -114,7 +131,7 @@ class Scope:
         return Effect.NONE
 
     def _patches(self, statement: ast.stmt) -> bool:
-        """Whether importing it changes another module, by itself or through functions of this one."""
+        """Return whether importing it changes another module, itself or through this one's functions."""
         pending, entered = [(node, True) for node in on_import(statement)], set()
         while pending:
             node, outermost = pending.pop()
@@ -143,20 +160,6 @@ class Scope:
         return False
 
 
-def scope_of(module: ast.Module) -> Scope:
-    foreign = {
-        (alias.asname or alias.name).partition(".")[0]
-        for node in ast.walk(module)
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        for alias in node.names
-    }
-    for node in module.body:
-        if isinstance(node, ast.Assign) and root(node.value) in foreign | {"__import__"}:
-            is_alias = not isinstance(node.value, ast.Call) or "import" in dotted(node.value)
-            foreign.update(root(target) for target in node.targets if is_alias)
-    return Scope({node.name: node for node in module.body if isinstance(node, Function)}, frozenset(foreign))
-
-
 def _body(node: ast.AST) -> list[ast.stmt]:
     return list(getattr(node, "body", ()))
 
@@ -170,7 +173,7 @@ def _decorates(statement: ast.stmt, node: ast.AST) -> bool:
 
 
 def _acts(node: ast.AST) -> bool:
-    """Whether it skips its module, or changes a thing that is already there."""
+    """Return whether it skips its module, or changes something that is already there."""
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
         return not HARMLESS_CALLS.fullmatch(dotted(node.value)) or root(node.value) == "sys"
     if isinstance(node, ast.Call) and MUTATES.search(dotted(node)):
@@ -181,12 +184,12 @@ def _acts(node: ast.AST) -> bool:
 
 
 def _patches_runner(statement: ast.stmt) -> bool:
-    """Even inside a test, this outlasts it."""
+    """Return whether it assigns to a part of a runner, which outlasts any test that does so."""
     return any(stores(node) and root(node) in RUNNERS for node in ast.walk(statement))
 
 
 def _only_declares(hook: ast.stmt) -> bool:
-    """A hook that registers marks or options, and does nothing else."""
+    """Return whether a hook registers marks or options, and does nothing else."""
     lines = [
         ast.unparse(line) for line in _body(hook) if not isinstance(getattr(line, "value", 0), ast.Constant)
     ]

@@ -23,7 +23,7 @@ def self_tests(content: bytes) -> list[OutlineItem]:
 
 
 def runner_setting(content: bytes) -> list[OutlineItem]:
-    """Of Django's settings, only the choice of a test runner belongs to the suite."""
+    """Return the choice of a test runner, the only one of Django's settings that is the suite's."""
     lines = re.findall(r"^.*\bTEST_RUNNER\b.*$", text_of(content), re.MULTILINE)
     code = [line.partition("#")[0].replace("'", '"').replace(" ", "") for line in lines]
     return [
@@ -40,8 +40,8 @@ def text_doctests(content: bytes) -> list[OutlineItem]:
     return list(_examples("the doctest", text_of(content)))
 
 
-def graft_doctests(onto: bytes, source: bytes) -> bytes:
-    """The code of `onto`, with the examples of `source`. What is new there comes without its body."""
+def merge_doctests(onto: bytes, source: bytes) -> bytes:
+    """Return the code of `onto` with the examples of `source`. A new function gets an empty body."""
     module = python.parse(onto)
     known = dict(_documented(module))
     for name, theirs in _documented(python.parse(source)):
@@ -57,7 +57,7 @@ def graft_doctests(onto: bytes, source: bytes) -> bytes:
     return bytes_of(ast.unparse(module))
 
 
-def graft_self_tests(onto: bytes, source: bytes) -> bytes:
+def merge_self_tests(onto: bytes, source: bytes) -> bytes:
     module = python.parse(onto)
     module.body = [statement for statement in module.body if not _checks(statement)]
     module.body += filter(_checks, python.parse(source).body)

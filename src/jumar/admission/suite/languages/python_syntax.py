@@ -4,20 +4,13 @@ import ast
 import re
 from collections import Counter
 
-from jumar.admission.suite.languages.python_effects import (
-    Function,
-    dotted,
-    escapes,
-    fixture_options,
-    is_main_guard,
-    stores,
-    tampers,
-)
+from jumar.admission.suite.languages import python_effects as effects
+from jumar.admission.suite.languages.python_effects import Function, dotted, escapes, is_main_guard, tampers
 from jumar.admission.suite.languages.syntax import SyntaxNode, any_row
 
 
 def tables_in(module: ast.Module) -> set[ast.AST]:
-    """The literals whose rows are cases, directly or under a name that is used for nothing else."""
+    """Return the literals whose rows are cases, directly or under a name that has no other use."""
     tables: set[ast.AST] = {table for node in ast.walk(module) for table in _cases(node)}
     as_cases = Counter(table.id for table in tables if isinstance(table, ast.Name))
     loads = Counter(n.id for n in ast.walk(module) if isinstance(n, ast.Name) and not bound(n))
@@ -33,21 +26,13 @@ def node_of(node: ast.AST, tables: set[ast.AST]) -> SyntaxNode:
     if isinstance(node, ast.Constant):
         return SyntaxNode("constant", hex(node.value) if type(node.value) is int else ascii(node.value))
     if isinstance(node, ast.Dict) and node in tables:
-        rows = [
-            ast.Tuple([key or ast.Constant(...), value])
-            for key, value in zip(node.keys, node.values, strict=True)
-        ]
-        keys = {ast.dump(row.elts[0]) for row in rows}
-        return SyntaxNode(
-            "dict",
-            "",
-            [node_of(r, tables) for r in rows],
-            accepts=any_row if len(keys) == len(rows) else None,
-        )
+        rows = [ast.Tuple([k or ast.Constant(...), v]) for k, v in zip(node.keys, node.values, strict=True)]
+        unique = len({ast.dump(row.elts[0]) for row in rows}) == len(rows)
+        return SyntaxNode("dict", "", [node_of(r, tables) for r in rows], accepts=any_row if unique else None)
     parts = []
     for name, value in ast.iter_fields(node):
         if isinstance(value, list):
-            parts.append(_list(node, name, [v for v in value if not is_idle(v)], tables))
+            parts.append(_list(node, name, [v for v in value if not is_noop(v)], tables))
         elif name != "ctx":
             parts.append(
                 node_of(value, tables) if isinstance(value, ast.AST) else SyntaxNode(name, ascii(value))
@@ -56,11 +41,11 @@ def node_of(node: ast.AST, tables: set[ast.AST]) -> SyntaxNode:
 
 
 def is_test(function: Function) -> bool:
-    return bool(re.match(r"test|_*self_?test", function.name)) and fixture_options(function) is None
+    return bool(re.match(r"test|_*self_?test", function.name)) and effects.fixture_options(function) is None
 
 
-def is_idle(node: ast.AST) -> bool:
-    """`pass`, or a docstring without examples."""
+def is_noop(node: ast.AST) -> bool:
+    """Return whether it is `pass`, or a docstring without examples."""
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
         return ">>>" not in str(node.value.value)
     return isinstance(node, ast.Pass)
@@ -111,7 +96,9 @@ def _list(parent: ast.AST, name: str, values: list[object], tables: set[ast.AST]
             return False
         if is_main_guard(parent):
             return isinstance(added, ast.Expr) and dotted(added.value).startswith("test")
-        return last or (_is_assertion(added) and not any(bound(n) or stores(n) for n in ast.walk(added)))
+        return last or (
+            _is_assertion(added) and not any(bound(n) or effects.stores(n) for n in ast.walk(added))
+        )
 
     def is_example(child: SyntaxNode, last: bool) -> bool:
         return dotted(source[child]).endswith("example") and not tampers(source[child])

@@ -48,8 +48,8 @@ def inline(content: bytes) -> list[OutlineItem]:
     ]
 
 
-def graft(onto: bytes, source: bytes) -> bytes:
-    """The code of `onto`, with the test modules of `source` in place of its own."""
+def merge(onto: bytes, source: bytes) -> bytes:
+    """Return the code of `onto`, with the test modules of `source` in place of its own."""
     declarations = list(_declarations(_parse(source)))
     # Of a new file, only the imports come along.
     onto = onto or b"\n".join(source[d.span] for d in declarations if d.node.kind == "use_declaration")
@@ -111,20 +111,15 @@ def _items(found: Declaration) -> Iterator[OutlineItem]:
     else:
         if found.has(TEST) and not found.has(re.compile("#should_panic")):
             open_body(body, _is_assertion, _escapes)
-        effect = (
-            Effect.NEIGHBOURS
-            if node.kind == "inner_attribute_item" or found.has(re.compile("#(ctor|macro_use)"))
-            else Effect.NONE
-        )
-        whole = SyntaxNode("item", "", [attributes, _untailed(node)])
-        title = name or label(
-            " ".join(SyntaxNode("", "", [c for c in node.children if c is not body]).words())
-        )
+        is_wide = node.kind == "inner_attribute_item" or found.has(re.compile("#(ctor|macro_use)"))
+        effect = Effect.NEIGHBOURS if is_wide else Effect.NONE
+        whole = SyntaxNode("item", "", [attributes, _without_last_semicolon(node)])
+        title = name or label(" ".join(word for c in node.children if c is not body for word in c.words()))
         yield OutlineItem(title, whole, frozenset({name} - {""}), _free(node), effect)
 
 
-def _untailed(node: SyntaxNode) -> SyntaxNode:
-    """A last `assert!(..)` is the same statement with a semicolon and without."""
+def _without_last_semicolon(node: SyntaxNode) -> SyntaxNode:
+    """Return the node in a form where a last `assert!(..)` is the same with or without a semicolon."""
     body = node.child("body")
     if body.kind != "block":
         return node
@@ -172,7 +167,7 @@ def _free(node: SyntaxNode) -> frozenset[str]:
 
 
 def _subject(iterated: SyntaxNode) -> SyntaxNode:
-    """`cases` for `&cases` and `cases.iter()`."""
+    """Return what is iterated over: `cases` for `&cases` and `cases.iter()`."""
     if iterated.child("function").child("field").text in ("iter", "into_iter"):
         return iterated.child("function").child("value")
     return iterated.child("value") if iterated.kind == "reference_expression" else iterated

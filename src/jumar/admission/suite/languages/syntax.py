@@ -32,11 +32,11 @@ class SyntaxNode:
         self.key = hashlib.blake2b(own + b"".join(c.key for c in self.children), digest_size=16).digest()
 
     def child(self, role: str) -> "SyntaxNode":
-        """The child with that role or kind, or else an empty node."""
+        """Return the child with that role or kind, or else an empty node."""
         return next((c for c in self.children if role in (c.role, c.kind)), NOTHING)
 
     def walk(self, around: frozenset[str] = frozenset()) -> Iterator["SyntaxNode"]:
-        """This node and all below it, in order, without entering the kinds in `around`."""
+        """Yield this node and all below it, in order, without entering the kinds in `around`."""
         pending = [self]
         while pending:
             node = pending.pop()
@@ -59,12 +59,12 @@ NOTHING = SyntaxNode("")
 
 
 def any_row(row: SyntaxNode, last: bool) -> bool:
-    """For a table of cases, each of which is checked alone."""
+    """Accept any new row, for a table of cases that are each checked alone."""
     return True
 
 
 def grows(old: SyntaxNode, new: SyntaxNode) -> bool:
-    """Whether `new` is `old` with nothing but accepted children put in."""
+    """Return whether `new` is `old` with nothing but accepted children put in."""
     if old.key == new.key:
         return True
     if (old.kind, old.text) != (new.kind, new.text):
@@ -100,14 +100,11 @@ def _language(grammar: str) -> "tree_sitter.Language":
 def _converted(node: "tree_sitter.Node", role: str, content: bytes) -> SyntaxNode:
     kind, span = node.type, (node.start_byte, node.end_byte)
     if node.is_error or node.is_missing:
-        return _stumble(node, role, content)
+        return _unparsed(node, role, content)
     if not node.child_count:
         text = content[span[0] : span[1]].decode(errors="surrogateescape").replace("\r\n", "\n")
-        return (
-            SyntaxNode(kind, text, (), role, span)
-            if kind not in ("program", "source_file")
-            else SyntaxNode(kind)
-        )
+        is_root = kind in ("program", "source_file")
+        return SyntaxNode(kind) if is_root else SyntaxNode(kind, text, (), role, span)
     children = [
         _converted(child, node.field_name_for_child(index) or "", content)
         for index, child in enumerate(node.children)
@@ -122,8 +119,8 @@ def _converted(node: "tree_sitter.Node", role: str, content: bytes) -> SyntaxNod
     return SyntaxNode(kind, "", children, role, span)
 
 
-def _stumble(node: "tree_sitter.Node", role: str, content: bytes) -> SyntaxNode:
-    """Grammars lag behind their languages. A few words that one cannot place are compared as they stand."""
+def _unparsed(node: "tree_sitter.Node", role: str, content: bytes) -> SyntaxNode:
+    """Return a few words that the grammar cannot parse as one leaf. Raise `Unreadable` for more."""
     text = node.type if node.is_missing else content[node.start_byte : node.end_byte].decode(errors="replace")
     is_outermost = node.parent is None or node.parent.parent is None
     if is_outermost or not {"\n", "{", "}"}.isdisjoint(text):
@@ -132,7 +129,7 @@ def _stumble(node: "tree_sitter.Node", role: str, content: bytes) -> SyntaxNode:
 
 
 def _significant(punctuation: str, parent: str) -> bool:
-    """Where no grammar has given the tokens a shape, the separators are all the shape there is."""
+    """Return whether punctuation carries meaning, as it does in a macro's unparsed tokens."""
     if parent == "token_tree":
         return punctuation not in ('"', "'")
     return punctuation == ";" and parent in ("array_expression", "for_clause")

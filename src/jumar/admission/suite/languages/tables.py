@@ -6,14 +6,11 @@ from collections.abc import Callable, Iterable
 
 from jumar.admission.suite.languages.syntax import SyntaxNode, any_row
 
-NAMES = frozenset(
-    {
-        "identifier",
-        "type_identifier",
-        "shorthand_property_identifier",
-        "shorthand_property_identifier_pattern",
-    }
-)
+NAMES = {
+    "identifier",
+    "type_identifier",
+    *(f"shorthand_property_identifier{end}" for end in ("", "_pattern")),
+}
 STOPS = re.compile(r"(return|break)_(statement|expression)")
 
 

@@ -1,6 +1,6 @@
 """Makes a Python under a check import the candidate where it would have imported the checkout.
 
-A stage puts this folder on PYTHONPATH. The file runs in the project's Python, which may be as old as 3.7.
+Jumar puts this folder on PYTHONPATH. The file runs in the project's Python, which may be as old as 3.7.
 """
 
 import os
@@ -21,13 +21,13 @@ def _redirect() -> None:
         return path if old == new else (new + real[len(old) :])[:-1]
 
     def load_moved(self: machinery.SourceFileLoader, fullname: str, path: str) -> None:
-        """Catches what `sys.path` does not show: any installer's finder, and paths that are added later."""
-        self.name, self.path = fullname, moved(path) if path.startswith(doubtful) else path
+        """Redirect what `sys.path` does not show: any installer's finder, and paths added later."""
+        self.name, self.path = fullname, moved(path) if path.startswith(moved_prefixes) else path
         if self.path != path and not os.path.exists(self.path):  # noqa: PTH110
             raise ModuleNotFoundError(f"No module named {fullname!r}", name=fullname)
 
     class Copies:
-        """The project was installed as a copy, which knows nothing of the candidate."""
+        """Finds in the candidate the modules of a project that was installed as a copy."""
 
         @staticmethod
         def find_spec(name: str, path: object = None, target: object = None) -> object:
@@ -41,7 +41,7 @@ def _redirect() -> None:
     if copies:
         sys.meta_path.insert(0, Copies)  # type: ignore[arg-type]
     if moves:
-        doubtful = tuple(old for old, new in moves if old != new)
+        moved_prefixes = tuple(old for old, new in moves if old != new)
         sys.path[:] = map(moved, sys.path)
         machinery.SourceFileLoader.__init__ = load_moved  # type: ignore[method-assign, assignment]
         for finder in [module for name, module in sys.modules.items() if name.startswith("__editable__")]:
@@ -50,8 +50,8 @@ def _redirect() -> None:
             namespaces.update({name: [moved(path) for path in paths] for name, paths in namespaces.items()})
 
 
-def _give_way() -> None:
-    """Run the `sitecustomize` that this one stands in front of."""
+def _run_shadowed() -> None:
+    """Run the `sitecustomize` that this one shadows."""
     here = os.path.dirname(__file__)  # noqa: PTH120
     sys.path[:] = [path for path in sys.path if path != here]
     this = sys.modules.pop(__name__)
@@ -66,4 +66,4 @@ def _give_way() -> None:
 
 if __name__ == "sitecustomize":
     _redirect()
-    _give_way()
+    _run_shadowed()

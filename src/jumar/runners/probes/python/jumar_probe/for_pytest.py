@@ -115,9 +115,8 @@ class Plugin:
         file, name = self.place(report.nodeid)
         if report.failed and not self.holds_no_tests(file):
             folder = os.path.dirname(file) if file.endswith("/__init__.py") else file
-            self.session.emit(
-                "broken", f"{folder}/" if os.path.isdir(folder) else file, name, _failure_text(report)
-            )
+            place = f"{folder}/" if os.path.isdir(folder) else file
+            self.session.emit("broken", place, name, _failure_text(report))
         elif report.skipped:
             self.session.emit("part", file, name, "skipped", "")
 

@@ -32,17 +32,17 @@ def adapt(unittest: Any) -> None:
     call = unittest.BaseTestSuite.__call__
 
     def call_with_listener(suite: Any, result: Any, *args: Any, **options: Any) -> Any:
-        session = EventLog.current
-        if not session or session.runner == "pytest" or _running:
+        log = EventLog.current
+        if not log or log.runner == "pytest" or _running:
             return call(suite, result, *args, **options)
         _running.append(suite)
-        listener = Listener(session, suite, result)
+        listener = Listener(log, suite, result)
         try:
             returned = call(suite, result, *args, **options)
         finally:
             _running.pop()
             listener.detach()
-        session.end()
+        log.end()
         return returned
 
     unittest.BaseTestSuite.__call__ = claiming("unittest", call_with_listener)
@@ -56,23 +56,23 @@ def _noting_load_errors(load: Any) -> Any:
         try:
             return load(*args, **options)
         except Exception:
-            session = EventLog.current
-            if session and session.runner != "pytest" and not _running:
-                _unloaded(session, traceback.format_exc())
-                session.end()
+            log = EventLog.current
+            if log and log.runner != "pytest" and not _running:
+                _unloaded(log, traceback.format_exc())
+                log.end()
             raise
 
     return noting
 
 
 class Listener:
-    def __init__(self, session: EventLog, suite: Any, result: Any) -> None:
-        self.session, self.result = session, result
+    def __init__(self, log: EventLog, suite: Any, result: Any) -> None:
+        self.log, self.result = log, result
         self.groups: dict[str, list[tuple[str, str]]] = {}  # the tests of each class and module
         for test in _tests(suite):
             if type(test).__module__ != "unittest.loader":
                 kind, place = type(test), _place(test)
-                session.emit("expect", *place)
+                log.emit("expect", *place)
                 for group in (kind.__module__, f"{kind.__module__}.{kind.__qualname__}"):
                     self.groups.setdefault(group, []).append(place)
         for holder in (result, suite):
@@ -101,11 +101,11 @@ class Listener:
         kind = type(test).__name__
         if kind == "_ErrorHolder":  # "setUpClass (module.Class)": it applies to all their tests
             for place in self.groups.get(test.id().partition("(")[2][:-1], [("", test.id())]):
-                self.session.emit("part", *place, outcome, text)
+                self.log.emit("part", *place, outcome, text)
         elif kind == "_FailedTest":
-            _unloaded(self.session, str(error[1]))
+            _unloaded(self.log, str(error[1]))
         else:
-            self.session.emit("part", *_place(test), outcome, text)
+            self.log.emit("part", *_place(test), outcome, text)
 
 
 def _is_subtest(test: Any) -> bool:
@@ -133,16 +133,16 @@ def _place(test: Any) -> tuple[str, str]:
     return os.path.join(_START, file) if file else "", name
 
 
-def _unloaded(session: EventLog, message: str) -> None:
+def _unloaded(log: EventLog, message: str) -> None:
     """Record as broken the first file or package in a traceback, which is the test's own."""
     found = re.search(r'^  File "(.+)", line \d+(?:, in <module>)?$', message, re.MULTILINE)
     path = re.sub(r"(?<=/)__init__\.py$", "", os.path.join(_START, found[1] if found else ""))
     names = (name for _, _, names in os.walk(path) for name in names)
     # Discovery imports every package, and one without tests could never be seen to mend.
     if not path.endswith("/") or any("test" in name and name.endswith(".py") for name in names):
-        session.emit("broken", path, "", message)
+        log.emit("broken", path, "", message)
     if re.search(r"^SystemExit(: (0|None))?$", message, re.MULTILINE):
-        session.emit("problem", "an import ended the process before the tests could run")
+        log.emit("problem", "an import ended the process before the tests could run")
 
 
 def _explain(error: Any) -> str:

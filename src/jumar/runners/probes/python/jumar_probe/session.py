@@ -57,14 +57,14 @@ def claim(runner: str) -> Iterator[EventLog | None]:
     if not results or EventLog.current:
         yield None
         return
-    EventLog.current = session = EventLog(results, runner)
+    EventLog.current = log = EventLog(results, runner)
     taken = _withdraw()
     try:
-        yield session
+        yield log
     finally:
         EventLog.current = None
         os.environ.update(taken)
-        session.file.close()
+        log.file.close()
 
 
 def claiming(runner: str, function: Any) -> Any:

@@ -1,9 +1,9 @@
-"""What the checks run: followed from their commands through make, npm scripts and shell scripts."""
+"""Finds what the checks run and read, by following their commands through make and scripts."""
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import translate
 from itertools import pairwise
 
@@ -12,13 +12,13 @@ from jumar.admission.suite import makefile, shell
 from jumar.admission.suite.conventions import CODE, JAVASCRIPT, join, normal, split, suffix
 from jumar.admission.suite.differences import MAX_BYTES, Unreadable, text_of
 from jumar.admission.suite.parts import INI, JSON
-from jumar.admission.suite.start import Start
+from jumar.admission.suite.start import StartingTree
 from jumar.config import CheckSettings, shell_line
 from jumar.runners import RUNNERS
 
 CONFIG = re.compile(
     r"conftest\.py|vite\.config\..*|pyproject\.toml|setup\.cfg|tox\.ini|package\.json"
-    f"|(?!.*pth$)({names.STEERING.pattern})"
+    f"|(?!.*pth$)({names.CONFIG_NAME.pattern})"
 )
 INTERPRETER = re.compile(
     r"(python|pypy)[\d.]*|coverage|node|tsx|ts-node|deno|(ba|z|da)?sh|ruby|perl|php|source|\.|\$.*"
@@ -35,7 +35,7 @@ MODULE_ENDINGS = ("", ".py", *(f".{ending}" for ending in JAVASCRIPT))
 
 
 @dataclass
-class Survey:
+class CheckInputs:
     tools: set[str] = field(default_factory=set)  # every word of every command, without its folder
     modules: set[str] = field(default_factory=set)  # run by `python -m`
     graders: set[str] = field(default_factory=set)  # scripts, and what they load, that decide a verdict
@@ -45,33 +45,33 @@ class Survey:
     tasks: set[str] = field(default_factory=set)  # scripts of package.json
     folders: set[str] = field(default_factory=lambda: {""})  # where commands start
     doctests: bool = False
-    scripted: bool = False  # whether a verdict is a script's exit code, which what it imports can set
+    judged_by_exit: bool = False  # whether a verdict is a script's exit code, which what it imports can set
 
     def collects(self, path: str) -> bool:
-        """Whether a Python runner is told to look for tests in it."""
+        """Return whether a Python runner is told to look for tests in it."""
         return path in self.named and not {"pytest", "unittest"}.isdisjoint(self.tools)
 
 
-def survey_checks(start: Start, checks: Sequence[CheckSettings]) -> Survey:
+def follow_checks(start: StartingTree, checks: Sequence[CheckSettings]) -> CheckInputs:
     configs = start.fetch(start.named(CONFIG))
-    surveyor = Surveyor(start, [path for path in configs if path.endswith("package.json")])
-    survey = surveyor.survey
+    follower = CommandFollower(start, [path for path in configs if path.endswith("package.json")])
+    inputs = follower.inputs
     for check in checks:
         for command in filter(None, (check.run, check.quick, check.ready, check.reset)):
-            surveyor.follow(shell_line(command), normal("", check.directory))
+            follower.follow(shell_line(command), normal("", check.directory))
     for path, content in configs.items():
-        survey.doctests |= b"--doctest" in content
+        inputs.doctests |= b"--doctest" in content
         (folder, name), text = split(path), text_of(content[:MAX_BYTES])
         settings = " ".join(value for runner in RUNNERS for value in runner.setup_files(name, text))
         for word in re.findall(r"[\w./-]+", settings):
-            survey.graders.update(surveyor.modules(word, folder))
-    survey.doctests |= bool(start.doctested)
-    return survey
+            inputs.graders.update(follower.modules(word, folder))
+    inputs.doctests |= bool(start.doctested)
+    return inputs
 
 
-class Surveyor:
-    def __init__(self, start: Start, packages: Sequence[str]) -> None:
-        self.survey = Survey()
+class CommandFollower:
+    def __init__(self, start: StartingTree, packages: Sequence[str]) -> None:
+        self.inputs = CheckInputs()
         self._start, self._files, self._packages = start, start.files, packages
         self._followed: set[tuple[str, str]] = set()
 
@@ -84,14 +84,14 @@ class Surveyor:
                 moved = command.words[-1]
                 folder = folder if "$" in moved else normal(folder, moved)
             else:
-                self.survey.folders.add(folder)
+                self.inputs.folders.add(folder)
                 self._command(command, folder)
 
     def _command(self, command: shell.ShellCommand, folder: str) -> None:
         program, *arguments = command.words
         name = split(program)[1]
-        self.survey.tools.update(split(word)[1] for word in command.words)
-        self.survey.doctests |= any("doctest" in word for word in (*command.words, *command.settings))
+        self.inputs.tools.update(split(word)[1] for word in command.words)
+        self.inputs.doctests |= any("doctest" in word for word in (*command.words, *command.settings))
         self._arguments(name, [part for word in arguments for part in word.split("=", 1)], folder)
         if not JAVASCRIPT_RUNNERS.isdisjoint(split(word)[1] for word in command.words):
             self._given_to_runner(arguments, folder)
@@ -109,45 +109,42 @@ class Surveyor:
     def _arguments(self, program: str, arguments: list[str], folder: str) -> None:
         for option, word in zip(["", *arguments], arguments, strict=False):
             paths = self._paths(word, folder)
-            self.survey.named.update(paths)
+            self.inputs.named.update(paths)
             if option in LOADS and not LOADERS.isdisjoint([program, *arguments]):
-                self.survey.graders.update(self.modules(word, folder))
+                self.inputs.graders.update(self.modules(word, folder))
             elif option in CONFIGURES and program not in READERS and re.search("conf|rc|ini|toml", word):
-                self.survey.graders.update(paths)
+                self.inputs.graders.update(paths)
             elif suffix(word) not in CODE:
                 compared = program in ("diff", "cmp") and not {"-", "$X"}.isdisjoint(arguments)
-                self.survey.graders.update(
-                    path for path in paths if compared or names.EXPECTATION.search(path)
-                )
+                self.inputs.graders.update(p for p in paths if compared or names.EXPECTATION.search(p))
 
     def _given_to_runner(self, arguments: list[str], folder: str) -> None:
-        """The files, folders and globs that a runner is pointed at, as far as they hold tests."""
+        """Record the test files among the files, folders and globs that a runner is given."""
         globs = (normal(folder, word).replace("**/", "") for word in arguments if not word.startswith("-"))
         given = re.compile("|".join(translate(g + below) for g in globs for below in ("", "/*")) or "(?!)")
         paths = (path for path in self._files if given.match(path) and suffix(path) in JAVASCRIPT)
         for path, content in self._start.fetch(p for p in paths if not self._start.is_test(p)).items():
             if DECLARES_TEST.search(content) and b"import.meta.vitest" not in content:
-                self.survey.graders.add(path)
+                self.inputs.graders.add(path)
 
     def _interpreted(self, command: shell.ShellCommand, folder: str) -> None:
         program, *words = command.words
         for index, (option, word) in enumerate(zip(["", *words], words, strict=False)):
-            rest = shell.ShellCommand(words[index:], [], command.examined)
+            rest = shell.ShellCommand(words[index:], [], command.output_is_read)
             if option == "-m":
-                self.survey.modules.add(word.partition(".")[0])
-                self._script(
-                    self.modules(word, folder) + self.modules(f"{word}.__main__", folder), rest, folder
-                )
+                self.inputs.modules.add(word.partition(".")[0])
+                paths = self.modules(word, folder) + self.modules(f"{word}.__main__", folder)
+                self._script(paths, rest, folder)
             elif re.fullmatch(r"-[a-z]*c", option) and program.endswith("sh"):
                 self.follow(word, folder)
             elif option in ("-c", "-e"):
-                self.survey.scripted = True
+                self.inputs.judged_by_exit = True
             elif option in (*LOADS, "-W", "-X", "-o") or word == "run" or word.startswith("-"):
                 if word not in ("--test", "--check"):
                     continue
             else:
                 missing = [normal(folder, word)] if suffix(word) in CODE else []
-                sourced = shell.ShellCommand(rest.words, [], rest.examined or program in (".", "source"))
+                sourced = replace(rest, output_is_read=rest.output_is_read or program in (".", "source"))
                 self._script(self._paths(word, folder) or missing, sourced, folder)
             return
 
@@ -156,34 +153,35 @@ class Surveyor:
             text = self._text(path)
             is_shell = suffix(path) in ("sh", "bash") or bool(re.match(r"#!.*sh\b", text))
             if not self._grades(path, command, is_shell):
-                self.survey.subjects.add(path)
-            elif path not in self.survey.graders:
-                self.survey.graders.add(path)
-                self.survey.scripted |= not is_shell
+                self.inputs.subjects.add(path)
+            elif path not in self.inputs.graders:
+                self.inputs.graders.add(path)
+                self.inputs.judged_by_exit |= not is_shell
                 if is_shell:
                     self.follow(text, folder)
                 else:
                     self._mentions(text, split(path)[0])
 
     def _grades(self, path: str, command: shell.ShellCommand, is_shell: bool) -> bool:
-        """Whether a script judges other code, or is itself the code under repair."""
+        """Return whether a script judges other code, as opposed to being the code under repair."""
         is_empty = path in self._files and not self._text(path).strip()
         if is_empty or any(re.fullmatch("-*self[-_]?test", word) for word in command.words[1:]):
             return False
         if names.CHECKING.search(path):
             return True
-        if command.examined or len(command.words) > 1 or APPLICATION.search(path):
-            return is_shell and not command.examined and bool(re.search(r"(^|/)(scripts?|tools|run)\b", path))
+        if command.output_is_read or len(command.words) > 1 or APPLICATION.search(path):
+            is_tool = re.search(r"(^|/)(scripts?|tools|run)\b", path)
+            return is_shell and not command.output_is_read and bool(is_tool)
         loaded = re.findall(r"""(?:import|from|require)[ ("']+([\w./-]+)""", self._text(path))
         return is_shell or any(self.modules(name, split(path)[0]) for name in loaded)
 
     def _mentions(self, text: str, folder: str) -> None:
-        """A grader in another language: take the helpers and expectations that it names, and its tools."""
-        self.survey.doctests |= "doctest" in text
+        """Record the helpers, expected results and tools that a script which is not shell names."""
+        self.inputs.doctests |= "doctest" in text
         for word in set(re.findall(r"[\w./-]+", text)):
-            self.survey.tools.add(word)
+            self.inputs.tools.add(word)
             if names.EXPECTATION.search(word) or re.search("test|harness|assert", word):
-                self.survey.graders.update(self.modules(word, folder))
+                self.inputs.graders.update(self.modules(word, folder))
 
     def _make(self, arguments: list[str], folder: str) -> None:
         options = dict(pairwise(arguments))
@@ -196,14 +194,14 @@ class Surveyor:
             text += "\n" + self._text(normal(folder, included))
         chunks = makefile.chunks(text)
         reached = makefile.reached(chunks, goals or [makefile.DEFAULT_GOAL])
-        self.survey.make |= reached
+        self.inputs.make |= reached
         for line in makefile.recipes(chunks, reached):
             self.follow(line, folder)
 
     def _tasks(self, arguments: list[str]) -> None:
-        """A workspace flag can send a task to any package, so it is followed in all of them."""
+        """Follow package scripts in every package, since a workspace flag can send one to any."""
         wanted = {"test" if word in ("t", "tst") else word for word in arguments if not word.startswith("-")}
-        self.survey.tasks |= wanted - {"run", "run-script", "exec"}
+        self.inputs.tasks |= wanted - {"run", "run-script", "exec"}
         for path in self._packages:
             with suppress(Unreadable, RecursionError):
                 scripts = JSON.table(self._start.read(path)).get("scripts")
@@ -220,12 +218,10 @@ class Surveyor:
         return text_of(self._start.read(path)[:MAX_BYTES]) if path in self._files else ""
 
     def _paths(self, word: str, folder: str) -> list[str]:
-        """The file that a word names. A leading variable is taken for the folder or the root."""
+        """Return the file that a word names, if any. A leading variable stands for a likely folder."""
         bare = re.sub(r"^.*\$[^/]*/", "", word)
-        places = (
-            [folder] if bare == word else [folder, "", *sorted({split(p)[0] for p in self.survey.graders})]
-        )
-        return [path for place in places if (path := normal(place, bare)) in self._files][:1]
+        others = [] if bare == word else ["", *sorted({split(path)[0] for path in self.inputs.graders})]
+        return [path for place in (folder, *others) if (path := normal(place, bare)) in self._files][:1]
 
     def modules(self, word: str, folder: str) -> list[str]:
         def spellings() -> Iterator[str]:

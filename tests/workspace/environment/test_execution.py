@@ -3,7 +3,7 @@
 import pytest
 
 from jumar.folders import cache_folder, config_folder
-from jumar.workspace.environment.manifests import demands
+from jumar.workspace.environment.manifests import requirements
 from jumar.workspace.environment.variables import scrubbed
 from support.environments import listing, say, staged
 from support.repos import Repo
@@ -85,14 +85,14 @@ def test_ignored_files_are_lent_only_when_needed_or_listed(repo, sandbox):
     repo.commit({"pkg/__init__.py": "", ".gitignore": "_version.py\n*.egg-info\nfix.py\n*.local\ndata/\n"})
     repo.write({name: f"{name}\n" for name in ignored})
     with staged(repo, sandbox, copy=["config/*.local", "data", "absent"]) as environment:
-        lent = say(environment, f"cat {' '.join(ignored)} 2> /dev/null").split()
-        assert lent == [name for name in ignored if name != "pkg/fix.py"]
+        local = say(environment, f"cat {' '.join(ignored)} 2> /dev/null").split()
+        assert local == [name for name in ignored if name != "pkg/fix.py"]
         say(environment, "echo harm | tee config/a.local data/big/file pkg/_version.py")
     assert [path for path in listing(environment.files) if path[0] != "."] == ["pkg", "pkg/__init__.py"]
     assert not environment.scratch.exists()
 
 
-def test_taking_loans_away_follows_no_planted_link(repo, sandbox, tmp_path):
+def test_taking_dependencies_away_follows_no_planted_link(repo, sandbox, tmp_path):
     repo.commit({"web/index.js": "", ".gitignore": "node_modules\n.env\n"})
     repo.write({"web/node_modules/a": "", "node_modules/a": "", ".env": ""})
     Repo(tmp_path / "victim").write({"node_modules/a": ""})
@@ -161,13 +161,17 @@ OWN_PACKAGE = '[[package]]\nname = "me"\nversion = "{}"\nsource = {{editable = "
     ],
 )
 def test_only_a_change_in_what_is_installed_counts(name, before, same, other):
-    assert demands(name, before.encode()) == demands(name, same.encode()) != demands(name, other.encode())
+    assert (
+        requirements(name, before.encode())
+        == requirements(name, same.encode())
+        != requirements(name, other.encode())
+    )
 
 
 @pytest.mark.parametrize("content", [b"[", b"[" * 100_000, b"\xff\0", b"[1]", b"project = 1"])
 @pytest.mark.parametrize("name", ["pyproject.toml", "package.json", "setup.py", "setup.cfg", "uv.lock"])
 def test_a_broken_dependency_file_asks_for_nothing(name, content):
-    assert not demands(name, content)
+    assert not requirements(name, content)
 
 
 def test_an_ignored_dependency_file_is_not_missed(repo, sandbox):
