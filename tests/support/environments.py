@@ -21,7 +21,7 @@ def listing(folder):
 
 
 @contextmanager
-def staged(repo, sandbox, changes=None, with_dependencies=True, for_agent=False, **settings):
+def opened(repo, sandbox, changes=None, with_dependencies=True, for_agent=False, **settings):
     """Also asserts that the checkout is as it was, to the last ignored file."""
     checkout, before = Checkout.around(repo.root), signatures(repo.root)
     with (

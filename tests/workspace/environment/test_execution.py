@@ -1,11 +1,11 @@
-"""What a process on a stage is given, what it is kept from, and what is left of it afterwards."""
+"""What a process in a slot is given, what it is kept from, and what is left of it afterwards."""
 
 import pytest
 
 from jumar.folders import cache_folder, config_folder
 from jumar.workspace.environment.manifests import requirements
 from jumar.workspace.environment.variables import scrubbed
-from support.environments import listing, say, staged
+from support.environments import listing, opened, say
 from support.repos import Repo
 from support.sandboxes import confining_sandboxes, every_sandbox
 
@@ -20,7 +20,7 @@ def test_what_is_private_cannot_be_read(repo, sandbox, with_dependencies, tmp_pa
     for path in [*private, home / "tool"]:
         Repo(path.parent).write({path.name: f"<{path.name}>"})
     read = f"cat {' '.join(map(str, private))} ~/tool 2> /dev/null"
-    with staged(repo, sandbox, with_dependencies=with_dependencies, hide=["~/notes"]) as environment:
+    with opened(repo, sandbox, with_dependencies=with_dependencies, hide=["~/notes"]) as environment:
         assert say(environment, read) == "<tool>"
         assert say(environment, read, writable=[home / ".aws"]) == "<credentials><tool>"
         assert say(environment, "git log --format=%s; echo ok > $TMPDIR/a && cat $TMPDIR/a").endswith(
@@ -33,7 +33,7 @@ def test_an_agents_script_may_lie_anywhere(repo, sandbox, tmp_path):
     repo.commit({"agent.sh": "echo inside"})
     (tmp_path / "agent.sh").write_text("echo beside")
     for with_dependencies in (True, False):
-        with staged(repo, sandbox, with_dependencies=with_dependencies) as environment:
+        with opened(repo, sandbox, with_dependencies=with_dependencies) as environment:
             assert say(environment, f"sh {repo.root}/agent.sh; sh {tmp_path}/agent.sh") == "inside\nbeside"
 
 
@@ -67,7 +67,7 @@ def test_a_listed_secret_reaches_the_check_and_not_the_log(repo, sandbox, monkey
     repo.write({".env": '\ufeffexport SECRET_KEY="from-the-file"\r\nDEBUG=verbosely\r\n'})
     monkeypatch.setenv("DB_URL", "postgres://me:hunter2hunter2@localhost/db")
     monkeypatch.setenv("GIT_DIR_NOTE", "outer")
-    with staged(repo, sandbox, copy=[".env"]) as environment:
+    with opened(repo, sandbox, copy=[".env"]) as environment:
         assert say(environment, "echo $DB_URL") == ""
         assert say(environment, "echo $DB_URL$GIT_DIR_NOTE", pass_env=["*"]).endswith("localhost/db")
         assert (
@@ -84,7 +84,7 @@ def test_ignored_files_are_lent_only_when_needed_or_listed(repo, sandbox):
     ignored = ["pkg/_version.py", "pkg.egg-info/PKG-INFO", "pkg/fix.py", "config/a.local", "data/big/file"]
     repo.commit({"pkg/__init__.py": "", ".gitignore": "_version.py\n*.egg-info\nfix.py\n*.local\ndata/\n"})
     repo.write({name: f"{name}\n" for name in ignored})
-    with staged(repo, sandbox, copy=["config/*.local", "data", "absent"]) as environment:
+    with opened(repo, sandbox, copy=["config/*.local", "data", "absent"]) as environment:
         local = say(environment, f"cat {' '.join(ignored)} 2> /dev/null").split()
         assert local == [name for name in ignored if name != "pkg/fix.py"]
         say(environment, "echo harm | tee config/a.local data/big/file pkg/_version.py")
@@ -96,7 +96,7 @@ def test_taking_dependencies_away_follows_no_planted_link(repo, sandbox, tmp_pat
     repo.commit({"web/index.js": "", ".gitignore": "node_modules\n.env\n"})
     repo.write({"web/node_modules/a": "", "node_modules/a": "", ".env": ""})
     Repo(tmp_path / "victim").write({"node_modules/a": ""})
-    with staged(repo, sandbox, copy=[".env"]) as environment:
+    with opened(repo, sandbox, copy=[".env"]) as environment:
         say(
             environment,
             f"for f in web node_modules .env; do rm -r $f; ln -s {tmp_path}/victim $f; done",
@@ -108,12 +108,12 @@ def test_taking_dependencies_away_follows_no_planted_link(repo, sandbox, tmp_pat
 def test_an_extension_is_lent_only_while_its_sources_are_unchanged(repo, sandbox):
     repo.commit({"pkg/fast.c": "old", ".gitignore": "*.so\n"})
     repo.write({"pkg/fast.abi3.so": ""})
-    with staged(repo, sandbox, {"pkg/other.py": ""}) as environment:
+    with opened(repo, sandbox, {"pkg/other.py": ""}) as environment:
         assert (environment.dependency_error, (environment.files / "pkg/fast.abi3.so").exists()) == (
             None,
             True,
         )
-    with staged(repo, sandbox, {"pkg/fast.c": "new"}) as environment:
+    with opened(repo, sandbox, {"pkg/fast.c": "new"}) as environment:
         assert (environment.dependency_error.code, (environment.files / "pkg/fast.abi3.so").exists()) == (
             "stale-extension",
             False,
@@ -123,11 +123,11 @@ def test_an_extension_is_lent_only_while_its_sources_are_unchanged(repo, sandbox
 def test_a_failed_set_up_is_named_and_never_cached(repo, sandbox, tmp_path):
     repo.commit({"a": ""})
     setup = f"cat {tmp_path}/index > made && echo changed > a"
-    with staged(repo, sandbox, setup=setup) as environment:
+    with opened(repo, sandbox, setup=setup) as environment:
         assert environment.dependency_error.code == "setup-failed"
         assert "No such file" in environment.dependency_error.message
     (tmp_path / "index").write_text("up")
-    with staged(repo, sandbox, setup=setup) as environment:
+    with opened(repo, sandbox, setup=setup) as environment:
         assert (environment.dependency_error, say(environment, "cat made a")) == (None, "up")
 
 
@@ -177,13 +177,13 @@ def test_a_broken_dependency_file_asks_for_nothing(name, content):
 def test_an_ignored_dependency_file_is_not_missed(repo, sandbox):
     repo.commit({".gitignore": "requirements-local.txt\n"})
     repo.write({"requirements-local.txt": "debugger\n"})
-    with staged(repo, sandbox) as environment:
+    with opened(repo, sandbox) as environment:
         assert environment.dependency_error is None
 
 
 def test_a_url_keeps_its_slashes_when_it_is_redirected(repo, sandbox, monkeypatch):
     monkeypatch.setenv("DB", f"sqlite:///{repo.root}/db {repo.root}-other http://host{repo.root}")
-    with staged(repo, sandbox) as environment:
+    with opened(repo, sandbox) as environment:
         assert (
             say(environment, "echo $DB")
             == f"sqlite:///{environment.root}/db {repo.root}-other http://host{repo.root}"
@@ -197,5 +197,5 @@ def test_no_check_builds_on_what_an_agent_wrote_to_a_cache(repo, sandbox, tmp_pa
     monkeypatch.setenv("GOMODCACHE", str(tmp_path / "modules"))
     (tmp_path / "modules").mkdir()
     for name in ("agent", "check"):
-        with staged(repo, sandbox, for_agent=name == "agent") as environment:
+        with opened(repo, sandbox, for_agent=name == "agent") as environment:
             assert say(environment, f"touch $GOMODCACHE/{name}; ls $GOMODCACHE") == name

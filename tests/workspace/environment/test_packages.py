@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support.environments import listing, say, shell, staged
+from support.environments import listing, opened, say, shell
 from support.repos import Repo
 from support.sandboxes import every_sandbox
 
@@ -51,7 +51,7 @@ def monorepo(tmp_path_factory):
 @needs_npm
 @every_sandbox
 def test_workspaces_resolve_to_the_candidate_and_no_change_lasts(monorepo, sandbox):
-    with staged(monorepo, sandbox, {"packages/core/index.js": "module.exports = 'candidate'"}) as environment:
+    with opened(monorepo, sandbox, {"packages/core/index.js": "module.exports = 'candidate'"}) as environment:
         assert say(environment, SHOW) == "candidate,2,1"
         assert say(environment, "cat node_modules/linked/index.js").endswith("'candidate'")
         assert (
@@ -62,24 +62,24 @@ def test_workspaces_resolve_to_the_candidate_and_no_change_lasts(monorepo, sandb
             == ""
         )
     assert not [path for path in listing(environment.files) if "node_modules" in path]
-    with staged(monorepo, sandbox) as environment:
+    with opened(monorepo, sandbox) as environment:
         assert say(environment, f"test ! -e node_modules/.cache && {SHOW}") == "original,2,1"
 
 
 @needs_npm
 @every_sandbox
 def test_npm_ci_works_and_spares_the_users_folder(monorepo, sandbox):
-    with staged(monorepo, sandbox) as environment:
+    with opened(monorepo, sandbox) as environment:
         said = say(environment, f"npm ci --offline --no-audit --silent && {SHOW}")
         assert said == "original,2,1"
 
 
 @needs_npm
 def test_a_workspaces_dependencies_count_and_its_version_does_not(monorepo, sandbox):
-    with staged(monorepo, sandbox, {"packages/core/package.json": package("core", "2.0.0")}) as environment:
+    with opened(monorepo, sandbox, {"packages/core/package.json": package("core", "2.0.0")}) as environment:
         assert environment.dependency_error is None
     adding = {"packages/core/package.json": package("core", dependencies={"other": "1"})}
-    with staged(monorepo, sandbox, adding) as environment:
+    with opened(monorepo, sandbox, adding) as environment:
         assert "packages/core/package.json" in environment.dependency_error.message
 
 
@@ -92,7 +92,7 @@ def test_cargo_never_reuses_the_projects_own_build(repo, sandbox):
         {"Cargo.toml": '[package]\nname = "fees"\nversion = "1.0.0"\nedition = "2021"\n'} | program("one")
     )
     for word in ("one", "two"):
-        with staged(repo, sandbox, program(word)) as environment:
+        with opened(repo, sandbox, program(word)) as environment:
             os.utime(environment.files / "src/main.rs", (1e9, 1e9))
             assert (environment.files / "target/debug/deps").exists() == (word == "two")
             assert say(environment, "cargo run -q --offline") == word

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from jumar.errors import Abstention
-from support.environments import say, shell, staged
+from support.environments import opened, say, shell
 from support.repos import Repo
 from support.sandboxes import every_sandbox
 
@@ -66,7 +66,7 @@ def activate(virtualenv, monkeypatch):
 @pytest.mark.parametrize("name", INSTALLS)
 def test_every_way_to_start_python_imports_the_candidate(installed, sandbox, name, monkeypatch):
     repo, virtualenv, source = installed(name)
-    with staged(repo, sandbox, {source: module("candidate")}) as environment:
+    with opened(repo, sandbox, {source: module("candidate")}) as environment:
         assert say(environment, [str(virtualenv / "bin/fees")]) == "candidate"
         assert say(environment, f'cd / && . "{virtualenv}/bin/activate" && fees') == "candidate"
         activate(virtualenv, monkeypatch)
@@ -81,13 +81,13 @@ def test_every_way_to_start_python_imports_the_candidate(installed, sandbox, nam
 @every_sandbox
 def test_uv_run_uses_the_environment_and_no_installer_harms_it(installed, sandbox):
     repo, _, source = installed("uv-sync")
-    with staged(repo, sandbox, {source: module("candidate")}) as environment:
+    with opened(repo, sandbox, {source: module("candidate")}) as environment:
         assert say(environment, "uv run -q --offline fees") == "candidate"
         say(
             environment,
             "uv sync --offline --reinstall; uv pip uninstall fees; rm -r .venv/lib/*/site-packages/*",
         )
-    with staged(repo, sandbox) as environment:
+    with opened(repo, sandbox) as environment:
         assert say(environment, ".venv/bin/fees") == "original"
 
 
@@ -98,7 +98,7 @@ def test_the_checkouts_path_leads_to_the_candidate(repo, sandbox, monkeypatch, t
     call = "import fees; fees.main()"
     insert = f"import sys; sys.path.insert(0, '{repo.root}/lib')"
     changes = {"lib/fees.py": module("candidate"), "lib/gone.py": None, "a.py": f"{insert}; import gone"}
-    with staged(repo, sandbox, changes) as environment:
+    with opened(repo, sandbox, changes) as environment:
         assert say(environment, f"cd {repo.root}/lib && python -c '{call}'") == "candidate"
         assert say(environment, f"cd {tmp_path}/alias/lib && python -c '{call}'") == "candidate"
         assert "ModuleNotFoundError" in say(environment, "python a.py")
@@ -108,7 +108,7 @@ def test_the_checkouts_path_leads_to_the_candidate(repo, sandbox, monkeypatch, t
 
 def test_a_script_that_names_the_checkout_is_an_abstention_without_a_mount(repo, sandbox):
     repo.commit({"check.sh": f"cd {repo.root} && make\n", "Makefile": f"# as in {repo.root}\nall:\n"})
-    with staged(repo, sandbox) as environment:
+    with opened(repo, sandbox) as environment:
         environment.confirm_origin(environment.launch(["make"]))
         with pytest.raises(Abstention, match=r"check\.sh names the checkout"):
             environment.confirm_origin(environment.launch(["sh", "-c", "sh check.sh"]))
@@ -121,7 +121,7 @@ def test_an_editable_install_outside_any_virtual_environment(repo, sandbox, monk
     Repo(site).write({"fees.pth": f"{repo.root}/src\n"})
     monkeypatch.setenv("PYTHONUSERBASE", base["userbase"])
     monkeypatch.setenv("PATH", f"{sys.base_prefix}/bin:{os.defpath}")
-    with staged(repo, sandbox, {"src/fees.py": module("candidate")}) as environment:
+    with opened(repo, sandbox, {"src/fees.py": module("candidate")}) as environment:
         assert say(environment, "python3 -c 'import fees; fees.main()'") == "candidate"
         environment.confirm_origin(
             environment.launch(["sh", "-c", "PYTHONPATH=lib:$PYTHONPATH python3 -m pytest"])
@@ -135,7 +135,7 @@ def test_an_edit_within_the_same_second_is_seen(repo, sandbox):
     edit = (
         "for n in 1 2; do echo \"print($n)\" > a.py; touch -t 202001010000 a.py; python -c 'import a'; done"
     )
-    with staged(repo, sandbox) as environment:
+    with opened(repo, sandbox) as environment:
         assert say(environment, edit) == "1\n2"
         assert say(environment, "python -c ''", env={"PYTHONPATH": "."}) == "theirs"
 
@@ -149,18 +149,18 @@ def test_a_new_dependency_gets_a_private_environment(installed, sandbox, name, m
     Repo(tmp_path / "extra").write(extra | {"src/extra/__init__.py": ""})
     setup = "uv pip install -q --offline -r requirements.txt && date +%N$$ > .venv-stamp"
     adding = {"requirements.txt": f"{tmp_path}/extra\n"}
-    with staged(repo, sandbox, adding) as environment:
+    with opened(repo, sandbox, adding) as environment:
         assert environment.dependency_error.code == "dependencies-changed"
     stamps = set()
     for word in ("first", "second"):
-        with staged(
+        with opened(
             repo, sandbox, adding | {source: "import extra\n" + module(word)}, setup=setup
         ) as environment:
             assert environment.dependency_error is None
             assert say(environment, "fees") == word
             stamps.add(say(environment, "cat .venv-stamp"))
     assert len(stamps) == 1
-    with staged(repo, sandbox, {"requirements.txt": "\n"}, setup=setup) as environment:
+    with opened(repo, sandbox, {"requirements.txt": "\n"}, setup=setup) as environment:
         assert "ModuleNotFoundError" in say(environment, "python -c 'import extra'")
     assert not list(virtualenv.glob("lib/*/site-packages/extra"))
 
@@ -171,5 +171,5 @@ def test_an_environment_that_pipenv_keeps_is_active_and_redirected(installed, sa
     repo.write({"Pipfile": ""})
     monkeypatch.setenv("WORKON_HOME", str(virtualenv.parent))
     monkeypatch.delenv("VIRTUAL_ENV", raising=False)
-    with staged(repo, sandbox, {source: module("candidate")}) as environment:
+    with opened(repo, sandbox, {source: module("candidate")}) as environment:
         assert say(environment, '"$VIRTUAL_ENV/bin/python" -I -c "import fees; fees.main()"') == "candidate"

@@ -1,6 +1,6 @@
 # Part of shim.sh: runs `cargo test` to its end, with one line for each test.
 
-# cargo trusts modification times, so a kept build could stand in for another tree's source.
+# cargo trusts modification times, so a kept build could be taken for another tree's source.
 if [ -n "$JUMAR_TREE" ] && mkdir "${JUMAR_JUNIT%/*}/touched" 2>/dev/null; then
     find "$JUMAR_TREE/" -type d \( -name .git -o -name node_modules -o -name .venv \
         -o -name target -exec test -e {}/CACHEDIR.TAG \; \) -prune \
