@@ -9,16 +9,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from jumar.folders import remove
-from jumar.runners.invocation import (
-    FAILED,
-    PASSED,
-    SKIPPED,
-    Invocation,
-    Paths,
-    TestOutcome,
-    exit_status,
-    read_lines,
-)
+from jumar.runners.files import exit_status, read_lines
+from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, TestOutcome
 from jumar.runners.protocol import PROBES, Cache, KeyPattern, TestRunner
 from jumar.runners.tree import DetectedCheck, ProjectTree, contains
 

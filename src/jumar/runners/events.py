@@ -12,7 +12,8 @@
 import json
 from pathlib import Path
 
-from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, read_lines
+from jumar.runners.files import read_lines
+from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths
 
 _OUTCOMES = {outcome.value: outcome for outcome in (PASSED, SKIPPED, FAILED)}
 

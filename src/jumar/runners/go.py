@@ -7,17 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jumar.runners.invocation import (
-    FAILED,
-    PASSED,
-    SKIPPED,
-    Invocation,
-    Paths,
-    TestOutcome,
-    exit_status,
-    read_lines,
-    read_report,
-)
+from jumar.runners.files import exit_status, read_lines, read_report
+from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, TestOutcome
 from jumar.runners.protocol import PROBES, Cache, TestRunner
 from jumar.runners.tree import DetectedCheck, ProjectTree
 

@@ -9,7 +9,8 @@ from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, TestOutcome, read_report
+from jumar.runners.files import read_report
+from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, TestOutcome
 from jumar.runners.protocol import Cache, TestRunner
 
 MAX_DEPTH = 100
