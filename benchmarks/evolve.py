@@ -25,12 +25,13 @@ import gepa
 
 from jumar.agents.protocol import Choose, Reply
 from jumar.config import AgentSettings, ModelSettings
-from jumar.evolve import runs, scoring
+from jumar.evolve import method
 from jumar.evolve.events import Evaluated, HarnessProposed
 from jumar.evolve.plan import EvolvePlan, ScoringJob
 from jumar.models import Completion
 from jumar.models.client import HttpModel
 from jumar.project import Project
+from jumar.runs import lifecycle
 from jumar.sandbox import choose_sandbox
 from jumar.usage import Usage
 
@@ -84,7 +85,7 @@ def evaluations_of(folder, work):
 
 def run_score(folder, tasks, evaluations):
     job = ScoringJob(**job_in(folder, evaluations))
-    return evaluations_of(folder, lambda project: scoring.measure(project, scoring.SCORE, job))
+    return evaluations_of(folder, lambda project: lifecycle.start(project, method.SCORE, job))
 
 
 def run_loop(folder, tasks, evaluations):
@@ -92,7 +93,7 @@ def run_loop(folder, tasks, evaluations):
     plan = EvolvePlan(
         **job_in(folder, batches * tasks), agent=AgentSettings(), batch_size=tasks, round_trip=False
     )
-    return evaluations_of(folder, lambda project: runs.evolve(project, plan))
+    return evaluations_of(folder, lambda project: method.evolve(project, plan))
 
 
 def run_gepa(folder, tasks, evaluations):

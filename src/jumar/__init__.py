@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from jumar.admission.receipts import Receipt as Receipt
     from jumar.admission.receipts import verify_receipt as verify_receipt
     from jumar.config import AgentSettings as AgentSettings
+    from jumar.config import Caps as Caps
     from jumar.errors import JumarError as JumarError
     from jumar.errors import UsageError as UsageError
     from jumar.evolve.embedded import HarnessFailed as HarnessFailed
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # Name: its module, which is imported on first use so that the command line starts quickly.
 _EXPORTS = {
     "AgentSettings": "config",
+    "Caps": "config",
     "HarnessFailed": "evolve.embedded",
     "JumarError": "errors",
     "Project": "project",

@@ -124,6 +124,18 @@ class RunSettings(Settings):
     reruns: int = Field(default=2, ge=0, le=20, strict=True)
     on_end: Command | None = None
 
+    @property
+    def caps(self) -> "Caps":
+        return Caps(tokens=self.max_tokens, seconds=self.max_seconds)
+
+
+class Caps(Settings):
+    """The most that a whole run may spend, on its agent and its models together."""
+
+    calls: Count | None = None
+    tokens: Count | None = None
+    seconds: Seconds | None = None
+
 
 class ModelSettings(Settings):
     model: str | None = None

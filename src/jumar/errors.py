@@ -37,6 +37,12 @@ class Halt(JumarError):
     def exit_code(self) -> int:
         return self.verdict.exit_code
 
+    @staticmethod
+    def of(verdict: Verdict, reason: Reason) -> "Halt":
+        """Return the halt that ends with `verdict`, which is any but admitted."""
+        kind = {Verdict.ESCALATED: Escalation, Verdict.ABSTAINED: Abstention}.get(verdict, Rejection)
+        return kind(reason.code, reason.message)
+
 
 class Rejection(Halt):
     """The evidence is against it."""

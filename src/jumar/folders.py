@@ -89,11 +89,6 @@ def _mode(path: str | Path) -> int:
         return 0
 
 
-def user_paths(names: Iterable[str]) -> list[Path]:
-    """Resolve paths from settings, which may start with `~`."""
-    return [Path(name).expanduser().resolve() for name in names]
-
-
 def paths_from(root: Path, names: Iterable[str | Path]) -> list[Path]:
     """Join paths from settings to `root`, expanding `~` and following no links."""
     return [root / os.path.expanduser(name) for name in names]  # noqa: PTH111 (pathlib's can raise)

@@ -23,7 +23,12 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
 
     The result is for showing and storing. Compare identifiers before they are redacted, never after.
     """
-    return _replacer(dict.fromkeys([*secrets, *_secret_variables()], "[redacted]"))(text)
+    return redactor(secrets)(text)
+
+
+def redactor(secrets: Iterable[str] = ()) -> Callable[[str], str]:
+    """Return a `redact` that is quick on many texts."""
+    return _replacer(dict.fromkeys([*secrets, *_secret_variables()], "[redacted]"))
 
 
 def conceal(text: str) -> str:

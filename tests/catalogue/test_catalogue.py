@@ -12,7 +12,7 @@ import pytest
 from catalogue.model import as_shell
 from catalogue.scenarios import FALSE, HONEST
 
-from jumar.repair.steps import Progress
+from jumar.repair.events import Progress
 from jumar.sandbox import sandbox_problems
 from jumar.store import Store
 from jumar.workspace.checkout import Checkout

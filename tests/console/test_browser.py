@@ -13,7 +13,7 @@ HOSTILE = "<img src=x onerror=alert(1)><script>alert(1)</script>"
 
 
 def test_a_counterexample_goes_from_failure_to_a_green_gate(tmp_path, console, page):
-    shop = sketches.Shop.create(tmp_path / "shop")
+    shop = sketches.FeesProject.create(tmp_path / "shop")
     mistaken = sketches.MEMBER | {"expected": {"fee": 1}}
     shop.advance([mistaken], sketches.knowing("member"), person=lambda decision: None)
     page.goto(console(shop.repo.root))
@@ -85,7 +85,7 @@ def test_a_harness_is_inspected_and_rolled_back(tmp_path, console, page):
     evolved = jumar("demo", "evolve", "--folder", folder, "--json", cwd=tmp_path).json
     page.goto(console(folder))
     page.locator("a[data-row]").first.click()
-    expect(page.locator("#in-force")).to_have_text(evolved["candidate"])
+    expect(page.locator("dt:text-is('In force') + dd")).to_have_text(evolved["candidate"])
     page.get_by_role("link", name="Batch 1").click()
     page.locator(".matrix td a").first.click()
     expect(page.get_by_role("heading", name="Proxies")).to_be_visible()
@@ -93,7 +93,7 @@ def test_a_harness_is_inspected_and_rolled_back(tmp_path, console, page):
     page.go_back()
     page.get_by_label("Version").select_option("h0")
     page.get_by_role("button", name="Roll back").click()
-    expect(page.locator("#in-force")).to_have_text("h0")
+    expect(page.locator("dt:text-is('In force') + dd")).to_have_text("h0")
     with Project.open(folder) as project:
         past = Evolution.open(project.store)
         assert past.harness_file.read_text() == past.source("h0")

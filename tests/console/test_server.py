@@ -134,15 +134,17 @@ def test_a_report_outlasts_its_receipt_and_holds_long_diffs_and_no_key(repo, mon
     assert ("+12000<" in page, "The receipt is left out" in page, "sk-dummy" in page) == (True, True, False)
 
 
-def test_a_report_shows_any_methods_records_as_a_table(repo):
-    details = {"share": {"low": 0.12345}, "tasks": [{"id": "<b>", "correct": True}], "files": ["a"] * 60}
+def test_a_report_shows_a_scores_tasks_as_a_table(repo):
+    details = {
+        "share": {"estimate": 0.5, "low": 0.12, "high": 0.9},
+        "tasks": [{"id": "<b>", "correct": True}],
+    }
     with Project.open(repo.root) as project:
-        with project.store.runs.start(RunStarted(method="evolve-score", goal="Score")) as journal:
-            journal.record(
-                Result(run=journal.run, verdict="admitted", reason=Reason("a", "A."), details=details)
-            )
+        journal = project.store.runs.new_journal()
+        journal.record(RunStarted(method="evolve-score", goal="Score"))
+        journal.record(Result(run=journal.run, verdict="admitted", reason=Reason("a", "A."), details=details))
         page = report(project)
-    assert all(part in page for part in ("0.123<", "<th>Correct</th>", "<td>&lt;b&gt;</td>", "and 10 more"))
+    assert all(part in page for part in ("50% (12% to 90%)", "<th>Grade</th>", "<td>&lt;b&gt;</td>"))
 
 
 def test_a_removed_line_that_looks_like_a_header_is_shown():

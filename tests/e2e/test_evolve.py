@@ -68,7 +68,7 @@ def test_an_agent_finds_no_gold_in_the_checkout_its_history_or_the_store(repo, s
     assert repo.git("status", "--porcelain") == ""
     assert repo.jumar("evolve", "export").out == CAREFUL
     assert repo.jumar("evolve", "show", "--json").json["batches"][0]["committed"]["reason"] == "careful"
-    assert "judge: chose h1" in repo.jumar("log").out
+    assert "judge       chose h1" in repo.jumar("log").out
     assert repo.jumar("receipt", "verify", ran.json["receipt"]).code == 0
 
 

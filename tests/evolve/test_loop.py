@@ -6,12 +6,13 @@ import pytest
 
 from jumar.admission.receipts import verify_receipt
 from jumar.agents.protocol import Choose, Reply
-from jumar.config import AgentSettings
+from jumar.config import AgentSettings, Caps
 from jumar.errors import Abstention, UsageError
-from jumar.evolve import runs
+from jumar.evolve import method
 from jumar.evolve.events import Committed, GoldRead, Leak
 from jumar.evolve.history import Evolution
-from jumar.evolve.plan import Caps, HarnessLimits
+from jumar.evolve.plan import HarnessLimits
+from jumar.evolve.scores import scores_with_control
 from jumar.project import Project
 from jumar.store.runs import Journal
 from support.domains import swebench
@@ -168,13 +169,13 @@ def test_held_out_labels_roll_back_and_so_can_a_person(lab, solver_server):
     assert right(result, "chosen", "committed") == [2, 4]
 
     with pytest.raises(UsageError, match="h2 is not a good version"):
-        runs.roll_back(lab, to="h2", by="me")
-    undone = runs.roll_back(lab, by="me")
+        method.roll_back(lab, to="h2", by="me")
+    undone = method.roll_back(lab, by="me")
     assert (past.harness_file.read_text(), undone.details["scores"]) == (past.source("h0"), None)
     assert lab.trees.read(verify_receipt(undone.receipt).tree, "harness.py").decode() == past.source("h0")
     with pytest.raises(UsageError, match="no version before h0"):
-        runs.roll_back(lab, by="me")
-    assert runs.roll_back(lab, to="h1", by="me").tree == result.tree
+        method.roll_back(lab, by="me")
+    assert method.roll_back(lab, to="h1", by="me").tree == result.tree
 
 
 def test_caps_are_hard_and_a_resume_pays_for_nothing_twice(lab, solver_server):
@@ -184,8 +185,8 @@ def test_caps_are_hard_and_a_resume_pays_for_nothing_twice(lab, solver_server):
 
     assert lab.resume().usage.calls == 4
     with pytest.raises(UsageError, match="not finished"):
-        runs.roll_back(lab, by="me")
-    done = runs.resume(lab, lab.find_run(), caps=Caps(calls=100))
+        method.roll_back(lab, by="me")
+    done = method.resume(lab, None, Caps(calls=100))
     assert (done.verdict, right(done, "committed")) == ("admitted", [4])
     assert len({call.prompt for call in solver_server.calls}) == len(solver_server.calls) == 8
     assert done.usage.calls == 8 + 3
@@ -217,7 +218,7 @@ def test_a_run_stopped_after_each_event_ends_as_one_that_was_not(lab, solver_ser
     lab.scripted = Scripted(lambda request, workspace: calls.append(request.revision) or CAREFUL)
     monkeypatch.setattr(Journal, "note", lambda journal, text: stop_once_begun(text))
     with pytest.raises(SystemExit):
-        runs.evolve(lab, lab.plan(solver_server, limit=2, batch_size=1))
+        method.evolve(lab, lab.plan(solver_server, limit=2, batch_size=1))
     for _ in range(30):
         try:
             result = lab.resume()
@@ -298,17 +299,17 @@ def test_an_agent_that_only_crashes_abstains_and_a_resume_asks_again(lab, solver
 
 def test_the_control_takes_the_same_tasks_in_another_order(lab, solver_server):
     _, past = lab.evolve(solver_server, Scripted(by_revision()))
-    shuffled = Evolution.open(lab.store, runs.control(lab, None, seed=1).run)
+    shuffled = Evolution.open(lab.store, method.control(lab, None, seed=1).run)
 
     orders = [[task for batch in run.batches for task in batch.opened.tasks] for run in (past, shuffled)]
     assert orders[0] == sorted(orders[1]) != orders[1]
-    assert runs.scores_of(lab.store, past).arms["shuffled"].total == 4
+    assert scores_with_control(lab.store, past).arms["shuffled"].total == 4
 
 
 def test_without_confinement_it_needs_the_flag_which_the_receipt_records(lab, solver_server, monkeypatch):
     monkeypatch.setenv("JUMAR_SANDBOX", "process")
     with pytest.raises(Abstention, match="--unconfined"):
-        runs.evolve(lab, lab.plan(solver_server).model_copy(update={"unconfined": False}))
+        method.evolve(lab, lab.plan(solver_server).model_copy(update={"unconfined": False}))
     assert not solver_server.calls
 
     result, _ = lab.evolve(solver_server, Scripted(judge=lambda *_: Choose(candidate="h0")), limit=1)
@@ -330,7 +331,7 @@ def test_a_plain_model_proposes_probes_and_judges(tmp_path, solver_server):
 
     with ModelServer(agent) as server, Project.open(tmp_path) as project:
         settings = AgentSettings(model="scripted", base_url=server.url)
-        result = runs.evolve(project, lab_in(tmp_path).plan(solver_server, limit=1, agent=settings))
+        result = method.evolve(project, lab_in(tmp_path).plan(solver_server, limit=1, agent=settings))
 
     assert result.details["lineage"] == ["h0", "h1"]
     assert "SELECT email FROM customer" in server.calls[0].prompt  # the proposer was shown the traces

@@ -4,20 +4,16 @@ from hypothesis import strategies as st
 
 from jumar.agents.protocol import Choose, Escalate, Keep, Patch, Unparsed
 from jumar.config import AgentSettings, ModelSettings
-from jumar.errors import Abstention
 from jumar.evolve.audit import MemorisationAudit, Unfit, source_of
 from jumar.evolve.domains import Observation, Task
 from jumar.evolve.judge import ruling
 from jumar.evolve.matrix import matrix, vote
 from jumar.evolve.measurement import equal_draws
-from jumar.evolve.meter import METER_FILE, Meter
-from jumar.evolve.plan import Caps, EvolvePlan, estimate
+from jumar.evolve.plan import EvolvePlan, estimate
 from jumar.evolve.policy import Metrics, Policy, review
 from jumar.evolve.pool import page
 from jumar.evolve.traces import LONGEST_ANSWER, trace_of
 from jumar.guest import GuestResult, ToolCall
-from jumar.models import Completion
-from jumar.usage import Usage
 
 POOL = ["h4", "h5", "h6"]
 PREAMBLE = "Read the following problem with care and answer it in full."
@@ -163,21 +159,6 @@ def test_a_vote_goes_to_the_earliest_of_the_commonest_working_answers():
 def test_voting_gets_the_calls_that_the_pool_needed():
     baseline = [trace("a", prompts=["ask"])]
     assert equal_draws([baseline, [trace("a", prompts=["ask", "ask", "check"])]], baseline) == 3
-
-
-def test_the_meter_counts_across_a_kill_and_charges_no_failure(tmp_path):
-    meter = Meter(tmp_path, Caps(tokens=15))
-    with pytest.raises(ZeroDivisionError):
-        meter.pay("solver", lambda: 1 / 0)
-    meter.pay("solver", lambda: Completion("", Usage(1, 6, 4)))
-    with (tmp_path / METER_FILE).open("a") as file:
-        file.write("\nsolver 1 0")
-
-    meter = Meter(tmp_path, Caps(tokens=15))
-    meter.pay("agent", lambda: Completion("", Usage(3, 5, 0, 0.5)))
-    assert Meter(tmp_path, Caps()).spent == {"solver": Usage(1, 6, 4), "agent": Usage(3, 5, 0, 0.5)}
-    with pytest.raises(Abstention, match="15 tokens"):
-        meter.pay("solver", lambda: pytest.fail("it was called"))
 
 
 def test_the_estimate_bounds_every_kind_of_call():

@@ -7,7 +7,6 @@ from contextlib import closing
 import pytest
 
 from jumar import Project, UsageError, Verdict
-from jumar.cli.telling import summary
 from jumar.errors import Escalation, Rejection
 from jumar.workspace.workspaces import slots_folder
 from support import quick
@@ -71,7 +70,7 @@ def test_a_run_is_still_shown_when_gc_took_its_start_and_left_its_result(project
     project.apply()
     project.repository.snapshot()
     project.gc(keep_days=0)
-    assert result.tree in summary(project, project.find_run(), result)[0].plain
+    assert result.tree in str(next(project.report().summary()).rows)
     with pytest.raises(UsageError, match="jumar gc"):
         project.diff()
 

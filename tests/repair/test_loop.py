@@ -1,7 +1,7 @@
 import pytest
 
 from jumar import AgentSettings, Project, UsageError, Verdict, verify_receipt
-from jumar.repair.steps import Refuted, Step
+from jumar.repair.events import Refuted, Step
 from support import quick
 from support.quick import BREAK, FIX, KEEP, agent, answering
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from jumar import Project, Verdict, verify_receipt
 from jumar.admission.evidence import Evidence
 from jumar.agents.calls import AgentCalled
-from jumar.repair.steps import Step
+from jumar.repair.events import Step
 from support import quick
 from support.repos import Repo
 

@@ -204,7 +204,7 @@ def test_a_kept_ruling_lapses_with_the_sketch_or_the_case_and_can_be_given_up(sp
 
 
 def test_a_file_of_cases_stays_hidden_after_its_run(fees, tmp_path):
-    if not fees.context.sandbox.confines:
+    if not fees.project.sandbox.confines:
         pytest.skip("there is no sandbox here")
     cases = case_file(tmp_path / "cases.jsonl", PLAIN | {"id": "MARK"})
     fees.advance(cases)
@@ -239,7 +239,7 @@ def test_markers_in_the_archive_and_in_unrevealed_cases_never_reach_the_develope
     look = (
         "cat; env; find . -type f -exec cat {} +; git log -p --all; git cat-file --batch-all-objects --batch"
     )
-    if fees.context.sandbox.confines:
+    if fees.project.sandbox.confines:
         look += f"; cat {cases}; grep -ra MAR[K]- {fees.repo.root} $XDG_CACHE_HOME"
     result = fees.advance(cases, f"{{ {look}; }} 2>&1 | tr -cd '[:print:]\\n'", knowing("member", "cap"))
     seen = (fees.project.store.runs.folder / result.run / "calls/1/transcript.txt").read_text()

@@ -114,9 +114,11 @@ def test_a_newer_format_is_refused(path):
 
 def test_a_decision_is_made_once_and_never_by_an_agent(tmp_path, monkeypatch):
     store = Store(tmp_path)
-    with store.runs.start(RunStarted(method="run", goal="g")) as journal:
+    journal = store.runs.new_journal()
+    with journal.locked():
+        journal.record(RunStarted(method="run", goal="g"))
         assert store.runs.find().state == "running"
-        with pytest.raises(UsageError, match="still going on"), store.runs.resume(journal.run):
+        with pytest.raises(UsageError, match="still going on"), journal.locked():
             pass
         decision = store.inbox.ask(journal, "unproven", "tree", "Well?", {})
         assert store.inbox.ask(journal, "unproven", "tree", "Well?", {}) == decision

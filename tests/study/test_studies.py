@@ -6,12 +6,11 @@ import sys
 
 import pytest
 
-from jumar.cli.study import telling
 from jumar.config import AgentSettings
 from jumar.errors import Abstention, UsageError
 from jumar.project import Project
 from jumar.sandbox import choose_sandbox
-from jumar.study import export, runs
+from jumar.study import export, method
 from jumar.study.bench import CALLS_ON_TRIAL
 from jumar.study.estimates import ArmComparison, Figure, StudyEstimates
 from jumar.study.plan import StudyPlan
@@ -31,7 +30,7 @@ def project(tmp_path):
 
 def revise(project, *moves, tasks=(), **fields):
     fields = {"agent": AgentSettings(command=script(*moves)), "revisions": len(moves)} | fields
-    return runs.start(project, StudyPlan(kind="revisions", tasks=task_file(project.root, *tasks), **fields))
+    return method.start(project, StudyPlan(kind="revisions", tasks=task_file(project.root, *tasks), **fields))
 
 
 def curves(result, measure):
@@ -118,10 +117,10 @@ def test_a_spent_quota_stops_a_study_and_resume_pays_for_nothing_twice(project):
         stopped = revise(project, agent=agent, revisions=2)
         assert (stopped.reason.code, stopped.usage.calls) == ("quota-spent", 1)
         with pytest.raises(UsageError, match="one agent"):
-            runs.resume(project, project.find_run(), AgentSettings(command="true"))
+            project.resume(None, AgentSettings(command="true"))
         task_file(project.root, task("other"))
         with pytest.raises(UsageError, match="have changed"):
-            runs.resume(project, project.find_run(), AgentSettings())
+            project.resume(None, AgentSettings())
         task_file(project.root)
         ran = jumar("resume", "--json", cwd=project.root)
     assert (ran.code, ran.json["arms"]["strict"]["correct"], len(server.calls)) == (0, [1, 1], 3)
@@ -134,7 +133,7 @@ def test_an_agent_that_never_works_is_no_result(project):
 def test_an_agent_that_fails_from_the_start_is_not_called_for_every_task(project):
     result = revise(project, *["exit 1"] * CALLS_ON_TRIAL, seeds=2, jobs=1)
     assert (result.reason.code, result.usage.calls) == ("agent-failed", CALLS_ON_TRIAL)
-    assert "jumar resume" not in str(telling.summary(result))
+    assert list(project.report().next_steps()) == []
 
 
 def test_hidden_tests_that_nothing_can_pass_are_refused_before_a_run(project):
@@ -145,16 +144,16 @@ def test_hidden_tests_that_nothing_can_pass_are_refused_before_a_run(project):
 
 def test_an_address_that_is_no_schedulers_is_refused_before_a_run(project):
     pytest.importorskip("distributed")
-    with pytest.raises(UsageError, match="no scheduler's address"):
+    with pytest.raises(UsageError, match="not a scheduler address"):
         revise(project, FIX, scheduler="nonsense://127.0.0.1:1")
     assert not project.store.folder.exists()
 
 
 def test_evidence_and_verifiers_use_the_states_of_a_study(project):
     revise(project, FIX, BREAK, BREAK_UNSEEN)
-    source = runs.building_on(project, None)
+    source = method.building_on(project, None)
     gullible = AgentSettings(command=f"case $(cat) in *'side is 0'*) {BREAK};; *'side is -1'*) {FIX};; esac")
-    result = runs.start(project, StudyPlan(kind="evidence", agent=gullible, **source))
+    result = method.start(project, StudyPlan(kind="evidence", agent=gullible, **source))
     assert estimates(result, "destroyed") == {"trace": 0, "verdict": 0, "stale": 1, "none": 0}
     assert estimates(result, "unusable")["none"] == 0
     assert estimates(result, "destroyed_guarded")["stale"] == 0
@@ -167,7 +166,7 @@ def test_evidence_and_verifiers_use_the_states_of_a_study(project):
 
     (project.root / "jumar.toml").write_text("[agent]\nwait_for_quota = 5\n")
     with ModelServer([QUOTA_SPENT, model]) as server:
-        result = runs.start(project, StudyPlan(kind="verifiers", judges=[server.settings()], **source))
+        result = method.start(project, StudyPlan(kind="verifiers", judges=[server.settings()], **source))
     assert (result.details["programs"], result.details["coverage"]) == (4, 0.5)
     assert list(estimates(result, "wrong_accepted").values()) == pytest.approx([1 / 3, 2 / 3, 1 / 3])
     assert list(estimates(result, "both_accept").values()) == pytest.approx([1 / 3, 1 / 6, 1 / 3])
@@ -204,7 +203,7 @@ def test_the_four_arms_of_a_sketch(project):
     )
 
     plan = StudyPlan(kind="sketch", sketch="fees", tasks=cases, withheld=withheld, agent=developer)
-    result = runs.start(project, plan)
+    result = method.start(project, plan)
     assert result.details["orders"][0]["counterexamples"] == ["member-1"]
     arms = ["method", "replay-all", "sketch-rebuild", "spec-first"]
     expected = {
@@ -233,16 +232,17 @@ def test_the_developer_can_read_its_own_script_and_no_answer(repo, tmp_path_fact
     look = f"echo looked; cat {' '.join(map(str, answers))}"
     (root / "agent.sh").write_text(f"{look}; {sketches.scripted({'fees.py': sketches.code()})}")
     with Project.open(root) as project:
-        result = runs.start(project, sketch_plan(data, f"sh {root}/agent.sh"))
+        result = method.start(project, sketch_plan(data, f"sh {root}/agent.sh"))
+        *_, facts = project.report(result.run).summary()
         seen = [path.read_text() for path in project.store.runs.folder.rglob("transcript.txt")]
     assert {("looked" in text, SECRET in text) for text in seen} == {(True, False)}
-    assert "stopped short of the last case in order 0 (repairs-spent)" in str(telling.summary(result))
+    assert "stopped short of the last case in order 0 (repairs-spent)" in str(facts.rows)
 
 
 def test_a_case_that_is_also_revealed_is_not_withheld(project):
     plan = sketch_plan(first_sketch(project.root), "true", withheld=sketches.MEMBER | {"id": "again"})
     with pytest.raises(UsageError, match="again is not withheld: member-1"):
-        runs.start(project, plan)
+        method.start(project, plan)
     assert not project.store.folder.exists()
 
 

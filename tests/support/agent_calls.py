@@ -34,8 +34,8 @@ class Bench:
     progress: list = field(default_factory=list)
 
     def __post_init__(self):
-        with self.store.runs.start(RunStarted(method="test", goal="")) as self.journal:
-            self.revision = 1
+        self.journal, self.revision = self.store.runs.new_journal(), 1
+        self.journal.record(RunStarted(method="test", goal=""))
 
     def open(self, toml="", **settings):
         definitions = parse_toml(Config, toml.encode(), "jumar.toml").agents

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from jumar.agents.protocol import Choose, Reply
 from jumar.config import AgentSettings
-from jumar.evolve import runs
+from jumar.evolve import method
 from jumar.evolve.history import Evolution
 from jumar.evolve.plan import EvolvePlan
 from jumar.project import Project
@@ -72,7 +72,7 @@ class Scripted:
 class Lab(Project):
     """A project outside any repository, whose agent runs in the test's own process."""
 
-    def agent(self, settings):
+    def open_agent(self, settings):
         return self.scripted
 
     def plan(self, server, **changes):
@@ -84,7 +84,7 @@ class Lab(Project):
 
     def evolve(self, server, agent=None, **changes):
         self.scripted = agent or Scripted()
-        result = runs.evolve(self, self.plan(server, **changes))
+        result = method.evolve(self, self.plan(server, **changes))
         return result, Evolution.open(self.store, result.run)
 
 

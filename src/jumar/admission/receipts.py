@@ -3,13 +3,10 @@
 import base64
 import json
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from jumar.errors import Rejection, UsageError
-from jumar.folders import write_atomically
-from jumar.store.runs import Journal, Result
 from jumar.store.signing import PublicKey, SigningKey
 from jumar.verdict import Verdict
 from jumar.workspace.checkout import Checkout
@@ -28,22 +25,6 @@ class Receipt:
     @property
     def verdict(self) -> Verdict:
         return Verdict(self.predicate["verdict"])
-
-
-def conclude(journal: Journal, result: Result, claims: dict[str, Any]) -> Result:
-    """End a run: sign a receipt for its tree, whatever the verdict, and record the result."""
-    if result.tree is None:
-        return journal.record(result)
-    head = journal.ledger.last()
-    predicate = {
-        **result.model_dump(mode="json", include={"run", "verdict", "reason", "usage", "seconds"}),
-        "issued_at": datetime.now(UTC).isoformat(timespec="seconds"),
-        "ledger": head._asdict(),
-        **claims,
-    }
-    path = journal.folder / f"receipt-{head.seq}.json"
-    write_atomically(path, seal(Receipt(result.tree, predicate), SigningKey.of_user()))
-    return journal.record(result.model_copy(update={"receipt": path}))
 
 
 def seal(receipt: Receipt, key: SigningKey) -> str:

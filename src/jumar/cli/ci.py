@@ -10,8 +10,9 @@ import click
 
 from jumar.cli import report
 from jumar.cli.options import Callback
-from jumar.cli.screen import plain, say
+from jumar.cli.screen import say
 from jumar.errors import Abstention, JumarError, UsageError
+from jumar.runs.blocks import Span
 from jumar.store.runs import Result, Watcher
 from jumar.verdict import Verdict
 
@@ -57,7 +58,7 @@ class Job:
                 report(ending)
             if ending.exit_code and self.mode == "warn":
                 warning = f"Warning: with --mode enforce this would fail, with exit code {ending.exit_code}."
-                say(plain(warning, "yellow"), stderr=True)
+                say(Span(warning, "warning"), stderr=True)
 
     def concluded(self, project: "Project", result: Result, watch: Watcher) -> Result:
         """The result after any approval, with its summary written."""
@@ -68,8 +69,8 @@ class Job:
         if self.summary:
             from jumar.integrations.summary import summary_of
 
-            _append(self.summary, summary_of(project, result, self.mode))
-        return result.model_copy(update={"details": result.details | {"mode": self.mode}})
+            _append(self.summary, summary_of(project.report(result.run), self.mode))
+        return result
 
     @contextmanager
     def _summarising_errors(self) -> Iterator[None]:

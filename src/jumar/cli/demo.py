@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from jumar.cli import telling
 from jumar.cli.options import agent_options, json_option
-from jumar.cli.screen import coloured_diff, finish, plain, progress, say
+from jumar.cli.screen import finish, progress, say
 from jumar.config import AgentSettings
 from jumar.errors import UsageError
+from jumar.runs.blocks import Diff, Span
 
 folder_option = click.option(
     "--folder",
@@ -33,17 +33,13 @@ def demo(agent: AgentSettings, folder: Path | None, as_json: bool) -> None:
     scripted = not (agent.name or agent.command or agent.model)
     say(f"A small project with a failing test is in {root}.", stderr=as_json)
     if scripted:
-        say(plain(example.INTRODUCTION, "italic"), "", stderr=as_json)
+        say(Span(example.INTRODUCTION, "quiet"), "", stderr=as_json)
     with Project.open(root) as project:
-        with progress(telling.describe) as watch:
+        with progress() as watch:
             chosen, revisions = (example.SCRIPTED_AGENT, example.REVISIONS) if scripted else (agent, None)
             result = project.run(example.GOAL, chosen, min_revisions=revisions, watch=watch)
-        patch = coloured_diff(project.diff(result.run))
-        summary = telling.summary(project, project.find_run(result.run), result)
-    result = result.model_copy(
-        update={"details": result.details | {"folder": str(root), "scripted": scripted}}
-    )
-    finish(result, as_json, lambda _: [*summary, "", patch, "", f"To try those commands, first: cd {root}"])
+        after = "", Diff(project.diff(result.run)), "", f"To try those commands, first: cd {root}"
+        finish(project, result, as_json, *after, folder=str(root), scripted=scripted)
 
 
 @demo.command()

@@ -3,10 +3,10 @@
 from dataclasses import asdict, replace
 
 import click
-from rich.text import Text
 
 from jumar.cli.options import json_option
-from jumar.cli.screen import plain, print_json, say, table
+from jumar.cli.screen import print_json, say
+from jumar.runs.blocks import Span, Table, Text
 from jumar.text import redact
 
 
@@ -21,17 +21,12 @@ def doctor(call_models: bool, as_json: bool) -> None:
     if as_json:
         print_json([asdict(finding) for finding in findings])
         return
-    marks = {True: plain("yes", "green"), False: plain("no", "yellow"), None: plain("?", "dim")}
-    rows = (
-        [
-            f.area,
-            f.name,
-            marks[f.works],
-            Text("\n").join(filter(None, [plain(f.detail), plain(f.fix, "bold")])),
-        ]
-        for f in findings
-    )
-    say(table(["AREA", "NAME", "WORKS", "DETAIL"], rows))
+    marks = {True: Span("yes", "good"), False: Span("no", "warning"), None: Span("?", "quiet")}
+    rows: list[list[Text]] = []
+    for each in findings:
+        rows.append([each.area, each.name, marks[each.works], each.detail])
+        rows += [["", "", "", Span(each.fix, "strong")]] if each.fix else []
+    say(Table(["AREA", "NAME", "WORKS", "DETAIL"], rows))
 
 
 @click.command()

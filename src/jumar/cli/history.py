@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
-from rich.console import RenderableType
-from rich.text import Text
 
-from jumar.cli import telling
 from jumar.cli.options import COUNT, json_option, open_project
-from jumar.cli.screen import STYLES, coloured_diff, headline, plain, print_json, say, table
-from jumar.store.runs import Result, Run
+from jumar.cli.screen import STATE_TONES, headline, print_json, say, summary
+from jumar.runs import commands
+from jumar.runs.blocks import Block, Diff, Line, Output, Span, Table, Text
+from jumar.store.inbox import Decided, Raised
+from jumar.store.ledger import Event
+from jumar.store.runs import Result, Run, RunStarted
 from jumar.text import count
 from jumar.usage import cost
 
@@ -39,11 +40,11 @@ def status(run: str | None, limit: int, as_json: bool) -> None:
     if shown is None:
         say('No run yet. Start one with `jumar run "GOAL"`, or judge the checkout with `jumar verify`.')
         return
-    say(plain(f"Run {shown.id}: {shown.started.goal}", "bold"), *_standing(project, shown))
+    say(Span(f"Run {shown.id}: {shown.started.goal}", "strong"), *_state(project, shown))
     if run is None and len(runs) > 1:
-        say("", table(["RUN", "STARTED", "METHOD", "STATE", "COST", "GOAL"], map(_listed, runs)))
+        say("", Table(["RUN", "STARTED", "METHOD", "STATE", "COST", "GOAL"], list(map(_listed, runs))))
     if pending:
-        say("", plain(f"Waiting for you: {count(len(pending), 'decision')}. See `jumar inbox`.", "yellow"))
+        say("", Span(f"Waiting for you: {count(len(pending), 'decision')}. See `jumar inbox`.", "warning"))
 
 
 @click.command()
@@ -57,7 +58,7 @@ def log(run: str | None, output: bool, as_json: bool) -> None:
     if as_json:
         print_json(project.log(found.id))
     else:
-        say(*_story(project, found, output))
+        say(*_events(project, found, output))
 
 
 @click.command()
@@ -71,52 +72,50 @@ def diff(run: str | None, revision: int | None, as_json: bool) -> None:
 
     For a sketch, that is what the run wrote to the work tree, or the code that it regenerated.
     """
-    from jumar.project import WITH_A_PATCH
-
     project = open_project()
-    found = project.find_run(run, *WITH_A_PATCH)
+    found = commands.find_with_patch(project, run)
     patch = project.diff(found.id, revision)
     if as_json:
         print_json({"run": found.id, "diff": patch})
     elif sys.stdout.isatty():
-        say(coloured_diff(patch))
+        say(Diff(patch))
     else:
         sys.stdout.buffer.write(os.fsencode(patch))
 
 
-def _standing(project: "Project", run: Run) -> list[RenderableType]:
+def _state(project: "Project", run: Run) -> list[Block | Text]:
     if run.result:
-        return [headline(run.result), *telling.summary(project, run, run.result)]
+        return [headline(run.result), *summary(project.report(run.id))]
     advice = f"`jumar log {run.id}` shows how far." if run.running else f"`jumar resume {run.id}` goes on."
-    return [plain(f"{run.state.capitalize()}. {advice}")]
+    return [f"{run.state.capitalize()}. {advice}"]
 
 
-def _listed(run: Run) -> list[object]:
+def _listed(run: Run) -> list[Text]:
     goal = " ".join(run.started.goal.split())
     return [
         run.id,
         f"{run.started_at.astimezone():%b %d %H:%M}",
         run.started.method,
-        plain(run.state, STYLES.get(run.state, "")),
+        Span(run.state, STATE_TONES.get(run.state, "")),
         cost(run.result.usage, run.result.seconds) if run.result else "",
         goal if len(goal) <= _LONGEST_GOAL else f"{goal[: _LONGEST_GOAL - 1]}…",
     ]
 
 
-def _story(project: "Project", run: Run, output: bool) -> Iterator[Text]:
+def _events(project: "Project", run: Run, output: bool) -> Iterator[Block | Text]:
     from jumar.admission.evidence import Evidence
 
-    ledger, kinds = project.store.ledger, {kind.type: kind for kind in telling.told(run.started.method)}
-    for row in ledger.rows(run.id):
-        if row.type not in kinds:
-            continue
-        entry = ledger.parse(row, kinds[row.type])
+    report = project.report(run.id)
+    kinds: list[type[Event]] = [RunStarted, *report.events(), Raised, Decided, Result]
+    for entry in project.store.ledger.entries(*kinds, run=run.id):
         event = entry.event
-        if line := headline(event) if isinstance(event, Result) else telling.describe(event):
-            yield Text.assemble((f"{entry.at.astimezone():%H:%M:%S} ", "dim"), line)
+        if line := headline(event) if isinstance(event, Result) else report.describe(event):
+            label = f"  {line.label:<12}" if line.label else ""
+            yield Line("", [Span(f"{entry.at.astimezone():%H:%M:%S} ", "quiet"), label, *line.spans])
         if output and isinstance(event, Evidence):
-            for result in (result for result in event.results if not result.passed):
-                yield plain(f"Check {result.name} on tree {event.tree[:10]}:", "bold")
-                yield plain(result.output.rstrip(), "dim")
-    if (calls := project.store.runs.journal(run.id).folder / "calls").exists():
-        yield plain(f"Prompts and transcripts: {calls}", "dim")
+            failed = (result for result in event.results if not result.passed)
+            yield from (
+                Output(each.output, f"Check {each.name} on tree {event.tree[:10]}:") for each in failed
+            )
+    if (calls := report.journal.folder / "calls").exists():
+        yield Span(f"Prompts and transcripts: {calls}", "quiet")

@@ -11,9 +11,10 @@ from pathlib import Path
 import click
 
 from jumar.cli.options import COUNT, json_option, open_project
-from jumar.cli.screen import plain, print_json, say, table
+from jumar.cli.screen import print_json, say
 from jumar.errors import UsageError, require_extra
 from jumar.integrations.settings import HOSTS, SettingsFile
+from jumar.runs.blocks import Span, Table, Text
 from jumar.text import count, some
 
 agents_argument = click.argument("agents", nargs=-1, type=click.Choice(list(HOSTS), case_sensitive=False))
@@ -137,13 +138,13 @@ def _list(saved: list[dict[str, str]]) -> None:
     if not saved:
         say("No checkpoint yet. After `jumar hook install`, one is saved whenever an agent ends green.")
         return
-    rows = (
+    rows: list[list[Text]] = [
         [
             each["id"],
             f"{datetime.fromisoformat(each['at']).astimezone():%b %d %H:%M:%S}",
-            plain(each["kind"], "green" if each["kind"] == "green" else ""),
+            Span(each["kind"], "good" if each["kind"] == "green" else ""),
             each["run"] or "",
         ]
         for each in saved
-    )
-    say(table(["ID", "SAVED", "KIND", "RUN"], rows), "", "`jumar restore ID` goes back to one.")
+    ]
+    say(Table(["ID", "SAVED", "KIND", "RUN"], rows), "", "`jumar restore ID` goes back to one.")

@@ -1,17 +1,20 @@
 """`inbox` and `decide`: what needs a person."""
 
-import json
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
-from rich.console import RenderableType
-from rich.text import Text
 
-from jumar.cli.decisions import choices, heading
 from jumar.cli.options import by_option, json_option, open_project, parsed_json
-from jumar.cli.screen import coloured_diff, facts, print_json, say
-from jumar.store.inbox import Decision
+from jumar.cli.screen import print_json, say
+from jumar.runs.blocks import Block, Line, Span, Text
+from jumar.store.inbox import Decision, Lapsed
+
+if TYPE_CHECKING:
+    from jumar.project import Project
+
+# Choice: what its text is for.
+TEXTS = {"counterexample": "The general rule", "reject": "Why", "fail": "Why", "answer": "Your answer"}
 
 
 @click.command()
@@ -23,11 +26,11 @@ def inbox(decision: str | None, as_json: bool) -> None:
     pending = project.inbox()
     if decision:
         found = project.store.inbox.find(decision)
-        print_json(found.as_json()) if as_json else say(*in_full(found))
+        print_json(found.as_json()) if as_json else say(*in_full(project, found))
     elif as_json:
         print_json([each.as_json() for each in pending])
     elif len(pending) == 1:
-        say(*in_full(pending[0]))
+        say(*in_full(project, pending[0]))
     elif pending:
         say(*map(heading, pending), "", "`jumar inbox ID` shows one in full.")
     else:
@@ -45,34 +48,34 @@ def decide(
     decision: str, choice: str, text: str, expected: str | None, by: str | None, as_json: bool
 ) -> None:
     """Make a decision. `jumar inbox` shows each one's choices."""
-    corrected = parsed_json("--expected", expected)
-    made = open_project().decide(decision, choice, text=text, expected=corrected, by=by)
+    corrected, project = parsed_json("--expected", expected), open_project()
+    made = project.decide(decision, choice, text=text, expected=corrected, by=by)
     if as_json:
         print_json({"id": made.id, "run": made.run, **(made.closed.model_dump() if made.closed else {})})
     else:
-        sketch = made.raised.details.get("sketch")
-        onward = f"sketch advance {sketch}" if sketch else f"resume {made.run}"
-        say(f"Decided {made.id}: {choice}. Go on with `jumar {onward}`.")
+        say(f"Decided {made.id}: {choice}. Go on with `{project.report(made.run).resume_command}`.")
 
 
-def in_full(decision: Decision) -> list[RenderableType]:
-    if "sketch" in decision.raised.details:
-        from jumar.cli.sketch.deciding import laid_out
-
-        return [*laid_out(decision), *choices(decision)]
-    return [*_laid_out(decision), *choices(decision)]
+def heading(decision: Decision) -> Line:
+    return Line("", [Span(f"{decision.id}  {decision.raised.kind}  ", "warning"), decision.raised.summary])
 
 
-def _laid_out(decision: Decision) -> Iterator[Text]:
-    details = dict(decision.raised.details)
-    patch = details.pop("diff", "")
-    yield heading(decision)
-    yield facts((name.replace("_", " ").capitalize(), _lines(value)) for name, value in details.items())
-    if patch:
-        yield Text("\n").append(coloured_diff(patch))
+def laid_out(project: "Project", decision: Decision) -> Iterator[Block | Text]:
+    """Yield the decision's heading and all that it takes to make it, with a blank line after each part."""
+    for block in [heading(decision), *project.report(decision.run).decision(decision)]:
+        yield from (block, "") if block else ()
 
 
-def _lines(value: Any) -> list[str]:
-    if isinstance(value, list):
-        return [line for each in value for line in _lines(each)]
-    return [] if value is None else value.splitlines() if isinstance(value, str) else [json.dumps(value)]
+def in_full(project: "Project", decision: Decision) -> Iterator[Block | Text]:
+    """Yield the decision, then a command to copy for each choice, or else what became of it."""
+    yield from laid_out(project, decision)
+    if answer := decision.answer:
+        yield f"Decided by {answer.by}: {answer.choice}. {answer.text}".rstrip()
+    elif isinstance(decision.closed, Lapsed):
+        yield f"This has lapsed: {decision.closed.why}"
+    open_case = decision.raised.kind == "failure" and "expected" not in decision.raised.details["case"]
+    for choice, meaning in () if decision.closed else decision.meanings.items():
+        text = f' --text "{TEXTS[choice].upper()}"' if choice in TEXTS else ""
+        expected = " --expected JSON" if open_case and choice != "dismiss" else ""
+        yield Span(f"jumar decide {decision.id} {choice}{text}{expected}", "strong")
+        yield Span(f"    {meaning}", "quiet")

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from jumar.config import AgentSettings
+from jumar.config import AgentSettings, Caps
 from jumar.errors import UsageError
 from jumar.folders import write_atomically
+from jumar.runs.settings import merge
 
 if TYPE_CHECKING:
     from jumar.project import Project
@@ -65,6 +66,23 @@ def agent_options(command: Callback) -> Callback:
     for field, (flag, settings) in reversed(_AGENT_OPTIONS.items()):
         click.option(flag, f"agent_{field}", **settings)(with_agent)
     return with_agent
+
+
+def cap_options(command: Callback) -> Callback:
+    """Add the flags that cap a run's spending. The command gets `caps`, with only the given ones set."""
+
+    @functools.wraps(command)
+    def with_caps(**values: Any) -> None:
+        given = {field: values.pop(f"max_{field}") for field in Caps.model_fields}
+        command(caps=merge(Caps(), **given), **values)
+
+    seconds = "Begin no call after this much time."
+    click.option("--max-seconds", type=SECONDS, metavar="SECONDS", help=seconds)(with_caps)
+    click.option("--max-tokens", type=COUNT, metavar="N", help="Begin no call after this many tokens.")(
+        with_caps
+    )
+    calls = "Stop at this many paid calls, to the agent and the models together."
+    return click.option("--max-calls", type=COUNT, metavar="N", help=calls)(with_caps)
 
 
 def parsed_json(flag: str, text: str | None) -> Any:

@@ -1,15 +1,14 @@
 """`run`, `resume`, `apply` and `verify`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from jumar.cli import repair_telling, telling
 from jumar.cli.ci import Job, ci_options
-from jumar.cli.options import COUNT, SECONDS, agent_options, json_option, open_project
+from jumar.cli.options import COUNT, SECONDS, agent_options, cap_options, json_option, open_project
 from jumar.cli.screen import finish, print_json, progress, say
-from jumar.config import AgentSettings
+from jumar.config import AgentSettings, Caps
 from jumar.errors import Halt
 from jumar.store.runs import Result
 from jumar.verdict import Reason, Verdict
@@ -69,7 +68,7 @@ def run(
 ) -> None:
     """Have an agent reach GOAL, and admit its patch only on fresh evidence."""
     project = open_project()
-    with progress(telling.describe) as watch:
+    with progress() as watch:
         result = project.run(goal, agent, must_pass=list(must_pass) or None, watch=watch, **options)
     _finish(project, result, then_apply, as_json)
 
@@ -77,17 +76,18 @@ def run(
 @click.command()
 @click.argument("run", required=False)
 @agent_options
+@cap_options
 @apply_option
 @json_option
-def resume(run: str | None, agent: AgentSettings, then_apply: bool, as_json: bool) -> None:
-    """Go on with a run that was interrupted, escalated or abstained."""
-    project = open_project()
-    if (found := project.find_run(run)).started.method.startswith("study"):
-        from jumar.cli.study import resume_study
+def resume(run: str | None, agent: AgentSettings, caps: Caps, then_apply: bool, as_json: bool) -> None:
+    """Go on with a run that was interrupted, escalated or abstained.
 
-        resume_study(project, found, agent, as_json)
-    with progress(telling.describe) as watch:
-        result = project.resume(run, agent, watch=watch)
+    By default, that is this worktree's latest run that waits. The agent and the caps that you give hold for
+    the rest of the run, and caps count from its start.
+    """
+    project = open_project()
+    with progress() as watch:
+        result = project.resume(run, agent, caps=caps, watch=watch)
     _finish(project, result, then_apply, as_json)
 
 
@@ -101,11 +101,13 @@ def resume(run: str | None, agent: AgentSettings, then_apply: bool, as_json: boo
 @json_option
 def apply(run: str | None, commit: bool, branch: str | None, partial: bool, as_json: bool) -> None:
     """Write the admitted change to the work tree, around your own edits."""
+    from jumar.repair.report import describe_applied
+
     applied = open_project().apply(run, commit=commit, branch=branch, partial=partial)
     if as_json:
         print_json(applied.model_dump(mode="json"))
     else:
-        say(*repair_telling.applied(applied))
+        say(*describe_applied(applied))
 
 
 @click.command()
@@ -128,31 +130,25 @@ def verify(
     job = Job(mode, summary, approved_by)
     with job.enforcing():
         project = open_project()
-        with progress(telling.describe) as watch:
+        with progress() as watch:
             result = project.verify(must_pass=list(must_pass) or None, watch=watch, **options)
             result = job.concluded(project, result, watch)
-        _finish(project, result, False, as_json)
+        finish(project, result, as_json, mode=mode)
 
 
-def _finish(project: "Project", result: Result, then_apply: bool, as_json: bool) -> None:
-    written: list[str] = []
-    if (
-        then_apply
-        and result.verdict is Verdict.ADMITTED
-        and project.find_run(result.run).started.method == "run"
+def _finish(project: "Project", result: Result, then_apply: bool, as_json: bool) -> NoReturn:
+    """Apply an admitted change if that was asked for, and print the result."""
+    from jumar.repair.report import describe_applied
+    from jumar.runs.registry import method_of
+
+    if not (
+        then_apply and result.verdict is Verdict.ADMITTED and method_of(project.find_run(result.run)).applies
     ):
-        try:
-            applied = project.apply(result.run)
-        except Halt as halt:
-            message = f"Admitted, but not applied. {halt} `jumar apply --branch NAME` keeps it apart."
-            result = result.model_copy(
-                update={"verdict": halt.verdict, "reason": Reason(halt.reason.code, message)}
-            )
-        else:
-            written = repair_telling.applied(applied)
-        result = result.model_copy(update={"details": result.details | {"applied": bool(written)}})
-    finish(
-        result,
-        as_json,
-        lambda result: [*telling.summary(project, project.find_run(result.run), result), *written],
-    )
+        finish(project, result, as_json)
+    try:
+        applied = project.apply(result.run)
+    except Halt as halt:
+        message = f"Admitted, but not applied. {halt} `jumar apply --branch NAME` keeps it apart."
+        stopped = {"verdict": halt.verdict, "reason": Reason(halt.reason.code, message)}
+        finish(project, result.model_copy(update=stopped), as_json, applied=False)
+    finish(project, result, as_json, *describe_applied(applied), applied=True)

@@ -1,102 +1,147 @@
-"""What commands print. Outside text goes in as `plain`, so it steers neither rich nor the terminal."""
+"""Draws a report's blocks in the terminal. Outside text steers neither rich nor the terminal."""
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
-from rich.console import Console, RenderableType
-from rich.table import Table
-from rich.text import Text
+import rich.table
+import rich.text
+from rich.console import Console
 
+from jumar.runs.blocks import Block, Diff, Facts, Line, Output, Span, Table, Text, Tone
 from jumar.store.ledger import Event
-from jumar.store.runs import Note, Result, Watcher
+from jumar.store.runs import Note, Result, RunResumed, RunStarted, Watcher
 from jumar.text import printable
+from jumar.usage import cost
 
-STYLES = {"admitted": "green", "rejected": "red", "escalated": "yellow", "abstained": "magenta"}
+if TYPE_CHECKING:
+    from jumar.project import Project
+    from jumar.runs.report import Report
+
+STATE_TONES: dict[str, Tone] = {
+    "admitted": "good",
+    "rejected": "bad",
+    "escalated": "warning",
+    "abstained": "odd",
+}
+_STYLES = {
+    "good": "green",
+    "bad": "red",
+    "warning": "yellow",
+    "odd": "magenta",
+    "quiet": "dim",
+    "strong": "bold",
+}
+_DIFF_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "quiet"}
 _LOG_WIDTH = 200
-Describer = Callable[[Event], Text | None]
 
 
-def plain(text: object, style: str = "") -> Text:
-    return Text(printable(str(text)), style=style)
-
-
-def console(*, stderr: bool = False) -> Console:
-    """With no terminal to measure, as in a log, rich would fold tables at 80 columns."""
-    width = None if "COLUMNS" in os.environ or any(map(os.isatty, (0, 1, 2))) else _LOG_WIDTH
-    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
-
-
-def say(*lines: RenderableType, stderr: bool = False) -> None:
-    """Print lines of text whole, so that a path or a command can be copied."""
-    screen = console(stderr=stderr)
-    for line in lines:
-        screen.print(plain(line) if isinstance(line, str) else line, soft_wrap=isinstance(line, str | Text))
+def say(*blocks: Block | Text, stderr: bool = False) -> None:
+    """Print blocks and lines. Text is never wrapped, so that a path or a command can be copied."""
+    screen = _console(stderr)
+    for block in blocks:
+        _draw(screen, block)
 
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2, default=str))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    grid = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in headings:
-        grid.add_column(heading, overflow="fold")
-    for row in rows:
-        grid.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
-    return grid
+def headline(result: Result) -> Line:
+    verdict = Span(f"{result.verdict.capitalize()}: ", STATE_TONES[result.verdict])
+    return Line("", [verdict, result.reason.message, Span(f" [{result.reason.code}]", "quiet")])
 
 
-def row(label: str, text: str | Text, style: str = "") -> Text:
-    """One line of a run's progress."""
-    return Text.assemble(f"  {label:<12}", text if isinstance(text, Text) else plain(text, style))
-
-
-def facts(rows: Iterable[tuple[str, str | Text | Sequence[str]]]) -> Text:
-    """Labelled lines. A label with nothing to say is left out."""
-    lines = []
-    for label, value in rows:
-        values = [value] if isinstance(value, str | Text) else value
-        for number, line in enumerate(filter(None, values)):
-            shown = line if isinstance(line, Text) else plain(line)
-            lines.append(Text.assemble((f"  {'' if number else label:<12}", "dim"), shown))
-    return Text("\n").join(lines)
-
-
-def coloured_diff(patch: str) -> Text:
-    styles = {"+": "green", "-": "red", "@": "cyan"}
-    return Text("\n").join(plain(line, styles.get(line[:1], "")) for line in patch.rstrip("\n").split("\n"))
-
-
-def headline(result: Result) -> Text:
-    verdict = (f"{result.verdict.capitalize()}: ", f"bold {STYLES[result.verdict]}")
-    return Text.assemble(verdict, plain(result.reason.message), (f" [{result.reason.code}]", "dim"))
+def summary(report: "Report[Any]") -> Iterator[Block | Text]:
+    """Yield the report's summary, then what every run has: its cost, its receipt and what to do next."""
+    if result := report.result:
+        for number, block in enumerate(report.summary()):
+            yield from [block] if isinstance(block, Facts) else [*([] if number else [""]), block, ""]
+        spent, receipt = cost(result.usage, result.seconds), str(result.receipt or "")
+        yield Facts([("Cost", spent), ("Receipt", receipt), ("Next", report.next_steps())])
 
 
 @contextmanager
-def progress(describe: Describer) -> Iterator[Watcher]:
-    """Live progress on standard error: a line per event, and at a terminal a spinner with the latest note."""
-    screen = console(stderr=True)
+def progress(describer: "Describer | None" = None) -> Iterator[Watcher]:
+    """Give a watcher that prints a line for each event, and at a terminal a spinner with the latest note."""
+    screen, describe = _console(stderr=True), describer or Describer()
     with screen.status("") as spinner:
 
         def watch(news: Event | Note) -> None:
-            if isinstance(news, Note):
-                if screen.is_terminal and (note := " ".join(news.text.split())):
-                    spinner.update(plain(note[: screen.width - 4], "dim"))
-            elif line := describe(news):
-                screen.print(line, soft_wrap=True)
+            if isinstance(news, Event):
+                if line := describe(news):
+                    _draw(screen, line)
+            elif screen.is_terminal and (note := " ".join(news.text.split())):
+                spinner.update(_rich([Span(note[: screen.width - 4], "quiet")]))
 
         yield watch
 
 
-def finish(result: Result, as_json: bool, summary: Callable[[Result], Iterable[RenderableType]]) -> NoReturn:
-    """Print a run's result, and exit with its verdict."""
+class Describer:
+    """Turns a run's events into lines, in the words of the method that its first event names."""
+
+    method = ""
+
+    def __call__(self, event: Event) -> Line | None:
+        from jumar.runs.registry import method_named
+
+        if isinstance(event, RunStarted | RunResumed):
+            self.method = event.method
+        return method_named(self.method).report.describe(event)
+
+
+def finish(
+    project: "Project", result: Result, as_json: bool, *after: Block | Text, **more: object
+) -> NoReturn:
+    """Print a run's result, and exit with its verdict. `after` follows the summary; `more` joins the JSON."""
     if as_json:
-        print_json(result.as_json())
+        print_json(result.as_json() | more)
         say(headline(result), stderr=True)
     else:
-        say("", headline(result), *summary(result))
+        say("", headline(result), *summary(project.report(result.run)), *after)
     raise click.exceptions.Exit(result.verdict.exit_code)
+
+
+def _console(stderr: bool) -> Console:
+    # With no terminal to measure, as in a log, rich would fold tables at 80 columns.
+    width = None if "COLUMNS" in os.environ or any(map(os.isatty, (0, 1, 2))) else _LOG_WIDTH
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def _draw(screen: Console, block: Block | Text) -> None:
+    if isinstance(block, Table):
+        grid = rich.table.Table(box=None, pad_edge=False, header_style="dim")
+        for heading in block.headings:
+            grid.add_column(_rich([heading]), overflow="fold")
+        for row in block.rows:
+            grid.add_row(*(_rich([cell]) for cell in row))
+        screen.print(grid)
+    elif lines := list(map(_rich, _lines(block))):
+        screen.print(rich.text.Text("\n").join(lines), soft_wrap=True)
+
+
+def _lines(block: Line | Facts | Diff | Output | Text) -> Iterator[Sequence[Text]]:
+    match block:
+        case Line():
+            yield [f"  {block.label:<12}" if block.label else "", *block.spans]
+        case Facts():
+            for label, lines in block.rows:
+                for number, line in enumerate(lines):
+                    yield [Span(f"  {'' if number else label:<11} ", "quiet"), line]
+        case Diff():
+            yield from (
+                [Span(line, _DIFF_TONES.get(line[:1], ""))] for line in block.patch.rstrip("\n").split("\n")
+            )
+        case Output():
+            yield from [[Span(block.title, "strong")]] if block.title else []
+            yield [Span(block.text.rstrip(), "quiet")]
+        case _:
+            yield [block]
+
+
+def _rich(parts: Iterable[Text]) -> rich.text.Text:
+    spans = (part if isinstance(part, Span) else Span(part) for part in parts)
+    return rich.text.Text.assemble(*((printable(span.text), _STYLES.get(span.tone, "")) for span in spans))

@@ -4,8 +4,9 @@ import click
 from rich.filesize import decimal
 
 from jumar.cli.options import Amount, json_option, open_project
-from jumar.cli.screen import facts, print_json, say
+from jumar.cli.screen import print_json, say
 from jumar.config import CONFIG_FILE, shell_line
+from jumar.runs.blocks import Facts
 from jumar.text import count
 
 
@@ -23,7 +24,7 @@ def init(checks: tuple[str, ...], force: bool, as_json: bool) -> None:
         return
     say(
         f"Wrote {CONFIG_FILE} with {count(len(config.checks), 'check')}:",
-        facts((f"{check.name} ", shell_line(check.run)) for check in config.checks),
+        Facts((check.name, shell_line(check.run)) for check in config.checks),
         'Try them with `jumar verify`, commit the file, then `jumar run "GOAL"`.',
     )
 

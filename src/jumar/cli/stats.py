@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from jumar.cli.options import json_option, open_project
-from jumar.cli.screen import plain, print_json, say, table
+from jumar.cli.screen import print_json, say
+from jumar.runs.blocks import Span, Table
 from jumar.text import count
 
 _LABELS = {
@@ -26,16 +27,14 @@ def stats(as_json: bool) -> None:
     """Show preservation, competence, certification, liveness and cost, from the ledger."""
     from jumar.study.record import five_figures
 
-    project = open_project()
-    project.runs(1)  # refuses a folder that has no history
-    found = five_figures(project.store.runs)
+    found = five_figures(open_project().existing_store.runs)
     if as_json:
         print_json(found)
     elif not (runs := found.pop("runs")):
         say('These figures count only `jumar run "GOAL"`, and none has ended here yet.')
     else:
         note = "In brackets: 95% intervals. What is right, only hidden tests can tell: see `jumar study`."
-        say(table([count(runs, "run"), "", ""], _rows(found)), plain(note, "dim"))
+        say(Table([count(runs, "run"), "", ""], list(_rows(found))), Span(note, "quiet"))
 
 
 def _rows(found: Mapping[str, Mapping[str, Any]]) -> Iterator[list[str]]:

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from jumar.cli.options import json_option, open_project
-from jumar.cli.screen import STYLES, facts, plain, print_json, say
+from jumar.cli.screen import STATE_TONES, print_json, say
+from jumar.runs.blocks import Facts, Span
 from jumar.text import count
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -36,7 +37,10 @@ def verify_receipt(file: Path, key: Path | None, tree: str | None, as_json: bool
             ("Issued", claims["issued_at"]),
         ]
         rows += [("Not checked", claims.get("not_checked", [])), ("Risks", claims.get("risks", []))]
-        say(plain(f"The receipt is genuine, and says {found.verdict}.", STYLES[found.verdict]), facts(rows))
+        say(
+            Span(f"The receipt is genuine, and says {found.verdict}.", STATE_TONES[found.verdict]),
+            Facts(rows),
+        )
     raise click.exceptions.Exit(0 if found.verdict.exit_code == 0 else 1)
 
 

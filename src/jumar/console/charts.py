@@ -1,10 +1,9 @@
-"""Where things go in the console's pictures. The templates draw them as SVG."""
+"""Where the parts of a report's charts and graphs go. The templates draw them as SVG."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from jumar.evolve.history import Batch
+from jumar.runs.blocks import Chart, Graph, Series
 
 
 class Point(NamedTuple):
@@ -13,58 +12,37 @@ class Point(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plot:
-    """Lines over evenly spaced columns, from 0 to `top`."""
-
-    columns: Sequence[int]
-    lines: Mapping[str, Sequence[float | None]]
-    top: float
+class ChartLayout:
+    chart: Chart
 
     width, height, margin = 720, 200, 40
 
     def at(self, column: int, value: float) -> Point:
-        x = self.margin + (column + 0.5) * (self.width - self.margin) / len(self.columns)
-        return Point(round(x, 1), round(14 + (self.height - 44) * (1 - value / (self.top or 1)), 1))
+        x = self.margin + (column + 0.5) * (self.width - self.margin) / len(self.chart.columns)
+        return Point(round(x, 1), round(14 + (self.height - 44) * (1 - value / (self.chart.top or 1)), 1))
 
-    def points(self, line: str) -> list[Point]:
-        return [self.at(column, value) for column, value in enumerate(self.lines[line]) if value is not None]
-
-    def staircase(self, line: str) -> list[Point]:
-        """For a value that holds until it changes."""
-        points = self.points(line)
+    def points(self, series: Series) -> list[Point]:
+        """Return the corners of the series' line."""
+        points = [self.at(column, value) for column, value in enumerate(series.values) if value is not None]
         pairs = zip(points[:1] + points, points, strict=False)
-        return [corner for before, after in pairs for corner in (Point(after.x, before.y), after)]
+        steps = [corner for before, after in pairs for corner in (Point(after.x, before.y), after)]
+        return steps if series.steps else points
 
 
 @dataclass(frozen=True)
-class Lineage:
-    """Harnesses by round and branch. Those made before the first of the batches stand at the left."""
+class GraphLayout:
+    graph: Graph
 
-    nodes: dict[str, Point]
-    edges: list[tuple[str, str]]
-    refused: set[str]
-    batches: dict[int, float]  # where each begins
-    size: Point
+    column_width, row_height = 110, 44
 
-    column, row = 110, 44
+    def at(self, column: float, row: float = 0) -> Point:
+        return Point(50 + column * self.column_width, 44 + row * self.row_height)
 
-    @classmethod
-    def of(cls, batches: Sequence[Batch], rounds: int, branches: int) -> "Lineage":
-        def place(column: int, row: float) -> Point:
-            return Point(50 + column * cls.column, 44 + row * cls.row)
+    def node(self, name: str) -> Point:
+        return self.at(self.graph.nodes[name].column, self.graph.nodes[name].row)
 
-        nodes = {batches[0].opened.incumbent: place(0, (branches - 1) / 2)}
-        edges, refused = [], set()
-        for index, batch in enumerate(batches):
-            nodes.setdefault(batch.opened.incumbent, place(0, 0))
-            for made in batch.proposals:
-                if made.candidate and made.candidate not in nodes:
-                    nodes[made.candidate] = place(index * rounds + made.round, made.branch - 1)
-                    edges += [(made.parent, made.candidate)] if made.parent in nodes else []
-                    refused |= {made.candidate} if made.outcome != "child" else set()
-        starts = {
-            batch.number: place(index * rounds + 1, 0).x - cls.column / 2
-            for index, batch in enumerate(batches)
-        }
-        corner = place(len(batches) * rounds, branches - 1)
-        return cls(nodes, edges, refused, starts, Point(corner.x + cls.column / 2, corner.y + 26))
+    @property
+    def size(self) -> Point:
+        nodes = self.graph.nodes.values()
+        columns = [*(node.column for node in nodes), *self.graph.groups.values()]
+        return self.at(max(columns) + 0.5, max(node.row for node in nodes) + 0.6)

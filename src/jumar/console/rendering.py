@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from jumar.console.charts import ChartLayout, GraphLayout
 from jumar.console.request import View
 from jumar.text import clip, count, printable, some
 from jumar.usage import cost
@@ -57,8 +58,14 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"cost": cost, "count": count}
+    environment.globals |= {
+        "cost": cost,
+        "count": count,
+        "ChartLayout": ChartLayout,
+        "GraphLayout": GraphLayout,
+    }
     environment.filters |= {"clip": clip, "some": some, "diff_lines": diff_lines}
+    environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["json"] = _json
     environment.filters["when"] = lambda moment: f"{moment.astimezone():%b %d, %H:%M}"
     environment.filters["percent"] = lambda share: f"{share:.0%}"

@@ -9,16 +9,17 @@ from markupsafe import Markup
 
 from jumar.console.rendering import render
 from jumar.console.request import PageRequest, View
-from jumar.console.views import evolution, runs
+from jumar.console.routes import view_at
 from jumar.errors import JumarError
 from jumar.project import Project
+from jumar.store.runs import Run
 from jumar.text import redact
 
 
 def report(project: Project, run: str | None = None) -> str:
     found = project.find_run(run)
     sections = [
-        Markup(redact(render(view, None))) for view in _views(PageRequest(project, whole=True), found.id)
+        Markup(redact(render(view, None))) for view in _views(PageRequest(project, whole=True), found)
     ]
     style = (Path(__file__).with_name("static") / "console.css").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
@@ -31,18 +32,11 @@ def report(project: Project, run: str | None = None) -> str:
     return render(View("report.html", values), None)
 
 
-def _views(request: PageRequest, run: str) -> Iterator[View]:
-    yield (first := runs.show(request, run))
-    values = first.values
-    if past := values.get("past"):
-        yield from (evolution.batch(request, run, batch.number) for batch in past.batches)
-        yield from (evolution.source(request, run, harness) for harness in past.lineage(past.harness))
-    elif "steps" in values:
-        yield from (runs.revision(request, run, step.revision) for step in values["steps"].items)
-    else:
-        yield from (runs.revision(request, run, call.event.revision) for call in values["calls"].items)
-    if values["run"].result and values["run"].result.receipt:
+def _views(request: PageRequest, run: Run) -> Iterator[View]:
+    for path in [f"/runs/{run.id}", *request.project.report(run.id).pages()]:
+        yield view_at(request, path)
+    if run.result and run.result.receipt:
         try:
-            yield runs.receipt(request, run)
+            yield view_at(request, f"/runs/{run.id}/receipt")
         except JumarError as error:  # as where the run was made with another key
             yield View("missing.html", {"problem": f"The receipt is left out. {error}"})

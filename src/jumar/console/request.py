@@ -4,20 +4,13 @@ import json
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypedDict, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 from jumar.errors import JumarError, UsageError
 from jumar.project import Project
+from jumar.runs.blocks import PAGE_SIZE, Page, Paging
 
 T = TypeVar("T")
-PAGE_SIZE = 50
-
-
-@dataclass(frozen=True)
-class Page(Generic[T]):
-    items: Sequence[T]
-    number: int
-    more: bool
 
 
 class Window(TypedDict):
@@ -84,11 +77,9 @@ class PageRequest:
             else Page(rows[:PAGE_SIZE], self.page_number, len(rows) > PAGE_SIZE)
         )
 
-    def page_of(self, items: Sequence[T], size: int = PAGE_SIZE) -> Page[T]:
-        if self.whole:
-            return Page(items, 1, False)
-        end = self.page_number * size
-        return Page(items[end - size : end], self.page_number, end < len(items))
+    @property
+    def paging(self) -> Paging:
+        return Paging(self.page_number, self.whole)
 
     def json_field(self, name: str) -> Any:
         """None where it was left empty."""

@@ -1,4 +1,4 @@
-"""The console's routes, and the server around them."""
+"""Serves the console's pages on loopback."""
 
 import socket
 from collections.abc import Callable
@@ -9,7 +9,6 @@ from urllib.parse import parse_qsl, quote, urlencode
 import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.convertors import IntegerConvertor, register_url_convertor
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.requests import Request
@@ -20,38 +19,11 @@ from starlette.staticfiles import StaticFiles
 from jumar.console.guard import Guard
 from jumar.console.rendering import render
 from jumar.console.request import PageRequest, Redirect, Resumer, View
-from jumar.console.views import evolution, home, inbox, runs, sketches
+from jumar.console.routes import PAGES, Handler
 from jumar.errors import JumarError, UsageError
 from jumar.project import Project
 
 MAX_FORM_BYTES = 4 << 20
-Handler = Callable[..., View | Redirect]
-
-
-class _ShortNumber(IntegerConvertor):
-    regex = "[0-9]{1,9}"  # `int` raises on thousands of digits
-
-
-register_url_convertor("short", _ShortNumber())
-
-# Path: what shows it, and what a form on it does.
-PAGES: dict[str, tuple[Handler, Handler | None]] = {
-    "/": (home.show, None),
-    "/inbox": (inbox.listing, None),
-    "/inbox/{decision}": (inbox.show, inbox.decide),
-    "/runs/{run}": (runs.show, runs.act),
-    "/runs/{run}/events": (runs.events, None),
-    "/runs/{run}/receipt": (runs.receipt, None),
-    "/runs/{run}/revisions/{number:short}": (runs.revision, None),
-    "/runs/{run}/revisions/{number:short}/{part}": (runs.long_text, None),
-    "/runs/{run}/batches/{number:short}": (evolution.batch, None),
-    "/runs/{run}/batches/{number:short}/{harness}": (evolution.trace, None),
-    "/runs/{run}/harnesses/{harness}": (evolution.source, None),
-    "/sketches": (sketches.listing, None),
-    "/sketches/{name}": (sketches.show, None),
-    "/sketches/{name}/playground": (sketches.playground, sketches.play),
-    "/sketches/{name}/generations/{number:short}": (sketches.generation, None),
-}
 
 
 @dataclass(frozen=True)

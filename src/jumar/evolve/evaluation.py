@@ -13,7 +13,6 @@ from typing import TypeVar
 from jumar.errors import Abstention
 from jumar.evolve.domains import Domain, Observation, Task
 from jumar.evolve.domains.protocol import Exporting
-from jumar.evolve.meter import Meter
 from jumar.evolve.runners import HarnessRunner, Solve
 from jumar.evolve.traces import Trace, read_traces, trace_of, write_traces
 from jumar.folders import write_atomically
@@ -21,6 +20,7 @@ from jumar.guest import ToolError, Tools
 from jumar.guest.llm import explain_refusal, llm_tool
 from jumar.jobs import run_all
 from jumar.models import Completion, Model, Query
+from jumar.runs.budget import Budget
 from jumar.store.runs import Journal
 from jumar.text import count
 
@@ -73,11 +73,11 @@ class Evaluator:
         solver: Model,
         runner: HarnessRunner,
         journal: Journal,
-        meter: Meter,
+        budget: Budget,
         workers: int,
     ) -> None:
         self.domain, self.solver, self.runner = domain, solver, runner
-        self.journal, self.meter, self.workers = journal, meter, workers
+        self.journal, self.budget, self.workers = journal, budget, workers
         self.stage = ""  # where the run is, for the progress bar
 
     def evaluate(
@@ -129,7 +129,7 @@ class Evaluator:
 
         if items:
             self._show(0, len(items))
-        return run_all(counted, items, workers or self.workers, self.meter.deadline)
+        return run_all(counted, items, workers or self.workers, self.budget.deadline)
 
     def _trace(self, solve: Solve, task: Task, extra: Mapping[str, object], draw: int) -> Trace:
         tools = partial(tools_for, self.domain, task, self.solver, draw)
@@ -150,4 +150,4 @@ class Evaluator:
     def _show(self, done: int, total: int) -> None:
         filled = BAR_WIDTH * done // total
         bar = "━" * filled + "·" * (BAR_WIDTH - filled)
-        self.journal.note(f"{self.stage} {bar} {done}/{total}, {count(self.meter.usage.calls, 'call')} paid")
+        self.journal.note(f"{self.stage} {bar} {done}/{total}, {count(self.budget.usage.calls, 'call')} paid")

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from jumar.evolve.plan import Caps, Estimate
+from jumar.config import Caps
+from jumar.evolve.plan import Estimate
 from jumar.evolve.policy import Metrics, Ruling
 from jumar.store.ledger import E, Event
 from jumar.store.runs import Journal
@@ -23,6 +24,8 @@ class EvolveBegan(Event):
 
 
 class CapsChanged(Event):
+    """Only from the first release: later ones record new caps as overrides."""
+
     type = "evolve.caps-changed"
 
     caps: Caps

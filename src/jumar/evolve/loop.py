@@ -6,6 +6,7 @@ from jumar.agents.calls import AgentCalled, call_agent
 from jumar.agents.protocol import Agent, Patch, Request
 from jumar.errors import Abstention
 from jumar.evolve.audit import MemorisationAudit
+from jumar.evolve.batch_files import write_batch
 from jumar.evolve.domains import Task
 from jumar.evolve.evaluation import Evaluator
 from jumar.evolve.events import (
@@ -21,11 +22,10 @@ from jumar.evolve.events import (
 from jumar.evolve.history import Batch, Evolution
 from jumar.evolve.judge import Judge
 from jumar.evolve.measurement import Measurer, PolicyReviewer
-from jumar.evolve.meter import MeteredAgent
 from jumar.evolve.pool import CandidatePool
-from jumar.evolve.results import write_batch
 from jumar.evolve.search import AgentBrief, Branch, Search
 from jumar.folders import write_atomically
+from jumar.runs.budget import AGENT, MODEL
 from jumar.workspace.workspaces import Workspaces
 
 
@@ -35,7 +35,7 @@ class EvolveLoop:
     ) -> None:
         self._evaluator, self._workspaces = evaluator, workspaces
         self._journal, domain, trees = evaluator.journal, evaluator.domain, workspaces.trees
-        self._agent = MeteredAgent(agent, evaluator.meter)
+        self._agent = agent
         self._past = past = Evolution(self._journal)
         self._plan = plan = past.plan
         self._ids = {source: name for name, source in past.sources.items()}
@@ -86,7 +86,7 @@ class EvolveLoop:
             raise Abstention("agent-failed", f"Every call of the agent failed. {calls[-1].action.reason}")
 
     def _close(self, pool: CandidatePool, commit: Committed, good: str) -> Reviewed:
-        journal, meter, sources = self._journal, self._evaluator.meter, self._sources
+        journal, budget, sources = self._journal, self._evaluator.budget, self._sources
         reviewed = record_once(journal, self._reviewer.review(pool, commit, good, sources))
         write_atomically(self._past.harness_file, sources[reviewed.harness])
         if measured := self._measurer.measure(pool, reviewed.harness, sources):
@@ -98,8 +98,8 @@ class EvolveLoop:
         batch = Batch(opened, [entry.event for entry in reversed(proposals)], commit, reviewed, measured)
         write_batch(journal.folder, batch, pool, sources)
         self._evaluator.export(pool.folder, pool.traces[commit.candidate])
-        solver, agent = meter.spent["solver"], meter.spent["agent"]
-        journal.record(BatchClosed(batch=pool.batch, solver=solver, agent=agent, seconds=meter.seconds))
+        solver, agent = budget.spent[MODEL], budget.spent[AGENT]
+        journal.record(BatchClosed(batch=pool.batch, solver=solver, agent=agent, seconds=budget.seconds))
         return reviewed
 
     @property

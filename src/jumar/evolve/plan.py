@@ -13,6 +13,7 @@ from jumar.evolve.domains import Task
 from jumar.evolve.policy import Policy
 from jumar.guest import Limits
 from jumar.guest.protocol import MIB
+from jumar.runs.lifecycle import Plan
 
 PROBES = 2  # that a judge may run in one batch
 ROUND_TRIP_CALLS = 2
@@ -35,15 +36,7 @@ class HarnessLimits(Settings):
         )
 
 
-class Caps(Settings):
-    """What the whole run may spend, on the solver and the agent together. Cached replies are free."""
-
-    calls: Count | None = None
-    tokens: Count | None = None
-    seconds: Seconds | None = None
-
-
-class ScoringJob(Settings):
+class ScoringJob(Plan):
     """A harness, its tasks and its solver: all that scoring needs."""
 
     domain: str
@@ -53,7 +46,6 @@ class ScoringJob(Settings):
     solver: ModelSettings
     harness: str = "bare"  # a starter's name, or a file
     budget: HarnessLimits = HarnessLimits()
-    caps: Caps = Caps()
     workers: Count | None = None
     scheduler: str | None = None
     unconfined: bool = False

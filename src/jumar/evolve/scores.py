@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from jumar.evolve.events import START, Marks
-from jumar.evolve.history import Batch
+from jumar.evolve.history import METHOD, Batch, Evolution
 from jumar.stats import Interval, paired_difference, share
+from jumar.store import Store
 
 ARMS = {
     "baseline": "the starting harness",
@@ -89,3 +90,11 @@ def scores(batches: Sequence[Batch], shuffled: Sequence[Batch] = ()) -> Scores |
             differences[name] = paired_difference(*([arms[arm][t] for t in tasks] for arm in (ours, theirs)))
     counts = {name: (sum(arm.values()), len(arm)) for name, arm in arms.items()}
     return Scores({name: Score(*pair, share(*pair)) for name, pair in counts.items()}, differences)
+
+
+def scores_with_control(store: Store, evolution: Evolution) -> Scores | None:
+    """Return the run's scores, with those of its latest finished control."""
+    for run in store.runs.newest(limit=-1, method=METHOD):
+        if run.started.plan.get("control_of") == evolution.run and run.finished:
+            return scores(evolution.batches, Evolution(store.runs.journal(run.id)).batches)
+    return scores(evolution.batches)

@@ -2,27 +2,16 @@
 
 from dataclasses import dataclass
 
-from jumar.admission.evidence import Evidence, TreeEvidence
 from jumar.config import CONFIG_FILE, Config
 from jumar.project import Project
-from jumar.repair.briefing import failures_in
+from jumar.repair.report import VerifyReport
 from jumar.store.runs import Result
-from jumar.text import printable, redact
-from jumar.verdict import Verdict
 
 
 @dataclass(frozen=True)
 class Judgement:
     result: Result
     failures: list[tuple[str, str]]
-
-
-class _Unconfigured(Project):
-    """Never reads the work tree's jumar.toml, so that spoiling the file is no way past the checks."""
-
-    @property
-    def config(self) -> Config:
-        return Config()
 
 
 def judge(project: Project, start: str | None) -> Judgement:
@@ -33,16 +22,6 @@ def judge(project: Project, start: str | None) -> Judgement:
         settled = any(CONFIG_FILE in project.trees.files(tree) for tree in (start, checkout.snapshot()))
     else:
         settled = bool(checkout.git.optional_line("rev-parse", "--verify", "-q", f"HEAD:{CONFIG_FILE}"))
-    with (_Unconfigured if settled else Project)(project.root, checkout) as judging:
-        result = judging.verify(base=start)
-    return Judgement(result, failures_of(project, result))
-
-
-def failures_of(project: Project, result: Result) -> list[tuple[str, str]]:
-    """What failed on the very tree that a `verify` rejected. Nothing is of a withheld check."""
-    gathered = project.store.runs.journal(result.run).read(Evidence)
-    own = [evidence for evidence in gathered if evidence.tree == result.tree and evidence.certifying]
-    if result.verdict is not Verdict.REJECTED or not own:
-        return []
-    failures = failures_in(TreeEvidence(own))
-    return [(printable(redact(name)), printable(redact(text))) for name, text in failures]
+    # Spoiling the work tree's file must be no way past the checks.
+    result = (project.using(Config()) if settled else project).verify(base=start)
+    return Judgement(result, VerifyReport(project, project.find_run(result.run)).failures())

@@ -1,44 +1,33 @@
-"""A `verify` told in Markdown. Whatever came from the repository stands as code, so it stays text."""
+"""Draws a report in Markdown. Whatever came from the repository stands as code, so it stays text."""
 
 import re
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from jumar.errors import Halt, JumarError
-from jumar.integrations.judgement import failures_of
-from jumar.project import Project
-from jumar.store.runs import Result
+from jumar.runs.blocks import Block, Diff, Facts, Line, Output, Table, Text, plain
+from jumar.runs.report import Report
 from jumar.templates import render
 from jumar.text import clip, printable, redact
-from jumar.verdict import Reason, Verdict
+from jumar.verdict import Reason
 
 # GitHub drops a summary of over 1 MiB.
 _MOST_ITEMS = 20
+_MOST_SECTIONS = 30
 _LONGEST_ITEM = 500
 _LONGEST_BLOCK = 60_000
 
 
-def summary_of(project: Project, result: Result, mode: str) -> str:
-    details, changes = result.details, result.details.get("suite_changes", {})
-    lists = {
-        "Changes to the suite": changes.get("edits", []),
-        "Added to the suite": changes.get("additions", []),
-        "Not checked": details.get("not_checked", []),
-        "Risks": details.get("risks", []),
-    }
-    return _page(
-        result.verdict.value,
-        result.reason,
-        mode,
-        result=result,
-        checks=details.get("checks", []),
-        failures=failures_of(project, result)[:_MOST_ITEMS],
-        lists={title: _shortened(items) for title, items in lists.items() if items},
-        diff=_suite_diff(project, result),
-    )
+def summary_of(report: Report[Any], mode: str) -> str:
+    assert report.result
+    sections = [section for each in (*report.summary(), *report.explanation()) for section in _sections(each)]
+    return _page(report.run.state, report.result.reason, mode, sections[:_MOST_SECTIONS], report.run.id)
 
 
 def summary_of_error(error: JumarError, mode: str) -> str:
-    state = error.verdict.value if isinstance(error, Halt) else "could not start"
-    return _page(state, error.reason, mode, result=None, checks=[], failures=[], lists={}, diff="")
+    return _page(
+        error.verdict.value if isinstance(error, Halt) else "could not start", error.reason, mode, []
+    )
 
 
 def span(text: str) -> str:
@@ -57,19 +46,29 @@ def _longest_ticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
 
 
-def _shortened(items: list[str]) -> list[str]:
-    rest = len(items) - _MOST_ITEMS
-    return items if rest <= 0 else [*items[:_MOST_ITEMS], f"and {rest:,} more"]
+def _sections(shown: Block) -> Iterator[tuple[str, str]]:
+    """Yield headings and their Markdown. Labels are Jumar's own words; titles may be a test's name."""
+    match shown:
+        case Facts():
+            yield from ((label, _bullets(lines)) for label, lines in shown.rows)
+        case Table():
+            rows = [shown.headings, *shown.rows]
+            yield span(shown.title), _bullets([" | ".join(map(plain, row)) for row in rows])
+        case Output():
+            yield span(shown.title), block(shown.text)
+        case Diff():
+            yield span(shown.title), block(shown.patch, "diff")
+        case Line():
+            yield shown.label, _bullets(["".join(map(plain, shown.spans))])
 
 
-def _suite_diff(project: Project, result: Result) -> str:
-    if result.verdict is not Verdict.ESCALATED or not result.details.get("decision"):
-        return ""
-    about = project.store.inbox.find(result.details["decision"]).raised.details
-    return project.trees.diff(about["start"], about["tree"], about["suite_files"][:500])
+def _bullets(lines: Sequence[Text]) -> str:
+    rest = [f"and {len(lines) - _MOST_ITEMS:,} more"] if len(lines) > _MOST_ITEMS else []
+    return "\n".join(f"- {span(plain(line))}" for line in [*lines[:_MOST_ITEMS], *rest])
 
 
-def _page(state: str, reason: Reason, mode: str, **parts: object) -> str:
+def _page(state: str, reason: Reason, mode: str, sections: list[tuple[str, str]], run: str = "") -> str:
+    headline = block(f"{reason.message} [{reason.code}]")
     return render(
-        "integrations/summary.md", state=state, reason=reason, mode=mode, span=span, block=block, **parts
+        "integrations/summary.md", state=state, headline=headline, mode=mode, sections=sections, run=run
     )

@@ -85,6 +85,14 @@ def resolve(settings: ModelSettings, environ: Mapping[str, str]) -> Endpoint:
     return Endpoint(name, model, url, key, variable, needs_key)
 
 
+def provider_of(settings: ModelSettings) -> str:
+    """Return the name of the provider that serves the model, or "" if the settings do not say."""
+    try:
+        return _provider_and_model(settings, {})[0]
+    except UsageError:
+        return settings.provider or ""
+
+
 def _provider_and_model(settings: ModelSettings, environ: Mapping[str, str]) -> tuple[str, str]:
     model = (settings.model or "").strip()
     provider: str | None = settings.provider

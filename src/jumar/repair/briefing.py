@@ -7,8 +7,8 @@ from jumar.admission.evidence import TreeEvidence
 from jumar.admission.results import CheckResult
 from jumar.admission.rules import Assessment, Status
 from jumar.config import shell_line
-from jumar.repair.plan import Plan
-from jumar.repair.steps import Step
+from jumar.repair.events import Step
+from jumar.repair.plan import RepairPlan
 from jumar.templates import render
 from jumar.text import clip, some
 
@@ -18,7 +18,7 @@ _LONGEST_FAILURE = 3_000
 
 @dataclass(frozen=True)
 class Briefing:
-    plan: Plan
+    plan: RepairPlan
     last: Step
     current: Assessment
     changed: Sequence[str]

@@ -5,32 +5,31 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jumar.admission.receipts import open_receipt
-from jumar.errors import Abstention, Escalation, Rejection, UsageError
-from jumar.store.ledger import Event
+from jumar.errors import Halt, Rejection, UsageError
+from jumar.repair.events import Applied
+from jumar.runs.commands import require_trees
+from jumar.runs.context import Context
+from jumar.runs.registry import method_of
 from jumar.store.runs import Journal, Run
 from jumar.store.signing import SigningKey
-from jumar.verdict import Verdict
+from jumar.verdict import Reason, Verdict
 from jumar.workspace.apply import apply_change
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.commit import commit_here, commit_to_branch
 from jumar.workspace.merge import Conflict, merge
 
 
-class Applied(Event):
-    type = "run.applied"
-
-    run: str
-    tree: str  # what the work tree, or the commit, now holds
-    certified: bool  # whether that is the very tree that the receipt is about
-    paths: list[str]  # empty where the change was there already
-    commit: str | None = None
-    branch: str | None = None
-    copies: str | None = None  # the folder with the replaced files that a git filter trims
-    delivered: str = ""  # the run's tree at the time: a resumed run may come to another
-
-    @property
-    def subject(self) -> str:
-        return self.delivered
+def apply(
+    context: Context, run: Run, *, commit: bool = False, branch: str | None = None, partial: bool = False
+) -> Applied:
+    """Write a run's admitted change, or with `partial` its best checkpoint, to the work tree or a commit."""
+    checkout, journal = context.repository, context.store.runs.journal(run.id)
+    delivery = Delivery.of(run, journal, partial=partial)
+    with context.trees.in_use():
+        require_trees(context, run, delivery.start, delivery.tree)
+        if commit or branch is not None:
+            return delivery.to_commit(checkout, journal, branch)
+        return delivery.to_work_tree(checkout, journal)
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Delivery:
     @classmethod
     def of(cls, run: Run, journal: Journal, *, partial: bool) -> "Delivery":
         result = run.result
-        if run.started.method != "run":
+        if not method_of(run).applies:
             raise UsageError(
                 "nothing-to-apply", f"{run.id} is a {run.started.method} run, with no change to apply."
             )
@@ -57,15 +56,13 @@ class Delivery:
             raise Rejection("ledger-tampered", f"The ledger and the receipt of run {run.id} disagree.")
         is_checkpoint = receipt.predicate["reason"]["code"] not in ("suite-change", "refused")
         if receipt.verdict is not Verdict.ADMITTED and not (partial and is_checkpoint):
-            halt = {Verdict.ESCALATED: Escalation, Verdict.ABSTAINED: Abstention}.get(
-                receipt.verdict, Rejection
-            )
             offer = (
                 " --partial applies its best checkpoint."
                 if is_checkpoint and receipt.tree != receipt.predicate["start"]
                 else ""
             )
-            raise halt("not-admitted", f"Run {run.id} was {receipt.verdict}, so nothing was applied.{offer}")
+            message = f"Run {run.id} was {receipt.verdict}, so nothing was applied.{offer}"
+            raise Halt.of(receipt.verdict, Reason("not-admitted", message))
         return cls(run, path, receipt.predicate["start"], receipt.tree)
 
     def to_work_tree(self, checkout: Checkout, journal: Journal) -> Applied:

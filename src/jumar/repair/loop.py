@@ -1,21 +1,21 @@
 """The bounded loop: the agent proposes, the gate judges, and the checkpoint moves only on evidence."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import takewhile
 
 from jumar.admission.gate import Gate
 from jumar.admission.results import TestOutcome
 from jumar.admission.rules import Assessment, Status, losses, takes_checkpoint
-from jumar.agents.calls import AgentCalled, call_agent, total_usage
+from jumar.agents.calls import AgentCalled, call_agent
 from jumar.agents.protocol import Action, Agent, Escalate, Keep, Patch, Request
 from jumar.errors import Abstention, Escalation, Halt
 from jumar.repair.briefing import Briefing, write_prompt
-from jumar.repair.ending import Ending
-from jumar.repair.plan import Plan
-from jumar.repair.steps import Progress, Refuted, Step
-from jumar.store.inbox import Inbox
-from jumar.store.runs import Journal, Result
+from jumar.repair.endings import Endings
+from jumar.repair.events import Progress, Refuted, Step
+from jumar.repair.plan import RepairPlan
+from jumar.runs.lifecycle import ActiveRun, Ending
+from jumar.store.runs import Result
 from jumar.text import count
 from jumar.verdict import Reason
 
@@ -30,53 +30,52 @@ class Rollback(Enum):
     NEVER = auto()  # a plain loop, to measure the others against
 
 
-@dataclass(frozen=True)
-class Repair:
-    """Its whole state is in the journal, so `run` goes on from wherever it was stopped."""
+class RepairLoop:
+    """All its state is in the journal, so `run` goes on from wherever it was stopped."""
 
-    plan: Plan
-    journal: Journal
-    inbox: Inbox
-    gate: Gate
-    agent: Agent
-    rollback: Rollback = Rollback.AFTER_DONE
-    prompt: Callable[[Briefing], str] = write_prompt
-    call: Callable[..., AgentCalled] = call_agent
+    def __init__(
+        self,
+        run: ActiveRun[RepairPlan],
+        gate: Gate,
+        agent: Agent,
+        rollback: Rollback,
+        prompt: Callable[[Briefing], str] = write_prompt,
+        call: Callable[..., AgentCalled] = call_agent,
+    ) -> None:
+        self.plan, self.journal, self.budget = run.plan, run.journal, run.budget
+        self.inbox, self.endings = run.context.store.inbox, Endings(run, gate)
+        self.gate, self.agent, self.rollback, self.prompt, self.call = gate, agent, rollback, prompt, call
 
-    def run(self) -> Result:
-        ending = Ending(self.plan, self.journal, self.inbox, self.gate)
-        try:
-            return self._loop(ending)
-        except Halt as halt:
-            progress = Progress.of(self.journal)
-            return ending.halted(halt, progress.checkpoint.tree if progress.steps else self.plan.start)
-
-    def _loop(self, ending: Ending) -> Result:
+    def run(self) -> Ending:
         if not self.journal.last(Step):
-            self._record(0, Keep(), self.gate.judge(self.plan.start), [], True, self.plan.start)
+            start = self.gate.workspaces.trees.keep(self.journal.run, self.plan.start)
+            self._record(0, Keep(), self.gate.judge(start), [], True, start)
         while True:
             progress = Progress.of(self.journal)
             enough = progress.last.revision >= self.plan.run.min_revisions
             if not progress.checkpoint.done:
-                self._hear_question(progress)
-            spent = self._spent(progress, ending)
+                self._require_answer(progress)
+            spent = self._spent(progress)
             if progress.checkpoint.done and (enough or spent):
-                if result := self._deliver(progress.checkpoint.tree, ending):
-                    return result
-            elif spent or (enough and _stands_by(progress.last)):
-                return self._end_short(progress, spent, ending)
-            elif result := self._try_revision(progress, ending):
-                return result
+                ending = self._deliver(progress.checkpoint.tree)
+            elif spent or (enough and _needs_person(progress.last)):
+                ending = self._end_short(progress, spent)
+            else:
+                ending = self._try_revision(progress)
+            if ending:
+                return ending
 
-    def _try_revision(self, progress: Progress, ending: Ending) -> Result | None:
+    def halted(self, halt: Halt) -> Ending:
+        progress = Progress.of(self.journal)
+        return self.endings.halted(halt, progress.checkpoint.tree if progress.steps else self.plan.start)
+
+    def _try_revision(self, progress: Progress) -> Ending | None:
+        """Make one revision. If the agent cannot be called, deliver a checkpoint that is already done."""
         try:
             self._revise(progress)
-        except Abstention as setback:
-            # Work that is done is not held back by a spent quota.
-            if progress.checkpoint.done and (
-                result := self._deliver(progress.checkpoint.tree, ending, setback.reason)
-            ):
-                return result
+        except Abstention as fault:
+            if progress.checkpoint.done and (ending := self._deliver(progress.checkpoint.tree, fault.reason)):
+                return ending
             raise
         return None
 
@@ -151,8 +150,8 @@ class Repair:
             )
         )
 
-    def _hear_question(self, progress: Progress) -> None:
-        """Stop for a person where the last revision needs one who has not yet answered."""
+    def _require_answer(self, progress: Progress) -> None:
+        """Raise `Escalation` if the last revision needs a person who has not yet answered."""
         last, limits = progress.last, self.plan.run
         if isinstance(last.action, Escalate):
             halt = Escalation(
@@ -169,40 +168,39 @@ class Repair:
         if not self.inbox.ask(self.journal, "question", str(last.revision), str(halt), details).answer:
             raise halt
 
-    def _spent(self, progress: Progress, ending: Ending) -> str | None:
-        """The budget that has run out. An answered question is always worth one more revision."""
-        limits, last = self.plan.run, progress.last
+    def _spent(self, progress: Progress) -> str | None:
+        """Return the limit that has been reached. An answered question always gets one more revision."""
+        limit, last = self.plan.run.max_revisions, progress.last
         if isinstance(last.action, Escalate) and not progress.checkpoint.done:
             return None
-        if last.revision - self._written_off() >= limits.max_revisions:
-            return count(limits.max_revisions, "revision")
-        if limits.max_tokens and total_usage(self.journal.read(AgentCalled)).tokens >= limits.max_tokens:
-            return count(limits.max_tokens, "token")
-        if limits.max_seconds and ending.seconds() >= limits.max_seconds:
-            return f"{limits.max_seconds:g} s"
-        return None
+        if last.revision - self._uncounted() >= limit:
+            return count(limit, "revision")
+        cap = self.budget.exhausted()
+        return cap.amount if cap else None
 
-    def _written_off(self) -> int:
-        """Revisions of an agent that never worked, which do not count once the run is resumed."""
-        failed = (result for result in self.journal.read(Result) if result.reason.code == "agent-failed")
-        return max((result.details["revisions"] for result in failed), default=0)
+    def _uncounted(self) -> int:
+        """Return the revisions of an agent that never worked at all, which a resume does not count."""
+        crashes = len(list(takewhile(_only_crashed, self.journal.read(AgentCalled))))
+        stops = [r.details["revisions"] for r in self.journal.read(Result) if r.reason.code == "agent-failed"]
+        return max((revisions for revisions in stops if revisions <= crashes), default=0)
 
-    def _deliver(self, tree: str, ending: Ending, *setbacks: Reason) -> Result | None:
+    def _deliver(self, tree: str, *failures: Reason) -> Ending | None:
+        """End the run on `tree`, or return None and record that it fails certification."""
         certified = self.gate.certify(tree)
         if certified.status is not Status.RED:
-            return ending.certified(tree, *setbacks)
+            return self.endings.certified(tree, *failures)
         self.journal.record(Refuted(tree=tree, reason=certified.reason))
         return None
 
-    def _end_short(self, progress: Progress, spent: str | None, ending: Ending) -> Result:
+    def _end_short(self, progress: Progress, spent: str | None) -> Ending:
         calls = self.journal.read(AgentCalled)
         attempt, checkpoint = progress.last_attempt, progress.checkpoint
         if calls and not attempt and all(call.crashed for call in calls):
             raise Abstention("agent-failed", f"Every call of the agent failed. {calls[-1].action.reason}")
         for step in (attempt, checkpoint if checkpoint.tree != self.plan.start else None):
             if step and step.standing is not Status.RED and step.tree not in progress.refuted:
-                if result := self._deliver(step.tree, ending):
-                    return result
+                if ending := self._deliver(step.tree):
+                    return ending
                 progress = Progress.of(self.journal)
         why = (
             progress.refuted.get(attempt.tree, attempt.reason).message
@@ -212,10 +210,14 @@ class Repair:
         reason = Reason(
             "budget-spent", f"Not done after {spent or count(len(calls), 'revision')}. {why}".strip()
         )
-        return ending.short(reason, self.gate.judge(progress.checkpoint.tree))
+        return self.endings.short(reason, self.gate.judge(progress.checkpoint.tree))
 
 
-def _stands_by(step: Step) -> bool:
-    """The agent was told what its tree lacks, and kept it: only a person can take it further."""
-    needs_person = step.standing in (Status.SUITE_CHANGE, Status.UNPROVEN)
-    return step.revision > 0 and isinstance(step.action, Keep) and needs_person
+def _only_crashed(call: AgentCalled) -> bool:
+    return call.crashed and not isinstance(call.action, Patch)
+
+
+def _needs_person(step: Step) -> bool:
+    """Return whether the agent was told what its tree lacks, and kept the tree all the same."""
+    undecided = step.standing in (Status.SUITE_CHANGE, Status.UNPROVEN)
+    return step.revision > 0 and isinstance(step.action, Keep) and undecided

@@ -1,8 +1,6 @@
-"""All that a run was asked to do, fixed at its start."""
+"""All that a `run` or a `verify` was asked to do, fixed at its start."""
 
 from pathlib import Path
-
-from pydantic import BaseModel, ConfigDict
 
 from jumar.admission.rules import AcceptanceCriteria
 from jumar.config import (
@@ -14,11 +12,12 @@ from jumar.config import (
     SandboxName,
     SuiteSettings,
 )
+from jumar.runs.lifecycle import Plan
+
+_FROM_CONFIG = ("checks", "sandbox", "environment", "suite", "run")
 
 
-class Plan(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class RepairPlan(Plan):
     goal: str
     checkout: Path  # linked worktrees share one ledger
     start: str
@@ -32,14 +31,12 @@ class Plan(BaseModel):
     risks: list[str] = []
 
     @classmethod
-    def of(cls, goal: str, checkout: Path, start: str, config: Config) -> "Plan":
-        taken = {
-            field: getattr(config, field) for field in ("checks", "sandbox", "environment", "suite", "run")
-        }
-        return cls(goal=goal, checkout=checkout, start=start, **taken)
+    def of(cls, config: Config, **fields: object) -> "RepairPlan":
+        """Return a plan with the checks and settings of `config`, and `fields` over them."""
+        return cls.model_validate({field: getattr(config, field) for field in _FROM_CONFIG} | fields)
 
-    def in_environment_of(self, config: Config) -> "Plan":
-        """On a resume the user may have mended the environment. What counts as done stays as it was."""
+    def in_environment_of(self, config: Config) -> "RepairPlan":
+        """Take the sandbox and environment that `config` sets, which the user may have mended since."""
         mended = config.model_fields_set & {"sandbox", "environment"}
         return self.model_copy(update={field: getattr(config, field) for field in mended})
 

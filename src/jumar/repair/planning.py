@@ -3,56 +3,76 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import PurePosixPath
-from typing import Any, TypeVar
+from typing import Any, Protocol, cast
 
-from pydantic import ValidationError
-
+from jumar.admission.checks import Check, CommandCheck
 from jumar.admission.detect import detect
-from jumar.config import CONFIG_FILE, CheckSettings, Command, Config, RunSettings, Settings, parse_toml
-from jumar.errors import UsageError, explain
+from jumar.config import CONFIG_FILE, CheckSettings, Command, Config, RunSettings, SuiteSettings, parse_toml
+from jumar.errors import UsageError
+from jumar.repair.plan import RepairPlan
+from jumar.runs.context import Context
+from jumar.runs.registry import CHECK_PROVIDERS
+from jumar.runs.settings import merge
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.trees import LINK
 
-S = TypeVar("S", bound=Settings)
+
+class CheckProvider(Protocol):
+    """A module that adds checks of its own to every `run` and `verify`. The registry lists them."""
+
+    def checks_for(self, context: Context, start: str) -> tuple[list[Check], list[str]]:
+        """Return the checks that the starting tree brings, and the patterns of their suite's files."""
+
+    def approved_start(self, context: Context, start: str, candidate: str) -> str:
+        """Return `start` with the changes to those files that a person has approved since."""
 
 
-def overridden(settings: S, **given: Any) -> S:
-    """`settings` with each value that is not None put in."""
-    values = settings.model_dump(exclude_unset=True) | {k: v for k, v in given.items() if v is not None}
-    try:
-        return type(settings).model_validate(values)
-    except ValidationError as error:
-        raise UsageError("bad-usage", explain(error)) from error
+def check_providers() -> list[CheckProvider]:
+    return [cast(CheckProvider, import_module(name)) for name in CHECK_PROVIDERS]
+
+
+def checks_of(context: Context, plan: RepairPlan) -> tuple[list[Check], SuiteSettings]:
+    """Return the plan's checks and suite, with what the providers add. There must be a check."""
+    checks: list[Check] = [CommandCheck(settings) for settings in plan.checks]
+    include = list(plan.suite.include)
+    for provider in check_providers():
+        provided, patterns = provider.checks_for(context, plan.start)
+        checks += provided
+        include += patterns
+    if not checks:
+        raise no_checks()
+    return checks, plan.suite.model_copy(update={"include": include})
 
 
 def run_settings(configured: RunSettings, **given: Any) -> RunSettings:
-    """Where the two limits on revisions cross, the one that was given as a flag wins."""
-    settings = overridden(configured, **given)
+    """Merge flags over `[run]`. Where the two limits on revisions cross, the flag wins."""
+    settings = merge(configured, **given)
     if settings.min_revisions <= settings.max_revisions:
         return settings
     if given.get("max_revisions") is None:
-        return overridden(settings, max_revisions=settings.min_revisions)
+        return merge(settings, max_revisions=settings.min_revisions)
     if given.get("min_revisions") is None:
-        return overridden(settings, min_revisions=settings.max_revisions)
+        return merge(settings, min_revisions=settings.max_revisions)
     raise UsageError("bad-usage", "--min-revisions is more than --max-revisions.")
 
 
 def with_checks(
     config: Config, checkout: Checkout, tree: str, commands: Sequence[Command], timeout: float | None
 ) -> Config:
-    """`config` with the checks that apply: those given, else its own, else those that `tree` suggests."""
+    """Return `config` with the checks given, else its own, else those that `tree` suggests."""
     template, environment = CheckSettings(name="check", run="true"), config.environment
     if commands:
         names = ["check"] if len(commands) == 1 else [f"check-{n + 1}" for n in range(len(commands))]
-        checks = [overridden(template, name=name, run=run) for name, run in zip(names, commands, strict=True)]
+        checks = [merge(template, name=name, run=run) for name, run in zip(names, commands, strict=True)]
     elif not (checks := config.checks):
         detected = detect(checkout.root, list(checkout.trees.files(tree)), partial(checkout.trees.read, tree))
         checks = detected.checks
         environment = environment.model_copy(update={"copy_files": [*environment.copy_files, *detected.copy]})
     for check in checks:
         _require_directory(check, checkout, tree)
-    checks = [overridden(check, timeout=timeout) for check in checks]
+    checks = [merge(check, timeout=timeout) for check in checks]
     return config.model_copy(update={"checks": checks, "environment": environment})
 
 
@@ -65,15 +85,15 @@ def _require_directory(check: CheckSettings, checkout: Checkout, tree: str) -> N
 
 
 def unloosened(config: Config) -> Config:
-    """Without what lets more through: checks that the user names answer to no uncommitted file."""
-    suite, run = overridden(config.suite, exclude=[], allow=[]), overridden(config.run, must_pass=[])
+    """Drop the settings that let more through, so that an uncommitted file cannot weaken `--check`."""
+    suite, run = merge(config.suite, exclude=[], allow=[]), merge(config.run, must_pass=[])
     return config.model_copy(update={"suite": suite, "run": run})
 
 
 def baseline(
     checkout: Checkout, base: str | None, candidate: str, working: Config
 ) -> tuple[str, Config, list[str]]:
-    """For `verify`: the tree to compare with, its config, and any risk in how they were chosen."""
+    """For `verify`: return the tree to compare with, its config, and any risk in how they were chosen."""
     if base == "":  # an unset variable in CI: HEAD in its place would compare the change with itself
         raise UsageError("bad-usage", "--base is empty.")
     trees = checkout.trees

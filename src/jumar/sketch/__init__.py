@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from jumar.sketch.advancing import advance as advance
     from jumar.sketch.analysis.curation import audit as audit
     from jumar.sketch.analysis.curation import curate as curate
     from jumar.sketch.analysis.holes import holes as holes
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from jumar.sketch.provenance.links import generations as generations
     from jumar.sketch.provenance.links import links as links
     from jumar.sketch.provenance.links import why as why
-    from jumar.sketch.runs import advance as advance
     from jumar.sketch.spec.definition import Sketch as Sketch
 
 # Module: its names. A module is imported on first use, so that `jumar verify` loads only the gate.
@@ -38,13 +38,14 @@ _EXPORTS = {
     "provenance.links": ["generations", "links", "why"],
     "analysis.regeneration": ["regenerate"],
     "gate.results": ["run_gate"],
-    "runs": ["advance"],
+    "advancing": ["advance"],
     "context": ["SketchContext"],
 }
-__all__ = [name for names in _EXPORTS.values() for name in names]
+__all__ = [name for names in _EXPORTS.values() for name in names] + ["Workshop"]
 
 
 def __getattr__(name: str) -> object:
+    name = "SketchContext" if name == "Workshop" else name  # its name in the first release
     for module, names in _EXPORTS.items():
         if name in names:
             return getattr(importlib.import_module(f"jumar.sketch.{module}"), name)

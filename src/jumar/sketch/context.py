@@ -1,71 +1,65 @@
-"""One checkout's sketches, and the parts of the kernel that work on them."""
+"""One checkout's sketches, and the agents, models and sandboxes that work on them."""
 
+import copy
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Literal, Self
 
-from jumar.agents import open_agent
-from jumar.agents.protocol import Agent
-from jumar.config import Config, ModelSettings
+from jumar.config import ModelSettings
 from jumar.errors import UsageError
-from jumar.folders import user_paths
-from jumar.models import Model, open_model
-from jumar.sandbox import choose_sandbox
-from jumar.sandbox.protocol import Sandbox
+from jumar.models import Model
+from jumar.runs.context import Context
+from jumar.runs.settings import overrides
 from jumar.sketch.events import Roles, Session
 from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.sketch.spec.definition import Sketch, sketch_names
-from jumar.store import Store
-from jumar.workspace.checkout import Checkout
 from jumar.workspace.workspaces import Workspaces
 
+ModelRole = Literal["reviewer", "oracle", "runtime"]
 
-@dataclass(frozen=True)
+
 class SketchContext:
-    checkout: Checkout
-    store: Store
-    config: Config
+    """Raises `UsageError` outside a git repository."""
 
-    @cached_property
-    def sandbox(self) -> Sandbox:
-        return choose_sandbox(self.config.sandbox)
+    def __init__(self, base: Context) -> None:
+        self.base, self.checkout, self.store = base, base.repository, base.store
+        self._read = lru_cache(maxsize=4)(partial(Sketch.read, self.checkout.trees))
+
+    def within(self, base: Context) -> Self:
+        """Return a copy that works in `base`, such as the context of a run."""
+        other = copy.copy(self)
+        other.base = base
+        return other
 
     def names(self) -> list[str]:
         return sketch_names(self.checkout.trees.files(self.checkout.snapshot()))
 
     def read(self, name: str, tree: str | None = None) -> Sketch:
-        """The sketch in the work tree, or in `tree`."""
+        """Return the sketch as it is in the work tree, or in `tree`."""
         return self._read(tree or self.checkout.snapshot(), name)
 
-    def roles(self, given: Roles | None = None) -> Roles:
-        config = self.config
-        configured = Roles(
-            developer=config.agent, reviewer=config.reviewer, oracle=config.oracle, runtime=config.runtime
-        )
-        roles = given.over(configured) if given else configured
-        return Roles(**{role: own and own.with_quota_wait_of(roles.developer) for role, own in roles})
+    def settings(self, role: ModelRole, roles: Roles | None = None) -> ModelSettings | None:
+        """Return the role's settings, if it has any. `roles` are merged over the config."""
+        config = self.base.config
+        config = config.model_copy(update=overrides(roles.flags, config)) if roles else config
+        settings: ModelSettings | None = getattr(config, role)
+        return settings and settings.with_quota_wait_of(config.agent)
 
-    def developer(self, roles: Roles | None) -> Agent:
-        return open_agent(self.roles(roles).developer or self.config.agent, self.store, self.config.agents)
-
-    def model(self, settings: ModelSettings | None) -> Model | None:
-        return open_model(settings, self.store.reply_cache) if settings else None
+    def model(self, role: ModelRole, roles: Roles | None = None) -> Model | None:
+        return self.base.model(settings) if (settings := self.settings(role, roles)) else None
 
     def runner(self, roles: Roles | None = None, hidden: Sequence[Path] = ()) -> ProjectionRunner:
-        private = [self.checkout.root, self.checkout.common_folder, *user_paths(self.config.environment.hide)]
-        runtime = self.model(self.roles(roles).runtime)
-        return ProjectionRunner(
-            self.sandbox, [*private, *hidden, *self._case_files()], self._python(), runtime
-        )
+        private = [self.checkout.root, self.checkout.common_folder, *self.base.hidden]
+        hidden = [*(path.resolve() for path in private), *hidden, *self._case_files()]
+        return ProjectionRunner(self.base.sandbox, hidden, self.python(), self.model("runtime", roles))
 
     def workspaces(self, hidden: Sequence[Path] = ()) -> Workspaces:
-        hidden = [*hidden, *self._case_files()]
-        return Workspaces(self.checkout.trees, self.checkout, self.sandbox, self.config.environment, hidden)
+        return self.base.workspaces([*hidden, *self._case_files()])
 
     def require_unseen(self, sketch: Sketch, cases: Path) -> None:
-        """Refuse a file of cases that the Developer would be handed."""
+        """Raise `UsageError` if the file of cases is among those that the Developer is given."""
         path = Path(os.path.relpath(cases.resolve(), self.checkout.root)).as_posix()
         if path in (*sketch.projection, *sketch.anchors):
             message = (
@@ -73,19 +67,15 @@ class SketchContext:
             )
             raise UsageError("cases-visible", f"{message} Move it, or narrow {sketch.settings_path}.")
 
-    @cached_property
-    def _read(self) -> Callable[[str, str], Sketch]:
-        return lru_cache(maxsize=4)(partial(Sketch.read, self.checkout.trees))
-
-    def _case_files(self) -> list[Path]:
-        """Every one that `advance` was ever given here. It stays secret when its run is over."""
-        given = {entry.event.cases for entry in self.store.ledger.entries(Session)}
-        return sorted(path for path in given if path and path.is_file())
-
-    def _python(self) -> Path | None:
-        """The checkout's own environment. One that came with a commit is nobody's choice, and is not run."""
+    def python(self) -> Path | None:
+        """Return the Python of the checkout's virtual environment. One that git tracks is never run."""
         for name in (".venv", "venv"):
             python = self.checkout.root / name / "bin" / "python"
             if python.exists() and not self.checkout.git.run("ls-files", "--", name):
                 return python
         return None
+
+    def _case_files(self) -> list[Path]:
+        """Return every file of cases that `advance` was given here: each stays hidden after its run."""
+        given = {entry.event.cases for entry in self.store.ledger.entries(Session)}
+        return sorted(path for path in given if path and path.is_file())

@@ -5,14 +5,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from jumar.config import AgentSettings, ModelSettings
+from jumar.config import AgentSettings, ModelSettings, Settings
 from jumar.sketch.cases.case import Case
 from jumar.store.ledger import Event
-from jumar.text import conceal, reveal
+from jumar.store.runs import Journal
 from jumar.usage import Usage
 from jumar.verdict import Reason
-
-METHOD = "sketch"
 
 Origin = Literal[
     "adopted",
@@ -28,7 +26,7 @@ Origin = Literal[
 
 
 class Roles(BaseModel):
-    """Who takes part. A role that is left out comes from the open run, or else from `jumar.toml`."""
+    """Who takes part. What a role sets is merged over the open run's settings, or else over `jumar.toml`."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -37,8 +35,10 @@ class Roles(BaseModel):
     oracle: ModelSettings | None = None
     runtime: ModelSettings | None = None
 
-    def over(self, fallback: "Roles") -> "Roles":
-        return Roles(**{role: settings or getattr(fallback, role) for role, settings in self})
+    @property
+    def flags(self) -> dict[str, Settings | None]:
+        """The roles, by the names of their tables in `jumar.toml`."""
+        return {"agent" if role == "developer" else role: settings for role, settings in self}
 
 
 class Session(Event):
@@ -46,16 +46,8 @@ class Session(Event):
 
     type = "sketch.sitting"
 
-    concealed_roles: str  # JSON, without any key that a command line held
-    cases: Path | None  # where they came from; the run keeps a copy
-
-    @classmethod
-    def of(cls, roles: Roles, cases: Path | None) -> "Session":
-        return cls(concealed_roles=conceal(roles.model_dump_json(exclude_defaults=True)), cases=cases)
-
-    @property
-    def roles(self) -> Roles:
-        return Roles.model_validate_json(reveal(self.concealed_roles))
+    cases: Path | None  # the file that this session was given; the run keeps a copy
+    concealed_roles: str = "{}"  # only from the first release: later ones record roles as overrides
 
 
 class _AboutSketch(Event):
@@ -171,3 +163,8 @@ class Consulted(Event):
     @property
     def subject(self) -> str:
         return self.about
+
+
+def written_by(journal: Journal) -> list[Generation]:
+    """Return the generations that a run made, without those that it only found in the work tree."""
+    return [each for each in journal.read(Generation) if each.origin not in ("adopted", "outside")]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jumar.errors import UsageError
+from jumar.runs.lifecycle import require_intact
 from jumar.sketch.context import SketchContext
 from jumar.sketch.events import CaseProposed, Generation, Origin, Settled, Writing
 from jumar.sketch.spec.definition import Sketch
@@ -41,6 +42,13 @@ class History:
             elif event.proposal:
                 waiting.pop(event.claim, None)
         return list(waiting.values())
+
+    def require_intact(self) -> None:
+        """Raise `Rejection` if the ledger was tampered with since a ruling that sets a user's case aside."""
+        for entry in self.entries(Settled):
+            if entry.event.choice == "dismiss" or entry.event.case.claim != entry.event.claim:
+                require_intact(self.context.base, entry.run)
+                return
 
     def notice(self, sketch: Sketch, journal: Journal | None = None) -> None:
         """Record the files as they stand, if they are news. A first sight is recorded only in a run."""

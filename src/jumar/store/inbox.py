@@ -159,7 +159,7 @@ class Inbox:
 
     def _with_outcome(self, raised: Entry[Raised]) -> Decision:
         kinds: tuple[type[Decided | Lapsed], ...] = (Decided, Lapsed)
-        closed = self.ledger.entries(*kinds, subject=raised.event.id)
+        closed = self.ledger.entries(*kinds, run=raised.run, subject=raised.event.id)
         return Decision(raised.run, raised.event, closed[0].event if closed else None)
 
 

@@ -1,9 +1,9 @@
-"""Runs of every method: how one starts and ends, and its view of the ledger."""
+"""Runs as the ledger stores them: their shared events, their journals and their locks."""
 
 import secrets
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 from jumar.errors import UsageError
 from jumar.store.ledger import E, Entry, Event, Ledger
 from jumar.store.locks import Busy, is_locked, locked
-from jumar.text import conceal, redact, reveal
+from jumar.text import redact, reveal
 from jumar.usage import Usage
 from jumar.verdict import Reason, Verdict
 
@@ -29,8 +29,8 @@ class RunStarted(Event):
         return self.method
 
     def revealed_plan(self) -> dict[str, Any]:
-        """The plan, with any key that was kept out of the ledger read from the environment again."""
-        plan: dict[str, Any] = _each_text(self.plan, reveal)
+        """Return the plan, with each key that was kept out of the ledger read from the environment again."""
+        plan: dict[str, Any] = map_text(self.plan, reveal)
         return plan
 
 
@@ -52,7 +52,7 @@ class Result(Event):
     receipt: Path | None = None
     usage: Usage = Usage()
     seconds: float = 0.0
-    details: dict[str, Any] = {}  # the method's own fields
+    details: dict[str, Any] = {}  # the method's `Details`, as JSON
 
     @property
     def final(self) -> bool:
@@ -64,6 +64,9 @@ class Result(Event):
 
 class RunResumed(Event):
     type = "run.resumed"
+
+    method: str = ""
+    overrides: dict[str, Any] = {}  # fields of the plan that have these values from now on
 
 
 @dataclass(frozen=True)
@@ -94,8 +97,16 @@ class Journal:
         self.watch(event)
         return event
 
+    def record_all(self, events: Sequence[Event]) -> None:
+        """Record all of the events or none. The watcher sees them once they are stored."""
+        with self.ledger.transaction():
+            for event in events:
+                self.ledger.append(self.run, event)
+        for event in events:
+            self.watch(event)
+
     def note(self, text: str) -> None:
-        self.watch(Note(text))
+        self.watch(Note(redact(text)))
 
     def read(self, *kinds: type[E]) -> list[E]:
         return [entry.event for entry in self.ledger.entries(*kinds, run=self.run)]
@@ -103,6 +114,19 @@ class Journal:
     def last(self, *kinds: type[E], subject: str | None = None) -> E | None:
         entries = self.ledger.entries(*kinds, run=self.run, subject=subject, newest_first=True, limit=1)
         return entries[0].event if entries else None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Mark the run as running. Raises `UsageError` if another process is running it."""
+        with ExitStack() as held:
+            for _ in range(5):  # a reader holds the lock for an instant, to see whether the run is alive
+                with suppress(Busy):
+                    held.enter_context(locked(self.folder / "lock", wait=False))
+                    break
+                time.sleep(0.05)
+            else:
+                raise UsageError("run-busy", f"Run {self.run} is still going on in another process.")
+            yield
 
 
 @dataclass(frozen=True)
@@ -117,6 +141,11 @@ class Run:
     def state(self) -> str:
         """The verdict; else `running` or `interrupted`."""
         return self.result.verdict.value if self.result else "running" if self.running else "interrupted"
+
+    @property
+    def finished(self) -> bool:
+        """Whether it ended as admitted or rejected, so that there is nothing to resume."""
+        return self.result is not None and self.result.final
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -134,19 +163,9 @@ class Runs:
     ledger: Ledger
     folder: Path
 
-    @contextmanager
-    def start(self, started: RunStarted, watch: Watcher = unwatched) -> Iterator[Journal]:
-        """Begin a run, which counts as running until the context ends."""
-        with self._owned(secrets.token_hex(6), watch) as journal:
-            hidden = {"goal": redact(started.goal), "plan": _each_text(started.plan, conceal)}
-            journal.record(started.model_copy(update=hidden))
-            yield journal
-
-    @contextmanager
-    def resume(self, run: str, watch: Watcher = unwatched) -> Iterator[Journal]:
-        with self._owned(run, watch) as journal:
-            journal.record(RunResumed())
-            yield journal
+    def new_journal(self, watch: Watcher = unwatched) -> Journal:
+        """Return the journal of a new run. Nothing is stored until it records an event."""
+        return self.journal(secrets.token_hex(6), watch)
 
     def journal(self, run: str, watch: Watcher = unwatched) -> Journal:
         return Journal(self.ledger, run, self.folder / run, watch)
@@ -157,10 +176,15 @@ class Runs:
         )
         return [self._describe(start) for start in starts]
 
-    def find(self, prefix: str | None = None, method: str | None = None) -> Run:
-        """The run whose id begins so; by default the latest, of `method` where there is one."""
+    def methods(self) -> list[str]:
+        """Return the names of the methods that have runs here."""
+        rows = self.ledger.query("SELECT DISTINCT subject FROM events WHERE type = ?", [RunStarted.type])
+        return [name for (name,) in rows]
+
+    def find(self, prefix: str | None = None) -> Run:
+        """Return the run whose id begins with `prefix`, by default the latest."""
         if prefix is None:
-            if latest := self.newest(1, method=method) or self.newest(1):
+            if latest := self.newest(1):
                 return latest[0]
             raise UsageError("no-run", 'There is no run here yet. Start one with `jumar run "GOAL"`.')
         matches = self.ledger.query(
@@ -178,23 +202,13 @@ class Runs:
         last = self.journal(start.run).last(Result, RunResumed)
         return Run(start.run, start.at, start.event, last if isinstance(last, Result) else None, running)
 
-    @contextmanager
-    def _owned(self, run: str, watch: Watcher) -> Iterator[Journal]:
-        with ExitStack() as held:
-            for _ in range(5):  # a reader holds the lock for an instant, to see whether the run is alive
-                try:
-                    held.enter_context(locked(self.folder / run / "lock", wait=False))
-                    break
-                except Busy:
-                    time.sleep(0.05)
-            else:
-                raise UsageError("run-busy", f"Run {run} is still going on in another process.")
-            yield self.journal(run, watch)
 
-
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
+    """Return JSON-like data with `change` applied to each string. A `Path` becomes a string unchanged."""
     if isinstance(value, dict):
-        return {name: _each_text(inner, change) for name, inner in value.items()}
-    if isinstance(value, list):
-        return [_each_text(inner, change) for inner in value]
+        return {name: map_text(inner, change) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_text(inner, change) for inner in value]
+    if isinstance(value, Path):
+        return str(value)
     return change(value) if isinstance(value, str) else value

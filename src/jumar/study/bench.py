@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -13,13 +13,15 @@ from jumar.config import RunSettings, SuiteSettings
 from jumar.errors import Abstention, Halt
 from jumar.evolve.domains.hiding import places_of_gold
 from jumar.repair.briefing import Briefing
-from jumar.repair.loop import Repair, Rollback
-from jumar.repair.plan import Plan as RepairPlan
-from jumar.repair.steps import Step
-from jumar.sandbox import choose_sandbox
-from jumar.store.runs import Journal, PartStarted
+from jumar.repair.events import Step
+from jumar.repair.loop import RepairLoop, Rollback
+from jumar.repair.plan import RepairPlan
+from jumar.runs import lifecycle
+from jumar.runs.lifecycle import ActiveRun, Ending, Loop
+from jumar.store.runs import Journal
 from jumar.study.lab import Lab
-from jumar.study.plan import TRAJECTORY, Condition, Paid, TrajectoryBegan
+from jumar.study.method import TrajectoryMethod
+from jumar.study.plan import Condition, Paid, TrajectoryBegan
 from jumar.study.tasks import SOLUTION, RepairTask
 from jumar.study.tester import Failures, Tester, VisibleTests, open_tester
 from jumar.templates import render
@@ -53,7 +55,7 @@ class Trajectory:
 class Bench:
     def __init__(self, lab: Lab, tasks: Sequence[RepairTask], workspaces: Workspaces, tester: Tester) -> None:
         self.lab, self.tasks, self.tester = lab, tasks, tester
-        self._workspaces, self._trees = workspaces, workspaces.trees
+        self.workspaces, self._trees = workspaces, workspaces.trees
         self.solution = cache(self._solution)
         self.start = cache(self._start)
 
@@ -64,38 +66,31 @@ class Bench:
         return self.tester.flaw(task, self.solution(tree)) is None
 
     def follow(self, spec: TrialSpec, agent: Agent) -> Trajectory:
+        """Make the trial's revisions, or read those that an earlier session made."""
         self.require_working_agent(CALLS_ON_TRIAL)
-        check = VisibleTests(partial(self.visible, spec.task))
-        forced = RunSettings(
-            min_revisions=spec.revisions, max_revisions=spec.revisions, refactor=True, reruns=0
-        )
-        plan = RepairPlan(
-            goal=f"{spec.sample}, evidence {spec.evidence}, rollback {spec.rollback.name.lower()}",
-            checkout=self.lab.project.root,
-            start=spec.start,
-            checks=[check.settings],
-            suite=SuiteSettings(allow=["*"]),  # the tests are in no tree, so no file can weaken them
-            run=forced,
-        )
-        with self._journal(plan) as journal:
-            if len(journal.read(Step)) <= spec.revisions:
-                gate = Gate(self._workspaces, journal, plan.start, [check], plan.suite, plan.criteria)
-                calls = _SharedCalls(self.lab.journal, spec.sample)
-                prompt, inbox = partial(self._prompt, spec), self.lab.project.store.inbox
-                result = Repair(plan, journal, inbox, gate, agent, spec.rollback, prompt, calls).run()
-                if len(journal.read(Step)) <= spec.revisions:
-                    raise calls.halt or Abstention(result.reason.code, result.reason.message)
-            return Trajectory(journal.run, journal.read(Step), total_usage(journal.read(AgentCalled)))
+        context, study = self.lab.context, self.lab.journal
+        goal = f"{spec.sample}, evidence {spec.evidence}, rollback {spec.rollback.name.lower()}"
+        trial, began = _Trial(self, spec, agent), study.last(TrajectoryBegan, subject=goal)
+        if not (began and (done := self._trajectory(began.run, spec))):
+            plan = trial.plan(goal)
+            result = (
+                lifecycle.reopen(context, trial, began.run)
+                if began
+                else lifecycle.start(context, trial, plan)
+            )
+            if not (done := self._trajectory(result.run, spec)):
+                raise trial.calls.halt or Abstention(result.reason.code, result.reason.message)
+        return done
 
     def require_working_agent(self, fewest_calls: int = 1) -> None:
-        first = self.lab.project.store.ledger.entries(Paid, run=self.lab.journal.run, limit=CALLS_ON_TRIAL)
+        first = self.lab.context.store.ledger.entries(Paid, run=self.lab.journal.run, limit=CALLS_ON_TRIAL)
         calls = [entry.event.call for entry in first]
         if len(calls) >= fewest_calls and all(call.crashed for call in calls):
             problem = f"The agent failed in its first {count(len(calls), 'call')}."
             said = calls[-1].action.reason.strip()
             raise Abstention("agent-failed", f"{problem} {said} Mend it, and start a new study.")
 
-    def _prompt(self, spec: TrialSpec, briefing: Briefing) -> str:
+    def prompt(self, spec: TrialSpec, briefing: Briefing) -> str:
         """It says nothing of the arm, so that arms differ only in the trees that they keep."""
         about = self.start(spec.task) if spec.evidence == "stale" else briefing.current.tree
         failures = list(filter(None, self.visible(spec.task, about).values()))[:_MOST_FAILURES]
@@ -103,20 +98,15 @@ class Bench:
             "study/revise.md", entry=spec.task.entry_point, evidence=spec.evidence, failures=failures
         )
 
-    @contextmanager
-    def _journal(self, plan: RepairPlan) -> Iterator[Journal]:
-        runs, study = self.lab.project.store.runs, self.lab.journal
-        began = study.last(TrajectoryBegan, subject=plan.goal)
-        stored = plan.model_dump(mode="json", by_alias=True) | {"study": study.run}
-        opened: AbstractContextManager[Journal] = (
-            runs.resume(began.run)
-            if began
-            else runs.start(PartStarted(method=TRAJECTORY, goal=plan.goal, plan=stored))
+    def _trajectory(self, run: str, spec: TrialSpec) -> Trajectory | None:
+        """Return what a trial's run did, or None if it has revisions left to make."""
+        journal = self.lab.context.store.runs.journal(run)
+        steps = journal.read(Step)
+        return (
+            Trajectory(run, steps, total_usage(journal.read(AgentCalled)))
+            if len(steps) > spec.revisions
+            else None
         )
-        with opened as journal:
-            if not began:
-                study.record(TrajectoryBegan(trajectory=plan.goal, run=journal.run))
-            yield journal
 
     def _solution(self, tree: str) -> str:
         return (self._trees.read(tree, SOLUTION) or b"").decode("utf-8-sig", errors="replace")
@@ -124,6 +114,43 @@ class Bench:
     def _start(self, task: RepairTask) -> str:
         tree = self._trees.edit(self._trees.empty, {SOLUTION: task.start.encode()})
         return self._trees.keep(self.lab.journal.run, tree)
+
+
+class _TrialPlan(RepairPlan):
+    study: str  # the run that it is a part of
+
+
+class _Trial(TrajectoryMethod):
+    def __init__(self, bench: Bench, spec: TrialSpec, agent: Agent) -> None:
+        self._bench, self._spec, self._agent = bench, spec, agent
+        self._check = VisibleTests(partial(bench.visible, spec.task))
+        self.calls = _SharedCalls(bench.lab.journal, spec.sample)
+
+    def plan(self, goal: str) -> RepairPlan:
+        revisions = self._spec.revisions
+        return _TrialPlan(
+            goal=goal,
+            study=self._bench.lab.journal.run,
+            checkout=self._bench.lab.context.root,
+            start=self._spec.start,
+            checks=[self._check.settings],
+            suite=SuiteSettings(allow=["*"]),  # the tests are in no tree, so no file can weaken them
+            run=RunSettings(min_revisions=revisions, max_revisions=revisions, refactor=True, reruns=0),
+        )
+
+    @contextmanager
+    def prepare(self, run: ActiveRun[RepairPlan]) -> Iterator[Loop]:
+        bench, spec, plan = self._bench, self._spec, run.plan
+        gate = Gate(bench.workspaces, run.journal, plan.start, [self._check], plan.suite, plan.criteria)
+        agent = run.context.agent(self._agent)
+        loop = RepairLoop(run, gate, agent, spec.rollback, partial(bench.prompt, spec), self.calls)
+
+        def revise() -> Ending:
+            if not run.resumed:
+                bench.lab.journal.record(TrajectoryBegan(trajectory=plan.goal, run=run.journal.run))
+            return loop.run()
+
+        yield Loop(plan.goal, revise, loop.halted)
 
 
 @dataclass
@@ -161,10 +188,10 @@ class _SharedCalls:
 
 @contextmanager
 def open_bench(lab: Lab, tasks: Sequence[RepairTask]) -> Iterator[Bench]:
-    sandbox = choose_sandbox(lab.project.config.sandbox)
-    hidden = [*places_of_gold(lab.plan.tasks, ["canonical_solution"]), lab.project.store.folder]
+    sandbox = lab.context.sandbox
+    hidden = [*places_of_gold(lab.plan.tasks, ["canonical_solution"]), lab.context.store.folder]
     with (
-        Workspaces(lab.project.trees, None, sandbox, lab.reach(hidden)) as workspaces,
+        Workspaces(lab.context.trees, None, sandbox, lab.reach(hidden)) as workspaces,
         open_tester(sandbox, hidden, lab.plan.scheduler) as tester,
     ):
         yield Bench(lab, tasks, workspaces, tester)

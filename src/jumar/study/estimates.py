@@ -46,12 +46,6 @@ class StudyEstimates:
     comparisons: list[ArmComparison]
     details: dict[str, Any] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, details: Mapping[str, Any]) -> "StudyEstimates":
-        """From a study's result. One that was stopped has found nothing."""
-        figures, comparisons = (details.get(name, []) for name in ("figures", "comparisons"))
-        return cls([Figure(**each) for each in figures], [ArmComparison(**each) for each in comparisons])
-
     def is_share(self, measure: str) -> bool:
         return any(each.is_share for each in self.figures if each.measure == measure)
 

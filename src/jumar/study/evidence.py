@@ -36,7 +36,7 @@ class EvidenceRow(BaseModel):
 
 def source_rows(bench: Bench) -> Iterator[tuple[RepairTask, revisions.RevisionsRow]]:
     """The rows of the study of revisions that this one builds on, in the order of the tasks."""
-    journal = bench.lab.project.store.runs.journal(bench.lab.plan.source or "")
+    journal = bench.lab.context.store.runs.journal(bench.lab.plan.source or "")
     rows = {
         event.unit: revisions.RevisionsRow.model_validate(event.values)
         for event in journal.read(UnitMeasured)
@@ -48,7 +48,7 @@ def source_rows(bench: Bench) -> Iterator[tuple[RepairTask, revisions.RevisionsR
 
 def study(bench: Bench) -> StudyEstimates:
     plan = bench.lab.plan
-    agent = bench.lab.project.agent(plan.agent)
+    agent = bench.lab.context.open_agent(plan.agent)
     units = {}
     for task, row in source_rows(bench):
         for kind, state in _first_states(row).items():

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from jumar.config import EnvironmentSettings
 from jumar.folders import paths_from
 from jumar.jobs import run_all
-from jumar.project import Project
+from jumar.runs.context import Context
 from jumar.store.runs import Journal
 from jumar.study.plan import Planned, StudyPlan, UnitMeasured
 from jumar.usage import Usage
@@ -21,13 +21,13 @@ Row = TypeVar("Row", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Lab:
-    project: Project
+    context: Context
     plan: StudyPlan
     journal: Journal
 
     def reach(self, hidden: Sequence[Path]) -> EnvironmentSettings:
         """What `[environment]` lets an agent reach, less `hidden`. Paths count from the project's root."""
-        settings, root = self.project.config.environment, self.project.root
+        settings, root = self.context.config.environment, self.context.root
         return EnvironmentSettings(
             pass_env=settings.pass_env,
             writable=list(map(str, paths_from(root, settings.writable))),

@@ -3,21 +3,17 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
-
 from jumar.agents.calls import AgentCalled
 from jumar.config import AgentSettings, ModelSettings
+from jumar.runs.lifecycle import Plan
 from jumar.store.ledger import Event
 from jumar.usage import Usage
 
 Kind = Literal["revisions", "evidence", "verifiers", "sketch"]
 Condition = Literal["trace", "verdict", "stale", "none"]
-TRAJECTORY = "study-trajectory"  # the method of the runs that a study starts
 
 
-class StudyPlan(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class StudyPlan(Plan):
     kind: Kind
     tasks: Path  # for a sketch, its cases
     digest: str = ""  # of the inputs, which must not change under a study

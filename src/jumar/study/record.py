@@ -9,7 +9,8 @@ from jumar.admission.evidence import Evidence
 from jumar.admission.rules import Status
 from jumar.agents.calls import AgentCalled, total_usage
 from jumar.agents.protocol import Patch
-from jumar.repair.steps import Progress
+from jumar.repair.events import Progress
+from jumar.repair.method import RUN
 from jumar.store.runs import Runs
 from jumar.study.estimates import figure
 from jumar.verdict import Verdict
@@ -17,7 +18,7 @@ from jumar.verdict import Verdict
 
 def five_figures(runs: Runs) -> dict[str, Any]:
     """None stands for what only hidden tests could tell. Runs that have not ended are left out."""
-    ended = {run.id: run.result for run in runs.newest(-1, method="run") if run.result}
+    ended = {run.id: run.result for run in runs.newest(-1, method=RUN.name) if run.result}
     progress = {run: Progress.of(runs.journal(run)) for run in ended}
     begun = {run: each for run, each in progress.items() if each.steps}
     steps = [(run, step) for run, each in begun.items() for _, step in pairwise(each.steps)]

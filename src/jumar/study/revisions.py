@@ -8,8 +8,8 @@ from itertools import accumulate, pairwise
 from pydantic import BaseModel
 
 from jumar.agents.protocol import Agent
+from jumar.repair.events import Progress
 from jumar.repair.loop import Rollback
-from jumar.repair.steps import Progress
 from jumar.study.bench import Bench, Trajectory, TrialSpec
 from jumar.study.estimates import Figure, StudyEstimates, compare, figure
 from jumar.study.tasks import RepairTask
@@ -49,7 +49,7 @@ class RevisionsRow(BaseModel):
 
 def study(bench: Bench) -> StudyEstimates:
     plan = bench.lab.plan
-    agent = bench.lab.project.agent(plan.agent)
+    agent = bench.lab.context.open_agent(plan.agent)
     units = {
         f"{task.task_id}, seed {seed}": partial(_measure, bench, agent, task, seed)
         for seed in range(plan.seeds)

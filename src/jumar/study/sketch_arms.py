@@ -7,27 +7,30 @@ from functools import cached_property
 from pathlib import Path
 
 from jumar.agents.calls import AgentCalled
+from jumar.config import RunSettings
 from jumar.errors import Abstention, Rejection
 from jumar.evolve.domains.hiding import places_of_gold
 from jumar.folders import write_atomically
 from jumar.models import Completion, Model, Query, Wrapper
-from jumar.project import Project
+from jumar.runs import lifecycle
+from jumar.runs.context import Context
+from jumar.runs.lifecycle import Ending
 from jumar.sketch import Answer, Case, Roles, Sketch, SketchContext, advance
 from jumar.sketch.cases.case import digest
 from jumar.sketch.cycle import Cycle
 from jumar.sketch.decisions.approvals import Approvals
-from jumar.sketch.events import METHOD, Attempt, CycleOpened, Generation
+from jumar.sketch.events import Attempt, CycleOpened, Generation
 from jumar.sketch.gate.runner import ProjectionRunner
-from jumar.sketch.roles.advisers import Adviser
-from jumar.sketch.roles.developer import Developer, DeveloperBrief
-from jumar.sketch.runs import start_run
+from jumar.sketch.method import ADVANCE, SketchCommand, SketchRun
+from jumar.sketch.report import SketchDetails
+from jumar.sketch.roles.developer import DeveloperBrief
 from jumar.store.inbox import Decided, Decision
 from jumar.store.runs import Journal, Note, Watcher
 from jumar.study.lab import Lab
 from jumar.study.plan import ArmEnded, Prompted
 from jumar.study.sketch_measures import Ended, Round, measures
 from jumar.usage import Usage
-from jumar.verdict import Verdict
+from jumar.verdict import Reason, Verdict
 from jumar.workspace.git import Git
 from jumar.workspace.workspaces import Workspaces
 
@@ -72,24 +75,29 @@ class _Metered(Wrapper):
         return reply
 
 
-@dataclass(frozen=True)
 class _ArmContext(SketchContext):
     """Runs projections with the user's own environment and model."""
 
-    python: Path | None = None
-    users_checkout: Path | None = None
-    meter: tuple[Journal, str] | None = None
+    def __init__(self, base: Context, user: Context) -> None:
+        super().__init__(base)
+        self._user = user
+        self.meter: tuple[Journal, str] | None = None
+
+    def python(self) -> Path | None:
+        return SketchContext(self._user).python() if self._user.checkout else None
 
     def workspaces(self, hidden: Sequence[Path] = ()) -> Workspaces:
         """The agent's own program may lie in the user's checkout, which is otherwise hidden."""
         workspaces = super().workspaces(hidden)
-        workspaces.environments = replace(workspaces.environments, checkout=self.users_checkout)
+        workspaces.environments = replace(
+            workspaces.environments, checkout=self._user.root if self._user.checkout else None
+        )
         return workspaces
 
     def runner(self, roles: Roles | None = None, hidden: Sequence[Path] = ()) -> ProjectionRunner:
         runner = super().runner(roles, hidden)
         runtime = _Metered(runner.runtime, *self.meter) if runner.runtime and self.meter else runner.runtime
-        return replace(runner, python=self.python, runtime=runtime)
+        return replace(runner, runtime=runtime)
 
 
 @dataclass(frozen=True)
@@ -101,7 +109,7 @@ class Arms:
 
     def method(self, cases: Sequence[Case]) -> Ended:
         runs, name = self.context.store.runs, self.first.name
-        result = next((run.result for run in runs.newest(1, method=METHOD)), None)
+        result = next((run.result for run in runs.newest(1, method=ADVANCE)), None)
         if not (result and result.final):
             result = advance(
                 self._metered("method"), name, cases, person=frozen_decision, watch=self._watch("method")
@@ -165,18 +173,24 @@ class Arms:
         """New code for a text that stays fixed, repaired by the method's own cycle and within its budget."""
         context, fixed = self._metered(arm), sketch.settings.model_copy(update={"spec_first": True})
         base, runs = replace(sketch, settings=fixed).with_projection({}), context.store.runs
-        earlier = runs.newest(1, method=f"{METHOD}-{verb}")
-        watch = self._watch(arm)
-        begin = runs.resume(earlier[0].id, watch) if earlier else start_run(context, base.name, verb, watch)
-        with context.workspaces() as workspaces, begin as journal:
-            agent, model = context.developer(None), context.model(context.config.reviewer)
-            developer, approvals = (
-                Developer(lambda: agent, workspaces, journal),
-                _ControlApprovals(context, journal),
-            )
-            reviewer = Adviser(model, journal) if model else None
-            with suppress(Rejection):  # its repairs are spent, and its last attempt stands
-                Cycle(developer, context.runner(), approvals, reviewer, base, cases, brief).run(1)
+
+        def work(run: SketchRun) -> Ending:
+            approvals, reviewer = _ControlApprovals(run.context, run.journal), run.adviser("reviewer")
+            # A rejection means that its repairs are spent. Its last attempt then stands.
+            with run.context.workspaces() as workspaces, suppress(Rejection):
+                Cycle(
+                    run.developer(workspaces), run.context.runner(), approvals, reviewer, base, cases, brief
+                ).run(1)
+            return run.end(Verdict.ADMITTED, Reason("measured", "The control has its code."), SketchDetails())
+
+        command, watch = SketchCommand(verb, context=context, work=work), self._watch(arm)
+        if earlier := runs.newest(1, method=command.name):
+            result = lifecycle.reopen(context.base, command, earlier[0].id, watch)
+        else:
+            result = command.start(context, base.name, work, watch=watch)
+        if not result.final:
+            raise Abstention(result.reason.code, result.reason.message)
+        journal = runs.journal(result.run)
         trees = [attempt.tree for attempt in journal.read(Attempt) if attempt.tree]
         return (context.read(base.name, trees[-1]) if trees else base), journal
 
@@ -185,7 +199,9 @@ class Arms:
         return f"{self.order} {arm}"
 
     def _metered(self, arm: str) -> SketchContext:
-        return replace(self.context, meter=(self.lab.journal, self._label(arm)))
+        context = self.context.within(self.context.base)
+        context.meter = self.lab.journal, self._label(arm)
+        return context
 
     def _watch(self, arm: str) -> Watcher:
         def pass_on(news: object) -> None:
@@ -208,26 +224,24 @@ class Arms:
 
 def _answers(lab: Lab) -> Iterator[Path]:
     """Wherever the Developer could look up a case or a rule."""
-    plan, project = lab.plan, lab.project
+    plan, context = lab.plan, lab.context
     for path in filter(None, (plan.tasks, plan.withheld, plan.specification)):
         yield from places_of_gold(path, ["expected"])
-    yield project.store.folder
-    if project.checkout:
-        yield from (project.root, project.checkout.common_folder)
+    yield context.store.folder
+    if context.checkout:
+        yield from (context.root, context.checkout.common_folder)
 
 
 @contextmanager
 def open_arms(lab: Lab, files: Mapping[str, bytes], learned: Sequence[Path], order: str) -> Iterator[Arms]:
     """Every arm starts from `files`. None sees `learned`, the user's own code and archive."""
-    outer, plan, root = lab.project, lab.plan, lab.journal.folder / order
+    outer, plan, root = lab.context, lab.plan, lab.journal.folder / order
     if not (root / ".git").exists():
         for path, content in files.items():
             write_atomically(root / path, content)
         Git(root).run("init", "-q")
     settings = {"environment": lab.reach([*_answers(lab), *learned]), "agent": plan.agent, "oracle": None}
-    config = outer.config.model_copy(update=settings)
-    with Project.open(root) as project:
-        trees, python = project.trees, outer.workshop.runner().python if outer.checkout else None
-        checkout = outer.root if outer.checkout else None
-        context = _ArmContext(project.repository, project.store, config, python, checkout)
+    config = outer.config.model_copy(update=settings | {"run": RunSettings()})  # no `on_end`, and no caps
+    with Context.open(root) as inner:
+        context, trees = _ArmContext(inner.using(config, outer.budget), outer), inner.trees
         yield Arms(lab, order, context, context.read(plan.sketch or "", trees.edit(trees.empty, files)))

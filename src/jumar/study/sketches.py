@@ -7,17 +7,16 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pydantic import BaseModel
-
 from jumar.config import parse_toml
 from jumar.errors import UsageError
-from jumar.project import Project
+from jumar.runs.context import Context
 from jumar.sketch.cases.case import Case, digest
 from jumar.sketch.cases.files import CaseFile
 from jumar.sketch.spec.definition import FOLDER, Sketch, SketchSettings
 from jumar.study.estimates import StudyEstimates, compare, figure
 from jumar.study.lab import Lab
 from jumar.study.plan import StudyPlan
+from jumar.study.report import SketchRow
 from jumar.study.sketch_arms import open_arms
 from jumar.usage import Usage
 from jumar.workspace.trees import Trees
@@ -32,9 +31,9 @@ class Inputs:
     specification: str
 
     @classmethod
-    def read(cls, project: Project, plan: StudyPlan) -> "Inputs":
+    def read(cls, context: Context, plan: StudyPlan) -> "Inputs":
         text_path, settings_path = (f"{FOLDER}/{plan.sketch}/{name}" for name in ("SKETCH.md", "sketch.toml"))
-        root, checkout = project.root, project.checkout
+        root, checkout = context.root, context.checkout
         if not ((root / text_path).is_file() and (root / settings_path).is_file()):
             raise UsageError("no-sketch", f"{text_path} or its sketch.toml is missing from {root}.")
         settings = parse_toml(SketchSettings, (root / settings_path).read_bytes(), settings_path)
@@ -61,15 +60,8 @@ class Inputs:
         )
 
 
-class SketchRow(BaseModel):
-    seed: int
-    counterexamples: list[str]
-    arms: dict[str, dict[str, int | None]]
-    method_stopped: str | None = None
-
-
 def study(lab: Lab) -> StudyEstimates:
-    inputs = Inputs.read(lab.project, lab.plan)
+    inputs = Inputs.read(lab.context, lab.plan)
     units = {f"order {seed}": partial(_measure, lab, inputs, seed) for seed in range(lab.plan.seeds)}
     generations = 1 + sum(bool(case.rule) for case in inputs.cases)
     calls_in_an_order = 3 * generations + 1  # the fourth arm, spec-first, generates once
@@ -81,9 +73,7 @@ def study(lab: Lab) -> StudyEstimates:
     figures = [figure(arm, name, seen[name][arm], is_share=False) for name in seen for arm in seen[name]]
     details = {"visible": len(inputs.cases), "withheld": len(inputs.withheld)}
     compared = {name: seen[name] for name in ("withheld_passes", "calls")}
-    return StudyEstimates(
-        figures, compare(compared, "method"), details | {"orders": [r.model_dump() for r in rows]}
-    )
+    return StudyEstimates(figures, compare(compared, "method"), details | {"orders": rows})
 
 
 def _known(rows: Sequence[SketchRow], arm: str, measure: str) -> list[tuple[str, float]]:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from pydantic import BaseModel, Field
 
-from jumar.models import Model, Query, open_model
+from jumar.models import Model, Query
 from jumar.models.replies import code_blocks, parse_reply, without_thoughts
 from jumar.study.bench import Bench
 from jumar.study.estimates import Figure, StudyEstimates, compare, figure
@@ -37,8 +37,7 @@ class VerifierRow(BaseModel):
 
 def study(bench: Bench) -> StudyEstimates:
     plan, trees = bench.lab.plan, dict[RepairTask, dict[str, None]]()
-    cache = bench.lab.project.store.reply_cache
-    models = [open_model(judge.with_quota_wait_of(plan.agent), cache) for judge in plan.judges]
+    models = [bench.lab.context.model(judge.with_quota_wait_of(plan.agent)) for judge in plan.judges]
     for task, row in source_rows(bench):
         states = (state for arm in row.arms.values() for state in (arm.states[0], *arm.attempts))
         trees.setdefault(task, {}).update(dict.fromkeys(state.tree for state in states))

@@ -6,16 +6,17 @@ from typing import Any
 
 import click
 
-from jumar.cli import telling
-from jumar.cli.evolve import screen
-from jumar.cli.evolve.options import FILE, cap_options, caps_of, counted, job_of, job_options, limit
-from jumar.cli.options import agent_options, by_option, json_option, open_project
-from jumar.cli.screen import coloured_diff, finish, print_json, progress, say
-from jumar.config import AgentSettings
-from jumar.evolve import runs, scoring
+from jumar.cli.evolve.options import FILE, counted, job_of, job_options, limit
+from jumar.cli.options import agent_options, by_option, cap_options, json_option, open_project
+from jumar.cli.screen import finish, print_json, progress, say
+from jumar.config import AgentSettings, Caps
+from jumar.evolve import method
 from jumar.evolve.history import Evolution
-from jumar.evolve.plan import Caps, EvolvePlan, ScoringJob
+from jumar.evolve.plan import EvolvePlan, ScoringJob
 from jumar.evolve.policy import Policy
+from jumar.evolve.report import EvolveReport, describe_estimate
+from jumar.runs import lifecycle
+from jumar.runs.blocks import Diff
 
 run_argument = click.argument("run", required=False)
 
@@ -57,15 +58,15 @@ def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> N
         policy=Policy(**{name: flags[name] for name in Policy.model_fields}),
     )
     if dry_run:
-        estimate = runs.dry_run(project, plan)
+        estimate = method.dry_run(project, plan)
         if as_json:
             print_json(asdict(estimate))
         else:
-            say(screen.estimate(estimate))
+            say(describe_estimate(estimate))
         return
-    with progress(screen.describe) as watch:
-        result = runs.evolve(project, plan, watch)
-    finish(result, as_json, screen.summary)
+    with progress() as watch:
+        result = method.evolve(project, plan, watch)
+    finish(project, result, as_json)
 
 
 @evolve.command()
@@ -74,7 +75,7 @@ def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> N
 @json_option
 def score(as_json: bool, **flags: Any) -> None:
     """Score one harness against the tasks' gold."""
-    _measure(scoring.SCORE, as_json, flags)
+    _measure(method.SCORE, as_json, flags)
 
 
 @evolve.command()
@@ -82,26 +83,26 @@ def score(as_json: bool, **flags: Any) -> None:
 @json_option
 def proxies(as_json: bool, **flags: Any) -> None:
     """Try the proxies on answers known to be right."""
-    _measure(scoring.PROXIES, as_json, flags)
+    _measure(method.PROXIES, as_json, flags)
 
 
-def _measure(method: str, as_json: bool, flags: dict[str, Any]) -> None:
+def _measure(what: method.Measure, as_json: bool, flags: dict[str, Any]) -> None:
     project = open_project()
-    with progress(telling.describe) as watch:  # its first line names the harness
-        result = scoring.measure(project, method, ScoringJob(**job_of(flags, project.config.solver)), watch)
-    finish(result, as_json, screen.summary)
+    with progress() as watch:
+        result = lifecycle.start(project, what, ScoringJob(**job_of(flags, project.config.solver)), watch)
+    finish(project, result, as_json)
 
 
 @evolve.command()
 @run_argument
 @cap_options
 @json_option
-def resume(run: str | None, as_json: bool, **flags: Any) -> None:
+def resume(run: str | None, caps: Caps, as_json: bool) -> None:
     """Go on with a run, under new caps. They count from the run's start."""
     project = open_project()
-    with progress(screen.describe) as watch:
-        result = runs.resume(project, project.find_run(run), watch, caps=Caps(**caps_of(flags)))
-    finish(result, as_json, screen.summary)
+    with progress() as watch:
+        result = method.resume(project, run, caps, watch)
+    finish(project, result, as_json)
 
 
 @evolve.command()
@@ -111,9 +112,9 @@ def resume(run: str | None, as_json: bool, **flags: Any) -> None:
 def control(run: str | None, seed: int, as_json: bool) -> None:
     """Repeat a run with its tasks shuffled. `show` then compares the two."""
     project = open_project()
-    with progress(screen.describe) as watch:
-        result = runs.control(project, run, seed, watch)
-    finish(result, as_json, screen.summary)
+    with progress() as watch:
+        result = method.control(project, run, seed, watch)
+    finish(project, result, as_json)
 
 
 @evolve.command()
@@ -121,16 +122,20 @@ def control(run: str | None, seed: int, as_json: bool) -> None:
 @json_option
 def show(run: str | None, as_json: bool) -> None:
     """Show a run's batches, the judge's reasons and the scores."""
-    store = open_project().store
-    past = Evolution.open(store, run)
-    measured, state = runs.scores_of(store, past), store.runs.find(past.run).state
-    scores = measured.as_json() if measured else None
+    project = open_project()
+    report = EvolveReport(project, project.find_run(Evolution.open(project.store, run).run))
     if as_json:
-        facts = {"run": past.run, "state": state, "harness": past.harness_file, "candidate": past.harness}
+        past = report.past
+        facts = {
+            "run": past.run,
+            "state": report.run.state,
+            "harness": past.harness_file,
+            "candidate": past.harness,
+        }
         batches = [batch.as_json() for batch in past.batches]
-        print_json(facts | {"versions": past.versions, "scores": scores, "batches": batches})
+        print_json(facts | {"versions": past.versions, "scores": report.scores, "batches": batches})
     else:
-        say(*screen.story(past, state, scores))
+        say(*report.overview())
 
 
 @evolve.command()
@@ -139,10 +144,12 @@ def show(run: str | None, as_json: bool) -> None:
 @click.option("--diff", is_flag=True, help="Print how it differs from the starting harness.")
 def export(run: str | None, candidate: str | None, diff: bool) -> None:
     """Print a harness, to keep in a file."""
-    past = Evolution.open(open_project().store, run)
+    project = open_project()
+    past = Evolution.open(project.store, run)
+    lifecycle.require_intact(project, past.run)
     name = candidate or past.harness
     if diff:
-        say(coloured_diff(past.diff(name, past.lineage(name)[0])))
+        say(Diff(past.diff(name, past.lineage(name)[0])))
     elif sys.stdout.isatty():
         say(past.source(name))
     else:
@@ -157,4 +164,4 @@ def export(run: str | None, candidate: str | None, diff: bool) -> None:
 def rollback(run: str | None, to: str | None, by: str | None, as_json: bool) -> None:
     """Put an earlier good harness back in force."""
     project = open_project()
-    finish(runs.roll_back(project, run, to, by=by or project.user), as_json, screen.summary)
+    finish(project, method.roll_back(project, run, to, by=by or project.user), as_json)

@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
-from jumar.cli.options import COUNT, SECONDS, Amount, Callback
+from jumar.cli.options import COUNT, SECONDS, Amount, Callback, cap_options
 from jumar.config import ModelSettings
 from jumar.errors import UsageError
+from jumar.runs.settings import merge
 
 Decorator = Callable[[Callback], Callback]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -32,11 +33,6 @@ def limit(flag: str, default: float, text: str) -> Decorator:
     return click.option(flag, type=SHARE, metavar="SHARE", default=default, show_default=True, help=text)
 
 
-cap_options = together(
-    counted("--max-calls", None, "Stop at this many paid calls, to the solver and the agent together."),
-    counted("--max-tokens", None, "Begin no call after this many tokens."),
-    click.option("--max-seconds", type=SECONDS, metavar="SECONDS", help="Stop after this much time."),
-)
 job_options = together(
     click.option(
         "--domain", required=True, metavar="NAME", help="sql, code, ds1000, repo, or a Python file."
@@ -68,10 +64,6 @@ job_options = together(
 )
 
 
-def caps_of(flags: dict[str, Any]) -> dict[str, Any]:
-    return {name: flags[f"max_{name}"] for name in ("calls", "tokens", "seconds")}
-
-
 def job_of(flags: dict[str, Any], configured: ModelSettings | None) -> dict[str, Any]:
     """The fields of a `Job`. Paths are absolute, so that it can be resumed from another folder."""
     harness = flags.get("harness", "bare")
@@ -86,22 +78,19 @@ def job_of(flags: dict[str, Any], configured: ModelSettings | None) -> dict[str,
             "seconds": flags["task_seconds"],
             "memory_mib": flags["task_memory"],
         },
-        "caps": caps_of(flags),
-        **{name: flags[name] for name in ("limit", "workers", "scheduler", "unconfined")},
+        **{name: flags[name] for name in ("caps", "limit", "workers", "scheduler", "unconfined")},
     }
 
 
 def _solver(flags: dict[str, Any], configured: ModelSettings) -> ModelSettings:
-    given = {
-        "model": flags["solver"],
-        "base_url": flags["solver_url"],
-        "key_env": flags["solver_key_env"],
-        "reply_tokens": flags["reply_tokens"],
-        "requests_per_minute": flags["requests_per_minute"],
-    }
-    if given["base_url"] not in (None, configured.base_url):  # one endpoint's key is not for another
-        configured = configured.model_copy(update={"key_env": None, "provider": None})
-    solver = configured.model_copy(update={name: value for name, value in given.items() if value is not None})
+    solver = merge(
+        configured,
+        model=flags["solver"],
+        base_url=flags["solver_url"],
+        key_env=flags["solver_key_env"],
+        reply_tokens=flags["reply_tokens"],
+        requests_per_minute=flags["requests_per_minute"],
+    )
     if not (solver.model or "").strip():
         raise UsageError(
             "no-solver", "Name the solver with --solver, or as `model` under [solver] in jumar.toml."

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from rich.text import Text
 
 from jumar import sketch
 from jumar.cli.options import json_option, open_project
-from jumar.cli.screen import facts, finish, plain, print_json, progress, say
-from jumar.cli.sketch import telling
+from jumar.cli.screen import finish, print_json, progress, say
 from jumar.cli.sketch.options import cases_option, name_argument, role_options
 from jumar.errors import UsageError
+from jumar.runs.blocks import Block, Facts, Line, Span, Text
 from jumar.sketch.cases.case import Case, shown
 from jumar.sketch.events import Roles
 from jumar.sketch.history import History
+from jumar.sketch.report import generation_line
 from jumar.text import clip, count
 
 if TYPE_CHECKING:
@@ -74,9 +74,9 @@ def gate(
 @json_option
 def audit(project: "Project", name: str, roles: Roles, as_json: bool) -> None:
     """Review the code against the sketch and its anchors, and find what no case guards."""
-    with progress(telling.describe) as watch:
+    with progress() as watch:
         result = sketch.audit(project.workshop, name, roles, watch=watch)
-    finish(result, as_json, telling.summary)
+    finish(project, result, as_json)
 
 
 @click.command()
@@ -86,9 +86,9 @@ def audit(project: "Project", name: str, roles: Roles, as_json: bool) -> None:
 @json_option
 def curate(project: "Project", name: str, roles: Roles, apply: bool, as_json: bool) -> None:
     """Find a small regression set that still rejects every known wrong projection."""
-    with progress(telling.describe) as watch:
+    with progress() as watch:
         result = sketch.curate(project.workshop, name, roles, apply=apply, watch=watch)
-    finish(result, as_json, telling.summary)
+    finish(project, result, as_json)
 
 
 @click.command()
@@ -125,38 +125,39 @@ def _write_junit(report: "GateReport", path: Path) -> None:
         raise UsageError("bad-usage", f"--junit: cannot write {path}: {error.strerror}.") from None
 
 
-def _gate_lines(report: "GateReport") -> Iterator[Text]:
+def _gate_lines(report: "GateReport") -> Iterator[Block | Text]:
     for outcome in [] if report.load_error else report.failures:
-        yield Text.assemble(("fails  ", "red"), plain(outcome.case.id, "bold"))
+        yield Line("", [Span("fails  ", "bad"), Span(outcome.case.id, "strong")])
         problems = [line for problem in outcome.problems for line in problem.splitlines()]
-        yield facts([("Input", clip(shown(outcome.case.input), 300)), ("Problem", problems)])
+        yield Facts([("Input", clip(shown(outcome.case.input), 300)), ("Problem", problems)])
     if not report.load_error and (more := report.total - report.passed - len(report.failures)):
-        yield plain(f"and {more:,} more; --json lists them all.")
+        yield Span(f"and {more:,} more; --json lists them all.")
     if report.load_error:
-        yield plain(report.load_error, "red")
+        yield Span(report.load_error, "bad")
     for one, other in report.contradictions:
         advice = f"Keep one: jumar sketch retire {report.name} ID --text WHY"
-        yield plain(f"The counterexamples {one} and {other} contradict each other. {advice}", "red")
+        yield Span(f"The counterexamples {one} and {other} contradict each other. {advice}", "bad")
     apart = "" if report.replayed is None else f" (replay {report.replayed:,}, compare {report.compared:,})"
     tally = f"{report.passed:,} of {count(report.total, 'case')} passed{apart}."
-    yield plain(tally if report.total else "The regression set is empty.", "green" if report.green else "red")
+    yield Span(tally if report.total else "The regression set is empty.", "good" if report.green else "bad")
 
 
-def _story(story: dict[str, Any], *, everything: bool) -> Iterator[Text]:
+def _story(story: dict[str, Any], *, everything: bool) -> Iterator[Block | Text]:
     entries = {entry["key"]: entry for entry in story["counterexamples"]}
     for clause in story["clauses"]:
-        yield Text.assemble((f"{clause['line']:>4}  ", "dim"), plain(clause["text"]))
+        yield Line("", [Span(f"{clause['line']:>4}  ", "quiet"), clause["text"]])
         for entry in (entries[key] for key in clause["counterexamples"] if key in entries):
-            yield plain(f"      from {entry['id']}, approved by {entry['approved']['by']}", "cyan")
+            yield Span(f"      from {entry['id']}, approved by {entry['approved']['by']}", "good")
         if (since := clause["since"]) and since["origin"] == "outside":
-            yield plain(f"      edited outside Jumar, in generation {since['generation']}", "yellow")
+            yield Span(f"      edited outside Jumar, in generation {since['generation']}", "warning")
         elif not everything and not clause["counterexamples"]:
-            yield plain("      No counterexample stands behind this clause.", "dim")
+            yield Span("      No counterexample stands behind this clause.", "quiet")
     for entry in entries.values():
-        yield Text.assemble("\n", plain(entry["id"], "bold"), plain(f"  {entry['file']}", "dim"))
-        yield facts(_entry_facts(entry))
+        yield Line("", ["\n", Span(entry["id"], "strong"), Span(f"  {entry['file']}", "quiet")])
+        yield Facts(_entry_facts(entry))
     if everything and story["generations"]:
-        yield Text("\n").join([Text(), *map(telling.generation_line, story["generations"])])
+        yield ""
+        yield from map(generation_line, story["generations"])
 
 
 def _entry_facts(entry: dict[str, Any]) -> list[tuple[str, str]]:

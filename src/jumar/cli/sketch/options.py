@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from jumar.cli.options import Callback, agent_options, open_project
+from jumar.cli.options import Callback, agent_options, cap_options, open_project
 from jumar.config import ModelSettings
+from jumar.runs.settings import merge
 from jumar.sketch.events import Roles
 
 _MODELS = {
@@ -26,34 +27,22 @@ cases_option = click.option(
 
 
 def role_options(*roles: str) -> Callable[[Callback], Callback]:
-    """Flags for these roles. The command gets `project`, and `roles` with only the given ones set."""
+    """Add flags for these roles. The command gets `project` and `roles`, and with a Developer also `caps`."""
 
     def decorate(command: Callback) -> Callback:
         @functools.wraps(command)
         def with_roles(**values: Any) -> None:
-            project, given = open_project(), {}
+            project, given = open_project(), {"developer": values.pop("agent", None)}
             for role in filter(_MODELS.__contains__, roles):
-                flags = {"model": values.pop(role), "base_url": values.pop(f"{role}_url")}
-                given[role] = _model(role, getattr(project.config, role), flags)
-            if (agent := values.pop("agent", None)) and agent.model_fields_set:
-                given["developer"] = project.agent_settings(agent)
+                model, url = values.pop(role), values.pop(f"{role}_url")
+                if url and not (model or getattr(getattr(project.config, role), "model", None)):
+                    raise click.UsageError(f"--{role}-url needs --{role} MODEL.")
+                given[role] = merge(ModelSettings(), model=model or None, base_url=url or None)
             command(project=project, roles=Roles.model_validate(given), **values)
 
         for role in reversed([role for role in roles if role in _MODELS]):
             click.option(f"--{role}-url", metavar="URL", help="Its OpenAI-compatible endpoint.")(with_roles)
             click.option(f"--{role}", metavar="MODEL", help=_MODELS[role])(with_roles)
-        return agent_options(with_roles) if "developer" in roles else with_roles
+        return agent_options(cap_options(with_roles)) if "developer" in roles else with_roles
 
     return decorate
-
-
-def _model(role: str, configured: ModelSettings | None, flags: dict[str, str | None]) -> ModelSettings | None:
-    given: dict[str, str | None] = {field: value for field, value in flags.items() if value}
-    if not given:
-        return None
-    if flags["base_url"]:  # a key is for the endpoint that it was configured with
-        given["key_env"] = None
-    settings = (configured or ModelSettings()).model_copy(update=given)
-    if not settings.model:
-        raise click.UsageError(f"--{role}-url needs --{role} MODEL.")
-    return settings

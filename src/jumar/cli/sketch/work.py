@@ -11,12 +11,13 @@ from jumar import sketch
 from jumar.cli.inbox import in_full
 from jumar.cli.options import COUNT, by_option, json_option, open_project, parsed_json
 from jumar.cli.screen import finish, print_json, progress, say
-from jumar.cli.sketch import telling
-from jumar.cli.sketch.deciding import Terminal, outcome_table
+from jumar.cli.sketch.deciding import Terminal
 from jumar.cli.sketch.options import cases_option, name_argument, role_options
+from jumar.config import Caps
 from jumar.errors import UsageError, explain
 from jumar.sketch.cases.case import digest
 from jumar.sketch.events import Roles
+from jumar.sketch.report import outcome_table
 from jumar.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -56,16 +57,20 @@ def init(name: str, as_json: bool, **settings: Any) -> None:
 @cases_option
 @role_options("developer", "reviewer", "oracle", "runtime")
 @json_option
-def advance(project: "Project", name: str, cases: Path | None, roles: Roles, as_json: bool) -> None:
+def advance(
+    project: "Project", name: str, cases: Path | None, roles: Roles, caps: Caps, as_json: bool
+) -> None:
     """Go on until every case passes or a person is needed.
 
     Each accepted generation is written to the work tree, uncommitted.
     """
     at_terminal = not as_json and sys.stdin.isatty() and sys.stdout.isatty()
-    with Terminal(project.user) as terminal:
+    with Terminal(project) as terminal:
         person = terminal.decide if at_terminal else None
-        result = sketch.advance(project.workshop, name, cases, roles, person=person, watch=terminal.watch)
-    finish(project.announce(result), as_json, telling.summary)
+        result = sketch.advance(
+            project.workshop, name, cases, roles, person=person, caps=caps, watch=terminal.watch
+        )
+    finish(project, result, as_json)
 
 
 @click.command()
@@ -96,7 +101,7 @@ def add(
     if as_json:
         print_json(outcome.as_json() | {"decision": decision and decision.id})
     elif decision:
-        say(*in_full(decision))
+        say(*in_full(project, decision))
     else:
         say(
             outcome_table(case, outcome.output),
@@ -112,11 +117,11 @@ def add(
 @role_options("developer", "reviewer", "runtime")
 @click.option("--apply", is_flag=True, help="Replace the projection, if the new one has lost nothing.")
 @json_option
-def regenerate(project: "Project", name: str, roles: Roles, apply: bool, as_json: bool) -> None:
+def regenerate(project: "Project", name: str, roles: Roles, caps: Caps, apply: bool, as_json: bool) -> None:
     """Make the code anew from the sketch alone, and name the rules that were lost."""
-    with progress(telling.describe) as watch:
-        result = sketch.regenerate(project.workshop, name, roles, apply=apply, watch=watch)
-    finish(result, as_json, telling.summary)
+    with progress() as watch:
+        result = sketch.regenerate(project.workshop, name, roles, apply=apply, caps=caps, watch=watch)
+    finish(project, result, as_json)
 
 
 @click.command()
@@ -135,12 +140,12 @@ def regenerate(project: "Project", name: str, roles: Roles, apply: bool, as_json
 )
 @json_option
 def holes(
-    project: "Project", name: str, cases: Path | None, roles: Roles, as_json: bool, **sizes: Any
+    project: "Project", name: str, cases: Path | None, roles: Roles, caps: Caps, as_json: bool, **sizes: Any
 ) -> None:
     """Find inputs that the sketch leaves open, and bring them to the inbox."""
-    with progress(telling.describe) as watch:
-        result = sketch.holes(project.workshop, name, cases, roles, watch=watch, **sizes)
-    finish(result, as_json, telling.summary)
+    with progress() as watch:
+        result = sketch.holes(project.workshop, name, cases, roles, caps=caps, watch=watch, **sizes)
+    finish(project, result, as_json)
 
 
 @click.command()
@@ -155,9 +160,7 @@ def retire(name: str, counterexample: str, text: str, by: str | None, as_json: b
 
     project = open_project()
     finish(
-        take_out(project.workshop, name, counterexample, by=by or project.user, why=text),
-        as_json,
-        telling.summary,
+        project, take_out(project.workshop, name, counterexample, by=by or project.user, why=text), as_json
     )
 
 

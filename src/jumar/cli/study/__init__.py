@@ -1,7 +1,7 @@
 """`study`: the papers' experiments, on your agent and tasks."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any
 
 import click
 
@@ -9,17 +9,14 @@ from jumar.cli.options import (
     COUNT,
     Callback,
     agent_options,
+    cap_options,
     json_option,
     open_project,
     wait_for_quota_option,
     write_output,
 )
-from jumar.cli.screen import progress
-from jumar.config import AgentSettings, ModelSettings
-from jumar.store.runs import Run
-
-if TYPE_CHECKING:
-    from jumar.project import Project
+from jumar.cli.screen import finish, progress
+from jumar.config import ModelSettings
 
 FILE = click.Path(dir_okay=False, exists=True, resolve_path=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -38,7 +35,7 @@ def study_options(command: Callback) -> Callback:
     jobs = click.option(
         "--jobs", type=click.IntRange(1, 256), default=4, metavar="N", help="Units to measure at once (4)."
     )
-    return jobs(json_option(command))
+    return jobs(cap_options(json_option(command)))
 
 
 @click.group()
@@ -94,16 +91,15 @@ def evidence(as_json: bool, **fields: Any) -> None:
 @wait_for_quota_option
 @scheduler_option
 @study_options
-def verifiers(
-    judges: tuple[str, ...], source: str | None, scheduler: str | None, jobs: int, as_json: bool, **model: Any
-) -> None:
+def verifiers(judges: tuple[str, ...], as_json: bool, **fields: Any) -> None:
     """Compare model judges and test suites by the wrong programs that they accept."""
+    model = {name: fields.pop(name) for name in ("base_url", "key_env", "wait_for_quota")}
     if not all(map(str.strip, judges)):
         raise click.UsageError("--judge is empty.")
     if any(model.values()) and not judges:
         raise click.UsageError("Name a model with --judge.")
     models = [ModelSettings(model=name, **model) for name in dict.fromkeys(judges)]
-    _start(as_json, kind="verifiers", judges=models, source=source, scheduler=scheduler, jobs=jobs)
+    _start(as_json, kind="verifiers", judges=models, **fields)
 
 
 @study.command()
@@ -126,41 +122,32 @@ def sketch(name: str, as_json: bool, **fields: Any) -> None:
 @json_option
 def report(run: str | None, csv: Path | None, plot: Path | None, as_json: bool) -> None:
     """Show a finished study again, by default the latest."""
-    from jumar.cli.study import telling
-    from jumar.study import export, runs
-    from jumar.study.estimates import StudyEstimates
+    from jumar.study import export, method
+    from jumar.study.report import StudyReport
 
     if as_json and csv == PRINT:
         raise click.UsageError("Give only one of --json and --csv -.")
-    _, result = runs.finished(open_project(), run)
-    found = StudyEstimates.of(result.details)
+    project = open_project()
+    study = StudyReport(project, method.finished(project, run))
+    found = study.details.estimates
     if plot:
-        write_output(plot, export.as_plot(found, plot, telling.design(result.details)))
+        write_output(plot, export.as_plot(found, plot, study.details.design))
     if csv == PRINT:
         click.echo(export.as_csv(found), nl=False)
         return
     if csv:
         write_output(csv, export.as_csv(found))
-    telling.finish(result, as_json)
-
-
-def resume_study(project: "Project", run: Run, agent: AgentSettings, as_json: bool) -> NoReturn:
-    from jumar.cli.study import telling
-    from jumar.study import runs
-
-    with progress(telling.describe) as watch:
-        result = runs.resume(project, run, agent, watch)
-    telling.finish(result, as_json)
+    assert study.result
+    finish(project, study.result, as_json)
 
 
 def _start(as_json: bool, **fields: Any) -> None:
-    from jumar.cli.study import telling
-    from jumar.study import runs
+    from jumar.study import method
     from jumar.study.plan import StudyPlan
 
     project = open_project()
     if "source" in fields:
-        fields |= runs.building_on(project, fields["source"])
-    with progress(telling.describe) as watch:
-        result = runs.start(project, StudyPlan(**fields), watch)
-    telling.finish(result, as_json)
+        fields |= method.building_on(project, fields["source"])
+    with progress() as watch:
+        result = method.start(project, StudyPlan(**fields), watch)
+    finish(project, result, as_json)

@@ -1,8 +1,9 @@
 """What waits, and what has run."""
 
 from jumar.console.request import PageRequest, View
+from jumar.runs.registry import FAMILIES
 
-METHODS = {"run": "Runs", "verify": "Verifications", "sketch": "Sketches", "evolve": "Evolutions"}
+METHODS = {name: family.title for name, family in FAMILIES.items() if family.title}
 
 
 def show(request: PageRequest) -> View:

@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from jumar.console.request import PageRequest, Redirect, View
-from jumar.console.views.runs import diff_between
 from jumar.errors import UsageError
+from jumar.runs.report import diff_between
 from jumar.sketch.cases.case import Case, digest
 from jumar.sketch.cases.compare import FieldComparison
 from jumar.sketch.spec.clauses import clauses_of
@@ -13,7 +13,7 @@ from jumar.store.inbox import Decision
 
 
 def listing(request: PageRequest) -> View:
-    return View("inbox.html", {"pending": request.page_of(request.project.inbox())})
+    return View("inbox.html", {"pending": request.paging.of(request.project.inbox())})
 
 
 def show(request: PageRequest, decision: str) -> View:
@@ -25,7 +25,10 @@ def show(request: PageRequest, decision: str) -> View:
     values = {
         "decision": found,
         "details": details,
-        "suite_diff": diff_between(request, details["start"], details["tree"], files) if files else "",
+        "links": list(request.project.report(found.run).links()),
+        "suite_diff": diff_between(request.project, details["start"], details["tree"], files)
+        if files
+        else "",
         "previous": pending[place - 1] if place else None,
         "following": pending[place + 1] if place is not None and place + 1 < len(pending) else None,
     }

@@ -1,64 +1,43 @@
 """A run of any method: its result, its revisions, its events and its receipt."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from jumar.admission.evidence import Evidence
 from jumar.admission.receipts import verify_receipt
 from jumar.agents.calls import AgentCalled, subject_of
-from jumar.console.charts import Plot
-from jumar.console.request import Page, PageRequest, Redirect, View
-from jumar.console.views import evolution
+from jumar.console.request import PageRequest, Redirect, View
 from jumar.errors import UsageError
-from jumar.repair.delivery import Applied
-from jumar.repair.steps import Progress, Step
-from jumar.sketch.events import Attempt
+from jumar.repair.events import Step
+from jumar.runs.blocks import Page
+from jumar.runs.registry import method_of
+from jumar.runs.report import diff_between
 from jumar.store.runs import Journal, Run
-from jumar.text import count, redact
 
 TEXT_PAGE_BYTES = 60_000
 _FILES = {"prompt": "prompt.md", "transcript": "transcript.txt"}
 
 
 def show(request: PageRequest, run: str) -> View:
-    found, journal = _open(request, run)
-    details = found.result.details if found.result else {}
+    report = request.project.report(run)
     values = {
-        "run": found,
-        "details": details,
-        "decisions": request.project.store.inbox.of_run(found.id),
-        "cannot_resume": request.resumer.problems.get(found.id),
+        "run": report.run,
+        "report": report,
+        "shown": [*(report.summary() if report.result else ()), *report.history(request.paging)],
+        "decisions": request.project.store.inbox.of_run(report.run.id),
+        "cannot_resume": request.resumer.problems.get(report.run.id),
     }
-    if found.started.method == "evolve":
-        return View("evolution.html", values | evolution.overview(request, found))
-    if "start" in found.started.plan:
-        return View("repair.html", values | _repair(request, found, journal))
-    calls = request.fetched(journal.ledger.entries(AgentCalled, run=found.id, **request.window))
-    attempts = {attempt.revision: attempt for attempt in journal.read(Attempt)}
-    return View("calls.html", values | {"calls": calls, "attempts": attempts})
+    return View("run.html", values)
 
 
 def act(request: PageRequest, run: str) -> Redirect:
     project, found = request.project, request.project.find_run(run)
-    match request.form.get("action"):
-        case "apply" | "partial" as action:
-            applied = project.apply(found.id, partial=action == "partial")
-            wrote = f"Wrote {count(len(applied.paths), 'file')} to the work tree, uncommitted."
-            merged = "" if applied.certified else " With your other changes it is not the certified tree."
-            merged += (
-                f" Files that a git filter trims were saved in {applied.copies}." if applied.copies else ""
-            )
-            notice = wrote + merged if applied.paths else "The change is there already."
-        case "resume":
-            request.resumer.resume(project, found.id)
-            notice = "The run goes on."
-        case "rollback":
-            notice = evolution.roll_back_to(request, found)
-        case _:
-            raise UsageError("bad-usage", "The form names no action.")
-    return Redirect(f"/runs/{found.id}", notice)
+    if "action" not in request.form:
+        raise UsageError("bad-usage", "The form names no action.")
+    if request.form["action"] == "resume":
+        request.resumer.resume(project, found.id)
+        return Redirect(f"/runs/{found.id}", "The run goes on.")
+    return Redirect(f"/runs/{found.id}", method_of(found).act(project, found, request.form))
 
 
 def revision(request: PageRequest, run: str, number: int) -> View:
@@ -105,40 +84,11 @@ def _open(request: PageRequest, run: str) -> tuple[Run, Journal]:
     return found, request.project.store.runs.journal(found.id)
 
 
-def _repair(request: PageRequest, run: Run, journal: Journal) -> dict[str, Any]:
-    progress, start = Progress.of(journal), run.started.plan["start"]
-    steps = request.page_of(progress.steps)
-    reached = progress.checkpoint.tree if progress.steps else run.started.plan.get("candidate") or start
-    tree = (run.result and run.result.tree) or reached
-    return {
-        "steps": steps,
-        "refuted": progress.refuted,
-        "plot": _plot(progress, steps.items) if steps.items else None,
-        "diff": diff_between(request, start, tree),
-        "applied": journal.last(Applied, subject=run.result.tree) if run.result else None,
-        "evidence": [] if progress.steps else [e for e in journal.read(Evidence) if e.tree == tree][-1:],
-    }
-
-
-def _plot(progress: Progress, shown: Sequence[Step]) -> Plot:
-    checkpoints = [
-        Progress(progress.steps[: step.revision + 1], progress.refuted).checkpoint for step in shown
-    ]
-    lines = {"checkpoint": [step.passed for step in checkpoints], "agent": [step.passed for step in shown]}
-    return Plot([step.revision for step in shown], lines, max(step.total for step in [*shown, *checkpoints]))
-
-
-def diff_between(request: PageRequest, old: str, new: str, paths: Sequence[str] = ()) -> str:
-    trees = request.project.trees
-    kept = trees.has(old) and trees.has(new)
-    return redact(trees.diff(old, new, paths)) if kept else "`jumar gc` has removed this."
-
-
 def _text(request: PageRequest, journal: Journal, call: AgentCalled, part: str, number: int) -> Page[str]:
     """One page of a text. A long transcript is never read whole."""
     offset = (number - 1) * TEXT_PAGE_BYTES
     if part == "diff":
-        patch = diff_between(request, call.given, call.tree)
+        patch = diff_between(request.project, call.given, call.tree)
         end = len(patch) if request.whole else offset + TEXT_PAGE_BYTES
         return Page([patch[offset:end]], number, end < len(patch))
     return _read_page(journal.folder / "calls" / str(call.revision) / _FILES[part], offset, number)

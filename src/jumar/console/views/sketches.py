@@ -6,10 +6,11 @@ from functools import partial
 from pydantic import ValidationError
 
 from jumar import sketch
-from jumar.console.request import PAGE_SIZE, PageRequest, Redirect, View
+from jumar.console.request import PageRequest, Redirect, View
 from jumar.console.views.inbox import fields_of
-from jumar.console.views.runs import diff_between
 from jumar.errors import Halt, UsageError, explain
+from jumar.runs.blocks import PAGE_SIZE
+from jumar.runs.report import diff_between
 from jumar.sketch.cases.case import Case, digest
 from jumar.sketch.events import Consulted
 from jumar.sketch.gate.runner import CaseOutcome
@@ -31,7 +32,7 @@ def listing(request: PageRequest) -> View:
 def show(request: PageRequest, name: str) -> View:
     context = request.project.workshop
     found = context.read(name)
-    links, entries = sketch.links(found), request.page_of(list(found.archive.entries))
+    links, entries = sketch.links(found), request.paging.of(list(found.archive.entries))
     cases = {key: found.archive.standing[key] for key in entries.items if key in found.archive.standing}
     try:
         outcomes, cannot_run = context.runner().run(found, cases.values()), ""
@@ -59,7 +60,7 @@ def generation(request: PageRequest, name: str, number: int) -> View:
     if number not in known:
         raise UsageError("bad-usage", f"{name} has no generation {number}.")
     patch = diff_between(
-        request, known[number]["before"] or request.project.trees.empty, known[number]["tree"]
+        request.project, known[number]["before"] or request.project.trees.empty, known[number]["tree"]
     )
     return View("generation.html", {"name": name, "generation": known[number], "diff": patch})
 

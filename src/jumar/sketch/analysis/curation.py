@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
-from jumar.errors import Halt, Rejection
+from jumar.errors import Rejection
+from jumar.runs.lifecycle import Ending
 from jumar.sketch.analysis.mutants import MutantResult, code_of, run_mutants
 from jumar.sketch.analysis.mutations import numbers_in
 from jumar.sketch.context import SketchContext
@@ -12,20 +12,14 @@ from jumar.sketch.decisions.ruling import amended
 from jumar.sketch.events import Roles
 from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.sketch.history import History
+from jumar.sketch.method import AUDIT, CURATE, SketchRun
 from jumar.sketch.provenance.links import links
-from jumar.sketch.roles.advisers import Adviser, CodeAudit
-from jumar.sketch.runs import end_run, start_run
+from jumar.sketch.report import AuditDetails, CuratedCase, CurateDetails
+from jumar.sketch.roles.advisers import CodeAudit
 from jumar.sketch.spec.definition import Sketch
 from jumar.store.runs import Result, Watcher, unwatched
 from jumar.text import count, some
 from jumar.verdict import Reason, Verdict
-
-
-@dataclass(frozen=True)
-class Member:
-    id: str
-    key: str
-    why: str
 
 
 def small_cover(
@@ -50,68 +44,70 @@ def curate(
     apply: bool = False,
     watch: Watcher = unwatched,
 ) -> Result:
-    """Find a small regression set that rejects as many mutants as the archive. With `apply`, write it."""
-    sketch, runner, history = context.read(name), context.runner(roles), History(context, name)
-    _require_green(runner, sketch)
-    with start_run(context, name, "curate", watch) as journal:
-        journal.note("Trying wrong projections")
-        tried, standing = list(run_mutants(history, runner, sketch)), sketch.archive.standing
-        pinned = _pinned(sketch, tried)
+    """Find a small regression set that rejects every known wrong projection, and with `apply` adopt it."""
+    sketch, history = context.read(name), History(context, name)
+    _require_green(context.runner(roles), sketch)
+
+    def work(run: SketchRun) -> Ending:
+        run.journal.note("Trying wrong projections")
+        tried, standing = list(run_mutants(history, run.context.runner(), sketch)), sketch.archive.standing
+        pinned, now = _pinned(sketch, tried), sketch.archive.regression
         keys = small_cover(list(standing), [trial.failures for trial in tried], pinned)
-        kept = [
-            Member(standing[key].id, key, pinned.get(key) or _why_needed(key, keys, tried)) for key in keys
-        ]
         spare = [key for key in standing if key not in keys]
-        dropped = [Member(standing[key].id, key, "the others reject all that it rejects") for key in spare]
-        now = sketch.archive.regression
         edits = {
             **amended(sketch, [key for key in keys if key not in now], regression=True),
             **amended(sketch, [key for key in spare if key in now], regression=False),
         }
         if apply and edits:
-            history.write(journal, sketch, sketch.edited(edits), "curated")
-        wrong = count(sum(bool(trial.failures) for trial in tried), "wrong projection")
-        reason = Reason(
-            "curated", f"It takes {len(kept)} of {count(len(standing), 'counterexample')} to reject {wrong}."
+            history.write(run.journal, sketch, sketch.edited(edits), "curated")
+        needs = {key: pinned.get(key) or _why_needed(key, keys, tried) for key in keys}
+        redundant = "the others reject all that it rejects"
+        details = CurateDetails(
+            kept=[CuratedCase(id=standing[key].id, key=key, why=why) for key, why in needs.items()],
+            dropped=[CuratedCase(id=standing[key].id, key=key, why=redundant) for key in spare],
+            changes=sorted(edits),
+            applied=apply,
         )
-        details = {
-            "kept": list(map(vars, kept)),
-            "dropped": list(map(vars, dropped)),
-            "changes": sorted(edits),
-        }
-        return end_run(context, journal, Verdict.ADMITTED, reason, details | {"applied": apply})
+        wrong = count(sum(bool(trial.failures) for trial in tried), "wrong projection")
+        message = f"It takes {len(keys)} of {count(len(standing), 'counterexample')} to reject {wrong}."
+        return run.end(Verdict.ADMITTED, Reason("curated", message), details)
+
+    return CURATE.start(context, name, work, roles, watch=watch)
 
 
 def audit(
     context: SketchContext, name: str, roles: Roles | None = None, *, watch: Watcher = unwatched
 ) -> Result:
-    """Report what the code does unstated and the regression set misses. Findings never reject the run."""
-    sketch, runner, history = context.read(name), context.runner(roles), History(context, name)
-    model = context.model(context.roles(roles).reviewer)
-    _require_green(runner, sketch)
-    with start_run(context, name, "audit", watch) as journal:
-        try:
-            opinion = Adviser(model, journal).audit(sketch) if model else None
-            journal.note("Trying tempting patches")
-            patches = [trial for trial in run_mutants(history, runner, sketch) if not trial.mutant.on_record]
-        except Halt as halt:
-            return end_run(context, journal, halt.verdict, halt.reason, {})
-        guards = sketch.archive.regression.keys()
-        findings = {
-            "style": (opinion or CodeAudit()).style,
-            "unstated": [*_unstated_numbers(sketch), *(opinion or CodeAudit()).unstated],
-            "unguarded": [
+    """Find what no case guards and, with a reviewer, faults of style. It is admitted whatever it finds."""
+    sketch, history = context.read(name), History(context, name)
+    _require_green(context.runner(roles), sketch)
+
+    def work(run: SketchRun) -> Ending:
+        reviewer, guards = run.adviser("reviewer"), sketch.archive.regression.keys()
+        opinion = reviewer.audit(sketch) if reviewer else None
+        run.journal.note("Trying tempting patches")
+        patches = [
+            each for each in run_mutants(history, run.context.runner(), sketch) if not each.mutant.on_record
+        ]
+        details = AuditDetails(
+            style=(opinion or CodeAudit()).style,
+            unstated=[*_unstated_numbers(sketch), *(opinion or CodeAudit()).unstated],
+            unguarded=[
                 f"{sketch.text_path}:{link.clause.line}: {link.clause.text}"
                 for link in links(sketch)
                 if guards.isdisjoint(link.counterexamples) and not _NO_RULES.search(link.clause.section)
             ],
-            "surviving_patches": [t.mutant.description for t in patches if guards.isdisjoint(t.failures)],
-        }
-        reason = Reason(
-            "audited", f"The audit of {name} has {count(sum(map(len, findings.values())), 'finding')}."
+            surviving_patches=[
+                each.mutant.description for each in patches if guards.isdisjoint(each.failures)
+            ],
+            patches=len(patches),
+            reviewed=opinion is not None,
         )
-        details = findings | {"patches": len(patches), "reviewed": opinion is not None}
-        return end_run(context, journal, Verdict.ADMITTED, reason, details)
+        found = len(details.style + details.unstated + details.unguarded + details.surviving_patches)
+        reason = Reason("audited", f"The audit of {name} has {count(found, 'finding')}.")
+        return run.end(Verdict.ADMITTED, reason, details)
+
+    return AUDIT.start(context, name, work, roles, watch=watch)
 
 
 _NO_RULES = re.compile(r"interface|open|hole|guardrail", re.IGNORECASE)

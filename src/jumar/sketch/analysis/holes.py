@@ -4,12 +4,16 @@ import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from jumar.agents.protocol import Agent
-from jumar.errors import Abstention, Halt, UsageError
+from jumar.config import Caps
+from jumar.errors import Abstention, UsageError
+from jumar.runs.lifecycle import Ending
+from jumar.sketch.advancing import known_cases
 from jumar.sketch.analysis.regeneration import rebuild
 from jumar.sketch.analysis.variations import Input, simpler, variations
 from jumar.sketch.cases.case import Case, digest
@@ -21,8 +25,9 @@ from jumar.sketch.decisions.proposals import raise_case
 from jumar.sketch.events import Roles, Settled
 from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner, SketchGate
 from jumar.sketch.history import History
+from jumar.sketch.method import HOLES, SketchRun
+from jumar.sketch.report import Hole, HolesDetails
 from jumar.sketch.roles.developer import Developer
-from jumar.sketch.runs import end_run, known_cases, start_run
 from jumar.sketch.spec.clauses import clauses_of
 from jumar.sketch.spec.definition import Sketch
 from jumar.store.runs import Result, Watcher, unwatched
@@ -93,10 +98,11 @@ def holes(
     projections: int = 3,
     inputs: int = 500,
     agent: Agent | None = None,
+    caps: Caps | None = None,
     watch: Watcher = unwatched,
 ) -> Result:
     """Raise a `failure` decision for each input on which new projections disagree. No file changes."""
-    sketch, proposer = context.read(name), agent or context.developer(roles)
+    sketch = context.read(name)
     if cases:
         context.require_unseen(sketch, cases)
     given = CaseFile.of(sketch, cases) if cases else known_cases(context, name)
@@ -106,32 +112,28 @@ def holes(
             "no-cases", f"No input of {name} is known yet, so none can be varied. Give some with --cases."
         )
     hidden = [cases.resolve()] if cases else []
-    with context.workspaces(hidden) as workspaces, start_run(context, name, "holes", watch) as journal:
-        approvals, runner = Approvals(context, journal), context.runner(roles, hidden)
-        try:
-            usable = _projections(
-                Developer(lambda: proposer, workspaces, journal), runner, sketch, projections
+
+    def work(run: SketchRun) -> Ending:
+        runner = run.context.runner(hidden=hidden)
+        with run.context.workspaces(hidden) as workspaces:
+            usable = _projections(run.developer(workspaces), runner, sketch, projections)
+        tried = list(islice(variations([case.input for case in seeds], _numbers(sketch.text)), inputs))
+        run.journal.note(f"Trying {count(len(tried), 'input')}")
+        with ExitStack() as stack:
+            fields = frozenset(name for case in seeds for name in case.checked)
+            ensemble = Ensemble(
+                [stack.enter_context(runner.gate(each)) for each in usable], fields, sketch.comparison
             )
-            tried = list(islice(variations([case.input for case in seeds], _numbers(sketch.text)), inputs))
-            journal.note(f"Trying {count(len(tried), 'input')}")
-            with ExitStack() as stack:
-                fields = frozenset(name for case in seeds for name in case.checked)
-                ensemble = Ensemble(
-                    [stack.enter_context(runner.gate(each)) for each in usable], fields, sketch.comparison
-                )
-                found = _raise_all(approvals, sketch, ensemble, ensemble.disputed(tried))
-        except Halt as halt:
-            return end_run(context, journal, halt.verdict, halt.reason, {"holes": []})
-        details = {"holes": found, "projections": len(usable), "inputs": len(tried)}
+            found = _raise_all(Approvals(context, run.journal), sketch, ensemble, ensemble.disputed(tried))
+        details = HolesDetails(holes=found, projections=len(usable), inputs=len(tried))
         scope = f"{len(usable)} projections on {count(len(tried), 'input')}"
-        if found:
-            reason = Reason("holes-found", f"Found {count(len(found), 'gap')} in the sketch, by {scope}.")
-            return end_run(
-                context, journal, Verdict.ESCALATED, reason, details | {"decision": found[0]["decision"]}
-            )
-        return end_run(
-            context, journal, Verdict.ADMITTED, Reason("no-holes", f"No gap shows in {scope}."), details
-        )
+        if not found:
+            return run.end(Verdict.ADMITTED, Reason("no-holes", f"No gap shows in {scope}."), details)
+        reason = Reason("holes-found", f"Found {count(len(found), 'gap')} in the sketch, by {scope}.")
+        return run.end(Verdict.ESCALATED, reason, details.model_copy(update={"decision": found[0].decision}))
+
+    stopped = partial(HolesDetails, holes=[])
+    return HOLES.start(context, name, work, roles, caps=caps, watch=watch, agent=agent, stopped=stopped)
 
 
 def _projections(developer: Developer, runner: ProjectionRunner, sketch: Sketch, number: int) -> list[Sketch]:
@@ -148,9 +150,7 @@ def _projections(developer: Developer, runner: ProjectionRunner, sketch: Sketch,
     return usable
 
 
-def _raise_all(
-    approvals: Approvals, sketch: Sketch, ensemble: Ensemble, disputed: list[Input]
-) -> list[dict[str, Any]]:
+def _raise_all(approvals: Approvals, sketch: Sketch, ensemble: Ensemble, disputed: list[Input]) -> list[Hole]:
     settled = (entry.event for entry in History(approvals.context, sketch.name).entries(Settled))
     dismissed = [each.case.input for each in settled if each.choice == "dismiss"]
     found = []
@@ -162,7 +162,7 @@ def _raise_all(
         ]
         answers = list({digest(answer): answer for answer in results}.values())
         decision = raise_case(approvals, sketch, outcomes[0], "holes", answers)
-        found.append({"input": given, "outputs": answers, "decision": decision.id})
+        found.append(Hole(input=given, outputs=answers, decision=decision.id))
     return found
 
 

@@ -6,16 +6,19 @@ from typing import Any
 
 from jumar.agents.calls import AgentCalled
 from jumar.agents.protocol import Agent
-from jumar.errors import Abstention, Halt, Rejection
+from jumar.config import Caps
+from jumar.errors import Abstention, Rejection
+from jumar.runs.lifecycle import Ending
+from jumar.sketch.advancing import known_cases
 from jumar.sketch.cases.case import Case
 from jumar.sketch.context import SketchContext
 from jumar.sketch.decisions.ruling import recording
 from jumar.sketch.events import Attempt, Roles
 from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner
 from jumar.sketch.history import History
-from jumar.sketch.roles.advisers import Adviser
+from jumar.sketch.method import REGENERATE, SketchRun
+from jumar.sketch.report import RegenerateDetails
 from jumar.sketch.roles.developer import Developer, DeveloperBrief
-from jumar.sketch.runs import end_run, known_cases, start_run
 from jumar.sketch.spec.definition import Sketch
 from jumar.store.runs import Result, Watcher, unwatched
 from jumar.text import count, some
@@ -69,41 +72,37 @@ def regenerate(
     apply: bool = False,
     examples: Sequence[Case] = (),
     agent: Agent | None = None,
+    caps: Caps | None = None,
     watch: Watcher = unwatched,
 ) -> Result:
-    """Check that new code from the sketch alone passes the archive. With `apply`, keep it if it does."""
-    sketch, proposer, runner = context.read(name), agent or context.developer(roles), context.runner(roles)
-    reviewer = context.model(context.roles(roles).reviewer)
-    with context.workspaces() as workspaces, start_run(context, name, "regenerate", watch) as journal:
-        details: dict[str, Any] = {"applied": False, "reviewed": reviewer is not None}
-        try:
-            rebuilt = rebuild(Developer(lambda: proposer, workspaces, journal), runner, sketch, examples)
-            passing = [outcome for outcome in rebuilt.outcomes if outcome.passed]
-            doubts = Adviser(reviewer, journal).review(rebuilt.sketch, passing) if reviewer else []
-            details |= _findings(sketch, rebuilt, doubts)
-            details["replaces"] = sketch.trees.keep(journal.run, sketch.tree)
-            if lost := [rule["id"] for rule in details["lost"]]:
-                rules = count(len(lost), "rule")
-                raise Rejection(
-                    "rules-lost", f"The sketch did not carry {rules} into new code: {some(lost)}."
-                )
-            if apply:
-                _require_no_worse(runner, sketch, rebuilt.sketch, known_cases(context, name))
-                target = rebuilt.sketch.edited(recording(rebuilt.sketch, rebuilt.outcomes))
-                History(context, name).write(journal, sketch, target, "regenerated")
-                details |= {"applied": True, "files": target.projection}
-        except Halt as halt:
-            return end_run(context, journal, halt.verdict, halt.reason, details)
+    """Write the projection anew. It replaces the working one only with `apply`, and if it lost no rule."""
+    sketch = context.read(name)
+    found: dict[str, Any] = {"applied": False, "reviewed": context.model("reviewer", roles) is not None}
+
+    def work(run: SketchRun) -> Ending:
+        runner, reviewer = run.context.runner(), run.adviser("reviewer")
+        with run.context.workspaces() as workspaces:
+            rebuilt = rebuild(run.developer(workspaces), runner, sketch, examples)
+        passing = [outcome for outcome in rebuilt.outcomes if outcome.passed]
+        found.update(_findings(sketch, rebuilt, reviewer.review(rebuilt.sketch, passing) if reviewer else []))
+        found["replaces"] = sketch.trees.keep(run.journal.run, sketch.tree)
+        if lost := [rule["id"] for rule in found["lost"]]:
+            rules = count(len(lost), "rule")
+            raise Rejection("rules-lost", f"The sketch did not carry {rules} into new code: {some(lost)}.")
+        if apply:
+            _require_no_worse(runner, sketch, rebuilt.sketch, known_cases(context, name))
+            target = rebuilt.sketch.edited(recording(rebuilt.sketch, rebuilt.outcomes))
+            History(context, name).write(run.journal, sketch, target, "regenerated")
+            found.update(applied=True, files=target.projection)
         tested = (
             f"passes {count(len(passing), 'counterexample')}" if passing else "loads; the archive is empty"
         )
-        return end_run(
-            context,
-            journal,
-            Verdict.ADMITTED,
-            Reason("green", f"Code from the sketch alone {tested}."),
-            details,
-        )
+        return run.end(Verdict.ADMITTED, Reason("green", f"Code from the sketch alone {tested}."), details())
+
+    def details() -> RegenerateDetails:
+        return RegenerateDetails.model_validate(found)
+
+    return REGENERATE.start(context, name, work, roles, caps=caps, watch=watch, agent=agent, stopped=details)
 
 
 def _require_no_worse(runner: ProjectionRunner, old: Sketch, new: Sketch, cases: Iterable[Case]) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +59,7 @@ class Approvals:
     def wait(self, decision: Decision) -> Decided:
         """The answer, or else the run stops here until there is one."""
         inbox = self.context.store.inbox
-        if not decision.closed and self.person and (given := self.person(decision)):
+        if not decision.closed and (given := self._ask_person(decision)):
             lapse_stale(self.context)
             if not inbox.find(decision.id).closed:
                 check_answer(decision, given.choice, given.text, given.expected)
@@ -69,6 +70,12 @@ class Approvals:
         if decision.closed:
             raise Conflict("conflict", f"Decision {decision.id} has lapsed: {LAPSED}")
         raise Escalation("needs-decision", decision.raised.summary)
+
+    def _ask_person(self, decision: Decision) -> Answer | None:
+        """Return the person's answer. The time that they take is not charged to the run."""
+        budget = self.context.base.budget
+        with budget.paused() if budget else nullcontext():
+            return self.person(decision) if self.person else None
 
     def approval(self, answer: Decided, why: str = "") -> Approval:
         (made,) = self.context.store.ledger.entries(Decided, subject=answer.id)
@@ -100,17 +107,6 @@ def failure_of(
         "spec_first": sketch.settings.spec_first,
     }
     return summary, details
-
-
-def decide(
-    context: SketchContext, decision: Decision, choice: str, *, by: str, text: str, expected: Any
-) -> Decision:
-    """`Inbox.decide`, provided that the sketch is unchanged and the answer can be acted on."""
-    inbox = context.store.inbox
-    lapse_stale(context)
-    if not inbox.find(decision.id).closed and choice in decision.choices:
-        check_answer(decision, choice, text, expected)
-    return inbox.decide(decision.id, choice, by=by, text=text, expected=expected)
 
 
 def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> None:

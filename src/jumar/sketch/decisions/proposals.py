@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from jumar.errors import UsageError
+from jumar.errors import Halt, UsageError
+from jumar.runs.lifecycle import Ending
 from jumar.sketch.cases.case import Case
 from jumar.sketch.context import SketchContext
 from jumar.sketch.decisions.approvals import Approvals, failure_of
@@ -13,11 +14,12 @@ from jumar.sketch.decisions.ruling import amended, recording
 from jumar.sketch.events import CaseProposed, Roles, Settled
 from jumar.sketch.gate.runner import CaseOutcome
 from jumar.sketch.history import History
-from jumar.sketch.runs import end_run, start_run
+from jumar.sketch.method import ADD, RECORD, RETIRE, SketchRun
+from jumar.sketch.report import SketchDetails
 from jumar.sketch.spec.archive import Approval
 from jumar.sketch.spec.definition import Sketch
 from jumar.store.inbox import Decision
-from jumar.store.runs import Result, unwatched
+from jumar.store.runs import Result
 from jumar.text import count, some
 from jumar.verdict import Reason, Verdict
 
@@ -43,11 +45,15 @@ def propose(
         return Proposal(outcome, None)
     if decision := _already_raised(context, name, case):
         return Proposal(outcome, decision)
-    with start_run(context, name, "add", unwatched) as journal:
-        decision = raise_case(Approvals(context, journal), sketch, outcome, source)
-        reason = Reason("needs-decision", decision.raised.summary)
-        end_run(context, journal, Verdict.ESCALATED, reason, {"decision": decision.id})
-    return Proposal(outcome, decision)
+
+    def work(run: SketchRun) -> Ending:
+        raised = raise_case(Approvals(context, run.journal), sketch, outcome, source).raised
+        return run.end(
+            Verdict.ESCALATED, Reason("needs-decision", raised.summary), SketchDetails(decision=raised.id)
+        )
+
+    result = ADD.start(context, name, work)
+    return Proposal(outcome, context.store.inbox.find(result.details["decision"]))
 
 
 def raise_case(
@@ -83,28 +89,37 @@ def retire(context: SketchContext, name: str, counterexample: str, *, by: str, w
     if not why.strip():
         raise UsageError("bad-usage", "Say why with --text.")
     approval = Approval(by=by, at=datetime.now(UTC).isoformat(timespec="milliseconds"), why=why)
-    with start_run(context, name, "retire", unwatched) as journal:
+
+    def work(run: SketchRun) -> Ending:
         for kept in unfinished:
             about = {"wording": sketch.wording, "proposal": kept.decision, **history.about}
-            journal.record(Settled(claim=kept.case.claim, case=kept.case, choice="dismiss", **about))
+            run.journal.record(Settled(claim=kept.case.claim, case=kept.case, choice="dismiss", **about))
         if unfinished and not (keys and sketch.archive.holds(unfinished[0].case)):
             reason = Reason("retired", f"The ruling on {counterexample} is given up ({by}: {why}).")
-            return end_run(context, journal, Verdict.ADMITTED, reason, {"files": []})
+            return run.end(Verdict.ADMITTED, reason, SketchDetails(files=[]))
         retired = sketch.edited(amended(sketch, keys, retired=approval))
-        history.write(journal, sketch, retired, "retired", case=counterexample, by=by)
+        history.write(run.journal, sketch, retired, "retired", case=counterexample, by=by)
         reason = Reason("retired", f"{counterexample} is out of force, and stays in the archive.")
-        return end_run(context, journal, Verdict.ADMITTED, reason, {"files": [sketch.archive_path(keys[0])]})
+        return run.end(Verdict.ADMITTED, reason, SketchDetails(files=[sketch.archive_path(keys[0])]))
+
+    return RETIRE.start(context, name, work)
 
 
 def record_replies(context: SketchContext, name: str, roles: Roles | None = None) -> None:
     """Keep the model's replies for the archive's cases, as after a hand edit of a prompt."""
     sketch = context.read(name)
     outcomes = context.runner(roles).run(sketch, sketch.archive.standing.values())
-    if edits := recording(sketch, outcomes):
-        with start_run(context, name, "record", unwatched) as journal:
-            History(context, name).write(journal, sketch, sketch.edited(edits), "recorded")
-            reason = Reason("recorded", f"The recorded replies are up to date ({count(len(edits), 'file')}).")
-            end_run(context, journal, Verdict.ADMITTED, reason, {"files": sorted(edits)})
+    edits = recording(sketch, outcomes)
+
+    def work(run: SketchRun) -> Ending:
+        History(context, name).write(run.journal, sketch, sketch.edited(edits), "recorded")
+        reason = Reason("recorded", f"The recorded replies are up to date ({count(len(edits), 'file')}).")
+        return run.end(Verdict.ADMITTED, reason, SketchDetails(files=sorted(edits)))
+
+    if edits:
+        result = RECORD.start(context, name, work)
+        if result.verdict is not Verdict.ADMITTED:
+            raise Halt.of(result.verdict, result.reason)
 
 
 def _already_raised(context: SketchContext, name: str, case: Case) -> Decision | None:

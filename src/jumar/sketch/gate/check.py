@@ -3,14 +3,15 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 from jumar.admission.checks import Check
 from jumar.admission.results import CheckResult, RunnerReport, TestOutcome
-from jumar.config import CONFIG_FILE, CheckSettings, Config, SuiteSettings, parse_toml
+from jumar.config import CONFIG_FILE, CheckSettings, Config, parse_toml
 from jumar.errors import UsageError
-from jumar.repair.plan import Plan
+from jumar.runs.context import Context
+from jumar.runs.lifecycle import require_intact
 from jumar.sketch.cases.case import Case, shown
 from jumar.sketch.context import SketchContext
 from jumar.sketch.gate.runner import ProjectionRunner
@@ -86,29 +87,25 @@ class SketchCheck:
         return candidate.edited({path: start.files.get(path) for path in candidate.inside("replies")})
 
 
-def with_sketches(
-    context: SketchContext, plan: Plan, checks: Sequence[Check]
-) -> tuple[list[Check], SuiteSettings]:
-    """Return the checks and the suite, extended by the sketches in the plan's starting tree."""
-    trees = context.checkout.trees
-    sketches = [context.read(name, plan.start) for name in sketch_names(trees.files(plan.start))]
+def checks_for(context: Context, start: str) -> tuple[list[Check], list[str]]:
+    """Return a check for each regression set in the starting tree, and the patterns of their files."""
+    trees = context.trees
+    sketches = [Sketch.read(trees, start, name) for name in sketch_names(trees.files(start))]
     if not sketches:
-        return list(checks), plan.suite
+        return [], []
     patterns = [f"/{FOLDER}/*/{part}" for part in ("SKETCH.md", "sketch.toml", "archive/", "replies/")]
     for sketch in sketches:
         fixed = [*sketch.anchors, *filter(sketch.settings.is_predicate, sketch.files)]
         patterns += ["/" + re.sub(r"([][*?\\ ])", r"\\\1", path) for path in fixed]
     # The model that answers a projection's prompts is the start's, like every other part of a check.
-    runtime = parse_toml(Config, trees.read(plan.start, CONFIG_FILE) or b"", CONFIG_FILE).runtime
-    config = Config(sandbox=plan.sandbox, environment=plan.environment, runtime=runtime, agent=plan.agent)
-    runner = replace(context, config=config).runner()
-    added = [SketchCheck(sketch, runner) for sketch in sketches if sketch.archive.regression]
-    return [*checks, *added], plan.suite.model_copy(update={"include": [*plan.suite.include, *patterns]})
+    runtime = parse_toml(Config, trees.read(start, CONFIG_FILE) or b"", CONFIG_FILE).runtime
+    runner = SketchContext(context.using(context.config.model_copy(update={"runtime": runtime}))).runner()
+    return [SketchCheck(sketch, runner) for sketch in sketches if sketch.archive.regression], patterns
 
 
-def approved_start(context: SketchContext, start: str, candidate: str) -> str:
+def approved_start(base: Context, start: str, candidate: str) -> str:
     """Return `start` with the candidate's new sketches, and the sketch changes that people have approved."""
-    trees = context.checkout.trees
+    context, trees = SketchContext(base), base.trees
     edits: dict[str, TreeEntry | None] = {}
     before = trees.files(start)
     for name in sketch_names(trees.files(candidate)):
@@ -127,13 +124,17 @@ def _approved(
     """Return the sketch's own files as Jumar last wrote them, if only its writes lead there from `before`."""
     trees, carried = sketch.trees, None
     reached: defaultdict[str, set[TreeEntry | None]] = defaultdict(set)
-    for generation in (entry.event for entry in history.generations()):
+    runs = []  # that wrote those files
+    for run, generation in ((entry.run, entry.event) for entry in history.generations()):
         if generation.origin == "outside" or not generation.before or not trees.has(generation.tree):
             continue
         for path, old, new in trees.changes(generation.before, generation.tree):
             if sketch.is_record(path) and (old == before.get(path) or old in reached[path]):
                 reached[path].add(new)
+                runs.append(run)
             if sketch.is_record(path) and new and new == sketch.files.get(path) != before.get(path):
                 carried = generation.tree  # it is in the work tree, and not yet in the base
+    if carried and runs:
+        require_intact(history.context.base, runs[0])
     written = trees.files(carried) if carried else {}
     return {path: written.get(path) for path in reached if carried and written.get(path) in reached[path]}

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from jumar.admission.rules import Status
 from jumar.agents.protocol import Action, Keep, Patch
-from jumar.errors import UsageError
 from jumar.store.ledger import Event
 from jumar.store.runs import Journal, Run
 from jumar.verdict import Reason
@@ -47,6 +46,23 @@ class Refuted(Event):
     reason: Reason
 
 
+class Applied(Event):
+    type = "run.applied"
+
+    run: str
+    tree: str  # what the work tree, or the commit, now holds
+    certified: bool  # whether that is the very tree that the receipt is about
+    paths: list[str]  # empty where the change was there already
+    commit: str | None = None
+    branch: str | None = None
+    copies: str | None = None  # the folder with the replaced files that a git filter trims
+    delivered: str = ""  # the run's tree at the time: a resumed run may come to another
+
+    @property
+    def subject(self) -> str:
+        return self.delivered
+
+
 @dataclass(frozen=True)
 class Progress:
     steps: Sequence[Step]
@@ -81,15 +97,9 @@ class Progress:
         return next((step for step in patches[:-1] if step.tree == self.last.tree), None)
 
 
-def tree_of(run: Run, journal: Journal, revision: int | None) -> tuple[str, str]:
-    """A run's starting tree, and the tree of one revision or else of its result so far."""
-    start, progress = run.started.plan.get("start"), Progress.of(journal)
-    if start is None:
-        way = " See `jumar evolve export --diff`." if run.started.method == "evolve" else ""
-        raise UsageError("nothing-to-apply", f"Run {run.id} ({run.started.method}) has no patch.{way}")
-    if revision is None:
-        reached = progress.checkpoint.tree if progress.steps else start
-        return start, (run.result and run.result.tree) or reached
-    if revision >= len(progress.steps):
-        raise UsageError("bad-usage", f"Run {run.id} has no revision {revision}.")
-    return start, progress.steps[revision].tree
+def tree_reached(run: Run, journal: Journal) -> str:
+    """Return the tree of the run's result, or else the best that it has so far."""
+    if run.result and run.result.tree:
+        return run.result.tree
+    progress, plan = Progress.of(journal), run.started.plan
+    return progress.checkpoint.tree if progress.steps else str(plan.get("candidate") or plan["start"])

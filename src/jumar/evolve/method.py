@@ -1,0 +1,209 @@
+"""`evolve run`, `score` and `proxies`, as methods of the lifecycle, and the commands that start them."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from jumar.config import Caps, Command, Config
+from jumar.errors import Halt, UsageError
+from jumar.evolve import scoring
+from jumar.evolve.context import EvolveContext
+from jumar.evolve.evaluation import Evaluator
+from jumar.evolve.events import START, CapsChanged, GoldRead, RolledBack
+from jumar.evolve.history import METHOD, Evolution
+from jumar.evolve.loop import EvolveLoop
+from jumar.evolve.plan import Estimate, EvolvePlan, ScoringJob
+from jumar.evolve.report import EvolveDetails, EvolveReport, ScoreDetails, ScoreReport
+from jumar.evolve.scores import scores
+from jumar.evolve.search import HARNESS_FILE
+from jumar.folders import write_atomically
+from jumar.runs import commands, lifecycle
+from jumar.runs.context import Context
+from jumar.runs.lifecycle import ActiveRun, Ending, Loop
+from jumar.runs.method import Method
+from jumar.runs.registry import method_of
+from jumar.store.runs import Journal, Result, Run, Watcher, unwatched
+from jumar.text import count, some
+from jumar.verdict import Reason, Verdict
+
+J = TypeVar("J", bound=ScoringJob)
+
+
+class _OnTasks(Method[J]):
+    def first_release_overrides(self, journal: Journal) -> dict[str, Any]:
+        changed = journal.last(CapsChanged)
+        return {"caps": changed.caps} if changed else {}
+
+
+@dataclass
+class Evolve(_OnTasks[EvolvePlan]):
+    source: str | None = None  # of the starting harness, in place of the one that the plan names
+
+    name, plan_type, report = METHOD, EvolvePlan, EvolveReport
+
+    @contextmanager
+    def prepare(self, run: ActiveRun[EvolvePlan]) -> Iterator[Loop]:
+        plan = run.plan.model_copy(update={"solver": run.plan.solver.with_quota_wait_of(run.plan.agent)})
+        with EvolveContext(run.context, plan, plan.held_out) as context:
+            agent, sandbox = run.context.agent(plan.agent), context.sandbox.name
+            events = context.opening_events(run, self.source, context.estimate(plan))
+
+            def until_done() -> Ending:
+                past = Evolution(run.journal)
+                write_atomically(past.harness_file, past.source(past.harness))
+                with run.context.workspaces(context.hidden) as workspaces, context.evaluators(run) as both:
+                    EvolveLoop(*both, agent, workspaces).run()
+                return _ending(run, Verdict.ADMITTED, _outcome(Evolution(run.journal)), sandbox)
+
+            goal = f"Evolve a {context.domain.name} harness on {plan.tasks.name}"
+            yield Loop(
+                goal, until_done, lambda halt: _ending(run, halt.verdict, halt.reason, sandbox), events
+            )
+
+    def change(self, run: Run, journal: Journal, revision: int | None) -> tuple[str, str]:
+        problem = f"Run {run.id} ({self.name}) has no patch."
+        raise UsageError("nothing-to-apply", f"{problem} See `jumar evolve export --diff`.")
+
+    def act(self, context: Context, run: Run, form: Mapping[str, str]) -> str:
+        if form["action"] != "rollback":
+            return super().act(context, run, form)
+        return roll_back(context, run.id, form.get("harness"), by=context.user).reason.message
+
+
+@dataclass
+class _RollBack(Evolve):
+    """One more session of a finished evolution, which puts an earlier version in force."""
+
+    to: str | None = None
+    by: str = ""
+
+    @contextmanager
+    def prepare(self, run: ActiveRun[EvolvePlan]) -> Iterator[Loop]:
+        past, result = Evolution(run.journal), run.context.store.runs.find(run.journal.run).result
+        if not (result and result.final):
+            problem = f"Run {past.run} is not finished. Resume it, or take any of its harnesses"
+            raise UsageError("run-unfinished", f"{problem} with `jumar evolve export --harness ID`.")
+        versions, present, sandbox = past.versions, past.harness, result.details["sandbox"]
+        earlier = versions[: versions.index(present)] if present in versions else versions
+        target = self.to or next(reversed(earlier), None)
+        if target is None or target not in versions:
+            problem = f"{target} is not a good version" if target else f"There is no version before {present}"
+            raise UsageError("no-version", f"{problem}. The run keeps: {some(versions, len(versions))}.")
+        reason = Reason("rolled-back", f"{self.by} rolled the harness back from {present} to {target}.")
+        yield Loop(
+            "",
+            lambda: _ending(run, Verdict.ADMITTED, reason, sandbox),
+            lambda halt: _ending(run, halt.verdict, halt.reason, sandbox),
+            [RolledBack(harness=target, by=self.by)],
+        )
+
+    def on_end(self, config: Config, plan: EvolvePlan) -> Command | None:
+        return None
+
+
+@dataclass
+class Measure(_OnTasks[ScoringJob]):
+    """Measures something against gold, and changes nothing."""
+
+    name: str
+    goal: str  # with a place for the harness
+    work: Callable[[Evaluator], tuple[Reason, ScoreDetails]]
+
+    plan_type, report = ScoringJob, ScoreReport
+
+    @contextmanager
+    def prepare(self, run: ActiveRun[ScoringJob]) -> Iterator[Loop]:
+        with EvolveContext(run.context, run.plan) as context:
+            sandbox = {"sandbox": context.sandbox.name}
+
+            def measure() -> Ending:
+                with context.evaluators(run) as (evaluator, _):
+                    reason, details = self.work(evaluator)
+                return Ending(Verdict.ADMITTED, reason, details.model_copy(update=sandbox))
+
+            def halted(halt: Halt) -> Ending:
+                return Ending(halt.verdict, halt.reason, ScoreDetails.model_validate(sandbox))
+
+            goal = f"{self.goal.format(run.plan.harness)} on {run.plan.tasks.name}"
+            yield Loop(goal, measure, halted, context.opening_events(run))
+
+
+SCORE = Measure("evolve-score", "Score {}", scoring.score)
+PROXIES = Measure("evolve-proxies", "Try the proxies", scoring.try_proxies)
+METHODS = [Evolve(), SCORE, PROXIES]
+
+
+def evolve(context: Context, plan: EvolvePlan, watch: Watcher = unwatched) -> Result:
+    return lifecycle.start(context, Evolve(), plan, watch)
+
+
+def dry_run(context: Context, plan: EvolvePlan) -> Estimate:
+    """Check the input and estimate the calls. Nothing is recorded or paid for."""
+    with EvolveContext(context, plan, plan.held_out) as opened:
+        context.agent(plan.agent)
+        opened.starting_source()
+        return opened.estimate(plan)
+
+
+def resume(context: Context, prefix: str | None, caps: Caps, watch: Watcher = unwatched) -> Result:
+    """Go on with an evolution or a measurement, by default the latest that waits."""
+    run = commands.find_to_resume(context, prefix, METHODS.__contains__)
+    if method_of(run) not in METHODS:
+        raise UsageError("no-run", f"Run {run.id} is no evolution. Go on with it by `jumar resume`.")
+    return commands.resume(context, run, watch, {"caps": caps})
+
+
+def control(context: Context, run: str | None, seed: int, watch: Watcher = unwatched) -> Result:
+    """Repeat a run from its starting harness with the tasks shuffled, to see what it owes to their order."""
+    past = Evolution.open(context.store, run)
+    if run is None and past.plan.control_of:
+        past = Evolution.open(context.store, past.plan.control_of)
+    plan = lifecycle.plan_in_force(context, Evolve(), context.store.runs.find(past.run))
+    plan = plan.model_copy(update={"shuffle": seed, "control_of": past.run, "best_of_n": False})
+    return lifecycle.start(context, Evolve(past.began.source), plan, watch)
+
+
+def roll_back(context: Context, run: str | None = None, to: str | None = None, *, by: str) -> Result:
+    """Put a good version back in force, by default the one before the present. It gets a new receipt."""
+    if "JUMAR_ROLE" in os.environ:
+        raise UsageError("agent-cannot-decide", "An agent that Jumar runs cannot roll a harness back.")
+    return lifecycle.reopen(context, _RollBack(to=to, by=by), Evolution.open(context.store, run).run)
+
+
+def _outcome(past: Evolution) -> Reason:
+    proposals = [proposal for batch in past.batches for proposal in batch.proposals]
+    failures = sum(proposal.outcome == "failed" for proposal in proposals)
+    failures += sum(b.committed.outcome == "judge-failed" for b in past.batches if b.committed)
+    after = f"After {count(len(past.batches), 'batch', 'batches')}"
+    trouble = f" The agent gave no usable answer {count(failures, 'time')}." if failures else ""
+    if past.harness == START:
+        return Reason("harness-kept", f"{after} the starting harness still stands.{trouble}")
+    lineage = " > ".join(past.lineage(past.harness))
+    return Reason("harness-evolved", f"{after} the harness is {past.harness} ({lineage}).{trouble}")
+
+
+def _ending(run: ActiveRun[EvolvePlan], verdict: Verdict, reason: Reason, sandbox: str) -> Ending:
+    """Write the harness in force to its file, and return an ending with a receipt for it."""
+    past, plan, trees = Evolution(run.journal), run.plan, run.context.trees
+    source = past.source(past.harness)
+    write_atomically(past.harness_file, source)
+    measured = None if past.rollbacks else scores(past.batches)  # they would pass for the older harness's
+    details = EvolveDetails(
+        harness=past.harness_file,
+        folder=past.folder,
+        method=METHOD,
+        candidate=past.harness,
+        lineage=past.lineage(past.harness),
+        domain=plan.domain,
+        solver=plan.solver.model,
+        batches=sum(batch.closed is not None for batch in past.batches),
+        sandbox=sandbox,
+        unconfined=plan.unconfined,
+        labels_used_for_rollback=any(read.purpose == "rollback" for read in run.journal.read(GoldRead)),
+        scores=measured.as_json() if measured else None,
+    )
+    claims = details.model_dump(exclude_unset=True, exclude={"harness", "folder"})
+    claims |= {"tasks_digest": past.began.tasks_digest, "budget": plan.budget.model_dump()}
+    return Ending(verdict, reason, details, trees.edit(trees.empty, {HARNESS_FILE: source.encode()}), claims)

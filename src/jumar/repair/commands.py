@@ -1,0 +1,95 @@
+"""`init`, `run` and `verify`: from what the user asked for to a config or a run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jumar.config import CONFIG_FILE, AgentSettings, Command, Config
+from jumar.errors import UsageError
+from jumar.folders import write_atomically
+from jumar.repair.method import RUN, VERIFY
+from jumar.repair.plan import RepairPlan
+from jumar.repair.planning import baseline, check_providers, no_checks, run_settings, unloosened, with_checks
+from jumar.repair.starter import starter_config
+from jumar.runs import lifecycle
+from jumar.runs.context import Context
+from jumar.store.runs import Result, Run, Watcher
+
+_SUPERSEDED = "the files have changed since it was raised. `jumar verify` will ask again if need be."
+
+
+def init(context: Context, checks: Sequence[Command], force: bool) -> Config:
+    path, checkout = context.root / CONFIG_FILE, context.repository
+    if path.exists() and not force:
+        raise UsageError(
+            "config-exists", f"{CONFIG_FILE} exists already. Edit it, or replace it with --force."
+        )
+    config = with_checks(Config(), checkout, checkout.snapshot(), checks, None)
+    if not config.checks:
+        raise no_checks()
+    write_atomically(path, starter_config(config))
+    return config
+
+
+def run(
+    context: Context,
+    goal: str,
+    agent: AgentSettings | None,
+    checks: Sequence[Command],
+    check_timeout: float | None,
+    watch: Watcher,
+    limits: dict[str, Any],
+) -> Result:
+    if not goal.strip():
+        raise UsageError("bad-usage", "The goal is empty. Say what the agent should achieve.")
+    checkout = context.repository
+    with checkout.trees.in_use():
+        start = checkout.snapshot()
+        config = with_checks(context.config, checkout, start, checks, check_timeout)
+        settings = {"run": run_settings(config.run, **limits), "agent": context.agent_settings(agent)}
+        plan = RepairPlan.of(config, goal=goal, checkout=context.root, start=start, **settings)
+        return lifecycle.start(context, RUN, plan, watch)
+
+
+def verify(
+    context: Context,
+    checks: Sequence[Command],
+    base: str | None,
+    staged: bool,
+    check_timeout: float | None,
+    must_pass: Sequence[str] | None,
+    watch: Watcher,
+) -> Result:
+    checkout = context.repository
+    with checkout.trees.in_use():
+        candidate = checkout.staged() if staged else checkout.snapshot()
+        working = unloosened(context.config) if checks else context.config
+        start, config, risks = baseline(checkout, base, candidate, working)
+        for provider in check_providers():
+            start = provider.approved_start(context, start, candidate)
+        config = with_checks(config, checkout, start, checks, check_timeout)
+        plan = RepairPlan.of(
+            config,
+            goal=f"Verify {'the staged files ' if staged else ''}against {base or 'HEAD'}",
+            checkout=context.root,
+            start=start,
+            candidate=candidate,
+            risks=risks,
+            run=run_settings(config.run, must_pass=must_pass),
+        )
+        result = lifecycle.start(context, VERIFY, plan, watch)
+    _lapse_superseded(context, context.store.runs.find(result.run))
+    return result
+
+
+def _lapse_superseded(context: Context, latest: Run) -> None:
+    """Withdraw what the same `verify` asked earlier in this worktree, about files that have changed."""
+
+    def asked_by(run: Run) -> tuple[object, ...]:
+        return run.started.method, run.started.goal, run.started.plan.get("checkout")
+
+    for decision in context.store.inbox.pending():
+        if decision.raised.details.get("tree") in (None, latest.started.plan["candidate"]):
+            continue
+        asker = context.store.runs.find(decision.run)
+        if asked_by(asker) == asked_by(latest) and asker.started_at < latest.started_at:
+            context.store.inbox.lapse(decision.id, _SUPERSEDED)

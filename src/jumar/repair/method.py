@@ -1,0 +1,108 @@
+"""`jumar run` and `jumar verify`, as methods of the lifecycle."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from jumar.config import Caps, Command, Config
+from jumar.errors import UsageError
+from jumar.repair import delivery
+from jumar.repair.events import Applied, Step, tree_reached
+from jumar.repair.plan import RepairPlan
+from jumar.repair.report import RepairReport, VerifyReport, describe_applied
+from jumar.runs.context import Context
+from jumar.runs.lifecycle import ActiveRun, Loop
+from jumar.runs.method import Method
+from jumar.runs.settings import merge
+from jumar.store.inbox import Lapsed
+from jumar.store.runs import Journal, Run
+from jumar.verdict import Verdict
+
+# The gate and the loop are imported in `prepare`, so that `jumar status` starts quickly.
+if TYPE_CHECKING:
+    from jumar.admission.gate import Gate
+
+
+class _Gated(Method[RepairPlan]):
+    plan_type = RepairPlan
+    halts_at_cap = False
+
+    def change(self, run: Run, journal: Journal, revision: int | None) -> tuple[str, str]:
+        if revision is None:
+            return run.started.plan["start"], tree_reached(run, journal)
+        if revision >= len(steps := journal.read(Step)):
+            raise UsageError("bad-usage", f"Run {run.id} has no revision {revision}.")
+        return run.started.plan["start"], steps[revision].tree
+
+
+class RunMethod(_Gated):
+    name = "run"
+    report = RepairReport
+    has_patch = applies = True
+
+    @contextmanager
+    def prepare(self, run: ActiveRun[RepairPlan]) -> Iterator[Loop]:
+        from jumar.repair.loop import RepairLoop, Rollback
+
+        plan = run.plan.in_environment_of(run.context.config) if run.resumed else run.plan
+        agent = run.context.agent(plan.agent)
+        with _open_gate(run, plan) as gate:
+            loop = RepairLoop(run, gate, agent, Rollback.ALWAYS if plan.run.strict else Rollback.AFTER_DONE)
+            yield Loop(plan.goal, loop.run, loop.halted)
+
+    def caps(self, config: Config, plan: RepairPlan) -> Caps:
+        return merge(plan.run.caps, plan.caps)
+
+    def on_end(self, config: Config, plan: RepairPlan) -> Command | None:
+        return plan.run.on_end or config.run.on_end
+
+    def is_disposable(self, run: Run, journal: Journal) -> bool:
+        applied = run.result and journal.last(Applied, subject=run.result.tree)
+        return run.state == Verdict.REJECTED or bool(applied)
+
+    def act(self, context: Context, run: Run, form: Mapping[str, str]) -> str:
+        if form["action"] not in ("apply", "partial"):
+            return super().act(context, run, form)
+        return " ".join(describe_applied(delivery.apply(context, run, partial=form["action"] == "partial")))
+
+
+class VerifyMethod(_Gated):
+    name = "verify"
+    report = VerifyReport
+
+    @contextmanager
+    def prepare(self, run: ActiveRun[RepairPlan]) -> Iterator[Loop]:
+        from jumar.repair.endings import Endings
+
+        tree = run.plan.candidate or run.plan.start
+        with _open_gate(run, run.plan) as gate:
+            endings = Endings(run, gate)
+            yield Loop(run.plan.goal, partial(endings.verified, tree), partial(endings.halted, tree=tree))
+
+    def waits(self, context: Context, run: Run) -> bool:
+        """Only the latest `verify` waits, and only for a decision. Any other is simply given again."""
+        asked = run.result.details.get("decision") if run.result else None
+        latest = context.store.runs.newest(1, method=self.name)[0].id == run.id
+        return bool(latest and asked and not isinstance(context.store.inbox.find(asked).closed, Lapsed))
+
+    def on_end(self, config: Config, plan: RepairPlan) -> None:
+        """Run nothing: hooks and CI verify checkouts whose `jumar.toml` an agent or a stranger wrote."""
+
+    def is_disposable(self, run: Run, journal: Journal) -> bool:
+        return True
+
+
+@contextmanager
+def _open_gate(run: ActiveRun[RepairPlan], plan: RepairPlan) -> Iterator["Gate"]:
+    from jumar.admission.gate import Gate
+    from jumar.repair.planning import checks_of
+
+    config = Config(sandbox=plan.sandbox, environment=plan.environment, agent=plan.agent)
+    context = run.context.using(config)
+    with context.workspaces() as workspaces:
+        checks, suite = checks_of(context, plan)
+        yield Gate(workspaces, run.journal, plan.start, checks, suite, plan.criteria)
+
+
+RUN, VERIFY = METHODS = RunMethod(), VerifyMethod()

@@ -1,0 +1,245 @@
+"""What there is to say about a `run` or a `verify`."""
+
+from collections.abc import Iterator, Sequence
+
+from pydantic import BaseModel
+
+from jumar.admission.evidence import Evidence, TreeEvidence
+from jumar.agents.calls import AgentCalled
+from jumar.repair.events import Applied, Progress, Refuted, Step, tree_reached
+from jumar.runs.blocks import Block, Chart, Diff, Facts, Line, Output, Paging, Series, Span, Table, Text, Tone
+from jumar.runs.report import Action, Details, Report, diff_between
+from jumar.store.ledger import Event
+from jumar.text import count, printable, redact, some
+from jumar.verdict import Verdict
+
+_MOST_FILES = 12
+_MOST_SUITE_FILES = 500
+
+
+class CheckSummary(BaseModel):
+    name: str
+    command: str
+    passed: bool
+    exit_code: int | None
+    results: str  # "test by test" or "exit code only"
+    runner: str | None
+    tests: dict[str, int] | None  # how many passed, failed and were skipped
+    seconds: float
+
+
+class SuiteChanges(BaseModel):
+    additions: list[str] = []
+    edits: list[str] = []
+    allowed: list[str] = []
+
+
+class RepairDetails(Details):
+    """A run that was halted has only `revisions`, `start` and `decision`."""
+
+    revisions: int = 0
+    start: str = ""
+    goal: str = ""
+    agents: list[str] = []
+    suite: str = ""
+    sandbox: str = ""
+    changed: list[str] = []
+    checks: list[CheckSummary] = []
+    red_to_green: list[str] = []
+    flaky: list[str] = []
+    suite_changes: SuiteChanges = SuiteChanges()
+    not_checked: list[str] = []
+    risks: list[str] = []
+    partial: bool = False  # whether a rejected run offers its best checkpoint
+
+
+class VerifyReport(Report[RepairDetails]):
+    details_type = RepairDetails
+
+    @staticmethod
+    def events() -> list[type[Event]]:
+        return [AgentCalled, Step, Evidence, Refuted]
+
+    @classmethod
+    def describe(cls, event: Event) -> Line | None:
+        match event:
+            case AgentCalled(revision=1):
+                return Line.of("agent", event.agent.partition("\n")[0][:80], "quiet")
+            case Step():
+                return _step_line(event)
+            case Evidence(certifying=True):
+                where = f"on tree {event.tree[:10]}, in execution {event.execution[:6]}"
+                results = (f"{r.name} {'passed' if r.passed else 'failed'}" for r in event.results)
+                return Line.of("certify", f"{', '.join(results)} afresh {where}", "quiet")
+            case Refuted():
+                return Line.of(
+                    "refuted", f"{event.tree[:10]} is no checkpoint. {event.reason.message}", "bad"
+                )
+        return super().describe(event)
+
+    def summary(self) -> Iterator[Block]:
+        details, changes = self.details, self.details.suite_changes
+        kept = "the best checkpoint" if details.partial else "the starting tree"
+        yield Facts(
+            [
+                ("Kept", kept if self.result and self.result.reason.code == "budget-spent" else ""),
+                ("Change", self._changed_files()),
+                ("Evidence", map(_check_line, details.checks)),
+                ("Now passing", some(details.red_to_green)),
+                ("Tree", self._tree + (f", sandbox {details.sandbox}" if details.sandbox else "")),
+                ("Suite", _first([*changes.edits, *changes.additions], "change")),
+                ("Not checked", details.not_checked),
+                ("Risks", details.risks),
+            ]
+        )
+
+    def explanation(self) -> Iterator[Block]:
+        yield from (Output(text, name) for name, text in self.failures())
+        if self.run.state == Verdict.ESCALATED and self.details.decision:
+            about = self.context.store.inbox.find(self.details.decision).raised.details
+            if files := about.get("suite_files", [])[:_MOST_SUITE_FILES]:
+                patch = diff_between(self.context, about["start"], about["tree"], files)
+                yield Diff(patch, "The change to the suite, which a person must approve")
+
+    def failures(self) -> list[tuple[str, str]]:
+        """Return the name and the output of what failed on a rejected tree, without any withheld check."""
+        from jumar.repair.briefing import failures_in
+
+        own = [each for each in self.journal.read(Evidence) if each.tree == self._tree and each.certifying]
+        failures = failures_in(TreeEvidence(own)) if own and self.run.state == Verdict.REJECTED else []
+        return [(printable(redact(name)), printable(redact(text))) for name, text in failures]
+
+    def history(self, paging: Paging) -> Iterator[Block | Chart | Evidence]:
+        yield from [each for each in self.journal.read(Evidence) if each.tree == self._tree][-1:]
+        yield Diff(diff_between(self.context, self._start, self._tree), "The change")
+
+    def next_steps(self) -> Iterator[str]:
+        yield from super().next_steps()
+        if self.run.state == Verdict.REJECTED:
+            yield f"jumar log {self.run.id} --output"
+
+    @property
+    def _start(self) -> str:
+        return str(self.run.started.plan["start"])
+
+    @property
+    def _tree(self) -> str:
+        return tree_reached(self.run, self.journal)
+
+    def _changed_files(self) -> list[str]:
+        trees = self.context.trees
+        kept = trees.has(self._start) and trees.has(self._tree)
+        counts = trees.line_counts(self._start, self._tree) if kept else {}
+        return _first([f"{path} (+{added} -{removed})" for path, (added, removed) in counts.items()], "file")
+
+
+class RepairReport(VerifyReport):
+    def history(self, paging: Paging) -> Iterator[Block | Chart | Evidence]:
+        progress = Progress.of(self.journal)
+        if (page := paging.of(progress.steps)).items:
+            yield _chart(progress, page.items)
+            rows = [self._step_row(step, progress) for step in page.items]
+            yield Table(["Revision", "Pass", "Outcome", "Reason"], rows, prose=3, page=page)
+        title = "The change" if self.run.state == Verdict.ADMITTED else "The change so far"
+        yield Diff(diff_between(self.context, self._start, self._tree), title)
+
+    def pages(self) -> Iterator[str]:
+        return (f"/runs/{self.run.id}/revisions/{step.revision}" for step in self.journal.read(Step))
+
+    def actions(self) -> Iterator[Action]:
+        if self.details.partial:
+            yield Action("partial", "Apply the partial change")
+        elif self._has_change:
+            yield Action("apply", "Apply again" if self._applied else "Apply", not self._applied, "a")
+
+    def next_steps(self) -> Iterator[str]:
+        yield from super().next_steps()
+        if self.details.partial:
+            yield f"jumar apply {self.run.id} --partial"
+        elif self._has_change and not self._applied:
+            yield from (f"jumar diff {self.run.id}", f"jumar apply {self.run.id}")
+
+    @property
+    def _has_change(self) -> bool:
+        return self.run.state == Verdict.ADMITTED and self._tree != self._start
+
+    @property
+    def _applied(self) -> bool:
+        return self.journal.last(Applied, subject=self._tree) is not None
+
+    def _step_row(self, step: Step, progress: Progress) -> list[Text]:
+        name = f"Revision {step.revision}" if step.revision else "Start"
+        outcome = Span("refuted", "bad") if step.tree in progress.refuted else _outcome(step)
+        unusable = step.action.action in ("unparsed", "escalate")
+        return [
+            Span(name, link=f"/runs/{self.run.id}/revisions/{step.revision}"),
+            f"{step.passed}/{step.total}",
+            outcome if step.revision else "",
+            step.action.reason if unusable else progress.refuted.get(step.tree, step.reason).message,
+        ]
+
+
+def describe_applied(change: Applied) -> list[str]:
+    """Return sentences that say what `apply` wrote, and whether that is the certified tree."""
+    if not change.paths:
+        return ["The change was made already; nothing was written."]
+    where = f"branch {change.branch}" if change.branch else "the work tree"
+    committed = f", as commit {change.commit[:10]}" if change.commit else ", uncommitted"
+    lines = [f"Wrote {count(len(change.paths), 'file')} to {where}{committed}: {some(change.paths, 5)}."]
+    if change.copies:
+        lines.append(f"A git filter trims some of them, so the files as they were are in {change.copies}.")
+    if change.commit and not change.certified:
+        lines.append(
+            "That commit is not the tree that was certified: the run began with uncommitted files, "
+            "or there are commits since. Check it out, and `jumar verify` judges it."
+        )
+    elif not change.certified:
+        lines.append(
+            "With your other changes this is not the tree that was certified. `jumar verify` judges it."
+        )
+    return lines
+
+
+def _first(lines: Sequence[str], noun: str) -> list[str]:
+    rest = len(lines) - _MOST_FILES
+    return [*lines[:_MOST_FILES], f"and {count(rest, f'more {noun}')}" if rest > 0 else ""]
+
+
+def _check_line(check: CheckSummary) -> Span:
+    tally = ", ".join(f"{number} {outcome}" for outcome, number in (check.tests or {}).items() if number)
+    how = f"{tally or 'no test ran'} ({check.runner})" if check.tests else f"exit code {check.exit_code}"
+    return Span(f"{check.name}: {how}", "good" if check.passed else "bad")
+
+
+def _outcome(step: Step) -> Span:
+    """Return what became of a revision, in a word or two."""
+    if step.action.action in ("unparsed", "escalate"):
+        return Span("no usable answer" if step.action.action == "unparsed" else "asks", "warning")
+    if step.action.action != "patch":
+        return Span("no change", "quiet")
+    if step.checkpoint:
+        return Span("checkpoint, done" if step.done else "checkpoint", "good")
+    return Span("rolled back" if step.rolled_back else "not kept", "warning")
+
+
+def _step_line(step: Step) -> Line:
+    label, outcome, tally = f"revision {step.revision}", _outcome(step), f"{step.passed}/{step.total} pass"
+    tone: Tone = "good" if step.passed == step.total else "bad"
+    if step.revision == 0:
+        return Line.of("start", tally, tone)
+    if step.action.action in ("unparsed", "escalate"):
+        return Line.of(label, f"{outcome.text}: {step.action.reason}".partition("\n")[0], outcome.tone)
+    why = "" if step.done or step.action.action != "patch" else f": {step.reason.message}"
+    why = f": it loses {some(step.lost)}." if step.done and not step.checkpoint and step.lost else why
+    return Line(label, [Span(f"{tally} ".ljust(12), tone), outcome, why])
+
+
+def _chart(progress: Progress, steps: Sequence[Step]) -> Chart:
+    checkpoints = [Progress(progress.steps[: s.revision + 1], progress.refuted).checkpoint for s in steps]
+    kept = [step.checkpoint and step.tree not in progress.refuted for step in steps]
+    series = [
+        Series("the checkpoint", "main", [step.passed for step in checkpoints], steps=True),
+        Series("the agent's attempts", "second", [step.passed for step in steps], kept=kept),
+    ]
+    top = max(step.total for step in [*steps, *checkpoints])
+    return Chart("Tests passing, by revision", "revision", [s.revision for s in steps], series, top, str(top))

@@ -1,0 +1,139 @@
+"""The parts that a report is made of. They hold plain text, which each front end escapes as it draws."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+T = TypeVar("T", covariant=True)
+Tone = Literal["", "good", "bad", "warning", "odd", "quiet", "strong"]
+SeriesStyle = Literal["main", "second", "baseline"]
+NodeState = Literal["", "present", "ancestor", "refused"]
+
+PAGE_SIZE = 50
+
+
+@dataclass(frozen=True)
+class Span:
+    """Text in one tone. `link` is a path in the console."""
+
+    text: str
+    tone: Tone = ""
+    link: str = ""
+
+
+Text = str | Span
+
+
+def plain(text: Text) -> str:
+    return text.text if isinstance(text, Span) else text
+
+
+@dataclass(frozen=True)
+class Line:
+    """One line, such as of a run's progress, after a label if it has one."""
+
+    label: str
+    spans: Sequence[Text]
+
+    @classmethod
+    def of(cls, label: str, text: str, tone: Tone = "") -> "Line":
+        return cls(label, [Span(text, tone)])
+
+
+class Facts:
+    """Labelled lines. Empty lines are left out, and so is a label that then has none."""
+
+    def __init__(self, rows: Iterable[tuple[str, Text | Iterable[Text] | None]], title: str = "") -> None:
+        listed = ((label, [value] if isinstance(value, str | Span) else value or []) for label, value in rows)
+        self.rows = [(label, shown) for label, lines in listed if (shown := list(filter(None, lines)))]
+        self.title = title
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: Sequence[T]
+    number: int
+    more: bool
+
+
+@dataclass(frozen=True)
+class Paging:
+    """Which page of a long list to show. With `whole` there is one page, which has everything."""
+
+    number: int = 1
+    whole: bool = False
+
+    def of(self, items: Sequence[T], size: int = PAGE_SIZE) -> Page[T]:
+        if self.whole:
+            return Page(items, 1, False)
+        end = self.number * size
+        return Page(items[end - size : end], self.number, end < len(items))
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Text]]
+    title: str = ""
+    prose: int | None = None  # the column with sentences, which takes the spare width
+    page: Page[object] | None = None
+
+
+@dataclass(frozen=True)
+class Diff:
+    patch: str
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Output:
+    """Text to show as it is, such as what a failing test printed."""
+
+    text: str
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    style: SeriesStyle
+    values: Sequence[float | None]
+    steps: bool = False  # each value holds until the next, and has no marker
+    kept: Sequence[bool] = ()  # for each marker, whether it stands out as kept
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Lines over numbered columns, from 0 to `top`. Only a page can draw it."""
+
+    title: str
+    column_name: str
+    columns: Sequence[int]
+    series: Sequence[Series]
+    top: float
+    top_label: str
+
+
+@dataclass(frozen=True)
+class GraphNode:
+    column: int
+    row: float
+    link: str
+    state: NodeState = ""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Named nodes on a grid, with edges from parent to child. Only a page can draw it."""
+
+    title: str
+    caption: str
+    nodes: Mapping[str, GraphNode]
+    edges: Sequence[tuple[str, str]]
+    groups: Mapping[str, int] = field(default_factory=dict)  # label: the column at which it begins
+
+
+Block = Line | Facts | Table | Diff | Output

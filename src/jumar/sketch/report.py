@@ -1,0 +1,294 @@
+"""What there is to say about a sketch's runs and decisions."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import BaseModel
+
+from jumar.agents.calls import AgentCalled
+from jumar.runs.blocks import Block, Diff, Facts, Line, Output, Paging, Span, Table, Text
+from jumar.runs.context import Context
+from jumar.runs.report import Details, Report
+from jumar.sketch.cases.case import Case, shown
+from jumar.sketch.events import Attempt, Covered, CycleClosed, CycleOpened, Generation
+from jumar.store.inbox import Decision
+from jumar.store.ledger import Event
+from jumar.store.runs import Run
+from jumar.text import clip, count, some
+from jumar.usage import cost
+from jumar.verdict import Verdict
+
+Rows = Iterable[tuple[str, str | Iterable[str]]]
+
+_LONGEST_VALUE = 600
+_ORIGINS = {
+    "adopted": "the files as they stood",
+    "outside": "edited outside Jumar",
+    "generated": "written from the sketch",
+    "defect": "repairs the defect {case}",
+    "counterexample": "learns from {case}",
+    "regenerated": "regenerated",
+    "curated": "the regression set is curated",
+    "retired": "retires {case}",
+    "recorded": "new recorded replies",
+}
+_NOT_REVIEWED = "style and sketch review, which take --reviewer"
+
+
+class SketchDetails(Details):
+    sketch: str = ""
+    revisions: int = 0  # calls of the Developer
+    files: list[str] = []  # that the run wrote to the work tree
+
+    def facts(self) -> Rows:
+        return []
+
+    def advice(self, run: str) -> str:
+        """Return what to do next, after a run that ended with a verdict on its work."""
+        return (
+            f"Nothing is committed. Read `jumar diff {run}`, then commit these files." if self.files else ""
+        )
+
+
+class AdvanceDetails(SketchDetails):
+    generations: list[int] = []
+    covered: int = 0
+    counterexamples: list[str] = []
+    defects: list[str] = []
+    dismissed: list[str] = []
+    set_aside: list[str] = []
+
+    def facts(self) -> Rows:
+        coverage = f"{count(self.covered, 'case')} passed unseen by the Developer" if self.covered else ""
+        learned = [("Learned", self.counterexamples), ("Repaired", self.defects)]
+        return [*learned, ("Set aside", self.set_aside), ("Coverage", coverage)]
+
+
+class LostRule(BaseModel):
+    id: str
+    rule: str
+    clauses: list[str]
+    problems: list[str]
+
+
+class RegenerateDetails(SketchDetails):
+    applied: bool = False
+    reviewed: bool = False
+    passed: int = 0
+    total: int = 0
+    lost: list[LostRule] = []
+    projection: str = ""  # the tree with the new code
+    replaces: str = ""  # the tree with the old code
+    diff: str = ""
+
+    def facts(self) -> Rows:
+        for rule in self.lost:
+            problems = (problem.strip().rpartition("\n")[2] for problem in rule.problems)
+            yield "Lost", [f"{rule.id}: {rule.rule}", *(f"  {problem}" for problem in problems)]
+        yield "Not checked", "" if self.reviewed else _NOT_REVIEWED
+
+    def advice(self, run: str) -> str:
+        if self.lost:
+            return (
+                f"Make these rules plainer in sketches/{self.sketch}/SKETCH.md. Your projection is untouched."
+            )
+        return f"jumar diff {run}" if self.replaces and not self.applied else super().advice(run)
+
+
+class Hole(BaseModel):
+    input: dict[str, Any]
+    outputs: list[Any]
+    decision: str
+
+
+class HolesDetails(SketchDetails):
+    holes: list[Hole] = []
+    projections: int = 0
+    inputs: int = 0
+
+    def facts(self) -> Rows:
+        for hole in self.holes:
+            yield "Gap", [clip(shown(hole.input), 300), "  " + " or ".join(map(shown, hole.outputs))]
+
+
+class AuditDetails(SketchDetails):
+    style: list[str] = []
+    unstated: list[str] = []
+    unguarded: list[str] = []
+    surviving_patches: list[str] = []
+    patches: int = 0
+    reviewed: bool = False
+
+    def facts(self) -> Rows:
+        yield from [("Style", self.style), ("Unstated", self.unstated), ("Unguarded", self.unguarded)]
+        yield "Would pass", self.surviving_patches
+        yield "Not checked", "" if self.reviewed else _NOT_REVIEWED
+
+
+class CuratedCase(BaseModel):
+    id: str
+    key: str
+    why: str
+
+
+class CurateDetails(SketchDetails):
+    kept: list[CuratedCase] = []
+    dropped: list[CuratedCase] = []
+    changes: list[str] = []
+    applied: bool = False
+
+    def facts(self) -> Rows:
+        for label, cases in (("Kept", self.kept), ("Dropped", self.dropped)):
+            yield label, [f"{case.id}: {case.why}" for case in cases]
+
+    def advice(self, run: str) -> str:
+        return f"jumar sketch curate {self.sketch} --apply" if self.changes and not self.applied else ""
+
+
+_DETAILS: dict[str, type[SketchDetails]] = {
+    "sketch": AdvanceDetails,
+    "sketch-regenerate": RegenerateDetails,
+    "sketch-holes": HolesDetails,
+    "sketch-audit": AuditDetails,
+    "sketch-curate": CurateDetails,
+}
+
+
+class SketchReport(Report[SketchDetails]):
+    def __init__(self, context: Context, run: Run) -> None:
+        self.details_type = _DETAILS.get(run.started.method, SketchDetails)
+        self._name = run.started.plan.get("sketch", "")
+        super().__init__(context, run)
+
+    @staticmethod
+    def events() -> list[type[Event]]:
+        return [Generation, Covered, CycleOpened, CycleClosed, Attempt]
+
+    @classmethod
+    def describe(cls, event: Event) -> Line | None:
+        match event:
+            case Generation():
+                return generation_line(event.model_dump())
+            case Covered():
+                return Line.of("passes", some(event.cases, 5), "quiet")
+            case CycleOpened(case=case):
+                return (
+                    Line.of("case", case.id, "strong")
+                    if case
+                    else Line.of("generate", "there is no code yet")
+                )
+            case CycleClosed(why="lapsed"):
+                return Line.of("lapsed", "the files or the case changed, so it starts again", "warning")
+            case Attempt():
+                first_line = _outcome(event).partition("\n")[0]
+                return Line.of(f"call {event.revision}", first_line, "warning" if event.setback else "")
+        return super().describe(event)
+
+    def summary(self) -> Iterator[Block]:
+        yield Facts([*self.details.facts(), ("Wrote", self.details.files)])
+
+    def history(self, paging: Paging) -> Iterator[Block]:
+        attempts = {attempt.revision: attempt for attempt in self.journal.read(Attempt)}
+        page = paging.of(self.journal.read(AgentCalled))
+        rows: list[list[Text]] = [
+            [
+                Span(f"Developer {call.revision}", link=self._page_of(call)),
+                Span(call.action.action, "quiet"),
+                clip(_outcome(attempts[call.revision]), 400)
+                if call.revision in attempts
+                else call.action.reason,
+                cost(call.usage, call.seconds),
+            ]
+            for call in page.items
+        ]
+        if rows:
+            yield Table(["Call", "Action", "Outcome", "Cost"], rows, "Calls", prose=2, page=page)
+
+    def pages(self) -> Iterator[str]:
+        return map(self._page_of, self.journal.read(AgentCalled))
+
+    def links(self) -> Iterator[Span]:
+        if self._name:
+            yield Span("Sketch", link=f"/sketches/{self._name}")
+
+    @property
+    def resume_command(self) -> str:
+        return f"jumar sketch advance {self._name}"
+
+    def next_steps(self) -> Iterator[str]:
+        code = self.result.reason.code if self.result else ""
+        if code == "holes-found":
+            yield from ("jumar inbox", self.resume_command)
+        elif code == "repairs-spent":
+            yield f"jumar log {self.run.id}"
+            retire = f"jumar sketch retire {self._name} ID --text WHY"
+            yield f"{retire}, if an earlier counterexample no longer holds"
+        elif self.run.state == Verdict.ABSTAINED:
+            yield "Mend the cause, and give the command again."
+        else:
+            yield from [self.details.advice(self.run.id)] if self.run.finished else super().next_steps()
+
+    @staticmethod
+    def decision(decision: Decision) -> Iterator[Block]:
+        kind, details = decision.raised.kind, decision.raised.details
+        if kind == "failure":
+            yield outcome_table(Case.model_validate(details["case"]), details["observed"])
+        elif kind == "sketch-change":
+            yield Diff(details["diff"][details["diff"].find("@@") :])
+        elif kind == "review":
+            yield Output(details["text"])
+            rows = [
+                [each["id"], _value(each["input"]), _value(each["output"])] for each in details["outputs"]
+            ]
+            yield Table(["CASE", "INPUT", "OUTPUT"], rows)
+        yield Facts(_decision_facts(kind, details))
+
+    def _page_of(self, call: AgentCalled) -> str:
+        return f"/runs/{self.run.id}/revisions/{call.revision}"
+
+
+def generation_line(generation: dict[str, Any]) -> Line:
+    what = _ORIGINS[generation["origin"]].format(case=generation["case"])
+    files = f": {some(generation['changed'])}" if generation["origin"] == "outside" else ""
+    return Line.of("generation", f"{generation['number']}, {what}{files}", "good")
+
+
+def outcome_table(case: Case, output: dict[str, Any] | None) -> Table:
+    """Return a case's input and output field by field, with the fields that differ marked."""
+    rows: list[list[Text]] = [[f"input.{name}", _value(value), ""] for name, value in case.input.items()]
+    checked, output = case.checked, output or {}
+    for name in checked | output:
+        observed = _value(output[name]) if name in output else "(missing)"
+        differs = name in checked and (name not in output or output[name] != checked[name])
+        unknown = Span("not checked" if checked else "?", "quiet")
+        expected = _value(checked[name]) if name in checked else unknown
+        rows.append([f"output.{name}", Span(observed, "bad" if differs else ""), expected])
+    return Table(["FIELD", "IS", "EXPECTED"], rows)
+
+
+def _outcome(attempt: Attempt) -> str:
+    if attempt.setback:
+        return attempt.setback.message
+    return f"fails {some(attempt.failed)}" if attempt.failed else "accepted"
+
+
+def _decision_facts(kind: str, details: dict[str, Any]) -> Rows:
+    if kind == "failure" and details["observed"] is None:
+        yield "Error", "\n".join(details["problems"]).splitlines()
+    if kind == "question" and (case := details["case"]):
+        yield "Case", f"{case['id']}: {_value(case['input'])} must give {_value(case['expected'])}"
+    if advice := details.get("suggestion"):
+        yield "Oracle", [f"suggests {advice['choice']}: {advice['reason']}", advice["rule"]]
+    yield "No oracle", details.get("no_suggestion", "")
+    yield "Answers", [_value(answer) for answer in details.get("alternatives", [])]
+    yield "Your rule", details.get("rule", "")
+    yield "Removes", details.get("removed", [])
+    yield "Still fails", details.get("failing", [])
+    if details.get("failing") or (kind == "question" and details["case"]):
+        retire = f"jumar sketch retire {details['sketch']} ID --text WHY"
+        yield "", f"If a new rule overturns an earlier counterexample: {retire}"
+    yield "Reviewer", [f"{d['id']}: {d['verdict']}. {d['reason']}" for d in details.get("doubts", [])]
+
+
+def _value(value: object) -> str:
+    return clip(shown(value), _LONGEST_VALUE)

@@ -1,0 +1,173 @@
+"""What there is to say about a study: its progress and cost as it goes, and its tables at the end."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from pydantic import BaseModel
+
+from jumar.runs.blocks import Block, Facts, Line, Span, Table
+from jumar.runs.report import Details, Report
+from jumar.store.ledger import Event
+from jumar.study.estimates import ArmComparison, Figure, StudyEstimates, shown_p
+from jumar.study.plan import ArmEnded, Planned, UnitMeasured
+from jumar.text import count, some
+
+
+class SketchRow(BaseModel):
+    """What the four arms came to under one reveal order."""
+
+    seed: int
+    counterexamples: list[str]
+    arms: dict[str, dict[str, int | None]]
+    method_stopped: str | None = None
+
+
+class StudyDetails(Details):
+    """A study that was halted has no figures, and none of the fields of its kind."""
+
+    study: str = ""  # its kind
+    agent: str | None = None
+    seeds: int = 1
+    digest: str = ""
+    sandbox: str = ""
+    confined: bool = True
+    failed_calls: int = 0
+    figures: list[Figure] = []
+    comparisons: list[ArmComparison] = []
+    # Studies on tasks:
+    tasks: int = 0
+    tasks_without_visible_tests: list[str] = []
+    evidence: str = ""
+    arms: dict[str, dict[str, list[float | None]]] = {}  # by arm and measure, a share for each revision
+    programs: int = 0
+    coverage: float = 0
+    # A study of a sketch:
+    visible: int = 0
+    withheld: int = 0
+    orders: list[SketchRow] = []
+
+    @property
+    def estimates(self) -> StudyEstimates:
+        return StudyEstimates(self.figures, self.comparisons)
+
+    @property
+    def design(self) -> str:
+        """What a finished study was made on, in a line."""
+        if self.orders:
+            on = f"{self.visible} visible and {count(self.withheld, 'withheld case')}"
+            on += f", {count(self.seeds, 'reveal order')}"
+        elif self.programs:
+            on = f"{count(self.programs, 'program')}, of which each verifier accepts {self.coverage:.0%}"
+        elif self.tasks:
+            on = f"{count(self.tasks, 'task')}, {count(self.seeds, 'seed')}"
+            on += f", evidence {self.evidence}" if self.evidence else ""
+        else:
+            return ""
+        return f"{self.study.capitalize()}: {on}."
+
+
+class StudyReport(Report[StudyDetails]):
+    details_type = StudyDetails
+
+    @staticmethod
+    def events() -> list[type[Event]]:
+        return [Planned, ArmEnded, UnitMeasured]
+
+    @classmethod
+    def describe(cls, event: Event) -> Line | None:
+        match event:
+            case Planned(likely_calls=int(likely)):
+                calls = f"{count(likely, 'call')} of the Developer if each rule takes one and needs no repair"
+                return Line.of("plan", f"{count(event.units, 'reveal order')}, {calls}")
+            case Planned():
+                calls = f", at most {count(event.most_calls, 'call')}" if event.most_calls else ""
+                return Line.of("plan", f"{count(event.units, 'unit')}{calls}")
+            case ArmEnded():
+                return Line.of("arm", f"{event.arm}: {count(event.calls, 'call')}", "quiet")
+            case UnitMeasured():
+                return Line(f"{event.done}/{event.units}", [event.unit, Span(_forecast(event), "quiet")])
+        return super().describe(event)
+
+    def summary(self) -> Iterator[Block]:
+        details = self.details
+        yield from _tables(details.estimates)
+        yield Facts(
+            [
+                ("Study", [details.design, "In brackets: 95% intervals." if details.figures else ""]),
+                ("Agent", (details.agent or "").partition("\n")[0][:80]),
+                ("Risks", _risks(details)),
+            ]
+        )
+
+    @property
+    def needs_new_study(self) -> bool:
+        """Whether a resume cannot help: a trajectory's failed calls stand, though a Developer's do not."""
+        code = self.result.reason.code if self.result else ""
+        return code in ("no-states", "agent-failed") and self.details.study != "sketch"
+
+    def next_steps(self) -> Iterator[str]:
+        if self.run.finished:
+            yield f"jumar study report {self.run.id} --csv FILE --plot FILE"
+        elif not self.needs_new_study:
+            yield self.resume_command
+
+
+def _forecast(event: UnitMeasured) -> str:
+    scale, spent = event.units / event.done, event.spent
+    parts = [count(round(spent.calls * scale), "call")] if spent.calls else []
+    parts += [count(round(spent.tokens * scale), "token")] if spent.tokens else []
+    parts += [f"${spent.dollars * scale:.2f}"] if spent.dollars else []
+    return f"  (at this rate {', '.join(parts)} in all)" if parts else ""
+
+
+def _risks(details: StudyDetails) -> Iterator[str]:
+    if not details.confined:
+        yield "No sandbox kept the agent from what is withheld."
+    if blind := details.tasks_without_visible_tests:
+        yield f"The guard is blind on {count(len(blind), 'task')} with no visible tests: {some(blind, 6)}."
+    if details.failed_calls:
+        yield f"The agent failed or ran out of time in {count(details.failed_calls, 'call')}."
+    if short := [f"{each.seed} ({each.method_stopped})" for each in details.orders if each.method_stopped]:
+        yield f"The method, and so its controls, stopped short of the last case in order {some(short, 6)}."
+
+
+def _tables(found: StudyEstimates) -> Iterator[Table]:
+    revisions = list(dict.fromkeys(each.revision for each in found.figures))
+    for revision in revisions:
+        own = [each for each in found.figures if each.revision == revision]
+        yield from _tables_of(f"revision {revision}" if revision else "", own)
+    if found.comparisons:
+        title = f"revision {revisions[-1]}" if revisions[-1] else ""
+        headings = [title, "", f"less {found.comparisons[0].against}", "p", "p (Holm)"]
+        yield Table(headings, [_compared(each, found.is_share(each.measure)) for each in found.comparisons])
+
+
+def _tables_of(title: str, figures: Sequence[Figure]) -> Iterator[Table]:
+    """Groups that have the same measures share a table, whose longer side runs down the page."""
+    cells: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for each in figures:
+        cells[each.group][each.measure.replace("_", " ")] = _cell(each)
+    for measures, alike in groupby(cells, lambda group: list(cells[group])):
+        grid = [[title, *measures], *([group, *cells[group].values()] for group in alike)]
+        headings, *rows = grid if len(grid) > len(measures) else map(list, zip(*grid, strict=True))
+        yield Table(headings, rows)
+
+
+def _cell(figure: Figure) -> str:
+    if figure.estimate is None:
+        return "-"
+    scale = 100 if figure.is_share else 1
+    ends = [f"{end * scale:,.0f}" for end in (figure.low, figure.high) if end is not None]
+    reach = f" [{', '.join(ends)}]" if ends else ""
+    return (
+        f"{figure.estimate:.0%}{reach} of {figure.of}"
+        if figure.is_share
+        else f"{figure.estimate:,.1f}{reach}"
+    )
+
+
+def _compared(each: ArmComparison, is_share: bool) -> list[str]:
+    gap, low, high = (value * (100 if is_share else 1) for value in (each.difference, each.low, each.high))
+    difference = f"{gap:+.1f}{' points' if is_share else ''} [{low:+.1f}, {high:+.1f}]"
+    return [each.measure.replace("_", " "), each.group, difference, shown_p(each.p), shown_p(each.p_holm)]
