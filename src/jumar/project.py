@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jumar.config import AgentSettings, Caps, Command, Config
-from jumar.runs import commands
+from jumar.runs import commands, lifecycle
 from jumar.runs.context import Context
 from jumar.runs.report import Report
 from jumar.store.inbox import Decision
@@ -98,9 +98,9 @@ class Project(Context):
         """Return the runs, newest first."""
         return self.existing_store.runs.newest(limit)
 
-    def find_run(self, run: str | None = None) -> Run:
-        """Return the run whose id begins with `run`."""
-        return commands.find(self, run)
+    def find_run(self, run: str | None = None, *methods: str) -> Run:
+        """Return the run whose id begins with `run`. The default is of one of `methods`, if possible."""
+        return commands.find(self, run, (lambda method: method.name in methods) if methods else None)
 
     def report(self, run: str | None = None) -> Report[Any]:
         return commands.report(self, self.find_run(run))
@@ -125,6 +125,10 @@ class Project(Context):
     def gc(self, keep_days: float = 30) -> int:
         """Free disk space, and return how many bytes. Unfinished and unapplied runs keep their trees."""
         return commands.collect_garbage(self, keep_days)
+
+    def announce(self, result: Result) -> Result:
+        """Run the configured `on_end` command for a result, as each run does when it ends."""
+        return lifecycle.notify(self, self.config.run.on_end, result)
 
     @property
     def workshop(self) -> "SketchContext":

@@ -6,7 +6,7 @@ from jumar.admission.gate import Gate
 from jumar.admission.rules import Assessment, Status
 from jumar.store.inbox import Decision, Inbox, Lapsed
 from jumar.store.runs import Journal
-from jumar.text import clip, redact
+from jumar.text import clip, concealer
 from jumar.verdict import Reason, Verdict
 
 _LONGEST_DIFF = 200_000
@@ -15,15 +15,15 @@ _LONGEST_DIFF = 200_000
 def ask_approval(
     inbox: Inbox, journal: Journal, gate: Gate, assessment: Assessment, goal: str | None
 ) -> Decision:
-    """The decision is bound to both trees and the suite. With no goal it also holds for a later `verify`."""
+    """Raise a decision about these two trees and this suite. With no goal, it holds for later runs too."""
     evidence, trees = assessment.evidence, gate.workspaces.trees
     details: dict[str, Any] = {
         "goal": goal,
         "start": gate.start,
         "tree": assessment.tree,
         "concerns": list(assessment.concerns),
-        "suite_files": list(evidence.change.paths),
-        "diff": clip(redact(trees.diff(gate.start, assessment.tree)), _LONGEST_DIFF),
+        "suite_files": list(map(concealer(), evidence.change.paths)),
+        "diff": clip(evidence.redact(trees.diff(gate.start, assessment.tree)), _LONGEST_DIFF),
     }
     about = "\n".join([gate.start, assessment.tree, evidence.own.executions[0].suite])
     while True:

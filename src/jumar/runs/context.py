@@ -107,9 +107,9 @@ class Context:
 
         return Workspaces(self.trees, self.checkout, self.sandbox, self.config.environment, hidden)
 
-    def agent_settings(self, flags: AgentSettings | None) -> AgentSettings:
-        """Return `[agent]` with `flags` merged over it."""
-        return merge(self.config.agent, flags)
+    def agent_settings(self, flags: AgentSettings | None, base: AgentSettings | None = None) -> AgentSettings:
+        """Return `flags` merged over `base`, by default `[agent]`."""
+        return merge(base or self.config.agent, flags)
 
     def open_agent(self, settings: AgentSettings) -> "Agent":
         """Open an agent that charges no budget. Raises `UsageError` if the settings are wrong."""
@@ -117,9 +117,9 @@ class Context:
 
         return open_agent(settings, self.store, self.config.agents)
 
-    def agent(self, agent: "AgentSettings | Agent") -> "Agent":
-        """Return the agent, or the one that the settings name, charging the run's budget."""
-        opened = self.open_agent(agent) if isinstance(agent, AgentSettings) else agent
+    def agent(self, settings: "AgentSettings | Agent") -> "Agent":
+        """Return the agent that the settings name, or a given one, charging the run's budget."""
+        opened = self.open_agent(settings) if isinstance(settings, AgentSettings) else settings
         return MeteredAgent(opened, self.budget) if self.budget else opened
 
     def model(self, settings: ModelSettings, cache: Path | None = None) -> "Model":

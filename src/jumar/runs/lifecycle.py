@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from jumar.admission.receipts import Receipt, seal
-from jumar.config import Caps, Settings, arguments
+from jumar.config import Caps, Command, Settings, arguments
 from jumar.errors import Halt
 from jumar.folders import write_atomically
 from jumar.runs.budget import Budget
@@ -88,7 +88,7 @@ def start(
         result = _drive(
             run, loop, method.start_event(method=method.name, goal=redact(loop.goal), plan=stored)
         )
-    return _notify(run, method, result)
+    return notify(context, method.on_end(run.context.config, run.plan), result)
 
 
 def reopen(
@@ -104,7 +104,7 @@ def reopen(
         stored = map_text(run.plan.model_dump(mode="json", include=set(changes)), concealer())
         with method.prepare(run) as loop:
             result = _drive(run, loop, RunResumed(method=method.name, overrides=stored))
-    return _notify(run, method, result)
+    return notify(context, method.on_end(run.context.config, run.plan), result)
 
 
 def plan_in_force(context: Context, method: "Method[P]", run: Run) -> P:
@@ -175,9 +175,9 @@ def _sign(journal: Journal, result: Result, tree: str, claims: Mapping[str, Any]
     return path
 
 
-def _notify(run: ActiveRun[P], method: "Method[P]", result: Result) -> Result:
+def notify(context: Context, command: Command | None, result: Result) -> Result:
     """Run the user's `on_end` command, outside any sandbox. It cannot change the result."""
-    if command := method.on_end(run.context.config, run.plan):
+    if command:
         variables = {
             "JUMAR_RUN": result.run,
             "JUMAR_VERDICT": result.verdict.value,
@@ -187,7 +187,7 @@ def _notify(run: ActiveRun[P], method: "Method[P]", result: Result) -> Result:
         with suppress(OSError, subprocess.TimeoutExpired):
             subprocess.run(
                 arguments(command),
-                cwd=run.context.root,
+                cwd=context.root,
                 env=os.environ | variables,
                 stdin=subprocess.DEVNULL,
                 stdout=2,

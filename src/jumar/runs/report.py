@@ -12,7 +12,7 @@ from jumar.runs.context import Context
 from jumar.store.inbox import Decided, Decision, Raised
 from jumar.store.ledger import Event
 from jumar.store.runs import Run, RunStarted
-from jumar.text import redact
+from jumar.text import redact, reveal
 from jumar.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ def diff_between(context: Context, old: str, new: str, paths: Sequence[str] = ()
     """Return the redacted patch from one tree to another, or a sentence if either is gone."""
     trees = context.trees
     kept = trees.has(old) and trees.has(new)
-    return redact(trees.diff(old, new, paths)) if kept else "`jumar gc` has removed this."
+    return redact(trees.diff(old, new, list(map(reveal, paths)))) if kept else "`jumar gc` has removed this."
 
 
 def _lines(value: Any) -> list[str]:

@@ -35,6 +35,9 @@ class Roles(BaseModel):
     oracle: ModelSettings | None = None
     runtime: ModelSettings | None = None
 
+    def over(self, fallback: "Roles") -> "Roles":
+        return Roles(**{role: settings or getattr(fallback, role) for role, settings in self})
+
     @property
     def flags(self) -> dict[str, Settings | None]:
         """The roles, by the names of their tables in `jumar.toml`."""
