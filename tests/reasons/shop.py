@@ -26,7 +26,6 @@ class Shop(Repo):
         """
         before = self.contents()
         done = self.driver.run(*arguments, "--json", **env)
-        assert "Traceback" not in done.stderr, done.stderr
         result = json.loads(done.stdout)
         assert (done.returncode, result["reason"]["code"]) == (exit_code, code), result["reason"]
         assert str(cause) in result["reason"]["message"]

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import time
 
 import pytest
@@ -65,6 +66,24 @@ def test_a_sandbox_that_does_not_work_is_not_replaced_by_a_weaker_one(shop, tmp_
     shop.gives(4, "sandbox-unavailable", "bubblewrap", "verify", JUMAR_SANDBOX="bubblewrap", PATH=path)
 
 
+@pytest.mark.parametrize(
+    ("code", "command"), [("sandbox-failed", "verify"), ("guest-failed", "sketch gate fees")]
+)
+def test_a_sandbox_that_passes_its_probe_and_then_fails_is_no_verdict(shop, tmp_path, code, command):
+    if sys.platform != "linux":
+        pytest.skip("bubblewrap needs Linux")
+    path = program(
+        tmp_path, "bwrap", 'case "$*" in *--chdir*) echo "bwrap: No namespaces left" >&2; exit 1; esac'
+    )
+    shop.gives(4, code, "No namespaces left", *command.split(), JUMAR_SANDBOX="bubblewrap", PATH=path)
+
+
+def test_a_dependency_that_cannot_be_copied_is_no_verdict(shop, tmp_path):
+    shop.commit({".gitignore": "node_modules/\n", "node_modules/left/index.js": ""})
+    path = program(tmp_path, "cp", "echo Input/output error >&2; exit 1")
+    shop.gives(4, "cannot-furnish", "Input/output error", "verify", JUMAR_SANDBOX="process", PATH=path)
+
+
 def test_a_cache_inside_the_checkout_is_refused(shop):
     shop.gives(
         2, "cache-in-checkout", shop.root / ".cache", "verify", XDG_CACHE_HOME=str(shop.root / ".cache")
@@ -100,7 +119,10 @@ def test_a_store_that_cannot_be_made_is_no_verdict(shop):
 def test_a_submodule_without_the_commit_of_the_base_is_no_verdict(shop):
     Repo.create(shop.root / "library", {"code": "x\n"})
     shop.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},library")
+    shop.write({".gitmodules": '[submodule "library"]\npath = library\nurl = ./library\n'})
+    shop.git("add", ".gitmodules")
     shop.git("commit", "-qm", "Add a library")
+    shop.write({"src/a": "right\n"})
     shop.gives(4, "missing-submodule", "library", "verify")
 
 

@@ -65,7 +65,9 @@ def test_cases_that_the_developer_could_read_are_refused(shop):
 
 def test_a_projection_that_git_ignores_is_not_written(shop):
     shop.commit({".gitignore": "fees.py\n", "fees.py": None})
-    shop.gives(2, "sketch-ignored", "fees.py", "sketch", "advance", "fees", *developer("fees"))
+    advance = "sketch", "advance", "fees", *developer("fees")
+    shop.succeeds("decide", shop.driver.json(*advance)["decision"], "pass")
+    shop.gives(2, "sketch-ignored", "fees.py", *advance)
 
 
 def test_an_export_does_not_replace_the_users_file(shop):

@@ -1,7 +1,7 @@
 import pytest
+
 from release import snapshot
 from release.driver import Driver, answer
-
 from support.model_server import ModelServer
 from support.repos import JUMAR
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx2
-from release.snapshot import events
 
+from release.snapshot import events
 from support.model_server import ModelServer
 
 # A plan and the reply cache hold the model's URL, so it cannot hold a port. The server is its proxy.

@@ -22,9 +22,9 @@ from pathlib import Path
 import psutil
 import pytest
 from conftest import become_private_user
+
 from release import scenario, snapshot
 from release.driver import Driver, answer, get
-
 from support.model_server import ModelServer
 from support.repos import Repo
 

@@ -4,7 +4,6 @@ import json
 import shlex
 
 from release.driver import MODEL_URL
-
 from support.quick import CHECK, CONFIG
 from support.studies import task
 

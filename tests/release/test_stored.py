@@ -6,10 +6,10 @@ import tomllib
 from html import unescape
 
 import pytest
-from release.driver import answer, get
-from release.snapshot import ORIGIN, RELEASES, events, load, relocate
 
 import jumar
+from release.driver import answer, get
+from release.snapshot import ORIGIN, RELEASES, events, load, relocate
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from release.snapshot import RELEASES, load
 
+from release.snapshot import RELEASES, load
 from support.repos import PROJECT
 
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name, scope="module")
