@@ -16,9 +16,16 @@ import psutil
 import pytest
 
 from jumar.errors import Abstention, UsageError
-from jumar.sandbox import choose_sandbox, interrupt, landlock, mounts, output, sandbox_problems, supervised
-from jumar.sandbox.process import Process
-from jumar.sandbox.protocol import Access, Launch
+from jumar.sandbox import (
+    Access,
+    Launch,
+    Sandbox,
+    choose_sandbox,
+    interrupt,
+    landlock,
+    output,
+    sandbox_problems,
+)
 from support.sandboxes import confining_sandboxes, every_sandbox, open_sandbox
 
 ENV = {"PATH": os.defpath}
@@ -144,7 +151,7 @@ def test_nothing_outlives_jumar(name, ending, nap):
     code = f"""
 import signal
 from jumar.sandbox import choose_sandbox
-from jumar.sandbox.protocol import Access, Launch
+from jumar.sandbox import Access, Launch
 signal.signal(signal.SIGINT, signal.default_int_handler)
 launch = Launch(["sh", "-c", {f"{DETACH} {nap}; {nap}"!r}], "/", {ENV!r}, Access())
 choose_sandbox({name!r}).run(launch, timeout=60)
@@ -158,8 +165,8 @@ choose_sandbox({name!r}).run(launch, timeout=60)
 
 @pytest.mark.skipif(not Path("/bin/ps").exists(), reason="needs ps")
 def test_orphans_are_found_where_they_cannot_be_adopted(monkeypatch, launch, nap):
-    monkeypatch.setattr(supervised, "ADOPTS_ORPHANS", False)
-    done = Process().run(launch(f"mkfifo up; {DETACH} sh -c 'echo > up; exec {nap}'; cat up"), timeout=60)
+    monkeypatch.setattr("jumar.sandbox.process.ADOPTS_ORPHANS", False)
+    done = Sandbox().run(launch(f"mkfifo up; {DETACH} sh -c 'echo > up; exec {nap}'; cat up"), timeout=60)
     assert done.exit_code == 0
     eventually(lambda: not napping(nap))
 
@@ -263,7 +270,7 @@ def test_a_folder_can_be_moved_over_a_hidden_one(run, work, tmp_path):
 @pytest.mark.parametrize("gone", ["/var/tmp/gone.socket", "/var/tmp/gone folder/socket"])
 def test_a_socket_may_close_while_the_sandbox_starts(run, monkeypatch, gone):
     listings = [[], [gone]]
-    monkeypatch.setattr(mounts, "_sockets", lambda blocked: listings.pop())
+    monkeypatch.setattr("jumar.sandbox.bubblewrap._sockets", lambda blocked: listings.pop())
     assert run("echo ran").output == "ran\n"
     assert listings == []
 

@@ -2,10 +2,9 @@
 
 import pytest
 
-from jumar.sandbox import sandbox_problems
+from jumar.sandbox import Sandbox, sandbox_problems
 from jumar.sandbox.bubblewrap import Bubblewrap
 from jumar.sandbox.landlock import Landlock
-from jumar.sandbox.process import Process
 
 
 class OldBubblewrap(Bubblewrap):
@@ -14,7 +13,7 @@ class OldBubblewrap(Bubblewrap):
     can_overlay = False
 
 
-KINDS = {"bubblewrap": Bubblewrap, "old-bubblewrap": OldBubblewrap, "landlock": Landlock, "process": Process}
+KINDS = {"bubblewrap": Bubblewrap, "old-bubblewrap": OldBubblewrap, "landlock": Landlock, "process": Sandbox}
 
 
 def open_sandbox(kind):

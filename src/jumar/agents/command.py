@@ -9,7 +9,7 @@ from jumar.agents.reading import FatalAgentError, OutputReader
 from jumar.config import AgentDefinition, shell_line
 from jumar.errors import Abstention
 from jumar.models.cli_errors import abstention
-from jumar.sandbox.protocol import Completed
+from jumar.sandbox import Completed
 from jumar.workspace.execution import ExecutionEnvironment
 
 _CANNOT_START = (126, 127)

@@ -11,7 +11,7 @@ from jumar.agents.answers import CallFiles
 from jumar.agents.catalogue import expand
 from jumar.agents.protocol import Request
 from jumar.config import AgentDefinition, arguments
-from jumar.sandbox.protocol import Launch
+from jumar.sandbox import Launch
 from jumar.workspace.execution import ExecutionEnvironment
 
 LONGEST_ARGUMENT = 100_000  # bytes; Linux takes 128 KiB

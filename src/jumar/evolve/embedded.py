@@ -17,8 +17,7 @@ from jumar.evolve.traces import trace_of
 from jumar.guest import Guest, Harness, Tools, open_guest
 from jumar.guest.llm import llm_tool
 from jumar.models import Completion, Query
-from jumar.sandbox import choose_sandbox
-from jumar.sandbox.protocol import Sandbox
+from jumar.sandbox import Sandbox, choose_sandbox
 from jumar.usage import Usage
 
 Llm = Callable[[str, str, float], str]

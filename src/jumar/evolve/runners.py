@@ -11,10 +11,9 @@ from jumar.cluster import Ask, Cluster
 from jumar.errors import Abstention
 from jumar.evolve.plan import HarnessLimits
 from jumar.guest import Fault, GuestResult, Harness, ToolCall, ToolError, Tools, open_guest
-from jumar.guest.broker import Broker
 from jumar.guest.connection import CaseFailed
-from jumar.sandbox import choose_sandbox
-from jumar.sandbox.protocol import Sandbox
+from jumar.guest.worker import Broker
+from jumar.sandbox import Sandbox, choose_sandbox
 
 NewTools = Callable[[], AbstractContextManager[Tools]]
 Solve = Callable[[Mapping[str, Any], NewTools], GuestResult]

@@ -20,7 +20,7 @@ from jumar.guest.protocol import (
     ToolError,
     Tools,
 )
-from jumar.sandbox.protocol import Sandbox
+from jumar.sandbox import Sandbox
 
 __all__ = [
     "Code",

@@ -11,7 +11,7 @@ from jumar.errors import UsageError
 from jumar.folders import config_folder
 from jumar.guest.interpreter import Toolchains, find_interpreter, find_toolchains
 from jumar.guest.protocol import Code, Function, Harness, Limits, Program
-from jumar.sandbox.protocol import Access, Launch, Sandbox
+from jumar.sandbox import Access, Launch, Sandbox
 from jumar.workspace.environment.places import credentials
 
 SPARE_THREADS = 2048

@@ -18,8 +18,7 @@ from jumar.errors import Abstention
 from jumar.models.cli_errors import Cause, abstention, cause_of
 from jumar.models.dialects import Json
 from jumar.models.protocol import Completion, Query
-from jumar.sandbox.process import Process
-from jumar.sandbox.protocol import Access, Launch
+from jumar.sandbox import Access, Launch, Sandbox
 from jumar.usage import Usage
 
 PREFIX = "codex"
@@ -56,7 +55,7 @@ class CodexModel:
         argv = ["sh", "-c", 'exec codex app-server "$@" 2>&1', "codex", *flags]
         with (
             tempfile.TemporaryDirectory(prefix="jumar-codex-") as folder,
-            Process().start(Launch(argv, Path(folder), dict(os.environ), Access())) as process,
+            Sandbox().start(Launch(argv, Path(folder), dict(os.environ), Access())) as process,
         ):
             limit = threading.Timer(self._timeout, process.kill)
             limit.start()

@@ -9,8 +9,7 @@ from typing import TypeVar
 
 from jumar.errors import Abstention
 from jumar.models.protocol import Completion, Model, Query, Wrapper
-from jumar.sandbox.process import Process
-from jumar.sandbox.protocol import Access, Launch
+from jumar.sandbox import Access, Launch, Sandbox
 
 FIRST_PAUSE, LONGEST_PAUSE = 30, 600  # seconds
 
@@ -39,7 +38,7 @@ def wait_for_quota(attempt: Callable[[], T], limit: float, log: Callable[[str], 
 def _sleep(seconds: float) -> None:
     """Sleep in a process, because Ctrl-C reaches other threads only by ending their processes."""
     env = {"PATH": os.environ.get("PATH", os.defpath)}
-    Process().run(Launch(["sleep", "86400"], Path("/"), env, Access()), timeout=seconds)
+    Sandbox().run(Launch(["sleep", "86400"], Path("/"), env, Access()), timeout=seconds)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from jumar.workspace.trees import Trees
 if TYPE_CHECKING:
     from jumar.agents.protocol import Agent
     from jumar.models import Model
-    from jumar.sandbox.protocol import Sandbox
+    from jumar.sandbox import Sandbox
     from jumar.workspace.workspaces import Workspaces
 
 

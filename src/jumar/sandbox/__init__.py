@@ -7,13 +7,12 @@ from jumar.config import SandboxName
 from jumar.errors import Abstention, UsageError
 from jumar.sandbox.bubblewrap import Bubblewrap
 from jumar.sandbox.landlock import Landlock
-from jumar.sandbox.process import Process
-from jumar.sandbox.protocol import Sandbox
-from jumar.sandbox.supervised import interrupt
+from jumar.sandbox.launch import Access, Launch
+from jumar.sandbox.process import Completed, Sandbox, interrupt
 
-__all__ = ["choose_sandbox", "interrupt", "sandbox_problems"]
+__all__ = ["Access", "Completed", "Launch", "Sandbox", "choose_sandbox", "interrupt", "sandbox_problems"]
 
-_STRONGEST_FIRST = {kind.name: kind for kind in (Bubblewrap, Landlock, Process)}
+_STRONGEST_FIRST = {kind.name: kind for kind in (Bubblewrap, Landlock, Sandbox)}
 
 
 def choose_sandbox(name: SandboxName = "auto") -> Sandbox:
@@ -23,9 +22,8 @@ def choose_sandbox(name: SandboxName = "auto") -> Sandbox:
         return next(sandbox for sandbox, problem in map(_probe, _STRONGEST_FIRST) if problem is None)
     if wanted not in _STRONGEST_FIRST:
         names = ", ".join(["auto", *_STRONGEST_FIRST])
-        raise UsageError(
-            "unknown-sandbox", f"There is no sandbox {wanted!r}. Set JUMAR_SANDBOX to one of: {names}."
-        )
+        fix = f"Set JUMAR_SANDBOX to one of: {names}."
+        raise UsageError("unknown-sandbox", f"There is no sandbox {wanted!r}. {fix}")
     sandbox, problem = _probe(wanted)
     if problem:
         raise Abstention(

@@ -1,7 +1,10 @@
 """Confine a process with the kernel's Landlock, on machines that forbid user namespaces."""
 
 import ctypes
+import errno
 import os
+import platform
+import socket
 import stat
 import struct
 import sys
@@ -11,11 +14,8 @@ from pathlib import Path
 from posixpath import dirname
 from subprocess import PIPE
 
-from jumar.sandbox import seccomp
-from jumar.sandbox.permissions import Permission, is_below, permissions
-from jumar.sandbox.process import Process
-from jumar.sandbox.protocol import Access, Launch
-from jumar.sandbox.supervised import SupervisedProcess, failure, supervise
+from jumar.sandbox.launch import Access, Launch, Permission, is_below, permissions
+from jumar.sandbox.process import Sandbox, SupervisedProcess, failure, supervise
 
 _CREATE_RULESET, _ADD_RULE = 444, 445
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
@@ -35,8 +35,16 @@ _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 _SYSTEM_DEVICES = ("/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm")
 _SHARED_TEMPORARY = ("/tmp", "/var/tmp")
 
+# For the seccomp filter: each machine's architecture and its number for `socket`, then BPF's own codes.
+_MACHINES = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198), "riscv64": (0xC00000F3, 198)}
+_IO_URING_SETUP = 425  # a ring can open sockets too
+_X32_CALLS = 0x40000000
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
+_CALL, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
+_ALLOW, _REFUSE = 0x7FFF0000, 0x00050000 | errno.EACCES
 
-class Landlock(Process):
+
+class Landlock(Sandbox):
     name = "landlock"
     confines = True
 
@@ -49,12 +57,12 @@ class Landlock(Process):
             return "it needs Linux"
         if self.version < OLDEST:
             return "it needs Linux 5.19 or newer, with Landlock turned on and not filtered out by a container"
-        return None if seccomp.is_supported() else "it needs an x86-64, ARM64 or RISC-V processor"
+        return None if platform.machine() in _MACHINES else "it needs an x86-64, ARM64 or RISC-V processor"
 
     @contextmanager
     def start(self, launch: Launch, stderr: int = PIPE) -> Iterator[SupervisedProcess]:
         assert not launch.access.moved, "needs a sandbox that can mount"
-        offline = b"" if launch.access.network else seccomp.no_sockets(but_unix=self.version >= UNIX_SOCKETS)
+        offline = b"" if launch.access.network else _no_sockets(but_unix=self.version >= UNIX_SOCKETS)
         later = ((TRUNCATION, _TRUNCATE), (DEVICES, _IOCTL_DEV), (UNIX_SOCKETS, _RESOLVE_UNIX))
         handled = _TRUNCATE - 1 + sum(right for since, right in later if self.version >= since)
         scopes = _SCOPE_SOCKETS_AND_SIGNALS if self.version >= SCOPES else 0
@@ -118,3 +126,21 @@ def _grants(allowed: Mapping[str, Permission]) -> Iterator[tuple[str, int]]:
     for path in allowed:
         if level := allowed[path]:
             yield from grant(path, level)
+
+
+def _no_sockets(*, but_unix: bool) -> bytes:
+    """Return a seccomp filter that refuses new sockets, since Landlock cannot block every kind."""
+    architecture, socket_call = _MACHINES[platform.machine()]
+    program = [  # operation, instructions to skip if true, and if false, operand
+        (_LOAD, 0, 0, _ARCHITECTURE),
+        (_IF_EQUAL, 0, 6, architecture),
+        (_LOAD, 0, 0, _CALL),
+        (_IF_AT_LEAST, 4, 0, _X32_CALLS),
+        (_IF_EQUAL, 3, 0, _IO_URING_SETUP),
+        (_IF_EQUAL, 0, 3, socket_call),
+        (_LOAD, 0, 0, _FIRST_ARGUMENT),
+        (_IF_EQUAL, int(but_unix), 0, socket.AF_UNIX),
+        (_RETURN, 0, 0, _REFUSE),
+        (_RETURN, 0, 0, _ALLOW),
+    ]
+    return b"".join(struct.pack("HBBI", *instruction) for instruction in program)

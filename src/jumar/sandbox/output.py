@@ -1,15 +1,13 @@
-"""Write a process's input and read its output, in bounded time and memory."""
+"""Read a process's output in bounded time and memory."""
 
 import os
-import selectors
-import time
-
-from jumar.sandbox.protocol import Completed, Watch
-from jumar.sandbox.supervised import SupervisedProcess
+from collections.abc import Callable
 
 HEAD_BYTES = 2 << 20
 TAIL_BYTES = 6 << 20
 CHUNK_BYTES = 1 << 16
+
+Watch = Callable[[str], None]  # gets each line of output as it comes
 
 
 class Output:
@@ -49,37 +47,3 @@ class Output:
         left_out = self.size - len(self._head) - len(self._tail)
         gap = f"\n[{left_out:,} bytes left out]\n" if left_out else ""
         return (self._head + gap.encode() + self._tail).decode(errors="replace")
-
-
-def communicate(process: SupervisedProcess, stdin: bytes, timeout: float, watch: Watch | None) -> Completed:
-    """Write and read until the process ends. Kill it after `timeout` seconds."""
-    assert process.stdin
-    assert process.stdout
-    began, output = time.monotonic(), Output(watch)
-    unsent, in_time = memoryview(stdin), False
-    reader, writer = process.stdout.fileno(), process.stdin.fileno()
-    os.set_blocking(reader, False)
-    os.set_blocking(writer, False)
-    with selectors.DefaultSelector() as selector:
-        selector.register(process.control, selectors.EVENT_READ)
-        selector.register(reader, selectors.EVENT_READ)
-        selector.register(writer, selectors.EVENT_WRITE)
-        while not in_time and (left := began + timeout - time.monotonic()) > 0:
-            ready = {key.fd for key, _ in selector.select(min(left, 3600))}
-            in_time = process.control.fileno() in ready
-            if reader in ready and not output.read(reader):
-                selector.unregister(reader)
-            if writer in ready and not (unsent := _write(writer, unsent)):
-                selector.unregister(writer)
-                process.stdin.close()
-    process.end()
-    return Completed(process.returncode, output.finish(reader), time.monotonic() - began, not in_time)
-
-
-def _write(writer: int, unsent: memoryview) -> memoryview:
-    try:
-        return unsent[os.write(writer, unsent[:CHUNK_BYTES]) :]
-    except BlockingIOError:
-        return unsent
-    except BrokenPipeError:
-        return unsent[:0]

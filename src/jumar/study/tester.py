@@ -13,8 +13,7 @@ from jumar.cluster import Ask, open_cluster
 from jumar.config import CheckSettings
 from jumar.errors import UsageError
 from jumar.guest import Function, Guest, Limits, open_guest
-from jumar.sandbox import choose_sandbox
-from jumar.sandbox.protocol import Sandbox
+from jumar.sandbox import Sandbox, choose_sandbox
 from jumar.study.tasks import RepairTask
 from jumar.text import printable
 from jumar.workspace.execution import ExecutionEnvironment

@@ -10,7 +10,7 @@ from pathlib import Path
 from jumar.config import Command, EnvironmentSettings, arguments, shell_line
 from jumar.errors import Abstention
 from jumar.folders import cache_folder, config_folder, paths_from
-from jumar.sandbox.protocol import Access, Launch, Sandbox
+from jumar.sandbox import Access, Launch, Sandbox
 from jumar.text import clip, printable, redact
 from jumar.verdict import Reason
 from jumar.workspace.environment import origin, places, variables

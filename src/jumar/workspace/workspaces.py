@@ -14,7 +14,7 @@ from typing import Any, Self
 from jumar.config import EnvironmentSettings
 from jumar.errors import UsageError
 from jumar.folders import cache_folder
-from jumar.sandbox.protocol import Sandbox
+from jumar.sandbox import Sandbox
 from jumar.store.locks import Busy, locked
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.execution import EnvironmentFactory, ExecutionEnvironment

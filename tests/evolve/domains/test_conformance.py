@@ -12,8 +12,7 @@ from jumar.evolve.domains import Domain, ProxyStatus
 from jumar.guest import Harness, open_guest
 from jumar.guest.llm import llm_tool
 from jumar.models.protocol import Completion
-from jumar.sandbox import choose_sandbox
-from jumar.sandbox.protocol import Access, Launch
+from jumar.sandbox import Access, Launch, choose_sandbox
 from jumar.usage import Usage
 from support import domains
 from support.repos import PROJECT

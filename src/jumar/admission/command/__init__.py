@@ -11,7 +11,7 @@ from jumar.admission.results import CheckResult
 from jumar.config import CheckSettings, Command, arguments
 from jumar.runners import junit
 from jumar.runners.invocation import Invocation, Paths
-from jumar.sandbox.protocol import Launch
+from jumar.sandbox import Launch
 from jumar.text import clip
 from jumar.workspace.execution import ExecutionEnvironment
 

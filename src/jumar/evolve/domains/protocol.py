@@ -13,7 +13,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from jumar.guest import Tools
 from jumar.models.protocol import Model
-from jumar.sandbox.protocol import Sandbox
+from jumar.sandbox import Sandbox
 from jumar.text import redact
 
 

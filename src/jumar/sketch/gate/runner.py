@@ -12,7 +12,7 @@ from jumar.config import arguments
 from jumar.errors import Abstention, UsageError
 from jumar.guest.llm import llm_tool
 from jumar.models.protocol import Model
-from jumar.sandbox.protocol import Sandbox
+from jumar.sandbox import Sandbox
 from jumar.sketch.cases.case import Case, shown
 from jumar.sketch.cases.compare import Difference
 from jumar.sketch.gate.replies import Replies

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from jumar.sandbox.protocol import Access, Launch
+from jumar.sandbox import Access, Launch
 from jumar.workspace.environment.inventory import FOLDER, TOOLCHAIN, VIRTUALENV, paths_of
 from jumar.workspace.environment.mounts import DependencyMounts
 from jumar.workspace.environment.python import REDIRECT, mirror_external, python_variables

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jumar.folders import remove, sync_folder
 from jumar.runners import RUNNERS, TestRunner
-from jumar.sandbox.protocol import Sandbox
+from jumar.sandbox import Sandbox
 from jumar.workspace.environment.copies import CopyCache, copy_small
 from jumar.workspace.environment.inventory import FOLDER, SMALL, TOOLCHAIN, VIRTUALENV, Dependency
 from jumar.workspace.environment.relocation import Relocation

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jumar.errors import Abstention
-from jumar.sandbox.protocol import Launch
+from jumar.sandbox import Launch
 from jumar.workspace.environment.relocation import Relocation
 from jumar.workspace.environment.virtualenvs import path_files
 

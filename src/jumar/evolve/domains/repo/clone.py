@@ -13,7 +13,7 @@ from jumar.admission.results import CheckResult
 from jumar.config import CheckSettings
 from jumar.evolve.domains.redaction import excerpt
 from jumar.guest import ToolError
-from jumar.sandbox.protocol import Completed
+from jumar.sandbox import Completed
 from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.workspaces import Workspaces
 

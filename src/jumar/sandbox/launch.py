@@ -1,14 +1,36 @@
-"""Flatten an `Access` to one table of real paths, which each sandbox enforces in its own way."""
+"""Describe a process to start and what it may access, which each sandbox enforces in its own way."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
+from pathlib import Path
 from posixpath import dirname
-
-from jumar.sandbox.protocol import Access
 
 # What any dynamically linked program needs in order to start.
 LOADER = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/nix/store")
+
+
+@dataclass(frozen=True)
+class Access:
+    """The paths and the network that a process may use. Where paths nest, the deeper one decides."""
+
+    writable: Sequence[Path] = ()
+    readable: Sequence[Path] = ()
+    hidden: Sequence[Path] = ()
+    system: bool = True  # may also read whatever is not hidden
+    network: bool = True
+    moved: Mapping[Path, Path] = field(default_factory=dict)  # path inside: its source; needs `can_mount`
+    # Like `moved`, but writes never reach the source. Read-only without `can_overlay`.
+    overlaid: Mapping[Path, Path] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]  # the whole environment: nothing is inherited
+    access: Access
 
 
 class Permission(IntEnum):
