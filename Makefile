@@ -57,7 +57,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 docs: $(VENV)/.dev
-	$(BIN)/python -m jumar.cli.reference > docs/cli.md
+	$(BIN)/python docs/cli_reference.py > docs/cli.md
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -2,10 +2,10 @@
 
 import ast
 import re
+import runpy
 
 import pytest
 
-from jumar.cli.reference import reference
 from jumar.config import Config, parse_toml
 from support.repos import PROJECT
 
@@ -15,6 +15,7 @@ COMPUTED_CODES = {"f'bad-{kind.noun}s'": {"bad-cases", "bad-tasks"}}
 
 
 def test_the_command_reference_is_current():
+    reference = runpy.run_path(PROJECT / "docs/cli_reference.py")["reference"]
     assert (PROJECT / "docs/cli.md").read_text() == reference(), "run `make docs`"
 
 

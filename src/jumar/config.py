@@ -151,9 +151,11 @@ class ModelSettings(Settings):
     wait_for_quota: Seconds | None = None
 
     def with_quota_wait_of(self, agent: "ModelSettings | None") -> Self:
-        """A model without a limit of its own waits for its quota as long as the run's agent would."""
+        """Return the settings with the agent's `wait_for_quota`, unless they have their own."""
         limit = self.wait_for_quota or (agent and agent.wait_for_quota)
         return self.model_copy(update={"wait_for_quota": limit}) if limit else self
+
+    as_patient_as = with_quota_wait_of  # its name in the first release
 
 
 class AgentSettings(ModelSettings):

@@ -69,7 +69,7 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
 
 
 def explain(error: "ValidationError") -> str:
-    """One line that names each wrong field. It leaves the values out, since one may be a key."""
+    """Return one line that names each wrong field. It leaves the values out, since one may be a key."""
     problems = []
     for problem in error.errors():
         field = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])

@@ -98,9 +98,9 @@ def test_whatever_a_cli_sends_a_red_tree_is_blocked_at_first_and_let_go_at_last(
     session, blocks = AgentSession(key="k", recorded=recorded), 0
     for continued in flags:
         session = session.at_stop(continued=continued, named=named)
-        if not session.holds_back(Verdict.REJECTED, [], continued=continued):
+        if not session.blocks_stop(Verdict.REJECTED, [], continued=continued):
             break
-        session, blocks = session.but(working=True, blocks=session.blocks + 1), blocks + 1
+        session, blocks = session.updated(working=True, blocks=session.blocks + 1), blocks + 1
     assert MOST_BLOCKS <= blocks <= 2 * MOST_BLOCKS
 
 

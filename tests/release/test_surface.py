@@ -14,7 +14,6 @@ from support.repos import PROJECT
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name, scope="module")
 
 # Released, though in no doc, and renamed since.
-RENAMED_ATTRIBUTES = {"jumar.AgentSettings.as_patient_as"}
 RENAMED_PARAMETERS = {"(workshop,": "(context,"}
 
 
@@ -61,7 +60,7 @@ def test_commands_and_flags(old, new):
 
 
 def test_python_names(old, new):
-    assert sorted(old["python"].keys() - new["python"].keys() - RENAMED_ATTRIBUTES) == []
+    assert sorted(old["python"].keys() - new["python"].keys()) == []
 
 
 def test_python_parameters(old, new):

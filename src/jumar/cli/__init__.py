@@ -64,7 +64,7 @@ class _Commands(click.Group):
 
 
 def _purpose(command: str) -> str:
-    """The first line of its docstring, from the source: importing every command would make help slow."""
+    """Return the first line of a command's docstring. It is parsed, since importing all would be slow."""
     module, _, name = COMMANDS[command].partition(":")
     path = Path(__file__).parent.joinpath(*module.split("."))
     source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()

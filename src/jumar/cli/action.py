@@ -16,7 +16,7 @@ Event = Mapping[str, Any]
 
 
 def approver(event: Event, label: str, *, self_approval: bool) -> str | None:
-    """Who added the label, in the run that this started. A label that is merely there approves nothing."""
+    """Return who added the label, if that started this run. A label added earlier approves nothing."""
     if "pull_request" not in event or event.get("action") != "labeled" or event["label"]["name"] != label:
         return None
     sender, author = event["sender"], event["pull_request"]["user"]
@@ -25,7 +25,7 @@ def approver(event: Event, label: str, *, self_approval: bool) -> str | None:
 
 
 def base_of(event: Event, git: Git) -> str | None:
-    """It refuses a checkout that is not the event's: the verdict and the label would be for other code."""
+    """Return the event's base commit. Raises `UsageError` if the checkout is not the event's code."""
     if "pull_request" not in event:
         return event.get("merge_group", {}).get("base_sha") or event.get("before")
     request = event["pull_request"]
@@ -71,7 +71,7 @@ def _step(environ: Mapping[str, str]) -> int:
 
 
 def _verify(flags: list[str]) -> tuple[int, dict[str, Any]]:
-    """Meanwhile the runner takes no line for a command: a test's name could be made to look like one."""
+    """Run `jumar verify` with workflow commands off, since a test's name could be made to look like one."""
     jumar, token = Path(sys.executable).with_name("jumar"), secrets.token_hex(16)
     print(f"::stop-commands::{token}", flush=True)
     with subprocess.Popen([jumar, "verify", "--json", *flags], stdout=subprocess.PIPE, stderr=1) as process:

@@ -39,14 +39,14 @@ def ci_options(command: Callback) -> Callback:
 
 
 @dataclass(frozen=True)
-class Job:
+class CiOptions:
     mode: str
     summary: Path | None
     approved_by: str | None
 
     @contextmanager
     def enforcing(self) -> Iterator[None]:
-        """Only enforce mode lets a failure out, so trying Jumar cannot break a build."""
+        """Let a failure set the exit code only in enforce mode, so that trying Jumar breaks no build."""
         try:
             with self._summarising_errors():
                 yield
@@ -61,7 +61,7 @@ class Job:
                 say(Span(warning, "warning"), stderr=True)
 
     def concluded(self, project: "Project", result: Result, watch: Watcher) -> Result:
-        """The result after any approval, with its summary written."""
+        """Apply `--approved-by`, write the summary, and return the final result."""
         decision = result.details.get("decision") if result.verdict is Verdict.ESCALATED else None
         if decision and self.approved_by and self.approved_by.strip():
             project.decide(decision, "approve", by=self.approved_by)

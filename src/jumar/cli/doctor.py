@@ -14,16 +14,16 @@ from jumar.text import redact
 @click.option("--call-models", is_flag=True, help="Send each configured model one short prompt.")
 @json_option
 def doctor(call_models: bool, as_json: bool) -> None:
-    """Say what works here, and how to mend what does not."""
+    """Say what works here, and how to fix what does not."""
     from jumar.integrations.diagnosis import diagnose
 
-    findings = [replace(each, detail=redact(each.detail)) for each in diagnose(call_models=call_models)]
+    found = [replace(each, detail=redact(each.detail)) for each in diagnose(call_models=call_models)]
     if as_json:
-        print_json([asdict(finding) for finding in findings])
+        print_json([asdict(each) for each in found])
         return
     marks = {True: Span("yes", "good"), False: Span("no", "warning"), None: Span("?", "quiet")}
     rows: list[list[Text]] = []
-    for each in findings:
+    for each in found:
         rows.append([each.area, each.name, marks[each.works], each.detail])
         rows += [["", "", "", Span(each.fix, "strong")]] if each.fix else []
     say(Table(["AREA", "NAME", "WORKS", "DETAIL"], rows))

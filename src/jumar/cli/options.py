@@ -21,7 +21,7 @@ Callback = Callable[..., None]
 
 
 class Amount(click.FloatRange):
-    """Click's own range lets "nan" through."""
+    """A range of numbers that refuses "nan", which click's own accepts."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if math.isnan(number := super().convert(value, param, ctx)):
@@ -51,7 +51,7 @@ wait_for_quota_option = click.option("--wait-for-quota", **_AGENT_OPTIONS["wait_
 
 
 def agent_options(command: Callback) -> Callback:
-    """AGENT's flags. The command gets them as `agent`, with only the given fields set."""
+    """Add AGENT's flags. The command gets them as `agent`, with only the given fields set."""
 
     @functools.wraps(command)
     def with_agent(**values: Any) -> None:
@@ -101,7 +101,7 @@ def write_output(path: Path, content: str | bytes) -> None:
 
 
 def open_project() -> "Project":
-    """The project around the current folder, closed when the command ends."""
+    """Open the project around the current folder. It is closed when the command ends."""
     from jumar.project import Project
 
     return click.get_current_context().with_resource(Project.open())

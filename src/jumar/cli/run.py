@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from jumar.cli.ci import Job, ci_options
+from jumar.cli.ci import CiOptions, ci_options
 from jumar.cli.options import COUNT, SECONDS, agent_options, cap_options, json_option, open_project
 from jumar.cli.screen import finish, print_json, progress, say
 from jumar.config import AgentSettings, Caps
@@ -127,12 +127,12 @@ def verify(
     **options: Any,
 ) -> None:
     """Judge the checkout as it is, with no agent."""
-    job = Job(mode, summary, approved_by)
-    with job.enforcing():
+    ci = CiOptions(mode, summary, approved_by)
+    with ci.enforcing():
         project = open_project()
         with progress() as watch:
             result = project.verify(must_pass=list(must_pass) or None, watch=watch, **options)
-            result = job.concluded(project, result, watch)
+            result = ci.concluded(project, result, watch)
         finish(project, result, as_json, mode=mode)
 
 

@@ -19,7 +19,7 @@ HEADERS = {
 
 @dataclass
 class Guard:
-    """The token travels in each URL. A cookie would also go to every other server on this host."""
+    """Requires the token in each URL. A cookie would also be sent to every other server on this host."""
 
     port: int
     token: str = field(default_factory=secrets.token_urlsafe)
@@ -31,7 +31,7 @@ class Guard:
 
     @property
     def one_time_url(self) -> str:
-        """For the browser's command line, which other processes can read."""
+        """A URL that works once, for the browser's command line, which other processes can read."""
         return f"http://127.0.0.1:{self.port}/?ticket={self._ticket}"
 
     async def __call__(self, request: Request, call_next: RequestResponseEndpoint) -> Response:

@@ -17,12 +17,12 @@ Linker = Callable[..., str]
 
 
 def render(view: View, link: Linker | None, **frame: Any) -> str:
-    """`link` makes the URL of a path. Without one, the page has no links and no forms."""
+    """Render a page. `link` makes the URL of a path. Without one, the page has no links and no forms."""
     return _environment().get_template(view.template).render(view.values, link=link, **frame)
 
 
 def diff_lines(patch: str) -> list[tuple[str, str]]:
-    """Each line with its CSS class. Inside a hunk, `--- x` is a removed line and no header."""
+    """Return each line with its CSS class. Inside a hunk, `--- x` is a removed line and no header."""
     lines, in_hunk = [], False
     for line in patch.rstrip("\n").split("\n"):
         in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff "))
@@ -43,7 +43,7 @@ def _as_text(value: object) -> object:
 
 
 def _json(value: object, indent: int | None = None) -> str:
-    """With escapes where `printable` would change it, since a form sends it back as a person's word."""
+    """Return JSON that `printable` leaves unchanged, since a form may send it back as a person's answer."""
     text = json.dumps(value, ensure_ascii=False, indent=indent)
     return text if printable(text) == text else json.dumps(value, indent=indent)
 

@@ -2,20 +2,13 @@
 
 import json
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypedDict, TypeVar
+from typing import Any
 
 from jumar.errors import JumarError, UsageError
 from jumar.project import Project
-from jumar.runs.blocks import PAGE_SIZE, Page, Paging
-
-T = TypeVar("T")
-
-
-class Window(TypedDict):
-    limit: int
-    offset: int
+from jumar.runs.blocks import Paging
 
 
 @dataclass(frozen=True)
@@ -60,29 +53,14 @@ class PageRequest:
     whole: bool = False  # a report has no pages
 
     @property
-    def page_number(self) -> int:
+    def paging(self) -> Paging:
         given = self.query.get("page", "")
-        return max(int(given), 1) if given.isascii() and given.isdigit() and len(given) < 10 else 1
-
-    @property
-    def window(self) -> Window:
-        """The `limit` and `offset` of a query, with one more row to tell whether a next page exists."""
-        return {"limit": -1 if self.whole else PAGE_SIZE + 1, "offset": (self.page_number - 1) * PAGE_SIZE}
-
-    def fetched(self, rows: Sequence[T]) -> Page[T]:
-        """The page of rows that were read with `window`."""
-        return (
-            Page(rows, 1, False)
-            if self.whole
-            else Page(rows[:PAGE_SIZE], self.page_number, len(rows) > PAGE_SIZE)
+        return Paging(
+            max(int(given), 1) if given.isascii() and given.isdigit() and len(given) < 10 else 1, self.whole
         )
 
-    @property
-    def paging(self) -> Paging:
-        return Paging(self.page_number, self.whole)
-
     def json_field(self, name: str) -> Any:
-        """None where it was left empty."""
+        """Return the form's field parsed as JSON, or None if it is empty."""
         try:
             return json.loads(self.form[name]) if self.form.get(name, "").strip() else None
         except (ValueError, RecursionError) as error:

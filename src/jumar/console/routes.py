@@ -6,7 +6,7 @@ from starlette.convertors import IntegerConvertor, register_url_convertor
 from starlette.routing import compile_path
 
 from jumar.console.request import PageRequest, Redirect, View
-from jumar.console.views import evolution, home, inbox, runs, sketches
+from jumar.console.views import evolution, inbox, runs, sketches
 
 Handler = Callable[..., View | Redirect]
 
@@ -19,7 +19,7 @@ register_url_convertor("short", _ShortNumber())
 
 # Path: what shows it, and what a form on it does.
 PAGES: dict[str, tuple[Handler, Handler | None]] = {
-    "/": (home.show, None),
+    "/": (runs.listing, None),
     "/inbox": (inbox.listing, None),
     "/inbox/{decision}": (inbox.show, inbox.decide),
     "/runs/{run}": (runs.show, runs.act),

@@ -57,7 +57,7 @@ class Console:
         return Route(path, endpoint, methods=["GET", "POST"] if act else ["GET"])
 
     def _answer(self, http: Request, request: PageRequest, handlers: list[Handler]) -> Response:
-        """A form that fails shows its page again, with the cause and all that was typed."""
+        """Try the handlers in turn, so that a form that fails shows its page again, with what was typed."""
         pulse, problem = self._pulse(), ""
         outcome: View | Redirect = View("missing.html", {})
         for handler in handlers:
@@ -81,13 +81,13 @@ class Console:
         return HTMLResponse(render(outcome, self.link, **frame), status)
 
     def _pulse(self) -> str:
-        """Changes whenever a page may have."""
+        """Return a value that changes whenever a page may have changed."""
         return f"{self.project.store.ledger.last().seq}.{self.resumer.endings}"
 
 
 def serve(project: Project, port: int, ready: Callable[[Guard], None]) -> None:
     """Listen on loopback until interrupted. `ready` is called once connections are taken."""
-    project.runs(1)  # outside a project, say so now
+    project.runs(1)  # raises outside a project
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

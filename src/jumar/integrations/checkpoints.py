@@ -1,4 +1,4 @@
-"""Trees of the checkout that were saved, and the way back to one."""
+"""Saves trees of the checkout, and restores them."""
 
 import os
 import tempfile
@@ -48,14 +48,14 @@ class Restored:
 
 
 class Checkpoints:
-    """Those of one worktree."""
+    """The checkpoints of one worktree."""
 
     def __init__(self, project: Project) -> None:
         self._checkout = project.repository
         self._ledger = project.store.ledger
         self._owner = self._checkout.private_folder.name
-        self._keeper = f"checkpoints-{self._owner}"
-        self._references = self._checkout.trees.folder / "refs" / "runs" / self._keeper
+        self._ref_owner = f"checkpoints-{self._owner}"
+        self._references = self._checkout.trees.folder / "refs" / "runs" / self._ref_owner
 
     def save(self, tree: str, kind: Kind, run: str | None = None) -> Saved:
         saved = Saved(checkout=self._owner, tree=tree, kind=kind, run=run)
@@ -64,8 +64,8 @@ class Checkpoints:
         return saved
 
     def keep(self, tree: str) -> None:
-        """Guard a tree from `jumar gc`, and let go of those that are both old and far down the list."""
-        self._checkout.trees.keep(self._keeper, tree)
+        """Keep a tree from `jumar gc`, and release those that are both old and not among the newest."""
+        self._checkout.trees.keep(self._ref_owner, tree)
         os.utime(self._references / tree)
         ages = sorted((time.time() - each.stat().st_mtime, each) for each in self._references.glob("[!.]*"))
         for age, reference in ages[_ALWAYS_KEPT:]:
@@ -73,7 +73,7 @@ class Checkpoints:
                 reference.unlink(missing_ok=True)
 
     def newest(self) -> list[Entry[Saved]]:
-        """Each tree once, newest first. One that was ever green is listed as that."""
+        """Return each saved tree once, newest first. One that was ever green is listed as green."""
         kept = {reference.name for reference in self._references.glob("*")}
         by_tree: dict[str, Entry[Saved]] = {}
         for entry in self._ledger.entries(Saved, subject=self._owner):
@@ -85,15 +85,15 @@ class Checkpoints:
         return sorted(by_tree.values(), key=lambda entry: -entry.seq)
 
     def find(self, name: str) -> Saved:
-        """By the start of its id; `latest` is the newest green one."""
+        """Return the checkpoint whose id begins with `name`; `latest` is the newest green one."""
         saved = [entry.event for entry in self.newest()]
         if name == LATEST:
             matches = [each for each in saved if each.kind == "green"][:1]
         else:
             matches = [each for each in saved if name and each.tree.startswith(name.lower())]
         if len(matches) != 1:
-            problem = "Several checkpoints answer" if matches else "No checkpoint answers"
-            raise UsageError("no-checkpoint", f"{problem} to {name!r}. `jumar restore` lists them.")
+            problem = "Several checkpoints match" if matches else "No checkpoint matches"
+            raise UsageError("no-checkpoint", f"{problem} {name!r}. `jumar restore` lists them.")
         return matches[0]
 
     def restore(self, name: str) -> Restored:
@@ -113,7 +113,7 @@ class Checkpoints:
 
 
 def _ignored_in(checkout: Checkout, tree: str, paths: list[str]) -> list[str]:
-    """The paths that the `.gitignore` files of `tree` ignore, whatever today's say."""
+    """Return the paths that the `.gitignore` files of `tree` ignore, whatever today's say."""
     if not paths:
         return []
     trees = checkout.trees

@@ -1,4 +1,4 @@
-"""What works on this machine and in this repository, and how to mend what does not."""
+"""What works on this machine and in this repository, and how to fix what does not."""
 
 import os
 import re
@@ -23,7 +23,7 @@ from jumar.sandbox import choose_sandbox, sandbox_problems
 from jumar.workspace.git import Git
 
 _EXTRAS = {"acp": "acp", "cluster": "distributed", "mcp": "mcp", "postgres": "psycopg", "study": "matplotlib"}
-_LENT_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
+_PROGRAM_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin")
 _SHELL_WORD = re.compile(r"cd|exec|export|set|source|\.|if|for|while|case|exit|!|:|.*[$`(){};&|<>*~].*")
 _SANDBOX_FIXES = {
     "bubblewrap": "On Linux, install the package bubblewrap and allow user namespaces.",
@@ -32,7 +32,7 @@ _SANDBOX_FIXES = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     area: str
     name: str
     works: bool | None  # None: it cannot be told without trying
@@ -40,77 +40,79 @@ class Finding:
     fix: str = ""
 
 
-def diagnose(*, call_models: bool) -> Iterator[Finding]:
+def diagnose(*, call_models: bool) -> Iterator[Diagnosis]:
     config = Config()
     try:
-        yield Finding("tool", "git", True, Git(Path.cwd()).line("version"))
+        yield Diagnosis("tool", "git", True, Git(Path.cwd()).line("version"))
         with Project.open() as project:
             config = project.config
             yield from _repository(project, config)
     except JumarError as error:
         subject = {"missing-program": ("tool", "git"), "bad-config": ("project", CONFIG_FILE)}
-        yield Finding(*subject.get(error.reason.code, ("project", "repository")), False, str(error))
+        yield Diagnosis(*subject.get(error.reason.code, ("project", "repository")), False, str(error))
     yield from _sandboxes(config)
     yield from _agents(config)
     yield from _models(config, call_models)
     for extra, module in _EXTRAS.items():
         fix = "" if find_spec(module) else f'Install Jumar with it, as in `pip install ".[{extra}]"`.'
-        yield Finding("extra", extra, not fix, "not installed" if fix else "installed", fix)
+        yield Diagnosis("extra", extra, not fix, "not installed" if fix else "installed", fix)
 
 
-def _repository(project: Project, config: Config) -> Iterator[Finding]:
+def _repository(project: Project, config: Config) -> Iterator[Diagnosis]:
     if project.checkout is None:
         fix = "`run`, `verify` and `sketch` need one: `git init`."
-        yield Finding("project", "repository", False, "not in a git repository", fix)
+        yield Diagnosis("project", "repository", False, "not in a git repository", fix)
         return
-    yield Finding("project", "repository", True, str(project.root))
+    yield Diagnosis("project", "repository", True, str(project.root))
     if not (project.root / CONFIG_FILE).exists():
-        yield Finding(
+        yield Diagnosis(
             "project", CONFIG_FILE, None, "none, so the checks are detected", "`jumar init` writes it."
         )
     elif project.checkout.git.optional_line("rev-parse", "--verify", "-q", f"HEAD:{CONFIG_FILE}"):
-        yield Finding("project", CONFIG_FILE, True, "valid")
+        yield Diagnosis("project", CONFIG_FILE, True, "valid")
     else:
-        yield Finding("project", CONFIG_FILE, True, "valid, not committed", "Commit it, so it is the base's.")
+        yield Diagnosis(
+            "project", CONFIG_FILE, True, "valid, not committed", "Commit it, so that `verify` uses it."
+        )
     with project.trees.in_use():
         checks = with_checks(config, project.checkout, project.checkout.snapshot(), (), None).checks
     if not checks:
-        yield Finding("check", "any", False, "none is known", "Name one: `jumar init --check CMD`.")
+        yield Diagnosis("check", "any", False, "none is known", "Name one: `jumar init --check CMD`.")
     for check in checks:
         yield _check(project, check, set_up=config.environment.setup is not None)
     for name, host in HOSTS.items():
         try:
             if SettingsFile.read(project.root, host).installed:
-                yield Finding("hook", name, True, f"in {host.file}")
+                yield Diagnosis("hook", name, True, f"in {host.file}")
         except JumarError as error:
-            yield Finding("hook", name, False, str(error))
+            yield Diagnosis("hook", name, False, str(error))
 
 
-def _check(project: Project, check: CheckSettings, *, set_up: bool) -> Finding:
-    """Looks for the first program of its command. The check itself is not run."""
+def _check(project: Project, check: CheckSettings, *, set_up: bool) -> Diagnosis:
+    """Look for the first program of the check's command, without running the check."""
     folder, line = project.root / check.directory, shell_line(check.run)
     if not folder.is_dir():
-        return Finding(
-            "check", check.name, False, f"there is no folder {check.directory}", "Mend `directory`."
+        return Diagnosis(
+            "check", check.name, False, f"there is no folder {check.directory}", "Fix `directory`."
         )
     try:
         program, *rest = [word for word in shlex.split(line) if not re.match(r"\w+=", word)]
     except ValueError:
         program, rest = ":", []
     if _SHELL_WORD.fullmatch(program):
-        return Finding("check", check.name, None, line, "`jumar verify` tries it.")
-    lent = [str(base / name) for base in (folder, project.root) for name in _LENT_PROGRAMS]
-    search = os.pathsep.join([*lent, check.env.get("PATH") or os.environ.get("PATH", os.defpath)])
+        return Diagnosis("check", check.name, None, line, "`jumar verify` tries it.")
+    local = [str(base / name) for base in (folder, project.root) for name in _PROGRAM_FOLDERS]
+    search = os.pathsep.join([*local, check.env.get("PATH") or os.environ.get("PATH", os.defpath)])
     found = shutil.which(folder / program) if "/" in program else shutil.which(program, path=search)
     missing = program if found is None else _missing_runner(project, str(found), rest)
     if missing and set_up:
-        return Finding(
+        return Diagnosis(
             "check", check.name, None, f"`setup` must install {missing}", "`jumar verify` tries it."
         )
     if missing:
         fix = f"Install {missing}, or activate the environment that has it."
-        return Finding("check", check.name, False, f"{missing} is not installed", fix)
-    return Finding("check", check.name, True, f"{line} ({found})")
+        return Diagnosis("check", check.name, False, f"{missing} is not installed", fix)
+    return Diagnosis("check", check.name, True, f"{line} ({found})")
 
 
 def _missing_runner(project: Project, python: str, arguments: list[str]) -> str | None:
@@ -125,55 +127,59 @@ def _missing_runner(project: Project, python: str, arguments: list[str]) -> str 
     return arguments[1] if done.returncode else None
 
 
-def _sandboxes(config: Config) -> Iterator[Finding]:
+def _sandboxes(config: Config) -> Iterator[Diagnosis]:
     try:
         chosen = choose_sandbox(config.sandbox).name
     except JumarError as error:
         chosen = ""
-        yield Finding("sandbox", "chosen", False, str(error))
+        yield Diagnosis("sandbox", "chosen", False, str(error))
     for name, problem in sandbox_problems().items():
         notes = [
             "in use" if name == chosen else "available",
             *(["confines nothing"] if name == "process" else []),
         ]
         fix = _SANDBOX_FIXES.get(name, "") if problem else ""
-        yield Finding("sandbox", name, problem is None, problem or "; ".join(notes), fix)
+        yield Diagnosis("sandbox", name, problem is None, problem or "; ".join(notes), fix)
 
 
-def _agents(config: Config) -> Iterator[Finding]:
+def _agents(config: Config) -> Iterator[Diagnosis]:
     logins = {True: "has a key or a login", False: "has no key or login", None: "its login cannot be seen"}
     try:
         for status in survey_agents(config.agents):
             detail = f"{status.program}, {logins[status.logged_in]}" if status.program else "not installed"
-            yield Finding("agent", status.name, bool(status.program) and status.logged_in, detail, status.fix)
+            yield Diagnosis(
+                "agent", status.name, bool(status.program) and status.logged_in, detail, status.fix
+            )
     except JumarError as error:
-        yield Finding("project", CONFIG_FILE, False, str(error))
+        yield Diagnosis("project", CONFIG_FILE, False, str(error))
 
 
-def _models(config: Config, call: bool) -> Iterator[Finding]:
+def _models(config: Config, call: bool) -> Iterator[Diagnosis]:
     for role in ("agent", "reviewer", "oracle", "runtime", "solver"):
         settings: ModelSettings | None = getattr(config, role)
         if settings and settings.model:
             try:
                 yield _model(role, settings, call)
             except JumarError as error:
-                yield Finding("model", role, False, str(error))
+                yield Diagnosis("model", role, False, str(error))
     for name, provider in PROVIDERS.items():
         if variable := next(filter(os.environ.get, provider.key_variables), None):
-            yield Finding("key", name, True, f"{variable} is set")
+            yield Diagnosis("key", name, True, f"{variable} is set")
         else:
-            yield Finding("key", name, False, "not set", f"For its models, set {provider.key_variables[0]}.")
+            yield Diagnosis(
+                "key", name, False, "not set", f"For its models, set {provider.key_variables[0]}."
+            )
 
 
-def _model(role: str, settings: ModelSettings, call: bool) -> Finding:
+def _model(role: str, settings: ModelSettings, call: bool) -> Diagnosis:
     where = f"{settings.model} on the Codex login"
     if not is_codex(settings):
         endpoint = resolve(settings, os.environ)
         where = f"{endpoint.model} at {endpoint.address}"
         if endpoint.needs_key and not endpoint.key:
-            return Finding("model", role, False, f"{where} has no key", f"Set {endpoint.key_variable}.")
+            return Diagnosis("model", role, False, f"{where} has no key", f"Set {endpoint.key_variable}.")
     if not call:
-        return Finding("model", role, None, where, "`jumar doctor --call-models` tries it.")
-    impatient = {"retries": 0, "wait_for_quota": None, "request_timeout": min(settings.request_timeout, 60)}
-    open_model(settings.model_copy(update=impatient), None).complete(Query("Say OK.", max_tokens=16))
-    return Finding("model", role, True, f"{where} answers")
+        return Diagnosis("model", role, None, where, "`jumar doctor --call-models` tries it.")
+    no_waiting = {"retries": 0, "wait_for_quota": None, "request_timeout": min(settings.request_timeout, 60)}
+    open_model(settings.model_copy(update=no_waiting), None).complete(Query("Say OK.", max_tokens=16))
+    return Diagnosis("model", role, True, f"{where} answers")

@@ -36,85 +36,88 @@ class HookInput(BaseModel):
 
 
 def answer(moment: str, given: bytes) -> Reply:
-    """The reply to the hook `start` or `stop`. No error leaves here, since a CLI takes exit 2 for a block."""
+    """Return the reply to the hook `start` or `stop`. It never raises: a CLI takes exit 2 for a block."""
     if "JUMAR_ROLE" in os.environ:  # Jumar runs this agent, and judges it from outside
         return {}
     try:
-        asked = _parsed(given)
-        with Project.open(_folder(asked)) as project:
+        hook_input = _parsed(given)
+        with Project.open(_folder(hook_input)) as project:
             if project.checkout is None:
                 return {}
-            hooks = _Hooks(project, asked)
-            with hooks.alone():
+            hooks = _Hooks(project, hook_input)
+            with hooks.locked():
                 return hooks.start() if moment == "start" else hooks.stop()
     except (JumarError, OSError) as error:
         return _notice(f"nothing was checked. {error}")
 
 
 class _Hooks:
-    def __init__(self, project: Project, asked: HookInput) -> None:
+    def __init__(self, project: Project, hook_input: HookInput) -> None:
         self.project = project
-        self.asked = asked
+        self.input = hook_input
         self.checkpoints = Checkpoints(project)
-        self.key = hashlib.sha256(f"{project.root!a} {asked.session_id or ''!a}".encode()).hexdigest()[:16]
+        self.key = hashlib.sha256(f"{project.root!a} {hook_input.session_id or ''!a}".encode()).hexdigest()[
+            :16
+        ]
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
-        """A CLI may run two hooks of one session at once."""
+    def locked(self) -> Iterator[None]:
+        """Hold the session's lock, since a CLI may run two of its hooks at once."""
         with locked(self.project.repository.private_folder / "hooks" / self.key), self.project.trees.in_use():
             yield
 
     def start(self) -> Reply:
         """Record where a session begins, and take in what the person changed between two turns."""
         session, trees = self._session(), self.project.trees
-        prompted = self.asked.hook_event_name in {host.prompt_event for host in HOSTS.values()}
-        if session.working or (session.recorded and self.asked.session_id and not prompted):
+        prompted = self.input.hook_event_name in {host.prompt_event for host in HOSTS.values()}
+        if session.working or (session.recorded and self.input.session_id and not prompted):
             return {}  # after an interruption or a compaction, the changes may be the agent's
         start = tree = self.project.repository.snapshot()
         if session.start and session.settled and prompted:
             start = trees.edit(session.start, {c.path: c.new for c in trees.changes(session.settled, tree)})
         else:
             self.checkpoints.save(tree, "start")
-        self._record(session.but(recorded=True, start=start, settled=tree, working=prompted, blocks=0))
+        self._record(session.updated(recorded=True, start=start, settled=tree, working=prompted, blocks=0))
         return {}
 
     def stop(self) -> Reply:
-        continued = bool(self.asked.stop_hook_active)
-        session = self._session().at_stop(continued=continued, named=bool(self.asked.session_id))
+        continued = bool(self.input.stop_hook_active)
+        session = self._session().at_stop(continued=continued, named=bool(self.input.session_id))
         tree = self.project.repository.snapshot()
         if session.recorded and tree == session.settled:
-            self._record(self._superseded(session, tree).but(working=False))
+            self._record(self._superseded(session, tree).updated(working=False))
             return {}
-        from jumar.integrations.judgement import judge
+        from jumar.repair.commands import verify_for_agent
 
         try:
-            judgement = judge(self.project, session.start)
+            report = verify_for_agent(self.project, session.start)
         except JumarError:
-            self._record(session.but(settled=tree, working=False))
+            self._record(session.updated(settled=tree, working=False))
             raise
-        result = judgement.result
-        concerns = result.details.get("suite_changes", {}).get("edits", [])
-        held = session.holds_back(result.verdict, concerns, continued=continued)
-        session = self._superseded(session, tree).but(start=session.start or result.details["start"])
+        result, details = report.result, report.details
+        assert result
+        concerns = details.suite_changes.edits
+        blocked = session.blocks_stop(result.verdict, concerns, continued=continued)
+        session = self._superseded(session, tree).updated(start=session.start or details.start)
         if result.verdict is Verdict.ESCALATED:
-            session = session.but(told=concerns, decision=result.details["decision"])
-        if not held:
-            return self._let_go(session, result, result.tree or tree)
-        self._record(session.but(working=True, blocks=session.blocks + 1))
+            session = session.updated(told=concerns, decision=details.decision)
+        if not blocked:
+            return self._allow_stop(session, result, result.tree or tree)
+        self._record(session.updated(working=True, blocks=session.blocks + 1))
         reason = render(
             "integrations/block.md",
             weakened=result.verdict is Verdict.ESCALATED,
             reason=result.reason.message,
             concerns=concerns[:20],
-            failures=judgement.failures,
+            failures=report.failures(),
         )
         return {"decision": "block", "reason": printable(redact(reason))}  # Gemini takes it for `deny`
 
-    def _let_go(self, session: AgentSession, result: Result, tree: str) -> Reply:
-        session, said = session.but(settled=tree, working=False), result.reason.message
+    def _allow_stop(self, session: AgentSession, result: Result, tree: str) -> Reply:
+        session, said = session.updated(settled=tree, working=False), result.reason.message
         match result.verdict:
             case Verdict.ADMITTED:
-                session = session.but(blocks=0, told=[])
+                session = session.updated(blocks=0, told=[])
                 said += f" Checkpoint {self.checkpoints.save(tree, 'green', result.run).id}."
             case Verdict.ESCALATED:
                 self.checkpoints.save(tree, "suite-change", result.run)
@@ -128,22 +131,22 @@ class _Hooks:
         return _notice(said)
 
     def _session(self) -> AgentSession:
-        """Its state. A change to the suite that a person has approved since is the new start."""
+        """Return the session's state. A suite change that a person has approved becomes its new start."""
         found = self.project.store.ledger.entries(AgentSession, subject=self.key, newest_first=True, limit=1)
         session = found[0].event if found else AgentSession(key=self.key)
         decision = self.project.store.inbox.find(session.decision) if session.decision else None
         if decision and decision.answer and decision.answer.choice == "approve":
-            session = session.but(start=decision.raised.details["tree"], told=[], decision=None)
+            session = session.updated(start=decision.raised.details["tree"], told=[], decision=None)
         kept = all(self.project.trees.has(tree) for tree in (session.start, session.settled) if tree)
         return session if kept else AgentSession(key=self.key)
 
     def _superseded(self, session: AgentSession, tree: str) -> AgentSession:
-        """Withdraw the question about a tree that the agent has left behind."""
+        """Withdraw the session's pending decision if it is about another tree than `tree`."""
         inbox = self.project.store.inbox
         if session.decision is None or inbox.find(session.decision).raised.details["tree"] == tree:
             return session
         inbox.lapse(session.decision, "The agent has changed the files since.")
-        return session.but(decision=None)
+        return session.updated(decision=None)
 
     def _record(self, session: AgentSession) -> None:
         for tree in filter(None, (session.start, session.settled)):
@@ -151,9 +154,9 @@ class _Hooks:
         self.project.store.ledger.append("", session)
 
 
-def _folder(asked: HookInput) -> Path:
-    """Claude Code's `cwd` follows the agent's `cd`, also into a submodule or a clone within the project."""
-    folder, opened = Path(asked.cwd or ".").resolve(), os.environ.get("CLAUDE_PROJECT_DIR")
+def _folder(hook_input: HookInput) -> Path:
+    """Return the project's folder. Claude Code's `cwd` follows the agent into a submodule or a clone."""
+    folder, opened = Path(hook_input.cwd or ".").resolve(), os.environ.get("CLAUDE_PROJECT_DIR")
     if opened and Path(opened).resolve() in folder.parents:
         outer, inner = Checkout.around(Path(opened).resolve()), Checkout.around(folder)
         if outer and inner and outer.common_folder != inner.common_folder:  # a linked worktree is its own
@@ -172,5 +175,5 @@ def _parsed(given: bytes) -> HookInput:
 
 
 def _notice(text: str) -> Reply:
-    """Shown to the person. It holds nobody back."""
+    """Return a message for the person, which does not block the agent."""
     return {"systemMessage": printable(redact(f"Jumar: {text}"))}

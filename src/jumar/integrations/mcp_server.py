@@ -15,8 +15,9 @@ from pydantic import ValidationError
 from jumar import sketch
 from jumar.errors import JumarError, explain
 from jumar.integrations.checkpoints import Checkpoints
-from jumar.integrations.judgement import Judgement, judge
 from jumar.project import Project
+from jumar.repair.commands import verify_for_agent
+from jumar.repair.report import VerifyReport
 from jumar.sketch.cases.case import digest
 from jumar.text import redact
 from jumar.verdict import Verdict
@@ -55,16 +56,15 @@ class _Tools:
         must decide) or abstained (the checks could not run). Checks and tests are those of HEAD.
         """
         with self._project() as project:
-            return _told(judge(project, None))
+            return _for_agent(verify_for_agent(project, None))
 
     def checkpoint(self) -> Json:
         """Verify and, only if admitted, save the files as a checkpoint that `jumar restore` goes back to."""
         with self._project() as project, project.trees.in_use():
-            judgement, saved = judge(project, None), None
-            result = judgement.result
-            if result.verdict is Verdict.ADMITTED and result.tree:
-                saved = Checkpoints(project).save(result.tree, "green", result.run).id
-            return _told(judgement) | {"checkpoint": saved}
+            answer = _for_agent(verify_for_agent(project, None))
+            green = answer["verdict"] == Verdict.ADMITTED
+            saved = Checkpoints(project).save(answer["tree"], "green", answer["run"]).id if green else None
+            return answer | {"checkpoint": saved}
 
     def list_sketches(self) -> Json:
         """List the sketches: the specifications from which some of the repository's files are generated."""
@@ -108,10 +108,7 @@ class _Tools:
             raise ToolError(explain(error)) from error
 
 
-def _told(judgement: Judgement) -> Json:
-    """Not the result's details, which may name the tests of a withheld check."""
-    result = judgement.result
-    return result.model_dump(mode="json", include={"run", "verdict", "reason", "tree"}) | {
-        "decision": result.details.get("decision"),
-        "failures": [{"name": name, "output": output} for name, output in judgement.failures],
-    }
+def _for_agent(report: VerifyReport) -> Json:
+    """Return the result without its details, which may name the tests of a withheld check."""
+    shared = {name: report.run.as_json()[name] for name in ("run", "verdict", "reason", "tree", "decision")}
+    return shared | {"failures": [{"name": name, "output": output} for name, output in report.failures()]}

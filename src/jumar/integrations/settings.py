@@ -26,24 +26,17 @@ class Host:
     file: str
     prompt_event: str
     stop_event: str
-    ticks: int  # of `timeout`, in a second
+    units_per_second: int  # of its `timeout`
     advice: str
 
     def hooks(self, program: str) -> dict[str, Json]:
-        """By event, the group that Jumar adds."""
+        """Return the group of hooks that Jumar adds to each event."""
         moments = {"SessionStart": "start", self.prompt_event: "start", self.stop_event: "stop"}
-        return {
-            event: {
-                "hooks": [
-                    {
-                        "type": "command",
-                        "command": f"{program} hook {moment}",
-                        "timeout": _SECONDS[moment] * self.ticks,
-                    }
-                ]
-            }
-            for event, moment in moments.items()
-        }
+        return {event: {"hooks": [self._hook(program, moment)]} for event, moment in moments.items()}
+
+    def _hook(self, program: str, moment: str) -> Json:
+        timeout = _SECONDS[moment] * self.units_per_second
+        return {"type": "command", "command": f"{program} hook {moment}", "timeout": timeout}
 
 
 HOSTS = {
@@ -90,7 +83,7 @@ class SettingsFile:
             problem = "it is nested too deeply"
         except (OSError, ValueError) as error:
             problem = str(error)
-        advice = "Mend it, or edit it by hand: `jumar hook install --print` shows the hooks."
+        advice = "Fix it, or edit it by hand: `jumar hook install --print` shows the hooks."
         raise UsageError("bad-settings", f"{host.file} was left as it is: {problem}. {advice}")
 
     @property
@@ -98,7 +91,7 @@ class SettingsFile:
         return not self._missing("jumar")
 
     def install(self, program: str) -> bool:
-        """Whether anything had to change. A hook of Jumar's that the user has tuned stays as it is."""
+        """Add the missing hooks, and return whether any was. One that the user has edited stays."""
         hooks = self.settings.get("hooks", {})
         added = {event: [*hooks.get(event, []), group] for event, group in self._missing(program).items()}
         if added:
@@ -114,11 +107,9 @@ class SettingsFile:
             hooks[event] = [rest for group in hooks[event] for rest in _without_ours(group)]
             if not hooks[event]:
                 del hooks[event]
-        settings = {
-            name: value
-            for name, value in (self.settings | {"hooks": hooks}).items()
-            if hooks or name != "hooks"
-        }
+        settings = self.settings | {"hooks": hooks}
+        if not hooks:
+            del settings["hooks"]
         if settings or self.path.is_symlink():
             self._write(settings)
         else:
@@ -131,7 +122,7 @@ class SettingsFile:
         return {event: group for event, group in wanted if not any(map(_has_ours, hooks.get(event, [])))}
 
     def _write(self, settings: Json) -> None:
-        """With the file's own indent, line endings, BOM and permissions, and through a link."""
+        """Write the settings with the file's own indent, line endings, BOM and mode, following a link."""
         before = self.content.decode("utf-8-sig")
         indent = re.search(r'^([ \t]+)"', before, re.MULTILINE)
         text = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False)
@@ -156,7 +147,7 @@ def _parse(content: bytes) -> Json:
 
 
 def _distinct(pairs: list[tuple[str, Any]]) -> Json:
-    """Of two values under one name, writing the file back would lose the first."""
+    """Refuse a name that stands twice: writing the file back would lose its first value."""
     for name, uses in Counter(name for name, _ in pairs).items():
         if uses > 1:
             raise ValueError(f'"{name}" stands twice in one object')

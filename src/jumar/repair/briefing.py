@@ -22,11 +22,11 @@ class Briefing:
     last: Step
     current: Assessment
     changed: Sequence[str]
-    answers: Sequence[tuple[str, str]]  # a person's, with their questions
+    answers: Sequence[tuple[str, str]]  # each question that a person answered, with the answer
 
     @property
     def failures(self) -> list[tuple[str, str]]:
-        """A name and what it said, for each failure that is worth showing."""
+        """The name and the output of each failure that the agent is shown."""
         if self.current.status is not Status.RED:
             return []
         return failures_in(self.current.evidence.own, self.plan.run.must_pass)

@@ -9,10 +9,11 @@ from jumar.folders import write_atomically
 from jumar.repair.method import RUN, VERIFY
 from jumar.repair.plan import RepairPlan
 from jumar.repair.planning import baseline, check_providers, no_checks, run_settings, unloosened, with_checks
+from jumar.repair.report import VerifyReport
 from jumar.repair.starter import starter_config
 from jumar.runs import lifecycle
 from jumar.runs.context import Context
-from jumar.store.runs import Result, Run, Watcher
+from jumar.store.runs import Result, Run, Watcher, unwatched
 
 _SUPERSEDED = "the files have changed since it was raised. `jumar verify` will ask again if need be."
 
@@ -52,12 +53,12 @@ def run(
 
 def verify(
     context: Context,
-    checks: Sequence[Command],
-    base: str | None,
-    staged: bool,
-    check_timeout: float | None,
-    must_pass: Sequence[str] | None,
-    watch: Watcher,
+    checks: Sequence[Command] = (),
+    base: str | None = None,
+    staged: bool = False,
+    check_timeout: float | None = None,
+    must_pass: Sequence[str] | None = None,
+    watch: Watcher = unwatched,
 ) -> Result:
     checkout = context.repository
     with checkout.trees.in_use():
@@ -79,6 +80,20 @@ def verify(
         result = lifecycle.start(context, VERIFY, plan, watch)
     _lapse_superseded(context, context.store.runs.find(result.run))
     return result
+
+
+def verify_for_agent(context: Context, start: str | None) -> VerifyReport:
+    """Verify a checkout in which an agent works, by the checks of the tree `start`, by default HEAD's.
+
+    The agent could spoil the work tree's `jumar.toml`, so that is read only where no other can be.
+    """
+    checkout = context.repository
+    if start:
+        has_config = any(CONFIG_FILE in checkout.trees.files(tree) for tree in (start, checkout.snapshot()))
+    else:
+        has_config = bool(checkout.git.optional_line("rev-parse", "--verify", "-q", f"HEAD:{CONFIG_FILE}"))
+    result = verify(context.using(Config()) if has_config else context, base=start)
+    return VerifyReport(context, context.store.runs.find(result.run))
 
 
 def _lapse_superseded(context: Context, latest: Run) -> None:

@@ -34,7 +34,7 @@ def apply(
 
 @dataclass(frozen=True)
 class Delivery:
-    """A change as its signed receipt states it. The ledger alone is not believed."""
+    """A run's change, read from its signed receipt and checked against the ledger."""
 
     run: Run
     receipt: Path
@@ -66,7 +66,7 @@ class Delivery:
         return cls(run, path, receipt.predicate["start"], receipt.tree)
 
     def to_work_tree(self, checkout: Checkout, journal: Journal) -> Applied:
-        """An applied change is the user's to edit. It is made again only if they took all of it back."""
+        """Write the change. One that was applied is written again only if the user has undone all of it."""
         base = self.start
         if earlier := [each.delivered or self.tree for each in journal.read(Applied) if each.branch is None]:
             current = checkout.snapshot()
@@ -92,7 +92,7 @@ class Delivery:
         )
 
     def _undone(self, checkout: Checkout, delivered: str, current: str) -> bool:
-        """Whether taking the change back would change nothing."""
+        """Return whether the work tree holds none of the delivered change."""
         try:
             return merge(checkout.trees, delivered, current, self.start) == current
         except Conflict:

@@ -1,4 +1,4 @@
-"""The events of a repair, and the state that they add up to."""
+"""The events of a repair, and the state that follows from them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,12 +24,12 @@ class Step(Event):
     total: int
     lost: list[str] = []  # what the checkpoint has and this tree lacks
     checkpoint: bool  # whether this tree became the checkpoint
-    next: str  # the search pointer: the tree that the agent goes on from
+    next: str  # the tree that the agent goes on from
     executions: list[str]
 
     @property
     def done(self) -> bool:
-        """The start is never done, even when green: the agent has not yet had its say."""
+        """Whether the tree meets the goal. The start never does, even if green: the agent is called first."""
         return self.standing is Status.DONE and self.revision > 0
 
     @property
@@ -38,7 +38,7 @@ class Step(Event):
 
 
 class Refuted(Event):
-    """A checkpoint failed certification, and is one no more."""
+    """A checkpoint failed certification, and no longer counts as one."""
 
     type = "repair.refuted"
 
@@ -78,14 +78,12 @@ class Progress:
 
     @property
     def checkpoint(self) -> Step:
-        standing = (
-            step for step in reversed(self.steps) if step.checkpoint and step.tree not in self.refuted
-        )
-        return next(standing, self.steps[0])
+        valid = (step for step in reversed(self.steps) if step.checkpoint and step.tree not in self.refuted)
+        return next(valid, self.steps[0])
 
     @property
     def last_attempt(self) -> Step | None:
-        """The newest tree that the agent put forward, or stood by."""
+        """The newest revision in which the agent changed the tree, or chose to keep it."""
         return next((s for s in reversed(self.steps[1:]) if isinstance(s.action, Patch | Keep)), None)
 
     @property

@@ -1,6 +1,6 @@
 """The parts that a report is made of. They hold plain text, which each front end escapes as it draws."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
@@ -71,6 +71,11 @@ class Paging:
             return Page(items, 1, False)
         end = self.number * size
         return Page(items[end - size : end], self.number, end < len(items))
+
+    def fetch(self, query: Callable[[int, int], Sequence[T]]) -> Page[T]:
+        """Return the page of `query(limit, offset)`. One more row is read, to see if a next page exists."""
+        rows = query(PAGE_SIZE + 1, (self.number - 1) * PAGE_SIZE)
+        return Page(rows[:PAGE_SIZE], self.number, len(rows) > PAGE_SIZE)
 
 
 @dataclass(frozen=True)

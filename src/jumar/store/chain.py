@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from jumar.store.signing import PublicKey, SigningKey
 
-BREAK = "ledger.break"  # the type of the event that marks a head found in doubt when the ledger went on
+BREAK = "ledger.break"  # the type of the event that is written after a head that could not be trusted
 
 
 class Row(NamedTuple):
@@ -45,21 +45,21 @@ class Link(NamedTuple):
 
 
 def first_fault(
-    rows: Iterable[Row], signature: str, witness: Link, keys: Sequence[PublicKey], link: Link
+    rows: Iterable[Row], signature: str, saved_head: Link, keys: Sequence[PublicKey], link: Link
 ) -> str | None:
-    """Why the chain that follows `link` cannot be trusted, or None where it can."""
+    """Return why the chain that follows `link` cannot be trusted, or None if it can."""
     for row in rows:
         if row.seq != link.seq + 1:
             return f"Event {link.seq + 1} is missing."
         before, link = link, link.extended(*row[1:-1])
         if row.hash != link.hash:
             return f"Event {row.seq} ({row.type}) was edited."
-        if link.seq == witness.seq and link != witness:
+        if link.seq == saved_head.seq and link != saved_head:
             return f"The events up to {row.seq} were replaced."
         if row.type == BREAK and (fault := _fault_at_break(row, before, keys)):
             return fault
-    if link.seq < witness.seq:
-        return f"The ledger was truncated: it ends at event {link.seq}, and had reached {witness.seq}."
+    if link.seq < saved_head.seq:
+        return f"The ledger was truncated: it ends at event {link.seq}, and had reached {saved_head.seq}."
     if (link.seq or signature) and not link.signed(signature, keys):
         return "The last event is not signed by a trusted key: events were removed, or another key signed."
     return None

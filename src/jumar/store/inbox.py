@@ -104,15 +104,14 @@ class Inbox:
         any_run: bool = False,
     ) -> Decision:
         """Raise a decision once. Asking again in this run, or with `any_run` in any, just returns it."""
-        identity = hashlib.sha256(f"{'' if any_run else journal.run}\n{kind}\n{about}".encode()).hexdigest()[
-            :10
-        ]
+        scope = "" if any_run else journal.run
+        identity = hashlib.sha256(f"{scope}\n{kind}\n{about}".encode()).hexdigest()[:10]
         if not self.ledger.entries(Raised, subject=identity):
             journal.record(Raised(id=identity, kind=kind, summary=summary, details=details))
         return self.find(identity)
 
     def pending(self, run: str | None = None) -> list[Decision]:
-        """Oldest first."""
+        """Return the open decisions, oldest first."""
         rows = self.ledger.query(
             """SELECT * FROM events AS raised WHERE type = ?1 AND (?4 IS NULL OR run = ?4) AND NOT EXISTS (
                    SELECT 1 FROM events WHERE subject != '' AND subject = raised.subject AND type IN (?2, ?3)
@@ -125,7 +124,7 @@ class Inbox:
         return [self._with_outcome(entry) for entry in self.ledger.entries(Raised, run=run)]
 
     def find(self, identity: str) -> Decision:
-        """The decision with this id, or the one pending decision whose id begins so."""
+        """Return the decision with this id, or the one pending decision whose id begins so."""
         if raised := self.ledger.entries(Raised, subject=identity):
             return self._with_outcome(raised[0])
         matches = [decision for decision in self.pending() if identity and decision.id.startswith(identity)]

@@ -41,7 +41,7 @@ class Event(BaseModel):
 
     @property
     def subject(self) -> str:
-        """What it is about, where it must be found again by that."""
+        """The key by which the event can be looked up, if it has one."""
         return ""
 
 
@@ -58,11 +58,11 @@ class Entry(Generic[E_co]):
 
 
 class Ledger:
-    """Safe for many threads and processes."""
+    """The ledger's file. Many threads and processes may use it at once."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._witness = path.with_suffix(".head")  # outside the database, so it shows a file cut to nothing
+        self._head_file = path.with_suffix(".head")  # kept apart, to detect a truncated database
         self._lock = threading.RLock()
         self._newest: Link | None = None
         self._own_head: tuple[Link, str] | None = None  # the last that was signed here, with its signature
@@ -89,11 +89,8 @@ class Ledger:
         if run is not None:
             index, conditions, values = "by_run", [*conditions, "run = ?"], [*values, run]
         if subject is not None:
-            index, conditions, values = (
-                "by_subject",
-                [*conditions, "subject != '' AND subject = ?"],
-                [*values, subject],
-            )
+            index, values = "by_subject", [*values, subject]
+            conditions.append("subject != '' AND subject = ?")
         rows = self.query(
             f"SELECT * FROM events INDEXED BY {index} WHERE {' AND '.join(conditions)}"
             f" ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT ? OFFSET ?",
@@ -102,7 +99,7 @@ class Ledger:
         return [self.parse(row, by_type[row.type]) for row in map(Row._make, rows)]
 
     def rows(self, run: str, limit: int = -1, offset: int = 0) -> list[Row]:
-        """A run's events as stored, whatever their type."""
+        """Return a run's events as they are stored, whatever their type."""
         order = "SELECT seq FROM events WHERE run = ? ORDER BY seq LIMIT ? OFFSET ?"
         found = self.query(f"SELECT * FROM events WHERE seq IN ({order}) ORDER BY seq", [run, limit, offset])
         return [Row._make(row) for row in found]
@@ -125,7 +122,7 @@ class Ledger:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Reads and appends inside it happen as one: all or none, with no other writer between."""
+        """Make the reads and appends in the block atomic, with no other writer between them."""
         with self._guarded():
             if self._database.in_transaction:
                 yield
@@ -138,14 +135,14 @@ class Ledger:
                         self._own_head = self._newest, self._newest.signature(self._key)
                         self.query("UPDATE head SET signature = ?", self._own_head[1:])
                 if self._newest:
-                    with suppress(OSError):  # a witness that lags is still true
-                        overwrite(self._witness, json.dumps(self._newest).ljust(100))
+                    with suppress(OSError):  # an older head is still a valid one
+                        overwrite(self._head_file, json.dumps(self._newest).ljust(100))
             finally:
                 self._newest = None
 
     def verify(self, keys: Sequence[PublicKey] = (), *, since_run: str | None = None) -> int:
         """Return the number of events, or raise `Rejection` with the first fault."""
-        witness = self._witnessed()
+        saved_head = self._saved_head()
         try:
             with self._guarded(), self._database:
                 self._database.execute("BEGIN")
@@ -154,7 +151,7 @@ class Ledger:
                     "SELECT * FROM events WHERE seq > ? ORDER BY seq", [start.seq or -1e18]
                 )
                 rows = map(Row._make, later)
-                fault = first_fault(rows, self._signature(), witness, [self._key.public, *keys], start)
+                fault = first_fault(rows, self._signature(), saved_head, [self._key.public, *keys], start)
                 if not (fault or since_run) and self.query("PRAGMA integrity_check") != [("ok",)]:
                     fault = "The ledger's file is damaged."
                 events = self.last().seq
@@ -178,10 +175,10 @@ class Ledger:
         self._newest = link
 
     def _mark_doubtful_head(self) -> None:
-        """Signing a new head must not vouch for tampering, so what is found in doubt goes on record."""
-        witness, last, signature = self._witnessed(), self.last(), self._signature()
-        found = self.query("SELECT hash FROM events WHERE seq = ?", [witness.seq])
-        truncated = witness.seq > 0 and found != [(witness.hash,)]
+        """Record a break if the old head cannot be trusted, so that signing a new one hides no tampering."""
+        saved_head, last, signature = self._saved_head(), self.last(), self._signature()
+        found = self.query("SELECT hash FROM events WHERE seq = ?", [saved_head.seq])
+        truncated = saved_head.seq > 0 and found != [(saved_head.hash,)]
         needs_no_proof = (last, signature) in ((Link(), ""), self._own_head)
         if truncated or not (needs_no_proof or last.signed(signature, [self._key.public])):
             self._insert("", BREAK, "", json.dumps({"signature": signature, "truncated": truncated}))
@@ -193,9 +190,9 @@ class Ledger:
     def _signature(self) -> str:
         return "".join(str(signature) for (signature,) in self.query("SELECT signature FROM head"))
 
-    def _witnessed(self) -> Link:
+    def _saved_head(self) -> Link:
         try:
-            seq, digest = json.loads(self._witness.read_bytes())
+            seq, digest = json.loads(self._head_file.read_bytes())
             return Link(int(seq), digest)
         except (OSError, ValueError, TypeError):
             return Link()

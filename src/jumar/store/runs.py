@@ -80,7 +80,7 @@ Watcher = Callable[[Event | Note], None]
 
 
 def unwatched(news: Event | Note) -> None:
-    """The watcher of a run that nobody watches."""
+    """Ignore a run's progress."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The anchor of trust: one Ed25519 key in the user's config folder."""
+"""Signs receipts and the ledger, with one Ed25519 key in the user's config folder."""
 
 import hashlib
 import os
@@ -55,7 +55,7 @@ class SigningKey:
 
     @classmethod
     def of_user(cls) -> "SigningKey":
-        """The user's key, made on first use."""
+        """Return the user's key, which is created on first use."""
         path = config_folder() / "signing-key.pem"
         try:
             if not path.exists():

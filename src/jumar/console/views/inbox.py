@@ -50,7 +50,7 @@ def decide(request: PageRequest, decision: str) -> Redirect:
 
 
 def fields_of(case: Case, output: dict[str, Any] | None, comparison: FieldComparison) -> list[dict[str, Any]]:
-    """The output beside what was expected, field by field."""
+    """Return the output beside what was expected, field by field."""
     checked, observed = case.checked, output or {}
     wrong = {difference.field for difference in comparison.differences(checked, observed)}
     return [

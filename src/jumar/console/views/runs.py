@@ -1,6 +1,7 @@
-"""A run of any method: its result, its revisions, its events and its receipt."""
+"""The list of runs, and a run of any method: its result, its revisions, its events and its receipt."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 from jumar.admission.evidence import Evidence
@@ -10,12 +11,20 @@ from jumar.console.request import PageRequest, Redirect, View
 from jumar.errors import UsageError
 from jumar.repair.events import Step
 from jumar.runs.blocks import Page
-from jumar.runs.registry import method_of
+from jumar.runs.registry import FAMILIES, method_of
 from jumar.runs.report import diff_between
 from jumar.store.runs import Journal, Run
 
 TEXT_PAGE_BYTES = 60_000
 _FILES = {"prompt": "prompt.md", "transcript": "transcript.txt"}
+
+
+def listing(request: PageRequest) -> View:
+    methods = {name: family.title for name, family in FAMILIES.items() if family.title}
+    method = request.query.get("method") if request.query.get("method") in methods else None
+    runs = request.paging.fetch(partial(request.project.store.runs.newest, method=method))
+    values = {"runs": runs, "pending": request.project.inbox(), "methods": methods, "method": method}
+    return View("home.html", values)
 
 
 def show(request: PageRequest, run: str) -> View:
@@ -59,16 +68,14 @@ def long_text(request: PageRequest, run: str, number: int, part: str) -> View:
     call = journal.last(AgentCalled, subject=subject_of(number))
     if call is None or part not in ("diff", *_FILES):
         raise UsageError("bad-usage", f"Revision {number} of run {found.id} has no {part}.")
-    text = _text(request, journal, call, part, request.page_number)
+    text = _text(request, journal, call, part, request.paging.number)
     return View("text.html", {"run": found, "number": number, "part": part, "text": text})
 
 
 def events(request: PageRequest, run: str) -> View:
     found, journal = _open(request, run)
-    return View(
-        "events.html",
-        {"run": found, "rows": request.fetched(journal.ledger.rows(found.id, **request.window))},
-    )
+    rows = request.paging.fetch(partial(journal.ledger.rows, found.id))
+    return View("events.html", {"run": found, "rows": rows})
 
 
 def receipt(request: PageRequest, run: str) -> View:
@@ -85,7 +92,7 @@ def _open(request: PageRequest, run: str) -> tuple[Run, Journal]:
 
 
 def _text(request: PageRequest, journal: Journal, call: AgentCalled, part: str, number: int) -> Page[str]:
-    """One page of a text. A long transcript is never read whole."""
+    """Return one page of a call's diff, prompt or transcript. A long transcript is never read whole."""
     offset = (number - 1) * TEXT_PAGE_BYTES
     if part == "diff":
         patch = diff_between(request.project, call.given, call.tree)
