@@ -85,7 +85,6 @@ class VerifyReport(Report[RepairDetails]):
                 ("Kept", kept if self.result and self.result.reason.code == "budget-spent" else ""),
                 ("Change", self._changed_files()),
                 ("Evidence", map(_check_line, details.checks)),
-                ("Now passing", some(details.red_to_green)),
                 ("Tree", self._tree + (f", sandbox {details.sandbox}" if details.sandbox else "")),
                 ("Suite", _first([*changes.edits, *changes.additions], "change")),
                 ("Not checked", details.not_checked),
@@ -110,6 +109,7 @@ class VerifyReport(Report[RepairDetails]):
         return [(printable(redact(name)), printable(redact(text))) for name, text in failures]
 
     def history(self, paging: Paging) -> Iterator[Block | Chart | Evidence]:
+        yield self._proof()
         yield from [each for each in self.journal.read(Evidence) if each.tree == self._tree][-1:]
         yield Diff(diff_between(self.context, self._start, self._tree), "The change")
 
@@ -126,6 +126,10 @@ class VerifyReport(Report[RepairDetails]):
     def _tree(self) -> str:
         return tree_reached(self.run, self.journal)
 
+    def _proof(self) -> Facts:
+        commands = (f"{check.name}: {check.command}" for check in self.details.checks)
+        return Facts([("Commands", commands), ("Red to green", self.details.red_to_green)])
+
     def _changed_files(self) -> list[str]:
         trees = self.context.trees
         kept = trees.has(self._start) and trees.has(self._tree)
@@ -135,6 +139,7 @@ class VerifyReport(Report[RepairDetails]):
 
 class RepairReport(VerifyReport):
     def history(self, paging: Paging) -> Iterator[Block | Chart | Evidence]:
+        yield self._proof()
         progress = Progress.of(self.journal)
         if (page := paging.of(progress.steps)).items:
             yield _chart(progress, page.items)
