@@ -13,9 +13,6 @@ from support.repos import PROJECT
 
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name, scope="module")
 
-# Released, though in no doc, and renamed since.
-RENAMED_PARAMETERS = {"(workshop,": "(context,"}
-
 
 @pytest.fixture(scope="module")
 def old(release):
@@ -30,8 +27,6 @@ def new(old):
 
 def takes_the_same_calls(old, new):
     """Return whether every call that fits the signature `old` fits `new`."""
-    for was, now in RENAMED_PARAMETERS.items():
-        old, new = old.replace(was, now), new.replace(was, now)
     old, new = (ast.parse(f"def f{text.replace('=', '=0')}: ...").body[0].args for text in (old, new))
 
     def names(*groups):

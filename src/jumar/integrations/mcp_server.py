@@ -80,7 +80,7 @@ class _Tools:
                 "name": found.name,
                 "text": found.text,
                 "projection": list(found.settings.projection),
-                "counterexamples": [c.model_dump(include=shown) for c in found.archive.standing.values()],
+                "counterexamples": [c.model_dump(include=shown) for c in found.archive.active.values()],
             }
 
     def propose_case(self, name: str, input: Json, expected: Json, rule: str = "") -> Json:

@@ -3,36 +3,32 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from jumar.agents.protocol import Agent
 from jumar.config import Caps
-from jumar.errors import Halt, UsageError
+from jumar.errors import UsageError
 from jumar.folders import write_atomically
-from jumar.runs import lifecycle
-from jumar.runs.lifecycle import ActiveRun, Ending, Loop
-from jumar.runs.settings import Flags
+from jumar.runs.lifecycle import Ending
 from jumar.sketch.cases.case import Case
 from jumar.sketch.cases.files import CaseFile
-from jumar.sketch.cases.queue import Agenda
+from jumar.sketch.cases.queue import CaseQueue
 from jumar.sketch.context import SketchContext
-from jumar.sketch.decisions.approvals import Approvals, Person, lapse_stale
-from jumar.sketch.events import Covered, Roles, Session, Settled, written_by
+from jumar.sketch.decisions.approvals import Person, lapse_stale
+from jumar.sketch.events import Covered, Roles, Settled, written_by
 from jumar.sketch.history import History
 from jumar.sketch.loop import SketchLoop
-from jumar.sketch.method import ADVANCE, Advance, SketchPlan, SketchRun
+from jumar.sketch.method import ADVANCE, SketchCommand, SketchRun
 from jumar.sketch.report import AdvanceDetails
 from jumar.store.locks import Busy, locked
 from jumar.store.runs import Result, Run, RunStarted, Watcher, unwatched
 from jumar.text import count
 from jumar.verdict import Reason, Verdict
 
-_CASES_FILE = "cases.jsonl"  # the run's own copy
-
 
 def advance(
-    context: SketchContext,
+    workshop: SketchContext,
     name: str,
     cases: Path | Iterable[Case] | None = None,
     roles: Roles | None = None,
@@ -45,88 +41,61 @@ def advance(
     """Go on with the sketch's open run, or start one, until all is green or a person is needed.
 
     `cases` replace the open run's. `agent` is the Developer, in place of the one that `roles` names.
+    A run that follows a rejected one inherits its roles and cases.
     """
-    sketch, source = context.read(name), None
+    sketch, file, lines = workshop.read(name), None, None
     if isinstance(cases, Path):
-        context.require_unseen(sketch, cases)
-        source, cases = cases.resolve(), CaseFile.of(sketch, cases)
-    # The cases are read before the run begins, so that bad ones leave nothing behind.
-    lines = (
-        json.dumps(case.model_dump(exclude_defaults=True)) + "\n" for case in (() if cases is None else cases)
+        workshop.require_unseen(sketch, cases)
+        file, cases = cases, CaseFile.of(sketch, cases)
+    if cases is not None:  # read them before the run begins, so that bad ones leave nothing behind
+        lines = "".join(json.dumps(case.model_dump(exclude_defaults=True)) + "\n" for case in cases)
+
+    def work(run: SketchRun) -> Ending:
+        copy = _cases_of(workshop, run.journal.run)
+        if lines is not None:
+            write_atomically(copy, lines)
+        queue = CaseQueue(run, CaseFile(copy) if copy.exists() else [])
+        tree = SketchLoop(run, queue).until_green()
+        guards = len(workshop.read(name, tree).archive.regression)
+        known = f"{count(queue.passing, 'case')}, {guards} in the regression set"
+        message = f"Every known case of {name} passes ({known if queue.passing else 'none yet'})."
+        return _ending(
+            run, Verdict.ADMITTED, Reason("green", message), tree, set_aside=sorted(queue.set_aside)
+        )
+
+    command = SketchCommand(
+        "advance",
+        workshop,
+        work,
+        ["reviewer", "oracle", "runner", "workspaces"],
+        agent,
+        file,
+        person,
+        _ending,
     )
-    method = Advancing(context, None if cases is None else "".join(lines), source, person, agent)
-    return method.go_on(name, (roles or Roles()).flags | {"caps": caps}, watch)
+    with _only_advance(workshop, name):
+        lapse_stale(workshop)
+        History(workshop, name).require_intact()
+        latest = next(_advances(workshop, name), None)
+        if latest is None or latest.state == Verdict.ADMITTED:
+            return command.start(name, roles, caps, watch)
+        if lines is None and latest.finished and (copy := _cases_of(workshop, latest.id)).exists():
+            lines = copy.read_text(encoding="utf-8")
+        return command.start(name, roles, caps, watch, after=latest)
 
 
 def known_cases(context: SketchContext, name: str) -> Iterable[Case]:
     """Return the cases that `advance` was last given in this clone."""
-    copies = (_copy_in(context, run) for run in _advances(context, name))
+    copies = (_cases_of(context, run.id) for run in _advances(context, name))
     return next((CaseFile(copy) for copy in copies if copy.exists()), ())
 
 
-@dataclass
-class Advancing(Advance):
-    """`advance`, with what one session of it is given."""
-
-    context: SketchContext
-    cases: str | None = None  # as JSON lines; None keeps the run's own
-    source: Path | None = None  # the file that they came from
-    person: Person | None = None
-    agent: Agent | None = None
-
-    def go_on(self, name: str, flags: Flags, watch: Watcher) -> Result:
-        """Go on with the open run, or start one, which takes the roles and cases of a rejected one."""
-        context, plan = self.context, SketchPlan(sketch=name, checkout=self.context.checkout.root)
-        with _only_advance(context, name):
-            lapse_stale(context)
-            History(context, name).require_intact()
-            latest = next(_advances(context, name), None)
-            if latest and not latest.finished:
-                return lifecycle.reopen(context.base, self, latest.id, watch, flags)
-            if latest and latest.state == Verdict.REJECTED:
-                plan = plan.model_copy(update=lifecycle.plan_in_force(context.base, self, latest).roles)
-                if self.cases is None and (copy := _copy_in(context, latest)).exists():
-                    self.cases = copy.read_text(encoding="utf-8")
-            return lifecycle.start(context.base, self, plan, watch, flags)
-
-    @contextmanager
-    def prepare(self, run: ActiveRun[SketchPlan]) -> Iterator[Loop]:
-        session = SketchRun.of(run, self.context, self.agent)
-        context, journal, name = session.context, session.journal, session.name
-        reviewer, oracle = session.adviser("reviewer"), session.adviser("oracle")
-        approvals, runner = Approvals(context, journal, self.person), context.runner(hidden=self._hidden)
-
-        def until_green() -> Ending:
-            copy, history = journal.folder / _CASES_FILE, History(context, name)
-            if self.cases is not None:
-                write_atomically(copy, self.cases)
-            queue = Agenda(history, journal, CaseFile(copy) if copy.exists() else [])
-            developer = session.developer(workspaces)
-            tree = SketchLoop(history, developer, runner, approvals, reviewer, oracle, queue).run()
-            guards = len(context.read(name, tree).archive.regression)
-            known = f"{count(queue.passing, 'case')}, {guards} in the regression set"
-            known = known if queue.passing else "none yet"
-            reason = Reason("green", f"Every known case of {name} passes ({known}).")
-            return _ending(session, Verdict.ADMITTED, reason, tree, set_aside=sorted(queue.set_aside))
-
-        def halted(halt: Halt) -> Ending:
-            return _ending(session, halt.verdict, halt.reason, context.checkout.snapshot())
-
-        with context.workspaces(self._hidden) as workspaces:
-            yield Loop(f"sketch advance {name}", until_green, halted, [Session(cases=self.source)])
-
-    @property
-    def _hidden(self) -> list[Path]:
-        return [self.source] if self.source else []
-
-
-def _ending(session: SketchRun, verdict: Verdict, reason: Reason, tree: str, **more: list[str]) -> Ending:
-    """Return an ending whose receipt holds every decision of the run."""
-    journal, inbox = session.journal, session.context.store.inbox
-    about_sketch = (each for each in inbox.pending() if each.raised.details.get("sketch") == session.name)
-    waiting = next(iter(inbox.pending(journal.run) or about_sketch), None)
+def _ending(run: SketchRun, verdict: Verdict, reason: Reason, tree: str = "", **more: list[str]) -> Ending:
+    """Return an ending with a receipt for `tree`, by default the work tree, that lists every decision."""
+    journal, inbox = run.journal, run.context.store.inbox
+    waiting = next(iter(inbox.pending(journal.run) or run.history.pending()), None)
     written, settled = written_by(journal), journal.read(Settled)
-    progress = AdvanceDetails(
+    run.details = AdvanceDetails(
         decision=waiting.id if waiting else None,
         generations=[each.number for each in written],
         files=sorted({path for each in written for path in each.changed}),
@@ -134,15 +103,15 @@ def _ending(session: SketchRun, verdict: Verdict, reason: Reason, tree: str, **m
         counterexamples=[each.case.id for each in settled if each.choice == "counterexample"],
         defects=[each.case.id for each in settled if each.choice == "defect"],
         dismissed=[each.case.id for each in settled if each.choice == "dismiss"],
-    )
-    details = session.end(verdict, reason, progress.model_copy(update=more)).details
-    claims = details.model_dump(exclude_unset=True) | {
-        "goal": f"sketch advance {session.name}",
-        "sandbox": session.context.base.sandbox.name,
+    ).model_copy(update=more)
+    ending = run.end(verdict, reason)
+    claims = ending.details.model_dump(exclude_unset=True) | {
+        "goal": f"sketch advance {run.name}",
+        "sandbox": run.context.base.sandbox.name,
         "decisions": [each.answer.model_dump() for each in inbox.of_run(journal.run) if each.answer],
         "not_checked": ["Everything but this sketch's cases."],
     }
-    return Ending(verdict, reason, details, tree, claims)
+    return replace(ending, tree=tree or run.context.checkout.snapshot(), claims=claims)
 
 
 def _advances(context: SketchContext, name: str) -> Iterator[Run]:
@@ -153,8 +122,9 @@ def _advances(context: SketchContext, name: str) -> Iterator[Run]:
             yield context.store.runs.find(start.run)
 
 
-def _copy_in(context: SketchContext, run: Run) -> Path:
-    return context.store.runs.journal(run.id).folder / _CASES_FILE
+def _cases_of(context: SketchContext, run: str) -> Path:
+    """Return the path of a run's own copy of its cases."""
+    return context.store.runs.journal(run).folder / "cases.jsonl"
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import copy
 import os
-from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal, Self
@@ -21,7 +20,7 @@ ModelRole = Literal["reviewer", "oracle", "runtime"]
 
 
 class SketchContext:
-    """Raises `UsageError` outside a git repository."""
+    """The first argument of the functions of `jumar.sketch`. Raises `UsageError` outside a git repository."""
 
     def __init__(self, base: Context) -> None:
         self.base, self.checkout, self.store = base, base.repository, base.store
@@ -50,22 +49,21 @@ class SketchContext:
     def model(self, role: ModelRole, roles: Roles | None = None) -> Model | None:
         return self.base.model(settings) if (settings := self.settings(role, roles)) else None
 
-    def runner(self, roles: Roles | None = None, hidden: Sequence[Path] = ()) -> ProjectionRunner:
+    def runner(self, roles: Roles | None = None, cases: Path | None = None) -> ProjectionRunner:
+        """Return a runner whose projections cannot read the checkout, or any file of cases."""
         private = [self.checkout.root, self.checkout.common_folder, *self.base.hidden]
-        hidden = [*(path.resolve() for path in private), *hidden, *self._case_files()]
+        hidden = [*(path.resolve() for path in private), *self._case_files(cases)]
         return ProjectionRunner(self.base.sandbox, hidden, self.python(), self.model("runtime", roles))
 
-    def workspaces(self, hidden: Sequence[Path] = ()) -> Workspaces:
-        return self.base.workspaces([*hidden, *self._case_files()])
+    def workspaces(self, cases: Path | None = None) -> Workspaces:
+        return self.base.workspaces(self._case_files(cases))
 
     def require_unseen(self, sketch: Sketch, cases: Path) -> None:
         """Raise `UsageError` if the file of cases is among those that the Developer is given."""
         path = Path(os.path.relpath(cases.resolve(), self.checkout.root)).as_posix()
         if path in (*sketch.projection, *sketch.anchors):
-            message = (
-                f"{path} is in the projection or among the anchors, so the Developer would see every case."
-            )
-            raise UsageError("cases-visible", f"{message} Move it, or narrow {sketch.settings_path}.")
+            problem = f"{path} is in the projection or an anchor, so the Developer would see every case."
+            raise UsageError("cases-visible", f"{problem} Move it, or narrow {sketch.settings_path}.")
 
     def python(self) -> Path | None:
         """Return the Python of the checkout's virtual environment. One that git tracks is never run."""
@@ -75,7 +73,7 @@ class SketchContext:
                 return python
         return None
 
-    def _case_files(self) -> list[Path]:
-        """Return every file of cases that `advance` was given here: each stays hidden after its run."""
+    def _case_files(self, cases: Path | None) -> list[Path]:
+        """Return `cases`, and every file of cases that `advance` was ever given here."""
         given = {entry.event.cases for entry in self.store.ledger.entries(Session)}
-        return sorted(path for path in given if path and path.is_file())
+        return sorted(path for path in {*given, cases and cases.resolve()} if path and path.is_file())

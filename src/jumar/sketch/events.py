@@ -1,7 +1,7 @@
 """What a sketch's runs record. The events about a sketch as a whole have its name as their subject."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
@@ -12,17 +12,11 @@ from jumar.store.runs import Journal
 from jumar.usage import Usage
 from jumar.verdict import Reason
 
-Origin = Literal[
-    "adopted",
-    "outside",
-    "generated",
-    "defect",
-    "counterexample",
-    "regenerated",
-    "curated",
-    "retired",
-    "recorded",
-]
+AdviserRole = Literal["oracle", "reviewer", "auditor"]
+Found = Literal["adopted", "outside"]  # the origins of a generation that Jumar did not write
+Origin = (
+    Found | Literal["generated", "defect", "counterexample", "regenerated", "curated", "retired", "recorded"]
+)
 
 
 class Roles(BaseModel):
@@ -36,6 +30,7 @@ class Roles(BaseModel):
     runtime: ModelSettings | None = None
 
     def over(self, fallback: "Roles") -> "Roles":
+        """Return these roles, with those of `fallback` in place of any that is None."""
         return Roles(**{role: settings or getattr(fallback, role) for role, settings in self})
 
     @property
@@ -45,7 +40,7 @@ class Roles(BaseModel):
 
 
 class Session(Event):
-    """`advance` begins, or goes on."""
+    """`advance` starts or resumes."""
 
     type = "sketch.sitting"
 
@@ -79,7 +74,7 @@ class Generation(_AboutSketch):
 
 
 class Writing(_AboutSketch):
-    """Comes before the files change, so that a crash cannot make Jumar's work look like a hand edit."""
+    """Jumar is about to write the files. After a crash, this tells its write from a hand edit."""
 
     type = "sketch.writing"
 
@@ -95,7 +90,7 @@ class CaseProposed(_AboutSketch):
     decision: str
     source: str
     alternatives: list[Any] = []
-    spent_on: str | None = None  # the wording under which its repairs were spent, and its ruling still holds
+    spent_on: str | None = None  # the `spec_hash` under which its repairs ran out, and its decision holds
 
 
 class Settled(_AboutSketch):
@@ -106,7 +101,7 @@ class Settled(_AboutSketch):
     claim: str  # of the case as it came
     case: Case  # as corrected
     choice: Literal["defect", "counterexample", "dismiss", "covered"]
-    wording: str
+    wording: str  # the sketch's `spec_hash`
     proposal: str | None = None  # the decision that the case was proposed with
 
 
@@ -145,7 +140,7 @@ class Attempt(Event):
     revision: int
     tree: str | None = None  # the candidate, where it reached the gate
     failed: list[str] = []  # the cases that it failed there
-    setback: Reason | None = None  # None where it was accepted
+    setback: Reason | None = None  # why it was rejected; None if it was accepted
 
     @property
     def subject(self) -> str:
@@ -153,11 +148,11 @@ class Attempt(Event):
 
 
 class Consulted(Event):
-    """A model's opinion, which has no authority."""
+    """A model gave advice, which decides nothing."""
 
     type = "sketch.consulted"
 
-    role: Literal["oracle", "reviewer", "auditor"]
+    role: AdviserRole
     about: str
     model: str
     opinion: dict[str, Any] | None  # None where the reply could not be read
@@ -170,4 +165,4 @@ class Consulted(Event):
 
 def written_by(journal: Journal) -> list[Generation]:
     """Return the generations that a run made, without those that it only found in the work tree."""
-    return [each for each in journal.read(Generation) if each.origin not in ("adopted", "outside")]
+    return [each for each in journal.read(Generation) if each.origin not in get_args(Found)]

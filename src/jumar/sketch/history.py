@@ -1,4 +1,4 @@
-"""A sketch's generations. Every write to its files goes through here, and hand edits are noticed here."""
+"""A sketch's generations. This module makes every write to its files, and records hand edits."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +8,7 @@ from jumar.runs.lifecycle import require_intact
 from jumar.sketch.context import SketchContext
 from jumar.sketch.events import CaseProposed, Generation, Origin, Settled, Writing
 from jumar.sketch.spec.definition import Sketch
+from jumar.store.inbox import Decision
 from jumar.store.ledger import E, Entry
 from jumar.store.runs import Journal
 from jumar.workspace.apply import apply_change
@@ -29,53 +30,50 @@ class History:
         found = self.context.store.ledger.entries(*kinds, subject=self.name)
         return [entry for entry in found if vars(entry.event)["checkout"] == self.context.checkout.root]
 
-    def generations(self) -> list[Entry[Generation]]:
-        return self.entries(Generation)
+    def events(self, *kinds: type[E]) -> list[E]:
+        return [entry.event for entry in self.entries(*kinds)]
+
+    def pending(self) -> list[Decision]:
+        """Return the decisions about this sketch that wait for a person."""
+        pending = self.context.store.inbox.pending()
+        return [each for each in pending if each.raised.details.get("sketch") == self.name]
 
     def proposals(self) -> list[CaseProposed]:
-        """Those that `advance` has yet to settle."""
-        kinds: tuple[type[CaseProposed | Settled], ...] = (CaseProposed, Settled)
+        """Return the proposed cases that `advance` has yet to settle."""
         waiting = {}
-        for event in (entry.event for entry in self.entries(*kinds)):
+        for event in self.events(CaseProposed, Settled):
             if isinstance(event, CaseProposed):
                 waiting[event.case.claim] = event
-            elif event.proposal:
+            elif isinstance(event, Settled) and event.proposal:
                 waiting.pop(event.claim, None)
         return list(waiting.values())
 
     def require_intact(self) -> None:
-        """Raise `Rejection` if the ledger was tampered with since a ruling that sets a user's case aside."""
+        """Raise `Rejection` if the ledger was tampered with since a case was dismissed or corrected."""
         for entry in self.entries(Settled):
             if entry.event.choice == "dismiss" or entry.event.case.claim != entry.event.claim:
                 require_intact(self.context.base, entry.run)
                 return
 
-    def notice(self, sketch: Sketch, journal: Journal | None = None) -> None:
-        """Record the files as they stand, if they are news. A first sight is recorded only in a run."""
-        kinds: tuple[type[Generation | Writing], ...] = (Generation, Writing)
+    def record_state(self, sketch: Sketch, journal: Journal | None = None) -> None:
+        """Record a generation if the files differ from the last one. The first needs a run's `journal`."""
         with self.context.store.ledger.transaction():
-            entries = self.entries(*kinds)
-            known = [entry.event for entry in entries if isinstance(entry.event, Generation)]
-            if known and known[-1].tree == sketch.tree:
+            entries = self.entries(Generation, Writing)
+            trees = [entry.event.tree for entry in entries if isinstance(entry.event, Generation)]
+            before, last = trees[-1] if trees else None, entries[-1].event if entries else None
+            if before == sketch.tree or not (journal or entries):
                 return
-            if (
-                entries
-                and isinstance(last := entries[-1].event, Writing)
-                and last.generation.tree == sketch.tree
-            ):
+            if isinstance(last, Writing) and last.generation.tree == sketch.tree:
                 generation = last.generation
-            elif known:
-                generation = self._generation("outside", known[-1].tree, sketch)
             else:
-                generation = self._generation("adopted", None, sketch)
-            if journal or entries:
-                journal = journal or self.context.store.runs.journal(entries[-1].run)
-                sketch.trees.keep(journal.run, sketch.tree)
-                journal.record(generation)
+                generation = self._generation("outside" if before else "adopted", before, sketch)
+            journal = journal or self.context.store.runs.journal(entries[-1].run)
+            sketch.trees.keep(journal.run, sketch.tree)
+            journal.record(generation)
 
     def next_number(self, sketch: Sketch) -> int:
-        """A fresh clone has no ledger, and counts on from its archive."""
-        known = [entry.event.number + 1 for entry in self.generations()]
+        """Return the next generation's number. A fresh clone has no ledger, so the archive counts too."""
+        known = [generation.number + 1 for generation in self.events(Generation)]
         return max([0, *known, *(entry.generation or 0 for entry in sketch.archive.entries.values())])
 
     def write(self, journal: Journal, base: Sketch, target: Sketch, origin: Origin, **about: Any) -> None:
@@ -84,12 +82,12 @@ class History:
         if self.context.read(self.name).tree != base.tree:
             raise Conflict("conflict", f"The files of {self.name} changed meanwhile. Nothing was written.")
         self._require_unignored([path for path in target.files if path not in base.files])
-        self.notice(base, journal)
+        self.record_state(base, journal)
         generation = self._generation(origin, base.tree, target).model_copy(update=about)
         checkout.trees.keep(journal.run, target.tree)
         journal.record(Writing(generation=generation, **self.about))
         apply_change(checkout, base.tree, target.tree)
-        self.notice(target, journal)
+        self.record_state(target, journal)
 
     def _generation(self, origin: Origin, before: str | None, sketch: Sketch) -> Generation:
         changes = sketch.trees.changes(before, sketch.tree) if before and sketch.trees.has(before) else []
@@ -104,11 +102,9 @@ class History:
         )
 
     def _require_unignored(self, paths: list[str]) -> None:
-        """Jumar would write such a file, and then never see it."""
+        """Raise `UsageError` if git ignores a path, since no snapshot would then hold the file."""
         git = self.context.checkout.git.using(GIT_LITERAL_PATHSPECS="0")  # which check-ignore refuses
         found = git.attempt("check-ignore", "-z", "--stdin", stdin=nul_separated(paths))
         if found.stdout:
             path = found.stdout.partition(b"\0")[0].decode(errors="replace")
-            raise UsageError(
-                "sketch-ignored", f"Git ignores {path}, which belongs to a sketch. Stop ignoring it."
-            )
+            raise UsageError("sketch-ignored", f"Git ignores {path}, a file of the sketch. Stop ignoring it.")

@@ -1,30 +1,29 @@
-"""The sketch commands that are runs, as methods of the lifecycle."""
+"""The sketch commands that are runs: their plan, the parts of a session, and their method."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from jumar.agents.calls import AgentCalled, subject_of
 from jumar.agents.protocol import Agent
 from jumar.config import AgentSettings, Caps, Command, Config, ModelSettings
-from jumar.errors import Halt, UsageError
+from jumar.errors import UsageError
 from jumar.runs import lifecycle
 from jumar.runs.context import Context
 from jumar.runs.lifecycle import ActiveRun, Ending, Loop, Plan
 from jumar.runs.method import Method
 from jumar.runs.settings import Flags, merge
-from jumar.sketch.context import ModelRole, SketchContext
-from jumar.sketch.decisions.approvals import check_answer, lapse_stale
+from jumar.sketch.context import SketchContext
+from jumar.sketch.decisions.approvals import Approvals, Person, check_answer, lapse_stale
 from jumar.sketch.events import Roles, Session, written_by
+from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.sketch.history import History
 from jumar.sketch.report import SketchDetails, SketchReport
 from jumar.sketch.roles.advisers import Adviser
-from jumar.sketch.roles.developer import Developer
-from jumar.store.inbox import Decision
 from jumar.store.runs import Journal, Result, Run, Watcher, unwatched
 from jumar.text import reveal
 from jumar.verdict import Reason, Verdict
@@ -48,43 +47,68 @@ class SketchPlan(Plan):
         return {name: value for name, value in self if isinstance(value, ModelSettings)}
 
 
-@dataclass(frozen=True)
-class SketchRun:
-    """One session of a sketch's run. Its context has the plan's roles, and charges the run's budget."""
+class SketchRun(ExitStack):
+    """One session of a run. Each part is opened on first use, and charges the run's budget."""
 
-    context: SketchContext
-    journal: Journal
-    name: str
-    agent: Agent | None = None  # the Developer, in place of the one that the roles name
+    def __init__(self, active: ActiveRun[SketchPlan], command: "SketchCommand") -> None:
+        super().__init__()
+        config = active.context.config.model_copy(update=active.plan.roles)
+        self.context = command.context.within(active.context.using(config))
+        self.journal, self.name = active.journal, active.plan.sketch
+        self.history = History(self.context, self.name)
+        self.approvals = Approvals(self.context, self.journal, command.person)
+        self.details = SketchDetails()  # for the result, even if a halt ends the run
+        self._agent, self._cases = command.agent or config.agent, command.cases
 
-    @classmethod
-    def of(cls, run: ActiveRun[SketchPlan], context: SketchContext, agent: Agent | None) -> "SketchRun":
-        config = run.context.config.model_copy(update=run.plan.roles)
-        return cls(context.within(run.context.using(config)), run.journal, run.plan.sketch, agent)
+    @cached_property
+    def agent(self) -> Agent:
+        return self.context.base.agent(self._agent)
 
-    def open_agent(self) -> Agent:
-        return self.context.base.agent(self.agent or self.context.base.config.agent)
+    @cached_property
+    def workspaces(self) -> Workspaces:
+        return self.enter_context(self.context.workspaces(self._cases))
 
-    def developer(self, workspaces: Workspaces) -> Developer:
-        return Developer(cache(self.open_agent), workspaces, self.journal)
+    @cached_property
+    def runner(self) -> ProjectionRunner:
+        return self.context.runner(cases=self._cases)
 
-    def adviser(self, role: ModelRole) -> Adviser | None:
-        model = self.context.model(role)
-        return Adviser(model, self.journal) if model else None
+    @cached_property
+    def reviewer(self) -> Adviser | None:
+        return Adviser(model, self.journal) if (model := self.context.model("reviewer")) else None
 
-    def end(self, verdict: Verdict, reason: Reason, details: SketchDetails) -> Ending:
-        """Return an ending with no receipt. Only `advance` vouches for a tree."""
+    @cached_property
+    def oracle(self) -> Adviser | None:
+        return Adviser(model, self.journal) if (model := self.context.model("oracle")) else None
+
+    @property
+    def next_revision(self) -> int:
+        last = self.journal.last(AgentCalled)
+        return last.revision + 1 if last else 1
+
+    def end(self, verdict: Verdict, reason: Reason) -> Ending:
+        """Return an ending with the run's details, and no receipt."""
         shared = {"sketch": self.name, "revisions": len(self.journal.read(AgentCalled))}
-        return Ending(verdict, reason, details.model_copy(update=shared))
+        return Ending(verdict, reason, self.details.model_copy(update=shared))
+
+    def admit(self, code: str, message: str) -> Ending:
+        return self.end(Verdict.ADMITTED, Reason(code, message))
 
 
+@dataclass
 class SketchMethod(Method[SketchPlan]):
+    verb: str
+
     plan_type = SketchPlan
     report = SketchReport
+    check_answer = staticmethod(check_answer)
+
+    def __post_init__(self) -> None:
+        self.name = ADVANCE if self.verb == "advance" else f"{ADVANCE}-{self.verb}"
+        self.has_patch = self.verb in ("advance", "regenerate")
 
     def resume(self, context: Context, run: Run, watch: Watcher, flags: Flags) -> Result:
         """Go on as `advance`, which also takes up the cases that any other command has raised."""
-        from jumar.sketch.advancing import Advancing
+        from jumar.sketch.advancing import advance
 
         plan = SketchPlan.model_validate(run.started.revealed_plan())
         if self.name != ADVANCE and not (run.result and run.result.details.get("decision")):
@@ -93,7 +117,9 @@ class SketchMethod(Method[SketchPlan]):
         if plan.checkout != context.root:
             problem = f"Run {run.id} belongs to the checkout {plan.checkout}."
             raise UsageError("cannot-resume", f"{problem} Resume it there.")
-        return Advancing(SketchContext(context)).go_on(plan.sketch, flags, watch)
+        given: dict[str, Any] = dict(flags)
+        roles = Roles(developer=given.get("agent"))
+        return advance(SketchContext(context), plan.sketch, None, roles, caps=given.get("caps"), watch=watch)
 
     def waits(self, context: Context, run: Run) -> bool:
         raised = run.result.details.get("decision") if run.result else None
@@ -102,6 +128,10 @@ class SketchMethod(Method[SketchPlan]):
 
     def caps(self, config: Config, plan: SketchPlan) -> Caps:
         return merge(config.run.caps, plan.caps)
+
+    def on_end(self, config: Config, plan: SketchPlan) -> Command | None:
+        """Notify only where the Developer was at work. An agent can start some of the others, over MCP."""
+        return config.run.on_end if self.verb in ("advance", "regenerate", "holes") else None
 
     def change(self, run: Run, journal: Journal, revision: int | None) -> tuple[str, str]:
         """Return the trees around what the run wrote or regenerated, or around one call of the Developer."""
@@ -118,9 +148,6 @@ class SketchMethod(Method[SketchPlan]):
     def lapse_stale(self, context: Context) -> None:
         lapse_stale(SketchContext(context))
 
-    def check_answer(self, decision: Decision, choice: str, text: str, expected: Any) -> None:
-        check_answer(decision, choice, text, expected)
-
     def first_release_overrides(self, journal: Journal) -> dict[str, Any]:
         recorded = [json.loads(reveal(session.concealed_roles)) for session in journal.read(Session)]
         roles = Roles.model_validate(next(filter(None, reversed(recorded)), {}))
@@ -129,67 +156,44 @@ class SketchMethod(Method[SketchPlan]):
 
 @dataclass
 class SketchCommand(SketchMethod):
-    """A command other than `advance`. It does its work in one session."""
+    """A method together with the work and the arguments of one session."""
 
-    verb: str
-    models: Sequence[ModelRole] = ()  # the roles that it uses
-    calls_developer: bool = False
-    has_patch: bool = False
-    # What `start` gives it:
-    context: SketchContext | None = None
-    work: Callable[[SketchRun], Ending] | None = None
-    stopped: Callable[[], SketchDetails] = SketchDetails  # its details if `work` raises a halt
-    agent: Agent | None = None
-
-    def __post_init__(self) -> None:
-        self.name = f"{ADVANCE}-{self.verb}"
+    context: SketchContext
+    work: Callable[[SketchRun], Ending]
+    # The parts to open first, so that wrong settings leave no run behind.
+    needs: Sequence[Literal["agent", "reviewer", "oracle", "runner", "workspaces"]] = ()
+    agent: Agent | None = None  # the Developer, in place of the one that the roles name
+    cases: Path | None = None  # a file of cases, to hide from the Developer and the projection
+    person: Person | None = None
+    halted: Callable[[SketchRun, Verdict, Reason], Ending] = SketchRun.end
 
     def start(
         self,
-        context: SketchContext,
-        name: str,
-        work: Callable[[SketchRun], Ending],
+        sketch: str,
         roles: Roles | None = None,
-        *,
         caps: Caps | None = None,
         watch: Watcher = unwatched,
-        **fields: Any,
+        after: Run | None = None,
     ) -> Result:
-        """Do `work` as a new run. `fields` may give `stopped` and `agent`."""
-        plan, flags = SketchPlan(sketch=name, checkout=context.checkout.root), (roles or Roles()).flags
-        method = replace(self, context=context, work=work, **fields)
-        return lifecycle.start(context.base, method, plan, watch, flags | {"caps": caps})
+        """Start a run. With `after`, reopen that run, or inherit its roles if it is finished."""
+        base, flags = self.context.base, (roles or Roles()).flags | {"caps": caps}
+        if after and not after.finished:
+            return lifecycle.reopen(base, self, after.id, watch, flags)
+        inherited = lifecycle.plan_in_force(base, self, after).roles if after else {}
+        plan = SketchPlan(sketch=sketch, checkout=self.context.checkout.root).model_copy(update=inherited)
+        return lifecycle.start(base, self, plan, watch, flags)
 
     @contextmanager
-    def prepare(self, run: ActiveRun[SketchPlan]) -> Iterator[Loop]:
-        assert self.context
-        assert self.work
-        work, session = self.work, SketchRun.of(run, self.context, self.agent)
-        for role in self.models:  # wrong settings must not leave a run behind
-            session.context.model(role)
-        if self.calls_developer:
-            session.open_agent()
-
-        def halted(halt: Halt) -> Ending:
-            return session.end(halt.verdict, halt.reason, self.stopped())
-
-        yield Loop(f"sketch {self.verb} {run.plan.sketch}", lambda: work(session), halted)
-
-    def on_end(self, config: Config, plan: SketchPlan) -> Command | None:
-        """Notify only where the Developer was at work. An agent can start some of the others, over MCP."""
-        return config.run.on_end if self.calls_developer else None
+    def prepare(self, active: ActiveRun[SketchPlan]) -> Iterator[Loop]:
+        with SketchRun(active, self) as run:
+            for part in self.needs:
+                getattr(run, part)
+            yield Loop(
+                f"sketch {self.verb} {run.name}",
+                lambda: self.work(run),
+                lambda halt: self.halted(run, halt.verdict, halt.reason),
+                [Session(cases=self.cases and self.cases.resolve())] if self.name == ADVANCE else [],
+            )
 
 
-class Advance(SketchMethod):
-    """`advance`. It is prepared in `advancing.py`, which also finds the run to go on with."""
-
-    name = ADVANCE
-    has_patch = True
-
-
-REGENERATE = SketchCommand("regenerate", ("reviewer", "runtime"), calls_developer=True, has_patch=True)
-HOLES = SketchCommand("holes", ("runtime",), calls_developer=True)
-AUDIT = SketchCommand("audit", ("reviewer", "runtime"))
-CURATE = SketchCommand("curate", ("runtime",))
-ADD, RETIRE, RECORD = map(SketchCommand, ("add", "retire", "record"))
-METHODS = [Advance(), REGENERATE, HOLES, AUDIT, CURATE, ADD, RETIRE, RECORD]
+METHODS = [SketchMethod(verb) for verb in "advance regenerate holes audit curate add retire record".split()]

@@ -9,7 +9,7 @@ from jumar.agents.calls import AgentCalled
 from jumar.runs.blocks import Block, Diff, Facts, Line, Output, Paging, Span, Table, Text
 from jumar.runs.context import Context
 from jumar.runs.report import Details, Report
-from jumar.sketch.cases.case import Case, shown
+from jumar.sketch.cases.case import Case, last_line, shown
 from jumar.sketch.events import Attempt, Covered, CycleClosed, CycleOpened, Generation
 from jumar.store.inbox import Decision
 from jumar.store.ledger import Event
@@ -83,8 +83,7 @@ class RegenerateDetails(SketchDetails):
 
     def facts(self) -> Rows:
         for rule in self.lost:
-            problems = (problem.strip().rpartition("\n")[2] for problem in rule.problems)
-            yield "Lost", [f"{rule.id}: {rule.rule}", *(f"  {problem}" for problem in problems)]
+            yield "Lost", [f"{rule.id}: {rule.rule}", *(f"  {last_line(each)}" for each in rule.problems)]
         yield "Not checked", "" if self.reviewed else _NOT_REVIEWED
 
     def advice(self, run: str) -> str:
@@ -224,7 +223,7 @@ class SketchReport(Report[SketchDetails]):
             retire = f"jumar sketch retire {self._name} ID --text WHY"
             yield f"{retire}, if an earlier counterexample no longer holds"
         elif self.run.state == Verdict.ABSTAINED:
-            yield "Mend the cause, and give the command again."
+            yield "Fix the cause, and give the command again."
         else:
             yield from [self.details.advice(self.run.id)] if self.run.finished else super().next_steps()
 

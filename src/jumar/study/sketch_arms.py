@@ -22,7 +22,6 @@ from jumar.sketch.decisions.approvals import Approvals
 from jumar.sketch.events import Attempt, CycleOpened, Generation
 from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.sketch.method import ADVANCE, SketchCommand, SketchRun
-from jumar.sketch.report import SketchDetails
 from jumar.sketch.roles.developer import DeveloperBrief
 from jumar.store.inbox import Decided, Decision
 from jumar.store.runs import Journal, Note, Watcher
@@ -30,7 +29,7 @@ from jumar.study.lab import Lab
 from jumar.study.plan import ArmEnded, Prompted
 from jumar.study.sketch_measures import Ended, Round, measures
 from jumar.usage import Usage
-from jumar.verdict import Reason, Verdict
+from jumar.verdict import Verdict
 from jumar.workspace.git import Git
 from jumar.workspace.workspaces import Workspaces
 
@@ -86,16 +85,16 @@ class _ArmContext(SketchContext):
     def python(self) -> Path | None:
         return SketchContext(self._user).python() if self._user.checkout else None
 
-    def workspaces(self, hidden: Sequence[Path] = ()) -> Workspaces:
+    def workspaces(self, cases: Path | None = None) -> Workspaces:
         """The agent's own program may lie in the user's checkout, which is otherwise hidden."""
-        workspaces = super().workspaces(hidden)
+        workspaces = super().workspaces(cases)
         workspaces.environments = replace(
             workspaces.environments, checkout=self._user.root if self._user.checkout else None
         )
         return workspaces
 
-    def runner(self, roles: Roles | None = None, hidden: Sequence[Path] = ()) -> ProjectionRunner:
-        runner = super().runner(roles, hidden)
+    def runner(self, roles: Roles | None = None, cases: Path | None = None) -> ProjectionRunner:
+        runner = super().runner(roles, cases)
         runtime = _Metered(runner.runtime, *self.meter) if runner.runtime and self.meter else runner.runtime
         return replace(runner, runtime=runtime)
 
@@ -155,8 +154,8 @@ class Arms:
                 keys.insert(0, generation.counterexample)
                 sketch = self.context.read(self.first.name, generation.tree)
                 sketch = sketch.edited(dict.fromkeys(sketch.inside("replies")))  # a control pays for its own
-                standing = sketch.archive.standing
-                stages.append((sketch, [standing[key] for key in keys if key in standing]))
+                active = sketch.archive.active
+                stages.append((sketch, [active[key] for key in keys if key in active]))
         return stages
 
     def _rebuilding(self, arm: str, stages: Sequence[tuple[Sketch, list[Case]]], *, shown: bool) -> Ended:
@@ -175,19 +174,17 @@ class Arms:
         base, runs = replace(sketch, settings=fixed).with_projection({}), context.store.runs
 
         def work(run: SketchRun) -> Ending:
-            approvals, reviewer = _ControlApprovals(run.context, run.journal), run.adviser("reviewer")
+            run.approvals = _ControlApprovals(run.context, run.journal)
             # A rejection means that its repairs are spent. Its last attempt then stands.
-            with run.context.workspaces() as workspaces, suppress(Rejection):
-                Cycle(
-                    run.developer(workspaces), run.context.runner(), approvals, reviewer, base, cases, brief
-                ).run(1)
-            return run.end(Verdict.ADMITTED, Reason("measured", "The control has its code."), SketchDetails())
+            with suppress(Rejection):
+                Cycle(run, base, cases, brief).until_accepted(1)
+            return run.admit("measured", "The control has its code.")
 
-        command, watch = SketchCommand(verb, context=context, work=work), self._watch(arm)
+        command, watch = SketchCommand(verb, context, work), self._watch(arm)
         if earlier := runs.newest(1, method=command.name):
             result = lifecycle.reopen(context.base, command, earlier[0].id, watch)
         else:
-            result = command.start(context, base.name, work, watch=watch)
+            result = command.start(base.name, watch=watch)
         if not result.final:
             raise Abstention(result.reason.code, result.reason.message)
         journal = runs.journal(result.run)

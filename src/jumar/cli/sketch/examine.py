@@ -55,13 +55,11 @@ def gate(
 
         record_replies(context, name, roles)
     current = context.read(name)
-    History(context, name).notice(current)
-    chosen: Iterable[Case] | None = current.archive.standing.values() if archive else None
+    History(context, name).record_state(current)
+    chosen: Iterable[Case] | None = current.archive.active.values() if archive else None
     if cases:
         chosen = sketch.CaseFile.of(current, cases)
-    with sketch.run_gate(
-        context.runner(roles, [cases.resolve()] if cases else []), current, chosen
-    ) as report:
+    with sketch.run_gate(context.runner(roles, cases), current, chosen) as report:
         if junit:
             _write_junit(report, junit)
         report.write_json(sys.stdout) if as_json else say(*_gate_lines(report))

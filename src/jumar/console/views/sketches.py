@@ -33,7 +33,7 @@ def show(request: PageRequest, name: str) -> View:
     context = request.project.workshop
     found = context.read(name)
     links, entries = sketch.links(found), request.paging.of(list(found.archive.entries))
-    cases = {key: found.archive.standing[key] for key in entries.items if key in found.archive.standing}
+    cases = {key: found.archive.active[key] for key in entries.items if key in found.archive.active}
     try:
         outcomes, cannot_run = context.runner().run(found, cases.values()), ""
     except Halt as halt:
@@ -66,7 +66,7 @@ def generation(request: PageRequest, name: str, number: int) -> View:
 
 
 def playground(request: PageRequest, name: str) -> View:
-    known = list(request.project.workshop.read(name).archive.standing.values())
+    known = list(request.project.workshop.read(name).archive.active.values())
     return View(
         "playground.html", {"name": name, "example": known[-1].input if known else {}, "outcome": None}
     )

@@ -5,21 +5,19 @@ from collections.abc import Collection, Sequence
 
 from jumar.errors import Rejection
 from jumar.runs.lifecycle import Ending
-from jumar.sketch.analysis.mutants import MutantResult, code_of, run_mutants
+from jumar.sketch.analysis.mutants import ProjectionMutant, code_of, run_mutants
 from jumar.sketch.analysis.mutations import numbers_in
 from jumar.sketch.context import SketchContext
-from jumar.sketch.decisions.ruling import amended
 from jumar.sketch.events import Roles
-from jumar.sketch.gate.runner import ProjectionRunner
-from jumar.sketch.history import History
-from jumar.sketch.method import AUDIT, CURATE, SketchRun
+from jumar.sketch.gate.runner import failed_ids
+from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.provenance.links import links
 from jumar.sketch.report import AuditDetails, CuratedCase, CurateDetails
-from jumar.sketch.roles.advisers import CodeAudit
 from jumar.sketch.spec.definition import Sketch
 from jumar.store.runs import Result, Watcher, unwatched
 from jumar.text import count, some
-from jumar.verdict import Reason, Verdict
+
+_NO_RULES = re.compile(r"interface|open|hole|guardrail", re.IGNORECASE)
 
 
 def small_cover(
@@ -37,7 +35,7 @@ def small_cover(
 
 
 def curate(
-    context: SketchContext,
+    workshop: SketchContext,
     name: str,
     roles: Roles | None = None,
     *,
@@ -45,98 +43,90 @@ def curate(
     watch: Watcher = unwatched,
 ) -> Result:
     """Find a small regression set that rejects every known wrong projection, and with `apply` adopt it."""
-    sketch, history = context.read(name), History(context, name)
-    _require_green(context.runner(roles), sketch)
+    sketch = _green(workshop, name, roles)
 
     def work(run: SketchRun) -> Ending:
         run.journal.note("Trying wrong projections")
-        tried, standing = list(run_mutants(history, run.context.runner(), sketch)), sketch.archive.standing
-        pinned, now = _pinned(sketch, tried), sketch.archive.regression
-        keys = small_cover(list(standing), [trial.failures for trial in tried], pinned)
-        spare = [key for key in standing if key not in keys]
-        edits = {
-            **amended(sketch, [key for key in keys if key not in now], regression=True),
-            **amended(sketch, [key for key in spare if key in now], regression=False),
-        }
-        if apply and edits:
-            history.write(run.journal, sketch, sketch.edited(edits), "curated")
+        tried, active = list(run_mutants(run, sketch)), sketch.archive.active
+        pinned = _pinned(sketch, tried)
+        keys = small_cover(list(active), [mutant.failures for mutant in tried], pinned)
+        spare = [key for key in active if key not in keys]
+        curated = sketch.amended(keys, regression=True).amended(spare, regression=False)
+        changes = sorted(change.path for change in sketch.trees.changes(sketch.tree, curated.tree))
+        if apply and changes:
+            run.history.write(run.journal, sketch, curated, "curated")
         needs = {key: pinned.get(key) or _why_needed(key, keys, tried) for key in keys}
         redundant = "the others reject all that it rejects"
-        details = CurateDetails(
-            kept=[CuratedCase(id=standing[key].id, key=key, why=why) for key, why in needs.items()],
-            dropped=[CuratedCase(id=standing[key].id, key=key, why=redundant) for key in spare],
-            changes=sorted(edits),
+        run.details = CurateDetails(
+            kept=[CuratedCase(id=active[key].id, key=key, why=why) for key, why in needs.items()],
+            dropped=[CuratedCase(id=active[key].id, key=key, why=redundant) for key in spare],
+            changes=changes,
             applied=apply,
         )
-        wrong = count(sum(bool(trial.failures) for trial in tried), "wrong projection")
-        message = f"It takes {len(keys)} of {count(len(standing), 'counterexample')} to reject {wrong}."
-        return run.end(Verdict.ADMITTED, Reason("curated", message), details)
+        wrong = count(sum(bool(mutant.failures) for mutant in tried), "wrong projection")
+        return run.admit(
+            "curated", f"It takes {len(keys)} of {count(len(active), 'counterexample')} to reject {wrong}."
+        )
 
-    return CURATE.start(context, name, work, roles, watch=watch)
+    return SketchCommand("curate", workshop, work).start(name, roles, watch=watch)
 
 
 def audit(
-    context: SketchContext, name: str, roles: Roles | None = None, *, watch: Watcher = unwatched
+    workshop: SketchContext, name: str, roles: Roles | None = None, *, watch: Watcher = unwatched
 ) -> Result:
     """Find what no case guards and, with a reviewer, faults of style. It is admitted whatever it finds."""
-    sketch, history = context.read(name), History(context, name)
-    _require_green(context.runner(roles), sketch)
+    sketch = _green(workshop, name, roles)
 
     def work(run: SketchRun) -> Ending:
-        reviewer, guards = run.adviser("reviewer"), sketch.archive.regression.keys()
-        opinion = reviewer.audit(sketch) if reviewer else None
+        guards, opinion = (
+            sketch.archive.regression.keys(),
+            run.reviewer.audit(sketch) if run.reviewer else None,
+        )
         run.journal.note("Trying tempting patches")
-        patches = [
-            each for each in run_mutants(history, run.context.runner(), sketch) if not each.mutant.on_record
-        ]
-        details = AuditDetails(
-            style=(opinion or CodeAudit()).style,
-            unstated=[*_unstated_numbers(sketch), *(opinion or CodeAudit()).unstated],
+        patches = [mutant for mutant in run_mutants(run, sketch) if not mutant.on_record]
+        run.details = found = AuditDetails(
+            style=opinion["style"] if opinion else [],
+            unstated=_unstated_numbers(sketch) + (opinion["unstated"] if opinion else []),
             unguarded=[
                 f"{sketch.text_path}:{link.clause.line}: {link.clause.text}"
                 for link in links(sketch)
                 if guards.isdisjoint(link.counterexamples) and not _NO_RULES.search(link.clause.section)
             ],
-            surviving_patches=[
-                each.mutant.description for each in patches if guards.isdisjoint(each.failures)
-            ],
+            surviving_patches=[each.description for each in patches if guards.isdisjoint(each.failures)],
             patches=len(patches),
             reviewed=opinion is not None,
         )
-        found = len(details.style + details.unstated + details.unguarded + details.surviving_patches)
-        reason = Reason("audited", f"The audit of {name} has {count(found, 'finding')}.")
-        return run.end(Verdict.ADMITTED, reason, details)
+        findings = len(found.style + found.unstated + found.unguarded + found.surviving_patches)
+        return run.admit("audited", f"The audit of {name} has {count(findings, 'finding')}.")
 
-    return AUDIT.start(context, name, work, roles, watch=watch)
-
-
-_NO_RULES = re.compile(r"interface|open|hole|guardrail", re.IGNORECASE)
+    return SketchCommand("audit", workshop, work, ["reviewer"]).start(name, roles, watch=watch)
 
 
-def _require_green(runner: ProjectionRunner, sketch: Sketch) -> None:
-    with runner.gate(sketch) as gate:
-        failing = [
-            outcome.case.id for outcome in gate.run(sketch.archive.standing.values()) if not outcome.passed
-        ]
-        if problem := gate.load_error() or (failing and f"It fails {some(failing)}."):
-            raise Rejection("gate-failed", f"Run `jumar sketch advance {sketch.name}` first. {problem}")
+def _green(context: SketchContext, name: str, roles: Roles | None) -> Sketch:
+    """Return the sketch. Raise `Rejection` unless its projection passes every active counterexample."""
+    sketch = context.read(name)
+    broken, outcomes = context.runner(roles).on_archive(sketch)
+    if broken or (failed := failed_ids(outcomes)):
+        problem = broken or f"It fails {some(failed)}."
+        raise Rejection("gate-failed", f"Run `jumar sketch advance {name}` first. {problem}")
+    return sketch
 
 
-def _pinned(sketch: Sketch, tried: Sequence[MutantResult]) -> dict[str, str]:
+def _pinned(sketch: Sketch, tried: Sequence[ProjectionMutant]) -> dict[str, str]:
     """Return the counterexamples that must stay since what they guard against could not be tried, and why."""
     pinned = {}
-    for key, case in sketch.archive.standing.items():
-        failures = [(trial.mutant, trial.failures[key]) for trial in tried if key in trial.failures]
-        outputs = [outcome.output or {} for _, outcome in failures]
+    for key, case in sketch.archive.active.items():
+        rejected = [mutant for mutant in tried if key in mutant.failures]
+        outputs = [mutant.failures[key].output or {} for mutant in rejected]
         if case.tempting and all(sketch.comparison.differences(case.tempting, output) for output in outputs):
             pinned[key] = "it alone is known to reject its tempting output"
-        elif key in sketch.archive.regression and not any(mutant.on_record for mutant, _ in failures):
+        elif key in sketch.archive.regression and not any(mutant.on_record for mutant in rejected):
             pinned[key] = "the code that it exposed is not on record in this clone"
     return pinned
 
 
-def _why_needed(key: str, kept: Sequence[str], tried: Sequence[MutantResult]) -> str:
-    alone = (trial.mutant for trial in tried if trial.failures.keys() & set(kept) == {key})
+def _why_needed(key: str, kept: Sequence[str], tried: Sequence[ProjectionMutant]) -> str:
+    alone = (mutant for mutant in tried if mutant.failures.keys() & set(kept) == {key})
     return f"it alone rejects {next(alone).description}"
 
 

@@ -2,37 +2,31 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from jumar.agents.protocol import Agent
 from jumar.config import Caps
-from jumar.errors import Abstention, UsageError
+from jumar.errors import Abstention, Escalation, UsageError
 from jumar.runs.lifecycle import Ending
 from jumar.sketch.advancing import known_cases
 from jumar.sketch.analysis.regeneration import rebuild
 from jumar.sketch.analysis.variations import Input, simpler, variations
-from jumar.sketch.cases.case import Case, digest
+from jumar.sketch.cases.case import Case, digest, last_line
 from jumar.sketch.cases.compare import FieldComparison
 from jumar.sketch.cases.files import CaseFile
 from jumar.sketch.context import SketchContext
-from jumar.sketch.decisions.approvals import Approvals
 from jumar.sketch.decisions.proposals import raise_case
 from jumar.sketch.events import Roles, Settled
-from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner, SketchGate
-from jumar.sketch.history import History
-from jumar.sketch.method import HOLES, SketchRun
+from jumar.sketch.gate.runner import CaseOutcome, SketchGate, failed_ids
+from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import Hole, HolesDetails
-from jumar.sketch.roles.developer import Developer
 from jumar.sketch.spec.clauses import clauses_of
 from jumar.sketch.spec.definition import Sketch
 from jumar.store.runs import Result, Watcher, unwatched
 from jumar.text import count
-from jumar.verdict import Reason, Verdict
 
 MAX_SEEDS = 200
 MAX_HOLES = 5  # more would mostly be the same gap again
@@ -44,13 +38,14 @@ class Ensemble:
     """Independent projections of one sketch, which are run on the same inputs and compared."""
 
     gates: Sequence[SketchGate]
-    fields: frozenset[str]  # those that some case checks; no other is compared
+    fields: set[str]  # those that some case checks; no other is compared
     comparison: FieldComparison
     _outcomes: dict[str, list[CaseOutcome]] = field(default_factory=dict)  # shrinking repeats inputs
 
     def ask(self, given: Input) -> list[CaseOutcome]:
         if (key := digest(given)) not in self._outcomes:
-            self._outcomes[key] = [gate.one(Case(id=f"hole-{key[:6]}", input=given)) for gate in self.gates]
+            case = Case(id=f"hole-{key[:6]}", input=given)
+            self._outcomes[key] = [next(gate.run([case])) for gate in self.gates]
         return self._outcomes[key]
 
     def split(self, given: Input) -> tuple[tuple[int, bool], ...] | None:
@@ -61,9 +56,9 @@ class Ensemble:
 
     def answer(self, outcome: CaseOutcome) -> dict[str, Any] | None:
         """Return the fields of the output that are compared, or None if there is no output."""
-        return (
-            None if outcome.output is None else {k: v for k, v in outcome.output.items() if k in self.fields}
-        )
+        return outcome.output and {
+            name: value for name, value in outcome.output.items() if name in self.fields
+        }
 
     def shrink(self, given: Input) -> Input:
         """Return a simpler input on which the projections disagree in the same way."""
@@ -90,7 +85,7 @@ class Ensemble:
 
 
 def holes(
-    context: SketchContext,
+    workshop: SketchContext,
     name: str,
     cases: Path | None = None,
     roles: Roles | None = None,
@@ -102,66 +97,55 @@ def holes(
     watch: Watcher = unwatched,
 ) -> Result:
     """Raise a `failure` decision for each input on which new projections disagree. No file changes."""
-    sketch = context.read(name)
+    sketch = workshop.read(name)
     if cases:
-        context.require_unseen(sketch, cases)
-    given = CaseFile.of(sketch, cases) if cases else known_cases(context, name)
-    seeds = [*sketch.archive.standing.values(), *islice(given, MAX_SEEDS)]
+        workshop.require_unseen(sketch, cases)
+    given = CaseFile.of(sketch, cases) if cases else known_cases(workshop, name)
+    seeds = [*sketch.archive.active.values(), *islice(given, MAX_SEEDS)]
     if not seeds:
         raise UsageError(
-            "no-cases", f"No input of {name} is known yet, so none can be varied. Give some with --cases."
+            "no-cases", f"No input of {name} is known, so none can be varied. Give some with --cases."
         )
-    hidden = [cases.resolve()] if cases else []
 
     def work(run: SketchRun) -> Ending:
-        runner = run.context.runner(hidden=hidden)
-        with run.context.workspaces(hidden) as workspaces:
-            usable = _projections(run.developer(workspaces), runner, sketch, projections)
+        run.details = HolesDetails(holes=[])
+        usable = _projections(run, sketch, projections)
         tried = list(islice(variations([case.input for case in seeds], _numbers(sketch.text)), inputs))
         run.journal.note(f"Trying {count(len(tried), 'input')}")
-        with ExitStack() as stack:
-            fields = frozenset(name for case in seeds for name in case.checked)
-            ensemble = Ensemble(
-                [stack.enter_context(runner.gate(each)) for each in usable], fields, sketch.comparison
-            )
-            found = _raise_all(Approvals(context, run.journal), sketch, ensemble, ensemble.disputed(tried))
-        details = HolesDetails(holes=found, projections=len(usable), inputs=len(tried))
+        gates = [run.enter_context(run.runner.gate(each)) for each in usable]
+        ensemble = Ensemble(gates, {name for case in seeds for name in case.checked}, sketch.comparison)
+        found = _raise_all(run, sketch, ensemble, ensemble.disputed(tried))
+        run.details = HolesDetails(holes=found, projections=len(usable), inputs=len(tried))
         scope = f"{len(usable)} projections on {count(len(tried), 'input')}"
         if not found:
-            return run.end(Verdict.ADMITTED, Reason("no-holes", f"No gap shows in {scope}."), details)
-        reason = Reason("holes-found", f"Found {count(len(found), 'gap')} in the sketch, by {scope}.")
-        return run.end(Verdict.ESCALATED, reason, details.model_copy(update={"decision": found[0].decision}))
+            return run.admit("no-holes", f"No gap shows in {scope}.")
+        run.details = run.details.model_copy(update={"decision": found[0].decision})
+        raise Escalation("holes-found", f"Found {count(len(found), 'gap')} in the sketch, by {scope}.")
 
-    stopped = partial(HolesDetails, holes=[])
-    return HOLES.start(context, name, work, roles, caps=caps, watch=watch, agent=agent, stopped=stopped)
+    command = SketchCommand("holes", workshop, work, ["runner", "agent"], agent, cases)
+    return command.start(name, roles, caps, watch)
 
 
-def _projections(developer: Developer, runner: ProjectionRunner, sketch: Sketch, number: int) -> list[Sketch]:
+def _projections(run: SketchRun, sketch: Sketch, number: int) -> list[Sketch]:
     """Return the working projection, and those of `number` new ones that pass the archive."""
-    rebuilt = [rebuild(developer, runner, sketch) for _ in range(number)]
-    usable = [each.sketch for each in rebuilt if all(outcome.passed for outcome in each.outcomes)]
-    with runner.gate(sketch) as gate:
+    rebuilt = [rebuild(run, sketch) for _ in range(number)]
+    usable = [new for new, outcomes in rebuilt if not failed_ids(outcomes)]
+    with run.runner.gate(sketch) as gate:
         usable = usable if gate.load_error() else [sketch, *usable]
     if len(usable) < 2:
-        message = (
-            "Too few projections pass the archive to compare. `jumar sketch regenerate` names the lost rules."
-        )
-        raise Abstention("too-few-projections", message)
+        advice = "`jumar sketch regenerate` names the lost rules."
+        raise Abstention("too-few-projections", f"Too few projections pass the archive to compare. {advice}")
     return usable
 
 
-def _raise_all(approvals: Approvals, sketch: Sketch, ensemble: Ensemble, disputed: list[Input]) -> list[Hole]:
-    settled = (entry.event for entry in History(approvals.context, sketch.name).entries(Settled))
-    dismissed = [each.case.input for each in settled if each.choice == "dismiss"]
+def _raise_all(run: SketchRun, sketch: Sketch, ensemble: Ensemble, disputed: list[Input]) -> list[Hole]:
+    dismissed = [each.case.input for each in run.history.events(Settled) if each.choice == "dismiss"]
     found = []
     for given in [each for each in disputed if each not in dismissed][:MAX_HOLES]:
         outcomes = ensemble.ask(given)
-        results = [
-            ensemble.answer(each) if each.output is not None else each.error.strip().rpartition("\n")[2]
-            for each in outcomes
-        ]
+        results = [last_line(each.error) if each.error else ensemble.answer(each) for each in outcomes]
         answers = list({digest(answer): answer for answer in results}.values())
-        decision = raise_case(approvals, sketch, outcomes[0], "holes", answers)
+        decision = raise_case(run, sketch, outcomes[0], "holes", answers)
         found.append(Hole(input=given, outputs=answers, decision=decision.id))
     return found
 

@@ -1,13 +1,13 @@
 """Wrong projections, which measure a regression set: earlier code on record, and small mutations."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from jumar.errors import Abstention
 from jumar.sketch.analysis.mutations import is_code, mutations
-from jumar.sketch.events import Attempt
-from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner
-from jumar.sketch.history import History
+from jumar.sketch.events import Attempt, Generation
+from jumar.sketch.gate.runner import CaseOutcome
+from jumar.sketch.method import SketchRun
 from jumar.sketch.spec.definition import Sketch
 from jumar.workspace.merge import Conflict, merge
 
@@ -20,32 +20,25 @@ class ProjectionMutant:
     description: str
     sketch: Sketch
     on_record: bool  # it was once written, and is not a mutation
+    failures: dict[str, CaseOutcome] = field(default_factory=dict)  # by the counterexample's key
 
 
-@dataclass(frozen=True)
-class MutantResult:
-    mutant: ProjectionMutant
-    failures: dict[str, CaseOutcome]  # by the key of each counterexample that rejects it
-
-
-def run_mutants(history: History, runner: ProjectionRunner, sketch: Sketch) -> Iterator[MutantResult]:
-    """Run each mutant on the active counterexamples. Skip one that does not load or lacks a model's reply."""
-    standing, seen = sketch.archive.standing, {sketch.tree}
-    for mutant in [*_on_record(history, sketch), *_mutated(sketch)]:
+def run_mutants(run: SketchRun, sketch: Sketch) -> Iterator[ProjectionMutant]:
+    """Yield each mutant with its failures. Skip one that does not load, or lacks a model's reply."""
+    active, seen = sketch.archive.active, {sketch.tree}
+    for mutant in [*_on_record(run, sketch), *_mutated(sketch)]:
         if mutant.sketch.tree in seen:
             continue
         seen.add(mutant.sketch.tree)
         try:
-            with runner.gate(mutant.sketch) as gate:
-                outcomes = None if gate.load_error() else list(gate.run(standing.values()))
+            broken, outcomes = run.runner.on_archive(mutant.sketch)
         except Abstention as fault:
             if fault.reason.code != "no-recorded-reply":
                 raise
             continue
-        if outcomes is not None:
-            yield MutantResult(
-                mutant, {key: o for key, o in zip(standing, outcomes, strict=True) if not o.passed}
-            )
+        if not broken:
+            pairs = zip(active, outcomes, strict=True)
+            yield replace(mutant, failures={key: outcome for key, outcome in pairs if not outcome.passed})
 
 
 def code_of(sketch: Sketch) -> dict[str, str]:
@@ -54,16 +47,15 @@ def code_of(sketch: Sketch) -> dict[str, str]:
     return {path: content.decode(errors="surrogateescape") for path, content in files.items()}
 
 
-def _on_record(history: History, sketch: Sketch) -> Iterator[ProjectionMutant]:
+def _on_record(run: SketchRun, sketch: Sketch) -> Iterator[ProjectionMutant]:
     """Yield the code before each change, today's code without that change, and each failed attempt."""
     trees = sketch.trees
 
     def mutant(description: str, tree: str) -> ProjectionMutant:
-        return ProjectionMutant(
-            description, sketch.with_projection(sketch.found_in(tree).projection_files), True
-        )
+        code = sketch.found_in(tree).projection_files
+        return ProjectionMutant(description, sketch.with_projection(code), on_record=True)
 
-    for generation in (entry.event for entry in history.generations()):
+    for generation in run.history.events(Generation):
         if generation.case and generation.before and trees.has(generation.before):
             yield mutant(f"the code before {generation.case}", generation.before)
             after, before = (mutant("", tree).sketch.tree for tree in (generation.tree, generation.before))
@@ -72,7 +64,7 @@ def _on_record(history: History, sketch: Sketch) -> Iterator[ProjectionMutant]:
             except Conflict:
                 continue
             yield mutant(f"today's code without the change for {generation.case}", undone)
-    for entry in history.context.store.ledger.entries(Attempt, subject=sketch.name):
+    for entry in run.context.store.ledger.entries(Attempt, subject=sketch.name):
         if (tree := entry.event.tree) and entry.event.failed and trees.has(tree):
             yield mutant(f"call {entry.event.revision} of run {entry.run}", tree)
 

@@ -38,6 +38,11 @@ def shown(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def last_line(text: str) -> str:
+    """Return the last line, which in a traceback names the error."""
+    return text.strip().rpartition("\n")[2]
+
+
 class Case(BaseModel):
     """An input and the output that is expected for it. Any other key in a case's record is ignored."""
 

@@ -15,7 +15,7 @@ _WORD = re.compile(r"[^\W\d]\w*")
 
 def spellings_of(sketch: Sketch) -> Spellings:
     """Return each name's spellings, from the first to have it: archive, quoted code, projection, prose."""
-    cases = sketch.archive.standing.values()
+    cases = sketch.archive.active.values()
     sources: Sequence[Sequence[str]] = [
         [name for case in cases for name in (*case.input, *case.checked)],
         _WORD.findall(" ".join(re.findall(r"`+[^`]+`+", sketch.text))),

@@ -6,18 +6,17 @@ from itertools import chain
 from jumar.sketch.cases.case import Case
 from jumar.sketch.events import CaseProposed, Covered, Settled
 from jumar.sketch.gate.runner import SketchGate
-from jumar.sketch.history import History
+from jumar.sketch.method import SketchRun
 from jumar.sketch.spec.definition import Sketch
-from jumar.store.runs import Journal
 
 
-class Agenda:
+class CaseQueue:
     """The cases that wait. `cases` must be a collection or a `CaseFile`, since it is iterated many times."""
 
-    def __init__(self, history: History, journal: Journal, cases: Iterable[Case]) -> None:
-        self._history, self._journal, self._cases = history, journal, cases
-        self._covered = {name for covered in journal.read(Covered) for name in covered.cases}
-        self.passing = 0  # in the last sweep
+    def __init__(self, run: SketchRun, cases: Iterable[Case]) -> None:
+        self._history, self._journal, self._cases = run.history, run.journal, cases
+        self._covered = {name for covered in run.journal.read(Covered) for name in covered.cases}
+        self.passing = 0  # when the cases were last run
         self.set_aside: set[str] = set()  # dismissed, corrected or superseded, and so not run as given
 
     def next(self, gate: SketchGate) -> Case | CaseProposed | None:
@@ -30,11 +29,11 @@ class Agenda:
         proposals = self.proposals(sketch)
         if unfinished := next((each for each in proposals if each.spent_on), None):
             return unfinished
-        for outcome in gate.run(sketch.archive.standing.values()):
+        for outcome in gate.run(sketch.archive.active.values()):
             if not outcome.passed:
                 return outcome.case
         decided = next((each for each in proposals if inbox.find(each.decision).answer), None)
-        return decided or self._sweep(gate) or next(iter(proposals), None)
+        return decided or self._first_failing(gate) or next(iter(proposals), None)
 
     def proposals(self, sketch: Sketch) -> list[CaseProposed]:
         """Return the open proposals, without any unfinished one that the user has since rewritten."""
@@ -47,7 +46,7 @@ class Agenda:
             return False
         return any(case.id == active.id and case.claim != active.claim for case in self._given(sketch))
 
-    def _sweep(self, gate: SketchGate) -> Case | None:
+    def _first_failing(self, gate: SketchGate) -> Case | None:
         """Return the user's first failing case, trying unrevealed ones first. Record those that pass."""
         sketch, seen = gate.sketch, frozenset(self._covered)
         unrevealed = (case for case in self._given(sketch) if case.id not in seen)
@@ -59,21 +58,21 @@ class Agenda:
                 passed.append(outcome.case.id)
             return None
         finally:
-            self.passing = len(sketch.archive.standing) + len(passed)
+            self.passing = len(sketch.archive.active) + len(passed)
             if new := [name for name in passed if name not in seen]:
                 self._covered.update(self._journal.record(Covered(tree=sketch.tree, cases=new)).cases)
 
     def _given(self, sketch: Sketch) -> Iterator[Case]:
         """Yield the user's cases as people have corrected them, without dismissed and archived ones."""
-        settled = {entry.event.claim: entry.event for entry in self._history.entries(Settled)}
+        settled = {each.claim: each for each in self._history.events(Settled)}
         for case in self._cases:
             if sketch.archive.holds(case):
                 continue
-            ruled = settled.get(case.claim)
-            if sketch.archive.has_replaced(case) or (ruled and ruled.choice == "dismiss"):
+            decided = settled.get(case.claim)
+            if sketch.archive.has_replaced(case) or (decided and decided.choice == "dismiss"):
                 self.set_aside.add(case.id)
-            elif ruled and ruled.choice == "defect" and ruled.case.claim != ruled.claim:
+            elif decided and decided.choice == "defect" and decided.case.claim != decided.claim:
                 self.set_aside.add(case.id)
-                yield ruled.case
+                yield decided.case
             else:
                 yield case

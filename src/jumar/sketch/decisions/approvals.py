@@ -2,14 +2,15 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from pydantic import ValidationError
 
 from jumar.errors import Escalation, UsageError, explain
-from jumar.sketch.cases.case import Case
+from jumar.sketch.cases.case import Case, last_line
 from jumar.sketch.context import SketchContext
 from jumar.sketch.gate.runner import CaseOutcome
 from jumar.sketch.history import History
@@ -25,6 +26,8 @@ LAPSED = "the sketch has changed since it was raised. `jumar sketch advance` wil
 
 @dataclass(frozen=True)
 class Answer:
+    """A person's answer to a decision, with the fields of `jumar decide`."""
+
     choice: str
     by: str
     text: str = ""
@@ -32,7 +35,7 @@ class Answer:
 
 
 Person = Callable[[Decision], Answer | None]
-"""Decides in place: someone at a terminal, or frozen decisions. None leaves the decision in the inbox."""
+"""Answers a decision while the run waits. None leaves the decision in the inbox."""
 
 
 @dataclass(frozen=True)
@@ -44,20 +47,15 @@ class Approvals:
     person: Person | None = None
 
     def ask(self, sketch: Sketch, kind: str, about: str, summary: str, details: dict[str, Any]) -> Decision:
-        bound = {
-            "sketch": sketch.name,
-            "wording": sketch.wording,
-            "checkout": str(self.context.checkout.root),
-        }
-        inbox = self.context.store.inbox
-        asked = (
-            inbox.ask(self.journal, kind, f"{about} {sketch.wording} {time}", summary, details | bound)
-            for time in itertools.count()
-        )
+        """Return the run's decision on `about`. Raise a new one if there is none, or it has lapsed."""
+        inbox, checkout = self.context.store.inbox, str(self.context.checkout.root)
+        details = details | {"sketch": sketch.name, "wording": sketch.spec_hash, "checkout": checkout}
+        subjects = (f"{about} {sketch.spec_hash} {time}" for time in itertools.count())
+        asked = (inbox.ask(self.journal, kind, subject, summary, details) for subject in subjects)
         return next(decision for decision in asked if decision.answer or not decision.closed)
 
     def wait(self, decision: Decision) -> Decided:
-        """The answer, or else the run stops here until there is one."""
+        """Return the answer. Raise `Escalation` if there is none yet, or `Conflict` if it has lapsed."""
         inbox = self.context.store.inbox
         if not decision.closed and (given := self._ask_person(decision)):
             lapse_stale(self.context)
@@ -85,14 +83,14 @@ class Approvals:
 def failure_of(
     sketch: Sketch, outcome: CaseOutcome, alternatives: Sequence[Any] = ()
 ) -> tuple[str, dict[str, Any]]:
-    """The summary and the details of a `failure` decision."""
+    """Return the summary and the details of a `failure` decision."""
     case, archive = outcome.case, sketch.archive
-    contradicts = [archive.standing[key].id for key in archive.contradicted_by(case)]
+    contradicts = [archive.active[key].id for key in archive.contradicted_by(case)]
     archived = archive.holds(case)
     if case.expected is None:
         summary = f"What should {sketch.name} give for {case.id}?"
     else:
-        problem = clip(some([problem.strip().rpartition("\n")[2] for problem in outcome.problems]), 300)
+        problem = clip(some(list(map(last_line, outcome.problems))), 300)
         summary = f"{'The counterexample ' if archived else ''}{case.id} fails {sketch.name}: {problem}."
     if contradicts:
         effect = "dismissing this one keeps" if archived else "it would supersede"
@@ -110,7 +108,7 @@ def failure_of(
 
 
 def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> None:
-    """Refuse an answer that the loop could not act on, while the decision is still open."""
+    """Raise `UsageError` for an answer that the loop could not act on."""
     details = decision.raised.details
     if decision.raised.kind != "failure" or choice not in ("defect", "counterexample"):
         if expected is not None:
@@ -120,7 +118,7 @@ def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> N
     if expected is None and case.expected is None:
         raise UsageError("bad-choice", f"Nobody has said what {case.id} should give. Say so with --expected.")
     try:
-        case.corrected(expected)
+        corrected = case.corrected(expected)
     except ValidationError as error:
         raise UsageError(
             "bad-choice", f"--expected takes a JSON object of fields ({explain(error)})."
@@ -129,33 +127,27 @@ def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> N
         raise UsageError("bad-choice", "This sketch is spec-first, so no counterexample can change it.")
     if choice == "counterexample" and not (text.strip() or case.rule):
         raise UsageError("bad-choice", "A counterexample needs its general rule. Give it with --text.")
-    if choice == "defect" and (against := _opposed(details, case, expected)):
-        raise UsageError(
-            "bad-choice",
-            f"That contradicts {against}, so it is no defect. "
-            "Choose counterexample to supersede that, or dismiss this case.",
-        )
-
-
-def _opposed(details: dict[str, Any], case: Case, expected: Any) -> str:
-    if expected is None:
-        return some(details["contradicts"])
-    return case.id if details["archived"] and case.corrected(expected).claim != case.claim else ""
+    contradicted = details["contradicts"] if expected is None else []
+    if details["archived"] and corrected.claim != case.claim:
+        contradicted = [case.id]
+    if choice == "defect" and contradicted:
+        advice = "Choose counterexample to supersede that, or dismiss this case."
+        raise UsageError("bad-choice", f"That contradicts {some(contradicted)}, so it is no defect. {advice}")
 
 
 def lapse_stale(context: SketchContext) -> None:
     """Withdraw the pending decisions whose sketch has changed, and record the edit."""
-    inbox, here = context.store.inbox, str(context.checkout.root)
-    pending = [
-        d for d in inbox.pending() if "wording" in d.raised.details and d.raised.details["checkout"] == here
-    ]
-    for name in {decision.raised.details["sketch"] for decision in pending}:
-        try:
+
+    @cache
+    def current_hash(name: str) -> str | None:
+        with suppress(UsageError):
             sketch = context.read(name)
-            History(context, name).notice(sketch)
-            wording = sketch.wording
-        except UsageError:
-            wording = None
-        for decision in pending:
-            if decision.raised.details["sketch"] == name and decision.raised.details["wording"] != wording:
-                inbox.lapse(decision.id, LAPSED)
+            History(context, name).record_state(sketch)
+            return sketch.spec_hash
+        return None
+
+    for decision in context.store.inbox.pending():
+        details = decision.raised.details
+        is_here = "wording" in details and details["checkout"] == str(context.checkout.root)
+        if is_here and details["wording"] != current_hash(details["sketch"]):
+            context.store.inbox.lapse(decision.id, LAPSED)

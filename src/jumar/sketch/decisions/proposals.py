@@ -5,23 +5,21 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from jumar.errors import Halt, UsageError
+from jumar.errors import Escalation, Halt, UsageError
 from jumar.runs.lifecycle import Ending
 from jumar.sketch.cases.case import Case
 from jumar.sketch.context import SketchContext
-from jumar.sketch.decisions.approvals import Approvals, failure_of
-from jumar.sketch.decisions.ruling import amended, recording
+from jumar.sketch.decisions.approvals import failure_of
 from jumar.sketch.events import CaseProposed, Roles, Settled
-from jumar.sketch.gate.runner import CaseOutcome
+from jumar.sketch.gate.runner import CaseOutcome, with_replies
 from jumar.sketch.history import History
-from jumar.sketch.method import ADD, RECORD, RETIRE, SketchRun
+from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import SketchDetails
 from jumar.sketch.spec.archive import Approval
 from jumar.sketch.spec.definition import Sketch
 from jumar.store.inbox import Decision
 from jumar.store.runs import Result
 from jumar.text import count, some
-from jumar.verdict import Reason, Verdict
 
 
 @dataclass(frozen=True)
@@ -30,61 +28,53 @@ class Proposal:
     decision: Decision | None  # None where the case passes, so that there is nothing to decide
 
 
-def try_case(context: SketchContext, name: str, case: Case, roles: Roles | None = None) -> CaseOutcome:
+def try_case(workshop: SketchContext, name: str, case: Case, roles: Roles | None = None) -> CaseOutcome:
     """Run the projection on one case, which need not expect anything. Nothing is recorded."""
-    return context.runner(roles).run(context.read(name), [case])[0]
+    return workshop.runner(roles).one(workshop.read(name), case)
 
 
 def propose(
-    context: SketchContext, name: str, case: Case, source: str, roles: Roles | None = None
+    workshop: SketchContext, name: str, case: Case, source: str, roles: Roles | None = None
 ) -> Proposal:
-    """Bring a case to the inbox, unless it passes. Anyone may: only a person's decision makes it count."""
-    sketch = context.read(name)
-    (outcome,) = context.runner(roles).run(sketch, [case])
-    if outcome.passed:
-        return Proposal(outcome, None)
-    if decision := _already_raised(context, name, case):
-        return Proposal(outcome, decision)
+    """Bring a case to the inbox, unless it passes. It has no effect until a person decides on it."""
+    sketch, history = workshop.read(name), History(workshop, name)
+    outcome = workshop.runner(roles).one(sketch, case)
 
     def work(run: SketchRun) -> Ending:
-        raised = raise_case(Approvals(context, run.journal), sketch, outcome, source).raised
-        return run.end(
-            Verdict.ESCALATED, Reason("needs-decision", raised.summary), SketchDetails(decision=raised.id)
-        )
+        raised = raise_case(run, sketch, outcome, source).raised
+        run.details = SketchDetails(decision=raised.id)
+        raise Escalation("needs-decision", raised.summary)
 
-    result = ADD.start(context, name, work)
-    return Proposal(outcome, context.store.inbox.find(result.details["decision"]))
+    if outcome.passed:
+        return Proposal(outcome, None)
+    if decision := _already_raised(history, case):
+        return Proposal(outcome, decision)
+    result = SketchCommand("add", workshop, work).start(name)
+    return Proposal(outcome, workshop.store.inbox.find(result.details["decision"]))
 
 
 def raise_case(
-    approvals: Approvals, sketch: Sketch, outcome: CaseOutcome, source: str, others: Sequence[Any] = ()
+    run: SketchRun, sketch: Sketch, outcome: CaseOutcome, source: str, others: Sequence[Any] = ()
 ) -> Decision:
-    if decision := _already_raised(approvals.context, sketch.name, outcome.case):
+    """Return the case's `failure` decision, raised now if need be. `others` are outputs to choose from."""
+    if decision := _already_raised(run.history, outcome.case):
         return decision
     summary, details = failure_of(sketch, outcome, others)
-    decision = approvals.ask(sketch, "failure", outcome.case.claim, summary, details | {"source": source})
-    about = History(approvals.context, sketch.name).about
-    approvals.journal.record(
-        CaseProposed(
-            case=outcome.case, decision=decision.id, source=source, alternatives=list(others), **about
-        )
-    )
+    decision = run.approvals.ask(sketch, "failure", outcome.case.claim, summary, details | {"source": source})
+    about = {"source": source, "alternatives": list(others), **run.history.about}
+    run.journal.record(CaseProposed(case=outcome.case, decision=decision.id, **about))
     return decision
 
 
 def retire(context: SketchContext, name: str, counterexample: str, *, by: str, why: str) -> Result:
-    """Take a counterexample out of force, as when a newer rule replaces its own. Its file stays.
-
-    A ruling whose repairs were spent has no file yet, and is dismissed.
-    """
-    sketch = context.read(name)
-    keys = [key for key in sketch.archive.find(counterexample) if key in sketch.archive.standing]
-    history = History(context, name)
-    unfinished = [each for each in history.proposals() if each.spent_on and each.case.id == counterexample]
+    """Stop enforcing a counterexample, and keep its file. Dismiss one that no repair has yet satisfied."""
+    sketch, proposals = context.read(name), History(context, name).proposals()
+    keys = [key for key in sketch.archive.find(counterexample) if key in sketch.archive.active]
+    unfinished = [each for each in proposals if each.spent_on and each.case.id == counterexample]
     if len(keys) != 1 and not unfinished:
-        known = some(keys or [case.id for case in sketch.archive.standing.values()], 10) or "none"
+        known = some(keys or [case.id for case in sketch.archive.active.values()], 10) or "none"
         raise UsageError(
-            "no-counterexample", f"{counterexample!r} must name one counterexample in force: {known}."
+            "no-counterexample", f"{counterexample!r} must name one active counterexample: {known}."
         )
     if not why.strip():
         raise UsageError("bad-usage", "Say why with --text.")
@@ -92,37 +82,35 @@ def retire(context: SketchContext, name: str, counterexample: str, *, by: str, w
 
     def work(run: SketchRun) -> Ending:
         for kept in unfinished:
-            about = {"wording": sketch.wording, "proposal": kept.decision, **history.about}
+            about = {"wording": sketch.spec_hash, "proposal": kept.decision, **run.history.about}
             run.journal.record(Settled(claim=kept.case.claim, case=kept.case, choice="dismiss", **about))
         if unfinished and not (keys and sketch.archive.holds(unfinished[0].case)):
-            reason = Reason("retired", f"The ruling on {counterexample} is given up ({by}: {why}).")
-            return run.end(Verdict.ADMITTED, reason, SketchDetails(files=[]))
-        retired = sketch.edited(amended(sketch, keys, retired=approval))
-        history.write(run.journal, sketch, retired, "retired", case=counterexample, by=by)
-        reason = Reason("retired", f"{counterexample} is out of force, and stays in the archive.")
-        return run.end(Verdict.ADMITTED, reason, SketchDetails(files=[sketch.archive_path(keys[0])]))
+            run.details = SketchDetails(files=[])
+            return run.admit("retired", f"The decision on {counterexample} is withdrawn ({by}: {why}).")
+        retired = sketch.amended(keys, retired=approval)
+        run.history.write(run.journal, sketch, retired, "retired", case=counterexample, by=by)
+        run.details = SketchDetails(files=[sketch.archive_path(keys[0])])
+        return run.admit("retired", f"{counterexample} is no longer enforced, and stays in the archive.")
 
-    return RETIRE.start(context, name, work)
+    return SketchCommand("retire", context, work).start(name)
 
 
 def record_replies(context: SketchContext, name: str, roles: Roles | None = None) -> None:
-    """Keep the model's replies for the archive's cases, as after a hand edit of a prompt."""
+    """Record the model's replies for the archive's cases, as is needed after a hand edit of a prompt."""
     sketch = context.read(name)
-    outcomes = context.runner(roles).run(sketch, sketch.archive.standing.values())
-    edits = recording(sketch, outcomes)
+    target = with_replies(sketch, context.runner(roles).run(sketch, sketch.archive.active.values()))
+    files = sorted(sketch.files.keys() ^ target.files.keys())
 
     def work(run: SketchRun) -> Ending:
-        History(context, name).write(run.journal, sketch, sketch.edited(edits), "recorded")
-        reason = Reason("recorded", f"The recorded replies are up to date ({count(len(edits), 'file')}).")
-        return run.end(Verdict.ADMITTED, reason, SketchDetails(files=sorted(edits)))
+        run.history.write(run.journal, sketch, target, "recorded")
+        run.details = SketchDetails(files=files)
+        return run.admit("recorded", f"The recorded replies are up to date ({count(len(files), 'file')}).")
 
-    if edits:
-        result = RECORD.start(context, name, work)
-        if result.verdict is not Verdict.ADMITTED:
-            raise Halt.of(result.verdict, result.reason)
+    if files and (result := SketchCommand("record", context, work).start(name)).verdict != "admitted":
+        raise Halt.of(result.verdict, result.reason)
 
 
-def _already_raised(context: SketchContext, name: str, case: Case) -> Decision | None:
-    same = (each for each in History(context, name).proposals() if each.case.claim == case.claim)
-    decisions = (context.store.inbox.find(proposal.decision) for proposal in same)
+def _already_raised(history: History, case: Case) -> Decision | None:
+    same = (each for each in history.proposals() if each.case.claim == case.claim)
+    decisions = (history.context.store.inbox.find(proposal.decision) for proposal in same)
     return next((decision for decision in decisions if decision.answer or not decision.closed), None)

@@ -14,6 +14,7 @@ from jumar.runs.context import Context
 from jumar.runs.lifecycle import require_intact
 from jumar.sketch.cases.case import Case, shown
 from jumar.sketch.context import SketchContext
+from jumar.sketch.events import Generation
 from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.sketch.history import History
 from jumar.sketch.spec.definition import FOLDER, Sketch, sketch_names
@@ -57,7 +58,7 @@ class SketchCheck:
         cases: dict[str, Case] = candidate.archive.regression | self.start.archive.regression
         names = {key: f"{candidate.archive_path(key)}::{self._id(candidate, key)}" for key in cases}
         withdrawn = [
-            key for key in cases if key in candidate.archive.entries and key not in candidate.archive.standing
+            key for key in cases if key in candidate.archive.entries and key not in candidate.archive.active
         ]
         tests, failures = dict.fromkeys((names[key] for key in withdrawn), TestOutcome.SKIPPED), {}
         cases = {key: case for key, case in cases.items() if key not in withdrawn}
@@ -76,12 +77,12 @@ class SketchCheck:
         return (self.start.archive.entries.get(key) or candidate.archive.entries[key]).id
 
     def _candidate(self, tree: str) -> Sketch:
-        """Return the tree's sketch. It keeps the start's recorded replies unless its wording changed."""
+        """Return the tree's sketch. It keeps the start's recorded replies if `spec_hash` is the same."""
         start = self.start
         if start.settings_path not in start.trees.files(tree):
             return start.found_in(tree)
         candidate = Sketch.read(start.trees, tree, start.name)
-        if candidate.wording != start.wording:
+        if candidate.spec_hash != start.spec_hash:
             return candidate
         # An agent could forge a model's reply, so new ones count only in a change that a person must approve.
         return candidate.edited({path: start.files.get(path) for path in candidate.inside("replies")})
@@ -110,7 +111,7 @@ def approved_start(base: Context, start: str, candidate: str) -> str:
     before = trees.files(start)
     for name in sketch_names(trees.files(candidate)):
         sketch, history = context.read(name, candidate), History(context, name)
-        history.notice(sketch)
+        history.record_state(sketch)
         approved = _approved(history, sketch, before)
         if sketch.settings_path not in before:
             edits |= {path: entry for path, entry in sketch.files.items() if sketch.is_record(path)}
@@ -125,7 +126,7 @@ def _approved(
     trees, carried = sketch.trees, None
     reached: defaultdict[str, set[TreeEntry | None]] = defaultdict(set)
     runs = []  # that wrote those files
-    for run, generation in ((entry.run, entry.event) for entry in history.generations()):
+    for run, generation in ((entry.run, entry.event) for entry in history.entries(Generation)):
         if generation.origin == "outside" or not generation.before or not trees.has(generation.tree):
             continue
         for path, old, new in trees.changes(generation.before, generation.tree):

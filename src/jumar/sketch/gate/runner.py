@@ -61,6 +61,18 @@ class CaseOutcome:
         }
 
 
+def failed_ids(outcomes: Iterable[CaseOutcome]) -> list[str]:
+    return [outcome.case.id for outcome in outcomes if not outcome.passed]
+
+
+def with_replies(sketch: Sketch, outcomes: Sequence[CaseOutcome]) -> Sketch:
+    """Return the sketch with the model's replies recorded for the archived cases, and for no others."""
+    archived = (outcome for outcome in outcomes if sketch.archive.holds(outcome.case))
+    used = {path: text.encode() for outcome in archived for path, text in outcome.replies.items()}
+    stale = dict.fromkeys(path for path in sketch.inside("replies") if path not in used)
+    return sketch.edited(stale | {path: used[path] for path in used if path not in sketch.files})
+
+
 @dataclass(frozen=True)
 class SketchGate:
     """A projection and its replay predicate, each loaded in a sandbox."""
@@ -81,9 +93,6 @@ class SketchGate:
         if self.projection is None:
             return (CaseOutcome(case, error=self.load_error()) for case in cases)
         return self._run(self.projection, cases)
-
-    def one(self, case: Case) -> CaseOutcome:
-        return next(self.run([case]))
 
     def _run(self, projection: guest.Guest, cases: Iterable[Case]) -> Iterator[CaseOutcome]:
         tools: dict[str, guest.Tool] = {}
@@ -116,10 +125,8 @@ class SketchGate:
             raise Abstention("predicate-broken", f"The replay predicate does not load. {result.error}")
         if result.value is True:
             return True, ""
-        objection = result.value if isinstance(result.value, str) else ""
-        return False, clip(
-            result.error or objection or f"the predicate gave {shown(result.value)}", MAX_ERROR
-        )
+        objection = result.error or (result.value if isinstance(result.value, str) else "")
+        return False, clip(objection or f"the predicate gave {shown(result.value)}", MAX_ERROR)
 
 
 @dataclass(frozen=True)
@@ -149,6 +156,15 @@ class ProjectionRunner:
         with self.gate(sketch) as gate:
             return list(gate.run(cases))
 
+    def one(self, sketch: Sketch, case: Case) -> CaseOutcome:
+        return self.run(sketch, [case])[0]
+
+    def on_archive(self, sketch: Sketch) -> tuple[str, list[CaseOutcome]]:
+        """Return why the projection does not load, or else its outcomes on the active counterexamples."""
+        with self.gate(sketch) as gate:
+            error = gate.load_error()
+            return error, [] if error else list(gate.run(sketch.archive.active.values()))
+
     def _projection(self, sketch: Sketch) -> guest.Code:
         files, settings = sketch.contents([*sketch.anchors, *sketch.projection]), sketch.settings
         if settings.entry:
@@ -159,9 +175,7 @@ class ProjectionRunner:
         """Return the predicate's code, without the projection's files, which could shadow its imports."""
         own = [path for path in sketch.files if sketch.settings.is_predicate(path)]
         if not own:
-            raise UsageError(
-                "bad-config", f"{sketch.settings_path}: no Python file defines the replay {function}."
-            )
+            raise UsageError("bad-config", f"{sketch.settings_path}: no file defines the replay {function}.")
         return self._function(function, sketch.contents([*sketch.anchors, *own]))
 
     def _function(self, entry: str, files: Mapping[str, bytes]) -> guest.Function:

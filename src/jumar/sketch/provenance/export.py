@@ -76,7 +76,7 @@ def _counterexample(
 ) -> Iterator[KnowledgeNode]:
     entry, path, name = sketch.archive.entries[key], sketch.archive_path(key), f"{_slug(sketch.name)}-{key}"
     relationships = [("tests_tempting_patch", f"Answering {shown(entry.tempting or entry.observed)}")]
-    if key in sketch.archive.standing:
+    if key in sketch.archive.active:
         relationships.append(("verified_by", f"test-{name}"))
         verified = [("verifies", node) for node in code.values()]
         yield KnowledgeNode("verification_check", f"test-{name}", f"The gate on {entry.id}", path, verified)

@@ -6,6 +6,7 @@ from typing import Any
 
 from jumar.errors import UsageError
 from jumar.sketch.context import SketchContext
+from jumar.sketch.events import Generation
 from jumar.sketch.history import History
 from jumar.sketch.spec.clauses import Clause, clauses_of, successor
 from jumar.sketch.spec.definition import Sketch
@@ -26,20 +27,20 @@ def links(sketch: Sketch) -> list[ClauseLink]:
     return [ClauseLink(clause, [key for key in entries if clause.text in now[key]]) for clause in clauses]
 
 
-def generations(context: SketchContext, name: str) -> list[dict[str, Any]]:
+def generations(workshop: SketchContext, name: str) -> list[dict[str, Any]]:
     """Return the generations that this clone has seen, oldest first. `tree` and `before` are tree ids."""
-    history = History(context, name)
-    history.notice(context.read(name))
+    history = History(workshop, name)
+    history.record_state(workshop.read(name))
     return [
         entry.event.model_dump(exclude={"sketch", "checkout"})
         | {"run": entry.run, "at": entry.at.isoformat()}
-        for entry in history.generations()
+        for entry in history.entries(Generation)
     ]
 
 
-def why(context: SketchContext, name: str, about: str | None = None) -> dict[str, Any]:
+def why(workshop: SketchContext, name: str, about: str | None = None) -> dict[str, Any]:
     """Return the origin of every clause, or of what `about` names: a counterexample, a line or words."""
-    sketch, known = context.read(name), generations(context, name)
+    sketch, known = workshop.read(name), generations(workshop, name)
     linked, keys = links(sketch), list(sketch.archive.entries)
     if about is not None:
         keys = sketch.archive.find(about)

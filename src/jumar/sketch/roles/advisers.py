@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from jumar.models.protocol import Model, Query
 from jumar.models.replies import parse_reply
 from jumar.sketch.cases.case import digest, shown
-from jumar.sketch.events import Consulted
+from jumar.sketch.events import AdviserRole, Consulted
 from jumar.sketch.gate.runner import CaseOutcome
 from jumar.sketch.spec.definition import Sketch
 from jumar.store.ledger import Ledger
@@ -33,9 +33,6 @@ class CodeAudit(BaseModel):
     unstated: list[str] = []
 
 
-_FORMS: dict[str, type[BaseModel]] = {"oracle": Suggestion, "reviewer": OutputReview, "auditor": CodeAudit}
-
-
 @dataclass(frozen=True)
 class Adviser:
     """A model whose opinions are recorded, so that a resumed run does not ask again. It approves nothing."""
@@ -45,30 +42,26 @@ class Adviser:
 
     def suggest(self, sketch: Sketch, outcome: CaseOutcome) -> dict[str, Any] | None:
         """Return the oracle's advice on a failure, or None if its reply cannot be read."""
-        return self._consult("oracle", sketch=sketch, outcome=outcome)
+        return self._consult("oracle", Suggestion, sketch=sketch, outcome=outcome)
 
     def review(self, sketch: Sketch, outcomes: list[CaseOutcome]) -> list[dict[str, Any]]:
         """Return the reviews that are not `pass`. The reviewer sees no approved output."""
         doubts = []
         for outcome in outcomes:
-            opinion = self._consult(
-                "reviewer", sketch=sketch, input=outcome.case.input, output=outcome.output
-            )
+            values = {"sketch": sketch, "input": outcome.case.input, "output": outcome.output}
+            opinion = self._consult("reviewer", OutputReview, **values)
             review = opinion or {"verdict": "unreadable", "reason": "The reviewer's reply could not be read."}
             if review["verdict"] != "pass":
                 doubts.append({"id": outcome.case.id, **review})
         return doubts
 
-    def audit(self, sketch: Sketch) -> CodeAudit | None:
+    def audit(self, sketch: Sketch) -> dict[str, Any] | None:
         """Return the auditor's remarks on the projection, or None if its reply cannot be read."""
         anchors, projection = sketch.texts(sketch.anchors), sketch.texts(sketch.projection)
-        opinion = self._consult("auditor", sketch=sketch, anchors=anchors, projection=projection)
-        return None if opinion is None else CodeAudit.model_validate(opinion)
+        return self._consult("auditor", CodeAudit, sketch=sketch, anchors=anchors, projection=projection)
 
-    def _consult(
-        self, role: Literal["oracle", "reviewer", "auditor"], **values: Any
-    ) -> dict[str, Any] | None:
-        (prompt, about), form = _question(self.model.name, role, **values), _FORMS[role]
+    def _consult(self, role: AdviserRole, form: type[BaseModel], **values: Any) -> dict[str, Any] | None:
+        prompt, about = _question(self.model.name, role, **values)
         if recorded := self.journal.last(Consulted, subject=about):
             return recorded.opinion
         self.journal.note(f"Asking the {role}, {self.model.name}")

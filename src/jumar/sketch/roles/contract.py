@@ -45,7 +45,7 @@ def contract_violation(
 ) -> Reason | None:
     """Return the first rule of the contract that the candidate's text or code breaks, or None."""
     path, added = base.text_path, " ".join(added_clauses(base.text, candidate.text))
-    if authority is Authority.FIXED and candidate.wording != base.wording:
+    if authority is Authority.FIXED and candidate.spec_hash != base.spec_hash:
         return Reason("sketch-without-authority", f"No person has approved a change to {path}.")
     if _rules(base.text) and not _rules(candidate.text):
         return Reason("sketch-removed", f"{path} has lost all of its rules. Keep them.")

@@ -86,7 +86,7 @@ class Archive:
         return {old: key for key, entry in self.entries.items() for old in entry.supersedes}
 
     @cached_property
-    def standing(self) -> dict[str, Case]:
+    def active(self) -> dict[str, Case]:
         """The counterexamples in force, oldest first. Where two share an id, each has its key as id."""
         kept = [(key, e) for key, e in self.entries.items() if key not in self.superseded and not e.retired]
         uses = Counter(entry.id for _, entry in kept)
@@ -98,7 +98,7 @@ class Archive:
     @property
     def regression(self) -> dict[str, Case]:
         """The counterexamples in force that belong to the regression set."""
-        return {key: case for key, case in self.standing.items() if self.entries[key].regression}
+        return {key: case for key, case in self.active.items() if self.entries[key].regression}
 
     def holds(self, case: Case) -> bool:
         """Say whether a counterexample in force has the case's input and checked fields."""
@@ -109,7 +109,7 @@ class Archive:
         return any(case.claim in (entry.claim, entry.proposed) for entry in self._by_id.get(case.id, []))
 
     def status(self, key: str) -> str:
-        if key not in self.standing:
+        if key not in self.active:
             return "superseded" if key in self.superseded else "retired"
         return "regression" if self.entries[key].regression else "archived"
 
@@ -127,12 +127,12 @@ class Archive:
     def contradictions(self) -> list[tuple[str, str]]:
         """Return the pairs of ids that no projection could both pass, as a merge may produce."""
         pairs = (pair for keys in self._by_input.values() for pair in combinations(keys, 2))
-        cases = ((self.standing[one], self.standing[other]) for one, other in pairs)
+        cases = ((self.active[one], self.active[other]) for one, other in pairs)
         return [(a.id, b.id) for a, b in cases if self.comparison.disputed(a.checked, b.checked)]
 
     @cached_property
     def _claims(self) -> set[str]:
-        return {case.claim for case in self.standing.values()}
+        return {case.claim for case in self.active.values()}
 
     @cached_property
     def _by_id(self) -> Mapping[str, list[Counterexample]]:
@@ -144,6 +144,6 @@ class Archive:
     @cached_property
     def _by_input(self) -> Mapping[str, list[str]]:
         keys = defaultdict(list)
-        for key, case in self.standing.items():
+        for key, case in self.active.items():
             keys[digest(case.input)].append(key)
         return keys

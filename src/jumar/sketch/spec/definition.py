@@ -137,7 +137,7 @@ class Sketch:
         return self.trees.edit(self.trees.empty, self.files)
 
     @property
-    def wording(self) -> str:
+    def spec_hash(self) -> str:
         """A hash of the text and the settings. A decision lapses when it changes."""
         return digest(self.files[self.text_path].id, self.files[self.settings_path].id)
 
@@ -188,6 +188,14 @@ class Sketch:
         edited = Sketch(self.trees, self.name, self.settings, self.trees.files(tree))
         vars(edited)["tree"] = tree
         return edited
+
+    def amended(self, keys: Iterable[str], **fields: object) -> "Sketch":
+        """Return the sketch with these fields set in counterexamples. Only a file that differs is written."""
+        old = self.archive.entries
+        new = {key: old[key].model_copy(update=fields) for key in keys}
+        return self.edited(
+            {self.archive_path(key): new[key].serialised() for key in new if new[key] != old[key]}
+        )
 
     def with_projection(self, files: Edits) -> "Sketch":
         """Return the sketch with `files` in place of its whole projection."""
