@@ -1,5 +1,6 @@
 """Locate Jumar's own folders, and write and remove files safely."""
 
+import hashlib
 import io
 import os
 import shutil
@@ -21,6 +22,11 @@ def config_folder() -> Path:
 def cache_folder() -> Path:
     """Return the folder of slots and private environments, all of which can be made again."""
     return Unix("jumar").user_cache_path.resolve()
+
+
+def short_hash(name: str | Path, length: int = 12) -> str:
+    """Return a file name that stands for `name`, and is the same in every run."""
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:length]
 
 
 def write_atomically(path: Path, content: str | bytes, *, durable: bool = True) -> None:

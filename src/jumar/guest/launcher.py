@@ -12,7 +12,7 @@ from jumar.folders import config_folder
 from jumar.guest.interpreter import Toolchains, find_interpreter, find_toolchains
 from jumar.guest.protocol import Code, Function, Harness, Limits, Program
 from jumar.sandbox import Access, Launch, Sandbox
-from jumar.workspace.environment.places import credentials
+from jumar.workspace.environment.inherited import credentials
 
 SPARE_THREADS = 2048
 
@@ -39,7 +39,7 @@ class Launcher:
         self.processes = 0 if isinstance(code, Harness) else limits.processes
         self._function = _as_function(code)
         # An interpreter or a toolchain may be installed straight into HOME.
-        self._hidden = hidden = [*hidden, config_folder(), *credentials(os.environ, {}, [])]
+        self._hidden = hidden = [*hidden, config_folder(), *credentials({}, [])]
         self._interpreter = find_interpreter(self._function.python)
         self._toolchains = find_toolchains(code.argv, hidden) if isinstance(code, Program) else Toolchains()
         runtime = {f"jumar_guest/{path.name}": path.read_bytes() for path in _RUNTIME.glob("*.py")}

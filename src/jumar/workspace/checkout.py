@@ -1,6 +1,5 @@
 """Read the user's checkout, dirty or not, without changing its index."""
 
-import hashlib
 import os
 import shutil
 import tempfile
@@ -9,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from jumar.errors import Abstention, UsageError
-from jumar.folders import write_atomically
+from jumar.folders import short_hash, write_atomically
 from jumar.store.locks import locked
 from jumar.workspace.git import Git
 from jumar.workspace.trees import SUBMODULE, TreeEntry, Trees
@@ -49,7 +48,7 @@ class Checkout:
     @property
     def private_folder(self) -> Path:
         """The folder of Jumar's files for this worktree alone."""
-        return self.store_folder / "checkouts" / hashlib.sha256(os.fsencode(self.git_folder)).hexdigest()[:12]
+        return self.store_folder / "checkouts" / short_hash(self.git_folder)
 
     @cached_property
     def trees(self) -> Trees:

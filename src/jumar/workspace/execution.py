@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from jumar.config import Command, EnvironmentSettings, arguments, shell_line
@@ -13,7 +13,7 @@ from jumar.folders import cache_folder, config_folder, paths_from
 from jumar.sandbox import Access, Launch, Sandbox
 from jumar.text import clip, printable, redact
 from jumar.verdict import Reason
-from jumar.workspace.environment import origin, places, variables
+from jumar.workspace.environment import inherited, origin
 from jumar.workspace.environment.launches import expose_programs, redirect
 from jumar.workspace.environment.mounts import DependencyMounts
 from jumar.workspace.environment.private import PRIVATE_VIRTUALENV, private_dependencies
@@ -55,18 +55,17 @@ class ExecutionEnvironment:
         """Return the launch of `argv` in this environment, for `sandbox.run` or `sandbox.start`."""
         factory, cwd = self._factory, self.root / directory
         caches, cache_variables = factory.build_caches
-        given = variables.scrubbed(os.environ) | cache_variables
-        given |= variables.listed(os.environ, [*factory.settings.pass_env, *pass_env])
-        given |= variables.required(given, cwd, self.scratch) | dict(env or {})
+        given = inherited.scrubbed(os.environ) | cache_variables
+        given |= inherited.listed([*factory.settings.pass_env, *pass_env])
+        given |= inherited.required(given, cwd, self.scratch) | dict(env or {})
         writable = [*factory.paths(factory.settings.writable), *writable]
-        hidden = [*self.hidden, *places.credentials(os.environ, given, [*readable, *writable])]
+        hidden = [*self.hidden, *inherited.credentials(given, [*readable, *writable])]
         writable = [self.files, self.scratch, *caches, *writable]
         readable = [path for path in readable if not any(map(path.is_relative_to, writable))]
         access = Access(writable, [self._home / "objects", *readable], hidden, network=network)
         if self._for_agent and self.sandbox.can_overlay:
-            access = replace(
-                access, overlaid={path: path for path in map(Path.resolve, caches) if path.is_dir()}
-            )
+            overlaid = {path: path for path in map(Path.resolve, caches) if path.is_dir()}
+            access = replace(access, overlaid=overlaid)
         launch = Launch(argv, cwd, given, access)
         if self._mounts:
             return redirect(launch, self._mounts)
@@ -125,42 +124,40 @@ class EnvironmentFactory:
 
     @cached_property
     def build_caches(self) -> tuple[list[Path], dict[str, str]]:
-        return places.build_caches(os.environ)
+        return inherited.build_caches()
 
     @cached_property
     def secrets(self) -> set[str]:
-        found = variables.secrets(os.environ)
+        found = inherited.secrets(os.environ)
         for path in (dependency.path for dependency in (self.source.dependencies if self.source else ())):
             if ".env" in path.name and path.is_file():
-                found |= variables.secrets(variables.dotenv(path.read_text("utf-8-sig", errors="replace")))
+                found |= inherited.secrets(inherited.dotenv(path.read_text("utf-8-sig", errors="replace")))
         return found
 
     def paths(self, names: Sequence[str]) -> list[Path]:
         return paths_from(self.checkout or Path.cwd(), names) if names else []
 
     def _bare(self, files: Path, home: Path, stack: ExitStack) -> ExecutionEnvironment:
-        scratch = stack.enter_context(places.scratch_folder(home))
-        hidden = [*self.hidden, config_folder(), cache_folder(), places.short_scratches()]
+        scratch = stack.enter_context(inherited.scratch_folder(home))
+        hidden = [*self.hidden, config_folder(), cache_folder(), inherited.short_scratches()]
         hidden += [*filter(None, [self.checkout]), *self.paths(self.settings.hide)]
         return ExecutionEnvironment(self.sandbox, files, files, scratch, hidden, None, self, home)
 
     def _add_dependencies(
         self, environment: ExecutionEnvironment, source: DependencySource, stack: ExitStack
     ) -> ExecutionEnvironment:
-        files, dependencies, installed = environment.files, source.dependencies, source.installed
-        if installed.stale_sources(files):
+        files, dependencies = environment.files, source.dependencies
+        if source.stale_sources(files):
             dependencies = [dependency for dependency in dependencies if not dependency.is_extension]
         built, dependency_error = [], None
         if setup := self.settings.setup:
             try:
-                key = installed.key(files, shell_line(setup))
-                built = private_dependencies(
-                    key, files, lambda copy, home: self._set_up(setup, source, copy, home)
-                )
+                key = source.key(files, shell_line(setup))
+                built = private_dependencies(key, files, partial(self._set_up, setup, source))
             except Abstention as abstention:
                 dependency_error = abstention.reason
         else:
-            dependency_error = installed.mismatch(files)
+            dependency_error = source.mismatch(files)
         mounted = self.sandbox.can_mount and not built
         mounts = stack.enter_context(DependencyMounts(source, files, environment._home, mounted=mounted))
         mounts.add([*built, *dependencies], self.sandbox)

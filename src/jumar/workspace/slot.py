@@ -1,13 +1,11 @@
 """Keep a reusable folder that holds exactly one tree at a time."""
 
-import hashlib
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from jumar.errors import Abstention
-from jumar.folders import overwrite, remove
+from jumar.folders import overwrite, remove, short_hash
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import Git, GitFailed
 from jumar.workspace.inventory import Inventory
@@ -171,7 +169,7 @@ class Slot:
             if mode != SUBMODULE or not (source / path / ".git").exists():
                 continue  # a plain file, or not initialised in the checkout either
             folder = target / path
-            index = self.home / f"index-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]}"
+            index = self.home / f"index-{short_hash(folder)}"
             git = Git(folder).using(
                 GIT_DIR=source / path / ".git", GIT_WORK_TREE=folder, GIT_INDEX_FILE=index
             )

@@ -1,8 +1,6 @@
 """Provide slots and their execution environments to checks and agents."""
 
-import hashlib
 import itertools
-import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +11,7 @@ from typing import Any, Self
 
 from jumar.config import EnvironmentSettings
 from jumar.errors import UsageError
-from jumar.folders import cache_folder
+from jumar.folders import cache_folder, short_hash
 from jumar.sandbox import Sandbox
 from jumar.store.locks import Busy, locked
 from jumar.workspace.checkout import Checkout
@@ -25,7 +23,7 @@ OWNER = "owner"  # a link to the store, by which `gc` knows the slots of a repos
 
 
 def slots_folder(trees: Trees) -> Path:
-    return cache_folder() / "slots" / hashlib.sha256(os.fsencode(trees.folder)).hexdigest()[:12]
+    return cache_folder() / "slots" / short_hash(trees.folder)
 
 
 class Workspaces(ExitStack):

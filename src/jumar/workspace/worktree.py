@@ -55,7 +55,7 @@ class Worktree:
         """Map each tracked file that may have changed to whether it still exists."""
         records = self.git.records("diff-files", "-z", "--name-status", "--ignore-submodules=all")
         return {
-            path: status != "D" and self._is_storable(path)
+            path: status != "D" and _is_storable(self.root / path)
             for status, path in zip(records[::2], records[1::2], strict=True)
         }
 
@@ -136,12 +136,9 @@ class Worktree:
     def _no_id(self) -> str:
         return "0" * (40 if self.trees.object_format == "sha1" else 64)
 
-    def _is_storable(self, path: str) -> bool:
-        try:
-            mode = (self.root / path).lstat().st_mode
-        except OSError:
-            return False
-        return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
+
+def _is_storable(path: Path) -> bool:
+    return os.path.islink(path) or os.path.isfile(path)  # noqa: PTH113, PTH114 (these never raise)
 
 
 def read_index(git: Git, *paths: str) -> tuple[dict[str, TreeEntry], list[str]]:

@@ -3,8 +3,8 @@
 import pytest
 
 from jumar.folders import cache_folder, config_folder
+from jumar.workspace.environment.inherited import scrubbed
 from jumar.workspace.environment.manifests import requirements
-from jumar.workspace.environment.variables import scrubbed
 from support.environments import listing, opened, say
 from support.repos import Repo
 from support.sandboxes import confining_sandboxes, every_sandbox

@@ -1,1 +1,1 @@
-"""Gives a slot the checkout's dependencies, and keeps the checkout's other files and secrets from it."""
+"""Give a slot the checkout's dependencies, and keep the checkout's other files and secrets from it."""

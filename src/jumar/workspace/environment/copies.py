@@ -1,4 +1,4 @@
-"""Copies of dependency folders. A link would let `npm ci` empty the user's own."""
+"""Copy dependency folders for a slot. A link would let `npm ci` empty the user's own."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from pathlib import Path
 from jumar.errors import Abstention
 from jumar.folders import remove
 from jumar.runners import RUNNERS
-from jumar.workspace.environment.inventory import Dependency
+from jumar.workspace.environment.dependencies import Dependency
 from jumar.workspace.environment.relocation import Relocation
 
 _TOOL_CACHES = {".cache", ".tmp", *(name for runner in RUNNERS for name in runner.cache_entries)}
@@ -37,28 +37,29 @@ def signatures(folder: Path) -> dict[str, str]:
     return found
 
 
-def copy_small(dependency: Dependency, target: Path, relocation: Relocation) -> None:
-    """Copy a file or a small folder to `target`, with its links redirected."""
-    if dependency.path.is_dir():
-        shutil.copytree(dependency.path, target, symlinks=True)
-        _repoint(target, os.listdir(target), dependency, relocation)  # noqa: PTH208
-    elif dependency.path.is_file():
-        shutil.copy(dependency.path, target)
-        os.utime(target, (_LONG_AGO, _LONG_AGO))
-
-
 @dataclass(frozen=True)
-class CopyCache:
-    """One slot's copy of a folder of dependencies, kept from one use of the slot to the next."""
+class DependencyCopy:
+    """A copy of a dependency in `folder`, whose links lead to the slot in place of the checkout."""
 
+    dependency: Dependency
     folder: Path
+    relocation: Relocation
 
-    def refresh(self, dependency: Dependency, originals: Mapping[str, str], relocation: Relocation) -> None:
-        """Make the copy equal the original again, by copying only the entries that changed in either."""
+    def create(self) -> None:
+        """Copy a file or a small folder afresh."""
+        if self.dependency.path.is_dir():
+            shutil.copytree(self.dependency.path, self.folder, symlinks=True)
+            self._repoint({path.name for path in self.folder.iterdir()})
+        elif self.dependency.path.is_file():
+            shutil.copy(self.dependency.path, self.folder)
+            os.utime(self.folder, (_LONG_AGO, _LONG_AGO))
+
+    def refresh(self, originals: Mapping[str, str]) -> None:
+        """Make a kept copy equal the original again, by copying only the entries that changed in either."""
         if self.folder.is_symlink() or not self.folder.is_dir():
             remove(self.folder)
             self.folder.mkdir(parents=True)
-        purpose = f"{_FORMAT} {dependency.path} {relocation.moves}"
+        purpose = f"{_FORMAT} {self.dependency.path} {self.relocation.moves}"
         record, known = self.folder.with_suffix(".json"), {}
         with suppress(OSError, ValueError):
             known = json.loads(record.read_bytes()).get(purpose, {})
@@ -66,11 +67,32 @@ class CopyCache:
         current = {name for name in present if known.get(name) == [originals.get(name), present[name]]}
         for name in present.keys() - current:
             remove(self.folder / name)
-        if missing := sorted(originals.keys() - current - _TOOL_CACHES):
-            _copy(dependency.path, missing, self.folder)
-            _repoint(self.folder, missing, dependency, relocation)
+        if missing := originals.keys() - current - _TOOL_CACHES:
+            _copy(self.dependency.path, sorted(missing), self.folder)
+            self._repoint(missing)
             pairs = {name: [originals[name], copy] for name, copy in signatures(self.folder).items()}
             record.write_text(json.dumps({purpose: pairs}))  # a torn write only costs another copy
+
+    def _repoint(self, names: set[str]) -> None:
+        """Point links and launchers that led into the checkout at the slot. Others keep their targets."""
+        with os.scandir(self.folder) as entries:
+            tops = [entry for entry in entries if entry.name in names]
+        for entry in (entry for top in tops for entry in (top, *_below(top))):
+            if entry.is_symlink():
+                target = self._target(path := Path(entry))
+                path.unlink()
+                path.symlink_to(target)
+            elif entry.path.endswith(f"/.bin/{entry.name}") and entry.is_file():  # pnpm's hold absolute paths
+                if (script := Path(entry).read_bytes()).startswith(b"#!"):
+                    Path(entry).write_bytes(self.relocation.script(script))
+
+    def _target(self, link: Path) -> str:
+        original, root, target = self.dependency.path, self.dependency.root, str(link.readlink())
+        if target.startswith("/"):
+            return self.relocation.command(target)
+        within = Path(os.path.normpath(original / link.relative_to(self.folder).parent / target))
+        stays = root if original == root / self.dependency.place else original
+        return target if within.is_relative_to(stays) else self.relocation.command(str(within))
 
 
 def _below(top: os.DirEntry[str]) -> Iterator[os.DirEntry[str]]:
@@ -96,28 +118,3 @@ def _copy(source: Path, names: list[str], target: Path) -> None:
         else:
             error = done.stderr.decode(errors="replace").partition("\n")[0]
             raise Abstention("cannot-furnish", f"Could not copy {source} for a check or an agent: {error}")
-
-
-def _repoint(copy: Path, names: list[str], dependency: Dependency, relocation: Relocation) -> None:
-    """Point links and launchers that led into the checkout at the slot. Others keep their targets."""
-    with os.scandir(copy) as entries:
-        wanted = set(names)
-        tops = [entry for entry in entries if entry.name in wanted]
-    for entry in (entry for top in tops for entry in (top, *_below(top))):
-        if entry.is_symlink():
-            path = Path(entry.path)
-            target = _target(str(path.readlink()), path.relative_to(copy).parent, dependency, relocation)
-            path.unlink()
-            path.symlink_to(target)
-        elif entry.path.endswith(f"/.bin/{entry.name}") and entry.is_file():  # pnpm's hold absolute paths
-            path = Path(entry.path)
-            if (script := path.read_bytes()).startswith(b"#!"):
-                path.write_bytes(os.fsencode(relocation.text(os.fsdecode(script))))
-
-
-def _target(target: str, folder: Path, dependency: Dependency, relocation: Relocation) -> str:
-    if target.startswith("/"):
-        return relocation.command(target)
-    within = Path(os.path.normpath(dependency.path / folder / target))
-    stays = dependency.root if dependency.path == dependency.root / dependency.place else dependency.path
-    return target if within.is_relative_to(stays) else relocation.command(str(within))

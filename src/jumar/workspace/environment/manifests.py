@@ -1,4 +1,4 @@
-"""Reads which packages a dependency file asks for, and ignores the rest of it."""
+"""Read which packages a dependency file asks for, and ignore the rest of it."""
 
 import ast
 import configparser
@@ -6,6 +6,7 @@ import json
 import re
 import tomllib
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 LOCKS = tuple("uv.lock poetry.lock pdm.lock Pipfile.lock package-lock.json yarn.lock pnpm-lock.yaml".split())
@@ -14,10 +15,8 @@ REQUIREMENTS = re.compile(r"(.*/)?(requirements/[^/]*|[^/]*(requirements|constra
 _PYPROJECT = """
     project.dependencies project.optional-dependencies dependency-groups tool.uv.dev-dependencies
     tool.uv.sources tool.poetry.dependencies tool.poetry.dev-dependencies tool.poetry.group
-    tool.pdm.dev-dependencies""".split()
-_PACKAGE = (
-    "dependencies devDependencies optionalDependencies overrides resolutions require require-dev".split()
-)
+    tool.pdm.dev-dependencies"""
+_PACKAGE = "dependencies devDependencies optionalDependencies overrides resolutions require require-dev"
 _SETUP = ("install_requires", "extras_require", "tests_require")
 _MALFORMED = (ValueError, TypeError, AttributeError, LookupError, SyntaxError, RecursionError)
 
@@ -47,11 +46,8 @@ def _lines(text: str) -> list[str]:
 
 def _pyproject(text: str) -> dict[str, Any]:
     document, found = tomllib.loads(text), {}
-    for path in _PYPROJECT:
-        value = document
-        for key in path.split("."):
-            value = value.get(key, {})
-        found[path] = value
+    for path in _PYPROJECT.split():
+        found[path] = reduce(lambda table, key: table.get(key, {}), path.split("."), document)
     return found
 
 
@@ -67,14 +63,13 @@ def _setup_cfg(text: str) -> list[list[str]]:
     config = configparser.RawConfigParser()
     config.read_string(text)
     extras = config["options.extras_require"].values() if config.has_section("options.extras_require") else ()
-    return [
-        _lines(value) for value in (*(config.get("options", key, fallback="") for key in _SETUP), *extras)
-    ]
+    options = (config.get("options", key, fallback="") for key in _SETUP)
+    return [*map(_lines, options), *map(_lines, extras)]
 
 
 def _package_json(text: str) -> list[Any]:
     document = json.loads(text)
-    return [document.get(key, {}) for key in _PACKAGE]
+    return [document.get(key, {}) for key in _PACKAGE.split()]
 
 
 def _package_lock(text: str) -> dict[str, str]:

@@ -1,16 +1,15 @@
-"""Puts a checkout's dependencies into a slot, and takes them out again."""
+"""Put a checkout's dependencies into a slot, and take them out again."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from jumar.folders import remove, sync_folder
+from jumar.folders import remove, short_hash, sync_folder
 from jumar.runners import RUNNERS, TestRunner
 from jumar.sandbox import Sandbox
-from jumar.workspace.environment.copies import CopyCache, copy_small
-from jumar.workspace.environment.inventory import FOLDER, SMALL, TOOLCHAIN, VIRTUALENV, Dependency
+from jumar.workspace.environment.copies import DependencyCopy
+from jumar.workspace.environment.dependencies import FOLDER, SMALL, TOOLCHAIN, VIRTUALENV, Dependency
 from jumar.workspace.environment.relocation import Relocation
 from jumar.workspace.environment.source import DependencySource
 
@@ -25,11 +24,7 @@ class DependencyMounts(ExitStack):
         self.relocation = Relocation({source.checkout: self.root})
         self.dependencies: Sequence[Dependency] = ()
         self.overlaid: dict[Path, Path] = {}
-
-    @property
-    def mirrors(self) -> Path:
-        """Return the folder for mirrors of virtual environments that lie outside the checkout."""
-        return self.home / "mirrors"
+        self.mirrors = home / "mirrors"  # of the virtual environments that lie outside the checkout
 
     def add(self, dependencies: Sequence[Dependency], sandbox: Sandbox) -> None:
         """Put the dependencies and any kept build folder in the slot, until this context ends."""
@@ -64,7 +59,7 @@ class DependencyMounts(ExitStack):
 
     def _place(self, dependency: Dependency, target: Path, sandbox: Sandbox) -> None:
         if dependency.kind == SMALL:
-            copy_small(dependency, target, self.relocation)
+            DependencyCopy(dependency, target, self.relocation).create()
         elif self.mounted and (sandbox.can_overlay or dependency.kind != FOLDER):
             target.mkdir()
             self.overlaid[self.root / dependency.place] = dependency.path
@@ -74,7 +69,9 @@ class DependencyMounts(ExitStack):
             target.symlink_to(dependency.path)
         else:
             cached = self._cached(dependency.place)
-            CopyCache(cached).refresh(dependency, self.source.signatures(dependency.path), self.relocation)
+            DependencyCopy(dependency, cached, self.relocation).refresh(
+                self.source.signatures(dependency.path)
+            )
             cached.rename(target)
             self.callback(self._store, target, cached)
 
@@ -103,7 +100,7 @@ class DependencyMounts(ExitStack):
                     folder.rmdir()
 
     def _cached(self, place: str) -> Path:
-        return self.home / "shelves" / hashlib.sha256(os.fsencode(place)).hexdigest()[:12]
+        return self.home / "shelves" / short_hash(place)
 
     def _store(self, target: Path, cached: Path) -> None:
         if _is_real_folder(target):

@@ -1,4 +1,4 @@
-"""Finds the ways into the checkout that cannot be redirected, for sandboxes that cannot mount over it."""
+"""Find the ways into the checkout that cannot be redirected, for sandboxes that cannot mount over it."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Environments that the set-up command builds: one for each state of the dependency files."""
+"""Cache what the set-up command builds, once for each state of the dependency files."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jumar.folders import cache_folder, remove, write_atomically
 from jumar.store.locks import locked
-from jumar.workspace.environment.inventory import Dependency, dependency_at
+from jumar.workspace.environment.dependencies import Dependency, dependency_at
 from jumar.workspace.environment.virtualenvs import is_virtualenv
 
 PRIVATE_VIRTUALENV = ".jumar-venv"  # replaces an active one that lies outside the checkout

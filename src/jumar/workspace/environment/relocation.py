@@ -1,4 +1,4 @@
-"""Rewrites the paths in a text that name one folder, so that they name another."""
+"""Rewrite the paths in a text that name one folder, so that they name another."""
 
 import os
 import re
@@ -18,6 +18,9 @@ class Relocation:
 
     def text(self, text: str) -> str:
         return self._pattern.sub(lambda found: self._new[found[0]], text) if self.moves else text
+
+    def script(self, content: bytes) -> bytes:
+        return os.fsencode(self.text(os.fsdecode(content)))
 
     def command(self, text: str) -> str:
         """Rewrite as `text` does, and also the paths that reach an old folder through a link."""

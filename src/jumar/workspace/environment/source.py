@@ -1,33 +1,99 @@
-"""Inspects a checkout once, for all the slots that use its dependencies."""
+"""Inspect a checkout's dependencies once for all slots, and tell whether they suit a candidate."""
 
+import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
+from jumar.folders import short_hash
+from jumar.runners import RUNNERS
+from jumar.text import some
+from jumar.verdict import Reason
 from jumar.workspace.environment.copies import signatures
-from jumar.workspace.environment.installed import InstalledPackages
-from jumar.workspace.environment.inventory import VIRTUALENV, ignored_paths, paths_of, take_inventory
-from jumar.workspace.environment.managers import managed_virtualenv
-from jumar.workspace.environment.virtualenvs import Virtualenv, active_virtualenv, is_virtualenv
+from jumar.workspace.environment.dependencies import (
+    SMALL,
+    VIRTUALENV,
+    find_dependencies,
+    ignored_paths,
+    paths_of,
+)
+from jumar.workspace.environment.manifests import LOCKS, MANIFESTS, REQUIREMENTS, requirements
+from jumar.workspace.environment.virtualenvs import (
+    Virtualenv,
+    active_virtualenv,
+    is_virtualenv,
+    managed_virtualenv,
+)
+from jumar.workspace.git import Git
+
+MAX_MANIFEST_BYTES = 64 << 20
+
+_JVM_BUILDS = ("pom.xml", "build.gradle", "build.gradle.kts")
+_NATIVE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".cu")
+_REMEDY = "Give Jumar a command that builds the environment, as `setup` under [environment] in jumar.toml"
 
 
 class DependencySource:
     def __init__(self, checkout: Path, copy_list: Sequence[str]) -> None:
         self.checkout = checkout
         self._ignored = set(ignored_paths(checkout))
-        self.dependencies = take_inventory(checkout, self._ignored, copy_list)
-        self.managed = None if is_virtualenv(checkout / ".venv") else managed_virtualenv(checkout, os.environ)
-        self.active = active_virtualenv(os.environ) or self.managed
+        self.dependencies = find_dependencies(checkout, self._ignored, copy_list)
+        self.managed = None if is_virtualenv(checkout / ".venv") else managed_virtualenv(checkout)
+        self.active = active_virtualenv() or self.managed
         self.virtualenv = cache(Virtualenv)
         self.signatures = cache(signatures)
 
+    def mismatch(self, files: Path) -> Reason | None:
+        """Return why the installed packages do not suit the tree at `files`, or None if they do."""
+        if changed := [name for name in self._installed if self._asks_for_other(name, files)]:
+            return Reason(
+                "dependencies-changed",
+                f"The candidate changes the dependencies in {some(changed)}, and the checkout has the "
+                f"old ones installed. {_REMEDY}.",
+            )
+        if stale := self.stale_sources(files):
+            return Reason(
+                "stale-extension",
+                f"The candidate changes {some(stale)}, and the checkout's extension modules were built "
+                f"without that change. {_REMEDY}.",
+            )
+        return None
+
+    def stale_sources(self, files: Path) -> list[str]:
+        """Return the sources of extension modules that differ between `files` and the checkout."""
+        return [name for name, digest in self._built_from.items() if _digest(files, [name]) != digest]
+
+    def key(self, files: Path, command: str) -> str:
+        """Return the cache key of the environment that `command` would build from these files."""
+        words = (word.strip("\"';()") for word in command.split())
+        scripts = [word for word in words if word and not word.startswith(("/", ".."))]
+        scripts += ["Makefile"] * ("make" in scripts)
+        inputs = _digest(files, sorted({*self._installed, *self._setup_inputs, *scripts, *MANIFESTS}))
+        return short_hash(f"{self.checkout}\0{command}\0{inputs}", 16)
+
+    def _asks_for_other(self, name: str, files: Path) -> bool:
+        before, after = self._installed[name], _read(files / name)
+        if before == after or (name.endswith(LOCKS) and not (before and after)):
+            return False  # installers write a lock file as they run; its arrival changes nothing
+        old, new = requirements(name, before), requirements(name, after)
+        return old is not None and new is not None and old != new
+
     @cached_property
-    def installed(self) -> InstalledPackages:
-        inside = (folder for folder in self._projects() if folder.is_relative_to(self.checkout))
-        projects = {folder.relative_to(self.checkout) for folder in inside}
-        return InstalledPackages(self.checkout, self.dependencies, projects, self._ignored)
+    def _installed(self) -> dict[str, bytes]:
+        """The dependency files, by name, from which the checkout's packages were installed."""
+        checkout = self.checkout
+        folders = {Path(), *(Path(each.place).parent for each in self.dependencies if each.kind != SMALL)}
+        folders |= {path.relative_to(checkout) for path in self._projects() if path.is_relative_to(checkout)}
+        names = {str(folder / name) for folder in folders for name in MANIFESTS}
+        for folder in folders:
+            texts = (*(checkout / folder).glob("*.txt"), *(checkout / folder).glob("requirements/*"))
+            names |= set(filter(REQUIREMENTS.fullmatch, (str(path.relative_to(checkout)) for path in texts)))
+        if (checkout / "uv.lock").exists() and not paths_of(self.dependencies, VIRTUALENV):
+            names -= {"uv.lock", "pyproject.toml"}  # `uv run` will make an environment of its own
+        in_tree = (n for n in sorted(names) if self._ignored.isdisjoint([n, *map(str, Path(n).parents)]))
+        return {name: _read(checkout / name) for name in in_tree}
 
     def _projects(self) -> Iterator[Path]:
         """Yield the folders that are installed as packages: by pip or uv, or as npm workspaces."""
@@ -41,3 +107,40 @@ class DependencySource:
                         yield to
                     elif entry.name.startswith("@") and entry.is_dir(follow_symlinks=False):
                         pending.append(entry.path)
+
+    @cached_property
+    def _tracked(self) -> list[str]:
+        listing = Git(self.checkout).attempt("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return os.fsdecode(listing.stdout).split("\0")
+
+    @cached_property
+    def _built_from(self) -> dict[str, str]:
+        extensions = [Path(each.place) for each in self.dependencies if each.is_extension]
+        if not extensions:
+            return {}
+        compiled = [str(path.with_name(path.name.partition(".")[0] + ".py")) for path in extensions]
+        names = compiled + [name for name in self._tracked if name.endswith(_NATIVE)]
+        return {name: _digest(self.checkout, [name]) for name in names}
+
+    @cached_property
+    def _setup_inputs(self) -> list[str]:
+        python = any((self.checkout / name).exists() for name in ("setup.py", "pyproject.toml"))
+        fetched = (name for runner in RUNNERS for name in runner.dependency_files)
+        endings = (*MANIFESTS, *_JVM_BUILDS, *fetched, *(_NATIVE if python else ()))
+        return [name for name in self._tracked if name.endswith(endings) or REQUIREMENTS.fullmatch(name)]
+
+
+def _read(path: Path) -> bytes:
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(min(path.stat().st_size, MAX_MANIFEST_BYTES))
+    return b""
+
+
+def _digest(root: Path, names: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for name in names:
+        if content := _read(root / name):
+            digest.update(os.fsencode(f"{name}\0{len(content)}\0") + content)
+    return digest.hexdigest()

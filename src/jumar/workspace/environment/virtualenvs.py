@@ -1,18 +1,22 @@
-"""Python's virtual environments: how one points into the checkout, and a mirror that points at a slot.
+"""Find Python's virtual environments, and mirror one that points into the checkout for a slot.
 
 A mirror has scripts and `.pth` files of its own, and finds packages in the original. Installers write only to
 the environment that they run in, so they cannot harm the original. It is small enough to make for each use.
 """
 
+import base64
+import hashlib
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
+
+from platformdirs.unix import Unix
 
 from jumar.workspace.environment.relocation import Relocation
 
@@ -27,14 +31,29 @@ def is_virtualenv(folder: Path) -> bool:
     return os.access(folder / "pyvenv.cfg", os.R_OK)
 
 
-def active_virtualenv(variables: Mapping[str, str]) -> Path | None:
+def active_virtualenv() -> Path | None:
     """Return the virtual environment that `python` would run in, if any."""
-    folders = (Path(folder) for folder in variables.get("PATH", "").split(":") if folder.startswith("/"))
+    folders = (Path(folder) for folder in os.getenv("PATH", "").split(":") if folder.startswith("/"))
     first = next((folder.parent for folder in folders if os.access(folder / "python3", os.X_OK)), None)
-    for folder in (first, Path(variables.get("VIRTUAL_ENV") or "/")):
+    for folder in (first, Path(os.getenv("VIRTUAL_ENV") or "/")):
         if folder and is_virtualenv(folder):
             return folder.resolve()
     return None
+
+
+def managed_virtualenv(checkout: Path) -> Path | None:
+    """Return the newest one that Poetry or Pipenv keeps for `checkout`, which a slot's path would hide."""
+    home, found = Path.home(), list[Path]()
+    if (checkout / "poetry.lock").exists():
+        digest = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(checkout)).digest()).decode()[:8]
+        for cache in (Unix().user_cache_path, home / "Library/Caches"):
+            default = Path(os.getenv("POETRY_CACHE_DIR") or cache / "pypoetry") / "virtualenvs"
+            found += Path(os.getenv("POETRY_VIRTUALENVS_PATH") or default).glob(f"*-{digest}-py*")
+    if (checkout / "Pipfile").exists():
+        notes = Path(os.getenv("WORKON_HOME") or home / ".local/share/virtualenvs").glob("*/.project")
+        found += [note.parent for note in notes if note.read_bytes().strip() == os.fsencode(checkout)]
+    newest = max(filter(is_virtualenv, found), key=lambda folder: folder.stat().st_mtime, default=None)
+    return newest.resolve() if newest else None
 
 
 def path_files(site: Path) -> dict[str, str]:
@@ -91,12 +110,12 @@ class Virtualenv:
             (site / name).write_bytes(os.fsencode(relocation.text(self._absolute(name, text))))
         (site / _ORIGINALS).write_bytes(os.fsencode(f"{self.site}\n{self.path_files.get(_ORIGINALS, '')}"))
         for name, script in self._scripts.items():
+            own = place / "bin" / name
             if script is None:
-                (place / "bin" / name).symlink_to((self.folder / "bin" / name).resolve())
+                own.symlink_to((self.folder / "bin" / name).resolve())
             else:
-                script = os.fsencode(relocation.text(os.fsdecode(script)))
-                (place / "bin" / name).write_bytes(_SHEBANG.sub(lambda _: _shebang(place), script))
-                (place / "bin" / name).chmod(0o755)
+                own.write_bytes(_SHEBANG.sub(lambda _: _shebang(place), relocation.script(script)))
+                own.chmod(0o755)
 
     @cached_property
     def _scripts(self) -> dict[str, bytes | None]:

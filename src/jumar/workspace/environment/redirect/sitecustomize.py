@@ -1,4 +1,4 @@
-"""Makes a Python under a check import the candidate where it would have imported the checkout.
+"""Make a Python under a check import the candidate where it would have imported the checkout.
 
 Jumar puts this folder on PYTHONPATH. The file runs in the project's Python, which may be as old as 3.7.
 """

@@ -1,4 +1,4 @@
-"""Finds the ignored files of a checkout that its tests need in order to run."""
+"""Find the ignored files of a checkout that its tests need in order to run."""
 
 import os
 import re
@@ -63,16 +63,18 @@ def dependency_at(root: Path, place: str) -> Dependency:
     return Dependency(place, root, SMALL if small else FOLDER)
 
 
-def take_inventory(checkout: Path, ignored: Iterable[str], copy_list: Sequence[str]) -> list[Dependency]:
+def find_dependencies(checkout: Path, ignored: Iterable[str], copy_list: Sequence[str]) -> list[Dependency]:
     places = [*_needed(checkout, ignored)]
     places += [name for name in (".venv", "venv") if is_virtualenv(checkout / name)]
     places += ["node_modules"] * (checkout / "node_modules").is_dir()
-    if (active := active_virtualenv(os.environ)) and checkout in active.parents:
+    if (active := active_virtualenv()) and checkout in active.parents:
         places.append(str(active.relative_to(checkout)))
     for pattern in filter(lambda pattern: Path(pattern).parts, copy_list):
         found = [checkout / pattern] if (checkout / pattern).exists() else checkout.glob(pattern)
         places += [str(path.relative_to(checkout)) for path in found if path.exists()]
-    return [dependency_at(checkout, place) for place in _outermost(places) if ".git" not in Path(place).parts]
+    unique = set(places)
+    outermost = sorted(place for place in unique if unique.isdisjoint(map(str, Path(place).parents)))
+    return [dependency_at(checkout, place) for place in outermost if ".git" not in Path(place).parts]
 
 
 def ignored_paths(repository: Path) -> Iterator[str]:
@@ -100,8 +102,3 @@ def _needed(checkout: Path, ignored: Iterable[str]) -> Iterator[str]:
             yield from (str(path.relative_to(checkout)) for path in found)
         elif any(os.access(f"{checkout}/{place}/{mark}", os.R_OK) for mark in ("pyvenv.cfg", "conda-meta")):
             yield place
-
-
-def _outermost(places: Iterable[str]) -> list[str]:
-    unique = set(places)
-    return sorted(place for place in unique if unique.isdisjoint(map(str, Path(place).parents)))

@@ -1,0 +1,133 @@
+"""Decide what a process inherits from the user: variables, credentials, caches and a temporary folder."""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+
+from platformdirs.unix import Unix
+
+from jumar.errors import Abstention
+from jumar.folders import cache_folder, remove, short_hash
+from jumar.runners import RUNNERS, any_of
+
+_SECRET_NAME = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?\d*(_|$)"
+    r"|(^|_)(PASS|PAT|AUTH|AUTHORIZATION|ASKPASS|COOKIE|JWT|CREDS|WEBHOOK)(_|$)|_PWD$|^(OP|BW)_SESSION",
+    re.IGNORECASE,
+)
+_SECRET_SHAPE = re.compile(
+    r"://[^/\s:@]*:[^/\s]+@|://[\w-]{20,}@"  # a URL with a password, or with a token for its user
+    r"|(?i:\b(password|pwd|token|secret|api_?key|accountkey)=[^\s;&]|\bbearer \S{8})"
+    r"|-----BEGIN .{0,20}PRIVATE KEY"
+    r"|^(sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|ASIA|AIza|hf_|pypi-|eyJ)[\w.-]{16,}$"
+)
+_PLAINLY_NO_SECRET = re.compile(r"|true|false|yes|no|on|off|\d", re.IGNORECASE)
+_NAMED_LIKE_SECRETS = re.compile(r"COREPACK_INTEGRITY_KEYS|.*MAX_(\w+_)?TOKENS")
+
+# Variables that reach the user's session, or come from the git, make or test runner that started Jumar.
+_FOREIGN = any_of(
+    r"SSH_(AUTH_SOCK|AGENT_PID)|GPG_AGENT_INFO|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|KUBECONFIG|TMUX(_PANE)?"
+    r"|GIT_(?!SSL_CA|EXEC_PATH|AUTHOR_(NAME|EMAIL)|COMMITTER_(NAME|EMAIL)|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)).*"
+    r"|GITHUB_(ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)|MAKEFLAGS|MFLAGS|MAKELEVEL|OLDPWD|_",
+    *(runner.dropped_variables for runner in RUNNERS),
+)
+
+_CREDENTIALS = """
+    .ssh .gnupg .netrc .git-credentials .pypirc .password-store .local/share/keyrings .aws .azure .oci .kube
+    .docker/config.json .vault-token .terraform.d/credentials.tfrc.json .claude/.credentials.json
+    .codex/auth.json .gemini/oauth_creds.json .cache/huggingface/token""".split()
+_CREDENTIALS_IN_CONFIG = ("gcloud", "gh", "glab-cli", "git/credentials", "rclone", "op")
+_VARIABLES = ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG", "SSH_AUTH_SOCK")
+
+_LONGEST_SCRATCH = 64  # programs put sockets below TMPDIR, and a socket's whole path must fit in 104 bytes
+
+
+@lru_cache(maxsize=1024)  # each launch asks about every variable
+def is_secret(name: str, value: str) -> bool:
+    if _PLAINLY_NO_SECRET.fullmatch(value) or _NAMED_LIKE_SECRETS.fullmatch(name):
+        return False
+    return bool(_SECRET_NAME.search(name) or _SECRET_SHAPE.search(value))
+
+
+def scrubbed(variables: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables without secrets, and without those that belong to Jumar's own session."""
+    return {k: v for k, v in variables.items() if not is_secret(k, v) and not _FOREIGN.fullmatch(k)}
+
+
+def listed(patterns: Sequence[str]) -> dict[str, str]:
+    """Return the variables that `patterns` name. Globs skip git's, which point at the real repository."""
+    globbed = {k for k in os.environ for p in patterns if fnmatchcase(k, p) and not k.startswith("GIT_")}
+    return {name: value for name, value in os.environ.items() if name in globbed or name in patterns}
+
+
+def secrets(variables: Mapping[str, str]) -> set[str]:
+    """Return the values to keep out of logs, also as a test's id escapes them, and any URL's password."""
+    values = {v for name, v in variables.items() if is_secret(name, v) and not _FOREIGN.fullmatch(name)}
+    values |= {found for value in values for found in re.findall(r"://[^/\s:@]*:([^/\s]+)@", value)}
+    return values | {value.encode("unicode_escape").decode() for value in values}
+
+
+def dotenv(text: str) -> dict[str, str]:
+    pairs = re.findall(r"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=(.*)", text, re.MULTILINE)
+    return {name: value.partition(" #")[0].strip().strip("\"'") for name, value in pairs}
+
+
+def required(variables: Mapping[str, str], cwd: Path, scratch: Path) -> dict[str, str]:
+    """Return the variables that every process gets, so that no result comes from an earlier tree's cache."""
+    fixed = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch)) | {"PWD": str(cwd)}
+    return fixed | {name: value for runner in RUNNERS for name, value in runner.variables(variables).items()}
+
+
+def credentials(given: Mapping[str, str], listed: Collection[Path]) -> list[Path]:
+    """Return the credentials to hide: all but those that a variable or a `listed` path gives the process."""
+    home = Path.home()
+    config = Path(os.getenv("XDG_CONFIG_HOME") or home / ".config")
+    paths = [home / name for name in _CREDENTIALS] + [config / name for name in _CREDENTIALS_IN_CONFIG]
+    paths += [Path(os.environ[name]) for name in _VARIABLES if os.getenv(name, "").startswith("/")]
+    meant = {*listed, *(Path(given[name]) for name in _VARIABLES if name in given)} - {home, config}
+    return [path for path in paths if path not in meant and path.parent not in meant]
+
+
+def build_caches() -> tuple[list[Path], dict[str, str]]:
+    """Return the user's build caches, and variables that send a tool to Jumar's where the user has none."""
+    home, spare = Path.home(), cache_folder() / "builds"
+    bases = [Unix().user_cache_path, *[home / "Library/Caches"] * (sys.platform == "darwin")]
+    folders, variables = [spare], {}
+    for default, name in (cache for runner in RUNNERS for cache in runner.caches(os.environ)):
+        place = Path(os.getenv(name) or os.getenv(name.upper()) or default).expanduser()
+        found = [base / place for base in bases if os.access(base / place, os.W_OK)]
+        folders += found
+        if name and not found:
+            variables[name] = str(spare / name.lower())
+    spare.mkdir(parents=True, exist_ok=True)
+    return folders, variables
+
+
+def short_scratches() -> Path:
+    """Return the folder that holds the temporary folders of slots whose own path is too long."""
+    base = "/var/tmp" if os.access("/var/tmp", os.W_OK) else tempfile.gettempdir()
+    return Path(base).resolve() / f"jumar-{os.getuid()}"
+
+
+@contextmanager
+def scratch_folder(home: Path) -> Iterator[Path]:
+    """Yield an empty temporary folder. Its name is fixed, so the next use clears what a crash left."""
+    scratch = home / "tmp"
+    if len(os.fsencode(scratch)) > _LONGEST_SCRATCH:
+        shared = short_scratches()
+        shared.mkdir(mode=0o700, exist_ok=True)
+        if shared.lstat().st_uid != os.getuid():
+            raise Abstention("foreign-scratch", f"Another user owns {shared}. Ask them to remove it.")
+        scratch = shared / short_hash(home)
+    remove(scratch)
+    scratch.mkdir(mode=0o700, parents=True)
+    try:
+        yield scratch
+    finally:
+        remove(scratch)
