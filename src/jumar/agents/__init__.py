@@ -49,7 +49,7 @@ def _open(settings: AgentSettings, store: Store, definitions: Mapping[str, Agent
         from jumar.agents.acp import AcpAgent
 
         return AcpAgent(settings.name, definition, settings.timeout)
-    from jumar.agents.model import ModelAgent
+    from jumar.agents.model.agent import ModelAgent
     from jumar.models import open_model
 
     return ModelAgent(open_model(settings, store.reply_cache))

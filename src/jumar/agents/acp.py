@@ -3,9 +3,10 @@
 import asyncio
 import shutil
 import subprocess
+from asyncio import StreamReader, StreamReaderProtocol, StreamWriter
 from collections import deque
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import IO, Any, cast
 
 import acp
@@ -14,13 +15,12 @@ from acp.connection import StreamEvent
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from jumar.agents.answers import CallFiles
-from jumar.agents.command import login_advice
-from jumar.agents.invocation import agent_launch, removing_temp_files
+from jumar.agents.command import ProgramAgent, removing_temp_files
 from jumar.agents.protocol import Reply, Request
 from jumar.agents.reading import FatalAgentError, OutputReader
-from jumar.config import AgentDefinition, OutputRules
+from jumar.config import OutputRules
 from jumar.errors import Abstention
-from jumar.models.cli_errors import Cause, abstention, cause_of
+from jumar.models.cli_errors import Cause, cause_of
 from jumar.usage import Usage
 from jumar.workspace.execution import ExecutionEnvironment
 
@@ -28,16 +28,11 @@ _MAX_TRANSCRIPT_CHUNKS = 100_000
 _SHUTDOWN_SECONDS = 1
 
 
-@dataclass(frozen=True)
-class AcpAgent:
-    name: str
-    definition: AgentDefinition
-    timeout: float
-
+class AcpAgent(ProgramAgent):
     def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
         call_files = CallFiles(environment.scratch)
         prompt = call_files.full_prompt(request, "file").encode(errors="replace").decode()
-        launch = agent_launch(self.definition, request, environment, prompt, fill=True)
+        launch = self._launch(request, environment, prompt)
         if "/" not in launch.argv[0] and not shutil.which(launch.argv[0]):
             raise Abstention("missing-program", f"The ACP agent `{launch.argv[0]}` is not on PATH.")
         rules = OutputRules(error=self.definition.output.error)
@@ -51,11 +46,10 @@ class AcpAgent:
         if errors and answer is None:
             fatal = any(cause_of(text) not in (Cause.OTHER, Cause.OVERFLOW) for text in errors)
             if fatal or not client.reader.worked:
-                raise abstention(self.name, errors, login_advice(self.definition))
+                raise self._abstention(client.reader.errors, environment)
             failure = failure or f"The agent stopped with an error: {errors[-1][:300]}"
-        return Reply(
-            answer, client.usage, environment.sanitize("".join(client.transcript)), "" if answer else failure
-        )
+        transcript = environment.sanitize("".join(client.transcript))
+        return Reply(answer, client.usage, transcript, "" if answer else failure)
 
 
 class _Tokens(BaseModel):
@@ -64,7 +58,7 @@ class _Tokens(BaseModel):
 
 
 class _Client:
-    """Handle Jumar's side of one session. The SDK calls `session_update` and `request_permission`."""
+    """Handles Jumar's side of one session. The SDK calls `session_update` and `request_permission`."""
 
     def __init__(self, reader: OutputReader) -> None:
         self.reader = reader
@@ -93,9 +87,8 @@ class _Client:
                 self.reader.errors.append(f"{error} {error.data or ''}")
             except (ConnectionError, TimeoutError, ValidationError):
                 await asyncio.wait([log], timeout=_SHUTDOWN_SECONDS)
-                self.reader.errors.append(
-                    f"it closed the ACP connection or sent an invalid reply. {self._last_logged}"
-                )
+                problem = "it closed the ACP connection or sent an invalid reply."
+                self.reader.errors.append(f"{problem} {self._last_logged}")
             return ""
 
     async def _prompt(self, agent: acp.Agent, folder: str, prompt: str) -> str:
@@ -118,7 +111,7 @@ class _Client:
                     output = min(tokens.output or 0, tokens.total)
                     self.usage = replace(self.usage, input_tokens=tokens.total - output, output_tokens=output)
 
-    async def _follow_log(self, log: asyncio.StreamReader) -> bool:
+    async def _follow_log(self, log: StreamReader) -> bool:
         """Read standard error. Return True at its end, or False at an error that no retry can fix."""
         while not log.at_eof():
             with suppress(ValueError):  # a line that is too long
@@ -159,22 +152,18 @@ class _Client:
         self.reader.advance(title)
 
 
-async def _reader(pipe: IO[bytes] | None, stack: AsyncExitStack) -> asyncio.StreamReader:
-    reader = asyncio.StreamReader()
-    transport, _ = await asyncio.get_running_loop().connect_read_pipe(
-        lambda: asyncio.StreamReaderProtocol(reader), pipe
-    )
+async def _reader(pipe: IO[bytes] | None, stack: AsyncExitStack) -> StreamReader:
+    loop, reader = asyncio.get_running_loop(), StreamReader()
+    transport, _ = await loop.connect_read_pipe(lambda: StreamReaderProtocol(reader), pipe)
     stack.callback(transport.close)
     return reader
 
 
-async def _writer(pipe: IO[bytes] | None, stack: AsyncExitStack) -> asyncio.StreamWriter:
+async def _writer(pipe: IO[bytes] | None, stack: AsyncExitStack) -> StreamWriter:
     loop = asyncio.get_running_loop()
-    transport, protocol = await loop.connect_write_pipe(
-        lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), pipe
-    )
+    transport, protocol = await loop.connect_write_pipe(lambda: StreamReaderProtocol(StreamReader()), pipe)
     stack.callback(transport.close)
-    return asyncio.StreamWriter(transport, protocol, None, loop)
+    return StreamWriter(transport, protocol, None, loop)
 
 
 async def _close(connection: Any) -> None:

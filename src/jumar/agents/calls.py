@@ -1,4 +1,4 @@
-"""One call to an agent, the same for every method: a tree goes in, a typed action and a tree come out."""
+"""Call an agent on a tree, and record its action and its tree, in the same way for every method."""
 
 import time
 from collections.abc import Iterable

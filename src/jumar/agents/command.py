@@ -1,34 +1,68 @@
 """Run an agent that is a program: a built-in CLI, one from `jumar.toml`, or `--agent-command`."""
 
-from dataclasses import dataclass
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 from jumar.agents.answers import CallFiles, parse_action
-from jumar.agents.invocation import agent_launch, changed_since, removing_temp_files
+from jumar.agents.catalogue import expand
 from jumar.agents.protocol import Reply, Request
 from jumar.agents.reading import FatalAgentError, OutputReader
-from jumar.config import AgentDefinition, shell_line
+from jumar.config import AgentDefinition, arguments, shell_line
 from jumar.errors import Abstention
 from jumar.models.cli_errors import abstention
-from jumar.sandbox import Completed
+from jumar.sandbox import Completed, Launch
 from jumar.workspace.execution import ExecutionEnvironment
 
 _CANNOT_START = (126, 127)
 _NOT_RETRYABLE = ("login-failed", "quota-spent", "rate-limited")
+LONGEST_ARGUMENT = 100_000  # bytes; Linux takes 128 KiB
+MAX_FOCUS_FILES, LARGEST_FOCUS_FILE = 12, 100_000
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(prompt|prompt_file|action_file|report_file|scratch|focus)\}")
 
 
 @dataclass(frozen=True)
-class CommandAgent:
+class ProgramAgent:
+    """The base of the agents that start a program, as its definition says."""
+
     name: str
     definition: AgentDefinition
     timeout: float
     named: bool = True  # a bare command gets the prompt and its arguments exactly as they are
 
+    def _launch(self, request: Request, environment: ExecutionEnvironment, prompt: str) -> Launch:
+        """Write the prompt file, and return the program's launch."""
+        definition, call_files = self.definition, CallFiles(environment.scratch)
+        variables = call_files.write_prompt(request, prompt)
+        values = _values(call_files, request, environment.files, prompt) if self.named else {}
+        more = [*(definition.confined if environment.sandbox.confines else definition.unconfined)]
+        more += [definition.model_flag, definition.model] if definition.model else []
+        more = _fill([*more, *definition.args], values)
+        if isinstance(definition.run, str):
+            argv = arguments(f"{definition.run.rstrip()} {shlex.join(more)}" if more else definition.run)
+        else:
+            argv = [*_fill(definition.run or [], values), *more]
+        env = {name: " ".join(_fill([value], values)) for name, value in definition.env.items()} | variables
+        writable = [_writable_path(path) for path in definition.writable]
+        return environment.launch(argv, env=env, pass_env=definition.pass_env, writable=writable)
+
+    def _abstention(self, errors: list[str], environment: ExecutionEnvironment) -> Abstention:
+        login = f"{self.definition.how_to_log_in} A key in any other variable must be listed in `pass_env`."
+        return abstention(self.name, list(map(environment.sanitize, errors)), login.strip())
+
+
+class CommandAgent(ProgramAgent):
     def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
         definition, call_files = self.definition, CallFiles(environment.scratch)
         prompt = request.prompt
         if self.named:
             prompt = call_files.full_prompt(request, "reply" if definition.output.answer else "file")
-        launch = agent_launch(definition, request, environment, prompt, fill=self.named)
+        launch = self._launch(request, environment, prompt)
         began = call_files.prompt_file.stat().st_ctime_ns
         prompt_in_argv = self.named and "{prompt" in shell_line(definition.run or "")
         stdin = b"" if prompt_in_argv else call_files.prompt_file.read_bytes()
@@ -40,48 +74,101 @@ class CommandAgent:
             raise self._abstention(reader.errors, environment) from None
         if report := call_files.report():
             reader.read(report)
+        output, changed = environment.sanitize(done.output), partial(_changed_since, environment.files, began)
         not_started = done.exit_code in _CANNOT_START and not done.timed_out and not reader.worked
         # A shell line may do its work, and only then fail to find a program.
-        if not_started and (
-            self.named or not (call_files.answer() or changed_since(environment.files, began))
-        ):
-            problem = f"The agent command cannot run: {_last_line(done, environment) or self.name}"
+        if not_started and (self.named or not (call_files.answer() or changed())):
+            problem = f"The agent command cannot run: {_last_line(output) or self.name}"
             raise Abstention("missing-program", f"{problem}. {definition.how_to_install}".strip())
-        reply = self._reply(done, reader, environment)
-        patched = reply.action is None or reply.action.action == "patch"
-        if reader.denied and patched and not changed_since(environment.files, began):
+        answer = None if done.timed_out else call_files.answer() or parse_action(reader.answer)
+        failure = "" if answer else self._failure(replace(done, output=output), reader, environment)
+        if reader.denied and (answer is None or answer.action == "patch") and not changed():
             denied = environment.sanitize(reader.denied)[:300]
             problem = f"{self.name} changed nothing, because it was denied: {denied}."
             raise Abstention("write-denied", f"{problem} Allow that in its own settings, then resume.")
-        return reply
+        return Reply(answer, reader.usage, output, failure)
 
-    def _reply(self, done: Completed, reader: OutputReader, environment: ExecutionEnvironment) -> Reply:
-        output = environment.sanitize(done.output)
-        call_files = CallFiles(environment.scratch)
-        if not done.timed_out and (answer := call_files.answer() or parse_action(reader.answer)):
-            return Reply(answer, reader.usage, output)
-        failure = ""
+    def _failure(self, done: Completed, reader: OutputReader, environment: ExecutionEnvironment) -> str:
+        """Return how the program crashed or hung, if it did. Raise `Abstention` if no retry can help."""
         if reader.errors:
             fault = self._abstention(reader.errors, environment)
             if fault.reason.code in _NOT_RETRYABLE or not reader.worked:
                 raise fault
-            failure = f"The agent stopped with an error: {environment.sanitize(reader.errors[-1])[:300]}"
-        elif done.exit_code != 0 and not done.timed_out:
-            if self.definition.output.progress and not reader.worked:
-                error = f"it exited with {done.exit_code}: {output.strip()[-300:]}"
-                raise self._abstention([error], environment)
-            failure = f"The agent exited with {done.exit_code}. {_last_line(done, environment)}"
         if done.timed_out:
-            failure = f"The agent was stopped at its limit of {self.timeout:g} s."
-        return Reply(None, reader.usage, output, failure)
-
-    def _abstention(self, errors: list[str], environment: ExecutionEnvironment) -> Abstention:
-        return abstention(self.name, list(map(environment.sanitize, errors)), login_advice(self.definition))
-
-
-def _last_line(done: Completed, environment: ExecutionEnvironment) -> str:
-    return environment.sanitize(done.output).strip().rpartition("\n")[2][:300]
+            return f"The agent was stopped at its limit of {self.timeout:g} s."
+        if reader.errors:
+            return f"The agent stopped with an error: {environment.sanitize(reader.errors[-1])[:300]}"
+        if done.exit_code and self.definition.output.progress and not reader.worked:
+            error = f"it exited with {done.exit_code}: {done.output.strip()[-300:]}"
+            raise self._abstention([error], environment)
+        return f"The agent exited with {done.exit_code}. {_last_line(done.output)}" if done.exit_code else ""
 
 
-def login_advice(definition: AgentDefinition) -> str:
-    return f"{definition.how_to_log_in} A key in any other variable must be listed in `pass_env`.".strip()
+def _last_line(output: str) -> str:
+    return output.strip().rpartition("\n")[2][:300]
+
+
+@contextmanager
+def removing_temp_files(patterns: Sequence[str], files: Path) -> Iterator[None]:
+    """On exit, remove the files that match and were not there before."""
+
+    def matches() -> set[Path]:
+        found = {path for pattern in patterns for path in files.glob(pattern)}
+        return {path for path in found if path.parent.resolve() == path.parent}  # never by way of a link
+
+    before = matches()
+    try:
+        yield
+    finally:  # after a spent quota, the next try would take them for the tree's own
+        for path in matches() - before:
+            if path.is_symlink() or not path.is_dir():  # a folder of that name may be real work
+                path.unlink()
+
+
+def _changed_since(files: Path, moment: int) -> bool:
+    """Return whether any file changed after `moment`, a value of `st_ctime_ns`."""
+    for folder, folders, names in os.walk(files):
+        folders[:] = [name for name in folders if name not in (".git", "__pycache__", ".pytest_cache")]
+        with suppress(OSError):
+            if any(Path(folder, name).lstat().st_ctime_ns > moment for name in [".", *names]):
+                return True
+    return False
+
+
+def _writable_path(name: str) -> Path:
+    path = expand(name)
+    if name.endswith("/"):  # in the sandbox the agent could not make it
+        with suppress(OSError):
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+def _values(call_files: CallFiles, request: Request, files: Path, prompt: str) -> dict[str, list[str]]:
+    argument = prompt.encode(errors="replace").replace(b"\0", b"")
+    prompt_file = str(call_files.prompt_file)
+    pointer = f"Your task is in the file {prompt_file}. Read all of it, a part at a time, and do it."
+    focus = dict.fromkeys([*(request.editable or []), *request.focus])
+    small = [path for path in focus if _is_small_file(files / path)]
+    return {
+        "prompt": [argument.decode() if len(argument) <= LONGEST_ARGUMENT else pointer],
+        "prompt_file": [prompt_file],
+        "action_file": [str(call_files.action_file)],
+        "report_file": [str(call_files.report_file)],
+        "scratch": [str(call_files.folder)],
+        "focus": small[:MAX_FOCUS_FILES],
+    }
+
+
+def _is_small_file(path: Path) -> bool:
+    return os.path.isfile(path) and path.stat().st_size <= LARGEST_FOCUS_FILE  # noqa: PTH113 (never raises)
+
+
+def _fill(words: Sequence[str], values: Mapping[str, Sequence[str]]) -> list[str]:
+    """Fill in the placeholders. A word with `{focus}` is repeated for each file."""
+    filled = []
+    for word in words:
+        forms = [""]
+        for number, part in enumerate(_PLACEHOLDER.split(word) if values else [word]):
+            forms = [form + value for form in forms for value in (values[part] if number % 2 else [part])]
+        filled += forms
+    return filled

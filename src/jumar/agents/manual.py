@@ -31,9 +31,8 @@ class ManualAgent:
         try:
             if not work.folder.exists():
                 work.create(environment)
-            write_atomically(
-                call_files.prompt_file, printable(redact(call_files.full_prompt(request, "person")))
-            )
+            prompt = call_files.full_prompt(request, "person")
+            write_atomically(call_files.prompt_file, printable(redact(prompt)))
             answer, changes = call_files.answer(), work.changes()
             if isinstance(answer, Unparsed):
                 raise _waiting(f"Fix {call_files.action_file}. {answer.reason}", request)

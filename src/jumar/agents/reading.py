@@ -28,15 +28,10 @@ class FatalAgentError(Exception):
 class OutputReader:
     def __init__(self, rules: OutputRules, log: Callable[[str], None]) -> None:
         self._rules, self._log = rules, log
-        self._totals: dict[str, float] = {}
         self.worked = False  # its model has answered
         self.errors: list[str] = []  # since it last made progress
         self.denied = self.answer = ""
-
-    @property
-    def usage(self) -> Usage:
-        tokens = (round(self._totals.get(name, 0)) for name in ("input_tokens", "output_tokens"))
-        return Usage(1, next(tokens), next(tokens), self._totals.get("dollars"))
+        self.usage = Usage(calls=1)
 
     def watch(self, line: str) -> None:
         """Read a line of a running CLI. Raise `FatalAgentError` if it must be stopped."""
@@ -57,9 +52,9 @@ class OutputReader:
             self._log(error)
         self.denied = _text(rules.denied, subject) or self.denied
         self.answer = _text(rules.answer, subject) or self.answer
-        for name in ("input_tokens", "output_tokens", "dollars"):
-            for number in _numbers(getattr(rules, name), subject):
-                self._totals[name] = self._totals.get(name, 0) + number
+        read, wrote = (round(sum(_numbers(r, subject))) for r in (rules.input_tokens, rules.output_tokens))
+        prices = list(_numbers(rules.dollars, subject))
+        self.usage += Usage(0, read, wrote, sum(prices) if prices else None)
 
     def advance(self, progress: str) -> None:
         """Record progress, which clears the errors."""

@@ -6,7 +6,6 @@ import selectors
 import time
 from contextlib import suppress
 from pathlib import Path
-from subprocess import Popen
 from typing import Any
 
 import psutil
@@ -14,6 +13,7 @@ import psutil
 from jumar.guest.protocol import MIB, Fault, Limits
 from jumar.guest.runtime.bounds import is_over
 from jumar.sandbox.output import CHUNK_BYTES, Output
+from jumar.sandbox.process import SupervisedProcess
 
 MAX_DEPTH = 100
 FIRST_POLL, POLL_INTERVAL = 0.05, 0.2  # seconds; most cases are over before the first
@@ -29,9 +29,7 @@ class CaseFailed(Exception):
 
 
 class Connection:
-    def __init__(self, process: Popen[bytes], scratch: Path, limits: Limits) -> None:
-        assert process.stdin
-        assert process.stdout
+    def __init__(self, process: SupervisedProcess, scratch: Path, limits: Limits) -> None:
         assert process.stderr
         self._pid, self._scratch, self._limits = process.pid, scratch, limits
         self._to, self._from = process.stdin.fileno(), process.stdout.fileno()

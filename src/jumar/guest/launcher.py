@@ -1,20 +1,24 @@
-"""Write a guest's code to disk, and build the launch of a sandbox for it."""
+"""Write a guest's code to disk, and build the launch of a sandbox with the programs that it needs."""
 
 import json
 import os
 import re
+import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path, PurePosixPath
 
-from jumar.errors import UsageError
+from jumar.errors import Abstention, UsageError
 from jumar.folders import config_folder
-from jumar.guest.interpreter import Toolchains, find_interpreter, find_toolchains
 from jumar.guest.protocol import Code, Function, Harness, Limits, Program
 from jumar.sandbox import Access, Launch, Sandbox
+from jumar.text import clip, printable
 from jumar.workspace.environment.inherited import credentials
 
 SPARE_THREADS = 2048
+OLDEST_PYTHON = [3, 8]
 
 _ENTRY = re.compile(r"[^\W\d][\w.-]*:[^\W\d][\w.]*")
 _BOOT = "import sys; sys.path[0] = sys.argv.pop(1); from jumar_guest.server import main; main()"
@@ -29,6 +33,15 @@ _VARIABLES = {
     "OPENBLAS_NUM_THREADS": "1",
     "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",
 }
+_ASK = "import json, sys; print(json.dumps([sys.version_info[:2], sys.executable, sys.base_prefix]))"
+_SYSTEM = ("/usr", "/bin", "/etc/alternatives", "/etc/ssl/openssl.cnf")
+# A version manager finds its toolchains through HOME, which a guest does not share, or through these.
+_MANAGERS = {
+    "ASDF_DATA_DIR": ".asdf",
+    "MISE_DATA_DIR": ".local/share/mise",
+    "RUSTUP_HOME": ".rustup",
+    "VOLTA_HOME": ".volta",
+}
 
 
 class Launcher:
@@ -39,9 +52,12 @@ class Launcher:
         self.processes = 0 if isinstance(code, Harness) else limits.processes
         self._function = _as_function(code)
         # An interpreter or a toolchain may be installed straight into HOME.
-        self._hidden = hidden = [*hidden, config_folder(), *credentials({}, [])]
-        self._interpreter = find_interpreter(self._function.python)
-        self._toolchains = find_toolchains(code.argv, hidden) if isinstance(code, Program) else Toolchains()
+        self._hidden = [*hidden, config_folder(), *credentials({}, [])]
+        self._python, folders = _interpreter(self._function.python)
+        self._readable = [*folders, Path("/usr/share/zoneinfo"), *self._function.readable]
+        self._variables = dict(_VARIABLES)
+        if isinstance(code, Program):
+            self._add_toolchains(code.argv)
         runtime = {f"jumar_guest/{path.name}": path.read_bytes() for path in _RUNTIME.glob("*.py")}
         _write(folder / "runtime", runtime)
         _write(folder / "code", self._function.files)
@@ -53,21 +69,39 @@ class Launcher:
 
     def launch(self, scratch: Path) -> Launch:
         runtime, code = self.folder / "runtime", self.folder / "code"
-        needs = (*self._interpreter.folders, *self._toolchains.folders, Path("/usr/share/zoneinfo"))
         access = Access(
             writable=[scratch],
-            readable=[runtime, code, *needs, *self._function.readable],
-            hidden=[*self._hidden, *self._toolchains.secrets],
+            readable=[runtime, code, *self._readable],
+            hidden=self._hidden,
             system=False,
             network=False,
             moved={Path("/dev/shm"): scratch} if self.sandbox.can_mount else {},
         )
         return Launch(
-            [*self._interpreter.argv, "-uBc", _BOOT, str(runtime), json.dumps(self._config(scratch))],
+            [*self._python, "-uBc", _BOOT, str(runtime), json.dumps(self._config(scratch))],
             scratch if isinstance(self.code, Harness) else code,
-            _VARIABLES | {"HOME": str(scratch), "TMPDIR": str(scratch)} | self._toolchains.env,
+            self._variables | {"HOME": str(scratch), "TMPDIR": str(scratch)},
             access,
         )
+
+    def _add_toolchains(self, argv: Sequence[str]) -> None:
+        """Allow the folders on PATH and their installations, except those that hold HOME or a hidden path."""
+        home = Path.home()
+        path = [folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute()]
+        bins = [*path, *(name.parent for name in _program(argv))]
+        private = [place.resolve() for place in (home / ".local" / "share", *self._hidden)]
+        folders = [
+            folder
+            for folder in (*bins, *(one.parent for one in bins if one.name in ("bin", "shims")))
+            if not any(place.is_relative_to(folder.resolve()) for place in private)
+        ]
+        self._readable += [*map(Path, _SYSTEM), *Path("/etc").glob("java-*"), *folders]
+        self._hidden += [file for folder in folders for file in folder.glob("credentials*")]  # as Cargo's
+        self._variables["PATH"] = os.pathsep.join(map(str, path))
+        for name, default in _MANAGERS.items():
+            if (manager := Path(os.environ.get(name) or home / default)).is_dir():
+                self._readable.append(manager)
+                self._variables[name] = str(manager)
 
     def _config(self, scratch: Path) -> dict[str, object]:
         limits = self.limits
@@ -106,3 +140,42 @@ def _write(folder: Path, files: Mapping[str, str | bytes]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
         path.chmod(0o555)
+
+
+@cache
+def _interpreter(python: Path | None) -> tuple[list[str], list[Path]]:
+    """Return the command and the folders of `python` or, for None, of Jumar's Python without libraries."""
+    if python is None:
+        program = Path(sys.executable).resolve()
+        return [str(program), "-S"], [program, Path(sys.base_prefix)]
+    try:
+        asked = subprocess.run([python, "-ISc", _ASK], capture_output=True, timeout=60, check=True)
+        version, executable, prefix = json.loads(asked.stdout)
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
+        detail = os.fsdecode(getattr(error, "stderr", None) or str(error)).strip()
+        problem = f"{python} does not run as Python 3.8 or newer: {clip(printable(detail), 300)}"
+        raise Abstention("python-unusable", problem) from None
+    if version < OLDEST_PYTHON:
+        raise Abstention("python-unusable", f"{python} is older than Python 3.8. Name a newer one.")
+    program = Path(executable)
+    environment = [folder for folder in program.parents[1:2] if (folder / "pyvenv.cfg").is_file()]
+    return [executable, "-s"], [*environment, Path(prefix), *_links(program)]
+
+
+def _links(program: Path) -> list[Path]:
+    """Return the chain of paths from a link to its file."""
+    names = [program]
+    while names[-1].is_symlink():
+        names.append(Path(os.path.normpath(names[-1].parent / names[-1].readlink())))
+    return names
+
+
+def _program(argv: Sequence[str]) -> list[Path]:
+    """Return the links to the program that a command starts with. Abstain if it is not installed."""
+    word = argv[2].split()[0] if list(argv[:2]) == ["sh", "-c"] else argv[0]
+    if not re.fullmatch(r"/[\w./+@-]+|\w[\w.+-]*", word):
+        return []
+    found = subprocess.run(["/bin/sh", "-c", 'command -v "$0"', word], capture_output=True, text=True)
+    if found.returncode:
+        raise Abstention("missing-program", f"`{word}` was not found. Install it, or put it on PATH.")
+    return _links(Path(found.stdout.strip())) if found.stdout.startswith("/") else []

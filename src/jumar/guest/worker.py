@@ -152,6 +152,5 @@ class Worker:
             Fault.EXIT: "It ended before it answered.",
             Fault.GARBAGE: "It wrote garbage on its pipe to the host.",
         }
-        return clip(self._sanitize(failed.error), MAX_ERROR_LENGTH) or defaults.get(
-            failed.fault, "It failed."
-        )
+        error = clip(self._sanitize(failed.error), MAX_ERROR_LENGTH)
+        return error or defaults.get(failed.fault, "It failed.")

@@ -1,35 +1,46 @@
-"""Call a model over HTTP, and retry the errors that may be transient."""
+"""Call a model over HTTP. Retry the errors that may be transient, and drop what its server refuses."""
 
 import json
 import random
+import re
 import time
+from collections.abc import Set
 from contextlib import suppress
 from dataclasses import replace
+from enum import Enum
 from functools import cached_property
 
 from jumar.config import ModelSettings
 from jumar.errors import Abstention
-from jumar.models.dialects import DIALECTS, MALFORMED, Json
+from jumar.models.dialects import DIALECTS, MALFORMED, Json, context_size
 from jumar.models.endpoint import Endpoint
-from jumar.models.fallbacks import Fallback, next_fallback, request_body
 from jumar.models.faults import LONGEST_WAIT, diagnose, quotable, retry_after
-from jumar.models.limits import context_size
 from jumar.models.protocol import Completion, Query
 from jumar.models.transport import RateLimiter, Response, Transport
 
 FIRST_BACKOFF = 0.5  # seconds; it doubles
 LONGEST_BACKOFF = 30
 PROBE_SECONDS = 10
+SMALLEST_REPLY_LIMIT = 4096  # every Anthropic model allows this much
 
 _TRANSIENT = ("model-unreachable", "model-unavailable", "rate-limited")
 _RETRIED_ONCE = ("model-timeout", "malformed-reply")  # each try may be paid for, and a second rarely helps
 
 
+class Fallback(Enum):
+    """A way to simplify a request. Each value is the pattern of the errors that call for it."""
+
+    NEWER_LIMIT_NAME = "max_completion_tokens"
+    NO_LIMIT = r"max_?(completion|output|new)?_?tokens"
+    NO_TEMPERATURE = "temperature"
+    NO_SYSTEM = r"\bsystem\b|developer instruction|roles must alternate"
+    NO_SCHEMA = ""  # any error: servers word this one in too many ways
+
+
 class HttpModel:
     def __init__(self, endpoint: Endpoint, settings: ModelSettings) -> None:
         self.name = endpoint.model
-        self._endpoint = endpoint
-        self._settings = settings
+        self._endpoint, self._settings = endpoint, settings
         self._dialect = DIALECTS[endpoint.provider]
         self._limiter = RateLimiter(settings.requests_per_minute)
         self._fallbacks: frozenset[Fallback] = frozenset()
@@ -56,12 +67,10 @@ class HttpModel:
         """Send the query. Drop each part that the server refuses, here and in later requests."""
         fallbacks = self._fallbacks
         while True:
-            response = self._post(request_body(self._endpoint, query, fallbacks))
+            response = self._post(body := self._body(query, fallbacks))
             if completion := self._completion(response):
                 # Some servers refuse only a temperature above 1, so later requests keep theirs.
-                self._fallbacks |= (
-                    fallbacks - {Fallback.NO_TEMPERATURE} if query.temperature > 1 else fallbacks
-                )
+                self._fallbacks |= fallbacks - ({Fallback.NO_TEMPERATURE} if query.temperature > 1 else set())
                 return completion
             error = diagnose(self._endpoint, response)
             if error.reason.code in _TRANSIENT and (wait := retry_after(response)):
@@ -70,10 +79,25 @@ class HttpModel:
             negotiable = response.status in (400, 422, 500, 501)
             if not negotiable or error.reason.code not in ("model-refused", "model-unavailable"):
                 raise error
-            fallback = next_fallback(self._endpoint, query, fallbacks, response.text)
-            if fallback is None:
+            tries = (fallbacks | {new} for new in Fallback if re.search(new.value, response.text, re.I))
+            if not (simpler := next((each for each in tries if self._body(query, each) != body), None)):
                 raise error
-            fallbacks |= {fallback}
+            fallbacks = simpler
+
+    def _body(self, query: Query, fallbacks: Set[Fallback]) -> Json:
+        provider = self._endpoint.provider
+        if Fallback.NO_SCHEMA in fallbacks:
+            query = replace(query, schema=None)
+        if Fallback.NO_SYSTEM in fallbacks and query.system:
+            query = replace(query, system="", prompt=f"{query.system}\n\n{query.prompt}")
+        if Fallback.NO_LIMIT in fallbacks:
+            query = replace(query, max_tokens=SMALLEST_REPLY_LIMIT if provider == "anthropic" else None)
+        body = self._dialect.request(self._endpoint, query)
+        if Fallback.NO_TEMPERATURE in fallbacks:
+            del body.get("generationConfig", body)["temperature"]
+        if Fallback.NEWER_LIMIT_NAME in fallbacks and provider == "openai" and "max_tokens" in body:
+            body["max_completion_tokens"] = body.pop("max_tokens")
+        return body
 
     def _completion(self, response: Response) -> Completion | None:
         if response.status != 200:

@@ -6,7 +6,6 @@ Each query starts a server in an empty folder, with a thread that has no tools a
 import json
 import os
 import shutil
-import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from jumar.models.cli_errors import Cause, abstention, cause_of
 from jumar.models.dialects import Json
 from jumar.models.protocol import Completion, Query
 from jumar.sandbox import Access, Launch, Sandbox
+from jumar.sandbox.process import SupervisedProcess
 from jumar.usage import Usage
 
 PREFIX = "codex"
@@ -74,9 +74,7 @@ class CodexModel:
 
 
 class _AppServer:
-    def __init__(self, name: str, process: subprocess.Popen[bytes]) -> None:
-        assert process.stdin
-        assert process.stdout
+    def __init__(self, name: str, process: SupervisedProcess) -> None:
         self._name, self._input, self._output = name, process.stdin, process.stdout
 
     def ask(self, model: str | None, query: Query) -> Completion:
@@ -102,10 +100,8 @@ class _AppServer:
                 case "thread/tokenUsage/updated", {"tokenUsage": {"total": total}}:
                     usage = Usage(1, total["inputTokens"], total["outputTokens"])
                 case "error", {"error": error, "willRetry": will_retry}:
-                    refusals += (
-                        cause_of(_error_text(error)) is Cause.LOGIN
-                    )  # the first may only renew a token
-                    if not will_retry or refusals > 1:
+                    refusals += cause_of(_error_text(error)) is Cause.LOGIN
+                    if not will_retry or refusals > 1:  # the first refusal may only renew a token
                         raise abstention(self._name, [_error_text(error)], _LOGIN)
                 case "turn/completed", {"turn": {"error": dict(error)}}:
                     raise abstention(self._name, [_error_text(error)], _LOGIN)
@@ -142,6 +138,5 @@ class _AppServer:
 
 
 def _error_text(error: Json) -> str:
-    return " ".join(
-        str(error[part]) for part in ("message", "additionalDetails", "codexErrorInfo") if error.get(part)
-    )
+    parts = map(error.get, ("message", "additionalDetails", "codexErrorInfo"))
+    return " ".join(str(part) for part in parts if part)

@@ -1,4 +1,4 @@
-"""Write requests and read responses in the three providers' formats.
+"""Write requests, read responses and find a context's size, in the three providers' formats.
 
 A response may lack ids and usage. One that lacks its text raises one of `MALFORMED`.
 """
@@ -15,6 +15,19 @@ from jumar.usage import Usage
 Json = dict[str, Any]
 MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 ANTHROPIC_REPLY_TOKENS = 16_384  # its API has no default
+OFFICIAL_CONTEXT = {"openai": 128_000, "anthropic": 200_000, "gemini": 128_000}
+UNKNOWN_CONTEXT = 16_384
+OLLAMA_CONTEXT = 4096  # its smallest default; it silently truncates a longer prompt
+
+_SIZE_FIELDS = (
+    "n_ctx",  # llama.cpp
+    "max_model_len",  # vLLM, SGLang
+    "context_length",  # OpenRouter, Together, Ollama
+    "context_window",  # Groq
+    "max_context_length",  # Mistral
+    "max_input_tokens",  # Anthropic, LiteLLM
+    "inputTokenLimit",  # Gemini
+)
 
 
 @dataclass(frozen=True)
@@ -25,7 +38,7 @@ class Dialect:
     completion: Callable[[Json], Completion]
 
 
-def model_path(endpoint: Endpoint) -> str:
+def _model_path(endpoint: Endpoint) -> str:
     """Return the path at which the provider describes the model, or lists all models."""
     base = endpoint.url.path
     if endpoint.provider == "anthropic":
@@ -53,15 +66,12 @@ def _text(blocks: list[Json]) -> str:
 
 def _openai_request(endpoint: Endpoint, query: Query) -> Json:
     system = [{"role": "system", "content": query.system}] if query.system else []
-    schema = query.schema and {
-        "type": "json_schema",
-        "json_schema": {"name": "reply", "schema": query.schema},
-    }
+    schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": query.schema}}
     return _present(
         model=endpoint.model,
         messages=[*system, {"role": "user", "content": query.prompt}],
         temperature=query.temperature,
-        response_format=schema or None,
+        response_format=schema if query.schema else None,
         **{"max_completion_tokens" if endpoint.official else "max_tokens": query.max_tokens},
     )
 
@@ -137,8 +147,36 @@ DIALECTS = {
     ),
     "gemini": Dialect(
         lambda key: _present(**{"x-goog-api-key": key or None}),
-        lambda endpoint: f"{model_path(endpoint)}:generateContent",
+        lambda endpoint: f"{_model_path(endpoint)}:generateContent",
         _gemini_request,
         _gemini_completion,
     ),
 }
+
+
+def context_size(endpoint: Endpoint, get: Callable[[str], Any]) -> int:
+    """Return the size that the server reports, or a default. `get` fetches the JSON at a path, or {}."""
+    if endpoint.provider != "openai":
+        return _size(get(_model_path(endpoint))) or OFFICIAL_CONTEXT[endpoint.provider]
+    if endpoint.official:
+        return OFFICIAL_CONTEXT["openai"]
+    if size := _listed_size(get(_model_path(endpoint)).get("data"), endpoint.model):
+        return size
+    root = endpoint.url.path.removesuffix("/v1")
+    if size := _size(get(f"{root}/props").get("default_generation_settings")):
+        return size
+    if (loaded := get(f"{root}/api/ps").get("models")) is not None:
+        return _listed_size(loaded, endpoint.model) or OLLAMA_CONTEXT
+    return UNKNOWN_CONTEXT
+
+
+def _listed_size(models: object, name: str) -> int | None:
+    for entry in models if isinstance(models, list) else []:
+        if isinstance(entry, dict) and entry.get("id", entry.get("name")) in (name, f"{name}:latest"):
+            return _size(entry)
+    return None
+
+
+def _size(entry: object) -> int | None:
+    sizes = map(entry.get, _SIZE_FIELDS) if isinstance(entry, dict) else []
+    return next((size for size in sizes if isinstance(size, int) and size >= 256), None)

@@ -1,7 +1,6 @@
 """Send HTTP requests, with a deadline for each and a rate limit that threads share."""
 
 import json
-import ssl
 import threading
 import time
 import weakref
@@ -17,17 +16,14 @@ from jumar.models.endpoint import Endpoint
 MAX_RESPONSE_BYTES = 32 << 20
 CONNECT_SECONDS = 15
 
+_certificates = cache(httpx2.create_ssl_context)
+
 
 @dataclass(frozen=True)
 class Response:
     status: int
     headers: Mapping[str, str]
     text: str
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
 
 
 class Transport:

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from jumar.agents.model import ModelAgent
+from jumar.agents.model.agent import ModelAgent
 from jumar.agents.model.files import BadEdit, Files
 from jumar.agents.protocol import Choose, Keep, Patch, Request, Unparsed
 from jumar.errors import Abstention

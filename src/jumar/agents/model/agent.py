@@ -1,5 +1,7 @@
 """Make one agent call to a model: show it files, let it ask for more, and apply its answer."""
 
+import itertools
+
 from jumar.agents.model.answer import Edits, Read, read_answer
 from jumar.agents.model.edits import Draft
 from jumar.agents.model.files import BadEdit, Files, tracked_paths
@@ -77,9 +79,7 @@ class Conversation:
         if isinstance(answer, Read):
             if not self._reads_left:
                 return Unparsed(reason="The model kept asking to read, and never answered.")
-            new = [
-                target[:300] for target in answer.targets[:MAX_READ_TARGETS] if target not in self._targets
-            ]
+            new = [name[:300] for name in answer.targets[:MAX_READ_TARGETS] if name not in self._targets]
             self._targets = new + self._targets  # the newest are shown first
             self._reads_left = self._reads_left - 1 if new else 0
             return None
@@ -92,8 +92,7 @@ class Conversation:
         return Patch(reason=answer.reason) if changes else Keep(reason="The model's code changes nothing.")
 
     def _ask(self) -> tuple[FileView, Completion]:
-        shrinks = 0
-        while True:
+        for shrinks in itertools.count():
             view, query = self._query()
             self._request.progress(f"{self._model.name} reads {some(list(view.shown)) or 'the task'}")
             try:
@@ -102,9 +101,9 @@ class Conversation:
             except Abstention as fault:
                 if fault.reason.code != "context-overflow" or shrinks == MAX_SHRINKS:
                     raise
-                self._budget, shrinks = (len(query.system) + len(query.prompt)) * 3 // 5, shrinks + 1
+                self._budget = (len(query.system) + len(query.prompt)) * 3 // 5
         self._usage += reply.usage  # a cached one too: the call that paid for it was never recorded
-        self._transcript += ["--- shown", *(excerpt.heading for excerpt in view.excerpts())]
+        self._transcript += ["--- shown", *(heading for heading, _ in view.excerpts())]
         self._transcript += ["--- reply", reply.text]
         return view, reply
 
@@ -113,10 +112,8 @@ class Conversation:
         manner = {"small": self._small, "role": request.role, "editable": request.editable}
         system = render("agents/model/system.md", **manner)
         task = clip(request.prompt.strip(), self._budget * 3 // 5)
-        mistake = self._failed_reply and (
-            clip(self._failed_reply[0], self._budget // 10),
-            self._failed_reply[1],
-        )
+        failed = self._failed_reply
+        mistake = failed and (clip(failed[0], self._budget // 10), failed[1])
         parts = manner | {"task": task, "mistake": mistake, "may_read": self._reads_left > 0}
         bare = render("agents/model/prompt.md", excerpts=[], others=[], missing=[], **parts)
         listing_budget = min(self._budget // 50, 8000)

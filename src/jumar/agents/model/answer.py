@@ -76,7 +76,7 @@ def _edits_and_prose(text: str, paths: Collection[str]) -> tuple[list[Edit], str
             prose.append(block.code)
         else:
             edits.append(code)
-    if not blocks and parse_python(rest) and any(part.is_definition for part in outline(rest, True)):
+    if not blocks and parse_python(rest) and any(part.is_definition for part in outline("reply.py", rest)):
         edits.append(Code(None, rest.rstrip() + "\n", "python"))
     else:
         prose.append(_FENCE_LINE.split(rest)[-1])

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from jumar.agents.model.files import BadEdit, Files
 from jumar.agents.model.notations import Code, Delete, Edit, Replace
-from jumar.agents.model.outline import definitions, indentation, is_python, outline, reindent
+from jumar.agents.model.outline import definitions, indentation, outline, reindent
 from jumar.agents.model.splice import is_whole_file, splice
 from jumar.agents.model.view import FileView
 from jumar.models.replies import lines_of
@@ -28,8 +28,7 @@ class Draft:
     """Holds the files as they would be after the edits so far."""
 
     def __init__(self, files: Files, view: FileView) -> None:
-        self._files = files
-        self._view = view
+        self._files, self._view = files, view
         self._texts: dict[str, str | None] = {}
 
     def changes(self, edits: Sequence[Edit]) -> dict[str, str | None]:
@@ -83,9 +82,8 @@ class Draft:
             meant = [path for path in open_files if path.endswith(f"/{named}") and self._shares(path, code)]
             return meant[0] if len(meant) == 1 else named
         suffix = _SUFFIXES.get(code.language, code.language)
-        fitting = [
-            p for p in [*open_files, *(self._files.editable or [])] if p.endswith(f".{suffix}") or not suffix
-        ]
+        candidates = [*open_files, *(self._files.editable or [])]
+        fitting = [path for path in candidates if path.endswith(f".{suffix}") or not suffix]
         shared = {path: self._shares(path, code) for path in fitting}
         best = [path for path, count in shared.items() if count == max(shared.values()) > 0]
         if named in best:
@@ -138,7 +136,7 @@ def _matches(lines: Sequence[str], search: str) -> list[int]:
 
 
 def _defined(path: str, text: str) -> set[str]:
-    return {part.names[0] for part in definitions(outline(text, is_python(path)))}
+    return {part.names[0] for part in definitions(outline(path, text))}
 
 
 def _refuse_elision(path: str, old: str, new: str) -> None:

@@ -5,9 +5,11 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from jumar.errors import Abstention
+from jumar.models.replies import lines_of
 from jumar.workspace.execution import ExecutionEnvironment
 
 MAX_FILE_BYTES = 2 << 20
@@ -39,19 +41,10 @@ class Files:
         self._root = root.resolve()
         self.paths = dict.fromkeys(path for path in paths if not _SECRETS.search(path)).keys()
         self.editable = editable
-        self._texts: dict[str, str | None] = {}
+        self.text, self.lines = cache(self._text), cache(self._lines)
         self._by_name: dict[str, list[str]] = {}
         for path in self.paths:
             self._by_name.setdefault(posixpath.basename(path), []).append(path)
-
-    def text(self, path: str) -> str | None:
-        """Return the file's text, or None if it is not a text file of the tree."""
-        if path not in self._texts:
-            raw = self._raw(path)
-            if raw is not None:
-                raw = (raw.replace("\r\n", "\n") if _all_crlf(raw) else raw).removeprefix(_BOM)
-            self._texts[path] = raw
-        return self._texts[path]
 
     def find(self, name: str) -> str | None:
         """Return the one file that `name` means, even if it has too many or too few leading folders."""
@@ -95,6 +88,14 @@ class Files:
         for folder in PurePosixPath(path).parents:
             if str(folder) in changes or str(folder) in self.paths:
                 raise BadEdit(f"{path} cannot be made, since {folder} is a file.")
+
+    def _text(self, path: str) -> str | None:
+        """Return the file's text, or None if it is not a text file of the tree."""
+        raw = self._raw(path)
+        return raw and (raw.replace("\r\n", "\n") if _all_crlf(raw) else raw).removeprefix(_BOM)
+
+    def _lines(self, path: str) -> list[str]:
+        return lines_of(self.text(path) or "")
 
     def _is_direct(self, path: str) -> bool:
         """Return whether the path passes through no link."""

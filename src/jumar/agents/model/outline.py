@@ -32,6 +32,7 @@ _DEEPEST = 4
 class Block:
     kind: Kind
     lines: range  # counted from 0, decorators included
+    text: str
     names: tuple[str, ...] = ()  # what it binds
     members: tuple["Block", ...] = ()
 
@@ -39,14 +40,11 @@ class Block:
     def is_definition(self) -> bool:
         return self.kind in ("function", "class")
 
-    def text(self, lines: Sequence[str]) -> str:
-        return "".join(lines[self.lines.start : self.lines.stop])
-
 
 @lru_cache(maxsize=256)
-def outline(text: str, python: bool) -> tuple[Block, ...]:
+def outline(path: str, text: str) -> tuple[Block, ...]:
     lines = lines_of(text)
-    if python and (statements := parse_python(text)) is not None:
+    if is_python(path) and (statements := parse_python(text)) is not None:
         return tuple(_python_block(statement, lines) for statement in statements)
     return tuple(_indented_blocks(lines, range(len(lines)), 0))
 
@@ -99,18 +97,18 @@ def _python_block(node: ast.stmt, source: Sequence[str]) -> Block:
             end = number + 1
         elif source[number].strip():
             break
-    lines = range(first_line(node), end)
+    span, text = range(first_line(node), end), "".join(source[first_line(node) : end])
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef():
-            return Block("function", lines, (node.name,))
+            return Block("function", span, text, (node.name,))
         case ast.ClassDef():
             members = (_python_block(member, source) for member in node.body if member.lineno > node.lineno)
-            return Block("class", lines, (node.name,), tuple(members))
+            return Block("class", span, text, (node.name,), tuple(members))
         case ast.Import() | ast.ImportFrom():
-            return Block("import", lines, tuple(alias.asname or alias.name for alias in node.names))
+            return Block("import", span, text, tuple(alias.asname or alias.name for alias in node.names))
         case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-            return Block("assignment", lines, (name,))
-    return Block("other", lines)
+            return Block("assignment", span, text, (name,))
+    return Block("other", span, text)
 
 
 def _indented_blocks(lines: Sequence[str], within: range, depth: int) -> Iterator[Block]:
@@ -126,11 +124,12 @@ def _indented_blocks(lines: Sequence[str], within: range, depth: int) -> Iterato
         else:
             spans.append(range(number, number + 1))
     for span in spans:
-        header = DEFINITION.match(lines[span.start])
+        header, text = DEFINITION.match(lines[span.start]), "".join(lines[span.start : span.stop])
         if not header:
-            yield Block("import" if _IMPORT.match(lines[span.start]) else "other", span)
+            yield Block("import" if _IMPORT.match(lines[span.start]) else "other", span, text)
         elif header["keyword"] in _CONTAINERS and depth < _DEEPEST:
             body = span[1:-1] if _CONTINUATION.match(lines[span[-1]]) else span[1:]
-            yield Block("class", span, (header["name"],), tuple(_indented_blocks(lines, body, depth + 1)))
+            members = tuple(_indented_blocks(lines, body, depth + 1))
+            yield Block("class", span, text, (header["name"],), members)
         else:
-            yield Block("function", span, (header["name"] or header["method"],))
+            yield Block("function", span, text, (header["name"] or header["method"],))

@@ -9,12 +9,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import PurePosixPath
 
 from jumar.agents.model.files import Files
-from jumar.agents.model.outline import DEFINITION, IDENTIFIER, Block, is_python, outline
-from jumar.models.replies import lines_of
+from jumar.agents.model.outline import DEFINITION, IDENTIFIER, Block, outline
 
 SEARCHED_CHARACTERS = 16 << 20  # in a larger repository, the files with the likeliest paths are searched
 OUTLINED_FILES = 40
@@ -49,24 +48,16 @@ class Relevance:
                 self._locations.setdefault(path, set()).update([int(line) - 1] if line else [])
         self._definers: defaultdict[str, list[str]] = defaultdict(list)
         self._rarity: dict[str, float] = {}
-        self._passages: dict[str, list[Passage]] = {}
+        self.passages = cache(lambda path: list(_passages(path, outline(path, files.text(path) or ""), ())))
         self.paths = self._rank_files()  # every file, with its score, best first
-
-    def passages(self, path: str) -> list[Passage]:
-        if path not in self._passages:
-            blocks = outline(self._files.text(path) or "", is_python(path))
-            self._passages[path] = list(_passages(path, blocks, ()))
-        return self._passages[path]
 
     @cached_property
     def ranked(self) -> dict[Passage, float]:
         """Passages with their scores, best first."""
         scores = defaultdict(float, self._called)
         for path in list(self.paths)[:OUTLINED_FILES]:
-            lines = lines_of(self._files.text(path) or "")
             for passage in self.passages(path):
-                text = "".join(lines[passage.lines.start : passage.lines.stop])
-                shared = self._overlap(text) + self._overlap(" ".join(passage.names))
+                shared = self._overlap(self._text(passage)) + self._overlap(" ".join(passage.names))
                 scores[passage] += 2 * shared + self.paths[path] / 10
         return dict(sorted(scores.items(), key=lambda item: -item[1]))
 
@@ -74,9 +65,8 @@ class Relevance:
     def strong(self) -> list[Passage]:
         """The passages that score near the best, or that a short, unambiguous chain of calls reaches."""
         bar = STRONG_SCORE * max(self.ranked.values(), default=0)
-        return [
-            p for p, score in self.ranked.items() if score > bar or self._called.get(p, 0) >= NEAR_CALL_SCORE
-        ]
+        near = {passage for passage, score in self._called.items() if score >= NEAR_CALL_SCORE}
+        return [passage for passage, score in self.ranked.items() if score > bar or passage in near]
 
     def _rank_files(self) -> dict[str, float]:
         imported = set()
@@ -116,6 +106,9 @@ class Relevance:
         total = math.fsum(self._rarity.get(word, 0) for word in words)
         return total / (total + 10)
 
+    def _text(self, passage: Passage) -> str:
+        return "".join(self._files.lines(passage.path)[passage.lines.start : passage.lines.stop])
+
     def _overlap(self, text: str) -> float:
         return self._weight(_words(text) & self._words)
 
@@ -131,8 +124,7 @@ class Relevance:
         for _ in range(CALL_DEPTH):
             reached: dict[Passage, float] = {}
             for caller in sorted(callers, key=lambda passage: -callers[passage])[:12]:
-                text = lines_of(self._files.text(caller.path) or "")[caller.lines.start : caller.lines.stop]
-                names = set(IDENTIFIER.findall("".join(text))) - set(caller.names[:1])
+                names = set(IDENTIFIER.findall(self._text(caller))) - set(caller.names[:1])
                 for passage, score in self._defining(names, min(callers[caller], 6) * 0.6).items():
                     if not _TEST.search(passage.path) or passage.path == caller.path:
                         reached[passage] = max(reached.get(passage, 0), score)
@@ -145,9 +137,7 @@ class Relevance:
         scores = {}
         for name in sorted(names & self._definers.keys()):
             paths = self._definers[name] if len(self._definers[name]) <= 8 else []
-            found = [
-                passage for path in paths for passage in self.passages(path) if name in passage.names[:1]
-            ]
+            found = [each for path in paths for each in self.passages(path) if name in each.names[:1]]
             for passage in found:
                 in_named_class = len(found) > 1 and not names.isdisjoint(passage.names[1:])
                 scores[passage] = score if in_named_class else score / len(found)

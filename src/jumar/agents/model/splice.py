@@ -30,7 +30,7 @@ def is_whole_file(path: str, old: str, new: str, *, own: bool) -> bool:
 
     In a file that is the model's `own` to rewrite, helpers that nothing calls any more may go.
     """
-    before, after = outline(old, is_python(path)), outline(new, is_python(path))
+    before, after = outline(path, old), outline(path, new)
     old_lines, new_lines = lines_of(old.strip()), lines_of(new.strip())
     same_start = new_lines[:1] == old_lines[:1]
     comparable = len(new_lines) * 2 > len(old_lines)
@@ -43,18 +43,17 @@ def is_whole_file(path: str, old: str, new: str, *, own: bool) -> bool:
         return True
     lost -= {name for block in before if block.kind == "import" for name in block.names}
     if own:
-        return lost <= _reached(path, old, _bound(after))
+        return lost <= _reached(path, before, _bound(after))
     only_definitions = all(block.is_definition for block in after) and not before[0].is_definition
     return not lost and not only_definitions and _unnamed(after) >= _unnamed(before)
 
 
-def _reached(path: str, text: str, names: set[str]) -> set[str]:
-    """Return `names`, and all that their definitions in `text` use, directly or not."""
-    lines = lines_of(text)
-    unvisited = set(outline(text, is_python(path)))
+def _reached(path: str, blocks: Sequence[Block], names: set[str]) -> set[str]:
+    """Return `names`, and all that their definitions among `blocks` use, directly or not."""
+    unvisited = set(blocks)
     while found := {block for block in unvisited if names.intersection(block.names)}:
         unvisited -= found
-        names = names.union(*(_used(path, block.text(lines)) for block in found))
+        names = names.union(*(_used(path, block.text) for block in found))
     return names
 
 
@@ -77,23 +76,22 @@ def _used(path: str, text: str) -> set[str]:
 
 def splice(path: str, old: str, code: str) -> str:
     """Return `old` with each definition replaced by that of its name in `code`. Add new ones and imports."""
-    python = is_python(path)
-    if python and parse_python(code) is None and parse_python(old) is not None:
+    was_valid = is_python(path) and parse_python(old) is not None
+    if was_valid and parse_python(code) is None:
         raise BadEdit(f"The code for {path} is not valid Python.")
-    blocks = outline(code, python)
+    blocks = outline(path, code.rstrip() + "\n")
     if not any(block.names for block in blocks):
         raise BadEdit(f"The code is neither all of {path} nor a whole function. Use a SEARCH/REPLACE block.")
-    lines = lines_of(old if old.endswith("\n") else f"{old}\n")
-    splicer = _Splicer(path, lines, lines_of(code.rstrip() + "\n"), _used(path, code))
-    changes = sorted(splicer.changes(outline(old, python), blocks), key=lambda c: (c[0].start, c[0].stop))
-    result, done = [], 0
-    for span, new in changes:
+    old += "" if old.endswith("\n") else "\n"
+    changes = _Splicer(path, old, _used(path, code)).changes(outline(path, old), blocks)
+    lines, result, done = lines_of(old), [], 0
+    for span, new in sorted(changes, key=lambda change: (change[0].start, change[0].stop)):
         if span.start < done:
             raise BadEdit(f"The code changes one part of {path} twice.")
         result += [*lines[done : span.start], *new]
         done = span.stop
     text = "".join([*result, *lines[done:]])
-    if python and parse_python(text) is None and parse_python(old) is not None:
+    if was_valid and parse_python(text) is None:
         raise BadEdit(f"With this code, {path} is not valid Python.")
     return text
 
@@ -101,9 +99,8 @@ def splice(path: str, old: str, code: str) -> str:
 @dataclass(frozen=True)
 class _Splicer:
     path: str
-    old: list[str]
-    new: list[str]
-    used: set[str]
+    old: str
+    used: set[str]  # the names that the new code uses
 
     def changes(self, scope: Sequence[Block], blocks: Sequence[Block]) -> Iterator[LineEdit]:
         """Yield the changes that put `blocks` into `scope`, a file's blocks or a class's members."""
@@ -121,18 +118,16 @@ class _Splicer:
             elif block.names:
                 yield self._insert(block, anchor or scope[-1], after=passed or not anchor)
             elif not self._is_redundant(block):
-                line = self.new[block.lines.start].strip()[:80]
+                line = lines_of(block.text)[0].strip()[:80]
                 problem = f"It is not clear where `{line}` goes in {self.path}."
                 raise BadEdit(f"{problem} Use a SEARCH/REPLACE block.")
 
     def _without_examples(self, scope: Sequence[Block], blocks: Sequence[Block]) -> Sequence[Block]:
         """Drop the trailing lines that only try the code out."""
         last = max((n for n, block in enumerate(blocks) if block.is_definition), default=len(blocks))
-        if not _EXAMPLE.search("".join(block.text(self.new) for block in blocks[last + 1 :])):
+        if not _EXAMPLE.search("".join(block.text for block in blocks[last + 1 :])):
             return blocks
-        wanted = _bound(scope) | _used(
-            self.path, "".join(block.text(self.new) for block in blocks[: last + 1])
-        )
+        wanted = _bound(scope) | _used(self.path, "".join(block.text for block in blocks[: last + 1]))
         return [block for n, block in enumerate(blocks) if n <= last or wanted.intersection(block.names)]
 
     def _find_match(self, scope: Sequence[Block], block: Block) -> Block | None:
@@ -142,8 +137,7 @@ class _Splicer:
         found = [old for old in pool if (old.kind, old.names) == (block.kind, block.names)]
         if len(found) < 2:
             return found[0] if found else None
-        words = block.text(self.new).split()
-        likeness = {old: SequenceMatcher(None, old.text(self.old).split(), words).ratio() for old in found}
+        likeness = {old: SequenceMatcher(None, old.text.split(), block.text.split()).ratio() for old in found}
         best, second = sorted(found, key=lambda old: -likeness[old])[:2]
         if likeness[best] - likeness[second] < 0.05:
             raise BadEdit(f"{self.path} has more than one `{block.names[0]}`. Use a SEARCH/REPLACE block.")
@@ -153,33 +147,33 @@ class _Splicer:
         if _bound(old.members) - _bound(new.members) and new.members:
             yield from self.changes(old.members, new.members)
             return
-        lines = self._indented(new, like=old)
+        lines = _indented(new, like=old)
         if is_python(self.path) and old.is_definition:
-            lines = _keep_header(self.old[old.lines.start : old.lines.stop], lines)
+            lines = _keep_header(lines_of(old.text), lines)
         yield old.lines, lines
 
     def _import(self, scope: Sequence[Block], block: Block) -> Iterator[LineEdit]:
         needed = {name.partition(".")[0] for name in set(block.names) - _bound(scope)} & self.used
-        if needed if block.names else block.text(self.new) not in "".join(self.old):
+        if needed if block.names else block.text not in self.old:
             imports = [old for old in scope if old.kind == "import"]
             first = next((old for old in scope if old.names), scope[0])
             at = imports[-1].lines.stop if imports else first.lines.start
-            yield range(at, at), self._indented(block, like=scope[0]) + ["\n"] * (not imports)
+            yield range(at, at), _indented(block, like=scope[0]) + ["\n"] * (not imports)
 
     def _insert(self, block: Block, anchor: Block, *, after: bool) -> LineEdit:
-        lines = self._indented(block, like=anchor)
+        lines = _indented(block, like=anchor)
         gap = ["\n"] * (2 if is_python(self.path) and not indentation(lines[0]) else 1)
         at = anchor.lines.stop if after else anchor.lines.start
         return range(at, at), gap + lines if after else lines + gap
 
     def _is_redundant(self, block: Block) -> bool:
         """Return whether it is a docstring, a placeholder, or a statement that the file already has."""
-        text = block.text(self.new).strip()
-        return text.startswith(('"""', "'''", "...")) or text == "pass" or text in "".join(self.old)
+        text = block.text.strip()
+        return text.startswith(('"""', "'''", "...")) or text == "pass" or text in self.old
 
-    def _indented(self, block: Block, like: Block) -> list[str]:
-        lines = self.new[block.lines.start : block.lines.stop]
-        return reindent(lines, indentation(lines[0]), indentation(self.old[like.lines.start]))
+
+def _indented(block: Block, like: Block) -> list[str]:
+    return reindent(lines_of(block.text), indentation(block.text), indentation(like.text))
 
 
 def _keep_header(old: list[str], new: list[str]) -> list[str]:

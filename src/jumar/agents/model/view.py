@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import PurePosixPath
 
 from jumar.agents.model.files import Files
 from jumar.agents.model.relevance import Passage, Relevance
-from jumar.models.replies import lines_of
 
 UNASKED_CHARACTERS = 80_000  # beyond this, a model is shown only what it asks to read
 BRIEF_CHARACTERS = 5000
@@ -18,33 +16,14 @@ _HEADING_CHARACTERS = 40
 _TARGET = re.compile(r"(.*?)(?::+(?:(\d{1,7})(?:-(\d{1,7}))?|([\w.]+)))?", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Excerpt:
-    path: str
-    lines: range | None  # None: the whole file
-    text: str
-
-    @property
-    def heading(self) -> str:
-        return f"{self.path}, lines {self.lines.start + 1}-{self.lines.stop}" if self.lines else self.path
-
-    @property
-    def fenced(self) -> str:
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", self.text))])
-        suffix = PurePosixPath(self.path).suffix[1:]
-        return f"{fence}{'python' if suffix == 'py' else suffix}\n{self.text.rstrip()}\n{fence}"
-
-
 class FileView:
     def __init__(self, files: Files, relevance: Relevance, budget: int) -> None:
-        self._files = files
-        self._relevance = relevance
+        self._files, self._relevance = files, relevance
         self._budget = budget  # in characters
-        self._lines: dict[str, list[str]] = {}
         self.shown: dict[str, set[int]] = {}
 
     def is_whole(self, path: str) -> bool:
-        return path in self.shown and len(self.shown[path]) == len(self._lines[path])
+        return path in self.shown and len(self.shown[path]) == len(self._files.lines(path))
 
     def show_target(self, target: str) -> bool:
         """Show `path`, `path:10-40`, `path:name` or a name's definitions. Return False if none fits."""
@@ -73,8 +52,7 @@ class FileView:
             self._show(path)
         self._budget = min(self._budget, BRIEF_CHARACTERS if brief else UNASKED_CHARACTERS)
         ranked = self._relevance.ranked
-        best = max(ranked.values(), default=0)
-        strong = self._relevance.strong
+        best, strong = max(ranked.values(), default=0), self._relevance.strong
         for passage in strong:
             self._show(passage.path, passage.lines)
         for path in dict.fromkeys([*focus, *(passage.path for passage in strong)]):
@@ -90,16 +68,17 @@ class FileView:
             if score > best * WEAK_SCORE or passage.path in focus:
                 self._show(passage.path, passage.lines)
 
-    def excerpts(self) -> Iterator[Excerpt]:
+    def excerpts(self) -> Iterator[tuple[str, str]]:
+        """Yield a heading and a code block for each file, or run of lines, that is shown."""
         for path, shown in self.shown.items():
-            lines = self._lines[path]
+            lines = self._files.lines(path)
             if self.is_whole(path):
-                yield Excerpt(path, None, "".join(lines))
+                yield path, _fenced(path, "".join(lines))
                 continue
             for wanted, run in groupby(range(len(lines)), lambda n: n in shown or not lines[n].strip()):  # noqa: B023
                 if wanted and (filled := [number for number in run if lines[number].strip()]):
-                    span = range(filled[0], filled[-1] + 1)
-                    yield Excerpt(path, span, "".join(lines[span.start : span.stop]))
+                    start, stop = filled[0], filled[-1] + 1
+                    yield f"{path}, lines {start + 1}-{stop}", _fenced(path, "".join(lines[start:stop]))
 
     def other_paths(self, budget: int) -> list[str]:
         others = []
@@ -115,12 +94,9 @@ class FileView:
         return sorted(self._relevance.passages(path), key=lambda passage: -ranked.get(passage, 0))
 
     def _show(self, path: str, span: range | None = None) -> bool:
-        text = self._files.text(path)
-        if text is None:
+        if self._files.text(path) is None:
             return False
-        if path not in self._lines:
-            self._lines[path] = lines_of(text)
-        lines = self._lines[path]
+        lines = self._files.lines(path)
         every = range(len(lines))
         new = set(every if span is None else every[span.start : span.stop]) - self.shown.get(path, set())
         if path in self.shown and not new:
@@ -131,3 +107,9 @@ class FileView:
         self._budget -= cost
         self.shown.setdefault(path, set()).update(new)
         return True
+
+
+def _fenced(path: str, text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    suffix = PurePosixPath(path).suffix[1:]
+    return f"{fence}{'python' if suffix == 'py' else suffix}\n{text.rstrip()}\n{fence}"

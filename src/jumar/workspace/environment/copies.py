@@ -83,8 +83,9 @@ class DependencyCopy:
                 path.unlink()
                 path.symlink_to(target)
             elif entry.path.endswith(f"/.bin/{entry.name}") and entry.is_file():  # pnpm's hold absolute paths
-                if (script := Path(entry).read_bytes()).startswith(b"#!"):
-                    Path(entry).write_bytes(self.relocation.script(script))
+                path = Path(entry)
+                if (script := path.read_bytes()).startswith(b"#!"):
+                    path.write_bytes(self.relocation.script(script))
 
     def _target(self, link: Path) -> str:
         original, root, target = self.dependency.path, self.dependency.root, str(link.readlink())
