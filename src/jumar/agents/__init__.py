@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from jumar.agents.catalogue import MANUAL, define, find_installed, survey_agents
+from jumar.agents.catalogue import MANUAL, define, extend, find_installed, survey_agents
 from jumar.agents.protocol import Agent, Reply, Request
 from jumar.config import AgentDefinition, AgentSettings, shell_line
 from jumar.errors import UsageError, require_extra
@@ -33,15 +33,16 @@ def _open(settings: AgentSettings, store: Store, definitions: Mapping[str, Agent
     if sum(map(bool, (settings.name, settings.command, settings.model))) > 1:
         problem = "jumar.toml: [agent] takes only one of `name`, `command` and `model`."
         raise UsageError("bad-config", f"{problem} A CLI's model goes in [agents.{settings.name or 'NAME'}].")
+    added = AgentDefinition.model_construct(pass_env=settings.pass_env, writable=settings.writable)
     if settings.command:
-        definition = _with_settings(AgentDefinition(run=settings.command), settings)
+        definition = extend(AgentDefinition(run=settings.command), added)
         return CommandAgent(shell_line(settings.command), definition, settings.timeout, named=False)
     if settings.name == MANUAL:
         from jumar.agents.manual import ManualAgent
 
         return ManualAgent(store.runs)
     if settings.name:
-        definition = _with_settings(define(settings.name, definitions), settings)
+        definition = extend(define(settings.name, definitions), added)
         check_rules(settings.name, definition.output)
         if not definition.acp:
             return CommandAgent(settings.name, definition, settings.timeout)
@@ -53,11 +54,6 @@ def _open(settings: AgentSettings, store: Store, definitions: Mapping[str, Agent
     from jumar.models import open_model
 
     return ModelAgent(open_model(settings, store.reply_cache))
-
-
-def _with_settings(definition: AgentDefinition, settings: AgentSettings) -> AgentDefinition:
-    added = {name: getattr(definition, name) + getattr(settings, name) for name in ("pass_env", "writable")}
-    return definition.model_copy(update=added)
 
 
 class QuotaWaitingAgent:

@@ -22,14 +22,14 @@ class CallFiles:
     """The prompt and answer files of one call."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.workspace = folder, folder / "workspace"  # only a person works there
         self.prompt_file = folder / "prompt.md"
         self.action_file = folder / "action.json"
         self.report_file = folder / "report.json"  # for a CLI that writes its result to a file
 
     def full_prompt(self, request: Request, manner: Literal["file", "reply", "person"]) -> str:
         """Return the prompt with instructions on how to answer, for an agent that does not know Jumar."""
-        places = {"action_file": self.action_file, "workspace": self.folder / "workspace"}
+        places = {"action_file": self.action_file, "workspace": self.workspace}
         return render("agents/answering.md", manner=manner, **vars(request), **places)
 
     def write_prompt(self, request: Request, prompt: str) -> dict[str, str]:

@@ -68,7 +68,7 @@ def definitions(own: Mapping[str, AgentDefinition]) -> dict[str, AgentDefinition
         if base is None and (definition.like or not definition.run):
             problem = f"needs `run`, or `like` with one of {', '.join(known)}"
             raise UsageError("bad-config", f"jumar.toml: [agents.{name}] {problem}.")
-        merged[name] = _extend(base, definition) if base else definition
+        merged[name] = extend(base, definition) if base else definition
     return merged | {name: definition for name, definition in known.items() if name not in merged}
 
 
@@ -83,7 +83,8 @@ def _known() -> dict[str, AgentDefinition]:
     return parse_toml(Config, files(__package__).joinpath("known.toml").read_bytes(), "known.toml").agents
 
 
-def _extend(base: AgentDefinition, own: AgentDefinition) -> AgentDefinition:
+def extend(base: AgentDefinition, own: AgentDefinition) -> AgentDefinition:
+    """Return `base` with the fields that `own` gives. Variables, paths and temporary files add up."""
     changes = {field: getattr(own, field) for field in own.model_fields_set}
     if own.acp:  # the flags of its plain command line do not apply
         changes = {"confined": [], "unconfined": []} | changes
@@ -99,7 +100,7 @@ def _acp_command(line: str, named: Mapping[str, AgentDefinition]) -> AgentDefini
         raise UsageError("unknown-agent", 'Give a command after acp:, as in "acp:gemini --acp".') from None
     own = AgentDefinition(run=[program, *arguments], acp=True, args=[], model=None)
     base = named.get(Path(program).name.partition("-")[0])
-    return _extend(base, own) if base else own
+    return extend(base, own) if base else own
 
 
 def _status(name: str, definition: AgentDefinition) -> AgentStatus:

@@ -27,17 +27,15 @@ class ManualAgent:
         # The folder is named for the commit too, since edits apply only to the tree that they began on.
         given = (environment.files / ".git/refs/heads/main").read_text()[:6]
         work = ManualWorkspace(self.runs.journal(request.run).folder / f"manual-{request.revision}-{given}")
-        call_files = CallFiles(work.folder)
         try:
             if not work.folder.exists():
                 work.create(environment)
-            prompt = call_files.full_prompt(request, "person")
-            write_atomically(call_files.prompt_file, printable(redact(prompt)))
-            answer, changes = call_files.answer(), work.changes()
+            write_atomically(work.prompt_file, printable(redact(work.full_prompt(request, "person"))))
+            answer, changes = work.answer(), work.changes()
             if isinstance(answer, Unparsed):
-                raise _waiting(f"Fix {call_files.action_file}. {answer.reason}", request)
+                raise _waiting(f"Fix {work.action_file}. {answer.reason}", request)
             if answer is None and not changes:
-                task = f"It is your turn. Read {call_files.prompt_file} and work in {work.workspace}"
+                task = f"It is your turn. Read {work.prompt_file} and work in {work.workspace}"
                 raise _waiting(task, request)
             work.copy_changes(changes, environment.files)
         except OSError as error:
@@ -49,11 +47,8 @@ def _waiting(task: str, request: Request) -> Escalation:
     return Escalation("manual-turn", f"{task}\nThen run `jumar resume {request.run}`.")
 
 
-class ManualWorkspace:
+class ManualWorkspace(CallFiles):
     """The folder in which a person works on one call. After `create`, Jumar only reads its files."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.workspace = folder, folder / "workspace"
 
     def create(self, environment: ExecutionEnvironment) -> None:
         draft = ManualWorkspace(self.folder.with_suffix(".draft"))

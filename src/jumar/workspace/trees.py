@@ -105,12 +105,8 @@ class Trees:
         return tree
 
     def _files(self, tree: str) -> Mapping[str, TreeEntry]:
-        files = {}
-        for record in self.git.records("ls-tree", "-z", "-r", tree):
-            header, path = record.split("\t", 1)
-            mode, _, identity = header.split()
-            files[path] = TreeEntry(mode, identity)
-        return files
+        rows = (record.split("\t", 1) for record in self.git.records("ls-tree", "-z", "-r", tree))
+        return {path: TreeEntry(*header.split()[::2]) for header, path in rows}  # mode, type and id
 
     def _compare(self, old: str, new: str) -> Sequence[Change]:
         """Return the changes, folders included with a trailing slash. Git starts at most once per depth."""

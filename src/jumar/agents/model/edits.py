@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from jumar.agents.model.answer import Code, Delete, Edit, Replace
 from jumar.agents.model.files import BadEdit, Files
-from jumar.agents.model.notations import Code, Delete, Edit, Replace
 from jumar.agents.model.outline import definitions, indentation, outline, reindent
 from jumar.agents.model.splice import is_whole_file, splice
 from jumar.agents.model.view import FileView
