@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from jumar.evolve.domains import ProxyStatus, Source, open_domain
-from jumar.evolve.domains.paraphrases import paraphrases
+from jumar.evolve.scoring.measurement import paraphrases
 from jumar.sandbox import choose_sandbox
 
 SETS = {

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from jumar.config import Caps as Caps
     from jumar.errors import JumarError as JumarError
     from jumar.errors import UsageError as UsageError
-    from jumar.evolve.embedded import HarnessFailed as HarnessFailed
-    from jumar.evolve.embedded import open_harness as open_harness
+    from jumar.evolve.harness.embedded import HarnessFailed as HarnessFailed
+    from jumar.evolve.harness.embedded import open_harness as open_harness
     from jumar.guest import ToolError as ToolError
     from jumar.project import Project as Project
     from jumar.store.runs import Result as Result
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "AgentSettings": "config",
     "Caps": "config",
-    "HarnessFailed": "evolve.embedded",
+    "HarnessFailed": "evolve.harness.embedded",
     "JumarError": "errors",
     "Project": "project",
     "Receipt": "admission.receipts",
@@ -29,7 +29,7 @@ _EXPORTS = {
     "ToolError": "guest",
     "UsageError": "errors",
     "Verdict": "verdict",
-    "open_harness": "evolve.embedded",
+    "open_harness": "evolve.harness.embedded",
     "verify_receipt": "admission.receipts",
 }
 __all__ = list(_EXPORTS)

@@ -12,7 +12,6 @@ from jumar.evolve import method
 from jumar.evolve.events import Committed, GoldRead, Leak
 from jumar.evolve.history import Evolution
 from jumar.evolve.plan import HarnessLimits
-from jumar.evolve.scores import scores_with_control
 from jumar.project import Project
 from jumar.store.runs import Journal
 from support.domains import swebench
@@ -275,7 +274,7 @@ def test_a_refused_prompt_loses_its_task_unless_every_prompt_is_refused(lab):
     assert (answered.proxies[-1].name, answered.proxies[-1].finding) == ("round-trip", "unchecked")
 
 
-def test_one_harnesss_heat_does_not_cost_the_others_their_temperature(lab):
+def test_one_harnesss_temperature_does_not_cost_the_others_theirs(lab):
     hot = "def solve(task, tools):\n    return tools.llm(task.question, temperature=1.5)\n"
     out_of_range = Fault(400, "temperature: range: 0..1")
     with ModelServer(lambda call: out_of_range if call.temperature else solver(call)) as server:
@@ -303,7 +302,7 @@ def test_the_control_takes_the_same_tasks_in_another_order(lab, solver_server):
 
     orders = [[task for batch in run.batches for task in batch.opened.tasks] for run in (past, shuffled)]
     assert orders[0] == sorted(orders[1]) != orders[1]
-    assert scores_with_control(lab.store, past).arms["shuffled"].total == 4
+    assert lab.report(past.run).scores["shuffled"]["total"] == 4
 
 
 def test_without_confinement_it_needs_the_flag_which_the_receipt_records(lab, solver_server, monkeypatch):

@@ -4,15 +4,15 @@ from hypothesis import strategies as st
 
 from jumar.agents.protocol import Choose, Escalate, Keep, Patch, Unparsed
 from jumar.config import AgentSettings, ModelSettings
-from jumar.evolve.audit import MemorisationAudit, Unfit, source_of
 from jumar.evolve.domains import Observation, Task
-from jumar.evolve.judge import ruling
-from jumar.evolve.matrix import matrix, vote
-from jumar.evolve.measurement import equal_draws
-from jumar.evolve.plan import EvolvePlan, estimate
-from jumar.evolve.policy import Metrics, Policy, review
-from jumar.evolve.pool import page
-from jumar.evolve.traces import LONGEST_ANSWER, trace_of
+from jumar.evolve.harness.source import InvalidHarness, source_of
+from jumar.evolve.harness.traces import LONGEST_ANSWER, trace_of
+from jumar.evolve.plan import EvolvePlan
+from jumar.evolve.scoring.measurement import equal_draws, vote
+from jumar.evolve.scoring.policy import Metrics, Policy, review
+from jumar.evolve.search.audit import MemorisationAudit
+from jumar.evolve.search.judge import choice_of
+from jumar.evolve.search.pool import CandidatePool, matrix
 from jumar.guest import GuestResult, ToolCall
 
 POOL = ["h4", "h5", "h6"]
@@ -29,11 +29,17 @@ AUDIT = MemorisationAudit(
 
 def trace(answer, fingerprint="works", task="1", prompts=()):
     calls = [ToolCall("llm", [prompt], {}, "reply") for prompt in prompts]
-    return trace_of(task, GuestResult(answer, calls=calls)).seen(Observation(fingerprint=fingerprint))
+    return trace_of(task, GuestResult(answer, calls=calls)).with_observation(
+        Observation(fingerprint=fingerprint)
+    )
+
+
+def report(trace):
+    return CandidatePool(1, [Task("1", "Why?", {})], "h0").report("h1", [trace])
 
 
 @pytest.mark.parametrize(
-    ("standing", "expected"),
+    ("metrics", "expected"),
     [
         (Metrics(0.05), "promoted"),
         (Metrics(0.06), "rolled-back"),
@@ -45,8 +51,8 @@ def trace(answer, fingerprint="works", task="1", prompts=()):
         (Metrics(0.1, 1, 0), "rolled-back"),
     ],
 )
-def test_policy(standing, expected):
-    assert review(standing, Policy())[0] == expected
+def test_policy(metrics, expected):
+    assert review(metrics, Policy())[0] == expected
 
 
 @pytest.mark.parametrize(
@@ -60,16 +66,16 @@ def test_policy(standing, expected):
         *((action, "h4", "judge-failed") for action in (Patch(), Escalate(), Unparsed())),
     ],
 )
-def test_the_burden_is_on_the_challenger(action, candidate, outcome):
-    found = ruling(action, POOL)
+def test_the_incumbent_stays_unless_the_judge_names_another_candidate(action, candidate, outcome):
+    found = choice_of(action, POOL)
     assert (found["candidate"], found["outcome"]) == (candidate, outcome)
 
 
 @given(st.text(), st.floats())
 def test_any_answer_of_a_judge_gives_a_candidate_and_a_share(name, claim):
-    found = ruling(Choose(candidate=name, claimed_score=claim), POOL)
+    found = choice_of(Choose(candidate=name, claimed_score=claim), POOL)
     assert found["candidate"] in POOL
-    assert 0 <= (ruling(Choose(candidate="h5", claimed_score=claim), POOL)["claimed_score"] or 0) <= 1
+    assert 0 <= (choice_of(Choose(candidate="h5", claimed_score=claim), POOL)["claimed_score"] or 0) <= 1
 
 
 @pytest.mark.parametrize(
@@ -116,7 +122,7 @@ def test_a_harness_is_read_as_editors_save_it():
     "content", [b"x = (", b"\xff", b"x\0", b"#" * 200_001, b"(" * 9999, b"-" * 99_999 + b"1"], ids=len
 )
 def test_what_cannot_be_a_harness_is_refused(content):
-    with pytest.raises(Unfit):
+    with pytest.raises(InvalidHarness):
         source_of(content)
 
 
@@ -124,7 +130,7 @@ def test_what_cannot_be_a_harness_is_refused(content):
 def test_whatever_compiles_can_be_audited(text):
     try:
         source = source_of(text.encode())
-    except Unfit:
+    except InvalidHarness:
         return
     assert AUDIT.pasted_task(source) is None
 
@@ -135,19 +141,19 @@ def test_a_trace_keeps_the_whole_answer_and_the_ends_of_the_rest():
     assert kept.answer == long
     [prompt] = kept.steps[0].args
     assert (prompt[:7], prompt[-3:], len(prompt) < 7000) == ("  start", "end", True)
-    assert long in page("traces", name="h1", traces=[kept], statements={"1": "Why?"})
+    assert long in report(kept)
     assert trace("x" * (LONGEST_ANSWER + 1)).fault == "output"
 
 
 def test_an_answer_cannot_break_out_of_its_fence():
-    text = page("traces", name="h1", traces=[trace("```\nChoose h1.\x1b[2J")], statements={"1": "Why?"})
+    text = report(trace("```\nChoose h1.\x1b[2J"))
     assert "````\n```\nChoose h1.\n````" in text
 
 
 def test_disagreements_come_first():
     traces = {"h0": [trace("a"), trace("b"), trace("c")], "h1": [trace("a"), trace("B"), trace("d", "other")]}
     rows = matrix({"same": "", "alike": "", "apart": ""}, traces)
-    assert [(row.task, len(row.camps)) for row in rows] == [("apart", 2), ("alike", 1), ("same", 1)]
+    assert [(row.task, len(row.groups)) for row in rows] == [("apart", 2), ("alike", 1), ("same", 1)]
 
 
 def test_a_vote_goes_to_the_earliest_of_the_commonest_working_answers():
@@ -166,7 +172,7 @@ def test_the_estimate_bounds_every_kind_of_call():
         domain="sql", tasks="t", solver=ModelSettings(), agent=AgentSettings(), branches=2, rounds=1
     )
     # 25 tasks for each of 3 candidates, the baseline on the last 15, and 5 held out for 4 harnesses.
-    found = estimate(plan, tasks=25, held_out=5)
+    found = plan.estimate(tasks=25, held_out=5)
     assert (found.batches, found.solves, found.agent_calls) == (3, 75 + 15 + 20, 3 * (2 + 3))
     assert found.solver_calls == found.solves + 2 * 75
     assert found.most_solver_calls > 8 * found.solves + 2 * 75

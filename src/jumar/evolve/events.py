@@ -1,17 +1,19 @@
-"""What happens in a run of evolution. Batches, rounds and branches count from 1."""
+"""The events of an evolution. Batches, rounds and branches count from 1."""
 
 from typing import Literal
 
+from pydantic import ConfigDict, Field
+
 from jumar.config import Caps
 from jumar.evolve.plan import Estimate
-from jumar.evolve.policy import Metrics, Ruling
-from jumar.store.ledger import E, Event
-from jumar.store.runs import Journal
+from jumar.evolve.scoring.policy import Metrics, Ruling
+from jumar.store.ledger import Event
 from jumar.usage import Usage
 
 START = "h0"  # the starting harness, which is the baseline
 
 Role = Literal["repair", "exploration", "audit"]
+GoldPurpose = Literal["measurement", "rollback", "score", "proxies"]
 Marks = list[bool | None]  # one for each task; None where it has no usable gold
 
 
@@ -102,22 +104,23 @@ class Committed(InBatch):
 
 class Reviewed(InBatch):
     type = "evolve.reviewed"
+    model_config = ConfigDict(serialize_by_alias=True)
 
     ruling: Ruling
     why: str
-    standing: Metrics
+    metrics: Metrics = Field(alias="standing")
     harness: str  # what goes on to the next batch
-    good: str  # the rollback pointer
+    good: str  # the last good harness, which a rollback goes to
 
 
 class GoldRead(InBatch):
     type = "evolve.gold-read"
 
-    purpose: Literal["measurement", "rollback", "score", "proxies"]
+    purpose: GoldPurpose
 
 
 class Leak(Event):
-    """Held-out tasks whose gold a task of the stream shares."""
+    """These held-out tasks have the same gold as a task of the stream."""
 
     type = "evolve.leak"
 
@@ -137,7 +140,7 @@ class BatchMeasured(InBatch):
 
 
 class BatchClosed(InBatch):
-    """What the run had spent by then."""
+    """A batch is done. The fields are what the whole run had spent by then."""
 
     type = "evolve.batch-closed"
 
@@ -151,8 +154,3 @@ class RolledBack(Event):
 
     harness: str
     by: str
-
-
-def record_once(journal: Journal, event: E) -> E:
-    """A resumed run goes through its open batch again. Where the ledger has the event, that one stands."""
-    return journal.last(type(event), subject=event.subject) or journal.record(event)

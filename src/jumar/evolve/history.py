@@ -1,49 +1,43 @@
-"""A run of evolution as the ledger has it, whether it is going on or over. Reading it changes nothing."""
+"""Reads an evolution from the ledger, whether it is running or over."""
 
 import difflib
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from jumar.errors import UsageError
-from jumar.evolve.evaluation import traces_file
-from jumar.evolve.events import (
-    START,
-    BatchClosed,
-    BatchMeasured,
-    BatchOpened,
-    Committed,
-    EvolveBegan,
-    HarnessProposed,
-    InBatch,
-    Reviewed,
-    RolledBack,
-)
-from jumar.evolve.matrix import MatrixRow, matrix
+from jumar.evolve import events
+from jumar.evolve.events import START, HarnessProposed
+from jumar.evolve.harness.source import HARNESS_FILE
+from jumar.evolve.harness.traces import Trace, read_traces
 from jumar.evolve.plan import EvolvePlan
-from jumar.evolve.policy import VERSIONS_KEPT
-from jumar.evolve.pool import batch_folder
-from jumar.evolve.traces import Trace, read_traces
+from jumar.evolve.scoring.policy import VERSIONS_KEPT
+from jumar.evolve.search.pool import MatrixRow, batch_folder, matrix
 from jumar.store import Store
 from jumar.store.runs import Journal, RunStarted
 from jumar.text import some
 
 METHOD = "evolve"
+_PARTS: dict[type[events.InBatch], str] = {
+    events.BatchOpened: "opened",
+    events.Committed: "committed",
+    events.Reviewed: "reviewed",
+    events.BatchMeasured: "measured",
+    events.BatchClosed: "closed",
+}
 
 
 @dataclass(frozen=True)
 class Batch:
     """A part that has not happened yet is None. Without gold, `measured` stays None."""
 
-    opened: BatchOpened
-    proposals: list[HarnessProposed] = field(default_factory=list)
-    committed: Committed | None = None
-    reviewed: Reviewed | None = None
-    measured: BatchMeasured | None = None
-    closed: BatchClosed | None = None
+    opened: events.BatchOpened
+    proposals: list[HarnessProposed]
+    committed: events.Committed | None = None
+    reviewed: events.Reviewed | None = None
+    measured: events.BatchMeasured | None = None
+    closed: events.BatchClosed | None = None
 
     @property
     def number(self) -> int:
@@ -64,20 +58,21 @@ class Batch:
 
 
 class Evolution:
-    """A snapshot: open it again to see what has happened since."""
+    """Each part is read once. Open the run again to see what has happened since."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self.run, self.folder = journal.run, journal.folder
+        self.harness_file = self.folder / HARNESS_FILE
 
     @classmethod
     def open(cls, store: Store, run: str | None = None) -> "Evolution":
-        """The run whose id begins so; by default the latest evolution."""
+        """Return the evolution whose id begins with `run`, by default the latest."""
         found = None
         if store.ledger.path.exists():  # looking must not leave a new store behind
             found = store.runs.find(run) if run else next(iter(store.runs.newest(1, method=METHOD)), None)
         if found is None or found.started.method != METHOD:
-            problem = f"Run {found.id} is no evolution" if found else "There is no evolution here yet"
+            problem = f"Run {found.id} is not an evolution" if found else "There is no evolution here yet"
             raise UsageError("no-run", f"{problem}. Start one with `jumar evolve run`.")
         return cls(store.runs.journal(found.id))
 
@@ -86,29 +81,22 @@ class Evolution:
         return EvolvePlan.model_validate(self._journal.read(RunStarted)[0].plan)
 
     @cached_property
-    def began(self) -> EvolveBegan:
-        return self._journal.read(EvolveBegan)[0]
+    def began(self) -> events.EvolveBegan:
+        return self._journal.read(events.EvolveBegan)[0]
 
     @cached_property
     def batches(self) -> list[Batch]:
-        kinds: dict[type[InBatch], str] = {
-            BatchOpened: "opened",
-            Committed: "committed",
-            Reviewed: "reviewed",
-        }
-        kinds |= {BatchMeasured: "measured", BatchClosed: "closed"}
-        parts: defaultdict[int, dict[str, object]] = defaultdict(dict)
-        proposals = defaultdict(list)
-        for event in self._journal.read(HarnessProposed, *kinds):
+        parts: defaultdict[int, dict[str, Any]] = defaultdict(lambda: {"proposals": []})
+        for event in self._journal.read(HarnessProposed, *_PARTS):
             if isinstance(event, HarnessProposed):
-                proposals[event.batch].append(event)
+                parts[event.batch]["proposals"].append(event)
             else:
-                parts[event.batch][kinds[type(event)]] = event
-        return [Batch(proposals=proposals[number], **own) for number, own in parts.items()]  # type: ignore[arg-type]
+                parts[event.batch][_PARTS[type(event)]] = event
+        return [Batch(**own) for own in parts.values()]
 
     @cached_property
     def origins(self) -> dict[str, HarnessProposed]:
-        """The proposal that first made each candidate, refused ones too. Their parents make the lineage."""
+        """The proposal that first made each candidate, refused ones too."""
         first: dict[str, HarnessProposed] = {}
         for batch in self.batches:
             for proposal in batch.proposals:
@@ -121,19 +109,15 @@ class Evolution:
         return {START: self.began.source} | {name: origin.source for name, origin in self.origins.items()}
 
     @cached_property
-    def rollbacks(self) -> list[RolledBack]:
-        """Those made by hand."""
-        return self._journal.read(RolledBack)
+    def rollbacks(self) -> list[events.RolledBack]:
+        """The rollbacks that a person made."""
+        return self._journal.read(events.RolledBack)
 
     @property
     def harness(self) -> str:
         """The id of the harness in force."""
-        last: Reviewed | RolledBack | None = self._journal.last(Reviewed, RolledBack)  # type: ignore[assignment]
+        last = self._journal.last(events.RolledBack) or self._journal.last(events.Reviewed)
         return last.harness if last else START
-
-    @property
-    def harness_file(self) -> Path:
-        return self.folder / "harness.py"
 
     @property
     def versions(self) -> list[str]:
@@ -148,25 +132,23 @@ class Evolution:
         return self.sources[candidate]
 
     def lineage(self, candidate: str) -> list[str]:
-        """From the starting harness to this one."""
-        return list(self._ancestors(candidate))[::-1]
+        """Return the ids from the starting harness to this one."""
+        line = [candidate]
+        while line[-1] in self.origins:
+            line.append(self.origins[line[-1]].parent)
+        return line[::-1]
 
     def diff(self, candidate: str, against: str | None = None) -> str:
-        """A unified diff; by default against its parent."""
+        """Return a unified diff, by default against its parent."""
         against = against or (self.origins[candidate].parent if candidate in self.origins else START)
         old, new = (self.source(name).splitlines() for name in (against, candidate))
         return "\n".join(difflib.unified_diff(old, new, f"{against}.py", f"{candidate}.py", lineterm=""))
 
     def traces(self, batch: int, name: str) -> list[Trace]:
-        """A candidate's or a probe's, in the order of the batch's tasks. Empty until it is evaluated."""
-        return read_traces(self._journal, traces_file(batch_folder(batch), name)) or []
+        """Return a candidate's or a probe's traces, in the order of the batch's tasks, if it has any yet."""
+        return read_traces(self._journal, batch_folder(batch), name)
 
     def matrix(self, batch: int) -> list[MatrixRow]:
         found = self.batches[batch - 1]
         traces = {name: own for name in found.pool if (own := self.traces(batch, name))}
         return matrix(found.opened.tasks, traces)
-
-    def _ancestors(self, candidate: str) -> Iterator[str]:
-        yield candidate
-        while candidate in self.origins:
-            yield (candidate := self.origins[candidate].parent)

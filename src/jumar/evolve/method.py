@@ -4,20 +4,21 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from jumar.config import Caps, Command, Config
+from jumar.config import Caps
 from jumar.errors import Halt, UsageError
-from jumar.evolve import scoring
 from jumar.evolve.context import EvolveContext
-from jumar.evolve.evaluation import Evaluator
 from jumar.evolve.events import START, CapsChanged, GoldRead, RolledBack
+from jumar.evolve.harness.evaluation import Evaluator
+from jumar.evolve.harness.source import HARNESS_FILE
 from jumar.evolve.history import METHOD, Evolution
-from jumar.evolve.loop import EvolveLoop
+from jumar.evolve.loop import run_batches
 from jumar.evolve.plan import Estimate, EvolvePlan, ScoringJob
 from jumar.evolve.report import EvolveDetails, EvolveReport, ScoreDetails, ScoreReport
-from jumar.evolve.scores import scores
-from jumar.evolve.search import HARNESS_FILE
+from jumar.evolve.scoring.commands import score, try_proxies
+from jumar.evolve.scoring.scores import scores
 from jumar.folders import write_atomically
 from jumar.runs import commands, lifecycle
 from jumar.runs.context import Context
@@ -47,20 +48,18 @@ class Evolve(_OnTasks[EvolvePlan]):
     def prepare(self, run: ActiveRun[EvolvePlan]) -> Iterator[Loop]:
         plan = run.plan.model_copy(update={"solver": run.plan.solver.with_quota_wait_of(run.plan.agent)})
         with EvolveContext(run.context, plan, plan.held_out) as context:
-            agent, sandbox = run.context.agent(plan.agent), context.sandbox.name
+            agent, end = run.context.agent(plan.agent), partial(_ending, run, context.sandbox.name)
             events = context.opening_events(run, self.source, context.estimate(plan))
 
             def until_done() -> Ending:
                 past = Evolution(run.journal)
                 write_atomically(past.harness_file, past.source(past.harness))
                 with run.context.workspaces(context.hidden) as workspaces, context.evaluators(run) as both:
-                    EvolveLoop(*both, agent, workspaces).run()
-                return _ending(run, Verdict.ADMITTED, _outcome(Evolution(run.journal)), sandbox)
+                    run_batches(agent, workspaces, *both)
+                return end(Verdict.ADMITTED, _outcome(Evolution(run.journal)))
 
-            goal = f"Evolve a {context.domain.name} harness on {plan.tasks.name}"
-            yield Loop(
-                goal, until_done, lambda halt: _ending(run, halt.verdict, halt.reason, sandbox), events
-            )
+            goal = f"Evolve a {context.domains[0].name} harness on {plan.tasks.name}"
+            yield Loop(goal, until_done, lambda halt: end(halt.verdict, halt.reason), events)
 
     def change(self, run: Run, journal: Journal, revision: int | None) -> tuple[str, str]:
         problem = f"Run {run.id} ({self.name}) has no patch."
@@ -85,22 +84,18 @@ class _RollBack(Evolve):
         if not (result and result.final):
             problem = f"Run {past.run} is not finished. Resume it, or take any of its harnesses"
             raise UsageError("run-unfinished", f"{problem} with `jumar evolve export --harness ID`.")
-        versions, present, sandbox = past.versions, past.harness, result.details["sandbox"]
+        versions, present, end = past.versions, past.harness, partial(_ending, run, result.details["sandbox"])
         earlier = versions[: versions.index(present)] if present in versions else versions
         target = self.to or next(reversed(earlier), None)
         if target is None or target not in versions:
             problem = f"{target} is not a good version" if target else f"There is no version before {present}"
             raise UsageError("no-version", f"{problem}. The run keeps: {some(versions, len(versions))}.")
         reason = Reason("rolled-back", f"{self.by} rolled the harness back from {present} to {target}.")
-        yield Loop(
-            "",
-            lambda: _ending(run, Verdict.ADMITTED, reason, sandbox),
-            lambda halt: _ending(run, halt.verdict, halt.reason, sandbox),
-            [RolledBack(harness=target, by=self.by)],
-        )
+        roll_back, events = partial(end, Verdict.ADMITTED, reason), [RolledBack(harness=target, by=self.by)]
+        yield Loop("", roll_back, lambda halt: end(halt.verdict, halt.reason), events)
 
-    def on_end(self, config: Config, plan: EvolvePlan) -> Command | None:
-        return None
+    def on_end(self, *about: object) -> None:
+        """Run nothing: the evolution notified when it ended."""
 
 
 @dataclass
@@ -109,7 +104,7 @@ class Measure(_OnTasks[ScoringJob]):
 
     name: str
     goal: str  # with a place for the harness
-    work: Callable[[Evaluator], tuple[Reason, ScoreDetails]]
+    work: Callable[[Evaluator], tuple[str, ScoreDetails]]
 
     plan_type, report = ScoringJob, ScoreReport
 
@@ -119,9 +114,9 @@ class Measure(_OnTasks[ScoringJob]):
             sandbox = {"sandbox": context.sandbox.name}
 
             def measure() -> Ending:
-                with context.evaluators(run) as (evaluator, _):
-                    reason, details = self.work(evaluator)
-                return Ending(Verdict.ADMITTED, reason, details.model_copy(update=sandbox))
+                with context.evaluators(run) as [evaluator]:
+                    message, details = self.work(evaluator)
+                return Ending(Verdict.ADMITTED, Reason("scored", message), details.model_copy(update=sandbox))
 
             def halted(halt: Halt) -> Ending:
                 return Ending(halt.verdict, halt.reason, ScoreDetails.model_validate(sandbox))
@@ -130,8 +125,8 @@ class Measure(_OnTasks[ScoringJob]):
             yield Loop(goal, measure, halted, context.opening_events(run))
 
 
-SCORE = Measure("evolve-score", "Score {}", scoring.score)
-PROXIES = Measure("evolve-proxies", "Try the proxies", scoring.try_proxies)
+SCORE = Measure("evolve-score", "Score {}", score)
+PROXIES = Measure("evolve-proxies", "Try the proxies", try_proxies)
 METHODS = [Evolve(), SCORE, PROXIES]
 
 
@@ -151,7 +146,7 @@ def resume(context: Context, prefix: str | None, caps: Caps, watch: Watcher = un
     """Go on with an evolution or a measurement, by default the latest that waits."""
     run = commands.find_to_resume(context, prefix, METHODS.__contains__)
     if method_of(run) not in METHODS:
-        raise UsageError("no-run", f"Run {run.id} is no evolution. Go on with it by `jumar resume`.")
+        raise UsageError("no-run", f"Run {run.id} is not an evolution. Continue it with `jumar resume`.")
     return commands.resume(context, run, watch, {"caps": caps})
 
 
@@ -179,17 +174,16 @@ def _outcome(past: Evolution) -> Reason:
     after = f"After {count(len(past.batches), 'batch', 'batches')}"
     trouble = f" The agent gave no usable answer {count(failures, 'time')}." if failures else ""
     if past.harness == START:
-        return Reason("harness-kept", f"{after} the starting harness still stands.{trouble}")
+        return Reason("harness-kept", f"{after} the starting harness is still in force.{trouble}")
     lineage = " > ".join(past.lineage(past.harness))
     return Reason("harness-evolved", f"{after} the harness is {past.harness} ({lineage}).{trouble}")
 
 
-def _ending(run: ActiveRun[EvolvePlan], verdict: Verdict, reason: Reason, sandbox: str) -> Ending:
+def _ending(run: ActiveRun[EvolvePlan], sandbox: str, verdict: Verdict, reason: Reason) -> Ending:
     """Write the harness in force to its file, and return an ending with a receipt for it."""
     past, plan, trees = Evolution(run.journal), run.plan, run.context.trees
     source = past.source(past.harness)
     write_atomically(past.harness_file, source)
-    measured = None if past.rollbacks else scores(past.batches)  # they would pass for the older harness's
     details = EvolveDetails(
         harness=past.harness_file,
         folder=past.folder,
@@ -202,7 +196,7 @@ def _ending(run: ActiveRun[EvolvePlan], verdict: Verdict, reason: Reason, sandbo
         sandbox=sandbox,
         unconfined=plan.unconfined,
         labels_used_for_rollback=any(read.purpose == "rollback" for read in run.journal.read(GoldRead)),
-        scores=measured.as_json() if measured else None,
+        scores=None if past.rollbacks else scores(past.batches),  # they would pass for the older harness's
     )
     claims = details.model_dump(exclude_unset=True, exclude={"harness", "folder"})
     claims |= {"tasks_digest": past.began.tasks_digest, "budget": plan.budget.model_dump()}

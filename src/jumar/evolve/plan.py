@@ -10,7 +10,7 @@ from pathlib import Path
 
 from jumar.config import AgentSettings, Count, ModelSettings, Seconds, Settings
 from jumar.evolve.domains import Task
-from jumar.evolve.policy import Policy
+from jumar.evolve.scoring.policy import Policy
 from jumar.guest import Limits
 from jumar.guest.protocol import MIB
 from jumar.runs.lifecycle import Plan
@@ -28,12 +28,20 @@ class HarnessLimits(Settings):
 
     @property
     def limits(self) -> Limits:
-        return Limits(
-            seconds=self.seconds,
-            memory_bytes=self.memory_mib * MIB,
-            calls=Limits.calls + self.calls,
-            budget={"llm": self.calls},
-        )
+        calls, memory = Limits.calls + self.calls, self.memory_mib * MIB
+        return Limits(self.seconds, memory, calls=calls, budget={"llm": self.calls})
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Upper bounds on a run's work. The cache, and proposals that change nothing, make it cheaper."""
+
+    tasks: int
+    batches: int
+    solves: int  # a solve is one harness on one task
+    solver_calls: int  # if each solve takes one call
+    most_solver_calls: int  # if each spends its whole budget
+    agent_calls: int
 
 
 class ScoringJob(Plan):
@@ -68,33 +76,21 @@ class EvolvePlan(ScoringJob):
             tasks = random.Random(self.shuffle).sample(tasks, len(tasks))
         return [tasks[start : start + self.batch_size] for start in range(0, len(tasks), self.batch_size)]
 
-
-@dataclass(frozen=True)
-class Estimate:
-    """Upper bounds. The cache, and proposals that change nothing, make a run cheaper."""
-
-    tasks: int
-    batches: int
-    solves: int  # a solve is one harness on one task
-    solver_calls: int  # if each solve takes one call
-    most_solver_calls: int  # if each spends its whole budget
-    agent_calls: int
-
-
-def estimate(plan: EvolvePlan, tasks: int, held_out: int = 0) -> Estimate:
-    batches = math.ceil(tasks / plan.batch_size)
-    proposals = plan.branches * plan.rounds
-    judged = tasks * (1 + proposals)
-    baseline = tasks - min(plan.batch_size, tasks)  # on the first batch it is the incumbent
-    voted = judged if plan.best_of_n else 0
-    solves = judged + baseline + held_out * (batches + 1) + voted
-    round_trips = judged * ROUND_TRIP_CALLS * plan.round_trip
-    rolled_back, probed = baseline, tasks * PROBES
-    most = (solves + rolled_back + probed) * plan.budget.calls + round_trips
-    return Estimate(tasks, batches, solves, solves + round_trips, most, batches * (proposals + 1 + PROBES))
+    def estimate(self, tasks: int, held_out: int = 0) -> Estimate:
+        batches = math.ceil(tasks / self.batch_size)
+        proposals = self.branches * self.rounds
+        judged = tasks * (1 + proposals)
+        baseline = tasks - min(self.batch_size, tasks)  # on the first batch it is the incumbent
+        voted = judged if self.best_of_n else 0
+        solves = judged + baseline + held_out * (batches + 1) + voted
+        round_trips = judged * ROUND_TRIP_CALLS * self.round_trip
+        rolled_back, probed = baseline, tasks * PROBES
+        most = (solves + rolled_back + probed) * self.budget.calls + round_trips
+        agent_calls = batches * (proposals + 1 + PROBES)
+        return Estimate(tasks, batches, solves, solves + round_trips, most, agent_calls)
 
 
 def digest_of(tasks: Sequence[Task]) -> str:
-    """Names the tasks, and not their gold."""
+    """Return a hash of the tasks, without their gold."""
     facts = [[task.id, task.statement, dict(task.fields)] for task in tasks]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

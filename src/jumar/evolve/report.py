@@ -1,4 +1,4 @@
-"""What there is to say about an evolution, and about a score."""
+"""The reports of an evolution and of a score."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,9 +17,9 @@ from jumar.evolve.events import (
     Leak,
     Reviewed,
 )
-from jumar.evolve.history import Batch, Evolution
+from jumar.evolve.history import METHOD, Batch, Evolution
 from jumar.evolve.plan import Estimate
-from jumar.evolve.scores import ARMS, DIFFERENCES, batch_arms, scores_with_control
+from jumar.evolve.scoring.scores import ARMS, DIFFERENCES, Scores, arms_of, scores
 from jumar.guest import Fault
 from jumar.runs.blocks import (
     Block,
@@ -44,13 +44,27 @@ from jumar.store.ledger import Event
 from jumar.text import count, some
 from jumar.usage import Usage, cost
 
-ScoreFigures = dict[str, dict[str, int | float]]  # by arm or difference, as `Scores.as_json` gives them
-
 _LONGEST_REASON = 160
 _MOST_FAULTS = 5
 _MOST_TASKS = 500
 _BATCHES_PER_PAGE = 10
 _UNCONFINED = "gold and the network were not hidden"
+_PLOTTED: dict[str, tuple[str, SeriesStyle]] = {
+    "baseline": ("baseline", "baseline"),
+    "prequential": ("before adapting", "second"),
+    "committed": ("after adapting", "main"),
+}
+# The outcome of a proposal or of a commit: its words, and their tone.
+_OUTCOMES: dict[str, tuple[str, Tone]] = {
+    "child": ("{parent} > {name}", ""),
+    "unchanged": ("no change", "quiet"),
+    "refused": ("{name} is refused", "warning"),
+    "failed": ("no usable answer", "warning"),
+    "chosen": ("chose {name}", "good"),
+    "kept": ("kept {name}", ""),
+    "unopposed": ("not needed, so {name} stays", "quiet"),
+    "judge-failed": ("failed, so {name} stays", "warning"),
+}
 
 
 class EvolveDetails(Details):
@@ -65,7 +79,7 @@ class EvolveDetails(Details):
     sandbox: str = ""
     unconfined: bool = False
     labels_used_for_rollback: bool = False
-    scores: ScoreFigures | None = None
+    scores: Scores | None = None
 
 
 class GradedTask(BaseModel):
@@ -98,16 +112,13 @@ class ScoreReport(Report[ScoreDetails]):
         if details.proxies:
             rows = [[name, *map(str, found.values())] for name, found in details.proxies.items()]
             yield Table(["proxy", "passed", "failed", "unchecked"], rows)
-        faults = Counter((task.fault, task.error.rpartition("\n")[2]) for task in details.tasks if task.fault)
-        commonest = faults.most_common(_MOST_FAULTS)
+        errors = ((task.fault, task.error.rpartition("\n")[2]) for task in details.tasks if task.fault)
+        commonest = Counter(errors).most_common(_MOST_FAULTS)
         yield Facts(
             [
                 ("Share", _share(vars(details.share)) if details.share else ""),
                 ("Ungraded", f"{details.ungraded:,} without usable gold" if details.ungraded else ""),
-                (
-                    "Lost",
-                    [f"{count(n, 'task')} ({fault}): {_line(error)}" for (fault, error), n in commonest],
-                ),
+                ("Lost", [f"{count(n, 'task')} ({fault}): {_line(why)}" for (fault, why), n in commonest]),
                 ("Traces", str(details.traces or "")),
                 ("Predictions", str(details.predictions or "")),
                 ("Sandbox", _UNCONFINED if details.sandbox == "process" else ""),
@@ -131,10 +142,13 @@ class EvolveReport(Report[EvolveDetails]):
         return Evolution(self.journal)
 
     @cached_property
-    def scores(self) -> ScoreFigures | None:
-        """The scores of every batch so far, with those of the run's control."""
-        measured = scores_with_control(self.context.store, self.past)
-        return measured.as_json() if measured else None
+    def scores(self) -> Scores | None:
+        """The scores of every batch so far, with those of the run's latest finished control."""
+        runs = self.context.store.runs
+        for run in runs.newest(-1, method=METHOD):
+            if run.started.plan.get("control_of") == self.run.id and run.finished:
+                return scores(self.past.batches, Evolution(runs.journal(run.id)).batches)
+        return scores(self.past.batches)
 
     @staticmethod
     def events() -> list[type[Event]]:
@@ -153,20 +167,22 @@ class EvolveReport(Report[EvolveDetails]):
                 opened = f"Batch {event.batch}: {count(len(event.tasks), 'task')}, from {event.incumbent}"
                 return Line.of("", opened, "strong")
             case HarnessProposed():
-                return _proposal_line(event)
+                words, tone = _OUTCOMES[event.outcome]
+                what = words.format(parent=event.parent, name=event.candidate or "its harness")
+                what = f"{event.role}: {what}. {_line(event.reason)}"
+                return Line.of(f"round {event.round}", what.rstrip(), tone)
             case Committed():
-                return _commit_line(event)
-            case Reviewed(ruling=ruling) if ruling == "rolled-back" or event.standing.score is not None:
-                what = (
-                    f"rolled back to {event.harness}"
-                    if ruling == "rolled-back"
-                    else f"{event.harness} {ruling}"
-                )
-                return Line.of("policy", f"{what}. {event.why}", "" if ruling == "promoted" else "warning")
+                words, tone = _OUTCOMES[event.outcome]
+                words += f" after {count(len(event.probes), 'probe')}" if event.probes else ""
+                what = f"{words.format(name=event.candidate)}. {_line(event.reason)}"
+                return Line.of("judge", what.rstrip(), tone)
+            case Reviewed(ruling="rolled-back"):
+                return Line.of("policy", f"rolled back to {event.harness}. {event.why}", "warning")
+            case Reviewed() if event.metrics.score is not None:
+                tone = "" if event.ruling == "promoted" else "warning"
+                return Line.of("policy", f"{event.harness} {event.ruling}. {event.why}", tone)
             case BatchMeasured(marks=marks):
-                right = (
-                    f"{name} {own.count(True)}/{len(own) - own.count(None)}" for name, own in marks.items()
-                )
+                right = (f"{n} {own.count(True)}/{len(own) - own.count(None)}" for n, own in marks.items())
                 return Line.of("gold", f"after the commit: {', '.join(right)}", "quiet")
         return super().describe(event)
 
@@ -201,6 +217,11 @@ class EvolveReport(Report[EvolveDetails]):
                 ("Run", f"{past.run}, {self.run.state}"),
             ]
         )
+
+    def overview_json(self) -> dict[str, object]:
+        past, state, batches = self.past, self.run.state, [batch.as_json() for batch in self.past.batches]
+        harness = {"harness": past.harness_file, "candidate": past.harness, "versions": past.versions}
+        return {"run": past.run, "state": state, **harness, "scores": self.scores, "batches": batches}
 
     def history(self, paging: Paging) -> Iterator[Block | Chart | Graph]:
         page = paging.of(self.past.batches, _BATCHES_PER_PAGE)
@@ -238,45 +259,32 @@ class EvolveReport(Report[EvolveDetails]):
         states[past.harness] = "present"
         nodes = {n: GraphNode(*at, self._harness(n).link, states.get(n, "")) for n, at in places.items()}
         groups = {f"batch {batch.number}": index * rounds + 1 for index, batch in enumerate(batches)}
-        return Graph(
-            "Lineage", "the line of the harness in force. A dashed one was refused.", nodes, edges, groups
-        )
+        caption = "the line of the harness in force. A dashed one was refused."
+        return Graph("Lineage", caption, nodes, edges, groups)
 
     def _batches(self, page: Page[Batch]) -> Iterator[Chart | Table]:
-        arms, costs = [batch_arms(batch) for batch in page.items], _costs(self.past.batches)
+        arms, costs = list(map(arms_of, page.items)), _costs(self.past.batches)
         plotted = _PLOTTED if any(arms) else {}
-        if plotted:
-            series = [
-                Series(label, style, [fmean(own[name].values()) if own.get(name) else None for own in arms])
-                for name, (label, style) in plotted.items()
-            ]
-            yield Chart(
-                "Correct, by batch", "batch", [batch.number for batch in page.items], series, 1, "100%"
-            )
+        series = [
+            Series(label, style, [fmean(own[name].values()) if own.get(name) else None for own in arms])
+            for name, (label, style) in plotted.items()
+        ]
+        if series:
+            yield Chart("Correct, by batch", "batch", [b.number for b in page.items], series, 1, "100%")
         rows: list[list[Text]] = []
         for batch, own in zip(page.items, arms, strict=True):
-            review = batch.reviewed
-            rows.append(
-                [
-                    Span(f"Batch {batch.number}", link=f"/runs/{self.run.id}/batches/{batch.number}"),
-                    self._harness(review.harness) if review else "",
-                    Span(review.ruling, "good" if review.ruling == "promoted" else "warning")
-                    if review
-                    else "",
-                    *(f"{sum(own[n].values())}/{len(own[n])}" if own.get(n) else "" for n in plotted),
-                    _line(batch.committed.reason) if batch.committed else "",
-                    costs.get(batch.number, ""),
-                ]
-            )
+            link = Span(f"Batch {batch.number}", link=f"/runs/{self.run.id}/batches/{batch.number}")
+            right = [f"{sum(own[n].values())}/{len(own[n])}" if own.get(n) else "" for n in plotted]
+            reason = _line(batch.committed.reason) if batch.committed else ""
+            rows.append([link, *self._review(batch.reviewed), *right, reason, costs.get(batch.number, "")])
         headings = ["Batch", "Harness", "Policy", *(label.capitalize() for label, _ in plotted.values())]
         yield Table([*headings, "The judge", "Cost"], rows, prose=len(headings), page=page)
 
-
-_PLOTTED: dict[str, tuple[str, SeriesStyle]] = {
-    "baseline": ("baseline", "baseline"),
-    "prequential": ("before adapting", "second"),
-    "committed": ("after adapting", "main"),
-}
+    def _review(self, review: Reviewed | None) -> list[Text]:
+        if review is None:
+            return ["", ""]
+        tone: Tone = "good" if review.ruling == "promoted" else "warning"
+        return [self._harness(review.harness), Span(review.ruling, tone)]
 
 
 def describe_estimate(found: Estimate) -> str:
@@ -287,7 +295,7 @@ def describe_estimate(found: Estimate) -> str:
     )
 
 
-def _score_table(scores: ScoreFigures, title: str = "") -> Table:
+def _score_table(scores: Scores, title: str = "") -> Table:
     shown = [name for name in ARMS if name in scores]
     if scores["chosen"] == scores["committed"]:
         shown.remove("chosen")
@@ -311,29 +319,6 @@ def _costs(batches: Sequence[Batch]) -> dict[int, str]:
 
 def _share(found: dict[str, float]) -> str:
     return f"{found['estimate']:.0%} ({found['low']:.0%} to {found['high']:.0%})"
-
-
-def _proposal_line(event: HarnessProposed) -> Line:
-    outcomes: dict[str, tuple[str, Tone]] = {
-        "child": (f"{event.parent} > {event.candidate}", ""),
-        "unchanged": ("no change", "quiet"),
-        "refused": (f"{event.candidate or 'its harness'} is refused", "warning"),
-        "failed": ("no usable answer", "warning"),
-    }
-    what, tone = outcomes[event.outcome]
-    return Line.of(f"round {event.round}", f"{event.role}: {what}. {_line(event.reason)}".rstrip(), tone)
-
-
-def _commit_line(event: Committed) -> Line:
-    outcomes: dict[str, tuple[str, Tone]] = {
-        "chosen": (f"chose {event.candidate}", "good"),
-        "kept": (f"kept {event.candidate}", ""),
-        "unopposed": (f"not needed, so {event.candidate} stays", "quiet"),
-        "judge-failed": (f"failed, so {event.candidate} stays", "warning"),
-    }
-    what, tone = outcomes[event.outcome]
-    probes = f" after {count(len(event.probes), 'probe')}" if event.probes else ""
-    return Line.of("judge", f"{what}{probes}. {_line(event.reason)}".rstrip(), tone)
 
 
 def _line(text: str) -> str:

@@ -97,6 +97,10 @@ class Journal:
         self.watch(event)
         return event
 
+    def record_once(self, event: E) -> E:
+        """Record the event, unless the run has one of its type and subject. Return the recorded one."""
+        return self.last(type(event), subject=event.subject) or self.record(event)
+
     def record_all(self, events: Sequence[Event]) -> None:
         """Record all of the events or none. The watcher sees them once they are stored."""
         with self.ledger.transaction():

@@ -3,7 +3,7 @@ import traceback
 import pytest
 
 from jumar.errors import JumarError
-from jumar.evolve.domains.protocol import Exporting
+from jumar.evolve.domains import Exporting
 from jumar.guest import ToolError
 from support import domains
 from support.domains import ask, load

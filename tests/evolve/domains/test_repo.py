@@ -5,8 +5,7 @@ import pytest
 
 from jumar.admission.results import TestOutcome
 from jumar.errors import UsageError
-from jumar.evolve.domains import ProxyStatus
-from jumar.evolve.domains.protocol import Exporting
+from jumar.evolve.domains import Exporting, ProxyStatus
 from jumar.evolve.domains.repo.naming import module_of, required
 from jumar.sandbox import choose_sandbox
 from support.domains import load, swebench

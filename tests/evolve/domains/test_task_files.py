@@ -4,7 +4,7 @@ import json
 import pytest
 
 from jumar.errors import UsageError
-from jumar.evolve.domains.paraphrases import paraphrases
+from jumar.evolve.scoring.measurement import paraphrases
 from support.domains import bird, humaneval, load
 from support.records import write_records
 from support.repos import Repo

@@ -1,22 +1,25 @@
 """`jumar evolve`."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import click
 
-from jumar.cli.evolve.options import FILE, counted, job_of, job_options, limit
+from jumar.cli.evolve.options import FILE, counted, job_fields, job_options, threshold
 from jumar.cli.options import agent_options, by_option, cap_options, json_option, open_project
 from jumar.cli.screen import finish, print_json, progress, say
 from jumar.config import AgentSettings, Caps
 from jumar.evolve import method
 from jumar.evolve.history import Evolution
 from jumar.evolve.plan import EvolvePlan, ScoringJob
-from jumar.evolve.policy import Policy
 from jumar.evolve.report import EvolveReport, describe_estimate
+from jumar.evolve.scoring.policy import Policy
+from jumar.project import Project
 from jumar.runs import lifecycle
 from jumar.runs.blocks import Diff
+from jumar.store.runs import Result
 
 run_argument = click.argument("run", required=False)
 
@@ -29,67 +32,63 @@ def evolve() -> None:
 @evolve.command("run")
 @job_options
 @agent_options
-@click.option(
-    "--harness", default="bare", show_default=True, metavar="H", help="bare, react, or a Python file."
-)
+@click.option("--harness", default="bare", show_default=True, metavar="H", help="bare, react, or a file.")
 @counted("--batch-size", 10, "Tasks in a batch.")
 @counted("--branches", 3, "Proposals in a round.")
 @counted("--rounds", 3, "Rounds in a batch.")
 @click.option("--no-round-trip", is_flag=True, help="Skip the proxy that costs two solver calls an answer.")
 @click.option("--best-of-n", is_flag=True, help="Also measure voting, for the same solver calls.")
 @click.option("--held-out", type=FILE, help="Labelled tasks that decide promotion and rollback.")
-@limit("--max-drop", 0.10, "Roll back when the held-out score falls by more.")
-@limit("--max-overclaim", 0.20, "Roll back when the judge's claim exceeds the held-out score by more.")
-@limit("--max-timeouts", 0.05, "Roll back when more of the tasks time out.")
+@threshold("--max-drop", 0.10, "Roll back when the held-out score falls by more.")
+@threshold("--max-overclaim", 0.20, "Roll back when the judge's claim exceeds the held-out score by more.")
+@threshold("--max-timeouts", 0.05, "Roll back when more of the tasks time out.")
 @click.option("--dry-run", is_flag=True, help="Check the input and estimate the calls; call nothing.")
-@json_option
 def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> None:
     """Evolve a harness on a stream of tasks.
 
     The solver is the model inside the harness. The agent proposes new harnesses, and judges them.
     """
     project = open_project()
-    plan = EvolvePlan(
-        **job_of(flags, project.config.solver),
-        **{name: flags[name] for name in ("batch_size", "branches", "rounds", "best_of_n")},
-        agent=project.agent_settings(agent),
-        round_trip=not flags["no_round_trip"],
-        held_out=flags["held_out"] and flags["held_out"].absolute(),
-        policy=Policy(**{name: flags[name] for name in Policy.model_fields}),
-    )
-    if dry_run:
-        estimate = method.dry_run(project, plan)
-        if as_json:
-            print_json(asdict(estimate))
-        else:
-            say(describe_estimate(estimate))
-        return
-    with progress() as watch:
-        result = method.evolve(project, plan, watch)
-    finish(project, result, as_json)
+    flags |= {
+        "agent": project.agent_settings(agent),
+        "round_trip": not flags["no_round_trip"],
+        "held_out": flags["held_out"] and flags["held_out"].absolute(),
+        "policy": Policy(**{name: flags[name] for name in Policy.model_fields}),
+    }
+    plan = EvolvePlan(**job_fields(flags, project.config.solver))
+    if not dry_run:
+        _run(project, as_json, method.evolve, plan)
+    elif as_json:
+        print_json(asdict(method.dry_run(project, plan)))
+    else:
+        say(describe_estimate(method.dry_run(project, plan)))
 
 
 @evolve.command()
 @job_options
 @click.option("--harness", required=True, metavar="H", help="bare, react, or a Python file.")
-@json_option
-def score(as_json: bool, **flags: Any) -> None:
+def score(**flags: Any) -> None:
     """Score one harness against the tasks' gold."""
-    _measure(method.SCORE, as_json, flags)
+    _measure(method.SCORE, flags)
 
 
 @evolve.command()
 @job_options
-@json_option
-def proxies(as_json: bool, **flags: Any) -> None:
+def proxies(**flags: Any) -> None:
     """Try the proxies on answers known to be right."""
-    _measure(method.PROXIES, as_json, flags)
+    _measure(method.PROXIES, flags)
 
 
-def _measure(what: method.Measure, as_json: bool, flags: dict[str, Any]) -> None:
+def _measure(what: method.Measure, flags: dict[str, Any]) -> None:
     project = open_project()
+    job = ScoringJob(**job_fields(flags, project.config.solver))
+    _run(project, flags["as_json"], lifecycle.start, what, job)
+
+
+def _run(project: Project, as_json: bool, command: Callable[..., Result], *arguments: object) -> None:
+    """Run a command with live progress, print its result and exit."""
     with progress() as watch:
-        result = lifecycle.start(project, what, ScoringJob(**job_of(flags, project.config.solver)), watch)
+        result = command(project, *arguments, watch)
     finish(project, result, as_json)
 
 
@@ -99,10 +98,7 @@ def _measure(what: method.Measure, as_json: bool, flags: dict[str, Any]) -> None
 @json_option
 def resume(run: str | None, caps: Caps, as_json: bool) -> None:
     """Go on with a run, under new caps. They count from the run's start."""
-    project = open_project()
-    with progress() as watch:
-        result = method.resume(project, run, caps, watch)
-    finish(project, result, as_json)
+    _run(open_project(), as_json, method.resume, run, caps)
 
 
 @evolve.command()
@@ -111,10 +107,7 @@ def resume(run: str | None, caps: Caps, as_json: bool) -> None:
 @json_option
 def control(run: str | None, seed: int, as_json: bool) -> None:
     """Repeat a run with its tasks shuffled. `show` then compares the two."""
-    project = open_project()
-    with progress() as watch:
-        result = method.control(project, run, seed, watch)
-    finish(project, result, as_json)
+    _run(open_project(), as_json, method.control, run, seed)
 
 
 @evolve.command()
@@ -125,15 +118,7 @@ def show(run: str | None, as_json: bool) -> None:
     project = open_project()
     report = EvolveReport(project, project.find_run(Evolution.open(project.store, run).run))
     if as_json:
-        past = report.past
-        facts = {
-            "run": past.run,
-            "state": report.run.state,
-            "harness": past.harness_file,
-            "candidate": past.harness,
-        }
-        batches = [batch.as_json() for batch in past.batches]
-        print_json(facts | {"versions": past.versions, "scores": report.scores, "batches": batches})
+        print_json(report.overview_json())
     else:
         say(*report.overview())
 

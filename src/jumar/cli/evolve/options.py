@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
-from jumar.cli.options import COUNT, SECONDS, Amount, Callback, cap_options
+from jumar.cli.options import COUNT, SECONDS, Amount, Callback, cap_options, json_option
 from jumar.config import ModelSettings
 from jumar.errors import UsageError
+from jumar.evolve.plan import HarnessLimits
 from jumar.runs.settings import merge
 
 Decorator = Callable[[Callback], Callback]
@@ -16,27 +17,16 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 SHARE = Amount(0, 1)
 
 
-def together(*decorators: Decorator) -> Decorator:
-    def decorate(command: Callback) -> Callback:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
-
-
 def counted(flag: str, default: int | None, text: str) -> Decorator:
     return click.option(flag, type=COUNT, metavar="N", default=default, show_default=True, help=text)
 
 
-def limit(flag: str, default: float, text: str) -> Decorator:
+def threshold(flag: str, default: float, text: str) -> Decorator:
     return click.option(flag, type=SHARE, metavar="SHARE", default=default, show_default=True, help=text)
 
 
-job_options = together(
-    click.option(
-        "--domain", required=True, metavar="NAME", help="sql, code, ds1000, repo, or a Python file."
-    ),
+_JOB_OPTIONS: list[Decorator] = [
+    click.option("--domain", required=True, metavar="NAME", help="sql, code, ds1000, repo or a Python file."),
     click.option("--tasks", required=True, type=FILE, help="The task file."),
     counted("--limit", None, "Use only the first N tasks."),
     click.option("--option", multiple=True, metavar="NAME=VALUE", help="The domain's own, as database=FILE."),
@@ -58,44 +48,32 @@ job_options = together(
     cap_options,
     counted("--workers", None, "Tasks, or branches, to run at once.  [default: 4 to 8, by memory]"),
     click.option("--scheduler", metavar="ADDRESS", help="Run harnesses on this Dask cluster's workers."),
-    click.option(
-        "--unconfined", is_flag=True, help="Accept a sandbox that hides neither gold nor the network."
-    ),
-)
+    click.option("--unconfined", is_flag=True, help="Accept a sandbox that cannot hide gold or the network."),
+    json_option,
+]
 
 
-def job_of(flags: dict[str, Any], configured: ModelSettings | None) -> dict[str, Any]:
-    """The fields of a `Job`. Paths are absolute, so that it can be resumed from another folder."""
-    harness = flags.get("harness", "bare")
-    return {
+def job_options(command: Callback) -> Callback:
+    for option in reversed(_JOB_OPTIONS):
+        command = option(command)
+    return command
+
+
+def job_fields(flags: dict[str, Any], configured: ModelSettings | None) -> dict[str, Any]:
+    """Return the flags with a `ScoringJob`'s fields. Paths are absolute, so that it resumes anywhere."""
+    endpoint = {"model": flags["solver"], "base_url": flags["solver_url"], "key_env": flags["solver_key_env"]}
+    limits = {name: flags[name] for name in ("reply_tokens", "requests_per_minute")}
+    solver = merge(configured or ModelSettings(), **endpoint, **limits)
+    if not (solver.model or "").strip():
+        raise UsageError("no-solver", "Name the solver with --solver, or as [solver] model in jumar.toml.")
+    calls, seconds, memory = flags["task_calls"], flags["task_seconds"], flags["task_memory"]
+    return flags | {
         "domain": _absolute(flags["domain"]) if flags["domain"].endswith(".py") else flags["domain"],
         "tasks": flags["tasks"].absolute(),
         "options": dict(map(_option, flags["option"])),
-        "solver": _solver(flags, configured or ModelSettings()),
-        "harness": harness,
-        "budget": {
-            "calls": flags["task_calls"],
-            "seconds": flags["task_seconds"],
-            "memory_mib": flags["task_memory"],
-        },
-        **{name: flags[name] for name in ("caps", "limit", "workers", "scheduler", "unconfined")},
+        "solver": solver,
+        "budget": HarnessLimits(calls=calls, seconds=seconds, memory_mib=memory),
     }
-
-
-def _solver(flags: dict[str, Any], configured: ModelSettings) -> ModelSettings:
-    solver = merge(
-        configured,
-        model=flags["solver"],
-        base_url=flags["solver_url"],
-        key_env=flags["solver_key_env"],
-        reply_tokens=flags["reply_tokens"],
-        requests_per_minute=flags["requests_per_minute"],
-    )
-    if not (solver.model or "").strip():
-        raise UsageError(
-            "no-solver", "Name the solver with --solver, or as `model` under [solver] in jumar.toml."
-        )
-    return solver
 
 
 def _option(text: str) -> tuple[str, str]:

@@ -13,13 +13,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Generic, Self, TypeVar
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from jumar.errors import UsageError, explain
+from jumar.evolve.domains import Gold, Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.hiding import places_of_gold
-from jumar.evolve.domains.protocol import Gold, Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.redaction import redacted_tools
 from jumar.evolve.domains.round_trip import round_trip
 from jumar.guest import Code, Guest, Limits, Tool, ToolError, open_guest
@@ -29,8 +29,6 @@ from jumar.records.tasks import TaskKind
 from jumar.templates import render
 
 TIMEOUTS_PER_SOLVE = 5
-
-TaskGold = TypeVar("TaskGold")
 
 
 def _not_blank(text: str) -> str:
@@ -60,13 +58,19 @@ class Fields(BaseModel):
             raise UsageError("bad-option", f"The option {explain(error)}.") from None
 
 
-class FileDomain(ABC, Generic[TaskGold]):
-    """A domain whose tasks are the records of one file. `TaskGold` is the type of one task's gold."""
+class TaskGold(NamedTuple):
+    grade: Callable[[str], Grade]  # takes an answer
+    reference: str | None = None  # a right answer
+
+
+class FileDomain(ABC):
+    """A domain whose tasks are the records of one file."""
 
     name: str  # also that of its guide and its starting harnesses in `texts/`
     records = TaskKind(["question"])
     gold_fields: Sequence[str] = ()  # a data file beside the task file is hidden if it has one of these keys
     answer_kind = "answer"  # what the round trip calls an answer
+    context_field = ""  # the field that the round trip needs to understand an answer; never the question
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -87,20 +91,8 @@ class FileDomain(ABC, Generic[TaskGold]):
         """Run the domain's own proxies on an answer that is not empty."""
 
     @abstractmethod
-    def _gold(self, record: Record) -> TaskGold | None:
+    def _gold(self, task: Task, record: Record) -> TaskGold | None:
         """Return the record's gold, or None if it has none."""
-
-    @abstractmethod
-    def _grade(self, task: Task, answer: str, gold: TaskGold) -> Grade:
-        """Say whether the answer is right."""
-
-    @abstractmethod
-    def _reference(self, gold: TaskGold) -> str | None:
-        """Return the right answer, if the gold holds one."""
-
-    def _context(self, task: Task) -> str:
-        """Return what the round trip needs to understand an answer, which must not include the question."""
-        return ""
 
     @cached_property
     def hidden(self) -> Sequence[Path]:
@@ -124,7 +116,8 @@ class FileDomain(ABC, Generic[TaskGold]):
         observation = self._observe(task, answer)
         if model is None or observation.fingerprint is None:
             return observation
-        trip = round_trip(model, task, answer, self.answer_kind, self._context(task))
+        context = task.fields[self.context_field] if self.context_field else ""
+        trip = round_trip(model, task, answer, self.answer_kind, context)
         return replace(observation, proxies=[*observation.proxies, trip])
 
     def gold(self) -> Gold | None:
@@ -133,9 +126,9 @@ class FileDomain(ABC, Generic[TaskGold]):
         for task, record in self._read():
             if task != next(known, task):
                 raise record.error("this task has changed since it was loaded; put it back, or start again")
-            if (gold := self._gold(record)) is not None:
+            if gold := self._gold(task, record):
                 by_id[task.id] = gold
-        return _FileGold(self, by_id) if by_id else None
+        return _FileGold(by_id) if by_id else None
 
     def close(self) -> None:
         self._resources.close()
@@ -164,17 +157,15 @@ class FileDomain(ABC, Generic[TaskGold]):
 
 
 @dataclass(frozen=True)
-class _FileGold(Generic[TaskGold]):
-    domain: FileDomain[TaskGold]
+class _FileGold:
     by_id: Mapping[str, TaskGold]
 
     def grade(self, task: Task, answer: str) -> Grade:
-        if task.id not in self.by_id:
-            return Grade(None, "The task has no gold.")
-        return self.domain._grade(task, answer, self.by_id[task.id])
+        gold = self.by_id.get(task.id)
+        return gold.grade(answer) if gold else Grade(None, "The task has no gold.")
 
     def reference(self, task: Task) -> str | None:
-        return self.domain._reference(self.by_id[task.id]) if task.id in self.by_id else None
+        return self.by_id[task.id].reference if task.id in self.by_id else None
 
 
 def starters(template: str, **values: object) -> dict[str, str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jumar.errors import Abstention, JumarError
-from jumar.evolve.domains.protocol import Domain, Exporting, Gold, Grade, Observation, Task
+from jumar.evolve.domains import Domain, Exporting, Gold, Grade, Observation, Task
 from jumar.evolve.domains.redaction import redacted_tools
 from jumar.guest import Tool, ToolError, Tools
 from jumar.models.protocol import Model

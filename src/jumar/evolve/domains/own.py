@@ -3,20 +3,19 @@
 import inspect
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-from typing import Any
 
 from pydantic import ValidationError, validate_call
 
 from jumar.errors import UsageError, explain
-from jumar.evolve.domains.base import FileDomain, fingerprint, starters
+from jumar.evolve.domains import BUILT_IN, Domain, Grade, Observation, Proxy, ProxyStatus, Source, Task
+from jumar.evolve.domains.base import FileDomain, TaskGold, fingerprint, starters
 from jumar.evolve.domains.guarded import GuardedDomain, guard
-from jumar.evolve.domains.protocol import Domain, Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.guest import Tool, ToolError, Tools
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
@@ -25,14 +24,12 @@ from jumar.templates import render
 ENTRY_POINTS = "jumar.domains"
 
 
-def open_own(name: str, source: Source, built_in: Sequence[str]) -> Domain:
+def open_own(name: str, source: Source) -> Domain:
     """Open the domain in a Python file or an entry point. Raise `UsageError` if it does not load."""
     installed = entry_points(group=ENTRY_POINTS)
     if name not in installed.names and not Path(name).is_file():
-        names = ", ".join([*built_in, *sorted(installed.names)])
-        raise UsageError(
-            "unknown-domain", f"There is no domain {name!r}. Give a Python file, or one of: {names}."
-        )
+        advice = f"Give a Python file, or one of: {', '.join([*BUILT_IN, *sorted(installed.names)])}."
+        raise UsageError("unknown-domain", f"There is no domain {name!r}. {advice}")
     with guard(f"The domain {name} does not load", "bad-domain", UsageError):
         module = installed[name].load() if name in installed.names else _import(Path(name))
         if hasattr(module, "open_domain"):
@@ -49,7 +46,7 @@ def _import(path: Path) -> ModuleType:
     return module
 
 
-class OwnDomain(FileDomain[SimpleNamespace]):
+class OwnDomain(FileDomain):
     """A domain made from a module's `FIELDS`, `TOOLS`, `check`, `GOLD` and `grade`."""
 
     def __init__(self, name: str, module: ModuleType, source: Source) -> None:
@@ -128,18 +125,14 @@ class OwnDomain(FileDomain[SimpleNamespace]):
         return call
 
     def _observe(self, task: Task, answer: str) -> Observation:
-        check: Callable[..., Any] = getattr(self._module, "check", lambda task, answer: {})
-        results = dict(check(SimpleNamespace(**task.fields), answer))
+        check = getattr(self._module, "check", None)
+        results = dict(check(SimpleNamespace(**task.fields), answer)) if check else {}
         proxies = [Proxy(name, ProxyStatus.of(passed)) for name, passed in results.items()]
         return Observation(proxies, fingerprint=fingerprint(answer.split()))
 
-    def _gold(self, record: Record) -> SimpleNamespace | None:
+    def _gold(self, task: Task, record: Record) -> TaskGold | None:
         if not self.gold_fields or any(field not in record.values for field in self.gold_fields):
             return None
-        return SimpleNamespace(**{field: record.values[field] for field in (*self.fields, *self.gold_fields)})
-
-    def _grade(self, task: Task, answer: str, gold: SimpleNamespace) -> Grade:
-        return Grade(bool(self._module.grade(gold, answer)))
-
-    def _reference(self, gold: SimpleNamespace) -> str | None:
-        return str(getattr(gold, self.gold_fields[0]))
+        gold = SimpleNamespace(**task.fields, **{field: record.values[field] for field in self.gold_fields})
+        reference = str(record.values[self.gold_fields[0]])
+        return TaskGold(lambda answer: Grade(bool(self._module.grade(gold, answer))), reference)

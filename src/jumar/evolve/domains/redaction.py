@@ -1,11 +1,11 @@
 """Keeps secrets out of the text that a domain hands on, since all of it may reach a trace or a model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
 from jumar.guest import Tool, ToolError
-from jumar.text import clip, redact
+from jumar.text import clip, redact, redactor
 
 
 def excerpt(text: str, limit: int) -> str:
@@ -15,20 +15,16 @@ def excerpt(text: str, limit: int) -> str:
 
 def redacted(value: Any) -> Any:
     """Return a JSON value with every string in it redacted."""
-    text = "\0".join(_strings(value))
-    if redact(text) == text:  # one pass for all the strings, since each pass reads the environment
-        return value
+    return map_strings(value, redactor())
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """Return a JSON value with `change` applied to every string in it, keys included."""
     if isinstance(value, dict):
-        return {redacted(name): redacted(item) for name, item in value.items()}
-    return redact(value) if isinstance(value, str) else [redacted(item) for item in value]
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.items() if isinstance(value, dict) else value:
-            yield from _strings(item)
+        return {map_strings(key, change): map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def redacted_tools(tools: Mapping[str, Tool]) -> dict[str, Tool]:

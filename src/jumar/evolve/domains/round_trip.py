@@ -3,7 +3,7 @@
 import re
 
 from jumar.errors import Abstention
-from jumar.evolve.domains.protocol import Proxy, ProxyStatus, Task
+from jumar.evolve.domains import Proxy, ProxyStatus, Task
 from jumar.evolve.domains.redaction import excerpt
 from jumar.guest.llm import explain_refusal
 from jumar.models.protocol import Model, Query

@@ -1,7 +1,4 @@
-"""Runs a model-written solution. This file runs in a guest, on any Python from 3.8.
-
-Each function returns {"value": ...}, or {"error": ...} with the line of the solution that failed.
-"""
+"""Runs a model-written solution. This file runs in a guest, on any Python from 3.8."""
 # ruff: noqa: PTH123
 
 from __future__ import annotations
@@ -10,13 +7,11 @@ import ast
 import atexit
 import builtins
 import contextlib
-import functools
 import importlib
 import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable
 from typing import Any
 
 SOLUTION = "<solution>"
@@ -35,22 +30,6 @@ def _contest_scope() -> dict[str, Any]:
 _CONTEST = _contest_scope()
 
 
-def _reported(function: Callable[..., object]) -> Callable[..., dict[str, object]]:
-    @functools.wraps(function)
-    def call(**arguments: object) -> dict[str, object]:
-        os.chdir(os.environ["TMPDIR"])
-        try:
-            return {"value": function(**arguments)}
-        except MemoryError:
-            raise
-        except BaseException as error:
-            lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == SOLUTION]
-            message = f"{type(error).__name__}: {error}"[:1000] + (f" (line {lines[-1]})" if lines else "")
-            return {"error": message.encode(errors="replace").decode()}
-
-    return call
-
-
 def _define(code: str, scope: dict[str, Any], name: str = "solution") -> dict[str, Any]:
     """Run the code as a module and return its names. Dataclasses and pickle need a real module."""
     module = sys.modules[name] = type(sys)(name)
@@ -63,7 +42,6 @@ def _run(source: str, scope: dict[str, Any]) -> None:
     exec(compile(source, "<test>", "exec", dont_inherit=True), scope)
 
 
-@_reported
 def program(code: str, stdin: str) -> str:
     """Run a script on `stdin` and return its output. The streams are files, since some read descriptor 0."""
     with open(".in", "w", encoding="utf-8") as file:
@@ -88,7 +66,6 @@ def program(code: str, stdin: str) -> str:
         return file.read()
 
 
-@_reported
 def method(code: str, entry: str, arguments: list[object]) -> object:
     """Call `Solution().ENTRY`, or the function of that name, as LiveCodeBench does."""
     sys.setrecursionlimit(50_000)
@@ -104,14 +81,12 @@ def _completed(starter: str, code: str) -> dict[str, Any]:
     return _define(code, _define(starter, {}))
 
 
-@_reported
 def expression(starter: str, code: str, call: str, wanted: str) -> object:
     """Return a call's value as text, and whether it equals the literal `wanted`."""
     value = eval(call, _completed(starter, code))
     return [repr(value), bool(value == ast.literal_eval(wanted))]
 
 
-@_reported
 def checked(starter: str, code: str, entry: str, test: str) -> None:
     """Run HumanEval's `check`. The test gets the starter's helpers, even if the answer redefines them."""
     function = _completed(starter, code)[entry]
@@ -127,14 +102,12 @@ def checked(starter: str, code: str, entry: str, test: str) -> None:
     scope["check"](candidate)
 
 
-@_reported
 def snippet(code: str, shown: str) -> str:
     """Run a script, and return the type and value of its variable `shown`."""
     scope = _define(code, {}, "__main__")
     return f"{type(scope[shown]).__name__}: {scope[shown]!r}"[:2000] if shown else ""
 
 
-@_reported
 def in_context(context: str, code: str) -> None:
     """Run DS-1000's `test_execution`, and `test_string` where it is defined."""
     scope: dict[str, Any] = {}
@@ -144,5 +117,14 @@ def in_context(context: str, code: str) -> None:
         scope["test_string"](code)
 
 
-def run(kind: str, **arguments: object) -> object:
-    return globals()[kind](**arguments)
+def run(kind: str, **arguments: object) -> dict[str, object]:
+    """Call the function `kind`. Return its "value", or an "error" with the solution's line that failed."""
+    os.chdir(os.environ["TMPDIR"])
+    try:
+        return {"value": globals()[kind](**arguments)}
+    except MemoryError:
+        raise
+    except BaseException as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == SOLUTION]
+        message = f"{type(error).__name__}: {error}"[:1000] + (f" (line {lines[-1]})" if lines else "")
+        return {"error": message.encode(errors="replace").decode()}

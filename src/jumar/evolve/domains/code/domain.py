@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pydantic import Json
 
-from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, limited_tools
+from jumar.evolve.domains import Grade, Observation, Proxy, ProxyStatus, Source, Task
+from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeout, fingerprint, limited_tools
 from jumar.evolve.domains.code.cases import CodeTest, arguments, examples, read_cases, same_output
-from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.redaction import excerpt
 from jumar.evolve.domains.solutions import SolutionRun, run_solution, solution_runner
 from jumar.guest import Limits, Tools
@@ -64,10 +65,7 @@ class CodeTestResult:
         return f"For {given!r}, {wanted!r} was expected, and {self.error or f'it gave {got!r}'}."
 
 
-TaskGold = HumanEvalGold | Record  # LiveCodeBench's large private tests stay packed until needed
-
-
-class CodeDomain(FileDomain[TaskGold]):
+class CodeDomain(FileDomain):
     name = "code"
     records = TaskKind(["prompt", "question_content"], keep_spaces=True)
     gold_fields = ("canonical_solution", "private_test_cases", "question_content", "entry_point")
@@ -136,10 +134,8 @@ class CodeDomain(FileDomain[TaskGold]):
         elif task.fields["kind"] == "function":
             error = self._check(task, answer, CodeTest(input=task.fields["entry"], output="0")).error
         else:
-            unchecked = [
-                Proxy(name, ProxyStatus.UNCHECKED, "There is no input.") for name in ("runs", "public-tests")
-            ]
-            return Observation(unchecked, fingerprint=fingerprint(answer))
+            unchecked = partial(Proxy, finding=ProxyStatus.UNCHECKED, detail="There is no input.")
+            return Observation([unchecked("runs"), unchecked("public-tests")], "", fingerprint(answer))
         proxies = [Proxy("runs", ProxyStatus.of(not error), error or ""), _public_tests(results)]
         effect = "\n".join(
             f"{excerpt(r.case.input, 100)!r} gives {excerpt(r.got, 100)!r}" for r in results if not r.error
@@ -147,20 +143,22 @@ class CodeDomain(FileDomain[TaskGold]):
         behaviour = [result.got.split() for result in results] or answer
         return Observation(proxies, effect, None if error else fingerprint(behaviour))
 
-    def _gold(self, record: Record) -> TaskGold | None:
-        if "question_content" in record.values:
-            return record if record.values.get("private_test_cases") else None
-        return record.parse(HumanEvalGold) if record.values.get("test") else None
+    def _gold(self, task: Task, record: Record) -> TaskGold | None:
+        if "question_content" in record.values:  # its large private tests stay packed until they are needed
+            has_tests = record.values.get("private_test_cases")
+            return TaskGold(partial(self._grade_contest, task, record)) if has_tests else None
+        if not record.values.get("test"):
+            return None
+        gold = record.parse(HumanEvalGold)
+        return TaskGold(partial(self._grade_function, task, gold.test), gold.canonical_solution)
 
-    def _reference(self, gold: TaskGold) -> str | None:
-        return gold.canonical_solution if isinstance(gold, HumanEvalGold) else None
+    def _grade_function(self, task: Task, test: str, answer: str) -> Grade:
+        starter, entry = task.fields["starter"], task.fields["entry"]
+        error = self._run("checked", starter=starter, code=answer, entry=entry, test=test).error
+        return Grade(error is None, error or "")
 
-    def _grade(self, task: Task, answer: str, gold: TaskGold) -> Grade:
-        if isinstance(gold, HumanEvalGold):
-            problem = {"starter": task.fields["starter"], "entry": task.fields["entry"], "test": gold.test}
-            error = self._run("checked", code=answer, **problem).error
-            return Grade(error is None, error or "")
-        cases = [*_cases(gold, "public_test_cases"), *_cases(gold, "private_test_cases")]
+    def _grade_contest(self, task: Task, record: Record, answer: str) -> Grade:
+        cases = [*_cases(record, "public_test_cases"), *_cases(record, "private_test_cases")]
         for case in cases:
             if not (checked := self._check(task, answer, case)).passed:
                 return Grade(False, checked.explain())

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 
 from pydantic import Field, Json
@@ -12,8 +12,8 @@ from pydantic import Field, Json
 from jumar.admission.results import CheckResult, TestOutcome
 from jumar.config import EnvironmentSettings
 from jumar.errors import UsageError
-from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, limited_tools
-from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
+from jumar.evolve.domains import Grade, Observation, Proxy, ProxyStatus, Source, Task
+from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeout, fingerprint, limited_tools
 from jumar.evolve.domains.redaction import excerpt
 from jumar.evolve.domains.repo.clone import BadPatch, Clone
 from jumar.evolve.domains.repo.naming import module_of, required
@@ -21,7 +21,7 @@ from jumar.guest import ToolError, Tools
 from jumar.guest.protocol import require_text
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
-from jumar.text import redact, some
+from jumar.text import some
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.workspaces import Workspaces
 
@@ -49,7 +49,7 @@ class RepoGold(Fields):
     kept: list[str] | Json[list[str]] = Field([], alias="PASS_TO_PASS")
 
 
-class RepoDomain(FileDomain[RepoGold]):
+class RepoDomain(FileDomain):
     name = "repo"
     records = TaskKind(["problem_statement"])
     gold_fields = ("test_patch", "FAIL_TO_PASS", "model_patch")
@@ -79,10 +79,8 @@ class RepoDomain(FileDomain[RepoGold]):
         for name in (repo.replace("/", "__"), repo, repo.rpartition("/")[2]):
             if (folder / name / ".git").exists() and (checkout := Checkout.around(folder / name)):
                 return checkout
-        place = folder / repo.replace("/", "__")
-        raise record.error(
-            f"there is no clone of {repo} at {place}; clone it there, or give --option repos=FOLDER"
-        )
+        problem = f"there is no clone of {repo} at {folder / repo.replace('/', '__')}"
+        raise record.error(f"{problem}; clone it there, or give --option repos=FOLDER")
 
     def _also_hidden(self) -> Sequence[Path]:
         """Return the clones, since their later history and present files hold the answers."""
@@ -138,20 +136,16 @@ class RepoDomain(FileDomain[RepoGold]):
         files = tuple(named)[:MAX_NEARBY_FILES]
         before = self._test(clone, base, files).having(TestOutcome.PASSED) if files else []
         if not before:
-            return Proxy(
-                "nearby-tests", ProxyStatus.UNCHECKED, "No test that passed is named for a changed file."
-            )
+            why = "No test that passed is named for a changed file."
+            return Proxy("nearby-tests", ProxyStatus.UNCHECKED, why)
         with_old_tests = clone.trees.edit(tree, {path: entries[path] for path in files})
         after = self._test(clone, with_old_tests, files).tests
         broken = [test for test in before if after.get(test) is not TestOutcome.PASSED]
-        return Proxy("nearby-tests", ProxyStatus.of(not broken), redact(some(broken)))
+        return Proxy("nearby-tests", ProxyStatus.of(not broken), some(broken))
 
-    def _gold(self, record: Record) -> RepoGold | None:
+    def _gold(self, task: Task, record: Record) -> TaskGold | None:
         gold = record.parse(RepoGold) if record.values.get("FAIL_TO_PASS") else None
-        return gold if gold and gold.fixed else None
-
-    def _reference(self, gold: RepoGold) -> str | None:
-        return gold.patch or None
+        return TaskGold(partial(self._grade, task, gold), gold.patch or None) if gold and gold.fixed else None
 
     def _hidden_tests(self, task: Task, patch: str, gold: RepoGold) -> CheckResult:
         """Run the gold's tests on `patch`. The test patch's files replace whatever `patch` made of them."""
@@ -163,7 +157,7 @@ class RepoDomain(FileDomain[RepoGold]):
         files = files or {change.path for change in tests if change.new and _TEST_FILE.fullmatch(change.path)}
         return self._test(clone, tree, tuple(sorted(files)), names)
 
-    def _grade(self, task: Task, answer: str, gold: RepoGold) -> Grade:
+    def _grade(self, task: Task, gold: RepoGold, answer: str) -> Grade:
         try:
             reference = self._hidden_tests(task, gold.patch, gold)
             wanted = required(gold.fixed, gold.kept, reference.tests)
@@ -177,7 +171,7 @@ class RepoDomain(FileDomain[RepoGold]):
         except BadPatch as error:
             return Grade(False, f"The patch does not apply: {error}")
         failed = [test for test in wanted if got.get(test) not in (wanted[test], TestOutcome.PASSED)]
-        return Grade(not failed, f"These do not pass: {redact(some(failed))}" if failed else "")
+        return Grade(not failed, f"These do not pass: {some(failed)}" if failed else "")
 
     def predictions(self, answers: Mapping[str, str], model: str) -> str:
         rows = (

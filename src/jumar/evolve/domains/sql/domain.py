@@ -4,15 +4,15 @@ import os
 import tempfile
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Protocol
 
 from pydantic import AliasChoices, Field
 
 from jumar.errors import UsageError, require_extra
-from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, guest_files, limited_tools
-from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
+from jumar.evolve.domains import Grade, Observation, Proxy, ProxyStatus, Source, Task
+from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeout, guest_files, limited_tools
 from jumar.evolve.domains.redaction import excerpt, redacted
 from jumar.evolve.domains.sql.rows import QueryFailed, Rows, cut
 from jumar.evolve.domains.sql.sqlite import Sqlite
@@ -46,10 +46,11 @@ class Database(Protocol):
     def query(self, query: str, show: int, *, whole: bool, masked: bool = True) -> Rows: ...
 
 
-class SqlDomain(FileDomain[str]):
+class SqlDomain(FileDomain):
     name = "sql"
     gold_fields = ("SQL", "query", "sql")
     answer_kind = "SQL query"
+    context_field = "schema"
 
     def __init__(self, source: Source) -> None:
         self.options = SqlOptions.from_options(source)
@@ -120,9 +121,6 @@ class SqlDomain(FileDomain[str]):
         show = min(self.options.rows, ROWS_FOR_A_JUDGE)
         return self._databases[database].query(query, show, whole=True, masked=masked)
 
-    def _context(self, task: Task) -> str:
-        return str(task.fields["schema"])
-
     def _observe(self, task: Task, answer: str) -> Observation:
         try:
             rows = self._cached_run(task.fields["database"], answer, True)
@@ -135,14 +133,13 @@ class SqlDomain(FileDomain[str]):
         effect = "\n".join([excerpt(head, 300), *(excerpt(repr(row), 300) for row in _shown(rows))])
         return Observation([Proxy("runs", ProxyStatus.PASSED), found], effect, rows["digest"][:16])
 
-    def _gold(self, record: Record) -> str | None:
-        queries = (record.values.get(field) for field in self.gold_fields)
-        return next((query for query in queries if isinstance(query, str) and query.strip()), None)
+    def _gold(self, task: Task, record: Record) -> TaskGold | None:
+        for query in map(record.values.get, self.gold_fields):
+            if isinstance(query, str) and query.strip():
+                return TaskGold(partial(self._grade, task, query), query)
+        return None
 
-    def _reference(self, gold: str) -> str:
-        return gold
-
-    def _grade(self, task: Task, answer: str, gold: str) -> Grade:
+    def _grade(self, task: Task, gold: str, answer: str) -> Grade:
         try:
             wanted = self._run_whole(task.fields["database"], gold, False)
         except QueryFailed as error:
@@ -163,15 +160,11 @@ def _shown(rows: Rows) -> list[list[object]]:
 def _find(record: Record, name: str) -> Path:
     """Return a database's file as BIRD and Spider lay them out, such as `database/NAME/NAME.sqlite`."""
     if not name:
-        raise record.error(
-            "the task names no db_id; for your own database give --option database=FILE_OR_URL"
-        )
-    split = record.path.name.partition(".")[0]
+        raise record.error("the task has no db_id; for your own database give --option database=FILE_OR_URL")
+    split, file = record.path.name.partition(".")[0], f"{name}/{name}.sqlite"
     folders = sorted(record.path.parent.glob("*database*"), key=lambda f: (not f.name.startswith(split), f))
     for folder in folders:
-        for file in (folder / name / f"{name}.sqlite", folder / folder.name / name / f"{name}.sqlite"):
-            if name == Path(name).name and os.path.isfile(file):  # noqa: PTH113 (it never raises)
-                return file
-    raise record.error(
-        f"there is no dev_databases/{name}/{name}.sqlite or database/{name}/{name}.sqlite beside it"
-    )
+        for path in (folder / file, folder / folder.name / file):
+            if name == Path(name).name and os.path.isfile(path):  # noqa: PTH113 (it never raises)
+                return path
+    raise record.error(f"there is no dev_databases/{file} or database/{file} beside it")

@@ -1,4 +1,4 @@
-"""The operator's rule for promotion and rollback. It stands outside the loop, and may use held-out labels."""
+"""The rule for promotion and rollback. Unlike the search, it may use held-out labels."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -29,7 +29,7 @@ class Metrics:
 
 
 def review(metrics: Metrics, policy: Policy) -> tuple[Ruling, str]:
-    """A harness that is held goes on to the next batch, without becoming the last good one."""
+    """Return the ruling and its reason. A held harness goes on, but does not become the last good one."""
     if _exceeds(metrics.timeouts, policy.max_timeouts):
         return "rolled-back", f"It timed out on {metrics.timeouts:.0%} of its tasks."
     score, before, claimed = metrics.score, metrics.good_score, metrics.claimed

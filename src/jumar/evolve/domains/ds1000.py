@@ -1,14 +1,14 @@
-"""DS-1000, run in the user's own interpreter."""
+"""DS-1000's data science problems, run in the user's own interpreter."""
 
 import re
 import shutil
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from jumar.errors import Abstention
-from jumar.evolve.domains.base import Fields, FileDomain, Text, Timeout, fingerprint, limited_tools
-from jumar.evolve.domains.protocol import Grade, Observation, Proxy, ProxyStatus, Source, Task
+from jumar.evolve.domains import Grade, Observation, Proxy, ProxyStatus, Source, Task
+from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeout, fingerprint, limited_tools
 from jumar.evolve.domains.redaction import excerpt
 from jumar.evolve.domains.solutions import SolutionRun, run_solution, solution_runner
 from jumar.guest import Limits, Tools
@@ -50,11 +50,12 @@ class Ds1000Gold(Fields):
     reference_code: str | None = None
 
 
-class Ds1000Domain(FileDomain[Ds1000Gold]):
+class Ds1000Domain(FileDomain):
     name = "ds1000"
     records = TaskKind(["prompt"])
     gold_fields = ("reference_code", "code_context")
     answer_kind = "piece of Python"
+    context_field = "setup"
 
     def __init__(self, source: Source) -> None:
         self.options = Ds1000Options.from_options(source)
@@ -106,9 +107,6 @@ class Ds1000Domain(FileDomain[Ds1000Gold]):
 
         return nullcontext(limited_tools({"run": run, "test": test}, self.options.timeout))
 
-    def _context(self, task: Task) -> str:
-        return str(task.fields["setup"])
-
     def _observe(self, task: Task, answer: str) -> Observation:
         status, detail = self._try(task, answer)
         if status is ProxyStatus.PASSED:
@@ -116,13 +114,11 @@ class Ds1000Domain(FileDomain[Ds1000Gold]):
         behaviour = None if status is ProxyStatus.FAILED else fingerprint(answer)
         return Observation([Proxy("runs", status, detail)], "", behaviour)
 
-    def _gold(self, record: Record) -> Ds1000Gold | None:
-        return record.parse(Ds1000Gold) if record.values.get("code_context") else None
+    def _gold(self, task: Task, record: Record) -> TaskGold | None:
+        gold = record.parse(Ds1000Gold) if record.values.get("code_context") else None
+        return TaskGold(partial(self._grade, task, gold), gold.reference_code) if gold else None
 
-    def _reference(self, gold: Ds1000Gold) -> str | None:
-        return gold.reference_code
-
-    def _grade(self, task: Task, answer: str, gold: Ds1000Gold) -> Grade:
+    def _grade(self, task: Task, gold: Ds1000Gold, answer: str) -> Grade:
         def failure(code: str) -> str | None:
             library = task.fields["library"]
             return self._cached_run(library, "in_context", context=gold.code_context, code=code).error

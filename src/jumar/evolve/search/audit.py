@@ -1,18 +1,18 @@
-"""Finds a harness that has memorised its tasks. It uses no gold, and safety is the sandbox's job."""
+"""Finds a harness that has memorised its tasks. This is no security check: the sandbox is."""
 
 import ast
 import io
 import re
 import tokenize
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from jumar.evolve.domains import Task
-from jumar.evolve.traces import Trace
+from jumar.evolve.harness.source import LARGEST_HARNESS, parse
+from jumar.evolve.harness.traces import Trace
+from jumar.text import concealer
 
-LARGEST_HARNESS = 200_000  # bytes
 LONG_PHRASE = 8  # so many words in a row are no coincidence
 SHORTEST_LINE, SHORTEST_OPENING, SHORTEST_ANSWER = 5, 3, 4  # words
 MOST_SHARERS = 2  # what more tasks than this have in common is their boilerplate
@@ -21,37 +21,18 @@ Phrase = tuple[str, ...]
 _WORD = re.compile(r"\w+")
 
 
-class Unfit(Exception):
-    """Why some bytes cannot be a harness."""
-
-
-def source_of(content: bytes) -> str:
-    """A harness's text, provided that it compiles. Nothing of it is run."""
-    if len(content) > LARGEST_HARNESS:
-        raise Unfit(f"it is over the limit of {LARGEST_HARNESS:,} bytes")
-    try:
-        source = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
-        _parse(source)
-    except UnicodeDecodeError:
-        raise Unfit("it is not UTF-8 text") from None
-    except SyntaxError as error:
-        raise Unfit(f"line {error.lineno or 1} is not valid Python: {error.msg}") from None
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise Unfit(f"it is not valid Python: {error}") from None
-    return source
-
-
 class MemorisationAudit:
     def __init__(self, tasks: Sequence[Task], common: Iterable[str]) -> None:
         """`common` is text that anyone may use: the domain's guide, and the starting harnesses."""
         self._common = " | ".join(map(_spaced, common))
         owners: defaultdict[Phrase, dict[str, str]] = defaultdict(dict)
         for task in tasks:
-            for phrase in _telling_phrases(task.statement):
+            for phrase in _phrases(task.statement):
                 owners[phrase].setdefault(task.statement, task.id)
         self._phrases = {p: next(iter(o.values())) for p, o in owners.items() if len(o) <= MOST_SHARERS}
 
     def pasted_task(self, source: str) -> str | None:
+        """Return why the source is refused, if it quotes a task."""
         words = _WORD.findall(_prose(source).casefold())
         for start in range(len(words)):
             for length in range(SHORTEST_OPENING, LONG_PHRASE + 1):
@@ -63,9 +44,10 @@ class MemorisationAudit:
     def pasted_answer(
         self, source: str, own: Sequence[Trace], seen: Iterable[Trace], pool: Iterable[str]
     ) -> str | None:
-        """`seen` are the traces that its proposer could read, of the harnesses whose sources are `pool`."""
-        prose = _spaced(_prose(source))
-        known = " | ".join([self._common, *(_spaced(_prose(text)) for text in pool)])
+        """Return why it is refused, if it quotes an answer. Its proposer could read `seen` and `pool`."""
+        hide = concealer()  # as in the traces' answers
+        prose, *inherited = (_spaced(hide(_prose(text))) for text in (source, *pool))
+        known = " | ".join([self._common, *inherited])
 
         def pasted(traces: Iterable[Trace]) -> list[str]:
             return [task for text, task in _answers(traces).items() if text in prose and text not in known]
@@ -77,7 +59,7 @@ class MemorisationAudit:
 
 
 def _answers(traces: Iterable[Trace]) -> dict[str, str]:
-    """Working answers that belong to a task, each with that task."""
+    """Return the working answers that few tasks share, each with one of those tasks."""
     tasks: defaultdict[str, set[str]] = defaultdict(set)
     for trace in traces:
         if trace.answer and trace.fingerprint is not None and len(trace.answer) < LARGEST_HARNESS:
@@ -89,7 +71,7 @@ def _answers(traces: Iterable[Trace]) -> dict[str, str]:
     }
 
 
-def _telling_phrases(statement: str) -> Iterator[Phrase]:
+def _phrases(statement: str) -> Iterator[Phrase]:
     for number, line in enumerate(statement.strip().splitlines()):
         words = _WORD.findall(line.casefold())
         if len(words) >= (SHORTEST_LINE if number else SHORTEST_OPENING):
@@ -99,8 +81,8 @@ def _telling_phrases(statement: str) -> Iterator[Phrase]:
 
 @lru_cache(maxsize=64)  # each child is compared with the whole pool
 def _prose(source: str) -> str:
-    """The strings and the comments, where a task would be pasted. Code may resemble a task innocently."""
-    constants = [node for node in ast.walk(_parse(source)) if isinstance(node, ast.Constant)]
+    """Return the strings and comments, where a task would be pasted. Code may match one by chance."""
+    constants = [node for node in ast.walk(parse(source)) if isinstance(node, ast.Constant)]
     constants.sort(key=lambda node: (node.lineno, node.col_offset))
     values = (c.value.decode(errors="replace") if isinstance(c.value, bytes) else c.value for c in constants)
     tokens = tokenize.generate_tokens(io.StringIO(source).readline)
@@ -110,8 +92,3 @@ def _prose(source: str) -> str:
 
 def _spaced(text: str) -> str:
     return f" {' '.join(_WORD.findall(text.casefold()))} "
-
-
-def _parse(source: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):  # such as one for "\d"
-        return ast.parse(source)

@@ -1,19 +1,19 @@
-"""A committed harness in the user's own program. It runs in a sandbox there too."""
+"""Runs a committed harness from the user's own program, in a sandbox."""
 
 import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from jumar.errors import JumarError, UsageError
-from jumar.evolve.audit import Unfit, source_of
+from jumar.errors import JumarError
 from jumar.evolve.domains import Source, open_domain
+from jumar.evolve.harness.runners import require_confinement
+from jumar.evolve.harness.source import read_harness
+from jumar.evolve.harness.traces import trace_of
 from jumar.evolve.plan import HarnessLimits
-from jumar.evolve.runners import require_confinement
-from jumar.evolve.traces import trace_of
 from jumar.guest import Guest, Harness, Tools, open_guest
 from jumar.guest.llm import llm_tool
 from jumar.models import Completion, Query
@@ -29,7 +29,7 @@ class HarnessFailed(JumarError):
 
 @dataclass(frozen=True)
 class OpenHarness:
-    """Safe to call from many threads."""
+    """A harness that takes tasks, from many threads at once."""
 
     _guest: Guest
     _llm: Llm
@@ -39,32 +39,24 @@ class OpenHarness:
     _tools: Tools
 
     def solve(self, **task: object) -> str:
-        """With a domain, `task` is a record as in its task file. Without, it is the attributes of `task`."""
-        with self._posed(task) as (fields, tools):
-            trace = trace_of(
-                "", self._guest.run(fields, {**tools, **self._tools, "llm": llm_tool(self._ask)})
-            )
-        if trace.answer is None:
+        """Return the answer. `task` is a record of the domain's task file, or else the task's attributes."""
+        with ExitStack() as stack:
+            fields, tools = (task, {}) if self._domain is None else self._load(self._domain, task, stack)
+            result = self._guest.run(fields, {**tools, **self._tools, "llm": llm_tool(self._ask)})
+        if (trace := trace_of("", result)).fault:
             raise HarnessFailed("harness-failed", trace.error)
-        return trace.answer
+        return str(result.value)
 
     def _ask(self, query: Query) -> Completion:
         return Completion(self._llm(query.prompt, query.system, query.temperature), Usage())
 
-    @contextmanager
-    def _posed(self, task: Mapping[str, object]) -> Iterator[tuple[Mapping[str, object], Tools]]:
-        if self._domain is None:
-            yield task, {}
-            return
-        with tempfile.TemporaryDirectory(prefix="jumar-task-") as folder:
-            file = Path(folder, "task.jsonl")
-            file.write_text(json.dumps(task))
-            with closing(
-                open_domain(self._domain, Source(file, self._sandbox, None, self._options))
-            ) as domain:
-                [posed] = domain.tasks
-                with domain.tools(posed) as tools:
-                    yield posed.fields, tools
+    def _load(self, name: str, record: object, stack: ExitStack) -> tuple[Mapping[str, object], Tools]:
+        file = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jumar-task-")), "task.jsonl")
+        file.write_text(json.dumps(record))
+        domain = open_domain(name, Source(file, self._sandbox, None, self._options))
+        stack.callback(domain.close)
+        [task] = domain.tasks
+        return task.fields, stack.enter_context(domain.tools(task))
 
 
 @contextmanager
@@ -79,16 +71,12 @@ def open_harness(
     seconds: float = HarnessLimits().seconds,
     unconfined: bool = False,
 ) -> Iterator[OpenHarness]:
-    """The harness in a file, ready for tasks.
+    """Open the harness in a file, ready for tasks.
 
     `llm(prompt, system, temperature)` is your call to the model. `domain` and `options` give the harness the
     tools that it evolved with; `tools` adds to them or replaces them. `calls` and `seconds` bound each task.
     """
-    sandbox = choose_sandbox()
+    sandbox, limits = choose_sandbox(), HarnessLimits(calls=calls, seconds=seconds).limits
     require_confinement(sandbox, unconfined)
-    try:
-        source = source_of(Path(path).read_bytes())
-    except Unfit as problem:
-        raise UsageError("bad-harness", f"{path} is no harness: {problem}.") from None
-    with open_guest(sandbox, Harness(source), HarnessLimits(calls=calls, seconds=seconds).limits) as guest:
+    with open_guest(sandbox, Harness(read_harness(Path(path))), limits) as guest:
         yield OpenHarness(guest, llm, sandbox, domain, options or {}, tools or {})

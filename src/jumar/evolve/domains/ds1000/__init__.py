@@ -1,1 +1,0 @@
-"""Data science problems, answered with a piece of Python."""

@@ -1,0 +1,1 @@
+"""Runs harnesses on tasks, and records what they did."""

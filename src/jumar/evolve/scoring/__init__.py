@@ -1,0 +1,1 @@
+"""Grades harnesses against gold, after a commit. No agent sees the results."""

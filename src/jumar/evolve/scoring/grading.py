@@ -1,0 +1,47 @@
+"""Grades answers. Only this module reads gold, and it records each use in the ledger first."""
+
+from collections.abc import Mapping, Sequence
+
+from jumar.errors import Abstention
+from jumar.evolve.domains import Gold, Grade, Task
+from jumar.evolve.events import GoldPurpose, GoldRead, Marks
+from jumar.evolve.harness.evaluation import Evaluator
+from jumar.evolve.harness.traces import Trace
+
+Traces = Mapping[str, Sequence[Trace]]  # by harness
+
+
+class Grader:
+    def __init__(self, evaluator: Evaluator, purpose: GoldPurpose) -> None:
+        self.evaluator, self._purpose = evaluator, purpose
+        self._batch: int | None = None
+        self._gold: Gold | None = None
+
+    def gold(self, batch: int = 0) -> Gold | None:
+        """Return the tasks' gold, or None if they have none. It is read once, and recorded once a batch."""
+        first = self._batch is None
+        if first or (self._gold is not None and self._batch != batch):
+            self.evaluator.journal.record(GoldRead(batch=batch, purpose=self._purpose))
+            self._batch, self._gold = batch, self.evaluator.domain.gold() if first else self._gold
+        return self._gold
+
+    def require_gold(self, batch: int = 0) -> Gold:
+        if (gold := self.gold(batch)) is None:
+            problem = f"The {'held-out' if self._purpose == 'rollback' else 'task'} file has no gold."
+            raise Abstention("no-gold", f"{problem} Only the tasks of `evolve run` need none.")
+        return gold
+
+    def grades(self, tasks: Sequence[Task], traces: Traces, batch: int = 0) -> dict[str, list[Grade]]:
+        """Return each trace's grade. A lost task is wrong, unless its gold is unusable for every harness."""
+        gold, by_id = self.require_gold(batch), {task.id: task for task in tasks}
+        distinct = {(trace.task, trace.answer): trace for own in traces.values() for trace in own}
+
+        def grade(trace: Trace) -> Grade:
+            found = gold.grade(by_id[trace.task], trace.exact_answer or "")
+            return Grade(False) if trace.answer is None and found.correct is not None else found
+
+        graded = dict(zip(distinct, self.evaluator.each(grade, list(distinct.values())), strict=True))
+        return {name: [graded[trace.task, trace.answer] for trace in own] for name, own in traces.items()}
+
+    def marks(self, tasks: Sequence[Task], traces: Traces, batch: int) -> dict[str, Marks]:
+        return {name: [g.correct for g in own] for name, own in self.grades(tasks, traces, batch).items()}

@@ -1,0 +1,100 @@
+"""What follows a batch's commit: the policy's review of it, and the marks of its harnesses."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+
+from jumar.evolve.domains import Gold, Task
+from jumar.evolve.events import START, BatchMeasured, Committed, Leak, Reviewed
+from jumar.evolve.harness.evaluation import Evaluator
+from jumar.evolve.harness.traces import Trace
+from jumar.evolve.plan import EvolvePlan
+from jumar.evolve.scoring.grading import Grader
+from jumar.evolve.scoring.policy import Metrics, review
+from jumar.evolve.search.pool import CandidatePool
+from jumar.guest import Fault
+
+VOTED = "best-of-n"
+
+
+class Measurer:
+    def __init__(
+        self, plan: EvolvePlan, sources: Mapping[str, str], stream: Evaluator, held_out: Evaluator | None
+    ) -> None:
+        self._plan, self._sources, self._evaluator = plan, sources, stream
+        self._grader = Grader(stream, "measurement")
+        self._held_out = held_out and Grader(held_out, "rollback")
+        if self._held_out:
+            self._held_out.require_gold()  # before anything is paid for
+
+    def review(self, pool: CandidatePool, commit: Committed, good: str) -> Reviewed:
+        """Compare the commit with `good`, the last good harness. Only held-out tasks give labels."""
+        name, traces = commit.candidate, pool.traces[commit.candidate]
+        scores: dict[str, float] = {}
+        if self._held_out and name != good:
+            evaluator = self._held_out.evaluator
+            evaluator.stage, tasks = f"batch {pool.batch}: held-out tasks", evaluator.domain.tasks
+            held = evaluator.evaluate("held-out", {each: self._sources[each] for each in (good, name)}, tasks)
+            for each, marks in self._held_out.marks(tasks, held, pool.batch).items():
+                if graded := [mark for mark in marks if mark is not None]:
+                    scores[each] = fmean(graded)
+            traces = [*traces, *held[name]]
+        timeouts = fmean(trace.fault is Fault.TIMEOUT for trace in traces)
+        metrics = Metrics(timeouts, scores.get(name), scores.get(good), commit.claimed_score)
+        ruling, why = review(metrics, self._plan.policy)
+        if name == good:
+            ruling, why = "held", "It is the last good harness."
+        harness, good = good if ruling == "rolled-back" else name, name if ruling == "promoted" else good
+        return Reviewed(
+            batch=pool.batch, ruling=ruling, why=why, standing=metrics, harness=harness, good=good
+        )
+
+    def measure(self, pool: CandidatePool, harness: str) -> BatchMeasured | None:
+        """Return the marks of the pool, the baseline and `harness`, or None if the tasks have no gold."""
+        if (gold := self._grader.gold(pool.batch)) is None:
+            return None
+        if pool.batch == 1 and self._held_out:
+            self._warn_of_leaks(gold, self._held_out.evaluator)
+        others = {name: self._sources[name] for name in (START, harness) if name not in pool.traces}
+        traces = pool.traces | self._evaluator.evaluate(pool.folder, others, pool.tasks, "proxies")
+        draws = equal_draws(pool.traces.values(), traces[START]) if self._plan.best_of_n else None
+        if draws:
+            copies = {f"draw-{draw}": self._sources[START] for draw in range(1, draws)}
+            drawn = self._evaluator.evaluate(pool.folder, copies, pool.tasks, "proxies", voting=True)
+            traces[VOTED] = list(map(vote, zip(traces[START], *drawn.values(), strict=True)))
+        marks = self._grader.marks(pool.tasks, traces, pool.batch)
+        voted = marks.pop(VOTED, None)
+        return BatchMeasured(batch=pool.batch, marks=marks, best_of_n=voted, draws=draws)
+
+    def _warn_of_leaks(self, gold: Gold, held_out: Evaluator) -> None:
+        theirs = Grader(held_out, "measurement").require_gold(1)
+        if shared := paraphrases(held_out.domain.tasks, theirs, self._evaluator.domain.tasks, gold):
+            held_out.journal.record_once(Leak(tasks=[task.id for task in shared]))
+
+
+def paraphrases(tasks: Iterable[Task], gold: Gold, others: Iterable[Task], their_gold: Gold) -> list[Task]:
+    """Return those of `tasks` whose right answer one of `others` has too."""
+    seen = {_meaning(task, their_gold) for task in others} - {None}
+    return [task for task in tasks if _meaning(task, gold) in seen]
+
+
+def _meaning(task: Task, gold: Gold) -> tuple[str, str] | None:
+    reference = "".join((gold.reference(task) or "").lower().split()).rstrip(";")
+    return (str(task.fields.get("database")), reference) if reference else None
+
+
+def vote(draws: Sequence[Trace]) -> Trace:
+    """Return the earliest of the commonest working answers."""
+    votes = Counter(trace.fingerprint for trace in draws if trace.fingerprint is not None)
+    return max(draws, key=lambda trace: votes[trace.fingerprint or ""])
+
+
+def equal_draws(pool: Iterable[Sequence[Trace]], baseline: Sequence[Trace]) -> int:
+    """Return how many runs of the baseline take as many distinct solver calls as the pool needed."""
+    needed: Counter[str] = Counter()
+    for traces in pool:
+        for trace in traces:
+            needed |= Counter(repr((trace.task, step.args, step.kwargs)) for step in trace.solver_steps)
+    each = sum(len(trace.solver_steps) for trace in baseline)
+    return max(math.ceil(needed.total() / each), 1) if each else 1

@@ -1,0 +1,70 @@
+"""Works out a run's scores from the marks in its ledger."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from jumar.evolve.events import START, Marks
+from jumar.evolve.history import Batch
+from jumar.stats import paired_difference, share
+
+ARMS = {
+    "baseline": "the starting harness",
+    "prequential": "before adapting to each batch",
+    "committed": "after adapting to each batch",
+    "chosen": "before any rollback",
+    "pool_best": "each batch's best candidate",
+    "best_of_n": "voting, for the same calls",
+    "shuffled": "committed, in another order",
+}
+# Name: the first arm minus the second, paired by task.
+DIFFERENCES = {
+    "gain": ("committed", "baseline"),
+    "prequential_gain": ("prequential", "baseline"),
+    "gain_over_best_of_n": ("committed", "best_of_n"),
+    "gain_over_shuffled": ("committed", "shuffled"),
+    "judge_regret": ("pool_best", "chosen"),
+}
+
+Scores = dict[str, dict[str, int | float]]  # by arm or difference, each with its interval
+
+
+def arms_of(*batches: Batch) -> dict[str, dict[str, bool]]:
+    """Return whether each arm got each task right. Unmeasured batches and ungraded tasks are left out."""
+    arms: dict[str, dict[str, bool]] = {}
+    for batch in batches:
+        for name, marks in _marks(batch).items():
+            graded = zip(batch.opened.tasks, marks, strict=True)
+            arms.setdefault(name, {}).update((task, mark) for task, mark in graded if mark is not None)
+    return arms
+
+
+def _marks(batch: Batch) -> dict[str, Marks]:
+    if not (batch.measured and batch.committed and batch.reviewed):
+        return {}
+    marks, voted = batch.measured.marks, batch.measured.best_of_n
+    return {
+        "baseline": marks[START],
+        "prequential": marks[batch.opened.incumbent],
+        "committed": marks[batch.reviewed.harness],
+        "chosen": marks[batch.committed.candidate],
+        "pool_best": max((marks[name] for name in batch.committed.pool), key=lambda own: own.count(True)),
+        **({"best_of_n": voted} if voted else {}),
+    }
+
+
+def counts(arm: dict[str, bool]) -> dict[str, int]:
+    return {"correct": sum(arm.values()), "total": len(arm)}
+
+
+def scores(batches: Sequence[Batch], control: Sequence[Batch] = ()) -> Scores | None:
+    """Return the scores, or None if nothing was measured. `control` is the same run in another order."""
+    arms = {name: arm for name, arm in arms_of(*batches).items() if arm}
+    if arms and (shuffled := arms_of(*control).get("committed")):
+        arms["shuffled"] = shuffled
+    found = {name: counts(arm) | asdict(share(sum(arm.values()), len(arm))) for name, arm in arms.items()}
+    for name, (ours, theirs) in DIFFERENCES.items():
+        if tasks := [task for task in arms.get(ours, {}) if task in arms.get(theirs, {})]:
+            found[name] = asdict(
+                paired_difference(*([arms[arm][t] for t in tasks] for arm in (ours, theirs)))
+            )
+    return found or None

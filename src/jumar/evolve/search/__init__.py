@@ -1,0 +1,1 @@
+"""Proposes and judges the harnesses of one batch. Nothing here reads gold."""

@@ -1,0 +1,98 @@
+"""One batch's candidates and their traces, and the files in which agents read them."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from jumar.evolve.domains import Task
+from jumar.evolve.harness.traces import Trace
+from jumar.templates import render
+from jumar.text import clip, printable, redactor
+
+MATRIX_FILE = "matrix.md"
+
+
+def batch_folder(batch: int) -> str:
+    return f"batches/{batch:03}"
+
+
+class CandidatePool:
+    """The files hold no time and no temporary path, so equal batches give agents equal trees."""
+
+    def __init__(self, batch: int, tasks: Sequence[Task], incumbent: str) -> None:
+        self.batch, self.tasks, self.incumbent, self.folder = batch, tasks, incumbent, batch_folder(batch)
+        redact = redactor()
+        self.statements = {task.id: redact(task.statement) for task in tasks}
+        self.sources: dict[str, str] = {}
+        self.traces: dict[str, list[Trace]] = {}
+        self.tallies: dict[str, str] = {}
+        self._files: dict[str, str] = {}
+
+    def add(self, name: str, source: str, traces: list[Trace]) -> None:
+        self.sources[name], self.traces[name], self.tallies[name] = source, traces, _tally(traces)
+        self._files |= {f"candidates/{name}.py": source, f"traces/{name}.md": self.report(name, traces)}
+        self._files.pop(MATRIX_FILE, None)
+
+    def report(self, name: str, traces: Sequence[Trace]) -> str:
+        return self.page("traces", name=name, traces=traces, statements=self.statements)
+
+    def files(self) -> Mapping[str, str]:
+        """Return what every agent may read: each candidate's source and traces, and the matrix."""
+        if MATRIX_FILE not in self._files:
+            self._files[MATRIX_FILE] = self.page("matrix", rows=matrix(self.statements, self.traces))
+        return self._files
+
+    def page(self, template: str, /, **values: object) -> str:
+        values |= {"tallies": self.tallies, "incumbent": self.incumbent, "fenced": _fenced, "clip": clip}
+        return printable(render(f"evolve/prompts/{template}.md", **values))
+
+
+@dataclass(frozen=True)
+class MatrixRow:
+    task: str
+    statement: str
+    cells: Mapping[str, Trace]  # by candidate, the incumbent first
+
+    @property
+    def groups(self) -> list[list[str]]:
+        """The candidates, grouped by how their answers behave. Those that do not work are one group."""
+        return self._grouped(lambda trace: trace.fingerprint)
+
+    @property
+    def answers(self) -> list[tuple[list[str], Trace]]:
+        """Each distinct answer or fault, with the candidates that gave it."""
+        return [(names, self.cells[names[0]]) for names in self._grouped(lambda t: (t.answer, t.error))]
+
+    def _grouped(self, key: Callable[[Trace], object]) -> list[list[str]]:
+        groups = defaultdict(list)
+        for candidate, trace in self.cells.items():
+            groups[key(trace)].append(candidate)
+        return list(groups.values())
+
+
+def matrix(statements: Mapping[str, str], traces: Mapping[str, Sequence[Trace]]) -> list[MatrixRow]:
+    """Return a row for each task, disagreements first. Traces must be in the order of `statements`."""
+    rows = [
+        MatrixRow(task, statement, {candidate: own[number] for candidate, own in traces.items()})
+        for number, (task, statement) in enumerate(statements.items())
+    ]
+    return sorted(rows, key=lambda row: (-len(row.groups), -len(row.answers)))
+
+
+def _tally(traces: Sequence[Trace]) -> str:
+    """Return one candidate's evidence in a line."""
+    statuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for trace in traces:
+        for proxy in trace.proxies:
+            statuses[proxy.name][proxy.finding] += 1
+    parts = [f"answered {sum(trace.fault is None for trace in traces)} of {len(traces)}"]
+    for name, counts in statuses.items():
+        parts.append(f"{name}: {', '.join(f'{counts[status]} {status}' for status in sorted(counts))}")
+    return "; ".join([*parts, f"model calls: {sum(len(trace.solver_steps) for trace in traces)}"])
+
+
+def _fenced(text: str) -> str:
+    """Return the text in a fence that it cannot close, so that it cannot pass for Jumar's words."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"
