@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from jumar.sandbox import choose_sandbox
-from jumar.study.tasks import read_tasks
-from jumar.study.tester import open_tester
+from jumar.study.repairs.tasks import read_tasks
+from jumar.study.repairs.tester import open_tester
 
 TASKS = 30
 

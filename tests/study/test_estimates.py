@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jumar.study.estimates import compare, figure, holm, sign_flip
-from jumar.study.revisions import ARMS, Arm, RevisionsRow, State, findings
-from jumar.study.verifiers import acceptance
+from jumar.study.figures.estimates import compare, figure, holm, sign_flip
+from jumar.study.repairs.revisions import ARMS, RevisionsRow, summarise
+from jumar.study.repairs.trials import Arm, State
+from jumar.study.repairs.verifiers import acceptance
 
 
 @pytest.fixture
@@ -82,7 +83,7 @@ def test_the_rates_of_a_simulated_agent_are_found():
         arm = Arm(run="", states=states, attempts=states[1:], actions=["patch"] * 2)
         return RevisionsRow(task=str(task), seed=seed, arms=dict.fromkeys(ARMS, arm))
 
-    found = findings([row(task, seed) for task in range(40) for seed in range(25)], 2)
+    found = summarise([row(task, seed) for task in range(40) for seed in range(25)], 2)
     second = {f.measure: f for f in found.figures if (f.group, f.revision) == ("unguarded", 2)}
     truth = {
         "repaired": repairs,

@@ -10,11 +10,13 @@ from jumar.config import AgentSettings
 from jumar.errors import Abstention, UsageError
 from jumar.project import Project
 from jumar.sandbox import choose_sandbox
-from jumar.study import export, method
-from jumar.study.bench import CALLS_ON_TRIAL
-from jumar.study.estimates import ArmComparison, Figure, StudyEstimates
+from jumar.study import method
+from jumar.study.figures import export
+from jumar.study.figures.estimates import ArmComparison, Figure
 from jumar.study.plan import StudyPlan
-from jumar.study.sketches import Inputs
+from jumar.study.repairs.trials import MOST_FAILED_CALLS
+from jumar.study.report import StudyDetails
+from jumar.study.sketch.study import Inputs
 from support import sketches
 from support.model_server import QUOTA_SPENT, ModelServer
 from support.quick import answering, script
@@ -131,8 +133,8 @@ def test_an_agent_that_never_works_is_no_result(project):
 
 
 def test_an_agent_that_fails_from_the_start_is_not_called_for_every_task(project):
-    result = revise(project, *["exit 1"] * CALLS_ON_TRIAL, seeds=2, jobs=1)
-    assert (result.reason.code, result.usage.calls) == ("agent-failed", CALLS_ON_TRIAL)
+    result = revise(project, *["exit 1"] * MOST_FAILED_CALLS, seeds=2, jobs=1)
+    assert (result.reason.code, result.usage.calls) == ("agent-failed", MOST_FAILED_CALLS)
     assert list(project.report().next_steps()) == []
 
 
@@ -254,9 +256,9 @@ def test_a_spreadsheet_of_cases_is_read_as_advance_reads_it(project):
     assert (case.input, case.expected) == ({"amount": 100}, {"fee": 2})
 
 
-FOUND = StudyEstimates(
-    [Figure("=cmd()", "correct", 1, 1, 2, 0.5, 0.1, 0.9), Figure("$a^^$", "calls", None, 3, 1, 3)],
-    [ArmComparison("correct", "=cmd()", "@other", -0.5, -0.9, -0.1, 0.01, 0.02)],
+FOUND = StudyDetails(
+    figures=[Figure("=cmd()", "correct", 1, 1, 2, 0.5, 0.1, 0.9), Figure("$a^^$", "calls", None, 3, 1, 3)],
+    comparisons=[ArmComparison("correct", "=cmd()", "@other", -0.5, -0.9, -0.1, 0.01, 0.02)],
 )
 
 
@@ -274,7 +276,7 @@ def test_a_plot_has_a_panel_for_each_measure_and_comparison(tmp_path):
 def test_a_plot_has_one_legend_and_an_arm_keeps_its_colour(tmp_path):
     pytest.importorskip("matplotlib")
     shown = [("unguarded", "correct"), ("guarded", "correct"), ("guarded", "destroyed")]
-    found = StudyEstimates([Figure(arm, measure, 1, 1, 2, 0.5, 0.1, 0.9) for arm, measure in shown], [])
+    found = StudyDetails(figures=[Figure(arm, measure, 1, 1, 2, 0.5, 0.1, 0.9) for arm, measure in shown])
     panels, legend = export.as_plot(found, tmp_path / "plot.svg").split(b'<g id="legend_')
     destroyed = panels.split(b'<g id="axes_')[2]
     blue, orange = b"#1f77b4", b"#ff7f0e"

@@ -4,8 +4,8 @@ import pytest
 
 from jumar.errors import UsageError
 from jumar.sandbox import choose_sandbox
-from jumar.study import tester as module
-from jumar.study.tasks import RepairTask, read_tasks
+from jumar.study.repairs import tester as module
+from jumar.study.repairs.tasks import RepairTask, read_tasks
 from support.records import write_records
 from support.studies import task, task_file
 

@@ -25,7 +25,7 @@ _LABELS = {
 @json_option
 def stats(as_json: bool) -> None:
     """Show preservation, competence, certification, liveness and cost, from the ledger."""
-    from jumar.study.record import five_figures
+    from jumar.study.figures.ledger import five_figures
 
     found = five_figures(open_project().existing_store.runs)
     if as_json:
@@ -46,5 +46,5 @@ def _rows(found: Mapping[str, Mapping[str, Any]]) -> Iterator[list[str]]:
 def _shown(value: Any) -> str:
     if not isinstance(value, dict):
         return "unknown" if value is None else f"{round(value, 2):,}"
-    reach = "" if value["low"] is None else f" [{value['low']:.0%}, {value['high']:.0%}]"
-    return f"{value['total']} of {value['of']}{reach}"
+    interval = "" if value["low"] is None else f" [{value['low']:.0%}, {value['high']:.0%}]"
+    return f"{value['total']} of {value['of']}{interval}"

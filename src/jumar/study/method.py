@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, get_args
 
 from jumar.agents import name_agent
@@ -12,15 +11,14 @@ from jumar.errors import UsageError
 from jumar.repair.method import RunMethod
 from jumar.runs import commands, lifecycle
 from jumar.runs.context import Context
-from jumar.runs.lifecycle import ActiveRun, Ending, Loop
+from jumar.runs.lifecycle import Ending, Loop
 from jumar.runs.method import Method
 from jumar.runs.settings import Flags
 from jumar.store.runs import Journal, PartStarted, Result, Run, Watcher, unwatched
-from jumar.study.estimates import StudyEstimates
-from jumar.study.lab import Lab
-from jumar.study.plan import Kind, Paid, StudyPlan, UnitMeasured
+from jumar.study.events import SharedCall, UnitMeasured
+from jumar.study.plan import Kind, StudyPlan, StudyRun
+from jumar.study.repairs.tasks import digest, read_tasks
 from jumar.study.report import StudyDetails, StudyReport
-from jumar.study.tasks import digest, read_tasks
 from jumar.text import count
 from jumar.usage import Usage
 from jumar.verdict import Reason, Verdict
@@ -35,46 +33,40 @@ class Study(Method[StudyPlan]):
         self.name = f"{_PREFIX}{kind}"
 
     @contextmanager
-    def prepare(self, run: ActiveRun[StudyPlan]) -> Iterator[Loop]:
+    def prepare(self, run: StudyRun) -> Iterator[Loop]:
         context, plan, journal = run.context, run.plan, run.journal
         if run.resumed:
             _require_same_study(context, plan, journal.run)
         agent = None if plan.kind == "verifiers" else context.open_agent(plan.agent).name
         for judge in plan.judges:
             context.model(judge)
-        known: dict[str, Any] = {
-            "study": plan.kind,
-            "agent": agent,
-            "seeds": plan.seeds,
-            "digest": plan.digest,
-        }
+        known = plan.model_dump(include={"seeds", "digest"}) | {"study": plan.kind, "agent": agent}
 
         def measure() -> Ending:
             known.update(sandbox=context.sandbox.name, confined=context.sandbox.confines)
-            found = _estimates(Lab(context, plan, journal))
-            known.update(found.details, figures=found.figures, comparisons=found.comparisons)
-            units = count(len(journal.read(UnitMeasured)), "unit")
-            return ending(Verdict.ADMITTED, Reason("measured", f"The study has measured {units}."))
+            details = _measure(run)
+            message = f"The study has measured {count(len(journal.read(UnitMeasured)), 'unit')}."
+            return ending(Verdict.ADMITTED, Reason("measured", message), details)
 
-        def ending(verdict: Verdict, reason: Reason) -> Ending:
-            if calls := journal.read(Paid):
-                known["failed_calls"] = sum(paid.call.crashed for paid in calls)
-            return Ending(verdict, reason, StudyDetails.model_validate(known))
+        def ending(verdict: Verdict, reason: Reason, details: StudyDetails) -> Ending:
+            if calls := journal.read(SharedCall):
+                known["failed_calls"] = sum(shared.call.crashed for shared in calls)
+            return Ending(verdict, reason, details.model_copy(update=known))
 
         goal = f"Study of {plan.kind}: {plan.sketch or plan.tasks.name}"
-        yield Loop(goal, measure, lambda halt: ending(halt.verdict, halt.reason))
+        yield Loop(goal, measure, lambda halt: ending(halt.verdict, halt.reason, StudyDetails()))
 
     def waits(self, context: Context, run: Run) -> bool:
         return not StudyReport(context, run).needs_new_study
 
     def recorded_cost(self, journal: Journal) -> tuple[Usage, float]:
-        costs = [paid.call.usage for paid in journal.read(Paid)]
+        costs = [shared.call.usage for shared in journal.read(SharedCall)]
         usage = sum(costs or [unit.usage for unit in journal.read(UnitMeasured)], Usage())
         return usage, super().recorded_cost(journal)[1]
 
 
 class TrajectoryMethod(RunMethod):
-    """One task's revisions in one arm: a repair, within a study. `bench.py` prepares it."""
+    """One task's revisions in one arm: a repair, within a study. `repairs/trials.py` prepares it."""
 
     name = f"{_PREFIX}trajectory"
     start_event = PartStarted
@@ -91,8 +83,8 @@ METHODS = [*map(Study, get_args(Kind)), TrajectoryMethod()]
 
 
 def start(context: Context, plan: StudyPlan, watch: Watcher = unwatched) -> Result:
-    """Start a study. What no resume could mend is checked first."""
-    from jumar.study.tester import require_sound
+    """Start a study. What no resume could fix is checked first."""
+    from jumar.study.repairs.tester import require_sound
 
     agent = context.agent_settings(plan.agent)
     if plan.kind == "verifiers":  # it calls no agent, but its judges wait for a quota as one would
@@ -109,12 +101,9 @@ def start(context: Context, plan: StudyPlan, watch: Watcher = unwatched) -> Resu
 
 def finished(context: Context, prefix: str | None, kind: Kind | None = None) -> Run:
     """Return the finished study whose id begins with `prefix`, by default the latest."""
+    method = _PREFIX + (kind or "")
     for run in context.store.runs.newest(-1) if context.store.folder.exists() else []:
-        if (
-            run.finished
-            and run.id.startswith(prefix or "")
-            and run.started.method.startswith(_PREFIX + (kind or ""))
-        ):
+        if run.finished and run.id.startswith(prefix or "") and run.started.method.startswith(method):
             return run
     which = (f" of {kind}" if kind else "") + (f" whose id begins with {prefix!r}" if prefix else "")
     raise UsageError("no-run", f"There is no finished study{which} here. `jumar study revisions` starts one.")
@@ -140,21 +129,21 @@ def _require_same_study(context: Context, plan: StudyPlan, run: str) -> None:
 
 def _digest(context: Context, plan: StudyPlan) -> str:
     if plan.kind == "sketch":
-        from jumar.study.sketches import Inputs
+        from jumar.study.sketch.study import Inputs
 
         return Inputs.read(context, plan).digest
     return digest(read_tasks(plan.tasks, plan.limit))
 
 
-def _estimates(lab: Lab) -> StudyEstimates:
-    from jumar.study import evidence, revisions, sketches, verifiers
-    from jumar.study.bench import open_bench
+def _measure(run: StudyRun) -> StudyDetails:
+    from jumar.study.repairs import evidence, revisions, verifiers
+    from jumar.study.repairs.trials import open_trials
+    from jumar.study.sketch.study import study
 
-    if lab.plan.kind == "sketch":
-        return sketches.study(lab)
+    if run.plan.kind == "sketch":
+        return study(run)
     studies = {"revisions": revisions.study, "evidence": evidence.study, "verifiers": verifiers.study}
-    with open_bench(lab, read_tasks(lab.plan.tasks, lab.plan.limit)) as bench:
-        found = studies[lab.plan.kind](bench)
-    blind = [task.task_id for task in bench.tasks if not task.example_test.strip()]
-    details = {"tasks": len(bench.tasks), "tasks_without_visible_tests": blind}
-    return replace(found, details=found.details | details)
+    with open_trials(run) as trials:
+        details = studies[run.plan.kind](trials)
+    blind = [task.task_id for task in trials.tasks if not task.example_test.strip()]
+    return details.model_copy(update={"tasks": len(trials.tasks), "tasks_without_visible_tests": blind})

@@ -1,13 +1,10 @@
-"""All that a study was asked to do, and its events."""
+"""What a study is asked to do. The ledger keeps it, so that the study can be resumed."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from jumar.agents.calls import AgentCalled
 from jumar.config import AgentSettings, ModelSettings
-from jumar.runs.lifecycle import Plan
-from jumar.store.ledger import Event
-from jumar.usage import Usage
+from jumar.runs.lifecycle import ActiveRun, Plan
 
 Kind = Literal["revisions", "evidence", "verifiers", "sketch"]
 Condition = Literal["trace", "verdict", "stale", "none"]
@@ -32,77 +29,4 @@ class StudyPlan(Plan):
     specification: Path | None = None
 
 
-class Planned(Event):
-    type = "study.planned"
-
-    units: int
-    most_calls: int | None  # None where only the budgets of a loop bound them
-    likely_calls: int | None = None  # for a sketch: where every rule has to be taught, and no code repaired
-
-
-class UnitMeasured(Event):
-    """One unit of a study is done, such as a task under one seed in every arm."""
-
-    type = "study.measured"
-
-    unit: str
-    values: dict[str, Any]
-    usage: Usage
-    done: int
-    units: int
-    spent: Usage  # on all units so far
-
-    @property
-    def subject(self) -> str:
-        return self.unit
-
-
-class TrajectoryBegan(Event):
-    type = "study.began"
-
-    trajectory: str
-    run: str
-
-    @property
-    def subject(self) -> str:
-        return self.trajectory
-
-
-class Paid(Event):
-    """A call that every arm may use which comes to ask the very same."""
-
-    type = "study.paid"
-
-    question: str
-    call: AgentCalled
-
-    @property
-    def subject(self) -> str:
-        return self.question
-
-
-class ArmEnded(Event):
-    """Progress within a sketch's unit, which may take hours."""
-
-    type = "study.arm-ended"
-
-    arm: str  # with its reveal order
-    calls: int
-
-    @property
-    def subject(self) -> str:
-        return self.arm
-
-
-class Prompted(Event):
-    """A projection asked its own model."""
-
-    type = "study.prompted"
-
-    arm: str
-    query: str
-    usage: Usage
-
-    @property
-    def subject(self) -> str:
-        return f"{self.arm} {self.query}"
+StudyRun = ActiveRun[StudyPlan]

@@ -1,4 +1,4 @@
-"""What there is to say about a study: its progress and cost as it goes, and its tables at the end."""
+"""The report of a study: its progress and cost as it goes, and its tables at the end."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from jumar.runs.blocks import Block, Facts, Line, Span, Table
 from jumar.runs.report import Details, Report
 from jumar.store.ledger import Event
-from jumar.study.estimates import ArmComparison, Figure, StudyEstimates, shown_p
-from jumar.study.plan import ArmEnded, Planned, UnitMeasured
+from jumar.study.events import ArmEnded, Planned, UnitMeasured
+from jumar.study.figures.estimates import ArmComparison, Figure, shown_p
 from jumar.text import count, some
 
 
@@ -47,9 +47,8 @@ class StudyDetails(Details):
     withheld: int = 0
     orders: list[SketchRow] = []
 
-    @property
-    def estimates(self) -> StudyEstimates:
-        return StudyEstimates(self.figures, self.comparisons)
+    def is_share(self, measure: str) -> bool:
+        return any(each.is_share for each in self.figures if each.measure == measure)
 
     @property
     def design(self) -> str:
@@ -91,7 +90,7 @@ class StudyReport(Report[StudyDetails]):
 
     def summary(self) -> Iterator[Block]:
         details = self.details
-        yield from _tables(details.estimates)
+        yield from _tables(details)
         yield Facts(
             [
                 ("Study", [details.design, "In brackets: 95% intervals." if details.figures else ""]),
@@ -102,7 +101,7 @@ class StudyReport(Report[StudyDetails]):
 
     @property
     def needs_new_study(self) -> bool:
-        """Whether a resume cannot help: a trajectory's failed calls stand, though a Developer's do not."""
+        """Whether a resume cannot help. It would reuse an agent's failed calls, except a Developer's."""
         code = self.result.reason.code if self.result else ""
         return code in ("no-states", "agent-failed") and self.details.study != "sketch"
 
@@ -114,7 +113,7 @@ class StudyReport(Report[StudyDetails]):
 
 
 def _forecast(event: UnitMeasured) -> str:
-    scale, spent = event.units / event.done, event.spent
+    scale, spent = event.units / (event.done + event.running / 2), event.spent  # on average, half done
     parts = [count(round(spent.calls * scale), "call")] if spent.calls else []
     parts += [count(round(spent.tokens * scale), "token")] if spent.tokens else []
     parts += [f"${spent.dollars * scale:.2f}"] if spent.dollars else []
@@ -132,7 +131,7 @@ def _risks(details: StudyDetails) -> Iterator[str]:
         yield f"The method, and so its controls, stopped short of the last case in order {some(short, 6)}."
 
 
-def _tables(found: StudyEstimates) -> Iterator[Table]:
+def _tables(found: StudyDetails) -> Iterator[Table]:
     revisions = list(dict.fromkeys(each.revision for each in found.figures))
     for revision in revisions:
         own = [each for each in found.figures if each.revision == revision]
@@ -144,7 +143,7 @@ def _tables(found: StudyEstimates) -> Iterator[Table]:
 
 
 def _tables_of(title: str, figures: Sequence[Figure]) -> Iterator[Table]:
-    """Groups that have the same measures share a table, whose longer side runs down the page."""
+    """Yield a table for the groups that have the same measures. Its longer side runs down the page."""
     cells: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for each in figures:
         cells[each.group][each.measure.replace("_", " ")] = _cell(each)
@@ -159,12 +158,10 @@ def _cell(figure: Figure) -> str:
         return "-"
     scale = 100 if figure.is_share else 1
     ends = [f"{end * scale:,.0f}" for end in (figure.low, figure.high) if end is not None]
-    reach = f" [{', '.join(ends)}]" if ends else ""
-    return (
-        f"{figure.estimate:.0%}{reach} of {figure.of}"
-        if figure.is_share
-        else f"{figure.estimate:,.1f}{reach}"
-    )
+    interval = f" [{', '.join(ends)}]" if ends else ""
+    if figure.is_share:
+        return f"{figure.estimate:.0%}{interval} of {figure.of}"
+    return f"{figure.estimate:,.1f}{interval}"
 
 
 def _compared(each: ArmComparison, is_share: bool) -> list[str]:

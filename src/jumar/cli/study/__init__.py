@@ -122,21 +122,21 @@ def sketch(name: str, as_json: bool, **fields: Any) -> None:
 @json_option
 def report(run: str | None, csv: Path | None, plot: Path | None, as_json: bool) -> None:
     """Show a finished study again, by default the latest."""
-    from jumar.study import export, method
+    from jumar.study import method
+    from jumar.study.figures import export
     from jumar.study.report import StudyReport
 
     if as_json and csv == PRINT:
         raise click.UsageError("Give only one of --json and --csv -.")
     project = open_project()
     study = StudyReport(project, method.finished(project, run))
-    found = study.details.estimates
     if plot:
-        write_output(plot, export.as_plot(found, plot, study.details.design))
+        write_output(plot, export.as_plot(study.details, plot))
     if csv == PRINT:
-        click.echo(export.as_csv(found), nl=False)
+        click.echo(export.as_csv(study.details), nl=False)
         return
     if csv:
-        write_output(csv, export.as_csv(found))
+        write_output(csv, export.as_csv(study.details))
     assert study.result
     finish(project, study.result, as_json)
 

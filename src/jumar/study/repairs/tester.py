@@ -14,24 +14,22 @@ from jumar.config import CheckSettings
 from jumar.errors import UsageError
 from jumar.guest import Function, Guest, Limits, open_guest
 from jumar.sandbox import Sandbox, choose_sandbox
-from jumar.study.tasks import RepairTask
+from jumar.study.repairs.tasks import RepairTask
 from jumar.text import printable
 from jumar.workspace.execution import ExecutionEnvironment
 
 CPU_SECONDS = 3  # for one solution under one set of tests
 _LIMITS = Limits(seconds=60, processes=0)
 
-Failures = Mapping[str, str | None]
-"""For each test, why it fails, or None."""
-
+Failures = Mapping[str, str | None]  # for each test, why it fails, or None
 Probe = Callable[[dict[str, Any]], Failures]
 
 
 class Tester:
-    """It tries each solution once, so that every arm sees the same evidence about the same code."""
+    """Runs each solution once, so that every arm sees the same evidence about the same code."""
 
-    def __init__(self, open_probe: Probe, secret_probe: Probe) -> None:
-        self._probes = {False: open_probe, True: secret_probe}
+    def __init__(self, visible: Probe, hidden: Probe) -> None:
+        self._probes = {False: visible, True: hidden}
         self._failures = cache(self._try)
 
     def visible(self, task: RepairTask, solution: str) -> Failures:
@@ -41,7 +39,7 @@ class Tester:
         return self._failures(solution, tests, task.entry_point, False)
 
     def flaw(self, task: RepairTask, solution: str) -> str | None:
-        """What the hidden tests hold against it. No agent may learn this."""
+        """Return why it fails the hidden tests, if it does. No agent may learn this."""
         return next(filter(None, self._failures(solution, task.test, task.entry_point, True).values()), None)
 
     def visible_flaw(self, task: RepairTask, solution: str) -> str | None:
@@ -52,31 +50,24 @@ class Tester:
         return self._probes[hidden](case)
 
 
-def passing(failures: Failures) -> set[str]:
-    return {test for test, why in failures.items() if why is None}
-
-
 @contextmanager
 def open_tester(sandbox: Sandbox, hidden: Sequence[Path], scheduler: str | None = None) -> Iterator[Tester]:
     with ExitStack() as stack:
         if scheduler:
             cluster = stack.enter_context(open_cluster(scheduler))
-
-            def remote(case: dict[str, Any]) -> Any:
-                return cluster.call(probe_on_worker, case, lambda: nullcontext(lambda question: None))
-
+            remote = partial(cluster.call, probe_on_worker, host=lambda: nullcontext(lambda question: None))
             yield Tester(remote, remote)
         else:
-            # Two guests: a process whose words reach an agent has never held a hidden test.
+            # Two guests: a process whose output reaches an agent has never held a hidden test.
             yield Tester(*(partial(_probe, stack.enter_context(_guest(sandbox, hidden))) for _ in range(2)))
 
 
 def require_sound(tasks: Sequence[RepairTask], path: Path, sandbox: Sandbox) -> None:
-    """Tests that pass everything, or nothing, would give figures that only look like findings."""
+    """Raise `UsageError` for a task whose tests pass every program, or fail its canonical solution."""
     with open_tester(sandbox, ()) as tester:
         for task in tasks:
             if problem := next(_faults(task, tester), None):
-                raise UsageError("bad-tasks", f"{path}: {problem}. Mend the task, or leave it out.")
+                raise UsageError("bad-tasks", f"{path}: {problem}. Fix the task, or leave it out.")
 
 
 def _faults(task: RepairTask, tester: Tester) -> Iterator[str]:
@@ -97,7 +88,7 @@ def probe_on_worker(case: Any, ask: Ask) -> Failures:
 
 
 def _guest(sandbox: Sandbox, hidden: Sequence[Path]) -> AbstractContextManager[Guest]:
-    code = Function({"probe.py": files("jumar.study").joinpath("probe.py").read_bytes()}, "probe:failures")
+    code = Function({"probe.py": files(__package__).joinpath("probe.py").read_bytes()}, "probe:failures")
     return open_guest(sandbox, code, _LIMITS, hidden=hidden)
 
 

@@ -1,22 +1,19 @@
-"""What is counted of one arm of the sketch experiment."""
+"""Counts the results and the costs of one arm."""
 
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from jumar.agents.calls import AgentCalled, total_usage
 from jumar.sketch import Case, Sketch
 from jumar.sketch.events import Attempt, Consulted
 from jumar.sketch.gate.runner import ProjectionRunner
-from jumar.store.ledger import Event
+from jumar.store.ledger import E
 from jumar.store.runs import Journal
-from jumar.study.tasks import is_python
+from jumar.study.repairs.tasks import is_python
 from jumar.usage import Usage
 
 _DECISIONS = (ast.If, ast.IfExp, ast.For, ast.While, ast.BoolOp)
-
-E = TypeVar("E", bound=Event)
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Round:
 
 
 @dataclass(frozen=True)
-class Ended:
+class ArmResult:
     sketch: Sketch
     rounds: Sequence[Round]
     runtime: Usage
@@ -45,32 +42,22 @@ class Ended:
         journals = {each.journal.run: each.journal for each in self.rounds}
         return [event for journal in journals.values() for event in journal.read(kind)]
 
-    @property
-    def usage(self) -> dict[str, Usage]:
-        reviews = sum((each.usage for each in self.read(Consulted)), Usage())
-        return {
-            "developer": total_usage(self.read(AgentCalled)),
-            "reviewer": reviews,
-            "runtime": self.runtime,
-        }
-
 
 def measures(
-    arm: Ended, runner: ProjectionRunner, visible: Sequence[Case], withheld: Sequence[Case]
+    arm: ArmResult, runner: ProjectionRunner, visible: Sequence[Case], withheld: Sequence[Case]
 ) -> dict[str, int | None]:
-    """None for the tokens of a role that was called and reported none."""
+    """Return the arm's counts, with None for the tokens of a role that was called and reported none."""
     sketch, calls = arm.sketch, arm.read(AgentCalled)
     passed = [outcome.passed for outcome in runner.run(sketch, [*visible, *withheld])]
     code = sketch.texts(sketch.projection)
     changes = (sketch.trees.line_counts(call.given, call.tree) for call in calls)
+    reviews = sum((each.usage for each in arm.read(Consulted)), Usage())
+    costs = {"developer": total_usage(calls), "reviewer": reviews, "runtime": arm.runtime}
     return {
         "visible_passes": sum(passed[: len(visible)]),
         "withheld_passes": sum(passed[len(visible) :]),
         "calls": len(calls),
-        **{
-            f"{role}_tokens": usage.tokens or (None if usage.calls else 0)
-            for role, usage in arm.usage.items()
-        },
+        **{f"{role}_tokens": usage.tokens or (None if usage.calls else 0) for role, usage in costs.items()},
         "extra_repairs": len(calls) - len(arm.rounds),
         "regressions": sum(each.regressions for each in arm.rounds),
         "churn": sum(sum(lines) for change in changes for lines in change.values()),

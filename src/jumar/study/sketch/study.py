@@ -1,4 +1,4 @@
-"""The sketch method against its two controls and spec-first, with frozen decisions for a person."""
+"""The sketch method against its two controls and spec-first, with fixed answers in place of a person."""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -13,12 +13,12 @@ from jumar.runs.context import Context
 from jumar.sketch.cases.case import Case, digest
 from jumar.sketch.cases.files import CaseFile
 from jumar.sketch.spec.definition import FOLDER, Sketch, SketchSettings
-from jumar.study.estimates import StudyEstimates, compare, figure
-from jumar.study.lab import Lab
-from jumar.study.plan import StudyPlan
-from jumar.study.report import SketchRow
-from jumar.study.sketch_arms import open_arms
-from jumar.usage import Usage
+from jumar.study.figures.estimates import Samples, compare, figure
+from jumar.study.loop import measure_units
+from jumar.study.plan import StudyPlan, StudyRun
+from jumar.study.report import SketchRow, StudyDetails
+from jumar.study.sketch.arms import open_arms
+from jumar.study.sketch.measures import measures
 from jumar.workspace.trees import Trees
 
 
@@ -60,30 +60,30 @@ class Inputs:
         )
 
 
-def study(lab: Lab) -> StudyEstimates:
-    inputs = Inputs.read(lab.context, lab.plan)
-    units = {f"order {seed}": partial(_measure, lab, inputs, seed) for seed in range(lab.plan.seeds)}
+def study(run: StudyRun) -> StudyDetails:
+    inputs = Inputs.read(run.context, run.plan)
+    units = {f"order {seed}": partial(_measure, run, inputs, seed) for seed in range(run.plan.seeds)}
     generations = 1 + sum(bool(case.rule) for case in inputs.cases)
     calls_in_an_order = 3 * generations + 1  # the fourth arm, spec-first, generates once
-    rows = lab.measure(SketchRow, units, likely_calls=len(units) * calls_in_an_order)
-    seen: dict[str, dict[str, Sequence[tuple[str, float]]]] = {
+    rows = measure_units(run, SketchRow, units, likely_calls=len(units) * calls_in_an_order)
+    seen: dict[str, dict[str, Samples]] = {
         measure: {arm: _known(rows, arm, measure) for arm in rows[0].arms}
         for measure in rows[0].arms["method"]
     }
     figures = [figure(arm, name, seen[name][arm], is_share=False) for name in seen for arm in seen[name]]
-    details = {"visible": len(inputs.cases), "withheld": len(inputs.withheld)}
-    compared = {name: seen[name] for name in ("withheld_passes", "calls")}
-    return StudyEstimates(figures, compare(compared, "method"), details | {"orders": rows})
+    comparisons = compare({name: seen[name] for name in ("withheld_passes", "calls")}, "method")
+    sizes = {"visible": len(inputs.cases), "withheld": len(inputs.withheld)}
+    return StudyDetails(figures=figures, comparisons=comparisons, orders=rows).model_copy(update=sizes)
 
 
-def _known(rows: Sequence[SketchRow], arm: str, measure: str) -> list[tuple[str, float]]:
+def _known(rows: Sequence[SketchRow], arm: str, measure: str) -> Samples:
     return [(str(row.seed), value) for row in rows if (value := row.arms[arm][measure]) is not None]
 
 
-def _measure(lab: Lab, inputs: Inputs, seed: int) -> tuple[SketchRow, Usage]:
-    """The first order is the file's own."""
+def _measure(run: StudyRun, inputs: Inputs, seed: int) -> SketchRow:
+    """Run the four arms under one reveal order. That of seed 0 is the file's own."""
     cases = random.Random(seed).sample(inputs.cases, len(inputs.cases)) if seed else inputs.cases
-    with open_arms(lab, inputs.files, inputs.learned, f"order-{seed}") as arms:
+    with open_arms(run, inputs.files, inputs.learned, f"order-{seed}") as arms:
         method = arms.method(cases)
         ended = {
             "method": method,
@@ -91,15 +91,14 @@ def _measure(lab: Lab, inputs: Inputs, seed: int) -> tuple[SketchRow, Usage]:
             "sketch-rebuild": arms.sketch_rebuild(),
             "spec-first": arms.spec_first(inputs.specification, cases),
         }
-        values = {name: arms.score(arm, cases, inputs.withheld) for name, arm in ended.items()}
+        runner = arms.context.runner()
+        values = {name: measures(arm, runner, cases, inputs.withheld) for name, arm in ended.items()}
         accepted = [case.id for case in arms.accepted]
-        row = SketchRow(seed=seed, counterexamples=accepted, arms=values, method_stopped=method.stopped)
-        costs = (usage for arm in ended.values() for usage in arm.usage.values())
-        return row, sum(costs, arms.cost_of_scoring)
+        return SketchRow(seed=seed, counterexamples=accepted, arms=values, method_stopped=method.stopped)
 
 
 def _cases(plan: StudyPlan, files: Mapping[str, bytes]) -> tuple[list[Case], list[Case]]:
-    """The visible and the withheld ones, read as `sketch advance` would read them for the first sketch."""
+    """Return the visible and the withheld cases, read as `sketch advance` would for the first sketch."""
     with TemporaryDirectory() as folder:  # bad cases must leave no store behind
         trees = Trees(Path(folder, "trees.git"))
         first = Sketch.read(trees, trees.edit(trees.empty, files), plan.sketch or "")

@@ -2,13 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 from jumar.stats import Interval, bootstrap, share
 
-Observations = Iterable[tuple[str, float]]
-"""Values, each with the name of its cluster."""
+Samples = Sequence[tuple[str, float]]  # values, each with the name of its cluster
 
 
 @dataclass(frozen=True)
@@ -40,26 +38,16 @@ def shown_p(p: float) -> str:
     return f"{p:.3f}" if p >= 0.001 else "<0.001"
 
 
-@dataclass(frozen=True)
-class StudyEstimates:
-    figures: list[Figure]
-    comparisons: list[ArmComparison]
-    details: dict[str, Any] = field(default_factory=dict)
-
-    def is_share(self, measure: str) -> bool:
-        return any(each.is_share for each in self.figures if each.measure == measure)
-
-
 def figure(
-    group: str, measure: str, seen: Observations, revision: int | None = None, *, is_share: bool = True
+    group: str, measure: str, seen: Samples, revision: int | None = None, *, is_share: bool = True
 ) -> Figure:
-    """The mean of all values, with an interval from resampling whole clusters."""
+    """Return the mean of all values, with an interval from resampling whole clusters."""
     clusters = _clusters(seen)
     total, of = sum(value for value, _ in clusters), sum(size for _, size in clusters)
     bare = Figure(group, measure, revision, total, of, is_share=is_share)
     if not of:
         return bare
-    if is_share and total in (0, of):  # every resample would agree, and claim a certainty that is not there
+    if is_share and total in (0, of):  # every resample would agree, so the interval would have no width
         found = share(len(clusters) if total else 0, len(clusters))
     elif len(clusters) == 1:
         return replace(bare, estimate=total / of)
@@ -68,10 +56,8 @@ def figure(
     return replace(bare, estimate=found.estimate, low=found.low, high=found.high)
 
 
-def compare(
-    values: Mapping[str, Mapping[str, Sequence[tuple[str, float]]]], against: str
-) -> list[ArmComparison]:
-    """Each group less `against`, by measure and then group. Values are paired by their place in the lists."""
+def compare(values: Mapping[str, Mapping[str, Samples]], against: str) -> list[ArmComparison]:
+    """Return each group minus `against`, for each measure. Values are paired by their place in the lists."""
     found = []
     for measure, groups in values.items():
         for group in (name for name in groups if name != against and groups[name]):
@@ -85,7 +71,7 @@ def compare(
 
 
 def sign_flip(differences: Sequence[float]) -> float:
-    """The two-sided p-value of the paired permutation test. It is exact, for values in hundredths."""
+    """Return the two-sided p-value of the paired permutation test, exact for values in hundredths."""
     steps = [round(difference * 100) for difference in differences]
     chances: Mapping[int, float] = {0: 1.0}
     for step in filter(None, steps):
@@ -104,7 +90,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _clusters(seen: Observations) -> list[tuple[float, int]]:
+def _clusters(seen: Iterable[tuple[str, float]]) -> list[tuple[float, int]]:
     totals: defaultdict[str, float] = defaultdict(int)
     sizes: Counter[str] = Counter()
     for cluster, value in seen:

@@ -12,12 +12,12 @@ from jumar.agents.protocol import Patch
 from jumar.repair.events import Progress
 from jumar.repair.method import RUN
 from jumar.store.runs import Runs
-from jumar.study.estimates import figure
+from jumar.study.figures.estimates import figure
 from jumar.verdict import Verdict
 
 
 def five_figures(runs: Runs) -> dict[str, Any]:
-    """None stands for what only hidden tests could tell. Runs that have not ended are left out."""
+    """Return the figures of the runs that have ended. None stands for what only hidden tests could tell."""
     ended = {run.id: run.result for run in runs.newest(-1, method=RUN.name) if run.result}
     progress = {run: Progress.of(runs.journal(run)) for run in ended}
     begun = {run: each for run, each in progress.items() if each.steps}

@@ -25,15 +25,14 @@ from jumar.sketch.method import ADVANCE, SketchCommand, SketchRun
 from jumar.sketch.roles.developer import DeveloperBrief
 from jumar.store.inbox import Decided, Decision
 from jumar.store.runs import Journal, Note, Watcher
-from jumar.study.lab import Lab
-from jumar.study.plan import ArmEnded, Prompted
-from jumar.study.sketch_measures import Ended, Round, measures
+from jumar.study.events import ArmEnded, Prompted
+from jumar.study.loop import agent_environment
+from jumar.study.plan import StudyRun
+from jumar.study.sketch.measures import ArmResult, Round
 from jumar.usage import Usage
 from jumar.verdict import Verdict
 from jumar.workspace.git import Git
 from jumar.workspace.workspaces import Workspaces
-
-_SCORING = "scoring"  # its prompts are paid for, and belong to no arm
 
 
 def frozen_decision(decision: Decision) -> Answer:
@@ -101,12 +100,12 @@ class _ArmContext(SketchContext):
 
 @dataclass(frozen=True)
 class Arms:
-    lab: Lab
+    study: StudyRun
     order: str
     context: _ArmContext
     first: Sketch
 
-    def method(self, cases: Sequence[Case]) -> Ended:
+    def method(self, cases: Sequence[Case]) -> ArmResult:
         runs, name = self.context.store.runs, self.first.name
         result = next((run.result for run in runs.newest(1, method=ADVANCE)), None)
         if not (result and result.final):
@@ -121,25 +120,18 @@ class Arms:
         stopped = None if result.verdict is Verdict.ADMITTED else result.reason.code
         return replace(self._ended("method", self.context.read(name), rounds), stopped=stopped)
 
-    def replay_all(self) -> Ended:
+    def replay_all(self) -> ArmResult:
         text = {self.first.text_path: self.first.files[self.first.text_path]}
         steps = [(sketch.edited(text), cases) for sketch, cases in self._stages]
         return self._rebuilding("replay-all", steps, shown=True)
 
-    def sketch_rebuild(self) -> Ended:
+    def sketch_rebuild(self) -> ArmResult:
         return self._rebuilding("sketch-rebuild", self._stages, shown=False)
 
-    def spec_first(self, specification: str, cases: Sequence[Case]) -> Ended:
+    def spec_first(self, specification: str, cases: Sequence[Case]) -> ArmResult:
         whole = self.first.edited({self.first.text_path: specification.encode()})
         sketch, journal = self._generate("spec-first", "spec-first", whole, cases, DeveloperBrief())
         return self._ended("spec-first", sketch, [Round(journal, 1, None, guards=False)])
-
-    def score(self, arm: Ended, visible: Sequence[Case], withheld: Sequence[Case]) -> dict[str, int | None]:
-        return measures(arm, self._metered(_SCORING).runner(), visible, withheld)
-
-    @property
-    def cost_of_scoring(self) -> Usage:
-        return self._runtime_usage(_SCORING)
 
     @property
     def accepted(self) -> Sequence[Case]:
@@ -158,7 +150,7 @@ class Arms:
                 stages.append((sketch, [active[key] for key in keys if key in active]))
         return stages
 
-    def _rebuilding(self, arm: str, stages: Sequence[tuple[Sketch, list[Case]]], *, shown: bool) -> Ended:
+    def _rebuilding(self, arm: str, stages: Sequence[tuple[Sketch, list[Case]]], *, shown: bool) -> ArmResult:
         built, rounds = self.first, []
         for number, (sketch, cases) in enumerate(stages):
             brief = DeveloperBrief(examples=cases[::-1] if shown else ())
@@ -197,31 +189,31 @@ class Arms:
 
     def _metered(self, arm: str) -> SketchContext:
         context = self.context.within(self.context.base)
-        context.meter = self.lab.journal, self._label(arm)
+        context.meter = self.study.journal, self._label(arm)
         return context
 
     def _watch(self, arm: str) -> Watcher:
         def pass_on(news: object) -> None:
             if isinstance(news, Note):
-                self.lab.journal.note(f"{self._label(arm)}: {news.text}")
+                self.study.journal.note(f"{self._label(arm)}: {news.text}")
 
         return pass_on
 
-    def _ended(self, arm: str, sketch: Sketch, rounds: Sequence[Round]) -> Ended:
-        ended = Ended(sketch, rounds, self._runtime_usage(arm))
+    def _ended(self, arm: str, sketch: Sketch, rounds: Sequence[Round]) -> ArmResult:
+        ended = ArmResult(sketch, rounds, self._runtime_usage(arm))
         news = ArmEnded(arm=self._label(arm), calls=len(ended.read(AgentCalled)))
-        if not self.lab.journal.last(ArmEnded, subject=news.subject):
-            self.lab.journal.record(news)
+        if not self.study.journal.last(ArmEnded, subject=news.subject):
+            self.study.journal.record(news)
         return ended
 
     def _runtime_usage(self, arm: str) -> Usage:
-        prompts = (each for each in self.lab.journal.read(Prompted) if each.arm == self._label(arm))
+        prompts = (each for each in self.study.journal.read(Prompted) if each.arm == self._label(arm))
         return sum((each.usage for each in prompts), Usage())
 
 
-def _answers(lab: Lab) -> Iterator[Path]:
+def _answers(study: StudyRun) -> Iterator[Path]:
     """Wherever the Developer could look up a case or a rule."""
-    plan, context = lab.plan, lab.context
+    plan, context = study.plan, study.context
     for path in filter(None, (plan.tasks, plan.withheld, plan.specification)):
         yield from places_of_gold(path, ["expected"])
     yield context.store.folder
@@ -230,15 +222,21 @@ def _answers(lab: Lab) -> Iterator[Path]:
 
 
 @contextmanager
-def open_arms(lab: Lab, files: Mapping[str, bytes], learned: Sequence[Path], order: str) -> Iterator[Arms]:
+def open_arms(
+    study: StudyRun, files: Mapping[str, bytes], learned: Sequence[Path], order: str
+) -> Iterator[Arms]:
     """Every arm starts from `files`. None sees `learned`, the user's own code and archive."""
-    outer, plan, root = lab.context, lab.plan, lab.journal.folder / order
+    outer, plan, root = study.context, study.plan, study.journal.folder / order
     if not (root / ".git").exists():
         for path, content in files.items():
             write_atomically(root / path, content)
         Git(root).run("init", "-q")
-    settings = {"environment": lab.reach([*_answers(lab), *learned]), "agent": plan.agent, "oracle": None}
+    settings = {
+        "environment": agent_environment(study, [*_answers(study), *learned]),
+        "agent": plan.agent,
+        "oracle": None,
+    }
     config = outer.config.model_copy(update=settings | {"run": RunSettings()})  # no `on_end`, and no caps
     with Context.open(root) as inner:
         context, trees = _ArmContext(inner.using(config, outer.budget), outer), inner.trees
-        yield Arms(lab, order, context, context.read(plan.sketch or "", trees.edit(trees.empty, files)))
+        yield Arms(study, order, context, context.read(plan.sketch or "", trees.edit(trees.empty, files)))

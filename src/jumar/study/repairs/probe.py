@@ -15,11 +15,11 @@ Names = dict[str, Any]
 
 
 class OutOfTime(BaseException):
-    """No `except Exception` in a solution's endless loop can swallow it."""
+    """The time is up. No `except Exception` in a solution can catch this."""
 
 
 def failures(solution: str, tests: str, entry: str, seconds: float, whole: bool) -> dict[str, str | None]:
-    """For each test, why it fails, or None. Unless the tests run `whole`, each assertion is a test."""
+    """Return why each test fails, or None for it. Unless the tests run `whole`, each assertion is one."""
     random.seed(0)
     signal.signal(signal.SIGPROF, _give_up)
     signal.setitimer(signal.ITIMER_PROF, seconds, 0.1)  # CPU time, so that a busy machine fails nobody
@@ -71,7 +71,7 @@ def _run_whole(module: list[ast.stmt], entry: str, names: Names) -> None:
 
 
 def _unrolled(module: list[ast.stmt], entry: str) -> list[ast.stmt]:
-    """The statements in the order of their running, with the body of `check` in place of its call."""
+    """Return the statements in running order, with the body of `check` in place of its call."""
     outer = [statement for statement in module if not (_is_check(statement) or _calls_check(statement))]
     for statement in module:
         if isinstance(statement, ast.FunctionDef) and _is_check(statement):

@@ -1,0 +1,1 @@
+"""Turns measurements into figures with intervals."""

@@ -1,0 +1,1 @@
+"""The studies on repair tasks: revisions, evidence and verifiers."""
