@@ -4,7 +4,7 @@ import pytest
 
 from jumar.errors import UsageError
 from jumar.sketch import Case, CaseFile
-from jumar.sketch.cases.compare import FieldComparison
+from jumar.sketch.cases.case import FieldComparison
 from support.sketches import PLAIN, case_file
 
 CASES = [

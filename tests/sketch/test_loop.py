@@ -33,7 +33,7 @@ def until(kind):
     return lambda decision: None if decision.raised.kind == kind else agreeable(decision)
 
 
-def ruling(choice, **fields):
+def deciding(choice, **fields):
     return Agreeable({"failure": [Answer(choice, "Tester", "A rule.", **fields)]})
 
 
@@ -50,19 +50,19 @@ def test_the_first_projection_is_written_from_the_sketch_and_passing_cases_are_c
 
 def test_a_defect_is_repaired_with_the_sketch_and_archive_left_alone(fees):
     fees.repo.commit({"fees.py": code().replace("RATE}", "0.2}")})
-    person = ruling("defect")
+    person = deciding("defect")
     result = fees.advance([PLAIN], {"fees.py": code(), TEXT: text("cap")}, {"fees.py": code()}, person=person)
     assert "No person has approved" in fees.prompt(result, 2)
     assert (result.verdict, person.kinds, fees.dirty) == ("admitted", ["failure", "review"], "M fees.py")
 
 
 def test_a_dismissed_case_stays_dismissed_in_later_runs(fees):
-    assert fees.advance([MEMBER], person=ruling("dismiss")).details["dismissed"] == ["member-1"]
+    assert fees.advance([MEMBER], person=deciding("dismiss")).details["dismissed"] == ["member-1"]
     again = fees.advance([MEMBER], person=later)
     assert (again.verdict, again.details["set_aside"], fees.dirty) == ("admitted", ["member-1"], "")
 
 
-def test_code_that_does_not_load_is_not_rewritten_without_a_ruling(fees):
+def test_code_that_does_not_load_is_not_rewritten_without_a_decision(fees):
     fees.repo.write({"fees.py": "import not_an_anchor\n"})
     assert fees.advance(None, {"fees.py": code()}).reason.code == "does-not-load"
     assert "not_an_anchor" in fees.advance([PLAIN], {"fees.py": code()}, person=later).reason.message
@@ -70,7 +70,7 @@ def test_code_that_does_not_load_is_not_rewritten_without_a_ruling(fees):
 
 
 def test_a_corrected_output_is_archived_and_the_case_as_it_came_is_settled(fees):
-    person = ruling("counterexample", expected={"fee": 1})
+    person = deciding("counterexample", expected={"fee": 1})
     assert fees.advance([MEMBER], knowing("member-flat"), person=person).verdict == "admitted"
     (entry,) = fees.sketch.archive.entries.values()
     assert (entry.expected, entry.observed, entry.clauses) == (
@@ -174,12 +174,12 @@ def test_a_case_is_not_pasted_where_no_clause_is(fees, form):
 @pytest.fixture
 def spent(fees):
     fees.configure("max_repairs = 0\n")
-    result = fees.advance([MEMBER, CAP], person=ruling("counterexample", expected={"fee": 1}))
+    result = fees.advance([MEMBER, CAP], person=deciding("counterexample", expected={"fee": 1}))
     assert (result.reason.code, fees.dirty, fees.project.inbox()) == ("repairs-spent", "", [])
     return fees
 
 
-def test_spent_repairs_lose_neither_the_ruling_nor_the_cases_nor_the_agent(spent):
+def test_spent_repairs_lose_neither_the_decision_nor_the_cases_nor_the_agent(spent):
     assert advance(spent.context, "fees").reason.code == "repairs-spent"
     person = Agreeable({"failure": [None]})
     result = spent.advance(None, knowing("member-flat"), person=person)
@@ -189,7 +189,7 @@ def test_spent_repairs_lose_neither_the_ruling_nor_the_cases_nor_the_agent(spent
     assert (entry.rule, entry.expected) == ("A rule.", {"fee": 1})
 
 
-def test_a_kept_ruling_lapses_with_the_sketch_or_the_case_and_can_be_given_up(spent):
+def test_a_kept_decision_lapses_with_the_sketch_or_the_case_and_can_be_withdrawn(spent):
     def raised(cases=None):
         case = spent.advance(cases, person=later).details["decision"]
         return spent.project.store.inbox.find(case).raised.details["case"]
@@ -277,7 +277,7 @@ def test_two_branches_merge_cleanly_and_the_gate_names_their_contradiction(fees)
     fees.repo.git("merge", "-q", "-X", "ours", "one")
     with run_gate(fees.context.runner(), fees.sketch) as report:
         assert (report.total, report.passed, len(report.contradictions)) == (2, 1, 1)
-    assert fees.advance(None, person=ruling("dismiss")).verdict == "admitted"
+    assert fees.advance(None, person=deciding("dismiss")).verdict == "admitted"
     assert sorted(map(fees.sketch.archive.status, fees.sketch.archive.entries)) == ["regression", "retired"]
 
 
@@ -312,7 +312,7 @@ def test_an_edit_made_while_a_person_decides_is_kept(fees):
     assert fees.repo.read("fees.py").endswith("# mine\n")
 
 
-def test_spec_first_repairs_without_a_ruling_and_never_changes_the_sketch(fees):
+def test_spec_first_repairs_without_a_decision_and_never_changes_the_sketch(fees):
     fees.configure("spec_first = true\n")
     person = Agreeable()
     result = fees.advance([MEMBER], knowing("member"), {"fees.py": code("member")}, person=person)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from jumar.sketch import Case
 from jumar.sketch.analysis.curation import small_cover
 from jumar.sketch.analysis.variations import simpler
-from jumar.sketch.cases.compare import FieldComparison
+from jumar.sketch.cases.case import FieldComparison
 from jumar.sketch.roles.contract import named_in, pastes
 from jumar.sketch.spec.clauses import added_clauses, clauses_of
 
@@ -42,11 +42,11 @@ CASE = Case(id="ce-7", input={"amount": 100, "kind": "gift-card", "order_id": "A
     ],
 )
 def test_comparison(comparison, expected, observed, same):
-    assert (comparison.differences({"f": expected}, {"f": observed, "extra": 1}) == []) is same
+    assert (comparison.differences({"f": expected}, {"f": observed, "extra": 1}) == {}) is same
 
 
 def test_a_missing_field_is_not_null():
-    assert [str(each) for each in FieldComparison().differences({"f": None}, {})] == [
+    assert list(FieldComparison().differences({"f": None}, {}).values()) == [
         "f: expected null, it is missing"
     ]
 

@@ -1,6 +1,6 @@
 """Approved counterexamples become a specification that can regenerate the code. See docs/sketches.md.
 
-Every function takes a `SketchContext`, which is `Project.workshop`.
+The parameter `workshop` is the `SketchContext` that `Project.workshop` gives.
 """
 
 import importlib

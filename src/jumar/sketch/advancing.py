@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,15 +10,12 @@ from jumar.config import Caps
 from jumar.errors import UsageError
 from jumar.folders import write_atomically
 from jumar.runs.lifecycle import Ending
-from jumar.sketch.cases.case import Case
-from jumar.sketch.cases.files import CaseFile
+from jumar.sketch import Case, CaseFile, SketchContext
 from jumar.sketch.cases.queue import CaseQueue
-from jumar.sketch.context import SketchContext
 from jumar.sketch.decisions.approvals import Person, lapse_stale
 from jumar.sketch.events import Covered, Roles, Settled, written_by
-from jumar.sketch.history import History
 from jumar.sketch.loop import SketchLoop
-from jumar.sketch.method import ADVANCE, SketchCommand, SketchRun
+from jumar.sketch.method import ADVANCE, Part, SketchCommand, SketchRun
 from jumar.sketch.report import AdvanceDetails
 from jumar.store.locks import Busy, locked
 from jumar.store.runs import Result, Run, RunStarted, Watcher, unwatched
@@ -59,29 +55,23 @@ def advance(
         guards = len(workshop.read(name, tree).archive.regression)
         known = f"{count(queue.passing, 'case')}, {guards} in the regression set"
         message = f"Every known case of {name} passes ({known if queue.passing else 'none yet'})."
-        return _ending(
-            run, Verdict.ADMITTED, Reason("green", message), tree, set_aside=sorted(queue.set_aside)
-        )
+        reason = Reason("green", message)
+        return _ending(run, Verdict.ADMITTED, reason, tree, set_aside=sorted(queue.set_aside))
 
-    command = SketchCommand(
-        "advance",
-        workshop,
-        work,
-        ["reviewer", "oracle", "runner", "workspaces"],
-        agent,
-        file,
-        person,
-        _ending,
-    )
-    with _only_advance(workshop, name):
-        lapse_stale(workshop)
-        History(workshop, name).require_intact()
-        latest = next(_advances(workshop, name), None)
-        if latest is None or latest.state == Verdict.ADMITTED:
-            return command.start(name, roles, caps, watch)
-        if lines is None and latest.finished and (copy := _cases_of(workshop, latest.id)).exists():
-            lines = copy.read_text(encoding="utf-8")
-        return command.start(name, roles, caps, watch, after=latest)
+    needs: list[Part] = ["reviewer", "oracle", "runner", "workspaces"]
+    command = SketchCommand("advance", workshop, work, needs, agent, file, person, halted=_ending)
+    try:
+        with locked(workshop.checkout.private_folder / f"sketch-{name}.lock", wait=False):
+            lapse_stale(workshop)
+            workshop.history(name).require_intact()
+            latest = next(_advances(workshop, name), None)
+            if latest and latest.state == Verdict.ADMITTED:
+                latest = None
+            if latest and latest.finished and lines is None and _cases_of(workshop, latest.id).exists():
+                lines = _cases_of(workshop, latest.id).read_text(encoding="utf-8")
+            return command.start(name, roles, caps, watch, after=latest)
+    except Busy:
+        raise UsageError("run-busy", f"Another process is advancing the sketch {name}.") from None
 
 
 def known_cases(context: SketchContext, name: str) -> Iterable[Case]:
@@ -125,12 +115,3 @@ def _advances(context: SketchContext, name: str) -> Iterator[Run]:
 def _cases_of(context: SketchContext, run: str) -> Path:
     """Return the path of a run's own copy of its cases."""
     return context.store.runs.journal(run).folder / "cases.jsonl"
-
-
-@contextmanager
-def _only_advance(context: SketchContext, name: str) -> Iterator[None]:
-    try:
-        with locked(context.checkout.private_folder / f"sketch-{name}.lock", wait=False):
-            yield
-    except Busy:
-        raise UsageError("run-busy", f"Another process is advancing the sketch {name}.") from None

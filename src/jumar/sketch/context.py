@@ -13,6 +13,7 @@ from jumar.runs.context import Context
 from jumar.runs.settings import overrides
 from jumar.sketch.events import Roles, Session
 from jumar.sketch.gate.runner import ProjectionRunner
+from jumar.sketch.history import History
 from jumar.sketch.spec.definition import Sketch, sketch_names
 from jumar.workspace.workspaces import Workspaces
 
@@ -38,6 +39,9 @@ class SketchContext:
     def read(self, name: str, tree: str | None = None) -> Sketch:
         """Return the sketch as it is in the work tree, or in `tree`."""
         return self._read(tree or self.checkout.snapshot(), name)
+
+    def history(self, name: str) -> History:
+        return History(self, name)
 
     def settings(self, role: ModelRole, roles: Roles | None = None) -> ModelSettings | None:
         """Return the role's settings, if it has any. `roles` are merged over the config."""

@@ -97,9 +97,8 @@ class Cycle:
         if failure := next((outcome for outcome in outcomes if not outcome.passed), None):
             earlier = "" if failure is outcomes[0] else ", which was approved earlier,"
             self.brief.failure = failure = self._alone(failure.case) if earlier else failure
-            return Reason(
-                "gate-failed", f"{failure.case.id}{earlier} fails: {last_line(failure.problems[0])}"
-            )
+            problem = last_line(failure.problems[0])
+            return Reason("gate-failed", f"{failure.case.id}{earlier} fails: {problem}")
         if broken:
             return Reason("does-not-load", f"The projection does not load: {broken}")
         self.brief.failure = outcomes[0] if outcomes else None
@@ -114,10 +113,8 @@ class Cycle:
 
     def _alone(self, case: Case) -> CaseOutcome:
         """Run a case in a new process, so that its error cannot leak other cases to the Developer."""
-        outcome = self.run.runner.one(self.draft, case)
-        return (
-            CaseOutcome(case, error="It passes alone, and not after others.") if outcome.passed else outcome
-        )
+        alone = self.run.runner.one(self.draft, case)
+        return CaseOutcome(case, error="It passes alone, and not after others.") if alone.passed else alone
 
     def _answer(self, result: DeveloperResult) -> Reason:
         """Ask a person the Developer's question, and put the answer in the brief."""

@@ -1,11 +1,10 @@
 """A sketch's generations. This module makes every write to its files, and records hand edits."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jumar.errors import UsageError
 from jumar.runs.lifecycle import require_intact
-from jumar.sketch.context import SketchContext
 from jumar.sketch.events import CaseProposed, Generation, Origin, Settled, Writing
 from jumar.sketch.spec.definition import Sketch
 from jumar.store.inbox import Decision
@@ -15,10 +14,13 @@ from jumar.workspace.apply import apply_change
 from jumar.workspace.git import nul_separated
 from jumar.workspace.merge import Conflict
 
+if TYPE_CHECKING:
+    from jumar.sketch.context import SketchContext
+
 
 @dataclass(frozen=True)
 class History:
-    context: SketchContext
+    context: "SketchContext"
     name: str
 
     @property

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jumar.errors import Abstention, Rejection
-from jumar.sketch.cases.case import Case
+from jumar.sketch import Case, Sketch
 from jumar.sketch.cases.queue import CaseQueue
 from jumar.sketch.cycle import Cycle
 from jumar.sketch.decisions.approvals import LAPSED, failure_of
@@ -12,7 +12,6 @@ from jumar.sketch.decisions.triage import Triage
 from jumar.sketch.events import CaseProposed, CycleClosed, CycleOpened, Settled
 from jumar.sketch.gate.runner import CaseOutcome, with_replies
 from jumar.sketch.method import SketchRun
-from jumar.sketch.spec.definition import Sketch
 from jumar.store.inbox import Decision
 from jumar.workspace.merge import Conflict
 
@@ -133,9 +132,7 @@ class SketchLoop:
 
     def _repair(self, triage: Triage, opened: CycleOpened) -> None:
         base, settled = triage.base, self._journal.read(Settled)
-        defects = [
-            each.case for each in settled if each.choice == "defect" and each.wording == base.spec_hash
-        ]
+        defects = [one.case for one in settled if one.choice == "defect" and one.wording == base.spec_hash]
         replaced = [base.archive.entries[key].id for key in triage.supersedes]
         cycle = Cycle(self.run, base, triage.cases(defects), triage.brief(), replaced)
         try:

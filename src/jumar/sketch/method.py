@@ -21,7 +21,6 @@ from jumar.sketch.context import SketchContext
 from jumar.sketch.decisions.approvals import Approvals, Person, check_answer, lapse_stale
 from jumar.sketch.events import Roles, Session, written_by
 from jumar.sketch.gate.runner import ProjectionRunner
-from jumar.sketch.history import History
 from jumar.sketch.report import SketchDetails, SketchReport
 from jumar.sketch.roles.advisers import Adviser
 from jumar.store.runs import Journal, Result, Run, Watcher, unwatched
@@ -30,6 +29,8 @@ from jumar.verdict import Reason, Verdict
 from jumar.workspace.workspaces import Workspaces
 
 ADVANCE = "sketch"  # the stored name of `advance`; the other commands add their verb to it
+
+Part = Literal["agent", "reviewer", "oracle", "runner", "workspaces"]  # of a `SketchRun`
 
 
 class SketchPlan(Plan):
@@ -55,7 +56,7 @@ class SketchRun(ExitStack):
         config = active.context.config.model_copy(update=active.plan.roles)
         self.context = command.context.within(active.context.using(config))
         self.journal, self.name = active.journal, active.plan.sketch
-        self.history = History(self.context, self.name)
+        self.history = self.context.history(self.name)
         self.approvals = Approvals(self.context, self.journal, command.person)
         self.details = SketchDetails()  # for the result, even if a halt ends the run
         self._agent, self._cases = command.agent or config.agent, command.cases
@@ -115,15 +116,14 @@ class SketchMethod(Method[SketchPlan]):
             problem = f"Run {run.id} changed nothing."
             raise UsageError("cannot-resume", f"{problem} Give `jumar {run.started.goal}` again.")
         if plan.checkout != context.root:
-            problem = f"Run {run.id} belongs to the checkout {plan.checkout}."
-            raise UsageError("cannot-resume", f"{problem} Resume it there.")
+            raise UsageError("cannot-resume", f"Run {run.id} belongs to {plan.checkout}. Resume it there.")
         given: dict[str, Any] = dict(flags)
         roles = Roles(developer=given.get("agent"))
         return advance(SketchContext(context), plan.sketch, None, roles, caps=given.get("caps"), watch=watch)
 
     def waits(self, context: Context, run: Run) -> bool:
         raised = run.result.details.get("decision") if run.result else None
-        proposals = History(SketchContext(context), run.started.revealed_plan()["sketch"]).proposals()
+        proposals = SketchContext(context).history(run.started.revealed_plan()["sketch"]).proposals()
         return self.name == ADVANCE or any(proposal.decision == raised for proposal in proposals)
 
     def caps(self, config: Config, plan: SketchPlan) -> Caps:
@@ -160,8 +160,7 @@ class SketchCommand(SketchMethod):
 
     context: SketchContext
     work: Callable[[SketchRun], Ending]
-    # The parts to open first, so that wrong settings leave no run behind.
-    needs: Sequence[Literal["agent", "reviewer", "oracle", "runner", "workspaces"]] = ()
+    needs: Sequence[Part] = ()  # are opened first, so that wrong settings leave no run behind
     agent: Agent | None = None  # the Developer, in place of the one that the roles name
     cases: Path | None = None  # a file of cases, to hide from the Developer and the projection
     person: Person | None = None

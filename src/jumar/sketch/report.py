@@ -1,4 +1,4 @@
-"""What there is to say about a sketch's runs and decisions."""
+"""The results of a sketch's runs, and how its runs and decisions are shown."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -20,9 +20,8 @@ from jumar.verdict import Verdict
 
 Rows = Iterable[tuple[str, str | Iterable[str]]]
 
-_LONGEST_VALUE = 600
 _ORIGINS = {
-    "adopted": "the files as they stood",
+    "adopted": "the files as they were",
     "outside": "edited outside Jumar",
     "generated": "written from the sketch",
     "defect": "repairs the defect {case}",
@@ -45,9 +44,7 @@ class SketchDetails(Details):
 
     def advice(self, run: str) -> str:
         """Return what to do next, after a run that ended with a verdict on its work."""
-        return (
-            f"Nothing is committed. Read `jumar diff {run}`, then commit these files." if self.files else ""
-        )
+        return f"Nothing is committed. Read `jumar diff {run}`, then commit the files." if self.files else ""
 
 
 class AdvanceDetails(SketchDetails):
@@ -88,9 +85,7 @@ class RegenerateDetails(SketchDetails):
 
     def advice(self, run: str) -> str:
         if self.lost:
-            return (
-                f"Make these rules plainer in sketches/{self.sketch}/SKETCH.md. Your projection is untouched."
-            )
+            return f"Make these rules plainer in sketches/{self.sketch}/SKETCH.md. Your code is unchanged."
         return f"jumar diff {run}" if self.replaces and not self.applied else super().advice(run)
 
 
@@ -107,7 +102,7 @@ class HolesDetails(SketchDetails):
 
     def facts(self) -> Rows:
         for hole in self.holes:
-            yield "Gap", [clip(shown(hole.input), 300), "  " + " or ".join(map(shown, hole.outputs))]
+            yield "Gap", [shown(hole.input, 300), "  " + " or ".join(map(shown, hole.outputs))]
 
 
 class AuditDetails(SketchDetails):
@@ -170,12 +165,10 @@ class SketchReport(Report[SketchDetails]):
                 return generation_line(event.model_dump())
             case Covered():
                 return Line.of("passes", some(event.cases, 5), "quiet")
-            case CycleOpened(case=case):
-                return (
-                    Line.of("case", case.id, "strong")
-                    if case
-                    else Line.of("generate", "there is no code yet")
-                )
+            case CycleOpened(case=None):
+                return Line.of("generate", "there is no code yet")
+            case CycleOpened(case=Case(id=name)):
+                return Line.of("case", name, "strong")
             case CycleClosed(why="lapsed"):
                 return Line.of("lapsed", "the files or the case changed, so it starts again", "warning")
             case Attempt():
@@ -187,15 +180,13 @@ class SketchReport(Report[SketchDetails]):
         yield Facts([*self.details.facts(), ("Wrote", self.details.files)])
 
     def history(self, paging: Paging) -> Iterator[Block]:
-        attempts = {attempt.revision: attempt for attempt in self.journal.read(Attempt)}
+        outcomes = {attempt.revision: clip(_outcome(attempt), 400) for attempt in self.journal.read(Attempt)}
         page = paging.of(self.journal.read(AgentCalled))
         rows: list[list[Text]] = [
             [
                 Span(f"Developer {call.revision}", link=self._page_of(call)),
                 Span(call.action.action, "quiet"),
-                clip(_outcome(attempts[call.revision]), 400)
-                if call.revision in attempts
-                else call.action.reason,
+                outcomes.get(call.revision, call.action.reason),
                 cost(call.usage, call.seconds),
             ]
             for call in page.items
@@ -236,9 +227,7 @@ class SketchReport(Report[SketchDetails]):
             yield Diff(details["diff"][details["diff"].find("@@") :])
         elif kind == "review":
             yield Output(details["text"])
-            rows = [
-                [each["id"], _value(each["input"]), _value(each["output"])] for each in details["outputs"]
-            ]
+            rows = [[one["id"], _value(one["input"]), _value(one["output"])] for one in details["outputs"]]
             yield Table(["CASE", "INPUT", "OUTPUT"], rows)
         yield Facts(_decision_facts(kind, details))
 
@@ -290,4 +279,4 @@ def _decision_facts(kind: str, details: dict[str, Any]) -> Rows:
 
 
 def _value(value: object) -> str:
-    return clip(shown(value), _LONGEST_VALUE)
+    return shown(value, 600)

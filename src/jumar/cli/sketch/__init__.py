@@ -1,24 +1,197 @@
 """`jumar sketch`."""
 
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
 import click
+from pydantic import ValidationError
 
-from jumar.cli.sketch import examine, work
+from jumar import Project, Result, UsageError, Verdict
+from jumar import sketch as api
+from jumar.cli.inbox import in_full
+from jumar.cli.options import COUNT, by_option, parsed_json
+from jumar.cli.screen import finish, print_json, progress, say
+from jumar.cli.sketch.deciding import Terminal
+from jumar.cli.sketch.options import command_of
+from jumar.cli.sketch.views import gate_lines, why_lines
+from jumar.errors import explain
+from jumar.sketch.cases.case import digest
+from jumar.sketch.decisions import proposals
+from jumar.sketch.provenance.export import export as write_nodes
+from jumar.sketch.report import outcome_table
+from jumar.sketch.spec import starter
+from jumar.text import count
 
 
-@click.group(
-    commands=[
-        work.init,
-        work.advance,
-        work.add,
-        examine.gate,
-        work.regenerate,
-        work.holes,
-        examine.audit,
-        examine.curate,
-        examine.why,
-        work.retire,
-        examine.export,
-    ]
-)
+@click.group()
 def sketch() -> None:
     """Turn approved counterexamples into a specification that can regenerate the code."""
+
+
+def _run(function: Callable[..., Result], project: Project, as_json: bool, **arguments: Any) -> None:
+    with progress() as watch:
+        result = function(project.workshop, watch=watch, **arguments)
+    finish(project, result, as_json)
+
+
+@command_of(sketch)
+@click.option("--projection", multiple=True, metavar="PATH", help="A file for the Developer. Repeatable.")
+@click.option("--anchor", "anchors", multiple=True, metavar="PATH", help="A read-only file. Repeatable.")
+@click.option("--entry", metavar="MODULE:FUNCTION", help="The Python function that takes a case.")
+@click.option("--command", metavar="CMD", help="Or any program: a JSON line in, a JSON line out.")
+def init(project: Project, name: str, as_json: bool, **settings: Any) -> None:
+    """Start a sketch in sketches/NAME."""
+    files = starter.init(project.repository.root, name, **settings)
+    if as_json:
+        print_json({"sketch": name, "files": files})
+        return
+    say(
+        f"Wrote {' and '.join(files)}.",
+        "Fill in the sketch, and put cases in a file, one to a line:",
+        '  {"id": "small", "input": {"amount": 10}, "expected": {"fee": 1}}',
+        f"Then: jumar sketch advance {name} --cases cases.jsonl --agent NAME",
+    )
+
+
+@command_of(sketch, "developer", "reviewer", "oracle", "runtime", cases=True)
+def advance(project: Project, as_json: bool, **arguments: Any) -> None:
+    """Go on until every case passes or a person is needed.
+
+    Each accepted generation is written to the work tree, uncommitted.
+    """
+    at_terminal = not as_json and sys.stdin.isatty() and sys.stdout.isatty()
+    with Terminal(project) as terminal:
+        person = terminal.decide if at_terminal else None
+        result = api.advance(project.workshop, person=person, watch=terminal.watch, **arguments)
+    finish(project, result, as_json)
+
+
+@command_of(sketch, "runtime")
+@click.option("--input", required=True, metavar="JSON", help="The input's fields.")
+@click.option("--expected", metavar="JSON", help="The right output. Without it, a person is asked.")
+@click.option("--id", metavar="ID", help="A name for the case.")
+@click.option("--dry-run", is_flag=True, help="Only show what the projection gives.")
+def add(project: Project, name: str, roles: api.Roles, dry_run: bool, as_json: bool, **fields: Any) -> None:
+    """Try one case, and bring it to the inbox unless it passes."""
+    case, decision = _case(**fields), None
+    if dry_run:
+        outcome = api.try_case(project.workshop, name, case, roles)
+    else:
+        proposal = api.propose(project.workshop, name, case, "command line", roles)
+        outcome, decision = proposal.outcome, proposal.decision
+    if as_json:
+        print_json(outcome.as_json() | {"decision": decision and decision.id})
+    elif decision:
+        say(*in_full(project, decision))
+    else:
+        say(outcome_table(case, outcome.output), *(["It passes."] if outcome.passed else outcome.problems))
+    verdict = Verdict.ESCALATED if decision else Verdict.REJECTED if outcome.problems else Verdict.ADMITTED
+    raise click.exceptions.Exit(verdict.exit_code)
+
+
+def _case(id: str | None, input: str, expected: str | None) -> api.Case:
+    fields = {"input": parsed_json("--input", input), "expected": parsed_json("--expected", expected or None)}
+    try:
+        return api.Case(id=id or f"case-{digest(input)[:6]}", **fields)
+    except ValidationError as error:
+        raise UsageError("bad-usage", f"--{explain(error)}.") from None
+
+
+@command_of(sketch, "runtime", cases=True)
+@click.option("--archive", is_flag=True, help="Every active counterexample, not only the regression set.")
+@click.option("--junit", type=click.Path(path_type=Path, dir_okay=False), help="Also write JUnit XML.")
+@click.option("--record", is_flag=True, help="Keep the runtime model's replies with the archive.")
+def gate(
+    project: Project,
+    name: str,
+    cases: Path | None,
+    archive: bool,
+    junit: Path | None,
+    record: bool,
+    roles: api.Roles,
+    as_json: bool,
+) -> None:
+    """Run the projection on the regression set, or on other cases."""
+    if cases and (archive or record):
+        raise UsageError("bad-usage", "--archive and --record use the archive, so they take no --cases.")
+    context = project.workshop
+    if record:
+        proposals.record_replies(context, name, roles)
+    current = context.read(name)
+    context.history(name).record_state(current)
+    archived = current.archive.active.values() if archive else None
+    chosen = api.CaseFile.of(current, cases) if cases else archived
+    with api.run_gate(context.runner(roles, cases), current, chosen) as report:
+        if junit:
+            try:
+                junit.parent.mkdir(parents=True, exist_ok=True)
+                with junit.open("w", encoding="utf-8") as file:
+                    report.write_junit(file)
+            except OSError as error:
+                raise UsageError("bad-usage", f"--junit: cannot write {junit}: {error.strerror}.") from None
+        report.write_json(sys.stdout) if as_json else say(*gate_lines(report))
+    raise click.exceptions.Exit(0 if report.green else 1)
+
+
+@command_of(sketch, "developer", "reviewer", "runtime")
+@click.option("--apply", is_flag=True, help="Replace the projection, if the new one has lost nothing.")
+def regenerate(**arguments: Any) -> None:
+    """Make the code anew from the sketch alone, and name the rules that were lost."""
+    _run(api.regenerate, **arguments)
+
+
+@command_of(sketch, "developer", "runtime", cases=True)
+@click.option(
+    "--projections",
+    type=click.IntRange(1, 20),
+    default=3,
+    metavar="N",
+    help="How many to make.  [default: 3]",
+)
+@click.option("--inputs", type=COUNT, default=500, metavar="N", help="Variations to try.  [default: 500]")
+def holes(**arguments: Any) -> None:
+    """Find inputs that the sketch leaves open, and bring them to the inbox."""
+    _run(api.holes, **arguments)
+
+
+@command_of(sketch, "reviewer", "runtime")
+def audit(**arguments: Any) -> None:
+    """Review the code against the sketch and its anchors, and find what no case guards."""
+    _run(api.audit, **arguments)
+
+
+@command_of(sketch, "runtime")
+@click.option("--apply", is_flag=True, help="Make it the regression set. The archive keeps every case.")
+def curate(**arguments: Any) -> None:
+    """Find a small regression set that still rejects every known wrong projection."""
+    _run(api.curate, **arguments)
+
+
+@command_of(sketch)
+@click.argument("about", required=False)
+def why(project: Project, name: str, about: str | None, as_json: bool) -> None:
+    """Show where each clause came from. ABOUT is a line number, some words, or a counterexample."""
+    origins = api.why(project.workshop, name, about)
+    print_json(origins) if as_json else say(*why_lines(origins, everything=about is None))
+
+
+@command_of(sketch)
+@click.argument("counterexample", metavar="ID")
+@click.option("--text", "why", required=True, help="Why it no longer holds.")
+@by_option
+def retire(project: Project, by: str | None, as_json: bool, **arguments: Any) -> None:
+    """Stop enforcing a counterexample. It stays in the archive."""
+    finish(project, proposals.retire(project.workshop, by=by or project.user, **arguments), as_json)
+
+
+@command_of(sketch)
+def export(project: Project, name: str, as_json: bool) -> None:
+    """Write the sketch's provenance to .oh/knowledge/NAME."""
+    written = write_nodes(project.workshop.read(name), project.root)
+    files = [path.relative_to(project.root) for path in written]
+    if as_json:
+        print_json({"sketch": name, "files": files})
+    else:
+        say(f"Wrote {count(len(files), 'file')} to {files[0].parent}.")

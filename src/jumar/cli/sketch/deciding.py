@@ -1,14 +1,14 @@
-"""Decisions made in place, at a terminal, while `advance` waits."""
+"""Asks the person at the terminal for each decision, while `advance` waits."""
 
 import json
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import click
 
+from jumar import Project, UsageError
 from jumar.cli.inbox import TEXTS, laid_out
 from jumar.cli.screen import Describer, progress, say
-from jumar.errors import UsageError
 from jumar.runs.blocks import Line, Span
 from jumar.sketch.decisions.approvals import Answer, check_answer
 from jumar.store.inbox import Decision
@@ -16,16 +16,13 @@ from jumar.store.ledger import Event
 from jumar.store.runs import Note
 from jumar.text import printable
 
-if TYPE_CHECKING:
-    from jumar.project import Project
-
 _LATER = "later"
 
 
 class Terminal(ExitStack):
     """Shows progress, and stops the spinner while a person decides."""
 
-    def __init__(self, project: "Project") -> None:
+    def __init__(self, project: Project) -> None:
         super().__init__()
         self._project, self._describer = project, Describer()
 
@@ -52,12 +49,10 @@ class Terminal(ExitStack):
             self.__enter__()
 
     def _ask(self, decision: Decision) -> Answer | None:
-        typed = click.prompt("Your choice").strip().lower()
-        matches = [choice for choice in (*decision.choices, _LATER) if choice.startswith(typed)]
+        typed, choices = click.prompt("Your choice").strip().lower(), (*decision.choices, _LATER)
+        matches = [choice for choice in choices if choice.startswith(typed)]
         if len(matches) != 1:
-            raise UsageError(
-                "bad-choice", f"Type {', '.join(decision.choices)} or {_LATER}, or enough of one."
-            )
+            raise UsageError("bad-choice", f"Type one of {', '.join(choices)}, or its first letters.")
         if (choice := matches[0]) == _LATER:
             return None
         case, text, expected = decision.raised.details.get("case") or {}, "", None

@@ -6,8 +6,7 @@ from typing import Any
 from jumar.console.request import PageRequest, Redirect, View
 from jumar.errors import UsageError
 from jumar.runs.report import diff_between
-from jumar.sketch.cases.case import Case, digest
-from jumar.sketch.cases.compare import FieldComparison
+from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.spec.clauses import clauses_of
 from jumar.store.inbox import Decision
 
@@ -52,7 +51,7 @@ def decide(request: PageRequest, decision: str) -> Redirect:
 def fields_of(case: Case, output: dict[str, Any] | None, comparison: FieldComparison) -> list[dict[str, Any]]:
     """Return the output beside what was expected, field by field."""
     checked, observed = case.checked, output or {}
-    wrong = {difference.field for difference in comparison.differences(checked, observed)}
+    wrong = comparison.differences(checked, observed)
     return [
         {"name": name, "observed": observed, "expected": checked, "wrong": name in wrong}
         for name in checked | observed

@@ -1,4 +1,4 @@
-"""A sketch: its clauses, archive, gate and generations, and a playground."""
+"""The pages of a sketch: its clauses, archive, gate and generations, and a playground."""
 
 import re
 from functools import partial
@@ -24,9 +24,8 @@ _REVIEWS_SEARCHED = 200
 
 
 def listing(request: PageRequest) -> View:
-    return View(
-        "sketches.html", {"names": request.project.workshop.names() if request.project.checkout else []}
-    )
+    project = request.project
+    return View("sketches.html", {"names": project.workshop.names() if project.checkout else []})
 
 
 def show(request: PageRequest, name: str) -> View:
@@ -59,17 +58,15 @@ def generation(request: PageRequest, name: str, number: int) -> View:
     known = {each["number"]: each for each in sketch.generations(request.project.workshop, name)}
     if number not in known:
         raise UsageError("bad-usage", f"{name} has no generation {number}.")
-    patch = diff_between(
-        request.project, known[number]["before"] or request.project.trees.empty, known[number]["tree"]
-    )
-    return View("generation.html", {"name": name, "generation": known[number], "diff": patch})
+    project, found = request.project, known[number]
+    patch = diff_between(project, found["before"] or project.trees.empty, found["tree"])
+    return View("generation.html", {"name": name, "generation": found, "diff": patch})
 
 
 def playground(request: PageRequest, name: str) -> View:
     known = list(request.project.workshop.read(name).archive.active.values())
-    return View(
-        "playground.html", {"name": name, "example": known[-1].input if known else {}, "outcome": None}
-    )
+    example = known[-1].input if known else {}
+    return View("playground.html", {"name": name, "example": example, "outcome": None})
 
 
 def play(request: PageRequest, name: str) -> View | Redirect:
@@ -90,11 +87,11 @@ def _case(request: PageRequest) -> Case:
     try:
         return Case(id=name, input=given, expected=expected)
     except ValidationError as error:
-        raise UsageError("bad-usage", f"That is no case: {explain(error)}") from error
+        raise UsageError("bad-usage", f"The case is not valid: {explain(error)}") from error
 
 
 def _reviews(store: Store, found: Sketch, outcomes: list[CaseOutcome]) -> dict[str, str]:
-    """By case: the last review of the output that it now has. A person's overrules a model's."""
+    """Return the last review of each case's present output. A person's review replaces a model's."""
     newest = partial(store.ledger.entries, newest_first=True, limit=_REVIEWS_SEARCHED)
     reviews: dict[str, str] = {}
     outputs = {outcome.case.id: outcome.output for outcome in outcomes}
@@ -104,8 +101,6 @@ def _reviews(store: Store, found: Sketch, outcomes: list[CaseOutcome]) -> dict[s
     for raised in reversed([entry.event for entry in newest(Raised)]):
         if raised.kind == "review" and raised.details["text"] == found.text:
             answer = store.inbox.find(raised.id).answer
-            same = (
-                each["id"] for each in raised.details["outputs"] if outputs.get(each["id"]) == each["output"]
-            )
+            same = (one["id"] for one in raised.details["outputs"] if outputs.get(one["id"]) == one["output"])
             reviews |= dict.fromkeys(same, f"{answer.choice}, by {answer.by}") if answer else {}
     return reviews

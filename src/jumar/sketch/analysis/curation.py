@@ -1,23 +1,36 @@
-"""`curate` and `audit`: what the regression set needs, and what it misses."""
+"""`curate` and `audit`: measure the regression set against mutants, which are wrong projections.
+
+A mutant is earlier code that is on record, or the working code with one small mutation.
+"""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from jumar.errors import Rejection
+from jumar.errors import Abstention, Rejection
 from jumar.runs.lifecycle import Ending
-from jumar.sketch.analysis.mutants import ProjectionMutant, code_of, run_mutants
-from jumar.sketch.analysis.mutations import numbers_in
-from jumar.sketch.context import SketchContext
-from jumar.sketch.events import Roles
-from jumar.sketch.gate.runner import failed_ids
+from jumar.sketch import Sketch, SketchContext, links
+from jumar.sketch.analysis.mutations import is_code, mutations, numbers_in
+from jumar.sketch.events import Attempt, Generation, Roles
+from jumar.sketch.gate.runner import CaseOutcome, failed_ids
 from jumar.sketch.method import SketchCommand, SketchRun
-from jumar.sketch.provenance.links import links
 from jumar.sketch.report import AuditDetails, CuratedCase, CurateDetails
-from jumar.sketch.spec.definition import Sketch
 from jumar.store.runs import Result, Watcher, unwatched
 from jumar.text import count, some
+from jumar.workspace.merge import Conflict, merge
+
+MAX_MUTATIONS = 60
+MUTANT_TIMEOUT = 2.0  # seconds; a mutation may have made a loop endless
 
 _NO_RULES = re.compile(r"interface|open|hole|guardrail", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Mutant:
+    description: str
+    sketch: Sketch
+    on_record: bool  # it was once written, and is not a mutation
+    failures: dict[str, CaseOutcome] = field(default_factory=dict)  # by the counterexample's key
 
 
 def small_cover(
@@ -47,7 +60,7 @@ def curate(
 
     def work(run: SketchRun) -> Ending:
         run.journal.note("Trying wrong projections")
-        tried, active = list(run_mutants(run, sketch)), sketch.archive.active
+        tried, active = list(_run_mutants(run, sketch)), sketch.archive.active
         pinned = _pinned(sketch, tried)
         keys = small_cover(list(active), [mutant.failures for mutant in tried], pinned)
         spare = [key for key in active if key not in keys]
@@ -64,9 +77,8 @@ def curate(
             applied=apply,
         )
         wrong = count(sum(bool(mutant.failures) for mutant in tried), "wrong projection")
-        return run.admit(
-            "curated", f"It takes {len(keys)} of {count(len(active), 'counterexample')} to reject {wrong}."
-        )
+        needed = f"{len(keys)} of {count(len(active), 'counterexample')}"
+        return run.admit("curated", f"It takes {needed} to reject {wrong}.")
 
     return SketchCommand("curate", workshop, work).start(name, roles, watch=watch)
 
@@ -78,12 +90,10 @@ def audit(
     sketch = _green(workshop, name, roles)
 
     def work(run: SketchRun) -> Ending:
-        guards, opinion = (
-            sketch.archive.regression.keys(),
-            run.reviewer.audit(sketch) if run.reviewer else None,
-        )
+        guards = sketch.archive.regression.keys()
+        opinion = run.reviewer.audit(sketch) if run.reviewer else None
         run.journal.note("Trying tempting patches")
-        patches = [mutant for mutant in run_mutants(run, sketch) if not mutant.on_record]
+        patches = [mutant for mutant in _run_mutants(run, sketch) if not mutant.on_record]
         run.details = found = AuditDetails(
             style=opinion["style"] if opinion else [],
             unstated=_unstated_numbers(sketch) + (opinion["unstated"] if opinion else []),
@@ -112,7 +122,7 @@ def _green(context: SketchContext, name: str, roles: Roles | None) -> Sketch:
     return sketch
 
 
-def _pinned(sketch: Sketch, tried: Sequence[ProjectionMutant]) -> dict[str, str]:
+def _pinned(sketch: Sketch, tried: Sequence[_Mutant]) -> dict[str, str]:
     """Return the counterexamples that must stay since what they guard against could not be tried, and why."""
     pinned = {}
     for key, case in sketch.archive.active.items():
@@ -125,7 +135,7 @@ def _pinned(sketch: Sketch, tried: Sequence[ProjectionMutant]) -> dict[str, str]
     return pinned
 
 
-def _why_needed(key: str, kept: Sequence[str], tried: Sequence[ProjectionMutant]) -> str:
+def _why_needed(key: str, kept: Sequence[str], tried: Sequence[_Mutant]) -> str:
     alone = (mutant for mutant in tried if mutant.failures.keys() & set(kept) == {key})
     return f"it alone rejects {next(alone).description}"
 
@@ -138,7 +148,63 @@ def _unstated_numbers(sketch: Sketch) -> list[str]:
     forms |= {0, 1, 2, 100}
     return [
         f"{path}:{line}: the number {number} is in neither the sketch nor an anchor"
-        for path, code in code_of(sketch).items()
+        for path, code in _code_of(sketch).items()
         for line, number in numbers_in(path, code)
         if round(float(number), 9) not in forms
     ]
+
+
+def _run_mutants(run: SketchRun, sketch: Sketch) -> Iterator[_Mutant]:
+    """Yield each mutant with its failures. Skip one that does not load, or lacks a model's reply."""
+    active, seen = sketch.archive.active, {sketch.tree}
+    for mutant in [*_on_record(run, sketch), *_mutated(sketch)]:
+        if mutant.sketch.tree in seen:
+            continue
+        seen.add(mutant.sketch.tree)
+        try:
+            broken, outcomes = run.runner.on_archive(mutant.sketch)
+        except Abstention as fault:
+            if fault.reason.code != "no-recorded-reply":
+                raise
+            continue
+        if not broken:
+            pairs = zip(active, outcomes, strict=True)
+            yield replace(mutant, failures={key: outcome for key, outcome in pairs if not outcome.passed})
+
+
+def _code_of(sketch: Sketch) -> dict[str, str]:
+    """Return the projection's source files. A byte that is not UTF-8 survives `surrogateescape`."""
+    files = sketch.contents(list(filter(is_code, sketch.projection)))
+    return {path: content.decode(errors="surrogateescape") for path, content in files.items()}
+
+
+def _on_record(run: SketchRun, sketch: Sketch) -> Iterator[_Mutant]:
+    """Yield the code before each change, today's code without that change, and each failed attempt."""
+    trees = sketch.trees
+
+    def mutant(description: str, tree: str) -> _Mutant:
+        return _Mutant(description, sketch.with_projection(sketch.found_in(tree)), on_record=True)
+
+    for generation in run.history.events(Generation):
+        if generation.case and generation.before and trees.has(generation.before):
+            yield mutant(f"the code before {generation.case}", generation.before)
+            after, before = (mutant("", tree).sketch.tree for tree in (generation.tree, generation.before))
+            try:
+                undone = merge(trees, after, sketch.tree, before)
+            except Conflict:
+                continue
+            yield mutant(f"today's code without the change for {generation.case}", undone)
+    for entry in run.context.store.ledger.entries(Attempt, subject=sketch.name):
+        if (tree := entry.event.tree) and entry.event.failed and trees.has(tree):
+            yield mutant(f"call {entry.event.revision} of run {entry.run}", tree)
+
+
+def _mutated(sketch: Sketch) -> Iterator[_Mutant]:
+    """Yield the working code with one mutation each, chosen evenly where there are too many to try."""
+    found = [(path, code, each) for path, code in _code_of(sketch).items() for each in mutations(path, code)]
+    settings = sketch.settings.model_copy(update={"timeout": min(sketch.settings.timeout, MUTANT_TIMEOUT)})
+    chosen = min(len(found), MAX_MUTATIONS)
+    for path, code, mutation in (found[n * len(found) // chosen] for n in range(chosen)):
+        edited = sketch.edited({path: mutation.apply(code).encode(errors="surrogateescape")})
+        description = mutation.describe(path, code).encode(errors="replace").decode()
+        yield _Mutant(description, replace(edited, settings=settings), on_record=False)

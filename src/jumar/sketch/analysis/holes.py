@@ -11,20 +11,17 @@ from jumar.agents.protocol import Agent
 from jumar.config import Caps
 from jumar.errors import Abstention, Escalation, UsageError
 from jumar.runs.lifecycle import Ending
+from jumar.sketch import CaseFile, Sketch, SketchContext
 from jumar.sketch.advancing import known_cases
 from jumar.sketch.analysis.regeneration import rebuild
 from jumar.sketch.analysis.variations import Input, simpler, variations
-from jumar.sketch.cases.case import Case, digest, last_line
-from jumar.sketch.cases.compare import FieldComparison
-from jumar.sketch.cases.files import CaseFile
-from jumar.sketch.context import SketchContext
+from jumar.sketch.cases.case import Case, FieldComparison, digest, last_line
 from jumar.sketch.decisions.proposals import raise_case
 from jumar.sketch.events import Roles, Settled
 from jumar.sketch.gate.runner import CaseOutcome, SketchGate, failed_ids
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import Hole, HolesDetails
 from jumar.sketch.spec.clauses import clauses_of
-from jumar.sketch.spec.definition import Sketch
 from jumar.store.runs import Result, Watcher, unwatched
 from jumar.text import count
 
@@ -56,9 +53,7 @@ class Ensemble:
 
     def answer(self, outcome: CaseOutcome) -> dict[str, Any] | None:
         """Return the fields of the output that are compared, or None if there is no output."""
-        return outcome.output and {
-            name: value for name, value in outcome.output.items() if name in self.fields
-        }
+        return outcome.output and {key: value for key, value in outcome.output.items() if key in self.fields}
 
     def shrink(self, given: Input) -> Input:
         """Return a simpler input on which the projections disagree in the same way."""
@@ -103,9 +98,7 @@ def holes(
     given = CaseFile.of(sketch, cases) if cases else known_cases(workshop, name)
     seeds = [*sketch.archive.active.values(), *islice(given, MAX_SEEDS)]
     if not seeds:
-        raise UsageError(
-            "no-cases", f"No input of {name} is known, so none can be varied. Give some with --cases."
-        )
+        raise UsageError("no-cases", f"{name} has no known input to vary. Give some with --cases.")
 
     def work(run: SketchRun) -> Ending:
         run.details = HolesDetails(holes=[])

@@ -144,11 +144,8 @@ def _conditions(language: Language, bare: str) -> Iterator[tuple[int, int]]:
         for position in range(start, len(bare)):
             # In Python's `if a if b else c:`, the `else` belongs to the second `if`.
             holds_if = holds_if or (depth == 0 and bool(_IF.match(bare, position)))
-            if (
-                depth == 0
-                and (ending := end.match(bare, position))
-                and not (holds_if and ending[0] == "else")
-            ):
+            ending = end.match(bare, position) if depth == 0 else None
+            if ending and not (holds_if and ending[0] == "else"):
                 condition = bare[start:position]
                 if condition.strip():
                     yield position - len(condition.lstrip()), start + len(condition.rstrip())

@@ -6,15 +6,13 @@ from jumar.agents.protocol import Agent
 from jumar.config import Caps
 from jumar.errors import Abstention, Rejection
 from jumar.runs.lifecycle import Ending
+from jumar.sketch import Case, Sketch, SketchContext
 from jumar.sketch.advancing import known_cases
-from jumar.sketch.cases.case import Case
-from jumar.sketch.context import SketchContext
 from jumar.sketch.events import Attempt, Roles
 from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner, failed_ids, with_replies
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import LostRule, RegenerateDetails
 from jumar.sketch.roles.developer import DeveloperBrief, call_developer
-from jumar.sketch.spec.definition import Sketch
 from jumar.store.runs import Result, Watcher, unwatched
 from jumar.text import count, some
 from jumar.verdict import Reason
@@ -26,7 +24,7 @@ def rebuild(
     run: SketchRun, sketch: Sketch, examples: Sequence[Case] = ()
 ) -> tuple[Sketch, list[CaseOutcome]]:
     """Return the sketch with new code that loads, and that code's outcomes on the active counterexamples."""
-    base = draft = sketch.with_projection({})
+    base = draft = sketch.with_projection(None)
     brief, first = DeveloperBrief(examples=examples), run.next_revision
     for revision in range(first, first + CALLS):
         result = call_developer(run, base, draft, brief, revision)
@@ -71,9 +69,8 @@ def regenerate(
             _require_no_worse(run.runner, sketch, new, known_cases(workshop, name))
             run.history.write(run.journal, sketch, with_replies(new, outcomes), "regenerated")
             run.details = found.model_copy(update={"applied": True, "files": new.projection})
-        tested = (
-            f"passes {count(found.passed, 'counterexample')}" if outcomes else "loads; the archive is empty"
-        )
+        passed = count(found.passed, "counterexample")
+        tested = f"passes {passed}" if outcomes else "loads; the archive is empty"
         return run.admit("green", f"Code from the sketch alone {tested}.")
 
     command = SketchCommand("regenerate", workshop, work, ["reviewer", "runner", "agent"], agent)

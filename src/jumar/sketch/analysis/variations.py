@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import Any
 
-from jumar.sketch.cases.case import digest
-from jumar.sketch.cases.compare import is_number
+from jumar.sketch.cases.case import digest, is_number
 
 Input = dict[str, Any]
 Place = tuple[str | int, ...]

@@ -8,7 +8,7 @@ from typing import Any
 
 from jumar.records.tables import Table
 from jumar.records.values import NUMBER, BadLine, Values, scalar
-from jumar.sketch.cases.compare import is_number
+from jumar.sketch.cases.case import is_number
 
 Column = tuple[str, str]  # the key of the case that it fills, and the field within that key, if any
 

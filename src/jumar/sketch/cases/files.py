@@ -1,7 +1,8 @@
-"""A user's file of cases."""
+"""Reads a user's file of cases. A heading such as `Order Total` fills the sketch's field `order_total`."""
 
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,14 @@ from typing import Any
 from jumar.errors import UsageError
 from jumar.records.reader import Record, read_records
 from jumar.records.tables import Table
-from jumar.records.values import Values
+from jumar.records.values import Values, folded
 from jumar.sketch.cases import columns
-from jumar.sketch.cases.case import Case, digest
-from jumar.sketch.cases.compare import FieldComparison
-from jumar.sketch.cases.headings import Spellings, respelt, spellings_of
+from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.spec.definition import Sketch
+
+Spellings = Mapping[str, Set[str]]  # by the folded name
+
+_WORD = re.compile(r"[^\W\d]\w*")
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class CaseFile:
     @classmethod
     def of(cls, sketch: Sketch, path: Path) -> "CaseFile":
         """Return the checked file, with its fields spelt and compared as the sketch has them."""
-        return cls.checked(path, sketch.comparison, spellings_of(sketch))
+        return cls.checked(path, sketch.comparison, _spellings_of(sketch))
 
     @classmethod
     def checked(
@@ -72,15 +75,55 @@ class _CaseKind:
     header = "columns such as id, input.amount and expected.fee"
     unique_keys = True
     keep_spaces = False
-
-    def is_header(self, cells: list[str]) -> bool:
-        return columns.is_header(cells)
+    is_header = staticmethod(columns.is_header)
 
     def from_table(self, table: Table) -> Values:
-        return ((line, respelt(fields, self.spellings)) for line, fields in columns.cases_in(table))
+        return ((line, _respelt(fields, self.spellings)) for line, fields in columns.cases_in(table))
 
     def from_value(self, value: Any) -> Mapping[str, Any]:
         """Return a case's fields. Their names are exact, unless a key such as `INPUT` shows otherwise."""
         if not isinstance(value, dict):
             raise ValueError('should be an object with "id", "input" and "expected"')
-        return value if value.keys() >= {"id", "input", "expected"} else respelt(value, self.spellings)
+        return value if value.keys() >= {"id", "input", "expected"} else _respelt(value, self.spellings)
+
+
+def _spellings_of(sketch: Sketch) -> Spellings:
+    """Return each name's spellings, from the first to have it: archive, quoted code, projection, prose."""
+    cases = sketch.archive.active.values()
+    sources = [
+        [name for case in cases for name in (*case.input, *case.checked)],
+        _WORD.findall(" ".join(re.findall(r"`+[^`]+`+", sketch.text))),
+        _WORD.findall(" ".join(sketch.texts(sketch.projection).values())),
+        [word for word in _WORD.findall(sketch.text) if word[0].islower()],
+    ]
+    known: dict[str, set[str]] = {}
+    for names in sources:
+        found: dict[str, set[str]] = {}
+        for name in set(names):
+            found.setdefault(folded(name), set()).add(name)
+        known = found | known
+    return known
+
+
+def _respelt(fields: dict[str, Any], spellings: Spellings) -> dict[str, Any]:
+    """Return a case's fields with its keys spelt as `Case` has them, and the rest as the sketch has them."""
+    case = _renamed(fields, {folded(key): {key} for key in Case.model_fields})
+    for key in ("input", "expected", "tempting"):
+        if isinstance(case.get(key), dict):
+            case[key] = _renamed(case[key], spellings)
+    if isinstance(checked := case.get("checked_fields"), list):
+        case["checked_fields"] = [_spelt(str(name), spellings) for name in checked]
+    return case
+
+
+def _renamed(fields: dict[str, Any], spellings: Spellings) -> dict[str, Any]:
+    """Return the fields respelt, or unchanged if that would merge two of them."""
+    renamed = {_spelt(name, spellings): value for name, value in fields.items()}
+    return renamed if len(renamed) == len(fields) else fields
+
+
+def _spelt(name: str, spellings: Spellings) -> str:
+    known = spellings.get(folded(name), {name})
+    if name not in known and name.lower() in known:
+        return name.lower()
+    return next(iter(known)) if len(known) == 1 else name

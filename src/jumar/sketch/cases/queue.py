@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from jumar.sketch.cases.case import Case
+from jumar.sketch import Case, Sketch
 from jumar.sketch.events import CaseProposed, Covered, Settled
 from jumar.sketch.gate.runner import SketchGate
 from jumar.sketch.method import SketchRun
-from jumar.sketch.spec.definition import Sketch
 
 
 class CaseQueue:

@@ -10,12 +10,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from jumar.errors import Escalation, UsageError, explain
+from jumar.sketch import Sketch, SketchContext
 from jumar.sketch.cases.case import Case, last_line
-from jumar.sketch.context import SketchContext
 from jumar.sketch.gate.runner import CaseOutcome
-from jumar.sketch.history import History
 from jumar.sketch.spec.archive import Approval
-from jumar.sketch.spec.definition import Sketch
 from jumar.store.inbox import Decided, Decision
 from jumar.store.runs import Journal
 from jumar.text import clip, some
@@ -56,8 +54,10 @@ class Approvals:
 
     def wait(self, decision: Decision) -> Decided:
         """Return the answer. Raise `Escalation` if there is none yet, or `Conflict` if it has lapsed."""
-        inbox = self.context.store.inbox
-        if not decision.closed and (given := self._ask_person(decision)):
+        inbox, budget = self.context.store.inbox, self.context.base.budget
+        with budget.paused() if budget else nullcontext():  # a person's time is not charged to the run
+            given = self.person(decision) if self.person and not decision.closed else None
+        if given:
             lapse_stale(self.context)
             if not inbox.find(decision.id).closed:
                 check_answer(decision, given.choice, given.text, given.expected)
@@ -68,12 +68,6 @@ class Approvals:
         if decision.closed:
             raise Conflict("conflict", f"Decision {decision.id} has lapsed: {LAPSED}")
         raise Escalation("needs-decision", decision.raised.summary)
-
-    def _ask_person(self, decision: Decision) -> Answer | None:
-        """Return the person's answer. The time that they take is not charged to the run."""
-        budget = self.context.base.budget
-        with budget.paused() if budget else nullcontext():
-            return self.person(decision) if self.person else None
 
     def approval(self, answer: Decided, why: str = "") -> Approval:
         (made,) = self.context.store.ledger.entries(Decided, subject=answer.id)
@@ -120,9 +114,7 @@ def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> N
     try:
         corrected = case.corrected(expected)
     except ValidationError as error:
-        raise UsageError(
-            "bad-choice", f"--expected takes a JSON object of fields ({explain(error)})."
-        ) from None
+        raise UsageError("bad-choice", f"--expected takes an object of fields ({explain(error)}).") from None
     if choice == "counterexample" and details["spec_first"]:
         raise UsageError("bad-choice", "This sketch is spec-first, so no counterexample can change it.")
     if choice == "counterexample" and not (text.strip() or case.rule):
@@ -142,7 +134,7 @@ def lapse_stale(context: SketchContext) -> None:
     def current_hash(name: str) -> str | None:
         with suppress(UsageError):
             sketch = context.read(name)
-            History(context, name).record_state(sketch)
+            context.history(name).record_state(sketch)
             return sketch.spec_hash
         return None
 

@@ -7,16 +7,13 @@ from typing import Any
 
 from jumar.errors import Escalation, Halt, UsageError
 from jumar.runs.lifecycle import Ending
-from jumar.sketch.cases.case import Case
-from jumar.sketch.context import SketchContext
+from jumar.sketch import Case, Sketch, SketchContext
 from jumar.sketch.decisions.approvals import failure_of
 from jumar.sketch.events import CaseProposed, Roles, Settled
 from jumar.sketch.gate.runner import CaseOutcome, with_replies
-from jumar.sketch.history import History
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import SketchDetails
 from jumar.sketch.spec.archive import Approval
-from jumar.sketch.spec.definition import Sketch
 from jumar.store.inbox import Decision
 from jumar.store.runs import Result
 from jumar.text import count, some
@@ -37,7 +34,7 @@ def propose(
     workshop: SketchContext, name: str, case: Case, source: str, roles: Roles | None = None
 ) -> Proposal:
     """Bring a case to the inbox, unless it passes. It has no effect until a person decides on it."""
-    sketch, history = workshop.read(name), History(workshop, name)
+    sketch = workshop.read(name)
     outcome = workshop.runner(roles).one(sketch, case)
 
     def work(run: SketchRun) -> Ending:
@@ -47,7 +44,7 @@ def propose(
 
     if outcome.passed:
         return Proposal(outcome, None)
-    if decision := _already_raised(history, case):
+    if decision := _already_raised(workshop, name, case):
         return Proposal(outcome, decision)
     result = SketchCommand("add", workshop, work).start(name)
     return Proposal(outcome, workshop.store.inbox.find(result.details["decision"]))
@@ -57,7 +54,7 @@ def raise_case(
     run: SketchRun, sketch: Sketch, outcome: CaseOutcome, source: str, others: Sequence[Any] = ()
 ) -> Decision:
     """Return the case's `failure` decision, raised now if need be. `others` are outputs to choose from."""
-    if decision := _already_raised(run.history, outcome.case):
+    if decision := _already_raised(run.context, run.name, outcome.case):
         return decision
     summary, details = failure_of(sketch, outcome, others)
     decision = run.approvals.ask(sketch, "failure", outcome.case.claim, summary, details | {"source": source})
@@ -68,14 +65,13 @@ def raise_case(
 
 def retire(context: SketchContext, name: str, counterexample: str, *, by: str, why: str) -> Result:
     """Stop enforcing a counterexample, and keep its file. Dismiss one that no repair has yet satisfied."""
-    sketch, proposals = context.read(name), History(context, name).proposals()
+    sketch, proposals = context.read(name), context.history(name).proposals()
     keys = [key for key in sketch.archive.find(counterexample) if key in sketch.archive.active]
     unfinished = [each for each in proposals if each.spent_on and each.case.id == counterexample]
     if len(keys) != 1 and not unfinished:
         known = some(keys or [case.id for case in sketch.archive.active.values()], 10) or "none"
-        raise UsageError(
-            "no-counterexample", f"{counterexample!r} must name one active counterexample: {known}."
-        )
+        problem = f"{counterexample!r} must name one active counterexample"
+        raise UsageError("no-counterexample", f"{problem}: {known}.")
     if not why.strip():
         raise UsageError("bad-usage", "Say why with --text.")
     approval = Approval(by=by, at=datetime.now(UTC).isoformat(timespec="milliseconds"), why=why)
@@ -110,7 +106,7 @@ def record_replies(context: SketchContext, name: str, roles: Roles | None = None
         raise Halt.of(result.verdict, result.reason)
 
 
-def _already_raised(history: History, case: Case) -> Decision | None:
-    same = (each for each in history.proposals() if each.case.claim == case.claim)
-    decisions = (history.context.store.inbox.find(proposal.decision) for proposal in same)
+def _already_raised(context: SketchContext, name: str, case: Case) -> Decision | None:
+    same = (each for each in context.history(name).proposals() if each.case.claim == case.claim)
+    decisions = (context.store.inbox.find(proposal.decision) for proposal in same)
     return next((decision for decision in decisions if decision.answer or not decision.closed), None)

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from jumar.sketch.cases.case import Case
+from jumar.sketch import Case, Sketch
 from jumar.sketch.gate.runner import CaseOutcome
 from jumar.sketch.roles.contract import Authority
 from jumar.sketch.roles.developer import DeveloperBrief
 from jumar.sketch.spec.archive import Approval, Counterexample
 from jumar.sketch.spec.clauses import added_clauses
-from jumar.sketch.spec.definition import Sketch
 
 MAX_LINES = 10
 

@@ -12,14 +12,13 @@ from jumar.config import CONFIG_FILE, CheckSettings, Config, parse_toml
 from jumar.errors import UsageError
 from jumar.runs.context import Context
 from jumar.runs.lifecycle import require_intact
-from jumar.sketch.cases.case import Case, shown
+from jumar.sketch.cases.case import shown
 from jumar.sketch.context import SketchContext
 from jumar.sketch.events import Generation
 from jumar.sketch.gate.runner import ProjectionRunner
-from jumar.sketch.history import History
 from jumar.sketch.spec.definition import FOLDER, Sketch, sketch_names
 from jumar.workspace.execution import ExecutionEnvironment
-from jumar.workspace.trees import TreeEntry
+from jumar.workspace.trees import Edits, TreeEntry
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,8 @@ class SketchCheck:
 
     @property
     def settings(self) -> CheckSettings:
-        return CheckSettings(
-            name=f"sketch {self.start.name}", run=["jumar", "sketch", "gate", self.start.name]
-        )
+        name = self.start.name
+        return CheckSettings(name=f"sketch {name}", run=["jumar", "sketch", "gate", name])
 
     def run(
         self, environment: ExecutionEnvironment, *, tree: str, quick: bool, watch: Callable[[str], None]
@@ -55,26 +53,18 @@ class SketchCheck:
     def _report(self, tree: str) -> RunnerReport:
         """Run the start's regression set and the tree's own. Skip a case that the tree has withdrawn."""
         candidate = self._candidate(tree)
-        cases: dict[str, Case] = candidate.archive.regression | self.start.archive.regression
-        names = {key: f"{candidate.archive_path(key)}::{self._id(candidate, key)}" for key in cases}
-        withdrawn = [
-            key for key in cases if key in candidate.archive.entries and key not in candidate.archive.active
-        ]
-        tests, failures = dict.fromkeys((names[key] for key in withdrawn), TestOutcome.SKIPPED), {}
+        archive, entries = candidate.archive, candidate.archive.entries | self.start.archive.entries
+        cases = archive.regression | self.start.archive.regression
+        names = {key: f"{candidate.archive_path(key)}::{entries[key].id}" for key in cases}
+        withdrawn = archive.entries.keys() - archive.active.keys()
         cases = {key: case for key, case in cases.items() if key not in withdrawn}
+        tests, failures = dict.fromkeys(names.values(), TestOutcome.SKIPPED), {}
         for key, outcome in zip(cases, self.runner.run(candidate, cases.values()), strict=True):
             tests[names[key]] = TestOutcome.PASSED if outcome.passed else TestOutcome.FAILED
             if not outcome.passed:
-                lines = [
-                    f"Input: {shown(outcome.case.input)}",
-                    *outcome.problems,
-                    f"Rule: {outcome.case.rule}",
-                ]
+                lines = [f"Input: {shown(cases[key].input)}", *outcome.problems, f"Rule: {cases[key].rule}"]
                 failures[names[key]] = "\n".join(lines)
         return RunnerReport(runner="sketch", tests=tests, failures=failures)
-
-    def _id(self, candidate: Sketch, key: str) -> str:
-        return (self.start.archive.entries.get(key) or candidate.archive.entries[key]).id
 
     def _candidate(self, tree: str) -> Sketch:
         """Return the tree's sketch. It keeps the start's recorded replies if `spec_hash` is the same."""
@@ -106,36 +96,33 @@ def checks_for(context: Context, start: str) -> tuple[list[Check], list[str]]:
 
 def approved_start(base: Context, start: str, candidate: str) -> str:
     """Return `start` with the candidate's new sketches, and the sketch changes that people have approved."""
-    context, trees = SketchContext(base), base.trees
-    edits: dict[str, TreeEntry | None] = {}
-    before = trees.files(start)
+    context, trees, before = SketchContext(base), base.trees, base.trees.files(start)
+    edits: dict[str, TreeEntry | bytes | None] = {}
     for name in sketch_names(trees.files(candidate)):
-        sketch, history = context.read(name, candidate), History(context, name)
-        history.record_state(sketch)
-        approved = _approved(history, sketch, before)
+        sketch = context.read(name, candidate)
+        context.history(name).record_state(sketch)
         if sketch.settings_path not in before:
             edits |= {path: entry for path, entry in sketch.files.items() if sketch.is_record(path)}
-        edits |= approved
+        edits |= _approved(context, sketch, before)
     return trees.edit(start, edits)
 
 
-def _approved(
-    history: History, sketch: Sketch, before: Mapping[str, TreeEntry]
-) -> dict[str, TreeEntry | None]:
+def _approved(context: SketchContext, sketch: Sketch, before: Mapping[str, TreeEntry]) -> Edits:
     """Return the sketch's own files as Jumar last wrote them, if only its writes lead there from `before`."""
-    trees, carried = sketch.trees, None
+    trees, carried, first_run = sketch.trees, None, None
     reached: defaultdict[str, set[TreeEntry | None]] = defaultdict(set)
-    runs = []  # that wrote those files
-    for run, generation in ((entry.run, entry.event) for entry in history.entries(Generation)):
+    for entry in context.history(sketch.name).entries(Generation):
+        generation = entry.event
         if generation.origin == "outside" or not generation.before or not trees.has(generation.tree):
             continue
         for path, old, new in trees.changes(generation.before, generation.tree):
             if sketch.is_record(path) and (old == before.get(path) or old in reached[path]):
                 reached[path].add(new)
-                runs.append(run)
+                first_run = first_run or entry.run
             if sketch.is_record(path) and new and new == sketch.files.get(path) != before.get(path):
                 carried = generation.tree  # it is in the work tree, and not yet in the base
-    if carried and runs:
-        require_intact(history.context.base, runs[0])
-    written = trees.files(carried) if carried else {}
-    return {path: written.get(path) for path in reached if carried and written.get(path) in reached[path]}
+    if not (carried and first_run):
+        return {}
+    require_intact(context.base, first_run)
+    written = trees.files(carried)
+    return {path: written.get(path) for path in reached if written.get(path) in reached[path]}

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,9 +9,8 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 from xml.sax.saxutils import escape, quoteattr
 
-from jumar.sketch.cases.case import Case
+from jumar.sketch import Case, Sketch
 from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner
-from jumar.sketch.spec.definition import Sketch
 from jumar.text import printable
 
 MAX_FAILURES_KEPT = 20
@@ -25,8 +23,7 @@ class GateReport:
     name: str
     contradictions: list[tuple[str, str]]
     load_error: str
-    _json: IO[str]
-    _xml: IO[str]
+    _spool: IO[str]  # a line to each case: its seconds, then its JSON
     total: int = 0
     passed: int = 0
     compared: int = 0
@@ -38,8 +35,7 @@ class GateReport:
         return self.passed == self.total and not self.contradictions and not self.load_error
 
     def add(self, outcome: CaseOutcome) -> None:
-        self._json.write(f"{',' if self.total else ''}\n    {json.dumps(outcome.as_json())}")
-        self._xml.write(self._test_case(outcome.case.id, outcome.problems, outcome.seconds))
+        self._spool.write(f"{outcome.seconds:.4f} {json.dumps(outcome.as_json())}\n")
         self.total += 1
         self.passed += outcome.passed
         self.compared += outcome.compare
@@ -61,13 +57,11 @@ class GateReport:
         }
 
     def cases(self) -> Iterator[dict[str, Any]]:
-        self._json.seek(0)
-        return (json.loads(line.rstrip(",\n")) for line in self._json if line.strip())
+        return (json.loads(case) for _, case in self._spooled())
 
     def write_json(self, out: IO[str]) -> None:
         out.write(json.dumps(self.summary(), indent=2).removesuffix("\n}") + ',\n  "cases": [')
-        self._json.seek(0)
-        shutil.copyfileobj(self._json, out)
+        out.writelines(f"{',' if n else ''}\n    {case}" for n, (_, case) in enumerate(self._spooled()))
         out.write("\n  ]\n}\n")
 
     def write_junit(self, out: IO[str]) -> None:
@@ -76,16 +70,21 @@ class GateReport:
         tally = f'tests="{self.total + len(extra)}" failures="{self.total - self.passed + len(extra)}"'
         out.write('<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n')
         out.write(f"<testsuite name={quoteattr(_xml_safe(f'sketch {self.name}'))} {tally}>\n")
-        self._xml.seek(0)
-        shutil.copyfileobj(self._xml, out)
-        out.writelines(self._test_case(name, [problem], 0) for name, problem in extra.items())
+        for seconds, text in self._spooled():
+            case = json.loads(text)
+            out.write(self._test_case(case["id"], case["problems"], seconds))
+        out.writelines(self._test_case(name, [problem], "0.0000") for name, problem in extra.items())
         out.write("</testsuite>\n</testsuites>\n")
 
-    def _test_case(self, name: str, problems: list[str], seconds: float) -> str:
+    def _spooled(self) -> Iterator[list[str]]:
+        self._spool.seek(0)
+        return (line.rstrip().split(" ", 1) for line in self._spool)
+
+    def _test_case(self, name: str, problems: list[str], seconds: str) -> str:
         text = _xml_safe("\n".join(problems))
         failure = f"<failure message={quoteattr(text[:200])}>{escape(text)}</failure>" if problems else ""
         names = f"classname={quoteattr(_xml_safe(f'sketches.{self.name}'))} name={quoteattr(_xml_safe(name))}"
-        return f'<testcase {names} time="{seconds:.4f}">{failure}</testcase>\n'
+        return f'<testcase {names} time="{seconds}">{failure}</testcase>\n'
 
 
 @contextmanager
@@ -93,14 +92,9 @@ def run_gate(
     runner: ProjectionRunner, sketch: Sketch, cases: Iterable[Case] | None = None
 ) -> Iterator[GateReport]:
     """Run the cases, by default the regression set. The report can be read until the context ends."""
-    with (
-        tempfile.TemporaryFile("w+", encoding="utf-8") as as_json,
-        tempfile.TemporaryFile("w+", encoding="utf-8") as as_xml,
-    ):
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         with runner.gate(sketch) as gate:
-            report = GateReport(
-                sketch.name, sketch.archive.contradictions(), gate.load_error(), as_json, as_xml
-            )
+            report = GateReport(sketch.name, sketch.archive.contradictions(), gate.load_error(), spool)
             report.replayed = 0 if gate.predicate else None
             for outcome in gate.run(sketch.archive.regression.values() if cases is None else cases):
                 report.add(outcome)

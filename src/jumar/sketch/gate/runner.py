@@ -1,5 +1,6 @@
 """Runs a projection on cases. Each gets two results: compare (the fields) and replay (the predicate)."""
 
+import json
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -7,17 +8,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from jumar import guest
 from jumar.config import arguments
 from jumar.errors import Abstention, UsageError
 from jumar.guest.llm import llm_tool
-from jumar.models.protocol import Model
+from jumar.models.protocol import Completion, Model, Query
 from jumar.sandbox import Sandbox
-from jumar.sketch.cases.case import Case, shown
-from jumar.sketch.cases.compare import Difference
-from jumar.sketch.gate.replies import Replies
+from jumar.sketch.cases.case import Case, digest, shown
+from jumar.sketch.spec.archive import parse_record
 from jumar.sketch.spec.definition import Sketch, import_folder
 from jumar.text import clip
+from jumar.usage import Usage
 
 MAX_ERROR = 4_000
 
@@ -29,7 +32,7 @@ class CaseOutcome:
     case: Case
     output: dict[str, Any] | None = None
     error: str = ""  # why there is no output
-    differences: Sequence[Difference] = ()
+    differences: Sequence[str] = ()
     replay: bool | None = None  # None where the sketch has no predicate
     objection: str = ""  # why the predicate refused the output
     replies: Mapping[str, str] = field(default_factory=dict)  # the files that record its model calls
@@ -46,7 +49,7 @@ class CaseOutcome:
     @property
     def problems(self) -> list[str]:
         replay = f"replay: {self.objection}" if self.objection else ""
-        return [problem for problem in (self.error, *map(str, self.differences), replay) if problem]
+        return [problem for problem in (self.error, *self.differences, replay) if problem]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -63,6 +66,45 @@ class CaseOutcome:
 
 def failed_ids(outcomes: Iterable[CaseOutcome]) -> list[str]:
     return [outcome.case.id for outcome in outcomes if not outcome.passed]
+
+
+class Recording(BaseModel):
+    version: int = 1
+    model: str
+    system: str = ""
+    prompt: str
+    reply: str
+
+
+@dataclass
+class Replies:
+    """Answers a projection's prompts from recorded replies where it can, so that CI needs no model."""
+
+    sketch: Sketch
+    model: Model | None
+    used: dict[str, str] = field(default_factory=dict)  # the file that records each reply given, by path
+
+    def complete(self, query: Query) -> Completion:
+        """Return the recorded reply, or else the model's. Raise `Abstention` if there is neither."""
+        name = digest(query.prompt, query.system, query.temperature, query.sample)
+        path = f"{self.sketch.folder}/replies/{name}.json"
+        if path in self.sketch.files:
+            recording = parse_record(Recording, self.sketch.contents([path])[path], path)
+        else:
+            recording = self._ask(query)
+        self.used[path] = json.dumps(recording.model_dump(), indent=2) + "\n"
+        return Completion(recording.reply, Usage())
+
+    def _ask(self, query: Query) -> Recording:
+        if self.model is None:
+            raise Abstention(
+                "no-recorded-reply",
+                f"The projection of {self.sketch.name} sends a prompt that has no recorded reply: "
+                f"{clip(query.prompt, 200)!r}. Name a model with --runtime, or as [runtime] in jumar.toml; "
+                f"`jumar sketch gate {self.sketch.name} --record` keeps its replies.",
+            )
+        reply = self.model.complete(query).text
+        return Recording(model=self.model.name, system=query.system, prompt=query.prompt, reply=reply)
 
 
 def with_replies(sketch: Sketch, outcomes: Sequence[CaseOutcome]) -> Sketch:
@@ -105,16 +147,14 @@ class SketchGate:
                 yield case.input
 
         for result in projection.map(inputs(), tools):
-            case, replies = begun.popleft()
-            if result.ok and isinstance(result.value, dict):
-                differences = self.sketch.comparison.differences(case.checked, result.value)
-                replay, objection = self._replay(case, result.value)
-                yield CaseOutcome(
-                    case, result.value, "", differences, replay, objection, replies.used, result.seconds
-                )
+            (case, replies), output, seconds = begun.popleft(), result.value, result.seconds
+            if result.ok and isinstance(output, dict):
+                differences = [*self.sketch.comparison.differences(case.checked, output).values()]
+                replay, objection = self._replay(case, output)
+                yield CaseOutcome(case, output, "", differences, replay, objection, replies.used, seconds)
             else:
-                error = result.error or f"The output should be a mapping, not {shown(result.value)}."
-                yield CaseOutcome(case, error=clip(error, MAX_ERROR), seconds=result.seconds)
+                error = result.error or f"The output should be a mapping, not {shown(output)}."
+                yield CaseOutcome(case, error=clip(error, MAX_ERROR), seconds=seconds)
 
     def _replay(self, case: Case, output: dict[str, Any]) -> tuple[bool | None, str]:
         """Return whether the predicate returned `True`, and its objection if not. Without one, None."""

@@ -2,45 +2,36 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from jumar.errors import UsageError
 from jumar.folders import write_atomically
+from jumar.sketch import Sketch, links
 from jumar.sketch.cases.case import digest, shown
-from jumar.sketch.provenance.links import links
-from jumar.sketch.spec.definition import Sketch
 
 MARK = "<!-- Written by `jumar sketch export`. -->"
 
+Node = tuple[str, str]  # its id, and the text of its file
 
-@dataclass(frozen=True)
-class KnowledgeNode:
-    kind: str
-    id: str
-    name: str
-    selector: str
-    relationships: Sequence[tuple[str, str]] = ()
-    body: str = ""
 
-    def serialised(self) -> str:
-        import yaml
+def _node(
+    kind: str, id: str, name: str, selector: str, edges: Sequence[tuple[str, str]], body: str = ""
+) -> Node:
+    import yaml
 
-        relationships = [{"kind": kind, "target": target} for kind, target in self.relationships]
-        rna = {"kind": self.kind, "id": self.id, "name": self.name, "selector": self.selector}
-        matter = yaml.safe_dump({"rna": rna | {"relationships": relationships}}, sort_keys=False, width=1000)
-        return f"---\n{matter}---\n{MARK}\n\n{self.body or self.name}\n"
+    relationships = [{"kind": relation, "target": target} for relation, target in edges]
+    rna = {"kind": kind, "id": id, "name": name, "selector": selector, "relationships": relationships}
+    matter = yaml.safe_dump({"rna": rna}, sort_keys=False, width=1000)
+    return id, f"---\n{matter}---\n{MARK}\n\n{body or name}\n"
 
 
 def export(sketch: Sketch, root: Path) -> list[Path]:
     """Write the nodes, remove stale ones of an earlier export, and return the paths. Other files stay."""
     folder = root / ".oh" / "knowledge" / sketch.name
-    files = {folder / f"{node.id}.md": node.serialised().encode(errors="replace") for node in nodes(sketch)}
+    files = {folder / f"{node}.md": text.encode(errors="replace") for node, text in _nodes(sketch)}
     existing = {path: MARK.encode() in path.read_bytes() for path in folder.glob("*.md")}
     if theirs := [path for path in files if existing.get(path) is False]:
-        raise UsageError(
-            "export-blocked", f"{theirs[0]} was not written by Jumar. Move it, and export again."
-        )
+        raise UsageError("export-blocked", f"Jumar did not write {theirs[0]}. Move it, and export again.")
     for path, content in files.items():
         write_atomically(path, content)
     for path in (path for path, ours in existing.items() if ours and path not in files):
@@ -48,52 +39,45 @@ def export(sketch: Sketch, root: Path) -> list[Path]:
     return list(files)
 
 
-def nodes(sketch: Sketch) -> Iterator[KnowledgeNode]:
+def _nodes(sketch: Sketch) -> Iterator[Node]:
     """Yield the nodes of the sketch, its files and its counterexamples."""
     name, entries = _slug(sketch.name), sketch.archive.entries
     code = {path: f"implementation-{name}-{_path_slug(path)}" for path in sketch.projection}
     contents = [f"sketch-{name}", *(f"ce-{name}-{key}" for key in entries)]
     session = [("contains", node) for node in contents]
     title, anchored = f"The making of {sketch.name}", [("anchors", node) for node in code.values()]
-    yield KnowledgeNode("agent_session", f"session-{name}", title, sketch.settings_path, session)
-    yield KnowledgeNode("sketch", contents[0], sketch.name, sketch.text_path, anchored)
+    yield _node("agent_session", f"session-{name}", title, sketch.settings_path, session)
+    yield _node("sketch", contents[0], sketch.name, sketch.text_path, anchored)
     for path in sketch.anchors:
         anchor = f"known-code-{name}-{_path_slug(path)}"
         constraints = [("constrains", node) for node in code.values()]
-        yield KnowledgeNode("known_code_anchor", anchor, path, path, constraints)
+        yield _node("known_code_anchor", anchor, path, path, constraints)
     for path, node in code.items():
-        yield KnowledgeNode("generated_artifact", node, path, path)
+        yield _node("generated_artifact", node, path, path, [])
     linked = links(sketch)
     for key in entries:
-        clauses = [link.clause for link in linked if key in link.counterexamples]
-        yield from _counterexample(
-            sketch, key, code, [f"{sketch.text_path}:{c.line}: {c.text}" for c in clauses]
-        )
+        clauses = (link.clause for link in linked if key in link.counterexamples)
+        lines = [f"{sketch.text_path}:{clause.line}: {clause.text}" for clause in clauses]
+        yield from _counterexample(sketch, key, code, lines)
 
 
-def _counterexample(
-    sketch: Sketch, key: str, code: dict[str, str], clauses: list[str]
-) -> Iterator[KnowledgeNode]:
+def _counterexample(sketch: Sketch, key: str, code: dict[str, str], clauses: list[str]) -> Iterator[Node]:
     entry, path, name = sketch.archive.entries[key], sketch.archive_path(key), f"{_slug(sketch.name)}-{key}"
     relationships = [("tests_tempting_patch", f"Answering {shown(entry.tempting or entry.observed)}")]
     if key in sketch.archive.active:
         relationships.append(("verified_by", f"test-{name}"))
         verified = [("verifies", node) for node in code.values()]
-        yield KnowledgeNode("verification_check", f"test-{name}", f"The gate on {entry.id}", path, verified)
+        yield _node("verification_check", f"test-{name}", f"The gate on {entry.id}", path, verified)
         for number, (file, lines) in enumerate(_handled_now(sketch, key), 1):
             point = f"execution-{name}-{number}"
             relationships.append(("handled_by", point))
-            yield KnowledgeNode(
-                "execution_point", point, entry.id, f"{file}{lines}", [("implemented_in", code[file])]
-            )
+            yield _node("execution_point", point, entry.id, file + lines, [("implemented_in", code[file])])
     facts = [
         f"Rule: {entry.rule}",
         f"Approved by {entry.approved.by}",
         f"Status: {sketch.archive.status(key)}",
     ]
-    yield KnowledgeNode(
-        "counterexample", f"ce-{name}", entry.id, path, relationships, "\n\n".join([*facts, *clauses])
-    )
+    yield _node("counterexample", f"ce-{name}", entry.id, path, relationships, "\n\n".join(facts + clauses))
 
 
 def _handled_now(sketch: Sketch, key: str) -> list[tuple[str, str]]:

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from jumar.errors import UsageError
-from jumar.sketch.context import SketchContext
+from jumar.sketch import Sketch, SketchContext
 from jumar.sketch.events import Generation
-from jumar.sketch.history import History
 from jumar.sketch.spec.clauses import Clause, clauses_of, successor
-from jumar.sketch.spec.definition import Sketch
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ def links(sketch: Sketch) -> list[ClauseLink]:
 
 def generations(workshop: SketchContext, name: str) -> list[dict[str, Any]]:
     """Return the generations that this clone has seen, oldest first. `tree` and `before` are tree ids."""
-    history = History(workshop, name)
+    history = workshop.history(name)
     history.record_state(workshop.read(name))
     return [
         entry.event.model_dump(exclude={"sketch", "checkout"})
@@ -43,17 +41,13 @@ def why(workshop: SketchContext, name: str, about: str | None = None) -> dict[st
     sketch, known = workshop.read(name), generations(workshop, name)
     linked, keys = links(sketch), list(sketch.archive.entries)
     if about is not None:
-        keys = sketch.archive.find(about)
-        linked = [
-            link
-            for link in linked
-            if (set(keys) & set(link.counterexamples) if keys else _matches(link.clause, about))
-        ]
-        keys = keys or list(dict.fromkeys(key for link in linked for key in link.counterexamples))
+        if keys := sketch.archive.find(about):
+            linked = [link for link in linked if set(keys) & set(link.counterexamples)]
+        else:
+            linked = [link for link in linked if _matches(link.clause, about)]
+            keys = list(dict.fromkeys(key for link in linked for key in link.counterexamples))
         if not keys and not linked:
-            raise UsageError(
-                "no-clause", f"{about!r} names no counterexample, line or clause of {sketch.text_path}."
-            )
+            raise UsageError("no-clause", f"{about!r} names no counterexample, line or clause of {name}.")
     arrivals = _arrivals(sketch, known)
     return {
         "sketch": name,
@@ -87,13 +81,11 @@ def _arrivals(sketch: Sketch, known: list[dict[str, Any]]) -> dict[str, dict[str
 def _counterexample(sketch: Sketch, key: str, known: list[dict[str, Any]]) -> dict[str, Any]:
     entry, path = sketch.archive.entries[key], sketch.archive_path(key)
     ours = (each for each in known if each["case"] in (entry.id, key) or path in each["changed"])
-    numbers = {each["number"] for each in ours} | (
-        {entry.generation} if entry.generation is not None else set()
-    )
+    numbers = {entry.generation, *(each["number"] for each in ours)}
     return entry.model_dump() | {
         "key": key,
         "file": path,
         "status": sketch.archive.status(key),
         "superseded_by": sketch.archive.superseded.get(key),
-        "generations": sorted(numbers),
+        "generations": sorted(number for number in numbers if number is not None),
     }

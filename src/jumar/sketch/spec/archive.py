@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from jumar.errors import UsageError, explain
-from jumar.sketch.cases.case import Case, Fields, digest
-from jumar.sketch.cases.compare import FieldComparison
+from jumar.sketch.cases.case import Case, FieldComparison, Fields, digest
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class Approval(BaseModel):
@@ -56,28 +57,28 @@ class Counterexample(Case):
         fields = always | self.model_dump(exclude_defaults=True) | {"regression": self.regression}
         return f"{json.dumps(fields, indent=2, ensure_ascii=False)}\n".encode(errors="backslashreplace")
 
-    @classmethod
-    def parse(cls, content: bytes, path: str) -> "Counterexample":
-        """Return the counterexample in a file. Raise `UsageError` if the file is damaged or too new."""
-        try:
-            fields = json.loads(content)
-            if isinstance(fields, dict) and fields.get("version", 1) != 1:
-                raise UsageError("newer-format", f"{path} has a format that needs a newer Jumar.")
-            return cls.model_validate(fields)
-        except ValidationError as error:
-            problem = f" {explain(error)}"
-        except json.JSONDecodeError as error:
-            problem = f"{error.lineno}: not JSON: {error.msg}"
-        except (ValueError, RecursionError):
-            problem = " not JSON in UTF-8"
-        raise UsageError("bad-archive", f"{path}:{problem}. Restore the file from git.")
+
+def parse_record(kind: type[M], content: bytes, path: str) -> M:
+    """Return a counterexample or a recorded reply. Raise `UsageError` if its file is damaged or too new."""
+    try:
+        fields = json.loads(content)
+        if isinstance(fields, dict) and fields.get("version", 1) != 1:
+            raise UsageError("newer-format", f"{path} has a format that needs a newer Jumar.")
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        problem = f" {explain(error)}"
+    except json.JSONDecodeError as error:
+        problem = f"{error.lineno}: not JSON: {error.msg}"
+    except (ValueError, RecursionError):
+        problem = " not JSON in UTF-8"
+    raise UsageError("bad-archive", f"{path}:{problem}. Restore the file from git.")
 
 
 @dataclass(frozen=True)
 class Archive:
     """A sketch's counterexamples by key, which is the name of each one's file."""
 
-    entries: Mapping[str, Counterexample]
+    entries: dict[str, Counterexample]
     comparison: FieldComparison
 
     @cached_property
@@ -87,7 +88,7 @@ class Archive:
 
     @cached_property
     def active(self) -> dict[str, Case]:
-        """The counterexamples in force, oldest first. Where two share an id, each has its key as id."""
+        """The enforced counterexamples, oldest first. Where two share an id, each has its key as id."""
         kept = [(key, e) for key, e in self.entries.items() if key not in self.superseded and not e.retired]
         uses = Counter(entry.id for _, entry in kept)
         return {
@@ -97,16 +98,16 @@ class Archive:
 
     @property
     def regression(self) -> dict[str, Case]:
-        """The counterexamples in force that belong to the regression set."""
+        """The active counterexamples that are in the regression set."""
         return {key: case for key, case in self.active.items() if self.entries[key].regression}
 
     def holds(self, case: Case) -> bool:
-        """Say whether a counterexample in force has the case's input and checked fields."""
+        """Say whether an active counterexample has the case's input and checked fields."""
         return case.claim in self._claims
 
     def has_replaced(self, case: Case) -> bool:
         """Say whether this case, under this id, was corrected, superseded or retired."""
-        return any(case.claim in (entry.claim, entry.proposed) for entry in self._by_id.get(case.id, []))
+        return (case.id, case.claim) in self._ids_and_claims
 
     def status(self, key: str) -> str:
         if key not in self.active:
@@ -118,11 +119,9 @@ class Archive:
         return [key for key, entry in self.entries.items() if name in (key, entry.id)]
 
     def contradicted_by(self, case: Case) -> list[str]:
-        """Return the keys of those in force that expect another output for the case's input."""
+        """Return the keys of the active ones that expect another output for the case's input."""
         same_input = self._by_input.get(digest(case.input), [])
-        return [
-            key for key in same_input if self.comparison.disputed(case.checked, self.entries[key].checked)
-        ]
+        return [key for key in same_input if self.comparison.disputed(case.checked, self.active[key].checked)]
 
     def contradictions(self) -> list[tuple[str, str]]:
         """Return the pairs of ids that no projection could both pass, as a merge may produce."""
@@ -135,11 +134,8 @@ class Archive:
         return {case.claim for case in self.active.values()}
 
     @cached_property
-    def _by_id(self) -> Mapping[str, list[Counterexample]]:
-        entries = defaultdict(list)
-        for entry in self.entries.values():
-            entries[entry.id].append(entry)
-        return entries
+    def _ids_and_claims(self) -> set[tuple[str, str | None]]:
+        return {(each.id, claim) for each in self.entries.values() for claim in (each.claim, each.proposed)}
 
     @cached_property
     def _by_input(self) -> Mapping[str, list[str]]:

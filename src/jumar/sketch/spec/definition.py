@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from pathlib import PurePosixPath
+from pathlib import Path
 from typing import Literal, Self
 
 from pathspec import GitIgnoreSpec
@@ -12,9 +12,8 @@ from pydantic import Field, model_validator
 
 from jumar.config import CONFIG_FILE, Command, RepositoryPath, Seconds, Settings, parse_toml
 from jumar.errors import UsageError
-from jumar.sketch.cases.case import digest
-from jumar.sketch.cases.compare import FieldComparison
-from jumar.sketch.spec.archive import Archive, Counterexample
+from jumar.sketch.cases.case import FieldComparison, digest
+from jumar.sketch.spec.archive import Archive, Counterexample, parse_record
 from jumar.workspace.trees import Edits, TreeEntry, Trees
 
 FOLDER = "sketches"
@@ -69,7 +68,7 @@ def _matches(patterns: Sequence[str], path: str) -> bool:
 
 @lru_cache(maxsize=64)
 def _spec(*patterns: str) -> GitIgnoreSpec:
-    paths = (PurePosixPath(pattern).as_posix() for pattern in patterns)
+    paths = (Path(pattern).as_posix() for pattern in patterns)
     return GitIgnoreSpec.from_lines("*" if path == "." else f"/{path}" for path in paths)
 
 
@@ -167,7 +166,7 @@ class Sketch:
     @cached_property
     def archive(self) -> Archive:
         files = self.contents(self.inside("archive"))
-        entries = {PurePosixPath(path).stem: Counterexample.parse(data, path) for path, data in files.items()}
+        entries = {Path(path).stem: parse_record(Counterexample, files[path], path) for path in files}
         return Archive(entries, self.comparison)
 
     def inside(self, folder: str) -> list[str]:
@@ -192,15 +191,10 @@ class Sketch:
     def amended(self, keys: Iterable[str], **fields: object) -> "Sketch":
         """Return the sketch with these fields set in counterexamples. Only a file that differs is written."""
         old = self.archive.entries
-        new = {key: old[key].model_copy(update=fields) for key in keys}
-        return self.edited(
-            {self.archive_path(key): new[key].serialised() for key in new if new[key] != old[key]}
-        )
+        new = ((key, old[key].model_copy(update=fields)) for key in keys)
+        return self.edited({self.archive_path(key): one.serialised() for key, one in new if one != old[key]})
 
-    def with_projection(self, files: Edits) -> "Sketch":
-        """Return the sketch with `files` in place of its whole projection."""
+    def with_projection(self, other: "Sketch | None") -> "Sketch":
+        """Return the sketch with the projection of `other` in place of its own, or with none."""
+        files = {path: other.files[path] for path in other.projection} if other else {}
         return self.edited({**dict.fromkeys(self.projection), **files})
-
-    @property
-    def projection_files(self) -> dict[str, TreeEntry]:
-        return {path: self.files[path] for path in self.projection}

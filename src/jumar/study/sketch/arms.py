@@ -163,7 +163,7 @@ class Arms:
     ) -> tuple[Sketch, Journal]:
         """New code for a text that stays fixed, repaired by the method's own cycle and within its budget."""
         context, fixed = self._metered(arm), sketch.settings.model_copy(update={"spec_first": True})
-        base, runs = replace(sketch, settings=fixed).with_projection({}), context.store.runs
+        base, runs = replace(sketch, settings=fixed).with_projection(None), context.store.runs
 
         def work(run: SketchRun) -> Ending:
             run.approvals = _ControlApprovals(run.context, run.journal)
