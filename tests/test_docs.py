@@ -50,7 +50,7 @@ def codes_in_source():
     signatures = " ".join(ast.unparse(function.args) for function in filter(wraps_a_code, nodes))
     codes = set(re.findall(r"\bcode: str='(.*?)'", signatures))
     for call in (node for node in nodes if isinstance(node, ast.Call)):
-        name = ast.unparse(call.func).removeprefix("self.")
+        name = ast.unparse(call.func).removeprefix("self.").removeprefix("run.")
         by_keyword = [keyword.value for keyword in call.keywords if keyword.arg == "code"]
         match by_keyword + call.args[positions.get(name, 0) :]:
             case [ast.Constant(str(code)), _, *_] if name in CLASS_VARIABLES:
