@@ -138,6 +138,16 @@ def test_a_case_that_was_dismissed_by_an_edit_of_the_ledger_makes_no_sketch_gree
     assert scenario.start("--cases", cases).outcome == ("rejected", "ledger-tampered")
 
 
+def test_a_raised_case_that_was_dismissed_by_an_edit_of_the_ledger_makes_no_sketch_green(tmp_path):
+    fees = sketches.FeesProject.create(tmp_path / "fees")
+    case = ["--input", '{"amount": 100, "member": true}', "--expected", '{"fee": 0}']
+    decision = fees.repo.jumar("sketch", "add", "fees", *case, "--json").json["decision"]
+    fees.repo.jumar("decide", decision, "defect")
+    scenario = Scenario(fees.repo, ["sketch", "advance", "fees"])
+    scenario.edit_ledger("decision.made", '"defect"', '"dismiss"')
+    assert scenario.start().outcome == ("rejected", "ledger-tampered")
+
+
 def test_a_study_does_not_build_on_one_that_was_edited_in_the_ledger(study):
     assert study.start("--agent-command", studies.FIX, "--revisions", 1).code == 0
     study.edit_ledger("study.measured", '"right":true', '"right":false')
@@ -160,6 +170,38 @@ def test_a_secret_in_the_cause_of_a_halt_is_neither_printed_nor_stored(scenario)
     assert KEY not in ran.out + ran.err
     assert KEY.encode() not in scenario.stored()
     assert not ran.json["receipt"] or KEY not in str(verify_receipt(ran.json["receipt"]).predicate)
+
+
+@pytest.mark.parametrize("body", [f"raise RuntimeError('{KEY}')", f"return {{'fee': '{KEY}'}}"])
+def test_a_secret_that_a_projection_gives_away_is_neither_printed_nor_stored(tmp_path, body):
+    fees = sketches.FeesProject.create(tmp_path / "fees", {"fees.py": f"def fee(amount, member): {body}"})
+    cases, env = sketches.case_file(tmp_path / "cases.jsonl", sketches.PLAIN), {"SOME_API_KEY": KEY}
+    commands = [["sketch", verb, "fees", "--cases", cases] for verb in ("advance", "gate")] + [
+        ["inbox"],
+        ["log"],
+    ]
+    printed = [fees.repo.jumar(*command, "--json", env=env) for command in commands]
+    assert {("[redacted]" in ran.out, KEY in ran.out + ran.err) for ran in printed} == {(True, False)}
+
+
+@pytest.mark.parametrize("later", [{}, {"DB_PASSWORD": "another-value"}])
+def test_a_resume_never_runs_a_check_with_another_value_of_a_secret_in_it(repair, later):
+    first, check = {"DB_PASSWORD": "postgres"}, "! grep -q postgres db"
+    repair.repo.commit({"db": "uses postgres"})
+    stop_at_the_agent(repair, "--check", check, "--max-revisions", 1, env=first)
+    refused = repair.resume("--agent-command", "touch other", env=later)
+    assert refused.outcome == ("abstained", "secret-changed")
+    assert "$DB_PASSWORD" in refused.json["reason"]["message"]
+    assert repair.resume("--agent-command", "touch other", env=first).outcome == ("rejected", "budget-spent")
+
+
+def test_a_key_that_was_for_the_url_in_the_environment_goes_to_no_other(repair, agent_model):
+    repair.configure('[agent]\nmodel = "a"\nkey_env = "KEY_FOR_A"')
+    repair.start(
+        "--base-url", agent_model.url, env={"KEY_FOR_A": KEY, "OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}
+    )
+    assert agent_model.calls
+    assert KEY not in str([call.headers for call in agent_model.calls])
 
 
 @pytest.mark.parametrize("variable", ["KEY_FOR_A", "OPENAI_API_KEY"])
@@ -196,6 +238,22 @@ def test_a_bare_resume_prefers_the_run_that_waits_to_a_later_verify(scenario):
     assert scenario.resume().json["run"] == waiting
 
 
+def test_a_bare_resume_prefers_a_run_that_can_go_on_even_after_a_move(repair, tmp_path):
+    waiting = repair.start("--agent-command", quick.script(QUESTION, quick.FIX)).json
+    repair.repo.jumar("decide", waiting["decision"], "answer", "--text", "This way")
+    repair.repo.write({"tests/a": None})
+    assert repair.repo.jumar("verify").code == 3
+    moved = Repo(repair.repo.root.rename(tmp_path / "moved")).jumar("resume", "--json")
+    assert (moved.json["run"], moved.json["verdict"]) == (waiting["run"], "admitted")
+
+
+def test_a_bare_resume_leaves_a_run_that_abstained_and_was_given_again(repair):
+    stop_at_the_agent(repair)
+    second = repair.start("--agent-command", quick.FIX).json["run"]
+    assert repair.resume("--apply").json["run"] == second
+    assert repair.repo.read("src/a") == "right\n"
+
+
 def test_a_bare_resume_takes_no_verify_that_a_later_one_has_replaced(repair):
     repair.repo.write({"tests/a": None})
     assert repair.repo.jumar("verify").code == 3
@@ -210,6 +268,14 @@ def test_on_end_runs_once_for_each_session_and_never_for_verify(scenario, tmp_pa
     scenario.repo.jumar("verify", "--check", "true")
     scenario.resume()
     assert (tmp_path / "ended").read_text() == f"{run} abstained\n" * 2
+
+
+def test_on_end_is_read_anew_for_each_session(repair, tmp_path):
+    repair.configure(f"[run]\non_end = 'echo first >> {tmp_path}/ended'")
+    stop_at_the_agent(repair)
+    repair.repo.write({"jumar.toml": repair.repo.read("jumar.toml").replace("first", "second")})
+    repair.resume()
+    assert (tmp_path / "ended").read_text().split() == ["first", "second"]
 
 
 def test_on_end_may_be_given_to_one_run(repair, tmp_path):

@@ -38,7 +38,7 @@ from jumar.runs.blocks import (
     Text,
     Tone,
 )
-from jumar.runs.report import Action, Details, Report
+from jumar.runs.report import Button, Details, Report
 from jumar.stats import Interval
 from jumar.store.ledger import Event
 from jumar.text import count, some
@@ -236,9 +236,9 @@ class EvolveReport(Report[EvolveDetails]):
         yield from (f"/runs/{self.run.id}/batches/{batch.number}" for batch in self.past.batches)
         yield from (self._harness(name).link for name in self.past.lineage(self.past.harness))
 
-    def actions(self) -> Iterator[Action]:
+    def buttons(self) -> Iterator[Button]:
         if self.run.finished and (others := [v for v in self.past.versions if v != self.past.harness]):
-            yield Action("rollback", "Roll back to", field="harness", options=others[::-1])
+            yield Button("rollback", "Roll back to", field="harness", options=others[::-1])
 
     def _harness(self, name: str) -> Span:
         return Span(name, link=f"/runs/{self.run.id}/harnesses/{name}")

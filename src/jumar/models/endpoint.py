@@ -85,12 +85,14 @@ def resolve(settings: ModelSettings, environ: Mapping[str, str]) -> Endpoint:
     return Endpoint(name, model, url, key, variable, needs_key)
 
 
-def provider_of(settings: ModelSettings) -> str:
-    """Return the name of the provider that serves the model, or "" if the settings do not say."""
+def address_of(settings: ModelSettings, environ: Mapping[str, str]) -> str:
+    """Return the URL that the settings send a key to, or "" if they do not say."""
     try:
-        return _provider_and_model(settings, {})[0]
+        provider = PROVIDERS[_provider_and_model(settings, environ)[0]]
+        default = environ.get(_first_set(provider.url_variables, environ)) or provider.url
     except UsageError:
-        return settings.provider or ""
+        default = settings.provider or ""
+    return (settings.base_url or default).strip().rstrip("/")
 
 
 def _provider_and_model(settings: ModelSettings, environ: Mapping[str, str]) -> tuple[str, str]:

@@ -46,7 +46,8 @@ def run(
     with checkout.trees.in_use():
         start = checkout.snapshot()
         config = with_checks(context.config, checkout, start, checks, check_timeout)
-        settings = {"run": run_settings(config.run, **limits), "agent": context.agent_settings(agent)}
+        configured = config.run.model_copy(update={"on_end": None})  # that one is read anew at each session
+        settings = {"run": run_settings(configured, **limits), "agent": context.agent_settings(agent)}
         plan = RepairPlan.of(config, goal=goal, checkout=context.root, start=start, **settings)
         return lifecycle.start(context, RUN, plan, watch)
 

@@ -81,7 +81,7 @@ class VerifyMethod(_Gated):
             yield Loop(run.plan.goal, partial(endings.verified, tree), partial(endings.halted, tree=tree))
 
     def waits(self, context: Context, run: Run) -> bool:
-        """Only the latest `verify` waits, and only for a decision. Any other is simply given again."""
+        """Return whether this is the latest `verify`, and it stopped for a decision that has not lapsed."""
         asked = run.result.details.get("decision") if run.result else None
         latest = context.store.runs.newest(1, method=self.name)[0].id == run.id
         return bool(latest and asked and not isinstance(context.store.inbox.find(asked).closed, Lapsed))

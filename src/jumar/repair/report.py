@@ -8,7 +8,7 @@ from jumar.admission.evidence import Evidence, TreeEvidence
 from jumar.agents.calls import AgentCalled
 from jumar.repair.events import Applied, Progress, Refuted, Step, tree_reached
 from jumar.runs.blocks import Block, Chart, Diff, Facts, Line, Output, Paging, Series, Span, Table, Text, Tone
-from jumar.runs.report import Action, Details, Report, diff_between
+from jumar.runs.report import Button, Details, Report, diff_between
 from jumar.store.ledger import Event
 from jumar.text import count, printable, redact, some
 from jumar.verdict import Verdict
@@ -151,11 +151,11 @@ class RepairReport(VerifyReport):
     def pages(self) -> Iterator[str]:
         return (f"/runs/{self.run.id}/revisions/{step.revision}" for step in self.journal.read(Step))
 
-    def actions(self) -> Iterator[Action]:
+    def buttons(self) -> Iterator[Button]:
         if self.details.partial:
-            yield Action("partial", "Apply the partial change")
+            yield Button("partial", "Apply the partial change")
         elif self._has_change:
-            yield Action("apply", "Apply again" if self._applied else "Apply", not self._applied, "a")
+            yield Button("apply", "Apply again" if self._applied else "Apply", not self._applied, "a")
 
     def next_steps(self) -> Iterator[str]:
         yield from super().next_steps()
@@ -236,7 +236,7 @@ def _step_line(step: Step) -> Line:
         return Line.of(label, f"{outcome.text}: {step.action.reason}".partition("\n")[0], outcome.tone)
     why = "" if step.done or step.action.action != "patch" else f": {step.reason.message}"
     why = f": it loses {some(step.lost)}." if step.done and not step.checkpoint and step.lost else why
-    return Line(label, [Span(f"{tally} ".ljust(12), tone), outcome, why])
+    return Line(label, [Span(f"{tally:<10}  ", tone), outcome, why])
 
 
 def _chart(progress: Progress, steps: Sequence[Step]) -> Chart:

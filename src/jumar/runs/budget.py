@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from jumar.agents.protocol import Agent, Reply, Request
     from jumar.workspace.execution import ExecutionEnvironment
 
-Paid = TypeVar("Paid", Completion, "Reply")
+Charged = TypeVar("Charged", Completion, "Reply")
 
 METER_FILE = "meter-v1.txt"
 AGENT, MODEL = "agent", "solver"  # who was paid, as the meter file names them
@@ -69,7 +69,7 @@ class Budget:
         """Return a cap that has been reached, or None."""
         caps, usage = self._caps, self.usage
         if caps.seconds and self.seconds >= caps.seconds:
-            return Cap("--max-seconds", f"{caps.seconds:g} seconds")
+            return Cap("--max-seconds", f"{caps.seconds:g} s")
         if caps.calls and usage.calls >= caps.calls:
             return Cap("--max-calls", count(caps.calls, "call"))
         if caps.tokens and usage.tokens >= caps.tokens:
@@ -79,10 +79,9 @@ class Budget:
     def require_room(self) -> None:
         """Raise `Abstention` if a cap has been reached."""
         if cap := self.exhausted():
-            advice = f"Go on under a higher cap with `jumar resume {cap.flag} N`."
-            raise Abstention("cap-reached", f"The run has spent its {cap.amount}. {advice}")
+            raise Abstention("cap-reached", f"The run has spent its {cap.amount}. {cap.flag} raises the cap.")
 
-    def pay(self, payee: str, call: Callable[[], Paid]) -> Paid:
+    def pay(self, payee: str, call: Callable[[], Charged]) -> Charged:
         """Make the call and charge its usage. A call that raises is not charged."""
         with self._lock:
             if self._closed:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from jumar.errors import UsageError
@@ -13,6 +14,7 @@ from jumar.runs.report import Report
 from jumar.runs.settings import Flags
 from jumar.store.inbox import Decision
 from jumar.store.runs import Result, Run, Watcher
+from jumar.verdict import Verdict
 
 _SEARCHED = 20  # how many of each method's newest runs a default is chosen from
 
@@ -31,10 +33,22 @@ def find(context: Context, prefix: str | None, prefer: Callable[[Method[Any]], b
 def find_to_resume(
     context: Context, prefix: str | None, prefer: Callable[[Method[Any]], bool] = lambda method: True
 ) -> Run:
-    """Return the run as `find` does, but by default this worktree's latest that waits, if one does."""
-    for run in _recent(context, prefer) if prefix is None else []:
-        if not (run.finished or run.running) and is_here(context, run) and method_of(run).waits(context, run):
-            return run
+    """Return the run as `find` does, but by default this worktree's latest that waits, if one does.
+
+    A run that can go on now comes before one whose decision is still open. One that abstained or was
+    interrupted no longer waits once its method has been run again.
+    """
+    here = [run for run in _recent(context, prefer) if is_here(context, run)] if prefix is None else []
+    latest = {run.started.method: run for run in reversed(here)}
+    waiting = [
+        run
+        for run in here
+        if run.state == Verdict.ESCALATED
+        or (run is latest[run.started.method] and not (run.finished or run.running))
+        if method_of(run).waits(context, run)
+    ]
+    if waiting:
+        return min(waiting, key=lambda run: bool(context.store.inbox.pending(run.id)))
     return find(context, prefix, prefer)
 
 
@@ -43,8 +57,9 @@ def find_with_patch(context: Context, prefix: str | None) -> Run:
 
 
 def is_here(context: Context, run: Run) -> bool:
-    """Return whether the run belongs to this worktree. Linked worktrees share one ledger."""
-    return run.started.revealed_plan().get("checkout") in (None, str(context.root))
+    """Return whether the run is this worktree's, or that of one that is gone, as after a move."""
+    checkout = Path(run.started.revealed_plan().get("checkout") or context.root)
+    return checkout == context.root or not checkout.exists()
 
 
 def resume(context: Context, run: Run, watch: Watcher, flags: Flags) -> Result:

@@ -1,8 +1,10 @@
 """How a run of any method starts, resumes and ends.
 
-Only this module checks the ledger, records overrides, catches a halt, redacts, signs and notifies.
+It checks the ledger, records overrides, turns a halt into a redacted result, signs it and notifies the user.
 """
 
+import hashlib
+import json
 import os
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
@@ -15,8 +17,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from jumar.admission.receipts import Receipt, seal
-from jumar.config import Caps, Command, Settings, arguments
-from jumar.errors import Halt
+from jumar.config import Caps, Command, ModelSettings, Settings, arguments
+from jumar.errors import Abstention, Halt
 from jumar.folders import write_atomically
 from jumar.runs.budget import Budget
 from jumar.runs.context import Context
@@ -25,7 +27,7 @@ from jumar.runs.settings import Flags, overrides
 from jumar.store.ledger import Event
 from jumar.store.runs import Journal, Result, Run, RunResumed, Watcher, map_text, unwatched
 from jumar.store.signing import SigningKey
-from jumar.text import concealer, redact, redactor, reveal
+from jumar.text import CONCEALED, concealer, redact, redactor, reveal
 from jumar.verdict import Reason, Verdict
 
 if TYPE_CHECKING:
@@ -84,10 +86,9 @@ def start(
     plan = plan.model_copy(update=_overrides(context, plan, flags))
     run = _activate(context, method, plan, context.store.runs.new_journal(watch), resumed=False)
     with method.prepare(run) as loop, run.journal.locked():
-        stored = map_text(plan.model_dump(mode="json", by_alias=True), concealer())
-        result = _drive(
-            run, loop, method.start_event(method=method.name, goal=redact(loop.goal), plan=stored)
-        )
+        stored = map_text(plan.model_dump(by_alias=True), concealer())
+        fields = {"method": method.name, "goal": redact(loop.goal), "plan": stored}
+        result = _drive(run, loop, method.start_event(**fields, secrets=_secret_digests(plan, stored)))
     return notify(context, method.on_end(run.context.config, run.plan), result)
 
 
@@ -101,7 +102,7 @@ def reopen(
         changes = _overrides(context, plan, flags)
         run = _activate(context, method, plan.model_copy(update=changes), journal, resumed=True)
         run.budget.carry_over(lambda: method.recorded_cost(journal))
-        stored = map_text(run.plan.model_dump(mode="json", include=set(changes)), concealer())
+        stored = map_text(run.plan.model_dump(include=set(changes)), concealer())
         with method.prepare(run) as loop:
             result = _drive(run, loop, RunResumed(method=method.name, overrides=stored))
     return notify(context, method.on_end(run.context.config, run.plan), result)
@@ -113,7 +114,14 @@ def plan_in_force(context: Context, method: "Method[P]", run: Run) -> P:
     fields = run.started.revealed_plan() | method.first_release_overrides(journal)
     for resumed in journal.read(RunResumed):
         fields |= map_text(resumed.overrides, reveal)
-    return method.plan_type.model_validate(fields)
+    plan = method.plan_type.model_validate(fields)
+    for name, digest in _secret_digests(plan, run.started.plan).items():
+        if name not in os.environ or run.started.secrets.get(name, digest) != digest:
+            problem = (
+                f"The checks or inputs of run {run.id} contain the value of ${name}, which is not stored."
+            )
+            raise Abstention("secret-changed", f"{problem} Set the variable as it was, and resume.")
+    return plan
 
 
 def require_intact(context: Context, run_id: str) -> Journal:
@@ -123,6 +131,19 @@ def require_intact(context: Context, run_id: str) -> Journal:
     """
     context.store.ledger.verify(since_run=run_id)
     return context.store.runs.journal(run_id)
+
+
+def _secret_digests(plan: Plan, stored: dict[str, Any]) -> dict[str, str]:
+    """Return a digest of each variable concealed in the stored plan, keyed so that it cannot be guessed.
+
+    A goal and an agent's or model's settings are left out: a new key there changes no verdict.
+    """
+    exempt = {"goal", *(name for name, value in plan if isinstance(value, ModelSettings))}
+    text = json.dumps([value for name, value in stored.items() if name not in exempt])
+    values = {name: os.environb.get(name.encode(), b"") for name in CONCEALED.findall(text) if name}
+    return {
+        name: hashlib.sha256(SigningKey.of_user().sign(value)).hexdigest() for name, value in values.items()
+    }
 
 
 def _overrides(context: Context, plan: Plan, flags: Flags | None) -> dict[str, Settings]:

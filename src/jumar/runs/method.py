@@ -55,7 +55,7 @@ class Method(Generic[P]):
         return False
 
     def act(self, context: Context, run: Run, form: Mapping[str, str]) -> str:
-        """Do one of the report's actions, named by `form["action"]`, and return a sentence on the outcome."""
+        """Do what the report's button `form["action"]` asks, and return a sentence on the outcome."""
         raise UsageError("bad-usage", f"Run {run.id} ({self.name}) has no such action.")
 
     def lapse_stale(self, context: Context) -> None:

@@ -31,8 +31,8 @@ D = TypeVar("D", bound=Details)
 
 
 @dataclass(frozen=True)
-class Action:
-    """A button on the run's page, which `Method.act` carries out."""
+class Button:
+    """A button on the run's page. `Method.act` gets its name as the form's action."""
 
     name: str
     label: str
@@ -89,7 +89,7 @@ class Report(Generic[D]):
         """Yield links to what the run and its decisions are about."""
         yield from ()
 
-    def actions(self) -> Iterator[Action]:
+    def buttons(self) -> Iterator[Button]:
         yield from ()
 
     @property

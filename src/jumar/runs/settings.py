@@ -1,5 +1,6 @@
 """The one merge of flags over configured settings."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -7,12 +8,14 @@ from pydantic import BaseModel, ValidationError
 
 from jumar.config import ModelSettings, Settings
 from jumar.errors import UsageError, explain
+from jumar.models.endpoint import PROVIDERS, address_of
 
 S = TypeVar("S", bound=Settings)
 Flags = Mapping[str, Settings | None]
 """Settings to merge over the fields of the same names, such as `agent` and `caps`."""
 
 _AGENT_KINDS = ("name", "command", "model")
+_DEFAULT_KEYS = {variable for provider in PROVIDERS.values() for variable in provider.key_variables}
 _ENDPOINT = ("base_url", "provider", "key_env")
 
 
@@ -25,7 +28,7 @@ def merge(settings: S, flags: Settings | None = None, /, **more: Any) -> S:
     given = {field: value for field, value in given.items() if value is not None}
     dropped = _replaced_fields(settings, given) if isinstance(settings, ModelSettings) else ()
     kept = settings.model_dump(exclude_unset=True, exclude=set(dropped))
-    if dropped and "base_url" in given and getattr(settings, "key_env", None) in _default_key_variables():
+    if dropped and "base_url" in given and getattr(settings, "key_env", None) in _DEFAULT_KEYS:
         kept["key_env"] = ""  # or the same key would come back as the provider's default
     try:
         return type(settings).model_validate(kept | given)
@@ -48,18 +51,5 @@ def _replaced_fields(settings: ModelSettings, given: dict[str, Any]) -> tuple[st
     configured = [kind for kind in _AGENT_KINDS if getattr(settings, kind, None)]
     if configured and any(kind in given and kind not in configured for kind in _AGENT_KINDS):
         return (*_AGENT_KINDS, *_ENDPOINT)
-    before = _endpoint(settings)
-    return _ENDPOINT if before and _endpoint(settings.model_copy(update=given)) != before else ()
-
-
-def _default_key_variables() -> set[str]:
-    from jumar.models.endpoint import PROVIDERS
-
-    return {variable for provider in PROVIDERS.values() for variable in provider.key_variables}
-
-
-def _endpoint(settings: ModelSettings) -> str:
-    """Return the URL or else the provider that the settings name, or "" if they name neither."""
-    from jumar.models.endpoint import provider_of
-
-    return settings.base_url.strip().rstrip("/") if settings.base_url else provider_of(settings)
+    before, after = (address_of(each, os.environ) for each in (settings, settings.model_copy(update=given)))
+    return _ENDPOINT if before and before != after else ()

@@ -8,7 +8,7 @@ from jumar.runs.lifecycle import require_intact
 from jumar.sketch.events import CaseProposed, Generation, Origin, Settled, Writing
 from jumar.sketch.spec.definition import Sketch
 from jumar.store.inbox import Decision
-from jumar.store.ledger import E, Entry
+from jumar.store.ledger import E, Entry, Event
 from jumar.store.runs import Journal
 from jumar.workspace.apply import apply_change
 from jumar.workspace.git import nul_separated
@@ -51,11 +51,18 @@ class History:
         return list(waiting.values())
 
     def require_intact(self) -> None:
-        """Raise `Rejection` if the ledger was tampered with since a case was dismissed or corrected."""
-        for entry in self.entries(Settled):
-            if entry.event.choice == "dismiss" or entry.event.case.claim != entry.event.claim:
-                require_intact(self.context.base, entry.run)
-                return
+        """Raise `Rejection` if the ledger was edited since the oldest open or set-aside case."""
+        open_cases = self.proposals()
+        entries: list[Entry[Event]] = [
+            each for each in self.entries(CaseProposed) if each.event in open_cases
+        ]
+        entries += [
+            e
+            for e in self.entries(Settled)
+            if e.event.choice == "dismiss" or e.event.case.claim != e.event.claim
+        ]
+        if entries:
+            require_intact(self.context.base, min(entries, key=lambda entry: entry.seq).run)
 
     def record_state(self, sketch: Sketch, journal: Journal | None = None) -> None:
         """Record a generation if the files differ from the last one. The first needs a run's `journal`."""

@@ -151,7 +151,7 @@ _DETAILS: dict[str, type[SketchDetails]] = {
 class SketchReport(Report[SketchDetails]):
     def __init__(self, context: Context, run: Run) -> None:
         self.details_type = _DETAILS.get(run.started.method, SketchDetails)
-        self._name = run.started.plan.get("sketch", "")
+        self._name = run.started.revealed_plan().get("sketch", "")
         super().__init__(context, run)
 
     @staticmethod

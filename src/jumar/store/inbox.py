@@ -8,7 +8,8 @@ from typing import Any
 from jumar.errors import UsageError
 from jumar.store.chain import Row
 from jumar.store.ledger import Entry, Event, Ledger
-from jumar.store.runs import Journal
+from jumar.store.runs import Journal, map_text
+from jumar.text import redact, redactor
 
 # Kind of decision: its choices, and what each means.
 CHOICES = {
@@ -102,12 +103,17 @@ class Inbox:
         details: dict[str, Any],
         *,
         any_run: bool = False,
+        **subject: str,
     ) -> Decision:
-        """Raise a decision once. Asking again in this run, or with `any_run` in any, just returns it."""
+        """Raise a decision once. Asking again in this run, or with `any_run` in any, just returns it.
+
+        `details` are stored redacted. `subject` joins them exactly, since it is compared later.
+        """
         scope = "" if any_run else journal.run
         identity = hashlib.sha256(f"{scope}\n{kind}\n{about}".encode()).hexdigest()[:10]
         if not self.ledger.entries(Raised, subject=identity):
-            journal.record(Raised(id=identity, kind=kind, summary=summary, details=details))
+            shown = map_text(details, redactor())
+            journal.record(Raised(id=identity, kind=kind, summary=redact(summary), details=shown | subject))
         return self.find(identity)
 
     def pending(self, run: str | None = None) -> list[Decision]:

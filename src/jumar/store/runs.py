@@ -23,6 +23,7 @@ class RunStarted(Event):
     method: str  # run, verify, sketch, evolve, ...
     goal: str
     plan: dict[str, Any] = {}  # all that the method needs to resume
+    secrets: dict[str, str] = {}  # a digest of each variable whose value is concealed in the plan
 
     @property
     def subject(self) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from jumar.console.request import PageRequest, Redirect, View
 from jumar.errors import UsageError
+from jumar.runs.blocks import Facts
 from jumar.runs.report import diff_between
 from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.spec.clauses import clauses_of
@@ -19,12 +20,13 @@ def show(request: PageRequest, decision: str) -> View:
     pending = [each.id for each in request.project.inbox()]
     found = request.project.store.inbox.find(decision)
     place = pending.index(found.id) if found.id in pending else None
-    details = found.raised.details
+    details, report = found.raised.details, request.project.report(found.run)
     files = details.get("suite_files", [])[:500]  # a long diff is clipped, so they come first and apart
     values = {
         "decision": found,
         "details": details,
-        "links": list(request.project.report(found.run).links()),
+        "links": list(report.links()),
+        "facts": [block for block in report.decision(found) if isinstance(block, Facts)],
         "suite_diff": diff_between(request.project, details["start"], details["tree"], files)
         if files
         else "",

@@ -47,9 +47,9 @@ class Approvals:
     def ask(self, sketch: Sketch, kind: str, about: str, summary: str, details: dict[str, Any]) -> Decision:
         """Return the run's decision on `about`. Raise a new one if there is none, or it has lapsed."""
         inbox, checkout = self.context.store.inbox, str(self.context.checkout.root)
-        details = details | {"sketch": sketch.name, "wording": sketch.spec_hash, "checkout": checkout}
+        bound: dict[str, Any] = {"sketch": sketch.name, "wording": sketch.spec_hash, "checkout": checkout}
         subjects = (f"{about} {sketch.spec_hash} {time}" for time in itertools.count())
-        asked = (inbox.ask(self.journal, kind, subject, summary, details) for subject in subjects)
+        asked = (inbox.ask(self.journal, kind, subject, summary, details, **bound) for subject in subjects)
         return next(decision for decision in asked if decision.answer or not decision.closed)
 
     def wait(self, decision: Decision) -> Decided:
