@@ -11,7 +11,6 @@ from jumar.errors import UsageError
 from jumar.folders import write_atomically
 from jumar.runs.lifecycle import Ending
 from jumar.sketch import Case, CaseFile, SketchContext
-from jumar.sketch.cases.queue import CaseQueue
 from jumar.sketch.decisions.approvals import Person, lapse_stale
 from jumar.sketch.events import Covered, Roles, Settled, written_by
 from jumar.sketch.loop import SketchLoop
@@ -50,8 +49,8 @@ def advance(
         copy = _cases_of(workshop, run.journal.run)
         if lines is not None:
             write_atomically(copy, lines)
-        queue = CaseQueue(run, CaseFile(copy) if copy.exists() else [])
-        tree = SketchLoop(run, queue).until_green()
+        loop = SketchLoop(run, CaseFile(copy) if copy.exists() else [])
+        tree, queue = loop.until_green(), loop.queue
         guards = len(workshop.read(name, tree).archive.regression)
         known = f"{count(queue.passing, 'case')}, {guards} in the regression set"
         message = f"Every known case of {name} passes ({known if queue.passing else 'none yet'})."

@@ -1,1 +1,1 @@
-"""Cases: what one is, how a file of them is read, how outputs are compared, and which comes next."""
+"""Cases: what one is, how outputs are compared, and how a file of them is read."""

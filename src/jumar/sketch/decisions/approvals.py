@@ -38,14 +38,14 @@ Person = Callable[[Decision], Answer | None]
 
 @dataclass(frozen=True)
 class Approvals:
-    """Raises one run's decisions, each bound to the sketch that it is about."""
+    """Asks one run's questions. Each decision lapses if the sketch's text or settings change."""
 
     context: SketchContext
     journal: Journal
     person: Person | None = None
 
     def ask(self, sketch: Sketch, kind: str, about: str, summary: str, details: dict[str, Any]) -> Decision:
-        """Return the run's decision on `about`. Raise a new one if there is none, or it has lapsed."""
+        """Return the run's decision on `about`. Open a new one if there is none, or it has lapsed."""
         inbox, checkout = self.context.store.inbox, str(self.context.checkout.root)
         bound: dict[str, Any] = {"sketch": sketch.name, "wording": sketch.spec_hash, "checkout": checkout}
         subjects = (f"{about} {sketch.spec_hash} {time}" for time in itertools.count())
