@@ -17,11 +17,11 @@ def test_a_sketchs_models_wait_as_the_developer_does_unless_they_have_a_limit(tm
 
 
 def test_a_resumed_evolution_waits_for_its_solver(tmp_path):
-    lab = evolution.lab_in(tmp_path / "lab")
-    with lab, ModelServer(lambda call: QUOTA_SPENT) as server:
-        stopped, _ = lab.evolve(server, limit=2)
+    project = evolution.project_in(tmp_path / "project")
+    with project, ModelServer(lambda call: QUOTA_SPENT) as server:
+        stopped, _ = project.evolve(server, limit=2)
         assert stopped.reason.code == "quota-spent"
         refusals = [QUOTA_SPENT]
         server.script = lambda call: refusals.pop() if refusals else evolution.solver(call)
-        result = lab.resume(stopped.run, agent=AgentSettings(wait_for_quota=10))
+        result = project.resume(stopped.run, agent=AgentSettings(wait_for_quota=10))
     assert (result.verdict, refusals) == ("admitted", [])

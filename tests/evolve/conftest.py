@@ -1,13 +1,13 @@
 import pytest
 
-from support.evolution import lab_in, solver
+from support.evolution import project_in, solver
 from support.model_server import ModelServer
 
 
 @pytest.fixture
-def lab(tmp_path):
-    with lab_in(tmp_path / "lab") as lab:
-        yield lab
+def project(tmp_path):
+    with project_in(tmp_path / "project") as project:
+        yield project
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from jumar import cluster
 from jumar.errors import Abstention
 from jumar.evolve.plan import HarnessLimits
-from support.evolution import Scripted, lab_in, solver
+from support.evolution import Scripted, project_in, solver
 from support.model_server import ModelServer
 
 distributed = pytest.importorskip("distributed")
@@ -81,9 +81,11 @@ def test_two_workers_one_killed_midway_give_a_local_runs_results(tmp_path, dask)
 
     outcomes = []
     for name, script, scheduler in (("local", solver, None), ("dask", solver_that_kills, address)):
-        with lab_in(tmp_path / name) as lab, ModelServer(script) as server:
+        with project_in(tmp_path / name) as project, ModelServer(script) as server:
             agent = Scripted(lambda request, workspace: BUSY if request.revision == 1 else "import nothing")
-            found = lab.evolve(server, agent, scheduler=scheduler, workers=2, budget=HarnessLimits(calls=2))
+            found = project.evolve(
+                server, agent, scheduler=scheduler, workers=2, budget=HarnessLimits(calls=2)
+            )
             outcomes.append(outcome(*found))
 
     assert killed[0].wait() == -9

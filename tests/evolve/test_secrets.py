@@ -36,17 +36,23 @@ def probe_then_choose(request, workspace):
 
 
 @pytest.fixture
-def evolve(lab, solver_server, monkeypatch):
+def evolve(project, solver_server, monkeypatch):
     monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
-    (lab.root / "mine.py").write_text(DOMAIN)
-    (lab.root / "start.py").write_text(HARNESS)
+    (project.root / "mine.py").write_text(DOMAIN)
+    (project.root / "start.py").write_text(HARNESS)
     records = [{"question": question, "gold": "use postgres"} for question in ("Is it postgres?", "fail")]
-    files = {"domain": str(lab.root / "mine.py"), "harness": str(lab.root / "start.py"), "options": {}}
+    files = {
+        "domain": str(project.root / "mine.py"),
+        "harness": str(project.root / "start.py"),
+        "options": {},
+    }
     agent = Scripted(lambda request, workspace: f"{HARNESS}# again\n", probe_then_choose)
-    return lambda: lab.evolve(solver_server, agent, tasks=write_lines(lab.root / "t.jsonl", records), **files)
+    return lambda: project.evolve(
+        solver_server, agent, tasks=write_lines(project.root / "t.jsonl", records), **files
+    )
 
 
-def test_a_secret_is_stored_and_shown_nowhere_and_its_answer_is_graded_right(lab, evolve):
+def test_a_secret_is_stored_and_shown_nowhere_and_its_answer_is_graded_right(project, evolve):
     result, past = evolve()
 
     assert result.details["scores"]["committed"]["correct"] == 1
@@ -54,13 +60,13 @@ def test_a_secret_is_stored_and_shown_nowhere_and_its_answer_is_graded_right(lab
     assert (answered.answer, answered.proxies[0].finding) == ("use [redacted $POSTGRES_PASSWORD]", "passed")
     assert "ValueError: [redacted $POSTGRES_PASSWORD]" in failed.error
     assert past.traces(1, "probe-1")[0].answer == "exact: True"
-    assert "postgres" not in repr(lab.scripted.seen)
-    stored = [path for path in lab.store.folder.rglob("*") if path.is_file()]
+    assert "postgres" not in repr(project.scripted.seen)
+    stored = [path for path in project.store.folder.rglob("*") if path.is_file()]
     assert past.folder / "batches/001/traces/h1.jsonl" in stored
     assert [path for path in stored if b"postgres" in path.read_bytes()] == []
 
 
-def test_a_resumed_run_grades_the_exact_answer_or_names_the_changed_variable(lab, evolve, monkeypatch):
+def test_a_resumed_run_grades_the_exact_answer_or_names_the_changed_variable(project, evolve, monkeypatch):
     record = Journal.record
 
     def die_before_grading(journal, event):
@@ -73,12 +79,12 @@ def test_a_resumed_run_grades_the_exact_answer_or_names_the_changed_variable(lab
         with pytest.raises(SystemExit):
             evolve()
     monkeypatch.setenv("POSTGRES_PASSWORD", "something-else")
-    stopped = lab.resume()
+    stopped = project.resume()
     assert (stopped.verdict, stopped.reason.code) == ("abstained", "secret-changed")
     assert "$POSTGRES_PASSWORD" in stopped.reason.message
 
     monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
-    assert lab.resume().details["scores"]["committed"]["correct"] == 1
+    assert project.resume().details["scores"]["committed"]["correct"] == 1
 
 
 @pytest.mark.parametrize("before", [0, 1980, 10_000])

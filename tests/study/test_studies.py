@@ -11,11 +11,12 @@ from jumar.errors import Abstention, UsageError
 from jumar.project import Project
 from jumar.sandbox import choose_sandbox
 from jumar.study import method
+from jumar.study.events import UnitMeasured
 from jumar.study.figures import export
 from jumar.study.figures.estimates import ArmComparison, Figure
 from jumar.study.plan import StudyPlan
 from jumar.study.repairs.trials import MOST_FAILED_CALLS
-from jumar.study.report import StudyDetails
+from jumar.study.report import StudyDetails, StudyReport
 from jumar.study.sketch.study import Inputs
 from support import sketches
 from support.model_server import QUOTA_SPENT, ModelServer
@@ -72,6 +73,14 @@ def test_the_guard_keeps_what_a_plain_loop_loses(tmp_path):
     assert [run["method"] for run in jumar("status", "--json", cwd=tmp_path).json["runs"]] == [
         "study-revisions"
     ]
+
+
+def test_the_units_add_up_to_what_the_study_spent(project):
+    result = revise(project, FIX, tasks=[task(), task("other")], jobs=1)
+    units = project.store.runs.journal(result.run).read(UnitMeasured)
+    assert [(unit.usage.calls, unit.spent.calls) for unit in units] == [(1, 1), (1, 2)]
+    assert "at this rate 2 calls in all" in str(StudyReport.describe(units[0]))
+    assert result.usage.calls == 2
 
 
 def test_a_task_with_no_visible_tests_is_named_as_one_where_the_guard_is_blind(project):

@@ -69,7 +69,7 @@ class Scripted:
         return Reply(None)
 
 
-class Lab(Project):
+class ScriptedProject(Project):
     """A project outside any repository, whose agent runs in the test's own process."""
 
     def open_agent(self, settings):
@@ -88,6 +88,6 @@ class Lab(Project):
         return result, Evolution.open(self.store, result.run)
 
 
-def lab_in(folder):
+def project_in(folder):
     folder.mkdir(exist_ok=True)
-    return Lab(folder, None)
+    return ScriptedProject(folder, None)

@@ -151,7 +151,7 @@ def resume(context: Context, prefix: str | None, caps: Caps, watch: Watcher = un
 
 
 def control(context: Context, run: str | None, seed: int, watch: Watcher = unwatched) -> Result:
-    """Repeat a run from its starting harness with the tasks shuffled, to see what it owes to their order."""
+    """Repeat a run from its starting harness with the tasks shuffled, to show the effect of their order."""
     past = Evolution.open(context.store, run)
     if run is None and past.plan.control_of:
         past = Evolution.open(context.store, past.plan.control_of)
@@ -161,7 +161,7 @@ def control(context: Context, run: str | None, seed: int, watch: Watcher = unwat
 
 
 def roll_back(context: Context, run: str | None = None, to: str | None = None, *, by: str) -> Result:
-    """Put a good version back in force, by default the one before the present. It gets a new receipt."""
+    """Put a good version back in force, by default the previous one. It gets a new receipt."""
     if "JUMAR_ROLE" in os.environ:
         raise UsageError("agent-cannot-decide", "An agent that Jumar runs cannot roll a harness back.")
     return lifecycle.reopen(context, _RollBack(to=to, by=by), Evolution.open(context.store, run).run)

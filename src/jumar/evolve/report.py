@@ -21,23 +21,8 @@ from jumar.evolve.history import METHOD, Batch, Evolution
 from jumar.evolve.plan import Estimate
 from jumar.evolve.scoring.scores import ARMS, DIFFERENCES, Scores, arms_of, scores
 from jumar.guest import Fault
-from jumar.runs.blocks import (
-    Block,
-    Chart,
-    Facts,
-    Graph,
-    GraphNode,
-    Line,
-    NodeState,
-    Page,
-    Paging,
-    Series,
-    SeriesStyle,
-    Span,
-    Table,
-    Text,
-    Tone,
-)
+from jumar.runs import blocks
+from jumar.runs.blocks import Block, Chart, Facts, Graph, Line, Paging, Series, Span, Table, Text, Tone
 from jumar.runs.report import Button, Details, Report
 from jumar.stats import Interval
 from jumar.store.ledger import Event
@@ -49,7 +34,7 @@ _MOST_FAULTS = 5
 _MOST_TASKS = 500
 _BATCHES_PER_PAGE = 10
 _UNCONFINED = "gold and the network were not hidden"
-_PLOTTED: dict[str, tuple[str, SeriesStyle]] = {
+_PLOTTED: dict[str, tuple[str, blocks.SeriesStyle]] = {
     "baseline": ("baseline", "baseline"),
     "prequential": ("before adapting", "second"),
     "committed": ("after adapting", "main"),
@@ -244,10 +229,10 @@ class EvolveReport(Report[EvolveDetails]):
         return Span(name, link=f"/runs/{self.run.id}/harnesses/{name}")
 
     def _lineage(self, batches: Sequence[Batch]) -> Graph:
-        """Place harnesses by round and branch. Those from earlier batches stand at the left."""
+        """Place harnesses by round and branch. Those from earlier batches are at the left."""
         past, rounds = self.past, self.past.plan.rounds
         places = {batches[0].opened.incumbent: (0, (past.plan.branches - 1) / 2)}
-        edges, states = [], dict[str, NodeState]()
+        edges, states = [], dict[str, blocks.NodeState]()
         for index, batch in enumerate(batches):
             places.setdefault(batch.opened.incumbent, (0, 0))
             for made in batch.proposals:
@@ -257,12 +242,12 @@ class EvolveReport(Report[EvolveDetails]):
                     states[made.candidate] = "" if made.outcome == "child" else "refused"
         states |= dict.fromkeys(past.lineage(past.harness), "ancestor")
         states[past.harness] = "present"
-        nodes = {n: GraphNode(*at, self._harness(n).link, states.get(n, "")) for n, at in places.items()}
+        nodes = {n: blocks.GraphNode(*places[n], self._harness(n).link, states.get(n, "")) for n in places}
         groups = {f"batch {batch.number}": index * rounds + 1 for index, batch in enumerate(batches)}
         caption = "the line of the harness in force. A dashed one was refused."
         return Graph("Lineage", caption, nodes, edges, groups)
 
-    def _batches(self, page: Page[Batch]) -> Iterator[Chart | Table]:
+    def _batches(self, page: blocks.Page[Batch]) -> Iterator[Chart | Table]:
         arms, costs = list(map(arms_of, page.items)), _costs(self.past.batches)
         plotted = _PLOTTED if any(arms) else {}
         series = [

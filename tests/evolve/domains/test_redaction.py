@@ -121,7 +121,11 @@ def test_a_key_in_a_database_is_redacted_wherever_its_cell_is_cut(tmp_path):
 def test_a_key_that_code_prints_is_redacted_wherever_it_is_clipped(tmp_path):
     domain = load("code", domains.livecodebench(tmp_path))
     task = domain.tasks[0]
-    for answer in (f"print('x' * 15 + '{KEY}' * 900)", f"sys.exit('{KEY}')"):
+    for answer in (
+        f"print('x' * 15 + '{KEY}' * 900)",
+        f"sys.exit('{KEY}')",
+        f"sys.exit('x' * 970 + '{KEY}')",
+    ):
         given = [ask(domain, "run", answer), ask(domain, "test", answer), domain.observe(task, answer)]
         for each in map(repr, [*given, domain.gold().grade(task, answer)]):
             assert "[redacted]" in each

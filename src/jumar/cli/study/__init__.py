@@ -20,6 +20,8 @@ from jumar.config import ModelSettings
 
 FILE = click.Path(dir_okay=False, exists=True, resolve_path=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+EVIDENCE = click.Choice(["trace", "verdict", "stale", "none"])
+STATES = click.Choice(["right", "wrong", "both"])
 PRINT = Path("-")
 
 seeds_option = click.option(
@@ -50,35 +52,25 @@ def study() -> None:
 @click.option(
     "--revisions", type=click.IntRange(1, 100), default=3, metavar="N", help="Forced revisions (3)."
 )
-@click.option(
-    "--evidence",
-    type=click.Choice(["trace", "verdict", "stale", "none"]),
-    default="trace",
-    help="What the agent is told of the visible tests (trace).",
-)
+@click.option("--evidence", type=EVIDENCE, default="trace", help="What the agent is told of tests (trace).")
 @seeds_option
 @scheduler_option
 @study_options
-def revisions(as_json: bool, **fields: Any) -> None:
+def revisions(**fields: Any) -> None:
     """Force revisions with and without the guard, and count what is found and lost."""
-    _start(as_json, kind="revisions", **fields)
+    _start(kind="revisions", **fields)
 
 
 @study.command()
 @source_option
 @agent_options
-@click.option(
-    "--states",
-    type=click.Choice(["right", "wrong", "both"]),
-    default="both",
-    help="Which states to start from (both).",
-)
+@click.option("--states", type=STATES, default="both", help="Which states to start from (both).")
 @seeds_option
 @scheduler_option
 @study_options
-def evidence(as_json: bool, **fields: Any) -> None:
+def evidence(**fields: Any) -> None:
     """Give the same right and wrong states each kind of evidence."""
-    _start(as_json, kind="evidence", **fields)
+    _start(kind="evidence", **fields)
 
 
 @study.command()
@@ -91,7 +83,7 @@ def evidence(as_json: bool, **fields: Any) -> None:
 @wait_for_quota_option
 @scheduler_option
 @study_options
-def verifiers(judges: tuple[str, ...], as_json: bool, **fields: Any) -> None:
+def verifiers(judges: tuple[str, ...], **fields: Any) -> None:
     """Compare model judges and test suites by the wrong programs that they accept."""
     model = {name: fields.pop(name) for name in ("base_url", "key_env", "wait_for_quota")}
     if not all(map(str.strip, judges)):
@@ -99,7 +91,7 @@ def verifiers(judges: tuple[str, ...], as_json: bool, **fields: Any) -> None:
     if any(model.values()) and not judges:
         raise click.UsageError("Name a model with --judge.")
     models = [ModelSettings(model=name, **model) for name in dict.fromkeys(judges)]
-    _start(as_json, kind="verifiers", judges=models, **fields)
+    _start(kind="verifiers", judges=models, **fields)
 
 
 @study.command()
@@ -110,9 +102,9 @@ def verifiers(judges: tuple[str, ...], as_json: bool, **fields: Any) -> None:
 @agent_options
 @seeds_option
 @study_options
-def sketch(name: str, as_json: bool, **fields: Any) -> None:
+def sketch(name: str, **fields: Any) -> None:
     """Compare the sketch method with its two controls and with spec-first."""
-    _start(as_json, kind="sketch", sketch=name.removeprefix("sketches/").rstrip("/"), **fields)
+    _start(kind="sketch", sketch=name.removeprefix("sketches/").rstrip("/"), **fields)
 
 
 @study.command()

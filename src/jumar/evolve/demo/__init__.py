@@ -16,7 +16,7 @@ _HERE = Path(__file__).parent
 
 
 def reply_to(prompt: str) -> str:
-    """The scripted solver. It makes one mistake on some questions, until the prompt holds the cure."""
+    """Return the scripted solver's query. On some questions it is wrong, unless the prompt has a hint."""
     for entry in json.loads((_HERE / "questions.json").read_text()):
         if entry["question"] in prompt:
             mistaken = "mistake" in entry and entry["cure"] not in prompt
@@ -60,4 +60,4 @@ class _Solver(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *args: object) -> None:
-        """The demo's output is the run's."""
+        """Log nothing, so that only the run's output shows."""

@@ -1,6 +1,7 @@
 """The base of the domains that read a task file, and their helpers."""
 
 import hashlib
+import inspect
 import json
 import threading
 import time
@@ -23,6 +24,7 @@ from jumar.evolve.domains.hiding import places_of_gold
 from jumar.evolve.domains.redaction import redacted_tools
 from jumar.evolve.domains.round_trip import round_trip
 from jumar.guest import Code, Guest, Limits, Tool, ToolError, open_guest
+from jumar.guest.protocol import require_text
 from jumar.models.protocol import Model
 from jumar.records.reader import Record, read_records
 from jumar.records.tasks import TaskKind
@@ -66,7 +68,7 @@ class TaskGold(NamedTuple):
 class FileDomain(ABC):
     """A domain whose tasks are the records of one file."""
 
-    name: str  # also that of its guide and its starting harnesses in `texts/`
+    name: str
     records = TaskKind(["question"])
     gold_fields: Sequence[str] = ()  # a data file beside the task file is hidden if it has one of these keys
     answer_kind = "answer"  # what the round trip calls an answer
@@ -104,11 +106,14 @@ class FileDomain(ABC):
 
     @property
     def guide(self) -> str:
-        return render(f"evolve/domains/texts/{self.name}.md", domain=self)
+        return self._render(".md")
 
     @property
     def starters(self) -> Mapping[str, str]:
-        return starters(self.name, domain=self)
+        return {kind: self._render(".py.jinja", react=kind == "react") for kind in ("bare", "react")}
+
+    def _render(self, suffix: str, **values: object) -> str:
+        return render(f"evolve/domains/texts/{self.name}{suffix}", domain=self, **values)
 
     def observe(self, task: Task, answer: str, model: Model | None = None) -> Observation:
         if not answer.strip():
@@ -168,14 +173,8 @@ class _FileGold:
         return self.by_id[task.id].reference if task.id in self.by_id else None
 
 
-def starters(template: str, **values: object) -> dict[str, str]:
-    """Return the source of the harnesses `bare` and `react`, from `texts/TEMPLATE.py.jinja`."""
-    name = f"evolve/domains/texts/{template}.py.jinja"
-    return {kind: render(name, react=kind == "react", **values) for kind in ("bare", "react")}
-
-
 def limited_tools(tools: Mapping[str, Tool], timeout: float) -> dict[str, Tool]:
-    """Return redacted tools that share a time budget, since a harness's own limit excludes their time."""
+    """Return redacted tools that take only text, and share a time budget: a harness's own excludes them."""
     left = timeout * TIMEOUTS_PER_SOLVE
 
     def timed(tool: Tool) -> Tool:
@@ -184,6 +183,7 @@ def limited_tools(tools: Mapping[str, Tool], timeout: float) -> dict[str, Tool]:
             nonlocal left
             if left <= 0:
                 raise ToolError(f"this task's {timeout * TIMEOUTS_PER_SOLVE:g} s of tool time are spent")
+            require_text(**inspect.signature(tool).bind(*args, **kwargs).arguments)
             began = time.monotonic()
             try:
                 return tool(*args, **kwargs)

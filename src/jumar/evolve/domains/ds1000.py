@@ -12,9 +12,10 @@ from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeou
 from jumar.evolve.domains.redaction import excerpt
 from jumar.evolve.domains.solutions import SolutionRun, run_solution, solution_runner
 from jumar.guest import Limits, Tools
-from jumar.guest.protocol import MIB, require_text
+from jumar.guest.protocol import MIB
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
+from jumar.text import redact
 
 # Importing numpy.testing may start a process, which would cost a new sandbox if a solution did it.
 _ALWAYS = ["numpy", "numpy.testing", "pandas"]
@@ -92,16 +93,14 @@ class Ds1000Domain(FileDomain):
         if error := self._cached_run(library, "snippet", code=idle, shown="").error:
             return ProxyStatus.UNCHECKED, f"The question's own set-up does not run: {error}"
         ran = self._run(library, "snippet", code=f"{setup}\n{code}{ending}", shown=shown)
-        return ProxyStatus.of(not ran.error), ran.error or _ADDRESS.sub("", str(ran.value))
+        return ProxyStatus.of(not ran.error), ran.error or _ADDRESS.sub("", redact(str(ran.value))[:2000])
 
     def tools(self, task: Task) -> AbstractContextManager[Tools]:
         def run(code: str) -> dict[str, object]:
-            require_text(code=code)
             ran = self._run(task.fields["library"], "snippet", code=code, shown="")
             return {"output": excerpt(ran.printed, 20_000), "error": ran.error}
 
         def test(code: str) -> dict[str, str]:
-            require_text(code=code)
             status, detail = self._try(task, code)
             return {"finding": status.value, "detail": detail}
 

@@ -1,4 +1,4 @@
-"""Stands between the loop and a domain that a user wrote, whose code may fail or quote a secret."""
+"""Wraps a domain that a user wrote, whose code may fail or quote a secret."""
 
 import inspect
 import traceback

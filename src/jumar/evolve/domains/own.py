@@ -3,7 +3,7 @@
 import inspect
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
@@ -14,7 +14,7 @@ from pydantic import ValidationError, validate_call
 
 from jumar.errors import UsageError, explain
 from jumar.evolve.domains import BUILT_IN, Domain, Grade, Observation, Proxy, ProxyStatus, Source, Task
-from jumar.evolve.domains.base import FileDomain, TaskGold, fingerprint, starters
+from jumar.evolve.domains.base import FileDomain, TaskGold, fingerprint
 from jumar.evolve.domains.guarded import GuardedDomain, guard
 from jumar.guest import Tool, ToolError, Tools
 from jumar.records.reader import Record
@@ -77,15 +77,7 @@ class OwnDomain(FileDomain):
         if not holds:
             raise UsageError("bad-domain", f"The domain {self.name} should {requirement}.")
 
-    @property
-    def guide(self) -> str:
-        return render("evolve/domains/texts/own.md", **self._template_values())
-
-    @property
-    def starters(self) -> Mapping[str, str]:
-        return starters("own", **self._template_values())
-
-    def _template_values(self) -> dict[str, object]:
+    def _render(self, suffix: str, **values: object) -> str:
         tools = {}
         for name, function in self.functions.items():
             signature = inspect.signature(function)
@@ -93,7 +85,8 @@ class OwnDomain(FileDomain):
             tools[f"{name}{signature.replace(parameters=shown)}"] = inspect.getdoc(function) or ""
         about = inspect.getdoc(self._module) or "Answer the task."
         listing = "\n".join(f"{call}: {text}" for call, text in tools.items())
-        return {"about": about, "fields": self.fields, "tools": tools, "listing": listing, "repr": repr}
+        values |= {"about": about, "fields": self.fields, "tools": tools, "listing": listing, "repr": repr}
+        return render(f"evolve/domains/texts/own{suffix}", **values)
 
     def _also_hidden(self) -> Sequence[Path]:
         return [Path(inspect.getfile(self._module))]  # it knows how answers are graded

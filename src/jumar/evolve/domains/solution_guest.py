@@ -15,6 +15,7 @@ import traceback
 from typing import Any
 
 SOLUTION = "<solution>"
+LONGEST_TEXT = 100_000  # the host cuts it shorter, once it has redacted it
 # Contest sites have these in scope, and LiveCodeBench's starter code relies on it.
 IN_SCOPE = "string re collections heapq bisect copy math random itertools functools operator typing"
 
@@ -105,7 +106,7 @@ def checked(starter: str, code: str, entry: str, test: str) -> None:
 def snippet(code: str, shown: str) -> str:
     """Run a script, and return the type and value of its variable `shown`."""
     scope = _define(code, {}, "__main__")
-    return f"{type(scope[shown]).__name__}: {scope[shown]!r}"[:2000] if shown else ""
+    return f"{type(scope[shown]).__name__}: {scope[shown]!r}"[:LONGEST_TEXT] if shown else ""
 
 
 def in_context(context: str, code: str) -> None:
@@ -118,7 +119,7 @@ def in_context(context: str, code: str) -> None:
 
 
 def run(kind: str, **arguments: object) -> dict[str, object]:
-    """Call the function `kind`. Return its "value", or an "error" with the solution's line that failed."""
+    """Call the function `kind`. Return its "value", or an "error" and its "place" in the solution."""
     os.chdir(os.environ["TMPDIR"])
     try:
         return {"value": globals()[kind](**arguments)}
@@ -126,5 +127,5 @@ def run(kind: str, **arguments: object) -> dict[str, object]:
         raise
     except BaseException as error:
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == SOLUTION]
-        message = f"{type(error).__name__}: {error}"[:1000] + (f" (line {lines[-1]})" if lines else "")
-        return {"error": message.encode(errors="replace").decode()}
+        message = f"{type(error).__name__}: {error}"[:LONGEST_TEXT].encode(errors="replace").decode()
+        return {"error": message, "place": f" (line {lines[-1]})" if lines else ""}

@@ -1,4 +1,4 @@
-"""One batch's candidates and their traces, and the files in which agents read them."""
+"""Holds a batch's candidates and traces, and renders the files in which agents read them."""
 
 import re
 from collections import Counter, defaultdict
@@ -18,7 +18,7 @@ def batch_folder(batch: int) -> str:
 
 
 class CandidatePool:
-    """The files hold no time and no temporary path, so equal batches give agents equal trees."""
+    """One batch's candidates. Their files hold no time and no temporary path, so a resume gets the same."""
 
     def __init__(self, batch: int, tasks: Sequence[Task], incumbent: str) -> None:
         self.batch, self.tasks, self.incumbent, self.folder = batch, tasks, incumbent, batch_folder(batch)

@@ -17,20 +17,18 @@ SOLUTION = "solution.py"
 
 
 def is_python(source: str) -> bool:
-    return _syntax_error(source) is None
-
-
-def _syntax_error(source: str) -> Exception | None:
     try:
-        ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        return error
-    return None
+        _python(source)
+    except ValueError:
+        return False
+    return True
 
 
 def _python(source: str) -> str:
-    if error := _syntax_error(source):
-        raise ValueError(f"is not Python ({error})")
+    try:
+        ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise ValueError(f"is not Python ({error})") from None
     return source
 
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from itertools import accumulate
 
 from pydantic import BaseModel
@@ -27,7 +27,7 @@ from jumar.study.loop import agent_environment
 from jumar.study.method import TrajectoryMethod
 from jumar.study.plan import Condition, StudyRun
 from jumar.study.repairs.tasks import SOLUTION, RepairTask, read_tasks
-from jumar.study.repairs.tester import Failures, Tester, VisibleTests, open_tester
+from jumar.study.repairs.tester import Tester, VisibleTests, open_tester
 from jumar.templates import render
 from jumar.text import count
 from jumar.usage import Usage
@@ -72,12 +72,10 @@ class TrialRunner:
         self.tasks = read_tasks(study.plan.tasks, study.plan.limit)
         self.solution = cache(self._solution)
 
-    def visible(self, task: RepairTask, tree: str) -> Failures:
-        return self.tester.visible(task, self.solution(tree))
-
-    def state(self, task: RepairTask, tree: str) -> State:
-        passes = sorted(test for test, why in self.visible(task, tree).items() if why is None)
-        return State(tree=tree, right=self.tester.flaw(task, self.solution(tree)) is None, passes=passes)
+    def _state(self, task: RepairTask, tree: str) -> State:
+        solution = self.solution(tree)
+        passes = sorted(test for test, why in self.tester.visible(task, solution).items() if why is None)
+        return State(tree=tree, right=self.tester.flaw(task, solution) is None, passes=passes)
 
     def run(self, spec: TrialSpec, agent: Agent) -> Arm:
         """Make the trial's revisions, or read those that an earlier session made."""
@@ -112,8 +110,8 @@ class TrialRunner:
         delivered = steps if spec.rollback is Rollback.NEVER else checkpoints
         return Arm(
             run=run,
-            states=[self.state(spec.task, step.tree) for step in delivered],
-            attempts=[self.state(spec.task, step.tree) for step in steps[1:]],
+            states=[self._state(spec.task, step.tree) for step in delivered],
+            attempts=[self._state(spec.task, step.tree) for step in steps[1:]],
             actions=[step.action.action for step in steps[1:]],
         )
 
@@ -128,7 +126,7 @@ class _TrialPlan(RepairPlan):
 class _Trial(TrajectoryMethod):
     def __init__(self, runner: TrialRunner, spec: TrialSpec, agent: Agent) -> None:
         self._runner, self._spec, self._agent, self._study = runner, spec, agent, runner.study.journal
-        self._check = VisibleTests(partial(runner.visible, spec.task))
+        self._check = VisibleTests(lambda tree: runner.tester.visible(spec.task, runner.solution(tree)))
         self.halt: Halt | None = None  # a loop that has done work delivers it, and hides why it stopped
         revisions = spec.revisions
         self.plan = _TrialPlan(

@@ -1,7 +1,7 @@
 """Counts the results and the costs of one arm."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jumar.agents.calls import AgentCalled, total_usage
@@ -51,6 +51,7 @@ def measures(
     passed = [outcome.passed for outcome in runner.run(sketch, [*visible, *withheld])]
     code = sketch.texts(sketch.projection)
     changes = (sketch.trees.line_counts(call.given, call.tree) for call in calls)
+    parsed = (ast.parse(text) for path, text in code.items() if path.endswith(".py") and is_python(text))
     reviews = sum((each.usage for each in arm.read(Consulted)), Usage())
     costs = {"developer": total_usage(calls), "reviewer": reviews, "runtime": arm.runtime}
     return {
@@ -62,11 +63,5 @@ def measures(
         "regressions": sum(each.regressions for each in arm.rounds),
         "churn": sum(sum(lines) for change in changes for lines in change.values()),
         "lines": sum(bool(line.strip()) for text in code.values() for line in text.splitlines()),
-        "decision_nodes": sum(isinstance(node, _DECISIONS) for node in _nodes(code)),
+        "decision_nodes": sum(isinstance(node, _DECISIONS) for tree in parsed for node in ast.walk(tree)),
     }
-
-
-def _nodes(code: dict[str, str]) -> Iterator[ast.AST]:
-    for path, text in code.items():
-        if path.endswith(".py") and is_python(text):
-            yield from ast.walk(ast.parse(text))

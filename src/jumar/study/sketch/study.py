@@ -18,7 +18,6 @@ from jumar.study.loop import measure_units
 from jumar.study.plan import StudyPlan, StudyRun
 from jumar.study.report import SketchRow, StudyDetails
 from jumar.study.sketch.arms import open_arms
-from jumar.study.sketch.measures import measures
 from jumar.workspace.trees import Trees
 
 
@@ -45,19 +44,14 @@ class Inputs:
         learned = [root / FOLDER, *(root / path for path in paths if settings.is_projection(path))]
         cases, withheld = _cases(plan, files)
         rules = "".join(f"- {rule}\n" for rule in dict.fromkeys(case.rule for case in cases) if rule)
-        whole = (
-            plan.specification.read_bytes()
-            if plan.specification
-            else files[text_path] + f"\n{rules}".encode()
-        )
+        given = plan.specification
+        whole = given.read_bytes() if given else files[text_path] + f"\n{rules}".encode()
         return cls(files, learned, cases, withheld, whole.decode("utf-8-sig", errors="replace"))
 
     @property
     def digest(self) -> str:
         cases = [[case.model_dump() for case in each] for each in (self.cases, self.withheld)]
-        return digest(
-            {path: content.hex() for path, content in self.files.items()}, cases, self.specification
-        )
+        return digest({path: data.hex() for path, data in self.files.items()}, cases, self.specification)
 
 
 def study(run: StudyRun) -> StudyDetails:
@@ -66,10 +60,8 @@ def study(run: StudyRun) -> StudyDetails:
     generations = 1 + sum(bool(case.rule) for case in inputs.cases)
     calls_in_an_order = 3 * generations + 1  # the fourth arm, spec-first, generates once
     rows = measure_units(run, SketchRow, units, likely_calls=len(units) * calls_in_an_order)
-    seen: dict[str, dict[str, Samples]] = {
-        measure: {arm: _known(rows, arm, measure) for arm in rows[0].arms}
-        for measure in rows[0].arms["method"]
-    }
+    arms = rows[0].arms
+    seen = {measure: {arm: _known(rows, arm, measure) for arm in arms} for measure in arms["method"]}
     figures = [figure(arm, name, seen[name][arm], is_share=False) for name in seen for arm in seen[name]]
     comparisons = compare({name: seen[name] for name in ("withheld_passes", "calls")}, "method")
     sizes = {"visible": len(inputs.cases), "withheld": len(inputs.withheld)}
@@ -84,17 +76,7 @@ def _measure(run: StudyRun, inputs: Inputs, seed: int) -> SketchRow:
     """Run the four arms under one reveal order. That of seed 0 is the file's own."""
     cases = random.Random(seed).sample(inputs.cases, len(inputs.cases)) if seed else inputs.cases
     with open_arms(run, inputs.files, inputs.learned, f"order-{seed}") as arms:
-        method = arms.method(cases)
-        ended = {
-            "method": method,
-            "replay-all": arms.replay_all(),
-            "sketch-rebuild": arms.sketch_rebuild(),
-            "spec-first": arms.spec_first(inputs.specification, cases),
-        }
-        runner = arms.context.runner()
-        values = {name: measures(arm, runner, cases, inputs.withheld) for name, arm in ended.items()}
-        accepted = [case.id for case in arms.accepted]
-        return SketchRow(seed=seed, counterexamples=accepted, arms=values, method_stopped=method.stopped)
+        return arms.measure(seed, cases, inputs.withheld, inputs.specification.encode())
 
 
 def _cases(plan: StudyPlan, files: Mapping[str, bytes]) -> tuple[list[Case], list[Case]]:
@@ -102,9 +84,8 @@ def _cases(plan: StudyPlan, files: Mapping[str, bytes]) -> tuple[list[Case], lis
     with TemporaryDirectory() as folder:  # bad cases must leave no store behind
         trees = Trees(Path(folder, "trees.git"))
         first = Sketch.read(trees, trees.edit(trees.empty, files), plan.sketch or "")
-        cases, withheld = (
-            list(CaseFile.of(first, path)) if path else [] for path in (plan.tasks, plan.withheld)
-        )
+        cases = list(CaseFile.of(first, plan.tasks))
+        withheld = list(CaseFile.of(first, plan.withheld)) if plan.withheld else []
     revealed = {digest(case.input): case.id for case in cases}
     for case in withheld:
         if twin := revealed.get(digest(case.input)):

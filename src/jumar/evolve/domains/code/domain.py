@@ -15,7 +15,7 @@ from jumar.evolve.domains.code.cases import CodeTest, arguments, examples, read_
 from jumar.evolve.domains.redaction import excerpt
 from jumar.evolve.domains.solutions import SolutionRun, run_solution, solution_runner
 from jumar.guest import Limits, Tools
-from jumar.guest.protocol import MIB, require_text
+from jumar.guest.protocol import MIB
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
 
@@ -117,12 +117,10 @@ class CodeDomain(FileDomain):
 
     def tools(self, task: Task) -> AbstractContextManager[Tools]:
         def run(code: str, stdin: str = "") -> dict[str, object]:
-            require_text(code=code, stdin=stdin)
             ran = self._run("program", code=code, stdin=stdin)
             return {"output": excerpt(f"{ran.value or ''}{ran.printed}", 10 * MAX_SHOWN), "error": ran.error}
 
         def test(code: str) -> list[dict[str, Any]]:
-            require_text(code=code)
             return [checked.shown() for checked in self._public(task, code)]
 
         return nullcontext(limited_tools({"run": run, "test": test}, self.options.timeout))

@@ -18,7 +18,6 @@ from jumar.evolve.domains.redaction import excerpt
 from jumar.evolve.domains.repo.clone import BadPatch, Clone
 from jumar.evolve.domains.repo.naming import module_of, required
 from jumar.guest import ToolError, Tools
-from jumar.guest.protocol import require_text
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
 from jumar.text import some
@@ -105,7 +104,6 @@ class RepoDomain(FileDomain):
         with clone.shell(base, self.options.timeout) as slot:
 
             def shell(command: str) -> dict[str, object]:
-                require_text(command=command)
                 if "\0" in command or len(command.encode()) > 100_000:
                     raise ToolError("a command may hold 100,000 bytes at most, and no NUL")
                 return slot.run(command)

@@ -17,7 +17,6 @@ from jumar.evolve.domains.redaction import excerpt, redacted
 from jumar.evolve.domains.sql.rows import QueryFailed, Rows, cut
 from jumar.evolve.domains.sql.sqlite import Sqlite
 from jumar.guest import Function, Guest, Limits, ToolError, Tools
-from jumar.guest.protocol import require_text
 from jumar.records.reader import Record
 from jumar.text import count
 
@@ -108,7 +107,6 @@ class SqlDomain(FileDomain):
 
     def tools(self, task: Task) -> AbstractContextManager[Tools]:
         def sql(query: str) -> list[list[object]]:
-            require_text(query=query)
             database = self._databases[task.fields["database"]]
             try:
                 return _shown(database.query(query, self.options.rows, whole=False))
