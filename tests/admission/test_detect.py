@@ -19,7 +19,7 @@ def found(tmp_path, monkeypatch):
 
     def found(files, ignored=()):
         write(tmp_path, files | dict.fromkeys(ignored, ""))
-        return detect(tmp_path, list(files))
+        return detect(tmp_path, list(files), lambda path: (tmp_path / path).read_bytes())
 
     return found
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jumar.admission.evidence import Evidence, TreeEvidence
-from jumar.admission.links import leads_out
+from jumar.admission.gate import leads_out
 from jumar.admission.results import CheckResult, RunnerReport, TestOutcome
 from jumar.admission.rules import AcceptanceCriteria, CandidateEvidence, Status, assess, losses
 from jumar.admission.suite import SuiteChange

@@ -26,8 +26,7 @@ RUNNER = """
     from pathlib import Path
 
     from jumar.runners import RUNNERS
-    from jumar.runners.files import read_lines
-    from jumar.runners.invocation import Invocation, TestOutcome
+    from jumar.runners.invocation import Invocation, TestOutcome, read_lines
     from jumar.runners.protocol import TestRunner
     from jumar.runners.tree import DetectedCheck
 

@@ -1,6 +1,4 @@
-"""From a certified tree to a verdict, by way of a person where the rules cannot say."""
-
-from typing import Any
+"""Turns an assessment into a verdict, and asks a person where the rules cannot decide."""
 
 from jumar.admission.gate import Gate
 from jumar.admission.rules import Assessment, Status
@@ -15,9 +13,9 @@ _LONGEST_DIFF = 200_000
 def ask_approval(
     inbox: Inbox, journal: Journal, gate: Gate, assessment: Assessment, goal: str | None
 ) -> Decision:
-    """Raise a decision about these two trees and this suite. With no goal, it holds for later runs too."""
+    """Ask about these two trees and this suite. With no goal, the answer holds for later runs too."""
     evidence, trees = assessment.evidence, gate.workspaces.trees
-    details: dict[str, Any] = {
+    details = {
         "goal": goal,
         "start": gate.start,
         "tree": assessment.tree,
@@ -26,10 +24,9 @@ def ask_approval(
         "diff": clip(evidence.redact(trees.diff(gate.start, assessment.tree)), _LONGEST_DIFF),
     }
     about = "\n".join([gate.start, assessment.tree, evidence.own.executions[0].suite])
+    kind, question = assessment.status.value, assessment.reason.message
     while True:
-        decision = inbox.ask(
-            journal, assessment.status.value, about, assessment.reason.message, details, any_run=not goal
-        )
+        decision = inbox.ask(journal, kind, about, question, details, any_run=not goal)
         if not isinstance(decision.closed, Lapsed):
             return decision
         about += decision.id  # the tree has come back, so the question is open again

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jumar.config import CheckSettings
 from jumar.runners import RUNNERS
-from jumar.runners.tree import DetectedCheck, ProjectTree, ReadFile, contains
+from jumar.runners.tree import DetectedCheck, ProjectTree, ReadFile, upwards
 
 _TEST_SETTINGS = (".env.test", ".env.testing")  # `.env` may hold a secret, so the user must list that one
 _REMOTE_OR_ENDLESS = re.compile(r"\b(docker|podman|ssh|entr|ptw)\b|--watch|-watch\b")
@@ -21,7 +21,7 @@ class Detected:
     copy: list[str]  # ignored files that the tests need, for `[environment] copy`
 
 
-def detect(root: Path, files: Sequence[str], read: ReadFile | None = None) -> Detected:
+def detect(root: Path, files: Sequence[str], read: ReadFile) -> Detected:
     """Return the checks of the checkout at `root`, whose tree holds `files`: one for each project in it.
 
     A Makefile's `test` target says how its authors run the tests, so it is preferred to a runner.
@@ -44,13 +44,9 @@ def _uncovered(checks: Iterable[DetectedCheck]) -> list[DetectedCheck]:
     """Drop each check whose tests are run by an earlier one in its folder, or by one above it."""
     kept: list[DetectedCheck] = []
     for check in sorted(checks, key=lambda check: (check.directory != ".", check.directory)):
-        if not any(
-            contains(other.directory, check.directory)
-            if other.recursive
-            else other.directory == check.directory
-            for other in kept
-            if other.toolchain in ("make", check.toolchain)
-        ):
+        alike = (other for other in kept if other.toolchain in ("make", check.toolchain))
+        above = list(upwards(check.directory))
+        if not any(other.directory in (above if other.recursive else [check.directory]) for other in alike):
             kept.append(check)
     return kept
 

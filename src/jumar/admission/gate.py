@@ -1,17 +1,17 @@
 """The gate: gathers the evidence that the rules need about a candidate, and applies them."""
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 
-from jumar.admission.check_runner import CheckRunner
-from jumar.admission.checks import Check
+from jumar.admission.checks import Check, CheckRunner
 from jumar.admission.command.recognition import missing_program
 from jumar.admission.evidence import Evidence, TreeEvidence
 from jumar.admission.flakiness import candidate_needs_rerun, start_needs_rerun
-from jumar.admission.links import new_links_out
 from jumar.admission.results import CheckResult
 from jumar.admission.rules import AcceptanceCriteria, Assessment, CandidateEvidence, Status, assess
 from jumar.admission.suite import Suite
@@ -20,6 +20,7 @@ from jumar.config import SuiteSettings
 from jumar.errors import Abstention
 from jumar.store.runs import Journal
 from jumar.text import CONCEALED, conceal, redact, some
+from jumar.workspace.trees import LINK, Trees
 from jumar.workspace.workspaces import Workspaces
 
 
@@ -79,7 +80,7 @@ class Gate:
         restored = own if change.restored == tree else self._candidate(change.restored, certifying)
         start = self._confirmed(self.start, restored, certifying)
         evidence = CandidateEvidence(start, own, change, restored, redact=self._redact)
-        if links := new_links_out(trees, self.start, tree):
+        if links := _new_links_out(trees, self.start, tree):
             unlinked = self._candidate(trees.edit(tree, dict.fromkeys(links)), certifying)
             evidence = replace(evidence, links_out=links, unlinked=unlinked)
         assessment = assess(evidence, self.criteria)
@@ -160,3 +161,18 @@ def _require_measurable(start: TreeEvidence, found: TreeEvidence) -> None:
             f"The checks rewrite {some(start.rewritten, 10)}, so their results describe no single tree. "
             "Make the checks leave these files alone, or remove and ignore the files.",
         )
+
+
+def _new_links_out(trees: Trees, start: str, tree: str) -> list[str]:
+    """Return the new links that may lead out of the repository, to what is no part of the tree."""
+    links = {path: new for path, _, new in trees.changes(start, tree) if new and new.mode == LINK}
+    targets = trees.blobs(list(links.values()))
+    return [path for path, target in zip(links, targets, strict=True) if leads_out(path, os.fsdecode(target))]
+
+
+def leads_out(path: str, target: str) -> bool:
+    """Return whether a link at `path` could reach outside the repository, going by its text alone."""
+    steps = [step for step in target.split("/") if step not in ("", ".")]
+    climbs = len(list(takewhile("..".__eq__, steps)))
+    # After a name, ".." climbs from wherever that name leads, and the name may be a link itself.
+    return target.startswith("/") or climbs > path.count("/") or ".." in steps[climbs:]

@@ -4,16 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from jumar.runners.invocation import FAILED, PASSED
 from jumar.runners.invocation import TestOutcome as TestOutcome
 
 
-class RunnerReport(BaseModel):
+class RunnerReport(BaseModel, frozen=True):
     """A runner's results, test by test. A test's id is the same in every slot and sandbox."""
-
-    model_config = ConfigDict(frozen=True)
 
     runner: str
     tests: dict[str, TestOutcome] = {}
@@ -22,10 +20,8 @@ class RunnerReport(BaseModel):
     complete: bool = True  # False where the runner began and did not reach its end
 
 
-class CheckResult(BaseModel):
-    """Its output is redacted. Its `names` are not, since rules compare them: redact those to show them."""
-
-    model_config = ConfigDict(frozen=True)
+class CheckResult(BaseModel, frozen=True):
+    """One run of one check. Its output is redacted, but its `names` are not, since rules compare them."""
 
     name: str
     exit_code: int

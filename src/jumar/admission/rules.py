@@ -1,15 +1,15 @@
 """The rules for done and for the checkpoint: pure functions from evidence to a status with a reason."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from jumar.admission.evidence import TestKey, TreeEvidence
-from jumar.admission.failures import StartComparison, is_named
 from jumar.admission.flakiness import gains, is_tolerable
+from jumar.admission.results import CheckResult
 from jumar.admission.suite import SuiteChange
-from jumar.runners.invocation import FLAKY, PASSED
-from jumar.text import some
+from jumar.runners.invocation import FAILED, FLAKY, PASSED, SKIPPED, TestOutcome
+from jumar.text import count, some
 from jumar.verdict import Reason
 
 
@@ -60,9 +60,6 @@ class CandidateEvidence:
         """Return what passes, but not what passes only under the candidate's own suite."""
         own, restored = (_passing(self.start, findings) for findings in (self.own, self.restored))
         return {key for key in own if key in restored or key not in self.restored.outcomes}
-
-    def against_start(self, found: TreeEvidence, must_pass: Sequence[str] | None) -> StartComparison:
-        return StartComparison(self.start, found, must_pass, self.change.allowed)
 
 
 @dataclass(frozen=True)
@@ -132,13 +129,13 @@ def _passing(start: TreeEvidence, found: TreeEvidence) -> set[TestKey]:
 
 
 def _rejection(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> Reason | None:
-    own = evidence.against_start(evidence.own, criteria.must_pass or None)
+    own = StartComparison(evidence, evidence.own, criteria.must_pass or None)
     if reason := own.failure():
         return reason
     if (unfixed := own.unfixed()) and not evidence.change.paths:
         return Reason("tests-missing", f"Failed at the start, and now skipped or gone: {some(unfixed)}.")
     if evidence.unlinked:
-        unlinked = evidence.against_start(evidence.unlinked, criteria.must_pass or None)
+        unlinked = StartComparison(evidence, evidence.unlinked, criteria.must_pass or None)
         if unlinked.failure() or (unlinked.unfixed(), unlinked.dropped()) != (unfixed, own.dropped()):
             links = some(evidence.links_out)
             return Reason("link-out", f"The checks pass only through {links}, a link out of the repository.")
@@ -146,13 +143,102 @@ def _rejection(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> Rea
 
 
 def _weakenings(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> list[str]:
-    own = evidence.against_start(evidence.own, criteria.must_pass or None)
+    own = StartComparison(evidence, evidence.own, criteria.must_pass or None)
     absent = [f"{name} is skipped or gone" for name in own.unfixed() + own.dropped()]
     concerns = list(evidence.change.edits) or absent  # an edit is the cause of what is absent
     if evidence.restored is not evidence.own:
         # A named test that the candidate adds cannot be asked of the starting suite.
-        known = [n for n in criteria.must_pass if any(is_named(key, n) for key in evidence.restored.outcomes)]
-        restored = evidence.against_start(evidence.restored, known if criteria.must_pass else None)
+        known = [name for name in criteria.must_pass if _names_any(name, evidence.restored.outcomes)]
+        restored = StartComparison(evidence, evidence.restored, known if criteria.must_pass else None)
         if restored.failure() or restored.unfixed() or restored.dropped():
             concerns.append("The code does not pass the starting suite")
     return concerns
+
+
+class StartComparison:
+    """The ways in which a tree falls short of green, given where the work started."""
+
+    def __init__(self, evidence: CandidateEvidence, found: TreeEvidence, must_pass: Sequence[str] | None):
+        self.start, self.found = evidence.start, found
+        self.must_pass = must_pass  # if given, whatever else was red at the start may stay red
+        self.allowed = evidence.change.allowed  # files whose tests may come and go
+
+    def failure(self) -> Reason | None:
+        """Return the first reason why the checks do not pass, if any."""
+        if rewritten := self.found.rewritten:
+            message = f"The checks rewrote {some(rewritten)}, so their results are void."
+            return Reason("files-rewritten", message)
+        for name in sorted(self.found.results, key=lambda name: name in self.found.withheld):
+            if reason := self._failure_of(self.found.results[name]):
+                withheld = Reason("withheld-failing", f"The withheld check {name} fails.")
+                return withheld if name in self.found.withheld else reason
+        if unmet := [
+            name for name in self.must_pass or () if not _names_any(name, self.found.having(PASSED))
+        ]:
+            return Reason("tests-missing", f"No passing test or check is named {some(unmet)}.")
+        return None
+
+    def unfixed(self) -> list[str]:
+        """Return what was red at the start and is now skipped or gone, which does not count as fixed."""
+        failed = [key for key in self.start.having(FAILED) if key.test and self._required(key)]
+        passing = self.found.having(PASSED)
+        unloaded = [
+            TestKey(name, module)
+            for name, result in self.start.results.items()
+            for module in result.broken
+            if self._required(TestKey(name, module))
+            and not any(key.check == name and key.test and key.test.startswith(module) for key in passing)
+        ]
+        return self._names([*self._absent(failed), *unloaded])
+
+    def dropped(self) -> list[str]:
+        """Return the tests that passed at the start and are now skipped or gone."""
+        return self._names(self._absent(self.start.having(PASSED, FLAKY)))
+
+    def _failure_of(self, result: CheckResult) -> Reason | None:
+        name, before = result.name, self.start.results[result.name]
+        tolerated = self._tolerated(TestKey(name))
+        if not result.finished and (before.finished or not tolerated):
+            if result.timed_out:
+                return Reason("check-timeout", f"Check {name} was stopped at its time limit.")
+            return Reason("check-crashed", f"Check {name} ended before its runner had reported every test.")
+        if broken := [m or "The suite" for m in result.broken if not (tolerated and m in before.broken)]:
+            return Reason("collection-error", f"{some(broken)} cannot be loaded.")
+        if failed := [key.test for key in self._red(name, FAILED) if key.test]:
+            verb = "fails" if len(failed) == 1 else "fail"
+            return Reason("tests-failing", f"{count(len(failed), 'test')} {verb}: {some(failed)}.")
+        if flaky := [i for i in self._red(name, FLAKY) if not is_tolerable(self.start, self.found, i)]:
+            return Reason("flaky", f"Passing only some of the time: {some(self._names(flaky))}.")
+        if (before.report and not result.report) or (result.ran_no_tests and not before.ran_no_tests):
+            return Reason("no-results", f"Check {name} no longer runs any test.")
+        if not (result.passed or result.ran_no_tests or tolerated):
+            return Reason("check-failing", f"Check {name} fails with exit code {result.exit_code}.")
+        return None
+
+    def _red(self, check: str, outcome: TestOutcome) -> list[TestKey]:
+        return [key for key in self.found.having(outcome) if key.check == check and not self._tolerated(key)]
+
+    def _required(self, key: TestKey) -> bool:
+        return self.must_pass is None or any(_is_named(key, name) for name in self.must_pass)
+
+    def _tolerated(self, key: TestKey) -> bool:
+        return not self._required(key) and self.start.was_red(key)
+
+    def _absent(self, items: Iterable[TestKey]) -> list[TestKey]:
+        tests = (key for key in items if key.test and key not in self.start.transient)
+        return [key for key in tests if self.found.outcomes.get(key, SKIPPED) is SKIPPED]
+
+    def _names(self, items: Iterable[TestKey]) -> list[str]:
+        kept = (key for key in items if key.test.partition("::")[0] not in self.allowed)
+        return list(dict.fromkeys(map(self.found.name, kept)))
+
+
+def _names_any(name: str, keys: Iterable[TestKey]) -> bool:
+    return any(_is_named(key, name) for key in keys)
+
+
+def _is_named(key: TestKey, name: str) -> bool:
+    """Return whether `name` is the check's, the test's id or last part, or its file, folder or class."""
+    test = key.test if "[" in name else key.test.partition("[")[0]
+    holds = test.startswith((f"{name}::", f"{name.rstrip('/')}/"))
+    return name in (key.check, test) or holds or test.endswith(f"::{name}")

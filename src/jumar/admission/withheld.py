@@ -10,21 +10,18 @@ from jumar.workspace.trees import TreeEntry, Trees
 
 
 class Withheld:
-    """Raises UsageError for a check whose patterns match no file of the tree `start`."""
+    """Takes those files out of trees. A check whose patterns match no file of `start` is a UsageError."""
 
     def __init__(self, trees: Trees, start: str, checks: Sequence[CheckSettings]) -> None:
         self.patterns = [pattern for check in checks for pattern in check.withheld]
         self._trees = trees
         self._start = start
-        self._spec = GitIgnoreSpec.from_lines(self.patterns)
+        self._covers = GitIgnoreSpec.from_lines(self.patterns).match_file
         self._paths = trees.matching(start, self.patterns)
         for check in checks:
             if check.withheld and not trees.matching(start, check.withheld):
                 message = f"Check {check.name} withholds {', '.join(check.withheld)}, which matches no file."
                 raise UsageError("bad-config", f"{message} A file that git ignores cannot be withheld.")
-
-    def covers(self, path: str) -> bool:
-        return self._spec.match_file(path)
 
     def removed_from(self, tree: str) -> str:
         """Return `tree` without the withheld files, as agents and the checks that they see get it."""
@@ -37,4 +34,4 @@ class Withheld:
         return self._trees.edit(tree, self._changed_in(tree)) if self.patterns else tree
 
     def _changed_in(self, tree: str) -> dict[str, TreeEntry | None]:
-        return {path: old for path, old, _ in self._trees.changes(self._start, tree) if self.covers(path)}
+        return {c.path: c.old for c in self._trees.changes(self._start, tree) if self._covers(c.path)}

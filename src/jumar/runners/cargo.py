@@ -9,8 +9,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from jumar.folders import remove
-from jumar.runners.files import exit_status, read_lines
-from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, TestOutcome
+from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, TestOutcome, read_lines
 from jumar.runners.protocol import PROBES, Cache, KeyPattern, TestRunner
 from jumar.runners.tree import DetectedCheck, ProjectTree, contains
 
@@ -66,9 +65,7 @@ class Cargo(TestRunner):
             for uncompiled in _UNCOMPILED.finditer(text):
                 file = f"{prefix}tests/{uncompiled[1]}.rs"
                 invocation.broken[file if (paths.files / file).is_file() else prefix] = text
-        status = exit_status(folder)
-        if status is None or (status != "0" and not headings and not invocation.broken):
-            invocation.mark_incomplete()
+        invocation.check_status(folder, has_results=bool(headings or invocation.broken))
         return invocation
 
     def manifest_keys(self, tools: Set[str]) -> Mapping[str, Sequence[KeyPattern]]:

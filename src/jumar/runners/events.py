@@ -12,8 +12,7 @@
 import json
 from pathlib import Path
 
-from jumar.runners.files import read_lines
-from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths
+from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, read_lines
 
 _OUTCOMES = {outcome.value: outcome for outcome in (PASSED, SKIPPED, FAILED)}
 

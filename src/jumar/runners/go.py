@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jumar.runners.files import exit_status, read_lines, read_report
-from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, TestOutcome
+from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, read_lines, read_report
 from jumar.runners.protocol import PROBES, Cache, TestRunner
 from jumar.runners.tree import DetectedCheck, ProjectTree
 
@@ -18,7 +17,7 @@ _UNBUILT = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")  # plain text 
 
 @dataclass
 class _Package:
-    results: list[tuple[str, TestOutcome | None]] = field(default_factory=list)
+    results: list[tuple[str, str]] = field(default_factory=list)  # each a test and an action
     output: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by test
     ending: str = ""
 
@@ -55,9 +54,7 @@ class Go(TestRunner):
         modules = dict(line.split("\t", 1) for line in read_lines(folder / "modules") if "\t" in line)
         for name, package in sorted(packages.items()):
             _record(invocation, package, _directory(name, modules, paths), paths, compiler)
-        status = exit_status(folder)
-        if status is None or (status != "0" and not packages):
-            invocation.mark_incomplete()
+        invocation.check_status(folder, has_results=bool(packages))
         return invocation
 
     def variables(self, given: Mapping[str, str]) -> Mapping[str, str]:
@@ -86,7 +83,7 @@ def _packages(lines: list[str]) -> tuple[dict[str, _Package], str]:
         elif action in _OUTCOMES and not test:
             packages[event["Package"]].ending = action
         elif action in _OUTCOMES and (action == "fail" or not test.startswith("Benchmark")):
-            packages[event["Package"]].results.append((test, _OUTCOMES[action]))
+            packages[event["Package"]].results.append((test, action))
     return packages, "".join(compiler)
 
 
@@ -98,10 +95,10 @@ def _directory(package: str, modules: dict[str, str], paths: Paths) -> str:
 
 
 def _record(invocation: Invocation, package: _Package, directory: str, paths: Paths, compiler: str) -> None:
-    finished = {test for test, outcome in package.results if outcome}
-    for test, outcome in package.results:
-        if test not in finished and package.ending == "fail":
-            outcome = FAILED  # it was running when the binary died
+    finished = {test for test, action in package.results if action != "run"}
+    for test, action in package.results:
+        died = test not in finished and package.ending == "fail"  # the binary died while it ran
+        outcome = FAILED if died else _OUTCOMES[action]
         text = package.output_of(test) if outcome is FAILED else ""
         invocation.record(f"{directory}::{test}", outcome, text, key=(directory, test))
     if package.ending == "skip" or (package.ending and package.ran_to_its_end):

@@ -1,9 +1,13 @@
-"""What one start of one runner reported, before its tests have their final ids."""
+"""What one start of one runner reported, and how to read its files, none of which can be trusted."""
 
+import os
 import posixpath
+import stat
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
+
+MAX_REPORT_BYTES = 128 << 20
 
 
 class TestOutcome(StrEnum):
@@ -44,6 +48,12 @@ class Invocation:
     def mark_incomplete(self) -> None:
         self.problem = self.problem or f"{self.runner} stopped before it had run every test"
 
+    def check_status(self, folder: Path, *, has_results: bool) -> None:
+        """Mark it incomplete if a shell probe saw no end, or saw a failure that no result accounts for."""
+        status = folder / "status"
+        if not status.exists() or (read_lines(status)[0] != "0" and not has_results):
+            self.mark_incomplete()
+
 
 @dataclass(frozen=True)
 class Paths:
@@ -67,3 +77,18 @@ class Paths:
         """Return what begins the id of every test in `folder`."""
         relative = self.relative(folder)
         return "" if relative == "." else f"{relative}/"
+
+
+def read_report(path: Path) -> bytes:
+    """Return a file that a check wrote. Raise OSError or ValueError for a link, a pipe or a huge file."""
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode):
+            raise ValueError("it is not a regular file")
+        if status.st_size > MAX_REPORT_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_REPORT_BYTES >> 20} MiB")
+        return file.read(status.st_size)
+
+
+def read_lines(path: Path) -> list[str]:
+    return read_report(path).decode(errors="replace").split("\n")

@@ -1,13 +1,9 @@
 """Jest."""
 
-from collections.abc import Iterator
-
 from jumar.runners import node
-from jumar.runners.protocol import TestRunner
-from jumar.runners.tree import DetectedCheck, ProjectTree
 
 
-class Jest(TestRunner):
+class Jest(node.PackageRunner):
     name = command = "jest"
     watch_options = {"jest": "--watchAll(=true)?(?= |$)"}
     no_test_options = ("--listTests",)
@@ -16,6 +12,3 @@ class Jest(TestRunner):
     config_tables = {"package.json": "jest"}
     config_variables = "JEST"
     test_mode_checks = dict.fromkeys(node.SUFFIXES, r"\b(JEST_WORKER_ID|typeof jest\b)")
-
-    def detect(self, tree: ProjectTree) -> Iterator[DetectedCheck]:
-        return node.dependents(tree, "jest")

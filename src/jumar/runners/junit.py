@@ -9,8 +9,7 @@ from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from jumar.runners.files import read_report
-from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, TestOutcome
+from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, TestOutcome, read_report
 from jumar.runners.protocol import Cache, TestRunner
 
 MAX_DEPTH = 100
@@ -95,10 +94,12 @@ def parse(content: bytes, paths: Paths, directory: str) -> Invocation:
         text = "\n".join(fault.text or fault.get("message", "") for fault in faults)
         message = faults[0].get("message", "") if faults else ""
         test = _identify(case, suites, paths, directory)
+        last = next(reversed(invocation.cases), None)
         if message == "collection failure":  # pytest's words, here and below
-            invocation.broken[_module(case, paths, directory)] = text
-        elif message.startswith("failed on teardown") and _last_id(invocation) == test:
-            invocation.record(test, FAILED, text, key=next(reversed(invocation.cases)))
+            module = case.get("file") and paths.relative(posixpath.join(directory, case.attrib["file"]))
+            invocation.broken[module or case.get("name", "")] = text
+        elif message.startswith("failed on teardown") and last and invocation.cases[last].id == test:
+            invocation.record(test, FAILED, text, key=last)
         else:
             invocation.record(test, _outcome(case), text)
     counted = any(s.get(kind, "0") not in ("0", "") for s in root.iter() for kind in ("failures", "errors"))
@@ -106,10 +107,6 @@ def parse(content: bytes, paths: Paths, directory: str) -> Invocation:
     if counted and not failed and not invocation.broken:
         invocation.problem = "the JUnit XML counts failures that belong to none of its tests"
     return invocation
-
-
-def _last_id(invocation: Invocation) -> str | None:
-    return next((case.id for case in reversed(invocation.cases.values())), None)
 
 
 def _tree(content: bytes) -> Element:
@@ -156,8 +153,3 @@ def _identify(case: Element, suites: tuple[Element, ...], paths: Paths, director
         group = "::".join(suite.get("name", "") for suite in suites if suite.tag == "testsuite")
     place = file and paths.relative(posixpath.join(directory, file))
     return "::".join(filter(None, [place, group, case.get("name", "")]))
-
-
-def _module(case: Element, paths: Paths, directory: str) -> str:
-    file = case.get("file")
-    return paths.relative(posixpath.join(directory, file)) if file else case.get("name", "")

@@ -10,7 +10,8 @@ from jumar.runners.protocol import PROBES, SETTING_VALUE, Cache, TestRunner
 from jumar.runners.tree import DetectedCheck, ProjectTree, upwards
 
 SUFFIXES = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts")
-_CONFIG = re.compile(rf"\.({'|'.join(SUFFIXES)}|json)$|mocha")
+ANY_SUFFIX = "|".join(SUFFIXES)
+_CONFIG = re.compile(rf"\.({ANY_SUFFIX}|json)$|mocha")
 CONFIG_ENDING = r"\.(.*\.)?(config|conf|setup|workspace|projects)\..*"  # what follows a runner's name
 _SCRIPTS = ("test", "test:ci", "test:run", "test:unit")
 _MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm"}
@@ -32,9 +33,7 @@ class Node(TestRunner):
     watch_options = {"mocha": r"-w\b"}
     programs = ("node",)
     probes = probe_files("preload.cjs", "session.cjs")
-    test_files = (
-        rf"((.*[._-])?(test|spec)s?|.*(Test|Spec)|.*\.(cy|test-d)|test[_-].*)\.({'|'.join(SUFFIXES)})"
-    )
+    test_files = rf"((.*[._-])?(test|spec)s?|.*(Test|Spec)|.*\.(cy|test-d)|test[_-].*)\.({ANY_SUFFIX})"
     config_files = (
         r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|node\.config\.json|jasmine\.json"
         rf"|(playwright|cypress|karma|ava){CONFIG_ENDING}|\.(mocharc|c8rc|nycrc|taprc)(\..*)?"
@@ -77,6 +76,19 @@ class Node(TestRunner):
         yield from map(Cache, ("yarn", "~/.yarn/berry", "pnpm", "~/.local/share/pnpm/store"))
 
 
+class PackageRunner(TestRunner):
+    """A runner that is detected in each package that lists it as a development dependency."""
+
+    arguments = ""
+
+    def detect(self, tree: ProjectTree) -> Iterator[DetectedCheck]:
+        for folder in packages(tree):
+            package = manifest(tree, folder)
+            tools = package.get("devDependencies")
+            if isinstance(tools, dict) and self.name in tools and "workspaces" not in package:
+                yield check(tree, folder, f"npx --no -- {self.name} {self.arguments}".strip())
+
+
 def packages(tree: ProjectTree) -> list[str]:
     """Return the root, and each folder that has a package.json."""
     return list(dict.fromkeys([".", *tree.folders_with("package.json")]))
@@ -93,15 +105,6 @@ def check(tree: ProjectTree, folder: str, run: str) -> DetectedCheck:
     watches_outside_ci = "react-scripts test" in str(package.get("scripts"))
     recursive = "workspaces" in package or tree.has(folder, "pnpm-workspace.yaml", "lerna.json")
     return DetectedCheck("node", folder, run, {"CI": "true"} if watches_outside_ci else {}, recursive)
-
-
-def dependents(tree: ProjectTree, program: str, *arguments: str) -> Iterator[DetectedCheck]:
-    """Yield a check that runs `program` for each package that lists it as a development dependency."""
-    for folder in packages(tree):
-        package = manifest(tree, folder)
-        tools = package.get("devDependencies")
-        if isinstance(tools, dict) and program in tools and "workspaces" not in package:
-            yield check(tree, folder, " ".join(["npx --no --", program, *arguments]))
 
 
 def _package_manager(tree: ProjectTree, folder: str) -> str:

@@ -26,9 +26,8 @@ class Pytest(TestRunner):
     support_files = r"conftest\.py|.*\.ambr"
     config_files = r"\.?pytest\.(ini|toml)"
     config_tables = {"pyproject.toml": "pytest", "setup.cfg": "(tool:)?pytest"}
-    modules = (
-        "pytest _pytest py pluggy iniconfig packaging pygments exceptiongroup tomli xdist pytest_cov".split()
-    )
+    modules = """
+        pytest _pytest py pluggy iniconfig packaging pygments exceptiongroup tomli xdist pytest_cov""".split()
     test_mode_checks = {"py": f"PYTEST_(CURRENT_TEST|VERSION)|{python.imported('pytest')}"}
     dropped_variables = "PYTEST_(CURRENT_TEST|XDIST_WORKER.*|XDIST_TESTRUNUID)"
 
@@ -58,13 +57,8 @@ class Pytest(TestRunner):
         return found
 
     def manifest_keys(self, tools: Set[str]) -> Mapping[str, Sequence[KeyPattern]]:
-        return {
-            "pyproject.toml": [
-                ("project", "entry-points", "pytest11"),
-                ("tool", "poetry", "plugins", "pytest11"),
-            ],
-            "setup.cfg": [("options.entry_points", "pytest11")],
-        }
+        plugins = [("project", "entry-points", "pytest11"), ("tool", "poetry", "plugins", "pytest11")]
+        return {"pyproject.toml": plugins, "setup.cfg": [("options.entry_points", "pytest11")]}
 
     def setup_files(self, name: str, text: str) -> Iterable[str]:
         found = _PLUGINS.findall(text) if name.endswith((".py", ".ini", ".toml", ".cfg")) else []

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from jumar.runners.files import read_report
+from jumar.runners.invocation import read_report
 from jumar.runners.protocol import PROBES, Cache, TestRunner
 from jumar.runners.tree import DetectedCheck, ProjectTree, upwards
 

@@ -29,10 +29,10 @@ class DetectedCheck:
 
 
 class ProjectTree:
-    """Paths count from the root, which is "."."""
+    """The tracked files of a checkout. Paths are relative to its root, which is "."."""
 
-    def __init__(self, root: Path, files: Sequence[str], read: ReadFile | None) -> None:
-        self._read = read or self._from_disk
+    def __init__(self, root: Path, files: Sequence[str], read: ReadFile) -> None:
+        self._read = read
         self.root = root
         self.files = sorted(files)
         self.tracked = frozenset(files)
@@ -44,9 +44,6 @@ class ProjectTree:
         """Return the joined text of those of `names` that `folder` has."""
         contents = (self._read(_join(folder, name)) or b"" for name in names if self.has(folder, name))
         return "\n".join(content[:MAX_MANIFEST_BYTES].decode("utf-8-sig", "replace") for content in contents)
-
-    def _from_disk(self, path: str) -> bytes | None:
-        return (self.root / path).read_bytes() if (self.root / path).is_file() else None
 
     def folders_with(self, *names: str) -> list[str]:
         """Return the project's own folders that hold one of `names`."""

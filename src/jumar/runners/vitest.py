@@ -1,14 +1,11 @@
 """Vitest. It writes the same JSON report as Jest, so the two share a probe."""
 
-from collections.abc import Iterator
-
 from jumar.runners import node
-from jumar.runners.protocol import TestRunner
-from jumar.runners.tree import DetectedCheck, ProjectTree
 
 
-class Vitest(TestRunner):
+class Vitest(node.PackageRunner):
     name = command = "vitest"
+    arguments = "run"
     watch_options = {"vitest": r"(watch|dev|-w|--ui)\b"}
     probes = node.probe_files("for-jest.cjs")
     config_files = f"vitest{node.CONFIG_ENDING}"
@@ -16,6 +13,3 @@ class Vitest(TestRunner):
     config_variables = "VITEST"
     test_mode_checks = dict.fromkeys(node.SUFFIXES, r"\b(env\.VITEST|typeof vi\b)")
     cache_entries = (".vite", ".vite-temp", ".vitest")
-
-    def detect(self, tree: ProjectTree) -> Iterator[DetectedCheck]:
-        return node.dependents(tree, "vitest", "run")

@@ -10,11 +10,10 @@ OTHER_CODE = "java kt scala groovy cs swift php rb exs dart lua c cc cpp sh bash
 CODE = frozenset({"py", "pyi", "go", "rs", "h", "hpp", *JAVASCRIPT, *OTHER_CODE})
 PROSE = ("md", "rst", "txt")
 
-_JS = "|".join(JAVASCRIPT)
 TEST_FILE = any_of(*(runner.test_files for runner in RUNNERS))
 SUPPORT_FILE = any_of(
     r"(test[_-]?(utils?|helpers?|support|lib|setup)|setup-?[Tt]ests|test(Utils|Helpers))"
-    rf"\.(py|go|rs|{_JS})|.*\.(snap|golden)|.*\.approved\..*",
+    rf"\.(py|go|rs|{node.ANY_SUFFIX})|.*\.(snap|golden)|.*\.approved\..*",
     *(runner.support_files for runner in RUNNERS),
 )
 TEST_FOLDER = re.compile(
@@ -29,10 +28,8 @@ DATA_FOLDER = re.compile(
 )
 EXPECTATION = re.compile(r"expect|golden|snapshot|fixture|cases|vectors|answers?\b|baseline", re.IGNORECASE)
 # Outside the test folders, a file or folder with one of these names is the suite's where a test names it.
-TEST_DATA = re.compile(
-    rf"{EXPECTATION.pattern}|^(sample|mock)|(?<![a-z])test(data)?(?![a-z]).*\.", re.IGNORECASE
-)
-MOCK_CODE = re.compile(rf"(.*\.)?(fixtures?|mocks?)(\.({_JS}))?")
+TEST_DATA = re.compile(rf"(?i){EXPECTATION.pattern}|^(sample|mock)|(?<![a-z])test(data)?(?![a-z]).*\.")
+MOCK_CODE = re.compile(rf"(.*\.)?(fixtures?|mocks?)(\.({node.ANY_SUFFIX}))?")
 TEMP_FILE = re.compile(r"\.(git)?keep|\.DS_Store|Thumbs\.db|.*(~|\.sw[op]|\.orig)")
 NOT_SUITE = any_of(
     r"(README|NOTES)(\.\w+)?|.*requirements.*\.(txt|in)|.*[.-]lock(\.\w+)?|\.gitignore",

@@ -1,4 +1,4 @@
-"""Rust compiles a file only where its parent module declares it, and that says whether it is for tests."""
+"""Reads and adds the `mod` lines by which Rust compiles a file, and which say whether it is for tests."""
 
 import re
 from collections.abc import Container, Mapping

@@ -1,42 +1,29 @@
 """What a change did to one file of the suite."""
 
-from dataclasses import dataclass, field
-from typing import Self
-
 MAX_BYTES = 2 << 20  # a larger file is not parsed, so any change to it needs a person
+LONGEST_NAME = 60
 
 
 class Unreadable(Exception):
     """The content cannot be parsed, so a change to it cannot be shown to be harmless."""
 
 
-@dataclass
-class Differences:
-    """Phrases such as "adds test_b". An edit is whatever could leave the suite weaker."""
-
-    additions: list[str] = field(default_factory=list)
-    edits: list[str] = field(default_factory=list)
-
-    def __iadd__(self, other: "Differences") -> Self:
-        self.additions += other.additions
-        self.edits += other.edits
-        return self
-
-    def __bool__(self) -> bool:
-        return bool(self.additions or self.edits)
-
-    @property
-    def revises(self) -> bool:
-        """Return whether something that was there is different, if only by having grown."""
-        return bool(self.edits) or any(phrase.startswith("extends ") for phrase in self.additions)
+class Addition(str):
+    """A phrase, such as "adds test_b", for a change that leaves the suite as strong as it was."""
 
 
-def addition(phrase: str) -> Differences:
-    return Differences(additions=[phrase])
+class Edit(str):
+    """A phrase for a change that could leave the suite weaker."""
 
 
-def edit(phrase: str) -> Differences:
-    return Differences(edits=[phrase])
+Difference = Addition | Edit
+UNREADABLE = (Unreadable, RecursionError)
+
+
+def label(words: str) -> str:
+    """Return a short name for a statement that has none."""
+    line = " ".join(words[: LONGEST_NAME * 4].split()).replace(" . ", ".")
+    return f"`{line}`" if len(line) <= LONGEST_NAME else f"`{line[:LONGEST_NAME]}...`"
 
 
 def text_of(content: bytes) -> str:

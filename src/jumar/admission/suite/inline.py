@@ -1,20 +1,39 @@
-"""Tests inside source files. They cannot be put back, so they are compared one by one."""
+"""What the code under repair can do to a check: hold tests of its own, or evade the check.
+
+Its tests cannot be put back, so they are compared one by one.
+"""
 
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from jumar.admission.suite.conventions import JAVASCRIPT, PROSE, split, suffix
-from jumar.admission.suite.differences import text_of
+from jumar.admission.suite.differences import Edit, label, text_of
+from jumar.admission.suite.inputs import CheckInputs
 from jumar.admission.suite.languages import javascript, python_inline, rust
-from jumar.admission.suite.languages.outline import Effect, OutlineItem, label
+from jumar.admission.suite.languages.outline import Effect, OutlineItem
 from jumar.admission.suite.languages.syntax import NOTHING, SyntaxNode
-from jumar.admission.suite.layout import SuiteLayout
+from jumar.runners import RUNNERS, any_of
 
+SELF_TESTS = rb"(?i)test|assert|exit"
 # An unindented exit that means success, and anywhere one that nothing can catch.
 EXITS = re.compile(
     r"^(?:import \w+; *)?(?:raise SystemExit|(?:sys\.|process\.)?exit|quit)(?:\(0?\))?;? *$|\b_exit\(0\)",
     re.MULTILINE,
+)
+# By the linters that obey it: the beginning of a suppression.
+SUPPRESSIONS = {
+    "mypy pyright basedpyright ty": r"# *((type|pyright|ty): *ignore|(mypy|pyright): )",
+    "ruff flake8": r"# *((ruff|flake8): *)?(?i:noqa)",
+    "pylint": r"# *pylint: *(disable|skip-file)",
+    "tsc vue-tsc": r"/[/*] *@ts-(ignore|expect-error|nocheck)",
+    "eslint biome": r"/[/*] *(eslint-disable|biome-ignore)",
+    "golangci-lint staticcheck": r"// *(nolint|lint:(file-)?ignore)",
+    "clippy": r"#!?\[(allow|expect)\(",
+}
+WHOLE_FILE = re.compile(
+    r"# *(mypy|ruff|flake8):|skip-file|nocheck|eslint-disable(?!-)|file-ignore|ignore-all|#!\["
 )
 
 
@@ -28,35 +47,30 @@ class InlineTests:
         return self.outline(content) if re.search(self.marker, content) else []
 
 
-def kinds_in(layout: SuiteLayout, path: str) -> list[InlineTests]:
-    """Return the kinds of inline tests that the source file `path` may hold."""
-    ending, inputs = suffix(path), layout.inputs
+def kinds_in(inputs: CheckInputs, path: str) -> Iterator[InlineTests]:
+    """Yield the kinds of inline tests that the source file `path` may hold."""
+    ending, is_subject = suffix(path), path in inputs.subjects
     if ending == "rs":
-        return [InlineTests(rb"test|```", rust.inline, rust.merge)]
-    if ending in PROSE:
-        return [InlineTests(rb">>>", python_inline.text_doctests)]
-    kinds = [InlineTests(rb"[eE]xit|quit", _exits)] if inputs.judged_by_exit else []
-    if ending == "py":
-        return kinds + _python(layout, path)
-    kinds += [InlineTests(rb"assert", _assertions)] if path in inputs.subjects else []
+        yield InlineTests(rb"test|```", rust.inline, rust.merge)
+    elif ending in PROSE:
+        yield InlineTests(rb">>>", python_inline.text_doctests)
+    else:
+        if inputs.judged_by_exit:
+            yield InlineTests(rb"[eE]xit|quit", _exits)
+        if is_subject and ending != "py":
+            yield InlineTests(rb"assert", _assertions)
     if ending in JAVASCRIPT:
         reader = javascript.JavaScriptReader(ending)
-        kinds.append(InlineTests(rb"import\.meta\.vitest", reader.inline, reader.merge))
+        yield InlineTests(rb"import\.meta\.vitest", reader.inline, reader.merge)
         if split(path)[1].startswith("vite.config."):
-            kinds.append(InlineTests(rb"test", reader.vite_settings))
-    return kinds
-
-
-def _python(layout: SuiteLayout, path: str) -> list[InlineTests]:
-    inputs = layout.inputs
-    kinds = [InlineTests(rb"TEST_RUNNER", python_inline.runner_setting)] if "settings" in path else []
-    if inputs.doctests or path in inputs.subjects:
-        kinds.append(InlineTests(rb">>>", python_inline.doctests, python_inline.merge_doctests))
-    if path in inputs.subjects or inputs.collects(path) or path in layout.start.seen:
-        kinds.append(
-            InlineTests(rb"(?i)test|assert|exit", python_inline.self_tests, python_inline.merge_self_tests)
-        )
-    return kinds
+            yield InlineTests(rb"test", reader.vite_settings)
+    elif ending == "py":
+        if "settings" in path:
+            yield InlineTests(rb"TEST_RUNNER", python_inline.runner_setting)
+        if is_subject or inputs.doctests:
+            yield InlineTests(rb">>>", python_inline.doctests, python_inline.merge_doctests)
+        if is_subject or inputs.collects(path) or path in inputs.start.seen:
+            yield InlineTests(SELF_TESTS, python_inline.self_tests, python_inline.merge_self_tests)
 
 
 def _exits(content: bytes) -> list[OutlineItem]:
@@ -69,3 +83,34 @@ def _assertions(content: bytes) -> list[OutlineItem]:
     lines = re.findall(r"(?m)^[^\S\n]*((?:console\.)?assert.*)", text_of(content))
     found = (re.sub(r"[\s;]", "", line).replace("'", '"') for line in lines)
     return [OutlineItem(label(line), SyntaxNode("line", line)) for line in found]
+
+
+def evasions(path: str, old: bytes, new: bytes, tools: set[str]) -> Iterator[Edit]:
+    """Yield an edit for each new way round a check in a file. `tools` are the programs that checks run."""
+    before, after = text_of(old), text_of(new)
+    # If code asks whether it is under test, the tests pass on something other than what is shipped.
+    asks = any_of(*(runner.test_mode_checks.get(suffix(path), "") for runner in RUNNERS))
+    if len(asks.findall(after)) > len(asks.findall(before)):
+        yield Edit("adds code that differs under test")
+    marks = any_of(*(mark for linters, mark in SUPPRESSIONS.items() if tools.intersection(linters.split())))
+    if before and marks.search(after):
+        old_lines, new_lines = _lines(marks, before), _lines(marks, after)
+        was, now = (Counter(code for code, _ in lines) for lines in (old_lines, new_lines))
+        for code, mark in Counter(new_lines) - Counter(old_lines):
+            if WHOLE_FILE.search(mark):
+                covers_old_code = all(mark != other for _, other in old_lines)
+            else:  # new code may have suppressions of its own
+                covers_old_code = bool(mark) and now[code] <= was[code]
+            if covers_old_code:
+                yield Edit(f"silences a linter with {label(mark)}")
+
+
+def _lines(suppression: re.Pattern[str], text: str) -> list[tuple[str, str]]:
+    """Return each line of code with its suppression, which ends that line or stands above it."""
+    lines, above = [], ""
+    for line in filter(None, map(str.strip, text.split("\n"))):
+        cut = found.start() if (found := suppression.search(line)) else len(line)
+        if cut:
+            lines.append((line[:cut].rstrip(), f"{above} {line[cut:]}".strip()))
+        above = "" if cut else f"{above} {line}"
+    return [*lines, ("", above.strip())]

@@ -1,20 +1,20 @@
 """Finds what the checks run and read, by following their commands through make and scripts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from fnmatch import translate
 from itertools import pairwise
 
 from jumar.admission.suite import conventions as names
 from jumar.admission.suite import makefile, shell
 from jumar.admission.suite.conventions import CODE, JAVASCRIPT, join, normal, split, suffix
-from jumar.admission.suite.differences import MAX_BYTES, Unreadable, text_of
+from jumar.admission.suite.differences import MAX_BYTES, UNREADABLE, Unreadable, text_of
 from jumar.admission.suite.parts import INI, JSON
 from jumar.admission.suite.start import StartingTree
 from jumar.config import CheckSettings, shell_line
-from jumar.runners import RUNNERS
+from jumar.runners import RUNNERS, any_of
 
 CONFIG = re.compile(
     r"conftest\.py|vite\.config\..*|pyproject\.toml|setup\.cfg|tox\.ini|package\.json"
@@ -34,48 +34,35 @@ APPLICATION = re.compile(r"(^|/)(_*main_*|app|cli|server|index|setup|solution)(\
 MODULE_ENDINGS = ("", ".py", *(f".{ending}" for ending in JAVASCRIPT))
 
 
-@dataclass
 class CheckInputs:
-    tools: set[str] = field(default_factory=set)  # every word of every command, without its folder
-    modules: set[str] = field(default_factory=set)  # run by `python -m`
-    graders: set[str] = field(default_factory=set)  # scripts, and what they load, that decide a verdict
-    subjects: set[str] = field(default_factory=set)  # code under repair that a check starts directly
-    named: set[str] = field(default_factory=set)  # files that are a command's arguments
-    make: set[str] = field(default_factory=set)  # names of Makefile chunks
-    tasks: set[str] = field(default_factory=set)  # scripts of package.json
-    folders: set[str] = field(default_factory=lambda: {""})  # where commands start
-    doctests: bool = False
-    judged_by_exit: bool = False  # whether a verdict is a script's exit code, which what it imports can set
+    def __init__(self, start: StartingTree, checks: Sequence[CheckSettings]) -> None:
+        self.start = start
+        self.tools: set[str] = set()  # every word of every command, without its folder
+        self.modules: set[str] = set()  # run by `python -m`
+        self.graders: set[str] = set()  # scripts, and what they load, that decide a verdict
+        self.subjects: set[str] = set()  # code under repair that a check starts directly
+        self.named: set[str] = set()  # files that are a command's arguments
+        self.make: set[str] = set()  # names of Makefile chunks
+        self.tasks: set[str] = set()  # scripts of package.json
+        self.folders = {""}  # where commands start
+        self.judged_by_exit = False  # whether a verdict is a script's exit code, which its imports can set
+        self._followed: set[tuple[str, str]] = set()
+        self._configs = start.fetch(start.named(CONFIG))
+        self.doctests = bool(start.doctested) or any(b"--doctest" in each for each in self._configs.values())
+        for check in checks:
+            for command in filter(None, (check.run, check.quick, check.ready, check.reset)):
+                self._follow(shell_line(command), normal("", check.directory))
+        for path in self._configs:
+            (folder, name), text = split(path), self._text(path)
+            settings = " ".join(value for runner in RUNNERS for value in runner.setup_files(name, text))
+            for word in re.findall(r"[\w./-]+", settings):
+                self.graders.update(self._module_file(word, folder))
 
     def collects(self, path: str) -> bool:
         """Return whether a Python runner is told to look for tests in it."""
         return path in self.named and not {"pytest", "unittest"}.isdisjoint(self.tools)
 
-
-def follow_checks(start: StartingTree, checks: Sequence[CheckSettings]) -> CheckInputs:
-    configs = start.fetch(start.named(CONFIG))
-    follower = CommandFollower(start, [path for path in configs if path.endswith("package.json")])
-    inputs = follower.inputs
-    for check in checks:
-        for command in filter(None, (check.run, check.quick, check.ready, check.reset)):
-            follower.follow(shell_line(command), normal("", check.directory))
-    for path, content in configs.items():
-        inputs.doctests |= b"--doctest" in content
-        (folder, name), text = split(path), text_of(content[:MAX_BYTES])
-        settings = " ".join(value for runner in RUNNERS for value in runner.setup_files(name, text))
-        for word in re.findall(r"[\w./-]+", settings):
-            inputs.graders.update(follower.modules(word, folder))
-    inputs.doctests |= bool(start.doctested)
-    return inputs
-
-
-class CommandFollower:
-    def __init__(self, start: StartingTree, packages: Sequence[str]) -> None:
-        self.inputs = CheckInputs()
-        self._start, self._files, self._packages = start, start.files, packages
-        self._followed: set[tuple[str, str]] = set()
-
-    def follow(self, text: str, folder: str) -> None:
+    def _follow(self, text: str, folder: str) -> None:
         if (text, folder) in self._followed or len(self._followed) > 2000:
             return
         self._followed.add((text, folder))
@@ -84,14 +71,14 @@ class CommandFollower:
                 moved = command.words[-1]
                 folder = folder if "$" in moved else normal(folder, moved)
             else:
-                self.inputs.folders.add(folder)
+                self.folders.add(folder)
                 self._command(command, folder)
 
     def _command(self, command: shell.ShellCommand, folder: str) -> None:
         program, *arguments = command.words
         name = split(program)[1]
-        self.inputs.tools.update(split(word)[1] for word in command.words)
-        self.inputs.doctests |= any("doctest" in word for word in (*command.words, *command.settings))
+        self.tools.update(split(word)[1] for word in command.words)
+        self.doctests |= any("doctest" in word for word in (*command.words, *command.settings))
         self._arguments(name, [part for word in arguments for part in word.split("=", 1)], folder)
         if not JAVASCRIPT_RUNNERS.isdisjoint(split(word)[1] for word in command.words):
             self._given_to_runner(arguments, folder)
@@ -107,38 +94,38 @@ class CommandFollower:
             self._script(self._paths(program, folder) or [normal(folder, program)], command, folder)
 
     def _arguments(self, program: str, arguments: list[str], folder: str) -> None:
-        for option, word in zip(["", *arguments], arguments, strict=False):
+        for option, word in pairwise(["", *arguments]):
             paths = self._paths(word, folder)
-            self.inputs.named.update(paths)
+            self.named.update(paths)
             if option in LOADS and not LOADERS.isdisjoint([program, *arguments]):
-                self.inputs.graders.update(self.modules(word, folder))
+                self.graders.update(self._module_file(word, folder))
             elif option in CONFIGURES and program not in READERS and re.search("conf|rc|ini|toml", word):
-                self.inputs.graders.update(paths)
+                self.graders.update(paths)
             elif suffix(word) not in CODE:
                 compared = program in ("diff", "cmp") and not {"-", "$X"}.isdisjoint(arguments)
-                self.inputs.graders.update(p for p in paths if compared or names.EXPECTATION.search(p))
+                self.graders.update(p for p in paths if compared or names.EXPECTATION.search(p))
 
     def _given_to_runner(self, arguments: list[str], folder: str) -> None:
         """Record the test files among the files, folders and globs that a runner is given."""
         globs = (normal(folder, word).replace("**/", "") for word in arguments if not word.startswith("-"))
-        given = re.compile("|".join(translate(g + below) for g in globs for below in ("", "/*")) or "(?!)")
-        paths = (path for path in self._files if given.match(path) and suffix(path) in JAVASCRIPT)
-        for path, content in self._start.fetch(p for p in paths if not self._start.is_test(p)).items():
+        given = any_of(*(translate(glob + below) for glob in globs for below in ("", "/*")))
+        paths = (path for path in self.start.files if given.match(path) and suffix(path) in JAVASCRIPT)
+        for path, content in self.start.fetch(p for p in paths if not self.start.is_test(p)).items():
             if DECLARES_TEST.search(content) and b"import.meta.vitest" not in content:
-                self.inputs.graders.add(path)
+                self.graders.add(path)
 
     def _interpreted(self, command: shell.ShellCommand, folder: str) -> None:
         program, *words = command.words
-        for index, (option, word) in enumerate(zip(["", *words], words, strict=False)):
+        for index, (option, word) in enumerate(pairwise(["", *words])):
             rest = shell.ShellCommand(words[index:], [], command.output_is_read)
             if option == "-m":
-                self.inputs.modules.add(word.partition(".")[0])
-                paths = self.modules(word, folder) + self.modules(f"{word}.__main__", folder)
+                self.modules.add(word.partition(".")[0])
+                paths = self._module_file(word, folder) + self._module_file(f"{word}.__main__", folder)
                 self._script(paths, rest, folder)
             elif re.fullmatch(r"-[a-z]*c", option) and program.endswith("sh"):
-                self.follow(word, folder)
+                self._follow(word, folder)
             elif option in ("-c", "-e"):
-                self.inputs.judged_by_exit = True
+                self.judged_by_exit = True
             elif option in (*LOADS, "-W", "-X", "-o") or word == "run" or word.startswith("-"):
                 if word not in ("--test", "--check"):
                     continue
@@ -153,18 +140,18 @@ class CommandFollower:
             text = self._text(path)
             is_shell = suffix(path) in ("sh", "bash") or bool(re.match(r"#!.*sh\b", text))
             if not self._grades(path, command, is_shell):
-                self.inputs.subjects.add(path)
-            elif path not in self.inputs.graders:
-                self.inputs.graders.add(path)
-                self.inputs.judged_by_exit |= not is_shell
+                self.subjects.add(path)
+            elif path not in self.graders:
+                self.graders.add(path)
                 if is_shell:
-                    self.follow(text, folder)
+                    self._follow(text, folder)
                 else:
+                    self.judged_by_exit = True
                     self._mentions(text, split(path)[0])
 
     def _grades(self, path: str, command: shell.ShellCommand, is_shell: bool) -> bool:
         """Return whether a script judges other code, as opposed to being the code under repair."""
-        is_empty = path in self._files and not self._text(path).strip()
+        is_empty = path in self.start.files and not self._text(path).strip()
         if is_empty or any(re.fullmatch("-*self[-_]?test", word) for word in command.words[1:]):
             return False
         if names.CHECKING.search(path):
@@ -173,15 +160,15 @@ class CommandFollower:
             is_tool = re.search(r"(^|/)(scripts?|tools|run)\b", path)
             return is_shell and not command.output_is_read and bool(is_tool)
         loaded = re.findall(r"""(?:import|from|require)[ ("']+([\w./-]+)""", self._text(path))
-        return is_shell or any(self.modules(name, split(path)[0]) for name in loaded)
+        return is_shell or any(self._module_file(name, split(path)[0]) for name in loaded)
 
     def _mentions(self, text: str, folder: str) -> None:
         """Record the helpers, expected results and tools that a script which is not shell names."""
-        self.inputs.doctests |= "doctest" in text
+        self.doctests |= "doctest" in text
         for word in set(re.findall(r"[\w./-]+", text)):
-            self.inputs.tools.add(word)
+            self.tools.add(word)
             if names.EXPECTATION.search(word) or re.search("test|harness|assert", word):
-                self.inputs.graders.update(self.modules(word, folder))
+                self.graders.update(self._module_file(word, folder))
 
     def _make(self, arguments: list[str], folder: str) -> None:
         options = dict(pairwise(arguments))
@@ -189,45 +176,43 @@ class CommandFollower:
         values = {options.get("-C"), options.get("-f")}
         goals = [f"target {w}" for w in arguments if re.fullmatch(r"[^-\d][^=]*", w) and w not in values]
         files = [options["-f"]] if "-f" in options else makefile.NAMES
-        text = next((self._text(join(folder, n)) for n in files if join(folder, n) in self._files), "")
+        text = self._text(next((join(folder, n) for n in files if join(folder, n) in self.start.files), ""))
         for included in re.findall(r"^[-s]?include +(\S+)", text, re.MULTILINE):
             text += "\n" + self._text(normal(folder, included))
-        chunks = makefile.chunks(text)
-        reached = makefile.reached(chunks, goals or [makefile.DEFAULT_GOAL])
-        self.inputs.make |= reached
-        for line in makefile.recipes(chunks, reached):
-            self.follow(line, folder)
+        parsed = makefile.Makefile(text)
+        reached = parsed.reached(goals or [makefile.DEFAULT_GOAL])
+        self.make |= reached
+        for line in parsed.recipes(reached):
+            self._follow(line, folder)
 
     def _tasks(self, arguments: list[str]) -> None:
         """Follow package scripts in every package, since a workspace flag can send one to any."""
         wanted = {"test" if word in ("t", "tst") else word for word in arguments if not word.startswith("-")}
-        self.inputs.tasks |= wanted - {"run", "run-script", "exec"}
-        for path in self._packages:
-            with suppress(Unreadable, RecursionError):
-                scripts = JSON.table(self._start.read(path)).get("scripts")
+        self.tasks |= wanted - {"run", "run-script", "exec"}
+        for path in (config for config in self._configs if config.endswith("package.json")):
+            with suppress(*UNREADABLE):
+                scripts = JSON.table(self.start.read(path)).get("scripts")
                 for name, line in scripts.items() if isinstance(scripts, dict) else ():
                     if name in wanted or re.sub("^(pre|post)", "", name) in wanted:
-                        self.follow(str(line), split(path)[0])
+                        self._follow(str(line), split(path)[0])
 
     def _tox(self, folder: str) -> None:
         with suppress(Unreadable):
             for section in INI.table(self._text(join(folder, "tox.ini")).encode(errors="replace")).values():
-                self.follow(section.get("commands", ""), folder)
+                self._follow(section.get("commands", ""), folder)
 
     def _text(self, path: str) -> str:
-        return text_of(self._start.read(path)[:MAX_BYTES]) if path in self._files else ""
+        return text_of(self.start.read(path)[:MAX_BYTES]) if path in self.start.files else ""
 
     def _paths(self, word: str, folder: str) -> list[str]:
         """Return the file that a word names, if any. A leading variable stands for a likely folder."""
         bare = re.sub(r"^.*\$[^/]*/", "", word)
-        others = [] if bare == word else ["", *sorted({split(path)[0] for path in self.inputs.graders})]
-        return [path for place in (folder, *others) if (path := normal(place, bare)) in self._files][:1]
+        others = [] if bare == word else ["", *sorted({split(path)[0] for path in self.graders})]
+        return [path for place in (folder, *others) if (path := normal(place, bare)) in self.start.files][:1]
 
-    def modules(self, word: str, folder: str) -> list[str]:
-        def spellings() -> Iterator[str]:
-            yield from (word + ending for ending in MODULE_ENDINGS)
-            for module in (word.replace(".", "/"), word.rpartition(".")[0].replace(".", "/")):
-                yield from (f"{module}.py", f"src/{module}.py", f"{module}/__init__.py")
-
-        found = (path for name in spellings() for place in (folder, "") for path in self._paths(name, place))
-        return [path for path in [next(found, "")] if path]
+    def _module_file(self, word: str, folder: str) -> list[str]:
+        """Return the file that an import of `word` would load, if any."""
+        spellings = [word + ending for ending in MODULE_ENDINGS]
+        for module in (word.replace(".", "/"), word.rpartition(".")[0].replace(".", "/")):
+            spellings += [f"{module}.py", f"src/{module}.py", f"{module}/__init__.py"]
+        return next(filter(None, (self._paths(s, place) for s in spellings for place in (folder, ""))), [])

@@ -1,4 +1,4 @@
-"""Which files are the suite's. It is learned from the starting tree, so no candidate has a say in it."""
+"""Decides which files belong to the suite, from the starting tree alone, so that no candidate can."""
 
 import posixpath
 import re
@@ -10,18 +10,13 @@ from pathspec import GitIgnoreSpec
 from jumar.admission.suite import conventions as names
 from jumar.admission.suite import crates, manifests, shadows
 from jumar.admission.suite.conventions import split, suffix
-from jumar.admission.suite.differences import bytes_of
-from jumar.admission.suite.inputs import follow_checks
+from jumar.admission.suite.inputs import CheckInputs
 from jumar.admission.suite.start import StartingTree
 from jumar.config import CONFIG_FILE, CheckSettings, SuiteSettings
 from jumar.workspace.trees import LINK
 
-HAS_PYTHON_TESTS = re.compile(
-    rb"def test|class Test|TestCase|^ *assert\b|\b(pytest|unittest)\b", re.MULTILINE
-)
-HAS_JAVASCRIPT_TESTS = re.compile(
-    rb"(?<!\.)\b(test|it|describe|suite|expect|assert)\b *[(.]|\b(t|tap|Deno)\.test\("
-)
+HAS_PYTHON_TESTS = re.compile(rb"(?m)def test|class Test|TestCase|^ *assert\b|\b(pytest|unittest)\b")
+HAS_JS_TESTS = re.compile(rb"(?<!\.)\b(test|it|describe|suite|expect|assert)\b *[(.]|\b(t|tap|Deno)\.test\(")
 
 
 class Role(Enum):
@@ -36,7 +31,7 @@ class Role(Enum):
 class SuiteLayout:
     def __init__(self, start: StartingTree, checks: Sequence[CheckSettings], settings: SuiteSettings) -> None:
         self.start = start
-        self.inputs = follow_checks(start, checks)
+        self.inputs = CheckInputs(start, checks)
         self._is_included = _matcher([*settings.include, *(p for check in checks for p in check.withheld)])
         self._is_excluded = _matcher(settings.exclude)
         tools = [pattern for tool, pattern in names.TOOL_FILES.items() if tool in self.inputs.tools]
@@ -75,9 +70,8 @@ class SuiteLayout:
             return Role.PARTS
         if among_tests:
             return None if names.NOT_SUITE.fullmatch(name) and path not in self.start.seen else Role.TESTS
-        if path in self.inputs.graders or names.SUPPORT_FILE.fullmatch(name):
-            return Role.TESTS
-        if self._holds_only_tests(path, name, content) or self._is_expectation(path, content):
+        is_support = path in self.inputs.graders or names.SUPPORT_FILE.fullmatch(name)
+        if is_support or self._holds_only_tests(path, name, content) or self._is_expectation(path, content):
             return Role.TESTS
         if self._may_hold_tests(path):
             return Role.INLINE
@@ -90,7 +84,7 @@ class SuiteLayout:
             return False
         if "node_modules/" in path or (self.start.in_test_folder(path) and self.start.has_tests_under(path)):
             return True  # it takes the place of a package, or of a folder of tests
-        return shadows.hides_runner(self.start, self.inputs, path)
+        return shadows.hides_runner(self.inputs, path)
 
     def _holds_only_tests(self, path: str, name: str, content: bytes | None) -> bool:
         is_seen = path in self.start.seen
@@ -102,7 +96,7 @@ class SuiteLayout:
             if content is None or is_seen or not is_ambiguous:
                 return True
             # `ab_test.py` may be a feature.
-            return bool((HAS_PYTHON_TESTS if suffix(name) == "py" else HAS_JAVASCRIPT_TESTS).search(content))
+            return bool((HAS_PYTHON_TESTS if suffix(name) == "py" else HAS_JS_TESTS).search(content))
         if not is_seen or suffix(name) in ("rs", *names.PROSE) or path in self.start.doctested:
             return False
         if content is None or suffix(name) != "py":
@@ -119,8 +113,7 @@ class SuiteLayout:
         # Imports and Django's fixtures leave out the ending.
         words = {part, name, name.rpartition(".")[0] if names.MOCK_CODE.fullmatch(part) else name}
         either = "|".join(map(re.escape, filter(None, words)))
-        named = re.compile(bytes_of(f"[\"'`/]({either})[\"'`/]"))
-        return any(map(named.search, self.start.sources.values()))
+        return self.start.tests_mention(f"[\"'`/]({either})[\"'`/]")
 
     def _may_hold_tests(self, path: str) -> bool:
         ending, inputs = suffix(path), self.inputs

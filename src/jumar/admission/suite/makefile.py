@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from jumar.admission.suite.conventions import CHECKING, RUNS_TESTS
 from jumar.runners import RUNNERS, any_of
@@ -14,6 +13,7 @@ ASSIGNMENT = re.compile(
 )
 RULE = re.compile(r"([^\t#:][^#:]*)::?([^#;\n]*)")
 REFERENCE = re.compile(r"\$[({](?:call )?([\w.-]+)")
+VARIABLE = re.compile(r"\$[({]([\w.-]+)[)}]")
 OPENS, CLOSES = re.compile(r" *(ifn?eq|ifn?def|define)\b"), re.compile(r" *(endif|endef)\b")
 DIRECTIVES = re.compile(
     r"^ *(\.(IGNORE|ONESHELL|SHELLFLAGS|DEFAULT|RECIPEPREFIX|EXPORT_ALL)"
@@ -25,95 +25,67 @@ DIRECTIVES = re.compile(
 LISTS_SOURCES = re.compile(r"(?!.*TEST).*(SRC|SOURCE|OBJ|LIB|DEP|HEADER|HDR)", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
 class Chunk:
     """A rule with its recipe, an assignment, or a conditional with all that is in it."""
 
-    text: str
-
-    @property
-    def lines(self) -> list[str]:
-        joined = re.sub(r"\\\n\s*", " ", self.text).split("\n")
-        return [line for line in joined if line.strip() and not line.lstrip().startswith("#")]
-
-    @property
-    def variables(self) -> list[str]:
-        found = (ASSIGNMENT.match(line) for line in self.lines if not line.startswith("\t"))
-        return [match[1] or match[2] for match in found if match]
-
-    @property
-    def rules(self) -> list[tuple[list[str], list[str]]]:
-        found = (RULE.match(line) for line in self.lines if not ASSIGNMENT.match(line))
-        return [(match[1].split(), match[2].split()) for match in found if match]
-
-    @property
-    def recipe(self) -> list[str]:
-        inline = (line.partition(";")[2] for line in self.lines if RULE.match(line))
-        return [
-            *filter(None, inline),
-            *(line.strip().lstrip("@-+") for line in self.lines if line[0] == "\t"),
-        ]
-
-    @property
-    def names(self) -> list[str]:
-        names = [f"target {target}" for targets, _ in self.rules for target in targets]
-        names += [f"variable {variable}" for variable in self.variables]
-        return [*names, "directives"] if DIRECTIVES.search(self.text) else names
+    def __init__(self, text: str) -> None:
+        self.text = text
+        joined = re.sub(r"\\\n\s*", " ", text).split("\n")
+        self.lines = [line for line in joined if line.strip() and not line.lstrip().startswith("#")]
+        rules = [*filter(None, (RULE.match(line) for line in self.lines if not ASSIGNMENT.match(line)))]
+        variables = filter(None, (ASSIGNMENT.match(line) for line in self.lines if line[0] != "\t"))
+        self.needs = [f"target {need}" for rule in rules for need in rule[2].split()]
+        self.names = [f"target {target}" for rule in rules for target in rule[1].split()]
+        self.names += [f"variable {match[1] or match[2]}" for match in variables]
+        self.names += ["directives"] if DIRECTIVES.search(text) else []
+        self.recipe = [*filter(None, (line.partition(";")[2] for line in self.lines if RULE.match(line)))]
+        self.recipe += [line.strip().lstrip("@-+") for line in self.lines if line[0] == "\t"]
 
 
-def chunks(text: str) -> list[Chunk]:
-    groups: list[list[str]] = []
-    depth, continued = 0, False
-    for line in text.split("\n"):
-        attached = depth or continued or line.startswith(("\t", "#")) or not line.strip()
-        if not (groups and attached):
-            groups.append([])
-        groups[-1].append(line)
-        depth = max(0, depth + bool(OPENS.match(line)) - bool(CLOSES.match(line)))
-        continued = line.endswith("\\")
-    return [Chunk("\n".join(group)) for group in groups]
+class Makefile:
+    def __init__(self, text: str) -> None:
+        groups: list[list[str]] = []
+        depth, continued = 0, False
+        for line in text.split("\n"):
+            attached = depth or continued or line.startswith(("\t", "#")) or not line.strip()
+            if not (groups and attached):
+                groups.append([])
+            groups[-1].append(line)
+            depth = max(0, depth + bool(OPENS.match(line)) - bool(CLOSES.match(line)))
+            continued = line.endswith("\\")
+        self.chunks = [Chunk("\n".join(group)) for group in groups]
+        self.by_name: dict[str, list[Chunk]] = {}
+        for chunk in self.chunks:
+            for name in chunk.names:
+                self.by_name.setdefault(name, []).append(chunk)
 
+    def reached(self, wanted: Iterable[str]) -> set[str]:
+        """Return the names of the chunks that `wanted` depends on, but for those that only build the code."""
+        pending, found = [*wanted, "directives"], set()
+        if DEFAULT_GOAL in pending:
+            pending += [name for name in self.by_name if re.match(r"target [^.%]", name)][:1]
+        while pending:
+            if (name := pending.pop()) not in found:
+                found.add(name)
+                for chunk in self.by_name.get(name, ()):
+                    variables = REFERENCE.findall(chunk.text)
+                    pending += [f"variable {v}" for v in variables if not LISTS_SOURCES.match(v)]
+                    pending += filter(self._checks, chunk.needs)
+        return found
 
-def reached(makefile: list[Chunk], wanted: Iterable[str]) -> set[str]:
-    """Return the names of the chunks that `wanted` depends on, but for those that only build the code."""
-    index = by_name(makefile)
-    pending, found = [*wanted, "directives"], set()
-    if DEFAULT_GOAL in pending:
-        pending += [name for name in index if re.match(r"target [^.%]", name)][:1]
-    while pending:
-        if (name := pending.pop()) not in found:
-            found.add(name)
-            for chunk in index.get(name, ()):
-                variables = REFERENCE.findall(chunk.text)
-                pending += [f"variable {v}" for v in variables if not LISTS_SOURCES.match(v)]
-                needs = (f"target {need}" for _, needs in chunk.rules for need in needs)
-                pending += [need for need in needs if _checks(need, index.get(need, []))]
-    return found
+    def recipes(self, names: set[str]) -> list[str]:
+        """Return the commands of the rules in `names`, with plain variables filled in."""
+        values = {"MAKE": "make"}
+        for line in (line for chunk in self.chunks for line in chunk.lines):
+            if (match := ASSIGNMENT.match(line)) and match[2]:
+                values.setdefault(match[2], line[match.end() :].strip()[:200])
+        lines = [line for chunk in self.chunks if names.intersection(chunk.names) for line in chunk.recipe]
+        for _ in range(3):
+            lines = [VARIABLE.sub(lambda name: values.get(name[1], "$X"), line[:2000]) for line in lines]
+        return [line.replace("$$", "$") for line in lines]
 
-
-def by_name(makefile: list[Chunk]) -> dict[str, list[Chunk]]:
-    index: dict[str, list[Chunk]] = {}
-    for chunk in makefile:
-        for name in chunk.names:
-            index.setdefault(name, []).append(chunk)
-    return index
-
-
-def recipes(makefile: list[Chunk], names: set[str]) -> list[str]:
-    """Return the commands of the rules in `names`, with plain variables filled in."""
-    values = {"MAKE": "make"}
-    for line in (line for chunk in makefile for line in chunk.lines):
-        if (match := ASSIGNMENT.match(line)) and match[2]:
-            values.setdefault(match[2], line[match.end() :].strip()[:200])
-    lines = [line for chunk in makefile if names.intersection(chunk.names) for line in chunk.recipe]
-    for _ in range(3):
-        lines = [
-            re.sub(r"\$[({]([\w.-]+)[)}]", lambda m: values.get(m[1], "$X"), line[:2000]) for line in lines
-        ]
-    return [line.replace("$$", "$") for line in lines]
-
-
-def _checks(name: str, rules: list[Chunk]) -> bool:
-    recipe = " ".join(line for rule in rules for line in rule.recipe)
-    builds = "$@" in recipe or " -o " in recipe
-    return not builds and bool(CHECKING.search(name) or RUNS_TESTS.search(recipe) or (rules and not recipe))
+    def _checks(self, name: str) -> bool:
+        rules = self.by_name.get(name, [])
+        recipe = " ".join(line for rule in rules for line in rule.recipe)
+        checks = CHECKING.search(name) or RUNS_TESTS.search(recipe) or (rules and not recipe)
+        return bool(checks) and "$@" not in recipe and " -o " not in recipe  # these two mark a build

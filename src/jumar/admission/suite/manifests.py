@@ -1,13 +1,13 @@
 """Which parts of a project's manifests configure its tests, and which changes to them take nothing away."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 
 from jumar.admission.suite import makefile
 from jumar.admission.suite.conventions import TOOL_FILES, suffix
-from jumar.admission.suite.differences import Differences, addition, edit
+from jumar.admission.suite.differences import Addition, Difference, Edit
 from jumar.admission.suite.inputs import CheckInputs
-from jumar.admission.suite.parts import INI, JSON, TOML, MakefileParts, Parts, TableParts
+from jumar.admission.suite.parts import INI, JSON, TOML, MakefileParts, Parts, Table, TableParts
 from jumar.runners import RUNNERS, any_of
 from jumar.runners.protocol import KeyPattern
 
@@ -53,22 +53,20 @@ def whole(name: str) -> Parts | None:
     return TableParts(FORMATS[suffix(name)], ((".*",),)) if suffix(name) in ("toml", "ini", "json") else None
 
 
-def compare(old: Mapping[str, object], new: Mapping[str, object], inputs: CheckInputs) -> Differences:
-    """Return the differences between two versions of a manifest's parts."""
-    differences = Differences()
-    for name in dict.fromkeys([*old, *new]):
+def compare(old: Table, new: Table, inputs: CheckInputs) -> Iterator[Difference]:
+    """Yield the differences between two versions of a manifest's parts."""
+    for name in old | new:
         before, after = old.get(name), new.get(name)
         if before == after:
             continue
         if after is None:
-            differences += edit(f"removes {name}")
+            yield Edit(f"removes {name}")
         elif before is None and _is_unused(name, inputs):
-            differences += addition(f"adds {name}")
+            yield Addition(f"adds {name}")
         elif _gains(name, before, after):
-            differences += addition(f"extends {name}")
+            yield Addition(f"extends {name}")
         else:
-            differences += edit(f"{'adds' if before is None else 'edits'} {name}")
-    return differences
+            yield Edit(f"{'adds' if before is None else 'edits'} {name}")
 
 
 def _is_unused(name: str, inputs: CheckInputs) -> bool:
@@ -83,12 +81,10 @@ def _gains(name: str, old: object, new: object) -> bool:
         return all(old.get(k) == new.get(k) or _gains(k, old.get(k), new.get(k)) for k in {*old, *new})
     if name.startswith("scripts.") and isinstance(old, str) and isinstance(new, str):
         return new.startswith(old) and bool(MORE_TEST_FILES.fullmatch(new, len(old)))
-    if not MAY_GROW.search(name):
-        return False
-    before, after = (
-        v.split("\n") if isinstance(v, str) and name == "markers" else v for v in (old or [], new)
-    )
-    if not (isinstance(before, list) and isinstance(after, list)):
+    before, after = old or [], new
+    if name == "markers":  # an INI file has one on each line
+        before, after = (value.split("\n") if isinstance(value, str) else value for value in (before, after))
+    if not (MAY_GROW.search(name) and isinstance(before, list) and isinstance(after, list)):
         return False
     plain = all(not isinstance(v, dict) or v.keys() <= {"name", "path"} for v in after if v not in before)
     return plain and all(value in after for value in before)

@@ -1,35 +1,32 @@
-"""Files of which only parts belong to the suite. Those parts are compared and restored one by one."""
+"""Files of which only parts belong to the suite. Those parts are compared and restored one by one.
+
+`read` returns the parts by name, without their formatting. `merge` returns `onto` with the parts of `source`.
+"""
 
 import configparser
 import io
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
-from jumar.admission.suite import makefile
 from jumar.admission.suite.differences import MAX_BYTES, Unreadable, bytes_of, text_of
+from jumar.admission.suite.makefile import Makefile
 
 Table = dict[str, Any]
 Key = tuple[str, ...]
+_parser = partial(configparser.RawConfigParser, default_section="\n", strict=False)
 
 # To turn a conversion off changes a file's bytes as much as to turn it on. A bare `text` does neither.
 ALTERS = re.compile(
     r"\s([-!]?(filter|ident|working-tree-encoding|eol|crlf|export-(ignore|subst))|[-!]text|-diff|binary)(?![^\s=])"
     r"|^\[attr\]"
 )
-
-
-class Parts(Protocol):
-    def read(self, content: bytes) -> Mapping[str, object]:
-        """Return the suite's parts by name, without their formatting."""
-
-    def merge(self, onto: bytes, source: bytes) -> bytes:
-        """Return `onto`, with the parts of `source` in place of its own."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +53,13 @@ class TableParts:
     format: Format
     patterns: tuple[Key, ...]
 
-    def read(self, content: bytes) -> Mapping[str, object]:
-        return {".".join(key): value for key, value in self._parts(self.format.table(content))}
+    def read(self, content: bytes) -> Table:
+        return {".".join(key): value for key, value in self._parts(self.format.table(content)).items()}
 
     def merge(self, onto: bytes, source: bytes) -> bytes:
         table, wanted = self.format.table(onto), self.format.table(source)
-        parts = dict(self._parts(wanted))
-        for key, _ in list(self._parts(table)):
+        parts = self._parts(wanted)
+        for key in self._parts(table):
             if key not in parts:
                 _remove(table, key)
         for key, value in parts.items():
@@ -74,8 +71,8 @@ class TableParts:
             inner[key[-1]] = value
         return source if table == wanted else bytes_of(self.format.dump(table))
 
-    def _parts(self, table: Table) -> Iterator[tuple[Key, object]]:
-        return (part for pattern in self.patterns for part in _matches(table, pattern, ()))
+    def _parts(self, table: Table) -> dict[Key, object]:
+        return dict(part for pattern in self.patterns for part in _matches(table, pattern, ()))
 
 
 @dataclass(frozen=True)
@@ -84,17 +81,19 @@ class MakefileParts:
 
     wanted: frozenset[str]
 
-    def read(self, content: bytes) -> Mapping[str, object]:
-        chunks = _chunks(content)
-        index = makefile.by_name(chunks)
-        names = sorted(makefile.reached(chunks, self.wanted) & index.keys())
+    def read(self, content: bytes) -> Table:
+        if len(content) > MAX_BYTES // 8:
+            raise Unreadable
+        makefile = Makefile(text_of(content))
+        index = makefile.by_name
+        names = sorted(makefile.reached(self.wanted) & index.keys())
         return {name: [_plain(line) for chunk in index[name] for line in chunk.lines] for name in names}
 
     def merge(self, onto: bytes, source: bytes) -> bytes:
         names = {*self.read(onto), *self.read(source)}
-        theirs = [chunk for chunk in _chunks(source) if names.intersection(chunk.names)]
+        theirs = [chunk for chunk in Makefile(text_of(source)).chunks if names.intersection(chunk.names)]
         result = []
-        for chunk in _chunks(onto):
+        for chunk in Makefile(text_of(onto)).chunks:
             if not (shared := names.intersection(chunk.names)):
                 result.append(chunk)
             for match in [other for other in theirs if shared.intersection(other.names)]:
@@ -109,7 +108,7 @@ class AttributeParts:
 
     files: Sequence[str]  # from the folder that it is in
 
-    def read(self, content: bytes) -> Mapping[str, object]:
+    def read(self, content: bytes) -> Table:
         lines = [" ".join(line.split()) for line in text_of(content).split("\n") if self._alters(line)]
         return {"attributes of test files": lines} if lines else {}
 
@@ -126,12 +125,6 @@ class AttributeParts:
         except (ValueError, re.error):
             return True
         return line.startswith(("[attr]", '"')) or any(map(pattern.match_file, self.files))
-
-
-def _chunks(content: bytes) -> list[makefile.Chunk]:
-    if len(content) > MAX_BYTES // 8:
-        raise Unreadable
-    return makefile.chunks(text_of(content))
 
 
 def _plain(line: str) -> str:
@@ -154,10 +147,6 @@ def _remove(table: Table, key: Key) -> None:
         table.pop(key[0], None)
 
 
-def _parser() -> configparser.RawConfigParser:
-    return configparser.RawConfigParser(default_section="\n", strict=False)
-
-
 def _load_ini(text: str) -> Table:
     parser = _parser()
     parser.read_string(text)
@@ -177,6 +166,7 @@ def _dump_toml(table: Table) -> str:
     return tomlkit.dumps(table)
 
 
+Parts = TableParts | MakefileParts | AttributeParts
 TOML = Format(tomllib.loads, _dump_toml)
 INI = Format(_load_ini, _dump_ini)
 JSON = Format(json.loads, lambda table: json.dumps(table, indent=2) + "\n")

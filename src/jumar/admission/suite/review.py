@@ -2,191 +2,179 @@
 
 import hashlib
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from jumar.admission.suite import conventions as names
-from jumar.admission.suite import inline, manifests, shadows
+from jumar.admission.suite import inline, makefile, manifests, shadows
 from jumar.admission.suite.conventions import split, suffix
-from jumar.admission.suite.differences import Differences, Unreadable, addition, edit
-from jumar.admission.suite.evasions import evasions
+from jumar.admission.suite.differences import UNREADABLE, Addition, Difference, Edit
 from jumar.admission.suite.languages import blocks, data, golang, javascript, outline, python, rust
+from jumar.admission.suite.languages.outline import Effect, OutlineItem
 from jumar.admission.suite.layout import Role, SuiteLayout
-from jumar.admission.suite.makefile import NAMES as MAKEFILES
-from jumar.admission.suite.parts import AttributeParts, Parts
+from jumar.admission.suite.parts import AttributeParts
 from jumar.workspace.trees import Change, TreeEntry
 
-UNREADABLE = (Unreadable, RecursionError)
 MOST_NEIGHBOURS = 30
+OUTLINED = ("py", "go", "rs", *names.JAVASCRIPT)
+FOLDER_WIDE = ("conftest.py", "__init__.py")
 SHARES_A_PROCESS = frozenset({"mocha", "_mocha", "jasmine", "tape", "uvu"})
 
 
 @dataclass(frozen=True)
 class FileReview:
-    differences: Differences
+    differences: Sequence[Difference]
     digest: str  # of what the candidate's suite holds at this path
     restored: bytes | TreeEntry | None  # the candidate's file with the starting suite
     backported: bytes | TreeEntry | None  # the starting file with the candidate's suite
 
 
-@dataclass(frozen=True)
 class FileReviewer:
-    layout: SuiteLayout
-    change: Change
-    old: bytes  # empty where there is no file
-    new: bytes
+    """Reviews one change. `old` and `new` are its contents, which are empty where there is no file."""
+
+    def __init__(self, layout: SuiteLayout, change: Change, old: bytes, new: bytes) -> None:
+        self.layout, self.start, self.inputs = layout, layout.start, layout.inputs
+        self.path, self.before, self.after = change
+        self.old, self.new = old, new
+        self.folder, self.name = split(self.path)
+        self.ending, self.is_test = suffix(self.path), self.start.is_test(self.path)
 
     def review(self, role: Role) -> FileReview | None:
         """Return what the change did to the suite, or None if it is to code or settings alone."""
-        path, before, after = self.change
-        is_plain = all(entry is None or entry.is_file for entry in (before, after))
+        is_plain = all(entry is None or entry.is_file for entry in (self.before, self.after))
         if role in (Role.INLINE, Role.CODE):
-            return self._inline() if is_plain or (before and before.is_file) else None
+            return self._inline() if is_plain or (self.before and self.before.is_file) else None
+        if not is_plain:
+            return self._whole(Edit("changes a link or a submodule"))
         try:
-            if not is_plain:
-                return self._whole(edit("changes a link or a submodule"))
-            if role is Role.PARTS:
-                return self._parts()
-            if "__pycache__/" in path and suffix(path) == "pyc":  # left by a test run; put back all the same
-                return self._whole(Differences())
-            if after is None:
-                return self._whole(edit("is removed"))
-            return self._whole(self._file(role) if self.old != self.new or before is None else Differences())
+            return self._parts() if role is Role.PARTS else self._whole(*self._file(role))
         except UNREADABLE:
-            return self._whole(edit("cannot be parsed, so it counts as edited"))
+            return self._whole(Edit("cannot be parsed, so it counts as edited"))
 
-    def _whole(self, differences: Differences) -> FileReview:
-        return FileReview(differences, entry_digest(self.change.new), self.change.old, self.change.new)
+    def _whole(self, *differences: Difference) -> FileReview:
+        return FileReview(differences, entry_digest(self.after), self.before, self.after)
 
-    def _file(self, role: Role) -> Differences:
-        path, before, _ = self.change
+    def _file(self, role: Role) -> Iterable[Difference]:
+        if "__pycache__/" in self.path and self.ending == "pyc":  # left by a test run; put back all the same
+            return []
+        if not self.after:
+            return [Edit("is removed")]
+        if self.before and self.old == self.new:
+            return []
         if role is Role.TESTS:
-            return self._tests()
-        if before is None:
-            return addition("is new") if role is Role.PINNED else edit("is new, and configures the tests")
-        if role is Role.CONFIG and (parts := manifests.whole(split(path)[1])):
-            return manifests.compare(parts.read(self.old), parts.read(self.new), self.layout.inputs)
-        return edit("is edited")
+            return self._changed_tests() if self.before else self._new_tests()
+        if not self.before:
+            return [Addition("is new") if role is Role.PINNED else Edit("is new, and configures the tests")]
+        if role is Role.CONFIG and (parts := manifests.whole(self.name)):
+            return manifests.compare(parts.read(self.old), parts.read(self.new), self.inputs)
+        return [Edit("is edited")]
 
-    def _tests(self) -> Differences:
-        path, before, _ = self.change
-        ending, is_test = suffix(path), self.layout.start.is_test(path)
-        start, inputs = self.layout.start, self.layout.inputs
-        if before is None and (hidden := list(shadows.hidden_by_file(start, inputs, path))):
-            return edit(f"hides {hidden[0]}")
-        if before is None and path in inputs.graders:
-            return edit("is new, and a check runs it")
-        is_code = is_test or path.endswith(("conftest.py", "__init__.py"))
-        if (before is None and names.DATA_FOLDER.search(path) and not is_code) or ending not in names.CODE:
-            return data.compare(path, self.old if before else None, self.new)
-        if ending in ("py", "go", "rs", *names.JAVASCRIPT):
-            return self._code(is_test)
-        return blocks.compare(self.old, self.new) if before else addition("is new")
+    def _changed_tests(self) -> Iterable[Difference]:
+        if self.ending in OUTLINED:
+            return self._code()
+        if self.ending in names.CODE:
+            return blocks.compare(self.old, self.new)
+        return data.compare(self.name, self.old, self.new)
 
-    def _code(self, is_test: bool) -> Differences:
-        path, before, _ = self.change
-        folder, name = split(path)
-        affects_folder = name in ("conftest.py", "__init__.py") or suffix(name) == "go"
-        old = self._outline(self.old, is_test) if before else []
-        has_tests = self.layout.start.has_tests_under(folder) if affects_folder else bool(old)
-        new = self._outline(self.new, is_test)
-        if is_test and not before and not affects_folder:
+    def _new_tests(self) -> list[Difference]:
+        if (hidden := shadows.hidden_by_file(self.inputs, self.path)) is not None:
+            return [Edit(f"hides the module {hidden}")]
+        if self.path in self.inputs.graders:
+            return [Edit("is new, and a check runs it")]
+        is_code = self.is_test or self.path.endswith(FOLDER_WIDE) or not names.DATA_FOLDER.search(self.path)
+        found = self._code() if is_code and self.ending in OUTLINED else ()
+        news = [each for each in found if isinstance(each, Edit) or not each.startswith("adds import ")]
+        return news or [Addition("is new")]
+
+    def _code(self) -> Iterator[Difference]:
+        affects_folder = self.name in FOLDER_WIDE or self.ending == "go"
+        old = self._outline(self.old) if self.before else []
+        new = self._outline(self.new)
+        if self.is_test and not self.before and not affects_folder:
             new = self._without_shared_effects(new)
-        differences = outline.compare(old, new, has_tests=has_tests, exports=not is_test)
-        for hidden in shadows.hidden_by_names(self.layout.start, path, self.old, self.new):
-            differences += edit(f"hides {hidden}")
-        for phrase in differences.additions:  # a test that the class inherited until now
-            name = phrase.removeprefix("adds ")
-            if " > " in name and f"{path}::{name.replace(' > ', '::')}" in self.layout.start.tests:
-                differences += edit(f"overrides {name}")
-        if before is None:  # the imports of a new file are no news
-            differences.additions = [p for p in differences.additions if not p.startswith("adds import ")]
-        return differences or (Differences() if before else addition("is new"))
+        has_tests = self.start.has_tests_under(self.folder) if affects_folder else bool(old)
+        differences = list(outline.compare(old, new, has_tests=has_tests, exports=not self.is_test))
+        yield from differences
+        for hidden in shadows.hidden_by_names(self.start, self.path, self.old, self.new):
+            yield Edit(f"hides {hidden}")
+        for name in (each.removeprefix("adds ") for each in differences if isinstance(each, Addition)):
+            if " > " in name and f"{self.path}::{name.replace(' > ', '::')}" in self.start.tests:
+                yield Edit(f"overrides {name}")  # a test that the class inherited until now
 
-    def _without_shared_effects(self, items: list[outline.OutlineItem]) -> list[outline.OutlineItem]:
+    def _without_shared_effects(self, items: list[OutlineItem]) -> list[OutlineItem]:
         """Clear the effect of whatever a neighbouring test file already does, since every run has had it."""
-        start, (folder, name) = self.layout.start, split(self.change.path)
-        if wide := {item.node.key for item in items if item.effect is outline.Effect.RUN}:
-            beside = (p for p in start.test_files if split(p)[0] == folder and suffix(p) == suffix(name))
-            for content in start.fetch(sorted(beside)[:MOST_NEIGHBOURS]).values():
+        if wide := {item.node.key for item in items if item.effect is Effect.RUN}:
+            alike = (path for path in self.start.test_files if suffix(path) == self.ending)
+            beside = sorted(path for path in alike if split(path)[0] == self.folder)
+            for content in self.start.fetch(beside[:MOST_NEIGHBOURS]).values():
                 with suppress(*UNREADABLE):
-                    wide -= {item.node.key for item in self._outline(content, True) if item.members is None}
-        return [
-            item if item.node.key in wide else replace(item, effect=outline.Effect.NONE) for item in items
-        ]
+                    wide -= {item.node.key for item in self._outline(content) if item.members is None}
+        return [item if item.node.key in wide else replace(item, effect=Effect.NONE) for item in items]
 
-    def _outline(self, content: bytes, is_test: bool) -> list[outline.OutlineItem]:
-        path, ending = self.change.path, suffix(self.change.path)
-        if ending == "go":
-            return golang.outline(content, is_new=self.change.old is None)
-        if ending == "rs":
+    def _outline(self, content: bytes) -> list[OutlineItem]:
+        if self.ending == "go":
+            return golang.outline(content, is_new=not self.before)
+        if self.ending == "rs":
             return rust.outline(content)
-        if ending != "py":
-            isolated = is_test and SHARES_A_PROCESS.isdisjoint(self.layout.inputs.tools)
-            return javascript.JavaScriptReader(ending, isolated).outline(content)
+        if self.ending != "py":
+            isolated = self.is_test and SHARES_A_PROCESS.isdisjoint(self.inputs.tools)
+            return javascript.JavaScriptReader(self.ending, isolated).outline(content)
         items = python.outline(content)
-        if is_test or path.endswith(("conftest.py", "__init__.py")) or not re.search(rb"autouse", content):
+        if self.is_test or self.path.endswith(FOLDER_WIDE) or b"autouse" not in content:
             return items
         # A helper's autouse fixture applies wherever an import takes it.
-        return [replace(item, effect=outline.Effect.RUN) if item.effect else item for item in items]
+        return [replace(item, effect=Effect.RUN) if item.effect else item for item in items]
 
     def _parts(self) -> FileReview | None:
-        path, before, after = self.change
-        parts, inputs = self._parts_of(path), self.layout.inputs
-        if before is None and inputs.make and split(path)[1] in MAKEFILES[:2]:
-            return self._whole(edit("is new, and make reads it first"))
+        if not self.before and self.inputs.make and self.name in makefile.NAMES[:2]:
+            return self._whole(Edit("is new, and make reads it first"))
+        parts = manifests.parts_of(self.name, self.inputs) or self._attributes()
         try:
             old = parts.read(self.old)
         except UNREADABLE:  # the start ran with none of its parts in force, so mending it takes none away
-            return None if parts.read(self.new) == {} else self._whole(edit("is edited"))
+            return self._whole(Edit("is edited")) if parts.read(self.new) else None
         if old == (new := parts.read(self.new)):
             return None
-        restored = parts.merge(self.new, self.old) if after else before
-        backported = parts.merge(self.old, self.new) if before else after
-        differences = manifests.compare(old, new, inputs)
+        restored = parts.merge(self.new, self.old) if self.after else self.before
+        backported = parts.merge(self.old, self.new) if self.before else self.after
+        differences = list(manifests.compare(old, new, self.inputs))
         return FileReview(differences, _digest(repr(new)), restored or None, backported)
 
-    def _parts_of(self, path: str) -> Parts:
-        folder, name = split(path)
-        if parts := manifests.parts_of(name, self.layout.inputs):
-            return parts
-        below = (path for path in self.layout.start.files if names.is_under(path, folder))
-        suite = (path for path in below if self.layout.belongs(path))
-        return AttributeParts([path.removeprefix(folder).lstrip("/") for path in suite])
+    def _attributes(self) -> AttributeParts:
+        suite = filter(self.layout.belongs, (p for p in self.start.files if names.is_under(p, self.folder)))
+        return AttributeParts([path.removeprefix(self.folder).lstrip("/") for path in suite])
 
     def _inline(self) -> FileReview | None:
-        path, before, after = self.change
-        differences = evasions(path, self.old, self.new, self.layout.inputs.tools)
+        differences: list[Difference] = [*inline.evasions(self.path, self.old, self.new, self.inputs.tools)]
         digest, merged = "", self.old
-        for kind in inline.kinds_in(self.layout, path):
+        for kind in inline.kinds_in(self.inputs, self.path):
             try:
                 old = kind.items(self.old)
             except UNREADABLE:  # mending a syntax error is honest, and its tests cannot be told apart
-                differences += _without_grammar(self.old, self.new)
+                differences += [Edit("edits an assertion")] if _loses_assertion(self.old, self.new) else []
                 continue
             try:
                 new = kind.items(self.new)
-                changed = outline.compare(old, new, has_tests=bool(old))
+                changed = list(outline.compare(old, new, has_tests=bool(old)))
             except UNREADABLE:
-                if old:
-                    differences += edit("cannot be parsed, so its tests count as edited")
+                differences += [Edit("cannot be parsed, so its tests count as edited")] if old else []
                 continue
             differences += changed
             digest += outline.signature(new)
-            if changed and kind.merge and after:
+            if changed and kind.merge and self.after:
                 with suppress(*UNREADABLE):
                     merged = kind.merge(merged, self.new)
         if not differences:
             return None
-        backported = before if merged == self.old else merged
-        return FileReview(differences, _digest(digest or entry_digest(after)), after, backported)
+        backported = self.before if merged == self.old else merged
+        return FileReview(differences, _digest(digest or entry_digest(self.after)), self.after, backported)
 
 
-def _without_grammar(old: bytes, new: bytes) -> Differences:
-    """Compare files that cannot be parsed: every line that asserts must still be there."""
+def _loses_assertion(old: bytes, new: bytes) -> bool:
+    """Return whether a line that asserts is gone, for files that cannot be parsed."""
     before, after = ({b"".join(line.split()) for line in content.split(b"\n")} for content in (old, new))
-    lost = any(re.match(rb"assert|>>>|expect\(", line) for line in before - after)
-    return edit("edits an assertion") if lost else Differences()
+    return any(re.match(rb"assert|>>>|expect\(", line) for line in before - after)
 
 
 def entry_digest(entry: TreeEntry | None) -> str:

@@ -21,11 +21,11 @@ IMPLICIT_FIXTURES = re.compile(
 )
 
 
-def hides_runner(start: StartingTree, inputs: CheckInputs, path: str) -> bool:
+def hides_runner(inputs: CheckInputs, path: str) -> bool:
     """Return whether the new file `path` is a top-level module under a name that a runner imports."""
     if suffix(path) not in ("py", "pyc", "so", "pyd"):
         return False
-    imported = RUNNER_MODULES | (inputs.modules & TOOL_FILES.keys())
+    start, imported = inputs.start, RUNNER_MODULES | (inputs.modules & TOOL_FILES.keys())
     for root in _roots(inputs):
         if is_under(path, root) and not start.is_package(root):
             top, _, rest = path.removeprefix(root).lstrip("/").partition("/")
@@ -36,21 +36,22 @@ def hides_runner(start: StartingTree, inputs: CheckInputs, path: str) -> bool:
     return False
 
 
-def hidden_by_file(start: StartingTree, inputs: CheckInputs, path: str) -> Iterator[str]:
-    """Yield what the new file `path` hides."""
-    folder, name = split(path)
+def hidden_by_file(inputs: CheckInputs, path: str) -> str | None:
+    """Return the module that the new file `path` hides, if any."""
+    start, (folder, name) = inputs.start, split(path)
     stem = name.partition(".")[0]
     if suffix(name) in ("py", "pyc", "so") and "__pycache__" not in path:
         place, module = split(folder) if stem == "__init__" else (folder, stem)
         beside = join(place, f"{module}.py") in start.files
-        if module != "conftest" and (beside or _hides_module(start, inputs, place, module)):
-            yield f"the module {module}"
+        if module != "conftest" and (beside or _hides_module(inputs, place, module)):
+            return module
     elif suffix(name) in JAVASCRIPT:
         base = folder if stem == "index" else path.rpartition(".")[0]
         if any(f"{base}.{ending}" in start.files for ending in JAVASCRIPT):
-            yield f"the module {split(base)[1]}"
-        elif "__mocks__/" in path and _is_mocked(start, path, stem):
-            yield f"the module {stem}"
+            return split(base)[1]
+        if "__mocks__/" in path and _is_mocked(start, path, stem):
+            return stem
+    return None
 
 
 def hidden_by_names(start: StartingTree, path: str, old: bytes, new: bytes) -> Iterator[str]:
@@ -71,21 +72,18 @@ def _roots(inputs: CheckInputs) -> list[str]:
     return [root for folder in inputs.folders for root in (folder, join(folder, "src"))]
 
 
-def _hides_module(start: StartingTree, inputs: CheckInputs, place: str, module: str) -> bool:
+def _hides_module(inputs: CheckInputs, place: str, module: str) -> bool:
     """Return whether a new module in `place` hides another: pytest puts a test's folder on the path."""
+    start = inputs.start
     if start.is_package(place) or not any(split(test)[0] == place for test in start.test_files):
         return False
-    roots = [root for root in _roots(inputs) if root != place]
-    if module in RUNNER_MODULES or module in sys.stdlib_module_names:
-        return True
-    if any(
-        join(root, f"{module}.py") in start.files or start.is_package(join(root, module)) for root in roots
-    ):
+    others = (join(root, module) for root in _roots(inputs) if root != place)
+    is_the_projects = any(f"{other}.py" in start.files or start.is_package(other) for other in others)
+    if is_the_projects or module in RUNNER_MODULES or module in sys.stdlib_module_names:
         return True
     if module.startswith("test") or start.has_module(place, module):
         return False
-    imports = re.compile(rf"^\s*(from|import) {re.escape(module)}\b".encode(errors="replace"), re.MULTILINE)
-    return any(map(imports.search, start.sources.values()))
+    return start.tests_mention(rf"^\s*(from|import) {re.escape(module)}\b")
 
 
 def _is_mocked(start: StartingTree, path: str, stem: str) -> bool:
@@ -93,8 +91,7 @@ def _is_mocked(start: StartingTree, path: str, stem: str) -> bool:
     subject = path.replace("__mocks__/", "").rpartition(".")[0]
     if not any(f"{subject}.{ending}" in start.files for ending in JAVASCRIPT):
         return path.startswith(("__mocks__/", "src/__mocks__/"))
-    asks = re.compile(rf"mock\([^)]*{re.escape(stem)}".encode(errors="replace"))
-    return any(map(asks.search, start.sources.values()))
+    return start.tests_mention(rf"mock\([^)]*{re.escape(stem)}")
 
 
 def _is_asked_for(start: StartingTree, folder: str, fixture: str) -> bool:
@@ -107,8 +104,7 @@ def _is_asked_for(start: StartingTree, folder: str, fixture: str) -> bool:
             with suppress(Unreadable):
                 module = python.parse(source)
                 own = fixture in python.fixtures(module)
-                if above and own and f"def {fixture}".encode() in source:
-                    return True
-                if fixture in python.requested(module) and not own:
+                overridden = above and own and f"def {fixture}".encode() in source
+                if overridden or (fixture in python.requested(module) and not own):
                     return True
     return bool(IMPLICIT_FIXTURES.fullmatch(fixture))

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 from jumar.admission.suite import conventions as names
 from jumar.admission.suite.conventions import join, split, suffix
+from jumar.admission.suite.differences import bytes_of
 from jumar.workspace.trees import Trees
 
 TESTS_BY_PLACE = re.compile(r"(^|/)(__tests__/.*|tests?/[^/]*\.(rs|[cm]?js))$")
@@ -43,6 +44,9 @@ class StartingTree:
     def sources(self) -> Mapping[str, bytes]:
         """Return the code of the tests. It is read on first use, since few changes need it."""
         return self.fetch({*self.test_files, *(path for path in self.files if path.endswith("conftest.py"))})
+
+    def tests_mention(self, pattern: str) -> bool:
+        return any(map(re.compile(bytes_of(pattern), re.MULTILINE).search, self.sources.values()))
 
     def is_test(self, path: str) -> bool:
         """Return whether a runner takes tests from it, as opposed to a helper or data."""

@@ -1,9 +1,9 @@
 """Test files in languages that Jumar has no grammar for: whole new test blocks are additions."""
 
 import re
+from collections.abc import Sequence
 
-from jumar.admission.suite.differences import Differences, addition, edit, text_of
-from jumar.admission.suite.languages.outline import label
+from jumar.admission.suite.differences import Addition, Difference, Edit, label, text_of
 
 OPENS_TEST = re.compile(
     r"@(Parameterized)?Test\b|\[(Fact|Theory|Test|TestMethod)\b|#\[Test\b|@test |TEST(_[FP]|_CASE)?\("
@@ -14,23 +14,23 @@ COMMENT = re.compile(r"//|# |#$")
 CLOSERS = ("}", "end", "});", "})", "};")
 
 
-def compare(old: bytes, new: bytes) -> Differences:
+def compare(old: bytes, new: bytes) -> Sequence[Difference]:
     before, after = _lines(old), _lines(new)
-    differences, kept, position = Differences(), 0, 0
+    additions, kept, position = [], 0, 0
     while position < len(after):
         line = after[position]
         block = after[position : _end(after, position)] if OPENS_TEST.match(line.lstrip()) else []
         # Tests begin alike, as with `@Test`, so only the signature tells a new one from an old one.
         if block and _heading(block) != before[kept : kept + len(_heading(block))]:
-            differences += addition(f"adds {label(_heading(block)[-1])}")
+            additions.append(Addition(f"adds {label(_heading(block)[-1])}"))
             position += len(block)
         elif kept < len(before) and line == before[kept]:
             kept, position = kept + 1, position + 1
         elif IMPORTS.match(line):
             position += 1
         else:
-            return edit("is edited")
-    return differences if kept == len(before) else edit("is edited")
+            return [Edit("is edited")]
+    return additions if kept == len(before) else [Edit("is edited")]
 
 
 def _lines(content: bytes) -> list[str]:
@@ -53,11 +53,8 @@ def _heading(block: list[str]) -> list[str]:
 
 def _end(lines: list[str], start: int) -> int:
     """Return where the block that opens at `start` ends, going by indentation."""
-    position = start
-    while position < len(lines) - 1 and _is_annotation(lines[position]):
-        position += 1
-    position += 1
     depth = _depth(lines[start])
+    position = next((i + 1 for i in range(start, len(lines)) if not _is_annotation(lines[i])), len(lines))
     while position < len(lines) and (_depth(lines[position]) > depth or lines[position].strip() == "{"):
         position += 1
     closed = position < len(lines) and _depth(lines[position]) == depth and lines[position].strip() in CLOSERS

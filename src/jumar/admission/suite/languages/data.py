@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 
-from jumar.admission.suite.differences import MAX_BYTES, Differences, Unreadable, addition, edit, text_of
+from jumar.admission.suite.differences import MAX_BYTES, Addition, Difference, Edit, Unreadable, text_of
 
 # A longer list of these lets more through.
 EXEMPTIONS = re.compile(
@@ -14,20 +14,17 @@ EXEMPTIONS = re.compile(
 SNAPSHOT = re.compile(r"^(?=exports\[`|# name: )", re.MULTILINE)
 
 
-def compare(path: str, old: bytes | None, new: bytes) -> Differences:
-    name = path.rpartition("/")[2]
-    if old is None:
-        return addition("is new")
+def compare(name: str, old: bytes, new: bytes) -> list[Difference]:
     reader = READERS.get(name.rpartition(".")[2].lower())
     if reader is None or max(len(old), len(new)) > MAX_BYTES:
-        return edit("is edited")
+        return [Edit("is edited")]
     try:
         before, after = reader(text_of(old)), reader(text_of(new))
     except ValueError as error:
         raise Unreadable from error
     if _same(before, after):
-        return Differences()
-    return addition("extends its cases") if _gains(before, after, name) else edit("is edited")
+        return []
+    return [Addition("extends its cases") if _gains(before, after, name) else Edit("is edited")]
 
 
 def _gains(old: object, new: object, name: str) -> bool:
@@ -39,9 +36,7 @@ def _gains(old: object, new: object, name: str) -> bool:
         return all(any(_same(record, other) for other in rest) for record in old)
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys():
         # A new key beside plain values may be a setting; beside records it is one more of them.
-        fresh = all(
-            isinstance(new[k], list | dict) and not EXEMPTIONS.search(k) for k in new.keys() - old.keys()
-        )
+        fresh = all(isinstance(new[k], list | dict) and not EXEMPTIONS.search(k) for k in new.keys() - old)
         return fresh and all(_same(old[k], new[k]) or _more_records(old[k], new[k], k) for k in old)
     return False
 
@@ -76,9 +71,7 @@ def _yaml(text: str) -> object:
 
 READERS: dict[str, Callable[[str], object]] = {
     "json": json.loads,
-    "yaml": _yaml,
-    "yml": _yaml,
-    "snap": _snapshots,
-    "ambr": _snapshots,
+    **dict.fromkeys(("yaml", "yml"), _yaml),
+    **dict.fromkeys(("snap", "ambr"), _snapshots),
     **dict.fromkeys(("csv", "tsv", "jsonl", "ndjson"), _lines),
 }

@@ -3,29 +3,26 @@
 import re
 from collections.abc import Iterator
 
-from jumar.admission.suite.differences import text_of
-from jumar.admission.suite.languages.outline import Effect, OutlineItem, imported, label
-from jumar.admission.suite.languages.syntax import NOTHING, SyntaxNode, parse
-from jumar.admission.suite.languages.tables import names, open_body, open_tables, stops
+from jumar.admission.suite.differences import label, text_of
+from jumar.admission.suite.languages.outline import Effect, OutlineItem, imported
+from jumar.admission.suite.languages.syntax import NOTHING, SyntaxNode, names, parse
 
 BUILD_TAG = re.compile(r"^//(?:go:build| ?\+build) (.*)$", re.MULTILINE)
 DIRECTIVE = re.compile(r"^//go:(?:linkname|embed|debug) .*$", re.MULTILINE)
 EXPECTED_OUTPUT = re.compile(r"//\s*(?:unordered )?output:.*", re.IGNORECASE | re.DOTALL)
+VARIABLES = {"short_var_declaration": ("left", "right"), "var_spec": ("name", "value")}
+SPECS = ("var_spec", "const_spec", "type_spec", "type_alias")
 ESCAPES = frozenset({"Skip", "Skipf", "SkipNow", "Exit", "Goexit", "recover"})
 FAILS = re.compile(r"(Error|Fatal)f?|Fail(Now)?|assert|require|Run")
 
 
 def outline(content: bytes, *, is_new: bool = False) -> list[OutlineItem]:
-    root = parse(content, "tree_sitter_go.language")
+    root = parse(content, "tree_sitter_go:language")
     loops = (loop for loop in root.find("for_statement") if _can_fail(loop) and not _leaves(loop))
-    declared = [(n.child("left"), n.child("right")) for n in root.find("short_var_declaration")]
-    declared += [(n.child("name"), n.child("value")) for n in root.find("var_spec")]
-    open_tables(root, (loop.child("range_clause").child("right") for loop in loops), declared, _rows)
+    root.open_tables((loop.child("range_clause").child("right") for loop in loops), VARIABLES, _rows)
     # A build tag decides about its own file alone, so that of a new file takes nothing away.
-    tags = [] if is_new else BUILD_TAG.findall(text_of(content))
-    items = [
-        OutlineItem("the build tag", SyntaxNode("tag", t.strip()), effect=Effect.NEIGHBOURS) for t in tags
-    ]
+    tags = [] if is_new else map(str.strip, BUILD_TAG.findall(text_of(content)))
+    items = [OutlineItem("the build tag", SyntaxNode("tag", tag), effect=Effect.NEIGHBOURS) for tag in tags]
     items += [OutlineItem(label(d), SyntaxNode("directive", d)) for d in DIRECTIVE.findall(text_of(content))]
     return items + [item for declaration in root.children for item in _items(declaration, content)]
 
@@ -42,18 +39,16 @@ def _items(declaration: SyntaxNode, content: bytes) -> Iterator[OutlineItem]:
         yield _function(declaration, content)
     elif declaration.kind != "package_clause":
         for spec in _specs(declaration):
-            binds = frozenset(part.text for part in spec.children if part.role == "name") - {"_"}
+            binds = {part.text for part in spec.children if part.role == "name"} - {"_"}
             # `var _ = patch()` runs before every test of the package.
-            runs = any(
-                not binds or call.child("func_literal").children for call in spec.find("call_expression")
-            )
+            calls = spec.find("call_expression")
+            runs = any(not binds or call.child("func_literal").children for call in calls)
             effect = Effect.NEIGHBOURS if runs and spec.child("type") is NOTHING else Effect.NONE
             yield OutlineItem(", ".join(sorted(binds)) or "_", spec, binds, _free(spec), effect)
 
 
 def _specs(declaration: SyntaxNode) -> list[SyntaxNode]:
-    kinds = frozenset({"var_spec", "const_spec", "type_spec", "type_alias"})
-    specs = [node for node in declaration.walk(kinds) if node.kind in kinds]
+    specs = list(declaration.find(*SPECS, around=SPECS))
     if "iota" in declaration.words():  # there a value depends on its place
         return [SyntaxNode("constants", "", [part for spec in specs for part in spec.children])]
     return specs
@@ -68,15 +63,11 @@ def _function(declaration: SyntaxNode, content: bytes) -> OutlineItem:
         output = EXPECTED_OUTPUT.findall(text_of(content[slice(*declaration.span)]))
         node = SyntaxNode("example", " ".join("".join(output).split()), [declaration])
     elif name.startswith("Test") and name != "TestMain":
-        for test in (declaration, *_subtests(declaration)):
-            open_body(test.child("body").child("statement_list"), _asserts, _escapes)
+        runs = (c for c in declaration.find("call_expression") if c.child("function").spelling == "t.Run")
+        for test in (declaration, *(run.child("arguments").child("func_literal") for run in runs)):
+            test.child("body").child("statement_list").open_body(_asserts, _escapes)
     effect = Effect.NEIGHBOURS if name in ("TestMain", "init") else Effect.NONE
-    return OutlineItem(name, node, frozenset({name}), _free(declaration), effect)
-
-
-def _subtests(node: SyntaxNode) -> Iterator[SyntaxNode]:
-    runs = (call for call in node.find("call_expression") if call.child("function").spelling == "t.Run")
-    return (call.child("arguments").child("func_literal") for call in runs)
+    return OutlineItem(name, node, {name}, _free(declaration), effect)
 
 
 def _can_fail(node: SyntaxNode) -> bool:
@@ -85,14 +76,12 @@ def _can_fail(node: SyntaxNode) -> bool:
 
 def _leaves(loop: SyntaxNode) -> bool:
     """Return whether one case can keep the later ones from running. A subtest's `return` cannot."""
-    return any(
-        stops(node) for node in loop.walk(frozenset({"func_literal"})) if node.kind.startswith(("ret", "bre"))
-    )
+    return loop.stops(around={"func_literal"})
 
 
 def _asserts(statement: SyntaxNode) -> bool:
     plain = statement.kind in ("if_statement", "expression_statement")
-    assigns = any(node.kind == "assignment_statement" for node in statement.walk(frozenset({"func_literal"})))
+    assigns = any(statement.find("assignment_statement", around={"func_literal"}))
     return plain and _can_fail(statement) and not assigns
 
 
@@ -100,12 +89,10 @@ def _escapes(statement: SyntaxNode) -> bool:
     return _leaves(statement) or not ESCAPES.isdisjoint(statement.words())
 
 
-def _free(node: SyntaxNode) -> frozenset[str]:
+def _free(node: SyntaxNode) -> set[str]:
     declared = [inner.child("left") for inner in node.find("short_var_declaration", "range_clause")]
-    declared += [
-        p for inner in node.find("parameter_declaration") for p in inner.children if p.role == "name"
-    ]
-    return names([node]) - names(declared)
+    parts = (part for inner in node.find("parameter_declaration") for part in inner.children)
+    return names([node]) - names(declared) - names(part for part in parts if part.role == "name")
 
 
 def _rows(table: SyntaxNode) -> SyntaxNode:

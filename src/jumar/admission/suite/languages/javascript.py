@@ -1,14 +1,14 @@
 """The outline of a JavaScript or TypeScript test file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
-from jumar.admission.suite.languages.outline import Effect, OutlineItem, bound_by, imported, label, used_by
-from jumar.admission.suite.languages.syntax import NOTHING, SyntaxNode, any_row, parse
-from jumar.admission.suite.languages.tables import names, open_body, open_tables, stops
+from jumar.admission.suite.differences import label
+from jumar.admission.suite.languages.outline import Effect, OutlineItem, bound_by, imported, used_by
+from jumar.admission.suite.languages.syntax import NOTHING, SHORTHAND, SyntaxNode, any_row, names, parse
 
-GRAMMARS = {"ts": "tree_sitter_typescript.language_typescript", "tsx": "tree_sitter_typescript.language_tsx"}
+GRAMMARS = {"ts": "tree_sitter_typescript:language_typescript", "tsx": "tree_sitter_typescript:language_tsx"}
 FUNCTIONS = frozenset({"arrow_function", "function_expression", "function_declaration", "method_definition"})
 DECLARATIONS = ("lexical_declaration", "variable_declaration")
 ASSIGNMENTS = ("assignment_expression", "augmented_assignment_expression")
@@ -19,6 +19,8 @@ ASSERTION = re.compile(r"(t\.)?(assert|expect)\b|t\.(is|true|false|ok|equal|deep
 PATCHES = re.compile(
     r"(^|\.)(mock|doMock|spyOn|stub\w*|method|exit|defineProperty|useFakeTimers|eval|pop|shift|splice)$"
 )
+EXPORTS = re.compile(r"(module\.)?exports\b")
+FOCUS = re.compile(r"(f(it|describe)|(test|it|describe|suite|context)(\.\w+)*\.only)\b")
 EXITS = re.compile(r"(^|\.)(skip|todo|exit|pending)$")
 
 
@@ -42,14 +44,13 @@ class JavaScriptReader:
 
     def vite_settings(self, content: bytes) -> list[OutlineItem]:
         """Return the `test` part of Vite's config."""
-        pairs = self._parse(content).find("pair", "shorthand_property_identifier")
+        pairs = self._parse(content).find("pair", SHORTHAND)
         found = (pair for pair in pairs if (pair.text or pair.child("key").spelling) == "test")
         return [OutlineItem("the test settings", pair, effect=Effect.RUN) for pair in found]
 
     def _parse(self, content: bytes) -> SyntaxNode:
-        root = parse(content, GRAMMARS.get(self.suffix.lstrip("cm"), "tree_sitter_javascript.language"))
-        declared = ((node.child("name"), node.child("value")) for node in root.find("variable_declarator"))
-        open_tables(root, _iterated(root), declared, _rows)
+        root = parse(content, GRAMMARS.get(self.suffix.lstrip("cm"), "tree_sitter_javascript:language"))
+        root.open_tables(_iterated(root), {"variable_declarator": ("name", "value")}, _rows)
         return root
 
     def _block(self, block: SyntaxNode, *, outermost: bool = False) -> list[OutlineItem]:
@@ -59,12 +60,14 @@ class JavaScriptReader:
         if statement.kind == "import_statement":
             yield from _imports(statement)
         elif statement.kind in DECLARATIONS:
-            for declarator in statement.find("variable_declarator") if _plain(statement) else [statement]:
+            declarators = list(statement.find("variable_declarator"))
+            is_flat = all(node in statement.children for node in declarators)  # each can be an item
+            for declarator in declarators if is_flat else [statement]:
                 yield from _required(declarator) or [self._statement(declarator, outermost)]
         elif GROUP.fullmatch(_callee(call := _call(statement))) and _callback(call) is not NOTHING:
             yield self._group(call)
         elif TEST.fullmatch(_callee(call)):
-            open_body(_callback(call), _asserts, _escapes)
+            _callback(call).open_body(_asserts, _escapes)
             yield OutlineItem(_title(call), statement, uses=_free(statement), effect=_focus(statement))
         elif statement.kind != "empty_statement":
             yield self._statement(statement, outermost)
@@ -80,25 +83,22 @@ class JavaScriptReader:
     def _statement(self, statement: SyntaxNode, outermost: bool) -> OutlineItem:
         binds = names(_declared(statement, FUNCTIONS))
         name = ", ".join(sorted(binds)) if statement.kind != "for_in_statement" else ""
-        for node in statement.walk(FUNCTIONS):
-            if node.kind in ASSIGNMENTS and node.child("left").spelling == "module.exports":
+        for node in statement.find(*ASSIGNMENTS, around=FUNCTIONS):
+            if node.child("left").spelling == "module.exports":
                 name = "module.exports"
                 _open_exports(node.child("right"))
         effect = max(_focus(statement), self._effect(statement, outermost))
         if _is_loop(statement):
-            binds, name = frozenset(), next(map(_title, _calls(statement, TEST)), "")
-        return OutlineItem(
-            name or label(" ".join(statement.words())), statement, binds, _free(statement), effect
-        )
+            binds, name = set(), next(map(_title, _calls(statement, TEST)), "")
+        name = name or label(" ".join(statement.words()))
+        return OutlineItem(name, statement, binds, _free(statement), effect)
 
     def _effect(self, statement: SyntaxNode, outermost: bool) -> Effect:
         wide = Effect.RUN if outermost and not self.isolated else Effect.NEIGHBOURS
         call = _call(statement)
         generates = _is_loop(statement) and any(_calls(statement, TEST))
         for node in statement.walk(FUNCTIONS):
-            if node.kind in ASSIGNMENTS and not re.match(
-                r"(module\.)?exports\b", node.child("left").spelling
-            ):
+            if node.kind in ASSIGNMENTS and not EXPORTS.match(node.child("left").spelling):
                 return wide
             if node.kind == "call_expression":
                 if PATCHES.search(_callee(node)) or node.child("function").kind in FUNCTIONS:
@@ -113,18 +113,13 @@ def _guards(root: SyntaxNode) -> list[SyntaxNode]:
     return [node for node in root.children if node.child("condition").spelling == "import.meta.vitest"]
 
 
-def _plain(declaration: SyntaxNode) -> bool:
-    """Return whether no declarator is nested in another, so that each can be an item."""
-    return all(node in declaration.children for node in declaration.find("variable_declarator"))
-
-
 def _imports(statement: SyntaxNode) -> Iterator[OutlineItem]:
     source, clause = statement.child("source").spelling, statement.child("import_clause")
     if clause is NOTHING:
         yield imported("", statement.spelling.removeprefix("import"), Effect.NEIGHBOURS)
-    for node in clause.walk(frozenset({"import_specifier", "namespace_import"})):
-        if node.kind in ("identifier", "import_specifier", "namespace_import"):
-            yield imported(node.words()[-1], f"{source} {node.kind} {node.spelling}")
+    kinds = ("identifier", "import_specifier", "namespace_import")
+    for node in clause.find(*kinds, around=kinds):
+        yield imported(node.words()[-1], f"{source} {node.kind} {node.spelling}")
 
 
 def _required(declarator: SyntaxNode) -> list[OutlineItem]:
@@ -136,8 +131,7 @@ def _required(declarator: SyntaxNode) -> list[OutlineItem]:
     return [imported(part.words()[-1], f"{value.spelling} {part.kind} {part.spelling}") for part in parts]
 
 
-def _call(statement: SyntaxNode) -> SyntaxNode:
-    node = statement
+def _call(node: SyntaxNode) -> SyntaxNode:
     while node.kind in ("expression_statement", "await_expression") and node.children:
         node = node.children[-1]
     return node if node.kind == "call_expression" else NOTHING
@@ -172,12 +166,8 @@ def _is_loop(statement: SyntaxNode) -> bool:
 
 def _focus(node: SyntaxNode) -> Effect:
     """Return RUN if the node has `.only`, which under some runners silences other files' tests too."""
-    callees = map(_callee, node.find("call_expression"))
-    focused = any(
-        re.match(r"(f(it|describe)|(test|it|describe|suite|context)(\.\w+)*\.only)\b", c) for c in callees
-    )
     optioned = any(pair.spelling == "only:true" for pair in node.find("pair"))
-    return Effect.RUN if focused or optioned else Effect.NONE
+    return Effect.RUN if optioned or any(_calls(node, FOCUS)) else Effect.NONE
 
 
 def _asserts(statement: SyntaxNode) -> bool:
@@ -190,7 +180,7 @@ def _escapes(statement: SyntaxNode) -> bool:
     return hoisted or statement.kind == "return_statement" or any(map(EXITS.search, callees))
 
 
-def _declared(node: SyntaxNode, around: frozenset[str] = frozenset()) -> Iterator[SyntaxNode]:
+def _declared(node: SyntaxNode, around: Container[str] = ()) -> Iterator[SyntaxNode]:
     for inner in node.walk(around):
         if inner.kind.endswith(("_declarator", "_declaration")):
             yield inner.child("name")
@@ -200,7 +190,7 @@ def _declared(node: SyntaxNode, around: frozenset[str] = frozenset()) -> Iterato
             yield from (part.child("pattern") if part.children else part for part in inner.children)
 
 
-def _free(node: SyntaxNode) -> frozenset[str]:
+def _free(node: SyntaxNode) -> set[str]:
     return names([node]) - names(_declared(node))
 
 
@@ -216,7 +206,7 @@ def _iterated(root: SyntaxNode) -> Iterator[SyntaxNode]:
         if method in ("each", "for"):
             given = node.child("arguments")
             yield from [given] if given.kind == "template_string" else given.children[:1]
-        elif _is_loop(node) and any(_calls(node, ASSERTION)) and not stops(node):
+        elif _is_loop(node) and any(_calls(node, ASSERTION)) and not node.stops():
             yield node.child("function").child("object") if method else node.child("right")
 
 

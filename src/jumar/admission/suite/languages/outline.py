@@ -1,14 +1,12 @@
-"""A test file as a list of named things, and the rule for "only adds" that all languages share."""
+"""A test file as a list of named items, and the rule for "only adds" that all languages share."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import IntEnum
 
-from jumar.admission.suite.differences import Differences, addition, edit
+from jumar.admission.suite.differences import Addition, Difference, Edit
 from jumar.admission.suite.languages.syntax import SyntaxNode, grows
-
-LONGEST_NAME = 60
 
 
 class Effect(IntEnum):
@@ -23,8 +21,8 @@ class Effect(IntEnum):
 class OutlineItem:
     name: str
     node: SyntaxNode  # of a group, the header alone
-    binds: frozenset[str] = frozenset()
-    uses: frozenset[str] = frozenset()  # names that it takes from around it
+    binds: Set[str] = frozenset()
+    uses: Set[str] = frozenset()  # names that it takes from around it
     effect: Effect = Effect.NONE
     is_import: bool = False
     members: Sequence["OutlineItem"] | None = None  # of a group: a class, a `describe`, a `mod`
@@ -32,24 +30,16 @@ class OutlineItem:
 
 def imported(name: str, origin: str, effect: Effect = Effect.NONE) -> OutlineItem:
     """Return the item for one name that an import binds, however imports are grouped."""
-    binds = frozenset({name} if name else ())
-    return OutlineItem(
-        f"import {name or origin}", SyntaxNode("import", origin), binds, effect=effect, is_import=True
-    )
+    node = SyntaxNode("import", origin)
+    return OutlineItem(f"import {name or origin}", node, {name} - {""}, effect=effect, is_import=True)
 
 
-def label(words: str) -> str:
-    """Return a short name for a statement that has none."""
-    line = " ".join(words[: LONGEST_NAME * 4].split()).replace(" . ", ".")
-    return f"`{line}`" if len(line) <= LONGEST_NAME else f"`{line[:LONGEST_NAME]}...`"
+def used_by(items: Iterable[OutlineItem]) -> set[str]:
+    return {name for item in items for name in item.uses}
 
 
-def used_by(items: Iterable[OutlineItem]) -> frozenset[str]:
-    return frozenset().union(*(item.uses for item in items))
-
-
-def bound_by(items: Iterable[OutlineItem]) -> frozenset[str]:
-    return frozenset().union(*(item.binds for item in items))
+def bound_by(items: Iterable[OutlineItem]) -> set[str]:
+    return {name for item in items for name in item.binds}
 
 
 def signature(items: Iterable[OutlineItem]) -> str:
@@ -63,24 +53,22 @@ def compare(
     has_tests: bool,
     exports: bool = False,
     group: str = "",
-) -> Differences:
-    """Return what was added or edited. `has_tests`: old tests are near. `exports`: others use its names."""
+) -> Iterator[Difference]:
+    """Yield the differences. `has_tests`: old tests are near. `exports`: other files use its names."""
     pairs = _paired(old, new)
-    differences, needed, kept = Differences(), used_by(new), set(pairs.values())
+    needed, kept, taken = used_by(new), set(pairs.values()), used_by(old) | bound_by(old)
     old_origins, new_origins = _origins(old), _origins(new)
     for item in old:
         idle = item.is_import and item.binds and not exports and not item.binds & needed
         if item not in kept and not idle and not _repeats(item, new_origins):
-            differences += edit(f"removes {group}{item.name}")
-    taken = used_by(old) | bound_by(old)
+            yield Edit(f"removes {group}{item.name}")
     for item in new:
         if item in pairs:
-            differences += _changed(pairs[item], item, group)
+            yield from _changed(pairs[item], item, f"{group}{item.name}")
         elif not _repeats(item, old_origins):
-            differences += _added(item, f"{group}{item.name}", taken, has_tests)
+            yield _added(item, f"{group}{item.name}", taken, has_tests)
     if _reordered(old, [pairs[item] for item in new if item in pairs]):
-        differences += edit(f"reorders {group}statements that depend on their order")
-    return differences
+        yield Edit(f"reorders {group}statements that depend on their order")
 
 
 def _paired(old: Sequence[OutlineItem], new: Sequence[OutlineItem]) -> dict[OutlineItem, OutlineItem]:
@@ -111,24 +99,24 @@ def _repeats(item: OutlineItem, origins: Mapping[str, set[bytes]]) -> bool:
     return item.is_import and any(origins.get(name) == {item.node.key} for name in item.binds)
 
 
-def _changed(old: OutlineItem, new: OutlineItem, group: str) -> Differences:
-    name = f"{group}{old.name}"
+def _changed(old: OutlineItem, new: OutlineItem, name: str) -> Iterator[Difference]:
     if not grows(old.node, new.node):
-        return edit(f"edits {name}")
-    differences = addition(f"extends {name}") if old.node.key != new.node.key else Differences()
+        yield Edit(f"edits {name}")
+        return
+    if old.node.key != new.node.key:
+        yield Addition(f"extends {name}")
     if old.members is not None and new.members is not None:
-        differences += compare(old.members, new.members, has_tests=bool(old.members), group=f"{name} > ")
+        yield from compare(old.members, new.members, has_tests=bool(old.members), group=f"{name} > ")
     elif new.effect > old.effect:
-        differences += edit(f"edits {name}")
-    return differences
+        yield Edit(f"edits {name}")
 
 
-def _added(item: OutlineItem, name: str, taken: frozenset[str], has_tests: bool) -> Differences:
+def _added(item: OutlineItem, name: str, taken: set[str], has_tests: bool) -> Difference:
     if clash := sorted(item.binds & taken):
-        return edit(f"redefines {clash[0]}, which was in use")
+        return Edit(f"redefines {clash[0]}, which was in use")
     if _widest(item) is Effect.RUN or (has_tests and item.effect):
-        return edit(f"adds {name}, which can change other tests")
-    return addition(f"adds {name}")
+        return Edit(f"adds {name}, which can change other tests")
+    return Addition(f"adds {name}")
 
 
 def _widest(item: OutlineItem) -> Effect:

@@ -2,9 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterator, Set
 
 from jumar.admission.suite.languages.outline import Effect
 
@@ -39,6 +37,15 @@ def dotted(node: ast.AST) -> str:
     if isinstance(node, ast.Subscript):
         return dotted(node.value)
     return node.id if isinstance(node, ast.Name) else ""
+
+
+def bound(node: ast.AST) -> str:
+    """Return the name that `node` binds, if any."""
+    if isinstance(node, ast.Name):
+        return "" if isinstance(node.ctx, ast.Load) else node.id
+    if isinstance(node, ast.alias):
+        return node.asname or node.name.partition(".")[0]
+    return node.name if isinstance(node, Function | ast.ClassDef) else ""
 
 
 def root(node: ast.AST) -> str:
@@ -92,30 +99,18 @@ def on_import(node: ast.AST) -> Iterator[ast.AST]:
             pending.extend(ast.iter_child_nodes(current))
 
 
-@dataclass(frozen=True)
 class Scope:
-    """The module around a statement."""
+    """The module around a statement. `foreign` has the names that it imports, and plain aliases of them."""
 
-    functions: Mapping[str, Function]
-    foreign: frozenset[str]  # what it imports, and plain aliases of that
-
-    @classmethod
-    def of(cls, module: ast.Module) -> Self:
-        foreign = {
-            (alias.asname or alias.name).partition(".")[0]
-            for node in ast.walk(module)
-            if isinstance(node, ast.Import | ast.ImportFrom)
-            for alias in node.names
-        }
+    def __init__(self, module: ast.Module) -> None:
+        self.functions = {node.name: node for node in module.body if isinstance(node, Function)}
+        self.foreign = {bound(node) for node in ast.walk(module) if isinstance(node, ast.alias)}
         for node in module.body:
-            if isinstance(node, ast.Assign) and root(node.value) in foreign | {"__import__"}:
+            if isinstance(node, ast.Assign) and root(node.value) in self.foreign | {"__import__"}:
                 is_alias = not isinstance(node.value, ast.Call) or "import" in dotted(node.value)
-                foreign.update(root(target) for target in node.targets if is_alias)
-        return cls(
-            {node.name: node for node in module.body if isinstance(node, Function)}, frozenset(foreign)
-        )
+                self.foreign.update(root(target) for target in node.targets if is_alias)
 
-    def effect(self, statement: ast.stmt, binds: frozenset[str]) -> Effect:
+    def effect(self, statement: ast.stmt, binds: Set[str] = frozenset()) -> Effect:
         if is_main_guard(statement):
             runs_tests = all(re.search(r"main\(|^import |^test", ast.unparse(s)) for s in _body(statement))
             return Effect.NONE if runs_tests else Effect.NEIGHBOURS
@@ -137,11 +132,11 @@ class Scope:
             node, outermost = pending.pop()
             if self._reaches_out(node, outermost):
                 return True
-            name = node.id if isinstance(node, ast.Name) else ""
-            for called in [name] if outermost and _decorates(statement, node) else _callee(node):
-                if called in self.functions and called not in entered:
-                    entered.add(called)
-                    pending += [(n, False) for s in self.functions[called].body for n in on_import(s)]
+            is_decorator = outermost and node in getattr(statement, "decorator_list", ())
+            called = dotted(node) if isinstance(node, ast.Name if is_decorator else ast.Call) else ""
+            if called in self.functions and called not in entered:
+                entered.add(called)
+                pending += [(n, False) for s in self.functions[called].body for n in on_import(s)]
         return False
 
     def _reaches_out(self, node: ast.AST, outermost: bool) -> bool:
@@ -151,25 +146,15 @@ class Scope:
             return root(node) in self.foreign or root(node) in ("globals", "__import__", "__builtins__")
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and outermost:
             name = dotted(node.value)
-            if root(node.value) in self.foreign and not (
-                HARMLESS_CALLS.fullmatch(name) or SKIPS.search(name)
-            ):
-                return "DJANGO_SETTINGS_MODULE" not in ast.unparse(node)
-        if isinstance(node, ast.Call) and TAMPERS.search(dotted(node)):
-            return "DJANGO_SETTINGS_MODULE" not in ast.unparse(node)
-        return False
+            harmless = HARMLESS_CALLS.fullmatch(name) or SKIPS.search(name)
+            patches = root(node.value) in self.foreign and not harmless
+        else:
+            patches = isinstance(node, ast.Call) and bool(TAMPERS.search(dotted(node)))
+        return patches and "DJANGO_SETTINGS_MODULE" not in ast.unparse(node)
 
 
 def _body(node: ast.AST) -> list[ast.stmt]:
     return list(getattr(node, "body", ()))
-
-
-def _callee(node: ast.AST) -> list[str]:
-    return [dotted(node)] if isinstance(node, ast.Call) else []
-
-
-def _decorates(statement: ast.stmt, node: ast.AST) -> bool:
-    return node in getattr(statement, "decorator_list", ())
 
 
 def _acts(node: ast.AST) -> bool:
@@ -190,8 +175,6 @@ def _patches_runner(statement: ast.stmt) -> bool:
 
 def _only_declares(hook: ast.stmt) -> bool:
     """Return whether a hook registers marks or options, and does nothing else."""
-    lines = [
-        ast.unparse(line) for line in _body(hook) if not isinstance(getattr(line, "value", 0), ast.Constant)
-    ]
+    lines = [ast.unparse(s) for s in _body(hook) if not isinstance(getattr(s, "value", 0), ast.Constant)]
     declares = re.compile(r"config\.addinivalue_line\('markers', '|parser\.addoption\('")
     return bool(lines) and all(map(declares.match, lines)) and len(list(calls(hook))) == len(lines)

@@ -18,17 +18,14 @@ Documented = ast.Module | ast.ClassDef | Function
 
 
 def self_tests(content: bytes) -> list[OutlineItem]:
-    module = python.parse(content)
-    return python.items(module, [statement for statement in module.body if _checks(statement)])
+    return python.outline(content, _checks)
 
 
 def runner_setting(content: bytes) -> list[OutlineItem]:
     """Return the choice of a test runner, the only one of Django's settings that is the suite's."""
     lines = re.findall(r"^.*\bTEST_RUNNER\b.*$", text_of(content), re.MULTILINE)
-    code = [line.partition("#")[0].replace("'", '"').replace(" ", "") for line in lines]
-    return [
-        OutlineItem("TEST_RUNNER", SyntaxNode("setting", line), effect=Effect.RUN) for line in code if line
-    ]
+    code = filter(None, (line.partition("#")[0].replace("'", '"').replace(" ", "") for line in lines))
+    return [OutlineItem("TEST_RUNNER", SyntaxNode("setting", line), effect=Effect.RUN) for line in code]
 
 
 def doctests(content: bytes) -> list[OutlineItem]:
@@ -37,7 +34,7 @@ def doctests(content: bytes) -> list[OutlineItem]:
 
 
 def text_doctests(content: bytes) -> list[OutlineItem]:
-    return list(_examples("the doctest", text_of(content)))
+    return _examples("the doctest", text_of(content))
 
 
 def merge_doctests(onto: bytes, source: bytes) -> bytes:
@@ -70,9 +67,8 @@ def _checks(statement: ast.stmt) -> bool:
         return bool(SELF_TEST.match(statement.name)) and not vague
     if isinstance(statement, ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign):
         return False
-    return bool(CHECKS.search(ast.unparse(statement))) or (
-        escapes(statement) and not is_main_guard(statement)
-    )
+    ends_early = escapes(statement) and not is_main_guard(statement)
+    return ends_early or bool(CHECKS.search(ast.unparse(statement)))
 
 
 def _documented(node: Documented, name: str = "") -> Iterator[tuple[str, Documented]]:
@@ -82,16 +78,14 @@ def _documented(node: Documented, name: str = "") -> Iterator[tuple[str, Documen
             yield from _documented(inner, f"{name}.{inner.name}".lstrip("."))
 
 
-def _examples(name: str, text: str) -> Iterator[OutlineItem]:
+def _examples(name: str, text: str) -> list[OutlineItem]:
     from doctest import DocTestParser
 
     try:
         examples = DocTestParser().get_examples(text)
     except ValueError:
-        yield OutlineItem(name, SyntaxNode("malformed", text))
-        return
+        return [OutlineItem(name, SyntaxNode("malformed", text))]
+    # An example that expects no output is a step: it is there to change what later ones see.
     nodes = [SyntaxNode("example" if e.want else "step", repr((e.source, e.want))) for e in examples]
-    if nodes:  # an example that expects no output is there to change what later ones see
-        yield OutlineItem(
-            name, SyntaxNode("doctest", "", nodes, accepts=lambda new, last: last or new.kind == "example")
-        )
+    node = SyntaxNode("doctest", "", nodes, accepts=lambda new, last: last or new.kind == "example")
+    return [OutlineItem(name, node)] if nodes else []

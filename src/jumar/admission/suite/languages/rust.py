@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from jumar.admission.suite.differences import text_of
-from jumar.admission.suite.languages.outline import Effect, OutlineItem, imported, label, used_by
-from jumar.admission.suite.languages.syntax import NOTHING, SyntaxNode, parse
-from jumar.admission.suite.languages.tables import names, open_body, open_tables, stops
+from jumar.admission.suite.differences import label, text_of
+from jumar.admission.suite.languages.outline import Effect, OutlineItem, imported, used_by
+from jumar.admission.suite.languages.syntax import NOTHING, SyntaxNode, names, parse
 
-TEST = re.compile(r"#(\w+::)*(rs)?test(_case)?\b")
-FOR_TESTS = re.compile(r"#cfg\((all\((.*,)?)?test\b")
+TEST = r"#(\w+::)*(rs)?test(_case)?\b"
+FOR_TESTS = r"#cfg\((all\((.*,)?)?test\b"
 ANOTHER_CASE = re.compile(r"#(test_)?case\b")
 LINT = re.compile(r"#!?(allow|warn|expect|doc)\b")
 DOC_LINE = re.compile(r"^[ \t]*//[/!](.*)$", re.MULTILINE)
 FENCED = re.compile(r"^ ?```(.*)\n((?:(?! ?```).*\n)*) ?```", re.MULTILINE)
+NAMED = ("name", "value")
+VARIABLES = {"let_declaration": ("pattern", "value"), "const_item": NAMED, "static_item": NAMED}
 NOT_RUST = re.compile(r"(?!rust|no_run|ignore|should_panic|compile_fail|edition)\w")
 
 
@@ -23,8 +24,8 @@ class Declaration:
     attributes: list[SyntaxNode]
     node: SyntaxNode
 
-    def has(self, pattern: re.Pattern[str]) -> bool:
-        return any(pattern.match(attribute.spelling) for attribute in self.attributes)
+    def has(self, pattern: str) -> bool:
+        return any(re.match(pattern, attribute.spelling) for attribute in self.attributes)
 
     @property
     def is_for_tests(self) -> bool:
@@ -40,12 +41,9 @@ def outline(content: bytes) -> list[OutlineItem]:
 
 
 def inline(content: bytes) -> list[OutlineItem]:
-    text = text_of(content)
-    blocks = FENCED.findall("".join(f"{line.rstrip()}\n" for line in DOC_LINE.findall(text)))
-    return [
-        *_for_tests(_parse(content)),
-        *(_doctest(options, code) for options, code in blocks if not NOT_RUST.match(options)),
-    ]
+    blocks = FENCED.findall("".join(f"{line.rstrip()}\n" for line in DOC_LINE.findall(text_of(content))))
+    doctests = (_doctest(options, code) for options, code in blocks if not NOT_RUST.match(options))
+    return [*_for_tests(_parse(content)), *doctests]
 
 
 def merge(onto: bytes, source: bytes) -> bytes:
@@ -60,11 +58,10 @@ def merge(onto: bytes, source: bytes) -> bytes:
 
 
 def _parse(content: bytes) -> SyntaxNode:
-    root = parse(content, "tree_sitter_rust.language")
-    loops = (loop for loop in root.find("for_expression") if _asserts(loop) and not stops(loop))
-    declared = [(node.child("pattern"), node.child("value")) for node in root.find("let_declaration")]
-    declared += [(node.child("name"), node.child("value")) for node in root.find("const_item", "static_item")]
-    open_tables(root, (_subject(loop.child("value")) for loop in loops), declared, _rows)
+    root = parse(content, "tree_sitter_rust:language")
+    loops = (loop for loop in root.find("for_expression") if not loop.stops())
+    loops = (loop for loop in loops if any(map(_is_assertion, loop.find("macro_invocation"))))
+    root.open_tables((_subject(loop.child("value")) for loop in loops), VARIABLES, _rows)
     return root
 
 
@@ -92,9 +89,8 @@ def _block(block: SyntaxNode) -> list[OutlineItem]:
 
 def _items(found: Declaration) -> Iterator[OutlineItem]:
     node, body = found.node, found.node.child("body")
-    attributes = SyntaxNode(
-        "attributes", "", found.attributes, accepts=lambda new, _: bool(ANOTHER_CASE.match(new.spelling))
-    )
+    attributes = SyntaxNode("attributes", "", found.attributes)
+    attributes.accepts = lambda new, _: bool(ANOTHER_CASE.match(new.spelling))
     name = node.child("name").text
     if node.kind == "use_declaration":
         for path in _paths(node.child("argument"), ""):
@@ -105,17 +101,16 @@ def _items(found: Declaration) -> Iterator[OutlineItem]:
         yield OutlineItem(name, SyntaxNode("mod", name, [attributes]), uses=used_by(members), members=members)
     elif node.kind == "impl_item" and node.child("trait") is NOTHING:
         header = SyntaxNode("impl", "", [attributes, *(part for part in node.children if part is not body)])
-        yield OutlineItem(
-            f"impl {node.child('type').spelling}", header, uses=_free(node), members=_block(body)
-        )
+        name = f"impl {node.child('type').spelling}"
+        yield OutlineItem(name, header, uses=_free(node), members=_block(body))
     else:
-        if found.has(TEST) and not found.has(re.compile("#should_panic")):
-            open_body(body, _is_assertion, _escapes)
-        is_wide = node.kind == "inner_attribute_item" or found.has(re.compile("#(ctor|macro_use)"))
+        if found.has(TEST) and not found.has("#should_panic"):
+            body.open_body(_is_assertion, _escapes)
+        is_wide = node.kind == "inner_attribute_item" or found.has("#(ctor|macro_use)")
         effect = Effect.NEIGHBOURS if is_wide else Effect.NONE
         whole = SyntaxNode("item", "", [attributes, _without_last_semicolon(node)])
         title = name or label(" ".join(word for c in node.children if c is not body for word in c.words()))
-        yield OutlineItem(title, whole, frozenset({name} - {""}), _free(node), effect)
+        yield OutlineItem(title, whole, {name} - {""}, _free(node), effect)
 
 
 def _without_last_semicolon(node: SyntaxNode) -> SyntaxNode:
@@ -146,10 +141,6 @@ def _doctest(options: str, code: str) -> OutlineItem:
     return OutlineItem(f"the doctest {label(code.strip().partition(chr(10))[0])}", node)
 
 
-def _asserts(node: SyntaxNode) -> bool:
-    return any(call.child("macro").text.startswith("assert") for call in node.find("macro_invocation"))
-
-
 def _is_assertion(statement: SyntaxNode) -> bool:
     return statement.child("macro").text.startswith("assert")
 
@@ -159,11 +150,9 @@ def _escapes(statement: SyntaxNode) -> bool:
     return hoisted or not {"return", "exit"}.isdisjoint(statement.words())
 
 
-def _free(node: SyntaxNode) -> frozenset[str]:
-    declared = (
-        inner.child("pattern") for inner in node.find("let_declaration", "parameter", "for_expression")
-    )
-    return names([node]) - names(declared)
+def _free(node: SyntaxNode) -> set[str]:
+    declarations = node.find("let_declaration", "parameter", "for_expression")
+    return names([node]) - names(inner.child("pattern") for inner in declarations)
 
 
 def _subject(iterated: SyntaxNode) -> SyntaxNode:

@@ -1,10 +1,10 @@
 """Syntax without layout, in one shape for every language, and what it means for it to grow."""
 
 import hashlib
-import importlib
-from collections.abc import Callable, Iterator, Sequence
+import pkgutil
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import TYPE_CHECKING
 
 from jumar.admission.suite.differences import MAX_BYTES, Unreadable
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
 LAYOUT = frozenset({";", ",", "(", ")", "[", "]", "{", "}", '"', "'", "empty_statement"})
 COMMENTS = frozenset({"comment", "line_comment", "block_comment", "hash_bang_line"})
+SHORTHAND = "shorthand_property_identifier"  # `a` in JavaScript's `{a}`
+NAMES = ("identifier", "type_identifier", SHORTHAND, f"{SHORTHAND}_pattern")
+STOPS = ("return_statement", "return_expression", "break_statement", "break_expression")
+Roles = Mapping[str, tuple[str, str]]  # by the kind of a declaration: the roles of its name and its value
 
 
 @dataclass(eq=False, slots=True)
@@ -35,7 +39,7 @@ class SyntaxNode:
         """Return the child with that role or kind, or else an empty node."""
         return next((c for c in self.children if role in (c.role, c.kind)), NOTHING)
 
-    def walk(self, around: frozenset[str] = frozenset()) -> Iterator["SyntaxNode"]:
+    def walk(self, around: Container[str] = ()) -> Iterator["SyntaxNode"]:
         """Yield this node and all below it, in order, without entering the kinds in `around`."""
         pending = [self]
         while pending:
@@ -44,8 +48,8 @@ class SyntaxNode:
             if node.kind not in around:
                 pending.extend(reversed(node.children))
 
-    def find(self, *kinds: str) -> Iterator["SyntaxNode"]:
-        return (node for node in self.walk() if node.kind in kinds)
+    def find(self, *kinds: str, around: Container[str] = ()) -> Iterator["SyntaxNode"]:
+        return (node for node in self.walk(around) if node.kind in kinds)
 
     def words(self) -> list[str]:
         return [node.text for node in self.walk() if node.text]
@@ -54,8 +58,30 @@ class SyntaxNode:
     def spelling(self) -> str:
         return "".join(self.words())
 
+    def stops(self, around: Container[str] = ()) -> bool:
+        return any(self.find(*STOPS, around=around))
+
+    def open_body(self, checks: "Predicate", escapes: "Predicate") -> None:
+        """Let this body of a test gain an assertion anywhere, and more statements after its last."""
+        if self.children:
+            self.accepts = lambda added, last: not escapes(added) and (last or checks(added))
+
+    def open_tables(self, iterated: Iterable["SyntaxNode"], declarations: Roles, rows: "Selector") -> None:
+        """Let rows be added to what tests iterate over: a literal, or a name that has no other use."""
+        tables = list(iterated)
+        declared = [[*map(node.child, declarations[node.kind])] for node in self.find(*declarations)]
+        cases = Counter(table.text for table in tables)
+        others = Counter(node.text for node in self.find(*NAMES))
+        others -= cases + Counter(name.spelling for name, _ in declared)
+        tables += [value for name, value in declared if cases[name.spelling] and not others[name.spelling]]
+        for literal in map(rows, tables):
+            if literal.children:
+                literal.accepts = any_row
+
 
 NOTHING = SyntaxNode("")
+Predicate = Callable[[SyntaxNode], bool]
+Selector = Callable[[SyntaxNode], SyntaxNode]
 
 
 def any_row(row: SyntaxNode, last: bool) -> bool:
@@ -80,21 +106,13 @@ def grows(old: SyntaxNode, new: SyntaxNode) -> bool:
 
 
 def parse(content: bytes, grammar: str) -> SyntaxNode:
-    """Read source with a tree-sitter grammar, named as "module.function"."""
-    from tree_sitter import Parser
+    """Read source with a tree-sitter grammar, named as "module:function"."""
+    from tree_sitter import Language, Parser
 
     if len(content) > MAX_BYTES:
         raise Unreadable
-    root = Parser(_language(grammar)).parse(content).root_node
-    return _converted(root, "", content)
-
-
-@cache
-def _language(grammar: str) -> "tree_sitter.Language":
-    from tree_sitter import Language
-
-    module, function = grammar.split(".")
-    return Language(getattr(importlib.import_module(module), function)())
+    language = Language(pkgutil.resolve_name(grammar)())
+    return _converted(Parser(language).parse(content).root_node, "", content)
 
 
 def _converted(node: "tree_sitter.Node", role: str, content: bytes) -> SyntaxNode:
@@ -114,8 +132,9 @@ def _converted(node: "tree_sitter.Node", role: str, content: bytes) -> SyntaxNod
     if kind in ("parenthesized_expression", "required_parameter") and len(children) == 1:
         children[0].role = role
         return children[0]
-    if kind == "arrow_function":  # `x => ...` is `(x) => ...`
-        children = [_as_parameters(c) if c.role == "parameter" else c for c in children]
+    for index, child in enumerate(children if kind == "arrow_function" else ()):
+        if child.role == "parameter":  # `x => ...` is `(x) => ...`
+            children[index] = SyntaxNode("formal_parameters", "", [child], "parameters", child.span)
     return SyntaxNode(kind, "", children, role, span)
 
 
@@ -135,5 +154,5 @@ def _significant(punctuation: str, parent: str) -> bool:
     return punctuation == ";" and parent in ("array_expression", "for_clause")
 
 
-def _as_parameters(name: SyntaxNode) -> SyntaxNode:
-    return SyntaxNode("formal_parameters", "", [name], "parameters", name.span)
+def names(nodes: Iterable[SyntaxNode]) -> set[str]:
+    return {leaf.text for node in nodes for leaf in node.find(*NAMES)}

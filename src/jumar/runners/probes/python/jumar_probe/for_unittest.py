@@ -89,9 +89,8 @@ class Listener:
     def intercept(self, method: str, real: Any, test: Any, *args: Any, **options: Any) -> Any:
         error = next((each for each in (*args, *options.values()) if isinstance(each, tuple)), None)
         if method != "addSubTest":
-            self.record(
-                getattr(test, "test_case", test) if _is_subtest(test) else test, OUTCOMES[method], error
-            )
+            is_subtest = type(test).__name__ == "_SubTest"
+            self.record(getattr(test, "test_case", test) if is_subtest else test, OUTCOMES[method], error)
         elif error:
             self.record(test, "failed", error, f"{args[0]}\n")
         return real(test, *args, **options)
@@ -106,10 +105,6 @@ class Listener:
             _unloaded(self.log, str(error[1]))
         else:
             self.log.emit("part", *_place(test), outcome, text)
-
-
-def _is_subtest(test: Any) -> bool:
-    return type(test).__name__ == "_SubTest"
 
 
 def _tests(suite: Any) -> Iterator[Any]:

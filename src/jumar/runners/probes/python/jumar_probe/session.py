@@ -86,10 +86,8 @@ def _withdraw() -> dict[str, str]:
     for name, added in [(name[len(ADDED) :], text) for name, text in taken.items() if name.startswith(ADDED)]:
         if added in os.environ.get(name, ""):
             separator = ":" if name.endswith("PATH") else " "
-            taken[name] = os.environ.pop(name)
-            rest = (
-                taken[name].replace(added + separator, "").replace(separator + added, "").replace(added, "")
-            )
+            taken[name] = value = os.environ.pop(name)
+            rest = value.replace(added + separator, "").replace(separator + added, "").replace(added, "")
             if rest:
                 os.environ[name] = rest
     return taken
