@@ -76,7 +76,7 @@ def cap_options(command: Callback) -> Callback:
         given = {field: values.pop(f"max_{field}") for field in Caps.model_fields}
         command(caps=merge(Caps(), **given), **values)
 
-    seconds = "Begin no call after this much time."
+    seconds = "Stop after this much time."
     click.option("--max-seconds", type=SECONDS, metavar="SECONDS", help=seconds)(with_caps)
     click.option("--max-tokens", type=COUNT, metavar="N", help="Begin no call after this many tokens.")(
         with_caps
