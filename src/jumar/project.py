@@ -8,8 +8,7 @@ from jumar.config import AgentSettings, Caps, Command, Config
 from jumar.runs import commands, lifecycle
 from jumar.runs.context import Context
 from jumar.runs.report import Report
-from jumar.store.inbox import Decision
-from jumar.store.runs import Result, Run, Watcher, unwatched
+from jumar.store import Decision, Result, Run, Watcher, unwatched
 from jumar.store.signing import PublicKey
 
 # A method is imported when it is called, so that `jumar status` starts quickly.

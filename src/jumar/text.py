@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 SHORTEST_SECRET = 8  # shorter values, such as "true", would blank out ordinary words
 CONCEALED = re.compile(r"\[redacted \$(?:(\w+)\]|\$)")  # a variable's name, or an escaped mark
@@ -47,6 +49,21 @@ def reveal(text: str) -> str:
     return CONCEALED.sub(lambda mark: os.environ.get(mark[1], mark[0]) if mark[1] else "[redacted $", text)
 
 
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
+    """Return JSON-like data with `change` applied to each string and key. A `Path` is left unchanged."""
+    if isinstance(value, dict):
+        return {map_text(key, change): map_text(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_text(item, change) for item in value]
+    if isinstance(value, str):
+        return change(value)
+    return str(value) if isinstance(value, Path) else value
+
+
+def redacted(value: Any) -> Any:
+    return map_text(value, redactor())
+
+
 def _replacer(marks: Mapping[str, str]) -> Callable[[str], str]:
     values = sorted((value for value in marks if len(value) >= SHORTEST_SECRET), key=len, reverse=True)
     return partial(re.compile("|".join(map(re.escape, values)) or "(?!)").sub, lambda found: marks[found[0]])
@@ -64,6 +81,22 @@ def clip(text: str, limit: int) -> str:
         return text
     head = limit // 3
     return f"{text[:head]}\n[{len(text) - limit:,} characters left out]\n{text[len(text) - limit + head :]}"
+
+
+def excerpt(text: str, limit: int) -> str:
+    """Return the text redacted and then clipped. In the other order, half of a secret could remain."""
+    return clip(redact(text), limit)
+
+
+def last_line(text: str) -> str:
+    """Return the last line, which in a traceback names the error."""
+    return text.strip().rpartition("\n")[2]
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Return the text as a Markdown code block, with a fence that the text cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -2,8 +2,7 @@
 
 from jumar.admission.gate import Gate
 from jumar.admission.rules import Assessment, Status
-from jumar.store.inbox import Decision, Inbox, Lapsed
-from jumar.store.runs import Journal
+from jumar.store import Decision, Inbox, Journal, Lapsed
 from jumar.text import clip, concealer
 from jumar.verdict import Reason, Verdict
 

@@ -15,8 +15,7 @@ from jumar.admission.withheld import Withheld
 from jumar.config import CheckSettings, Command, shell_line
 from jumar.errors import Abstention
 from jumar.folders import cache_folder
-from jumar.store.locks import locked
-from jumar.store.runs import Journal
+from jumar.store import Journal, locked
 from jumar.text import clip, concealer
 from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.workspaces import Workspaces
@@ -72,7 +71,6 @@ class CheckRunner:
     checks: Sequence[Check]
     withheld: Withheld
     start: str
-    criteria_digests: dict[str, str]
 
     def purpose(self, name: str) -> str:
         """Return the purpose of slots for `name`. One that held a file never serves a run withholding it."""
@@ -98,7 +96,6 @@ class CheckRunner:
             results=[*results, *hidden_results],
             withheld=[check.settings.name for check in withheld],
             rewritten=[*rewritten, *(["files under a withheld check"] if hidden_rewritten else [])],
-            criteria_digests=self.criteria_digests,
         )
         self.journal.record(evidence.concealed(concealer(self.workspaces.environments.secrets)))
         return evidence

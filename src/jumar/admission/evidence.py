@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from jumar.admission.results import CheckResult, distinct
 from jumar.runners.invocation import FAILED, FLAKY, PASSED, SKIPPED, TestOutcome
-from jumar.store.ledger import Event
+from jumar.store import Event
 
 
 class Evidence(Event):
@@ -24,7 +24,6 @@ class Evidence(Event):
     results: list[CheckResult]
     withheld: list[str] = []  # the checks among them of which no agent may learn anything
     rewritten: list[str] = []  # files of the tree that the checks changed, which voids the results
-    criteria_digests: dict[str, str] = {}  # by each secret variable whose value occurs in the criteria
 
     @property
     def subject(self) -> str:

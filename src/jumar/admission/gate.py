@@ -1,6 +1,5 @@
 """The gate: gathers the evidence that the rules need about a candidate, and applies them."""
 
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,8 +17,8 @@ from jumar.admission.suite import Suite
 from jumar.admission.withheld import Withheld
 from jumar.config import SuiteSettings
 from jumar.errors import Abstention
-from jumar.store.runs import Journal
-from jumar.text import CONCEALED, conceal, redact, some
+from jumar.store import Journal
+from jumar.text import redact, some
 from jumar.workspace.trees import LINK, Trees
 from jumar.workspace.workspaces import Workspaces
 
@@ -44,11 +43,8 @@ class Gate:
         self.criteria = criteria
         self.workspaces = workspaces
         self.definitions = [check.settings for check in checks]
-        identifiers = [*criteria.must_pass, *suite.include, *suite.exclude, *suite.allow]
-        identifiers += [name for check in self.definitions for name in (check.name, *check.withheld)]
-        digests = _require_same_secrets("\n".join(identifiers), journal.last(Evidence))
         self.withheld = Withheld(workspaces.trees, start, self.definitions)
-        self.check_runner = CheckRunner(workspaces, journal, checks, self.withheld, start, digests)
+        self.check_runner = CheckRunner(workspaces, journal, checks, self.withheld, start)
         self._suite_settings = suite.model_copy(update={"include": [*suite.include, *self.withheld.patterns]})
         self._abridged = any(check.quick or check.withheld for check in self.definitions)
         self._executions: defaultdict[tuple[str, bool, bool], list[Evidence]] = defaultdict(list)
@@ -132,22 +128,6 @@ class Gate:
             trees = self.workspaces.trees
             self._suites[full] = Suite(trees, self.start, self.definitions, self._suite_settings, tests)
         return self._suites[full]
-
-
-def _require_same_secrets(identifiers: str, earlier: Evidence | None) -> dict[str, str]:
-    """Return the digests to record. Raise `Abstention` if a resumed run got other identifiers back.
-
-    The ledger holds them with secrets concealed, and a resumed run fills those in from its own environment.
-    """
-    digest = hashlib.sha256(ascii(identifiers).encode()).hexdigest()[:8]
-    changed = [name for name, old in (earlier.criteria_digests if earlier else {}).items() if old != digest]
-    if names := changed or [*filter(None, CONCEALED.findall(identifiers))]:
-        raise Abstention(
-            "secret-changed",
-            f"A test, check or file name that this run is judged by contains the value of ${names[0]}, "
-            "which Jumar does not store. Set that variable as it was when the run began, and resume.",
-        )
-    return dict.fromkeys(filter(None, CONCEALED.findall(conceal(identifiers))), digest)
 
 
 def _require_measurable(start: TreeEvidence, found: TreeEvidence) -> None:

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from jumar.admission.evidence import TestKey, TreeEvidence
 from jumar.admission.flakiness import gains, is_tolerable
 from jumar.admission.results import CheckResult
-from jumar.admission.suite import SuiteChange
 from jumar.runners.invocation import FAILED, FLAKY, PASSED, SKIPPED, TestOutcome
 from jumar.text import count, some
 from jumar.verdict import Reason
+
+if TYPE_CHECKING:  # the readers of suites are slow to import, and `jumar status` needs none
+    from jumar.admission.suite import SuiteChange
 
 
 class Status(StrEnum):
@@ -37,7 +40,7 @@ class CandidateEvidence:
 
     start: TreeEvidence
     own: TreeEvidence  # the candidate as it stands
-    change: SuiteChange
+    change: "SuiteChange"
     restored: TreeEvidence  # with the starting suite put back
     backported: TreeEvidence | None = None  # the starting code under the candidate's suite
     links_out: Sequence[str] = ()  # new links that lead out of the repository

@@ -4,8 +4,7 @@ import time
 from collections.abc import Iterable
 
 from jumar.agents.protocol import Action, Agent, Keep, Patch, Reply, Request, Role, Unparsed
-from jumar.store.ledger import Event
-from jumar.store.runs import Journal
+from jumar.store import Event, Journal
 from jumar.text import clip, printable, redact
 from jumar.usage import Usage
 from jumar.workspace.slot import Slot

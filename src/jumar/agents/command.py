@@ -17,6 +17,7 @@ from jumar.config import AgentDefinition, arguments, shell_line
 from jumar.errors import Abstention
 from jumar.models.cli_errors import abstention
 from jumar.sandbox import Completed, Launch
+from jumar.text import last_line
 from jumar.workspace.execution import ExecutionEnvironment
 
 _CANNOT_START = (126, 127)
@@ -78,7 +79,7 @@ class CommandAgent(ProgramAgent):
         not_started = done.exit_code in _CANNOT_START and not done.timed_out and not reader.worked
         # A shell line may do its work, and only then fail to find a program.
         if not_started and (self.named or not (call_files.answer() or changed())):
-            problem = f"The agent command cannot run: {_last_line(output) or self.name}"
+            problem = f"The agent command cannot run: {last_line(output)[:300] or self.name}"
             raise Abstention("missing-program", f"{problem}. {definition.how_to_install}".strip())
         answer = None if done.timed_out else call_files.answer() or parse_action(reader.answer)
         failure = "" if answer else self._failure(replace(done, output=output), reader, environment)
@@ -101,11 +102,11 @@ class CommandAgent(ProgramAgent):
         if done.exit_code and self.definition.output.progress and not reader.worked:
             error = f"it exited with {done.exit_code}: {done.output.strip()[-300:]}"
             raise self._abstention([error], environment)
-        return f"The agent exited with {done.exit_code}. {_last_line(done.output)}" if done.exit_code else ""
-
-
-def _last_line(output: str) -> str:
-    return output.strip().rpartition("\n")[2][:300]
+        return (
+            f"The agent exited with {done.exit_code}. {last_line(done.output)[:300]}"
+            if done.exit_code
+            else ""
+        )
 
 
 @contextmanager

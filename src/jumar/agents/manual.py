@@ -10,7 +10,7 @@ from jumar.agents.model.files import tracked_paths
 from jumar.agents.protocol import Reply, Request, Unparsed
 from jumar.errors import Abstention, Escalation
 from jumar.folders import remove, write_atomically
-from jumar.store.runs import Runs
+from jumar.store import Runs
 from jumar.text import printable, redact
 from jumar.usage import Usage
 from jumar.workspace.execution import ExecutionEnvironment

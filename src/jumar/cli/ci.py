@@ -13,7 +13,7 @@ from jumar.cli.options import Callback
 from jumar.cli.screen import say
 from jumar.errors import Abstention, JumarError, UsageError
 from jumar.runs.blocks import Span
-from jumar.store.runs import Result, Watcher
+from jumar.store import Result, Watcher
 from jumar.verdict import Verdict
 
 if TYPE_CHECKING:

@@ -11,9 +11,7 @@ from jumar.cli.options import COUNT, json_option, open_project
 from jumar.cli.screen import STATE_TONES, headline, print_json, say, summary
 from jumar.runs import commands
 from jumar.runs.blocks import Block, Diff, Line, Output, Span, Table, Text
-from jumar.store.inbox import Decided, Raised
-from jumar.store.ledger import Event
-from jumar.store.runs import Result, Run, RunStarted
+from jumar.store import Decided, Event, Raised, Result, Run, RunStarted
 from jumar.text import count
 from jumar.usage import cost
 

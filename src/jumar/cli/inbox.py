@@ -8,7 +8,7 @@ import click
 from jumar.cli.options import by_option, json_option, open_project, parsed_json
 from jumar.cli.screen import print_json, say
 from jumar.runs.blocks import Block, Line, Span, Text
-from jumar.store.inbox import Decision, Lapsed
+from jumar.store import Decision, Lapsed
 
 if TYPE_CHECKING:
     from jumar.project import Project

@@ -10,7 +10,7 @@ from jumar.cli.options import COUNT, SECONDS, agent_options, cap_options, json_o
 from jumar.cli.screen import finish, print_json, progress, say
 from jumar.config import AgentSettings, Caps
 from jumar.errors import Halt
-from jumar.store.runs import Result
+from jumar.store import Result
 from jumar.verdict import Reason, Verdict
 
 if TYPE_CHECKING:

@@ -12,8 +12,7 @@ import rich.text
 from rich.console import Console
 
 from jumar.runs.blocks import Block, Diff, Facts, Line, Output, Span, Table, Text, Tone
-from jumar.store.ledger import Event
-from jumar.store.runs import Note, Result, RunResumed, RunStarted, Watcher
+from jumar.store import Event, Note, Result, RunResumed, RunStarted, Watcher
 from jumar.text import printable
 from jumar.usage import cost
 

@@ -12,7 +12,7 @@ from jumar.console.request import PageRequest, View
 from jumar.console.routes import view_at
 from jumar.errors import JumarError
 from jumar.project import Project
-from jumar.store.runs import Run
+from jumar.store import Run
 from jumar.text import redact
 
 

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 from jumar.config import Caps
 from jumar.evolve.plan import Estimate
 from jumar.evolve.scoring.policy import Metrics, Ruling
-from jumar.store.ledger import Event
+from jumar.store import Event
 from jumar.usage import Usage
 
 START = "h0"  # the starting harness, which is the baseline

@@ -14,8 +14,7 @@ from jumar.evolve.harness.traces import Trace, read_traces
 from jumar.evolve.plan import EvolvePlan
 from jumar.evolve.scoring.policy import VERSIONS_KEPT
 from jumar.evolve.search.pool import MatrixRow, batch_folder, matrix
-from jumar.store import Store
-from jumar.store.runs import Journal, RunStarted
+from jumar.store import Journal, RunStarted, Store
 from jumar.text import some
 
 METHOD = "evolve"

@@ -19,7 +19,7 @@ from jumar.evolve.search.pool import MATRIX_FILE, CandidatePool
 from jumar.evolve.search.proposals import Search
 from jumar.folders import write_atomically
 from jumar.runs.budget import AGENT, MODEL
-from jumar.store.runs import Journal
+from jumar.store import Journal
 from jumar.workspace.workspaces import Workspaces
 
 

@@ -25,7 +25,7 @@ from jumar.runs.context import Context
 from jumar.runs.lifecycle import ActiveRun, Ending, Loop
 from jumar.runs.method import Method
 from jumar.runs.registry import method_of
-from jumar.store.runs import Journal, Result, Run, Watcher, unwatched
+from jumar.store import Journal, Result, Run, Watcher, unwatched
 from jumar.text import count, some
 from jumar.verdict import Reason, Verdict
 

@@ -25,7 +25,7 @@ from jumar.runs import blocks
 from jumar.runs.blocks import Block, Chart, Facts, Graph, Line, Paging, Series, Span, Table, Text, Tone
 from jumar.runs.report import Button, Details, Report
 from jumar.stats import Interval
-from jumar.store.ledger import Event
+from jumar.store import Event
 from jumar.text import count, some
 from jumar.usage import Usage, cost
 

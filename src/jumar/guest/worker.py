@@ -13,7 +13,7 @@ from jumar.errors import Abstention
 from jumar.guest.connection import CaseFailed, Connection
 from jumar.guest.launcher import Launcher
 from jumar.guest.protocol import MIB, Fault, GuestResult, Limits, ToolCall, ToolError, Tools
-from jumar.text import clip, count, printable
+from jumar.text import clip, count, excerpt, printable
 
 SECONDS_TO_START = 300  # Python and the preloaded libraries, on a busy machine
 SECONDS_TO_FORK = 20
@@ -152,5 +152,5 @@ class Worker:
             Fault.EXIT: "It ended before it answered.",
             Fault.GARBAGE: "It wrote garbage on its pipe to the host.",
         }
-        error = clip(self._sanitize(failed.error), MAX_ERROR_LENGTH)
+        error = excerpt(self._sanitize(failed.error), MAX_ERROR_LENGTH)
         return error or defaults.get(failed.fault, "It failed.")

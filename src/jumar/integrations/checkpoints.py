@@ -9,7 +9,7 @@ from typing import Literal
 
 from jumar.errors import UsageError
 from jumar.project import Project
-from jumar.store.ledger import Entry, Event
+from jumar.store import Entry, Event
 from jumar.workspace.apply import apply_change
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import nul_separated

@@ -15,8 +15,7 @@ from jumar.integrations.checkpoints import Checkpoints
 from jumar.integrations.sessions import AgentSession
 from jumar.integrations.settings import HOSTS
 from jumar.project import Project
-from jumar.store.locks import locked
-from jumar.store.runs import Result
+from jumar.store import Result, locked
 from jumar.templates import render
 from jumar.text import count, printable, redact
 from jumar.verdict import Verdict

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from jumar.store.ledger import Event
+from jumar.store import Event
 from jumar.verdict import Verdict
 
 MOST_BLOCKS = 5  # below the 8 at which Claude Code gives up by itself

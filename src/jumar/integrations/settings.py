@@ -4,13 +4,13 @@ import json
 import re
 import stat
 from codecs import BOM_UTF8
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from jumar.errors import UsageError
 from jumar.folders import write_atomically
+from jumar.records.json_files import with_unique_keys
 
 MAX_SETTINGS_BYTES = 16 << 20
 Json = dict[str, Any]
@@ -137,21 +137,14 @@ class SettingsFile:
 
 def _parse(content: bytes) -> Json:
     text = content.decode("utf-8-sig")
-    settings = json.loads(text, object_pairs_hook=_distinct) if text.strip() else {}
+    # A repeated key is refused, since writing the file back would lose its first value.
+    settings = json.loads(text, object_pairs_hook=with_unique_keys) if text.strip() else {}
     if not isinstance(settings, dict) or not isinstance(settings.get("hooks", {}), dict):
         raise ValueError('it should be a JSON object, and so should its "hooks"')
     for event in {event for host in HOSTS.values() for event in host.hooks("")}:
         if not isinstance(settings.get("hooks", {}).get(event, []), list):
             raise ValueError(f"hooks.{event} should be a list")
     return settings
-
-
-def _distinct(pairs: list[tuple[str, Any]]) -> Json:
-    """Refuse a name that stands twice: writing the file back would lose its first value."""
-    for name, uses in Counter(name for name, _ in pairs).items():
-        if uses > 1:
-            raise ValueError(f'"{name}" stands twice in one object')
-    return dict(pairs)
 
 
 def _is_ours(hook: object) -> bool:

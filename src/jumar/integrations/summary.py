@@ -8,7 +8,7 @@ from jumar.errors import Halt, JumarError
 from jumar.runs.blocks import Block, Diff, Facts, Line, Output, Table, Text, plain
 from jumar.runs.report import Report
 from jumar.templates import render
-from jumar.text import clip, printable, redact
+from jumar.text import clip, fenced, printable, redact
 from jumar.verdict import Reason
 
 # GitHub drops a summary of over 1 MiB.
@@ -32,18 +32,12 @@ def summary_of_error(error: JumarError, mode: str) -> str:
 
 def span(text: str) -> str:
     line = " ".join(clip(printable(redact(text)), _LONGEST_ITEM).split())
-    ticks = "`" * (_longest_ticks(line) + 1)
+    ticks = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
     return f"{ticks} {line} {ticks}"
 
 
 def block(text: str, language: str = "text") -> str:
-    body = clip(printable(redact(text)), _LONGEST_BLOCK).rstrip()
-    fence = "`" * max(3, _longest_ticks(body) + 1)
-    return f"{fence}{language}\n{body}\n{fence}"
-
-
-def _longest_ticks(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
+    return fenced(clip(printable(redact(text)), _LONGEST_BLOCK), language)
 
 
 def _sections(shown: Block) -> Iterator[tuple[str, str]]:

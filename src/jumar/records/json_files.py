@@ -16,7 +16,7 @@ _NOT_SPACE_OR_COMMA = re.compile(r"[^\s,]|\Z")
 
 def read_json(lines: Lines, *, multiline: bool, unique_keys: bool) -> Values:
     """Yield each value, a line at a time where that is possible. Only with `multiline` may one span lines."""
-    decoder = json.JSONDecoder(object_pairs_hook=_with_unique_keys if unique_keys else None)
+    decoder = json.JSONDecoder(object_pairs_hook=with_unique_keys if unique_keys else None)
     for index, (number, line) in enumerate(each for each in lines if each[1].strip()):
         rest = chain([(number, line)], lines)
         if index == 0 and line.lstrip().startswith("["):
@@ -73,7 +73,7 @@ def _find(pattern: re.Pattern[str], text: str, start: int) -> int:
     return next(pattern.finditer(text, start)).start()
 
 
-def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         ((twice, _),) = Counter(name for name, _ in pairs).most_common(1)

@@ -13,7 +13,7 @@ from jumar.repair.report import VerifyReport
 from jumar.repair.starter import starter_config
 from jumar.runs import lifecycle
 from jumar.runs.context import Context
-from jumar.store.runs import Result, Run, Watcher, unwatched
+from jumar.store import Result, Run, Watcher, unwatched
 
 _SUPERSEDED = "the files have changed since it was raised. `jumar verify` will ask again if need be."
 

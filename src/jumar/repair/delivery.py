@@ -10,7 +10,7 @@ from jumar.repair.events import Applied
 from jumar.runs.commands import require_trees
 from jumar.runs.context import Context
 from jumar.runs.registry import method_of
-from jumar.store.runs import Journal, Run
+from jumar.store import Journal, Run
 from jumar.store.signing import SigningKey
 from jumar.verdict import Reason, Verdict
 from jumar.workspace.apply import apply_change

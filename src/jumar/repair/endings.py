@@ -12,8 +12,7 @@ from jumar.errors import Halt
 from jumar.repair.plan import RepairPlan
 from jumar.repair.report import RepairDetails
 from jumar.runs.lifecycle import ActiveRun, Ending, require_intact
-from jumar.store.inbox import Decision
-from jumar.store.runs import Result
+from jumar.store import Decision, Result
 from jumar.text import redact
 from jumar.verdict import Reason, Verdict
 

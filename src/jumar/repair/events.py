@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from jumar.admission.rules import Status
 from jumar.agents.protocol import Action, Keep, Patch
-from jumar.store.ledger import Event
-from jumar.store.runs import Journal, Run
+from jumar.store import Event, Journal, Run
 from jumar.verdict import Reason
 
 

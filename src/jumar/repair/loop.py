@@ -15,7 +15,7 @@ from jumar.repair.endings import Endings
 from jumar.repair.events import Progress, Refuted, Step
 from jumar.repair.plan import RepairPlan
 from jumar.runs.lifecycle import ActiveRun, Ending
-from jumar.store.runs import Result
+from jumar.store import Result
 from jumar.text import count
 from jumar.verdict import Reason
 

@@ -15,8 +15,7 @@ from jumar.runs.context import Context
 from jumar.runs.lifecycle import ActiveRun, Loop
 from jumar.runs.method import Method
 from jumar.runs.settings import merge
-from jumar.store.inbox import Lapsed
-from jumar.store.runs import Journal, Run
+from jumar.store import Journal, Lapsed, Run
 from jumar.verdict import Verdict
 
 # The gate and the loop are imported in `prepare`, so that `jumar status` starts quickly.

@@ -9,7 +9,7 @@ from jumar.agents.calls import AgentCalled
 from jumar.repair.events import Applied, Progress, Refuted, Step, tree_reached
 from jumar.runs.blocks import Block, Chart, Diff, Facts, Line, Output, Paging, Series, Span, Table, Text, Tone
 from jumar.runs.report import Button, Details, Report, diff_between
-from jumar.store.ledger import Event
+from jumar.store import Event
 from jumar.text import count, printable, redact, some
 from jumar.verdict import Verdict
 

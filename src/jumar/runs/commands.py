@@ -12,8 +12,7 @@ from jumar.runs.method import Method
 from jumar.runs.registry import method_named, method_of
 from jumar.runs.report import Report
 from jumar.runs.settings import Flags
-from jumar.store.inbox import Decision
-from jumar.store.runs import Result, Run, Watcher
+from jumar.store import Decision, Result, Run, Watcher
 from jumar.verdict import Verdict
 
 _SEARCHED = 20  # how many of each method's newest runs a default is chosen from

@@ -24,10 +24,9 @@ from jumar.runs.budget import Budget
 from jumar.runs.context import Context
 from jumar.runs.report import Details
 from jumar.runs.settings import Flags, overrides
-from jumar.store.ledger import Event
-from jumar.store.runs import Journal, Result, Run, RunResumed, Watcher, map_text, unwatched
+from jumar.store import Event, Journal, Result, Run, RunResumed, Watcher, unwatched
 from jumar.store.signing import SigningKey
-from jumar.text import CONCEALED, concealer, redact, redactor, reveal
+from jumar.text import CONCEALED, concealer, map_text, redact, redacted, reveal
 from jumar.verdict import Reason, Verdict
 
 if TYPE_CHECKING:
@@ -176,7 +175,7 @@ def _drive(run: ActiveRun[P], loop: Loop, opening: Event) -> Result:
         tree=ending.tree and run.context.trees.keep(run.journal.run, ending.tree),
         usage=run.budget.usage,
         seconds=round(run.budget.seconds, 3),
-        details=map_text(ending.details.model_dump(exclude_unset=True), redactor()),
+        details=redacted(ending.details.model_dump(exclude_unset=True)),
     )
     receipt = _sign(run.journal, result, result.tree, ending.claims) if result.tree else None
     return run.journal.record(result.model_copy(update={"receipt": receipt}))
@@ -189,7 +188,7 @@ def _sign(journal: Journal, result: Result, tree: str, claims: Mapping[str, Any]
         **result.model_dump(mode="json", include={"run", "verdict", "reason", "usage", "seconds"}),
         "issued_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "ledger": head._asdict(),
-        **map_text(dict(claims), redactor()),
+        **redacted(dict(claims)),
     }
     path = journal.folder / f"receipt-{head.seq}.json"
     write_atomically(path, seal(Receipt(tree, predicate), SigningKey.of_user()))

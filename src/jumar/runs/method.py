@@ -11,8 +11,7 @@ from jumar.runs.context import Context
 from jumar.runs.lifecycle import ActiveRun, Loop, P
 from jumar.runs.report import Report
 from jumar.runs.settings import Flags
-from jumar.store.inbox import Decision
-from jumar.store.runs import Journal, Result, Run, RunStarted, Watcher
+from jumar.store import Decision, Journal, Result, Run, RunStarted, Watcher
 from jumar.usage import Usage
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from jumar.runs.lifecycle import Plan
 from jumar.runs.method import Method
-from jumar.store.runs import Run
+from jumar.store import Run
 
 
 class Family(NamedTuple):

@@ -9,9 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from jumar.runs.blocks import Block, Chart, Diff, Facts, Graph, Line, Paging, Span
 from jumar.runs.context import Context
-from jumar.store.inbox import Decided, Decision, Raised
-from jumar.store.ledger import Event
-from jumar.store.runs import Run, RunStarted
+from jumar.store import Decided, Decision, Event, Raised, Run, RunStarted
 from jumar.text import redact, reveal
 from jumar.verdict import Verdict
 

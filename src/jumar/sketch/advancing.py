@@ -16,8 +16,7 @@ from jumar.sketch.events import Covered, Roles, Settled, written_by
 from jumar.sketch.loop import SketchLoop
 from jumar.sketch.method import ADVANCE, Part, SketchCommand, SketchRun
 from jumar.sketch.report import AdvanceDetails
-from jumar.store.locks import Busy, locked
-from jumar.store.runs import Result, Run, RunStarted, Watcher, unwatched
+from jumar.store import Busy, Result, Run, RunStarted, Watcher, locked, unwatched
 from jumar.text import count
 from jumar.verdict import Reason, Verdict
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from jumar.agents.protocol import Unparsed
 from jumar.errors import Abstention, Rejection
-from jumar.sketch.cases.case import Case, digest, last_line
+from jumar.sketch.cases.case import Case, digest
 from jumar.sketch.events import Attempt
 from jumar.sketch.gate.runner import CaseOutcome, failed_ids
 from jumar.sketch.method import SketchRun
@@ -19,8 +19,8 @@ from jumar.sketch.roles.developer import DeveloperBrief, DeveloperResult, call_d
 from jumar.sketch.spec.archive import Approval
 from jumar.sketch.spec.clauses import added_clauses
 from jumar.sketch.spec.definition import Sketch
-from jumar.store.inbox import Decided
-from jumar.text import count, some
+from jumar.store import Decided
+from jumar.text import count, last_line, some
 from jumar.verdict import Reason
 
 CRASHES_IN_A_ROW = 3

@@ -7,8 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from jumar.config import AgentSettings, ModelSettings, Settings
 from jumar.sketch.cases.case import Case
-from jumar.store.ledger import Event
-from jumar.store.runs import Journal
+from jumar.store import Event, Journal
 from jumar.usage import Usage
 from jumar.verdict import Reason
 

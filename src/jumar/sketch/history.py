@@ -7,9 +7,7 @@ from jumar.errors import UsageError
 from jumar.runs.lifecycle import require_intact
 from jumar.sketch.events import CaseProposed, Generation, Origin, Settled, Writing
 from jumar.sketch.spec.definition import Sketch
-from jumar.store.inbox import Decision
-from jumar.store.ledger import E, Entry, Event
-from jumar.store.runs import Journal
+from jumar.store import Decision, E, Entry, Event, Journal
 from jumar.workspace.apply import apply_change
 from jumar.workspace.git import nul_separated
 from jumar.workspace.merge import Conflict

@@ -12,7 +12,7 @@ from jumar.sketch.decisions.triage import Triage
 from jumar.sketch.events import CaseProposed, Covered, CycleClosed, CycleOpened, Settled
 from jumar.sketch.gate.runner import CaseOutcome, SketchGate, with_replies
 from jumar.sketch.method import SketchRun
-from jumar.store.inbox import Decision
+from jumar.store import Decision
 from jumar.workspace.merge import Conflict
 
 

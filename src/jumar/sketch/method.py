@@ -23,7 +23,7 @@ from jumar.sketch.events import Roles, Session, written_by
 from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.sketch.report import SketchDetails, SketchReport
 from jumar.sketch.roles.advisers import Adviser
-from jumar.store.runs import Journal, Result, Run, Watcher, unwatched
+from jumar.store import Journal, Result, Run, Watcher, unwatched
 from jumar.text import reveal
 from jumar.verdict import Reason, Verdict
 from jumar.workspace.workspaces import Workspaces

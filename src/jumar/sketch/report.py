@@ -9,12 +9,10 @@ from jumar.agents.calls import AgentCalled
 from jumar.runs.blocks import Block, Diff, Facts, Line, Output, Paging, Span, Table, Text
 from jumar.runs.context import Context
 from jumar.runs.report import Details, Report
-from jumar.sketch.cases.case import Case, last_line, shown
+from jumar.sketch.cases.case import Case, shown
 from jumar.sketch.events import Attempt, Covered, CycleClosed, CycleOpened, Generation
-from jumar.store.inbox import Decision
-from jumar.store.ledger import Event
-from jumar.store.runs import Run
-from jumar.text import clip, count, some
+from jumar.store import Decision, Event, Run
+from jumar.text import clip, count, last_line, some
 from jumar.usage import cost
 from jumar.verdict import Verdict
 

@@ -2,9 +2,46 @@
 
 from pathlib import Path
 
-from jumar.store.inbox import Inbox
-from jumar.store.ledger import Ledger
-from jumar.store.runs import Runs
+from jumar.store.inbox import Decided, Decision, Inbox, Lapsed, Raised
+from jumar.store.ledger import E, Entry, Event, Ledger
+from jumar.store.locks import Busy, locked
+from jumar.store.runs import (
+    Journal,
+    Note,
+    PartStarted,
+    Result,
+    Run,
+    RunResumed,
+    Runs,
+    RunStarted,
+    Watcher,
+    unwatched,
+)
+
+__all__ = [
+    "Busy",
+    "Decided",
+    "Decision",
+    "E",
+    "Entry",
+    "Event",
+    "Inbox",
+    "Journal",
+    "Lapsed",
+    "Ledger",
+    "Note",
+    "PartStarted",
+    "Raised",
+    "Result",
+    "Run",
+    "RunResumed",
+    "RunStarted",
+    "Runs",
+    "Store",
+    "Watcher",
+    "locked",
+    "unwatched",
+]
 
 
 class Store:

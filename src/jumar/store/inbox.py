@@ -8,8 +8,8 @@ from typing import Any
 from jumar.errors import UsageError
 from jumar.store.chain import Row
 from jumar.store.ledger import Entry, Event, Ledger
-from jumar.store.runs import Journal, map_text
-from jumar.text import redact, redactor
+from jumar.store.runs import Journal
+from jumar.text import redact, redacted
 
 # Kind of decision: its choices, and what each means.
 CHOICES = {
@@ -112,8 +112,9 @@ class Inbox:
         scope = "" if any_run else journal.run
         identity = hashlib.sha256(f"{scope}\n{kind}\n{about}".encode()).hexdigest()[:10]
         if not self.ledger.entries(Raised, subject=identity):
-            shown = map_text(details, redactor())
-            journal.record(Raised(id=identity, kind=kind, summary=redact(summary), details=shown | subject))
+            journal.record(
+                Raised(id=identity, kind=kind, summary=redact(summary), details=redacted(details) | subject)
+            )
         return self.find(identity)
 
     def pending(self, run: str | None = None) -> list[Decision]:

@@ -12,7 +12,7 @@ from typing import Any
 from jumar.errors import UsageError
 from jumar.store.ledger import E, Entry, Event, Ledger
 from jumar.store.locks import Busy, is_locked, locked
-from jumar.text import redact, reveal
+from jumar.text import map_text, redact, reveal
 from jumar.usage import Usage
 from jumar.verdict import Reason, Verdict
 
@@ -206,14 +206,3 @@ class Runs:
         running = is_locked(self.folder / start.run / "lock")
         last = self.journal(start.run).last(Result, RunResumed)
         return Run(start.run, start.at, start.event, last if isinstance(last, Result) else None, running)
-
-
-def map_text(value: Any, change: Callable[[str], str]) -> Any:
-    """Return JSON-like data with `change` applied to each string. A `Path` becomes a string unchanged."""
-    if isinstance(value, dict):
-        return {name: map_text(inner, change) for name, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [map_text(inner, change) for inner in value]
-    if isinstance(value, Path):
-        return str(value)
-    return change(value) if isinstance(value, str) else value

@@ -3,7 +3,7 @@
 from typing import Any
 
 from jumar.agents.calls import AgentCalled
-from jumar.store.ledger import Event
+from jumar.store import Event
 from jumar.usage import Usage
 
 

@@ -14,7 +14,7 @@ from jumar.runs.context import Context
 from jumar.runs.lifecycle import Ending, Loop
 from jumar.runs.method import Method
 from jumar.runs.settings import Flags
-from jumar.store.runs import Journal, PartStarted, Result, Run, Watcher, unwatched
+from jumar.store import Journal, PartStarted, Result, Run, Watcher, unwatched
 from jumar.study.events import SharedCall, UnitMeasured
 from jumar.study.plan import Kind, StudyPlan, StudyRun
 from jumar.study.repairs.tasks import digest, read_tasks

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from jumar.runs.blocks import Block, Facts, Line, Span, Table
 from jumar.runs.report import Details, Report
-from jumar.store.ledger import Event
+from jumar.store import Event
 from jumar.study.events import ArmEnded, Planned, UnitMeasured
 from jumar.study.figures.estimates import ArmComparison, Figure, shown_p
 from jumar.text import count, some

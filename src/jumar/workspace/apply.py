@@ -12,7 +12,7 @@ from pathlib import Path
 
 from jumar.errors import Abstention
 from jumar.folders import remove, write_atomically
-from jumar.store.locks import locked
+from jumar.store import locked
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import nul_separated
 from jumar.workspace.merge import Conflict, merge

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jumar.errors import Abstention, UsageError
 from jumar.folders import short_hash, write_atomically
-from jumar.store.locks import locked
+from jumar.store import locked
 from jumar.workspace.git import Git
 from jumar.workspace.trees import SUBMODULE, TreeEntry, Trees
 from jumar.workspace.worktree import Worktree, read_index

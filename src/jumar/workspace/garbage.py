@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jumar.errors import UsageError
 from jumar.folders import cache_folder, remove
-from jumar.store.locks import Busy, locked
+from jumar.store import Busy, locked
 from jumar.workspace.environment.private import private_environments
 from jumar.workspace.trees import Trees
 from jumar.workspace.workspaces import OWNER, slots_folder

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pathspec import GitIgnoreSpec
 
 from jumar.folders import write_atomically
-from jumar.store.locks import locked
+from jumar.store import locked
 from jumar.workspace.git import Git
 from jumar.workspace.objects import EXECUTABLE, FILE, FOLDER, LINK, SUBMODULE, Objects, TreeEntry
 

@@ -13,7 +13,7 @@ from jumar.config import EnvironmentSettings
 from jumar.errors import UsageError
 from jumar.folders import cache_folder, short_hash
 from jumar.sandbox import Sandbox
-from jumar.store.locks import Busy, locked
+from jumar.store import Busy, locked
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.execution import EnvironmentFactory, ExecutionEnvironment
 from jumar.workspace.slot import Slot

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from jumar.agents.model.files import Files
 from jumar.agents.model.relevance import Passage, Relevance
+from jumar.text import fenced
 
 UNASKED_CHARACTERS = 80_000  # beyond this, a model is shown only what it asks to read
 BRIEF_CHARACTERS = 5000
@@ -110,6 +111,5 @@ class FileView:
 
 
 def _fenced(path: str, text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
     suffix = PurePosixPath(path).suffix[1:]
-    return f"{fence}{'python' if suffix == 'py' else suffix}\n{text.rstrip()}\n{fence}"
+    return fenced(text, "python" if suffix == "py" else suffix)

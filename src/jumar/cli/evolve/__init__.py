@@ -19,7 +19,7 @@ from jumar.evolve.scoring.policy import Policy
 from jumar.project import Project
 from jumar.runs import lifecycle
 from jumar.runs.blocks import Diff
-from jumar.store.runs import Result
+from jumar.store import Result
 
 run_argument = click.argument("run", required=False)
 

@@ -11,9 +11,7 @@ from jumar.cli.inbox import TEXTS, laid_out
 from jumar.cli.screen import Describer, progress, say
 from jumar.runs.blocks import Line, Span
 from jumar.sketch.decisions.approvals import Answer, check_answer
-from jumar.store.inbox import Decision
-from jumar.store.ledger import Event
-from jumar.store.runs import Note
+from jumar.store import Decision, Event, Note
 from jumar.text import printable
 
 _LATER = "later"

@@ -6,9 +6,7 @@ from jumar import AgentSettings, Project, sketch
 from jumar.cli.inbox import heading, laid_out
 from jumar.cli.screen import Describer, finish, headline, say
 from jumar.runs.blocks import Span
-from jumar.store.inbox import Decided, Decision, Raised
-from jumar.store.ledger import Event
-from jumar.store.runs import Note
+from jumar.store import Decided, Decision, Event, Note, Raised
 from jumar.workspace.example import make_repository
 
 _FILES = Path(sketch.__file__).with_name("demo")

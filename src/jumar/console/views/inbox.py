@@ -9,7 +9,7 @@ from jumar.runs.blocks import Facts
 from jumar.runs.report import diff_between
 from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.spec.clauses import clauses_of
-from jumar.store.inbox import Decision
+from jumar.store import Decision
 
 
 def listing(request: PageRequest) -> View:

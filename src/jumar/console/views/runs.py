@@ -13,7 +13,7 @@ from jumar.repair.events import Step
 from jumar.runs.blocks import Page
 from jumar.runs.registry import FAMILIES, method_of
 from jumar.runs.report import diff_between
-from jumar.store.runs import Journal, Run
+from jumar.store import Journal, Run
 
 TEXT_PAGE_BYTES = 60_000
 _FILES = {"prompt": "prompt.md", "transcript": "transcript.txt"}

@@ -16,8 +16,7 @@ from jumar.sketch.events import Consulted
 from jumar.sketch.gate.runner import CaseOutcome
 from jumar.sketch.roles.advisers import review_on_record
 from jumar.sketch.spec.definition import Sketch
-from jumar.store import Store
-from jumar.store.inbox import Raised
+from jumar.store import Raised, Store
 
 _OPEN_SECTION = re.compile(r"\b(open|holes?|undecided)\b", re.IGNORECASE)
 _REVIEWS_SEARCHED = 200

@@ -21,7 +21,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from jumar.errors import UsageError, explain
 from jumar.evolve.domains import Gold, Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.hiding import places_of_gold
-from jumar.evolve.domains.redaction import redacted_tools
 from jumar.evolve.domains.round_trip import round_trip
 from jumar.guest import Code, Guest, Limits, Tool, ToolError, open_guest
 from jumar.guest.protocol import require_text
@@ -29,6 +28,7 @@ from jumar.models.protocol import Model
 from jumar.records.reader import Record, read_records
 from jumar.records.tasks import TaskKind
 from jumar.templates import render
+from jumar.text import redact, redacted
 
 TIMEOUTS_PER_SOLVE = 5
 
@@ -202,3 +202,19 @@ def guest_files(module: str, *names: str) -> dict[str, bytes]:
 
 def fingerprint(*behaviour: object) -> str:
     return hashlib.sha256(json.dumps(behaviour, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def redacted_tools(tools: Mapping[str, Tool]) -> dict[str, Tool]:
+    """Return the tools with their values and their errors redacted."""
+
+    def wrap(tool: Tool) -> Tool:
+        @wraps(tool)
+        def call(*args: object, **kwargs: object) -> object:
+            try:
+                return redacted(tool(*args, **kwargs))
+            except ToolError as error:
+                raise ToolError(redact(str(error))) from None
+
+        return call
+
+    return {name: wrap(tool) for name, tool in tools.items()}

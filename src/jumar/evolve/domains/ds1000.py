@@ -9,13 +9,12 @@ from pathlib import Path
 from jumar.errors import Abstention
 from jumar.evolve.domains import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeout, fingerprint, limited_tools
-from jumar.evolve.domains.redaction import excerpt
 from jumar.evolve.domains.solutions import SolutionRun, run_solution, solution_runner
 from jumar.guest import Limits, Tools
 from jumar.guest.protocol import MIB
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
-from jumar.text import redact
+from jumar.text import excerpt, redact
 
 # Importing numpy.testing may start a process, which would cost a new sandbox if a solution did it.
 _ALWAYS = ["numpy", "numpy.testing", "pandas"]

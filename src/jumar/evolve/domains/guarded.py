@@ -11,7 +11,7 @@ from typing import Any
 
 from jumar.errors import Abstention, JumarError
 from jumar.evolve.domains import Domain, Exporting, Gold, Grade, Observation, Task
-from jumar.evolve.domains.redaction import redacted_tools
+from jumar.evolve.domains.base import redacted_tools
 from jumar.guest import Tool, ToolError, Tools
 from jumar.models.protocol import Model
 from jumar.text import redact

@@ -4,11 +4,11 @@ import re
 
 from jumar.errors import Abstention
 from jumar.evolve.domains import Proxy, ProxyStatus, Task
-from jumar.evolve.domains.redaction import excerpt
 from jumar.guest.llm import explain_refusal
 from jumar.models.protocol import Model, Query
 from jumar.models.replies import without_thoughts
 from jumar.templates import render
+from jumar.text import excerpt
 
 NAME = "round-trip"
 _VERDICT = re.compile(r"^\W*(?:verdict\W*)?(same|different)\W*$", re.IGNORECASE | re.MULTILINE)

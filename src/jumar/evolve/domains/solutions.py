@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from jumar.errors import Abstention
 from jumar.evolve.domains.base import guest_files
-from jumar.evolve.domains.redaction import excerpt
 from jumar.guest import Fault, Function, Guest
-from jumar.text import redact
+from jumar.text import excerpt, redact
 
 
 class SolutionRun(NamedTuple):

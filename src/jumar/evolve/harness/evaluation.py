@@ -19,7 +19,7 @@ from jumar.guest.llm import explain_refusal, llm_tool
 from jumar.jobs import run_all
 from jumar.models import Completion, Model, Query
 from jumar.runs.budget import Budget
-from jumar.store.runs import Journal
+from jumar.store import Journal
 from jumar.text import concealer, count
 
 T = TypeVar("T")

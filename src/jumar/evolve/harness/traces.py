@@ -10,12 +10,11 @@ from pydantic import BaseModel, ConfigDict
 
 from jumar.errors import Abstention
 from jumar.evolve.domains import Observation, Proxy
-from jumar.evolve.domains.redaction import map_strings
 from jumar.evolve.events import Evaluated
 from jumar.folders import write_atomically
 from jumar.guest import Fault, GuestResult
-from jumar.store.runs import Journal
-from jumar.text import CONCEALED, clip, conceal, reveal, some
+from jumar.store import Journal
+from jumar.text import CONCEALED, clip, conceal, map_text, reveal, some
 
 LONGEST_TEXT = 6000  # of anything but the answer, which is never cut
 LONGEST_ANSWER = 1 << 20
@@ -78,7 +77,7 @@ def trace_of(task: str, result: GuestResult, hide: Callable[[str], str] = concea
     """Return a result as a trace. `hide` conceals each text before it is clipped."""
 
     def text(value: object) -> str:
-        value = map_strings(value, hide)
+        value = map_text(value, hide)
         return clip(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), LONGEST_TEXT)
 
     answer, fault, error = result.value, result.fault, result.error

@@ -1,6 +1,5 @@
 """Holds a batch's candidates and traces, and renders the files in which agents read them."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from jumar.evolve.domains import Task
 from jumar.evolve.harness.traces import Trace
 from jumar.templates import render
-from jumar.text import clip, printable, redactor
+from jumar.text import clip, fenced, printable, redactor
 
 MATRIX_FILE = "matrix.md"
 
@@ -44,7 +43,7 @@ class CandidatePool:
         return self._files
 
     def page(self, template: str, /, **values: object) -> str:
-        values |= {"tallies": self.tallies, "incumbent": self.incumbent, "fenced": _fenced, "clip": clip}
+        values |= {"tallies": self.tallies, "incumbent": self.incumbent, "fenced": fenced, "clip": clip}
         return printable(render(f"evolve/prompts/{template}.md", **values))
 
 
@@ -90,9 +89,3 @@ def _tally(traces: Sequence[Trace]) -> str:
     for name, counts in statuses.items():
         parts.append(f"{name}: {', '.join(f'{counts[status]} {status}' for status in sorted(counts))}")
     return "; ".join([*parts, f"model calls: {sum(len(trace.solver_steps) for trace in traces)}"])
-
-
-def _fenced(text: str) -> str:
-    """Return the text in a fence that it cannot close, so that it cannot pass for Jumar's words."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    return f"{fence}\n{text.rstrip()}\n{fence}"

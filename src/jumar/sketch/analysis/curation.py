@@ -15,7 +15,7 @@ from jumar.sketch.events import Attempt, Generation, Roles
 from jumar.sketch.gate.runner import CaseOutcome, failed_ids
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import AuditDetails, CuratedCase, CurateDetails
-from jumar.store.runs import Result, Watcher, unwatched
+from jumar.store import Result, Watcher, unwatched
 from jumar.text import count, some
 from jumar.workspace.merge import Conflict, merge
 

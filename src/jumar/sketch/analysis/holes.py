@@ -15,15 +15,15 @@ from jumar.sketch import CaseFile, Sketch, SketchContext
 from jumar.sketch.advancing import known_cases
 from jumar.sketch.analysis.regeneration import rebuild
 from jumar.sketch.analysis.variations import Input, simpler, variations
-from jumar.sketch.cases.case import Case, FieldComparison, digest, last_line
+from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.decisions.proposals import raise_case
 from jumar.sketch.events import Roles, Settled
 from jumar.sketch.gate.runner import CaseOutcome, SketchGate, failed_ids
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import Hole, HolesDetails
 from jumar.sketch.spec.clauses import clauses_of
-from jumar.store.runs import Result, Watcher, unwatched
-from jumar.text import count
+from jumar.store import Result, Watcher, unwatched
+from jumar.text import count, last_line
 
 MAX_SEEDS = 200
 MAX_HOLES = 5  # more would mostly be the same gap again

@@ -13,7 +13,7 @@ from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner, failed_ids, 
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import LostRule, RegenerateDetails
 from jumar.sketch.roles.developer import DeveloperBrief, call_developer
-from jumar.store.runs import Result, Watcher, unwatched
+from jumar.store import Result, Watcher, unwatched
 from jumar.text import count, some
 from jumar.verdict import Reason
 

@@ -43,11 +43,6 @@ def shown(value: object, limit: int = 0) -> str:
     return clip(text, limit) if limit else text
 
 
-def last_line(text: str) -> str:
-    """Return the last line, which in a traceback names the error."""
-    return text.strip().rpartition("\n")[2]
-
-
 class Case(BaseModel):
     """An input and the output that is expected for it. Any other key in a case's record is ignored."""
 

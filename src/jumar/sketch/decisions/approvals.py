@@ -11,12 +11,11 @@ from pydantic import ValidationError
 
 from jumar.errors import Escalation, UsageError, explain
 from jumar.sketch import Sketch, SketchContext
-from jumar.sketch.cases.case import Case, last_line
+from jumar.sketch.cases.case import Case
 from jumar.sketch.gate.runner import CaseOutcome
 from jumar.sketch.spec.archive import Approval
-from jumar.store.inbox import Decided, Decision
-from jumar.store.runs import Journal
-from jumar.text import clip, some
+from jumar.store import Decided, Decision, Journal
+from jumar.text import clip, last_line, some
 from jumar.workspace.merge import Conflict
 
 LAPSED = "the sketch has changed since it was raised. `jumar sketch advance` will ask again if need be."

@@ -14,8 +14,7 @@ from jumar.sketch.gate.runner import CaseOutcome, with_replies
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import SketchDetails
 from jumar.sketch.spec.archive import Approval
-from jumar.store.inbox import Decision
-from jumar.store.runs import Result
+from jumar.store import Decision, Result
 from jumar.text import count, some
 
 

@@ -19,8 +19,7 @@ from jumar.sandbox import Sandbox
 from jumar.sketch.cases.case import Case, digest, shown
 from jumar.sketch.spec.archive import parse_record
 from jumar.sketch.spec.definition import Sketch, import_folder
-from jumar.store.runs import map_text
-from jumar.text import clip, redact, redactor
+from jumar.text import clip, excerpt, redact, redacted
 from jumar.usage import Usage
 
 MAX_ERROR = 4_000
@@ -60,7 +59,7 @@ class CaseOutcome:
             "compare": self.compare,
             "input": self.case.input,
             "expected": self.case.checked if self.case.expected else None,
-            "observed": self.output if self.passed else map_text(self.output, redactor()),
+            "observed": self.output if self.passed else redacted(self.output),
             "problems": self.problems,
         }
 
@@ -129,7 +128,7 @@ class SketchGate:
         """Return why the projection cannot be run at all, or an empty string."""
         if self.projection is None:
             return f"There is no projection yet: {', '.join(self.sketch.settings.projection)}."
-        return clip(redact(self.projection.check().error), MAX_ERROR)
+        return excerpt(self.projection.check().error, MAX_ERROR)
 
     def run(self, cases: Iterable[Case]) -> Iterator[CaseOutcome]:
         """Yield each case's outcome in order. No case is read before its outcome is asked for."""
@@ -155,7 +154,7 @@ class SketchGate:
                 yield CaseOutcome(case, output, "", differences, replay, objection, replies.used, seconds)
             else:
                 error = result.error or f"The output should be a mapping, not {shown(output)}."
-                yield CaseOutcome(case, error=clip(redact(error), MAX_ERROR), seconds=seconds)
+                yield CaseOutcome(case, error=excerpt(error, MAX_ERROR), seconds=seconds)
 
     def _replay(self, case: Case, output: dict[str, Any]) -> tuple[bool | None, str]:
         """Return whether the predicate returned `True`, and its objection if not. Without one, None."""

@@ -11,8 +11,7 @@ from jumar.sketch.cases.case import digest, shown
 from jumar.sketch.events import AdviserRole, Consulted
 from jumar.sketch.gate.runner import CaseOutcome
 from jumar.sketch.spec.definition import Sketch
-from jumar.store.ledger import Ledger
-from jumar.store.runs import Journal
+from jumar.store import Journal, Ledger
 from jumar.templates import render
 
 

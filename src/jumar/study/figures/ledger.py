@@ -11,7 +11,7 @@ from jumar.agents.calls import AgentCalled, total_usage
 from jumar.agents.protocol import Patch
 from jumar.repair.events import Progress
 from jumar.repair.method import RUN
-from jumar.store.runs import Runs
+from jumar.store import Runs
 from jumar.study.figures.estimates import figure
 from jumar.verdict import Verdict
 

@@ -21,7 +21,7 @@ from jumar.repair.loop import RepairLoop, Rollback
 from jumar.repair.plan import RepairPlan
 from jumar.runs import lifecycle
 from jumar.runs.lifecycle import ActiveRun, Ending, Loop
-from jumar.store.runs import Journal
+from jumar.store import Journal
 from jumar.study.events import SharedCall, TrajectoryBegan
 from jumar.study.loop import agent_environment
 from jumar.study.method import TrajectoryMethod

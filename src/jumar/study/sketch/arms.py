@@ -22,8 +22,7 @@ from jumar.sketch.events import Attempt, CycleOpened, Generation
 from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.sketch.method import ADVANCE, SketchCommand, SketchRun
 from jumar.sketch.roles.developer import DeveloperBrief
-from jumar.store.inbox import Decided, Decision
-from jumar.store.runs import Journal, Note, Result, Watcher
+from jumar.store import Decided, Decision, Journal, Note, Result, Watcher
 from jumar.study.events import ArmEnded, Prompted
 from jumar.study.loop import agent_environment
 from jumar.study.plan import StudyRun

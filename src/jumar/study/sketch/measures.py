@@ -8,8 +8,7 @@ from jumar.agents.calls import AgentCalled, total_usage
 from jumar.sketch import Case, Sketch
 from jumar.sketch.events import Attempt, Consulted
 from jumar.sketch.gate.runner import ProjectionRunner
-from jumar.store.ledger import E
-from jumar.store.runs import Journal
+from jumar.store import E, Journal
 from jumar.study.repairs.tasks import is_python
 from jumar.usage import Usage
 

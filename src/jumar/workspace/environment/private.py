@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jumar.folders import cache_folder, remove, write_atomically
-from jumar.store.locks import locked
+from jumar.store import locked
 from jumar.workspace.environment.dependencies import Dependency, dependency_at
 from jumar.workspace.environment.virtualenvs import is_virtualenv
 

@@ -12,12 +12,12 @@ from pydantic import Json
 from jumar.evolve.domains import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeout, fingerprint, limited_tools
 from jumar.evolve.domains.code.cases import CodeTest, arguments, examples, read_cases, same_output
-from jumar.evolve.domains.redaction import excerpt
 from jumar.evolve.domains.solutions import SolutionRun, run_solution, solution_runner
 from jumar.guest import Limits, Tools
 from jumar.guest.protocol import MIB
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
+from jumar.text import excerpt
 
 MAX_SHOWN = 2000
 

@@ -11,9 +11,9 @@ from functools import cache
 from jumar.admission.command import run_tests
 from jumar.admission.results import CheckResult
 from jumar.config import CheckSettings
-from jumar.evolve.domains.redaction import excerpt
 from jumar.guest import ToolError
 from jumar.sandbox import Completed
+from jumar.text import excerpt
 from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.workspaces import Workspaces
 

@@ -14,13 +14,12 @@ from jumar.config import EnvironmentSettings
 from jumar.errors import UsageError
 from jumar.evolve.domains import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeout, fingerprint, limited_tools
-from jumar.evolve.domains.redaction import excerpt
 from jumar.evolve.domains.repo.clone import BadPatch, Clone
 from jumar.evolve.domains.repo.naming import module_of, required
 from jumar.guest import ToolError, Tools
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
-from jumar.text import some
+from jumar.text import excerpt, some
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.workspaces import Workspaces
 

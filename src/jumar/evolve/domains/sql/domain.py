@@ -13,12 +13,11 @@ from pydantic import AliasChoices, Field
 from jumar.errors import UsageError, require_extra
 from jumar.evolve.domains import Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeout, guest_files, limited_tools
-from jumar.evolve.domains.redaction import excerpt, redacted
 from jumar.evolve.domains.sql.rows import QueryFailed, Rows, cut
 from jumar.evolve.domains.sql.sqlite import Sqlite
 from jumar.guest import Function, Guest, Limits, ToolError, Tools
 from jumar.records.reader import Record
-from jumar.text import count
+from jumar.text import count, excerpt, redacted
 
 ROWS_FOR_A_JUDGE = 5
 MAX_ERROR = 500
