@@ -81,3 +81,6 @@ class SketchContext:
         """Return `cases`, and every file of cases that `advance` was ever given here."""
         given = {entry.event.cases for entry in self.store.ledger.entries(Session)}
         return sorted(path for path in {*given, cases and cases.resolve()} if path and path.is_file())
+
+
+Workshop = SketchContext  # its name in the first release

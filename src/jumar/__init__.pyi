@@ -1,0 +1,12 @@
+from .admission.receipts import Receipt as Receipt
+from .admission.receipts import verify_receipt as verify_receipt
+from .config import AgentSettings as AgentSettings
+from .config import Caps as Caps
+from .errors import JumarError as JumarError
+from .errors import UsageError as UsageError
+from .evolve.harness.embedded import HarnessFailed as HarnessFailed
+from .evolve.harness.embedded import open_harness as open_harness
+from .guest import ToolError as ToolError
+from .project import Project as Project
+from .store.runs import Result as Result
+from .verdict import Verdict as Verdict
