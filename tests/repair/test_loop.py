@@ -223,3 +223,10 @@ def test_a_start_that_was_only_slow_at_first_proves_nothing(project, repo, tmp_p
     config = f"[[check]]\nname = 'a'\nrun = '{check}'\ntimeout = 2\n[environment]\nwritable = ['{cache}']"
     repo.commit({"jumar.toml": config})
     assert outcome(project.run("Add a feature", agent("touch idle"))) == ("escalated", "unproven")
+
+
+def test_verify_says_that_it_ignored_a_changed_config(project, repo):
+    assert not any("jumar.toml" in risk for risk in project.verify().details["risks"])
+    repo.write({"jumar.toml": quick.CONFIG.replace("sh check.sh", "true")})
+    result = project.verify()
+    assert (result.verdict, "jumar.toml in HEAD" in result.details["risks"][-1]) == (Verdict.REJECTED, True)

@@ -182,6 +182,10 @@ def test_evidence_and_verifiers_use_the_states_of_a_study(project):
     assert list(estimates(result, "wrong_accepted").values()) == pytest.approx([1 / 3, 2 / 3, 1 / 3])
     assert list(estimates(result, "both_accept").values()) == pytest.approx([1 / 3, 1 / 6, 1 / 3])
     assert not any(SECRET in call.prompt for call in server.calls)
+    with ModelServer("I cannot say.") as server:
+        method.start(project, StudyPlan(kind="verifiers", judges=[server.settings(model="mute")], **source))
+    *_, facts = project.report().summary()
+    assert "No reply of mute as judge, mute's tests was usable" in str(facts.rows)
 
 
 def first_sketch(root, max_repairs=0):

@@ -25,7 +25,7 @@ def init(checks: tuple[str, ...], force: bool, as_json: bool) -> None:
     say(
         f"Wrote {CONFIG_FILE} with {count(len(config.checks), 'check')}:",
         Facts((check.name, shell_line(check.run)) for check in config.checks),
-        'Try them with `jumar verify`, commit the file, then `jumar run "GOAL"`.',
+        'Commit the file, try the checks with `jumar verify`, then `jumar run "GOAL"`.',
     )
 
 

@@ -104,9 +104,14 @@ def baseline(
     entry = trees.files(start).get(CONFIG_FILE)
     if entry and entry.mode == LINK:
         raise UsageError("bad-config", f"{CONFIG_FILE} is a link, so the base's settings cannot be known.")
+    proposed, used = trees.read(candidate, CONFIG_FILE), f"{CONFIG_FILE} in {base or 'HEAD'}"
     if entry:
-        return start, parse_toml(Config, trees.blob(entry), f"{CONFIG_FILE} in {base or 'HEAD'}"), []
-    proposed = trees.read(candidate, CONFIG_FILE)
+        risks = (
+            []
+            if proposed == trees.blob(entry)
+            else [f"The settings are those of {used}, not the changed ones."]
+        )
+        return start, parse_toml(Config, trees.blob(entry), used), risks
     if (base and proposed is not None) or not (checkout.root / CONFIG_FILE).exists():
         return start, Config(), []
     # Between `jumar init` and its commit, the user's own file is the only one that there is.

@@ -16,6 +16,7 @@ from jumar.runs.settings import merge
 from jumar.store import Store
 from jumar.workspace.apply import finish_interrupted
 from jumar.workspace.checkout import Checkout
+from jumar.workspace.git import Git
 from jumar.workspace.trees import Trees
 
 # Agents, models and sandboxes are imported when they are used, so that `jumar status` starts quickly.
@@ -89,7 +90,7 @@ class Context:
     @property
     def user(self) -> str:
         """The name under which decisions are recorded."""
-        return (self.checkout and self.checkout.user) or getpass.getuser()
+        return Git(self.root).optional_line("config", "user.name") or getpass.getuser()
 
     @property
     def sandbox(self) -> "Sandbox":

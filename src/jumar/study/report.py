@@ -125,6 +125,9 @@ def _risks(details: StudyDetails) -> Iterator[str]:
         yield "No sandbox kept the agent from what is withheld."
     if blind := details.tasks_without_visible_tests:
         yield f"The guard is blind on {count(len(blind), 'task')} with no visible tests: {some(blind, 6)}."
+    unusable = [each.group for each in details.figures if each.measure == "unusable" and each.estimate == 1]
+    if unusable and details.programs:
+        yield f"No reply of {some(unusable)} was usable, so its figures show only chance."
     if details.failed_calls:
         yield f"The agent failed or ran out of time in {count(details.failed_calls, 'call')}."
     if short := [f"{each.seed} ({each.method_stopped})" for each in details.orders if each.method_stopped]:

@@ -58,10 +58,6 @@ class Checkout:
     def head(self) -> str | None:
         return self.git.optional_line("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
 
-    @property
-    def user(self) -> str | None:
-        return self.git.optional_line("config", "user.name")
-
     def resolve(self, reference: str) -> str:
         """Return the hash of the tree of a commit, branch or tag."""
         name = f"{reference}^{{tree}}"

@@ -84,7 +84,7 @@ def failure_of(
         summary = f"What should {sketch.name} give for {case.id}?"
     else:
         problem = clip(some(list(map(last_line, outcome.problems))), 300)
-        summary = f"{'The counterexample ' if archived else ''}{case.id} fails {sketch.name}: {problem}."
+        summary = f"{'Counterexample' if archived else 'Case'} {case.id} fails in {sketch.name} ({problem})."
     if contradicts:
         effect = "dismissing this one keeps" if archived else "it would supersede"
         summary += f" It contradicts {some(contradicts)}, which {effect}."
