@@ -131,8 +131,8 @@ def test_a_confined_guest_reaches_only_what_is_listed(each_sandbox, tmp_path, mo
     if not each_sandbox.confines:
         pytest.skip("a plain process confines nothing")
     monkeypatch.setenv("SOME_KEY", "sesame")
-    (tmp_path / "lent").mkdir()
-    files = [tmp_path / "lent" / "open", tmp_path / "lent" / "gold", tmp_path / "other"]
+    (tmp_path / "shared").mkdir()
+    files = [tmp_path / "shared" / "open", tmp_path / "shared" / "gold", tmp_path / "other"]
     for file in files:
         file.write_text("text")
     source = """
@@ -152,7 +152,7 @@ def f(files, port):
 """
     with (
         socket.create_server(("127.0.0.1", 0)) as server,
-        function(source, each_sandbox, hidden=[files[1]], readable=[tmp_path / "lent"]) as guest,
+        function(source, each_sandbox, hidden=[files[1]], readable=[tmp_path / "shared"]) as guest,
     ):
         result = guest.run({"files": list(map(str, files)), "port": server.getsockname()[1]})
     assert result.value == [True, False, False, False, False, False]

@@ -131,13 +131,13 @@ def test_actionlint_passes_the_documented_workflow(repo):
     workflow, uses = re.subn(r"uses: \S+/jumar@\S+", "uses: ./", workflow)
     assert uses == 1
     shutil.copy(PROJECT / "action.yml", repo.root)
-    complaints = []
+    results = []
     for text in (workflow, workflow.replace("mode:", "mood:")):
         repo.write({".github/workflows/jumar.yml": text})
         done = subprocess.run([program("actionlint")], cwd=repo.root, capture_output=True, text=True)
-        complaints.append((done.returncode, done.stdout))
-    assert complaints[0] == (0, "")
-    assert '"mood" is not defined' in complaints[1][1]
+        results.append((done.returncode, done.stdout))
+    assert results[0] == (0, "")
+    assert '"mood" is not defined' in results[1][1]
 
 
 def test_staged_judges_the_index_and_leaves_it_alone(repo):

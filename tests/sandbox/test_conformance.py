@@ -174,19 +174,19 @@ def test_orphans_are_found_where_they_cannot_be_adopted(monkeypatch, launch, nap
 @confining_sandboxes
 class TestConfinement:
     def test_the_deeper_path_decides(self, run, tmp_path):
-        for name in ("open/file", "shut/file", "shut/lent/file", "shut/lent/key", "shut/own/file"):
+        for name in ("open/file", "shut/file", "shut/shared/file", "shut/shared/key", "shut/own/file"):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"<{name}>")
         (tmp_path / "work/link").symlink_to(tmp_path / "shut/file")
         done = run(
-            "cat link; cd ..; for f in open/file shut/file shut/lent/file shut/lent/key shut/own/file;"
+            "cat link; cd ..; for f in open/file shut/file shut/shared/file shut/shared/key shut/own/file;"
             " do cat $f; echo > $f; done",
-            hidden=[tmp_path / "shut", tmp_path / "shut/lent/key", tmp_path / "absent"],
-            readable=[tmp_path / "shut/lent"],
+            hidden=[tmp_path / "shut", tmp_path / "shut/shared/key", tmp_path / "absent"],
+            readable=[tmp_path / "shut/shared"],
             writable=[tmp_path / "shut/own"],
         )
         shown = {name.partition(">")[0] for name in done.output.split("<")[1:]}
-        assert shown == {"open/file", "shut/lent/file", "shut/own/file"}
+        assert shown == {"open/file", "shut/shared/file", "shut/own/file"}
         written = [
             path for path in tmp_path.glob("[os]*/**/*") if path.is_file() and path.read_text() == "\n"
         ]
@@ -252,18 +252,18 @@ for path in "/etc/passwd", "../gold", "own", os.devnull:
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "old-bubblewrap"], indirect=True)
 def test_a_folder_can_be_moved_over_a_hidden_one(run, work, tmp_path):
     real = tmp_path / "real"
-    (real / "lent").mkdir(parents=True)
-    (work / "lent").mkdir()
-    (real / "lent/file").write_text("lent\n")
+    (real / "shared").mkdir(parents=True)
+    (work / "shared").mkdir()
+    (real / "shared/file").write_text("shared\n")
     done = run(
-        f"cd {real}; ls; cat lent/file; touch new; rm lent/file 2> /dev/null",
+        f"cd {real}; ls; cat shared/file; touch new; rm shared/file 2> /dev/null",
         hidden=[real],
         moved={real: work},
-        overlaid={real / "lent": real / "lent"},
+        overlaid={real / "shared": real / "shared"},
     )
-    assert done.output == "lent\nlent\n"
+    assert done.output == "shared\nlent\n"
     assert (work / "new").exists()
-    assert (real / "lent/file").exists()
+    assert (real / "shared/file").exists()
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)

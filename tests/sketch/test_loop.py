@@ -365,3 +365,10 @@ def test_an_ignored_projection_is_an_error_and_no_endless_loop(fees):
     fees.repo.commit({"fees.py": None, ".gitignore": "fees.py\n"})
     with pytest.raises(UsageError, match=r"ignores fees\.py"):
         fees.advance([PLAIN], {"fees.py": code()})
+
+
+def test_the_cases_of_a_run_that_succeeded_still_count_in_the_next(fees):
+    assert fees.advance([PLAIN]).verdict == "admitted"
+    fees.repo.write({"fees.py": "def fee(amount, member):\n    return {'fee': 0}\n"})
+    result = fees.advance(None, person=lambda decision: None)
+    assert (result.verdict, "plain" in result.reason.message) == ("escalated", True)

@@ -2,12 +2,11 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field
-
 from jumar.config import Caps
 from jumar.evolve.plan import Estimate
 from jumar.evolve.scoring.policy import Metrics, Ruling
 from jumar.store import Event
+from jumar.store.ledger import stored_as
 from jumar.usage import Usage
 
 START = "h0"  # the starting harness, which is the baseline
@@ -104,11 +103,10 @@ class Committed(InBatch):
 
 class Reviewed(InBatch):
     type = "evolve.reviewed"
-    model_config = ConfigDict(serialize_by_alias=True)
 
     ruling: Ruling
     why: str
-    metrics: Metrics = Field(alias="standing")
+    metrics: Metrics = stored_as("standing")
     harness: str  # what goes on to the next batch
     good: str  # the last good harness, which a rollback goes to
 

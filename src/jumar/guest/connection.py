@@ -12,7 +12,7 @@ import psutil
 
 from jumar.guest.protocol import MIB, Fault, Limits
 from jumar.guest.runtime.bounds import is_over
-from jumar.sandbox.output import CHUNK_BYTES, Output
+from jumar.sandbox.output import CHUNK_BYTES, OutputBuffer
 from jumar.sandbox.process import SupervisedProcess
 
 MAX_DEPTH = 100
@@ -70,7 +70,7 @@ class Connection:
         return output
 
     def _reset(self) -> None:
-        self._output = Output(head=KEPT_OUTPUT, tail=KEPT_OUTPUT)
+        self._output = OutputBuffer(head=KEPT_OUTPUT, tail=KEPT_OUTPUT)
         self._received, self._until_poll = 0, FIRST_POLL
 
     def _wait(self, deadline: float) -> None:

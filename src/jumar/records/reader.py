@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from jumar.errors import UsageError, explain
 from jumar.records.json_files import read_json
-from jumar.records.tables import Table, read_table
+from jumar.records.tables import DelimitedFile, read_table
 from jumar.records.values import BadLine, Lines, Values, require_bounded
 from jumar.records.yaml_files import read_yaml
 
@@ -36,7 +36,7 @@ class RecordKind(Protocol):
     def is_header(self, cells: list[str]) -> bool:
         """Say whether a row is the table's header, and not a title above it."""
 
-    def from_table(self, table: Table) -> Values:
+    def from_table(self, table: DelimitedFile) -> Values:
         """Yield the fields of each row. Raise `BadLine` for a row or a header that makes no sense."""
 
     def from_value(self, value: Any) -> Mapping[str, Any]:

@@ -14,14 +14,16 @@ DELIMITERS = ",;\t|"
 
 
 @dataclass(frozen=True)
-class Table:
+class DelimitedFile:
     header: list[str]
     header_line: int
     delimiter: str
     rows: Iterator[tuple[int, list[str]]]  # with their lines; none is empty or repeats the header
 
 
-def read_table(lines: Lines, is_header: Callable[[list[str]], bool], *, keep_spaces: bool) -> Table | None:
+def read_table(
+    lines: Lines, is_header: Callable[[list[str]], bool], *, keep_spaces: bool
+) -> DelimitedFile | None:
     """Return the table that begins at the first row which `is_header` accepts, or None if there is none."""
     top = list(islice(lines, MAX_TITLE_ROWS + 1))
     # Every line is tried with its most frequent delimiter first, since a title may hold others by chance.
@@ -34,7 +36,7 @@ def read_table(lines: Lines, is_header: Callable[[list[str]], bool], *, keep_spa
                 padded = f"{delimiter} " in line or not keep_spaces
                 reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=padded, strict=True)
                 rows = _rows(reader, number, keep_spaces)
-                return Table(_stripped(next(rows)[1]), number, delimiter, rows)
+                return DelimitedFile(_stripped(next(rows)[1]), number, delimiter, rows)
     return None
 
 

@@ -5,7 +5,7 @@ from collections import UserDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jumar.records.tables import Table
+from jumar.records.tables import DelimitedFile
 from jumar.records.values import BadLine, Values, folded
 
 
@@ -22,7 +22,7 @@ class TaskKind:
     def is_header(self, cells: list[str]) -> bool:
         return any(folded(cell.strip('"')) in map(folded, self.text_fields) for cell in cells)
 
-    def from_table(self, table: Table) -> Values:
+    def from_table(self, table: DelimitedFile) -> Values:
         """Yield each row's cells as text, without the empty ones."""
         names = [heading.strip('" ').lower() for heading in table.header]
         if twice := [name for name in names if name and names.count(name) > 1]:

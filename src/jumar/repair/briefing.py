@@ -59,7 +59,7 @@ def write_prompt(briefing: Briefing) -> str:
         last=briefing.last,
         changed=some(briefing.changed, 10),
         answers=briefing.answers,
-        standing=briefing.current.status.value,
+        status=briefing.current.status.value,
         reason=briefing.current.reason.message,
         failures=[(briefing.current.evidence.redact(name), text) for name, text in briefing.failures],
         must_pass=plan.run.must_pass,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from jumar.admission.rules import Status
 from jumar.agents.protocol import Action, Keep, Patch
 from jumar.store import Event, Journal, Run
+from jumar.store.ledger import stored_as
 from jumar.verdict import Reason
 
 
@@ -17,7 +18,7 @@ class Step(Event):
     revision: int
     action: Action = Keep()
     tree: str
-    standing: Status
+    status: Status = stored_as("standing")
     reason: Reason
     passed: int  # tests, or checks where they name none
     total: int
@@ -29,7 +30,7 @@ class Step(Event):
     @property
     def done(self) -> bool:
         """Whether the tree meets the goal. The start never does, even if green: the agent is called first."""
-        return self.standing is Status.DONE and self.revision > 0
+        return self.status is Status.DONE and self.revision > 0
 
     @property
     def rolled_back(self) -> bool:
@@ -89,7 +90,7 @@ class Progress:
     def repeated(self) -> Step | None:
         """The earlier revision whose rejected tree the last one brought back."""
         patches = [step for step in self.steps if isinstance(step.action, Patch)]
-        if not patches or patches[-1] is not self.last or self.last.standing is not Status.RED:
+        if not patches or patches[-1] is not self.last or self.last.status is not Status.RED:
             return None
         return next((step for step in patches[:-1] if step.tree == self.last.tree), None)
 

@@ -139,7 +139,7 @@ class RepairLoop:
                 revision=revision,
                 action=action,
                 tree=assessment.tree,
-                standing=assessment.status,
+                status=assessment.status,
                 reason=assessment.reason,
                 passed=counted.count(TestOutcome.PASSED),
                 total=len(counted),
@@ -198,7 +198,7 @@ class RepairLoop:
         if calls and not attempt and all(call.crashed for call in calls):
             raise Abstention("agent-failed", f"Every call of the agent failed. {calls[-1].action.reason}")
         for step in (attempt, checkpoint if checkpoint.tree != self.plan.start else None):
-            if step and step.standing is not Status.RED and step.tree not in progress.refuted:
+            if step and step.status is not Status.RED and step.tree not in progress.refuted:
                 if ending := self._deliver(step.tree):
                     return ending
                 progress = Progress.of(self.journal)
@@ -219,5 +219,5 @@ def _only_crashed(call: AgentCalled) -> bool:
 
 def _needs_person(step: Step) -> bool:
     """Return whether the agent was told what its tree lacks, and kept the tree all the same."""
-    undecided = step.standing in (Status.SUITE_CHANGE, Status.UNPROVEN)
+    undecided = step.status in (Status.SUITE_CHANGE, Status.UNPROVEN)
     return step.revision > 0 and isinstance(step.action, Keep) and undecided

@@ -10,7 +10,7 @@ CHUNK_BYTES = 1 << 16
 Watch = Callable[[str], None]  # gets each line of output as it comes
 
 
-class Output:
+class OutputBuffer:
     """Keeps the head and the tail of a stream."""
 
     def __init__(self, watch: Watch | None = None, head: int = HEAD_BYTES, tail: int = TAIL_BYTES) -> None:

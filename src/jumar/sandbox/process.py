@@ -16,7 +16,7 @@ from typing import IO
 
 from jumar.errors import Abstention
 from jumar.sandbox.launch import Launch
-from jumar.sandbox.output import CHUNK_BYTES, Output, Watch
+from jumar.sandbox.output import CHUNK_BYTES, OutputBuffer, Watch
 
 ADOPTS_ORPHANS = sys.platform == "linux"
 SECONDS_TO_END = 10  # only a process that is stuck in the kernel takes longer
@@ -103,7 +103,7 @@ class Sandbox:
     ) -> Completed:
         """Run the process until it exits, or kill it after `timeout` seconds."""
         with self.start(launch, STDOUT) as process, selectors.DefaultSelector() as selector:
-            began, output = time.monotonic(), Output(watch)
+            began, output = time.monotonic(), OutputBuffer(watch)
             unsent, in_time = memoryview(stdin), False
             reader, writer = process.stdout.fileno(), process.stdin.fileno()
             os.set_blocking(reader, False)

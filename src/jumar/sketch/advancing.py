@@ -34,8 +34,8 @@ def advance(
 ) -> Result:
     """Go on with the sketch's open run, or start one, until all is green or a person is needed.
 
-    `cases` replace the open run's. `agent` is the Developer, in place of the one that `roles` names.
-    A run that follows a rejected one inherits its roles and cases.
+    `cases` replace those that it was last given. `agent` is the Developer, in place of the one that `roles`
+    names. A run that follows a rejected one inherits its roles.
     """
     sketch, file, lines = workshop.read(name), None, None
     if isinstance(cases, Path):
@@ -63,19 +63,22 @@ def advance(
             lapse_stale(workshop)
             workshop.history(name).require_intact()
             latest = next(_advances(workshop, name), None)
-            if latest and latest.state == Verdict.ADMITTED:
-                latest = None
-            if latest and latest.finished and lines is None and _cases_of(workshop, latest.id).exists():
-                lines = _cases_of(workshop, latest.id).read_text(encoding="utf-8")
-            return command.start(name, roles, caps, watch, after=latest)
+            known = _latest_cases(workshop, name)
+            if lines is None and known:
+                lines = known.read_text(encoding="utf-8")
+            after = None if latest and latest.state == Verdict.ADMITTED else latest
+            return command.start(name, roles, caps, watch, after)
     except Busy:
         raise UsageError("run-busy", f"Another process is advancing the sketch {name}.") from None
 
 
 def known_cases(context: SketchContext, name: str) -> Iterable[Case]:
     """Return the cases that `advance` was last given in this clone."""
-    copies = (_cases_of(context, run.id) for run in _advances(context, name))
-    return next((CaseFile(copy) for copy in copies if copy.exists()), ())
+    return CaseFile(copy) if (copy := _latest_cases(context, name)) else ()
+
+
+def _latest_cases(context: SketchContext, name: str) -> Path | None:
+    return next(filter(Path.exists, (_cases_of(context, run.id) for run in _advances(context, name))), None)
 
 
 def _ending(run: SketchRun, verdict: Verdict, reason: Reason, tree: str = "", **more: list[str]) -> Ending:

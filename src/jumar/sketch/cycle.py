@@ -50,12 +50,12 @@ class Cycle:
             attempt = self._judge(result, revision)
             if revision not in recorded:
                 self.run.journal.record(attempt)
-            if attempt.setback is None:
+            if attempt.rejection is None:
                 return self._gate(self.draft)[1]
             crashes = crashes + 1 if result.call.crashed else 0
             if crashes == CRASHES_IN_A_ROW and revision not in recorded:
                 raise Abstention("agent-failed", f"The Developer keeps failing. {result.call.action.reason}")
-            rejection = Reason(attempt.setback.code, attempt.setback.message + result.remark)
+            rejection = Reason(attempt.rejection.code, attempt.rejection.message + result.remark)
             self.brief.rejection = None if result.question else rejection
         message = f"Not accepted after {count(calls, 'call')} of the Developer. The last: {rejection.message}"
         raise Rejection("repairs-spent", message)
@@ -83,13 +83,13 @@ class Cycle:
     def _judge(self, result: DeveloperResult, revision: int) -> Attempt:
         name = self.base.name
         if result.candidate is None:
-            return Attempt(sketch=name, revision=revision, setback=result.rejection or self._answer(result))
+            return Attempt(sketch=name, revision=revision, rejection=result.rejection or self._answer(result))
         if rejection := self._approve_text(result.candidate, revision):
-            return Attempt(sketch=name, revision=revision, setback=rejection)
+            return Attempt(sketch=name, revision=revision, rejection=rejection)
         self.draft = result.candidate
         rejection, failed = self._check(revision), failed_ids(self._gate(self.draft)[1])
         tree = self.base.trees.keep(self.run.journal.run, self.draft.tree)
-        return Attempt(sketch=name, revision=revision, tree=tree, failed=failed, setback=rejection)
+        return Attempt(sketch=name, revision=revision, tree=tree, failed=failed, rejection=rejection)
 
     def _check(self, revision: int) -> Reason | None:
         """Return why the draft fails the gate or the review, or None. Put the failing case in the brief."""

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from jumar.config import AgentSettings, ModelSettings, Settings
 from jumar.sketch.cases.case import Case
 from jumar.store import Event, Journal
+from jumar.store.ledger import stored_as
 from jumar.usage import Usage
 from jumar.verdict import Reason
 
@@ -139,7 +140,7 @@ class Attempt(Event):
     revision: int
     tree: str | None = None  # the candidate, where it reached the gate
     failed: list[str] = []  # the cases that it failed there
-    setback: Reason | None = None  # why it was rejected; None if it was accepted
+    rejection: Reason | None = stored_as("setback", None)  # None if it was accepted
 
     @property
     def subject(self) -> str:

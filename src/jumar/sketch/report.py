@@ -29,7 +29,7 @@ _ORIGINS = {
     "retired": "retires {case}",
     "recorded": "new recorded replies",
 }
-_NOT_REVIEWED = "style and sketch review, which take --reviewer"
+_NOT_REVIEWED = "no model reviewed the code; --reviewer MODEL adds that"
 
 
 class SketchDetails(Details):
@@ -171,7 +171,7 @@ class SketchReport(Report[SketchDetails]):
                 return Line.of("lapsed", "the files or the case changed, so it starts again", "warning")
             case Attempt():
                 first_line = _outcome(event).partition("\n")[0]
-                return Line.of(f"call {event.revision}", first_line, "warning" if event.setback else "")
+                return Line.of(f"call {event.revision}", first_line, "warning" if event.rejection else "")
         return super().describe(event)
 
     def summary(self) -> Iterator[Block]:
@@ -253,8 +253,8 @@ def outcome_table(case: Case, output: dict[str, Any] | None) -> Table:
 
 
 def _outcome(attempt: Attempt) -> str:
-    if attempt.setback:
-        return attempt.setback.message
+    if attempt.rejection:
+        return attempt.rejection.message
     return f"fails {some(attempt.failed)}" if attempt.failed else "accepted"
 
 

@@ -19,16 +19,19 @@ CHOICES = {
         "dismiss": "the case is wrong, or out of scope",
     },
     "sketch-change": {
-        "approve": "these words become policy",
-        "reject": "every file is restored, and the Developer hears why",
+        "approve": "the new wording becomes part of the sketch",
+        "reject": "every file is restored, and the Developer is told why",
     },
     "suite-change": {"approve": "the tests may change in this way", "reject": "the run ends as rejected"},
-    "unproven": {"approve": "the change meets the goal, on your word", "reject": "the run ends as rejected"},
+    "unproven": {
+        "approve": "you confirm that the change meets the goal",
+        "reject": "the run ends as rejected",
+    },
     "review": {
         "pass": "each output follows from the sketch",
-        "fail": "one does not, and the Developer hears why",
+        "fail": "one does not, and the Developer is told why",
     },
-    "question": {"answer": "the agent goes on, with your answer as its only new authority"},
+    "question": {"answer": "the agent is given your answer, and goes on"},
 }
 
 

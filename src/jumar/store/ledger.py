@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from jumar.errors import Abstention, Rejection, UsageError
 from jumar.folders import overwrite
@@ -35,7 +35,7 @@ _SCHEMA = (
 class Event(BaseModel):
     """Something that happened. A released event gains only fields that have defaults."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, validate_by_name=True, serialize_by_alias=True)
 
     type: ClassVar[str]
 
@@ -43,6 +43,11 @@ class Event(BaseModel):
     def subject(self) -> str:
         """The key by which the event can be looked up, if it has one."""
         return ""
+
+
+def stored_as(name: str, default: Any = ...) -> Any:
+    """Declare a field of an event that a release stored under another name."""
+    return Field(default, alias=name)
 
 
 E = TypeVar("E", bound=Event)

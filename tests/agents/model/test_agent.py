@@ -119,8 +119,8 @@ def environment(repo, checkout, workspaces):
 
 
 def test_in_a_real_workspace_it_sees_only_the_tree(environment):
-    (environment.files / "lent.txt").write_text("LENT SECRET")
-    read = '{"action": "read", "files": ["lent.txt", "deploy.pem", ".git/config"]}'
+    (environment.files / "shared.txt").write_text("SHARED SECRET")
+    read = '{"action": "read", "files": ["shared.txt", "deploy.pem", ".git/config"]}'
     with ModelServer([read, "```python\ndef f():\n    return 2\n```"]) as server:
         reply = ModelAgent(open_model(server.settings(), None)).call(
             Request("r", "repair", 1, "Fix f."), environment

@@ -80,7 +80,7 @@ def test_a_listed_secret_reaches_the_check_and_not_the_log(repo, sandbox, monkey
 
 
 @every_sandbox
-def test_ignored_files_are_lent_only_when_needed_or_listed(repo, sandbox):
+def test_ignored_files_are_provided_only_when_needed_or_listed(repo, sandbox):
     ignored = ["pkg/_version.py", "pkg.egg-info/PKG-INFO", "pkg/fix.py", "config/a.local", "data/big/file"]
     repo.commit({"pkg/__init__.py": "", ".gitignore": "_version.py\n*.egg-info\nfix.py\n*.local\ndata/\n"})
     repo.write({name: f"{name}\n" for name in ignored})
@@ -105,7 +105,7 @@ def test_taking_dependencies_away_follows_no_planted_link(repo, sandbox, tmp_pat
     assert {path.name for path in environment.files.iterdir()} == {".git", ".gitignore", "web"}
 
 
-def test_an_extension_is_lent_only_while_its_sources_are_unchanged(repo, sandbox):
+def test_an_extension_is_provided_only_while_its_sources_are_unchanged(repo, sandbox):
     repo.commit({"pkg/fast.c": "old", ".gitignore": "*.so\n"})
     repo.write({"pkg/fast.abi3.so": ""})
     with opened(repo, sandbox, {"pkg/other.py": ""}) as environment:

@@ -46,9 +46,7 @@ class Measurer:
         if name == good:
             ruling, why = "held", "It is the last good harness."
         harness, good = good if ruling == "rolled-back" else name, name if ruling == "promoted" else good
-        return Reviewed(
-            batch=pool.batch, ruling=ruling, why=why, standing=metrics, harness=harness, good=good
-        )
+        return Reviewed(batch=pool.batch, ruling=ruling, why=why, metrics=metrics, harness=harness, good=good)
 
     def measure(self, pool: CandidatePool, harness: str) -> BatchMeasured | None:
         """Return the marks of the pool, the baseline and `harness`, or None if the tasks have no gold."""

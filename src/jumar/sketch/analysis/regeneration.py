@@ -39,7 +39,7 @@ def rebuild(
                 run.journal.record(Attempt(sketch=sketch.name, revision=revision, tree=tree, failed=failed))
                 return draft, outcomes
             brief.rejection = Reason("does-not-load", f"The projection does not load: {broken}")
-        run.journal.record(Attempt(sketch=sketch.name, revision=revision, setback=brief.rejection))
+        run.journal.record(Attempt(sketch=sketch.name, revision=revision, rejection=brief.rejection))
     why = brief.rejection.message if brief.rejection else ""
     raise Abstention("no-projection", f"In {CALLS} calls the Developer wrote no projection that runs. {why}")
 

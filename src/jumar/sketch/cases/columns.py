@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from jumar.records.tables import Table
+from jumar.records.tables import DelimitedFile
 from jumar.records.values import NUMBER, BadLine, Values, scalar
 from jumar.sketch.cases.case import is_number
 
@@ -25,7 +25,7 @@ def is_header(cells: list[str]) -> bool:
     return "expected" in keys and len(keys) > 1
 
 
-def cases_in(table: Table) -> Values:
+def cases_in(table: DelimitedFile) -> Values:
     """Yield each row's case, from the columns `id`, `input.NAME`, `expected.NAME` and `checked_fields`."""
     columns = _columns(table)
     first_named = next(n for n, heading in enumerate(table.header) if heading)  # pandas puts an index first
@@ -45,7 +45,7 @@ def cases_in(table: Table) -> Values:
         yield line, case
 
 
-def _columns(table: Table) -> dict[int, Column]:
+def _columns(table: DelimitedFile) -> dict[int, Column]:
     """Return the columns by position. Unmarked ones are the inputs, or notes if any is marked `input`."""
     columns = {number: _column(heading) for number, heading in enumerate(table.header) if heading}
     marked = any(key == "input" for key, _ in columns.values())

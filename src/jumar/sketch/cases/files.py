@@ -9,7 +9,7 @@ from typing import Any
 
 from jumar.errors import UsageError
 from jumar.records.reader import Record, read_records
-from jumar.records.tables import Table
+from jumar.records.tables import DelimitedFile
 from jumar.records.values import Values, folded
 from jumar.sketch.cases import columns
 from jumar.sketch.cases.case import Case, FieldComparison, digest
@@ -77,7 +77,7 @@ class _CaseKind:
     keep_spaces = False
     is_header = staticmethod(columns.is_header)
 
-    def from_table(self, table: Table) -> Values:
+    def from_table(self, table: DelimitedFile) -> Values:
         return ((line, _respelt(fields, self.spellings)) for line, fields in columns.cases_in(table))
 
     def from_value(self, value: Any) -> Mapping[str, Any]:

@@ -22,7 +22,7 @@ def five_figures(runs: Runs) -> dict[str, Any]:
     progress = {run: Progress.of(runs.journal(run)) for run in ended}
     begun = {run: each for run, each in progress.items() if each.steps}
     steps = [(run, step) for run, each in begun.items() for _, step in pairwise(each.steps)]
-    red = [run for run, each in begun.items() if each.steps[0].standing is Status.RED]
+    red = [run for run, each in begun.items() if each.steps[0].status is Status.RED]
     admitted = {run for run, result in ended.items() if result.verdict is Verdict.ADMITTED}
     held = [(run, True) for run in ended if run in admitted]
     refuted = [(run, False) for run, each in progress.items() for _ in each.refuted]

@@ -26,14 +26,14 @@ class Opinion(BaseModel):
     confidence: float = Field(ge=0, le=100)
 
 
-class Program(BaseModel):
+class ScoredProgram(BaseModel):
     right: bool
     scores: dict[str, float]  # by verifier, from 0 to 1
 
 
 class VerifierRow(BaseModel):
     task: str
-    programs: list[Program]
+    programs: list[ScoredProgram]
     unusable: dict[str, list[bool]]  # by verifier, for each of its replies
 
 
@@ -66,7 +66,9 @@ def _measure(
         scores[writer] = [_share_passed(tester.against(task, solution, tests)) for solution in solutions]
         unusable |= {judge: [each is None for each in opinions], writer: [not tests]}
     programs = [
-        Program(right=not tester.flaw(task, solution), scores={name: own[n] for name, own in scores.items()})
+        ScoredProgram(
+            right=not tester.flaw(task, solution), scores={name: own[n] for name, own in scores.items()}
+        )
         for n, solution in enumerate(solutions)
     ]
     return VerifierRow(task=task.task_id, programs=programs, unusable=unusable)
