@@ -58,7 +58,7 @@ def test_a_secret_is_stored_and_shown_nowhere_and_its_answer_is_graded_right(pro
     assert result.details["scores"]["committed"]["correct"] == 1
     answered, failed = past.traces(1, "h1")
     assert (answered.answer, answered.proxies[0].finding) == ("use [redacted $POSTGRES_PASSWORD]", "passed")
-    assert "ValueError: [redacted $POSTGRES_PASSWORD]" in failed.error
+    assert "ValueError: [redacted]" in failed.error
     assert past.traces(1, "probe-1")[0].answer == "exact: True"
     assert "postgres" not in repr(project.scripted.seen)
     stored = [path for path in project.store.folder.rglob("*") if path.is_file()]

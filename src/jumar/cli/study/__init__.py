@@ -52,7 +52,9 @@ def study() -> None:
 @click.option(
     "--revisions", type=click.IntRange(1, 100), default=3, metavar="N", help="Forced revisions (3)."
 )
-@click.option("--evidence", type=EVIDENCE, default="trace", help="What the agent is told of tests (trace).")
+@click.option(
+    "--evidence", type=EVIDENCE, default="trace", help="What the agent is told of the visible tests (trace)."
+)
 @seeds_option
 @scheduler_option
 @study_options
