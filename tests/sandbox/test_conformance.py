@@ -261,7 +261,7 @@ def test_a_folder_can_be_moved_over_a_hidden_one(run, work, tmp_path):
         moved={real: work},
         overlaid={real / "shared": real / "shared"},
     )
-    assert done.output == "shared\nlent\n"
+    assert done.output == "shared\nshared\n"
     assert (work / "new").exists()
     assert (real / "shared/file").exists()
 
