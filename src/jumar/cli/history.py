@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from jumar.cli.options import COUNT, json_option, open_project
-from jumar.cli.screen import STATE_TONES, headline, print_json, say, summary
+from jumar.cli.screen import STATE_TONES, headline, print_json, say, summary, with_label
 from jumar.runs import commands
 from jumar.runs.blocks import Block, Diff, Line, Output, Span, Table, Text
 from jumar.store import Decided, Event, Raised, Result, Run, RunStarted
@@ -108,8 +108,7 @@ def _events(project: "Project", run: Run, output: bool) -> Iterator[Block | Text
     for entry in project.store.ledger.entries(*kinds, run=run.id):
         event = entry.event
         if line := headline(event) if isinstance(event, Result) else report.describe(event):
-            label = f"  {line.label:<12}" if line.label else ""
-            yield Line("", [Span(f"{entry.at.astimezone():%H:%M:%S} ", "quiet"), label, *line.spans])
+            yield Line("", [Span(f"{entry.at.astimezone():%H:%M:%S} ", "quiet"), *with_label(line)])
         if output and isinstance(event, Evidence):
             failed = (result for result in event.results if not result.passed)
             yield from (

@@ -54,6 +54,11 @@ def headline(result: Result) -> Line:
     return Line("", [verdict, result.reason.message, Span(f" [{result.reason.code}]", "quiet")])
 
 
+def with_label(line: Line) -> list[Text]:
+    """Return the line's spans, after its label in a column of its own."""
+    return [f"  {line.label:<12}" if line.label else "", *line.spans]
+
+
 def summary(report: "Report[Any]") -> Iterator[Block | Text]:
     """Yield the report's summary, then what every run has: its cost, its receipt and what to do next."""
     if result := report.result:
@@ -125,7 +130,7 @@ def _draw(screen: Console, block: Block | Text) -> None:
 def _lines(block: Line | Facts | Diff | Output | Text) -> Iterator[Sequence[Text]]:
     match block:
         case Line():
-            yield [f"  {block.label:<12}" if block.label else "", *block.spans]
+            yield with_label(block)
         case Facts():
             for label, lines in block.rows:
                 for number, line in enumerate(lines):

@@ -110,5 +110,6 @@ class _Tools:
 
 def _for_agent(report: VerifyReport) -> Json:
     """Return the result without its details, which may name the tests of a withheld check."""
-    shared = {name: report.run.as_json()[name] for name in ("run", "verdict", "reason", "tree", "decision")}
+    result = report.run.as_json()
+    shared = {name: result[name] for name in ("run", "verdict", "reason", "tree", "decision")}
     return shared | {"failures": [{"name": name, "output": output} for name, output in report.failures()]}

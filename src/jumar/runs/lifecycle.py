@@ -148,7 +148,7 @@ def _secret_digests(plan: Plan, stored: dict[str, Any]) -> dict[str, str]:
 def _overrides(context: Context, plan: Plan, flags: Flags | None) -> dict[str, Settings]:
     """Return the plan's fields that `flags` change. One that it leaves open starts from the config."""
     known = {name: given for name, given in (flags or {}).items() if name in type(plan).model_fields}
-    return overrides(known, plan, context.config)
+    return overrides(known, plan, context.config) if known else {}
 
 
 def _activate(
