@@ -44,6 +44,8 @@ class CommandCheck:
         if not (environment.files / settings.directory).is_dir():  # the tree's doing, not the machine's
             return CheckResult(name=settings.name, exit_code=1, output=f"No folder {settings.directory}.")
         command = settings.quick if quick and settings.quick else settings.run
+        if environment.disposable:  # it can reach no service
+            return run_tests(settings, command, environment, watch=watch)
         lock = settings.lock and hashlib.sha256(settings.lock.encode()).hexdigest()[:16]
         with locked(cache_folder() / "locks" / lock) if lock else nullcontext():
             self._prepare(environment, settings.ready)

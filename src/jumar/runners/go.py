@@ -63,7 +63,7 @@ class Go(TestRunner):
     def caches(self, inherited: Mapping[str, str]) -> Iterator[Cache]:
         home = inherited.get("GOPATH", "").partition(":")[0] or "~/go"
         yield from (Cache(f"{home}/pkg/mod", "GOMODCACHE"), Cache("~/go/pkg/sumdb"))
-        yield Cache("go-build", "GOCACHE")
+        yield Cache("go-build", "GOCACHE", must_write=True)
 
 
 def _packages(lines: list[str]) -> tuple[dict[str, _Package], str]:

@@ -18,6 +18,7 @@ class Cache(NamedTuple):
 
     path: str  # a relative one starts at the user's cache folder
     variable: str = ""  # moves the cache, so that Jumar can supply one where the user has none
+    must_write: bool = False  # the tool fails where it can only read the cache
 
 
 class TestRunner:

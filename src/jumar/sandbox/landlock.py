@@ -100,7 +100,7 @@ def _rules(access: Access) -> Iterator[tuple[str, int]]:
     yield from _grants({"/dev": Permission.NONE, "/proc": Permission.READ} | devices | allowed)
     # Some programs need /tmp. A right covers all below it, so grant it only if nothing there is protected.
     protected = [path for path, level in allowed.items() if level < Permission.WRITE]
-    for folder in _SHARED_TEMPORARY * access.system:
+    for folder in _SHARED_TEMPORARY * (access.system and access.shared_temporary):
         if not any(path == folder or is_below(path, folder) for path in protected):
             yield folder, _RIGHTS[Permission.WRITE] & ~_RESOLVE_UNIX
 

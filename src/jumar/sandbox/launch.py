@@ -20,6 +20,7 @@ class Access:
     hidden: Sequence[Path] = ()
     system: bool = True  # may also read whatever is not hidden
     network: bool = True
+    shared_temporary: bool = True  # may write to the host's /tmp, where it has none of its own
     moved: Mapping[Path, Path] = field(default_factory=dict)  # path inside: its source; needs `can_mount`
     # Like `moved`, but writes never reach the source. Read-only without `can_overlay`.
     overlaid: Mapping[Path, Path] = field(default_factory=dict)

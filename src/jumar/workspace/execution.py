@@ -35,6 +35,7 @@ class ExecutionEnvironment:
     _home: Path
     _mounts: DependencyMounts | None = None
     _for_agent: bool = False
+    disposable: bool = False  # no process has a network, or can write outside the slot
 
     @property
     def tools(self) -> Path:
@@ -63,13 +64,26 @@ class ExecutionEnvironment:
         writable = [self.files, self.scratch, *caches, *writable]
         readable = [path for path in readable if not any(map(path.is_relative_to, writable))]
         access = Access(writable, [self._home / "objects", *readable], hidden, network=network)
-        if self._for_agent and self.sandbox.can_overlay:
+        if self.disposable:
+            access, given = self._disposable(access, given)
+        elif self._for_agent and self.sandbox.can_overlay:
             overlaid = {path: path for path in map(Path.resolve, caches) if path.is_dir()}
             access = replace(access, overlaid=overlaid)
         launch = Launch(argv, cwd, given, access)
         if self._mounts:
             return redirect(launch, self._mounts)
         return expose_programs(launch, factory.source) if factory.source else launch
+
+    def _disposable(self, access: Access, variables: dict[str, str]) -> tuple[Access, dict[str, str]]:
+        """Discard writes to caches and the user's folders where the sandbox can, and else refuse them."""
+        own = [self.files, self.scratch]
+        shared = [path.resolve() for path in access.writable if path not in own]
+        access = replace(access, readable=[*access.readable, *shared], network=False, shared_temporary=False)
+        if self.sandbox.can_overlay:
+            return replace(access, writable=own, overlaid={p: p for p in shared if p.is_dir()}), variables
+        builds = self._home / "builds"
+        builds.mkdir(exist_ok=True)
+        return replace(access, writable=[*own, builds]), variables | inherited.private_caches(builds)
 
     def confirm_origin(self, launch: Launch) -> None:
         """Raise `Abstention` if the launch could test the checkout's code instead of the slot's."""

@@ -22,7 +22,7 @@ _CLOCK = re.compile(
 def merge(invocations: Sequence[Invocation], normalize: Rewrite, sanitize: Rewrite) -> RunnerReport:
     """Return one report. `normalize` is applied to ids, and `sanitize` to the output of failures."""
     cases = [case for invocation in invocations for case in invocation.cases.values()]
-    ids = distinct(_stable([case.id for case in cases], normalize))
+    ids = distinct(stable_ids([case.id for case in cases], normalize))
     broken = {normalize(prefix): text for each in invocations for prefix, text in each.broken.items()}
     failed = {test: case.text for test, case in zip(ids, cases, strict=True) if case.outcome is FAILED}
     explained = list((broken | failed).items())[:MAX_EXPLAINED]
@@ -35,7 +35,7 @@ def merge(invocations: Sequence[Invocation], normalize: Rewrite, sanitize: Rewri
     )
 
 
-def _stable(ids: Sequence[str], normalize: Rewrite) -> list[str]:
+def stable_ids(ids: Sequence[str], normalize: Rewrite) -> list[str]:
     """Return the ids without what differs between runs. For speed, all names are treated as one text."""
     lines = (test.replace("\n", "\\n").replace("\r", "\\r") for test in ids)
     parts = [line.partition("::") if "::" in line else ("", "", line) for line in lines]

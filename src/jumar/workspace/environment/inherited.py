@@ -99,7 +99,7 @@ def build_caches() -> tuple[list[Path], dict[str, str]]:
     home, spare = Path.home(), cache_folder() / "builds"
     bases = [Unix().user_cache_path, *[home / "Library/Caches"] * (sys.platform == "darwin")]
     folders, variables = [spare], {}
-    for default, name in (cache for runner in RUNNERS for cache in runner.caches(os.environ)):
+    for default, name, _ in (cache for runner in RUNNERS for cache in runner.caches(os.environ)):
         place = Path(os.getenv(name) or os.getenv(name.upper()) or default).expanduser()
         found = [base / place for base in bases if os.access(base / place, os.W_OK)]
         folders += found
@@ -107,6 +107,12 @@ def build_caches() -> tuple[list[Path], dict[str, str]]:
             variables[name] = str(spare / name.lower())
     spare.mkdir(parents=True, exist_ok=True)
     return folders, variables
+
+
+def private_caches(folder: Path) -> dict[str, str]:
+    """Return the variables that move into `folder` each cache that is useless unless it can be written."""
+    caches = (cache for runner in RUNNERS for cache in runner.caches(os.environ))
+    return {cache.variable: str(folder / cache.variable.lower()) for cache in caches if cache.must_write}
 
 
 def short_scratches() -> Path:

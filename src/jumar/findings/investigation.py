@@ -1,0 +1,208 @@
+"""One candidate under search: what is known of it, measured once and shared by every kind of finding."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from jumar.admission.evidence import TestKey
+from jumar.admission.rules import CandidateEvidence
+from jumar.findings.experiments import Experiments, OutOfTime, Trial
+from jumar.findings.finding import Code, Effect, Finding, Policy
+from jumar.findings.patch import ChangedFile, Patch
+from jumar.findings.recording import Call, RecorderPlan, WatchedFile
+from jumar.runners.invocation import PASSED
+from jumar.text import count, some
+
+RECORDED_LANGUAGES = ("python", "javascript")
+SLOWDOWN = 3  # a changed tree's tests may take this many times as long as the candidate's, and:
+GRACE_SECONDS = 2
+
+
+@dataclass
+class Investigation:
+    """Any property or method that runs tests may raise `OutOfTime`."""
+
+    policy: Policy
+    evidence: CandidateEvidence
+    patch: Patch  # from the start's code under the candidate's suite, to the candidate
+    experiments: Experiments
+    effects: list[Effect] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+
+    def finding(
+        self, code: Code, path: str, line: int, message: str, *, grave: bool, example: str | None = None
+    ) -> Finding:
+        """Return a finding. One that is `grave` holds by default."""
+        holds = self.policy.holds(code, grave=grave)
+        return Finding(code=code, path=path, line=line, message=message, holds=holds, example=example)
+
+    @cached_property
+    def tests(self) -> set[TestKey]:
+        """The visible tests that pass on the candidate, and the passing checks that name none."""
+        own = self.evidence.own
+        passed = (key for key in own.having(PASSED) if key.check in self.experiments.checks)
+        return {key for key in passed if key.test or not own.results[key.check].report}
+
+    @cached_property
+    def proof(self) -> set[TestKey]:
+        """Those of `tests` that are red on the start's code."""
+        if self.evidence.backported or self.patch.old == self.evidence.start.tree:
+            return self.tests.intersection(self.evidence.proof)
+        fixed = self.tests.intersection(self.evidence.proof)
+        return fixed | {key for key in self._added_tests if self._is_red(key)}
+
+    @cached_property
+    def proof_sources(self) -> dict[str, bytes]:
+        """The candidate's files that hold the tests of `proof`, by path."""
+        files = self.patch.trees.files(self.patch.new)
+        paths = sorted({file_of(key) for key in self.proof} & files.keys())
+        if any(file_of(key) not in files for key in self.proof):  # Go and Rust name no file
+            paths = sorted({*paths, *self.evidence.change.paths} & files.keys())
+        return dict(zip(paths, self.patch.trees.blobs([files[path] for path in paths]), strict=True))
+
+    @cached_property
+    def recorded_files(self) -> list[ChangedFile]:
+        """The files with a changed function, in a language that has a recorder."""
+        changed = (file for file in self.patch.product if file.functions)
+        return [file for file in changed if file.new and file.new.language.name in RECORDED_LANGUAGES]
+
+    @cached_property
+    def new_plan(self) -> RecorderPlan:
+        """The plan that records the candidate's changed functions, and marks its changed statements."""
+        files = {
+            file.path: WatchedFile(functions=_names(file), lines=sorted(marked_lines(file)))
+            for file in self.recorded_files
+        }
+        return RecorderPlan(files=files)
+
+    @cached_property
+    def old_plan(self) -> RecorderPlan:
+        """The plan that records the same functions in the start's code."""
+        files = {}
+        for file in self.recorded_files:
+            if file.old:
+                known = {function.name for function in file.old.functions}
+                inherited = [name for name in _names(file) if name not in known and "." in name]
+                kept = [name for name in _names(file) if name in known]
+                files[file.path] = WatchedFile(functions=kept, inherited=inherited)
+        return RecorderPlan(files=files, test_seconds=GRACE_SECONDS + self._check_seconds)
+
+    @cached_property
+    def new(self) -> Trial:
+        """The candidate's tests, run with the recorder on. It is empty if nothing can be recorded."""
+        checks = {TestKey(key.check) for key in self.tests}
+        if not (self.recorded_files and checks):
+            return Trial()
+        share = self.experiments.seconds_left * 0.6  # so that a slow suite leaves time for the start's
+        trial = self.experiments.run(self.patch.new, checks, self.new_plan, confined=False, timeout=share)
+        if trial.timed_out:
+            self.not_checked.append("The time for findings ran out before every test was recorded.")
+        elif disturbed := sorted(map(str, self.tests & trial.failed)):
+            self.not_checked.append(f"Not compared, as they fail while being recorded: {some(disturbed)}.")
+        return trial
+
+    @cached_property
+    def old(self) -> Trial:
+        """The tests that are new, or reach a changed function, run on the start's code with the recorder."""
+        wanted = (
+            self._added_tests | self.tests.intersection(self.evidence.proof) | self.entering(self.functions)
+        )
+        if not wanted:
+            return Trial()
+        return self.experiments.run(self.patch.old, wanted, self.old_plan, confined=False)
+
+    @property
+    def functions(self) -> list[str]:
+        """The changed functions that are recorded, each as "PATH::NAME"."""
+        return [f"{file.path}::{name}" for file in self.recorded_files for name in _names(file)]
+
+    @cached_property
+    def fully_recorded(self) -> bool:
+        """Whether every test that names itself also passed with the recorder on."""
+        return bool(self.new.results) and {key for key in self.tests if key.test} <= self.new.passed
+
+    def entering(self, functions: Iterable[str]) -> set[TestKey]:
+        """Return the tests that were seen to run any of the functions. Import time counts for all tests."""
+        found = {
+            TestKey(check, test)
+            for function in functions
+            for check, recording in self.new.recordings.items()
+            for test in recording.entered.get(function, ())
+        }
+        whole = {key.check for key in found if not key.test}
+        return {key for key in self.tests if key in found or key.check in whole}
+
+    def reaching(self, file: ChangedFile, line: int) -> set[TestKey]:
+        """Return the tests that may run the line: all of them, where the recorder cannot tell."""
+        functions = file.new.functions_at(line) if file.new and file in self.recorded_files else []
+        if not (functions and self.fully_recorded):
+            return self.tests
+        recordings = self.new.recordings.items()
+        unseen = {TestKey(check, test) for check, recording in recordings for test in recording.spawned}
+        unseen |= {key for key in self.tests if not key.test}
+        return self.entering([f"{file.path}::{functions[0].name}"]) | (unseen & self.tests)
+
+    def calls(self, trial: Trial) -> Iterable[tuple[TestKey, Call]]:
+        """Yield each recorded call, after the test that made it."""
+        for check, recording in trial.recordings.items():
+            yield from ((TestKey(check, call.test), call) for call in recording.calls)
+
+    def try_change(self, edits: dict[str, bytes | None], tests: Collection[TestKey]) -> Trial | None:
+        """Run the tests, confined, on the candidate with those files changed. They may stop at a failure.
+
+        Return None if they all still pass. Give only tests that `confinable` has returned.
+        """
+        tree = self.patch.trees.edit(self.patch.new, edits)
+        limit = GRACE_SECONDS + SLOWDOWN * self._control.seconds
+        trial = self.experiments.run(tree, tests, RecorderPlan(bail=True), confined=True, timeout=limit)
+        if trial.timed_out and trial.seconds < limit:
+            raise OutOfTime
+        return None if trial.passed.issuperset(tests) else trial
+
+    def confinable(self, tests: Iterable[TestKey]) -> set[TestKey]:
+        """Return those of the tests that pass when confined: none, if this machine cannot confine them."""
+        return self._control.passed.intersection(tests) if self.experiments.can_confine else set()
+
+    @cached_property
+    def _control(self) -> Trial:
+        """The unchanged candidate's tests, confined. What fails here says nothing about a mutant."""
+        lines = ((hunk.file, hunk.line) for hunk in self.patch.hunks if hunk.acts)
+        tests = self.proof.union(*(self.reaching(file, line) for file, line in lines))
+        trial = self.experiments.run(self.patch.new, tests, confined=True)
+        if trial.timed_out:
+            raise OutOfTime
+        if needy := sorted(map(str, tests - trial.passed)):
+            self.not_checked.append(
+                f"{count(len(needy), 'test')} ran on no mutant, as they fail with no network and no "
+                f"writes outside the tree: {some(needy)}."
+            )
+        return trial
+
+    @cached_property
+    def _added_tests(self) -> set[TestKey]:
+        """The tests that are new, or whose file has changed."""
+        known, changed = self.evidence.start.outcomes, set(self.evidence.change.paths)
+        return {key for key in self.tests if key.test and (key not in known or file_of(key) in changed)}
+
+    @property
+    def _check_seconds(self) -> float:
+        return self.evidence.own.executions[0].seconds
+
+    def _is_red(self, key: TestKey) -> bool:
+        result = self.old.results.get(key.check)
+        unloaded = bool(result and key.test.startswith(tuple(result.broken)))
+        return key in self.old.failed or (unloaded and key not in self.evidence.start.outcomes)
+
+
+def file_of(test: TestKey) -> str:
+    return test.test.partition("::")[0]
+
+
+def marked_lines(file: ChangedFile) -> set[int]:
+    """Return the first lines of the statements that the patch changes, inside functions."""
+    lines = (line for hunk in file.hunks if hunk.functions for line in hunk.code_lines)
+    return {first for line in lines if file.new and (first := file.new.statement_at(line))}
+
+
+def _names(file: ChangedFile) -> list[str]:
+    return list(dict.fromkeys(function.name for function in file.functions))

@@ -1,0 +1,1 @@
+"""The kinds of finding, one to a file. Each has a `find` that takes an `Investigation`."""

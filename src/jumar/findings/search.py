@@ -1,0 +1,77 @@
+"""Looks for every kind of finding in one candidate, the likeliest first, until the budget is spent."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from jumar.admission.gate import Gate
+from jumar.admission.rules import Assessment
+from jumar.findings.experiments import Experiments, OutOfTime
+from jumar.findings.finding import Code, Finding, Findings, Policy
+from jumar.findings.investigation import Investigation
+from jumar.findings.patch import Patch
+from jumar.text import map_text, printable, some
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Kind(NamedTuple):
+    code: Code
+    doing: str  # for the progress line
+    find: Callable[[Investigation], Iterable[Finding]]
+
+
+KINDS: list[Kind] = []
+
+
+def look_for(gate: Gate, assessment: Assessment, policy: Policy, note: Callable[[str], None]) -> Findings:
+    """Search a certified candidate. `note` is told what is under way. The caller records the result."""
+    began, evidence = time.monotonic(), assessment.evidence
+    seconds = policy.budget(evidence.own.executions[0].seconds)
+    if not seconds:
+        return Findings(tree=assessment.tree)
+    trees = map(gate.withheld.removed_from, (evidence.change.backported, assessment.tree))
+    patch = Patch(gate.workspaces.trees, *trees)
+    case = Investigation(policy, evidence, patch, Experiments(gate, seconds, unconfined=policy.unconfined))
+    found: list[Finding] = []
+    unfinished = []
+    for kind in (kind for kind in KINDS if kind.code in policy.look_for and patch.files):
+        note(kind.doing)
+        try:
+            for finding in kind.find(case):
+                found.append(finding)  # one by one, so that a kind which runs out of time loses none
+        except OutOfTime:
+            unfinished.append(kind.code)
+    notes = [*case.not_checked, *_left_out(case, unfinished)]
+
+    def safe(text: str) -> str:
+        return printable(evidence.redact(text))
+
+    def made_safe(model: M) -> M:
+        return model.model_validate(map_text(model.model_dump(), safe))
+
+    found.sort(key=lambda finding: (not finding.holds, list(Code).index(Code(finding.code))))
+    return Findings(
+        tree=assessment.tree,
+        findings=[*map(made_safe, found)],
+        effects=[*map(made_safe, case.effects)],
+        not_checked=[*map(safe, dict.fromkeys(notes))],
+        seconds=round(time.monotonic() - began, 3),
+    )
+
+
+def _left_out(case: Investigation, unfinished: list[Code]) -> Iterable[str]:
+    if unfinished:
+        yield (
+            f"The {case.experiments.seconds:.3g} s for findings ran out before the search for "
+            f"{some(unfinished, len(Code))} was over. --findings-seconds allows more."
+        )
+    if case.patch.left_out:
+        yield f"Too large a change to look for findings in: {some(case.patch.left_out)}."
+    if not case.experiments.can_confine and any(hunk.acts for hunk in case.patch.hunks):
+        yield (
+            "No varied call, mutant or undone hunk was tried, since no sandbox here can discard their writes "
+            "and cut the network. --unconfined-findings tries them all the same."
+        )
