@@ -14,6 +14,8 @@ from tree_sitter import Node
 MAX_BYTES = 2 << 20
 MAX_DEPTH = 400
 
+CALLS = frozenset({"call", "call_expression", "new_expression", "macro_invocation"})
+MEMBERS = frozenset({"attribute", "member_expression", "selector_expression", "field_expression"})
 _LAYOUT = frozenset({",", ";", ":", "->", '"', "'", "string_start", "string_end", "line_continuation"})
 
 
@@ -201,6 +203,17 @@ def walk(node: Node) -> Iterator[Node]:
     while pending:
         yield (node := pending.pop())
         pending += reversed(node.named_children)
+
+
+def ancestors(node: Node) -> Iterator[Node]:
+    """Yield the nodes around a node, the innermost first."""
+    while node.parent:
+        yield (node := node.parent)
+
+
+def parts_of(node: Node) -> list[Node]:
+    """Return a node's named children, without comments."""
+    return [each for each in node.named_children if not each.is_extra]
 
 
 def text_of(node: Node | None) -> str:

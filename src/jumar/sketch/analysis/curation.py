@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from jumar.errors import Abstention, Rejection
+from jumar.findings.mutation import is_code, mutations, numbers_in
 from jumar.runs.lifecycle import Ending
 from jumar.sketch import Sketch, SketchContext, links
-from jumar.sketch.analysis.mutations import is_code, mutations, numbers_in
 from jumar.sketch.events import Attempt, Generation, Roles
 from jumar.sketch.gate.runner import CaseOutcome, failed_ids
 from jumar.sketch.method import SketchCommand, SketchRun

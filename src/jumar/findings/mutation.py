@@ -1,10 +1,16 @@
 """Small changes to source code, each with a description of exactly what it does."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import PurePosixPath
+
+from jumar.findings.mutation_operators import LOGGING, Operator, is_exempt, sites
+from jumar.findings.source import Function, Source, is_docstring, lines_of, parts_of, walk
+
+MAX_QUOTED = 60  # characters of code in a phrase
 
 _COMPARISONS = {"<=": "<", "<": "<=", ">=": ">", ">": ">=", "==": "!=", "!=": "=="}
 _COMMON = {**_COMPARISONS, "+": "-", "-": "+", "min": "max", "max": "min"}
@@ -19,6 +25,14 @@ _SWAPPABLE = re.compile(
 _DEFINITION = re.compile(r"\b(def|function|func|fun|fn)\s+$")
 _NUMBER = re.compile(r"(?<![\w.$])(?<![\d.][eE][-+])(?:0|[1-9]\d{0,14})(?:\.\d+)?(?![\w.])", re.ASCII)
 _IF = re.compile(r"(?<![\w.$])(?:el|els|else)?if\b")
+_CONST_FN = re.compile(rb"(pub\S* )?const (unsafe )?fn ")
+# None needs an import or a declared type, and none can be caught.
+_TRAPS = {
+    "python": b'__import__("os")._exit(70)',
+    "javascript": b"""Function("process.kill(process.pid, 'SIGKILL')")()""",
+    "go": b'if true { go func() { panic("entered") }(); select {} }',
+    "rust": b"if true { extern crate std; std::process::exit(70) }",
+}
 
 
 @dataclass(frozen=True)
@@ -83,10 +97,24 @@ class Mutation:
     start: int
     end: int
     new: str
-    of_condition: bool = False
+    operator: Operator = field(default=Operator.SWAP, compare=False)
+
+    @property
+    def of_condition(self) -> bool:
+        return self.operator is Operator.NEVER
 
     def apply(self, code: str) -> str:
         return code[: self.start] + self.new + code[self.end :]
+
+    def line(self, code: str) -> int:
+        """Return the line of the first character that is changed, other than a space."""
+        return _line_number(code, self.end - len(code[self.start : self.end].lstrip()))
+
+    def phrase(self, code: str) -> str:
+        """Return the change as a clause, such as "`<=` becomes `<`"."""
+        old = " ".join(code[self.start : self.end].split()).rstrip(",;")
+        quoted = old if len(old) <= MAX_QUOTED else f"{old[: MAX_QUOTED - 3]}..."
+        return self.operator.value.format(old=quoted, new=self.new)
 
     def describe(self, path: str, code: str) -> str:
         """Return the place and the change, with the column where the line alone would leave it open."""
@@ -109,16 +137,83 @@ def mutations(path: str, code: str) -> list[Mutation]:
     found = [Mutation(*number.span(), _other_number(number[0])) for number in _NUMBER.finditer(bare)]
     for token in _SWAPPABLE.finditer(bare):
         if token[0] in language.swaps and not _DEFINITION.search(bare, token.start() - 20, token.start()):
-            found.append(Mutation(*token.span(), language.swaps[token[0]]))
+            operator = Operator.BOUNDARY if token[0][0] in "<>" else Operator.SWAP
+            found.append(Mutation(*token.span(), language.swaps[token[0]], operator))
     for start, end in _conditions(language, bare):
         space = " " if bare[start - 1].isalpha() else ""  # as in `if(a):`
-        found.append(Mutation(start, end, space + language.never.format(code[start:end]), of_condition=True))
+        found.append(Mutation(start, end, space + language.never.format(code[start:end]), Operator.NEVER))
     return sorted(found)
+
+
+def mutants_of(path: str, code: str, lines: Set[int]) -> list[Mutation]:
+    """Return the mutations that start on those lines, the likeliest to show a weak test first.
+
+    Every line has its first before any has a second. None is in a docstring, a type, an import, a logging
+    call or an error's message, as far as the language's syntax is known.
+    """
+    found = [each for each in (mutations(path, code) if is_code(path) else ()) if each.line(code) in lines]
+    if source := Source.of(path, _encoded(code)):
+        found = [each for each in found if not _is_exempt(source, code, each)]
+        found += [each for each in _of_syntax(source, code, lines) if each.line(code) in lines]
+    else:
+        texts = code.split("\n")
+        found = [each for each in found if not LOGGING.search(texts[each.line(code) - 1])]
+    found.sort(key=lambda each: (list(Operator).index(each.operator), each))
+    seen, turns = Counter[int](), {}
+    for each in found:
+        seen[each.line(code)] += 1
+        turns[each] = seen[each.line(code)]
+    return sorted(turns, key=turns.__getitem__)
+
+
+def trapped(source: Source, functions: Sequence[Function]) -> bytes:
+    """Return the file with each of the functions made to end its process as soon as it is entered."""
+    content = source.content
+    insertions = [each for function in functions for each in _trap(source, function)]
+    for position, text in sorted(insertions, reverse=True):
+        content = content[:position] + text + content[position:]
+    return content
 
 
 def numbers_in(path: str, code: str) -> list[tuple[int, str]]:
     """Return the code's numeric constants, each after the number of its line."""
     return [(_line_number(code, n.start()), n[0]) for n in _NUMBER.finditer(_masked(path, code)[1])]
+
+
+def _of_syntax(source: Source, code: str, lines: Set[int]) -> Iterator[Mutation]:
+    for node in (each for each in walk(source.root) if not lines.isdisjoint(lines_of(each))):
+        for site in (each for each in sites(source, node) if not is_exempt(source, node)):
+            start, end = (len(_decoded(source.content[:byte])) for byte in (site.start, site.end))
+            yield Mutation(start, end, site.template.format(code[start:end]), site.operator)
+
+
+def _is_exempt(source: Source, code: str, mutation: Mutation) -> bool:
+    start, end = (len(_encoded(code[:position])) for position in (mutation.start, mutation.end))
+    return is_exempt(source, source.root.descendant_for_byte_range(start, end) or source.root)
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _decoded(content: bytes) -> str:
+    return content.decode(errors="surrogatepass")
+
+
+def _trap(source: Source, function: Function) -> list[tuple[int, bytes]]:
+    """Return what to insert into a function, each piece after its position."""
+    body, trap = function.body, _TRAPS[source.language.name]
+    if source.language.name == "python":
+        first = next(iter(parts_of(body)), body)
+        if is_docstring(first):
+            return [(first.end_byte, b"; " + trap)]
+        indent = source.content[first.start_byte - first.start_point[1] : first.start_byte]
+        return [(first.start_byte, trap + (b"; " if indent.strip() else b"\n" + indent))]
+    if body.type not in ("block", "statement_block"):  # an arrow function's expression
+        return [(body.start_byte, b"(" + trap + b", "), (body.end_byte, b")")]
+    if _CONST_FN.match(function.node.text or b""):
+        trap = b"if true { panic!() }"  # it may call nothing else
+    return [(body.start_byte + 1, trap + b";")]
 
 
 def _masked(path: str, code: str) -> tuple[Language, str]:

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jumar.sketch.analysis.mutations import LANGUAGES, mutations, numbers_in
+from jumar.findings.mutation import LANGUAGES, mutations, numbers_in
 
 INPUTS = list(itertools.product([0, 1], repeat=3))
 FORMS = ["{} or {}", "{} and {}", "({}) or ({})", "not ({}) or {}", "({}) if {} else True", "({}\n or {})"]

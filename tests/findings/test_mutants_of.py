@@ -1,0 +1,160 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from jumar.findings.mutation import mutants_of, trapped
+from jumar.findings.source import Source
+
+PYTHON = '''\
+def f(text, limit: Literal[3] = None):
+    """Return é, or 1 + 2."""
+    log.debug("%s", limit + 1, exc_info=True)
+    text = text.strip()
+    parts = sorted(text, key=len, reverse=limit)
+    if not parts or text == "é{":
+        raise ValueError(f"{limit + 1}", text.lower(), code=2)
+    parts.append(text)
+    return parts
+'''
+JAVASCRIPT = """\
+function f(text) {
+  console.log(text.length + 1)
+  if (!text) throw new Error(text.trim() + 1)
+  seen.count += text
+    .trim()
+  return "a"
+}
+"""
+GO = """\
+package main
+import "errors"
+func f(text string) (string, error) {
+	size := len(text)
+	if text == "a" {
+		return "", errors.New(text + "b")
+	}
+	size++
+	return text[size:], nil
+}
+func main() { defer func() { recover() }(); f("abc") }
+"""
+RUST = """\
+const fn unused() -> bool { false }
+fn f(text: &str) -> String {
+    let mut all = String::new();
+    if !text.is_empty() { all.push_str(text.trim()); }
+    all
+}
+fn main() { let _ = std::panic::catch_unwind(|| f("a")); }
+"""
+
+
+def everywhere(path, code):
+    return mutants_of(path, code, set(range(1, code.count("\n") + 2)))
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "expected"),
+    [
+        (
+            "f.py",
+            PYTHON,
+            [
+                (4, "`text = text.strip()` is left out"),
+                (7, '`raise ValueError(f"{limit + 1}", text.lower(), code=2)` is left out'),
+                (8, "`parts.append(text)` is left out"),
+                (6, 'the condition `not parts or text == "é{"` is never true'),
+                (5, "the argument `key=len` is left out"),
+                (9, "`return parts` gives an empty value instead"),
+                (5, "the argument `reverse=limit` is left out"),
+                (4, "the call `.strip()` is left out"),
+                (6, 'the condition `not parts or text == "é{"` is always true'),
+                (6, "`or` is replaced by `and`"),
+                (6, "`==` is replaced by `!=`"),
+                (6, 'the string `"é{"` is changed'),
+                (6, "a `not` is left out"),
+            ],
+        ),
+        (
+            "f.ts",
+            JAVASCRIPT,
+            [
+                (3, "`throw new Error(text.trim() + 1)` is left out"),
+                (4, "`seen.count += text .trim()` is left out"),
+                (5, "the call `.trim()` is left out"),
+                (6, 'the string `"a"` is changed'),
+                (3, "the condition `!text` is never true"),
+                (6, '`return "a"` gives an empty value instead'),
+                (3, "the condition `!text` is always true"),
+                (3, "a `!` is left out"),
+            ],
+        ),
+        ("f.java", "x = a <= b;\nlogger.info(a + 1);", [(1, "`<=` becomes `<`")]),
+        ("f.txt", "a <= b", []),
+    ],
+)
+def test_mutants_are_spread_over_lines_and_spare_what_no_test_should_pin(path, code, expected):
+    assert [(each.line(code), each.phrase(code)) for each in everywhere(path, code)] == expected
+
+
+def test_only_the_given_lines_are_mutated():
+    assert {each.line(PYTHON) for each in mutants_of("f.py", PYTHON, {2, 5, 9})} == {5, 9}
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_every_python_mutant_compiles_to_other_code(newline):
+    code = PYTHON.replace("\n", newline)
+    versions = [code, *(each.apply(code) for each in everywhere("f.py", code))]
+    assert len({compile(each, "f.py", "exec") for each in versions}) == len(versions)
+
+
+def shell(folder, command):
+    if not shutil.which(command.split()[0]):
+        pytest.skip(f"{command.split()[0]} is not installed")
+    return subprocess.run(["sh", "-c", command], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "keyword", "command", "count"),
+    [("f.go", GO, "func", "go build f.go", 8), ("f.rs", RUST, "fn", "rustc --emit=metadata f.rs", 6)],
+)
+def test_every_mutant_of_a_compiled_language_compiles(tmp_path, path, code, keyword, command, count):
+    (function,) = [each for each in Source.of(path, code.encode()).functions if each.name == "f"]
+    text = function.node.text.decode()
+    copies = [
+        each.apply(text).replace(f"{keyword} f(", f"{keyword} f{number}(")
+        for number, each in enumerate(everywhere(path, text))
+    ]
+    (tmp_path / path).write_text("\n".join([code, *copies]))
+    result = shell(tmp_path, command)
+    assert (len(copies), result.returncode) == (count, 0), result.stderr
+
+
+CALLS_IN_PYTHON = """\
+def a(): "doc"
+def b(): return 1
+def f():
+    # why
+    if a: pass
+assert a.__doc__
+try: f()
+except: pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "command", "status"),
+    [
+        ("f.py", CALLS_IN_PYTHON, f"{sys.executable} f.py", 70),
+        ("f.js", "function a() {}\nconst f = () => ({})\ntry { f() } catch {}", "node f.js; exit $?", 137),
+        ("f.go", GO, "go build f.go && ./f", 2),
+        ("f.rs", RUST, "rustc f.rs && ./f", 70),
+    ],
+)
+def test_a_trapped_function_ends_the_process_in_spite_of_a_handler(tmp_path, path, code, command, status):
+    source = Source.of(path, code.encode())
+    (tmp_path / path).write_bytes(trapped(source, [each for each in source.functions if each.name != "main"]))
+    result = shell(tmp_path, command)
+    assert result.returncode == status, result.stderr
