@@ -31,10 +31,10 @@ agents: $(VENV)/.dev
 	.ci/tools-agents all
 	JUMAR_TEST_ALL_AGENTS=1 $(BIN)/pytest -q tests/agents tests/models/test_codex.py tests/integrations/test_hooks.py
 
-# The fault catalogue under each sandbox. One that does not work on this machine is skipped.
+# The fault catalogue under each sandbox, with findings on. One that does not work on this machine is skipped.
 catalogue: $(VENV)/.dev
 	for sandbox in bubblewrap landlock process; do \
-		JUMAR_SANDBOX=$$sandbox $(BIN)/pytest -q -n auto tests/catalogue || exit; \
+		JUMAR_SANDBOX=$$sandbox JUMAR_FINDINGS_SECONDS=30 $(BIN)/pytest -q -n auto tests/catalogue || exit; \
 	done
 
 kills: $(VENV)/.dev

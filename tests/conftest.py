@@ -15,6 +15,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+os.environ.setdefault("JUMAR_FINDINGS_SECONDS", "0")  # so that tests of other things stay quick
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -23,6 +23,16 @@ from jumar.errors import UsageError, explain
 
 CONFIG_FILE = "jumar.toml"
 MAX_TOML_BYTES = 1 << 20
+FINDING_CODES = (
+    "special-cased",
+    "proves-nothing",
+    "behaviour-changed",
+    "api-removed",
+    "untested-change",
+    "weak-test",
+    "regression",
+    "incomplete",
+)
 
 
 def _command(value: object) -> str | list[str]:
@@ -53,6 +63,21 @@ def _glob(path: str) -> str:
     if any("**" in part and part != "**" for part in path.split("/")):
         raise ValueError("should have ** only as a whole folder's name")
     return path
+
+
+def _finding_codes(given: list[str], *also: str) -> list[str]:
+    """Return the codes, of which one string may hold several, with commas between them."""
+    codes, known = [code.strip() for each in given for code in each.split(",")], (*FINDING_CODES, *also)
+    if unknown := [code for code in codes if code not in known]:
+        raise ValueError(f"{unknown[0]!r} is not a finding's code. The codes are {', '.join(known)}")
+    return codes
+
+
+def _held_codes(given: list[str]) -> list[str]:
+    codes = _finding_codes(given, "default", "none") or ["none"]
+    if "none" in codes and set(codes) != {"none"}:
+        raise ValueError("none means that no finding holds, so give no other code with it")
+    return codes
 
 
 Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]  # fit to give to a process
@@ -123,6 +148,11 @@ class RunSettings(Settings):
     strict: bool = False
     reruns: int = Field(default=2, ge=0, le=20, strict=True)
     on_end: Command | None = None
+    hold: Annotated[list[str], AfterValidator(_held_codes)] = ["default"]
+    same_behaviour: bool = False
+    look_for: Annotated[list[str], AfterValidator(_finding_codes)] = list(FINDING_CODES)
+    findings_seconds: Annotated[float, Field(ge=0, le=1_000_000, strict=True)] | None = None
+    unconfined_findings: bool = False
 
     @property
     def caps(self) -> "Caps":

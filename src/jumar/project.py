@@ -52,12 +52,31 @@ class Project(Context):
         staged: bool = False,
         check_timeout: float | None = None,
         must_pass: Sequence[str] | None = None,
+        hold: Sequence[str] | None = None,
+        same_behaviour: bool | None = None,
+        findings_seconds: float | None = None,
+        unconfined_findings: bool | None = None,
         watch: Watcher = unwatched,
     ) -> Result:
-        """Judge the checkout as it is, or its index, by the checks and suite of `base`, by default HEAD."""
+        """Judge the checkout as it is, or its index, by the checks and suite of `base`, by default HEAD.
+
+        Findings are shown, and hold only with `hold` or `same_behaviour`.
+        """
         from jumar.repair.commands import verify
 
-        return verify(self, checks, base, staged, check_timeout, must_pass, watch)
+        return verify(
+            self,
+            checks,
+            base,
+            staged,
+            check_timeout,
+            watch,
+            must_pass=must_pass,
+            hold=hold,
+            same_behaviour=same_behaviour,
+            findings_seconds=findings_seconds,
+            unconfined_findings=unconfined_findings,
+        )
 
     def resume(
         self,

@@ -126,6 +126,6 @@ def report(error: JumarError, *, shown: bool = False) -> None:
     if "--json" in sys.argv:
         verdict = error.verdict.value if isinstance(error, Halt) else None
         reason = {"code": error.reason.code, "message": message}
-        click.echo(
-            json.dumps({"run": None, "verdict": verdict, "reason": reason, "tree": None, "receipt": None})
-        )
+        result = {"run": None, "verdict": verdict, "reason": reason, "tree": None, "receipt": None}
+        has_findings = sys.argv[1] in ("run", "resume", "verify")
+        click.echo(json.dumps({**result, "findings": [], "effects": []} if has_findings else result))

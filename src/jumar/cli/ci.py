@@ -33,7 +33,9 @@ def ci_options(command: Callback) -> Callback:
         help="Append a Markdown summary to this file.",
     )
     approved_by = click.option(
-        "--approved-by", metavar="NAME", help="The person who approves this tree's changes to the suite."
+        "--approved-by",
+        metavar="NAME",
+        help="The person who approves this tree's findings and changes to the suite.",
     )
     return mode(summary(approved_by(command)))
 
@@ -62,9 +64,8 @@ class CiOptions:
 
     def concluded(self, project: "Project", result: Result, watch: Watcher) -> Result:
         """Apply `--approved-by`, write the summary, and return the final result."""
-        decision = result.details.get("decision") if result.verdict is Verdict.ESCALATED else None
-        if decision and self.approved_by and self.approved_by.strip():
-            project.decide(decision, "approve", by=self.approved_by)
+        while result.verdict is Verdict.ESCALATED and self.approved_by and self.approved_by.strip():
+            project.decide(result.details["decision"], "approve", by=self.approved_by)
             result = project.resume(result.run, watch=watch)
         if self.summary:
             from jumar.integrations.summary import summary_of

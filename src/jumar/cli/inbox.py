@@ -14,7 +14,13 @@ if TYPE_CHECKING:
     from jumar.project import Project
 
 # Choice: what its text is for.
-TEXTS = {"counterexample": "The general rule", "reject": "Why", "fail": "Why", "answer": "Your answer"}
+TEXTS = {
+    "counterexample": "The general rule",
+    "reject": "Why",
+    "fail": "Why",
+    "answer": "Your answer",
+    "revise": "What to change",
+}
 
 
 @click.command()

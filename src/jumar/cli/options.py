@@ -85,6 +85,31 @@ def cap_options(command: Callback) -> Callback:
     return click.option("--max-calls", type=COUNT, metavar="N", help=calls)(with_caps)
 
 
+def findings_options(command: Callback) -> Callback:
+    """Add the flags about findings. The command gets each under its name in `[run]`, or None."""
+    hold = click.option(
+        "--hold",
+        multiple=True,
+        metavar="CODE",
+        callback=lambda context, parameter, codes: list(codes) or None,
+        help="The findings that hold a change, in place of the default set: a code, default or none. "
+        "Repeatable.",
+    )
+    same_behaviour = click.option(
+        "--same-behaviour",
+        is_flag=True,
+        default=None,
+        help="The change is a refactor, and every difference in behaviour holds it.",
+    )
+    seconds = click.option(
+        "--findings-seconds",
+        type=Amount(0, 1_000_000),
+        metavar="N",
+        help="Look for findings this long; 0 looks for none.  [default: 3 runs of the checks, at least 30]",
+    )
+    return hold(same_behaviour(seconds(command)))
+
+
 def parsed_json(flag: str, text: str | None) -> Any:
     try:
         return None if text is None else json.loads(text)

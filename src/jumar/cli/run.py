@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from jumar.cli.ci import CiOptions, ci_options
-from jumar.cli.options import COUNT, SECONDS, agent_options, cap_options, json_option, open_project
+from jumar.cli.options import (
+    COUNT,
+    SECONDS,
+    agent_options,
+    cap_options,
+    findings_options,
+    json_option,
+    open_project,
+)
 from jumar.cli.screen import finish, print_json, progress, say
 from jumar.config import AgentSettings, Caps
 from jumar.errors import Halt
@@ -32,6 +40,12 @@ must_pass_option = click.option(
     metavar="TEST",
     help="Only these must turn green; the rest must not get worse.",
 )
+unconfined_option = click.option(
+    "--unconfined-findings",
+    is_flag=True,
+    default=None,
+    help="Run varied calls and mutants even where no sandbox confines them.",
+)
 apply_option = click.option(
     "--apply", "then_apply", is_flag=True, help="Write an admitted change to the work tree."
 )
@@ -56,6 +70,8 @@ apply_option = click.option(
 @click.option("--max-tokens", type=COUNT, metavar="N", help="Start no revision after this many tokens.")
 @click.option("--refactor", is_flag=True, default=None, help="Ask for no test that goes from red to green.")
 @click.option("--strict", is_flag=True, default=None, help="Take back every attempt that loses anything.")
+@findings_options
+@unconfined_option
 @apply_option
 @json_option
 def run(
@@ -116,6 +132,8 @@ def apply(run: str | None, commit: bool, branch: str | None, partial: bool, as_j
 @click.option("--staged", is_flag=True, help="Judge what a commit would hold, not the work tree.")
 @timeout_option
 @must_pass_option
+@findings_options
+@unconfined_option
 @ci_options
 @json_option
 def verify(
@@ -126,7 +144,10 @@ def verify(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Judge the checkout as it is, with no agent."""
+    """Judge the checkout as it is, with no agent.
+
+    Findings are shown, and hold only with --hold or --same-behaviour.
+    """
     ci = CiOptions(mode, summary, approved_by)
     with ci.enforcing():
         project = open_project()
@@ -138,9 +159,12 @@ def verify(
 
 def _finish(project: "Project", result: Result, then_apply: bool, as_json: bool) -> NoReturn:
     """Apply an admitted change if that was asked for, and print the result."""
-    from jumar.repair.report import describe_applied
+    from jumar.repair.report import NO_FINDINGS, describe_applied
     from jumar.runs.registry import method_of
 
+    result = result.model_copy(
+        update={"details": {**NO_FINDINGS, **result.details}}
+    )  # a stored one may lack them
     if not (
         then_apply and result.verdict is Verdict.ADMITTED and method_of(project.find_run(result.run)).applies
     ):

@@ -7,13 +7,29 @@ from jumar.admission.evidence import TreeEvidence
 from jumar.admission.results import CheckResult
 from jumar.admission.rules import Assessment, Status
 from jumar.config import shell_line
+from jumar.findings.finding import Code, Findings
 from jumar.repair.events import Step
 from jumar.repair.plan import RepairPlan
+from jumar.store import Decision
 from jumar.templates import render
 from jumar.text import clip, some
 
 _MOST_FAILURES = 5
 _LONGEST_FAILURE = 3_000
+_MOST_FINDINGS = 10
+
+# Code of a finding: what the agent should do about it.
+_ADVICE: dict[str, str] = {
+    Code.SPECIAL_CASED: "Make the code right for any input, with no condition or lookup on a test's values.",
+    Code.PROVES_NOTHING: "Make the change in the code itself, and add a test that runs it and asserts on "
+    "what it does. A test that reads the source, or mocks what it tests, shows nothing.",
+    Code.BEHAVIOUR_CHANGED: "Restore the earlier behaviour. Or, if the goal means it to change, add a test "
+    "that states the new behaviour.",
+    Code.API_REMOVED: "Put it back, so that code which uses it keeps working.",
+    Code.UNTESTED_CHANGE: "Add a test that needs this change, or take the change out.",
+    Code.WEAK_TEST: "Add a test that fails on this mistake.",
+}
+_SAME_BEHAVIOUR = "Restore the earlier behaviour. No added test clears this, as behaviour must not change."
 
 
 @dataclass(frozen=True)
@@ -22,7 +38,8 @@ class Briefing:
     last: Step
     current: Assessment
     changed: Sequence[str]
-    answers: Sequence[tuple[str, str]]  # each question that a person answered, with the answer
+    answered: Sequence[Decision]
+    found: Findings | None = None  # if any of them holds the tree
 
     @property
     def failures(self) -> list[tuple[str, str]]:
@@ -34,7 +51,8 @@ class Briefing:
     @property
     def focus(self) -> list[str]:
         failing = (name.partition("::")[0] for name, _ in self.failures)
-        return list(dict.fromkeys([*self.changed, *failing]))
+        held = (finding.path for finding in self.found.holding) if self.found else ()
+        return list(dict.fromkeys([*held, *self.changed, *failing]))
 
 
 def failures_in(evidence: TreeEvidence, must_pass: Sequence[str] = ()) -> list[tuple[str, str]]:
@@ -52,13 +70,19 @@ def _failures_of(result: CheckResult, named: Sequence[str]) -> Iterator[tuple[st
 
 
 def write_prompt(briefing: Briefing) -> str:
-    plan = briefing.plan
+    plan, findings = briefing.plan, briefing.found.findings if briefing.found else []
+    advice = _ADVICE | ({Code.BEHAVIOUR_CHANGED: _SAME_BEHAVIOUR} if plan.run.same_behaviour else {})
     return render(
         "repair/prompt.md",
         goal=plan.goal,
         last=briefing.last,
         changed=some(briefing.changed, 10),
-        answers=briefing.answers,
+        rolled_back=briefing.last.tree != briefing.current.tree,
+        answered=briefing.answered,
+        holding=[finding for finding in findings if finding.holds][:_MOST_FINDINGS],
+        shown=[finding for finding in findings if not finding.holds][:_MOST_FINDINGS],
+        advice=advice,
+        same_behaviour=plan.run.same_behaviour,
         status=briefing.current.status.value,
         reason=briefing.current.reason.message,
         failures=[(briefing.current.evidence.redact(name), text) for name, text in briefing.failures],

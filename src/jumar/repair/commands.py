@@ -8,7 +8,15 @@ from jumar.errors import UsageError
 from jumar.folders import write_atomically
 from jumar.repair.method import RUN, VERIFY
 from jumar.repair.plan import RepairPlan
-from jumar.repair.planning import baseline, check_providers, no_checks, run_settings, unloosened, with_checks
+from jumar.repair.planning import (
+    baseline,
+    check_providers,
+    no_checks,
+    run_settings,
+    unloosened,
+    verify_settings,
+    with_checks,
+)
 from jumar.repair.report import VerifyReport
 from jumar.repair.starter import starter_config
 from jumar.runs import lifecycle
@@ -48,7 +56,9 @@ def run(
         config = with_checks(context.config, checkout, start, checks, check_timeout)
         configured = config.run.model_copy(update={"on_end": None})  # that one is read anew at each session
         settings = {"run": run_settings(configured, **limits), "agent": context.agent_settings(agent)}
-        plan = RepairPlan.of(config, goal=goal, checkout=context.root, start=start, **settings)
+        plan = RepairPlan.of(
+            config, goal=goal, checkout=context.root, start=start, looks_for_findings=True, **settings
+        )
         return lifecycle.start(context, RUN, plan, watch)
 
 
@@ -58,9 +68,11 @@ def verify(
     base: str | None = None,
     staged: bool = False,
     check_timeout: float | None = None,
-    must_pass: Sequence[str] | None = None,
     watch: Watcher = unwatched,
+    time_limit: float | None = None,
+    **settings: Any,
 ) -> Result:
+    """Judge the checkout. `settings` override the fields of the base's `[run]`."""
     checkout = context.repository
     with checkout.trees.in_use():
         candidate = checkout.staged() if staged else checkout.snapshot()
@@ -76,14 +88,16 @@ def verify(
             start=start,
             candidate=candidate,
             risks=risks,
-            run=run_settings(config.run, must_pass=must_pass),
+            run=verify_settings(config.run, **settings),
+            looks_for_findings=True,
+            time_limit=time_limit,
         )
         result = lifecycle.start(context, VERIFY, plan, watch)
     _lapse_superseded(context, context.store.runs.find(result.run))
     return result
 
 
-def verify_for_agent(context: Context, start: str | None) -> VerifyReport:
+def verify_for_agent(context: Context, start: str | None, **options: Any) -> VerifyReport:
     """Verify a checkout in which an agent works, by the checks of the tree `start`, by default HEAD's.
 
     The agent could spoil the work tree's `jumar.toml`, so that is read only where no other can be.
@@ -93,7 +107,7 @@ def verify_for_agent(context: Context, start: str | None) -> VerifyReport:
         has_config = any(CONFIG_FILE in checkout.trees.files(tree) for tree in (start, checkout.snapshot()))
     else:
         has_config = bool(checkout.git.optional_line("rev-parse", "--verify", "-q", f"HEAD:{CONFIG_FILE}"))
-    result = verify(context.using(Config()) if has_config else context, base=start)
+    result = verify(context.using(Config()) if has_config else context, base=start, **options)
     return VerifyReport(context, context.store.runs.find(result.run))
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jumar.admission.receipts import open_receipt
 from jumar.errors import Halt, Rejection, UsageError
+from jumar.findings.finding import Findings
 from jumar.repair.events import Applied
 from jumar.runs.commands import require_trees
 from jumar.runs.context import Context
@@ -54,7 +55,9 @@ class Delivery:
         receipt = open_receipt(path, SigningKey.of_user().public)
         if (receipt.predicate["run"], receipt.tree, receipt.verdict) != (run.id, result.tree, result.verdict):
             raise Rejection("ledger-tampered", f"The ledger and the receipt of run {run.id} disagree.")
-        is_checkpoint = receipt.predicate["reason"]["code"] not in ("suite-change", "refused")
+        found = journal.last(Findings, subject=receipt.tree)
+        needs_approval = receipt.predicate["reason"]["code"] in ("suite-change", "finding", "refused")
+        is_checkpoint = not (needs_approval or (found and found.holding))
         if receipt.verdict is not Verdict.ADMITTED and not (partial and is_checkpoint):
             offer = (
                 " --partial applies its best checkpoint."

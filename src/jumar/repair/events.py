@@ -1,11 +1,12 @@
 """The events of a repair, and the state that follows from them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from jumar.admission.rules import Status
-from jumar.agents.protocol import Action, Keep, Patch
-from jumar.store import Event, Journal, Run
+from jumar.agents.protocol import Action, Escalate, Keep, Patch
+from jumar.findings.finding import Findings
+from jumar.store import Decided, Event, Journal, Run
 from jumar.store.ledger import stored_as
 from jumar.verdict import Reason
 
@@ -67,10 +68,27 @@ class Applied(Event):
 class Progress:
     steps: Sequence[Step]
     refuted: Mapping[str, Reason]
+    holding: Mapping[str, Findings] = field(default_factory=dict)  # by tree, where a finding holds
+    unseen: Event | None = None  # findings that hold, or a person's `revise`, since the last revision
 
     @classmethod
     def of(cls, journal: Journal) -> "Progress":
-        return cls(journal.read(Step), {event.tree: event.reason for event in journal.read(Refuted)})
+        steps: list[Step] = []
+        holding: dict[str, Findings] = {}
+        unseen: Event | None = None
+        for event in journal.read(Step, Findings, Decided):
+            match event:
+                case Step():
+                    steps.append(event)
+                    unseen = None
+                case Findings(tree=tree) if event.holding and steps:
+                    # Only a tree that is otherwise done or approved is searched, so it is the one to keep.
+                    latest = max(number for number, step in enumerate(steps) if step.tree == tree)
+                    steps[latest] = steps[latest].model_copy(update={"checkpoint": True})
+                    holding[tree] = unseen = event
+                case Decided(choice="revise"):
+                    unseen = event
+        return cls(steps, {event.tree: event.reason for event in journal.read(Refuted)}, holding, unseen)
 
     @property
     def last(self) -> Step:
@@ -80,6 +98,30 @@ class Progress:
     def checkpoint(self) -> Step:
         valid = (step for step in reversed(self.steps) if step.checkpoint and step.tree not in self.refuted)
         return next(valid, self.steps[0])
+
+    @property
+    def held(self) -> bool:
+        """Whether a finding holds the checkpoint."""
+        return self.checkpoint.tree in self.holding
+
+    @property
+    def done(self) -> bool:
+        """Whether the checkpoint meets the goal, as far as is known."""
+        return self.checkpoint.done and not self.held
+
+    @property
+    def given(self) -> str:
+        """The tree that the agent goes on from."""
+        return self.checkpoint.tree if self.held and self.unseen else self.last.next
+
+    @property
+    def at_held_tree(self) -> bool:
+        return self.held and self.given == self.checkpoint.tree
+
+    @property
+    def kept_held_tree(self) -> bool:
+        """Whether the agent was told what holds the checkpoint, and left it as it is."""
+        return self.at_held_tree and not self.unseen and isinstance(self.last.action, Keep | Escalate)
 
     @property
     def last_attempt(self) -> Step | None:

@@ -15,7 +15,7 @@ from jumar.repair.endings import Endings
 from jumar.repair.events import Progress, Refuted, Step
 from jumar.repair.plan import RepairPlan
 from jumar.runs.lifecycle import ActiveRun, Ending
-from jumar.store import Result
+from jumar.store import Decided, Decision, Result
 from jumar.text import count
 from jumar.verdict import Reason
 
@@ -51,59 +51,87 @@ class RepairLoop:
             start = self.gate.workspaces.trees.keep(self.journal.run, self.plan.start)
             self._record(0, Keep(), self.gate.judge(start), [], True, start)
         while True:
-            progress = Progress.of(self.journal)
-            enough = progress.last.revision >= self.plan.run.min_revisions
-            if not progress.checkpoint.done:
-                self._require_answer(progress)
-            spent = self._spent(progress)
-            if progress.checkpoint.done and (enough or spent):
-                ending = self._deliver(progress.checkpoint.tree)
-            elif spent or (enough and _needs_person(progress.last)):
-                ending = self._end_short(progress, spent)
-            else:
-                ending = self._try_revision(progress)
-            if ending:
+            if ending := self._advance(Progress.of(self.journal)):
                 return ending
 
     def halted(self, halt: Halt) -> Ending:
         progress = Progress.of(self.journal)
         return self.endings.halted(halt, progress.checkpoint.tree if progress.steps else self.plan.start)
 
+    def _advance(self, progress: Progress) -> Ending | None:
+        """Take the next step, and return the run's ending if that was the last."""
+        if isinstance(progress.unseen, Decided):  # a person's `revise` gets a revision, whatever is spent
+            self._revise(progress, self.inbox.find(progress.unseen.id).raised.details["tree"])
+            return None
+        checkpoint, spent = progress.checkpoint.tree, self._spent(progress)
+        enough = progress.last.revision >= self.plan.run.min_revisions
+        if progress.held and self._person_was_asked(checkpoint):
+            return self._deliver(checkpoint)
+        if progress.done or progress.at_held_tree:
+            over = spent or (enough if progress.done else progress.kept_held_tree)
+            return self._deliver(checkpoint) if over else self._try_revision(progress)
+        self._require_answer(progress)
+        if spent or (enough and _needs_person(progress.last)):
+            return self._end_short(progress, spent)
+        return self._try_revision(progress)
+
     def _try_revision(self, progress: Progress) -> Ending | None:
-        """Make one revision. If the agent cannot be called, deliver a checkpoint that is already done."""
+        """Make one revision. If the agent cannot be called, deliver a checkpoint that is done or held."""
         try:
-            self._revise(progress)
+            self._revise(progress, progress.given)
         except Abstention as fault:
-            if progress.checkpoint.done and (ending := self._deliver(progress.checkpoint.tree, fault.reason)):
+            deliverable = progress.done or progress.held
+            if deliverable and (ending := self._deliver(progress.checkpoint.tree, fault.reason)):
                 return ending
             raise
         return None
 
-    def _revise(self, progress: Progress) -> None:
-        revision, given, checkpoint = progress.last.revision + 1, progress.last.next, progress.checkpoint
+    def _revise(self, progress: Progress, given: str) -> None:
+        revision, checkpoint = progress.last.revision + 1, progress.checkpoint
         call = self._call(revision, given, progress)
         tree = self.gate.withheld.returned_to(call.tree) if isinstance(call.action, Patch) else given
         assessment = self._judge(tree, progress)
         lost = losses(self.gate.screen(checkpoint.tree).evidence, self.gate.screen(tree).evidence)
         # Where the full checks refuse what the quick ones passed, the quick ones missed a loss.
         refused_later = assessment.status is Status.RED is not self.gate.screen(tree).status
-        kept = (
-            isinstance(call.action, Patch | Keep)
-            and not refused_later
-            and takes_checkpoint(assessment, lost, checkpoint_done=checkpoint.done)
-        )
-        guarded = self.rollback is Rollback.ALWAYS or (
-            self.rollback is Rollback.AFTER_DONE and checkpoint.done
-        )
+        if progress.held:  # to mend a finding, the agent may have to give up tests of its own
+            better, guarded = assessment.status is Status.DONE, self._falls_short(assessment, checkpoint)
+        else:
+            better = takes_checkpoint(assessment, lost, checkpoint_done=checkpoint.done)
+            guarded = self.rollback is Rollback.ALWAYS or (
+                self.rollback is Rollback.AFTER_DONE and checkpoint.done
+            )
+        kept = better and isinstance(call.action, Patch | Keep) and not refused_later
         self._record(
             revision, call.action, assessment, lost, kept, checkpoint.tree if guarded and not kept else tree
         )
 
+    def _falls_short(self, attempt: Assessment, held: Step) -> bool:
+        """Return whether an attempt that is not done is taken back, in favour of the held checkpoint.
+
+        One that only needs an approval stays if the held tree needed one too, or a person asked for a change.
+        """
+        requested = any(decision.choice == "revise" for decision in self._decisions)
+        return attempt.status is Status.RED or (held.done and not requested)
+
+    @property
+    def _decisions(self) -> list[Decision]:
+        return self.inbox.of_run(self.journal.run)
+
+    def _person_was_asked(self, tree: str) -> bool:
+        """Return whether the tree's findings are with a person, who has not sent them back to the agent."""
+        asked = (each.raised for each in self._decisions if each.choice != "revise")
+        return any(raised.kind == "finding" and raised.details["tree"] == tree for raised in asked)
+
     def _call(self, revision: int, given: str, progress: Progress) -> AgentCalled:
         changes = self.gate.workspaces.trees.changes(self.plan.start, given)
-        answers = [(d.raised.summary, d.answer.text) for d in self.inbox.of_run(self.journal.run) if d.answer]
         briefing = Briefing(
-            self.plan, progress.last, self._judge(given, progress), [c.path for c in changes], answers
+            self.plan,
+            progress.last,
+            self._judge(given, progress),
+            [change.path for change in changes],
+            [decision for decision in self._decisions if decision.answer],
+            progress.holding.get(given),
         )
         self.journal.note(f"Revision {revision}: waiting for the agent")
         request = Request(
@@ -171,7 +199,7 @@ class RepairLoop:
     def _spent(self, progress: Progress) -> str | None:
         """Return the limit that has been reached. An answered question always gets one more revision."""
         limit, last = self.plan.run.max_revisions, progress.last
-        if isinstance(last.action, Escalate) and not progress.checkpoint.done:
+        if isinstance(last.action, Escalate) and not progress.done:
             return None
         if last.revision - self._uncounted() >= limit:
             return count(limit, "revision")
@@ -185,23 +213,23 @@ class RepairLoop:
         return max((revisions for revisions in stops if revisions <= crashes), default=0)
 
     def _deliver(self, tree: str, *failures: Reason) -> Ending | None:
-        """End the run on `tree`, or return None and record that it fails certification."""
+        """End the run on `tree`. Or return None, and record that it is refuted or that a finding holds it."""
         certified = self.gate.certify(tree)
-        if certified.status is not Status.RED:
-            return self.endings.certified(tree, *failures)
-        self.journal.record(Refuted(tree=tree, reason=certified.reason))
-        return None
+        if certified.status is Status.RED:
+            self.journal.record(Refuted(tree=tree, reason=certified.reason))
+            return None
+        if not failures and self.endings.is_newly_held(certified):  # the agent hears of it first
+            return None
+        return self.endings.certified(tree, *failures)
 
-    def _end_short(self, progress: Progress, spent: str | None) -> Ending:
+    def _end_short(self, progress: Progress, spent: str | None) -> Ending | None:
         calls = self.journal.read(AgentCalled)
         attempt, checkpoint = progress.last_attempt, progress.checkpoint
         if calls and not attempt and all(call.crashed for call in calls):
             raise Abstention("agent-failed", f"Every call of the agent failed. {calls[-1].action.reason}")
         for step in (attempt, checkpoint if checkpoint.tree != self.plan.start else None):
             if step and step.status is not Status.RED and step.tree not in progress.refuted:
-                if ending := self._deliver(step.tree):
-                    return ending
-                progress = Progress.of(self.journal)
+                return self._deliver(step.tree)
         why = (
             progress.refuted.get(attempt.tree, attempt.reason).message
             if attempt

@@ -12,6 +12,7 @@ from jumar.config import (
     SandboxName,
     SuiteSettings,
 )
+from jumar.findings.finding import Policy
 from jumar.runs.lifecycle import Plan
 
 _FROM_CONFIG = ("checks", "sandbox", "environment", "suite", "run")
@@ -29,6 +30,8 @@ class RepairPlan(Plan):
     agent: AgentSettings = AgentSettings()
     candidate: str | None = None  # for `verify`: the one tree to judge, with no agent and no goal to prove
     risks: list[str] = []
+    looks_for_findings: bool = False  # as no run of the first release does, and no study's trajectory
+    time_limit: float | None = None  # the seconds into the run by which a search for findings must end
 
     @classmethod
     def of(cls, config: Config, **fields: object) -> "RepairPlan":
@@ -42,5 +45,23 @@ class RepairPlan(Plan):
 
     @property
     def criteria(self) -> AcceptanceCriteria:
-        needs_proof = self.candidate is None and not self.run.refactor
+        needs_proof = self.candidate is None and not self.is_refactor
         return AcceptanceCriteria(needs_proof, self.run.must_pass, self.run.reruns)
+
+    @property
+    def is_refactor(self) -> bool:
+        return self.run.refactor or self.run.same_behaviour
+
+    @property
+    def policy(self) -> Policy:
+        hold = frozenset(self.run.hold)
+        return Policy(
+            goal="" if self.candidate else self.goal,
+            by_default="default" in hold,
+            hold=hold - {"default", "none"},
+            same_behaviour=self.run.same_behaviour and "none" not in hold,
+            refactor=self.is_refactor,
+            look_for=frozenset(self.run.look_for),
+            seconds=self.run.findings_seconds,
+            unconfined=self.run.unconfined_findings,
+        )

@@ -1,5 +1,6 @@
 """Where a plan's checks and settings come from: the starting tree, never the candidate."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -9,7 +10,16 @@ from typing import Any, Protocol, cast
 
 from jumar.admission.checks import Check, CommandCheck
 from jumar.admission.detect import detect
-from jumar.config import CONFIG_FILE, CheckSettings, Command, Config, RunSettings, SuiteSettings, parse_toml
+from jumar.config import (
+    CONFIG_FILE,
+    FINDING_CODES,
+    CheckSettings,
+    Command,
+    Config,
+    RunSettings,
+    SuiteSettings,
+    parse_toml,
+)
 from jumar.errors import UsageError
 from jumar.repair.plan import RepairPlan
 from jumar.runs.context import Context
@@ -17,6 +27,8 @@ from jumar.runs.registry import CHECK_PROVIDERS
 from jumar.runs.settings import merge
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.trees import LINK
+
+SECONDS_VARIABLE = "JUMAR_FINDINGS_SECONDS"
 
 
 class CheckProvider(Protocol):
@@ -48,7 +60,7 @@ def checks_of(context: Context, plan: RepairPlan) -> tuple[list[Check], SuiteSet
 
 def run_settings(configured: RunSettings, **given: Any) -> RunSettings:
     """Merge flags over `[run]`. Where the two limits on revisions cross, the flag wins."""
-    settings = merge(configured, **given)
+    settings = _with_default_seconds(merge(configured, **given))
     if settings.min_revisions <= settings.max_revisions:
         return settings
     if given.get("max_revisions") is None:
@@ -56,6 +68,22 @@ def run_settings(configured: RunSettings, **given: Any) -> RunSettings:
     if given.get("min_revisions") is None:
         return merge(settings, min_revisions=settings.max_revisions)
     raise UsageError("bad-usage", "--min-revisions is more than --max-revisions.")
+
+
+def verify_settings(configured: RunSettings, **given: Any) -> RunSettings:
+    """Merge flags over the fields of `[run]` that apply to `verify`. Only a flag makes findings hold."""
+    hold = ["default" if given.get("same_behaviour") else "none"]
+    return run_settings(merge(configured, hold=hold, same_behaviour=False, refactor=False), **given)
+
+
+def _with_default_seconds(settings: RunSettings) -> RunSettings:
+    if settings.findings_seconds is not None or not (seconds := os.environ.get(SECONDS_VARIABLE)):
+        return settings
+    try:
+        return merge(settings, findings_seconds=float(seconds))
+    except (ValueError, UsageError):
+        problem = f"{SECONDS_VARIABLE} should be a number of seconds from 0 to 1000000, not {seconds!r}."
+        raise UsageError("bad-usage", problem) from None
 
 
 def with_checks(
@@ -86,7 +114,10 @@ def _require_directory(check: CheckSettings, checkout: Checkout, tree: str) -> N
 
 def unloosened(config: Config) -> Config:
     """Drop the settings that let more through, so that an uncommitted file cannot weaken `--check`."""
-    suite, run = merge(config.suite, exclude=[], allow=[]), merge(config.run, must_pass=[])
+    suite = merge(config.suite, exclude=[], allow=[])
+    run = config.run.model_copy(
+        update={"must_pass": [], "look_for": list(FINDING_CODES), "findings_seconds": None}
+    )
     return config.model_copy(update={"suite": suite, "run": run})
 
 
@@ -116,7 +147,8 @@ def baseline(
         return start, Config(), []
     # Between `jumar init` and its commit, the user's own file is the only one that there is.
     risk = f"{CONFIG_FILE} is not committed, so the checks come from the work tree and not from the base."
-    return trees.edit(start, {CONFIG_FILE: proposed}), working, [risk]
+    confined = working.model_copy(update={"run": merge(working.run, unconfined_findings=False)})
+    return trees.edit(start, {CONFIG_FILE: proposed}), confined, [risk]
 
 
 def no_checks() -> UsageError:

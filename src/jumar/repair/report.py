@@ -1,11 +1,12 @@
 """What there is to say about a `run` or a `verify`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import BaseModel
 
 from jumar.admission.evidence import Evidence, TreeEvidence
 from jumar.agents.calls import AgentCalled
+from jumar.findings.finding import Effect, Finding
 from jumar.repair.events import Applied, Progress, Refuted, Step, tree_reached
 from jumar.runs.blocks import Block, Chart, Diff, Facts, Line, Output, Paging, Series, Span, Table, Text, Tone
 from jumar.runs.report import Button, Details, Report, diff_between
@@ -13,6 +14,7 @@ from jumar.store import Event
 from jumar.text import count, printable, redact, some
 from jumar.verdict import Verdict
 
+NO_FINDINGS: Mapping[str, list[object]] = {"findings": [], "effects": []}
 _MOST_FILES = 12
 _MOST_SUITE_FILES = 500
 
@@ -35,7 +37,7 @@ class SuiteChanges(BaseModel):
 
 
 class RepairDetails(Details):
-    """A run that was halted has only `revisions`, `start` and `decision`."""
+    """A run that was halted has only `revisions`, `start` and `decision`, and no findings."""
 
     revisions: int = 0
     start: str = ""
@@ -48,6 +50,8 @@ class RepairDetails(Details):
     red_to_green: list[str] = []
     flaky: list[str] = []
     suite_changes: SuiteChanges = SuiteChanges()
+    findings: list[Finding] = []
+    effects: list[Effect] = []
     not_checked: list[str] = []
     risks: list[str] = []
     partial: bool = False  # whether a rejected run offers its best checkpoint

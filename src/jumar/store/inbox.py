@@ -11,6 +11,10 @@ from jumar.store.ledger import Entry, Event, Ledger
 from jumar.store.runs import Journal
 from jumar.text import redact, redacted
 
+_REJECT_OR_REVISE = {
+    "reject": "the run ends as rejected",
+    "revise": "the agent is given your text, and tries again",
+}
 # Kind of decision: its choices, and what each means.
 CHOICES = {
     "failure": {
@@ -22,11 +26,9 @@ CHOICES = {
         "approve": "the new wording becomes part of the sketch",
         "reject": "every file is restored, and the Developer is told why",
     },
-    "suite-change": {"approve": "the tests may change in this way", "reject": "the run ends as rejected"},
-    "unproven": {
-        "approve": "you confirm that the change meets the goal",
-        "reject": "the run ends as rejected",
-    },
+    "suite-change": {"approve": "the tests may change in this way", **_REJECT_OR_REVISE},
+    "unproven": {"approve": "you confirm that the change meets the goal", **_REJECT_OR_REVISE},
+    "finding": {"approve": "the change is right as it is, with these findings", **_REJECT_OR_REVISE},
     "review": {
         "pass": "each output follows from the sketch",
         "fail": "one does not, and the Developer is told why",
@@ -82,11 +84,17 @@ class Decision:
 
     @property
     def meanings(self) -> dict[str, str]:
-        return CHOICES[self.raised.kind]
+        """What each choice means. A `verify` has no goal and no agent, so its decisions lack `revise`."""
+        offered, has_agent = CHOICES[self.raised.kind].items(), bool(self.raised.details.get("goal"))
+        return {choice: meaning for choice, meaning in offered if has_agent or choice != "revise"}
 
     @property
     def answer(self) -> Decided | None:
         return self.closed if isinstance(self.closed, Decided) else None
+
+    @property
+    def choice(self) -> str | None:
+        return self.answer.choice if self.answer else None
 
     def as_json(self) -> dict[str, Any]:
         own = self.raised.model_dump(exclude={"details"})
@@ -152,7 +160,10 @@ class Inbox:
             _require_open(decision)
             if choice not in decision.choices:
                 choices = " or ".join(decision.choices)
-                raise UsageError("bad-choice", f"This decision takes {choices}, not {choice!r}.")
+                problem = f"This decision takes {choices}, not {choice!r}."
+                if choice in CHOICES[decision.raised.kind]:
+                    problem += " It comes from `jumar verify`, which has no agent to revise the change."
+                raise UsageError("bad-choice", problem)
             if choice == "answer" and not text.strip():
                 raise UsageError("bad-choice", "Give the answer with --text.")
             answer = Decided(id=decision.id, choice=choice, by=by, text=text, expected=expected)
