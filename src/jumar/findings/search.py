@@ -11,6 +11,7 @@ from jumar.admission.rules import Assessment
 from jumar.findings.experiments import Experiments, OutOfTime
 from jumar.findings.finding import Code, Finding, Findings, Policy
 from jumar.findings.investigation import Investigation
+from jumar.findings.kinds import api_removed
 from jumar.findings.patch import Patch
 from jumar.text import map_text, printable, some
 
@@ -23,7 +24,9 @@ class Kind(NamedTuple):
     find: Callable[[Investigation], Iterable[Finding]]
 
 
-KINDS: list[Kind] = []
+KINDS: list[Kind] = [
+    Kind(Code.API_REMOVED, "Comparing the public names", api_removed.find),
+]
 
 
 def look_for(gate: Gate, assessment: Assessment, policy: Policy, note: Callable[[str], None]) -> Findings:
