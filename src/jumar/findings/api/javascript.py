@@ -16,7 +16,7 @@ from jumar.findings.source import text_of, walk
 
 _SUFFIX = re.compile(r"(\.d)?\.[cm]?[jt]sx?$")
 _TOOLING = re.compile(r"(^|/)(scripts?|tools|bin)/|(\.(config|conf|stories|min|d)|rc)\.\w+$")
-_BUILT = re.compile(r"^((dist|lib|build|out|esm?|cjs|commonjs|umd|types)\b[^/]*/)+")
+_BUILT = re.compile(r"^((dist|distribution|lib|build|out|esm?|cjs|commonjs|umd|types)\b[^/]*/)+")
 _WRAPPERS = ("parenthesized_expression", "as_expression", "satisfies_expression", "non_null_expression")
 _REQUIRE = re.compile(r"""require\(\s*['"]([^'"]+)['"]\s*\)((?:\.\w+)*)""")
 
@@ -67,6 +67,7 @@ class JavaScriptReader(Reader):
         folder = folder_of(manifest)
         for subpath, value in exports.items():
             files = [posixpath.normpath(each) for each in _strings(value)] or ["index"] * (subpath == ".")
+            files.sort(key=lambda file: ".d." in file)  # the code says more than its types
             stems = [folder + each for file in files for each in _sources(file)]
             if "*" not in subpath:
                 yield subpath, next(filter(None, map(self.module, stems)), None)
@@ -83,7 +84,7 @@ class _Module:
         self.reader, self.path = reader, path
         self.exports, self.locals = Symbol(path), Symbol(path)
 
-    def read(self, body: Node | None) -> Symbol:
+    def read(self, body: Node) -> Symbol:
         for node in children(body):
             if node.type == "import_statement":
                 self._import(node)
@@ -91,16 +92,13 @@ class _Module:
                 self._export(node)
             else:
                 self._declare(node)
-        statements = of_type(children(body), "expression_statement", "variable_declaration")
-        for statement in statements:
-            assignments = of_type(walk(statement), "assignment_expression")
-            for node in (each for each in assignments if _is_outermost(each, statement)):
+        for node in of_type(walk(body), "assignment_expression", "arguments"):
+            first = text_of(next(iter(children(node)), None))
+            if _is_unconditional(node, body):
                 self._assign(node)
-        text = text_of(body)  # what is exported under a condition, or by a call, is not followed
-        self.exports.dynamic |= set(re.findall(r"\bexports\.(\w+)\s*=", text))
-        self.exports.opaque |= bool(
-            re.search(r"\((module\.)?exports,|exports\[|[ \t]module\.exports =", text)
-        )
+            elif found := re.fullmatch(r"(?:module\.)?exports(?:\.(\w+)|\[.*)?", first):
+                self.exports.dynamic.add(found[1])  # exported under a condition, or by a call
+                self.exports.opaque |= not found[1]
         return self.exports
 
     def _import(self, node: Node) -> None:
@@ -154,7 +152,7 @@ class _Module:
             return [*map(text_of, bound)]
         if name in self.locals.own and re.match("interface|type_alias|internal_module", node.type):
             return [name]  # the value of that name says more
-        self.locals.own[name] = symbol  # an implementation follows its overloads, and takes all that they do
+        _overload(self.locals, name, symbol)
         return [name]
 
     def _assign(self, node: Node) -> None:
@@ -197,7 +195,7 @@ class _Module:
         if node.type in ("class", "class_declaration", "abstract_class_declaration"):
             return self._class(node)
         if node.type == "internal_module":
-            return _Module(self.reader, self.path).read(node.child_by_field_name("body"))
+            return _Module(self.reader, self.path).read(children(node)[-1])
         if node.type == "object":
             return self._object(node, data)
         if node.type == "enum_declaration":
@@ -232,7 +230,7 @@ class _Module:
             member.access = _access(each, name)
             if is_field and not member.signatures:
                 member.access = min(member.access, Access.REACHABLE)
-            symbol.own[name] = member
+            _overload(symbol, name, member)
         return symbol
 
     def _local(self, node: Node, name: str, access: Access = Access.PUBLIC) -> Symbol:
@@ -263,12 +261,22 @@ def _without_default(link: Symbol) -> Symbol:
     return replace(module, own={name: each for name, each in module.own.items() if name != "default"})
 
 
-def _is_outermost(assignment: Node, statement: Node) -> bool:
-    """Return whether an assignment is the statement itself, or a link of its chain of assignments."""
-    node = assignment.parent
-    while node and node.type in ("assignment_expression", "variable_declarator"):
+def _overload(scope: Symbol, name: str, symbol: Symbol) -> None:
+    """Add a definition, which can also be called in the ways of those before it."""
+    if symbol.signatures and name in scope.own:
+        symbol.signatures = scope.own[name].signatures + symbol.signatures
+    scope.own[name] = symbol
+
+
+def _is_unconditional(node: Node | None, body: Node) -> bool:
+    """Return whether an assignment is a statement of the body, or a link in such a chain of them."""
+    if node and "[" in part(node, "left"):
+        return False
+    while node and re.match(
+        "assignment_expression|variable_decl|lexical_decl|expression_statement", node.type
+    ):
         node = node.parent
-    return node == statement
+    return node == body
 
 
 def _access(node: Node, name: str = "") -> Access:

@@ -65,8 +65,11 @@ class Comparison:
             return
         self._gone.add(definition)
         place = next((each for each in (was.symbol, definition) if each.path in self.changed), was.symbol)
-        fresh = ((each, member.symbol) for each, member in new.members.items() if each not in old.members)
-        heirs = [_last_word(each) for each, symbol in fresh if _alike(definition, symbol.definition)]
+        heirs = [
+            _last_word(each)
+            for each, (symbol, access) in new.members.items()
+            if each not in old.members and access >= Access.PUBLIC and _alike(definition, symbol.definition)
+        ]
         subject = "The default export" if name == "default" else name
         message = f"{subject} is no longer public." if now else f"{subject} is gone, and was public."
         yield Loss(place.path, place.line, message, name, _last_word(name), renamed_to=heirs)

@@ -69,7 +69,7 @@ class _Crate:
         """Add the items of a body. `implied` is their access where they are never marked `pub`."""
         path, scope.dynamic = module.symbol.path, self.in_macros
         for node, attributes in _items(body):
-            access = implied or _access(node, attributes)
+            access = _access(node, attributes, implied)
             if node.type == "impl_item":
                 self.impls.append((module, node))
             elif node.type == "foreign_mod_item":
@@ -143,10 +143,10 @@ def _items(body: Node | None) -> Iterator[tuple[Node, str]]:
         attributes = ""
 
 
-def _access(node: Node, attributes: str) -> Access:
-    if "pub" not in map(text_of, of_type(node.children, "visibility_modifier")):
+def _access(node: Node, attributes: str, implied: Access | None) -> Access:
+    if not (implied or "pub" in map(text_of, of_type(node.children, "visibility_modifier"))):
         return Access.PRIVATE
-    return Access.REACHABLE if "doc(hidden)" in attributes else Access.PUBLIC
+    return Access.REACHABLE if "doc(hidden)" in attributes else implied or Access.PUBLIC
 
 
 def _steps(path: str) -> list[str]:

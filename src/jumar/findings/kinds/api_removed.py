@@ -14,7 +14,7 @@ from jumar.text import count, some
 MAX_FINDINGS = 5  # for one file; the rest are counted
 
 _CHANGING = re.compile(
-    r"\b(remov|delet|drop|renam|replac|chang|reorder|swap|requir|deprecat|signature|param|arg|keyword)",
+    r"\b(remov|delet|drop|renam|replac|chang|reorder|swap|requir|deprecat|signature)",
     re.IGNORECASE,
 )
 
@@ -44,7 +44,7 @@ def is_asked_for(loss: Loss, goal: str) -> bool:
     """Return whether the goal names what is lost, or names its function or module and asks for a change."""
     lost, around = (loss.parameter, loss.name) if loss.parameter else (loss.name, loss.module)
     if _CHANGING.search(goal):
-        return _names(goal.lower(), lost.lower()) or _names(goal.lower(), around.lower())
+        return any(_names(_folded(goal), _folded(name)) for name in (lost, around))
     return _names(goal, lost)
 
 
@@ -59,6 +59,11 @@ def _is_renamed(loss: Loss, case: Investigation) -> bool:
 
 def _names(text: str, name: str) -> bool:
     return name not in ("", "a") and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
+
+
+def _folded(text: str) -> str:
+    """Return the text in a form in which MRUCache and mru_cache are one word."""
+    return text.lower().replace("_", "")
 
 
 def _summarised(losses: Iterable[Loss]) -> list[Loss]:
