@@ -12,10 +12,22 @@ inputs:
     description: The commit that the checks and the suite come from. By default, the pull request's base.
     default: ""
   approval-label:
-    description: The label whose adding approves the changes to the suite in that commit. Empty turns this off.
+    description: The label whose adding approves that commit's findings and changes to the suite. Empty turns this off.
     default: suite-approved
   self-approval:
     description: With true, the pull request's author may add that label.
+    default: "false"
+  hold:
+    description: The codes of the findings that need a reviewer's approval, or default. Others are only annotated.
+    default: ""
+  same-behaviour:
+    description: With true, the change is a refactor, and every difference in behaviour needs approval.
+    default: "false"
+  findings-seconds:
+    description: How long to look for findings; 0 looks for none. By default three runs of the checks, at least 30.
+    default: ""
+  unconfined-findings:
+    description: With true, varied calls and mutants run even where no sandbox confines them.
     default: "false"
   python:
     description: The Python, 3.11 or newer, that runs Jumar. The checks do not use it.
@@ -57,5 +69,9 @@ runs:
         ACTION_BASE: ${{ inputs.base }}
         ACTION_LABEL: ${{ inputs.approval-label }}
         ACTION_SELF_APPROVAL: ${{ inputs.self-approval }}
+        ACTION_HOLD: ${{ inputs.hold }}
+        ACTION_SAME_BEHAVIOUR: ${{ inputs.same-behaviour }}
+        ACTION_FINDINGS_SECONDS: ${{ inputs.findings-seconds }}
+        ACTION_UNCONFINED_FINDINGS: ${{ inputs.unconfined-findings }}
       run: |
         "$RUNNER_TEMP/jumar/bin/python" -I -m jumar.cli.action

@@ -10,9 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from jumar.errors import JumarError, UsageError
+from jumar.findings.finding import Code, Finding
 from jumar.workspace.git import Git
 
 Event = Mapping[str, Any]
+
+_MOST_ANNOTATIONS = 50  # GitHub shows no more for one job
+_ADVICE = (Code.UNTESTED_CHANGE, Code.WEAK_TEST)  # findings about the tests, not about what the code does
+_IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
+_IN_PROPERTY = _IN_MESSAGE | {":": "%3A", ",": "%2C"}
 
 
 def approver(event: Event, label: str, *, self_approval: bool) -> str | None:
@@ -59,15 +65,29 @@ def _step(environ: Mapping[str, str]) -> int:
     label = environ["ACTION_LABEL"]
     if name := approver(event, label, self_approval=environ["ACTION_SELF_APPROVAL"] == "true"):
         flags.append(f"--approved-by={name}")
-    status, result = _verify(flags)
+    status, result = _verify([*flags, *_findings_flags(environ)])
     outputs = {"verdict": result["verdict"], "reason": result["reason"]["code"], "receipt": result["receipt"]}
     with Path(environ["GITHUB_OUTPUT"]).open("a") as file:
         file.writelines(f"{name}={value or ''}\n" for name, value in outputs.items())
+    for finding in result["findings"][:_MOST_ANNOTATIONS] if mode != "shadow" else ():
+        _annotate_line(Finding.model_validate(finding), failing=bool(status))
     if result["verdict"] != "admitted" and mode != "shadow":
         waiting = result["verdict"] == "escalated" and label
         advice = f" A reviewer approves by adding the label {label}, anew after each push." if waiting else ""
         _annotate("warning" if mode == "warn" else "error", result["reason"]["message"] + advice)
     return status
+
+
+def _findings_flags(environ: Mapping[str, str]) -> list[str]:
+    flags = [f"--hold={code}" for code in environ.get("ACTION_HOLD", "").replace(",", " ").split()]
+    if seconds := environ.get("ACTION_FINDINGS_SECONDS"):
+        flags.append(f"--findings-seconds={seconds}")
+    for name in ("same-behaviour", "unconfined-findings"):
+        given = environ.get(f"ACTION_{name.upper().replace('-', '_')}") or "false"
+        if given not in ("true", "false"):
+            raise UsageError("bad-usage", f"The input `{name}` should be true or false, not {given!r}.")
+        flags += [f"--{name}"] if given == "true" else []
+    return flags
 
 
 def _verify(flags: list[str]) -> tuple[int, dict[str, Any]]:
@@ -80,9 +100,21 @@ def _verify(flags: list[str]) -> tuple[int, dict[str, Any]]:
     return process.returncode, json.loads(printed)
 
 
-def _annotate(level: str, message: str) -> None:
-    escaped = message.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
-    print(f"::{level} title=Jumar::{escaped}")
+def _annotate_line(finding: Finding, *, failing: bool) -> None:
+    level = "notice" if finding.code in _ADVICE and not finding.holds else "warning"
+    _annotate(
+        "error" if finding.holds and failing else level,
+        "\n".join(filter(None, [finding.message, finding.example])),
+        file=finding.path,
+        line=str(finding.line),
+        title=f"Jumar: {finding.code}",
+    )
+
+
+def _annotate(level: str, message: str, **place: str) -> None:
+    given = (place or {"title": "Jumar"}).items()
+    properties = ",".join(f"{name}={value.translate(str.maketrans(_IN_PROPERTY))}" for name, value in given)
+    print(f"::{level} {properties}::{message.translate(str.maketrans(_IN_MESSAGE))}")
 
 
 if __name__ == "__main__":

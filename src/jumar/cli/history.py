@@ -9,8 +9,9 @@ import click
 
 from jumar.cli.options import COUNT, json_option, open_project
 from jumar.cli.screen import STATE_TONES, headline, print_json, say, summary, with_label
+from jumar.findings.finding import Findings
 from jumar.runs import commands
-from jumar.runs.blocks import Block, Diff, Line, Output, Span, Table, Text
+from jumar.runs.blocks import Block, Diff, Line, Observations, Output, Span, Table, Text
 from jumar.store import Decided, Event, Raised, Result, Run, RunStarted
 from jumar.text import count
 from jumar.usage import cost
@@ -109,6 +110,8 @@ def _events(project: "Project", run: Run, output: bool) -> Iterator[Block | Text
         event = entry.event
         if line := headline(event) if isinstance(event, Result) else report.describe(event):
             yield Line("", [Span(f"{entry.at.astimezone():%H:%M:%S} ", "quiet"), *with_label(line)])
+        if isinstance(event, Findings):
+            yield Observations(event.effects, event.findings)
         if output and isinstance(event, Evidence):
             failed = (result for result in event.results if not result.passed)
             yield from (

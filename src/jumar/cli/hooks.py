@@ -7,10 +7,11 @@ import sys
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
-from jumar.cli.options import COUNT, json_option, open_project
+from jumar.cli.options import COUNT, findings_options, json_option, open_project
 from jumar.cli.screen import print_json, say
 from jumar.errors import UsageError, require_extra
 from jumar.integrations.settings import HOSTS, SettingsFile
@@ -67,10 +68,25 @@ def start() -> None:
     _answer("start")
 
 
-@hook.command()
-def stop() -> None:
-    """Read the agent's hook JSON, and print a block decision while the checks are red."""
-    _answer("stop")
+class _StopCommand(click.Command):
+    """Answers a bad flag with a notice, since an agent's CLI takes exit 2 for a block, at every stop."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            click.echo(json.dumps({"systemMessage": f"Jumar: nothing was checked. {error.format_message()}"}))
+            ctx.exit()
+
+
+@hook.command(cls=_StopCommand)
+@findings_options
+def stop(**options: Any) -> None:
+    """Read the agent's hook JSON, and print a block decision while the checks are red.
+
+    Findings are shown, and block only with --hold or --same-behaviour.
+    """
+    _answer("stop", **options)
 
 
 @click.command()
@@ -119,10 +135,12 @@ def mcp(folder: Path) -> None:
     make_server(folder.resolve()).run()
 
 
-def _answer(moment: str) -> None:
+def _answer(moment: str, **options: Any) -> None:
     from jumar.integrations.hooks import MAX_INPUT_BYTES, answer
 
-    reply = answer(moment, b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_INPUT_BYTES + 1))
+    reply = answer(
+        moment, b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_INPUT_BYTES + 1), **options
+    )
     if reply or moment == "stop":  # a CLI adds what a start hook prints to the prompt
         click.echo(json.dumps(reply))
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -11,7 +12,7 @@ import rich.table
 import rich.text
 from rich.console import Console
 
-from jumar.runs.blocks import Block, Diff, Facts, Line, Output, Span, Table, Text, Tone
+from jumar.runs.blocks import Block, Diff, Facts, Line, Observations, Output, Span, Table, Text, Tone
 from jumar.store import Event, Note, Result, RunResumed, RunStarted, Watcher
 from jumar.text import printable
 from jumar.usage import cost
@@ -36,6 +37,9 @@ _STYLES = {
 }
 _DIFF_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "quiet"}
 _LOG_WIDTH = 200
+_MOST_EFFECTS = 5
+_MOST_FINDINGS = 6
+_COLUMN_GAP = "   "
 
 
 def say(*blocks: Block | Text, stderr: bool = False) -> None:
@@ -62,7 +66,8 @@ def with_label(line: Line) -> list[Text]:
 def summary(report: "Report[Any]") -> Iterator[Block | Text]:
     """Yield the report's summary, then what every run has: its cost, its receipt and what to do next."""
     if result := report.result:
-        for number, block in enumerate(report.summary()):
+        for number, whole in enumerate(report.summary()):
+            block = whole.first(_MOST_EFFECTS, _MOST_FINDINGS) if isinstance(whole, Observations) else whole
             yield from [block] if isinstance(block, Facts) else [*([] if number else [""]), block, ""]
         spent, receipt = cost(result.usage, result.seconds), str(result.receipt or "")
         yield Facts([("Cost", spent), ("Receipt", receipt), ("Next", report.next_steps())])
@@ -123,11 +128,11 @@ def _draw(screen: Console, block: Block | Text) -> None:
         for row in block.rows:
             grid.add_row(*(_rich([cell]) for cell in row))
         screen.print(grid)
-    elif lines := list(map(_rich, _lines(block))):
+    elif lines := list(map(_rich, _lines(block, screen.width))):
         screen.print(rich.text.Text("\n").join(lines), soft_wrap=True)
 
 
-def _lines(block: Line | Facts | Diff | Output | Text) -> Iterator[Sequence[Text]]:
+def _lines(block: Line | Facts | Diff | Output | Observations | Text, width: int) -> Iterator[Sequence[Text]]:
     match block:
         case Line():
             yield with_label(block)
@@ -142,8 +147,43 @@ def _lines(block: Line | Facts | Diff | Output | Text) -> Iterator[Sequence[Text
         case Output():
             yield from [[Span(block.title, "strong")]] if block.title else []
             yield [Span(block.text.rstrip(), "quiet")]
+        case Observations():
+            yield from _effect_lines(block, width) if block.effects else ()
+            yield from [[""]] if block.effects and block.findings else ()
+            yield from _finding_lines(block, width) if block.findings else ()
         case _:
             yield [block]
+
+
+def _effect_lines(seen: Observations, width: int) -> Iterator[Sequence[Text]]:
+    """Yield the effects in columns if they fit, and else each part on a line of its own, never folded."""
+    rows = list(map(seen.columns, seen.effects))
+    calls, changes, tests = (max(map(len, column)) for column in zip(*rows, strict=True))
+    yield [Span(seen.EFFECTS_TITLE, "strong")]
+    for call, change, test in rows:
+        if len(f"  {_COLUMN_GAP * 2}") + calls + changes + tests <= width:
+            yield [f"  {call:<{calls}}{_COLUMN_GAP}{change:<{changes}}{_COLUMN_GAP}", Span(test, "quiet")]
+        elif len(outcome := f"      {change}{_COLUMN_GAP}") + len(test) <= width:
+            yield [f"  {call}\n{outcome}", Span(test, "quiet")]
+        else:
+            yield [f"  {call}\n      {change}\n", Span(f"      {test}", "quiet")]
+    yield from [[Span(f"  {seen.more_effects}", "quiet")]] if seen.more_effects else ()
+
+
+def _finding_lines(seen: Observations, width: int) -> Iterator[Sequence[Text]]:
+    """Yield each finding beside its status. Only its message is wrapped, so that its call can be copied."""
+    margin = max(len(seen.status(finding).text) for finding in seen.findings) + 4
+    yield [Span(seen.FINDINGS_TITLE, "strong")]
+    for finding in seen.findings:
+        status, room = seen.status(finding), max(width - margin, 20)
+        lines: list[Text] = [
+            *(Span(line, "strong") for line in (finding.example or "").splitlines()),
+            *textwrap.wrap(finding.message, room, break_long_words=False, break_on_hyphens=False),
+            Span(f"{finding.path}:{finding.line}  [{finding.code}]", "quiet"),
+        ]
+        yield [Span(f"  {status.text}".ljust(margin), status.tone), lines[0]]
+        yield from ([" " * margin, line] for line in lines[1:])
+    yield from [[Span(f"  {seen.more_findings}", "quiet")]] if seen.more_findings else ()
 
 
 def _rich(parts: Iterable[Text]) -> rich.text.Text:

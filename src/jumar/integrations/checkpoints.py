@@ -15,7 +15,7 @@ from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import nul_separated
 
 LATEST = "latest"
-Kind = Literal["green", "suite-change", "start", "before-restore"]
+Kind = Literal["green", "suite-change", "finding", "start", "before-restore"]
 
 _ALWAYS_KEPT = 50
 _KEPT_SECONDS = 30 * 86_400

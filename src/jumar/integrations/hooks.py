@@ -3,17 +3,19 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from jumar.config import Word
 from jumar.errors import JumarError, UsageError, explain
+from jumar.findings.finding import Finding
 from jumar.integrations.checkpoints import Checkpoints
 from jumar.integrations.sessions import AgentSession
-from jumar.integrations.settings import HOSTS
+from jumar.integrations.settings import HOOK_SECONDS, HOSTS
 from jumar.project import Project
 from jumar.store import Result, locked
 from jumar.templates import render
@@ -23,6 +25,9 @@ from jumar.workspace.checkout import Checkout
 
 MAX_INPUT_BYTES = 64 << 20  # it holds the user's prompt and the agent's last message
 Reply = dict[str, str]
+
+_VERIFY_SECONDS = HOOK_SECONDS["stop"] - 120  # so that the answer is in before the CLI gives up on the hook
+_MOST_FINDINGS = 5
 
 
 class HookInput(BaseModel):
@@ -34,8 +39,11 @@ class HookInput(BaseModel):
     stop_hook_active: bool | None = None
 
 
-def answer(moment: str, given: bytes) -> Reply:
-    """Return the reply to the hook `start` or `stop`. It never raises: a CLI takes exit 2 for a block."""
+def answer(moment: str, given: bytes, **options: Any) -> Reply:
+    """Return the reply to the hook `start` or `stop`. It never raises: a CLI takes exit 2 for a block.
+
+    `options` are those of `verify`.
+    """
     if "JUMAR_ROLE" in os.environ:  # Jumar runs this agent, and judges it from outside
         return {}
     try:
@@ -45,7 +53,7 @@ def answer(moment: str, given: bytes) -> Reply:
                 return {}
             hooks = _Hooks(project, hook_input)
             with hooks.locked():
-                return hooks.start() if moment == "start" else hooks.stop()
+                return hooks.start() if moment == "start" else hooks.stop(options)
     except (JumarError, OSError) as error:
         return _notice(f"nothing was checked. {error}")
 
@@ -79,47 +87,55 @@ class _Hooks:
         self._record(session.updated(recorded=True, start=start, settled=tree, working=prompted, blocks=0))
         return {}
 
-    def stop(self) -> Reply:
+    def stop(self, options: dict[str, Any]) -> Reply:
         continued = bool(self.input.stop_hook_active)
         session = self._session().at_stop(continued=continued, named=bool(self.input.session_id))
         tree = self.project.repository.snapshot()
-        if session.recorded and tree == session.settled:
+        if session.recorded and tree == session.settled and not self._findings_are_next(session, tree):
             self._record(self._superseded(session, tree).updated(working=False))
             return {}
+        from jumar.repair.briefing import describe_findings
         from jumar.repair.commands import verify_for_agent
 
         try:
-            report = verify_for_agent(self.project, session.start)
+            report = verify_for_agent(self.project, session.start, time_limit=_VERIFY_SECONDS, **options)
         except JumarError:
             self._record(session.updated(settled=tree, working=False))
             raise
         result, details = report.result, report.details
         assert result
-        concerns = details.suite_changes.edits
+        edits, holding = details.suite_changes.edits, [each for each in details.findings if each.holds]
+        concerns = [*edits, *(f"{finding.path}: {finding.message}" for finding in holding)]
         blocked = session.blocks_stop(result.verdict, concerns, continued=continued)
         session = self._superseded(session, tree).updated(start=session.start or details.start)
         if result.verdict is Verdict.ESCALATED:
-            session = session.updated(told=concerns, decision=details.decision)
+            session = session.updated(told=concerns, decision=details.decision, held=bool(holding))
         if not blocked:
-            return self._allow_stop(session, result, result.tree or tree)
+            return self._allow_stop(session, result, result.tree or tree, details.findings)
         self._record(session.updated(working=True, blocks=session.blocks + 1))
         reason = render(
             "integrations/block.md",
-            weakened=result.verdict is Verdict.ESCALATED,
+            red=result.verdict is Verdict.REJECTED,
+            weakened=result.reason.code == "suite-change",
+            findings=holding and describe_findings(details.findings, bool(options.get("same_behaviour"))),
             reason=result.reason.message,
-            concerns=concerns[:20],
+            concerns=edits[:20],
             failures=report.failures(),
         )
         return {"decision": "block", "reason": printable(redact(reason))}  # Gemini takes it for `deny`
 
-    def _allow_stop(self, session: AgentSession, result: Result, tree: str) -> Reply:
+    def _allow_stop(
+        self, session: AgentSession, result: Result, tree: str, findings: Sequence[Finding]
+    ) -> Reply:
         session, said = session.updated(settled=tree, working=False), result.reason.message
         match result.verdict:
             case Verdict.ADMITTED:
                 session = session.updated(blocks=0, told=[])
                 said += f" Checkpoint {self.checkpoints.save(tree, 'green', result.run).id}."
             case Verdict.ESCALATED:
-                self.checkpoints.save(tree, "suite-change", result.run)
+                self.checkpoints.save(
+                    tree, "finding" if result.reason.code == "finding" else "suite-change", result.run
+                )
                 said += f" That is yours to decide: `jumar inbox {session.decision}`."
             case Verdict.REJECTED:
                 reminders = count(session.blocks, "reminder")
@@ -127,17 +143,27 @@ class _Hooks:
             case Verdict.ABSTAINED:
                 said = f"nothing was checked. {said}"
         self._record(session)
-        return _notice(said)
+        return _notice("\n".join([said, *_listed(findings, result.run)]))
 
     def _session(self) -> AgentSession:
-        """Return the session's state. A suite change that a person has approved becomes its new start."""
+        """Return the session's state. A tree that a person has wholly approved becomes its new start."""
         found = self.project.store.ledger.entries(AgentSession, subject=self.key, newest_first=True, limit=1)
         session = found[0].event if found else AgentSession(key=self.key)
         decision = self.project.store.inbox.find(session.decision) if session.decision else None
-        if decision and decision.answer and decision.answer.choice == "approve":
+        # To start from a tree whose suite change is approved would pass over the findings that hold it.
+        if (
+            decision
+            and decision.choice == "approve"
+            and (decision.raised.kind == "finding" or not session.held)
+        ):
             session = session.updated(start=decision.raised.details["tree"], told=[], decision=None)
         kept = all(self.project.trees.has(tree) for tree in (session.start, session.settled) if tree)
         return session if kept else AgentSession(key=self.key)
+
+    def _findings_are_next(self, session: AgentSession, tree: str) -> bool:
+        """Return whether the tree's suite change is approved, and nobody was yet asked about its findings."""
+        decision = self.project.store.inbox.find(session.decision) if session.decision else None
+        return bool(decision and decision.choice == "approve" and decision.raised.details["tree"] == tree)
 
     def _superseded(self, session: AgentSession, tree: str) -> AgentSession:
         """Withdraw the session's pending decision if it is about another tree than `tree`."""
@@ -171,6 +197,17 @@ def _parsed(given: bytes) -> HookInput:
     except (ValueError, RecursionError) as error:
         problem = explain(error) if isinstance(error, ValidationError) else error
         raise UsageError("bad-usage", f"The hook's input is not an agent's hook JSON: {problem}") from error
+
+
+def _listed(findings: Sequence[Finding], run: str) -> Iterator[str]:
+    for finding in findings[:_MOST_FINDINGS]:
+        status, example = (
+            "holds" if finding.holds else "note",
+            f" {finding.example}" if finding.example else "",
+        )
+        yield f"- {finding.path}:{finding.line} [{finding.code}, {status}] {finding.message}{example}"
+    if (rest := len(findings) - _MOST_FINDINGS) > 0:
+        yield f"and {count(rest, 'more finding')}: `jumar log {run}` lists all."
 
 
 def _notice(text: str) -> Reply:

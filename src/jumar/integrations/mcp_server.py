@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from jumar import sketch
 from jumar.errors import JumarError, explain
+from jumar.findings.finding import Findings
 from jumar.integrations.checkpoints import Checkpoints
 from jumar.project import Project
 from jumar.repair.commands import verify_for_agent
@@ -49,14 +50,28 @@ class _Tools:
 
     root: Path
 
-    def verify(self) -> Json:
+    def verify(
+        self,
+        hold: list[str] | None = None,
+        same_behaviour: bool = False,
+        findings_seconds: float | None = None,
+    ) -> Json:
         """Run the repository's checks on the files as they are now, and get the verdict and the failures.
 
-        The verdict is admitted (green), rejected (red), escalated (the tests were changed, so a person
-        must decide) or abstained (the checks could not run). Checks and tests are those of HEAD.
+        The verdict is admitted (green), rejected (red), escalated (the tests were changed or a finding
+        holds, so a person must decide) or abstained (the checks could not run). Checks and tests are those
+        of HEAD. `effects` are the calls whose outcome the tests ask to change. `findings` are what else the
+        change was seen to do: read them, and mend what was not meant. They hold only if `hold` lists their
+        codes, or "default" for the grave ones. With `same_behaviour` every difference in behaviour holds
+        too. `findings_seconds` limits the search, and 0 skips it.
         """
+        options = {
+            "hold": hold or None,
+            "same_behaviour": same_behaviour,
+            "findings_seconds": findings_seconds,
+        }
         with self._project() as project:
-            return _for_agent(verify_for_agent(project, None))
+            return _for_agent(verify_for_agent(project, None, **options))
 
     def checkpoint(self) -> Json:
         """Verify and, only if admitted, save the files as a checkpoint that `jumar restore` goes back to."""
@@ -111,5 +126,9 @@ class _Tools:
 def _for_agent(report: VerifyReport) -> Json:
     """Return the result without its details, which may name the tests of a withheld check."""
     result = report.run.as_json()
-    shared = {name: result[name] for name in ("run", "verdict", "reason", "tree", "decision")}
+    shared = {
+        name: result[name] for name in ("run", "verdict", "reason", "tree", "decision", "findings", "effects")
+    }
+    found = report.journal.last(Findings)
+    shared["not_checked"] = found.not_checked if found else []
     return shared | {"failures": [{"name": name, "output": output} for name, output in report.failures()]}

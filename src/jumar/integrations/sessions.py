@@ -19,8 +19,9 @@ class AgentSession(Event):
     settled: str | None = None  # the tree that the agent was last given, or was last allowed to stop on
     working: bool = False  # whether a turn has begun and not yet been allowed to stop
     blocks: int = 0  # in a row
-    told: list[str] = []  # changes to the suite that the agent has been told of
+    told: list[str] = []  # changes to the suite, and findings that hold, that the agent has been told of
     decision: str | None = None  # about the newest of them
+    held: bool = False  # whether a finding holds the tree of that decision
 
     @property
     def subject(self) -> str:
@@ -36,7 +37,9 @@ class AgentSession(Event):
         if self.recorded:
             return self.updated(blocks=0)
         # With no record of its start, only a row of blocks is tied to the HEAD at which that began.
-        return AgentSession(key=self.key, blocks=self.blocks if self.working else 0, decision=self.decision)
+        return AgentSession(
+            key=self.key, blocks=self.blocks if self.working else 0, decision=self.decision, held=self.held
+        )
 
     def blocks_stop(self, verdict: Verdict, concerns: list[str], *, continued: bool) -> bool:
         # The higher limit lets a new turn be blocked again, and still ends a CLI that never sets `continued`.

@@ -15,8 +15,9 @@ from jumar.records.json_files import with_unique_keys
 MAX_SETTINGS_BYTES = 16 << 20
 Json = dict[str, Any]
 
-_SECONDS = {"start": 120, "stop": 1800}
-_OURS = re.compile(r"""[^;&|\n]*\bjumar['"]? hook (start|stop)""")  # in a longer line it is the user's own
+HOOK_SECONDS = {"start": 120, "stop": 1800}
+# With flags it is still Jumar's. In a longer line it is the user's own.
+_OURS = re.compile(r"""[^;&|\n]*\bjumar['"]? hook (start|stop)( +--[\w ,.='"-]+)?""")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Host:
         return {event: {"hooks": [self._hook(program, moment)]} for event, moment in moments.items()}
 
     def _hook(self, program: str, moment: str) -> Json:
-        timeout = _SECONDS[moment] * self.units_per_second
+        timeout = HOOK_SECONDS[moment] * self.units_per_second
         return {"type": "command", "command": f"{program} hook {moment}", "timeout": timeout}
 
 

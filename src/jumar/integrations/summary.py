@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from jumar.errors import Halt, JumarError
-from jumar.runs.blocks import Block, Diff, Facts, Line, Output, Table, Text, plain
+from jumar.runs.blocks import Block, Diff, Facts, Line, Observations, Output, Table, Text, plain
 from jumar.runs.report import Report
 from jumar.templates import render
 from jumar.text import clip, fenced, printable, redact
@@ -15,6 +15,7 @@ from jumar.verdict import Reason
 _MOST_ITEMS = 20
 _MOST_SECTIONS = 30
 _LONGEST_ITEM = 500
+_LONGEST_FINDING = 4_000
 _LONGEST_BLOCK = 60_000
 
 
@@ -36,8 +37,8 @@ def span(text: str) -> str:
     return f"{ticks} {line} {ticks}"
 
 
-def block(text: str, language: str = "text") -> str:
-    return fenced(clip(printable(redact(text)), _LONGEST_BLOCK), language)
+def block(text: str, language: str = "text", limit: int = _LONGEST_BLOCK) -> str:
+    return fenced(clip(printable(redact(text)), limit), language)
 
 
 def _sections(shown: Block) -> Iterator[tuple[str, str]]:
@@ -54,6 +55,22 @@ def _sections(shown: Block) -> Iterator[tuple[str, str]]:
             yield span(shown.title), block(shown.patch, "diff")
         case Line():
             yield shown.label, _bullets(["".join(map(plain, shown.spans))])
+        case Observations():
+            yield from _observed(shown.first(_MOST_ITEMS, _MOST_ITEMS))
+
+
+def _observed(seen: Observations) -> Iterator[tuple[str, str]]:
+    """Yield the effects and the findings. A call stands in a code block, which keeps its spaces."""
+    if seen.effects:
+        rows = ["   ".join(seen.columns(effect)) for effect in seen.effects]
+        yield seen.EFFECTS_TITLE, block("\n".join([*rows, seen.more_effects]))
+    if seen.findings:
+        parts = [
+            f"**{seen.status(each).text}** {span(f'{each.path}:{each.line}')} {span(each.code)}\n\n"
+            + block("\n".join(filter(None, [each.example, each.message])), limit=_LONGEST_FINDING)
+            for each in seen.findings
+        ]
+        yield seen.FINDINGS_TITLE, "\n\n".join(filter(None, [*parts, seen.more_findings]))
 
 
 def _bullets(lines: Sequence[Text]) -> str:

@@ -7,12 +7,12 @@ from jumar.admission.evidence import TreeEvidence
 from jumar.admission.results import CheckResult
 from jumar.admission.rules import Assessment, Status
 from jumar.config import shell_line
-from jumar.findings.finding import Code, Findings
+from jumar.findings.finding import Code, Finding, Findings
 from jumar.repair.events import Step
 from jumar.repair.plan import RepairPlan
 from jumar.store import Decision
 from jumar.templates import render
-from jumar.text import clip, some
+from jumar.text import clip, fenced, some
 
 _MOST_FAILURES = 5
 _LONGEST_FAILURE = 3_000
@@ -69,9 +69,20 @@ def _failures_of(result: CheckResult, named: Sequence[str]) -> Iterator[tuple[st
         yield f"Output of check {result.name}", result.output
 
 
+def describe_findings(findings: Sequence[Finding], same_behaviour: bool) -> str:
+    """Return, in Markdown, each finding that holds with what to do about it, and then the others."""
+    return render(
+        "repair/findings.md",
+        holding=[finding for finding in findings if finding.holds],
+        shown=[finding for finding in findings if not finding.holds],
+        most=_MOST_FINDINGS,
+        advice=_ADVICE | ({Code.BEHAVIOUR_CHANGED: _SAME_BEHAVIOUR} if same_behaviour else {}),
+        fenced=fenced,
+    ).rstrip()
+
+
 def write_prompt(briefing: Briefing) -> str:
-    plan, findings = briefing.plan, briefing.found.findings if briefing.found else []
-    advice = _ADVICE | ({Code.BEHAVIOUR_CHANGED: _SAME_BEHAVIOUR} if plan.run.same_behaviour else {})
+    plan, found = briefing.plan, briefing.found
     return render(
         "repair/prompt.md",
         goal=plan.goal,
@@ -79,9 +90,7 @@ def write_prompt(briefing: Briefing) -> str:
         changed=some(briefing.changed, 10),
         rolled_back=briefing.last.tree != briefing.current.tree,
         answered=briefing.answered,
-        holding=[finding for finding in findings if finding.holds][:_MOST_FINDINGS],
-        shown=[finding for finding in findings if not finding.holds][:_MOST_FINDINGS],
-        advice=advice,
+        findings=found and describe_findings(found.findings, plan.run.same_behaviour),
         same_behaviour=plan.run.same_behaviour,
         status=briefing.current.status.value,
         reason=briefing.current.reason.message,

@@ -6,11 +6,25 @@ from pydantic import BaseModel
 
 from jumar.admission.evidence import Evidence, TreeEvidence
 from jumar.agents.calls import AgentCalled
-from jumar.findings.finding import Effect, Finding
+from jumar.findings.finding import Effect, Finding, Findings
 from jumar.repair.events import Applied, Progress, Refuted, Step, tree_reached
-from jumar.runs.blocks import Block, Chart, Diff, Facts, Line, Output, Paging, Series, Span, Table, Text, Tone
-from jumar.runs.report import Button, Details, Report, diff_between
-from jumar.store import Event
+from jumar.runs.blocks import (
+    Block,
+    Chart,
+    Diff,
+    Facts,
+    Line,
+    Observations,
+    Output,
+    Paging,
+    Series,
+    Span,
+    Table,
+    Text,
+    Tone,
+)
+from jumar.runs.report import Button, Details, Report, detail_blocks, diff_between
+from jumar.store import Decision, Event
 from jumar.text import count, printable, redact, some
 from jumar.verdict import Verdict
 
@@ -62,7 +76,7 @@ class VerifyReport(Report[RepairDetails]):
 
     @staticmethod
     def events() -> list[type[Event]]:
-        return [AgentCalled, Step, Evidence, Refuted]
+        return [AgentCalled, Step, Evidence, Refuted, Findings]
 
     @classmethod
     def describe(cls, event: Event) -> Line | None:
@@ -79,10 +93,22 @@ class VerifyReport(Report[RepairDetails]):
                 return Line.of(
                     "refuted", f"{event.tree[:10]} is no checkpoint. {event.reason.message}", "bad"
                 )
+            case Findings():
+                return _findings_line(event)
         return super().describe(event)
+
+    @staticmethod
+    def decision(decision: Decision) -> Iterator[Block]:
+        details = dict(decision.raised.details)
+        found = RepairDetails.model_validate({name: details.pop(name, []) for name in NO_FINDINGS})
+        if seen := Observations(found.effects, found.findings, approved=decision.choice == "approve"):
+            yield seen
+        yield from detail_blocks(details)
 
     def summary(self) -> Iterator[Block]:
         details, changes = self.details, self.details.suite_changes
+        if seen := Observations(details.effects, details.findings, self.run.state == Verdict.ADMITTED):
+            yield seen
         kept = "the best checkpoint" if details.partial else "the starting tree"
         yield Facts(
             [
@@ -218,6 +244,14 @@ def _check_line(check: CheckSummary) -> Span:
     tally = ", ".join(f"{number} {outcome}" for outcome, number in (check.tests or {}).items() if number)
     how = f"{tally or 'no test ran'} ({check.runner})" if check.tests else f"exit code {check.exit_code}"
     return Span(f"{check.name}: {how}", "good" if check.passed else "bad")
+
+
+def _findings_line(found: Findings) -> Line:
+    holding, total = len(found.holding), len(found.findings)
+    tally = f"{total}, of which {count(holding, 'holds', 'hold') if holding else 'none holds'}"
+    return Line.of(
+        "findings", f"{tally if total else 'none'} ({found.seconds:.1f} s)", "warning" if holding else "quiet"
+    )
 
 
 def _outcome(step: Step) -> Span:

@@ -1,8 +1,11 @@
 """The parts that a report is made of. They hold plain text, which each front end escapes as it draws."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, TypeVar
+
+from jumar.findings.finding import Effect, Finding
+from jumar.text import count
 
 T = TypeVar("T", covariant=True)
 Tone = Literal["", "good", "bad", "warning", "odd", "quiet", "strong"]
@@ -102,6 +105,48 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Observations:
+    """What a change was seen to do: the effects that its tests ask for, and the findings."""
+
+    EFFECTS_TITLE = "What the change does"
+    FINDINGS_TITLE = "Findings"
+
+    effects: Sequence[Effect]
+    findings: Sequence[Finding]
+    approved: bool = False  # whether a person has approved the findings that hold
+    more_effects: str = ""  # says how many were left out
+    more_findings: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.effects or self.findings)
+
+    def first(self, effects: int, findings: int) -> "Observations":
+        """Return at most so many of each, and how many more there are."""
+
+        def more(rest: int, noun: str) -> str:
+            return f"and {count(rest, f'more {noun}')}: `jumar log` lists all" if rest > 0 else ""
+
+        return replace(
+            self,
+            effects=self.effects[:effects],
+            findings=self.findings[:findings],
+            more_effects=more(len(self.effects) - effects, "call"),
+            more_findings=more(len(self.findings) - findings, "finding"),
+        )
+
+    def status(self, finding: Finding) -> Span:
+        """Return the word that says whether the finding holds the change."""
+        if not finding.holds:
+            return Span("note", "warning")
+        return Span("approved", "good") if self.approved else Span("HOLDS", "bad")
+
+    @staticmethod
+    def columns(effect: Effect) -> tuple[str, str, str]:
+        """Return the call, how its outcome changed, and the test that asks for that."""
+        return effect.call, f"{effect.before or '(new)'} -> {effect.after}", f"as {effect.test} asks"
+
+
+@dataclass(frozen=True)
 class Series:
     label: str
     style: SeriesStyle
@@ -141,4 +186,4 @@ class Graph:
     groups: Mapping[str, int] = field(default_factory=dict)  # label: the column at which it begins
 
 
-Block = Line | Facts | Table | Diff | Output
+Block = Line | Facts | Table | Diff | Output | Observations

@@ -1,7 +1,7 @@
 """What there is to say about a run. The terminal, the console, the HTML report and CI all draw a `Report`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -104,11 +104,15 @@ class Report(Generic[D]):
     @staticmethod
     def decision(decision: Decision) -> Iterator[Block]:
         """Yield all that a person needs in order to make one of the run's decisions."""
-        details = dict(decision.raised.details)
-        patch = details.pop("diff", "")
-        yield Facts((name.replace("_", " ").capitalize(), _lines(value)) for name, value in details.items())
-        if patch:
-            yield Diff(patch)
+        return detail_blocks(decision.raised.details)
+
+
+def detail_blocks(details: Mapping[str, Any]) -> Iterator[Block]:
+    """Yield a decision's details as facts, and then its diff."""
+    facts = {name.replace("_", " ").capitalize(): value for name, value in details.items() if name != "diff"}
+    yield Facts((label, _lines(value)) for label, value in facts.items())
+    if patch := details.get("diff"):
+        yield Diff(patch)
 
 
 def diff_between(context: Context, old: str, new: str, paths: Sequence[str] = ()) -> str:

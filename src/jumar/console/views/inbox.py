@@ -5,7 +5,7 @@ from typing import Any
 
 from jumar.console.request import PageRequest, Redirect, View
 from jumar.errors import UsageError
-from jumar.runs.blocks import Facts
+from jumar.runs.blocks import Facts, Observations
 from jumar.runs.report import diff_between
 from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.spec.clauses import clauses_of
@@ -26,7 +26,7 @@ def show(request: PageRequest, decision: str) -> View:
         "decision": found,
         "details": details,
         "links": list(report.links()),
-        "facts": [block for block in report.decision(found) if isinstance(block, Facts)],
+        "facts": [block for block in report.decision(found) if isinstance(block, Facts | Observations)],
         "suite_diff": diff_between(request.project, details["start"], details["tree"], files)
         if files
         else "",
