@@ -5,9 +5,10 @@ import os
 import pytest
 
 from jumar.cli.screen import say
+from jumar.findings.finding import Effect, Finding
 from jumar.repair.events import Applied
 from jumar.repair.report import describe_applied
-from jumar.runs.blocks import Table
+from jumar.runs.blocks import Observations, Table
 
 
 @pytest.mark.parametrize(("columns", "lines"), [(None, 2), ("80", 3)])
@@ -18,6 +19,41 @@ def test_without_a_terminal_a_row_stays_on_one_line(capsys, monkeypatch, columns
         monkeypatch.setenv("COLUMNS", columns)
     say(Table("abcde", [["100% [34, 100] of 200"] * 5]))
     assert len(capsys.readouterr().out.splitlines()) == lines
+
+
+def effect(call, before="7"):
+    return Effect(call=call, before=before, after="12", test="tests/test_price.py", path="price.py", line=2)
+
+
+def test_effects_stand_in_columns_and_a_long_list_is_cut(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    say(Observations([effect("total(3, 4)"), effect("tax(60)", ""), effect("total(4, 3)")], []).first(2, 2))
+    assert capsys.readouterr().out.splitlines() == [
+        "What the change does",
+        "  total(3, 4)   7 -> 12       as tests/test_price.py asks",
+        "  tax(60)       (new) -> 12   as tests/test_price.py asks",
+        "  and 1 more call: `jumar log` lists all",
+    ]
+
+
+def test_a_long_message_is_wrapped_and_a_long_call_never(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    call, message = f"every(2, {list(range(20))})", "every was lazy, and is now a list. No test noticed."
+    finding = Finding(
+        code="behaviour-changed", path="price.py", line=14, message=message, holds=True, example=call
+    )
+    say(Observations([effect(call)], [finding]))
+    assert capsys.readouterr().out.splitlines() == [
+        "What the change does",
+        f"  {call}",
+        "      7 -> 12   as tests/test_price.py asks",
+        "",
+        "Findings",
+        f"  HOLDS  {call}",
+        "         every was lazy, and is now a list. No",
+        "         test noticed.",
+        "         price.py:14  [behaviour-changed]",
+    ]
 
 
 def test_a_commit_that_is_not_the_certified_tree_says_why():

@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from jumar.cli import jumar
-from jumar.cli.action import approver
+from jumar.cli.action import _annotate, approver
 from jumar.integrations.summary import block, span
 from jumar.project import Project
+from support.quick import LIBRARY, WITHOUT_REFUND
 from support.repos import PROJECT, Repo
 
 ACTION = yaml.safe_load((PROJECT / "action.yml").read_text())
@@ -72,13 +73,16 @@ def test_only_another_persons_adding_of_the_label_approves(event, expected):
     )
 
 
-def run_action(clone, folder, event):
+def run_action(clone, folder, event, **inputs):
     """The action's second step, as a runner starts it. This environment stands in for the first's."""
     step = ACTION["runs"]["steps"][1]
     folder.mkdir()
     (folder / "jumar").symlink_to(sys.prefix)
     (folder / "event").write_text(json.dumps(event))
-    defaults = {f"${{{{ inputs.{name} }}}}": spec["default"] for name, spec in ACTION["inputs"].items()}
+    defaults = {
+        f"${{{{ inputs.{name} }}}}": inputs.get(name, spec["default"])
+        for name, spec in ACTION["inputs"].items()
+    }
     files = {"GITHUB_EVENT_PATH": "event", "GITHUB_OUTPUT": "output", "GITHUB_STEP_SUMMARY": "summary"}
     env = {name: defaults[value] for name, value in step["env"].items()} | {"RUNNER_TEMP": str(folder)}
     env |= {name: str(folder / file) for name, file in files.items()}
@@ -113,6 +117,26 @@ def test_a_pull_requests_change_to_the_suite_waits_for_the_label(repo, tmp_path)
     done, outputs, summary = run_action(clone, tmp_path / "second", event | LABELED)
     assert (done.returncode, outputs[:2]) == (0, ["verdict=admitted", "reason=approved"])
     assert "reviewer approved" in summary
+
+
+@pytest.mark.parametrize(
+    ("inputs", "code", "levels"),
+    [({}, 0, ["warning"]), ({"hold": "api-removed, weak-test"}, 3, ["error"]), ({"mode": "shadow"}, 0, [])],
+)
+def test_the_action_annotates_the_line_of_a_finding(repo, tmp_path, inputs, code, levels):
+    repo.commit(LIBRARY)
+    event = {"before": repo.git("rev-parse", "HEAD")}
+    repo.commit(WITHOUT_REFUND)
+    done, _, summary = run_action(repo, tmp_path / "job", event, **inputs, **{"findings-seconds": "30"})
+    place = "file=price.py,line=2,title=Jumar%3A api-removed"
+    annotations = [line for line in done.stdout.splitlines() if "title=Jumar%3A api-removed" in line]
+    assert annotations == [f"::{level} {place}::refund is gone, and was public.%0Arefund" for level in levels]
+    assert (done.returncode, "refund is gone" in summary) == (code, True)
+
+
+def test_no_path_or_message_ends_an_annotation_early(capsys):
+    _annotate("notice", "50%: a, b\r\n::error::", file="50%,a::b\n.py")
+    assert capsys.readouterr().out == "::notice file=50%25%2Ca%3A%3Ab%0A.py::50%25: a, b%0D%0A::error::\n"
 
 
 def test_a_checkout_that_is_not_the_pull_request_is_never_admitted(repo, tmp_path):

@@ -32,6 +32,12 @@ FIX = "echo right > src/a; echo right > src/b"
 BREAK = "echo broken-$JUMAR_REVISION > src/b"
 KEEP = ":"
 
+# A module that no test runs. To remove a name from it is a finding that holds by default.
+LIBRARY = {"price.py": "def total(): ...\ndef refund(): ...\ndef tax(): ...\n"}
+WITHOUT_REFUND = {"price.py": "def total(): ...\ndef tax(): ...\n"}
+DROP_REFUND = "sed -i /refund/d price.py"
+RESTORE_REFUND = "echo 'def refund(): ...' >> price.py"
+
 
 def answering(json):
     return f"echo '{json}' > \"$JUMAR_ACTION_FILE\""

@@ -19,7 +19,7 @@ _LONGEST_FAILURE = 3_000
 _MOST_FINDINGS = 10
 
 # Code of a finding: what the agent should do about it.
-_ADVICE: dict[str, str] = {
+ADVICE: dict[str, str] = {
     Code.SPECIAL_CASED: "Make the code right for any input, with no condition or lookup on a test's values.",
     Code.PROVES_NOTHING: "Make the change in the code itself, and add a test that runs it and asserts on "
     "what it does. A test that reads the source, or mocks what it tests, shows nothing.",
@@ -76,7 +76,7 @@ def describe_findings(findings: Sequence[Finding], same_behaviour: bool) -> str:
         holding=[finding for finding in findings if finding.holds],
         shown=[finding for finding in findings if not finding.holds],
         most=_MOST_FINDINGS,
-        advice=_ADVICE | ({Code.BEHAVIOUR_CHANGED: _SAME_BEHAVIOUR} if same_behaviour else {}),
+        advice=ADVICE | ({Code.BEHAVIOUR_CHANGED: _SAME_BEHAVIOUR} if same_behaviour else {}),
         fenced=fenced,
     ).rstrip()
 
