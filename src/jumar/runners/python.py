@@ -15,6 +15,7 @@ from jumar.runners.tree import DetectedCheck, ProjectTree, upwards
 INTERPRETER = r"(?:python[\d.]*|coverage run)(?: -[BbOuq]+| -[WX] ?\S+| --\S+)*"
 MANIFESTS = "pyproject.toml setup.py setup.cfg pytest.ini tox.ini manage.py requirements.txt".split()
 _DEPENDENCY_LISTS = ("requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt", "Pipfile")
+_PROBE_MODULES = ("__init__", "session", "recording", "rewriting", "calls", "values", "varying")
 _CALLS_RUNNER = re.compile(rb"^[^#\n]*\b(unittest|pytest)\.main\(", re.MULTILINE)
 
 
@@ -35,7 +36,7 @@ class Python(TestRunner):
     programs = ("python", "python3", "coverage", "uv", "poetry")
     probes = on_import("tox", "for_tox.py") | {
         f"python/{name}": PROBES / "python" / name
-        for name in ("sitecustomize.py", "jumar_probe/__init__.py", "jumar_probe/session.py")
+        for name in ("sitecustomize.py", *(f"jumar_probe/{module}.py" for module in _PROBE_MODULES))
     }
     volatile_names = {
         r"(?<=[ _]at[ _])0x[0-9a-fA-F]{6,}": "0x...",

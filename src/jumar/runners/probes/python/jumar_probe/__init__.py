@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Each file in this folder is named for a module, and has an `adapt` function to which that is given.
 ADAPTERS = {name[:-3] for name in os.listdir(f"{__path__[0]}/adapters")}
+recorder: Any = None  # set where Jumar looks for findings, and never where it gathers evidence for a verdict
 
 
 class Finder:
@@ -66,6 +67,9 @@ def install() -> None:
     if "JUMAR_RESULTS" not in os.environ:
         return
     sys.meta_path.insert(0, Finder())
+    if "JUMAR_PLAN" in os.environ:
+        global recorder
+        recorder = load("recording").install(os.environ["JUMAR_PLAN"])
     shims, path = os.environ.get("JUMAR_ADDED_PATH"), os.environ.get("PATH", "")
     if shims and shims not in path:  # the shim that started this process took itself out
         os.environ["PATH"] = f"{shims}:{path}"

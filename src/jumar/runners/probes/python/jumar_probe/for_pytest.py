@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, Iterator, TypeVar
 
+from . import recorder
 from .session import EventLog, claim
 
 Hook = TypeVar("Hook")
@@ -29,7 +30,8 @@ def adapt(config: Any) -> None:
             return prepare(args, plugins, *rest, **options)
         session = _pending.pop()
         try:
-            return prepare(_to_the_end(words), [*(plugins or ()), Plugin(session)], *rest, **options)
+            ours = [Plugin(session), *([PlanPlugin()] if recorder else [])]
+            return prepare(_to_the_end(words), [*(plugins or ()), *ours], *rest, **options)
         except config.ConftestImportFailure as error:
             cause = getattr(error, "cause", None) or error.excinfo[1]
             session.emit("broken", f"{os.path.dirname(str(error.path))}/", "", f"{error.path}: {cause!r}")
@@ -41,8 +43,13 @@ def adapt(config: Any) -> None:
 
 def _to_the_end(words: list[str]) -> list[str]:
     """Add the options that run every test, as arguments so that xdist's workers get them too."""
+    failures = int(bool(recorder and recorder.plan["bail"]))
+    return _with_options(words, "--continue-on-collection-errors", f"--maxfail={failures}")
+
+
+def _with_options(words: list[str], *options: str) -> list[str]:
     end = words.index("--") if "--" in words else len(words)
-    return [*words[:end], "--continue-on-collection-errors", "--maxfail=0", *words[end:]]
+    return [*words[:end], *options, *words[end:]]
 
 
 def _claiming(main: Any) -> Any:
@@ -145,6 +152,52 @@ class Plugin:
         if session.items and not pytest_can_fail(session):
             self.session.tampered("pytest")
         self.session.end()
+
+
+class PlanPlugin:
+    """Runs the tests of the recorder's plan in this process, and tells the recorder which one is running."""
+
+    def __init__(self) -> None:
+        import pytest
+        from _pytest.assertion import rewrite
+
+        asserts = rewrite.rewrite_asserts
+
+        def rewrite_asserts(module: Any, source: bytes, path: Any = None, config: Any = None) -> None:
+            asserts(module, source, path, config)
+            recorder.watch(module, str(path))  # pytest compiles a project's plugins itself
+
+        rewrite.rewrite_asserts = rewrite_asserts  # type: ignore[assignment]
+        if recorder.families is not None and hasattr(pytest, "version_tuple"):  # pytest 7 named the argument
+            self.files = {test.partition("::")[0] for test in recorder.families}
+            self.pytest_ignore_collect = self.is_unwanted
+
+    def is_unwanted(self, collection_path: Any) -> bool | None:
+        is_module = collection_path.suffix == ".py" and collection_path.name != "__init__.py"
+        return (is_module and recorder.identify(str(collection_path), "") not in self.files) or None
+
+    @_hook(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Iterator[None]:
+        known = early_config.known_args_namespace
+        for name, value, option in (("no_cov", True, "--no-cov"), ("numprocesses", 0, "-n0")):
+            if hasattr(known, name):
+                setattr(known, name, value)
+                args[:] = _with_options(args, option)
+        yield
+
+    @_hook(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = [item for item in items if recorder.wants(*_place(item))]
+
+    @_hook(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
+        recorder.begin(*_place(item))
+        yield
+        recorder.end()
+
+
+def _place(item: Any) -> tuple[str, str]:
+    return str(getattr(item, "path", None) or item.fspath), item.nodeid.partition("::")[2]
 
 
 def pytest_can_fail(session: Any) -> bool:

@@ -9,6 +9,7 @@ import sys
 import traceback
 from typing import Any, Iterator
 
+from . import recorder
 from .session import EventLog, claiming
 
 OUTCOMES = {
@@ -36,6 +37,8 @@ def adapt(unittest: Any) -> None:
         if not log or log.runner == "pytest" or _running:
             return call(suite, result, *args, **options)
         _running.append(suite)
+        if recorder:
+            _keep_wanted(suite)
         listener = Listener(log, suite, result)
         try:
             returned = call(suite, result, *args, **options)
@@ -76,9 +79,10 @@ class Listener:
                 for group in (kind.__module__, f"{kind.__module__}.{kind.__qualname__}"):
                     self.groups.setdefault(group, []).append(place)
         for holder in (result, suite):
-            if getattr(holder, "failfast", False):
-                holder.failfast = False
-        self.methods = [method for method in (*OUTCOMES, "addSubTest") if hasattr(result, method)]
+            if hasattr(holder, "failfast"):
+                holder.failfast = bool(recorder and recorder.plan["bail"])
+        heard = (*OUTCOMES, "addSubTest", *(("startTest", "stopTest") if recorder else ()))
+        self.methods = [method for method in heard if hasattr(result, method)]
         for method in self.methods:
             setattr(result, method, functools.partial(self.intercept, method, getattr(result, method)))
 
@@ -88,7 +92,11 @@ class Listener:
 
     def intercept(self, method: str, real: Any, test: Any, *args: Any, **options: Any) -> Any:
         error = next((each for each in (*args, *options.values()) if isinstance(each, tuple)), None)
-        if method != "addSubTest":
+        if method == "startTest":
+            recorder.begin(*_place(test))
+        elif method == "stopTest":
+            recorder.end()
+        elif method != "addSubTest":
             is_subtest = type(test).__name__ == "_SubTest"
             self.record(getattr(test, "test_case", test) if is_subtest else test, OUTCOMES[method], error)
         elif error:
@@ -113,6 +121,18 @@ def _tests(suite: Any) -> Iterator[Any]:
             yield from _tests(test)
         elif hasattr(test, "id"):
             yield test
+
+
+def _keep_wanted(suite: Any) -> None:
+    """Drop the tests that the recorder's plan does not name, but not what stands for an unloaded module."""
+    kept = []
+    for test in suite:
+        if isinstance(test, sys.modules["unittest"].BaseTestSuite):
+            _keep_wanted(test)
+        elif type(test).__module__ != "unittest.loader" and not recorder.wants(*_place(test)):
+            continue
+        kept.append(test)
+    suite._tests = kept
 
 
 def _place(test: Any) -> tuple[str, str]:

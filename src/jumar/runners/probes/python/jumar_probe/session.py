@@ -81,7 +81,7 @@ def claiming(runner: str, function: Any) -> Any:
 def _withdraw() -> dict[str, str]:
     taken = {}
     for name in list(os.environ):
-        if name.startswith(ADDED) or name in ("JUMAR_RESULTS", "JUMAR_JUNIT", "JUMAR_TREE"):
+        if name.startswith(ADDED) or name in ("JUMAR_RESULTS", "JUMAR_JUNIT", "JUMAR_TREE", "JUMAR_PLAN"):
             taken[name] = os.environ.pop(name)
     for name, added in [(name[len(ADDED) :], text) for name, text in taken.items() if name.startswith(ADDED)]:
         if added in os.environ.get(name, ""):
