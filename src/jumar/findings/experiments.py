@@ -2,11 +2,11 @@
 
 import json
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from jumar.admission.checks import CommandCheck
 from jumar.admission.command.merge import stable_ids
@@ -16,10 +16,15 @@ from jumar.admission.results import CheckResult
 from jumar.errors import Abstention
 from jumar.findings.instrumenting import instrumented
 from jumar.findings.recording import RecorderPlan, Recording
+from jumar.jobs import run_all
 from jumar.runners.invocation import FAILED, PASSED
 from jumar.text import map_text, redactor
 from jumar.workspace.execution import ExecutionEnvironment
 
+T = TypeVar("T")
+R = TypeVar("R")
+
+WORKERS = 2
 LEAST_SECONDS = 0.3  # with less left, no run is started
 
 
@@ -72,16 +77,17 @@ class Experiments:
         self._purpose = gate.check_runner.purpose("findings")
         commands = (check for check in gate.check_runner.checks if isinstance(check, CommandCheck))
         self.checks = {check.settings.name: check for check in commands if not check.settings.withheld}
-        self._deadline = time.monotonic() + seconds
+        self._deadline = time.monotonic() + 0.95 * seconds  # the rest is for the last run to be cleared away
 
     @property
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 
-    @property
-    def workers(self) -> int:
-        """How many confined runs may go on at once. Without a sandbox they could share a port or a file."""
-        return 2 if self.workspaces.sandbox.confines else 1
+    def each(self, job: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        """Yield the result of a confined `job` for each item, running as many at once as is safe."""
+        workers = WORKERS if self.workspaces.sandbox.confines else 1  # or they could share a port or a file
+        for first in range(0, len(items), workers):
+            yield from run_all(job, items[first : first + workers], workers)
 
     def run(
         self,
@@ -114,6 +120,8 @@ class Experiments:
                 own = plans[name].model_copy(update={"tests": chosen if chosen[0] else None})
                 seconds = max(min(timeout or self.seconds, self.seconds_left), LEAST_SECONDS)
                 self._run_check(self.checks[name], environment, own, seconds, attempt, trial)
+                if own.bail and not trial.passed.issuperset(key for key in tests if key.check == name):
+                    break
         return trial
 
     def _run_check(

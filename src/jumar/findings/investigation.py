@@ -6,10 +6,12 @@ from functools import cached_property
 
 from jumar.admission.evidence import TestKey
 from jumar.admission.rules import CandidateEvidence
+from jumar.findings.api import is_public
 from jumar.findings.experiments import Experiments, OutOfTime, Trial
 from jumar.findings.finding import Code, Effect, Finding, Policy
 from jumar.findings.patch import ChangedFile, Patch
 from jumar.findings.recording import Call, RecorderPlan, WatchedFile
+from jumar.findings.source import Function
 from jumar.runners.invocation import PASSED
 from jumar.text import count, some
 
@@ -28,6 +30,7 @@ class Investigation:
     experiments: Experiments
     effects: list[Effect] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
+    _public: dict[str, bool] = field(default_factory=dict)
 
     def finding(
         self, code: Code, path: str, line: int, message: str, *, grave: bool, example: str | None = None
@@ -35,6 +38,34 @@ class Investigation:
         """Return a finding. One that is `grave` holds by default."""
         holds = self.policy.holds(code, grave=grave)
         return Finding(code=code, path=path, line=line, message=message, holds=holds, example=example)
+
+    def left_out(self, why: str, functions: Collection[str]) -> None:
+        """Note what was not checked about those functions, if there are any."""
+        if functions:
+            self.not_checked.append(f"{why}: {some(sorted({f.partition('::')[2] for f in functions}), 5)}.")
+
+    def versions(self, function: str) -> tuple[Function | None, Function | None]:
+        """Return a recorded function as the start has it, and as the candidate does."""
+        path, _, name = function.partition("::")
+        file = next(file for file in self.recorded_files if file.path == path)
+        old, new = (
+            next((each for each in source.functions if each.name == name), None) if source else None
+            for source in (file.old, file.new)
+        )
+        return old, new
+
+    def place_of(self, function: str) -> tuple[str, int]:
+        """Return the path of a changed function, and its first changed line."""
+        path, _, name = function.partition("::")
+        file = next(file for file in self.patch.files if file.path == path)
+        own = {line for each in file.functions if each.name == name for line in each.lines}
+        hunks = (hunk for hunk in file.hunks if name in hunk.functions)
+        return path, min(own & {n for hunk in hunks for n in hunk.code_lines or [hunk.line]} or own)
+
+    def is_public(self, function: str) -> bool:
+        if function not in self._public:
+            self._public[function] = is_public(self.patch, *function.split("::", 1))
+        return self._public[function]
 
     @cached_property
     def tests(self) -> set[TestKey]:

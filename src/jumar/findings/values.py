@@ -128,15 +128,20 @@ def call_text(function: str, given: Input, defaults: Mapping[str, Value] | None 
     return f"{'.'.join([*receiver, name])}({', '.join(arguments)})"
 
 
-def value_text(value: Value, language: str) -> str:
-    return _Writer(language).short(value)
+def value_text(value: Value, language: str, name: str = "") -> str:
+    """Return a value as source code, or blanked if it is a text and `name` is that of a secret."""
+    return _Writer(language).named(name, value)
 
 
-def outcome_text(outcome: Outcome, language: str) -> str:
+def has_secret(given: Input) -> bool:
+    return REDACTED in json.dumps(given)
+
+
+def outcome_text(outcome: Outcome, language: str, name: str) -> str:
     """Return how a call ended, in a few words or as source code."""
     if "raised" in outcome:
         return f"{'raises' if language == 'python' else 'throws'} {outcome['raised']}"
-    return value_text(outcome["returned"], language) if "returned" in outcome else "does not end"
+    return value_text(outcome["returned"], language, name) if "returned" in outcome else "does not end"
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from jumar.runs.lifecycle import Ending
 from jumar.sketch import CaseFile, Sketch, SketchContext
 from jumar.sketch.advancing import known_cases
 from jumar.sketch.analysis.regeneration import rebuild
-from jumar.sketch.analysis.variations import Input, simpler, variations
+from jumar.findings.variation import Input, simpler, variations
 from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.decisions.proposals import raise_case
 from jumar.sketch.events import Roles, Settled

@@ -17,6 +17,7 @@ class Signature:
     def __init__(self, function: Any, identity: str, is_method: bool) -> None:
         self.function, self.identity, self.is_method = function, identity, is_method
         self.last_name = identity.rpartition("::")[2].rpartition(".")[2]
+        self.recorded = 0  # calls
         self.code = code = function.__code__
         self.is_lazy = bool(code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR))
 

@@ -24,6 +24,8 @@ from .calls import Observation, Signature, containers_in
 from .rewriting import rewrite
 from .values import MAX_ITEMS, encode, is_lazy
 
+MANY_CALLS, FEW_CALLS = 1_000, 3  # once a function has had many, only a few more are recorded in each test
+
 _SPAWNING = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
 
 
@@ -99,7 +101,8 @@ class Recorder:
         signature, frame = self.signatures[key], sys._getframe(1)
         call = Call(self, signature, frame)
         self._note("entered", signature.identity)
-        if self.counts[self.test, signature.identity] < self.plan["calls"] and getpid() == self.process:
+        most = self.plan["calls"] if signature.recorded < MANY_CALLS else FEW_CALLS
+        if self.counts[self.test, signature.identity] < most and getpid() == self.process:
             with suppress(RecursionError):
                 self._observe(call, values)
         self.running[frame] = call
@@ -131,6 +134,7 @@ class Recorder:
             call.inner = True
         call.test, call.order = self.test, self.counts[self.test, signature.identity]
         self.counts[self.test, signature.identity] += 1
+        signature.recorded += 1
         live = signature.live_input(values)
         if not self.seeds:
             call.observe(live, self.plan["revert"].get(signature.identity, ""))
@@ -171,9 +175,9 @@ class Recorder:
     def _audit(self, event: str, details: tuple[Any, ...]) -> None:
         if event in _SPAWNING:
             self._note("spawned", True)
-        elif event == "open" and isinstance(details[0], (str, os.PathLike)):
-            if path := self.paths.get(os.path.abspath(details[0])):
-                self._note("read", path)
+        is_opened = event == "open" and isinstance(details[0], (str, os.PathLike))
+        if is_opened and (path := self.paths.get(os.path.abspath(details[0]))):
+            self._note("read", path)
 
     def _alarm(self, seconds: float | None) -> None:
         def time_up(number: int, frame: Any) -> None:

@@ -1,0 +1,166 @@
+"""Calls the changed functions of both trees with inputs near those of the tests, and keeps what differs."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
+
+from jumar.admission.evidence import TestKey
+from jumar.findings.comparison import Aspect, Pair, differences, shared_input
+from jumar.findings.investigation import Investigation
+from jumar.findings.recording import Input, Outcome, RecorderPlan, Seed
+from jumar.findings.source import Function, text_of, walk
+from jumar.findings.values import key, language_of
+from jumar.findings.variation import Constant, random_variations, simpler, variations
+
+MAX_FUNCTIONS = 30
+SEEDS = 4  # for each function
+VARIANTS = 1_600  # for each function, where the input is plain data
+VARIANTS_WITH_OBJECTS = 200  # each of these costs a process
+MOST_VARIANTS = 8_000
+REPEATS = 8  # of a test's own input, to see whether the function agrees with itself
+SHRINKS = 60
+
+_NUMBERS = ("integer", "float", "number")
+_TEXTS = ("string_content", "string_fragment")
+
+Trials = list[tuple[Pair, list[Input]]]  # each seed, with the inputs to try in its place
+
+
+@dataclass
+class Nearby:
+    """What the varied calls showed."""
+
+    pairs: list[Pair] = field(default_factory=list)  # the smallest steady difference of each group
+    noisy: set[str] = field(default_factory=set)  # functions that disagree with themselves
+
+
+def search_nearby(
+    case: Investigation, pairs: Sequence[Pair], group_of: Callable[[Pair], Hashable | None]
+) -> Nearby:
+    """Vary the inputs of some of the pairs. `group_of` sorts a difference, or gives None to ignore it."""
+    by_function: defaultdict[str, list[Pair]] = defaultdict(list)
+    for pair in (pair for pair in pairs if pair.test.test and "timeout" not in pair.before):
+        by_function[pair.function].append(pair)
+    chosen = list(by_function.values())[:MAX_FUNCTIONS]
+    trials = [trial for own in chosen for trial in _trials(case, own, MOST_VARIANTS // len(chosen))]
+    nearby = Nearby()
+    first = _tried(case, trials, attempt=0)
+    nearby.noisy |= _unsteady(first)
+    suspects = [pair for group in _grouped(first, group_of) for pair in group[:3]]
+    again = _tried(case, [(pair, list(_second_inputs(pair))) for pair in suspects], attempt=1)
+    nearby.noisy |= _unsteady([*first, *again])
+    nearby.pairs = [group[0] for group in _grouped(again, group_of)]
+    return nearby
+
+
+def _trials(case: Investigation, pairs: Sequence[Pair], most: int) -> Iterator[tuple[Pair, list[Input]]]:
+    """Choose seeds among one function's calls, and yield each with its variants."""
+    distinct = sorted({key(pair.input): pair for pair in pairs}.values(), key=lambda pair: pair.size)
+    ordinary = [pair for pair in distinct if "raised" not in pair.before] or distinct
+    spread = ordinary[:: max(1, len(ordinary) // SEEDS)][-SEEDS:]
+    seeds = [*[pair for pair in distinct if pair.aspects and pair not in spread][:1], *spread]
+    others = [shared_input(pair) for pair in distinct[:: max(1, len(distinct) // 30)]]
+    constants = _constants(case.versions(pairs[0].function))
+    for seed in seeds:
+        known = shared_input(seed)
+        has_objects = re.search(r'"fields"|"\$lazy"|"\$repr": ""', json.dumps(known))
+        count = min(most, VARIANTS_WITH_OBJECTS if has_objects else VARIANTS) // len(seeds)
+        single = (each for _, each in islice(variations([known], constants), 1, count // 2))
+        varied = chain(single, random_variations(known, others, constants, count))
+        unique = {key(each): each for each in islice(varied, count)}
+        yield seed, [*[known] * REPEATS, *_with_iterators(case, seed, known), *unique.values()]
+
+
+def _with_iterators(case: Investigation, seed: Pair, known: Input) -> Iterator[Input]:
+    """Yield the input with an iterator in place of each list, unless the start's types rule that out."""
+    old, _ = case.versions(seed.function)
+    parameters = [text_of(each) for each in (old.parameters if old else ())]
+    parameters = parameters["self" in known and language_of(seed.function) == "python" :]
+    for index, (value, parameter) in enumerate(zip(known["args"], parameters, strict=False)):
+        if isinstance(value, list) and value and re.search(r"^[^:]*$|Itera", parameter.partition("=")[0]):
+            lazy = {"$type": "iterator", "$lazy": True, "items": value}
+            yield known | {"args": [*known["args"][:index], lazy, *known["args"][index + 1 :]]}
+
+
+def _constants(versions: Sequence[Function | None]) -> list[Constant]:
+    """Return the numbers and short texts in a function, first those that only one version has."""
+    found: list[dict[Constant, None]] = []
+    for function in filter(None, versions):
+        found.append(own := {})
+        for node in walk(function.body):
+            with suppress(ValueError):
+                if node.type in _NUMBERS and abs(number := json.loads(text_of(node))) < 10**9:
+                    own[number] = None
+                elif node.type in _TEXTS and len(text := text_of(node)) <= 12:
+                    own[text.encode("latin-1", "backslashreplace").decode("unicode_escape")] = None
+    every = {constant: None for own in found for constant in own}
+    return sorted(every, key=lambda constant: all(constant in own for own in found))[:16]
+
+
+def _second_inputs(pair: Pair) -> Iterator[Input]:
+    if Aspect.HANG in pair.aspects:
+        yield pair.input
+        return
+    for given in [pair.input, *islice(simpler(pair.input), SHRINKS)]:
+        yield from (given, given)
+
+
+def _tried(case: Investigation, trials: Trials, attempt: int) -> list[Pair]:
+    """Return a pair for each input that has an outcome on both trees."""
+    if not trials:
+        return []
+    share = case.experiments.seconds_left / 5 / len(trials)
+    limits = {"seconds": min(max(share, 0.1), 3), "call_seconds": 0.5 if attempt else 0.05}
+    tests = {pair.test for pair, _ in trials}
+
+    def outcomes(is_new: bool) -> dict[tuple[int, int], Outcome]:
+        seeds = []
+        for pair, variants in trials:
+            call = pair.new if is_new else pair.old
+            place = {"test": call.runner_id, "function": call.function, "order": call.order}
+            seeds.append(Seed.model_construct(**place, **limits, input=shared_input(pair), variants=variants))  # type: ignore[arg-type]
+        tree, plan = (case.patch.new, case.new_plan) if is_new else (case.patch.old, case.old_plan)
+        plan = RecorderPlan(files=plan.files, seeds=seeds)
+        limit = case.experiments.seconds_left / 2
+        trial = case.experiments.run(tree, tests, plan, confined=True, timeout=limit, attempt=attempt)
+        return {place: each for recording in trial.recordings.values() for place, each in recording.varied.items()}
+
+    old, new = case.experiments.each(outcomes, [False, True])
+    reached = {number for number, _ in old.keys() & new.keys()}
+    missed = {pair.function for pair, _ in trials} - {trials[n][0].function for n in reached if n < len(trials)}
+    case.left_out("Not called with varied arguments, as their tests need a service or more time", missed)
+    return [
+        replace(pair, variant=variant, outcomes=(old[number, index], new[number, index]))
+        for number, (pair, variants) in enumerate(trials)
+        for index, variant in enumerate(variants)
+        if (number, index) in old and (number, index) in new
+    ]
+
+
+def _unsteady(pairs: Sequence[Pair]) -> set[str]:
+    """Return the functions that drew a random number, or gave one input two outcomes on one tree."""
+    noisy = {pair.function for pair in pairs if pair.uses_chance}
+    first: dict[tuple[TestKey, str, int, str], Pair] = {}
+    for pair in pairs:
+        earlier = first.setdefault((pair.test, pair.function, pair.new.order, key(pair.input)), pair)
+        for one, other in ((earlier.before, pair.before), (earlier.after, pair.after)):
+            if one != other and not _agree(pair, one, other):
+                noisy.add(pair.function)
+    return noisy
+
+
+def _agree(pair: Pair, one: Outcome, other: Outcome) -> bool:
+    return "timeout" in other or not differences(pair.input, one, other, language_of(pair.function))
+
+
+def _grouped(pairs: Sequence[Pair], group_of: Callable[[Pair], Hashable | None]) -> list[list[Pair]]:
+    """Return the pairs that differ, in groups, each with its smallest input first."""
+    groups: defaultdict[Hashable, list[Pair]] = defaultdict(list)
+    for pair in pairs:
+        if pair.before != pair.after and pair.aspects and (group := group_of(pair)):
+            groups[group].append(pair)
+    return [sorted(group, key=lambda pair: pair.size) for group in groups.values()]
