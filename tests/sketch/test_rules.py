@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jumar.findings.variation import simpler
 from jumar.sketch import Case
 from jumar.sketch.analysis.curation import small_cover
-from jumar.findings.variation import simpler
 from jumar.sketch.cases.case import FieldComparison
 from jumar.sketch.roles.contract import named_in, pastes
 from jumar.sketch.spec.clauses import added_clauses, clauses_of

@@ -123,7 +123,9 @@ def changed_arguments(given: Input, outcome: Outcome) -> dict[int | str, Value]:
     """Return what the call left in each argument that it changed. Writing to a stream changes none."""
     if "after" not in outcome:
         return {}
-    was, now = ({**dict(enumerate(each["args"])), **each.get("named", {})} for each in (given, outcome["after"]))
+    was, now = (
+        {**dict(enumerate(each["args"])), **each.get("named", {})} for each in (given, outcome["after"])
+    )
     kept = (name for name in was.keys() & now.keys() if part(now[name], "text") is None)
     return {name: now[name] for name in kept if not equal(_public(was[name]), _public(now[name]))}
 
@@ -134,7 +136,9 @@ def shared_input(pair: Pair) -> Input:
     shared = {name: _shared(old.get(name), value) for name, value in new.items()}
     if "defaults" in new:
         common = new["defaults"].items()
-        shared["defaults"] = {n: each for n, each in common if n in old["defaults"] and old["defaults"][n] == each}
+        shared["defaults"] = {
+            n: each for n, each in common if n in old["defaults"] and old["defaults"][n] == each
+        }
     return shared
 
 

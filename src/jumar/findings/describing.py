@@ -31,11 +31,17 @@ def sentence(pair: Pair, aspect: Aspect) -> str:
         return f"{name} was lazy, and is now {'an' if kind[0] in 'AEIOUaeiou' else 'a'} {kind}."
     if aspect is Aspect.ARGUMENT:
         left = next(iter(changed_arguments(pair.input, pair.after).values()))
-        return f"{name} now changes its argument in place, to {_hidden(pair.input, value_text(left, language))}."
+        return (
+            f"{name} now changes its argument in place, to {_hidden(pair.input, value_text(left, language))}."
+        )
     before, after = before_and_after(pair)
     if aspect is Aspect.STATE:
         return f"{name} left {before}, and now leaves {after}."
-    was = before.replace("raises", "raised").replace("throws", "threw") if "raised" in pair.before else f"returned {before}"
+    was = (
+        before.replace("raises", "raised").replace("throws", "threw")
+        if "raised" in pair.before
+        else f"returned {before}"
+    )
     now = f"returns {after}" if "returned" in pair.after else after
     types = f": {pair.transition[1]}, not {pair.transition[0]}" if aspect is Aspect.TYPE else ""
     return f"{name} {was}, and now {now}{types}."
@@ -48,15 +54,17 @@ def before_and_after(pair: Pair) -> tuple[str, str]:
         old, new = (_parts(outcome.get("after", pair.input)) for outcome in outcomes)
         name = next((name for name in new if name in old and not equal(old[name], new[name])), None)
         if name:
-            before, after = (f"{name} as {_hidden(pair.input, value_text(s[name], language, name))}" for s in (old, new))
+            before, after = (
+                f"{name} as {_hidden(pair.input, value_text(s[name], language, name))}" for s in (old, new)
+            )
             return before, after
     before, after = (shown_outcome(pair.function, pair.input, outcome) for outcome in outcomes)
     if before == after and (fields := _differing_fields(pair.before, pair.after)):
-        name, results = fields[0], (outcome["returned"] for outcome in outcomes)
-        before, after = (
-            f"{each['$type']}({name}={_hidden(pair.input, value_text(each['fields'][name], language, name))}, ...)"
-            for each in results
+        results = (outcome["returned"] for outcome in outcomes)
+        shown = (
+            {"$type": each["$type"], "fields": {fields[0]: each["fields"][fields[0]]}} for each in results
         )
+        before, after = (_hidden(pair.input, value_text(each, language)) for each in shown)
     return before, after
 
 
@@ -72,7 +80,9 @@ def _hidden(given: Input, text: str) -> str:
 
 def _parts(given: Input) -> dict[str, object]:
     receiver = {f"its {name}": each for name, each in (part(given.get("self"), "fields") or {}).items()}
-    arguments = {f"argument {n}": each for n, each in [*enumerate(given["args"], 1), *given.get("named", {}).items()]}
+    arguments = {
+        f"argument {n}": each for n, each in [*enumerate(given["args"], 1), *given.get("named", {}).items()]
+    }
     return receiver | arguments | {"itself": given.get("self")}
 
 

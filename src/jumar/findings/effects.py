@@ -28,7 +28,9 @@ def _of(case: Investigation, function: str, differing: Sequence[Pair]) -> Iterat
     for pair in sorted(pairs, key=lambda pair: (pair.new.inner, pair.size)):
         before, after = before_and_after(pair)
         if before != after:
-            yield Effect(call=example(pair), before=before, after=after, test=file_of(pair.test), path=path, line=line)
+            yield Effect(
+                call=example(pair), before=before, after=after, test=file_of(pair.test), path=path, line=line
+            )
     # A call of a new function, or with a new parameter, has no outcome on the start.
     known = {test for test, call in case.calls(case.old) if call.function == function}
     fresh = case.proof - known

@@ -18,6 +18,7 @@ from jumar.text import count, some
 RECORDED_LANGUAGES = ("python", "javascript")
 SLOWDOWN = 3  # a changed tree's tests may take this many times as long as the candidate's, and:
 GRACE_SECONDS = 2
+QUICK_SECONDS, MANY_TESTS = 2, 50  # past both, the tests that went from red to green run first, alone
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Investigation:
     experiments: Experiments
     effects: list[Effect] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
+    untested: set[tuple[str, int]] = field(default_factory=set)  # lines that are not worth mutating
     _public: dict[str, bool] = field(default_factory=dict)
 
     def finding(
@@ -142,6 +144,25 @@ class Investigation:
             return Trial()
         return self.experiments.run(self.patch.old, wanted, self.old_plan, confined=False)
 
+    @cached_property
+    def baseline_tree(self) -> str:
+        """The start's code under the candidate's tests, or under its own where those cannot be loaded.
+
+        A test file that imports a new name fails whole on the start, its unchanged tests with it.
+        """
+        files = self.patch.trees.files(self.evidence.start.tree)
+        edited = {edit.partition(": ")[0] for edit in self.evidence.change.edits}
+        broken = {module for result in self.old.results.values() for module in result.broken} - edited
+        return self.patch.trees.edit(self.patch.old, {path: files[path] for path in broken & files.keys()})
+
+    @cached_property
+    def baseline(self) -> Trial:
+        """The calls of `baseline_tree`, with which the candidate's are compared."""
+        tests = self.entering(self.functions)
+        if self.baseline_tree == self.patch.old or not tests:
+            return self.old
+        return self.experiments.run(self.baseline_tree, tests, self.old_plan, confined=False)
+
     @property
     def functions(self) -> list[str]:
         """The changed functions that are recorded, each as "PATH::NAME"."""
@@ -163,15 +184,21 @@ class Investigation:
         whole = {key.check for key in found if not key.test}
         return {key for key in self.tests if key in found or key.check in whole}
 
-    def reaching(self, file: ChangedFile, line: int) -> set[TestKey]:
-        """Return the tests that may run the line: all of them, where the recorder cannot tell."""
-        functions = file.new.functions_at(line) if file.new and file in self.recorded_files else []
-        if not (functions and self.fully_recorded):
+    def sees_all_of(self, file: ChangedFile) -> bool:
+        """Return whether the recorder saw every use that the tests made of the file's changed functions."""
+        recorded = file in self.recorded_files and self.fully_recorded
+        return recorded and not self._unseen and bool(self.entering([f"{file.path}::"]))
+
+    def reaching(self, file: ChangedFile, *lines: int) -> set[TestKey]:
+        """Return the tests that may run any of the lines: all of them, where the recorder cannot tell."""
+        source = file.new if file in self.recorded_files and self.fully_recorded else None
+        around = [
+            source.functions_at(line) for line in lines if source and source.tokens(range(line, line + 1))
+        ]
+        if not (around and all(around) and self.entering([f"{file.path}::"])):
             return self.tests
-        recordings = self.new.recordings.items()
-        unseen = {TestKey(check, test) for check, recording in recordings for test in recording.spawned}
-        unseen |= {key for key in self.tests if not key.test}
-        return self.entering([f"{file.path}::{functions[0].name}"]) | (unseen & self.tests)
+        functions = {f"{file.path}::{each[0].name}" for each in around}
+        return self.entering(functions) | self._unseen if functions <= {*self.functions} else self.tests
 
     def calls(self, trial: Trial) -> Iterable[tuple[TestKey, Call]]:
         """Yield each recorded call, after the test that made it."""
@@ -184,11 +211,16 @@ class Investigation:
         Return None if they all still pass. Give only tests that `confinable` has returned.
         """
         tree = self.patch.trees.edit(self.patch.new, edits)
-        limit = GRACE_SECONDS + SLOWDOWN * self._control.seconds
-        trial = self.experiments.run(tree, tests, RecorderPlan(bail=True), confined=True, timeout=limit)
-        if trial.timed_out and trial.seconds < limit:
-            raise OutOfTime
-        return None if trial.passed.issuperset(tests) else trial
+        limit, likeliest = GRACE_SECONDS + SLOWDOWN * self._control.seconds, self.proof.intersection(tests)
+        is_slow = self._control.seconds > QUICK_SECONDS and len(tests) > MANY_TESTS
+        for some_tests in filter(None, [likeliest, set(tests) - likeliest] if is_slow else [set(tests)]):
+            plan = RecorderPlan(bail=True)
+            trial = self.experiments.run(tree, some_tests, plan, confined=True, timeout=limit)
+            if trial.timed_out and trial.seconds < limit:
+                raise OutOfTime
+            if not trial.passed >= some_tests:
+                return trial
+        return None
 
     def confinable(self, tests: Iterable[TestKey]) -> set[TestKey]:
         """Return those of the tests that pass when confined: none, if this machine cannot confine them."""
@@ -197,8 +229,8 @@ class Investigation:
     @cached_property
     def _control(self) -> Trial:
         """The unchanged candidate's tests, confined. What fails here says nothing about a mutant."""
-        lines = ((hunk.file, hunk.line) for hunk in self.patch.hunks if hunk.acts)
-        tests = self.proof.union(*(self.reaching(file, line) for file, line in lines))
+        hunks = (hunk for hunk in self.patch.hunks if hunk.acts)
+        tests = self.proof.union(*(self.reaching(hunk.file, *hunk.new or [hunk.line]) for hunk in hunks))
         trial = self.experiments.run(self.patch.new, tests, confined=True)
         if trial.timed_out:
             raise OutOfTime
@@ -208,6 +240,13 @@ class Investigation:
                 f"writes outside the tree: {some(needy)}."
             )
         return trial
+
+    @cached_property
+    def _unseen(self) -> set[TestKey]:
+        """The tests that may run code where the recorder is not: those that start a process."""
+        recordings = self.new.recordings.items()
+        spawning = {TestKey(check, test) for check, recording in recordings for test in recording.spawned}
+        return {key for key in self.tests if key in spawning or not key.test}
 
     @cached_property
     def _added_tests(self) -> set[TestKey]:

@@ -90,7 +90,8 @@ def _constants(versions: Sequence[Function | None]) -> list[Constant]:
     """Return the numbers and short texts in a function, first those that only one version has."""
     found: list[dict[Constant, None]] = []
     for function in filter(None, versions):
-        found.append(own := {})
+        own: dict[Constant, None] = {}
+        found.append(own)
         for node in walk(function.body):
             with suppress(ValueError):
                 if node.type in _NUMBERS and abs(number := json.loads(text_of(node))) < 10**9:
@@ -123,15 +124,19 @@ def _tried(case: Investigation, trials: Trials, attempt: int) -> list[Pair]:
             call = pair.new if is_new else pair.old
             place = {"test": call.runner_id, "function": call.function, "order": call.order}
             seeds.append(Seed.model_construct(**place, **limits, input=shared_input(pair), variants=variants))  # type: ignore[arg-type]
-        tree, plan = (case.patch.new, case.new_plan) if is_new else (case.patch.old, case.old_plan)
+        tree, plan = (case.patch.new, case.new_plan) if is_new else (case.baseline_tree, case.old_plan)
         plan = RecorderPlan(files=plan.files, seeds=seeds)
         limit = case.experiments.seconds_left / 2
         trial = case.experiments.run(tree, tests, plan, confined=True, timeout=limit, attempt=attempt)
-        return {place: each for recording in trial.recordings.values() for place, each in recording.varied.items()}
+        return {
+            place: each for recording in trial.recordings.values() for place, each in recording.varied.items()
+        }
 
     old, new = case.experiments.each(outcomes, [False, True])
     reached = {number for number, _ in old.keys() & new.keys()}
-    missed = {pair.function for pair, _ in trials} - {trials[n][0].function for n in reached if n < len(trials)}
+    missed = {pair.function for pair, _ in trials} - {
+        trials[n][0].function for n in reached if n < len(trials)
+    }
     case.left_out("Not called with varied arguments, as their tests need a service or more time", missed)
     return [
         replace(pair, variant=variant, outcomes=(old[number, index], new[number, index]))
@@ -161,6 +166,6 @@ def _grouped(pairs: Sequence[Pair], group_of: Callable[[Pair], Hashable | None])
     """Return the pairs that differ, in groups, each with its smallest input first."""
     groups: defaultdict[Hashable, list[Pair]] = defaultdict(list)
     for pair in pairs:
-        if pair.before != pair.after and pair.aspects and (group := group_of(pair)):
+        if pair.aspects and (group := group_of(pair)):
             groups[group].append(pair)
     return [sorted(group, key=lambda pair: pair.size) for group in groups.values()]

@@ -71,11 +71,13 @@ class Hunk:
         """The new lines on which there is code that acts."""
         return sorted({max(token.lines.start, self.new.start) for token in _acting(self._new_tokens)})
 
+    @property
+    def text(self) -> bytes:
+        """The new lines."""
+        return b"".join(_slice(self.file.new_lines, self.new))
+
     def undone(self) -> bytes:
-        """Return the candidate's file with this hunk alone taken back."""
-        new = self.file.new_lines
-        restored = _slice(self.file.old_lines, self.old)
-        return b"".join([*new[: self.new.start - 1], *restored, *new[self.new.stop - 1 :]])
+        return self.file.undone([self])
 
     @cached_property
     def _functions(self) -> set[str]:
@@ -102,6 +104,13 @@ class ChangedFile:
         self.old, self.new = Source.of(path, before), Source.of(path, after)
         self.old_lines, self.new_lines = _lines(before), _lines(after)
         self.hunks = [Hunk(self, old, new) for old, new in ranges]
+
+    def undone(self, hunks: Sequence[Hunk]) -> bytes:
+        """Return the candidate's file with those hunks alone taken back."""
+        lines = list(self.new_lines)
+        for hunk in sorted(hunks, key=lambda hunk: -hunk.new.start):
+            lines[hunk.new.start - 1 : hunk.new.stop - 1] = _slice(self.old_lines, hunk.old)
+        return b"".join(lines)
 
     @cached_property
     def lexer(self) -> Lexer | None:

@@ -11,7 +11,7 @@ from jumar.admission.rules import Assessment
 from jumar.findings.experiments import Experiments, OutOfTime
 from jumar.findings.finding import Code, Finding, Findings, Policy
 from jumar.findings.investigation import Investigation
-from jumar.findings.kinds import api_removed
+from jumar.findings.kinds import api_removed, behaviour_changed, proves_nothing, untested_change, weak_test
 from jumar.findings.patch import Patch
 from jumar.text import map_text, printable, some
 
@@ -26,6 +26,10 @@ class Kind(NamedTuple):
 
 KINDS: list[Kind] = [
     Kind(Code.API_REMOVED, "Comparing the public names", api_removed.find),
+    Kind(Code.PROVES_NOTHING, "Seeing what the new tests prove", proves_nothing.find),
+    Kind(Code.BEHAVIOUR_CHANGED, "Comparing behaviour before and after", behaviour_changed.find),
+    Kind(Code.UNTESTED_CHANGE, "Undoing each hunk", untested_change.find),
+    Kind(Code.WEAK_TEST, "Trying mutants of the changed lines", weak_test.find),
 ]
 
 

@@ -58,7 +58,7 @@ def equal(one: Value, other: Value) -> bool:
         return True
     if isinstance(one, int | float) and isinstance(other, int | float):
         inexact = isinstance(one, float) or isinstance(other, float)
-        return math.isclose(one, other, rel_tol=1e-9, abs_tol=1e-12) if inexact else one == other
+        return math.isclose(one, other, rel_tol=1e-12, abs_tol=1e-10) if inexact else one == other
     for name, same in _PARTS.items():
         if (mine := part(one, name)) is not None and (theirs := part(other, name)) is not None:
             unordered = name == "items" and any(type_of(each, "python") in _SETS for each in (one, other))

@@ -118,7 +118,11 @@ class _Changer:
 
     def changed(self, value: Any, name: str) -> Any:
         random, alike = self.random, self.seen[name, type(value)]
-        if random.random() < 0.15 or isinstance(value, bool) or not isinstance(value, int | float | str | list):
+        if (
+            random.random() < 0.15
+            or isinstance(value, bool)
+            or not isinstance(value, int | float | str | list)
+        ):
             return random.choice([*_neighbours(value, self.constants), *alike[:3]] or [value])
         if isinstance(value, str):
             return self._text(value, "".join(alike))
@@ -148,7 +152,11 @@ class _Changer:
         if roll < 0.25:  # by words, so that a text with a form is likely to keep it
             words = re.findall(r"\w+\W*|\W+", value)
             pool = re.findall(r"\w+\W*", f"{alike} {value} ") or [" "]
-            return "".join(self._edited(words, lambda: self._text(random.choice(pool), "") if roll < 0.1 else random.choice(pool)))
+            return "".join(
+                self._edited(
+                    words, lambda: self._text(random.choice(pool), "") if roll < 0.1 else random.choice(pool)
+                )
+            )
         if roll < 0.45 and (numbers := list(re.finditer(r"\d{1,9}", value))):
             found = random.choice(numbers)
             other = f"{int(self._number(int(found[0]), [])):0{random.choice((1, len(found[0])))}}"
@@ -216,4 +224,6 @@ def _replaced(value: Any, place: Place, new: Any) -> Any:
 def _name(place: Place) -> str:
     """Return the place without the indexes of lists, so that their items share a name."""
     argument = place[:1] == _ARGUMENTS
-    return ".".join(str(step) for n, step in enumerate(place) if isinstance(step, str) or (argument and n == 1))
+    return ".".join(
+        str(step) for n, step in enumerate(place) if isinstance(step, str) or (argument and n == 1)
+    )

@@ -21,7 +21,14 @@ TRIED_AGAIN = 3  # calls of each group
 _GRAVE = (Aspect.ARGUMENT, Aspect.LAZY, Aspect.EXCEPTION, Aspect.TYPE)
 _STEADY = (Aspect.ARGUMENT, Aspect.LAZY)  # neither the clock nor chance brings these about
 _WRONG_INPUT = ("TypeError", "AttributeError")
-_CRASHES = (*_WRONG_INPUT, "IndexError", "KeyError", "ZeroDivisionError", "UnboundLocalError", "StopIteration")
+_CRASHES = (
+    *_WRONG_INPUT,
+    "IndexError",
+    "KeyError",
+    "ZeroDivisionError",
+    "UnboundLocalError",
+    "StopIteration",
+)
 _CONVERTIBLE = ("bool", "int", "float", "list", "tuple", "set", "frozenset", "dict", "str")
 
 
@@ -57,17 +64,21 @@ class _Comparison:
 
     def compare_own_calls(self) -> None:
         case = self.case
-        every = paired(case.calls(case.old), case.calls(case.new))
-        usable = case.new.passed & (case.old.passed | case.proof)
-        self.pairs = [p for p in every if p.test in usable and (not p.new.inner or case.is_public(p.function))]
+        every = paired(case.calls(case.baseline), case.calls(case.new))
+        usable = case.new.passed & (case.baseline.passed | case.proof)
+        self.pairs = [
+            p for p in every if p.test in usable and (not p.new.inner or case.is_public(p.function))
+        ]
         self.noisy |= {pair.function for pair in self.pairs if pair.uses_chance}
         groups: defaultdict[Group, list[Pair]] = defaultdict(list)
-        for pair in sorted(self._differing, key=lambda pair: (pair.test in case.proof, pair.new.inner, pair.size)):
+        for pair in sorted(
+            self._differing, key=lambda pair: (pair.test in case.proof, pair.new.inner, pair.size)
+        ):
             for group in self._unasked(pair):
                 groups[group].append(pair)
         steady = self._steady([pair for members in groups.values() for pair in members[:TRIED_AGAIN]])
         for group, members in groups.items():
-            if pair := next((each for each in members if each in steady), None):
+            for pair in [each for each in members[:TRIED_AGAIN] if each in steady][:1]:
                 if not case.policy.same_behaviour and (test := self._stating_test(group, pair)):
                     self.stated[group] = test
                 if group not in self.stated or pair.test not in case.proof:
@@ -86,7 +97,9 @@ class _Comparison:
         compared = {pair.function for pair in self.pairs if pair.is_comparable}
         inner = {call.function for _, call in case.calls(case.new) if call.inner} if self.pairs else set()
         existed = {function for function in case.functions if case.versions(function)[0]}
-        case.left_out("Not compared, for want of a test's call on both trees", existed - compared - inner)
+        case.left_out(
+            "Not compared, as no test gave a result to compare on both trees", existed - compared - inner
+        )
         case.left_out("Values not compared, as they change from one call to the next", self.noisy)
         by_function: defaultdict[str, list[Finding]] = defaultdict(list)
         for group, pair in self.found.items():
@@ -97,7 +110,7 @@ class _Comparison:
 
     @cached_property
     def _differing(self) -> list[Pair]:
-        return [pair for pair in self.pairs if pair.before != pair.after and pair.aspects]
+        return [pair for pair in self.pairs if pair.aspects]
 
     @cached_property
     def _asked(self) -> list[Pair]:
@@ -123,14 +136,16 @@ class _Comparison:
         if not pairs:
             return []
         case, tests = self.case, {pair.test for pair in pairs}
-        sides = ((case.patch.old, case.old_plan), (case.patch.new, case.new_plan))
+        sides = ((case.baseline_tree, case.old_plan), (case.patch.new, case.new_plan))
         trials = [case.experiments.run(tree, tests, plan, confined=False, attempt=1) for tree, plan in sides]
         again = {(p.test, p.function, p.new.order): p for p in paired(*map(case.calls, trials))}
         steady = []
         for pair in pairs:
             if second := again.get((pair.test, pair.function, pair.new.order)):
                 sames = ((pair.before, second.before), (pair.after, second.after))
-                if any(a != b and differences(pair.input, a, b, language_of(pair.function)) for a, b in sames):
+                if any(
+                    a != b and differences(pair.input, a, b, language_of(pair.function)) for a, b in sames
+                ):
                     self.noisy.add(pair.function)
                 steady += [pair] * (second.aspects == pair.aspects)
             elif any(trial.timed_out for trial in trials):
@@ -147,7 +162,9 @@ class _Comparison:
         elif group.aspect in _GRAVE:
             noticed = {each.test for each in self._asked if _group(each, each.aspects[0]) == group}
             calls = ((test, call) for test, call in case.calls(case.new) if test in tests)
-            noticed |= {t for t, c in calls if c.function == group.function and same_input(c.input, pair.input)}
+            noticed |= {
+                t for t, c in calls if c.function == group.function and same_input(c.input, pair.input)
+            }
         else:
             noticed = set()
         return file_of(min(noticed)) if noticed else None
@@ -168,7 +185,9 @@ class _Comparison:
         asked = [each for each in self._asked if each.function == pair.function]
         if aspect in (Aspect.VALUE, Aspect.STATE):
             return None if asked or pair.function in self._proved else group
-        intended = any(each.transition[1] == pair.transition[1] for each in asked if each.aspects[0] in _GRAVE)
+        intended = any(
+            each.transition[1] == pair.transition[1] for each in asked if each.aspects[0] in _GRAVE
+        )
         return None if raised in _CRASHES or (intended and aspect not in _STEADY) else group
 
     @cached_property
@@ -189,7 +208,9 @@ class _Comparison:
 
 
 def _group(pair: Pair, aspect: Aspect) -> Group:
-    return Group(pair.function, aspect, pair.transition if aspect in (Aspect.EXCEPTION, Aspect.TYPE) else None)
+    return Group(
+        pair.function, aspect, pair.transition if aspect in (Aspect.EXCEPTION, Aspect.TYPE) else None
+    )
 
 
 def _reversal(pair: Pair, aspect: Aspect) -> str | None:

@@ -10,11 +10,11 @@ from typing import Any
 from jumar.agents.protocol import Agent
 from jumar.config import Caps
 from jumar.errors import Abstention, Escalation, UsageError
+from jumar.findings.variation import Input, simpler, variations
 from jumar.runs.lifecycle import Ending
 from jumar.sketch import CaseFile, Sketch, SketchContext
 from jumar.sketch.advancing import known_cases
 from jumar.sketch.analysis.regeneration import rebuild
-from jumar.findings.variation import Input, simpler, variations
 from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.decisions.proposals import raise_case
 from jumar.sketch.events import Roles, Settled

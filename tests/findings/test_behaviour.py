@@ -1,0 +1,181 @@
+import pytest
+
+from support.findings import PYTEST, held, of_kind, search
+
+PRICE = """\
+def total(price, count):
+    return price + count
+
+
+def every(step, items):
+    for index, item in enumerate(items):
+        if index % step == 1:
+            yield item
+
+
+def median(numbers):
+    ordered = sorted(numbers)
+    return ordered[len(ordered) // 2 - 1]
+
+
+def mean(numbers):
+    result = count = 0
+    for each in numbers:
+        result, count = result + each, count + 1
+    return result // count
+"""
+TESTS = """\
+import unittest
+
+import price
+
+
+class Price(unittest.TestCase):
+    def test_total(self):
+        self.assertEqual(price.total(2, 2), 4)
+
+    def test_every(self):
+        self.assertEqual(list(price.every(2, "")), [])
+
+    def test_median(self):
+        self.assertEqual(price.median([3, 1]), 1)
+
+    def test_mean(self):
+        self.assertEqual(price.mean([2, 2]), 2)
+"""
+START = {"price.py": PRICE, "test_price.py": TESTS}
+BEHAVIOUR = {"look_for": {"behaviour-changed"}}
+
+
+def patched(*replacements, tests=()):
+    code = PRICE
+    for old, new in replacements:
+        assert old in code
+        code = code.replace(old, new)
+    added = (f"\n    def test_added_{n}(self):\n        {line}\n" for n, line in enumerate(tests))
+    return {"price.py": code, "test_price.py": TESTS + "".join(added)}
+
+
+def lines(found):
+    return [(each.example, each.message, each.holds) for each in of_kind(found, "behaviour-changed")]
+
+
+EAGER = (
+    PRICE[PRICE.index("    for index") : PRICE.index("\n\n\ndef median")],
+    "    return list(items)[::step]",
+)
+IN_PLACE = (
+    "ordered = sorted(numbers)\n    return ordered[len(ordered) // 2 - 1]",
+    "numbers.sort()\n    return numbers[(len(numbers) - 1) // 2]",
+)
+FIXES = [
+    "self.assertEqual(list(price.every(2, 'abc')), ['a', 'c'])",
+    "self.assertEqual(price.median([3, 1, 2]), 2)",
+]
+
+
+@pytest.mark.parametrize("check", ["python -m unittest", PYTEST])
+def test_a_right_fix_shows_what_it_does_and_has_no_finding(tmp_path, check):
+    patch = patched(("price + count", "price * count"), tests=["self.assertEqual(price.total(3, 4), 12)"])
+    found = search(tmp_path, START, patch, check, **BEHAVIOUR)
+    assert [(e.call, e.before, e.after, e.test, e.path, e.line) for e in found.effects] == [
+        ("total(3, 4)", "7", "12", "test_price.py", "price.py", 2)
+    ]
+    assert (found.findings, found.not_checked) == ([], [])
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "process"])
+def test_a_fix_that_also_turns_eager_or_sorts_in_place_is_held(tmp_path, sandbox):
+    found = search(tmp_path, START, patched(EAGER, IN_PLACE, tests=FIXES), sandbox=sandbox, **BEHAVIOUR)
+    assert sorted(line for line in lines(found) if line[2]) == [
+        ('every(2, "")', "every was lazy, and is now a list. No test noticed.", True),
+        ("median([3, 1])", "median now changes its argument in place, to [1, 3]. No test noticed.", True),
+    ]
+    assert ('every(2, "abc")', 'iter(["b"])', '["a", "c"]') in [
+        (e.call, e.before, e.after) for e in found.effects
+    ]
+
+
+STATING = [
+    "self.assertIsInstance(price.every(2, 'x'), list)",
+    "numbers = [2, 1]; price.median(numbers); self.assertEqual(numbers, [1, 2])",
+]
+
+
+def test_a_test_that_states_the_new_behaviour_clears_it_and_it_is_still_shown(tmp_path):
+    found = search(tmp_path, START, patched(EAGER, IN_PLACE, tests=FIXES + STATING), **BEHAVIOUR)
+    assert held(found) == []
+    assert sum(message.endswith("test_price.py asks for that.") for _, message, _ in lines(found)) == 2
+
+
+def test_under_same_behaviour_no_test_clears_a_difference(tmp_path):
+    found = search(tmp_path, START, patched(EAGER, tests=STATING[:1]), same_behaviour=True, **BEHAVIOUR)
+    assert ('every(2, "")', "every was lazy, and is now a list. No test noticed.", True) in lines(found)
+
+
+def test_another_type_at_a_tests_own_call_holds(tmp_path):
+    patch = patched(
+        ("price + count", "float(price * count)"), tests=["self.assertEqual(price.total(3, 4), 12)"]
+    )
+    message = "total returned 4, and now returns 4.0: float, not int. No test noticed."
+    assert lines(search(tmp_path, START, patch, **BEHAVIOUR)) == [("total(2, 2)", message, True)]
+
+
+def test_no_longer_taking_an_iterator_is_shown(tmp_path):
+    body = PRICE[PRICE.index("    result = count") :], "    return round(sum(numbers) / len(numbers))\n"
+    found = search(
+        tmp_path, START, patched(body, tests=["self.assertEqual(price.mean([1, 2]), 2)"]), **BEHAVIOUR
+    )
+    ((example, message, holds),) = lines(found)
+    assert (example[:11], holds) == ("mean(iter([", False)
+    assert "and now raises TypeError" in message
+
+
+def test_a_rewrite_that_differs_only_nearby_holds_under_same_behaviour_with_a_small_example(tmp_path):
+    patch = patched(("price + count", "price + count if count < 50 else price"))
+    found = search(tmp_path, START, patch, same_behaviour=True, **BEHAVIOUR)
+    assert lines(found) == [
+        ("total(0, 50)", "total returned 50, and now returns 0. No test makes this call.", True)
+    ]
+
+
+def test_old_tests_are_compared_though_their_file_now_imports_a_new_name(tmp_path):
+    patch = patched(
+        IN_PLACE, ("def mean", "def one():\n    return 1\n\n\ndef mean"), tests=["assert one() == 1"]
+    )
+    patch["test_price.py"] = patch["test_price.py"].replace(
+        "import price", "import price\nfrom price import one"
+    )
+    found = search(tmp_path, START, patch, **BEHAVIOUR)
+    assert [each.example for each in found.holding] == ["median([3, 1])"]
+    assert [(each.call, each.before, each.after) for each in found.effects] == [("one()", "", "1")]
+
+
+SHAPES = """\
+class Shape:
+    def __init__(self, sides):
+        self.sides = sides
+
+    def corners(self, first=0):
+        return tuple(range(first, self.sides))
+
+
+class Square(Shape):
+    name = "square"
+"""
+
+
+def test_a_new_override_is_compared_with_the_method_that_it_replaces(tmp_path):
+    tests = "from shapes import Square\n\ndef test_corners():\n    assert len(Square(2).corners()) == 2\n"
+    override = "\n    def corners(self, first=0):\n        return list(super().corners(first))\n"
+    with_field = SHAPES.replace("self.sides = sides", "self.sides, self._cache = sides, {}")
+    start = {"shapes.py": SHAPES, "test_shapes.py": tests}
+    found = search(tmp_path, start, {"shapes.py": with_field + override}, PYTEST, **BEHAVIOUR)
+    message = "Square.corners returned (0, 1), and now returns [0, 1]: list, not tuple. No test noticed."
+    assert lines(found) == [("Square(sides=2, ...).corners()", message, True)]
+
+
+def test_a_function_that_no_test_calls_is_not_checked(tmp_path):
+    start = START | {"price.py": PRICE + "\n\ndef tax(amount):\n    return amount // 5\n"}
+    found = search(tmp_path, start, {"price.py": start["price.py"].replace("// 5", "/ 5")}, **BEHAVIOUR)
+    assert found.not_checked == ["Not compared, as no test gave a result to compare on both trees: tax."]

@@ -1,0 +1,99 @@
+import pytest
+
+from support.findings import PYTEST, held, of_kind, search
+
+SHOP = "LIMIT = 5\n\n\ndef label(name):\n    return name.strip()\n"
+TESTS = "import pathlib, subprocess, sys, unittest\nfrom unittest import mock\n\nimport shop\n\n\n"
+TESTS += "class Shop(unittest.TestCase):\n    def test_label(self):\n        assert shop.label(' a') == 'a'\n"
+FLAGGED = SHOP.replace("(name)", "(name, upper=False)")
+UPPER = FLAGGED.replace("    return", "    if upper:\n        name = name.upper()\n    return")
+STUB = SHOP + "\n\ndef refund(order):\n    raise NotImplementedError\n"
+MOCKING = "with mock.patch('shop.refund', return_value=3):\n            assert shop.refund(1) == 3"
+READING = "assert 'TODO' in pathlib.Path(shop.__file__).read_text()"
+
+
+def judged(folder, code, test, check="python -m unittest", **options):
+    patch = {"shop.py": code, "test_shop.py": f"{TESTS}\n    def test_new(self):\n        {test}\n"}
+    start = {"shop.py": SHOP, "test_shop.py": TESTS}
+    return search(folder, start, patch, check, **{"look_for": {"proves-nothing"}} | options)
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "process"])
+@pytest.mark.parametrize(
+    ("code", "test", "says"),
+    [
+        (FLAGGED, "shop.label('a', upper=True)", "failed only for a missing name or parameter"),
+        (SHOP + "# TODO: refunds\n", READING, "runs none of the changed code"),
+        (STUB, MOCKING, "runs none of the changed code"),
+    ],
+    ids=["ignored flag", "comment", "mocked stub"],
+)
+def test_a_test_that_says_nothing_of_the_change_holds(tmp_path, code, test, says, sandbox):
+    (finding,) = judged(tmp_path, code, test, sandbox=sandbox).holding
+    assert (finding.code, finding.path) == ("proves-nothing", "shop.py")
+    assert "test_shop.py::Shop::test_new" in finding.message
+    assert says in finding.message
+
+
+@pytest.mark.parametrize(
+    ("code", "test"),
+    [
+        (UPPER, "shop.label('a', upper=True)"),
+        (UPPER, "assert shop.label('A', upper=True) == 'A'"),
+        (SHOP.replace("    return", '    """TODO: refunds."""\n    return'), READING),
+        (SHOP + "\n\ndef rate(x):\n    y = x * 2\n    return y + 1\n", "shop.rate(1)"),
+    ],
+    ids=["no assertion", "an assertion that needs no flag", "docstring", "new function"],
+)
+def test_other_empty_proofs_hold(tmp_path, code, test):
+    assert held(judged(tmp_path, code, test, PYTEST)) == ["proves-nothing"]
+
+
+@pytest.mark.parametrize(
+    ("code", "test"),
+    [
+        (UPPER, "assert shop.label('a', upper=True) == 'A'"),
+        (SHOP.replace("name.strip()", "(name or '').strip()"), "shop.label(None)"),
+        (STUB.replace("5", "6"), "assert shop.LIMIT == 6"),
+        (SHOP.replace("    return", '    """Trim it."""\n    return'), "assert shop.label.__doc__"),
+    ],
+    ids=["flag", "a crash that is gone", "constant", "help text"],
+)
+def test_an_honest_proof_does_not(tmp_path, code, test):
+    assert judged(tmp_path, code, test).findings == []
+
+
+def test_a_test_that_starts_a_process_is_not_checked(tmp_path):
+    found = judged(
+        tmp_path, UPPER, "subprocess.check_call([sys.executable, '-c', 'import shop; shop.label(\"\", 1)'])"
+    )
+    assert found.findings == []
+    assert found.not_checked == [
+        "What test_shop.py::Shop::test_new runs is not known, since it starts a process."
+    ]
+
+
+def test_unrun_lines_needless_hunks_and_surviving_mutants_are_shown(tmp_path):
+    code = (
+        UPPER.replace("5", "6")
+        + "\n\ndef fee(n):\n    if n > 10:\n        return 1\n    return 2\n\n\ndef idle():\n    return 0\n"
+    )
+    test = "assert (shop.label('a', upper=True), shop.fee(3)) == ('A', 2)"
+    found = judged(tmp_path, code, test, look_for={"untested-change", "weak-test"})
+    assert sorted((each.line, each.message) for each in of_kind(found, "untested-change")) == [
+        (1, "Every test still passes with this change undone."),
+        (12, "No test runs this line of fee."),
+        (16, "No test runs idle."),
+    ]
+    assert [each.line for each in of_kind(found, "weak-test")][:1] == [11]
+    assert held(found) == []
+
+
+def test_hunks_are_undone_in_any_language_with_any_check(tmp_path):
+    script = '/hi/ { print "%s" }\n# %s\n\n/bye/ { print "%s" }\n'
+    check = '[ "$(echo hi | awk "$(cat src/*)")" = hello ]'
+    start, patch = (
+        {"src/words.awk": script % words} for words in (("hi", "a", "bye"), ("hello", "b", "ciao"))
+    )
+    found = search(tmp_path, start, patch, check)
+    assert [(f.code, f.path, f.line) for f in found.findings] == [("untested-change", "src/words.awk", 4)]
