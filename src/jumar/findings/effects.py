@@ -18,7 +18,7 @@ def effects(case: Investigation, differing: Sequence[Pair]) -> list[Effect]:
     """Return the smallest such calls, a few for each function."""
     if not (differing or case.proof) or case.policy.same_behaviour:
         return []
-    each = (_distinct(_of(case, function, differing)) for function in case.functions)
+    each = (_distinct(_of(case, function, differing)) for function in case.compared_functions)
     return list(islice(interleaved(each), MOST))
 
 

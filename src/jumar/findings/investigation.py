@@ -16,6 +16,7 @@ from jumar.runners.invocation import PASSED
 from jumar.text import count, some
 
 RECORDED_LANGUAGES = ("python", "javascript")
+MOST_CALLERS = 12  # in each file
 SLOWDOWN = 3  # a changed tree's tests may take this many times as long as the candidate's, and:
 GRACE_SECONDS = 2
 QUICK_SECONDS, MANY_TESTS = 2, 50  # past both, the tests that went from red to green run first, alone
@@ -57,9 +58,10 @@ class Investigation:
         return old, new
 
     def place_of(self, function: str) -> tuple[str, int]:
-        """Return the path of a changed function, and its first changed line."""
+        """Return the path of a recorded function, and the first changed line in it or in its helper."""
         path, _, name = function.partition("::")
-        file = next(file for file in self.patch.files if file.path == path)
+        file = next(file for file in self.recorded_files if file.path == path)
+        name = self._watched[file][name]
         own = {line for each in file.functions if each.name == name for line in each.lines}
         hunks = (hunk for hunk in file.hunks if name in hunk.functions)
         return path, min(own & {n for hunk in hunks for n in hunk.code_lines or [hunk.line]} or own)
@@ -103,7 +105,7 @@ class Investigation:
     def new_plan(self) -> RecorderPlan:
         """The plan that records the candidate's changed functions, and marks its changed statements."""
         files = {
-            file.path: WatchedFile(functions=_names(file), lines=sorted(marked_lines(file)))
+            file.path: WatchedFile(functions=[*self._watched[file]], lines=sorted(marked_lines(file)))
             for file in self.recorded_files
         }
         return RecorderPlan(files=files)
@@ -116,7 +118,7 @@ class Investigation:
             if file.old:
                 known = {function.name for function in file.old.functions}
                 inherited = [name for name in _names(file) if name not in known and "." in name]
-                kept = [name for name in _names(file) if name in known]
+                kept = [name for name in self._watched[file] if name in known]
                 files[file.path] = WatchedFile(functions=kept, inherited=inherited)
         return RecorderPlan(files=files, test_seconds=GRACE_SECONDS + self._check_seconds)
 
@@ -167,6 +169,11 @@ class Investigation:
     def functions(self) -> list[str]:
         """The changed functions that are recorded, each as "PATH::NAME"."""
         return [f"{file.path}::{name}" for file in self.recorded_files for name in _names(file)]
+
+    @property
+    def compared_functions(self) -> list[str]:
+        """Those, and the functions through which a changed helper is used."""
+        return [f"{file.path}::{name}" for file, names in self._watched.items() for name in names]
 
     @cached_property
     def fully_recorded(self) -> bool:
@@ -240,6 +247,22 @@ class Investigation:
                 f"writes outside the tree: {some(needy)}."
             )
         return trial
+
+    @cached_property
+    def _watched(self) -> dict[ChangedFile, dict[str, str]]:
+        """By file, the functions to record, each with the changed one that it is or that it calls.
+
+        What a private helper returns matters only as far as its callers show it, so those are compared.
+        """
+        watched = {file: {name: name for name in _names(file)} for file in self.recorded_files}
+        for file, names in watched.items():
+            pending, most = list(names), len(names) + MOST_CALLERS
+            while pending and file.new:
+                if not self.is_public(f"{file.path}::{(name := pending.pop(0))}"):
+                    callers = [each.name for each in file.new.callers_of(name) if each.name not in names]
+                    pending += callers[: most - len(names)]
+                    names |= dict.fromkeys(callers[: most - len(names)], names[name])
+        return watched
 
     @cached_property
     def _unseen(self) -> set[TestKey]:

@@ -18,7 +18,7 @@ MAX_FILES = 300
 _INDEX = re.compile(rb"(?m)^index (\w+)\.\.(\w+)")
 _HUNK = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _NOT_PRODUCT = re.compile(r"(docs?|examples?|bench(marks?|es)?|playground|\.[^/]+)/|.*\.(d\.[cm]?ts|pyi)$")
-_NOT_CODE = re.compile(r"\.(configs|css|data|diff|html|json5|make|markup|special|templates|text\w*)$")
+_NOT_CODE = re.compile(r"\.(configs|css|data|diff|html|json5|make|markup|special|templates|text|textfmts)$")
 
 
 class Nature(Enum):

@@ -144,6 +144,10 @@ class Source:
         """Return the functions that hold the line, the outermost first."""
         return self._functions_by_line.get(line, [])
 
+    def callers_of(self, name: str) -> list[Function]:
+        """Return the outermost functions that mention the last part of a function's name."""
+        return self._mentions.get(name.rpartition(".")[2], [])
+
     def statement_at(self, line: int) -> int | None:
         """Return the first line of the innermost statement that holds the line, inside a function."""
         return self._statements_by_line.get(line)
@@ -160,6 +164,14 @@ class Source:
         for function in self.functions:
             for line in function.lines:
                 found.setdefault(line, []).append(function)
+        return found
+
+    @cached_property
+    def _mentions(self) -> dict[str, list[Function]]:
+        found: dict[str, list[Function]] = {}
+        for function in (each for each in self.functions if not each.nested):
+            for word in {text_of(node) for node in walk(function.body) if node.type.endswith("identifier")}:
+                found.setdefault(word, []).append(function)
         return found
 
     @cached_property

@@ -193,7 +193,8 @@ class _Comparison:
     @cached_property
     def _proved(self) -> set[str]:
         """The functions that a test which went from red to green runs, whose values are meant to change."""
-        return {each for each in self.case.functions if self.case.proof & self.case.entering([each])}
+        case = self.case
+        return {each for each in case.compared_functions if case.proof & case.entering([each])}
 
     def _finding(self, group: Group, pair: Pair) -> Finding:
         case, test = self.case, self.stated.get(group)
