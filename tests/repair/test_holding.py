@@ -1,11 +1,14 @@
 """A finding that holds goes to the agent, and then to a person. Nothing else lets it through."""
 
+from unittest import mock
+
 import pytest
 
 from jumar import Project, UsageError, verify_receipt
 from jumar.config import FINDING_CODES, RunSettings
 from jumar.errors import Abstention, Halt
-from jumar.findings.finding import Code, Findings
+from jumar.findings import search
+from jumar.findings.finding import Code, Finding, Findings
 from jumar.repair import loop
 from jumar.repair.briefing import ADVICE
 from jumar.repair.events import Step
@@ -181,6 +184,22 @@ def test_verify_shows_findings_and_holds_them_only_when_told_to(project, repo):
     assert outcome(project.verify(same_behaviour=True)) == ("admitted", "approved")
     repo.write({"notes": "Another tree.\n"})
     assert outcome(project.verify(same_behaviour=True)) == WAITS
+
+
+def test_an_approval_does_not_cover_other_findings_in_the_same_tree(project, repo):
+    repo.commit({"src/a": "right\n"})
+    repo.write(WITHOUT_REFUND)
+    result = project.verify(hold=["default"])
+    project.decide(result.details["decision"], "approve")
+
+    def search_finding(message):
+        finding = Finding(code=Code.API_REMOVED, path="price.py", line=1, message=message, holds=True)
+        with mock.patch.object(search, "KINDS", [search.Kind(Code.API_REMOVED, "", lambda case: [finding])]):
+            return project.verify(hold=["default"])
+
+    first, second = search_finding("One is gone."), search_finding("Another is gone.")
+    assert outcome(first) == outcome(second) == WAITS
+    assert [decision.id for decision in project.inbox()] == [second.details["decision"]]
 
 
 def test_no_time_for_findings_is_said_only_where_one_could_have_held(project, repo):

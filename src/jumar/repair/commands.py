@@ -23,7 +23,9 @@ from jumar.runs import lifecycle
 from jumar.runs.context import Context
 from jumar.store import Result, Run, Watcher, unwatched
 
-_SUPERSEDED = "the files have changed since it was raised. `jumar verify` will ask again if need be."
+_SUPERSEDED = (
+    "the files or their findings have changed since it was raised. `jumar verify` will ask again if need be."
+)
 
 
 def init(context: Context, checks: Sequence[Command], force: bool) -> Config:
@@ -112,13 +114,16 @@ def verify_for_agent(context: Context, start: str | None, **options: Any) -> Ver
 
 
 def _lapse_superseded(context: Context, latest: Run) -> None:
-    """Withdraw what the same `verify` asked earlier in this worktree, about files that have changed."""
+    """Withdraw what the same `verify` asked earlier in this worktree, about files or findings since changed."""
 
     def asked_by(run: Run) -> tuple[object, ...]:
         return run.started.method, run.started.goal, run.started.plan.get("checkout")
 
+    result = latest.result
+    about_findings = result.details["decision"] if result and result.reason.code == "finding" else None
     for decision in context.store.inbox.pending():
-        if decision.raised.details.get("tree") in (None, latest.started.plan["candidate"]):
+        replaced = decision.raised.kind == "finding" and about_findings not in (None, decision.id)
+        if decision.raised.details.get("tree") in (None, latest.started.plan["candidate"]) and not replaced:
             continue
         asker = context.store.runs.find(decision.run)
         if asked_by(asker) == asked_by(latest) and asker.started_at < latest.started_at:

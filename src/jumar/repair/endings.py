@@ -15,7 +15,7 @@ from jumar.repair.plan import RepairPlan
 from jumar.repair.report import NO_FINDINGS, RepairDetails
 from jumar.runs.lifecycle import ActiveRun, Ending, require_intact
 from jumar.store import Decision, Result
-from jumar.text import count, redact, some
+from jumar.text import count, redact
 from jumar.verdict import Reason, Verdict
 
 _NOT_SEARCHED = "No finding was looked for, as the time for findings is 0. --findings-seconds allows some."
@@ -94,9 +94,8 @@ class Endings:
     def _objection_from(self, found: Findings) -> Objection | None:
         if not (holding := found.holding):
             return None
-        places = list(dict.fromkeys(finding.path for finding in holding))
         held = count(len(holding), "finding holds", "findings hold")
-        message = f"The checks pass, but {held} the change, in {some(places)}."
+        message = f"The checks pass, but {held} the change."
         last = self.run.journal.last(AgentCalled)
         kept = last and last.given == last.tree == found.tree and not last.crashed
         details = found.model_dump(include={"findings", "effects", "not_checked"})
