@@ -114,7 +114,7 @@ def verify_for_agent(context: Context, start: str | None, **options: Any) -> Ver
 
 
 def _lapse_superseded(context: Context, latest: Run) -> None:
-    """Withdraw what the same `verify` asked earlier in this worktree, about files or findings since changed."""
+    """Withdraw what the same `verify` asked earlier in this worktree, about other files or findings."""
 
     def asked_by(run: Run) -> tuple[object, ...]:
         return run.started.method, run.started.goal, run.started.plan.get("checkout")
