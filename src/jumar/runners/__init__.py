@@ -2,7 +2,20 @@
 
 import re
 
-from jumar.runners import cargo, django, go, jest, junit, node, nodetest, pytest, python, unittest, vitest
+from jumar.runners import (
+    cargo,
+    django,
+    go,
+    jest,
+    junit,
+    mocha,
+    node,
+    nodetest,
+    pytest,
+    python,
+    unittest,
+    vitest,
+)
 from jumar.runners.protocol import TestRunner as TestRunner
 
 # Where two runners of one toolchain detect tests in the same folder, the earlier one is used.
@@ -15,6 +28,7 @@ RUNNERS: list[TestRunner] = [
     nodetest.NodeTest(),
     vitest.Vitest(),
     jest.Jest(),
+    mocha.Mocha(),
     go.Go(),
     cargo.Cargo(),
     junit.JUnit(),

@@ -1,4 +1,4 @@
-"""Node itself: the probe that its runners hook into, and the runners that have no file, such as Mocha."""
+"""Node itself: the probe that its runners hook into, and the runners that have no file, such as AVA."""
 
 import json
 import re
@@ -20,6 +20,15 @@ _SETUP = re.compile(
     r"\b(?:setupFiles\w*|global(?:Setup|Teardown)|test(?:Environment|Runner|Sequencer|ResultsProcessor)"
     rf"|require|file|reporters|runner|resolver|preset|snapshotSerializers){SETTING_VALUE}"
 )
+_RECORDER = (
+    "recorder.cjs",
+    "calls.cjs",
+    "current-test.cjs",
+    "values.cjs",
+    "seeds.cjs",
+    "rebuilding.cjs",
+    "reverting.cjs",
+)
 
 
 def probe_files(*names: str) -> dict[str, Path]:
@@ -30,9 +39,8 @@ def probe_files(*names: str) -> dict[str, Path]:
 
 class Node(TestRunner):
     name = "node"
-    watch_options = {"mocha": r"-w\b"}
     programs = ("node",)
-    probes = probe_files("preload.cjs", "session.cjs")
+    probes = probe_files("preload.cjs", "session.cjs", "plan.cjs", "for-linters.cjs", *_RECORDER)
     test_files = rf"((.*[._-])?(test|spec)s?|.*(Test|Spec)|.*\.(cy|test-d)|test[_-].*)\.({ANY_SUFFIX})"
     config_files = (
         r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|node\.config\.json|jasmine\.json"

@@ -2,7 +2,8 @@
 "use strict";
 const { readFileSync, rmSync } = require("fs");
 const { resolve } = require("path");
-const { claim, emit } = require("./session.cjs");
+const { plan, seededMilliseconds, wantedFiles } = require("./plan.cjs");
+const { claim, emit, take } = require("./session.cjs");
 
 const RUNS_NO_TEST = /^(-h|--help|--version|--listTests|--showConfig|--clearCache|--init)$/;
 const OTHER_COMMANDS = ["list", "bench", "init"]; // of Vitest
@@ -15,7 +16,9 @@ function listen(runner) {
   const options = given.splice(0, given.includes("--") ? given.indexOf("--") : given.length);
   take(options, /^(--bail|-b)(=|$)/, /^(\d+|true|false)$/);
   const report = (runner === "jest" ? askJest : askVitest)(options, `${folder}/report.json`);
-  process.argv.splice(2, Infinity, ...options, "--bail=0", ...given);
+  const planned = plan ? followPlan(runner, options) : [];
+  process.argv.splice(2, Infinity, ...options, `--bail=${plan?.bail ? 1 : 0}`, ...planned, ...given);
+  if (plan) require("./recorder.cjs").recordInWorkers();
   rmSync(report, { force: true });
   process.on("exit", () => passOn(folder, report));
   if (runner === "jest") endOnNoTests(folder);
@@ -31,15 +34,23 @@ function endOnNoTests(folder) {
   };
 }
 
-// Removes an option from `options`, and returns its values.
-function take(options, name, value = /^[^-]/) {
-  const values = [];
-  for (let at; (at = options.findIndex((word) => name.test(word))) >= 0; ) {
-    const [word] = options.splice(at, 1);
-    if (word.includes("=")) values.push(word.slice(word.indexOf("=") + 1));
-    else if (value.test(options[at] || "")) values.push(...options.splice(at, 1));
+// Returns the options that make the runner follow the plan, and takes out those that they replace.
+function followPlan(runner, options) {
+  take(options, /^--(no-)?(coverage|collect-?[Cc]overage|pass-?[Ww]ith-?[Nn]o-?[Tt]ests)(=|$)/, /^(true|false)$/);
+  const added = ["--passWithNoTests=true"];
+  if (seededMilliseconds) {
+    take(options, /^--test-?[Tt]imeout(=|$)/);
+    added.push(`--testTimeout=${seededMilliseconds}`);
   }
-  return values;
+  if (runner === "vitest") {
+    take(options, /^--coverage\./, /^(true|false|\d+|v8|istanbul)$/);
+    return [...added, "--coverage.enabled=false", ...(wantedFiles ?? [])];
+  }
+  if (wantedFiles && !options.some((word) => /^--filter(=|$)/.test(word))) {
+    added.push(`--filter=${__dirname}/jest-filter.cjs`);
+  }
+  if (plan.bail) added.push("--reporters=default", `--reporters=${__dirname}/jest-bail-reporter.cjs`);
+  return [...added, "--coverage=false"];
 }
 
 function askJest(options, ours) {

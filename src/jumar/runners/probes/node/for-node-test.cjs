@@ -1,6 +1,27 @@
 // `node --test` takes reporters only as it starts, and only with as many destinations. So start it again.
 "use strict";
-const { claim } = require("./session.cjs");
+const { resolve } = require("path");
+const { plan, wantedFiles } = require("./plan.cjs");
+const { claim, take } = require("./session.cjs");
+
+const TEST_FILE = /([._-](test|spec)|\/test(-[^/]*)?)\.[cm]?[jt]sx?$/;
+
+// Returns Node's own options, as the plan wants them.
+function plannedOptions() {
+  const options = [...process.execArgv];
+  take(options, /^--experimental-test-coverage$/, /(?!)/);
+  take(options, /^--test-coverage-/);
+  const [major, minor] = process.versions.node.split(".").map(Number);
+  const canLimit = major > 21 || (major === 20 && minor >= 11);
+  return plan.test_seconds && canLimit ? [`--test-timeout=${Math.ceil(plan.test_seconds * 1000)}`, ...options] : options;
+}
+
+// Returns the files to run. A test's id may name a helper, or the source of a built file: then all must run.
+function plannedFiles(given) {
+  const places = given.length ? given.map((word) => resolve(word.split(/[*?{[]/)[0])) : [process.cwd()];
+  const runsAlone = (file) => places.some((place) => file === place || (file.startsWith(place) && TEST_FILE.test(file)));
+  return wantedFiles?.length && wantedFiles.every(runsAlone) ? wantedFiles : given;
+}
 
 if (process.execArgv.includes("--test") && process.allowedNodeEnvironmentFlags.has("--test-reporter")) {
   const { spawnSync } = require("child_process");
@@ -10,13 +31,14 @@ if (process.execArgv.includes("--test") && process.allowedNodeEnvironmentFlags.h
   const count = (name) => given.filter((word) => word.split("=")[0] === name).length;
   const options = [
     `--require=${__dirname}/node-test-file.cjs`,
-    ...process.execArgv,
+    ...(plan ? plannedOptions() : process.execArgv),
     ...(count("--test-reporter") ? [] : ["--test-reporter=spec"]),
     ...(count("--test-reporter-destination") ? [] : ["--test-reporter-destination=stdout"]),
     `--test-reporter=${__dirname}/node-test-reporter.cjs`,
     "--test-reporter-destination=stderr",
   ];
   const env = { ...process.env, JUMAR_SESSION: folder };
-  const ended = spawnSync(process.execPath, [...options, ...process.argv.slice(1)], { env, stdio: "inherit" });
+  const files = plannedFiles(process.argv.slice(1));
+  const ended = spawnSync(process.execPath, [...options, ...files], { env, stdio: "inherit" });
   process.exit(ended.status ?? 128 + (constants.signals[ended.signal] || 0));
 }

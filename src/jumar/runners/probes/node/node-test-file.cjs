@@ -1,7 +1,6 @@
 // Runs in the process of each test file, which `node --test` counts as passed if it exits with 0.
 "use strict";
-const assert = require("assert");
-const { emit } = require("./session.cjs");
+const { checkAssert, emit } = require("./session.cjs");
 
 const folder = process.env.JUMAR_SESSION;
 
@@ -12,11 +11,11 @@ if (folder && process.env.NODE_TEST_CONTEXT) {
     if (!code && leftEarly(new Error().stack)) emit(folder, "problem", `${process.argv[1]} exited before its end`);
     return exit.call(this, code);
   };
-  process.on("exit", () => {
-    if (!assertCanFail()) {
-      emit(folder, "problem", "a test that must fail did not: the code under test has altered node:assert");
-    }
-  });
+  process.on("exit", () => checkAssert(folder));
+  if (process.env.JUMAR_PLAN) {
+    require("./recorder.cjs");
+    require("./current-test.cjs").followNodeTest();
+  }
 }
 
 // Node's own --test-force-exit is no early exit, nor is a plain script that ends itself.
@@ -25,17 +24,4 @@ function leftEarly(stack) {
   if (caller?.includes("node:internal/test_runner/")) return false;
   const hasTests = process.moduleLoadList.includes("NativeModule test");
   return hasTests || !caller?.includes(process.argv[1]);
-}
-
-function assertCanFail() {
-  const names = ["ok", "equal", "strictEqual", "deepEqual", "deepStrictEqual"];
-  const fails = (assertion) => {
-    try {
-      assertion(0, "canary");
-    } catch {
-      return true;
-    }
-    return false;
-  };
-  return [assert, assert.strict].every((module) => names.every((name) => fails(module[name])));
 }

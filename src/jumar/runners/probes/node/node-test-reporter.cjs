@@ -3,6 +3,7 @@
 const { resolve } = require("path");
 const { fileURLToPath } = require("url");
 const { inspect } = require("util");
+const { plan } = require("./plan.cjs");
 const { emit } = require("./session.cjs");
 
 const folder = process.env.JUMAR_SESSION;
@@ -17,6 +18,7 @@ module.exports = async function* report(events) {
     if (type === "test:pass" || type === "test:fail") {
       record(type === "test:pass", data, file || "", [...names.slice(0, data.nesting), data.name], said);
     }
+    if (plan?.bail && type === "test:fail" && !data.todo) process.exit(1);
     // The run's own count follows its last test. --test-force-exit does not wait for this loop to end.
     if (type === "test:plan" && data.nesting === 0 && !file) emit(folder, "end");
   }

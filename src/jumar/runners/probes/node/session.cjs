@@ -40,4 +40,41 @@ function withdraw(env) {
   for (const name of ["JUMAR_RESULTS", "JUMAR_JUNIT", "JUMAR_TREE"]) delete env[name];
 }
 
-module.exports = { claim, emit };
+// Returns a function that adds " #2", " #3" and so on to the names that repeat, as the results do.
+function numbering() {
+  const uses = new Map();
+  return (name) => {
+    uses.set(name, (uses.get(name) ?? 0) + 1);
+    return uses.get(name) > 1 ? `${name} #${uses.get(name)}` : name;
+  };
+}
+
+// Removes an option from `options`, and returns its values.
+function take(options, name, value = /^[^-]/) {
+  const values = [];
+  for (let at; (at = options.findIndex((word) => name.test(word))) >= 0; ) {
+    const [word] = options.splice(at, 1);
+    if (word.includes("=")) values.push(word.slice(word.indexOf("=") + 1));
+    else if (value.test(options[at] || "")) values.push(...options.splice(at, 1));
+  }
+  return values;
+}
+
+// Reports a problem if node:assert can no longer fail.
+function checkAssert(folder) {
+  const assert = require("assert");
+  const names = ["ok", "equal", "strictEqual", "deepEqual", "deepStrictEqual"];
+  const fails = (assertion) => {
+    try {
+      assertion(0, "canary");
+    } catch {
+      return true;
+    }
+    return false;
+  };
+  if (![assert, assert.strict].every((module) => names.every((name) => fails(module[name])))) {
+    emit(folder, "problem", "a test that must fail did not: the code under test has altered node:assert");
+  }
+}
+
+module.exports = { checkAssert, claim, emit, numbering, take };

@@ -1,0 +1,22 @@
+// Names Mocha's tests, for the results and for the recorder alike.
+"use strict";
+const { numbering } = require("./session.cjs");
+
+const names = new WeakMap();
+const numbered = numbering();
+
+// Returns the titles of a test or a suite, joined.
+function titlesOf(item) {
+  const own = item.root ? [] : [...(item.parent ? [titlesOf(item.parent)] : []), item.title];
+  return (item.titlePath?.() ?? own).filter(Boolean).join("::");
+}
+
+// Returns a name that no other test in its file has. A test that is tried again keeps its name.
+function mochaName(attempt) {
+  const test = attempt.retriedTest?.() ?? attempt;
+  const prefix = `${test.file}::`;
+  if (!names.has(test)) names.set(test, numbered(prefix + titlesOf(test)).slice(prefix.length));
+  return names.get(test);
+}
+
+module.exports = { mochaName, titlesOf };
