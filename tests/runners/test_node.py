@@ -106,3 +106,53 @@ def test_nodes_own_forced_exit_is_no_early_exit(run):
         pytest.skip("this Node has no --test-force-exit")
     test = NODE + "it('a', () => { setInterval(() => {}, 99); });"
     assert run({"a.test.js": test}, "node --test --test-force-exit").passed
+
+
+@needs("mocha")
+@pytest.mark.parametrize("options", ["--bail", "--no-warnings --reporter dot", "--parallel --jobs 2"])
+def test_every_outcome_of_mocha(run, options):
+    cases = CASES.replace("it.todo", "it")
+    result = run({"web/a.test.js": cases}, f"mocha {options} a.test.js", directory="web")
+    assert (result.tests, result.finished, result.report.runner) == (RESULTS, True, "mocha")
+    assert "wrong total" in result.report.failures["web/a.test.js::sum::fails"]
+
+
+@needs("mocha")
+def test_mocha_goes_on_after_a_file_that_cannot_be_loaded_and_still_fails(run):
+    files = {
+        "test/a.js": "describe('half', () => { it('lost', () => {}); require('./absent-module'); });",
+        "test/b.js": "describe('whole', () => { it('runs', () => {}); });",
+    }
+    result = run(files, "mocha")
+    assert (result.tests, result.broken) == ({"test/b.js::whole::runs": "passed"}, ["test/a.js"])
+    assert (result.exit_code, result.finished) == (1, True)
+
+
+@needs("mocha")
+def test_mochas_hooks_and_retries(run):
+    test = """
+        const fail = () => { throw new Error("no fixture"); };
+        describe("before", () => { before(fail); it("a", () => {}); });
+        describe("after", () => { after(fail); it("a", () => {}); });
+        let tries = 0;
+        it("again", function () { this.retries(1); if (!tries++) fail(); });
+        """
+    result = run({"test/a.js": test}, "mocha")
+    outcomes = {"again": "passed", "before::a": "failed", "after::a": "passed"}
+    assert result.tests == {f"test/a.js::{name}": outcome for name, outcome in outcomes.items()}
+    assert result.broken == ["test/a.js::after"]
+
+
+@needs("mocha")
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ("process.exit(0);", ""),
+        ("process.exit(0);", "--require ./lib.js"),
+        ("exports.f = () => process.exit(0);", ""),
+        ("require('assert').equal = () => {}; exports.f = () => 2;", ""),
+    ],
+)
+def test_source_that_ends_mocha_or_alters_assert_gives_no_whole_report(run, source, options):
+    test = "const lib = require('../lib'); it('f', () => require('assert').equal(lib.f(), 1));"
+    assert not run({"lib.js": source, "test/a.js": test}, f"mocha {options}").report.complete

@@ -52,13 +52,14 @@ def instrument(source: Source, watched: WatchedFile) -> bytes:
     """Return the file's content, with the watched functions recorded and the watched statements marked."""
     edits, wanted, lines = _Edits(source.content), set(watched.functions), set(watched.lines)
     typed = "typescript" in source.language.grammar
-    for function in source.functions:
-        if function.name in wanted:
-            _Recorded(source, function, edits, typed=typed).write()
+    chosen = (_Recorded(source, each, edits, typed=typed) for each in source.functions if each.name in wanted)
+    wrapped = [function for function in chosen if function.wrap_body()]
     bodies = (function.body for function in source.functions if not function.nested)
     for statement in (each for body in bodies for each in source.statements(body)):
         if (line := lines_of(statement).start) in lines:
             _mark(statement, f"__jumar().hit({json.dumps(source.path)}, {line}); ", edits)
+    for function in wrapped:  # last, since an expression may be all of a statement
+        function.follow_expressions()
     content = edits.applied() + (_HELPERS % (_CALL_TYPE if typed else "")).encode()
     return _without_type_checks(Source(source.path, content, source.language)) if typed else content
 
@@ -106,8 +107,8 @@ class _Recorded:
         self.uses_this = any(node.type == "this" for node in walk(self.body))
         self.statements = parts_of(self.body) if self.is_block else []
 
-    def write(self) -> None:
-        """Record its calls, or only that it was entered if a `try` around its body would change it."""
+    def wrap_body(self) -> bool:
+        """Record its calls. If a `try` would change it, record only that it was entered, and return False."""
         directives = list(takewhile(is_docstring, self.statements))
         start = directives[-1].end_byte if directives else self.body.start_byte + self.is_block
         end = self.body.end_byte - self.is_block
@@ -115,7 +116,7 @@ class _Recorded:
         entered = f"; __jumarEnter({self.id}); "
         if not self._can_wrap(parent_call):
             self._write_body(start, end, entered, "", value="(")
-            return
+            return False
         if parent_call:  # `this` does not exist before it, and TypeScript wants it outside any block
             if parent_call != self.statements[len(directives)]:
                 self.edits.around(start, start, entered)
@@ -129,6 +130,10 @@ class _Recorded:
             f" }} catch (__jumarError) {{ throw {CALL}.raise(__jumarError); }} finally {{ {self._end()} }}"
         )
         self._write_body(start, end, f"{before} try {{ {bindings}", after, value=f"{CALL}.value = (")
+        return True
+
+    def follow_expressions(self) -> None:
+        """Tell the recorder what the function returns and yields, and when it lets other code run."""
         for node in self.own:
             self._follow(node)
 
@@ -205,7 +210,6 @@ class _Recorded:
         return "" if self.is_arrow and self.uses_this else _reference(self.node)
 
     def _follow(self, node: Node) -> None:
-        """Tell the recorder what the node returns or yields, and when it lets other code run."""
         operand = next(iter(parts_of(node)), None)
         if node.type == "return_statement" and operand:
             self.edits.wrap(operand, f" {CALL}.value = (")

@@ -10,7 +10,7 @@ const threads = require("worker_threads");
 const { enter, omit } = require("./calls.cjs");
 const { currentTest, followGlobals, followMocha } = require("./current-test.cjs");
 const { plan, pathFromRoot, write } = require("./plan.cjs");
-const { Variant, guardProcess } = require("./seeds.cjs");
+const { Variant, ignoreStrayErrors } = require("./seeds.cjs");
 
 const MOCHA_WORKER = /\/mocha\/lib\/nodejs\/worker\.c?js$/;
 const TRANSFORMER = /\/node_modules\/(esbuild|tsx|ts-node|@swc|@babel)\//;
@@ -81,7 +81,7 @@ function install() {
   listen(childProcess.ChildProcess.prototype, "spawn", noteSpawn);
   listen(threads, "Worker", noteSpawn);
   syncBuiltinESMExports();
-  if (plan.seeds.length) guardProcess();
+  if (plan.seeds.length) ignoreStrayErrors();
   if (MOCHA_WORKER.test(process.argv[1])) followMocha(require(resolve(process.argv[1], "../../..")));
 }
 

@@ -101,67 +101,59 @@ class Variant {
   }
 }
 
-// Keeps varied calls from ending the process: at once, or by an error that comes later.
-function guardProcess() {
-  for (const name of ["exit", "reallyExit", "abort", "kill"]) {
-    const original = process[name];
-    process[name] = function (...given) {
-      if (Variant.running) throw new ProcessExit(`process.${name}(${given.join(", ")})`);
-      return original.apply(this, given);
-    };
-  }
+// Keeps an error that a varied call leaves behind from ending the run.
+function ignoreStrayErrors() {
   const { emit } = process;
   process.emit = function (event, ...given) {
     return event === "uncaughtException" || event === "unhandledRejection" || emit.call(this, event, ...given);
   };
 }
 
-const watched = new WeakSet();
+const replacements = new WeakSet();
 
-// Each call goes on in Math.random's own sequence, so no two draw the same numbers.
-function watchChance(math) {
-  if (watched.has(math.random)) return;
-  const { random } = math;
-  const noting = () => {
-    if (Variant.running) Variant.running.chance = true;
-    return random();
-  };
-  watched.add(noting);
-  Reflect.set(math, "random", noting);
+// Makes a method do `instead` whenever a varied call is running.
+function replace(owner, name, instead) {
+  if (typeof owner?.[name] !== "function" || replacements.has(owner[name])) return;
+  const apply = (original, self, given) => (Variant.running ? instead(original) : Reflect.apply(original, self, given));
+  const replacement = new Proxy(owner[name], { apply });
+  replacements.add(replacement);
+  Reflect.set(owner, name, replacement);
 }
 
-function silently(realm, work) {
-  const methods = ["log", "info", "warn", "error", "debug", "trace"].map((name) => [realm.console, name]);
-  const outputs = [...methods, [process.stdout, "write"], [process.stderr, "write"]].filter(([owner]) => owner);
-  const originals = outputs.map(([owner, name]) => owner[name]);
-  for (const [owner, name] of outputs) Reflect.set(owner, name, () => true);
-  try {
-    work();
-  } finally {
-    outputs.forEach(([owner, name], index) => Reflect.set(owner, name, originals[index]));
+// Keeps varied calls from printing and from ending the process, and notes those that draw a random number.
+// They go on in Math.random's own sequence, so no two draw the same.
+function confine(realm) {
+  for (const name of ["log", "info", "warn", "error", "debug", "trace"]) replace(realm.console, name, () => {});
+  for (const stream of [process.stdout, process.stderr]) replace(stream, "write", () => true);
+  for (const name of ["exit", "abort", "kill"]) {
+    replace(realm.process, name, () => {
+      throw new ProcessExit(`it called process.${name}`);
+    });
   }
+  replace(realm.Math, "random", (random) => {
+    Variant.running.chance = true;
+    return random();
+  });
 }
 
 // Passes each variant of the seed to `call`, as an input. The asynchronous calls then go on side by side.
 function vary(seed, number, live, call, realm) {
   const [builder, started] = [new Builder(realm), []];
   const [limit, deadline] = [Math.ceil(seed.call_seconds * 1000), now() + seed.seconds * 1000];
-  watchChance(realm.Math);
-  silently(realm, () => {
-    for (const [index, wanted] of seed.variants.entries()) {
-      if (now() > deadline) break;
-      let input;
-      try {
-        input = builder.input(wanted, seed.input, live);
-      } catch {
-        continue;
-      }
-      started.push(new Variant({ seed: number, variant: index }, input, limit, deadline + limit));
-      started.at(-1).start(call);
+  confine(realm);
+  for (const [index, wanted] of seed.variants.entries()) {
+    if (now() > deadline) break;
+    let input;
+    try {
+      input = builder.input(wanted, seed.input, live);
+    } catch {
+      continue;
     }
-  });
+    started.push(new Variant({ seed: number, variant: index }, input, limit, deadline + limit));
+    started.at(-1).start(call);
+  }
   const pending = started.filter((variant) => !variant.done);
   if (pending.length) setTimeout(() => pending.forEach((variant) => variant.report({ timeout: true })), limit);
 }
 
-module.exports = { Variant, guardProcess, vary };
+module.exports = { Variant, ignoreStrayErrors, vary };
