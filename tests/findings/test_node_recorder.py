@@ -77,7 +77,7 @@ def test_each_runner_runs_the_wanted_file_and_names_its_tests_as_the_results_do(
         (first, {"args": [1, 2]}, {"returned": 2}),
         (second, {"args": [-1, 2]}, {"returned": 0}),
     ]
-    assert recording.entered == {"lib.js::total": {"", first, second}}
+    assert recording.entered == {"lib.js::": {""}, "lib.js::total": {"", first, second}}
     assert recording.hits["lib.js", 3] == {second}
     assert recording.spawned == {"a.test.js::starts"}
     assert recording.reads == {"a.test.js::reads": {"lib.js"}}

@@ -60,7 +60,8 @@ def instrument(source: Source, watched: WatchedFile) -> bytes:
             _mark(statement, f"__jumar().hit({json.dumps(source.path)}, {line}); ", edits)
     for function in wrapped:  # last, since an expression may be all of a statement
         function.follow_expressions()
-    content = edits.applied() + (_HELPERS % (_CALL_TYPE if typed else "")).encode()
+    ending = _HELPERS % (_CALL_TYPE if typed else "") + f"__jumarEnter({json.dumps(f'{source.path}::')});\n"
+    content = edits.applied() + ending.encode()
     return _without_type_checks(Source(source.path, content, source.language)) if typed else content
 
 
