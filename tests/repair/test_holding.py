@@ -92,6 +92,13 @@ def test_a_kept_finding_waits_for_a_person_who_decides_on_what_they_saw(project,
     assert verify_receipt(result.receipt).predicate["findings"] == decision.as_json()["findings"]
 
 
+def test_same_behaviour_is_a_refactor_and_nothing_held_is_applied(project, repo):
+    repo.commit({"src/a": "right\n"})
+    moves = quick.script(f"grep -q 'Behaviour must not change' && {DROP_REFUND}")
+    ran = repo.jumar("run", "Tidy", "--agent-command", moves, "--same-behaviour", "--apply", "--json")
+    assert (ran.code, ran.outcome, repo.git("status", "--porcelain")) == (3, WAITS, "")
+
+
 def test_nothing_is_looked_for_before_the_least_revisions(project):
     result = project.run("Fix", agent(HELD, RESTORE_REFUND), min_revisions=2)
     assert [found.tree for found in events(project, result, Findings)] == [result.tree]
