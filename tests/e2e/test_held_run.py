@@ -1,5 +1,6 @@
 """A right fix that also changes what no test looks at, through the installed command and real pytest."""
 
+import re
 import shlex
 
 from support.quick import script
@@ -35,7 +36,9 @@ def test_the_agent_clears_a_difference_with_a_test_and_the_screen_says_what_chan
     agent = script(f"{FIX}; {EAGER}", f"grep -q 'was lazy' && {ADD_TEST}")
     ran = repo.jumar("run", "Fix", "--agent-command", agent, "--check", "python -m pytest -q", "--apply")
     assert ran.code == 0, ran.out
-    assert "What the change does\n  total(3, 4)   7 -> 12   as tests/test_price.py asks" in ran.out
+    rows = [re.split(" {3,}", line.strip()) for line in ran.out.splitlines()]
+    assert rows[3] == ["What the change does"]
+    assert rows[4] == ["total(3, 4)", "7 -> 12", "as tests/test_price.py asks"]
     assert "was lazy" in ran.out
     assert "HOLDS" not in ran.out
     assert STATES_IT in repo.read("tests/test_price.py")
