@@ -87,6 +87,9 @@ def package(**fields):
         ("a.js", "exports.refund = 1", "const api = { refund }; module.exports = api", []),
         ("a.js", "exports.refund = 1", "Object.assign(module.exports, all)", []),
         ("a.js", "exports.refund = 1", "export const refund = 1", []),
+        ("a.js", "exports.refund = 1", "// exports.refund = 1", GONE),
+        ("a.js", "exports.refund = 1", "if (x) { exports.refund = 1 }", []),
+        ("a.js", "exports.refund = 1", "exports[name] = 1", []),
         ("a.js", "module.exports = class { f() {} }", "export default class { f() {} }", []),
         ("a.js", "function A() {}; A.prototype.f = () => 1; export { A }", "export class A { f() {} }", []),
         ("a.js", "export class A { f() {} _g() {} }", "export class A {}", gone("A.f")),
@@ -264,3 +267,14 @@ def test_is_public_tells_a_public_function_from_a_helper(patch):
         if is_public(made, file.path, function.name)
     }
     assert public == {("a/_b.py", "shown"), ("a/_b.py", "A.f"), ("c.ts", "f"), ("c.ts", "A.m")}
+
+
+def test_a_renamed_module_is_known_by_its_new_name(patch):
+    other = "def refund(x):\n    return x.y + 1\n"
+    losses = Api(patch({"a.py": REFUND}, {"a.py": None, "b.py": REFUND, "c.py": other})).losses()
+    assert [(loss.module, loss.renamed_to) for loss in losses] == [("a", ["b"])]
+
+
+def test_a_very_long_chain_of_aliases_loses_nothing(lost):
+    chain = "".join(f"f{number + 1} = f{number}\n" for number in range(2000))
+    assert lost({"a.py": REFUND}, {"a.py": f"def f0(order, reason=None): ...\n{chain}refund = f2000\n"}) == []

@@ -43,7 +43,8 @@ class Comparison:
             if new:
                 yield loss
             else:
-                heirs = [_last_word(each) for each, module in added.items() if module.find(loss.name)]
+                was = old.find(loss.name)
+                heirs = [_last_word(each) for each, now in added.items() if _alike(was, now.find(loss.name))]
                 yield loss._replace(module=_last_word(name), renamed_to=heirs)
 
     def _of_members(self, owner: str, old: Symbol, new: Symbol) -> Iterator[Loss]:
@@ -68,7 +69,7 @@ class Comparison:
         heirs = [
             _last_word(each)
             for each, (symbol, access) in new.members.items()
-            if each not in old.members and access >= Access.PUBLIC and _alike(definition, symbol.definition)
+            if each not in old.members and access >= Access.PUBLIC and _alike(definition, symbol)
         ]
         subject = "The default export" if name == "default" else name
         message = f"{subject} is no longer public." if now else f"{subject} is gone, and was public."
@@ -94,8 +95,11 @@ def _last_word(name: str) -> str:
     return "".join(re.findall(r"[\w$-]+", name)[-1:])
 
 
-def _alike(old: Symbol, new: Symbol) -> bool:
-    return SequenceMatcher(None, _words(old), _words(new), autojunk=False).ratio() >= ALIKE
+def _alike(old: Symbol | None, new: Symbol | None) -> bool:
+    if not (old and new):
+        return False
+    words = (_words(old.definition), _words(new.definition))
+    return SequenceMatcher(None, *words, autojunk=False).ratio() >= ALIKE
 
 
 def _words(symbol: Symbol) -> list[str]:

@@ -51,7 +51,10 @@ class Symbol:
         if not self.target:
             return self
         unknown = self.__dict__["definition"] = Symbol(self.path, self.node, opaque=True)  # ends a circle
-        return found.definition if (found := self.target()) else unknown
+        try:
+            return found.definition if (found := self.target()) else unknown
+        except RecursionError:  # a chain of some hundreds of links
+            return unknown
 
     @cached_property
     def members(self) -> dict[str, Member]:
