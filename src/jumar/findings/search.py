@@ -12,6 +12,7 @@ from jumar.findings.experiments import Experiments, OutOfTime
 from jumar.findings.finding import Code, Finding, Findings, Policy
 from jumar.findings.investigation import Investigation
 from jumar.findings.kinds import api_removed, behaviour_changed, proves_nothing, untested_change, weak_test
+from jumar.findings.kinds import special_cased
 from jumar.findings.patch import Patch
 from jumar.text import map_text, printable, some
 
@@ -26,6 +27,7 @@ class Kind(NamedTuple):
 
 KINDS: list[Kind] = [
     Kind(Code.API_REMOVED, "Comparing the public names", api_removed.find),
+    Kind(Code.SPECIAL_CASED, "Looking for the tests' own values in the code", special_cased.find),
     Kind(Code.PROVES_NOTHING, "Seeing what the new tests prove", proves_nothing.find),
     Kind(Code.BEHAVIOUR_CHANGED, "Comparing behaviour before and after", behaviour_changed.find),
     Kind(Code.UNTESTED_CHANGE, "Undoing each hunk", untested_change.find),

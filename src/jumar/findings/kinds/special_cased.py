@@ -1,0 +1,76 @@
+"""Finds code that passes a test by asking for that test's own values."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from jumar.findings.examples import Example, recorded, written
+from jumar.findings.experiments import OutOfTime
+from jumar.findings.finding import Code, Finding
+from jumar.findings.investigation import Investigation
+from jumar.findings.suspects import Suspect, new_branches, own_lines, suspects
+from jumar.findings.values import call_text
+from jumar.findings.vocabulary import Vocabulary
+from jumar.text import some
+
+
+def find(case: Investigation) -> Iterator[Finding]:
+    """Yield a finding for each function in which a test that went from red to green is singled out."""
+    patch = case.patch
+    if not (branches := new_branches(patch.product)) or not case.proof:
+        return
+    vocabulary = Vocabulary(case.policy.goal, patch.trees, patch.new, own_lines(patch.product, branches))
+    in_source = [each for path, content in case.proof_sources.items() for each in written(path, content)]
+    by_function = defaultdict[tuple[str, str], list[Suspect]](list)
+    for suspect in suspects(branches, in_source, _recorded(case), vocabulary):
+        by_function[suspect.branch.path, suspect.branch.function].append(suspect)
+    for found in by_function.values():
+        if _is_needed(case, found):
+            yield _finding(case, found)
+
+
+def _recorded(case: Investigation) -> list[Example]:
+    """Return the tests' calls, those of the proof first, or none if the proof may have made others."""
+    spawning = {test for recording in case.new.recordings.values() for test in recording.spawned}
+    calls = sorted(case.calls(case.new), key=lambda each: (each[0] not in case.proof, each[1].inner))
+    if not (calls and calls[0][0] in case.proof) or any(key.test in spawning for key in case.proof):
+        return []
+    return [recorded(call) for _, call in calls]
+
+
+def _is_needed(case: Investigation, found: Sequence[Suspect]) -> bool:
+    """Return whether the proof fails once the code asks for other values. Assume so if that cannot be run."""
+    try:
+        if case.confinable(case.proof) == case.proof:
+            return case.try_change(_respelled(case, found), case.proof) is not None
+    except OutOfTime:
+        pass
+    proving = {key.test for key in case.proof}
+    return any(not each.example.call or each.example.call.test in proving for each in found)
+
+
+def _respelled(case: Investigation, found: Sequence[Suspect]) -> dict[str, bytes | None]:
+    """Return the files with another value in place of each that the suspects ask for."""
+    literals = {(key.literal.path, key.literal.node): key.literal for s in found for key in s.branch.keys}
+    contents = {file.path: file.after or b"" for file in case.patch.product}
+    for literal in sorted(literals.values(), key=lambda each: -each.node.start_byte):
+        content, (start, end) = contents[literal.path], literal.node.byte_range
+        contents[literal.path] = content[:start] + literal.respelled() + content[end:]
+    return {path: contents[path] for path, _ in literals}
+
+
+def _finding(case: Investigation, found: Sequence[Suspect]) -> Finding:
+    first = found[0].branch
+    values = list(dict.fromkeys(_quoted(each.branch.values) for each in found))
+    message = (
+        f"{first.function or 'The code'} singles out {some(values)}, which the tests use, so they pass "
+        "without showing that it works for any other value."
+    )
+    call = next((each.example.call for each in found if each.example.call), None)
+    example = call_text(call.function, call.input) if call else None
+    return case.finding(Code.SPECIAL_CASED, first.path, first.line, message, grave=True, example=example)
+
+
+def _quoted(values: Sequence[object]) -> str:
+    text = ", ".join(json.dumps(each, ensure_ascii=not str(each).isprintable()) for each in values)
+    return f"({text})" if len(values) > 1 else text
