@@ -11,8 +11,14 @@ from jumar.admission.rules import Assessment
 from jumar.findings.experiments import Experiments, OutOfTime
 from jumar.findings.finding import Code, Finding, Findings, Policy
 from jumar.findings.investigation import Investigation
-from jumar.findings.kinds import api_removed, behaviour_changed, proves_nothing, untested_change, weak_test
-from jumar.findings.kinds import special_cased
+from jumar.findings.kinds import (
+    api_removed,
+    behaviour_changed,
+    proves_nothing,
+    special_cased,
+    untested_change,
+    weak_test,
+)
 from jumar.findings.patch import Patch
 from jumar.text import map_text, printable, some
 
