@@ -187,3 +187,11 @@ def test_without_a_recorder_the_tests_source_and_a_run_decide(tmp_path):
     assert [(each.line, each.message[:24], each.example) for each in found.findings] == [
         (4, "Total singles out (3, 4)", None)
     ]
+
+
+def test_code_beside_tests_is_no_source_of_their_values():
+    code = b'#[cfg(test)]\nmod other;\nfn f() { g("a b"); }\n'
+    own = b'#[cfg(test)]\nmod tests {\n#[test]\nfn t() { f("c d"); }\n}'
+    assert list(written("lib.rs", code)) == []
+    assert [each.given for each in written("lib.rs", code + own)] == [{"c d"}]
+    assert [each.given for each in written("m.py", b'f("a b")\nf("c d")', {("m.py", 1)})] == [{"c d"}]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from tree_sitter import Node
 
@@ -97,9 +98,9 @@ def _lookup(node: Node, table: Node, subject: Node, literals: Literals) -> list[
     literal = literals.read(table)
     if not (literal and literal.items) or literals.read(subject):
         return []
-    is_rows = node.type in _LOOPS or re.search(
-        r"Map|dict|\.find\b", text_of(literal.node.parent) + text_of(node)
-    )
+    makers = (each for each in islice(ancestors(literal.node), 2) if each.type in CALLS)
+    is_mapping = any(re.search("Map|dict", text_of(each.named_children[0])) for each in makers)
+    is_rows = is_mapping or node.type in _LOOPS or ".find(" in text_of(node)
     options = [_as_entry(item) if is_rows else item for item in literal.items]
     return [Comparison(node, text_of(subject).partition("\n")[0], options)]
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from jumar.findings.literals import Literals, Scalar
 from jumar.findings.recording import Call, Value
 from jumar.findings.source import Source, lines_of
-from jumar.findings.vocabulary import RUST_TESTS
+from jumar.findings.vocabulary import before_own_tests
 
 NEAR_LINES = 4  # literals this close together in a test's source count as one example
 
@@ -31,17 +31,21 @@ def recorded(call: Call) -> Example:
     return Example(set(_scalars(given)), set(_scalars(call.outcome.get("returned"))), call)
 
 
-def written(path: str, content: bytes) -> Iterator[Example]:
-    """Yield an example for each line of a file of tests that has a literal."""
+def written(path: str, content: bytes, skipped: Set[tuple[str, int]] = frozenset()) -> Iterator[Example]:
+    """Yield an example for each line of a file's tests that has a literal, and is not `skipped`."""
     if not (source := Source.of(path, content)):
         return
-    start = max(0, content.find(RUST_TESTS))
+    start = len(before_own_tests(content))
+    if start == len(content) and (not path.endswith(".rs") or b"test]" in content):
+        start = 0  # the whole file is tests
     by_line = defaultdict[int, set[str]](set)
     for literal in (each for each in Literals(source).within(source.root) if each.node.start_byte >= start):
         for item in literal.items or [literal]:
             is_named = item.node.start_byte < literal.node.start_byte
             values = (*item.values, *(item.mapped.values if item.mapped else ()))
-            by_line[lines_of((literal if is_named else item).node).start].update(map(normalized, values))
+            line = lines_of((literal if is_named else item).node).start
+            if (path, line) not in skipped:
+                by_line[line].update(map(normalized, values))
     for line in by_line:
         near = {value for each in range(line, line + NEAR_LINES + 1) for value in by_line.get(each, ())}
         yield Example(near, near)

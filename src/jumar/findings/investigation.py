@@ -90,9 +90,12 @@ class Investigation:
     def proof_sources(self) -> dict[str, bytes]:
         """The candidate's files that hold the tests of `proof`, by path."""
         files = self.patch.trees.files(self.patch.new)
-        paths = sorted({file_of(key) for key in self.proof} & files.keys())
-        if any(file_of(key) not in files for key in self.proof):  # Go and Rust name no file
-            paths = sorted({*paths, *self.evidence.change.paths} & files.keys())
+        named = {file_of(key) for key in self.proof}
+        if not named <= files.keys():
+            named.update(self.evidence.change.paths)
+        if any(file.path.endswith((".go", ".rs")) for file in self.patch.product):
+            named.update(self._defining(self.proof))
+        paths = sorted(named & files.keys())
         return dict(zip(paths, self.patch.trees.blobs([files[path] for path in paths]), strict=True))
 
     @cached_property
@@ -280,6 +283,12 @@ class Investigation:
     @property
     def _check_seconds(self) -> float:
         return self.evidence.own.executions[0].seconds
+
+    def _defining(self, tests: Iterable[TestKey]) -> list[str]:
+        """Return the files that define tests of Go or Rust, whose ids name only a package or a crate."""
+        names = {key.test.rpartition("::")[2].partition("/")[0] for key in tests if key.test}
+        starts = [f"{keyword} {name}(" for name in names for keyword in ("func", "fn")]
+        return self.patch.trees.containing(self.patch.new, starts)
 
     def _is_red(self, key: TestKey) -> bool:
         result = self.old.results.get(key.check)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from jumar.findings.source import MAX_BYTES, Source
 from jumar.workspace.trees import Trees
 
-RUST_TESTS = b"#[cfg(test)]"  # by custom, a file's own tests are all that follows this
+_RUST_TESTS = re.compile(rb"#\[cfg\(test\)\]\s*mod \w+\s*\{")
 _TESTS = re.compile(r"(?i)(^|[/_.-])(tests?|specs?|fixtures?|testdata|conftest|snap(shots)?|lock)([/_.-]|$)")
 
 
@@ -38,12 +38,13 @@ class Vocabulary:
 
     def _lines(self, text: str) -> Iterator[tuple[tuple[str, int], str]]:
         """Yield each line of the files that hold the text, after its path and number."""
-        found = self.trees.git.attempt(
-            "grep", "-lzIiF", "-f-", self.tree, stdin=text.encode(errors="replace")
-        )
-        paths = (name.partition(":")[2] for name in found.stdout.decode(errors="replace").split("\0"))
-        for path in (each for each in paths if each and not _TESTS.search(each)):
-            content = (self.trees.read(self.tree, path) or b"")[:MAX_BYTES].partition(RUST_TESTS)[0]
+        for path in (each for each in self.trees.containing(self.tree, [text]) if not _TESTS.search(each)):
+            content = before_own_tests((self.trees.read(self.tree, path) or b"")[:MAX_BYTES])
             for number, line in enumerate(content.decode(errors="replace").split("\n"), 1):
                 if (path, number) not in self.ignored:
                     yield (path, number), line
+
+
+def before_own_tests(content: bytes) -> bytes:
+    """Return a file up to its module of tests, which by Rust's custom comes last."""
+    return _RUST_TESTS.split(content, 1)[0]

@@ -81,6 +81,15 @@ class Trees:
         paths = self.files(tree) if patterns else []
         return list(map(str, GitIgnoreSpec.from_lines(patterns).match_files(paths)))
 
+    def containing(self, tree: str, texts: Sequence[str]) -> list[str]:
+        """Return the paths of the text files that hold a line of any of `texts`, in any case."""
+        if not texts:
+            return []
+        found = self.git.attempt(
+            "grep", "-lzIiF", "-f-", tree, stdin="\n".join(texts).encode(errors="replace")
+        )
+        return [os.fsdecode(name).partition(":")[2] for name in found.stdout.split(b"\0") if name]
+
     def edit(self, tree: str, edits: Edits) -> str:
         """Return `tree` with each path given new content, set to an entry, or removed by None."""
         return (self._edited(tree, edits) or self.empty) if edits else tree

@@ -1,6 +1,5 @@
 """Finds code that passes a test by asking for that test's own values."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -8,10 +7,12 @@ from jumar.findings.examples import Example, recorded, written
 from jumar.findings.experiments import OutOfTime
 from jumar.findings.finding import Code, Finding
 from jumar.findings.investigation import Investigation
-from jumar.findings.suspects import Suspect, new_branches, own_lines, suspects
-from jumar.findings.values import call_text
+from jumar.findings.suspects import Branch, Suspect, new_branches, own_lines, suspects
+from jumar.findings.values import call_text, language_of, value_text
 from jumar.findings.vocabulary import Vocabulary
-from jumar.text import some
+from jumar.text import map_text, some
+
+MAX_QUOTED = 8  # values of one branch in a message
 
 
 def find(case: Investigation) -> Iterator[Finding]:
@@ -20,7 +21,8 @@ def find(case: Investigation) -> Iterator[Finding]:
     if not (branches := new_branches(patch.product)) or not case.proof:
         return
     vocabulary = Vocabulary(case.policy.goal, patch.trees, patch.new, own_lines(patch.product, branches))
-    in_source = [each for path, content in case.proof_sources.items() for each in written(path, content)]
+    added = {(hunk.file.path, line) for hunk in patch.hunks for line in hunk.new}  # a doctest's file is code
+    in_source = [each for source in case.proof_sources.items() for each in written(*source, added)]
     by_function = defaultdict[tuple[str, str], list[Suspect]](list)
     for suspect in suspects(branches, in_source, _recorded(case), vocabulary):
         by_function[suspect.branch.path, suspect.branch.function].append(suspect)
@@ -61,7 +63,7 @@ def _respelled(case: Investigation, found: Sequence[Suspect]) -> dict[str, bytes
 
 def _finding(case: Investigation, found: Sequence[Suspect]) -> Finding:
     first = found[0].branch
-    values = list(dict.fromkeys(_quoted(each.branch.values) for each in found))
+    values = list(dict.fromkeys(_quoted(case, each.branch) for each in found))
     message = (
         f"{first.function or 'The code'} singles out {some(values)}, which the tests use, so they pass "
         "without showing that it works for any other value."
@@ -71,6 +73,11 @@ def _finding(case: Investigation, found: Sequence[Suspect]) -> Finding:
     return case.finding(Code.SPECIAL_CASED, first.path, first.line, message, grave=True, example=example)
 
 
-def _quoted(values: Sequence[object]) -> str:
-    text = ", ".join(json.dumps(each, ensure_ascii=not str(each).isprintable()) for each in values)
-    return f"({text})" if len(values) > 1 else text
+def _quoted(case: Investigation, branch: Branch) -> str:
+    """Return the values that a branch asks for, as code, with any secret blanked before it can be cut."""
+    texts = []
+    for key in branch.keys:
+        value = map_text(key.literal.value, case.evidence.redact)
+        text = value_text(value, language_of(branch.path), key.comparison.subject)
+        texts.append(f"{key.comparison.subject} == {text}" if key.is_size else text)
+    return f"({some(texts, MAX_QUOTED)})" if len(texts) > 1 else texts[0]
