@@ -156,3 +156,23 @@ def test_mochas_hooks_and_retries(run):
 def test_source_that_ends_mocha_or_alters_assert_gives_no_whole_report(run, source, options):
     test = "const lib = require('../lib'); it('f', () => require('assert').equal(lib.f(), 1));"
     assert not run({"lib.js": source, "test/a.js": test}, f"mocha {options}").report.complete
+
+
+@needs("mocha")
+def test_a_mocha_that_a_test_runs_is_not_reported(run):
+    test = """
+        it("outer", (done) => {
+          const Mocha = require.main.require("..");
+          const inner = new Mocha({ reporter: function () {} });
+          inner.suite.addTest(new Mocha.Test("inner", () => { throw new Error(); }));
+          inner.run(() => done());
+        });
+        """
+    result = run({"test/a.js": test}, "mocha")
+    assert (result.tests, result.passed) == ({"test/a.js::outer": "passed"}, True)
+
+
+@needs("jest")
+def test_jests_tests_see_the_arguments_that_the_user_gave(run):
+    test = 'it("a", () => expect(process.argv.slice(2)).toEqual(["-i"]));'
+    assert run({"package.json": "{}", "a.test.js": test}, "jest -i").passed

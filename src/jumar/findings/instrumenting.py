@@ -256,8 +256,8 @@ def _without_type_checks(source: Source) -> bytes:
 def _spare_line_breaks(source: Source) -> Iterator[int]:
     """Yield the offsets of the line breaks that can be taken out with no change of meaning."""
     for token, following in pairwise(_tokens(source.root)):
-        if token.type == "comment" and b"\n" in (text := token.text or b"") and text.count(b"\n") > 1:
-            yield token.start_byte + text.index(b"\n")
+        if token.type == "comment" and (text := token.text or b"").count(b"\n") > 1:
+            yield token.start_byte + text.rindex(b"\n")
         gap = source.content[token.end_byte : following.start_byte]
         if gap.count(b"\n") > (token.type not in (";", "{", ",")) and following.type != "jsx_text":
             yield token.end_byte + gap.rindex(b"\n")

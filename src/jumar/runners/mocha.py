@@ -7,4 +7,4 @@ from jumar.runners.protocol import TestRunner
 class Mocha(TestRunner):
     name = "mocha"
     watch_options = {"mocha": r"-w\b"}
-    probes = node.probe_files("for-mocha.cjs", "mocha-names.cjs")
+    probes = node.probe_files("for-mocha.cjs", "mocha.cjs")

@@ -10,6 +10,11 @@ const values = require("./values.cjs");
 const { MAX_ITEMS, chainOf, encode, encodeInput, isObject, peek, raised, sourceOf, withChanges } = values;
 const { then } = Promise.prototype;
 
+// Past these, a process records no further calls. Jumar reads no file that is much larger.
+const MAX_FUNCTION_TEXT = 8 << 20;
+const MAX_TEXT = 48 << 20;
+
+let allText = 0;
 const running = []; // the calls on the stack: not those that wait at an `await` or a `yield`
 const functions = new Map();
 
@@ -18,7 +23,7 @@ function functionOf(id) {
   if (!functions.has(id)) {
     const name = id.slice(id.lastIndexOf("::") + 2).split(".").at(-1);
     const seeds = [...plan.seeds.entries()].filter(([, seed]) => seed.function === id);
-    functions.set(id, { id, name, seeds, omitted: [], counts: new Map() });
+    functions.set(id, { id, name, seeds, omitted: [], counts: new Map(), text: 0 });
   }
   return functions.get(id);
 }
@@ -62,7 +67,9 @@ class Call {
     const order = counts.get(test);
     counts.set(test, order + 1);
     this.revert = plan.revert[id];
-    if (order >= plan.calls && !seeds.length && !this.revert) return;
+    const hasRoom = order < plan.calls && this.watched.text < MAX_FUNCTION_TEXT && allText < MAX_TEXT;
+    const records = hasRoom && !plan.seeds.length;
+    if (!records && !seeds.length && !this.revert) return;
     const callee = attempt(find);
     const constructs = form.includes("constructor") || (form.includes("plain") && isInstance(receiver, callee));
     const hasSelf = form.includes("method") && !constructs && isObject(receiver) && receiver !== this.realm;
@@ -74,7 +81,7 @@ class Call {
     for (const [number, seed] of typeof callee === "function" ? seeds : []) {
       if (seed.test === test && seed.order === order) isolated(() => vary(seed, number, this.input, call, this.realm));
     }
-    if (plan.seeds.length || order >= plan.calls) return;
+    if (!records) return;
     this.record = { test, function: id, order, input: encodeInput(this.input), inner: running.length > 0 };
     if (!form.includes("generator")) return;
     this.lazy = form.includes("async") ? "async iterator" : "iterator";
@@ -148,7 +155,11 @@ class Call {
   }
 
   finish() {
-    const report = (outcome) => write({ ...this.record, outcome: withChanges(outcome, this.record.input, this.input) });
+    const report = (outcome) => {
+      const length = write({ ...this.record, outcome: withChanges(outcome, this.record.input, this.input) });
+      this.watched.text += length;
+      allText += length;
+    };
     const returned = (value) => report({ returned: encode(value) });
     const failed = (error) => report(raised(error));
     const items = (!this.suspended && this.items) || undefined;

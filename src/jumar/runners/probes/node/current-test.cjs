@@ -3,7 +3,7 @@
 const { createHook, executionAsyncResource } = require("async_hooks");
 const { resolve } = require("path");
 const { fileURLToPath } = require("url");
-const { mochaName } = require("./mocha-names.cjs");
+const { mochaModule, mochaName } = require("./mocha.cjs");
 const { pathFromRoot } = require("./plan.cjs");
 const { numbering } = require("./session.cjs");
 
@@ -68,10 +68,11 @@ function followGlobals() {
   };
 }
 
-function followMocha(Mocha) {
+function followMocha(home) {
+  const { Runnable } = mochaModule(home, "mocha");
   let id = OUTSIDE;
-  const { run } = Mocha.Runnable.prototype;
-  Mocha.Runnable.prototype.run = function (...given) {
+  const { run } = Runnable.prototype;
+  Runnable.prototype.run = function (...given) {
     const test = this.type === "test" ? this : /^"\w+ each"/.test(this.title) && this.ctx.currentTest;
     id = test?.file ? idOf(resolve(test.file), [mochaName(test)]) : OUTSIDE;
     return run.apply(this, given);

@@ -13,6 +13,7 @@ function listen(runner) {
   if (given.some((word) => RUNS_NO_TEST.test(word))) return;
   if (runner === "vitest" && OTHER_COMMANDS.includes(given[0])) return;
   const folder = claim(runner);
+  const typed = [...process.argv];
   const options = given.splice(0, given.includes("--") ? given.indexOf("--") : given.length);
   take(options, /^(--bail|-b)(=|$)/, /^(\d+|true|false)$/);
   const report = (runner === "jest" ? askJest : askVitest)(options, `${folder}/report.json`);
@@ -21,7 +22,9 @@ function listen(runner) {
   if (plan) require("./recorder.cjs").recordInWorkers();
   rmSync(report, { force: true });
   process.on("exit", () => passOn(folder, report));
-  if (runner === "jest") endOnNoTests(folder);
+  if (runner !== "jest") return;
+  endOnNoTests(folder);
+  setImmediate(() => (process.argv = typed)); // Jest has read them by then, and its tests may parse them too
 }
 
 // Jest writes no report when it finds no test. It only says so.
@@ -43,7 +46,7 @@ function followPlan(runner, options) {
     added.push(`--testTimeout=${seededMilliseconds}`);
   }
   if (runner === "vitest") {
-    take(options, /^--coverage\./, /^(true|false|\d+|v8|istanbul)$/);
+    take(options, /^--coverage\.enabled(=|$)/, /^(true|false)$/);
     return [...added, "--coverage.enabled=false", ...(wantedFiles ?? [])];
   }
   if (wantedFiles && !options.some((word) => /^--filter(=|$)/.test(word))) {

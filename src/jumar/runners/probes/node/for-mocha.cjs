@@ -3,7 +3,7 @@
 const { existsSync, realpathSync } = require("fs");
 const { resolve } = require("path");
 const { inspect } = require("util");
-const { mochaName, titlesOf } = require("./mocha-names.cjs");
+const { mochaModule, mochaName, titlesOf } = require("./mocha.cjs");
 const { plan, seededMilliseconds, wantedFiles } = require("./plan.cjs");
 const { checkAssert, claim, emit } = require("./session.cjs");
 
@@ -14,6 +14,7 @@ const HOOKS = ["_beforeAll", "_beforeEach", "_afterEach", "_afterAll"];
 const script = process.argv[1] || "";
 const home = /mocha/.test(script) && existsSync(script) && PROGRAM.exec(realpathSync(script))?.[1];
 let folder;
+let instance; // the command's own: tests may make further ones
 let unloaded = 0;
 
 // Mocha may start itself again with options for Node. So the process that comes to load the project claims.
@@ -22,13 +23,13 @@ function start() {
   folder = claim("mocha");
   process.on("exit", () => checkAssert(folder));
   if (!plan) return;
-  require("./recorder.cjs").recordInWorkers();
-  require("./current-test.cjs").followMocha(require(home));
+  require("./recorder.cjs");
+  require("./current-test.cjs").followMocha(home);
 }
 
 // Replaces a method, where this version has it, by `wrapper`, whose first argument calls the original.
 function wrap(owner, name, wrapper) {
-  const original = owner[name];
+  const original = owner?.[name];
   if (!original) return;
   owner[name] = function (...given) {
     return wrapper.call(this, original.bind(this), ...given);
@@ -36,13 +37,17 @@ function wrap(owner, name, wrapper) {
 }
 
 function listen() {
-  const Mocha = require(home);
+  const Mocha = mochaModule(home, "mocha");
+  if (!Mocha?.prototype?.run) return; // an unknown version is judged by its exit code
   const starting = (original, ...given) => (start(), original(...given));
-  const helpers = `${home}/lib/cli/run-helpers.js`;
-  if (existsSync(helpers)) wrap(require(helpers), "handleRequires", starting);
-  wrap(Mocha.Suite.prototype, "bail", (bail, ...given) => bail(...given.map(() => Boolean(plan?.bail))));
-  wrap(Mocha.prototype, "loadFilesAsync", loadEach);
-  wrap(Mocha.prototype, "run", run);
+  wrap(mochaModule(home, "cli/run-helpers"), "handleRequires", starting);
+  for (const [name, wrapper] of [["loadFilesAsync", loadEach], ["run", run]]) {
+    wrap(Mocha.prototype, name, function (original, ...given) {
+      start();
+      instance ??= this;
+      return this === instance ? wrapper(original, ...given) : original(...given);
+    });
+  }
   if (seededMilliseconds) {
     wrap(Mocha.Runnable.prototype, "timeout", (timeout, ...given) => timeout(...given.map(() => seededMilliseconds)));
   }
@@ -50,43 +55,43 @@ function listen() {
 
 // Mocha runs no test at all if one file cannot be loaded. Report that file, and go on.
 async function loadEach(load, ...given) {
-  start();
-  const { files } = this;
+  const { files } = instance;
   for (const file of files) {
-    this.files = [file];
+    instance.files = [file];
     try {
       await load(...given);
     } catch (error) {
       unloaded++;
       console.error(error);
       emit(folder, "broken", resolve(file), "", inspect(error));
-      discard(this.suite, resolve(file));
+      discard(resolve(file));
     }
   }
-  this.files = files;
+  instance.files = files;
+}
+
+function suitesIn(suite) {
+  return [suite, ...suite.suites.flatMap(suitesIn)];
 }
 
 // Empties what a file defined. Its suites stay: if one of them threw, those of later files are put inside it.
-function discard(suite, file) {
-  suite.tests = suite.tests.filter((test) => test.file !== file);
-  if (suite.file === file && !suite.root) {
+function discard(file) {
+  for (const suite of suitesIn(instance.suite)) {
+    suite.tests = suite.tests.filter((test) => test.file !== file);
+    if (suite.root || suite.file !== file) continue;
     suite.title = "";
     for (const hooks of HOOKS) suite[hooks] = [];
   }
-  for (const inner of suite.suites) discard(inner, file);
-}
-
-// Every file is loaded, since any of them may hold hooks for all tests.
-function keepWanted(suite) {
-  suite.tests = suite.tests.filter((test) => !test.file || wantedFiles.includes(resolve(test.file)));
-  suite.suites.forEach(keepWanted);
 }
 
 function run(original, done) {
-  start();
-  this.options.bail = Boolean(plan?.bail);
-  this.suite.bail(this.options.bail);
-  if (wantedFiles) keepWanted(this.suite);
+  instance.options.bail = Boolean(plan?.bail);
+  for (const suite of suitesIn(instance.suite)) {
+    suite.bail(instance.options.bail);
+    // Every file has been loaded, since any of them may hold hooks for all tests.
+    suite.tests = suite.tests.filter((test) => !(wantedFiles && test.file) || wantedFiles.includes(resolve(test.file)));
+  }
+  if (plan && instance.options.parallel) require("./recorder.cjs").recordInWorkers();
   const runner = original((failures) => done?.(failures + unloaded));
   report(runner);
   return runner;

@@ -23,8 +23,10 @@ function pathFromRoot(file) {
 let descriptor;
 let unwritten = "";
 
+// Returns the length of the record's line.
 function write(record) {
-  unwritten += `${stringify(record)}\n`;
+  const line = `${stringify(record)}\n`;
+  unwritten += line;
   try {
     descriptor ??= openSync(fileName, "a");
     writeSync(descriptor, unwritten);
@@ -32,6 +34,7 @@ function write(record) {
   } catch {
     // A test has faked the file system beneath `fs`. The next record takes this one along.
   }
+  return line.length;
 }
 
 module.exports = { plan, wantedFiles, seededMilliseconds, pathFromRoot, write };

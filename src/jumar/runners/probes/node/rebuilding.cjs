@@ -121,11 +121,11 @@ class Builder {
       new Map([...Object.entries(fields), ...entries.map(({ key, value }) => [key, value])]);
     const [wanted, known, made] = [pairsOf(variant), pairsOf(seed), copyOne(live)];
     if (made === live || "$repr" in variant) throw new RangeError("the object cannot be copied");
-    for (const key of known.keys()) if (!wanted.has(key)) delete made[key];
+    for (const key of known.keys()) delete made[key]; // so that the keys come in the variant's order
     for (const [key, item] of wanted) {
-      if (equal(item, known.get(key))) continue;
       const value = this.value(item, known.get(key), peek(live, key));
-      defineProperty(made, key, { value, writable: true, enumerable: true, configurable: true });
+      const kept = equal(item, known.get(key)) && getOwnPropertyDescriptor(live, key);
+      defineProperty(made, key, kept || { value, writable: true, enumerable: true, configurable: true });
     }
     return made;
   }

@@ -13,7 +13,7 @@ const { plan, pathFromRoot, write } = require("./plan.cjs");
 const { Variant, ignoreStrayErrors } = require("./seeds.cjs");
 
 const MOCHA_WORKER = /\/mocha\/lib\/nodejs\/worker\.c?js$/;
-const TRANSFORMER = /\/node_modules\/(esbuild|tsx|ts-node|@swc|@babel)\//;
+const TOOL = /\/node_modules\/(esbuild|tsx|ts-node|@swc|@babel|workerpool)\//; // of a transformer or a runner
 
 const isWatching = plan && Object.keys(plan.files).length > 0;
 const written = new Map(); // by test
@@ -60,7 +60,7 @@ function noteRead([file]) {
 
 function noteSpawn() {
   const caller = callers().find((frame) => !frame.includes("node:child_process")) ?? "";
-  if (!TRANSFORMER.test(caller) && !caller.includes("node:internal/modules")) once("spawned", { spawned: true });
+  if (!TOOL.test(caller) && !caller.includes("node:internal/modules")) once("spawned", { spawned: true });
 }
 
 function install() {
@@ -82,7 +82,7 @@ function install() {
   listen(threads, "Worker", noteSpawn);
   syncBuiltinESMExports();
   if (plan.seeds.length) ignoreStrayErrors();
-  if (MOCHA_WORKER.test(process.argv[1])) followMocha(require(resolve(process.argv[1], "../../..")));
+  if (MOCHA_WORKER.test(process.argv[1])) followMocha(resolve(process.argv[1], "../../.."));
 }
 
 // Makes the processes and threads that the runner starts load this file too.

@@ -69,7 +69,7 @@ function reprOf(value, type) {
   if (type === "Proxy" || types.isPromise(value) || types.isWeakMap(value) || types.isWeakSet(value)) return "";
   if (type === "Function") {
     const name = peek(value, "name");
-    return `[Function ${(typeof name === "string" && name) || "anonymous"}]`;
+    return typeof name === "string" && name ? `[Function ${name}]` : "";
   }
   if (types.isDate(value)) {
     return `new Date(${Number.isNaN(getTime.call(value)) ? NaN : stringify(toISOString.call(value))})`;

@@ -1,9 +1,16 @@
-// Names Mocha's tests, for the results and for the recorder alike.
+// What the results and the recorder both need of Mocha: its modules, and the names of its tests.
 "use strict";
+const { existsSync } = require("fs");
 const { numbering } = require("./session.cjs");
 
 const names = new WeakMap();
 const numbered = numbering();
+
+// Returns a module of the Mocha in the folder `home`, or nothing if this version lacks it.
+function mochaModule(home, name) {
+  const file = [".cjs", ".js"].map((suffix) => `${home}/lib/${name}${suffix}`).find(existsSync);
+  return file && require(file);
+}
 
 // Returns the titles of a test or a suite, joined.
 function titlesOf(item) {
@@ -19,4 +26,4 @@ function mochaName(attempt) {
   return names.get(test);
 }
 
-module.exports = { mochaName, titlesOf };
+module.exports = { mochaModule, mochaName, titlesOf };
