@@ -93,13 +93,13 @@ def test_a_runner_that_stops_at_a_failure_still_names_it(tmp_path, command, head
 FORMS = """
     "use strict"
     const early = hoisted(1)
-    function hoisted(n) { return n + 1 }
+    function hoisted(n) { return n + 1 } /* a comment */
     function strict() { "use strict"
       return [this, arguments.length] }
     const arrow = (a, { b }, c = 3, ...rest) => ({ sum: a + b + c + rest.length })
     const curried = (a) => (b) => a + b
     const same = (value) => value
-    const nothing = () => {}
+    const nothing = () => {} // a comment
     function twice() { var inner = 1; function inner() {} return inner }
     function factorial(n) { return n < 2 ? same(1) : n * factorial(n - 1) }
     function sortInPlace(items) { items.sort() }
@@ -121,9 +121,10 @@ FORMS = """
     }
     async function* stream(items) { for await (const item of items) yield item }
     async function later(log, value) { log.push("start"); await null; log.push("end"); return same(value) }
+    async function deferred() { return { then(go) { go(6) } } }
     function promised(value) { return value ? Promise.resolve(value) : Promise.reject(new TypeError("none")) }
     module.exports = { early, strict, arrow, curried, same, nothing, twice, factorial, sortInPlace, fail,
-      Point, Shape, Square, count, stream, later, promised }
+      Point, Shape, Square, count, stream, later, deferred, promised }
     """
 FORMS_TESTS = """
     it("keeps what functions are", () => {
@@ -150,6 +151,7 @@ FORMS_TESTS = """
       await done;
       assert.deepStrictEqual(log, ["start", "end", 1, "then", 2]);
       assert.strictEqual(await lib.promised(4), 4);
+      assert.strictEqual(await lib.deferred(), 6);
       await assert.rejects(lib.promised(0));
     });
     it("keeps a rejection unhandled", async () => {
@@ -223,7 +225,7 @@ def test_a_generator_has_items_only_where_all_were_consumed(forms):
 
 
 def test_a_promise_counts_as_what_it_settles_to(forms):
-    assert returned_by(forms, "later") == [5]
+    assert (returned_by(forms, "later"), returned_by(forms, "deferred")) == ([5], [])
     outcomes = [outcome for _, outcome in calls_of(forms, "promised")]
     assert outcomes == [{"returned": 4}, {"raised": "TypeError", "message": "none"}]
 

@@ -81,7 +81,7 @@ class _Edits:
         self._edits.append((end, (0, -start, -number), after, end))
 
     def wrap(self, node: Node, before: str, after: str = ")") -> None:
-        self.around(node.start_byte, node.end_byte, before, after)
+        self.around(node.start_byte, _end_of(node), before, after)
 
     def replace(self, node: Node, text: str) -> None:
         self._edits.append((node.start_byte, (3, 0, 0), text, node.end_byte))
@@ -111,8 +111,8 @@ class _Recorded:
     def wrap_body(self) -> bool:
         """Record its calls. If a `try` would change it, record only that it was entered, and return False."""
         directives = list(takewhile(is_docstring, self.statements))
-        start = directives[-1].end_byte if directives else self.body.start_byte + self.is_block
-        end = self.body.end_byte - self.is_block
+        start = _end_of(directives[-1]) if directives else self.body.start_byte + self.is_block
+        end = _end_of(self.body) - self.is_block
         parent_call = next(filter(_calls_super, self.statements), None)
         entered = f"; __jumarEnter({self.id}); "
         if not self._can_wrap(parent_call):
@@ -121,15 +121,14 @@ class _Recorded:
         if parent_call:  # `this` does not exist before it, and TypeScript wants it outside any block
             if parent_call != self.statements[len(directives)]:
                 self.edits.around(start, start, entered)
-            start = parent_call.end_byte
+            start = _end_of(parent_call)
         arguments, bindings = self._arrow_arguments() if self.is_arrow else ("arguments", "")
         form, reference = self._form(), self._reference()
         receiver = "this" if "method" in form or not self.is_arrow else "void 0"
         find = f", () => {reference}" if reference else ""
         before = f'; var {CALL} = __jumarEnter({self.id}, "{" ".join(form)}", {receiver}, {arguments}{find});'
-        after = (
-            f" }} catch (__jumarError) {{ throw {CALL}.raise(__jumarError); }} finally {{ {self._end()} }}"
-        )
+        on_error = f"catch (__jumarError) {{ throw {CALL}.raise(__jumarError); }}"
+        after = f" }} {on_error} finally {{ {self._last_statement()} }}"
         self._write_body(start, end, f"{before} try {{ {bindings}", after, value=f"{CALL}.value = (")
         return True
 
@@ -144,8 +143,8 @@ class _Recorded:
         else:
             self.edits.around(start, end, f"{{{before}return {value}", f"){after} }}")
 
-    def _end(self) -> str:
-        """Return the last statement. It gives the function no other inferred type than it had."""
+    def _last_statement(self) -> str:
+        """Return the statement that ends the call, and leaves the function's inferred type as it was."""
         returns = (node for node in self.own if node.type == "return_statement" and parts_of(node))
         if self.is_generator or (self.is_block and not any(returns)):
             return f"{CALL}.end();"
@@ -219,7 +218,7 @@ class _Recorded:
             while whole.parent and whole.parent.type in _POSTFIX and whole.parent.children[0] == whole:
                 whole = whole.parent
             self.edits.wrap(whole, f"{CALL}.resume(")
-            self.edits.around(operand.start_byte, whole.end_byte, f" {CALL}.pause(", ")")
+            self.edits.around(operand.start_byte, _end_of(whole), f" {CALL}.pause(", ")")
         elif node.type == "yield_expression":
             if operand and (_has(node, "*") or operand.start_point[0] == node.start_point[0]):
                 self.edits.wrap(node, f"{CALL}.resume(")
@@ -347,6 +346,13 @@ def _place(node: Node) -> Node:
     while place.parent and place.type in _PARENTHESES:
         place = place.parent
     return place
+
+
+def _end_of(node: Node) -> int:
+    """Return where a node's code ends. The grammar may count a comment that follows it as its own."""
+    while code := [child for child in node.children if not child.is_extra and child.text]:
+        node = code[-1]
+    return node.end_byte
 
 
 def _has(node: Node, keyword: str) -> bool:

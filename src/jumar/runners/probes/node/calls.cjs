@@ -83,8 +83,9 @@ class Call {
     }
     if (!records) return;
     this.record = { test, function: id, order, input: encodeInput(this.input), inner: running.length > 0 };
+    this.isAsync = form.includes("async");
     if (!form.includes("generator")) return;
-    this.lazy = form.includes("async") ? "async iterator" : "iterator";
+    this.lazy = this.isAsync ? "async iterator" : "iterator";
     this.items = [];
   }
 
@@ -163,10 +164,11 @@ class Call {
     const returned = (value) => report({ returned: encode(value) });
     const failed = (error) => report(raised(error));
     const items = (!this.suspended && this.items) || undefined;
+    const isUnknown = this.isAsync && typeof peek(this.value, "then") === "function"; // only its `then` could tell
     if (this.failure) failed(this.failure.error);
     else if (this.lazy) report({ returned: { $type: this.lazy, $lazy: true, items } });
     else if (types.isPromise(this.value)) observe(this.value, returned, failed);
-    else returned(this.instance && !isObject(this.value) ? this.instance : this.value);
+    else if (!isUnknown) returned(this.instance && !isObject(this.value) ? this.instance : this.value);
   }
 }
 

@@ -44,7 +44,7 @@ function listen() {
   for (const [name, wrapper] of [["loadFilesAsync", loadEach], ["run", run]]) {
     wrap(Mocha.prototype, name, function (original, ...given) {
       start();
-      instance ??= this;
+      instance = instance ?? this;
       return this === instance ? wrapper(original, ...given) : original(...given);
     });
   }
@@ -114,7 +114,9 @@ function report(runner) {
   });
   runner.on("suite end", (suite) => {
     if (!stopped.has(suite)) return;
-    suite.eachTest((test) => reported.has(test) || record(test, test.isPending() ? "skipped" : "failed", stopped.get(suite)));
+    suite.eachTest((test) => {
+      if (!reported.has(test)) record(test, test.isPending() ? "skipped" : "failed", stopped.get(suite));
+    });
   });
   runner.once("end", () => runner._abort || emit(folder, "end"));
 }

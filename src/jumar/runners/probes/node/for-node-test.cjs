@@ -13,13 +13,15 @@ function plannedOptions() {
   take(options, /^--test-coverage-/);
   const [major, minor] = process.versions.node.split(".").map(Number);
   const canLimit = major > 21 || (major === 20 && minor >= 11);
-  return plan.test_seconds && canLimit ? [`--test-timeout=${Math.ceil(plan.test_seconds * 1000)}`, ...options] : options;
+  if (plan.test_seconds && canLimit) options.unshift(`--test-timeout=${Math.ceil(plan.test_seconds * 1000)}`);
+  return options;
 }
 
 // Returns the files to run. A test's id may name a helper, or the source of a built file: then all must run.
 function plannedFiles(given) {
   const places = given.length ? given.map((word) => resolve(word.split(/[*?{[]/)[0])) : [process.cwd()];
-  const runsAlone = (file) => places.some((place) => file === place || (file.startsWith(place) && TEST_FILE.test(file)));
+  const isWithin = (file) => places.some((place) => file.startsWith(place));
+  const runsAlone = (file) => places.includes(file) || (isWithin(file) && TEST_FILE.test(file));
   return wantedFiles?.length && wantedFiles.every(runsAlone) ? wantedFiles : given;
 }
 

@@ -28,7 +28,7 @@ function write(record) {
   const line = `${stringify(record)}\n`;
   unwritten += line;
   try {
-    descriptor ??= openSync(fileName, "a");
+    descriptor = descriptor ?? openSync(fileName, "a");
     writeSync(descriptor, unwritten);
     unwritten = "";
   } catch {

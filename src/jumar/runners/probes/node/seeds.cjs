@@ -10,7 +10,7 @@ const { bigint: nanoseconds } = process.hrtime;
 
 const WORK = Symbol.for("jumar.work");
 const DO_WORK = new Script('globalThis[Symbol.for("jumar.work")]()');
-const FAULT_OF_COPY = /private (member|field|method|element)|incompatible receiver|Illegal invocation|ERR_INVALID_THIS/i;
+const FAULT_OF_COPY = /private (member|field|method|element)|incompatible receiver|Illegal invocation|Value of "this"/;
 
 const now = () => Number(nanoseconds()) / 1e6;
 
