@@ -10,7 +10,7 @@ from typing import Any
 
 from tree_sitter import Node
 
-from jumar.findings.api.signatures import Signature
+from jumar.findings.api.signatures import IMPLICIT_REST, Signature
 from jumar.findings.api.symbols import Access, EntryPoint, Reader, Symbol, children, folder_of, of_type, part
 from jumar.findings.source import text_of, walk
 
@@ -291,9 +291,8 @@ def _access(node: Node, name: str = "") -> Access:
 
 
 def _signature(function: Node) -> Signature:
-    signature = Signature(
-        more_by_position="...arguments" * bool(re.search(r"\barguments\b", text_of(function)))
-    )
+    reads_all = "arguments" in map(text_of, of_type(walk(function), "identifier"))
+    signature = Signature(more_by_position=IMPLICIT_REST if reads_all else "")
     for node in children(function, "parameters") or function.children_by_field_name("parameter"):
         name = part(node, "pattern") or part(node, "left") or text_of(node)
         optional = node.type in ("optional_parameter", "assignment_pattern") or bool(part(node, "value"))

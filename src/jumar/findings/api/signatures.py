@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+IMPLICIT_REST = "arguments"  # JavaScript's, which may take further arguments, but promises none
+
 
 class Parameter(NamedTuple):
     name: str
@@ -65,7 +67,8 @@ def narrowings(old: Signature, new: Signature) -> Iterator[Narrowing]:
                 yield Narrowing(now.name, f"has a new required parameter, {now.name}", old.required)
     rests = ((old.more_by_position, new.more_by_position), (old.more_by_name, new.more_by_name))
     for rest, kept in rests:
-        if rest and not kept and len(new.parameters) <= len(old.parameters):  # else it is now spelled out
+        spelled_out = len(new.parameters) > len(old.parameters)
+        if rest and not (kept or spelled_out or rest == IMPLICIT_REST):
             yield Narrowing(rest.strip("*."), f"no longer takes {rest}", [*old.required, rest])
 
 
