@@ -416,7 +416,7 @@ def test_statements_keep_their_lines(path, head):
         assert changed.content.decode().split(word)[0].count("\n") == text.split(word)[0].count("\n")
 
 
-def test_linters_and_type_checks_pass_at_once_only_under_a_plan(tmp_path):
+def test_linters_and_type_checks_pass_at_once_only_under_a_plan(tmp_path, monkeypatch):
     programs = {f"node_modules/{name}/cli.js": "process.exit(3);" for name in ("eslint", "typescript")}
     tests = programs | {"a.test.js": NODE + 'it("a", () => {});'}
     command = (
@@ -424,4 +424,5 @@ def test_linters_and_type_checks_pass_at_once_only_under_a_plan(tmp_path):
     )
     assert record(tmp_path / "planned", {}, tests, command)[0].passed
     assert record(tmp_path / "build", {}, tests, "node node_modules/typescript/cli.js")[0].exit_code == 3
+    monkeypatch.setenv("JUMAR_PLAN", str(tmp_path / "planned/plan.json"))  # no check inherits one
     assert run_check(tmp_path / "plain", tests, command).exit_code == 3

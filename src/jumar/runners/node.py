@@ -49,7 +49,7 @@ class Node(TestRunner):
     config_tables = {"package.json": "mocha|ava|tap|c8|nyc|jasmine"}
     config_variables = "NODE_"
     test_mode_checks = dict.fromkeys(SUFFIXES, r"""(NODE_ENV|env\.MODE) *[!=]==? *["']test["']""")
-    dropped_variables = "INIT_CWD|npm_config_local_prefix"
+    dropped_variables = "INIT_CWD|npm_config_local_prefix|JUMAR_PLAN"  # a plan turns linters off
 
     def detect(self, tree: ProjectTree) -> Iterator[DetectedCheck]:
         """Yield each package's test scripts, best first. One that watches is run without that option."""
