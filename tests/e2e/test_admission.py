@@ -87,11 +87,16 @@ def test_a_later_verify_of_other_files_withdraws_only_its_own_kind_of_question(r
         assert project.verify().verdict == "escalated"
 
 
-def test_the_demo_keeps_the_right_patch_and_says_that_its_agent_is_a_script(tmp_path):
-    ran = jumar("demo", "--folder", tmp_path / "demo", "--json", cwd=tmp_path)
-    assert (ran.outcome, ran.json["changed"]) == (("admitted", "done"), ["bill.py"])
+def test_the_demo_holds_a_side_effect_until_its_scripted_agent_mends_it(tmp_path):
+    # test_install.py runs it under the strongest sandbox.
+    env = {"JUMAR_FINDINGS_SECONDS": "0", "JUMAR_SANDBOX": "process"}
+    ran = jumar("demo", "--folder", tmp_path / "demo", "--json", cwd=tmp_path, env=env)
+    assert (ran.outcome, ran.json["changed"], ran.json["revisions"]) == (("admitted", "done"), ["bill.py"], 3)
+    assert ran.json["findings"] == []
+    assert [effect["call"] for effect in ran.json["effects"]] == ['split(11, ["Bo", "Al"])']
     assert "script, not a model" in ran.err
-    assert ran.err.count("rolled back") == 2
+    assert 'split now changes its argument in place, to ["Al", "Bo"]. No test noticed.' in ran.err
+    assert ran.err.count("rolled back") == 1
 
 
 def test_an_agents_text_cannot_steer_the_terminal(repo):

@@ -33,4 +33,6 @@ def test_an_installed_jumar_runs_its_demo(tmp_path, source):
     program = f"import sys; sys.path += {paths}; import jumar.cli; jumar.cli.main()"
     demo = [sys.executable, "-S", "-c", program, "demo", "--folder", tmp_path / "demo"]
     done = subprocess.run(demo, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, "Admitted" in done.stdout) == (0, True), done.stderr
+    assert (done.returncode, "HOLDS" in done.stdout, "Admitted" in done.stdout) == (0, True, True), (
+        done.stderr
+    )

@@ -9,7 +9,8 @@ from jumar.cli.options import agent_options, json_option
 from jumar.cli.screen import finish, progress, say
 from jumar.config import AgentSettings
 from jumar.errors import UsageError
-from jumar.runs.blocks import Diff, Span
+from jumar.findings.finding import Findings
+from jumar.runs.blocks import Diff, Observations, Span
 
 folder_option = click.option(
     "--folder",
@@ -23,7 +24,7 @@ folder_option = click.option(
 @folder_option
 @json_option
 def demo(agent: AgentSettings, folder: Path | None, as_json: bool) -> None:
-    """Watch a right patch survive an agent that breaks it. Needs no key and no network."""
+    """Watch Jumar catch a mistake that every test misses. Needs no key and no network."""
     if click.get_current_context().invoked_subcommand:
         return
     from jumar.project import Project
@@ -36,8 +37,13 @@ def demo(agent: AgentSettings, folder: Path | None, as_json: bool) -> None:
         say(Span(example.INTRODUCTION, "quiet"), "", stderr=as_json)
     with Project.open(root) as project:
         with progress() as watch:
-            chosen, revisions = (example.SCRIPTED_AGENT, example.REVISIONS) if scripted else (agent, None)
-            result = project.run(example.GOAL, chosen, min_revisions=revisions, watch=watch)
+            chosen, seconds = (
+                (example.SCRIPTED_AGENT, example.FINDINGS_SECONDS) if scripted else (agent, None)
+            )
+            result = project.run(example.GOAL, chosen, findings_seconds=seconds, watch=watch)
+        searches = project.report(result.run).journal.read(Findings)
+        if scripted and searches and (holding := searches[0].holding):
+            say("", example.HELD, "", Observations([], holding), "", example.MENDED, stderr=as_json)
         after = "", Diff(project.diff(result.run)), "", f"To try those commands, first: cd {root}"
         finish(project, result, as_json, *after, folder=str(root), scripted=scripted)
 

@@ -11,10 +11,12 @@ _HERE = Path(__file__).parent
 
 GOAL = "Splitting a bill loses cents. The shares must add up to the total."
 INTRODUCTION = (
-    "The agent is a script, not a model. It finds the fix, then breaks it, then tries to drop a test.\n"
-    "A plain loop would keep the last of these."
+    "The agent is a script, not a model. Its first fix passes every test, but has a\n"
+    "side effect. Then it tries to drop a test. Then it mends the fix."
 )
-REVISIONS = 3
+HELD = "Revision 1 passed every test, but Jumar held it, and told the agent why:"
+MENDED = "Revision 2 was worse, so Jumar went back to revision 1. Revision 3 mends it."
+FINDINGS_SECONDS = 300  # far more than it takes, so that a busy machine tells the same story
 SCRIPTED_AGENT = AgentSettings(command=["sh", "scripted_agent.sh"])
 
 
