@@ -8,7 +8,17 @@ from functools import cached_property
 
 from jumar.admission.evidence import TestKey
 from jumar.findings.recording import Call, Input, Outcome, Value
-from jumar.findings.values import equal, is_lazy, is_opaque, language_of, part, same_input, size, type_of
+from jumar.findings.values import (
+    equal,
+    is_lazy,
+    is_opaque,
+    language_of,
+    part,
+    public,
+    same_input,
+    size,
+    type_of,
+)
 
 
 class Aspect(Enum):
@@ -81,8 +91,11 @@ def paired(old: Iterable[tuple[TestKey, Call]], new: Iterable[tuple[TestKey, Cal
         waiting[test, call.function].append(call)
     for test, call in sorted(new, key=lambda each: each[1].order):
         earlier = waiting[test, call.function]
+        given = call.input | {
+            "self": public(call.input.get("self"))
+        }  # its private state may follow from the patch
         for index, other in enumerate(earlier):
-            if same_input(other.input, call.input):
+            if same_input(other.input, given):
                 yield Pair(test, earlier.pop(index), call)
                 break
 
@@ -127,7 +140,7 @@ def changed_arguments(given: Input, outcome: Outcome) -> dict[int | str, Value]:
         {**dict(enumerate(each["args"])), **each.get("named", {})} for each in (given, outcome["after"])
     )
     kept = (name for name in was.keys() & now.keys() if part(now[name], "text") is None)
-    return {name: now[name] for name in kept if not equal(_public(was[name]), _public(now[name]))}
+    return {name: now[name] for name in kept if not equal(public(was[name]), public(now[name]))}
 
 
 def shared_input(pair: Pair) -> Input:
@@ -148,10 +161,3 @@ def _shared(old: Value, new: Value) -> Value:
     if isinstance(old, dict) and isinstance(new, dict) and old.get("$type") == new.get("$type"):
         return {name: _shared(old[name], each) for name, each in new.items() if name in old}
     return new
-
-
-def _public(value: Value) -> Value:
-    """Return an instance without its private fields, in which it may keep a cache."""
-    if (fields := part(value, "fields")) is None:
-        return value
-    return {"fields": {name: _public(each) for name, each in fields.items() if not name.startswith("_")}}

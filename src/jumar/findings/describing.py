@@ -5,6 +5,7 @@ from jumar.findings.recording import Input, Outcome
 from jumar.findings.values import (
     REDACTED,
     call_text,
+    differing_fields,
     equal,
     has_secret,
     language_of,
@@ -88,4 +89,4 @@ def _parts(given: Input) -> dict[str, object]:
 
 def _differing_fields(before: Outcome, after: Outcome) -> list[str]:
     old, new = (part(outcome.get("returned"), "fields") or {} for outcome in (before, after))
-    return [name for name in new if name in old and not equal(old[name], new[name])]
+    return differing_fields(old, new)

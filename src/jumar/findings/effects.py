@@ -32,11 +32,18 @@ def _of(case: Investigation, function: str, differing: Sequence[Pair]) -> Iterat
                 call=example(pair), before=before, after=after, test=file_of(pair.test), path=path, line=line
             )
     # A call of a new function, or with a new parameter, has no outcome on the start.
+    old, new = case.versions(function)
+    if (
+        pairs
+        or function.endswith(".__init__")
+        or (old and new and len(old.parameters) >= len(new.parameters))
+    ):
+        return
     known = {test for test, call in case.calls(case.old) if call.function == function}
     fresh = case.proof - known
     calls = [(t, c) for t, c in case.calls(case.new) if c.function == function and t in fresh]
     for test, call in sorted(calls, key=lambda each: size(each[1].input)):
-        if not (pairs or call.inner or function.endswith(".__init__")):
+        if not call.inner:
             after = shown_outcome(function, call.input, call.outcome)
             text = call_text(function, call.input)
             yield Effect(call=text, before="", after=after, test=file_of(test), path=path, line=line)

@@ -11,6 +11,8 @@ from jumar.store import Event
 LEAST_SECONDS = 30
 CHECK_RUNS = 3  # the default budget, in runs of the checks
 
+_NOT_RETRIED = " That was in an earlier revision, and there was no time to try this one."
+
 
 class Code(StrEnum):
     """The kinds of finding, the gravest first."""
@@ -54,6 +56,7 @@ class Findings(Event):
     findings: list[Finding] = []  # those that hold come first
     effects: list[Effect] = []
     not_checked: list[str] = []
+    unfinished: list[str] = []  # the codes for which the time ran out
     seconds: float = 0.0
 
     @property
@@ -63,6 +66,16 @@ class Findings(Event):
     @property
     def holding(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.holds]
+
+    def after(self, earlier: "Findings | None") -> "Findings":
+        """Return these findings, and any that held an earlier tree and could not be tried again in time."""
+        seen = {(finding.code, finding.path) for finding in self.findings}
+        kept = [
+            each.model_copy(update={"message": each.message.removesuffix(_NOT_RETRIED) + _NOT_RETRIED})
+            for each in (earlier.holding if earlier else ())
+            if each.code in self.unfinished and (each.code, each.path) not in seen
+        ]
+        return self.model_copy(update={"findings": [*kept, *self.findings]})
 
 
 @dataclass(frozen=True)

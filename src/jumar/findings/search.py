@@ -51,7 +51,7 @@ def look_for(gate: Gate, assessment: Assessment, policy: Policy, note: Callable[
     patch = Patch(gate.workspaces.trees, *trees)
     case = Investigation(policy, evidence, patch, Experiments(gate, seconds, unconfined=policy.unconfined))
     found: list[Finding] = []
-    unfinished = []
+    unfinished: list[str] = []
     for kind in (kind for kind in KINDS if kind.code in policy.look_for and patch.files):
         note(kind.doing)
         try:
@@ -73,11 +73,12 @@ def look_for(gate: Gate, assessment: Assessment, policy: Policy, note: Callable[
         findings=[*map(made_safe, found)],
         effects=[*map(made_safe, case.effects)],
         not_checked=[*map(safe, dict.fromkeys(notes))],
+        unfinished=unfinished,
         seconds=round(time.monotonic() - began, 3),
     )
 
 
-def _left_out(case: Investigation, unfinished: list[Code]) -> Iterable[str]:
+def _left_out(case: Investigation, unfinished: list[str]) -> Iterable[str]:
     if unfinished:
         yield (
             f"The {case.experiments.seconds:.3g} s for findings ran out before the search for "

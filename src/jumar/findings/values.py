@@ -78,7 +78,22 @@ def _same_entries(one: list[Value], other: list[Value]) -> bool:
 
 
 def _same_fields(one: Mapping[str, Value], other: Mapping[str, Value]) -> bool:
-    return all(equal(one[name], other[name]) for name in one.keys() & other.keys())
+    return not differing_fields(one, other)
+
+
+def differing_fields(one: Mapping[str, Value], other: Mapping[str, Value]) -> list[str]:
+    """Return the names of the fields that differ. A private one may be kept in another type."""
+    shared = (name for name in one if name in other and not equal(one[name], other[name]))
+    return [
+        n for n in shared if not n.startswith("_") or type_of(one[n], "python") == type_of(other[n], "python")
+    ]
+
+
+def public(value: Value) -> Value:
+    """Return an instance without its private fields, in which it may keep a cache."""
+    if (fields := part(value, "fields")) is None:
+        return value
+    return {"fields": {name: public(each) for name, each in fields.items() if not name.startswith("_")}}
 
 
 _PARTS: dict[str, Callable[..., bool]] = {
@@ -98,7 +113,11 @@ def same_input(one: Input, other: Input) -> bool:
     """Return whether the caller gave the same arguments and receiver. The defaults are the function's own."""
     named, theirs = one.get("named", {}), other.get("named", {})
     arguments = _same_items(one["args"], other["args"]) and named.keys() == theirs.keys()
-    return arguments and _same_fields(named, theirs) and equal(one.get("self"), other.get("self"))
+    return (
+        arguments
+        and all(equal(named[name], theirs[name]) for name in named)
+        and equal(one.get("self"), other.get("self"))
+    )
 
 
 def size(value: Value) -> float:

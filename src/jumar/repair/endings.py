@@ -89,7 +89,8 @@ class Endings:
             return Findings(tree=assessment.tree, not_checked=[_NOT_SEARCHED] if could_hold else [])
         from jumar.findings.search import look_for  # its parsers are slow to import
 
-        return journal.record(look_for(self.gate, assessment, policy, journal.note))
+        found = look_for(self.gate, assessment, policy, journal.note)
+        return journal.record(found.after(journal.last(Findings)))
 
     def _objection_from(self, found: Findings) -> Objection | None:
         if not (holding := found.holding):

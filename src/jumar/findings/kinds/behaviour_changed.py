@@ -94,7 +94,7 @@ class _Comparison:
         """Yield the findings, and leave the effects and what was not compared with the case."""
         case = self.case
         case.effects += effects(case, [pair for pair in self._differing if pair.function not in self.noisy])
-        compared = {pair.function for pair in self.pairs if pair.is_comparable}
+        compared = {pair.function for pair in self.pairs if pair.is_comparable or pair.aspects}
         inner = {call.function for _, call in case.calls(case.new) if call.inner} if self.pairs else set()
         existed = {function for function in case.functions if case.versions(function)[0]}
         case.left_out(
