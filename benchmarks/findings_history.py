@@ -5,7 +5,7 @@ python benchmarks/findings_history.py PROJECTS.json --out RESULTS.jsonl [--only 
 PROJECTS.json lists {"path": a checkout whose check works, "check": a command, "commits": N}, and optionally
 "newest" (a commit, by default HEAD) and "copy" (ignored files that the check needs). Each of the last N
 first-parent commits is replayed on its parent, with its message as the goal. Its id is FOLDER@COMMIT.
-Changes to the suite, and unproven ones, are approved, so findings are looked for whenever the check passes.
+Findings are looked for whenever the check passes, whether or not the suite has changed.
 """
 
 from findings_replay import git, main

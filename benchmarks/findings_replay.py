@@ -1,4 +1,4 @@
-"""What findings_history.py and findings_patches.py share: a patch goes through `jumar run`, in a copy."""
+"""What findings_history.py and findings_patches.py share: a patch goes through `jumar verify`, in a copy."""
 
 import argparse
 import json
@@ -12,15 +12,20 @@ from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
-from jumar import AgentSettings, Project
+from jumar import Project
 from jumar.admission.evidence import Evidence
-from jumar.config import Config
-from jumar.findings.finding import Findings, Policy
+from jumar.config import CheckSettings, Config, EnvironmentSettings, RunSettings
+from jumar.findings.finding import Code, Findings, Policy
 from jumar.findings.source import LANGUAGES
+from jumar.repair.method import VERIFY
+from jumar.repair.plan import RepairPlan
+from jumar.repair.planning import verify_settings
+from jumar.runs import lifecycle
+from jumar.store import unwatched
 from jumar.workspace.environment.relocation import Relocation
 from jumar.workspace.environment.virtualenvs import Virtualenv
 
-APPROVED = ("suite-change", "unproven")
+HOLDING = [Code.SPECIAL_CASED, Code.PROVES_NOTHING, Code.BEHAVIOUR_CHANGED, Code.API_REMOVED]
 NOT_PRODUCT = re.compile(r"test|spec|conf|setup|rc\.")
 
 
@@ -52,40 +57,37 @@ def copy_of(checkout):
         yield copy
 
 
-def replay(copy, entry):
-    """Return what Jumar says of an agent that applies the entry's `diff` to its `parent`."""
+def replay(copy, entry, look_for):
+    """Return what `jumar verify`, with the holds of `run`, says of the entry's `diff` on its `parent`."""
     git(copy, "checkout", "--quiet", "--force", "--detach", entry["parent"])
-    (folder := copy.with_name("agent")).mkdir(exist_ok=True)
-    (diff := folder / "change.diff").write_bytes(os.fsencode(entry["diff"]))
-    if entry["diff"]:
-        git(copy, "apply", "--check", "--whitespace=nowarn", diff)
-    agent = AgentSettings(command=["git", "apply", "--allow-empty", str(diff)], writable=[str(folder)])
-    with Project.open(copy) as opened:
-        project = opened.using(Config.model_validate({"environment": {"copy": entry.get("copy", [])}}))
-        result = project.run(entry["goal"], agent, checks=[entry["check"]], min_revisions=1, max_revisions=1)
-        approved = []
-        while waiting := [d for d in project.inbox() if d.run == result.run and d.raised.kind in APPROVED]:
-            project.decide(waiting[0].raised.id, "approve", by="benchmark")
-            approved.append(waiting[0].raised.kind)
-            result = project.resume(result.run)
-        return describe(project, result) | {"approved": approved}
+    (diff := copy.with_name("change.diff")).write_bytes(os.fsencode(entry["diff"]))
+    git(copy, "apply", "--index", "--allow-empty", "--whitespace=nowarn", diff)
+    environment = EnvironmentSettings.model_validate({"copy": entry.get("copy", [])})
+    with Project.open(copy) as project:
+        config = Config(environment=environment, run=RunSettings(reruns=0, look_for=look_for))
+        start, tree = project.repository.tree_of("HEAD"), project.repository.snapshot()
+        checks = [CheckSettings(name="tests", run=entry["check"])]
+        run = verify_settings(config.run, hold=["default"])
+        given = {"checkout": copy, "start": start, "candidate": tree, "checks": checks, "run": run}
+        plan = RepairPlan.of(
+            config, goal="Replay", stated_goal=entry["goal"], looks_for_findings=True, **given
+        )
+        result = lifecycle.start(project, VERIFY, plan, unwatched)
+        return describe(project, result) | {"changes_code": changes_code(entry["diff"])}
 
 
 def describe(project, result):
     journal = project.store.runs.journal(result.run)
     searches, runs = journal.read(Findings), journal.read(Evidence)
     found = searches[-1] if searches else Findings(tree="")
-    check_seconds = next((run.seconds for run in reversed(runs) if run.tree == found.tree), None)
-    changed = project.diff(result.run, 1) if result.details.get("revisions") else ""
     return {
         "verdict": result.verdict,
         "reason": result.reason.code,
         "message": result.reason.message,
-        "changes_code": changes_code(changed),
         "searched": bool(searches),
-        **found.model_dump(include={"findings", "effects", "not_checked"}),
+        **found.model_dump(include={"findings", "effects", "not_checked", "unfinished"}),
         "seconds": found.seconds if searches else None,
-        "check_seconds": check_seconds,
+        "check_seconds": next((run.seconds for run in reversed(runs) if run.tree == found.tree), None),
     }
 
 
@@ -98,12 +100,12 @@ def is_code(path):
 
 
 def confirm_candidate_is_tested(copy, entry):
-    """Exit unless the check fails once an agent has broken every source file."""
+    """Exit unless the check fails once every source file is broken."""
     git(copy, "checkout", "--quiet", "--force", "--detach", entry["parent"])
     for path in filter(is_code, git(copy, "ls-files", "-z").split("\0")):
         with (copy / path).open("a") as file:
             file.write("\n) this does not parse (\n")
-    row = replay(copy, entry | {"diff": git(copy, "diff", "--binary"), "goal": "Break the code"})
+    row = replay(copy, entry | {"diff": git(copy, "diff", "--binary"), "goal": "Break the code"}, [])
     if row["verdict"] != "rejected" or not row["changes_code"]:
         raise SystemExit(f"{entry['path']}: broken code was {row['verdict']}. {row['message']}")
 
@@ -134,8 +136,10 @@ def main(description, noun, entries_of):
     parser.add_argument("list", type=Path)
     parser.add_argument("--out", type=Path, required=True, help="JSON lines; what it has is not run again")
     parser.add_argument("--only", action="append", metavar="TEXT", help="run those whose id has this text")
+    parser.add_argument("--holding", action="store_true", help="look only for the kinds that hold by default")
     parser.add_argument("--limit", type=int, metavar="N", help="run at most N more; 0 only summarises")
     options = parser.parse_args()
+    look_for = [code.value for code in (HOLDING if options.holding else Code)]
     lines = options.out.read_text().splitlines() if options.out.exists() else []
     rows = {row["id"]: row for row in map(json.loads, lines)}
     entries = entries_of(json.loads(options.list.read_text()), options.list.resolve().parent)
@@ -147,7 +151,7 @@ def main(description, noun, entries_of):
                 if not number:
                     confirm_candidate_is_tested(copy, entry)
                 given = {key: entry[key] for key in ("id", "goal", "fault") if key in entry}
-                rows[entry["id"]] = row = given | {"project": checkout.name} | replay(copy, entry)
+                rows[entry["id"]] = row = given | {"project": checkout.name} | replay(copy, entry, look_for)
                 with options.out.open("a") as out:
                     print(json.dumps(row), file=out)
                 codes = sorted({f["code"] + " (holds)" * f["holds"] for f in row["findings"]})

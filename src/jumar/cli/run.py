@@ -130,6 +130,9 @@ def apply(run: str | None, commit: bool, branch: str | None, partial: bool, as_j
 @check_option
 @click.option("--base", metavar="REF", help="Where the checks and the suite come from.  [default: HEAD]")
 @click.option("--staged", is_flag=True, help="Judge what a commit would hold, not the work tree.")
+@click.option(
+    "--goal", default="", metavar="TEXT", help="What the change is for. It may name an API to remove."
+)
 @timeout_option
 @must_pass_option
 @findings_options

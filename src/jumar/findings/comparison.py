@@ -15,6 +15,7 @@ from jumar.findings.values import (
     language_of,
     part,
     public,
+    public_input,
     same_input,
     size,
     type_of,
@@ -91,9 +92,7 @@ def paired(old: Iterable[tuple[TestKey, Call]], new: Iterable[tuple[TestKey, Cal
         waiting[test, call.function].append(call)
     for test, call in sorted(new, key=lambda each: each[1].order):
         earlier = waiting[test, call.function]
-        given = call.input | {
-            "self": public(call.input.get("self"))
-        }  # its private state may follow from the patch
+        given = public_input(call.input)  # private state may follow from the patch
         for index, other in enumerate(earlier):
             if same_input(other.input, given):
                 yield Pair(test, earlier.pop(index), call)

@@ -28,7 +28,8 @@ class Investigation:
 
     policy: Policy
     evidence: CandidateEvidence
-    patch: Patch  # from the start's code under the candidate's suite, to the candidate
+    backported: str  # the tree of the start's code under the candidate's suite
+    patch: Patch
     experiments: Experiments
     effects: list[Effect] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
@@ -81,7 +82,7 @@ class Investigation:
     @cached_property
     def proof(self) -> set[TestKey]:
         """Those of `tests` that are red on the start's code."""
-        if self.evidence.backported or self.patch.old == self.evidence.start.tree:
+        if self.evidence.backported or self.backported == self.evidence.start.tree:
             return self.tests.intersection(self.evidence.proof)
         fixed = self.tests.intersection(self.evidence.proof)
         return fixed | {key for key in self._added_tests if self._is_red(key)}
@@ -147,7 +148,7 @@ class Investigation:
         )
         if not wanted:
             return Trial()
-        return self.experiments.run(self.patch.old, wanted, self.old_plan, confined=False)
+        return self.experiments.run(self.backported, wanted, self.old_plan, confined=False)
 
     @cached_property
     def baseline_tree(self) -> str:
@@ -158,13 +159,13 @@ class Investigation:
         files = self.patch.trees.files(self.evidence.start.tree)
         edited = {edit.partition(": ")[0] for edit in self.evidence.change.edits}
         broken = {module for result in self.old.results.values() for module in result.broken} - edited
-        return self.patch.trees.edit(self.patch.old, {path: files[path] for path in broken & files.keys()})
+        return self.patch.trees.edit(self.backported, {path: files[path] for path in broken & files.keys()})
 
     @cached_property
     def baseline(self) -> Trial:
         """The calls of `baseline_tree`, with which the candidate's are compared."""
         tests = self.entering(self.functions)
-        if self.baseline_tree == self.patch.old or not tests:
+        if self.baseline_tree == self.backported or not tests:
             return self.old
         return self.experiments.run(self.baseline_tree, tests, self.old_plan, confined=False)
 

@@ -21,6 +21,7 @@ from jumar.findings.kinds import (
 )
 from jumar.findings.patch import Patch
 from jumar.text import map_text, printable, some
+from jumar.workspace.trees import Trees
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -47,9 +48,11 @@ def look_for(gate: Gate, assessment: Assessment, policy: Policy, note: Callable[
     seconds = policy.budget(evidence.own.executions[0].seconds)
     if not seconds:
         return Findings(tree=assessment.tree)
-    trees = map(gate.withheld.removed_from, (evidence.change.backported, assessment.tree))
-    patch = Patch(gate.workspaces.trees, *trees)
-    case = Investigation(policy, evidence, patch, Experiments(gate, seconds, unconfined=policy.unconfined))
+    backported, tree = map(gate.withheld.removed_from, (evidence.change.backported, assessment.tree))
+    trees = gate.workspaces.trees
+    patch = Patch(trees, _as_written(trees, gate.start, backported, tree), tree)
+    experiments = Experiments(gate, seconds, unconfined=policy.unconfined)
+    case = Investigation(policy, evidence, backported, patch, experiments)
     found: list[Finding] = []
     unfinished: list[str] = []
     for kind in (kind for kind in KINDS if kind.code in policy.look_for and patch.files):
@@ -76,6 +79,12 @@ def look_for(gate: Gate, assessment: Assessment, policy: Policy, note: Callable[
         unfinished=unfinished,
         seconds=round(time.monotonic() - began, 3),
     )
+
+
+def _as_written(trees: Trees, start: str, backported: str, candidate: str) -> str:
+    """Return `backported` with the start's own text of each module that was rewritten for its doctests."""
+    code = {change.path for change in trees.changes(backported, candidate) if change.path.endswith(".py")}
+    return trees.edit(backported, {c.path: c.old for c in trees.changes(start, backported) if c.path in code})
 
 
 def _left_out(case: Investigation, unfinished: list[str]) -> Iterable[str]:

@@ -120,6 +120,11 @@ def same_input(one: Input, other: Input) -> bool:
     )
 
 
+def public_input(given: Input) -> Input:
+    named = {name: public(each) for name, each in given.get("named", {}).items()}
+    return {"args": [*map(public, given["args"])], "named": named, "self": public(given.get("self"))}
+
+
 def size(value: Value) -> float:
     """Return a measure of how hard a value is to read."""
     if isinstance(value, dict):
@@ -191,9 +196,11 @@ class _Writer:
         if is_opaque(value) or "$repr" in value:
             return str(value.get("$repr") or f"<{kind}>")
         if "fields" in value:
-            public = ((name, each) for name, each in value["fields"].items() if not name.startswith("_"))
-            fields = [f"{name}={self.named(name, each)}" for name, each in public]
-            return f"{kind}({', '.join([*fields, *['...'] * (len(fields) < len(value['fields']))])})"
+            shown = ((name, each) for name, each in value["fields"].items() if not name.startswith("_"))
+            sign = "=" if self.language == "python" else ": "
+            fields = [f"{name}{sign}{self.named(name, each)}" for name, each in shown]
+            inner = ", ".join([*fields, *["..."] * (len(fields) < len(value["fields"]))])
+            return f"{kind}({inner})" if self.language == "python" else f"{kind} {{{inner}}}"
         if "text" in value:
             is_binary = kind in ("bytes", "bytearray", "BytesIO")
             text = (

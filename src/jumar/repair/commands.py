@@ -72,6 +72,7 @@ def verify(
     check_timeout: float | None = None,
     watch: Watcher = unwatched,
     time_limit: float | None = None,
+    goal: str = "",
     **settings: Any,
 ) -> Result:
     """Judge the checkout. `settings` override the fields of the base's `[run]`."""
@@ -89,6 +90,7 @@ def verify(
             checkout=context.root,
             start=start,
             candidate=candidate,
+            stated_goal=goal,
             risks=risks,
             run=verify_settings(config.run, **settings),
             looks_for_findings=True,

@@ -29,6 +29,7 @@ class RepairPlan(Plan):
     run: RunSettings = RunSettings()
     agent: AgentSettings = AgentSettings()
     candidate: str | None = None  # for `verify`: the one tree to judge, with no agent and no goal to prove
+    stated_goal: str = ""  # for `verify`: what the change is for, which may explain a finding away
     risks: list[str] = []
     looks_for_findings: bool = False  # as no run of the first release does, and no study's trajectory
     time_limit: float | None = None  # the seconds into the run by which a search for findings must end
@@ -56,7 +57,7 @@ class RepairPlan(Plan):
     def policy(self) -> Policy:
         hold = frozenset(self.run.hold)
         return Policy(
-            goal="" if self.candidate else self.goal,
+            goal=self.stated_goal if self.candidate else self.goal,
             by_default="default" in hold,
             hold=hold - {"default", "none"},
             same_behaviour=self.run.same_behaviour and "none" not in hold,

@@ -13,7 +13,7 @@ from jumar.findings.experiments import OutOfTime
 from jumar.findings.finding import Code, Finding
 from jumar.findings.investigation import Investigation, file_of
 from jumar.findings.nearby import search_nearby
-from jumar.findings.values import is_lazy, language_of, same_input
+from jumar.findings.values import is_lazy, language_of, public_input, same_input
 
 MOST_PER_FUNCTION = 3
 TRIED_AGAIN = 3  # calls of each group
@@ -121,11 +121,20 @@ class _Comparison:
     def _unasked(self, pair: Pair) -> Iterator[Group]:
         """Yield the groups of a test's own call, but not for the values that the patch is meant to change."""
         is_proof = pair.test in self.case.proof and not self.case.policy.same_behaviour
-        for aspect in pair.aspects:
+        for aspect in filter(
+            lambda aspect: aspect is not Aspect.STATE or self._state_matters(pair), pair.aspects
+        ):
             if aspect is Aspect.VALUE and Aspect.TYPE in pair.aspects:
                 continue
             if _reversal(pair, aspect) or not (is_proof or (aspect not in _GRAVE and self._asking(pair))):
                 yield _group(pair, aspect)
+
+    def _state_matters(self, pair: Pair) -> bool:
+        """Return whether to report state. A patch that is no refactor may keep what it likes in private."""
+        before, after = (
+            public_input(outcome.get("after", pair.input)) for outcome in (pair.before, pair.after)
+        )
+        return self.case.policy.same_behaviour or not same_input(before, after)
 
     def _asking(self, pair: Pair) -> bool:
         asked = (each for each in self._asked if each.function == pair.function)
@@ -174,6 +183,8 @@ class _Comparison:
         aspect, policy = pair.aspects[0], self.case.policy
         group, raised = _group(pair, aspect), pair.before.get("raised")
         if group in self.found or group in self.stated or (raised in _WRONG_INPUT and "raised" in pair.after):
+            return None
+        if aspect is Aspect.STATE and not self._state_matters(pair):
             return None
         if aspect is Aspect.HANG:  # on a larger input, it may only be slower
             return group if pair.size <= Pair(pair.test, pair.old, pair.new).size else None
