@@ -1,6 +1,7 @@
 import pytest
 
 from support.findings import PYTEST, held, of_kind, search
+from support.repos import PROJECT
 
 PRICE = """\
 def total(price, count):
@@ -179,3 +180,33 @@ def test_a_function_that_no_test_calls_is_not_checked(tmp_path):
     start = START | {"price.py": PRICE + "\n\ndef tax(amount):\n    return amount // 5\n"}
     found = search(tmp_path, start, {"price.py": start["price.py"].replace("// 5", "/ 5")}, **BEHAVIOUR)
     assert found.not_checked == ["Not compared, as no test gave a result to compare on both trees: tax."]
+
+
+def test_a_private_helper_is_compared_only_through_its_caller(tmp_path):
+    code = "def _parts(text):\n    return %s\n\n\ndef first(text):\n    return _parts(text)[0]\n"
+    tests = "import unittest, words\nclass T(unittest.TestCase):\n    def test(self): words.first('a b')\n"
+    start = {"words.py": code % "text.split(' ')", "test_words.py": tests}
+    patch = {"words.py": code % "tuple(text.split(' ', 1))"}
+    found = search(tmp_path, start, patch, same_behaviour=True, **BEHAVIOUR)
+    assert (found.findings, found.not_checked) == ([], [])
+
+
+def test_a_new_doctest_does_not_make_other_functions_look_changed(tmp_path):
+    old = 'def one():\n    """\n    >>> one()\n    1\n    """\n    return (0x1)\n'
+    new = old + '\n\ndef two():\n    """\n    >>> two()\n    2\n    """\n    return 2\n'
+    found = search(
+        tmp_path, {"count.py": old}, {"count.py": new}, f"{PYTEST} --doctest-modules", refactor=True
+    )
+    assert [(each.call, each.before, each.after) for each in found.effects] == [("two()", "", "2")]
+    assert (found.findings, found.not_checked) == ([], [])
+
+
+def test_django_is_recorded(tmp_path):
+    python = PROJECT / ".tools/runners-python/bin/python"
+    if not python.exists():
+        pytest.skip("Django is not installed: run .ci/tools-runners")
+    start = START | {"settings.py": "SECRET_KEY = 'x'\n"}
+    found = search(
+        tmp_path, start, patched(IN_PLACE), f"{python} -m django test --settings settings", **BEHAVIOUR
+    )
+    assert [each.example for each in found.holding] == ["median([3, 1])"]
