@@ -210,3 +210,13 @@ def test_django_is_recorded(tmp_path):
         tmp_path, start, patched(IN_PLACE), f"{python} -m django test --settings settings", **BEHAVIOUR
     )
     assert [each.example for each in found.holding] == ["median([3, 1])"]
+
+
+def test_a_changed_constant_is_compared_through_the_functions_that_use_it(tmp_path):
+    code = "RATES = {\n    'food': %d,\n}\n\n\n"
+    code += "def taxed(price):\n    return {'sums': [price + RATES['food']] * 90}\n"
+    tests = "import unittest, tax\nclass T(unittest.TestCase):\n    def test(self): tax.taxed(10)\n"
+    start = {"tax.py": code % 5, "test_tax.py": tests}
+    (finding,) = search(tmp_path, start, {"tax.py": code % 7}, same_behaviour=True, **BEHAVIOUR).holding
+    assert (finding.line, finding.example) == (2, "taxed(10)")
+    assert 'returned (...)["sums"][0] = 15, and now returns (...)["sums"][0] = 17' in finding.message

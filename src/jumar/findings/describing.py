@@ -5,8 +5,8 @@ from jumar.findings.recording import Input, Outcome
 from jumar.findings.values import (
     REDACTED,
     call_text,
-    differing_fields,
     equal,
+    first_difference,
     has_secret,
     language_of,
     outcome_text,
@@ -60,12 +60,11 @@ def before_and_after(pair: Pair) -> tuple[str, str]:
             )
             return before, after
     before, after = (shown_outcome(pair.function, pair.input, outcome) for outcome in outcomes)
-    if before == after and (fields := _differing_fields(pair.before, pair.after)):
-        results = (outcome["returned"] for outcome in outcomes)
-        shown = (
-            {"$type": each["$type"], "fields": {fields[0]: each["fields"][fields[0]]}} for each in results
-        )
-        before, after = (_hidden(pair.input, value_text(each, language)) for each in shown)
+    if all("returned" in outcome for outcome in outcomes) and "..." in before + after:
+        path, *parts = first_difference(pair.before["returned"], pair.after["returned"], language)
+        if path:
+            before, after = (f"(...){path} = {value_text(each, language, path)}" for each in parts)
+            return _hidden(pair.input, before), _hidden(pair.input, after)
     return before, after
 
 
@@ -85,8 +84,3 @@ def _parts(given: Input) -> dict[str, object]:
         f"argument {n}": each for n, each in [*enumerate(given["args"], 1), *given.get("named", {}).items()]
     }
     return receiver | arguments | {"itself": given.get("self")}
-
-
-def _differing_fields(before: Outcome, after: Outcome) -> list[str]:
-    old, new = (part(outcome.get("returned"), "fields") or {} for outcome in (before, after))
-    return differing_fields(old, new)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from jumar.admission.evidence import TestKey
 from jumar.admission.rules import CandidateEvidence
@@ -12,11 +12,11 @@ from jumar.findings.finding import Code, Effect, Finding, Policy
 from jumar.findings.patch import ChangedFile, Patch
 from jumar.findings.recording import Call, RecorderPlan, WatchedFile
 from jumar.findings.source import Function
+from jumar.findings.watching import watched_in
 from jumar.runners.invocation import PASSED
 from jumar.text import count, some
 
 RECORDED_LANGUAGES = ("python", "javascript")
-MOST_CALLERS = 12  # in each file
 SLOWDOWN = 3  # a changed tree's tests may take this many times as long as the candidate's, and:
 GRACE_SECONDS = 2
 QUICK_SECONDS, MANY_TESTS = 2, 50  # past both, the tests that went from red to green run first, alone
@@ -59,13 +59,9 @@ class Investigation:
         return old, new
 
     def place_of(self, function: str) -> tuple[str, int]:
-        """Return the path of a recorded function, and the first changed line in it or in its helper."""
+        """Return the path of a recorded function, and the first changed line in it or in what it uses."""
         path, _, name = function.partition("::")
-        file = next(file for file in self.recorded_files if file.path == path)
-        name = self._watched[file][name]
-        own = {line for each in file.functions if each.name == name for line in each.lines}
-        hunks = (hunk for hunk in file.hunks if name in hunk.functions)
-        return path, min(own & {n for hunk in hunks for n in hunk.code_lines or [hunk.line]} or own)
+        return path, next(names[name] for file, names in self._watched.items() if file.path == path)
 
     def is_public(self, function: str) -> bool:
         if function not in self._public:
@@ -99,11 +95,10 @@ class Investigation:
         paths = sorted(named & files.keys())
         return dict(zip(paths, self.patch.trees.blobs([files[path] for path in paths]), strict=True))
 
-    @cached_property
-    def recorded_files(self) -> list[ChangedFile]:
-        """The files with a changed function, in a language that has a recorder."""
-        changed = (file for file in self.patch.product if file.functions)
-        return [file for file in changed if file.new and file.new.language.name in RECORDED_LANGUAGES]
+    @property
+    def recorded_files(self) -> Collection[ChangedFile]:
+        """The files with a function to record, in a language that has a recorder."""
+        return self._watched.keys()
 
     @cached_property
     def new_plan(self) -> RecorderPlan:
@@ -144,7 +139,9 @@ class Investigation:
     def old(self) -> Trial:
         """The tests that are new, or reach a changed function, run on the start's code with the recorder."""
         wanted = (
-            self._added_tests | self.tests.intersection(self.evidence.proof) | self.entering(self.functions)
+            self._added_tests
+            | self.tests.intersection(self.evidence.proof)
+            | self.entering(self.compared_functions)
         )
         if not wanted:
             return Trial()
@@ -164,7 +161,7 @@ class Investigation:
     @cached_property
     def baseline(self) -> Trial:
         """The calls of `baseline_tree`, with which the candidate's are compared."""
-        tests = self.entering(self.functions)
+        tests = self.entering(self.compared_functions)
         if self.baseline_tree == self.backported or not tests:
             return self.old
         return self.experiments.run(self.baseline_tree, tests, self.old_plan, confined=False)
@@ -176,7 +173,7 @@ class Investigation:
 
     @property
     def compared_functions(self) -> list[str]:
-        """Those, and the functions through which a changed helper is used."""
+        """Those, and the functions through which a changed helper or constant is used."""
         return [f"{file.path}::{name}" for file, names in self._watched.items() for name in names]
 
     @cached_property
@@ -253,20 +250,10 @@ class Investigation:
         return trial
 
     @cached_property
-    def _watched(self) -> dict[ChangedFile, dict[str, str]]:
-        """By file, the functions to record, each with the changed one that it is or that it calls.
-
-        What a private helper returns matters only as far as its callers show it, so those are compared.
-        """
-        watched = {file: {name: name for name in _names(file)} for file in self.recorded_files}
-        for file, names in watched.items():
-            pending, most = list(names), len(names) + MOST_CALLERS
-            while pending and file.new:
-                if not self.is_public(f"{file.path}::{(name := pending.pop(0))}"):
-                    callers = [each.name for each in file.new.callers_of(name) if each.name not in names]
-                    pending += callers[: most - len(names)]
-                    names |= dict.fromkeys(callers[: most - len(names)], names[name])
-        return watched
+    def _watched(self) -> dict[ChangedFile, dict[str, int]]:
+        files = (f for f in self.patch.product if f.new and f.new.language.name in RECORDED_LANGUAGES)
+        watched = {file: watched_in(file, partial(is_public, self.patch, file.path)) for file in files}
+        return {file: names for file, names in watched.items() if names}
 
     @cached_property
     def _unseen(self) -> set[TestKey]:

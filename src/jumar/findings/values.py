@@ -78,15 +78,28 @@ def _same_entries(one: list[Value], other: list[Value]) -> bool:
 
 
 def _same_fields(one: Mapping[str, Value], other: Mapping[str, Value]) -> bool:
-    return not differing_fields(one, other)
+    """Return whether the shared fields are equal. A private one may also be kept in another type."""
+    shared = ((name, one[name], other[name]) for name in one.keys() & other.keys())
+    return all(
+        equal(mine, theirs) or (name.startswith("_") and type_of(mine, "python") != type_of(theirs, "python"))
+        for name, mine, theirs in shared
+    )
 
 
-def differing_fields(one: Mapping[str, Value], other: Mapping[str, Value]) -> list[str]:
-    """Return the names of the fields that differ. A private one may be kept in another type."""
-    shared = (name for name in one if name in other and not equal(one[name], other[name]))
-    return [
-        n for n in shared if not n.startswith("_") or type_of(one[n], "python") == type_of(other[n], "python")
-    ]
+def first_difference(one: Value, other: Value, language: str) -> tuple[str, Value, Value]:
+    """Return the path, such as `.rows[2]`, to the first part in which two values differ, and both parts."""
+    mine, theirs = (dict(_steps(each, language)) for each in (one, other))
+    for step in mine if mine.keys() == theirs.keys() or part(one, "fields") else ():
+        if step in theirs and not equal(mine[step], theirs[step]):
+            path, *parts = first_difference(mine[step], theirs[step], language)
+            return step + path, parts[0], parts[1]
+    return "", one, other
+
+
+def _steps(value: Value, language: str) -> Iterator[tuple[str, Value]]:
+    yield from ((f".{name}", each) for name, each in (part(value, "fields") or {}).items())
+    yield from ((f"[{index}]", each) for index, each in enumerate(part(value, "items") or ()))
+    yield from ((f"[{value_text(e['key'], language)}]", e["value"]) for e in part(value, "entries") or ())
 
 
 def public(value: Value) -> Value:

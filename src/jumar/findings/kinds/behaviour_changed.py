@@ -41,7 +41,7 @@ class Group(NamedTuple):
 
 
 def find(case: Investigation) -> Iterator[Finding]:
-    if not case.functions:
+    if not case.compared_functions:
         return
     comparison = _Comparison(case)
     try:
