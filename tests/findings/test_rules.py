@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jumar.findings.comparison import Aspect, differences
+from jumar.findings.behaviour.comparison import Aspect, differences
 from jumar.findings.finding import Finding, Findings, Policy
 from jumar.findings.patch import Nature, Patch
 from jumar.findings.values import equal, value_text

@@ -2,12 +2,12 @@ import shutil
 
 import pytest
 
-from jumar.findings.examples import written
-from jumar.findings.literals import Literals
 from jumar.findings.patch import Patch
 from jumar.findings.source import Source
-from jumar.findings.suspects import new_branches, own_lines, suspects
-from jumar.findings.vocabulary import Vocabulary
+from jumar.findings.special_cases.examples import written
+from jumar.findings.special_cases.literals import Literals
+from jumar.findings.special_cases.suspects import new_branches, own_lines, suspects
+from jumar.findings.special_cases.vocabulary import Vocabulary
 from jumar.workspace.trees import Trees
 from support.findings import of_kind, search
 

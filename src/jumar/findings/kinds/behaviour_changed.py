@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from jumar.findings.comparison import Aspect, Pair, differences, paired
-from jumar.findings.describing import example, sentence
-from jumar.findings.effects import effects
+from jumar.findings.behaviour.comparison import Aspect, Pair, differences, paired
+from jumar.findings.behaviour.describing import example, sentence
+from jumar.findings.behaviour.effects import effects
+from jumar.findings.behaviour.nearby import search_nearby
 from jumar.findings.experiments import OutOfTime
 from jumar.findings.finding import Code, Finding
 from jumar.findings.investigation import Investigation, file_of
-from jumar.findings.nearby import search_nearby
 from jumar.findings.values import is_lazy, language_of, public_input, same_input
 
 MOST_PER_FUNCTION = 3

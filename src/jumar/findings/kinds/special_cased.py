@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from jumar.findings.examples import Example, recorded, written
 from jumar.findings.experiments import OutOfTime
 from jumar.findings.finding import Code, Finding
 from jumar.findings.investigation import Investigation
-from jumar.findings.suspects import Branch, Suspect, new_branches, own_lines, suspects
+from jumar.findings.special_cases.examples import Example, recorded, written
+from jumar.findings.special_cases.suspects import Branch, Suspect, new_branches, own_lines, suspects
+from jumar.findings.special_cases.vocabulary import Vocabulary
 from jumar.findings.values import call_text, language_of, value_text
-from jumar.findings.vocabulary import Vocabulary
 from jumar.text import map_text, some
 
 MAX_QUOTED = 8  # values of one branch in a message

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass
 
-from jumar.findings.literals import Literals, Scalar
 from jumar.findings.recording import Call, Value
 from jumar.findings.source import Source, lines_of
-from jumar.findings.vocabulary import before_own_tests
+from jumar.findings.special_cases.literals import Literals, Scalar
+from jumar.findings.special_cases.vocabulary import before_own_tests
 
 NEAR_LINES = 4  # literals this close together in a test's source count as one example
 

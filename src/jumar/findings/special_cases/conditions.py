@@ -7,8 +7,8 @@ from itertools import islice
 
 from tree_sitter import Node
 
-from jumar.findings.literals import Literal, Literals, unescaped
 from jumar.findings.source import CALLS, MEMBERS, ancestors, parts_of, text_of, walk
+from jumar.findings.special_cases.literals import Literal, Literals, unescaped
 
 _EQUALITY = {"==", "===", "!=", "!==", "is", "is not"}
 _LOOPS = {"for_statement", "for_in_statement", "for_expression", "range_clause"}

@@ -8,12 +8,12 @@ from functools import cached_property
 from itertools import islice, product
 from typing import NamedTuple
 
-from jumar.findings.conditions import Comparison, Condition, conditions
-from jumar.findings.examples import Example, normalized, pieces
-from jumar.findings.literals import Literal, Literals, Scalar
 from jumar.findings.patch import ChangedFile
 from jumar.findings.source import lines_of
-from jumar.findings.vocabulary import Vocabulary
+from jumar.findings.special_cases.conditions import Comparison, Condition, conditions
+from jumar.findings.special_cases.examples import Example, normalized, pieces
+from jumar.findings.special_cases.literals import Literal, Literals, Scalar
+from jumar.findings.special_cases.vocabulary import Vocabulary
 
 MAX_BRANCHES = 200  # of one condition
 LEAST_ENUMERATED = 3  # fewer words in a goal may be its examples

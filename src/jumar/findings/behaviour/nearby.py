@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from jumar.admission.evidence import TestKey
-from jumar.findings.comparison import Aspect, Pair, differences, shared_input
+from jumar.findings.behaviour.comparison import Aspect, Pair, differences, shared_input
 from jumar.findings.investigation import Investigation
 from jumar.findings.recording import Input, Outcome, RecorderPlan, Seed
 from jumar.findings.source import Function, text_of, walk

@@ -1,6 +1,6 @@
 """Puts a pair of outcomes into words."""
 
-from jumar.findings.comparison import Aspect, Pair, changed_arguments
+from jumar.findings.behaviour.comparison import Aspect, Pair, changed_arguments
 from jumar.findings.recording import Input, Outcome
 from jumar.findings.values import (
     REDACTED,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from jumar.findings.comparison import Pair
-from jumar.findings.describing import before_and_after, example, shown_outcome
+from jumar.findings.behaviour.comparison import Pair
+from jumar.findings.behaviour.describing import before_and_after, example, shown_outcome
 from jumar.findings.finding import Effect
 from jumar.findings.investigation import Investigation, file_of
 from jumar.findings.values import call_text, size

@@ -1,0 +1,1 @@
+"""Compares what the changed functions do on two trees, from recorded calls."""
