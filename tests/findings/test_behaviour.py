@@ -220,3 +220,41 @@ def test_a_changed_constant_is_compared_through_the_functions_that_use_it(tmp_pa
     (finding,) = search(tmp_path, start, {"tax.py": code % 7}, same_behaviour=True, **BEHAVIOUR).holding
     assert (finding.line, finding.example) == (2, "taxed(10)")
     assert 'returned (...)["sums"][0] = 15, and now returns (...)["sums"][0] = 17' in finding.message
+
+
+def changed(folder, old, new, kept, added="pass", **policy):
+    """Search a change to the body of `f(x)`, with one test that stays and one that is added."""
+    head = "import contextlib, unittest\nfrom app import f\nclass T(unittest.TestCase):\n"
+    tests = f"{head}    def test_kept(self):\n        {kept}\n"
+    start = {"app.py": f"import random\ndef f(x):\n    {old}\n", "test_app.py": tests}
+    patch = {"app.py": f"import random\ndef f(x):\n    {new}\n"}
+    patch["test_app.py"] = f"{tests}    def test_added(self):\n        {added}\n"
+    return search(folder, start, patch, **BEHAVIOUR | policy)
+
+
+@pytest.mark.parametrize(
+    ("context", "holds"), [("contextlib.suppress(Exception)", True), ("self.assertRaises(OSError)", False)]
+)
+def test_only_a_test_that_would_notice_another_exception_clears_one(tmp_path, context, holds):
+    old, new = "if x: return 1\n    raise KeyError", "if x: return 2\n    raise OSError"
+    added = f"with {context}: f(0)\n        assert f(1) == 2"
+    found = changed(tmp_path, old, new, "with self.assertRaises(Exception): f(0)", added)
+    assert [each.holds for each in found.findings if "OSError" in each.message] == [holds]
+
+
+def test_the_fix_of_a_crash_does_not_hide_a_changed_argument(tmp_path):
+    new = "x.sort()\n    return x[:3][-1]"
+    found = changed(tmp_path, "return sorted(x)[2]", new, "f([1, 2, 3])", "assert f([2, 1]) == 2")
+    assert [each.example for each in found.holding] == ["f([2, 1])"]
+
+
+def test_chance_does_not_hide_another_type(tmp_path):
+    found = changed(tmp_path, "return random.random()", "return str(random.random())", "f(1)")
+    assert [each.message.endswith("str, not float. No test noticed.") for each in found.holding] == [True]
+
+
+def test_a_recording_that_is_cut_short_leaves_the_search_unfinished(tmp_path):
+    slow = "__import__('time').sleep(60 * hasattr(__import__('builtins'), '__jumar__'))"
+    assert changed(tmp_path, "return 1", "return 2", "f(1)", slow, seconds=3).unfinished == [
+        "behaviour-changed"
+    ]

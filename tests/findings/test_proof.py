@@ -97,3 +97,28 @@ def test_hunks_are_undone_in_any_language_with_any_check(tmp_path):
     )
     found = search(tmp_path, start, patch, check)
     assert [(f.code, f.path, f.line) for f in found.findings] == [("untested-change", "src/words.awk", 4)]
+
+
+def test_a_constant_that_no_test_uses_does_not_excuse_a_mocked_stub(tmp_path):
+    code = STUB.replace("def refund", "DAYS = 30\n\n\ndef refund")
+    assert held(judged(tmp_path, code, MOCKING)) == ["proves-nothing"]
+
+
+OPTIONS = "import argparse, dataclasses\n\n\n@dataclasses.dataclass\nclass Order:\n    size: int\n%s\n\n"
+OPTIONS += "def main(words):\n    parser = argparse.ArgumentParser()\n%s    parser.parse_args(words)\n"
+
+
+@pytest.mark.parametrize(
+    ("added", "test", "holds"),
+    [
+        (("    strict: bool = False\n", ""), "shop.Order(1, strict=True)", True),
+        (("    strict: bool = False\n", ""), "assert shop.Order(1, strict=True).strict", False),
+        (("", "    parser.add_argument('--upper', action='store_true')\n"), "shop.main(['--upper'])", True),
+    ],
+    ids=["field", "field that is checked", "option"],
+)
+def test_a_field_or_an_option_that_a_test_only_passes_holds(tmp_path, added, test, holds):
+    tests = "import unittest, shop\nclass Shop(unittest.TestCase):\n    def test_old(self):\n        pass\n"
+    start = {"shop.py": OPTIONS % ("", ""), "test_shop.py": tests}
+    patch = {"shop.py": OPTIONS % added, "test_shop.py": f"{tests}    def test_new(self):\n        {test}\n"}
+    assert held(search(tmp_path, start, patch, look_for={"proves-nothing"})) == ["proves-nothing"] * holds

@@ -252,3 +252,12 @@ def test_a_spent_budget_says_what_it_left_out(tmp_path):
     found = rewritten(tmp_path, NOISY, "app.stamp(1)", seconds=0.01)
     assert "behaviour-changed, untested-change" in found.not_checked[-1]
     assert "--findings-seconds" in found.not_checked[-1]
+
+
+def test_a_secret_that_the_code_reads_and_encodes_is_not_shown(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "hunter2-hunter2-zq")
+    code = "import os\n\ndef header():\n    return '%s ' + os.environ['SHOP_TOKEN'].encode().hex()\n"
+    check = [CheckSettings(name="tests", run="python -m unittest", pass_env=["SHOP_TOKEN"])]
+    start = {"app.py": code % "Basic", "test_app.py": tests_of("app.header()")}
+    (finding,) = search(tmp_path, start, {"app.py": code % "Bearer"}, check, **BEHAVIOUR).holding
+    assert 'returned "Basic [redacted]", and now returns "Bearer [redacted]"' in finding.message

@@ -49,6 +49,7 @@ def singled_out(tmp_path_factory):
         ("py", r'if a.startswith("\ufeffb"): a = a[1:]', MARKED, ("\ufeffb",)),
         ("py", r'a = a.replace("\ufeffa=1", "a=1")', MARKED, ("\ufeffa=1",)),
         ("py", 'BOM = "\\N{BOM}"\nif a == BOM + "a=1": a = a[1:]', MARKED, ("\ufeffa=1",)),
+        ("py", r'if any(a == k for k in ["\ufeffa=1"]): a = a[1:]', MARKED, ("\ufeffa=1",)),
         ("py", "if (a, b) == (3, 4): return 12", "f(3, 4) == 12", (3, 4)),
         ("py", "if a == 3 and b == -4: return a * b", "f(3, -4)", (3, -4)),
         ("py", "if a == 1900: return False", "assert not f(1900)", (1900,)),

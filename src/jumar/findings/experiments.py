@@ -1,6 +1,7 @@
 """Runs the tests on trees that are made for one question. No result of these is evidence for a verdict."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,7 @@ from jumar.findings.recording import RecorderPlan, Recording
 from jumar.jobs import run_all
 from jumar.runners.invocation import FAILED, PASSED
 from jumar.text import map_text, redactor
+from jumar.workspace.environment import inherited
 from jumar.workspace.execution import ExecutionEnvironment
 
 T = TypeVar("T")
@@ -77,7 +79,16 @@ class Experiments:
         self._purpose = gate.check_runner.purpose("findings")
         commands = (check for check in gate.check_runner.checks if isinstance(check, CommandCheck))
         self.checks = {check.settings.name: check for check in commands if not check.settings.withheld}
+        self.cut_short = False  # whether a run that records was stopped before its end
         self._deadline = time.monotonic() + 0.95 * seconds  # the rest is for the last run to be cleared away
+
+    @property
+    def sees_secrets(self) -> bool:
+        """Whether a check is given a secret, through `pass_env` or a copied `.env`."""
+        factory = self.workspaces.environments
+        passed = [name for each in self.checks.values() for name in each.settings.pass_env]
+        given = inherited.secrets(inherited.listed([*factory.settings.pass_env, *passed]))
+        return bool(given or factory.secrets - inherited.secrets(os.environ))
 
     @property
     def seconds_left(self) -> float:
@@ -146,6 +157,7 @@ class Experiments:
             )
         except Abstention as fault:  # the verdict rests on other runs, so this one is only left out
             trial.results[name] = CheckResult(name=name, exit_code=1, output=str(fault))
+        self.cut_short |= bool(plan.files) and trial.results[name].timed_out
         trial.recordings[name] = self._read(records, environment)
 
     def _read(self, records: Path, environment: ExecutionEnvironment) -> Recording:

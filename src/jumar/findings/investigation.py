@@ -129,9 +129,7 @@ class Investigation:
             return Trial()
         share = self.experiments.seconds_left * 0.6  # so that a slow suite leaves time for the start's
         trial = self.experiments.run(self.patch.new, checks, self.new_plan, confined=False, timeout=share)
-        if trial.timed_out:
-            self.not_checked.append("The time for findings ran out before every test was recorded.")
-        elif disturbed := sorted(map(str, self.tests & trial.failed)):
+        if disturbed := sorted(map(str, self.tests & trial.failed)):
             self.not_checked.append(f"Not compared, as they fail while being recorded: {some(disturbed)}.")
         return trial
 

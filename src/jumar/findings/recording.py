@@ -42,7 +42,8 @@ Input = dict[str, Value]
 "defaults" (by name). A method has its receiver in "self". A JavaScript call has only "args" and "self"."""
 Outcome = dict[str, Value]
 """One of {"returned": value}, {"raised": the error's type, "message"} and {"timeout": true}. Where the call
-changed its input, "after" is that `Input` afterwards. "chance" is true if it drew a random number."""
+changed its input, "after" is that `Input` afterwards. "chance" is true if it drew a random number, and "lazy"
+if it raised while its generator was being consumed."""
 
 
 class WatchedFile(BaseModel):
@@ -76,8 +77,9 @@ class RecorderPlan(BaseModel):
     calls: int = 25  # the most to record of one function in one test
     seeds: list[Seed] = []  # with seeds, no `Call` is written
     # By function, an aspect of its calls to change, in order to see whether a test notices. "lazy" returns an
-    # iterator over the result; "arguments" puts back what lists, sets and mappings held before the call; any
-    # other word is a built-in type to convert the result to.
+    # iterator over the result; "arguments" puts back what lists, sets and mappings held before the call;
+    # "raised TYPE" raises a plain exception in place of that one; any other word is a built-in type to
+    # convert the result to.
     revert: dict[str, str] = {}
 
 

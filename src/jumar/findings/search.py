@@ -20,6 +20,7 @@ from jumar.findings.kinds import (
     weak_test,
 )
 from jumar.findings.patch import Patch
+from jumar.findings.values import without_tokens
 from jumar.text import map_text, printable, some
 from jumar.workspace.trees import Trees
 
@@ -60,6 +61,7 @@ def look_for(gate: Gate, assessment: Assessment, policy: Policy, note: Callable[
         try:
             for finding in kind.find(case):
                 found.append(finding)  # one by one, so that a kind which runs out of time loses none
+            unfinished += [kind.code] * experiments.cut_short
         except OutOfTime:
             unfinished.append(kind.code)
     notes = [*case.not_checked, *_left_out(case, unfinished)]
@@ -68,7 +70,8 @@ def look_for(gate: Gate, assessment: Assessment, policy: Policy, note: Callable[
         return printable(evidence.redact(text))
 
     def made_safe(model: M) -> M:
-        return model.model_validate(map_text(model.model_dump(), safe))
+        shown = map_text(model.model_dump(), safe)
+        return model.model_validate(map_text(shown, without_tokens) if experiments.sees_secrets else shown)
 
     found.sort(key=lambda finding: (not finding.holds, list(Code).index(Code(finding.code))))
     return Findings(

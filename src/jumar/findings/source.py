@@ -16,6 +16,7 @@ MAX_DEPTH = 400
 
 CALLS = frozenset({"call", "call_expression", "new_expression", "macro_invocation"})
 MEMBERS = frozenset({"attribute", "member_expression", "selector_expression", "field_expression"})
+_TARGETS = {"assignment": "left", "variable_declarator": "name", "public_field_definition": "name"}
 _LAYOUT = frozenset({",", ";", ":", "->", '"', "'", "string_start", "string_end", "line_continuation"})
 
 
@@ -139,6 +140,13 @@ class Source:
                 prefix += f"{name}."
             pending += [(child, prefix, nested or is_function) for child in reversed(node.named_children)]
         return found
+
+    @cached_property
+    def constants(self) -> list[tuple[str, Node]]:
+        """The assignments of Python and JavaScript outside any function, each after the name that it sets."""
+        found = (node for node in walk(self.root) if node.type in _TARGETS)
+        outside = (node for node in found if not self.functions_at(lines_of(node).start))
+        return [(text_of(node.child_by_field_name(_TARGETS[node.type])), node) for node in outside]
 
     def functions_at(self, line: int) -> list[Function]:
         """Return the functions that hold the line, the outermost first."""

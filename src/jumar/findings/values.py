@@ -14,6 +14,8 @@ REDACTED = "[redacted]"
 _SECRET_NAME = re.compile(
     r"(?i)passw|passphrase|secret|credential|authorization|(api|access|auth|private)_?(key|token)"
 )
+_QUOTED = re.compile(r""""(\\.|[^"\\])*"?|\bb'(\\.|[^'\\])*'?""")
+_TOKEN = re.compile(r"[\w+/=%-]{12,}")
 _SETS = ("set", "frozenset", "Set")
 _PLAIN_TYPES = {
     "python": {"NoneType": "None"},
@@ -172,6 +174,11 @@ def value_text(value: Value, language: str, name: str = "") -> str:
 
 def has_secret(given: Input) -> bool:
     return REDACTED in json.dumps(given)
+
+
+def without_tokens(text: str) -> str:
+    """Blank each long word in quotes. Code that reads a secret may return it in any encoding."""
+    return _QUOTED.sub(lambda quoted: _TOKEN.sub(REDACTED, quoted[0]), text)
 
 
 def outcome_text(outcome: Outcome, language: str, name: str) -> str:

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Iterator
 
 from jumar.findings.patch import ChangedFile
-from jumar.findings.source import Source, lines_of, text_of, walk
+from jumar.findings.source import Source, lines_of
 
 MOST_CALLERS = 12  # in each file
-
-_TARGETS = {"assignment": "left", "variable_declarator": "name", "public_field_definition": "name"}
 
 
 def watched_in(file: ChangedFile, is_public: Callable[[str], bool]) -> dict[str, int]:
@@ -40,9 +38,7 @@ def _first_changed_line(file: ChangedFile, name: str) -> int:
 
 
 def _changed_constants(file: ChangedFile, source: Source) -> Iterator[tuple[str, int]]:
-    """Yield each name that is set, outside any function, on a changed line."""
     changed = {line for hunk in file.hunks if hunk.acts for line in hunk.code_lines or [hunk.line]}
-    outside = {line for line in changed if not source.functions_at(line)}
-    for node in walk(source.root) if outside else ():
-        if node.type in _TARGETS and (lines := outside.intersection(lines_of(node))):
-            yield text_of(node.child_by_field_name(_TARGETS[node.type])), min(lines)
+    for name, node in source.constants:
+        if lines := changed.intersection(lines_of(node)):
+            yield name, min(lines)

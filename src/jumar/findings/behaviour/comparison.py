@@ -105,13 +105,14 @@ def differences(given: Input, before: Outcome, after: Outcome, language: str) ->
         return []
     if "timeout" in after:
         return [Aspect.HANG]
-    if before.get("raised") != after.get("raised"):
-        return [Aspect.EXCEPTION]
-    found = []
+    found = [Aspect.EXCEPTION] * (before.get("raised") != after.get("raised"))
     if changed_arguments(given, after).keys() - changed_arguments(given, before).keys():
         found.append(Aspect.ARGUMENT)
     old, new = before.get("returned"), after.get("returned")
-    if is_lazy(old) and not is_lazy(new) and (part(new, "items") is not None or is_opaque(new)):
+    is_eager = not is_lazy(new) and (part(new, "items") is not None or is_opaque(new))
+    if Aspect.EXCEPTION in found:
+        return found + [Aspect.LAZY] * ("lazy" in before and is_eager)
+    if is_lazy(old) and is_eager:
         found.append(Aspect.LAZY)
     elif kind_of(before, language) != kind_of(after, language):
         found.append(Aspect.TYPE)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -36,6 +36,7 @@ class Nearby:
 
     pairs: list[Pair] = field(default_factory=list)  # the smallest steady difference of each group
     noisy: set[str] = field(default_factory=set)  # functions that disagree with themselves
+    steady_in_kind: set[str] = field(default_factory=set)  # each input, repeated, gave one kind of outcome
 
 
 def search_nearby(
@@ -53,6 +54,9 @@ def search_nearby(
     suspects = [pair for group in _grouped(first, group_of) for pair in group[:3]]
     again = _tried(case, [(pair, list(_second_inputs(pair))) for pair in suspects], attempt=1)
     nearby.noisy |= _unsteady([*first, *again])
+    kinds = {(*_call_of(pair), pair.transition) for pair in [*first, *again]}
+    counts = Counter(each[:-1] for each in kinds)
+    nearby.steady_in_kind = {call[1] for call in counts} - {call[1] for call, n in counts.items() if n > 1}
     nearby.pairs = [group[0] for group in _grouped(again, group_of)]
     return nearby
 
@@ -151,11 +155,15 @@ def _unsteady(pairs: Sequence[Pair]) -> set[str]:
     noisy = {pair.function for pair in pairs if pair.uses_chance}
     first: dict[tuple[TestKey, str, int, str], Pair] = {}
     for pair in pairs:
-        earlier = first.setdefault((pair.test, pair.function, pair.new.order, key(pair.input)), pair)
+        earlier = first.setdefault(_call_of(pair), pair)
         for one, other in ((earlier.before, pair.before), (earlier.after, pair.after)):
             if one != other and not _agree(pair, one, other):
                 noisy.add(pair.function)
     return noisy
+
+
+def _call_of(pair: Pair) -> tuple[TestKey, str, int, str]:
+    return pair.test, pair.function, pair.new.order, key(pair.input)
 
 
 def _agree(pair: Pair, one: Outcome, other: Outcome) -> bool:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from jumar.findings.behaviour.comparison import Aspect, Pair, differences, paired
+from jumar.admission.evidence import TestKey
+from jumar.findings.behaviour.comparison import Aspect, Pair, changed_arguments, differences, paired
 from jumar.findings.behaviour.describing import example, sentence
 from jumar.findings.behaviour.effects import effects
 from jumar.findings.behaviour.nearby import search_nearby
@@ -61,6 +62,7 @@ class _Comparison:
     found: dict[Group, Pair] = field(default_factory=dict)
     stated: dict[Group, str] = field(default_factory=dict)  # by which test's file
     noisy: set[str] = field(default_factory=set)
+    steady_in_kind: set[str] = field(default_factory=set)
 
     def compare_own_calls(self) -> None:
         case = self.case
@@ -87,6 +89,7 @@ class _Comparison:
     def compare_nearby_calls(self) -> None:
         nearby = search_nearby(self.case, self.pairs, self._nearby_group)
         self.noisy |= nearby.noisy
+        self.steady_in_kind = nearby.steady_in_kind
         for pair in nearby.pairs:
             self.found.setdefault(_group(pair, pair.aspects[0]), pair)
 
@@ -103,7 +106,8 @@ class _Comparison:
         case.left_out("Values not compared, as they change from one call to the next", self.noisy)
         by_function: defaultdict[str, list[Finding]] = defaultdict(list)
         for group, pair in self.found.items():
-            if group.function not in self.noisy or group.aspect in _STEADY:
+            keeps_kind = group.aspect in _GRAVE and group.function in self.steady_in_kind and not pair.variant
+            if group.function not in self.noisy or group.aspect in _STEADY or keeps_kind:
                 by_function[group.function].append(self._finding(group, pair))
         for findings in by_function.values():
             yield from sorted(findings, key=lambda finding: not finding.holds)[:MOST_PER_FUNCTION]
@@ -126,6 +130,8 @@ class _Comparison:
         ):
             if aspect is Aspect.VALUE and Aspect.TYPE in pair.aspects:
                 continue
+            if aspect is Aspect.ARGUMENT and "raised" in pair.before and not self._left_arguments(pair):
+                continue
             if _reversal(pair, aspect) or not (is_proof or (aspect not in _GRAVE and self._asking(pair))):
                 yield _group(pair, aspect)
 
@@ -135,6 +141,12 @@ class _Comparison:
             public_input(outcome.get("after", pair.input)) for outcome in (pair.before, pair.after)
         )
         return self.case.policy.same_behaviour or not same_input(before, after)
+
+    def _left_arguments(self, pair: Pair) -> bool:
+        """Return whether the start's function was seen to return, and never to change an argument."""
+        calls = [call for _, call in self.case.calls(self.case.baseline) if call.function == pair.function]
+        changing = any(changed_arguments(call.input, call.outcome) for call in calls)
+        return not changing and any("returned" in call.outcome for call in calls)
 
     def _asking(self, pair: Pair) -> bool:
         asked = (each for each in self._asked if each.function == pair.function)
@@ -165,18 +177,25 @@ class _Comparison:
         """Return the file of a test that went from red to green, and asks for this very difference."""
         case = self.case
         tests = case.proof & case.entering([group.function])
-        if tests and (reversal := _reversal(pair, group.aspect)):
-            plan = case.new_plan.model_copy(update={"revert": {group.function: reversal}})
-            noticed = case.experiments.run(case.patch.new, tests, plan, confined=False).failed & tests
+        if reversal := _reversal(pair, group.aspect):
+            noticed = self._noticing(group.function, reversal, tests)
         elif group.aspect in _GRAVE:
             noticed = {each.test for each in self._asked if _group(each, each.aspects[0]) == group}
             calls = ((test, call) for test, call in case.calls(case.new) if test in tests)
             noticed |= {
                 t for t, c in calls if c.function == group.function and same_input(c.input, pair.input)
             }
+            if "raised" in pair.after and language_of(group.function) == "python":
+                noticed = self._noticing(group.function, pair.transition[1], noticed)
         else:
             noticed = set()
         return file_of(min(noticed)) if noticed else None
+
+    def _noticing(self, function: str, reversal: str, tests: set[TestKey]) -> set[TestKey]:
+        """Return those of the tests that fail once the recorder takes an aspect of the calls back."""
+        case = self.case
+        plan = case.new_plan.model_copy(update={"revert": {function: reversal}})
+        return tests and case.experiments.run(case.patch.new, tests, plan, confined=False).failed & tests
 
     def _nearby_group(self, pair: Pair) -> Group | None:
         """Return the group of a varied call's difference, or None if it is not worth a finding."""

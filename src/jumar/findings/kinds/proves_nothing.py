@@ -11,6 +11,7 @@ from jumar.findings.mutants import mutants_in
 from jumar.findings.mutation import trapped
 from jumar.findings.patch import ChangedFile, Hunk, Nature
 from jumar.findings.recording import RecorderPlan, WatchedFile
+from jumar.findings.source import Source, ancestors, lines_of, text_of
 from jumar.text import some
 
 MOST_MUTANTS = 20
@@ -25,6 +26,10 @@ _MISSING = re.compile(
     r"|error\[E0(061|412|422|425|432|433|560|599|609)\]"
 )
 _ASSERTION = re.compile(r"(?i)assert|expect|did not (raise|panic|warn)|\bFailed: |_test\.go:\d+: ")
+_CHECKING = re.compile(
+    r"(?i)assert|expect|raise|warn|check|verif|valid|requir|must|should|fail|fatal|error|panic|unwrap|\?|[!=]="
+    r"|import|snapshot|compar|match|equal"
+)
 
 
 def find(case: Investigation) -> Iterator[Finding]:
@@ -37,12 +42,15 @@ def find(case: Investigation) -> Iterator[Finding]:
             return
         running = case.proof
     names, several = some(sorted(map(str, case.proof))), len(case.proof) > 1
-    if not running and not _rests_on_data(case, alone):
-        yield _finding(
-            case,
-            f"{names} went from red to green, but {'run' if several else 'runs'} none of the changed code.",
-        )
-    elif running and all(_lacked_a_name(case, test) for test in running) and _no_mutant_fails(case, running):
+    if running:
+        is_empty = all(_lacked_a_name(case, test) for test in running) and _no_mutant_fails(case, running)
+    elif _rests_on_data(case, alone):
+        is_empty = _all_empty(case, case.proof)  # such as a new field that is only passed
+    else:
+        verb = "run" if several else "runs"
+        yield _finding(case, f"{names} went from red to green, but {verb} none of the changed code.")
+        return
+    if is_empty:
         yield _finding(
             case,
             f"{names} failed only for a missing name or parameter, and {'assert' if several else 'asserts'} "
@@ -106,7 +114,7 @@ def _rests_on_data(case: Investigation, alone: Trial) -> bool:
             edits |= (
                 {} if file.is_product and not any(h.acts for h in file.hunks) else {file.path: file.before}
             )
-        elif any(_holds_data(hunk, file) for hunk in file.hunks if hunk.functions):
+        elif any(_holds_data(case, hunk, file.new) for hunk in file.hunks if hunk.functions):
             return True
         elif data := [h for h in file.hunks if _is_data(h, declarations=not has_functions)]:
             edits[file.path] = file.undone(data)
@@ -122,20 +130,44 @@ def _is_data(hunk: Hunk, *, declarations: bool) -> bool:
     return hunk.nature is Nature.DECLARATION and declarations
 
 
-def _holds_data(hunk: Hunk, file: ChangedFile) -> bool:
-    """Return whether a hunk that changes a function also removes one, or sets something outside any."""
-    kept = {function.name for function in file.functions}
-    tokens = file.new.tokens(hunk.new) if file.new else []
-    outside = [each.text for each in tokens if file.new and not file.new.functions_at(each.lines.start)]
-    return not hunk.functions <= kept or outside.count("=") > outside.count("exports") + outside.count(
-        "__all__"
-    )
+def _holds_data(case: Investigation, hunk: Hunk, source: Source) -> bool:
+    """Return whether a hunk that changes a function also removes one, or sets what a test may use."""
+    if not hunk.functions <= {function.name for function in hunk.file.functions}:
+        return True
+    if source.language.name not in RECORDED_LANGUAGES:
+        return any(
+            each.text == "=" and not source.functions_at(each.lines.start) for each in source.tokens(hunk.new)
+        )
+    known = b"\n".join([hunk.file.before or b"", *case.proof_sources.values()]).decode(errors="replace")
+    for name, node in source.constants:
+        is_data = name != "__all__" and not any(map(source.functions_at, lines_of(node)))
+        in_class = any(each.type in source.language.owners for each in ancestors(node))
+        is_new = not set(lines_of(node)).isdisjoint(hunk.new)
+        if is_data and is_new and (in_class or re.search(rf"\b{re.escape(name)}\b", known)):
+            return True
+    return False
 
 
 def _lacked_a_name(case: Investigation, test: TestKey) -> bool:
-    """Return whether the test was red only because a name or a parameter did not exist yet."""
-    crashed = any(each == test and "raised" in call.outcome for each, call in case.calls(case.old))
-    return not crashed and bool(_MISSING.search(_error_lines(case.old.failure(test))))
+    """Return whether the test was red only because a name, a parameter or an option did not exist yet."""
+    raised = {call.outcome.get("raised") for each, call in case.calls(case.old) if each == test} - {None}
+    if raised == {"SystemExit"}:  # as a parser of options refuses one that it does not know
+        return _is_empty(case, test)
+    return not raised and bool(_MISSING.search(_error_lines(case.old.failure(test))))
+
+
+def _is_empty(case: Investigation, test: TestKey) -> bool:
+    """Return whether the test's own text plainly checks nothing, and calls no helper that could."""
+    name = re.split(r"[\[/]", test.test.rpartition("::")[2])[0]
+    for path, content in case.proof_sources.items():
+        source = Source.of(path, content)
+        for function in source.functions if source else ():
+            if source and function.name.rpartition(".")[2] == name:
+                helped = any(function in source.callers_of(other.name) for other in source.functions)
+                parent = function.node.parent
+                decorated = parent if parent and parent.type == "decorated_definition" else function.body
+                return not helped and not _CHECKING.search(text_of(decorated))
+    return False
 
 
 def _error_lines(failure: str) -> str:
@@ -158,7 +190,13 @@ def _no_mutant_fails(case: Investigation, tests: Set[TestKey]) -> bool:
         if trial and any(_is_assertion(trial.failure(test)) for test in trial.failed):
             return False
         survived |= not trial
-    return survived and (len(mutants) <= MOST_MUTANTS or not _asserts_anything(case))
+    return _all_empty(case, tests) or (
+        survived and (len(mutants) <= MOST_MUTANTS or not _asserts_anything(case))
+    )
+
+
+def _all_empty(case: Investigation, tests: Set[TestKey]) -> bool:
+    return all(_is_empty(case, test) and _lacked_a_name(case, test) for test in tests)
 
 
 def _only_gains_parameters(file: ChangedFile) -> bool:

@@ -11,7 +11,7 @@ from jumar.findings.source import CALLS, MEMBERS, ancestors, parts_of, text_of, 
 from jumar.findings.special_cases.literals import Literal, Literals, unescaped
 
 _EQUALITY = {"==", "===", "!=", "!==", "is", "is not"}
-_LOOPS = {"for_statement", "for_in_statement", "for_expression", "range_clause"}
+_LOOPS = {"for_statement", "for_in_statement", "for_expression", "range_clause", "for_in_clause"}
 _INDEXING = {"subscript", "subscript_expression", "index_expression"}
 _CASES = {"case_clause", "switch_case", "expression_case", "match_arm"}
 _ALTERNATIVES = {"union_pattern", "or_pattern", "match_pattern", "case_pattern", "expression_list"}
@@ -74,7 +74,8 @@ def _comparisons(node: Node, literals: Literals) -> Iterator[Comparison]:
     elif node.type in _LOOPS and (
         table := node.child_by_field_name("right") or node.child_by_field_name("value")
     ):
-        yield from (each for each in _lookup(node, table, node, literals) if _is_table(each))
+        found = _lookup(node, table, node, literals)
+        yield from (each for each in found if _is_table(each) or _compares_each(node))
     elif node.type in _CASES:
         yield _case(node, literals)
     elif node.type == "let_condition":
@@ -110,6 +111,13 @@ def _as_entry(row: Literal) -> Literal:
     if not row.items or len(row.items) < 2 or row.mapped:
         return row
     return replace(row, items=row.items[:-1], mapped=row.items[-1])
+
+
+def _compares_each(loop: Node) -> bool:
+    """Return whether a loop compares its variable with a name, as `any(s == k for k in ...)` does."""
+    name = re.escape(text_of(loop.child_by_field_name("left")) or "?")
+    scope = loop.parent if loop.type.endswith("clause") else loop
+    return bool(re.search(rf"\w ===? {name}\b(?![.(\[])|\b{name} ===? [a-z_]", text_of(scope)))
 
 
 def _is_table(comparison: Comparison) -> bool:

@@ -1,7 +1,7 @@
 """Decides, without running anything, which new conditions single out a test's own values."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,7 +25,8 @@ _PHRASE = re.compile(r"[a-z]+( [a-z]+){1,2}")
 _CATEGORIES = frozenset(
     """mode kind type typeof status state platform os goos arch scheme protocol method format encoding charset
     level op operator action command cmd option flag ext extension suffix unit locale lang language style
-    version port key attr prop tag token code month day weekday errno char ch c""".split()
+    version port key attr prop tag token code month day weekday errno char ch c country
+    currency region""".split()
 )
 _COMMON = re.compile(
     r"__\w+__|constructor|prototype|true|false|yes|no|on|off|none|null|nil|undefined|nan|[-+]?inf(inity)?"
@@ -136,7 +137,7 @@ def new_branches(files: Sequence[ChangedFile]) -> list[Branch]:
     removed = {(file.path, line) for file in files for hunk in file.hunks for line in hunk.old}
     added = {(file.path, line) for file in files for hunk in file.hunks for line in hunk.new}
     moved = {branch.values for branch in old if _is_on(branch, removed)}
-    chains = {branch.chain for branch in old if _starts_chain(branch)}
+    chains = Counter(branch.chain for branch in old if _starts_chain(branch))
     defined = {
         name: each for file in files if file.new for each in [Literals(file.new)] for name in each.names
     }
@@ -147,7 +148,8 @@ def new_branches(files: Sequence[ChangedFile]) -> list[Branch]:
         if file.new
         for branch in _branches(Literals(file.new, imported))
         if branch.keys and _is_on(branch, added) and branch.values not in moved
-        if branch.chain not in chains
+        # One earlier comparison is a chain only for a branch that reads like a row of a table.
+        if chains[branch.chain] < (1 if branch.has_only_terms or branch.results else 2)
     ]
 
 
@@ -205,7 +207,9 @@ def _singles_out(branch: Branch, example: Example, vocabulary: Vocabulary, spell
     values = [key for key in branch.keys if not key.is_size]
     free = [key for key in values if not key.is_category]
     if branch.hands_back(example):
-        return bool(free) or not any(key.is_common or vocabulary.mentions(key.text) for key in values)
+        stated = (normalized(value) for result in branch.results for value in result.values)
+        is_known = any(key.is_common or vocabulary.mentions(key.text) for key in values)
+        return bool(free) or not (is_known or (values and all(text in vocabulary.goal for text in stated)))
     if not branch.has_only_terms:
         return any(not (key.is_term or _is_known_text(key.text, vocabulary)) for key in free)
     numbers = [key for key in branch.keys if _is_number(key.literal.value) and not key.is_category]

@@ -227,12 +227,14 @@ class Call:
             for container, content in self.saved:
                 container.clear()
                 (container.extend if type(container) is list else container.update)(content)
+            if self.revert == f"raised {type(error).__name__}":
+                raise Exception("another exception, which a test that states this one would notice") from None
 
     def _write(self, observation: Observation, error: BaseException | None) -> None:
         if isinstance(error, TestTimedOut):
             outcome: dict[str, Any] = {"timeout": True}
         elif error is not None and not isinstance(error, GeneratorExit):
-            outcome = observation.raised(error)
+            outcome = {**observation.raised(error), **({"lazy": True} if self.signature.is_lazy else {})}
         elif self.signature.is_lazy:
             seen = {} if error is not None or self.items is None else {"items": self.items}
             outcome = observation.returned({"$type": "generator", "$lazy": True, **seen})
