@@ -196,3 +196,9 @@ def test_code_beside_tests_is_no_source_of_their_values():
     assert list(written("lib.rs", code)) == []
     assert [each.given for each in written("lib.rs", code + own)] == [{"c d"}]
     assert [each.given for each in written("m.py", b'f("a b")\nf("c d")', {("m.py", 1)})] == [{"c d"}]
+
+
+def test_one_earlier_comparison_does_not_excuse_asking_for_a_tests_data(singled_out):
+    before = 'if a == "n/a": return ""'
+    body = before + '\nif a == "\\ufeffa=1": a = a[1:]'
+    assert singled_out("py", body, MARKED, before=before) == [("\ufeffa=1",)]
