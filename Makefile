@@ -46,6 +46,7 @@ bench: $(VENV)/.dev
 	for name in large_repository console guest sketch_gate evolve; do $(BIN)/python benchmarks/$$name.py || exit; done
 ifdef DATA
 	$(BIN)/python benchmarks/domains.py $(DATA)
+	$(BIN)/python benchmarks/findings_attempts.py $(DATA)/attempts/attempts.jsonl.gz --out $$(mktemp)
 	$(BIN)/python benchmarks/catsynth/run.py $(DATA)/catsynth
 	$(BIN)/python benchmarks/catsynth/study.py $(DATA)/catsynth --seeds 3
 endif
