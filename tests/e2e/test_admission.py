@@ -95,7 +95,8 @@ def test_the_demo_holds_a_side_effect_until_its_scripted_agent_mends_it(tmp_path
     assert ran.json["findings"] == []
     assert [effect["call"] for effect in ran.json["effects"]] == ['split(11, ["Bo", "Al"])']
     assert "script, not a model" in ran.err
-    assert 'split now changes its argument in place, to ["Al", "Bo"]. No test noticed.' in ran.err
+    unwrapped = " ".join(ran.err.split())
+    assert 'split now changes its argument in place, to ["Al", "Bo"]. No test noticed.' in unwrapped
     assert ran.err.count("rolled back") == 1
 
 
