@@ -3,9 +3,9 @@
 import json
 import os
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -82,7 +82,7 @@ class Experiments:
         self.cut_short = False  # whether a run that records was stopped before its end
         self._deadline = time.monotonic() + 0.95 * seconds  # the rest is for the last run to be cleared away
 
-    @property
+    @cached_property
     def sees_secrets(self) -> bool:
         """Whether a check is given a secret, through `pass_env` or a copied `.env`."""
         factory = self.workspaces.environments
@@ -104,13 +104,13 @@ class Experiments:
         self,
         tree: str,
         tests: Collection[TestKey],
-        plan: RecorderPlan | Mapping[str, RecorderPlan] | None = None,
+        plan: RecorderPlan | None = None,
         *,
         confined: bool,
         timeout: float | None = None,
         attempt: int = 0,
     ) -> Trial:
-        """Run `tests`, among which a key with no test stands for its whole check. `plan` may be by check.
+        """Run `tests`, among which a key with no test stands for its whole check.
 
         A `confined` run has no network, and its writes are thrown away. Any other runs as a check does.
         Each `attempt` has its own order of Python's sets. Raise `OutOfTime` if no time is left to start.
@@ -118,9 +118,8 @@ class Experiments:
         if self.seconds_left < LEAST_SECONDS:
             raise OutOfTime
         names = [name for name in self.checks if any(key.check == name for key in tests)]
-        plans = plan if isinstance(plan, Mapping) else dict.fromkeys(names, plan or RecorderPlan())
-        files = {path: file for each in plans.values() for path, file in each.files.items()}
-        tree, trial = instrumented(self.workspaces.trees, tree, files), Trial()
+        plan = plan or RecorderPlan()
+        tree, trial = instrumented(self.workspaces.trees, tree, plan.files), Trial()
         with (
             self.workspaces.slot(tree, self._purpose, forget=False) as slot,
             self.workspaces.environment(slot) as opened,
@@ -128,7 +127,7 @@ class Experiments:
             environment = replace(opened, disposable=confined)
             for name in names:
                 chosen = sorted(key.test for key in tests if key.check == name)
-                own = plans[name].model_copy(update={"tests": chosen if chosen[0] else None})
+                own = plan.model_copy(update={"tests": chosen if chosen[0] else None})
                 seconds = max(min(timeout or self.seconds, self.seconds_left), LEAST_SECONDS)
                 self._run_check(self.checks[name], environment, own, seconds, attempt, trial)
                 if own.bail and not trial.passed.issuperset(key for key in tests if key.check == name):

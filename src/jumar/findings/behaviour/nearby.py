@@ -50,10 +50,9 @@ def search_nearby(
     trials = [trial for own in chosen for trial in _trials(case, own, MOST_VARIANTS // len(chosen))]
     nearby = Nearby()
     first = _tried(case, trials, attempt=0)
-    nearby.noisy |= _unsteady(first)
     suspects = [pair for group in _grouped(first, group_of) for pair in group[:3]]
     again = _tried(case, [(pair, list(_second_inputs(pair))) for pair in suspects], attempt=1)
-    nearby.noisy |= _unsteady([*first, *again])
+    nearby.noisy = _unsteady([*first, *again])
     kinds = {(*_call_of(pair), pair.transition) for pair in [*first, *again]}
     counts = Counter(each[:-1] for each in kinds)
     nearby.steady_in_kind = {call[1] for call in counts} - {call[1] for call, n in counts.items() if n > 1}
