@@ -89,6 +89,7 @@ Glob = Annotated[RepositoryPath, AfterValidator(_glob)]
 Seconds = Annotated[float, Field(gt=0, le=1_000_000, strict=True)]
 Count = Annotated[int, Field(ge=1, strict=True)]
 SandboxName = Literal["auto", "bubblewrap", "landlock", "process"]
+GoalKind = Literal["fix", "feature", "refactor", "docs", "chore"]
 
 
 def arguments(command: Command) -> list[str]:
@@ -144,10 +145,13 @@ class RunSettings(Settings):
     max_seconds: Seconds | None = None
     max_tokens: Count | None = None
     must_pass: list[Annotated[str, Field(min_length=1)]] = []
+    kind: GoalKind | None = None
+    may_change: list[Annotated[Pattern, Field(min_length=1)]] = []  # tests whose expectations may change
     refactor: bool = False
     strict: bool = False
     reruns: int = Field(default=2, ge=0, le=20, strict=True)
     on_end: Command | None = None
+    review: bool = False  # at a terminal, end by asking what to do with the change
     hold: Annotated[list[str], AfterValidator(_held_codes)] = ["default"]
     same_behaviour: bool = False
     look_for: Annotated[list[str], AfterValidator(_finding_codes)] = list(FINDING_CODES)

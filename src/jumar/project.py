@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jumar.config import AgentSettings, Caps, Command, Config
+from jumar.config import AgentSettings, Caps, Command, Config, GoalKind
 from jumar.runs import commands, lifecycle
 from jumar.runs.context import Context
 from jumar.runs.report import Report
@@ -53,6 +53,8 @@ class Project(Context):
         check_timeout: float | None = None,
         must_pass: Sequence[str] | None = None,
         goal: str = "",
+        kind: GoalKind | None = None,
+        may_change: Sequence[str] | None = None,
         hold: Sequence[str] | None = None,
         same_behaviour: bool | None = None,
         findings_seconds: float | None = None,
@@ -74,6 +76,8 @@ class Project(Context):
             watch,
             must_pass=must_pass,
             goal=goal,
+            kind=kind,
+            may_change=may_change,
             hold=hold,
             same_behaviour=same_behaviour,
             findings_seconds=findings_seconds,

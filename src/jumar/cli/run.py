@@ -1,7 +1,7 @@
 """`run`, `resume`, `apply` and `verify`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, get_args
 
 import click
 
@@ -16,7 +16,7 @@ from jumar.cli.options import (
     open_project,
 )
 from jumar.cli.screen import finish, print_json, progress, say
-from jumar.config import AgentSettings, Caps
+from jumar.config import AgentSettings, Caps, GoalKind
 from jumar.errors import Halt
 from jumar.store import Result
 from jumar.verdict import Reason, Verdict
@@ -46,6 +46,23 @@ unconfined_option = click.option(
     default=None,
     help="Run varied calls and mutants even where no sandbox confines them.",
 )
+kind_option = click.option(
+    "--kind",
+    type=click.Choice(get_args(GoalKind)),
+    help="The kind of change, which sets the evidence that it needs.  [default: from a prefix such as docs:]",
+)
+may_change_option = click.option(
+    "--may-change",
+    multiple=True,
+    metavar="PATTERN",
+    callback=lambda context, parameter, patterns: list(patterns) or None,
+    help="Tests whose expectations may change without your approval. Repeatable.",
+)
+review_option = click.option(
+    "--review/--no-review",
+    default=None,
+    help="At a terminal, end by offering to accept, show, revise or reject the change.",
+)
 apply_option = click.option(
     "--apply", "then_apply", is_flag=True, help="Write an admitted change to the work tree."
 )
@@ -57,6 +74,8 @@ apply_option = click.option(
 @check_option
 @timeout_option
 @must_pass_option
+@kind_option
+@may_change_option
 @click.option(
     "--min-revisions",
     type=click.IntRange(min=0),
@@ -72,6 +91,7 @@ apply_option = click.option(
 @click.option("--strict", is_flag=True, default=None, help="Take back every attempt that loses anything.")
 @findings_options
 @unconfined_option
+@review_option
 @apply_option
 @json_option
 def run(
@@ -135,6 +155,8 @@ def apply(run: str | None, commit: bool, branch: str | None, partial: bool, as_j
 )
 @timeout_option
 @must_pass_option
+@kind_option
+@may_change_option
 @findings_options
 @unconfined_option
 @ci_options
