@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import takewhile
@@ -22,12 +22,16 @@ from jumar.text import redact, some
 from jumar.workspace.trees import LINK, Trees
 from jumar.workspace.workspaces import Workspaces
 
+# Returns the assessment as it stands after evidence that only a higher layer can gather.
+Refinement = Callable[["Gate", Assessment], Assessment]
+
 
 class Gate:
     """Judges candidates against one starting tree.
 
     It remembers evidence by tree, and only while it lives: a resumed run measures again, because the
-    machine may have been repaired in between.
+    machine may have been repaired in between. The `refinements` are applied in order, for as long as the
+    assessment is not red: once when a tree is screened, and once when it is certified.
     """
 
     def __init__(
@@ -38,8 +42,10 @@ class Gate:
         checks: Sequence[Check],
         suite: SuiteSettings,
         criteria: AcceptanceCriteria,
+        refinements: Sequence[Refinement] = (),
     ) -> None:
         self.start = start
+        self.journal = journal
         self.criteria = criteria
         self.workspaces = workspaces
         self.definitions = [check.settings for check in checks]
@@ -48,6 +54,7 @@ class Gate:
         self._suite_settings = suite.model_copy(update={"include": [*suite.include, *self.withheld.patterns]})
         self._abridged = any(check.quick or check.withheld for check in self.definitions)
         self._executions: defaultdict[tuple[str, bool, bool], list[Evidence]] = defaultdict(list)
+        self._refinements = refinements
         self._assessment = cache(self._assess)
         self._redact = lambda text: redact(text, workspaces.environments.secrets)
         self._suites: dict[bool, Suite] = {}
@@ -65,7 +72,22 @@ class Gate:
         """Assess `tree` by every check, run afresh in a slot that no search has used."""
         return self._assessment(tree, True)
 
+    def apply_rules(self, evidence: CandidateEvidence) -> Assessment:
+        """Return what the rules say, after running the candidate's tests on the start if proof needs that."""
+        assessment, own = assess(evidence, self.criteria), evidence.own
+        if assessment.status is Status.UNPROVEN and evidence.change.backported not in (self.start, own.tree):
+            backported = self._confirmed(evidence.change.backported, own, own.executions[0].certifying)
+            return assess(replace(evidence, backported=backported), self.criteria)
+        return assessment
+
     def _assess(self, tree: str, certifying: bool) -> Assessment:
+        assessment = self.apply_rules(self._gather(tree, certifying))
+        for refine in self._refinements:
+            if assessment.status is not Status.RED:
+                assessment = refine(self, assessment)
+        return assessment
+
+    def _gather(self, tree: str, certifying: bool) -> CandidateEvidence:
         trees = self.workspaces.trees
         if tree == self.start and certifying and not self._evidence(tree, True, certifying=False):
             self._execute(tree, True, certifying=True)  # it then serves as the start's evidence as well
@@ -79,11 +101,7 @@ class Gate:
         if links := _new_links_out(trees, self.start, tree):
             unlinked = self._candidate(trees.edit(tree, dict.fromkeys(links)), certifying)
             evidence = replace(evidence, links_out=links, unlinked=unlinked)
-        assessment = assess(evidence, self.criteria)
-        if assessment.status is Status.UNPROVEN and change.backported not in (self.start, tree):
-            backported = self._confirmed(change.backported, own, certifying)
-            return assess(replace(evidence, backported=backported), self.criteria)
-        return assessment
+        return evidence
 
     def _candidate(self, tree: str, certifying: bool) -> TreeEvidence:
         """Return a candidate's evidence, running the checks again where an outcome changed."""
