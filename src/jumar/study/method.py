@@ -8,14 +8,14 @@ from jumar.agents import name_agent
 from jumar.cluster import Cluster
 from jumar.config import AgentSettings
 from jumar.errors import UsageError
-from jumar.repair.method import RunMethod
-from jumar.runs import commands, lifecycle
+from jumar.runs import lifecycle
 from jumar.runs.context import Context
 from jumar.runs.lifecycle import Ending, Loop
 from jumar.runs.method import Method
-from jumar.runs.settings import Flags
-from jumar.store import Journal, PartStarted, Result, Run, Watcher, unwatched
+from jumar.store import Journal, Result, Run, Watcher, unwatched
 from jumar.study.events import SharedCall, UnitMeasured
+from jumar.study.history.method import HistoryMethod, ReplayMethod
+from jumar.study.parts import PartMethod
 from jumar.study.plan import Kind, StudyPlan, StudyRun
 from jumar.study.repairs.tasks import digest, read_tasks
 from jumar.study.report import StudyDetails, StudyReport
@@ -65,21 +65,13 @@ class Study(Method[StudyPlan]):
         return usage, super().recorded_cost(journal)[1]
 
 
-class TrajectoryMethod(RunMethod):
-    """One task's revisions in one arm: a repair, within a study. `repairs/trials.py` prepares it."""
+class TrajectoryMethod(PartMethod):
+    """One task's revisions in one arm. `repairs/trials.py` prepares it."""
 
     name = f"{_PREFIX}trajectory"
-    start_event = PartStarted
-    applies = False
-
-    def resume(self, context: Context, run: Run, watch: Watcher, flags: Flags) -> Result:
-        return commands.resume(context, context.store.runs.find(run.started.plan["study"]), watch, flags)
-
-    def on_end(self, *about: object) -> None:
-        """Run nothing: the study notifies when it ends."""
 
 
-METHODS = [*map(Study, get_args(Kind)), TrajectoryMethod()]
+METHODS = [*map(Study, get_args(Kind)), TrajectoryMethod(), HistoryMethod(), ReplayMethod()]
 
 
 def start(context: Context, plan: StudyPlan, watch: Watcher = unwatched) -> Result:

@@ -1,4 +1,4 @@
-"""`study`: the papers' experiments, on your agent and tasks."""
+"""`study`: a replay of your commits, and the papers' experiments on your agent and tasks."""
 
 from pathlib import Path
 from typing import Any
@@ -7,16 +7,19 @@ import click
 
 from jumar.cli.options import (
     COUNT,
+    SECONDS,
     Callback,
     agent_options,
     cap_options,
+    findings_options,
     json_option,
     open_project,
     wait_for_quota_option,
     write_output,
 )
+from jumar.cli.run import check_option, timeout_option, unconfined_option
 from jumar.cli.screen import finish, progress
-from jumar.config import ModelSettings
+from jumar.config import Caps, ModelSettings
 
 FILE = click.Path(dir_okay=False, exists=True, resolve_path=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -42,7 +45,27 @@ def study_options(command: Callback) -> Callback:
 
 @click.group()
 def study() -> None:
-    """Measure whether any of this helps, with your own agent."""
+    """Measure whether any of this helps, on your own commits or with your own agent."""
+
+
+@study.command()
+@click.option(
+    "--commits", type=click.IntRange(1, 10_000), default=20, metavar="N", help="How many to replay (20)."
+)
+@check_option
+@timeout_option
+@findings_options
+@unconfined_option
+@click.option("--max-seconds", type=SECONDS, metavar="SECONDS", help="Start no commit after this long.")
+@json_option
+def history(max_seconds: float | None, as_json: bool, **options: Any) -> None:
+    """Show what `jumar run` would have said of your last commits. It needs no agent."""
+    from jumar.study.history.method import start
+
+    project = open_project()
+    with progress() as watch:
+        result = start(project, caps=Caps(seconds=max_seconds), watch=watch, **options)
+    finish(project, result, as_json)
 
 
 @study.command()
@@ -123,7 +146,9 @@ def report(run: str | None, csv: Path | None, plot: Path | None, as_json: bool) 
     if as_json and csv == PRINT:
         raise click.UsageError("Give only one of --json and --csv -.")
     project = open_project()
-    study = StudyReport(project, method.finished(project, run))
+    study = project.report(method.finished(project, run).id)
+    if (csv or plot) and not isinstance(study, StudyReport):
+        raise click.UsageError("A study of history has no figures for --csv or --plot. --json prints it.")
     if plot:
         write_output(plot, export.as_plot(study.details, plot))
     if csv == PRINT:

@@ -1,0 +1,1 @@
+"""Replays a repository's commits through the loop of `jumar run`."""

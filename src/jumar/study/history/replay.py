@@ -1,0 +1,136 @@
+"""Replays one commit: a run that starts from its parent, with an agent that makes its change."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from jumar.admission.evidence import Evidence
+from jumar.admission.rules import Status
+from jumar.agents.calls import AgentCalled
+from jumar.agents.protocol import Agent, Keep, Patch, Reply, Request
+from jumar.repair.events import Progress
+from jumar.repair.loop import RepairLoop, Rollback
+from jumar.repair.method import _open_gate
+from jumar.repair.plan import RepairPlan
+from jumar.repair.report import RepairDetails
+from jumar.runs import lifecycle
+from jumar.runs.lifecycle import ActiveRun, Loop
+from jumar.runs.settings import merge
+from jumar.store import Event, Journal, Note, Result
+from jumar.study.history.commits import Commit
+from jumar.study.history.events import CommitVerdict
+from jumar.study.history.method import ReplayMethod
+from jumar.study.history.plan import HistoryRun
+from jumar.text import redact
+from jumar.usage import Usage
+from jumar.verdict import Reason, Verdict
+from jumar.workspace.execution import ExecutionEnvironment
+from jumar.workspace.workspaces import Workspaces
+
+_MOST_CALLS = 2  # the agent makes the change, and keeps it if it is called again
+
+
+def replay(study: HistoryRun, repair: RepairPlan, commit: Commit) -> CommitVerdict:
+    """Return what `jumar run`, with the checks and settings of `repair`, says of the commit."""
+    context, checkout, kind = study.context, study.context.repository, None
+    said = partial(CommitVerdict, commit=commit.id, subject=redact(commit.subject), kind=kind)
+    if commit.parent is None:
+        shallow = checkout.git.line("rev-parse", "--is-shallow-repository") == "true"
+        return said(verdict=Verdict.ABSTAINED, reason=_no_parent(shallow))
+    start, tree = checkout.tree_of(commit.parent), checkout.tree_of(commit.id)
+    if start == tree:
+        reason = Reason("empty-commit", "The commit changes no file.")
+        return said(verdict=Verdict.ABSTAINED, reason=reason)
+
+    def watch(news: Event | Note) -> None:
+        if isinstance(news, Note):
+            study.journal.note(f"{commit.id[:7]}: {news.text}")
+
+    settings = merge(repair.run, kind=kind, min_revisions=0, max_revisions=_MOST_CALLS)
+    own = {"goal": commit.goal, "start": start, "run": settings, "study": study.journal.run}
+    method = _Replay(_CommitAgent(tree))
+    try:
+        result = lifecycle.start(context, method, _ReplayPlan.model_validate(dict(repair) | own), watch)
+    finally:
+        method.lapse_stale(context)
+    journal = context.store.runs.journal(result.run)
+    verdict, reason = _outcome(result, journal)
+    calls = journal.read(AgentCalled)
+    return said(
+        verdict=verdict,
+        reason=reason,
+        findings=RepairDetails.model_validate(result.details).findings,
+        changed=[redact(change.path) for change in context.trees.changes(start, tree)],
+        calls=len(calls),
+        wasted_calls=sum(call.given == call.tree for call in calls),
+        run=result.run,
+    )
+
+
+def _no_parent(shallow: bool) -> Reason:
+    if shallow:
+        return Reason("no-parent", "This shallow clone lacks its parent. `git fetch --unshallow` gets that.")
+    return Reason("no-parent", "It is the first commit, so there is no tree to start from.")
+
+
+def _outcome(result: Result, journal: Journal) -> tuple[Verdict, Reason]:
+    """Return the run's verdict and its cause. Failures that the parent has too are not the commit's."""
+    progress = Progress.of(journal)
+    if result.verdict is not Verdict.REJECTED or progress.last.status is not Status.RED:
+        return result.verdict, result.reason
+    parent = journal.read(Evidence)[0]
+    if progress.last.lost or all(check.passed for check in parent.results):
+        return result.verdict, progress.last.reason
+    problem = "The checks fail on its parent too, with the packages that are installed today."
+    return Verdict.ABSTAINED, Reason("parent-failing", f"{problem} {progress.steps[0].reason.message}")
+
+
+@dataclass(frozen=True)
+class _CommitAgent:
+    """Answers every call with one tree. It edits no workspace, which would drop ignored files."""
+
+    tree: str
+    name = "the commit's author"
+
+    def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
+        return Reply(Keep(), Usage())
+
+    def answer(
+        self,
+        agent: Agent,
+        request: Request,
+        tree: str,
+        workspaces: Workspaces,
+        journal: Journal,
+        **_: object,
+    ) -> AgentCalled:
+        """Record and return the call, in place of `call_agent`."""
+        first = request.revision == 1
+        return journal.record(
+            AgentCalled(
+                agent=self.name,
+                role=request.role,
+                revision=request.revision,
+                given=tree,
+                tree=workspaces.trees.keep(journal.run, self.tree) if first else tree,
+                action=Patch() if first else Keep(),
+                usage=Usage(),
+                seconds=0,
+            )
+        )
+
+
+class _ReplayPlan(RepairPlan):
+    study: str  # the run that it is a part of
+
+
+class _Replay(ReplayMethod):
+    def __init__(self, agent: _CommitAgent) -> None:
+        self._agent = agent
+
+    @contextmanager
+    def prepare(self, run: ActiveRun[RepairPlan]) -> Iterator[Loop]:
+        with _open_gate(run, run.plan) as gate:
+            loop = RepairLoop(run, gate, self._agent, Rollback.AFTER_DONE, call=self._agent.answer)
+            yield Loop(run.plan.goal, loop.run, loop.halted)

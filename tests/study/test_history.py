@@ -1,0 +1,129 @@
+"""`jumar study history`, on a small history that has a commit of every sort."""
+
+import pytest
+
+from jumar import Project
+from jumar.config import Caps
+from jumar.store import Note
+from jumar.study.history.commits import goal_of
+from jumar.study.history.events import CommitReplayed
+from jumar.study.history.method import start
+from support import quick
+from support.repos import Repo
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    repo = Repo.create(tmp_path_factory.mktemp("history"))
+    repo.commit(quick.RED | {".gitignore": "*.log\n"}, "Begin")
+    repo.commit({"notes": "a is wrong\n"}, "Note what is wrong")
+    repo.git("switch", "-qc", "topic")
+    repo.commit({"src/a": "nearly\n"}, "Try")
+    repo.write({"src/a": "right\n", "kept.log": "ignored, but committed\n"})
+    repo.git("add", "--force", "kept.log")
+    repo.commit(message="Try again")
+    repo.git("switch", "-q", "main")
+    repo.git("merge", "--no-ff", "topic", "-m", "Merge pull request #1 from a/topic\n\nfix: mend a")
+    repo.commit(message="Run CI again")
+    repo.commit({"src/c": "new\n"}, "fix: mend c, with no test")
+    repo.commit({"src/b": "wrong\n"}, "Break b")
+    repo.write({"src/a": "uncommitted\n", "untracked": "mine\n"})
+    return repo
+
+
+@pytest.fixture(scope="module")
+def replayed(history):
+    ran = history.jumar("study", "history", "--json")
+    assert ran.code == 0, ran.err
+    return ran.json
+
+
+def test_each_first_parent_commit_gets_a_verdict_newest_first(history, replayed):
+    commits = replayed["commits"]
+    assert [each["commit"] for each in commits] == history.git("rev-list", "--first-parent", "HEAD").split()
+    assert [(each["subject"], each["verdict"], each["reason"]["code"]) for each in commits] == [
+        ("Break b", "rejected", "tests-failing"),
+        ("fix: mend c, with no test", "escalated", "unproven"),
+        ("Run CI again", "abstained", "empty-commit"),
+        ("fix: mend a", "admitted", "done"),
+        ("Note what is wrong", "abstained", "parent-failing"),
+        ("Begin", "abstained", "no-parent"),
+    ]
+    assert all(each["findings"] == [] for each in commits)
+
+
+def test_the_tree_that_is_judged_is_the_commits_own(history, replayed):
+    merge = replayed["commits"][3]
+    assert merge["changed"] == ["kept.log", "src/a"]
+    with Project.open(history.root) as project:
+        assert project.find_run(merge["run"]).result.tree == project.repository.resolve(merge["commit"])
+
+
+def test_the_checkout_and_the_inbox_are_left_alone(history, replayed):
+    assert history.git("status", "--short") == "M src/a\n?? untracked"
+    with Project.open(history.root) as project:
+        assert project.store.inbox.pending() == []
+        assert [run.id for run in project.runs()] == [replayed["run"]]
+    for run in ([], [replayed["commits"][3]["run"]]):
+        assert history.jumar("apply", *run, "--json").json["reason"]["code"] == "nothing-to-apply"
+
+
+def test_the_report_has_a_row_for_each_commit_and_the_cause_of_each_stop(history, replayed):
+    lines = [" ".join(line.split()) for line in history.jumar("study", "report").out.splitlines()]
+    broken = replayed["commits"][0]["commit"][:7]
+    assert f"{broken} - rejected tests-failing Break b" in lines
+    assert f"{broken} 1 test fails: b." in lines
+    assert {"Admitted 1 of 3 judged (33%)", "Would ask 1 (1 unproven)"} <= set(lines)
+    assert "no figures" in history.jumar("study", "report", "--csv", "-").err
+
+
+def test_a_stopped_study_goes_on_from_the_commit_that_it_was_at(history, tmp_path):
+    history.git("clone", "-q", "--depth=3", history.root.as_uri(), tmp_path / "shallow")
+
+    finished = []
+
+    def interrupt_the_second(news):
+        if isinstance(news, CommitReplayed):
+            finished.append(news.result)
+        elif isinstance(news, Note) and finished:
+            raise KeyboardInterrupt
+
+    with Project.open(tmp_path / "shallow") as project:
+        with pytest.raises(KeyboardInterrupt):
+            start(project, 5, (), None, Caps(), interrupt_the_second)
+        first, second, oldest = project.resume().details["commits"]
+        assert project.inbox() == []
+    assert first["run"] == finished[0].run
+    assert second["reason"]["code"] == "unproven"
+    assert "git fetch --unshallow" in oldest["reason"]["message"]
+
+
+def test_a_finding_that_holds_is_shown_with_its_commit(repo):
+    repo.commit(quick.RED | quick.LIBRARY)
+    repo.commit(quick.GREEN | quick.WITHOUT_REFUND, "Mend a")
+    ran = repo.jumar("study", "history", "--commits=1", "--findings-seconds=30", "--json")
+    (commit,) = ran.json["commits"]
+    assert (commit["verdict"], commit["reason"]["code"]) == ("escalated", "finding")
+    assert [each["code"] for each in commit["findings"] if each["holds"]] == ["api-removed"]
+
+
+def test_a_branch_with_no_commit_or_no_check_is_refused(repo):
+    assert repo.jumar("study", "history", "--json").json["reason"]["code"] == "no-commits"
+    repo.commit({"notes": "none\n"})
+    assert repo.jumar("study", "history", "--json").json["reason"]["code"] == "no-checks"
+
+
+@pytest.mark.parametrize(
+    ("message", "goal"),
+    [
+        ("fix: a\n\nBecause.\n", "fix: a\n\nBecause."),
+        ("Merge pull request #7 from a/b\n\ndocs: c\n", "docs: c"),
+        ("Merge branch 'b' into 'main'\n\nAdd c\n\nSee merge request !7\n", "Add c\n\nSee merge request !7"),
+        ("Merge branch 'b'\n\n", "Merge branch 'b'"),
+        ("Merge branch 'b'\n\n# Conflicts:\n#\ta\n", "Merge branch 'b'\n\n# Conflicts:\n#\ta"),
+        ("Merge the two parsers\n\nThey were alike.\n", "Merge the two parsers\n\nThey were alike."),
+        ("\n", "(no message)"),
+    ],
+)
+def test_the_goal_is_the_message_or_a_merged_pull_requests_title(message, goal):
+    assert goal_of(message) == goal
