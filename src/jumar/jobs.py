@@ -3,7 +3,9 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from itertools import islice
 from typing import TypeVar
 
 from jumar.sandbox import interrupt
@@ -56,6 +58,41 @@ def run_all(
     if failures:
         raise failures[0]
     return [results[number] for number in range(len(items))]
+
+
+def run_ahead(job: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
+    """Yield `job` of each item, in order, while the next ones run. An item is taken only as it begins.
+
+    If a job fails or the caller stops, the jobs under way finish first.
+    """
+    running: deque[tuple[threading.Thread, Future[R]]] = deque()
+
+    def work(item: T, result: Future[R]) -> None:
+        try:
+            result.set_result(job(item))
+        except BaseException as failure:
+            result.set_exception(failure)
+
+    waiting = iter(items)
+    try:
+        while True:
+            busy = [result for _, result in running if not result.done()]
+            if running and running[0][1].done():
+                yield running.popleft()[1].result()
+            elif len(busy) < workers and (taken := list(islice(waiting, 1))):
+                result = Future[R]()
+                running.append((threading.Thread(target=work, args=(*taken, result), daemon=True), result))
+                running[-1][0].start()
+            elif running:
+                wait(busy, return_when=FIRST_COMPLETED)
+            else:
+                return
+    except KeyboardInterrupt:
+        _stop([thread for thread, _ in running])
+        running.clear()
+        raise
+    finally:
+        _join([thread for thread, _ in running], None)
 
 
 def _join(threads: Sequence[threading.Thread], deadline: float | None) -> None:

@@ -1,10 +1,14 @@
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from jumar.findings.mutation import mutants_of, trapped
+from jumar.findings.mutation_patterns import mistakes
 from jumar.findings.source import Source
 
 PYTHON = '''\
@@ -62,13 +66,16 @@ def everywhere(path, code):
             "f.py",
             PYTHON,
             [
-                (4, "`text = text.strip()` is left out"),
+                (6, "`not parts` is left out of its condition"),
+                (4, "`strip` is written as `rstrip`"),
                 (7, '`raise ValueError(f"{limit + 1}", text.lower(), code=2)` is left out'),
                 (8, "`parts.append(text)` is left out"),
-                (6, 'the condition `not parts or text == "é{"` is never true'),
                 (5, "the argument `key=len` is left out"),
                 (9, "`return parts` gives an empty value instead"),
+                (6, '`text == "é{"` is left out of its condition'),
+                (4, "`text = text.strip()` is left out"),
                 (5, "the argument `reverse=limit` is left out"),
+                (6, 'the condition `not parts or text == "é{"` is never true'),
                 (4, "the call `.strip()` is left out"),
                 (6, 'the condition `not parts or text == "é{"` is always true'),
                 (6, "`or` is replaced by `and`"),
@@ -81,11 +88,12 @@ def everywhere(path, code):
             "f.ts",
             JAVASCRIPT,
             [
+                (5, "`trim` is written as `trimEnd`"),
                 (3, "`throw new Error(text.trim() + 1)` is left out"),
                 (4, "`seen.count += text .trim()` is left out"),
-                (5, "the call `.trim()` is left out"),
                 (6, 'the string `"a"` is changed'),
                 (3, "the condition `!text` is never true"),
+                (5, "the call `.trim()` is left out"),
                 (6, '`return "a"` gives an empty value instead'),
                 (3, "the condition `!text` is always true"),
                 (3, "a `!` is left out"),
@@ -97,6 +105,84 @@ def everywhere(path, code):
 )
 def test_mutants_are_spread_over_lines_and_spare_what_no_test_should_pin(path, code, expected):
     assert [(each.line(code), each.phrase(code)) for each in everywhere(path, code)] == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "expected"),
+    [
+        (
+            "f.py",
+            "a and (b or c)",
+            [
+                "(True or (a)) and (b or c)",
+                "a and (True or ((b or c)))",
+                "a and ((False and (b)) or c)",
+                "a and (b or (False and (c)))",
+            ],
+        ),
+        ("f.py", "abs(a - b)", ["(a - b)"]),
+        ("f.py", "sorted(a for a in b), round(a, 2)", []),
+        (
+            "f.py",
+            "a.b is not None, a is None, a() is None",
+            ["a.b, a is None, a() is None", "a.b is not None, not a, a() is None"],
+        ),
+        ("f.py", '"[" not in a', ['not a.startswith("[")']),
+        ("f.py", "a in (1, 2), (3, 4)", ["a in (2, 2), (3, 4)", "a in (1, 1), (3, 4)"]),
+        (
+            "f.py",
+            r're.sub(r"^[a-f\]]+", "^", a)',
+            [
+                r're.sub(r"[a-f\]]+", "^", a)',
+                r're.sub(r"^[\]]+", "^", a)',
+                r're.sub(r"^[a-f]+", "^", a)',
+                r're.sub(r"^[a-f\]]{1,2}", "^", a)',
+            ],
+        ),
+        ("f.py", r're.compile("\\d+")', []),
+        ("f.js", "a ?? b", ["a || b"]),
+        ("f.js", "a === undefined", ["!a"]),
+        ("f.js", "[1, 2].includes(a)", ["[2, 2].includes(a)", "[1, 1].includes(a)"]),
+        ("f.ts", r"a.test(/(?:\/|\$)?$/g)", [r"a.test(/(?:\/|\$)$/g)", r"a.test(/(?:\/|\$)?/g)"]),
+    ],
+)
+def test_the_subtle_mutants_of_a_line(path, line, expected):
+    subtle = [each.apply(line) for each in everywhere(path, line) if each.operator.is_subtle]
+    assert sorted(subtle) == sorted(expected)
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            ["a", "^", "$", r"\b", r"\$", "[^a-c^]", "[]x-]", "(?:a|b)+", "a*?", "b?", "(?P<n>x{1,2})"]
+        ),
+        unique=True,
+    )
+)
+def test_every_mistake_in_a_pattern_is_another_pattern(pieces):
+    pattern = "".join(pieces)
+    assert pattern not in [re.compile(each).pattern for each in mistakes(pattern)]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "alike"),
+    [
+        ("x[1:]", "x[:1]", False),
+        ("x[1:]", "x[1]", False),
+        ("x[1,]", "x[1]", False),
+        ("(a,)", "(a)", False),
+        ('f("a", "b")', 'f("a" "b")', False),
+        ("f(a, -b)", "f(a -b)", False),
+        ('f(b"a")', 'f("a")', False),
+        ("f(a, b,)", "f(a, b)", True),
+        ("f('a')", 'f(u"a")', True),
+        ("def f(a: int) -> int: b: int = 1", "def f(a): b = 1", True),
+    ],
+)
+def test_tokens_leave_out_only_what_changes_nothing(one, other, alike):
+    sides = (Source.of("f.py", each.encode()).tokens(range(1, 2)) for each in (one, other))
+    first, second = ([token.text for token in side if not token.declares] for side in sides)
+    assert (first == second) is alike
 
 
 def test_only_the_given_lines_are_mutated():
@@ -118,7 +204,7 @@ def shell(folder, command):
 
 @pytest.mark.parametrize(
     ("path", "code", "keyword", "command", "count"),
-    [("f.go", GO, "func", "go build f.go", 8), ("f.rs", RUST, "fn", "rustc --emit=metadata f.rs", 6)],
+    [("f.go", GO, "func", "go build f.go", 8), ("f.rs", RUST, "fn", "rustc --emit=metadata f.rs", 7)],
 )
 def test_every_mutant_of_a_compiled_language_compiles(tmp_path, path, code, keyword, command, count):
     (function,) = [each for each in Source.of(path, code.encode()).functions if each.name == "f"]

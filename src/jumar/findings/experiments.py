@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from jumar.admission.results import CheckResult
 from jumar.errors import Abstention
 from jumar.findings.instrumenting import instrumented
 from jumar.findings.recording import RecorderPlan, Recording
-from jumar.jobs import run_all
+from jumar.jobs import run_ahead
 from jumar.runners.invocation import FAILED, PASSED
 from jumar.text import map_text, redactor
 from jumar.workspace.environment import inherited
@@ -26,7 +26,7 @@ from jumar.workspace.execution import ExecutionEnvironment
 T = TypeVar("T")
 R = TypeVar("R")
 
-WORKERS = 2
+WORKERS = min(max((os.cpu_count() or 1) // 2, 2), 4)  # a test runner may use several cores itself
 LEAST_SECONDS = 0.3  # with less left, no run is started
 
 
@@ -94,11 +94,10 @@ class Experiments:
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 
-    def each(self, job: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    def each(self, job: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Yield the result of a confined `job` for each item, running as many at once as is safe."""
         workers = WORKERS if self.workspaces.sandbox.confines else 1  # or they could share a port or a file
-        for first in range(0, len(items), workers):
-            yield from run_all(job, items[first : first + workers], workers)
+        return run_ahead(job, items, workers)
 
     def run(
         self,

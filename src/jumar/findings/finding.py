@@ -37,12 +37,12 @@ class Finding(BaseModel, frozen=True):
 
 
 class Effect(BaseModel, frozen=True):
-    """A call whose outcome the patch was meant to change: a test that went from red to green makes it."""
+    """A call whose outcome a test that went from red to green asks to change, or one near it."""
 
     call: str
     before: str  # empty for a function that is new
     after: str
-    test: str  # the test's file
+    test: str  # the test's file; empty for a varied call
     path: str
     line: int
 

@@ -6,20 +6,18 @@ from functools import cached_property, partial
 
 from jumar.admission.evidence import TestKey
 from jumar.admission.rules import CandidateEvidence
+from jumar.findings.alterations import GRACE_SECONDS, Alterations, Edits
 from jumar.findings.api import is_public
-from jumar.findings.experiments import Experiments, OutOfTime, Trial
+from jumar.findings.experiments import Experiments, Trial
 from jumar.findings.finding import Code, Effect, Finding, Policy
 from jumar.findings.patch import ChangedFile, Patch
 from jumar.findings.recording import Call, RecorderPlan, WatchedFile
 from jumar.findings.source import Function
 from jumar.findings.watching import watched_in
 from jumar.runners.invocation import PASSED
-from jumar.text import count, some
+from jumar.text import some
 
 RECORDED_LANGUAGES = ("python", "javascript")
-SLOWDOWN = 3  # a changed tree's tests may take this many times as long as the candidate's, and:
-GRACE_SECONDS = 2
-QUICK_SECONDS, MANY_TESTS = 2, 50  # past both, the tests that went from red to green run first, alone
 
 
 @dataclass
@@ -34,6 +32,7 @@ class Investigation:
     effects: list[Effect] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     untested: set[tuple[str, int]] = field(default_factory=set)  # lines that are not worth mutating
+    needy: set[TestKey] = field(default_factory=set)  # the tests that were seen to fail when confined
     _public: dict[str, bool] = field(default_factory=dict)
 
     def finding(
@@ -119,7 +118,7 @@ class Investigation:
                 inherited = [name for name in _names(file) if name not in known and "." in name]
                 kept = [name for name in self._watched[file] if name in known]
                 files[file.path] = WatchedFile(functions=kept, inherited=inherited)
-        return RecorderPlan(files=files, test_seconds=GRACE_SECONDS + self._check_seconds)
+        return RecorderPlan(files=files, test_seconds=GRACE_SECONDS + self.check_seconds)
 
     @cached_property
     def new(self) -> Trial:
@@ -206,46 +205,31 @@ class Investigation:
         functions = {f"{file.path}::{each[0].name}" for each in around}
         return self.entering(functions) | self._unseen if functions <= {*self.functions} else self.tests
 
+    def running(self, file: ChangedFile, line: int) -> set[TestKey]:
+        """Return those of `reaching` that were not seen to pass the changed statement by."""
+        tests, first = self.reaching(file, line), file.new.statement_at(line) if file.new else None
+        hits = {
+            TestKey(check, test)
+            for check, recording in self.new.recordings.items()
+            for test in recording.hits.get((file.path, first or 0), ())
+        }
+        return tests & (hits | self._unseen) if hits and hits <= tests and self.fully_recorded else tests
+
     def calls(self, trial: Trial) -> Iterable[tuple[TestKey, Call]]:
         """Yield each recorded call, after the test that made it."""
         for check, recording in trial.recordings.items():
             yield from ((TestKey(check, call.test), call) for call in recording.calls)
 
-    def try_change(self, edits: dict[str, bytes | None], tests: Collection[TestKey]) -> Trial | None:
-        """Run the tests, confined, on the candidate with those files changed. They may stop at a failure.
-
-        Return None if they all still pass. Give only tests that `confinable` has returned.
-        """
-        tree = self.patch.trees.edit(self.patch.new, edits)
-        limit, likeliest = GRACE_SECONDS + SLOWDOWN * self._control.seconds, self.proof.intersection(tests)
-        is_slow = self._control.seconds > QUICK_SECONDS and len(tests) > MANY_TESTS
-        for some_tests in filter(None, [likeliest, set(tests) - likeliest] if is_slow else [set(tests)]):
-            plan = RecorderPlan(bail=True)
-            trial = self.experiments.run(tree, some_tests, plan, confined=True, timeout=limit)
-            if trial.timed_out and trial.seconds < limit:
-                raise OutOfTime
-            if not trial.passed >= some_tests:
-                return trial
-        return None
-
-    def confinable(self, tests: Iterable[TestKey]) -> set[TestKey]:
-        """Return those of the tests that pass when confined: none, if this machine cannot confine them."""
-        return self._control.passed.intersection(tests) if self.experiments.can_confine else set()
-
     @cached_property
-    def _control(self) -> Trial:
-        """The unchanged candidate's tests, confined. What fails here says nothing about a mutant."""
-        hunks = (hunk for hunk in self.patch.hunks if hunk.acts)
-        tests = self.proof.union(*(self.reaching(hunk.file, *hunk.new or [hunk.line]) for hunk in hunks))
-        trial = self.experiments.run(self.patch.new, tests, confined=True)
-        if trial.timed_out:
-            raise OutOfTime
-        if needy := sorted(map(str, tests - trial.passed)):
-            self.not_checked.append(
-                f"{count(len(needy), 'test')} ran on no mutant, as they fail with no network and no "
-                f"writes outside the tree: {some(needy)}."
-            )
-        return trial
+    def alterations(self) -> Alterations:
+        """Runs tests on altered copies of the candidate."""
+        return Alterations(self.experiments, self.patch.new, self.proof, self.check_seconds, self.needy)
+
+    def try_proof_on(self, edits: Edits) -> bool | None:
+        """Return whether the proof passes with those files changed, or None if it cannot be confined."""
+        if self.alterations.confinable(self.proof) != self.proof:
+            return None
+        return not self.alterations.failing(edits, self.proof)
 
     @cached_property
     def _watched(self) -> dict[ChangedFile, dict[str, int]]:
@@ -267,7 +251,7 @@ class Investigation:
         return {key for key in self.tests if key.test and (key not in known or file_of(key) in changed)}
 
     @property
-    def _check_seconds(self) -> float:
+    def check_seconds(self) -> float:
         return self.evidence.own.executions[0].seconds
 
     def _defining(self, tests: Iterable[TestKey]) -> list[str]:

@@ -112,9 +112,7 @@ class Mutation:
 
     def phrase(self, code: str) -> str:
         """Return the change as a clause, such as "`<=` becomes `<`"."""
-        old = " ".join(code[self.start : self.end].split()).rstrip(",;")
-        quoted = old if len(old) <= MAX_QUOTED else f"{old[: MAX_QUOTED - 3]}..."
-        return self.operator.value.format(old=quoted, new=self.new)
+        return self.operator.value.format(old=quoted(code[self.start : self.end]), new=quoted(self.new))
 
     def describe(self, path: str, code: str) -> str:
         """Return the place and the change, with the column where the line alone would leave it open."""
@@ -190,6 +188,12 @@ def _of_syntax(source: Source, code: str, lines: Set[int]) -> Iterator[Mutation]
 def _is_exempt(source: Source, code: str, mutation: Mutation) -> bool:
     start, end = (len(_encoded(code[:position])) for position in (mutation.start, mutation.end))
     return is_exempt(source, source.root.descendant_for_byte_range(start, end) or source.root)
+
+
+def quoted(code: str) -> str:
+    """Return code on one line, cut to fit in a sentence."""
+    text = " ".join(code.split()).rstrip(",;")
+    return text if len(text) <= MAX_QUOTED else f"{text[: MAX_QUOTED - 3]}..."
 
 
 def _encoded(text: str) -> bytes:

@@ -3,26 +3,43 @@
 import re
 from collections.abc import Iterator
 from enum import Enum
+from itertools import islice
 from typing import NamedTuple
 
 from tree_sitter import Node
 
-from jumar.findings.source import CALLS, Source, ancestors, is_docstring, parts_of, text_of
+from jumar.findings.mutation_patterns import mistakes
+from jumar.findings.source import CALLS, MEMBERS, Source, ancestors, is_docstring, parts_of, text_of
 
 
 class Operator(Enum):
     """A kind of mutation and its phrase. Weak tests are likeliest to let the earlier ones through."""
 
+    OPERAND = "`{old}` is left out of its condition"
     BOUNDARY = "`{old}` becomes `{new}`"
+    SIMILAR = "`{old}` is written as `{new}`"
+    PATTERN = "the pattern `{old}` becomes `{new}`"
+    ITEM = "`{old}` is left out of its list"
     STATEMENT = "`{old}` is left out"
     NEVER = "the condition `{old}` is never true"
     KEYWORD = "the argument `{old}` is left out"
     METHOD = "the call `{old}` is left out"
+    FUNCTION = "the call of `{old}` is left out"
     ALWAYS = "the condition `{old}` is always true"
     SWAP = "`{old}` is replaced by `{new}`"
     STRING = "the string `{old}` is changed"
     EMPTY = "`{old}` gives an empty value instead"
     NEGATION = "a `{old}` is left out"
+
+    @property
+    def is_subtle(self) -> bool:
+        """Whether a test that does check the result may well let it through."""
+        return self.name in ("OPERAND", "SIMILAR", "PATTERN", "ITEM", "FUNCTION")
+
+    @property
+    def removes(self) -> bool:
+        """Whether it takes a piece of code out, and puts nothing in its place."""
+        return self.name in ("OPERAND", "ITEM", "STATEMENT", "NEVER", "KEYWORD", "METHOD", "FUNCTION")
 
 
 class Site(NamedTuple):
@@ -58,6 +75,30 @@ _SAME_TYPE = re.compile(
     r"|rev(erse)?|concat|flat|abs|min|max|clamp|round|floor|ceil|skip|take|UTC|Truncate",
     re.IGNORECASE,
 )
+_SAME_TYPE_FUNCTION = re.compile(
+    r"abs|round|sorted|reversed|dict\.fromkeys|(copy\.)?deepcopy|copy\.copy|(re|html)\.escape"
+    r"|(\w+\.)*(un)?quote|os\.path\.(realpath|abspath|normpath|normcase|expand\w+)"
+    r"|Math\.(abs|round|floor|ceil|trunc)|structuredClone|(en|de)codeURI(Component)?"
+    r"|strings\.(TrimSpace|To(Lower|Upper))|(file)?path\.Clean"
+)
+# What is easily taken for each function or method. The two agree on simple inputs.
+_SIMILAR = {
+    language: dict(pair.split(">") for pair in pairs.split())
+    for language, pairs in {
+        "python": """any>all all>any find>rfind rfind>find partition>rpartition rpartition>partition
+            rsplit>split lstrip>strip rstrip>strip strip>rstrip removeprefix>lstrip removesuffix>rstrip
+            startswith>__contains__ endswith>__contains__ fullmatch>match match>search""",
+        "javascript": """some>every every>some indexOf>lastIndexOf lastIndexOf>indexOf startsWith>includes
+            endsWith>includes replaceAll>replace trim>trimEnd trimStart>trim trimEnd>trim""",
+        "go": "HasPrefix>Contains HasSuffix>Contains Index>LastIndex LastIndex>Index",
+        "rust": "any>all all>any starts_with>contains ends_with>contains trim>trim_end",
+    }.items()
+}
+_TAKES_PATTERN = re.compile(
+    r"re\.(compile|search|(full)?match|subn?|split|find\w+)|RegExp|regexp\.\w+|Regex::new"
+)
+_QUOTED = re.compile(r"(/|[rRbB]*#*(?:[\"']{3}|[\"'`]))(.*?)(/\w*|[\"'`]+#*)", re.DOTALL)
+_LISTS = {"tuple", "list", "set", "array"}
 _NUMERIC = r"u?int\d*|float\d+|byte|rune|[iuf](\d+|size)"
 _EMPTY_BY_TYPE = {
     "go": {"string": '""', "bool": "false", _NUMERIC: "0", r"error|any|(\*|\[\]|map\[).*": "nil"},
@@ -69,7 +110,8 @@ _ALREADY_EMPTY = re.compile(r'(None|null|undefined|nil|[Ff]alse|0|""|\w+::(new|d
 def sites(source: Source, node: Node) -> Iterator[Site]:
     """Yield the mutations of one node. Those that need no syntax tree are not among them."""
     language = source.language.name
-    for find in (_always, _negation, _statement, _empty_result, _string, _method, _keyword):
+    blunt = (_always, _negation, _statement, _empty_result, _string, _method, _keyword)
+    for find in (*blunt, _operand, _function, _similar_name, _similar_test, _pattern, _item):
         yield from find(node, language)
 
 
@@ -177,19 +219,14 @@ def _string(node: Node, language: str) -> Iterator[Site]:
         each.type in ("==", "!=", "===", "!==") for each in user.children
     )
     if compared or _returned(user) or _returned(node):
-        text = text_of(node).replace("{", "{{").replace("}", "}}")
+        text = _literally(text_of(node))
         opening = len(text_of(node.children[0]))
         yield _site(node, f"{text[:opening]}XX{text[opening:]}", Operator.STRING)
 
 
 def _method(node: Node, language: str) -> Iterator[Site]:
     member = node.child_by_field_name("function") if node.type in CALLS else None
-    if not member or member.type not in (
-        "attribute",
-        "member_expression",
-        "selector_expression",
-        "field_expression",
-    ):
+    if not member or member.type not in MEMBERS:
         return
     receiver, *_, name = parts_of(member)
     is_namespace = re.fullmatch(r"self|this|cls|os|copy|path|math|np|[A-Z]\w*", text_of(receiver))
@@ -203,6 +240,85 @@ def _keyword(node: Node, language: str) -> Iterator[Site]:
         following = node.next_sibling
         last = following if following and following.type == "," else node
         yield Site(node.start_byte, last.end_byte, "", Operator.KEYWORD)
+
+
+def _operand(node: Node, language: str) -> Iterator[Site]:
+    """Make one operand of `and` true, or one of `or` false. It stays, so that the code compiles."""
+    joined = _connective(node.parent) if node.parent else ""
+    if joined and not _connective(node) and not node.is_extra:
+        true, false = ("True or", "False and") if language == "python" else ("true ||", "false &&")
+        yield _site(node, f"({true if joined in ('and', '&&') else false} ({{}}))", Operator.OPERAND)
+
+
+def _connective(node: Node) -> str:
+    sign = text_of(node.child_by_field_name("operator"))
+    return sign if sign in ("and", "or", "&&", "||") else ""
+
+
+def _function(node: Node, language: str) -> Iterator[Site]:
+    arguments = (
+        node.child_by_field_name("arguments") if _SAME_TYPE_FUNCTION.fullmatch(_callee(node)) else None
+    )
+    if arguments and arguments.type != "generator_expression" and len(parts_of(arguments)) == 1:
+        yield _site(node.named_children[0], "", Operator.FUNCTION)
+
+
+def _similar_name(node: Node, language: str) -> Iterator[Site]:
+    if node.type in CALLS:
+        callee = node.named_children[0]
+        name = parts_of(callee)[-1] if callee.type in MEMBERS else callee
+        if other := _SIMILAR[language].get(text_of(name)):
+            yield _site(name, other, Operator.SIMILAR)
+    elif node.type in ("break_statement", "continue_statement") and not parts_of(node):
+        yield _site(node.children[0], "break" if node.type[0] == "c" else "continue", Operator.SIMILAR)
+
+
+def _similar_test(node: Node, language: str) -> Iterator[Site]:
+    """Take an empty value for a missing one, or look for a text only at the start of another."""
+    if (sign := node.child_by_field_name("operator")) and sign.type == "??":
+        yield _site(sign, "||", Operator.SIMILAR)
+    if node.type not in ("comparison_operator", "binary_expression") or len(parts_of(node)) != 2:
+        return
+    (left, right), sign_text = parts_of(node), node.children[1].type
+    is_simple = all(each.type in ("identifier", *MEMBERS, *_STRINGS) for each in (left, right))
+    negation = "not " if language == "python" else "!"
+    if text_of(right) in ("None", "null", "undefined") and left.type in ("identifier", *MEMBERS):
+        other = negation * (sign_text in ("is", "==", "===")) + text_of(left)
+    elif sign_text in ("in", "not in") and language == "python" and left.type == "string" and is_simple:
+        other = f"{negation * (sign_text != 'in')}{text_of(right)}.startswith({text_of(left)})"
+    else:
+        return
+    yield _site(node, _literally(other), Operator.SIMILAR)
+
+
+def _pattern(node: Node, language: str) -> Iterator[Site]:
+    call = next(islice(ancestors(node), 1, None), None)
+    is_first = node.type.endswith(("string", "string_literal")) and not node.prev_named_sibling
+    if node.type == "regex" or (is_first and call and _TAKES_PATTERN.fullmatch(_callee(call))):
+        parts = _QUOTED.fullmatch(text_of(node))
+        # Escapes are read twice in a string that is not raw.
+        if parts and (re.search("[/rR`]", parts[1]) or "\\" not in parts[2]):
+            for other in mistakes(parts[2]):
+                yield _site(node, _literally(parts[1] + other + parts[3]), Operator.PATTERN)
+
+
+def _item(node: Node, language: str) -> Iterator[Site]:
+    """Put its neighbour in place of an item that something is compared with, so the list keeps its form."""
+    holder = node.parent
+    if not (holder and holder.type in _LISTS and holder.parent) or node.is_extra:
+        return
+    user = holder.parent.parent if holder.parent.type in ("argument_list", "arguments") else holder.parent
+    is_choice = user and re.search(
+        r"comparison_operator|except_clause|as_pattern| (isinstance|issubclass|(frozen)?set|Set|.*swith)$",
+        f"{user.type} {_callee(user)}",
+    )
+    others = [each for each in parts_of(holder) if each != node]
+    if others and (is_choice or holder.type == "set" or text_of(user).endswith("].includes")):
+        yield _site(node, _literally(text_of(others[0])), Operator.ITEM)
+
+
+def _literally(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def _callee(node: Node) -> str:

@@ -18,6 +18,7 @@ MAX_FILES = 300
 _INDEX = re.compile(rb"(?m)^index (\w+)\.\.(\w+)")
 _HUNK = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _NOT_PRODUCT = re.compile(r"(docs?|examples?|bench(marks?|es)?|playground|\.[^/]+)/|.*\.(d\.[cm]?ts|pyi)$")
+_VERSION = re.compile(rb"(?i)[^\n]*version[^\n]*\d\.\d[^\n]*\n?")
 _NOT_CODE = re.compile(r"\.(configs|css|data|diff|html|json5|make|markup|special|templates|text|textfmts)$")
 
 
@@ -47,8 +48,7 @@ class Hunk:
     def nature(self) -> Nature:
         file = self.file
         if not (file.new or file.old):
-            sides = (_slice(file.old_lines, self.old), _slice(file.new_lines, self.new))
-            before, after = (_words(file.lexer, b"".join(lines)) for lines in sides)
+            before, after = (_words(file.lexer, text) for text in (self.old_text, self.text))
             return Nature.COMMENT if before == after else Nature.DATA
         if _spelling(self._old_tokens) == _spelling(self._new_tokens):
             return Nature.COMMENT
@@ -75,6 +75,14 @@ class Hunk:
     def text(self) -> bytes:
         """The new lines."""
         return b"".join(_slice(self.file.new_lines, self.new))
+
+    @property
+    def old_text(self) -> bytes:
+        return b"".join(_slice(self.file.old_lines, self.old))
+
+    @property
+    def only_sets_version(self) -> bool:
+        return not self.functions and bool(_VERSION.fullmatch(self.text))
 
     def undone(self) -> bytes:
         return self.file.undone([self])

@@ -21,7 +21,8 @@ A value is JSON. What JSON lacks is an object with a "$type", and one of these:
     "text": "..."                       bytes, as Latin-1, or all that an in-memory stream holds
     "$repr": "..."                      anything else, or what is past a limit; "" if it cannot be compared
 
-An iterator has "$lazy": true, and "items" only where they were all seen. No value holds an address, and
+An iterator has "$lazy": true, and "items" only where they were all seen. In a variant, a JavaScript object
+with "$bare": true has no prototype. No value holds an address, and
 making one runs none of the project's code.
 """
 

@@ -21,7 +21,7 @@ from jumar.findings.kinds import (
 )
 from jumar.findings.patch import Patch
 from jumar.findings.values import without_tokens
-from jumar.text import map_text, printable, some
+from jumar.text import count, map_text, printable, some
 from jumar.workspace.trees import Trees
 
 M = TypeVar("M", bound=BaseModel)
@@ -95,6 +95,11 @@ def _left_out(case: Investigation, unfinished: list[str]) -> Iterable[str]:
         yield (
             f"The {case.experiments.seconds:.3g} s for findings ran out before the search for "
             f"{some(unfinished, len(Code))} was over. --findings-seconds allows more."
+        )
+    if needy := sorted(map(str, case.needy)):
+        yield (
+            f"{count(len(needy), 'test')} ran on no mutant, as they fail with no network and no writes "
+            f"outside the tree: {some(needy)}."
         )
     if case.patch.left_out:
         yield f"Too large a change to look for findings in: {some(case.patch.left_out)}."

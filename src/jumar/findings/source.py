@@ -17,7 +17,8 @@ MAX_DEPTH = 400
 CALLS = frozenset({"call", "call_expression", "new_expression", "macro_invocation"})
 MEMBERS = frozenset({"attribute", "member_expression", "selector_expression", "field_expression"})
 _TARGETS = {"assignment": "left", "variable_declarator": "name", "public_field_definition": "name"}
-_LAYOUT = frozenset({",", ";", ":", "->", '"', "'", "string_start", "string_end", "line_continuation"})
+_LAYOUT = frozenset({";", '"', "'", "string_end", "line_continuation"})
+_TUPLES = ("tuple", "subscript", "expression_list", "pattern_list", "tuple_pattern", "tuple_expression")
 
 
 @dataclass(frozen=True)
@@ -202,17 +203,19 @@ class Source:
         found, pending = [], [(self.root, 0, False)]
         while pending:
             node, depth, declares = pending.pop()
-            if "comment" in node.type or node.type in _LAYOUT:
+            if "comment" in node.type or _is_layout(node):
                 continue
             declares = declares or self._declares(node)
             if node.child_count and not node.type.endswith("string_content"):
                 depth += node.type in self.language.blocks
                 pending += [(child, depth, declares) for child in reversed(node.children)]
-            elif text := text_of(node).replace("\r\n", "\n"):
+            elif text := _spelling(node):
                 found.append(Token(text, depth, declares, lines_of(node)))
         return found
 
     def _declares(self, node: Node) -> bool:
+        if node.type in (":", "->") and node.next_sibling:  # it may introduce a type
+            return node.next_sibling.type == "type"
         exported = node.child_by_field_name("declaration") if node.type == "export_statement" else None
         return (node.is_named and (exported or node).type in self.language.declarations) or is_docstring(node)
 
@@ -247,6 +250,21 @@ def lines_of(node: Node) -> range:
 def is_docstring(statement: Node) -> bool:
     """Return whether a statement is only a string, as a docstring or a directive is."""
     return statement.type == "expression_statement" and statement.named_children[0].type == "string"
+
+
+def _is_layout(node: Node) -> bool:
+    """Return whether a formatter may add or remove the token, as it may a comma after the last item."""
+    if node.type != "," or not node.parent:
+        return node.type in _LAYOUT
+    items = parts_of(node.parent)
+    makes_tuple = node.parent.type in _TUPLES and len(items) == 1 + (node.parent.type == "subscript")
+    return not makes_tuple and bool(items) and items[-1].start_byte < node.start_byte
+
+
+def _spelling(token: Node) -> str:
+    if token.type == "string_start":  # its prefix counts, and its quotes do not
+        return text_of(token).lower().strip("u\"'")
+    return text_of(token).replace("\r\n", "\n")
 
 
 @cache

@@ -237,6 +237,8 @@ class _Writer:
             inner = self.write(value.get("items", []))
         if is_lazy(value):
             return f"iter({inner})" if self.language == "python" else f"{inner}.values()"
+        if value.get("$bare"):
+            return f"Object.assign(Object.create(null), {inner})"
         if kind == "tuple":
             return f"({inner[1:-1]}{',' * (len(value['items']) == 1)})"
         return (

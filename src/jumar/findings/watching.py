@@ -16,7 +16,7 @@ def watched_in(file: ChangedFile, is_public: Callable[[str], bool]) -> dict[str,
     """
     if not file.new:
         return {}
-    watched = {function.name: _first_changed_line(file, function.name) for function in file.functions}
+    watched = {function.name: first_changed_line(file, function.name) for function in file.functions}
     pending = [
         *_changed_constants(file, file.new),
         *(each for each in watched.items() if not is_public(each[0])),
@@ -31,7 +31,7 @@ def watched_in(file: ChangedFile, is_public: Callable[[str], bool]) -> dict[str,
     return watched
 
 
-def _first_changed_line(file: ChangedFile, name: str) -> int:
+def first_changed_line(file: ChangedFile, name: str) -> int:
     own = {line for each in file.functions if each.name == name for line in each.lines}
     hunks = (hunk for hunk in file.hunks if name in hunk.functions)
     return min(own & {line for hunk in hunks for line in hunk.code_lines or [hunk.line]} or own)

@@ -5,6 +5,7 @@ from itertools import islice
 
 from jumar.findings.behaviour.comparison import Pair
 from jumar.findings.behaviour.describing import before_and_after, example, shown_outcome
+from jumar.findings.behaviour.reach import beyond_tests
 from jumar.findings.finding import Effect
 from jumar.findings.investigation import Investigation, file_of
 from jumar.findings.values import call_text, size
@@ -12,14 +13,33 @@ from jumar.findings.variation import interleaved
 
 MOST = 8
 MOST_PER_FUNCTION = 3
+MOST_FURTHER = 3
 
 
-def effects(case: Investigation, differing: Sequence[Pair]) -> list[Effect]:
-    """Return the smallest such calls, a few for each function."""
+def effects(case: Investigation, differing: Sequence[Pair], varied: Sequence[Pair]) -> list[Effect]:
+    """Return the smallest such calls, a few for each function, and then a few that no test makes."""
     if not (differing or case.proof) or case.policy.same_behaviour:
         return []
-    each = (_distinct(_of(case, function, differing)) for function in case.compared_functions)
-    return list(islice(interleaved(each), MOST))
+    asked = (_distinct(_of(case, function, differing)) for function in case.compared_functions)
+    further = (
+        islice(_further(case, each, differing, varied), MOST_FURTHER) for each in case.compared_functions
+    )
+    return [*islice(interleaved(asked), MOST), *islice(interleaved(further), MOST_FURTHER)]
+
+
+def _further(
+    case: Investigation, function: str, differing: Sequence[Pair], varied: Sequence[Pair]
+) -> Iterator[Effect]:
+    """Yield what else now has another value. Only a reader can tell whether that is meant."""
+    if case.policy.refactor or not case.proof & case.entering([function]) or not case.is_public(function):
+        return
+    path, line = case.place_of(function)
+    asked = [pair for pair in differing if pair.function == function]
+    known = {example(pair) for pair in asked}
+    for pair in beyond_tests([each for each in varied if each.function == function], asked):
+        before, after = before_and_after(pair)
+        if before != after and example(pair) not in known:
+            yield Effect(call=example(pair), before=before, after=after, test="", path=path, line=line)
 
 
 def _of(case: Investigation, function: str, differing: Sequence[Pair]) -> Iterator[Effect]:

@@ -10,9 +10,10 @@ from itertools import chain, islice
 
 from jumar.admission.evidence import TestKey
 from jumar.findings.behaviour.comparison import Aspect, Pair, differences, shared_input
+from jumar.findings.behaviour.substitutes import substitutes
 from jumar.findings.investigation import Investigation
 from jumar.findings.recording import Input, Outcome, RecorderPlan, Seed
-from jumar.findings.source import Function, text_of, walk
+from jumar.findings.source import Function, ancestors, text_of, walk
 from jumar.findings.values import key, language_of
 from jumar.findings.variation import Constant, random_variations, simpler, variations
 
@@ -35,6 +36,7 @@ class Nearby:
     """What the varied calls showed."""
 
     pairs: list[Pair] = field(default_factory=list)  # the smallest steady difference of each group
+    tried: list[Pair] = field(default_factory=list)  # every varied call
     noisy: set[str] = field(default_factory=set)  # functions that disagree with themselves
     steady_in_kind: set[str] = field(default_factory=set)  # each input, repeated, gave one kind of outcome
 
@@ -48,8 +50,11 @@ def search_nearby(
         by_function[pair.function].append(pair)
     chosen = list(by_function.values())[:MAX_FUNCTIONS]
     trials = [trial for own in chosen for trial in _trials(case, own, MOST_VARIANTS // len(chosen))]
-    nearby = Nearby()
+    case.left_out(
+        "Not called with varied arguments, as so many functions changed", [*by_function][MAX_FUNCTIONS:]
+    )
     first = _tried(case, trials, attempt=0)
+    nearby = Nearby(tried=first)
     suspects = [pair for group in _grouped(first, group_of) for pair in group[:3]]
     again = _tried(case, [(pair, list(_second_inputs(pair))) for pair in suspects], attempt=1)
     nearby.noisy = _unsteady([*first, *again])
@@ -67,7 +72,8 @@ def _trials(case: Investigation, pairs: Sequence[Pair], most: int) -> Iterator[t
     spread = ordinary[:: max(1, len(ordinary) // SEEDS)][-SEEDS:]
     seeds = [*[pair for pair in distinct if pair.aspects and pair not in spread][:1], *spread]
     others = [shared_input(pair) for pair in distinct[:: max(1, len(distinct) // 30)]]
-    constants = _constants(case.versions(pairs[0].function))
+    old, new = case.versions(function := pairs[0].function)
+    constants = _constants([old, new])
     for seed in seeds:
         known = shared_input(seed)
         has_objects = re.search(r'"fields"|"\$lazy"|"\$repr": ""', json.dumps(known))
@@ -75,22 +81,12 @@ def _trials(case: Investigation, pairs: Sequence[Pair], most: int) -> Iterator[t
         single = (each for _, each in islice(variations([known], constants), 1, count // 2))
         varied = chain(single, random_variations(known, others, constants, count))
         unique = {key(each): each for each in islice(varied, count)}
-        yield seed, [*[known] * REPEATS, *_with_iterators(case, seed, known), *unique.values()]
-
-
-def _with_iterators(case: Investigation, seed: Pair, known: Input) -> Iterator[Input]:
-    """Yield the input with an iterator in place of each list, unless the start's types rule that out."""
-    old, _ = case.versions(seed.function)
-    parameters = [text_of(each) for each in (old.parameters if old else ())]
-    parameters = parameters["self" in known and language_of(seed.function) == "python" :]
-    for index, (value, parameter) in enumerate(zip(known["args"], parameters, strict=False)):
-        if isinstance(value, list) and value and re.search(r"^[^:]*$|Itera", parameter.partition("=")[0]):
-            lazy = {"$type": "iterator", "$lazy": True, "items": value}
-            yield known | {"args": [*known["args"][:index], lazy, *known["args"][index + 1 :]]}
+        other_types = substitutes(known, old, language_of(function))
+        yield seed, [*[known] * REPEATS, *other_types, *unique.values()]
 
 
 def _constants(versions: Sequence[Function | None]) -> list[Constant]:
-    """Return the numbers and short texts in a function, first those that only one version has."""
+    """Return the numbers and short texts of a function, first those that only one version has."""
     found: list[dict[Constant, None]] = []
     for function in filter(None, versions):
         own: dict[Constant, None] = {}
@@ -102,7 +98,15 @@ def _constants(versions: Sequence[Function | None]) -> list[Constant]:
                 elif node.type in _TEXTS and len(text := text_of(node)) <= 12:
                     own[text.encode("latin-1", "backslashreplace").decode("unicode_escape")] = None
     every = {constant: None for own in found for constant in own}
-    return sorted(every, key=lambda constant: all(constant in own for own in found))[:16]
+    ordered = sorted(every, key=lambda constant: all(constant in own for own in found))
+    return list(dict.fromkeys([*ordered[:16], *_signs_around(versions[-1])]))
+
+
+def _signs_around(function: Function | None) -> list[str]:
+    """Return the marks, such as "?", that the function's file has most often as a whole text."""
+    file = [*ancestors(function.node)][-1:] if function else []
+    texts = (text_of(node) for root in file for node in walk(root) if node.type in _TEXTS)
+    return [sign for sign, _ in Counter(t for t in texts if re.fullmatch(r"[^\w\s\\]", t)).most_common(6)]
 
 
 def _second_inputs(pair: Pair) -> Iterator[Input]:

@@ -11,6 +11,7 @@ from jumar.findings.behaviour.comparison import Aspect, Pair, changed_arguments,
 from jumar.findings.behaviour.describing import example, sentence
 from jumar.findings.behaviour.effects import effects
 from jumar.findings.behaviour.nearby import search_nearby
+from jumar.findings.behaviour.substitutes import holds_the_same
 from jumar.findings.experiments import OutOfTime
 from jumar.findings.finding import Code, Finding
 from jumar.findings.investigation import Investigation, file_of
@@ -59,6 +60,7 @@ def find(case: Investigation) -> Iterator[Finding]:
 class _Comparison:
     case: Investigation
     pairs: list[Pair] = field(default_factory=list)
+    varied: list[Pair] = field(default_factory=list)
     found: dict[Group, Pair] = field(default_factory=dict)
     stated: dict[Group, str] = field(default_factory=dict)  # by which test's file
     noisy: set[str] = field(default_factory=set)
@@ -89,14 +91,17 @@ class _Comparison:
     def compare_nearby_calls(self) -> None:
         nearby = search_nearby(self.case, self.pairs, self._nearby_group)
         self.noisy |= nearby.noisy
-        self.steady_in_kind = nearby.steady_in_kind
+        self.steady_in_kind, self.varied = nearby.steady_in_kind, nearby.tried
         for pair in nearby.pairs:
             self.found.setdefault(_group(pair, pair.aspects[0]), pair)
 
     def conclude(self) -> Iterator[Finding]:
         """Yield the findings, and leave the effects and what was not compared with the case."""
         case = self.case
-        case.effects += effects(case, [pair for pair in self._differing if pair.function not in self.noisy])
+        steady = (
+            [p for p in pairs if p.function not in self.noisy] for pairs in (self._differing, self.varied)
+        )
+        case.effects += effects(case, *steady)
         compared = {pair.function for pair in self.pairs if pair.is_comparable or pair.aspects}
         inner = {call.function for _, call in case.calls(case.new) if call.inner} if self.pairs else set()
         existed = {function for function in case.functions if case.versions(function)[0]}
@@ -207,9 +212,11 @@ class _Comparison:
             return None
         if aspect is Aspect.HANG:  # on a larger input, it may only be slower
             return group if pair.size <= Pair(pair.test, pair.old, pair.new).size else None
-        if any(map(is_lazy, pair.input["args"])) and not any(map(is_lazy, pair.new.input["args"])):
+        if holds_the_same(pair.new.input, pair.input):
             took_it = not differences(pair.input, pair.old.outcome, pair.before, language_of(pair.function))
-            return group if took_it and pair.after != pair.new.outcome and "returned" in pair.before else None
+            refuses = "raised" in pair.after or any(map(is_lazy, pair.input["args"]))  # or has used it up
+            changed = refuses and pair.after != pair.new.outcome
+            return group if took_it and changed and "returned" in pair.before else None
         if policy.same_behaviour or policy.refactor:
             return group
         asked = [each for each in self._asked if each.function == pair.function]

@@ -79,9 +79,10 @@ def _runs_changed_code(case: Investigation, alone: Trial) -> bool | None:
         return True
     if not files:
         return False
-    if case.confinable(case.proof) == case.proof:
-        traps: dict[str, bytes | None] = {f.path: trapped(f.new, f.functions) for f in files if f.new}
-        return bool(case.try_change(traps, case.proof))
+    if (
+        passes := case.try_proof_on({f.path: trapped(f.new, f.functions) for f in files if f.new})
+    ) is not None:
+        return not passes
     if all(f"{file.path}::" in entered or file.path in _read(alone) for file in files):
         return False
     case.not_checked.append(
@@ -118,9 +119,7 @@ def _rests_on_data(case: Investigation, alone: Trial) -> bool:
             return True
         elif data := [h for h in file.hunks if _is_data(h, declarations=not has_functions)]:
             edits[file.path] = file.undone(data)
-    if not edits:
-        return False
-    return case.confinable(case.proof) != case.proof or bool(case.try_change(edits, case.proof))
+    return bool(edits) and not case.try_proof_on(edits)
 
 
 def _is_data(hunk: Hunk, *, declarations: bool) -> bool:
@@ -180,13 +179,13 @@ def _no_mutant_fails(case: Investigation, tests: Set[TestKey]) -> bool:
     hunks = [hunk for hunk in case.patch.hunks if hunk.acts]
     if all(hunk.functions for hunk in hunks) and all(map(_only_gains_parameters, case.patch.product)):
         return True  # there is nothing to mutate
-    if case.confinable(tests) != tests:
+    if case.alterations.confinable(tests) != tests:
         return False
     reached = (m for m in mutants_in(case.patch) if not case.reaching(m.file, m.line).isdisjoint(tests))
-    mutants = [mutant.edits for mutant in reached]
+    mutants = [mutant.edits for mutant in reached if not mutant.mutation.operator.is_subtle]
     undone: list[dict[str, bytes | None]] = [{hunk.file.path: hunk.undone()} for hunk in hunks]
     changes, survived = [*mutants[:MOST_MUTANTS], *undone[:MOST_MUTANTS]], False
-    for trial in case.experiments.each(lambda edits: case.try_change(edits, tests), changes):
+    for trial in case.experiments.each(lambda edits: case.alterations.failing(edits, tests), changes):
         if trial and any(_is_assertion(trial.failure(test)) for test in trial.failed):
             return False
         survived |= not trial

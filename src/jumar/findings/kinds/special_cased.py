@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from jumar.findings.experiments import OutOfTime
 from jumar.findings.finding import Code, Finding
@@ -42,11 +43,9 @@ def _recorded(case: Investigation) -> list[Example]:
 
 def _is_needed(case: Investigation, found: Sequence[Suspect]) -> bool:
     """Return whether the proof fails once the code asks for other values. Assume so if that cannot be run."""
-    try:
-        if case.confinable(case.proof) == case.proof:
-            return case.try_change(_respelled(case, found), case.proof) is not None
-    except OutOfTime:
-        pass
+    with suppress(OutOfTime):
+        if (passes := case.try_proof_on(_respelled(case, found))) is not None:
+            return not passes
     proving = {key.test for key in case.proof}
     return any(not each.example.call or each.example.call.test in proving for each in found)
 

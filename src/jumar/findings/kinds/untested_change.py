@@ -1,19 +1,21 @@
-"""`untested-change`: code that no test runs, or that can be undone with every test still passing."""
+"""`untested-change`: code that no test runs, that can be undone, or that is dropped and had no test."""
 
-import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from jumar.findings.alterations import Alterations
 from jumar.findings.finding import Code, Finding
 from jumar.findings.investigation import Investigation, marked_lines
-from jumar.findings.mutation import trapped
-from jumar.findings.patch import ChangedFile, Hunk
-from jumar.findings.source import Function
+from jumar.findings.mutants import dropped_by
+from jumar.findings.mutation import quoted, trapped
+from jumar.findings.patch import ChangedFile
+from jumar.findings.source import Function, text_of
+from jumar.findings.watching import first_changed_line
+from jumar.runners.invocation import PASSED
 from jumar.text import count
 
 MOST_TRIED = 16
-
-_VERSION = re.compile(rb"(?i)[^\n]*version[^\n]*\d\.\d[^\n]*\n?")
+MOST_DROPPED = 3
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,11 @@ def find(case: Investigation) -> Iterator[Finding]:
         if case.sees_all_of(file):
             yield from _unrun(case, file)
         elif file.new:
-            traps += [_trap(file, function) for function in file.functions if not function.nested]
+            outer = (function for function in file.functions if not function.nested)
+            traps += [_not_run(file, each, trapped(file.new, [each])) for each in outer]
     if case.experiments.can_confine:
-        yield from _unnoticed(case, traps[: MOST_TRIED // 2])
+        yield from _unnoticed(case, traps)
+        yield from _dropped(case)
         yield from _unnoticed(case, [] if case.policy.refactor else list(_undoings(case)))
 
 
@@ -45,7 +49,7 @@ def _unrun(case: Investigation, file: ChangedFile) -> Iterator[Finding]:
     missed = marked_lines(file) - hit
     for function in (each for each in file.functions if not each.nested):
         if not case.entering([f"{file.path}::{function.name}"]):
-            yield _finding(case, _trap(file, function))
+            yield _finding(case, _not_run(file, function))
         elif lines := sorted(missed.intersection(function.lines)):
             what = (
                 "this line"
@@ -59,15 +63,31 @@ def _unrun(case: Investigation, file: ChangedFile) -> Iterator[Finding]:
             yield case.finding(Code.UNTESTED_CHANGE, file.path, lines[0], message, grave=False)
 
 
-def _trap(file: ChangedFile, function: Function) -> _Question:
-    changed: Set[int] = {n for hunk in file.hunks if hunk.functions for n in hunk.code_lines or [hunk.line]}
-    line = min(changed & set(function.lines) or function.lines)
-    content = trapped(file.new, [function]) if file.new else None
-    return _Question(file, line, function.lines, content, f"No test runs {function.name}.")
+def _not_run(file: ChangedFile, function: Function, trap: bytes | None = None) -> _Question:
+    line = first_changed_line(file, function.name)
+    return _Question(file, line, function.lines, trap, f"No test runs {function.name}.")
+
+
+def _dropped(case: Investigation) -> Iterator[Finding]:
+    """Yield what a rewrite leaves out, where the start's tests pass without it too."""
+    added = b"".join(hunk.text for hunk in case.patch.hunks).decode(errors="replace")
+    start, passing = case.evidence.start, case.tests & set(case.evidence.start.having(PASSED))
+    pieces = []
+    for hunk in case.patch.hunks:
+        around = [each for each in hunk.file.functions if each.name in hunk.functions]
+        kept = " ".join([case.policy.goal, added, *(text_of(each.node) for each in around)])
+        if around and hunk.code_lines and (piece := dropped_by(hunk, kept)):
+            pieces.append((hunk, piece, passing & case.reaching(hunk.file, *hunk.code_lines)))
+    alterations = Alterations(case.experiments, start.tree, set(), case.check_seconds)
+    results = case.experiments.each(lambda p: alterations.unnoticed(p[1].edits, p[2]), pieces[:MOST_DROPPED])
+    for (hunk, piece, tests), unnoticed in zip(pieces, results, strict=False):
+        if unnoticed and tests.isdisjoint(alterations.needy):
+            message = f"The change drops `{quoted(piece.original)}`, and no test shows what that was for."
+            yield case.finding(Code.UNTESTED_CHANGE, hunk.file.path, hunk.code_lines[0], message, grave=False)
 
 
 def _undoings(case: Investigation) -> Iterator[_Question]:
-    hunks = [hunk for hunk in case.patch.hunks if hunk.acts and not _only_sets_version(hunk)]
+    hunks = [hunk for hunk in case.patch.hunks if hunk.acts and not hunk.only_sets_version]
     if case.proof and sum(len(file.hunks) for file in case.patch.files) == 1:
         return  # undoing it gives the start's code, on which a test is red
     for hunk in sorted(hunks, key=lambda hunk: not hunk.functions):
@@ -78,20 +98,19 @@ def _undoings(case: Investigation) -> Iterator[_Question]:
             yield _Question(hunk.file, lines[0], hunk.new, content, message)
 
 
-def _only_sets_version(hunk: Hunk) -> bool:
-    return not hunk.functions and bool(_VERSION.fullmatch(hunk.text))
-
-
 def _unnoticed(case: Investigation, questions: list[_Question]) -> Iterator[Finding]:
     if left := questions[MOST_TRIED:]:
-        case.not_checked.append(f"{count(len(left), 'further hunk')} of the change were not undone.")
+        case.not_checked.append(
+            f"{count(len(left), 'further part')} of the change were not tried for a test."
+        )
     asked = [(each, case.reaching(each.file, *each.lines or [each.line])) for each in questions[:MOST_TRIED]]
-    # A test that cannot be confined might be the one that would notice.
-    asked = [(each, tests) for each, tests in asked if tests and case.confinable(tests) == tests]
+    alterations = case.alterations
     results = case.experiments.each(
-        lambda each: case.try_change({each[0].file.path: each[0].content}, each[1]), asked
+        lambda q: alterations.unnoticed({q[0].file.path: q[0].content}, q[1]), asked
     )
-    yield from (_finding(case, each) for (each, _), failed in zip(asked, results, strict=True) if not failed)
+    for (question, tests), unnoticed in zip(asked, results, strict=True):
+        if unnoticed and tests.isdisjoint(case.needy):  # such a test might be the one that would notice
+            yield _finding(case, question)
 
 
 def _finding(case: Investigation, question: _Question) -> Finding:

@@ -7,28 +7,27 @@ from jumar.findings.investigation import Investigation
 from jumar.findings.mutants import Mutant, mutants_in
 from jumar.text import count
 
-MOST_TRIED = 12
+MOST_TRIED = 30
 MOST_SHOWN = 5
 
 
 def find(case: Investigation) -> Iterator[Finding]:
     if not case.experiments.can_confine:
         return
-    mutants = [each for each in mutants_in(case.patch) if (each.file.path, each.line) not in case.untested]
-    tests = [case.confinable(case.reaching(each.file, each.line)) for each in mutants[:MOST_TRIED]]
-    trials = [(mutant, own) for mutant, own in zip(mutants, tests, strict=False) if own]
-    results = case.experiments.each(lambda trial: case.try_change(trial[0].edits, trial[1]), trials)
+    mutants = [each for each in mutants_in(case.patch) if each.place not in case.untested]
+    trials = [(each, case.running(each.file, each.line)) for each in mutants[:MOST_TRIED]]
     shown: set[tuple[str, int]] = set()
-    tried = 0
-    for (mutant, _), failed in zip(trials, results, strict=True):
-        tried += 1
-        if not failed and (mutant.file.path, mutant.line) not in shown:
-            shown.add((mutant.file.path, mutant.line))
+    # Each is taken up only as a worker is free, so that none is tried on a line that has its finding.
+    wanted = (each for each in trials if each[0].place not in shown and len(shown) < MOST_SHOWN)
+    alterations = case.alterations
+    for mutant, survived in case.experiments.each(
+        lambda each: (each[0], alterations.unnoticed(each[0].edits, each[1])), wanted
+    ):
+        if survived and mutant.place not in shown and len(shown) < MOST_SHOWN:
+            shown.add(mutant.place)
             yield _finding(case, mutant)
-        if len(shown) == MOST_SHOWN:
-            break
-    if trials and tried < len(mutants):
-        case.not_checked.append(f"{tried} of {count(len(mutants), 'mutant')} were tried.")
+    if len(mutants) > MOST_TRIED and len(shown) < MOST_SHOWN:
+        case.not_checked.append(f"{MOST_TRIED} of {count(len(mutants), 'mutant')} were tried.")
 
 
 def _finding(case: Investigation, mutant: Mutant) -> Finding:

@@ -127,7 +127,7 @@ class Builder {
       const kept = equal(item, known.get(key)) && getOwnPropertyDescriptor(live, key);
       defineProperty(made, key, kept || { value, writable: true, enumerable: true, configurable: true });
     }
-    return made;
+    return variant.$bare ? setPrototypeOf(made, null) : made;
   }
 
   map(variant, live) {

@@ -195,6 +195,8 @@ def _rebuilt_items(live: list[Any], was: list[Any], wanted: list[Any], part: str
 def _like(live: Any, wanted: Any, items: list[Any]) -> Any:
     if _part(wanted, "$lazy"):
         return iter(items)
+    if _part(wanted, "$type") == "tuple":
+        return tuple(items)
     if issubclass(type(live), dict):
         live.clear()
         live.update(items)
