@@ -6,8 +6,7 @@ import pytest
 
 from jumar.cli.screen import say
 from jumar.findings.finding import Effect, Finding
-from jumar.repair.events import Applied
-from jumar.repair.report import describe_applied
+from jumar.repair.applied import Applied, describe_applied
 from jumar.runs.blocks import Observations, Table
 
 
@@ -34,6 +33,13 @@ def test_effects_stand_in_columns_and_a_long_list_is_cut(capsys, monkeypatch):
         "  tax(60)       (new) -> 12   as tests/test_price.py asks",
         "  and 1 more call: `jumar log` lists all",
     ]
+
+
+def test_a_short_list_of_effects_keeps_two_calls_that_no_test_makes():
+    untested = [effect(f"near({n})").model_copy(update={"test": ""}) for n in range(3)]
+    seen = Observations([*(effect(f"total({n})") for n in range(6)), *untested], []).first(5, 5)
+    assert [each.call for each in seen.effects] == ["total(0)", "total(1)", "total(2)", "near(0)", "near(1)"]
+    assert seen.columns(seen.effects[-1])[-1] == "no test makes this call"
 
 
 def test_a_long_message_is_wrapped_and_a_long_call_never(capsys, monkeypatch):

@@ -13,7 +13,8 @@ from jumar.store.signing import PublicKey
 
 # A method is imported when it is called, so that `jumar status` starts quickly.
 if TYPE_CHECKING:
-    from jumar.repair.events import Applied
+    from jumar.repair.accepting import Accepted
+    from jumar.repair.applied import Applied
     from jumar.sketch.context import SketchContext
 
 
@@ -100,6 +101,22 @@ class Project(Context):
             self, commands.find_to_resume(self, run), watch, {"agent": agent, "caps": caps}
         )
 
+    def accept(
+        self,
+        run: str | None = None,
+        *,
+        commit: bool = False,
+        branch: str | None = None,
+        pr: bool = False,
+        by: str | None = None,
+        watch: Watcher = unwatched,
+    ) -> "Accepted":
+        """Approve the decisions that a run has raised, finish it, and apply it. A new decision stops it."""
+        from jumar.repair.accepting import Destination, accept
+
+        to = Destination.of(self, commit=commit, branch=branch, pr=pr)
+        return accept(self, run, to, by or self.user, watch)
+
     def apply(
         self,
         run: str | None = None,
@@ -107,12 +124,13 @@ class Project(Context):
         commit: bool = False,
         branch: str | None = None,
         partial: bool = False,
+        watch: Watcher = unwatched,
     ) -> "Applied":
         """Write a run's admitted change to the work tree; or commit it, here or on a new branch."""
-        from jumar.repair.delivery import apply
+        from jumar.repair.accepting import Destination, apply
 
-        found = commands.find(self, run, lambda method: method.applies)
-        return apply(self, found, commit=commit, branch=branch, partial=partial)
+        to = Destination.of(self, commit=commit and branch is None, branch=branch, pr=False)
+        return apply(self, run, to, partial, watch)
 
     def diff(self, run: str | None = None, revision: int | None = None) -> str:
         """Return a run's change as a patch: its result's or checkpoint's, or that of one revision."""

@@ -15,8 +15,8 @@ from markdown_it import MarkdownIt
 
 from jumar.cli import jumar
 from jumar.cli.action import _annotate, approver
-from jumar.integrations.summary import block, span
 from jumar.project import Project
+from jumar.runs.markdown import block, span
 from support.quick import LIBRARY, WITHOUT_REFUND
 from support.repos import PROJECT, Repo
 
@@ -132,6 +132,17 @@ def test_the_action_annotates_the_line_of_a_finding(repo, tmp_path, inputs, code
     annotations = [line for line in done.stdout.splitlines() if "title=Jumar%3A api-removed" in line]
     assert annotations == [f"::{level} {place}::refund is gone, and was public.%0Arefund" for level in levels]
     assert (done.returncode, "refund is gone" in summary) == (code, True)
+
+
+def test_a_pull_requests_title_and_text_are_the_goal_and_stay_text(repo, tmp_path):
+    repo.commit(LIBRARY)
+    base = repo.git("rev-parse", "HEAD")
+    repo.commit(WITHOUT_REFUND)
+    request = {"user": AUTHOR, "head": {"sha": repo.git("rev-parse", "HEAD")}, "base": {"sha": base}}
+    request |= {"title": "--mode=shadow $(touch ran) \0\ud800", "body": "Remove refund.\r\n" + "é " * 60_000}
+    inputs = {"hold": "api-removed", "findings-seconds": "30"}
+    done, outputs, _ = run_action(repo, tmp_path / "job", {"pull_request": request}, **inputs)
+    assert (done.returncode, outputs[0], repo.git("status", "--porcelain")) == (0, "verdict=admitted", "")
 
 
 def test_no_path_or_message_ends_an_annotation_early(capsys):

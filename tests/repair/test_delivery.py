@@ -47,7 +47,7 @@ def test_a_change_that_was_taken_back_is_made_again_around_other_edits(project, 
 
 def test_a_weaker_suite_that_nobody_approved_is_no_partial_result(project):
     result = project.run("Fix", agent("rm tests/a"))
-    with pytest.raises(Escalation, match=r"nothing was applied\.$"):
+    with pytest.raises(Escalation, match=r"nothing was applied\. `jumar accept \w+` approves[a-z ]+\.$"):
         project.apply(partial=True)
     project.decide(result.details["decision"], "reject")
     project.resume()

@@ -7,7 +7,7 @@ import pytest
 from jumar import Project
 from jumar.errors import Abstention, UsageError
 from jumar.workspace.apply import apply_change
-from jumar.workspace.commit import commit_here, commit_to_branch
+from jumar.workspace.commit import PlannedCommit, commit_here, commit_to_branch
 from jumar.workspace.merge import Conflict
 
 LINES = "".join(f"{number}\n" for number in range(20))
@@ -105,7 +105,7 @@ apply_change(Checkout.around(pathlib.Path.cwd()), *{trees})
 def test_a_commit_holds_the_change_alone(repo, checkout, trees):
     repo.write({"a": LINES + "mine\n", "staged": "mine"})
     repo.git("add", "staged")
-    commit_here(checkout, *trees, "Fix")
+    commit_here(PlannedCommit.of(checkout, checkout.head, *trees), "Fix", *trees)
     assert repo.git("rev-parse", "HEAD^{tree}") == trees[1]
     assert repo.git("status", "--porcelain").split() == ["M", "a", "A", "staged"]
     repo.git("fsck")
@@ -115,14 +115,18 @@ def test_a_commit_never_overwrites_what_is_staged(repo, checkout, trees):
     repo.write({"a": LINES + "staged\n"})
     repo.git("add", "a")
     with pytest.raises(UsageError, match="staged"):
-        commit_here(checkout, *trees, "Fix")
+        commit_here(PlannedCommit.of(checkout, checkout.head, *trees), "Fix", *trees)
 
 
-def test_a_branch_leaves_the_work_tree_and_other_branches(repo, checkout, trees):
+def test_a_commit_is_refused_if_head_moved_since_it_was_planned(repo, checkout, trees):
+    planned = PlannedCommit.of(checkout, checkout.head, *trees)
+    tree = repo.commit({"later": "mine"})
+    with pytest.raises(UsageError, match="HEAD moved"):
+        commit_here(planned, "Fix", *trees)
+    assert checkout.snapshot() == repo.git("rev-parse", "HEAD^{tree}") == tree
+
+
+def test_a_branch_leaves_the_work_tree(repo, checkout, trees):
     before = files(repo)
-    assert commit_to_branch(checkout, *trees, "Fix", "fix") == commit_to_branch(
-        checkout, *trees, "Again", "fix"
-    )
+    commit_to_branch(PlannedCommit.of(checkout, checkout.head, *trees), "Fix", "fix")
     assert (repo.git("rev-parse", "fix^{tree}"), files(repo)) == (trees[1], before)
-    with pytest.raises(UsageError, match="exists"):
-        commit_to_branch(checkout, *trees, "Fix", "main")

@@ -21,6 +21,7 @@ COMMANDS = {
     "init": "setup:init",
     "run": "run:run",
     "resume": "run:resume",
+    "accept": "run:accept",
     "apply": "run:apply",
     "verify": "run:verify",
     "sketch": "sketch:sketch",
@@ -127,5 +128,5 @@ def report(error: JumarError, *, shown: bool = False) -> None:
         verdict = error.verdict.value if isinstance(error, Halt) else None
         reason = {"code": error.reason.code, "message": message}
         result = {"run": None, "verdict": verdict, "reason": reason, "tree": None, "receipt": None}
-        has_findings = sys.argv[1] in ("run", "resume", "verify")
+        has_findings = sys.argv[1] in ("run", "resume", "revise", "accept", "verify")
         click.echo(json.dumps({**result, "findings": [], "effects": []} if has_findings else result))

@@ -11,11 +11,13 @@ from typing import Any
 
 from jumar.errors import JumarError, UsageError
 from jumar.findings.finding import Code, Finding
+from jumar.text import clip, printable
 from jumar.workspace.git import Git
 
 Event = Mapping[str, Any]
 
 _MOST_ANNOTATIONS = 50  # GitHub shows no more for one job
+_LONGEST_GOAL = 20_000  # characters: Linux refuses an argument of over 128 KiB
 _ADVICE = (Code.UNTESTED_CHANGE, Code.WEAK_TEST)  # findings about the tests, not about what the code does
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _IN_PROPERTY = _IN_MESSAGE | {":": "%3A", ",": "%2C"}
@@ -48,6 +50,12 @@ def base_of(event: Event, git: Git) -> str | None:
     return git.optional_line("merge-base", "HEAD", request["base"]["sha"]) or str(request["base"]["sha"])
 
 
+def goal_of(event: Event) -> str:
+    """Return the pull request's title and text, fit to be one argument of a process."""
+    request = event.get("pull_request", {})
+    return clip(printable("\n\n".join(filter(None, map(request.get, ("title", "body"))))), _LONGEST_GOAL)
+
+
 def main(environ: Mapping[str, str]) -> int:
     try:
         return _step(environ)
@@ -62,6 +70,8 @@ def _step(environ: Mapping[str, str]) -> int:
     if not (base := environ["ACTION_BASE"] or own):
         raise UsageError("bad-usage", "This event has no base. Give the input `base`.")
     flags = [f"--base={base}", f"--mode={mode}", f"--summary={environ['GITHUB_STEP_SUMMARY']}"]
+    if goal := goal_of(event):
+        flags.append(f"--goal={goal}")
     label = environ["ACTION_LABEL"]
     if name := approver(event, label, self_approval=environ["ACTION_SELF_APPROVAL"] == "true"):
         flags.append(f"--approved-by={name}")

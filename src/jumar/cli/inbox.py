@@ -8,6 +8,7 @@ import click
 from jumar.cli.options import by_option, json_option, open_project, parsed_json
 from jumar.cli.screen import print_json, say
 from jumar.runs.blocks import Block, Line, Span, Text
+from jumar.runs.registry import method_of
 from jumar.store import Decision, Lapsed
 
 if TYPE_CHECKING:
@@ -59,7 +60,10 @@ def decide(
     if as_json:
         print_json({"id": made.id, "run": made.run, **(made.closed.model_dump() if made.closed else {})})
     else:
-        say(f"Decided {made.id}: {choice}. Go on with `{project.report(made.run).resume_command}`.")
+        report = project.report(made.run)
+        finishes = choice == "approve" and method_of(report.run).applies
+        command = f"jumar accept {made.run}" if finishes else report.resume_command
+        say(f"Decided {made.id}: {choice}. Go on with `{command}`.")
 
 
 def heading(decision: Decision) -> Line:

@@ -1,7 +1,8 @@
-"""`run`, `resume`, `apply` and `verify`."""
+"""`run`, `resume`, `accept`, `apply` and `verify`."""
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, get_args
+from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn, get_args
 
 import click
 
@@ -10,19 +11,24 @@ from jumar.cli.options import (
     COUNT,
     SECONDS,
     agent_options,
+    by_option,
     cap_options,
     findings_options,
     json_option,
     open_project,
 )
-from jumar.cli.screen import finish, print_json, progress, say
+from jumar.cli.screen import at_terminal, finish, headline, print_json, progress, say, summary
 from jumar.config import AgentSettings, Caps, GoalKind
-from jumar.errors import Halt
+from jumar.errors import UsageError
+from jumar.repair.applied import describe_applied
 from jumar.store import Result
-from jumar.verdict import Reason, Verdict
+from jumar.text import printable
+from jumar.verdict import Verdict
 
 if TYPE_CHECKING:
     from jumar.project import Project
+
+MAX_GOAL_BYTES = 100_000
 
 check_option = click.option(
     "--check",
@@ -63,13 +69,25 @@ review_option = click.option(
     default=None,
     help="At a terminal, end by offering to accept, show, revise or reject the change.",
 )
+commit_option = click.option(
+    "--commit", is_flag=True, help="Commit it too, naming the receipt. Your other edits stay uncommitted."
+)
+branch_option = click.option(
+    "--branch", metavar="NAME", help="Commit it on a new branch, and leave the work tree alone."
+)
 apply_option = click.option(
     "--apply", "then_apply", is_flag=True, help="Write an admitted change to the work tree."
 )
 
 
 @click.command()
-@click.argument("goal")
+@click.argument("goal", required=False)
+@click.option(
+    "--goal-file",
+    type=click.File("rb"),
+    metavar="FILE",
+    help="Read the goal from this file.",
+)
 @agent_options
 @check_option
 @timeout_option
@@ -95,27 +113,34 @@ apply_option = click.option(
 @apply_option
 @json_option
 def run(
-    goal: str,
+    goal: str | None,
+    goal_file: BinaryIO | None,
     agent: AgentSettings,
     must_pass: tuple[str, ...],
     then_apply: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Have an agent reach GOAL, and admit its patch only on fresh evidence."""
-    project = open_project()
+    """Have an agent reach GOAL, and admit its patch only on fresh evidence.
+
+    With - as GOAL, the goal is read from standard input.
+    """
+    goal, project = _goal_from(goal, goal_file), open_project()
     with progress() as watch:
         result = project.run(goal, agent, must_pass=list(must_pass) or None, watch=watch, **options)
-    _finish(project, result, then_apply, as_json)
+    conclude(project, result, then_apply=then_apply, as_json=as_json)
 
 
 @click.command()
 @click.argument("run", required=False)
 @agent_options
 @cap_options
+@review_option
 @apply_option
 @json_option
-def resume(run: str | None, agent: AgentSettings, caps: Caps, then_apply: bool, as_json: bool) -> None:
+def resume(
+    run: str | None, agent: AgentSettings, caps: Caps, review: bool | None, then_apply: bool, as_json: bool
+) -> None:
     """Go on with a run that was interrupted, escalated or abstained.
 
     By default, that is this worktree's latest run that waits. The agent and the caps that you give hold for
@@ -124,22 +149,40 @@ def resume(run: str | None, agent: AgentSettings, caps: Caps, then_apply: bool, 
     project = open_project()
     with progress() as watch:
         result = project.resume(run, agent, caps=caps, watch=watch)
-    _finish(project, result, then_apply, as_json)
+    conclude(project, result, then_apply=then_apply, as_json=as_json, review=review)
 
 
 @click.command()
 @click.argument("run", required=False)
-@click.option(
-    "--commit", is_flag=True, help="Commit it too, naming the receipt. Your other edits stay uncommitted."
-)
-@click.option("--branch", metavar="NAME", help="Commit it on a new branch, and leave the work tree alone.")
+@commit_option
+@branch_option
+@click.option("--pr", is_flag=True, help="Push it on a new branch, and open a pull request with gh.")
+@by_option
+@json_option
+def accept(run: str | None, as_json: bool, **options: Any) -> None:
+    """Approve what a run waits for, finish it, and apply its change.
+
+    Only decisions that were already raised are approved. A new one stops it.
+    """
+    project = open_project()
+    with progress() as watch:
+        accepted = project.accept(run, watch=watch, **options)
+    if as_json or not accepted.applied:
+        finish(project, accepted.result, as_json, **accepted.outcome)
+    say("", headline(accepted.result), *describe_applied(accepted.applied))
+
+
+@click.command()
+@click.argument("run", required=False)
+@commit_option
+@branch_option
 @click.option("--partial", is_flag=True, help="Take the best checkpoint of a run that was not admitted.")
 @json_option
 def apply(run: str | None, commit: bool, branch: str | None, partial: bool, as_json: bool) -> None:
     """Write the admitted change to the work tree, around your own edits."""
-    from jumar.repair.report import describe_applied
-
-    applied = open_project().apply(run, commit=commit, branch=branch, partial=partial)
+    project = open_project()
+    with progress() as watch:
+        applied = project.apply(run, commit=commit, branch=branch, partial=partial, watch=watch)
     if as_json:
         print_json(applied.model_dump(mode="json"))
     else:
@@ -182,22 +225,39 @@ def verify(
         finish(project, result, as_json, mode=mode)
 
 
-def _finish(project: "Project", result: Result, then_apply: bool, as_json: bool) -> NoReturn:
-    """Apply an admitted change if that was asked for, and print the result."""
-    from jumar.repair.report import NO_FINDINGS, describe_applied
+def conclude(
+    project: "Project", result: Result, *, then_apply: bool, as_json: bool, review: bool | None = None
+) -> NoReturn:
+    """Print a run's result, apply or review its change if that was asked for, and exit with its verdict."""
+    from jumar.repair.report import NO_FINDINGS
     from jumar.runs.registry import method_of
 
-    result = result.model_copy(
-        update={"details": {**NO_FINDINGS, **result.details}}
-    )  # a stored one may lack them
-    if not (
-        then_apply and result.verdict is Verdict.ADMITTED and method_of(project.find_run(result.run)).applies
-    ):
+    # A stored result may lack the findings.
+    result = result.model_copy(update={"details": {**NO_FINDINGS, **result.details}})
+    found = project.find_run(result.run)
+    if then_apply and result.verdict is Verdict.ADMITTED and method_of(found).applies:
+        accepted = project.accept(result.run)
+        written = describe_applied(accepted.applied) if accepted.applied else []
+        finish(project, accepted.result, as_json, *written, **accepted.outcome)
+    if review is None:
+        review = method_of(found).applies and found.started.plan["run"].get("review")
+    if as_json or not (review and at_terminal()):
         finish(project, result, as_json)
+    from jumar.cli.review import ask_until_settled
+
+    say("", headline(result), *summary(project.report(result.run)))
+    raise click.exceptions.Exit(ask_until_settled(project, result).verdict.exit_code)
+
+
+def _goal_from(argument: str | None, file: BinaryIO | None) -> str:
+    if (argument is None) == (file is None):
+        raise click.UsageError("Give one goal: GOAL, --goal-file FILE, or - for standard input.")
+    if argument is not None and argument != "-":
+        return argument
+    content = (file or sys.stdin.buffer).read(MAX_GOAL_BYTES + 1)
+    if len(content) > MAX_GOAL_BYTES:
+        raise UsageError("bad-usage", f"The goal is longer than the limit of {MAX_GOAL_BYTES:,} bytes.")
     try:
-        applied = project.apply(result.run)
-    except Halt as halt:
-        message = f"Admitted, but not applied. {halt} `jumar apply --branch NAME` keeps it apart."
-        stopped = {"verdict": halt.verdict, "reason": Reason(halt.reason.code, message)}
-        finish(project, result.model_copy(update=stopped), as_json, applied=False)
-    finish(project, result, as_json, *describe_applied(applied), applied=True)
+        return printable(content.decode("utf-8-sig")).strip()
+    except UnicodeDecodeError:
+        raise UsageError("bad-usage", "The goal is not UTF-8 text. Save it as UTF-8.") from None

@@ -2,8 +2,9 @@
 
 import json
 import os
+import sys
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -83,6 +84,9 @@ def progress(describer: "Describer | None" = None) -> Iterator[Watcher]:
             if isinstance(news, Event):
                 if line := describe(news):
                     _draw(screen, line)
+            elif news.may_prompt:
+                spinner.stop()
+                _draw(screen, news.text)
             elif screen.is_terminal and (note := " ".join(news.text.split())):
                 spinner.update(_rich([Span(note[: screen.width - 4], "quiet")]))
 
@@ -114,6 +118,24 @@ def finish(
     raise click.exceptions.Exit(result.verdict.exit_code)
 
 
+def at_terminal() -> bool:
+    """Return whether a person can be asked."""
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def choice_lines(meanings: Mapping[str, str]) -> list[Line]:
+    return [Line("", [Span(f"  {name:<16}", "strong"), meaning]) for name, meaning in meanings.items()]
+
+
+def ask_choice(choices: Sequence[str]) -> str:
+    """Ask until the person types one of the choices, or letters that begin only one."""
+    while True:
+        typed = click.prompt("Your choice").strip().lower()
+        if len(matches := [choice for choice in choices if choice.startswith(typed)]) == 1:
+            return matches[0]
+        say(Span(f"Type one of {', '.join(choices)}, or its first letters.", "bad"))
+
+
 def _console(stderr: bool) -> Console:
     # With no terminal to measure, as in a log, rich would fold tables at 80 columns.
     width = None if "COLUMNS" in os.environ or any(map(os.isatty, (0, 1, 2))) else _LOG_WIDTH
@@ -122,6 +144,8 @@ def _console(stderr: bool) -> Console:
 
 def _draw(screen: Console, block: Block | Text) -> None:
     if isinstance(block, Table):
+        if block.title:
+            _draw(screen, Span(block.title, "strong"))
         grid = rich.table.Table(box=None, pad_edge=False, header_style="dim")
         for heading in block.headings:
             grid.add_column(_rich([heading]), overflow="fold")

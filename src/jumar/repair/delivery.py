@@ -1,13 +1,13 @@
-"""Hands a run's change to the user: in the work tree, as a commit or on a branch."""
+"""Reads a run's change from its receipt, and writes it to the user's work tree."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from jumar.admission.receipts import open_receipt
+from jumar.admission.receipts import Receipt, open_receipt
 from jumar.errors import Halt, Rejection, UsageError
 from jumar.findings.finding import Findings
-from jumar.repair.events import Applied
+from jumar.repair.applied import Applied
 from jumar.runs.commands import require_trees
 from jumar.runs.context import Context
 from jumar.runs.registry import method_of
@@ -15,104 +15,104 @@ from jumar.store import Journal, Run
 from jumar.store.signing import SigningKey
 from jumar.verdict import Reason, Verdict
 from jumar.workspace.apply import apply_change
-from jumar.workspace.checkout import Checkout
-from jumar.workspace.commit import commit_here, commit_to_branch
 from jumar.workspace.merge import Conflict, merge
 
-
-def apply(
-    context: Context, run: Run, *, commit: bool = False, branch: str | None = None, partial: bool = False
-) -> Applied:
-    """Write a run's admitted change, or with `partial` its best checkpoint, to the work tree or a commit."""
-    checkout, journal = context.repository, context.store.runs.journal(run.id)
-    delivery = Delivery.of(run, journal, partial=partial)
-    with context.trees.in_use():
-        require_trees(context, run, delivery.start, delivery.tree)
-        if commit or branch is not None:
-            return delivery.to_commit(checkout, journal, branch)
-        return delivery.to_work_tree(checkout, journal)
+_NEEDS_APPROVAL = ("suite-change", "finding", "refused")
 
 
 @dataclass(frozen=True)
 class Delivery:
     """A run's change, read from its signed receipt and checked against the ledger."""
 
+    context: Context
     run: Run
-    receipt: Path
     start: str
     tree: str
 
     @classmethod
-    def of(cls, run: Run, journal: Journal, *, partial: bool) -> "Delivery":
-        result = run.result
-        if not method_of(run).applies:
-            raise UsageError(
-                "nothing-to-apply", f"{run.id} is a {run.started.method} run, with no change to apply."
-            )
-        if result is None or result.receipt is None:
-            raise UsageError("nothing-to-apply", f"Run {run.id} has not ended. Go on with `jumar resume`.")
-        path = journal.folder / result.receipt.name  # the repository may have been moved
-        receipt = open_receipt(path, SigningKey.of_user().public)
-        if (receipt.predicate["run"], receipt.tree, receipt.verdict) != (run.id, result.tree, result.verdict):
-            raise Rejection("ledger-tampered", f"The ledger and the receipt of run {run.id} disagree.")
-        found = journal.last(Findings, subject=receipt.tree)
-        needs_approval = receipt.predicate["reason"]["code"] in ("suite-change", "finding", "refused")
-        is_checkpoint = not (needs_approval or (found and found.holding))
+    def of(cls, context: Context, run: Run, *, partial: bool = False) -> "Delivery":
+        """Return the admitted change, or with `partial` the best checkpoint. Raise if there is none."""
+        require_change(run)
+        _, receipt = receipt_of(context, run)
+        start, code = receipt.predicate["start"], receipt.predicate["reason"]["code"]
+        found = context.store.runs.journal(run.id).last(Findings, subject=receipt.tree)
+        is_checkpoint = not (code in _NEEDS_APPROVAL or (found and found.holding))
         if receipt.verdict is not Verdict.ADMITTED and not (partial and is_checkpoint):
-            offer = (
-                " --partial applies its best checkpoint."
-                if is_checkpoint and receipt.tree != receipt.predicate["start"]
-                else ""
-            )
-            message = f"Run {run.id} was {receipt.verdict}, so nothing was applied.{offer}"
+            message = f"Run {run.id} was {receipt.verdict}, so nothing was applied."
+            if any("approve" in decision.choices for decision in context.store.inbox.pending(run.id)):
+                message += f" `jumar accept {run.id}` approves the change and applies it."
+            elif is_checkpoint and receipt.tree != start:
+                message += " --partial applies its best checkpoint."
             raise Halt.of(receipt.verdict, Reason("not-admitted", message))
-        return cls(run, path, receipt.predicate["start"], receipt.tree)
+        require_trees(context, run, start, receipt.tree)
+        return cls(context, run, start, receipt.tree)
 
-    def to_work_tree(self, checkout: Checkout, journal: Journal) -> Applied:
+    @property
+    def journal(self) -> Journal:
+        return self.context.store.runs.journal(self.run.id)
+
+    @property
+    def earlier(self) -> list[Applied]:
+        """Each delivery of this run and of the runs that it revises, newest first."""
+        runs = self.context.store.runs
+        found: list[Applied] = []
+        run: str | None = self.run.id
+        while run:
+            found += reversed(runs.journal(run).read(Applied))
+            run = runs.find(run).started.plan.get("revises")
+        return found
+
+    def to_work_tree(self) -> Applied:
         """Write the change. One that was applied is written again only if the user has undone all of it."""
-        base = self.start
-        if earlier := [each.delivered or self.tree for each in journal.read(Applied) if each.branch is None]:
+        checkout, base = self.context.repository, self.base_in_work_tree()
+        if base == self.tree != self.start:
             current = checkout.snapshot()
-            if not self._undone(checkout, earlier[-1], current):
-                base = earlier[-1]
-            if base == self.tree:
-                return Applied(run=self.run.id, tree=current, certified=current == self.tree, paths=[])
+            return Applied(run=self.run.id, tree=current, certified=current == self.tree, paths=[])
         written = apply_change(checkout, base, self.tree)
-        return self._record(journal, written.tree, written.paths, copies=written.copies)
+        return self.record(written.tree, written.paths, copies=written.copies)
 
-    def to_commit(self, checkout: Checkout, journal: Journal, branch: str | None) -> Applied:
-        before = checkout.git.optional_line(
-            "rev-parse", "--verify", "-q", f"refs/heads/{branch}" if branch else "HEAD"
-        )
-        copies = None
-        if branch is not None:
-            commit = commit_to_branch(checkout, self.start, self.tree, self._message(), branch)
-        else:
-            commit, copies = commit_here(checkout, self.start, self.tree, self._message())
-        paths = [] if commit == before else self._paths(checkout)
-        return self._record(
-            journal, checkout.resolve(commit), paths, commit=commit, branch=branch, copies=copies
-        )
+    def base_in_work_tree(self) -> str:
+        """Return the newest version of the change of which the work tree holds a part, or else the start."""
+        if not (written := self._versions([each for each in self.earlier if each.branch is None])):
+            return self.start
+        current = self.context.repository.snapshot()
+        return next((tree for tree in written if not self._holds(current, tree, self.start)), self.start)
 
-    def _undone(self, checkout: Checkout, delivered: str, current: str) -> bool:
-        """Return whether the work tree holds none of the delivered change."""
+    def base_in(self, tree: str) -> str:
+        """Return the newest version of the change that `tree` holds in full, or else the start."""
+        versions = self._versions(self.earlier)
+        return next((each for each in versions if self._holds(tree, self.start, each)), self.start)
+
+    def record(self, tree: str, paths: list[str], **where: Any) -> Applied:
+        certified = tree == self.tree or bool(where.get("verified_by"))
+        facts = {"run": self.run.id, "tree": tree, "certified": certified, "delivered": self.tree}
+        return self.journal.record(Applied.model_validate({**facts, "paths": paths, **where}))
+
+    def _versions(self, deliveries: list[Applied]) -> list[str]:
+        return list(filter(self.context.trees.has, (each.delivered or self.tree for each in deliveries)))
+
+    def _holds(self, tree: str, old: str, new: str) -> bool:
+        """Return whether `tree` has the whole change from `old` to `new`."""
         try:
-            return merge(checkout.trees, delivered, current, self.start) == current
+            return merge(self.context.trees, old, tree, new) == tree
         except Conflict:
             return False
 
-    def _paths(self, checkout: Checkout) -> list[str]:
-        return [change.path for change in checkout.trees.changes(self.start, self.tree)]
 
-    def _message(self) -> str:
-        trailers = {
-            "Jumar-Run": self.run.id,
-            "Jumar-Verdict": self.run.state,
-            "Jumar-Tree": self.tree,
-            "Jumar-Receipt": f"sha256:{hashlib.sha256(self.receipt.read_bytes()).hexdigest()}",
-        }
-        return f"{self.run.started.goal.strip()}\n\n" + "".join(f"{k}: {v}\n" for k, v in trailers.items())
+def require_change(run: Run) -> None:
+    """Raise `UsageError` for a run of a method that makes no change to apply."""
+    if not method_of(run).applies:
+        problem = f"{run.id} is a {run.started.method} run, with no change to apply."
+        raise UsageError("nothing-to-apply", problem)
 
-    def _record(self, journal: Journal, tree: str, paths: list[str], **where: str | None) -> Applied:
-        facts = {"run": self.run.id, "tree": tree, "certified": tree == self.tree, "delivered": self.tree}
-        return journal.record(Applied.model_validate({**facts, "paths": paths, **where}))
+
+def receipt_of(context: Context, run: Run) -> tuple[Path, Receipt]:
+    """Return the run's receipt and its file. Raise `Rejection` if the ledger disagrees with it."""
+    result = run.result
+    if result is None or result.receipt is None:
+        raise UsageError("nothing-to-apply", f"Run {run.id} has not ended. Go on with `jumar resume`.")
+    path = context.store.runs.journal(run.id).folder / result.receipt.name  # the repository may have moved
+    receipt = open_receipt(path, SigningKey.of_user().public)
+    if (receipt.predicate["run"], receipt.tree, receipt.verdict) != (run.id, result.tree, result.verdict):
+        raise Rejection("ledger-tampered", f"The ledger and the receipt of run {run.id} disagree.")
+    return path, receipt

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from jumar.config import Caps, Command, Config
 from jumar.errors import UsageError
-from jumar.repair import delivery
-from jumar.repair.events import Applied, Step, tree_reached
+from jumar.repair.applied import Applied, Declined, describe_applied
+from jumar.repair.delivery import Delivery
+from jumar.repair.events import Step, tree_reached
 from jumar.repair.plan import RepairPlan
-from jumar.repair.report import RepairReport, VerifyReport, describe_applied
+from jumar.repair.report import RepairReport, VerifyReport
 from jumar.runs.context import Context
 from jumar.runs.lifecycle import ActiveRun, Loop
 from jumar.runs.method import Method
@@ -58,12 +59,14 @@ class RunMethod(_Gated):
 
     def is_disposable(self, run: Run, journal: Journal) -> bool:
         applied = run.result and journal.last(Applied, subject=run.result.tree)
-        return run.state == Verdict.REJECTED or bool(applied)
+        return run.state == Verdict.REJECTED or bool(applied or journal.last(Declined))
 
     def act(self, context: Context, run: Run, form: Mapping[str, str]) -> str:
         if form["action"] not in ("apply", "partial"):
             return super().act(context, run, form)
-        return " ".join(describe_applied(delivery.apply(context, run, partial=form["action"] == "partial")))
+        with context.repository.trees.in_use():
+            applied = Delivery.of(context, run, partial=form["action"] == "partial").to_work_tree()
+        return " ".join(describe_applied(applied))
 
 
 class VerifyMethod(_Gated):

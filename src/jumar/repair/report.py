@@ -7,7 +7,8 @@ from pydantic import BaseModel
 from jumar.admission.evidence import Evidence, TreeEvidence
 from jumar.agents.calls import AgentCalled
 from jumar.findings.finding import Effect, Finding, Findings
-from jumar.repair.events import Applied, Progress, Refuted, Step, tree_reached
+from jumar.repair.applied import Applied, Declined
+from jumar.repair.events import Progress, Refuted, Step, tree_reached
 from jumar.runs.blocks import (
     Block,
     Chart,
@@ -50,12 +51,19 @@ class SuiteChanges(BaseModel):
     allowed: list[str] = []
 
 
+class Expectation(BaseModel):
+    test: str
+    old: str
+    new: str
+
+
 class RepairDetails(Details):
     """A run that was halted has only `revisions`, `start` and `decision`, and no findings."""
 
     revisions: int = 0
     start: str = ""
     goal: str = ""
+    kind: str | None = None
     agents: list[str] = []
     suite: str = ""
     sandbox: str = ""
@@ -64,6 +72,7 @@ class RepairDetails(Details):
     red_to_green: list[str] = []
     flaky: list[str] = []
     suite_changes: SuiteChanges = SuiteChanges()
+    expectations: list[Expectation] = []
     findings: list[Finding] = []
     effects: list[Effect] = []
     not_checked: list[str] = []
@@ -76,7 +85,7 @@ class VerifyReport(Report[RepairDetails]):
 
     @staticmethod
     def events() -> list[type[Event]]:
-        return [AgentCalled, Step, Evidence, Refuted, Findings]
+        return [AgentCalled, Step, Evidence, Refuted, Findings, Declined]
 
     @classmethod
     def describe(cls, event: Event) -> Line | None:
@@ -93,6 +102,8 @@ class VerifyReport(Report[RepairDetails]):
                 return Line.of(
                     "refuted", f"{event.tree[:10]} is no checkpoint. {event.reason.message}", "bad"
                 )
+            case Declined():
+                return Line.of("declined", f"by {event.by}")
             case Findings():
                 return _findings_line(event)
         return super().describe(event)
@@ -100,7 +111,9 @@ class VerifyReport(Report[RepairDetails]):
     @staticmethod
     def decision(decision: Decision) -> Iterator[Block]:
         details = dict(decision.raised.details)
-        found = RepairDetails.model_validate({name: details.pop(name, []) for name in NO_FINDINGS})
+        drawn = (*NO_FINDINGS, "expectations")
+        found = RepairDetails.model_validate({name: details.pop(name, []) for name in drawn})
+        yield from _expectations(found.expectations)
         if seen := Observations(found.effects, found.findings, approved=decision.choice == "approve"):
             yield seen
         yield from detail_blocks(details)
@@ -109,12 +122,14 @@ class VerifyReport(Report[RepairDetails]):
         details, changes = self.details, self.details.suite_changes
         if seen := Observations(details.effects, details.findings, self.run.state == Verdict.ADMITTED):
             yield seen
+        yield from _expectations(details.expectations)
         kept = "the best checkpoint" if details.partial else "the starting tree"
         yield Facts(
             [
                 ("Kept", kept if self.result and self.result.reason.code == "budget-spent" else ""),
+                ("Kind", details.kind),
                 ("Change", self._changed_files()),
-                ("Evidence", map(_check_line, details.checks)),
+                ("Evidence", self.evidence()),
                 ("Tree", self._tree + (f", sandbox {details.sandbox}" if details.sandbox else "")),
                 ("Suite", _first([*changes.edits, *changes.additions], "change")),
                 ("Not checked", details.not_checked),
@@ -139,14 +154,39 @@ class VerifyReport(Report[RepairDetails]):
         return [(printable(redact(name)), printable(redact(text))) for name, text in failures]
 
     def history(self, paging: Paging) -> Iterator[Block | Chart | Evidence]:
-        yield self._proof()
+        yield self.proof()
         yield from [each for each in self.journal.read(Evidence) if each.tree == self._tree][-1:]
         yield Diff(diff_between(self.context, self._start, self._tree), "The change")
 
     def next_steps(self) -> Iterator[str]:
-        yield from super().next_steps()
+        if not (decision := self.waiting):
+            yield from [] if self.run.finished else [self.resume_command]
+        elif "approve" in decision.choices:
+            yield from (f"jumar inbox {decision.id}", f"jumar accept {self.run.id}")
+            yield from [self._revise_command("WHAT TO CHANGE")] if "revise" in decision.choices else []
+            yield f"jumar decide {decision.id} reject"
+        else:
+            yield self._revise_command("YOUR ANSWER")
         if self.run.state == Verdict.REJECTED:
             yield f"jumar log {self.run.id} --output"
+
+    def evidence(self) -> list[Span]:
+        """Return a line for each check."""
+        return list(map(_check_line, self.details.checks))
+
+    def proof(self) -> Facts:
+        commands = (f"{check.name}: {check.command}" for check in self.details.checks)
+        return Facts([("Commands", commands), ("Red to green", self.details.red_to_green)])
+
+    @property
+    def waiting(self) -> Decision | None:
+        """The open decision that the run stopped for."""
+        asked = self.details.decision if self.run.state == Verdict.ESCALATED else None
+        decision = self.context.store.inbox.find(asked) if asked else None
+        return None if decision and decision.closed else decision
+
+    def _revise_command(self, text: str) -> str:
+        return f'jumar revise "{text}" --run {self.run.id}'
 
     @property
     def _start(self) -> str:
@@ -155,10 +195,6 @@ class VerifyReport(Report[RepairDetails]):
     @property
     def _tree(self) -> str:
         return tree_reached(self.run, self.journal)
-
-    def _proof(self) -> Facts:
-        commands = (f"{check.name}: {check.command}" for check in self.details.checks)
-        return Facts([("Commands", commands), ("Red to green", self.details.red_to_green)])
 
     def _changed_files(self) -> list[str]:
         trees = self.context.trees
@@ -169,7 +205,7 @@ class VerifyReport(Report[RepairDetails]):
 
 class RepairReport(VerifyReport):
     def history(self, paging: Paging) -> Iterator[Block | Chart | Evidence]:
-        yield self._proof()
+        yield self.proof()
         progress = Progress.of(self.journal)
         if (page := paging.of(progress.steps)).items:
             yield _chart(progress, page.items)
@@ -191,8 +227,14 @@ class RepairReport(VerifyReport):
         yield from super().next_steps()
         if self.details.partial:
             yield f"jumar apply {self.run.id} --partial"
-        elif self._has_change and not self._applied:
+        elif self.offers_change:
             yield from (f"jumar diff {self.run.id}", f"jumar apply {self.run.id}")
+            yield self._revise_command("WHAT TO CHANGE")
+
+    @property
+    def offers_change(self) -> bool:
+        """Whether the run has an admitted change that nobody has applied or declined."""
+        return self._has_change and not self._applied and not self.journal.last(Declined)
 
     @property
     def _has_change(self) -> bool:
@@ -214,25 +256,12 @@ class RepairReport(VerifyReport):
         ]
 
 
-def describe_applied(change: Applied) -> list[str]:
-    """Return sentences that say what `apply` wrote, and whether that is the certified tree."""
-    if not change.paths:
-        return ["The change was made already; nothing was written."]
-    where = f"branch {change.branch}" if change.branch else "the work tree"
-    committed = f", as commit {change.commit[:10]}" if change.commit else ", uncommitted"
-    lines = [f"Wrote {count(len(change.paths), 'file')} to {where}{committed}: {some(change.paths, 5)}."]
-    if change.copies:
-        lines.append(f"A git filter trims some of them, so the files as they were are in {change.copies}.")
-    if change.commit and not change.certified:
-        lines.append(
-            "That commit is not the tree that was certified: the run began with uncommitted files, "
-            "or there are commits since. Check it out, and `jumar verify` judges it."
-        )
-    elif not change.certified:
-        lines.append(
-            "With your other changes this is not the tree that was certified. `jumar verify` judges it."
-        )
-    return lines
+def _expectations(rows: Sequence[Expectation]) -> Iterator[Table]:
+    """Yield the table of old and new expectations, if there are any."""
+    if rows:
+        none = Span("(none)", "quiet")
+        cells: list[list[Text]] = [[row.test, row.old or none, row.new or none] for row in rows]
+        yield Table(["Test", "Old", "New"], cells, "Expectations that change")
 
 
 def _first(lines: Sequence[str], noun: str) -> list[str]:

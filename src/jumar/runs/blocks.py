@@ -13,6 +13,7 @@ SeriesStyle = Literal["main", "second", "baseline"]
 NodeState = Literal["", "present", "ancestor", "refused"]
 
 PAGE_SIZE = 50
+_PLACES_FOR_UNTESTED = 2
 
 
 @dataclass(frozen=True)
@@ -121,14 +122,20 @@ class Observations:
         return bool(self.effects or self.findings)
 
     def first(self, effects: int, findings: int) -> "Observations":
-        """Return at most so many of each, and how many more there are."""
+        """Return at most so many of each, and how many more there are.
+
+        The effects keep a place for a few calls that no test makes.
+        """
+        tested = [effect for effect in self.effects if effect.test]
+        untested = [effect for effect in self.effects if not effect.test]
+        tested = tested[: effects - min(len(untested), _PLACES_FOR_UNTESTED, effects // 2)]
 
         def more(rest: int, noun: str) -> str:
             return f"and {count(rest, f'more {noun}')}: `jumar log` lists all" if rest > 0 else ""
 
         return replace(
             self,
-            effects=self.effects[:effects],
+            effects=[*tested, *untested][:effects],
             findings=self.findings[:findings],
             more_effects=more(len(self.effects) - effects, "call"),
             more_findings=more(len(self.findings) - findings, "finding"),
@@ -143,7 +150,8 @@ class Observations:
     @staticmethod
     def columns(effect: Effect) -> tuple[str, str, str]:
         """Return the call, how its outcome changed, and the test that asks for that."""
-        return effect.call, f"{effect.before or '(new)'} -> {effect.after}", f"as {effect.test} asks"
+        why = f"as {effect.test} asks" if effect.test else "no test makes this call"
+        return effect.call, f"{effect.before or '(new)'} -> {effect.after}", why
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,7 @@ class Note:
     """A line of live progress. Unlike an event, it is not recorded."""
 
     text: str
+    may_prompt: bool = False  # what follows may use the terminal, as ssh does for a passphrase
 
 
 Watcher = Callable[[Event | Note], None]

@@ -1,4 +1,6 @@
-"""Commit a change to the user's repository."""
+"""Commit a change to the user's repository. No hook or filter runs, so a commit holds the planned tree."""
+
+from dataclasses import dataclass
 
 from jumar.errors import UsageError
 from jumar.text import some
@@ -10,54 +12,90 @@ from jumar.workspace.merge import Conflict, merge
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
-def commit_to_branch(checkout: Checkout, base: str, target: str, message: str, branch: str) -> str:
-    """Start `branch` with HEAD plus the change. The work tree, the index and HEAD stay as they are."""
+@dataclass(frozen=True)
+class PlannedCommit:
+    """A commit whose tree is known, and which is not yet written."""
+
+    checkout: Checkout
+    parent: str | None
+    parent_tree: str
+    tree: str
+
+    @classmethod
+    def of(cls, checkout: Checkout, parent: str | None, base: str, target: str) -> "PlannedCommit":
+        """Plan a commit on `parent` with the change from `base` to `target`. Raises `Conflict`."""
+        parent_tree = checkout.tree_of(parent) if parent else checkout.trees.empty
+        try:
+            return cls(checkout, parent, parent_tree, merge(checkout.trees, base, parent_tree, target))
+        except Conflict as conflict:
+            advice = "If it builds on work that is not yet committed, commit that first."
+            raise Conflict("conflict", f"{conflict} {advice}") from conflict
+
+    @property
+    def paths(self) -> list[str]:
+        return [change.path for change in self.checkout.trees.changes(self.parent_tree, self.tree)]
+
+    def write(self, message: str) -> str:
+        """Store the commit and return it, or return its parent if it would change nothing. No ref moves."""
+        git = self.checkout.git
+        if self.parent and self.tree == self.parent_tree:
+            return self.parent
+        self.checkout.export(self.tree, self.parent and self.parent_tree)
+        signs = git.optional_line("config", "--type=bool", "commit.gpgsign") == "true"
+        options = [*(["-p", self.parent] if self.parent else []), *(["-S"] if signs else [])]
+        return git.line("commit-tree", *options, self.tree, stdin=message.encode(errors="replace"))
+
+
+def branch_tip(checkout: Checkout, branch: str) -> str | None:
+    """Return the branch's commit, if it exists. Raise `UsageError` for a name that no branch can have."""
     reference = f"refs/heads/{branch}"
     if branch.startswith("-") or checkout.git.attempt("check-ref-format", reference).returncode != 0:
         raise UsageError("bad-branch", f"{branch!r} cannot be the name of a branch.")
-    head = checkout.head
-    commit = _commit(checkout, head, base, target, message)
-    if existing := checkout.git.optional_line("rev-parse", "--verify", "-q", reference):
-        if checkout.resolve(existing) == checkout.resolve(commit):
-            return existing
-        raise UsageError("bad-branch", f"The branch {branch} exists already. Choose another name.")
-    checkout.git.run("update-ref", "-m", "jumar apply", reference, commit, "")
+    return checkout.git.optional_line("rev-parse", "--verify", "-q", reference)
+
+
+def commit_to_branch(planned: PlannedCommit, message: str, branch: str) -> str:
+    """Start `branch` with the commit, or add the commit to it. The work tree, the index and HEAD stay."""
+    git, reference = planned.checkout.git, f"refs/heads/{branch}"
+    tip, commit = branch_tip(planned.checkout, branch), planned.write(message)
+    if commit == tip:
+        return commit
+    if tip and (folder := git.line("for-each-ref", "--format=%(worktreepath)", reference)):
+        problem = f"The branch {branch} is checked out in {folder}. Use --commit there."
+        raise UsageError("bad-branch", problem)
+    git.run("update-ref", "-m", "jumar apply", reference, commit, (tip and planned.parent) or "")
     return commit
 
 
-def commit_here(checkout: Checkout, base: str, target: str, message: str) -> tuple[str, str | None]:
-    """Write the change and commit it alone. Return the commit, and `Written.copies`.
-
-    The user's other edits, staged or not, stay uncommitted.
-    """
+def require_committable(planned: PlannedCommit) -> None:
+    """Raise `UsageError` if moving HEAD to the commit would lose or disturb any of the user's work."""
+    checkout = planned.checkout
     if any((checkout.git_folder / name).exists() for name in _UNFINISHED):
         problem = "A merge or rebase is under way. Finish it, or apply without --commit."
         raise UsageError("cannot-commit", problem)
-    head = checkout.head
-    paths = [change.path for change in checkout.trees.changes(base, target)]
+    if checkout.head != planned.parent:
+        raise UsageError("cannot-commit", "HEAD moved while the commit was checked. Run the command again.")
     staged = set(checkout.git.records("diff", "--cached", "-z", "--name-only", "--no-renames"))
-    if both := [path for path in paths if path in staged]:
-        raise UsageError("cannot-commit", f"You have staged changes to {some(both)}. Commit or unstage them.")
-    commit = _commit(checkout, head, base, target, message)
-    if commit == head:
+    if both := staged.intersection(planned.paths):
+        differing = [change.path for change in checkout.trees.changes(planned.tree, checkout.staged())]
+        if lost := sorted(both.intersection(differing)):
+            problem = f"You have staged changes to {some(lost)}. Commit or unstage them."
+            raise UsageError("cannot-commit", problem)
+
+
+def commit_here(planned: PlannedCommit, message: str, base: str, target: str) -> tuple[str, str | None]:
+    """Move HEAD to the commit, and make the change from `base` to `target` in the work tree.
+
+    Return the commit, and `Written.copies`. The user's other edits, staged or not, stay uncommitted.
+    """
+    git = planned.checkout.git
+    require_committable(planned)
+    commit = planned.write(message)
+    if not planned.paths and planned.parent:
         return commit, None
-    written = apply_change(checkout, base, target)
-    checkout.git.run("update-ref", "-m", "jumar apply", "HEAD", commit, head or "")
-    listed = nul_separated(paths)
-    checkout.git.run("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
+    written = apply_change(planned.checkout, base, target)
+    # The index goes first: if it is locked, HEAD stays, and no later commit takes the change back.
+    if listed := nul_separated(planned.paths):
+        git.run("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", commit, stdin=listed)
+    git.run("update-ref", "-m", "jumar apply", "HEAD", commit, planned.parent or "")
     return commit, written.copies
-
-
-def _commit(checkout: Checkout, head: str | None, base: str, target: str, message: str) -> str:
-    parent = checkout.tree_of(head) if head else None
-    try:
-        tree = merge(checkout.trees, base, parent or checkout.trees.empty, target)
-    except Conflict as conflict:
-        advice = "If it builds on work that is not yet committed, commit that first."
-        raise Conflict("conflict", f"{conflict} {advice}") from conflict
-    if head and tree == parent:
-        return head
-    checkout.export(tree, parent)
-    signs = checkout.git.optional_line("config", "--type=bool", "commit.gpgsign") == "true"
-    options = [*(["-p", head] if head else []), *(["-S"] if signs else [])]
-    return checkout.git.line("commit-tree", *options, tree, stdin=message.encode(errors="replace"))

@@ -8,8 +8,8 @@ import click
 
 from jumar import Project, UsageError
 from jumar.cli.inbox import TEXTS, laid_out
-from jumar.cli.screen import Describer, progress, say
-from jumar.runs.blocks import Line, Span
+from jumar.cli.screen import Describer, ask_choice, choice_lines, progress, say
+from jumar.runs.blocks import Span
 from jumar.sketch.decisions.approvals import Answer, check_answer
 from jumar.store import Decision, Event, Note
 from jumar.text import printable
@@ -34,8 +34,7 @@ class Terminal(ExitStack):
     def decide(self, decision: Decision) -> Answer | None:
         self.close()
         meanings = decision.meanings | {_LATER: "leave it in the inbox"}
-        choices = (Line("", [Span(f"  {name:<16}", "strong"), meaning]) for name, meaning in meanings.items())
-        say("", *laid_out(self._project, decision), *choices)
+        say("", *laid_out(self._project, decision), *choice_lines(meanings))
         try:
             while True:
                 try:
@@ -47,11 +46,7 @@ class Terminal(ExitStack):
             self.__enter__()
 
     def _ask(self, decision: Decision) -> Answer | None:
-        typed, choices = click.prompt("Your choice").strip().lower(), (*decision.choices, _LATER)
-        matches = [choice for choice in choices if choice.startswith(typed)]
-        if len(matches) != 1:
-            raise UsageError("bad-choice", f"Type one of {', '.join(choices)}, or its first letters.")
-        if (choice := matches[0]) == _LATER:
+        if (choice := ask_choice([*decision.choices, _LATER])) == _LATER:
             return None
         case, text, expected = decision.raised.details.get("case") or {}, "", None
         if label := TEXTS.get(choice):

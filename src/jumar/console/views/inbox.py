@@ -5,7 +5,7 @@ from typing import Any
 
 from jumar.console.request import PageRequest, Redirect, View
 from jumar.errors import UsageError
-from jumar.runs.blocks import Facts, Observations
+from jumar.runs.blocks import Facts, Observations, Table
 from jumar.runs.report import diff_between
 from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.spec.clauses import clauses_of
@@ -22,11 +22,13 @@ def show(request: PageRequest, decision: str) -> View:
     place = pending.index(found.id) if found.id in pending else None
     details, report = found.raised.details, request.project.report(found.run)
     files = details.get("suite_files", [])[:500]  # a long diff is clipped, so they come first and apart
+    has_own_tables = found.raised.kind in ("failure", "review")
+    drawn = (Facts, Observations) if has_own_tables else (Facts, Observations, Table)
     values = {
         "decision": found,
         "details": details,
         "links": list(report.links()),
-        "facts": [block for block in report.decision(found) if isinstance(block, Facts | Observations)],
+        "facts": [block for block in report.decision(found) if isinstance(block, drawn)],
         "suite_diff": diff_between(request.project, details["start"], details["tree"], files)
         if files
         else "",
