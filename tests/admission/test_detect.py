@@ -7,6 +7,7 @@ from support.runners import write
 
 PYTEST = "def test_a(): pass"
 UNITTEST = "import unittest\nclass T(unittest.TestCase): pass"
+TOX = "[testenv]\ndeps = Django\ncommands =\n  python -m django check\n  {}\n  coverage report"
 
 
 def package(test, **rest):
@@ -39,6 +40,29 @@ def found(tmp_path, monkeypatch):
         ({"Makefile": "all test: lib\r\n\tpytest\r\n", "test_a.py": PYTEST}, "make test"),
         ({"Makefile": "test:\n\tdocker run x\n", "test_a.py": PYTEST}, "python -m pytest"),
         ({"Makefile": ".PHONY: test\ntest := 1\ncheck:\n\truff\n", "test_a.py": PYTEST}, "python -m pytest"),
+        (
+            {
+                "Makefile": "test:\n\tuv pip install -e .\n\truff check .\n\t@pytest -x t/",
+                "test_a.py": PYTEST,
+            },
+            "python -m pytest -x t/",
+        ),
+        ({"Makefile": "test: a\n\t$(PY) -m pytest\na:\n\tflake8", "test_a.py": PYTEST}, "python -m pytest"),
+        ({"Makefile": "test: ## no lint\n\tpytest tests/lint/", "test_a.py": PYTEST}, "make test"),
+        ({"Makefile": "test: lint\n\t./test.sh"}, "make test"),
+        (
+            {
+                "tox.ini": TOX.format("coverage run -m django test \\\n  --settings=s {posargs}"),
+                "tests.py": "",
+            },
+            "python -m django test --settings=s",
+        ),
+        (
+            {"tox.ini": TOX.format("{envpython} -Wa {toxinidir}/runtests.py"), "tests.py": ""},
+            "python ./runtests.py",
+        ),
+        ({"tox.ini": TOX.format("python -m django test {unknown}"), "test_a.py": PYTEST}, "python -m pytest"),
+        ({"tox.ini": "django", "test_a.py": PYTEST}, "python -m pytest"),
         ({"package.json": "\ufeff" + package("jest")}, "npm test"),
         ({"package.json": package("vitest"), "pnpm-lock.yaml": ""}, "pnpm test"),
         ({"package.json": package("jest", packageManager="yarn@4.1.0")}, "yarn test"),
@@ -92,3 +116,17 @@ def test_a_monorepo_has_a_check_for_each_part(found):
 def test_ignored_files_that_tests_need_are_copied_and_secrets_are_not(found):
     copy = found({"Cargo.toml": ""}, ignored=["Cargo.lock", ".env.test", ".env"]).copy
     assert copy == [".env.test", "Cargo.lock"]
+
+
+def test_a_reusable_django_app_gets_its_variables_from_tox(found):
+    tox = """
+[testenv]
+setenv =
+    DJANGO_SETTINGS_MODULE = tests.settings
+    PYTHONPATH={toxinidir}/src
+    PYTHONWARNINGS=all
+commands = {envbindir}/django-admin test {posargs:tests}
+"""
+    (check,) = found({"tox.ini": tox, "tests/test_a.py": UNITTEST}).checks
+    assert check.run == "python -m django test tests"
+    assert check.env == {"DJANGO_SETTINGS_MODULE": "tests.settings", "PYTHONPATH": "./src"}

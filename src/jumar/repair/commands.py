@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from jumar.admission.detect import with_setup
 from jumar.config import CONFIG_FILE, AgentSettings, Command, Config
 from jumar.errors import UsageError
 from jumar.folders import write_atomically
@@ -37,6 +38,7 @@ def init(context: Context, checks: Sequence[Command], force: bool) -> Config:
     config = with_checks(Config(), checkout, checkout.snapshot(), checks, None)
     if not config.checks:
         raise no_checks()
+    config = with_setup(config, checkout)
     write_atomically(path, starter_config(config))
     return config
 

@@ -14,7 +14,7 @@ ANY_SUFFIX = "|".join(SUFFIXES)
 _CONFIG = re.compile(rf"\.({ANY_SUFFIX}|json)$|mocha")
 CONFIG_ENDING = r"\.(.*\.)?(config|conf|setup|workspace|projects)\..*"  # what follows a runner's name
 _SCRIPTS = ("test", "test:ci", "test:run", "test:unit")
-_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm"}
+LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm"}
 _PLACEHOLDER = re.compile(r"\s*(echo\b[^&;|]*((&&|;) *exit \d)?|exit \d|true|)\s*")
 _SETUP = re.compile(
     r"\b(?:setupFiles\w*|global(?:Setup|Teardown)|test(?:Environment|Runner|Sequencer|ResultsProcessor)"
@@ -39,6 +39,7 @@ def probe_files(*names: str) -> dict[str, Path]:
 
 class Node(TestRunner):
     name = "node"
+    missing_package = r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)"
     programs = ("node",)
     probes = probe_files("preload.cjs", "session.cjs", "plan.cjs", "for-linters.cjs", *_RECORDER)
     test_files = rf"((.*[._-])?(test|spec)s?|.*(Test|Spec)|.*\.(cy|test-d)|test[_-].*)\.({ANY_SUFFIX})"
@@ -64,7 +65,7 @@ class Node(TestRunner):
             for name, line in lines.items():
                 if not (_PLACEHOLDER.fullmatch(line) or re.search(watch, line)):
                     task = name if name == "test" else f"run {name}"
-                    yield check(tree, folder, f"{_package_manager(tree, folder)} {task}")
+                    yield check(tree, folder, f"{package_manager(tree, folder)} {task}")
             for line in lines.values():
                 if line.startswith((*options, "node ")):
                     prefix = "" if line.startswith("node ") else "npx --no -- "
@@ -115,12 +116,13 @@ def check(tree: ProjectTree, folder: str, run: str) -> DetectedCheck:
     return DetectedCheck("node", folder, run, {"CI": "true"} if watches_outside_ci else {}, recursive)
 
 
-def _package_manager(tree: ProjectTree, folder: str) -> str:
+def package_manager(tree: ProjectTree, folder: str) -> str:
+    """Return the package manager that the nearest manifest or lock file names."""
     for above in upwards(folder):
         declared = str(manifest(tree, above).get("packageManager")).partition("@")[0]
-        if declared in _MANAGERS.values():
+        if declared in LOCKS.values():
             return declared
-        for lock, manager in _MANAGERS.items():
+        for lock, manager in LOCKS.items():
             if tree.has(above, lock):
                 return manager
     return "npm"

@@ -41,6 +41,7 @@ class TestRunner:
     command = ""  # how a command that starts it begins; if one gives no results, the check fails
     no_test_options: Sequence[str] = ()  # with one of these, that command runs no test
     missing_program = ""  # a line of output whose one group names a program that is not installed
+    missing_package = ""  # the same for a package that the tests import, anywhere in a line
     programs: Sequence[str] = ()  # each gets a shim on PATH, which first sources the probe `PROGRAM.sh`
     probes: Mapping[str, Path] = {}  # the files that run inside a check, by their path in the probes' folder
 

@@ -16,6 +16,12 @@ INTERPRETER = r"(?:python[\d.]*|coverage run)(?: -[BbOuq]+| -[WX] ?\S+| --\S+)*"
 MANIFESTS = "pyproject.toml setup.py setup.cfg pytest.ini tox.ini manage.py requirements.txt".split()
 _DEPENDENCY_LISTS = ("requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt", "Pipfile")
 _PROBE_MODULES = ("__init__", "session", "recording", "rewriting", "calls", "values", "varying")
+_TEST_LINE = re.compile(
+    rf"(?:(?:uv|poetry|pdm) run )?(?:{INTERPRETER} (?:-m coverage run (?:-\S+ )*?)?)?"
+    r"(?P<start>-m (?:pytest|unittest)|pytest|\S*runtests\.py"
+    r"|(?:-m django|django-admin|\S*manage\.py)(?= test))"
+    r"(?P<arguments>(?: [^$`;&|<>{}]*)?)"
+)
 _CALLS_RUNNER = re.compile(rb"^[^#\n]*\b(unittest|pytest)\.main\(", re.MULTILINE)
 
 
@@ -33,6 +39,7 @@ def imported(module: str) -> str:
 class Python(TestRunner):
     name = "python"
     missing_program = r"\S+: No module named '?(tox|nox|coverage)'?$|error: Failed to spawn: `([^`]+)`"
+    missing_package = r"No module named '(\w+)'"
     programs = ("python", "python3", "coverage", "uv", "poetry")
     probes = on_import("tox", "for_tox.py") | {
         f"python/{name}": PROBES / "python" / name
@@ -89,16 +96,36 @@ def settings(tree: ProjectTree, folder: str) -> str:
 
 def check(tree: ProjectTree, folder: str, *arguments: str, guessed: bool = False) -> DetectedCheck:
     """Return the check that gives `arguments` to the project's own Python."""
-    run = f"{_interpreter(tree, folder)} {shlex.join(arguments)}"
+    run = f"{interpreter(tree, folder)} {shlex.join(arguments)}"
     return DetectedCheck("python", folder, run, guessed=guessed)
 
 
-def _interpreter(tree: ProjectTree, folder: str) -> str:
+def check_from_line(tree: ProjectTree, folder: str, line: str) -> DetectedCheck | None:
+    """Return the check for a line of a task runner's file, if it plainly starts a Python test runner."""
+    if not (found := _TEST_LINE.fullmatch(line.strip())):
+        return None
+    start = {"django-admin": "-m django", "pytest": "-m pytest"}.get(found["start"], found["start"])
+    try:
+        return check(tree, folder, *shlex.split(start + found["arguments"]))
+    except ValueError:  # an open quote
+        return None
+
+
+def interpreter(tree: ProjectTree, folder: str) -> str:
+    """Return the words that start the project's own Python from `folder`."""
+    own = virtualenv(tree, folder)
     for above in upwards(folder):
-        for name in (".venv", "venv"):
-            if (tree.root / above / name / "pyvenv.cfg").is_file():
-                return shlex.quote(posixpath.relpath(f"/{above}/{name}/bin/python", f"/{folder}"))
+        if own and (posixpath.dirname(own) or ".") == above:
+            return shlex.quote(posixpath.relpath(f"/{own}/bin/python", f"/{folder}"))
         for tool in ("uv", "poetry", "pdm"):
             if tree.has(above, f"{tool}.lock") and shutil.which(tool):
                 return f"{tool} run python"
     return "python" if shutil.which("python") else "python3"
+
+
+def virtualenv(tree: ProjectTree, folder: str) -> str | None:
+    """Return the path of the nearest virtual environment in `folder` or above it."""
+    places = (
+        posixpath.normpath(f"{above}/{name}") for above in upwards(folder) for name in (".venv", "venv")
+    )
+    return next((place for place in places if (tree.root / place / "pyvenv.cfg").is_file()), None)

@@ -164,14 +164,14 @@ class EnvironmentFactory:
         if source.stale_sources(files):
             dependencies = [dependency for dependency in dependencies if not dependency.is_extension]
         built, dependency_error = [], None
-        if setup := self.settings.setup:
+        if not (setup := self.settings.setup):
+            dependency_error = source.mismatch(files)
+        elif self.settings.setup_when == "always" or source.needs_setup(files, shell_line(setup)):
             try:
                 key = source.key(files, shell_line(setup))
                 built = private_dependencies(key, files, partial(self._set_up, setup, source))
             except Abstention as abstention:
                 dependency_error = abstention.reason
-        else:
-            dependency_error = source.mismatch(files)
         mounted = self.sandbox.can_mount and not built
         mounts = stack.enter_context(DependencyMounts(source, files, environment._home, mounted=mounted))
         mounts.add([*built, *dependencies], self.sandbox)
@@ -185,6 +185,7 @@ class EnvironmentFactory:
         mounts.add(source.dependencies, self.sandbox)
         if source.active and source.active not in mounts.relocation.moves:
             mounts.substitute(source.active, copy / PRIVATE_VIRTUALENV)
+        mounts.hide_dropped_packages()
         with ExitStack() as stack:
             environment = replace(self._bare(copy, home, stack), _mounts=mounts)
             launch = environment.launch(arguments(command), env={"UV_NO_SYNC": "0"})

@@ -1,4 +1,4 @@
-"""Run git. No other module starts it."""
+"""Run git. Only `remote`, which pushes as the user would, also starts it."""
 
 import os
 import shutil

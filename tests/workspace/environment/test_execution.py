@@ -131,6 +131,31 @@ def test_a_failed_set_up_is_named_and_never_cached(repo, sandbox, tmp_path):
         assert (environment.dependency_error, say(environment, "cat made a")) == (None, "up")
 
 
+def test_a_set_up_that_runs_when_needed_ignores_the_packages_of_the_docs(repo, sandbox):
+    repo.commit({"requirements.txt": "a", "requirements-docs.txt": "sphinx"})
+
+    def runs(setup, changed):
+        with opened(repo, sandbox, {changed: "b"}, setup=setup, setup_when="needed") as environment:
+            assert environment.dependency_error is None
+            return (environment.files / "made").exists()
+
+    assert runs("touch made", "requirements.txt")
+    assert not runs("touch made", "requirements-docs.txt")
+    assert runs("touch made requirements-docs.txt", "requirements-docs.txt")
+    assert runs("touch made # as npm would, which the checkout never ran", "README")
+
+
+def uv_lock(**versions):
+    """The project needs `a`, and its docs need `sphinx`, which needs `a` and `babel`."""
+    own = (
+        OWN_PACKAGE.format(1) + 'dependencies = [{name = "a"}]\ndev-dependencies.docs = [{name = "sphinx"}]\n'
+    )
+    needs = {"a": "", "babel": "", "sphinx": '{name = "a"}, {name = "babel"}'}
+    entry = '[[package]]\nname = "{}"\nversion = "{}"\nsource = {{registry = "r"}}\ndependencies = [{}]\n'
+    return own + "".join(entry.format(name, versions.get(name, 1), needs[name]) for name in needs)
+
+
+POETRY_PACKAGE = '[[package]]\nname = "a"\nversion = "1"\ngroups = {}\n'
 OWN_PACKAGE = '[[package]]\nname = "me"\nversion = "{}"\nsource = {{editable = "."}}\n'
 
 
@@ -150,6 +175,11 @@ OWN_PACKAGE = '[[package]]\nname = "me"\nversion = "{}"\nsource = {{editable = "
             "setup(version='2', install_requires=['a'])",
             "R = ['a', 'b']\nsetup(version='1', install_requires=R)",
         ),
+        ("uv.lock", uv_lock(), uv_lock(sphinx=2, babel=2), uv_lock(a=2)),
+        ("poetry.lock", "", POETRY_PACKAGE.format(["docs"]), POETRY_PACKAGE.format(["docs", "main"])),
+        ("pyproject.toml", "", "dependency-groups.docs = ['a']", "dependency-groups.docs-tests = ['a']"),
+        ("setup.py", "", "setup(extras_require={'doc': ['a']})", "setup(extras_require={'docx': ['a']})"),
+        ("setup.cfg", "", "[options.extras_require]\ndocs = a", "[options.extras_require]\ntest = a"),
         ("setup.cfg", "", "[flake8]\nselect = E", "[options]\ninstall_requires =\n  a"),
         ("package.json", "", '{"version": "2", "dependencies": {}}', '{"devDependencies": {"a": "*"}}'),
         (

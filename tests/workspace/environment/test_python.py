@@ -165,6 +165,17 @@ def test_a_new_dependency_gets_a_private_environment(installed, sandbox, name, m
     assert not list(virtualenv.glob("lib/*/site-packages/extra"))
 
 
+@every_sandbox
+def test_a_package_that_the_candidate_drops_cannot_be_imported(repo, sandbox):
+    repo.commit({".gitignore": ".venv/\n", "requirements.txt": "Old_Lib==1\nkept\n"})
+    shell(f"{sys.executable} -m venv --without-pip .venv", repo.root)
+    (site,) = repo.root.glob(".venv/lib/*/site-packages")
+    for package, name in {"old_lib": "old", "kept": "kept", "by_hand": "by_hand"}.items():
+        Repo(site).write({f"{package}-1.dist-info/RECORD": f"{name}.py,,\n", f"{name}.py": ""})
+    with opened(repo, sandbox, {"requirements.txt": "kept\n"}, setup="true") as environment:
+        assert "No module named 'old'" in say(environment, ".venv/bin/python -c 'import kept, by_hand, old'")
+
+
 def test_an_environment_that_pipenv_keeps_is_active_and_redirected(installed, sandbox, monkeypatch):
     repo, virtualenv, source = installed("uv-finder-outside")
     (virtualenv / ".project").write_text(str(repo.root))

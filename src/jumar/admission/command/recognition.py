@@ -52,6 +52,13 @@ def _simple_commands(line: str) -> list[list[str]]:
     return commands
 
 
+def missing_packages(result: CheckResult) -> list[str]:
+    """Return the packages that a failed check could not import."""
+    text = "\n".join([result.output, *(result.report.failures.values() if result.report else ())])
+    missing = any_of(*(runner.missing_package for runner in RUNNERS))
+    return sorted({found[found.lastindex or 0] for found in missing.finditer(text)})
+
+
 def missing_program(result: CheckResult) -> str | None:
     """Return the program whose absence kept a failed check from running any test, if its output names one."""
     if result.exit_code == 0 or result.timed_out or result.tests or result.broken:

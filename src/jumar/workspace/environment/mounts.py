@@ -12,6 +12,7 @@ from jumar.workspace.environment.copies import DependencyCopy
 from jumar.workspace.environment.dependencies import FOLDER, SMALL, TOOLCHAIN, VIRTUALENV, Dependency
 from jumar.workspace.environment.relocation import Relocation
 from jumar.workspace.environment.source import DependencySource
+from jumar.workspace.environment.virtualenvs import is_virtualenv
 
 
 class DependencyMounts(ExitStack):
@@ -50,6 +51,13 @@ class DependencyMounts(ExitStack):
         self.relocation = Relocation(self.relocation.moves | {virtualenv: place})
         if not place.exists():
             self.source.virtualenv(virtualenv).mirror(place, self.relocation)
+
+    def hide_dropped_packages(self) -> None:
+        """Hide from each mirror the packages that the tree no longer asks for, as a fresh install would."""
+        dropped = self.source.dropped_packages(self.files)
+        for original, mirror in self.relocation.moves.items():
+            if is_virtualenv(original) and is_virtualenv(mirror):
+                self.source.virtualenv(original).hide_in_mirror(mirror, dropped)
 
     def drop_copied_files(self) -> None:
         """Remove the files of the copy list, such as `.env`, which are copied afresh for each use."""

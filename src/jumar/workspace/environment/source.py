@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
@@ -19,7 +20,14 @@ from jumar.workspace.environment.dependencies import (
     ignored_paths,
     paths_of,
 )
-from jumar.workspace.environment.manifests import LOCKS, MANIFESTS, REQUIREMENTS, requirements
+from jumar.workspace.environment.manifests import (
+    DOCS,
+    LOCKS,
+    MANIFESTS,
+    REQUIREMENTS,
+    mentioned,
+    requirements,
+)
 from jumar.workspace.environment.virtualenvs import (
     Virtualenv,
     active_virtualenv,
@@ -32,7 +40,10 @@ MAX_MANIFEST_BYTES = 64 << 20
 
 _JVM_BUILDS = ("pom.xml", "build.gradle", "build.gradle.kts")
 _NATIVE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".cu")
-_REMEDY = "Give Jumar a command that builds the environment, as `setup` under [environment] in jumar.toml"
+_REMEDY = (
+    "Give Jumar a command that builds the environment, as `setup` under [environment] in jumar.toml. "
+    "`jumar init` writes one"
+)
 
 
 class DependencySource:
@@ -45,9 +56,16 @@ class DependencySource:
         self.virtualenv = cache(Virtualenv)
         self.signatures = cache(signatures)
 
-    def mismatch(self, files: Path) -> Reason | None:
+    def needs_setup(self, files: Path, command: str) -> bool:
+        """Return whether the tree at `files` cannot run on the checkout's packages.
+
+        The documentation's packages count only if `command` names them.
+        """
+        return self._never_ran(command) or bool(self.mismatch(files, docs=bool(DOCS.search(command))))
+
+    def mismatch(self, files: Path, *, docs: bool = False) -> Reason | None:
         """Return why the installed packages do not suit the tree at `files`, or None if they do."""
-        if changed := [name for name in self._installed if self._asks_for_other(name, files)]:
+        if changed := [name for name in self._installed if self._asks_for_other(name, files, docs)]:
             return Reason(
                 "dependencies-changed",
                 f"The candidate changes the dependencies in {some(changed)}, and the checkout has the "
@@ -61,6 +79,11 @@ class DependencySource:
             )
         return None
 
+    def dropped_packages(self, files: Path) -> set[str]:
+        """Return the names that a dependency file has in the checkout, and no longer has in `files`."""
+        versions = ((name, before, _read(files / name)) for name, before in self._installed.items())
+        return {word for name, old, new in versions for word in mentioned(name, old) - mentioned(name, new)}
+
     def stale_sources(self, files: Path) -> list[str]:
         """Return the sources of extension modules that differ between `files` and the checkout."""
         return [name for name, digest in self._built_from.items() if _digest(files, [name]) != digest]
@@ -73,12 +96,20 @@ class DependencySource:
         inputs = _digest(files, sorted({*self._installed, *self._setup_inputs, *scripts, *MANIFESTS}))
         return short_hash(f"{self.checkout}\0{command}\0{inputs}", 16)
 
-    def _asks_for_other(self, name: str, files: Path) -> bool:
+    def _asks_for_other(self, name: str, files: Path, docs: bool) -> bool:
         before, after = self._installed[name], _read(files / name)
         if before == after or (name.endswith(LOCKS) and not (before and after)):
             return False  # installers write a lock file as they run; its arrival changes nothing
-        old, new = requirements(name, before), requirements(name, after)
+        old, new = requirements(name, before, docs=docs), requirements(name, after, docs=docs)
         return old is not None and new is not None and old != new
+
+    def _never_ran(self, command: str) -> bool:
+        """Return whether the checkout has no environment of a kind that `command` creates."""
+        names = {Path(each.place).name for each in self.dependencies}
+        if re.search(r"\b(npm|pnpm|yarn)\b", command) and not names & {"node_modules", ".pnp.cjs"}:
+            return True
+        has_python = self.active or paths_of(self.dependencies, VIRTUALENV)
+        return bool(re.search(r"\b(uv sync|poetry)\b", command)) and not has_python
 
     @cached_property
     def _installed(self) -> dict[str, bytes]:

@@ -18,6 +18,7 @@ from urllib.parse import unquote
 
 from platformdirs.unix import Unix
 
+from jumar.workspace.environment.manifests import normalized
 from jumar.workspace.environment.relocation import Relocation
 
 _ORIGINALS = "00-jumar-originals.pth"  # first, since the others may import from the originals
@@ -78,6 +79,11 @@ class Virtualenv:
         return path_files(self.site)
 
     @cached_property
+    def packages(self) -> set[str]:
+        """Return the normalized names of the installed packages."""
+        return set(map(_package, self.site.glob("*.dist-info")))
+
+    @cached_property
     def installed_from(self) -> dict[Path, Path]:
         """Return, by its `.dist-info`, the folder that each local package was installed from."""
         notes = self.site.glob("*.dist-info/direct_url.json")
@@ -117,6 +123,20 @@ class Virtualenv:
                 own.write_bytes(_SHEBANG.sub(lambda _: _shebang(place), relocation.script(script)))
                 own.chmod(0o755)
 
+    def hide_in_mirror(self, place: Path, packages: set[str]) -> None:
+        """Make the mirror at `place` find all of this environment's packages but `packages`."""
+        if packages.isdisjoint(self.packages):
+            return
+        hidden, shared = set[str](), set[str]()
+        for record in self.site.glob("*.dist-info/RECORD"):
+            entries = re.findall(r"(?m)^[^/,\n]+", os.fsdecode(record.read_bytes()))
+            (hidden if _package(record.parent) in packages else shared).update(entries)
+        links = place / "originals"
+        links.mkdir()
+        for name in {entry.name for entry in self.site.iterdir()} - (hidden - shared):
+            (links / name).symlink_to(self.site / name)
+        (place / self.site.relative_to(self.folder) / _ORIGINALS).write_bytes(os.fsencode(f"{links}\n"))
+
     @cached_property
     def _scripts(self) -> dict[str, bytes | None]:
         """Return the content of each script in `bin`, and None for each program that can be linked."""
@@ -136,6 +156,10 @@ class Virtualenv:
             line if line.startswith(("import ", "import\t")) else str((self.site / line.rstrip()).resolve())
             for line in lines
         )
+
+
+def _package(dist_info: Path) -> str:
+    return normalized(dist_info.name.partition("-")[0])
 
 
 def _shebang(virtualenv: Path) -> bytes:
