@@ -117,6 +117,19 @@ class Project(Context):
         to = Destination.of(self, commit=commit, branch=branch, pr=pr)
         return accept(self, run, to, by or self.user, watch)
 
+    def revise(
+        self,
+        text: str,
+        run: str | None = None,
+        agent: AgentSettings | None = None,
+        *,
+        watch: Watcher = unwatched,
+    ) -> Result:
+        """Give `text` to the agent, which goes on from a run's tree. The result holds both changes."""
+        from jumar.repair.revise import revise
+
+        return revise(self, text, commands.find(self, run, lambda method: method.applies), agent, watch)
+
     def apply(
         self,
         run: str | None = None,

@@ -20,6 +20,7 @@ COMMANDS = {
     "demo": "demo:demo",
     "init": "setup:init",
     "run": "run:run",
+    "revise": "revise:revise",
     "resume": "run:resume",
     "accept": "run:accept",
     "apply": "run:apply",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from jumar.admission.evidence import TreeEvidence
 from jumar.admission.results import CheckResult
 from jumar.admission.rules import Assessment, Status
-from jumar.config import shell_line
+from jumar.config import GoalKind, shell_line
 from jumar.findings.finding import Code, Finding, Findings
 from jumar.repair.events import Step
 from jumar.repair.plan import RepairPlan
@@ -40,6 +40,7 @@ class Briefing:
     changed: Sequence[str]
     answered: Sequence[Decision]
     found: Findings | None = None  # if any of them holds the tree
+    kind: GoalKind | None = None
 
     @property
     def failures(self) -> list[tuple[str, str]]:
@@ -82,16 +83,23 @@ def describe_findings(findings: Sequence[Finding], same_behaviour: bool) -> str:
 
 
 def write_prompt(briefing: Briefing) -> str:
-    plan, found = briefing.plan, briefing.found
+    plan, found, last = briefing.plan, briefing.found, briefing.last
+    same_behaviour = plan.same_behaviour or briefing.current.reason.code == "refactor"
     return render(
         "repair/prompt.md",
         goal=plan.goal,
-        last=briefing.last,
+        last=last,
+        kind=briefing.kind,
+        request=plan.requests[-1] if plan.requests else None,
+        untouched=briefing.current.tree == plan.first_tree,
+        needs_proof=plan.criteria.needs_proof,
+        lacks_test=not last.needs_person,
+        may_change=plan.run.may_change,
         changed=some(briefing.changed, 10),
-        rolled_back=briefing.last.tree != briefing.current.tree,
+        rolled_back=last.revision > 0 and last.tree != briefing.current.tree,
         answered=briefing.answered,
-        findings=found and describe_findings(found.findings, plan.run.same_behaviour),
-        same_behaviour=plan.run.same_behaviour,
+        findings=found and describe_findings(found.findings, same_behaviour),
+        same_behaviour=same_behaviour or briefing.kind == "refactor",
         status=briefing.current.status.value,
         reason=briefing.current.reason.message,
         failures=[(briefing.current.evidence.redact(name), text) for name, text in briefing.failures],

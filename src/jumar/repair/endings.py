@@ -8,9 +8,10 @@ from jumar.admission.approval import Objection, ask_approval, verdict_on
 from jumar.admission.claims import claims_about
 from jumar.admission.gate import Gate
 from jumar.admission.rules import Assessment
-from jumar.agents.calls import AgentCalled
 from jumar.errors import Halt
 from jumar.findings.finding import Findings
+from jumar.repair.events import revisions_of
+from jumar.repair.kinds.asking import kind_of_goal
 from jumar.repair.plan import RepairPlan
 from jumar.repair.report import NO_FINDINGS, RepairDetails
 from jumar.runs.lifecycle import ActiveRun, Ending, require_intact
@@ -60,7 +61,7 @@ class Endings:
         journal = self.run.journal
         pending = self.run.context.store.inbox.pending(journal.run)
         claims = {"start": self.gate.start, "decision": pending[-1].id if pending else None}
-        own = {"revisions": len(journal.read(AgentCalled)), **NO_FINDINGS}
+        own = {"revisions": len(revisions_of(journal)), **NO_FINDINGS}
         return Ending(halt.verdict, halt.reason, RepairDetails.model_validate(claims | own), tree, claims)
 
     def _ask(self, assessment: Assessment, objection: Objection | None) -> list[tuple[Objection, Decision]]:
@@ -76,7 +77,8 @@ class Endings:
 
     def _findings(self, assessment: Assessment) -> Findings:
         """Return the tree's findings. A run searches a tree once, so a person decides on what they saw."""
-        plan, journal, policy = self.run.plan, self.run.journal, self.run.plan.policy
+        plan, journal = self.run.plan, self.run.journal
+        policy = (plan.of_kind("refactor") if assessment.reason.code == "refactor" else plan).policy
         if recorded := journal.last(Findings, subject=assessment.tree):
             return recorded
         if not plan.looks_for_findings or assessment.tree == plan.start:
@@ -97,7 +99,7 @@ class Endings:
             return None
         held = count(len(holding), "finding holds", "findings hold")
         message = f"The checks pass, but {held} the change."
-        last = self.run.journal.last(AgentCalled)
+        last = next(reversed(revisions_of(self.run.journal)), None)
         kept = last and last.given == last.tree == found.tree and not last.crashed
         details = found.model_dump(include={"findings", "effects", "not_checked"})
         details["agent_says"] = last.action.reason if last and kept else ""
@@ -113,12 +115,13 @@ class Endings:
         failures: tuple[Reason, ...],
     ) -> Ending:
         plan, journal, inbox = self.run.plan, self.run.journal, self.run.context.store.inbox
-        calls = journal.read(AgentCalled)
+        calls = revisions_of(journal)
         earlier = [result.reason for result in journal.read(Result) if result.verdict is Verdict.ABSTAINED]
         answers = {each.id: each.answer for each in [*inbox.of_run(journal.run), *decisions]}
         claims: dict[str, Any] = claims_about(assessment, self.gate) | {
             **found.model_dump(include={"findings", "effects"}),
             "goal": plan.goal,
+            "kind": kind_of_goal(plan, journal),
             "agents": list(dict.fromkeys(call.agent for call in calls)),
             "abstentions": [{"code": each.code, "message": each.message} for each in [*earlier, *failures]],
             "decisions": [answer.model_dump() for answer in answers.values() if answer],

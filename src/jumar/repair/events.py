@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from jumar.admission.rules import Status
+from jumar.agents.calls import AgentCalled
 from jumar.agents.protocol import Action, Escalate, Keep, Patch
 from jumar.findings.finding import Findings
 from jumar.store import Decided, Event, Journal, Run
@@ -27,6 +28,7 @@ class Step(Event):
     checkpoint: bool  # whether this tree became the checkpoint
     next: str  # the tree that the agent goes on from
     executions: list[str]
+    needs_person: bool = False  # it waits for an approval, and a further call could not be expected to help
 
     @property
     def done(self) -> bool:
@@ -35,7 +37,7 @@ class Step(Event):
 
     @property
     def rolled_back(self) -> bool:
-        return self.next != self.tree
+        return self.revision > 0 and self.next != self.tree
 
 
 class Refuted(Event):
@@ -45,23 +47,6 @@ class Refuted(Event):
 
     tree: str
     reason: Reason
-
-
-class Applied(Event):
-    type = "run.applied"
-
-    run: str
-    tree: str  # what the work tree, or the commit, now holds
-    certified: bool  # whether that is the very tree that the receipt is about
-    paths: list[str]  # empty where the change was there already
-    commit: str | None = None
-    branch: str | None = None
-    copies: str | None = None  # the folder with the replaced files that a git filter trims
-    delivered: str = ""  # the run's tree at the time: a resumed run may come to another
-
-    @property
-    def subject(self) -> str:
-        return self.delivered
 
 
 @dataclass(frozen=True)
@@ -124,6 +109,12 @@ class Progress:
         return self.at_held_tree and not self.unseen and isinstance(self.last.action, Keep | Escalate)
 
     @property
+    def asks_midway(self) -> bool:
+        """Whether the agent edited its tree and then asked a question, so that its work is unfinished."""
+        last = self.last
+        return isinstance(last.action, Escalate) and last.next == last.tree != self.steps[-2].next
+
+    @property
     def last_attempt(self) -> Step | None:
         """The newest revision in which the agent changed the tree, or chose to keep it."""
         return next((s for s in reversed(self.steps[1:]) if isinstance(s.action, Patch | Keep)), None)
@@ -135,6 +126,11 @@ class Progress:
         if not patches or patches[-1] is not self.last or self.last.status is not Status.RED:
             return None
         return next((step for step in patches[:-1] if step.tree == self.last.tree), None)
+
+
+def revisions_of(journal: Journal) -> list[AgentCalled]:
+    """Return the calls in which the agent worked, without the one that asked for the goal's kind."""
+    return [call for call in journal.read(AgentCalled) if call.role == "repair"]
 
 
 def tree_reached(run: Run, journal: Journal) -> str:

@@ -12,7 +12,9 @@ from jumar.agents.protocol import Action, Agent, Escalate, Keep, Patch, Request
 from jumar.errors import Abstention, Escalation, Halt
 from jumar.repair.briefing import Briefing, write_prompt
 from jumar.repair.endings import Endings
-from jumar.repair.events import Progress, Refuted, Step
+from jumar.repair.events import Progress, Refuted, Step, revisions_of
+from jumar.repair.kinds.asking import kind_of_goal
+from jumar.repair.next_step import needs_person
 from jumar.repair.plan import RepairPlan
 from jumar.runs.lifecycle import ActiveRun, Ending
 from jumar.store import Decided, Decision, Result
@@ -48,8 +50,12 @@ class RepairLoop:
 
     def run(self) -> Ending:
         if not self.journal.last(Step):
-            start = self.gate.workspaces.trees.keep(self.journal.run, self.plan.start)
-            self._record(0, Keep(), self.gate.judge(start), [], True, start)
+            plan = self.plan
+            for tree in (plan.start, plan.first_tree):
+                self.gate.workspaces.trees.keep(self.journal.run, tree)
+            self._record(
+                0, Keep(), self.gate.judge(plan.last_admitted or plan.start), [], True, plan.first_tree
+            )
         while True:
             if ending := self._advance(Progress.of(self.journal)):
                 return ending
@@ -67,11 +73,14 @@ class RepairLoop:
         enough = progress.last.revision >= self.plan.run.min_revisions
         if progress.held and self._person_was_asked(checkpoint):
             return self._deliver(checkpoint)
+        if progress.asks_midway:
+            self._require_answer(progress)
+            return self._try_revision(progress)
         if progress.done or progress.at_held_tree:
             over = spent or (enough if progress.done else progress.kept_held_tree)
             return self._deliver(checkpoint) if over else self._try_revision(progress)
         self._require_answer(progress)
-        if spent or (enough and _needs_person(progress.last)):
+        if spent or (enough and _is_for_person(progress.last)):
             return self._end_short(progress, spent)
         return self._try_revision(progress)
 
@@ -89,7 +98,9 @@ class RepairLoop:
     def _revise(self, progress: Progress, given: str) -> None:
         revision, checkpoint = progress.last.revision + 1, progress.checkpoint
         call = self._call(revision, given, progress)
-        tree = self.gate.withheld.returned_to(call.tree) if isinstance(call.action, Patch) else given
+        asks_midway = isinstance(call.action, Escalate) and call.tree != call.given
+        has_edits = asks_midway or isinstance(call.action, Patch)
+        tree = self.gate.withheld.returned_to(call.tree) if has_edits else given
         assessment = self._judge(tree, progress)
         lost = losses(self.gate.screen(checkpoint.tree).evidence, self.gate.screen(tree).evidence)
         # Where the full checks refuse what the quick ones passed, the quick ones missed a loss.
@@ -102,9 +113,9 @@ class RepairLoop:
                 self.rollback is Rollback.AFTER_DONE and checkpoint.done
             )
         kept = better and isinstance(call.action, Patch | Keep) and not refused_later
-        self._record(
-            revision, call.action, assessment, lost, kept, checkpoint.tree if guarded and not kept else tree
-        )
+        fallback = checkpoint.tree if checkpoint.revision else self.plan.first_tree
+        pointer = fallback if guarded and not (kept or asks_midway) else tree
+        self._record(revision, call.action, assessment, lost, kept, pointer)
 
     def _falls_short(self, attempt: Assessment, held: Step) -> bool:
         """Return whether an attempt that is not done is taken back, in favour of the held checkpoint.
@@ -132,6 +143,7 @@ class RepairLoop:
             [change.path for change in changes],
             [decision for decision in self._decisions if decision.answer],
             progress.holding.get(given),
+            kind_of_goal(self.plan, self.journal),
         )
         self.journal.note(f"Revision {revision}: waiting for the agent")
         request = Request(
@@ -162,6 +174,8 @@ class RepairLoop:
     ) -> None:
         own = assessment.evidence.own
         counted = [o for item, o in own.outcomes.items() if item.test or not own.results[item.check].report]
+        is_attempt = self.plan.judges_by_kind and isinstance(action, Patch)
+        kind = kind_of_goal(self.plan, self.journal)
         self.journal.record(
             Step(
                 revision=revision,
@@ -175,6 +189,7 @@ class RepairLoop:
                 checkpoint=kept,
                 next=pointer,
                 executions=[evidence.execution for evidence in own.executions],
+                needs_person=is_attempt and needs_person(self.gate, assessment, kind),
             )
         )
 
@@ -208,7 +223,7 @@ class RepairLoop:
 
     def _uncounted(self) -> int:
         """Return the revisions of an agent that never worked at all, which a resume does not count."""
-        crashes = len(list(takewhile(_only_crashed, self.journal.read(AgentCalled))))
+        crashes = len(list(takewhile(_only_crashed, revisions_of(self.journal))))
         stops = [r.details["revisions"] for r in self.journal.read(Result) if r.reason.code == "agent-failed"]
         return max((revisions for revisions in stops if revisions <= crashes), default=0)
 
@@ -222,12 +237,15 @@ class RepairLoop:
             return None
         return self.endings.certified(tree, *failures)
 
+    def _is_new(self, tree: str) -> bool:
+        return tree not in (self.plan.start, self.plan.first_tree, self.plan.last_admitted)
+
     def _end_short(self, progress: Progress, spent: str | None) -> Ending | None:
-        calls = self.journal.read(AgentCalled)
+        calls = revisions_of(self.journal)
         attempt, checkpoint = progress.last_attempt, progress.checkpoint
         if calls and not attempt and all(call.crashed for call in calls):
             raise Abstention("agent-failed", f"Every call of the agent failed. {calls[-1].action.reason}")
-        for step in (attempt, checkpoint if checkpoint.tree != self.plan.start else None):
+        for step in (attempt, checkpoint if self._is_new(checkpoint.tree) else None):
             if step and step.status is not Status.RED and step.tree not in progress.refuted:
                 return self._deliver(step.tree)
         why = (
@@ -245,7 +263,7 @@ def _only_crashed(call: AgentCalled) -> bool:
     return call.crashed and not isinstance(call.action, Patch)
 
 
-def _needs_person(step: Step) -> bool:
-    """Return whether the agent was told what its tree lacks, and kept the tree all the same."""
+def _is_for_person(step: Step) -> bool:
+    """Return whether a tree lacks what the agent cannot give, or was told of and did not give."""
     undecided = step.status in (Status.SUITE_CHANGE, Status.UNPROVEN)
-    return step.revision > 0 and isinstance(step.action, Keep) and undecided
+    return step.needs_person or (step.revision > 0 and isinstance(step.action, Keep) and undecided)

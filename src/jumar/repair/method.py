@@ -47,7 +47,7 @@ class RunMethod(_Gated):
 
         plan = run.plan.in_environment_of(run.context.config) if run.resumed else run.plan
         agent = run.context.agent(plan.agent)
-        with _open_gate(run, plan) as gate:
+        with _open_gate(run, plan, may_ask=True) as gate:
             loop = RepairLoop(run, gate, agent, Rollback.ALWAYS if plan.run.strict else Rollback.AFTER_DONE)
             yield Loop(plan.goal, loop.run, loop.halted)
 
@@ -96,15 +96,15 @@ class VerifyMethod(_Gated):
 
 
 @contextmanager
-def _open_gate(run: ActiveRun[RepairPlan], plan: RepairPlan) -> Iterator["Gate"]:
-    from jumar.admission.gate import Gate
+def _open_gate(run: ActiveRun[RepairPlan], plan: RepairPlan, *, may_ask: bool = False) -> Iterator["Gate"]:
+    from jumar.repair.judging import gate_for
     from jumar.repair.planning import checks_of
 
     config = Config(sandbox=plan.sandbox, environment=plan.environment, agent=plan.agent)
     context = run.context.using(config)
     with context.workspaces() as workspaces:
         checks, suite = checks_of(context, plan)
-        yield Gate(workspaces, run.journal, plan.start, checks, suite, plan.criteria)
+        yield gate_for(run, workspaces, checks, suite, may_ask=may_ask)
 
 
 RUN, VERIFY = METHODS = RunMethod(), VerifyMethod()

@@ -8,11 +8,13 @@ from jumar.config import (
     CheckSettings,
     Config,
     EnvironmentSettings,
+    GoalKind,
     RunSettings,
     SandboxName,
     SuiteSettings,
 )
 from jumar.findings.finding import Policy
+from jumar.repair.kinds.wording import kind_of_prefix, widest
 from jumar.runs.lifecycle import Plan
 
 _FROM_CONFIG = ("checks", "sandbox", "environment", "suite", "run")
@@ -33,11 +35,19 @@ class RepairPlan(Plan):
     risks: list[str] = []
     looks_for_findings: bool = False  # as no run of the first release does, and no study's trajectory
     time_limit: float | None = None  # the seconds into the run by which a search for findings must end
+    judges_by_kind: bool = False  # as no run of the first two releases does, and no study's trajectory
+    guessed_kind: GoalKind | None = None  # counts as a prefix of the goal does
+    # For `revise`. `start` stays that of the chain's first run, so the whole chain is judged and delivered.
+    revises: str | None = None  # the run before this one
+    continues_from: str | None = None  # that run's tree
+    last_admitted: str | None = None  # the chain's newest admitted tree, whose tests are guarded too
+    requests: list[str] = []  # what each `revise` asked for. The goal ends with them
 
     @classmethod
     def of(cls, config: Config, **fields: object) -> "RepairPlan":
-        """Return a plan with the checks and settings of `config`, and `fields` over them."""
-        return cls.model_validate({field: getattr(config, field) for field in _FROM_CONFIG} | fields)
+        """Return a new plan with the checks and settings of `config`, and `fields` over them."""
+        configured = {field: getattr(config, field) for field in _FROM_CONFIG}
+        return cls.model_validate(configured | {"judges_by_kind": True} | fields)
 
     def in_environment_of(self, config: Config) -> "RepairPlan":
         """Take the sandbox and environment that `config` sets, which the user may have mended since."""
@@ -45,13 +55,33 @@ class RepairPlan(Plan):
         return self.model_copy(update={field: getattr(config, field) for field in mended})
 
     @property
+    def first_tree(self) -> str:
+        """The tree that the agent is given first."""
+        return self.continues_from or self.start
+
+    @property
+    def suggested_kinds(self) -> list[GoalKind]:
+        """The kinds that the goal's words suggest. A request with no prefix keeps the goal's kind."""
+        requested = filter(None, map(kind_of_prefix, self.requests))
+        prefixed = widest([kind_of_prefix(self.goal), *requested]) if self.judges_by_kind else None
+        return list(dict.fromkeys(filter(None, [prefixed, self.guessed_kind])))
+
+    @property
     def criteria(self) -> AcceptanceCriteria:
-        needs_proof = self.candidate is None and not self.is_refactor
+        needs_proof = bool(self.run.kind) or (self.candidate is None and not self.is_refactor)
         return AcceptanceCriteria(needs_proof, self.run.must_pass, self.run.reruns)
 
     @property
     def is_refactor(self) -> bool:
-        return self.run.refactor or self.run.same_behaviour
+        return self.run.refactor or self.same_behaviour
+
+    @property
+    def same_behaviour(self) -> bool:
+        return self.run.same_behaviour or self.run.kind == "refactor"
+
+    def of_kind(self, kind: GoalKind) -> "RepairPlan":
+        """Return the plan as it would be with `--kind`."""
+        return self.model_copy(update={"run": self.run.model_copy(update={"kind": kind})})
 
     @property
     def policy(self) -> Policy:
@@ -60,7 +90,7 @@ class RepairPlan(Plan):
             goal=self.stated_goal if self.candidate else self.goal,
             by_default="default" in hold,
             hold=hold - {"default", "none"},
-            same_behaviour=self.run.same_behaviour and "none" not in hold,
+            same_behaviour=self.same_behaviour and "none" not in hold,
             refactor=self.is_refactor,
             look_for=frozenset(self.run.look_for),
             seconds=self.run.findings_seconds,

@@ -72,8 +72,9 @@ def run_settings(configured: RunSettings, **given: Any) -> RunSettings:
 
 def verify_settings(configured: RunSettings, **given: Any) -> RunSettings:
     """Merge flags over the fields of `[run]` that apply to `verify`. Only a flag makes findings hold."""
-    hold = ["default" if given.get("same_behaviour") else "none"]
-    return run_settings(merge(configured, hold=hold, same_behaviour=False, refactor=False), **given)
+    hold = ["default" if given.get("same_behaviour") or given.get("kind") == "refactor" else "none"]
+    for_runs = {"hold": hold, "same_behaviour": False, "refactor": False, "kind": None}
+    return run_settings(configured.model_copy(update=for_runs), **given)
 
 
 def _with_default_seconds(settings: RunSettings) -> RunSettings:
@@ -116,7 +117,7 @@ def unloosened(config: Config) -> Config:
     """Drop the settings that let more through, so that an uncommitted file cannot weaken `--check`."""
     suite = merge(config.suite, exclude=[], allow=[])
     run = config.run.model_copy(
-        update={"must_pass": [], "look_for": list(FINDING_CODES), "findings_seconds": None}
+        update={"must_pass": [], "may_change": [], "look_for": list(FINDING_CODES), "findings_seconds": None}
     )
     return config.model_copy(update={"suite": suite, "run": run})
 

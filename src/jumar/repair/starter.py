@@ -9,8 +9,8 @@ def starter_config(config: Config) -> str:
     document = tomlkit.document()
     document.add(tomlkit.comment("Jumar admits a change only when every check below passes on it."))
     document.add("version", config.version)
-    if config.environment.copy_files:
-        document.add("environment", {"copy": config.environment.copy_files})
+    if environment := config.environment.model_dump(by_alias=True, exclude_defaults=True):
+        document.add("environment", environment)
     checks = [
         check.model_dump(exclude_defaults=True) | {"timeout": int(check.timeout)} for check in config.checks
     ]

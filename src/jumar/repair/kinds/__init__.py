@@ -1,0 +1,1 @@
+"""The kinds of goal, and the evidence that agrees with each."""

@@ -1,0 +1,31 @@
+"""Decides whether a candidate that needs an approval goes back to the agent, or straight to a person."""
+
+from jumar.admission.gate import Gate
+from jumar.admission.rules import Assessment, Status
+from jumar.config import GoalKind
+from jumar.repair.kinds.files import Part
+from jumar.repair.kinds.rule import changed_files
+from jumar.repair.kinds.wording import WITHOUT_PROOF
+from jumar.runners.invocation import FAILED, PASSED
+
+
+def needs_person(gate: Gate, assessment: Assessment, kind: GoalKind | None) -> bool:
+    """Return whether the candidate needs an approval, and a further call could not be expected to help."""
+    if assessment.status is Status.UNPROVEN:
+        return not _lacks_a_test(gate, assessment, kind)
+    return assessment.status is Status.SUITE_CHANGE and not _should_restore_tests(assessment, kind)
+
+
+def _lacks_a_test(gate: Gate, assessment: Assessment, kind: GoalKind | None) -> bool:
+    changes_product = changed_files(gate, assessment.evidence).beyond(Part.UPKEEP)
+    return bool(changes_product) and kind not in ("docs", "chore")
+
+
+def _should_restore_tests(assessment: Assessment, kind: GoalKind | None) -> bool:
+    """Return whether the starting suite already states the goal, or a test that still passes was dropped."""
+    if kind in WITHOUT_PROOF:
+        return False
+    start, own, restored = assessment.evidence.start, assessment.evidence.own, assessment.evidence.restored
+    still_passes = set(start.having(PASSED)) <= set(restored.having(PASSED))
+    has_fewer = len(own.having(PASSED)) < len(start.having(PASSED))
+    return bool(start.having(FAILED)) or (still_passes and has_fewer)

@@ -1,0 +1,64 @@
+"""`jumar revise`: gives a person's words to the agent, which goes on from a run's tree."""
+
+from jumar.config import AgentSettings, Caps
+from jumar.errors import UsageError
+from jumar.repair.events import Progress, tree_reached
+from jumar.repair.kinds.wording import kind_of_prefix, widest
+from jumar.repair.method import RUN
+from jumar.repair.plan import RepairPlan
+from jumar.runs import commands, lifecycle
+from jumar.runs.context import Context
+from jumar.store import Result, Run, Watcher, unwatched
+from jumar.verdict import Verdict
+
+
+def revise(
+    context: Context, text: str, run: Run, agent: AgentSettings | None = None, watch: Watcher = unwatched
+) -> Result:
+    """Answer the decision that the run waits on, and resume it. If there is none, start a run that follows.
+
+    That run begins on the earlier one's tree, and its change holds the earlier one's too.
+    """
+    if not (text := text.strip()):
+        raise UsageError("bad-usage", "The request is empty. Say what the agent should change.")
+    if run.started.method != RUN.name:
+        problem = f"{run.id} is a {run.started.method} run. Only the work of `jumar run` can be revised."
+        raise UsageError("bad-usage", problem)
+    if run.running:
+        raise UsageError("bad-usage", f"Run {run.id} is still going. Revise it once it has stopped.")
+    earlier = lifecycle.plan_in_force(context, RUN, run)
+    settings = context.agent_settings(agent, earlier.agent)
+    if pending := context.store.inbox.pending(run.id):
+        context.open_agent(settings)  # so that a wrong name is refused before anything is decided
+        choice = "revise" if "revise" in pending[-1].choices else "answer"
+        commands.decide(context, pending[-1].id, choice, by=context.user, text=text, expected=None)
+        return commands.resume(context, run, watch, {"agent": agent})
+    with context.trees.in_use():
+        plan = _following(context, run, earlier, text).model_copy(update={"agent": settings})
+        commands.require_trees(context, run, plan.start, plan.first_tree, plan.last_admitted or plan.start)
+        return lifecycle.start(context, RUN, plan, watch)
+
+
+def _following(context: Context, run: Run, earlier: RepairPlan, text: str) -> RepairPlan:
+    """Return the plan of the run that goes on from `run`, with the same start, checks and settings."""
+    journal = context.store.runs.journal(run.id)
+    progress = Progress.of(journal)
+    if run.finished:
+        tree = tree_reached(run, journal)
+    else:
+        tree = progress.given if progress.steps else earlier.first_tree
+    plan = earlier.in_environment_of(context.config)
+    if plan.run.kind and (requested := kind_of_prefix(text)):
+        plan = plan.of_kind(widest([plan.run.kind, requested]) or requested)
+    fields = {
+        "goal": f"{earlier.goal.rstrip()}\n\n{text}",
+        "requests": [*earlier.requests, text],
+        "revises": run.id,
+        "continues_from": tree,
+        "last_admitted": tree if run.state == Verdict.ADMITTED else earlier.last_admitted,
+        "checkout": context.root,
+        "caps": Caps(),
+        "judges_by_kind": True,
+        "looks_for_findings": True,
+    }
+    return plan.model_copy(update=fields)
