@@ -35,7 +35,9 @@ class Objection:
         if assessment.status in (Status.RED, Status.DONE):
             return None
         files = list(map(concealer(), assessment.evidence.change.paths))
-        details = {"concerns": list(assessment.concerns), "suite_files": files}
+        details: dict[str, Any] = {"concerns": list(assessment.concerns), "suite_files": files}
+        if assessment.status is Status.SUITE_CHANGE:
+            details["expectations"] = list(assessment.evidence.review.expectations)
         return cls(assessment.status.value, assessment.reason, details)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from jumar.admission.gate import Gate
 from jumar.admission.results import CheckResult
-from jumar.admission.rules import Assessment, CandidateEvidence
+from jumar.admission.rules import Assessment, CandidateEvidence, EditReview
 from jumar.config import shell_line
 from jumar.runners.invocation import FAILED, FLAKY, PASSED, SKIPPED
 from jumar.text import count, some
@@ -55,12 +55,19 @@ def claims_about(assessment: Assessment, gate: Gate) -> dict[str, Any]:
         "flaky": redacted(_flaky(candidate)),
         "suite_changes": {
             "additions": redacted(change.additions),
-            "edits": list(assessment.concerns) or redacted(change.edits),
+            "edits": list(assessment.concerns) or redacted([*change.edits, *_accepted(candidate.review)]),
             "allowed": redacted(change.allowed),
         },
+        "suite_comparison": candidate.review.comparison,
+        "expectations": list(candidate.review.expectations),
         "not_checked": redacted(_not_checked(assessment, gate)),
         "risks": redacted(_risks(assessment, gate)),
     }
+
+
+def _accepted(review: EditReview) -> Iterator[str]:
+    yield from (f"{edit} (no weaker)" for edit in review.no_weaker)
+    yield from (f"{edit} (permitted by may_change)" for edit in review.permitted)
 
 
 def _flaky(candidate: CandidateEvidence) -> list[str]:

@@ -72,12 +72,22 @@ class Gate:
         """Assess `tree` by every check, run afresh in a slot that no search has used."""
         return self._assessment(tree, True)
 
+    @property
+    def suite(self) -> Suite:
+        """The starting suite. It is known once a tree has been assessed."""
+        return self._suites[max(self._suites)]
+
+    def backported(self, evidence: CandidateEvidence) -> TreeEvidence:
+        """Return the evidence about the starting code under the candidate's suite."""
+        return self._confirmed(
+            evidence.change.backported, evidence.own, evidence.own.executions[0].certifying
+        )
+
     def apply_rules(self, evidence: CandidateEvidence) -> Assessment:
         """Return what the rules say, after running the candidate's tests on the start if proof needs that."""
-        assessment, own = assess(evidence, self.criteria), evidence.own
-        if assessment.status is Status.UNPROVEN and evidence.change.backported not in (self.start, own.tree):
-            backported = self._confirmed(evidence.change.backported, own, own.executions[0].certifying)
-            return assess(replace(evidence, backported=backported), self.criteria)
+        assessment, measured = assess(evidence, self.criteria), (self.start, evidence.own.tree)
+        if assessment.status is Status.UNPROVEN and evidence.change.backported not in measured:
+            return assess(replace(evidence, backported=self.backported(evidence)), self.criteria)
         return assessment
 
     def _assess(self, tree: str, certifying: bool) -> Assessment:

@@ -1,9 +1,9 @@
 """The rules for done and for the checkpoint: pure functions from evidence to a status with a reason."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jumar.admission.evidence import TestKey, TreeEvidence
 from jumar.admission.flakiness import gains, is_tolerable
@@ -14,6 +14,8 @@ from jumar.verdict import Reason
 
 if TYPE_CHECKING:  # the readers of suites are slow to import, and `jumar status` needs none
     from jumar.admission.suite import SuiteChange
+
+FAILS_STARTING_SUITE = "The code does not pass the starting suite"
 
 
 class Status(StrEnum):
@@ -35,6 +37,21 @@ class AcceptanceCriteria:
 
 
 @dataclass(frozen=True)
+class EditReview:
+    """What became of a candidate's edits to the suite. Either all are accepted, or none is."""
+
+    no_weaker: Sequence[str] = ()  # the accepted edits that were measured
+    permitted: Sequence[str] = ()  # those that the user permitted beforehand
+    refusal: str = ""  # why they are not accepted, where the concerns do not say
+    expectations: Sequence[Mapping[str, str]] = ()  # each has "test", "old" and "new"
+    comparison: Mapping[str, Any] | None = None  # of the two suites, as the ledger has it
+
+    @property
+    def accepted(self) -> bool:
+        return bool(self.no_weaker or self.permitted)
+
+
+@dataclass(frozen=True)
 class CandidateEvidence:
     """All the evidence about one candidate."""
 
@@ -46,11 +63,13 @@ class CandidateEvidence:
     links_out: Sequence[str] = ()  # new links that lead out of the repository
     unlinked: TreeEvidence | None = None  # without those links
     redact: Callable[[str], str] = str  # for any text that is made from the names in this evidence
+    review: EditReview = EditReview()
 
     @property
     def proof(self) -> list[TestKey]:
         """Return the tests that went from red to green: starting tests, or else those that it added."""
-        if (fixed := gains(self.start, self.restored)) or not self.backported:
+        fixed = gains(self.start, self.own if self.review.permitted else self.restored)
+        if fixed or not self.backported:
             return fixed
         gained = gains(self.backported, self.own)
         steady = [key for key in gained if self.start.outcomes.get(key) is not FLAKY]
@@ -87,8 +106,8 @@ def assess(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> Assessm
     if reason := _rejection(evidence, criteria):
         return found(Status.RED, reason.code, reason.message)
     if concerns := _weakenings(evidence, criteria):
-        message = f"The checks pass, but the suite changed. {_sentences(concerns)}"
-        return found(Status.SUITE_CHANGE, "suite-change", message, concerns)
+        message = f"The checks pass, but the suite changed. {_sentences(concerns)} {evidence.review.refusal}"
+        return found(Status.SUITE_CHANGE, "suite-change", message.rstrip(), concerns)
     if idle := [name for name, result in evidence.own.results.items() if result.ran_no_tests]:
         status = Status.UNPROVEN if criteria.needs_proof else Status.RED
         return found(status, "no-tests", f"Check {idle[0]} runs no test.")
@@ -105,6 +124,8 @@ def losses(checkpoint: CandidateEvidence, candidate: CandidateEvidence) -> list[
     """Return, redacted, what the checkpoint has and the candidate lacks."""
     own, before = candidate.own, checkpoint.own.results
     lost = sorted(checkpoint.passing - candidate.passing)
+    if candidate.review.accepted:  # the edits account for the starting tests, and its own tests all pass
+        lost = sorted({*lost} - {*candidate.start.outcomes, *own.having(PASSED)})
     lost += [TestKey(name) for name, result in own.results.items() if before[name].finished > result.finished]
     for name, result in own.results.items():
         lost += [TestKey(name, module) for module in result.broken if module not in before[name].broken]
@@ -146,6 +167,8 @@ def _rejection(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> Rea
 
 
 def _weakenings(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> list[str]:
+    if evidence.review.accepted:
+        return []
     own = StartComparison(evidence, evidence.own, criteria.must_pass or None)
     absent = [f"{name} is skipped or gone" for name in own.unfixed() + own.dropped()]
     concerns = list(evidence.change.edits) or absent  # an edit is the cause of what is absent
@@ -154,7 +177,7 @@ def _weakenings(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> li
         known = [name for name in criteria.must_pass if _names_any(name, evidence.restored.outcomes)]
         restored = StartComparison(evidence, evidence.restored, known if criteria.must_pass else None)
         if restored.failure() or restored.unfixed() or restored.dropped():
-            concerns.append("The code does not pass the starting suite")
+            concerns.append(FAILS_STARTING_SUITE)
     return concerns
 
 
@@ -222,7 +245,7 @@ class StartComparison:
         return [key for key in self.found.having(outcome) if key.check == check and not self._tolerated(key)]
 
     def _required(self, key: TestKey) -> bool:
-        return self.must_pass is None or any(_is_named(key, name) for name in self.must_pass)
+        return self.must_pass is None or any(is_named(key, name) for name in self.must_pass)
 
     def _tolerated(self, key: TestKey) -> bool:
         return not self._required(key) and self.start.was_red(key)
@@ -237,10 +260,10 @@ class StartComparison:
 
 
 def _names_any(name: str, keys: Iterable[TestKey]) -> bool:
-    return any(_is_named(key, name) for key in keys)
+    return any(is_named(key, name) for key in keys)
 
 
-def _is_named(key: TestKey, name: str) -> bool:
+def is_named(key: TestKey, name: str) -> bool:
     """Return whether `name` is the check's, the test's id or last part, or its file, folder or class."""
     test = key.test if "[" in name else key.test.partition("[")[0]
     holds = test.startswith((f"{name}::", f"{name.rstrip('/')}/"))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 from jumar.admission.checks import Check
 from jumar.admission.gate import Gate, Refinement
@@ -11,6 +12,7 @@ from jumar.config import SuiteSettings
 from jumar.repair.kinds.rule import KindRule
 from jumar.repair.plan import RepairPlan
 from jumar.runs.lifecycle import ActiveRun
+from jumar.suite_edits.refinement import AcceptEdits
 from jumar.workspace.workspaces import Workspaces
 
 
@@ -24,7 +26,9 @@ def gate_for(
 ) -> Gate:
     """Return the run's gate. With `may_ask`, it may call the plan's agent to learn the goal's kind."""
     plan = run.plan
-    refinements: list[Refinement] = []
+    refinements: list[Refinement] = [
+        AcceptEdits(plan.policy, plan.run.may_change, lambda: (plan.time_limit or inf) - run.budget.seconds)
+    ]
     if plan.last_admitted:
         criteria = replace(plan.criteria, needs_proof=False)
         earlier = Gate(workspaces, run.journal, plan.last_admitted, checks, suite, criteria, [*refinements])

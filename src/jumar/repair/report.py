@@ -26,6 +26,7 @@ from jumar.runs.blocks import (
 )
 from jumar.runs.report import Button, Details, Report, detail_blocks, diff_between
 from jumar.store import Decision, Event
+from jumar.suite_edits.events import SuitesCompared
 from jumar.text import count, printable, redact, some
 from jumar.verdict import Verdict
 
@@ -85,7 +86,7 @@ class VerifyReport(Report[RepairDetails]):
 
     @staticmethod
     def events() -> list[type[Event]]:
-        return [AgentCalled, Step, Evidence, Refuted, Findings, Declined]
+        return [AgentCalled, Step, Evidence, Refuted, Findings, Declined, SuitesCompared]
 
     @classmethod
     def describe(cls, event: Event) -> Line | None:
@@ -104,6 +105,8 @@ class VerifyReport(Report[RepairDetails]):
                 )
             case Declined():
                 return Line.of("declined", f"by {event.by}")
+            case SuitesCompared():
+                return Line.of("suite", event.message, "quiet")
             case Findings():
                 return _findings_line(event)
         return super().describe(event)

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from pathspec import GitIgnoreSpec
 
 from jumar.admission.suite import crates
-from jumar.admission.suite.differences import Addition, Edit
+from jumar.admission.suite.differences import Addition, Edit, Scope
 from jumar.admission.suite.layout import Role, SuiteLayout
 from jumar.admission.suite.review import FileReview, FileReviewer, entry_digest
 from jumar.admission.suite.start import StartingTree
@@ -20,14 +20,22 @@ from jumar.workspace.trees import Change, TreeEntry, Trees
 
 
 @dataclass(frozen=True)
+class SuiteEdit:
+    path: str
+    sentence: str
+    scope: Scope | None
+
+
+@dataclass(frozen=True)
 class SuiteChange:
     additions: list[str]  # short sentences, such as "tests/test_a.py: adds test_b"
-    edits: list[str]  # everything else, which needs a person
+    edits: list[str]  # everything else, until it is accepted
     allowed: list[str]  # changed paths that `[suite] allow` permits: not put back, and in no other list
     paths: list[str]  # the changed files of the suite, and source files whose own tests changed
     restored: str  # the candidate with the starting suite
     backported: str  # the starting code with the candidate's suite
     revised: bool = False  # whether a starting test, or the cases that it loops over, is no longer as it was
+    scoped: Sequence[SuiteEdit] = ()  # the edits again, each with the tests that it can change
 
 
 @dataclass
@@ -56,17 +64,23 @@ class Suite:
         backports = {c.path: r.backported for c, r in reviews.items() if r.backported != c.old}
         backports |= crates.declarations(self._layout.start, backports)
         restores = {c.path: r.restored for c, r in judged.items() if r.restored != c.new}
-        found = [(d, printable(f"{c.path}: {d}")) for c, review in judged.items() for d in review.differences]
+        found = [(c.path, d, printable(f"{c.path}: {d}")) for c, r in judged.items() for d in r.differences]
+        edits = [SuiteEdit(path, sentence, d.scope) for path, d, sentence in found if isinstance(d, Edit)]
         differences = (difference for review in reviews.values() for difference in review.differences)
         return SuiteChange(
-            additions=[sentence for difference, sentence in found if isinstance(difference, Addition)],
-            edits=[sentence for difference, sentence in found if not isinstance(difference, Addition)],
+            additions=[sentence for _, difference, sentence in found if isinstance(difference, Addition)],
+            edits=[edit.sentence for edit in edits],
             allowed=[change.path for change in reviews if change not in judged],
             paths=[change.path for change in judged],
             restored=self.trees.edit(candidate, restores),
             backported=self.trees.edit(self.start, backports),
             revised=any(isinstance(each, Edit) or each.startswith("extends ") for each in differences),
+            scoped=edits,
         )
+
+    def includes(self, path: str) -> bool:
+        """Return whether all of a file may be the suite's, as far as its name tells."""
+        return self._layout.belongs(path)
 
     @cached_property
     def _layout(self) -> SuiteLayout:

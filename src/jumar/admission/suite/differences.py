@@ -1,5 +1,8 @@
 """What a change did to one file of the suite."""
 
+from dataclasses import dataclass
+from typing import Self
+
 MAX_BYTES = 2 << 20  # a larger file is not parsed, so any change to it needs a person
 LONGEST_NAME = 60
 
@@ -12,8 +15,24 @@ class Addition(str):
     """A phrase, such as "adds test_b", for a change that leaves the suite as strong as it was."""
 
 
+@dataclass(frozen=True)
+class Scope:
+    """Which tests an edit can change, by the names that its file gives them."""
+
+    name: str = ""  # of what was edited, which may be a test
+    users: frozenset[str] | None = None  # the outermost items that hold or use it; None for all of the file
+    global_effect: bool = False  # it can change tests of other files, without their importing it
+    measurable: bool = True  # mutants can show that it weakens nothing
+
+
 class Edit(str):
     """A phrase for a change that could leave the suite weaker."""
+
+    scope: Scope | None = None  # None if it is to how the tests are run, or is not understood
+
+    def within(self, scope: Scope | None) -> Self:
+        self.scope = scope
+        return self
 
 
 Difference = Addition | Edit

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from jumar.admission.suite import conventions as names
 from jumar.admission.suite import inline, makefile, manifests, shadows
 from jumar.admission.suite.conventions import split, suffix
-from jumar.admission.suite.differences import UNREADABLE, Addition, Difference, Edit
+from jumar.admission.suite.differences import UNREADABLE, Addition, Difference, Edit, Scope
 from jumar.admission.suite.languages import blocks, data, golang, javascript, outline, python, rust
 from jumar.admission.suite.languages.outline import Effect, OutlineItem
 from jumar.admission.suite.layout import Role, SuiteLayout
@@ -59,7 +59,7 @@ class FileReviewer:
         if "__pycache__/" in self.path and self.ending == "pyc":  # left by a test run; put back all the same
             return []
         if not self.after:
-            return [Edit("is removed")]
+            return [Edit("is removed").within(Scope() if self._is_test_code(role) else None)]
         if self.before and self.old == self.new:
             return []
         if role is Role.TESTS:
@@ -74,8 +74,15 @@ class FileReviewer:
         if self.ending in OUTLINED:
             return self._code()
         if self.ending in names.CODE:
-            return blocks.compare(self.old, self.new)
-        return data.compare(self.name, self.old, self.new)
+            found, states_values = blocks.compare(self.old, self.new), self.is_test
+        else:
+            found = data.compare(self.name, self.old, self.new)
+            states_values = not (data.EXEMPTIONS.search(self.name) or self.path in self.inputs.graders)
+        scope = Scope(measurable=False) if states_values else None
+        return [each.within(scope) if isinstance(each, Edit) else each for each in found]
+
+    def _is_test_code(self, role: Role) -> bool:
+        return role is Role.TESTS and self.ending in OUTLINED and self.name != "conftest.py"
 
     def _new_tests(self) -> list[Difference]:
         if (hidden := shadows.hidden_by_file(self.inputs, self.path)) is not None:
@@ -95,6 +102,9 @@ class FileReviewer:
             new = self._without_shared_effects(new)
         has_tests = self.start.has_tests_under(self.folder) if affects_folder else bool(old)
         differences = list(outline.compare(old, new, has_tests=has_tests, exports=not self.is_test))
+        for each in differences if affects_folder else ():
+            if isinstance(each, Edit) and each.scope and each.scope.global_effect:
+                each.scope = None  # a hook configures the runner
         yield from differences
         for hidden in shadows.hidden_by_names(self.start, self.path, self.old, self.new):
             yield Edit(f"hides {hidden}")
@@ -160,7 +170,7 @@ class FileReviewer:
             except UNREADABLE:
                 differences += [Edit("cannot be parsed, so its tests count as edited")] if old else []
                 continue
-            differences += changed
+            differences += map(_unmeasurable, changed)
             digest += outline.signature(new)
             if changed and kind.merge and self.after:
                 with suppress(*UNREADABLE):
@@ -169,6 +179,13 @@ class FileReviewer:
             return None
         backported = self.before if merged == self.old else merged
         return FileReview(differences, _digest(digest or entry_digest(self.after)), self.after, backported)
+
+
+def _unmeasurable(found: Difference) -> Difference:
+    """Mark an edit to a test inside the code: the starting test cannot be put back, and so cannot be run."""
+    if isinstance(found, Edit) and found.scope:
+        found.scope = replace(found.scope, measurable=False)
+    return found
 
 
 def _loses_assertion(old: bytes, new: bytes) -> bool:

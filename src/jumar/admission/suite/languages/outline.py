@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from jumar.admission.suite.differences import Addition, Difference, Edit
+from jumar.admission.suite.differences import Addition, Difference, Edit, Scope
 from jumar.admission.suite.languages.syntax import SyntaxNode, grows
 
 
@@ -61,14 +61,15 @@ def compare(
     for item in old:
         idle = item.is_import and item.binds and not exports and not item.binds & needed
         if item not in kept and not idle and not _repeats(item, new_origins):
-            yield Edit(f"removes {group}{item.name}")
+            yield Edit(f"removes {group}{item.name}").within(_scope(old, item))
     for item in new:
         if item in pairs:
-            yield from _changed(pairs[item], item, f"{group}{item.name}")
+            yield from _changed(pairs[item], item, f"{group}{item.name}", old)
         elif not _repeats(item, old_origins):
-            yield _added(item, f"{group}{item.name}", taken, has_tests)
+            added = _added(item, f"{group}{item.name}", taken, has_tests)
+            yield added.within(_scope(old, item)) if isinstance(added, Edit) else added
     if _reordered(old, [pairs[item] for item in new if item in pairs]):
-        yield Edit(f"reorders {group}statements that depend on their order")
+        yield Edit(f"reorders {group}statements that depend on their order").within(Scope())
 
 
 def _paired(old: Sequence[OutlineItem], new: Sequence[OutlineItem]) -> dict[OutlineItem, OutlineItem]:
@@ -99,16 +100,29 @@ def _repeats(item: OutlineItem, origins: Mapping[str, set[bytes]]) -> bool:
     return item.is_import and any(origins.get(name) == {item.node.key} for name in item.binds)
 
 
-def _changed(old: OutlineItem, new: OutlineItem, name: str) -> Iterator[Difference]:
-    if not grows(old.node, new.node):
-        yield Edit(f"edits {name}")
+def _changed(
+    old: OutlineItem, new: OutlineItem, name: str, around: Sequence[OutlineItem]
+) -> Iterator[Difference]:
+    if not grows(old.node, new.node) or (old.members is None and new.effect > old.effect):
+        yield Edit(f"edits {name}").within(_scope(around, old, new))
         return
     if old.node.key != new.node.key:
         yield Addition(f"extends {name}")
     if old.members is not None and new.members is not None:
-        yield from compare(old.members, new.members, has_tests=bool(old.members), group=f"{name} > ")
-    elif new.effect > old.effect:
-        yield Edit(f"edits {name}")
+        for found in compare(old.members, new.members, has_tests=bool(old.members), group=f"{name} > "):
+            if isinstance(found, Edit) and found.scope:
+                found.scope = replace(found.scope, users=_scope(around, old).users)
+            yield found
+
+
+def _scope(around: Sequence[OutlineItem], *versions: OutlineItem) -> Scope:
+    """Return the scope of an edit to an item: it, and whatever `around` it uses its names, in turn."""
+    users, found = set[OutlineItem](), set(versions)
+    while found:
+        users, bound = users | found, bound_by(found)
+        found = {item for item in around if item.uses & bound} - users
+    names = None if any(item.effect for item in users) else frozenset(item.name for item in users)
+    return Scope(versions[0].name, names, global_effect=Effect.RUN in map(_widest, versions))
 
 
 def _added(item: OutlineItem, name: str, taken: set[str], has_tests: bool) -> Difference:

@@ -1,0 +1,71 @@
+"""Finds the starting tests that an edit can change. In doubt, it takes more of them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from pathlib import PurePosixPath
+
+from jumar.admission.evidence import TestKey, TreeEvidence
+from jumar.admission.suite import SuiteEdit
+from jumar.admission.suite.differences import label
+from jumar.findings.investigation import file_of
+from jumar.runners.invocation import SKIPPED
+from jumar.text import some
+
+
+def affected_by(
+    edit: SuiteEdit, tests: Collection[TestKey], is_imported: Callable[[str], bool]
+) -> set[TestKey]:
+    """Return those of `tests` that the edit can change. `is_imported` is asked about the edit's file."""
+    scope = edit.scope
+    if scope is None or scope.global_effect:
+        return set(tests)
+    own = [key for key in tests if file_of(key) == edit.path]
+    # A class may lend its tests to other files, and the ids of Go and Rust name no file.
+    is_shared = not own or is_imported(edit.path)
+    reachable = tests if is_shared else own
+    named = {key for key in reachable if scope.name in names_of(key.test)}
+    is_member = scope.users is not None and scope.name not in scope.users
+    if (named and (is_member or is_shared)) or (not named and re.match(r"[Tt]est[_A-Z]", scope.name)):
+        return named  # with none, it is a test that no check runs
+    if is_shared or scope.users is None:
+        return set(reachable)
+    by_user = {name: {key for key in own if name in names_of(key.test)} for name in scope.users}
+    makes_tests = any(name.startswith("`") and not found for name, found in by_user.items())
+    return set(own) if makes_tests else set().union(*by_user.values())
+
+
+def names_of(test: str) -> set[str]:
+    """Return the names by which a file's outline may know the test, and the groups around it."""
+    parts = re.sub(r" #\d+$", "", test).split("::")[1:]
+    return {name for part in parts for name in (re.split(r"[\[/]", part)[0], label(part))}
+
+
+def module_name(path: str) -> str:
+    """Return the word that another file must contain in order to import this one."""
+    file = PurePosixPath(path)
+    stem = file.name.partition(".")[0] if file.suffix == ".py" else file.stem
+    return file.parent.name if stem in ("__init__", "index") else stem
+
+
+def tests_lost(start: TreeEvidence, own: TreeEvidence) -> Iterator[str]:
+    """Yield a sentence for each sign that fewer tests run than did at the start. A rename is none."""
+    (ran, skipped), (runs, skips) = _split(start), _split(own)
+    if now_skipped := sorted(ran & skips or (skips - skipped if len(skips) > len(skipped) else ())):
+        yield f"Skipped now: {some([*map(own.name, now_skipped)])}."
+    before, after = (Counter(map(_without_parameters, keys)) for keys in (ran, runs))
+    if narrowed := sorted(key for key in before if 0 < after[key] < before[key]):
+        yield f"Fewer cases run of {some([*map(own.name, narrowed)])}."
+    if len(runs) < len(ran):
+        yield f"Fewer tests run. Gone: {some([*map(own.name, sorted(ran - runs))])}."
+
+
+def _split(evidence: TreeEvidence) -> tuple[set[TestKey], set[TestKey]]:
+    """Return the tests that ran, and those that were skipped."""
+    tests = {key for key in evidence.outcomes if key.test}
+    skipped = tests.intersection(evidence.having(SKIPPED))
+    return tests - skipped, skipped
+
+
+def _without_parameters(key: TestKey) -> TestKey:
+    return TestKey(key.check, key.test.partition("[")[0])

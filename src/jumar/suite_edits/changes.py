@@ -1,0 +1,114 @@
+"""Pairs the old expectations of a suite with the new ones, and tells which are no longer stated."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from jumar.suite_edits.expectations import EQUAL, Expectation, TestFile
+
+LONGEST_CELL = 160
+MOST_CANDIDATES = 20  # that are searched for the likeliest replacement
+
+
+@dataclass(frozen=True)
+class ChangedExpectation:
+    old: Expectation
+    new: Expectation | None  # None if nothing took its place
+
+    @property
+    def test(self) -> str:
+        return "::".join([self.old.path, *self.old.place])
+
+
+def changed_expectations(old: Sequence[TestFile], new: Sequence[TestFile]) -> list[ChangedExpectation]:
+    """Return each old expectation that the new files do not state, as it was or in other words."""
+    before, after = ([each for file in files for each in file.expectations] for files in (old, new))
+    lost, gained = _without(before, after), _without(after, before)
+    moved_out = _other_values(new) - _other_values(old)
+    unmatched = []
+    for each in lost:
+        same_test = [other for other in gained if _is_beside(each, other)]
+        successor = next((other for other in same_test or gained if _restates(other, each, moved_out)), None)
+        if successor is None:
+            unmatched.append(each)
+        elif needed := Counter(each.values) - Counter(successor.values):
+            moved_out -= needed  # and the successor may serve further cases
+        else:
+            gained.remove(successor)
+    return list(_paired(unmatched, gained, {(each.path, each.place) for each in after}, before))
+
+
+def row_of(old: str, new: str) -> tuple[str, str]:
+    """Return the two texts on one line each. Long ones are cut to where they begin to differ."""
+    old, new = " ".join(old.split()), " ".join(new.split())
+    is_long = max(len(old), len(new)) > LONGEST_CELL
+    shared = next(
+        (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
+    )
+    start = max(shared - LONGEST_CELL // 4, 0) if is_long else 0
+    end = start + LONGEST_CELL
+    old, new = ("..." * bool(start) + text[start:end] + "..." * (len(text) > end) for text in (old, new))
+    return old, new
+
+
+def _other_values(files: Sequence[TestFile]) -> Counter[str]:
+    return sum((file.other_values for file in files), Counter())
+
+
+def _without(expectations: Sequence[Expectation], others: Sequence[Expectation]) -> list[Expectation]:
+    """Return those that have no copy among `others`. A copy in the same test is used up first."""
+    rest, unused = list(expectations), list(others)
+    for key in (lambda each: (each.path, each.place, each.words), lambda each: each.words):
+        rest, unused = _unshared(rest, unused, key), _unshared(unused, rest, key)
+    return rest
+
+
+def _unshared(
+    ours: Sequence[Expectation], theirs: Sequence[Expectation], key: Callable[[Expectation], object]
+) -> list[Expectation]:
+    copies, rest = Counter(map(key, theirs)), []
+    for each in ours:
+        copies[key(each)] -= 1
+        rest += [each] if copies[key(each)] < 0 else []
+    return rest
+
+
+def _is_beside(old: Expectation, new: Expectation) -> bool:
+    return (old.path, old.place, old.is_assertion) == (new.path, new.place, new.is_assertion)
+
+
+def _restates(new: Expectation, old: Expectation, moved_out: Counter[str]) -> bool:
+    """Return whether `new` compares as `old` did, with its values or with values that a caller now gives."""
+    if new.relation != old.relation or new.is_assertion != old.is_assertion:
+        return False
+    if not (old.is_assertion or old.values):  # nothing but its words tells what it was
+        return False
+    missing, extra = Counter(old.values) - Counter(new.values), Counter(new.values) - Counter(old.values)
+    if missing:
+        return old.is_assertion and not extra and missing <= moved_out
+    # One more value is an argument or a column. To any other matcher, it may be a tolerance.
+    may_gain = _is_beside(old, new) and (old.relation == EQUAL or not old.is_assertion)
+    remaining = iter(new.values)
+    in_order = all(value in remaining for value in old.values)
+    return in_order and (may_gain or not extra)
+
+
+def _paired(
+    lost: Sequence[Expectation],
+    gained: list[Expectation],
+    places: set[tuple[str, tuple[str, ...]]],
+    before: Sequence[Expectation],
+) -> Iterator[ChangedExpectation]:
+    """Pair each with the likeliest new one in its test, or in a new test of its file if its own is gone."""
+    known = {(each.path, each.place) for each in before}
+    for old in lost:
+        near = [new for new in gained if (new.path, new.place) == (old.path, old.place)]
+        if (old.path, old.place) not in places:
+            near = [new for new in gained if new.path == old.path and (new.path, new.place) not in known]
+        likeness = {
+            new: SequenceMatcher(None, old.words, new.words).quick_ratio() for new in near[:MOST_CANDIDATES]
+        }
+        if new := max(likeness, key=likeness.__getitem__, default=None):
+            gained.remove(new)
+        yield ChangedExpectation(old, new)

@@ -1,0 +1,174 @@
+"""Measures whether edited tests are as strong as their starting versions, on the candidate's code.
+
+Every mutant must be tried. A sample proves nothing, since a lost check may show on one mutant alone.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from jumar.admission.evidence import TestKey
+from jumar.findings.alterations import GRACE_SECONDS, SLOWDOWN, Edits
+from jumar.findings.experiments import Experiments, OutOfTime, Trial
+from jumar.findings.mutants import Mutant
+from jumar.findings.mutation import mutants_of
+from jumar.findings.recording import RecorderPlan
+from jumar.findings.variation import interleaved
+from jumar.runners.invocation import SKIPPED
+from jumar.suite_edits.code import Code, Coverage
+from jumar.text import count, some
+
+LEAST_TIMED = 8  # mutants to try before the time for the rest is estimated
+
+
+class NotShown(Exception):
+    """The new tests are weaker, or could not be shown not to be. The message is a sentence that says why."""
+
+
+class Version(NamedTuple):
+    """The tests under comparison in one suite, and a tree that has this suite and the candidate's code."""
+
+    tree: str
+    tests: Set[TestKey]
+
+
+@dataclass
+class Comparison:
+    experiments: Experiments
+    code: Code
+    old: Version
+    new: Version
+    edits: Mapping[str, Set[TestKey]]  # the old tests that each edit can change, by its sentence
+    test_code: str  # the text of the edited files
+    lines: int = 0
+    mutants: int = 0
+    tried: int = 0
+    _timeout: float | None = None
+    _old_failed: set[TestKey] = field(default_factory=set)  # on any mutant so far
+    _new_failed: set[TestKey] = field(default_factory=set)
+
+    def require_no_weaker(self) -> None:
+        """Raise `NotShown` unless the new tests run every line, and fail every mutant, that the old do."""
+        if not self.experiments.can_confine:
+            raise NotShown(
+                "The old and new tests were not compared, since no sandbox here can confine a mutant. "
+                "--unconfined-findings compares them all the same."
+            )
+        try:
+            coverage = self._same_lines()
+            mutants = self._mutants_of(coverage)
+            self._require_passing(
+                {each.file.path: each.code.encode(errors="surrogateescape") + b"\n" for each in mutants}
+            )
+            self._try_all(mutants, coverage)
+        except OutOfTime:
+            size = f", as they have {count(self.mutants, 'mutant')} to try" if self.mutants else ""
+            raise NotShown(
+                f"{self.experiments.seconds:.3g} s are too few to compare the old and new tests{size}. "
+                "--findings-seconds allows more."
+            ) from None
+        if idle := sorted((self._old_failed & self.new.tests) - self._new_failed):
+            raise NotShown(f"No mutant of the code fails {some([*map(str, idle)])} any more.")
+        if untried := [edit for edit, tests in self.edits.items() if not tests & self._old_failed]:
+            raise NotShown(
+                f"No mutant fails the old tests, so nothing shows that this is harmless: {untried[0]}."
+            )
+
+    def _same_lines(self) -> Coverage:
+        """Return the lines that the old tests run. Raise `NotShown` if the new ones leave any out."""
+        old, new = self.experiments.each(self._record, [self.old, self.new])
+        self._timeout = GRACE_SECONDS + SLOWDOWN * max(old.seconds, new.seconds)
+        before, after = self._coverage(self.old, old), self._coverage(self.new, new)
+        self.lines = len(before)
+        if missed := sorted(before.keys() - after.keys()):
+            raise NotShown(f"The edited tests no longer run {some([f'{path}:{n}' for path, n in missed])}.")
+        return before
+
+    def _record(self, version: Version) -> Trial:
+        trial = self.experiments.run(version.tree, version.tests, self.code.plan, confined=True)
+        if trial.timed_out:
+            raise OutOfTime
+        if failed := sorted(map(str, version.tests - trial.passed)):
+            raise NotShown(
+                f"The old and new tests were not compared, since {some(failed)} did not pass when run apart "
+                "from the others, with no network and no writes outside the tree."
+            )
+        return trial
+
+    def _coverage(self, version: Version, trial: Trial) -> Coverage:
+        coverage = self.code.recorded(trial, version.tests)
+        if unseen := {key for key in version.tests if _is_unseen(key, trial)}:
+            apart = Version(version.tree, unseen)
+            for line, tests in self.code.probed(
+                lambda e: unseen - self._run(apart, e).passed, unseen
+            ).items():
+                coverage[line] |= tests
+        return coverage
+
+    def _mutants_of(self, coverage: Coverage) -> list[Mutant]:
+        lines: defaultdict[str, set[int]] = defaultdict(set)
+        for path, line in [*coverage, *self.code.supporting(coverage, self.test_code)]:
+            lines[path].add(line)
+        by_file = []
+        for path, file in ((path, self.code.files[path]) for path in sorted(lines)):
+            text = (file.after or b"").decode(errors="surrogateescape")
+            by_file.append([Mutant(file, text, each) for each in mutants_of(path, text, lines[path])])
+        self.mutants = sum(map(len, by_file))
+        return list(interleaved(by_file))
+
+    def _require_passing(self, harmless: Edits) -> None:
+        """Raise `NotShown` if a new test fails on any change to the code, as one that reads its text does."""
+        if failed := sorted(map(str, self.new.tests - self._run(self.new, harmless).passed)):
+            raise NotShown(f"Mutants say nothing of {some(failed)}, which an added empty line fails too.")
+
+    def _try_all(self, mutants: list[Mutant], coverage: Coverage) -> None:
+        began = time.monotonic()
+        for _ in self.experiments.each(
+            lambda m: self._try(m, coverage.get(m.place, self.old.tests)), mutants
+        ):
+            self.tried += 1
+            needed = (time.monotonic() - began) / self.tried * (len(mutants) - self.tried)
+            if self.tried >= LEAST_TIMED and needed > 1.5 * self.experiments.seconds_left:
+                raise OutOfTime
+
+    def _try(self, mutant: Mutant, running: Set[TestKey]) -> None:
+        """Run the new tests on a mutant. Run the old ones too, unless their result could change nothing."""
+        new = self._run(self.new, mutant.edits)
+        caught = new.failed & self.new.tests
+        self._new_failed |= caught
+        if caught and not running & self._unsettled:
+            return
+        old = self._run(self.old, mutant.edits)
+        self._old_failed |= old.failed & self.old.tests
+        if _severity(new, self.new.tests) < _severity(old, self.old.tests):
+            where = f"{mutant.file.path}:{mutant.line}"
+            raise NotShown(f"The old tests fail, and the new ones do not, when {mutant.phrase} at {where}.")
+
+    @property
+    def _unsettled(self) -> set[TestKey]:
+        """The old tests of which it still matters whether a mutant fails them."""
+        untried = (tests for tests in self.edits.values() if not tests & self._old_failed)
+        return {*(self.old.tests & self.new.tests) - self._new_failed - self._old_failed}.union(*untried)
+
+    def _run(self, version: Version, edits: Edits) -> Trial:
+        tree = self.experiments.workspaces.trees.edit(version.tree, edits)
+        trial = self.experiments.run(
+            tree, version.tests, RecorderPlan(), confined=True, timeout=self._timeout
+        )
+        if trial.timed_out and self.experiments.seconds_left <= 0:
+            raise OutOfTime
+        return trial
+
+
+def _is_unseen(test: TestKey, trial: Trial) -> bool:
+    """Return whether the test may run code where no recorder is: it starts a process, or has no recorder."""
+    recording = trial.recordings[test.check]
+    return not recording.entered or bool(recording.spawned & {test.test, ""})
+
+
+def _severity(trial: Trial, tests: Set[TestKey]) -> int:
+    """Return 2 if one of the tests failed, 1 if one had no result, as after a crash or a hang, or else 0."""
+    skipped = {TestKey(name, test) for name, each in trial.results.items() for test in each.having(SKIPPED)}
+    return 2 if trial.failed & tests else int(bool(tests - trial.passed - skipped))

@@ -1,0 +1,192 @@
+"""Reads what a test file expects: its assertions, and the rows of its tables of cases."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from tree_sitter import Node
+
+from jumar.findings.source import CALLS, Source, ancestors, is_docstring, parts_of, text_of, walk
+
+EQUAL = ("==",)
+
+_ASSERTS = re.compile(
+    r"(\w+\.)*(debug_)?(assert|expect\b|require\.|raises|warns|fail\b)|t\.(is|not|true|false|ok|\w*[eE]qual|throws)"
+    r"|.*\.should\b"
+)
+_FAILS_IN_GO = re.compile(r"\w+\.(Error|Fatal|Fail)(f|Now)?")
+_EQUALS = re.compile(r"===?|assert_eq|assert\w*(?<!Not)(?<!Almost)(?<!Count)(?<!Less)(?<!Greater)Equals?")
+_MATCHES = re.compile(
+    r"(?i:assert).+|to[A-Z]\w*|.*[eE]qual.*|approx|isclose|allclose|raises|warns|throws|rejects|match\w*|any|all"
+    r"|not|ok|abs|rel|delta|places|(start|end)s[wW]ith|includes|[cC]ontains?\w*"
+)
+_OPERATORS = frozenset({"!=", "!==", "<", "<=", ">", ">=", "in", "is", "not", "!", "or", "||", "if", "?"})
+_VALUES = re.compile(
+    r"(\w+_)?(string|integer|float|number|regex|true|false|none|null|nil|undefined|\w+_literal)"
+)
+_NOT_VALUES = ("composite_literal", "func_literal", "concatenated_string")
+_ERROR_TYPE = re.compile(r"[A-Z]\w*(Error|Exception|Warning)|Exception|Error")
+_TABLES = ("list", "array", "set", "literal_value", "array_expression")
+_TABLES_IF_BARE = ("tuple", "dictionary", "object")  # elsewhere than in an argument, they hold cases too
+_TARGETS = {"assignment": "left", "variable_declarator": "name", "let_declaration": "pattern"}
+_DOCTEST = re.compile(r'(?m)^[ \t]*>>> .*\n(?:[ \t]*(?!>>>|"""|\'\'\')\S.*\n)*')
+
+
+@dataclass(frozen=True)
+class Expectation:
+    path: str
+    place: tuple[str, ...]  # the classes, groups and test around it, the outermost first
+    text: str
+    words: tuple[str, ...]  # the text without its layout
+    relation: tuple[str, ...] = ()  # the operators and matchers by which an assertion compares
+    values: tuple[str, ...] = ()
+    is_assertion: bool = False
+
+
+class TestFile:
+    """One version of a file. `in_code`: its tests lie among the product's code."""
+
+    __test__ = False
+
+    def __init__(self, path: str, content: bytes | None, *, in_code: bool = False) -> None:
+        self.path, self.in_code = path, in_code
+        self.text = (content or b"").decode(errors="replace")
+        self.source = Source.of(path, content)
+
+    @cached_property
+    def expectations(self) -> list[Expectation]:
+        """Its expectations, in order. Without a grammar, each line is one."""
+        plain = _DOCTEST.findall(self.text) if self.source or self.in_code else self.text.split("\n")
+        lines = [
+            Expectation(self.path, (), each.strip(), tuple(each.split())) for each in plain if each.strip()
+        ]
+        return lines + [self._expectation(node) for node in self._nodes]
+
+    @property
+    def other_values(self) -> Counter[str]:
+        """The values outside its assertions, such as those of a table or those given to a helper."""
+        everything = Counter(_values(self.source.root) if self.source else ())
+        return everything - Counter(v for node in self._nodes if _is_assertion(node) for v in _values(node))
+
+    @cached_property
+    def _nodes(self) -> list[Node]:
+        found, pending = [], [self.source.root] if self.source else []
+        while pending:
+            node = pending.pop()
+            if _is_assertion(node):
+                found.append(node)
+            elif _is_table(node) and not self.in_code:
+                found += parts_of(node)
+            elif not re.search("skip|xfail", _callee(node), re.IGNORECASE):
+                pending += reversed(node.named_children)
+            else:  # its condition is no expectation, but a test may be given to it
+                pending += (each for each in walk(node) if each.type == "statement_block")
+        return found
+
+    @cached_property
+    def _constants(self) -> dict[str, list[Node]]:
+        """The assignments of plain values, by the name that each sets."""
+        found: dict[str, list[Node]] = {}
+        for node in walk(self.source.root) if self.source else ():
+            if node.type in _TARGETS and not any(each.type in CALLS for each in walk(node)):
+                found.setdefault(text_of(node.child_by_field_name(_TARGETS[node.type])), []).append(node)
+        return found
+
+    def _expectation(self, node: Node) -> Expectation:
+        place = _place(node)
+        if not _is_assertion(node):
+            return Expectation(self.path, place, text_of(node), _words(node), values=tuple(_values(node)))
+        claim = _claim(node)
+        relation = _relation(claim)
+        # An expected value may have a name. A table has rows of its own, unless it says what is tolerated.
+        names = dict.fromkeys(text_of(each) for each in walk(claim) if each.type == "identifier")
+        given = [
+            each
+            for name in names
+            for each in self._constants.get(name, ())
+            if _is_visible(each, node) and (relation != EQUAL or not any(map(_is_table, walk(each))))
+        ]
+        text = "; ".join(map(text_of, [*given, claim]))
+        words = tuple(word for each in (*given, claim) for word in _words(each))
+        values = tuple(value for each in (*given, claim) for value in _values(each))
+        return Expectation(self.path, place, text, words, relation, values, is_assertion=True)
+
+
+def _callee(node: Node) -> str:
+    return text_of(node.named_children[0]) if node.type in CALLS else ""
+
+
+def _is_assertion(node: Node) -> bool:
+    if node.type == "if_statement" and (body := node.child_by_field_name("consequence")):
+        statements = (each for part in parts_of(body) for each in parts_of(part))
+        return any(_FAILS_IN_GO.fullmatch(_callee(call)) for each in statements for call in parts_of(each))
+    callee = _callee(node)
+    return node.type == "assert_statement" or bool(_ASSERTS.match(callee) or ".expect(" in f"{callee}(")
+
+
+def _claim(assertion: Node) -> Node:
+    """Return what is asserted, without the message of an `assert` or the body of an `if`."""
+    if assertion.type == "assert_statement":
+        return parts_of(assertion)[0]
+    return assertion.child_by_field_name("condition") or assertion
+
+
+def _is_table(node: Node) -> bool:
+    holder = node.parent
+    is_argument = holder and holder.type in ("argument_list", "arguments", "keyword_argument")
+    is_bare = not is_argument or (holder and holder.parent and "parametrize" in _callee(holder.parent))
+    is_table = node.type in _TABLES or (node.type in _TABLES_IF_BARE and is_bare)
+    return bool(is_table) and not any(map(_is_assertion, walk(node)))
+
+
+def _is_visible(assignment: Node, user: Node) -> bool:
+    """Return whether the assignment is in a block around `user`."""
+    block = next(each for each in ancestors(assignment) if "block" in each.type or not each.parent)
+    return block.start_byte <= user.start_byte < block.end_byte
+
+
+def _leaves(node: Node) -> Iterator[Node]:
+    """Yield the tokens. A string is one, and a comment or a docstring is none."""
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        if not node.child_count or _is_value(node):
+            yield node
+        else:
+            pending += (each for each in reversed(node.children) if not (each.is_extra or is_docstring(each)))
+
+
+def _is_value(node: Node) -> bool:
+    return node.is_named and node.type not in _NOT_VALUES and bool(_VALUES.fullmatch(node.type))
+
+
+def _word(leaf: Node) -> str:
+    return text_of(leaf).replace("'", '"')
+
+
+def _words(node: Node) -> tuple[str, ...]:
+    return tuple(word for word in map(_word, _leaves(node)) if word not in ",;()")
+
+
+def _values(node: Node) -> list[str]:
+    return [_word(leaf) for leaf in _leaves(node) if _is_value(leaf) or _ERROR_TYPE.fullmatch(text_of(leaf))]
+
+
+def _relation(claim: Node) -> tuple[str, ...]:
+    words = (word for word in _words(claim) if word != "assert")
+    named = ("==" if _EQUALS.fullmatch(word) else word for word in words)
+    return tuple(word for word in named if word == "==" or word in _OPERATORS or _MATCHES.fullmatch(word))
+
+
+def _place(node: Node) -> tuple[str, ...]:
+    names = []
+    for outer in ancestors(node):
+        defined = outer.child_by_field_name("definition") or outer
+        if defined.type.endswith(("_definition", "function_declaration", "function_item")):
+            names.append(text_of(defined.child_by_field_name("name")))
+        elif outer.type == "call_expression" and (given := outer.child_by_field_name("arguments")):
+            title, *rest = parts_of(given) or [given]
+            names += [text_of(title)[1:-1]] if rest and "string" in title.type else []
+    return tuple(dict.fromkeys(reversed(names)))

@@ -1,0 +1,226 @@
+"""Accepts a candidate's edits to the suite, if each was permitted or is measured to be no weaker."""
+
+import hashlib
+import time
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
+
+from pathspec import GitIgnoreSpec
+
+from jumar.admission.evidence import TestKey
+from jumar.admission.gate import Gate
+from jumar.admission.rules import FAILS_STARTING_SUITE, Assessment, EditReview, is_named
+from jumar.admission.suite import SuiteEdit
+from jumar.admission.suite.differences import label
+from jumar.findings.experiments import Experiments
+from jumar.findings.investigation import file_of
+from jumar.findings.mutation import is_code
+from jumar.findings.patch import ChangedFile
+from jumar.runners.invocation import FAILED, FLAKY, PASSED
+from jumar.suite_edits.affected import affected_by, module_name, names_of, tests_lost
+from jumar.suite_edits.changes import ChangedExpectation, changed_expectations, row_of
+from jumar.suite_edits.code import Code
+from jumar.suite_edits.comparison import Comparison, NotShown, Version
+from jumar.suite_edits.events import SuitesCompared
+from jumar.suite_edits.expectations import TestFile
+from jumar.text import count, printable
+
+MOST_ROWS = 50
+MOST_FILES = 1_000  # of code; each is parsed, and instrumented
+
+
+@dataclass
+class Reviewer:
+    """Reviews the edits of one assessment, whose status is `SUITE_CHANGE`."""
+
+    gate: Gate
+    assessment: Assessment
+    may_change: Sequence[str]
+    experiments: Callable[[], Experiments]
+
+    def __post_init__(self) -> None:
+        self.evidence, self.trees = self.assessment.evidence, self.gate.workspaces.trees
+        self.edits = self.evidence.change.scoped
+        self._is_imported = cache(self._is_mentioned_by_tests)
+
+    def review(self) -> EditReview:
+        """Return the review. It runs tests only once nothing else stands against the edits."""
+        refused = EditReview(expectations=[*map(self._row, self._changes[:MOST_ROWS])])
+        permitted = [edit for edit in self.edits if self._is_permitted(edit)]
+        rest = [edit for edit in self.edits if edit not in permitted]
+        excused = set().union(*map(self._affected.__getitem__, permitted))
+        if not all(edit.scope and edit.scope.measurable for edit in rest) or self._fails(permitted, excused):
+            return refused
+        unexcused = [each for each in self._changes if not self._is_excused(each, permitted)]
+        reasons = [*tests_lost(self.evidence.start, self.evidence.own), *map(self._describe, unexcused[:1])]
+        if reasons:
+            return replace(refused, refusal=reasons[0])
+        accepted = replace(refused, permitted=[edit.sentence for edit in permitted])
+        if not rest:
+            return accepted
+        compared = self._compare(rest, excused)
+        comparison = compared.model_dump(exclude={"key"})
+        if not compared.no_weaker:
+            return replace(refused, refusal=compared.message, comparison=comparison)
+        return replace(accepted, no_weaker=[edit.sentence for edit in rest], comparison=comparison)
+
+    @cached_property
+    def _affected(self) -> dict[SuiteEdit, set[TestKey]]:
+        tests = {key for found in (self.evidence.start, self.evidence.restored) for key in found.outcomes}
+        named = {key for key in tests if key.test}
+        return {edit: affected_by(edit, named, self._is_imported) for edit in self.edits}
+
+    @cached_property
+    def _files(self) -> tuple[list[TestFile], list[TestFile]]:
+        """The old and the new versions of the changed files that hold expectations, but for withheld ones."""
+        settings = {edit.path for edit in self.edits} - {edit.path for edit in self.edits if edit.scope}
+        paths = [path for path in self.evidence.change.paths if is_code(path) or path not in settings]
+        trees = map(self.gate.withheld.removed_from, (self.gate.start, self.assessment.tree))
+        old, new = (
+            [TestFile(p, self.trees.read(tree, p), in_code=not self.gate.suite.includes(p)) for p in paths]
+            for tree in trees
+        )
+        return old, new
+
+    @cached_property
+    def _changes(self) -> list[ChangedExpectation]:
+        edited = {edit.path for edit in self.edits}
+        return [each for each in changed_expectations(*self._files) if each.old.path in edited]
+
+    def _is_permitted(self, edit: SuiteEdit) -> bool:
+        """Return whether a pattern matches the edit, and the edit changes what its tests expect."""
+        if not self.may_change or not edit.scope or edit.scope.global_effect:
+            return False
+        tests = self._affected[edit]
+        if not (self._matches_file(edit.path) or (tests and all(map(self._matches_test, tests)))):
+            return False
+        if any(each.new and self._is_part_of(each, edit) for each in self._changes):
+            return True
+        # No value changed. Then the tests must have taken sides, as when they call a renamed function.
+        if not any(map(self.evidence.restored.was_red, tests)):
+            return False
+        return any(map(self.gate.backported(self.evidence).was_red, tests | self._added))
+
+    def _matches_file(self, path: str) -> bool:
+        return GitIgnoreSpec.from_lines(self.may_change).match_file(path)
+
+    def _matches_test(self, key: TestKey) -> bool:
+        ids = (key.test, key.test.partition("[")[0], key.test.rpartition("::")[2])
+        return any(
+            (is_named(key, pattern) and pattern != key.check)
+            or any(fnmatchcase(each, pattern) for each in ids)
+            for pattern in self.may_change
+        )
+
+    def _is_part_of(self, change: ChangedExpectation, edit: SuiteEdit) -> bool:
+        """Return whether the edit may have made the change: it is in that test, or the edit is to no test."""
+        if not edit.scope or change.old.path != edit.path:
+            return False
+        names = {name for part in change.old.place for name in (part, label(part))}
+        is_test = any(edit.scope.name in names_of(key.test) for key in self._affected[edit])
+        return edit.scope.name in names or not is_test
+
+    def _is_excused(self, change: ChangedExpectation, permitted: Sequence[SuiteEdit]) -> bool:
+        """Return whether a permitted edit made the change. It may not drop an assertion or a case."""
+        is_line = not (change.old.is_assertion or is_code(change.old.path))  # a snapshot may get shorter
+        return bool(change.new or is_line) and any(self._is_part_of(change, edit) for edit in permitted)
+
+    def _fails(self, permitted: Sequence[SuiteEdit], excused: Set[TestKey]) -> bool:
+        """Return whether the code fails the starting suite, in a way that no permitted edit accounts for."""
+        if FAILS_STARTING_SUITE not in self.assessment.concerns:
+            return False
+        own, restored = self.evidence.own, self.evidence.restored
+        expected = (key for key in self.evidence.start.having(PASSED, FAILED) if key.test)
+        lost = {key for key in expected if restored.outcomes.get(key) not in (PASSED, FLAKY)}
+        red = (lost | {key for key in restored.having(FAILED) if key.test}) - {*own.having(FAILED)}
+        unloaded = {module for result in restored.results.values() for module in result.broken}
+        mended = unloaded & {edit.path for edit in permitted}  # as when they import a function that is gone
+        return not permitted or any(file_of(key) not in mended for key in red - excused)
+
+    @cached_property
+    def _added(self) -> set[TestKey]:
+        return {key for key in self.evidence.own.having(PASSED) if key.test} - {
+            *self.evidence.restored.outcomes
+        }
+
+    def _compare(self, edits: Sequence[SuiteEdit], excused: Set[TestKey]) -> SuitesCompared:
+        """Return the comparison of the tests that the edits can change, from the ledger if it is there."""
+        passed, passes = (set(each.having(PASSED)) for each in (self.evidence.restored, self.evidence.own))
+        by_edit = {edit.sentence: set[TestKey]() for edit in edits}
+        for edit in edits:
+            by_edit[edit.sentence] |= (self._affected[edit] & passed) - excused
+        gone = {key for key in passed - passes - excused if key.test}
+        old_tests = gone.union(*by_edit.values())
+        old = Version(self.gate.withheld.removed_from(self.evidence.restored.tree), old_tests)
+        new = Version(self.gate.withheld.removed_from(self.assessment.tree), old_tests & passes | self._added)
+        facts = [(version.tree, sorted(version.tests)) for version in (old, new)]
+        key = hashlib.sha256(ascii(facts).encode()).hexdigest()
+        recorded = self.gate.journal.last(SuitesCompared, subject=key)
+        return recorded or self.gate.journal.record(self._measure(key, old, new, by_edit))
+
+    def _measure(
+        self, key: str, old: Version, new: Version, by_edit: dict[str, set[TestKey]]
+    ) -> SuitesCompared:
+        began, experiments = time.monotonic(), self.experiments()
+        counts = {"tests": len(old.tests)}
+        try:
+            if unrun := [edit for edit, tests in by_edit.items() if not tests]:
+                raise NotShown(f"No passing test shows that this is harmless: {unrun[0]}.")
+            if any(test.check not in experiments.checks for test in (*old.tests, *new.tests)):
+                raise NotShown("The edits can change a withheld check, whose tests are not compared.")
+            self.gate.journal.note("Comparing the edited tests with their starting versions")
+            text = "\n".join(file.text for file in self._files[0])
+            comparison = Comparison(experiments, self._code(new.tree), old, new, by_edit, text)
+            try:
+                comparison.require_no_weaker()
+            finally:
+                counts |= {
+                    "lines": comparison.lines,
+                    "mutants": comparison.mutants,
+                    "tried": comparison.tried,
+                }
+            no_weaker = True
+            message = (
+                f"The edited tests are no weaker: they run the same {count(comparison.lines, 'line')}, and "
+                f"of {count(comparison.mutants, 'mutant')} they fail all that the old ones fail."
+            )
+        except NotShown as why:
+            no_weaker, message = False, self._safe(str(why))
+        seconds = round(time.monotonic() - began, 3)
+        return SuitesCompared(
+            tree=self.assessment.tree,
+            key=key,
+            no_weaker=no_weaker,
+            message=message,
+            seconds=seconds,
+            **counts,
+        )
+
+    def _code(self, tree: str) -> Code:
+        files = self.trees.files(tree)
+        paths = [p for p in files if files[p].is_file and is_code(p) and not self.gate.suite.includes(p)]
+        if len(paths) > MOST_FILES:
+            raise NotShown(f"The old and new tests are not compared in over {MOST_FILES:,} files of code.")
+        contents = zip(paths, self.trees.blobs([files[path] for path in paths]), strict=True)
+        read = (ChangedFile(path, None, content, []) for path, content in contents)
+        return Code({file.path: file for file in read if file.is_product})
+
+    def _is_mentioned_by_tests(self, path: str) -> bool:
+        mentioning = self.trees.containing(self.gate.start, [module_name(path)])
+        return any(
+            other != path and is_code(other) and self.gate.suite.includes(other) for other in mentioning
+        )
+
+    def _row(self, change: ChangedExpectation) -> dict[str, str]:
+        old, new = row_of(self._safe(change.old.text), self._safe(change.new.text if change.new else ""))
+        return {"test": self._safe(change.test), "old": old, "new": new}
+
+    def _describe(self, change: ChangedExpectation) -> str:
+        row = self._row(change)
+        now = f"`{row['new']}` in place of" if change.new else "nothing in place of"
+        return f"{row['test']} has {now} `{row['old']}`."
+
+    def _safe(self, text: str) -> str:
+        return printable(self.evidence.redact(text))
