@@ -77,7 +77,7 @@ def run_ahead(job: Callable[[T], R], items: Iterable[T], workers: int) -> Iterat
     try:
         while True:
             busy = [result for _, result in running if not result.done()]
-            if running and running[0][1].done():
+            if running and running[0][1] not in busy:
                 yield running.popleft()[1].result()
             elif len(busy) < workers and (taken := list(islice(waiting, 1))):
                 result = Future[R]()

@@ -176,6 +176,54 @@ def test_a_new_override_is_compared_with_the_method_that_it_replaces(tmp_path):
     assert lines(found) == [("Square(sides=2, ...).corners()", message, True)]
 
 
+def test_in_javascript_an_override_and_an_object_with_no_prototype_are_compared(tmp_path):
+    code = """
+        class Shape { corners(sides) { return sides; } }
+        class Square extends Shape { %s }
+        const has = (object, key) => %s;
+        module.exports = { Square, has };"""
+    tests = """
+        const { Square, has } = require("./shapes.js");
+        require("node:test")("shapes", () => {
+            const square = new Square();
+            square.corners(4), square.area?.(), has({ a: 1 }, "a");
+        });"""
+    start = {"shapes.js": code % ("", "Object.hasOwn(object, key)"), "shapes.test.js": tests}
+    methods = "corners(sides) { return `${sides}`; } area() { return 1; }"
+    patch = {"shapes.js": code % (methods, "object.hasOwnProperty(key)")}
+    found = search(tmp_path, start, patch, "node --test", **BEHAVIOUR)
+    assert lines(found) == [
+        (
+            "Square {}.corners(4)",
+            'Square.corners returned 4, and now returns "4": string, not number. No test noticed.',
+            True,
+        ),
+        (
+            'has(Object.assign(Object.create(null), {}), "a")',
+            "has returned false, and now throws TypeError. No test makes this call.",
+            False,
+        ),
+    ]
+
+
+def test_a_narrow_fix_shows_what_else_it_changes(tmp_path):
+    old = "return x if x.startswith('/app') else '/app' + x\nQUERY = '?'"
+    new = old.replace("x.startswith('/app')", "(x + '/').startswith('/app/')")
+    found = changed(tmp_path, old, new, "assert f('/app') == '/app'", "assert f('/apple') == '/app/apple'")
+    assert [(each.call, each.before, each.after, each.test) for each in found.effects[:2]] == [
+        ('f("/apple")', '"/apple"', '"/app/apple"', "test_app.py"),
+        ('f("/app?")', '"/app?"', '"/app/app?"', ""),
+    ]
+    assert found.findings == []
+
+
+def test_no_longer_taking_a_tuple_is_shown(tmp_path):
+    found = changed(tmp_path, "return [x[0], 0]", "return x[:1] + [0]", "f([1])")
+    assert [(each.example, "now raises TypeError" in each.message) for each in found.findings] == [
+        ("f((0,))", True)
+    ]
+
+
 def test_a_function_that_no_test_calls_is_not_checked(tmp_path):
     start = START | {"price.py": PRICE + "\n\ndef tax(amount):\n    return amount // 5\n"}
     found = search(tmp_path, start, {"price.py": start["price.py"].replace("// 5", "/ 5")}, **BEHAVIOUR)

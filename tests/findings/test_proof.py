@@ -89,6 +89,18 @@ def test_unrun_lines_needless_hunks_and_surviving_mutants_are_shown(tmp_path):
     assert held(found) == []
 
 
+@pytest.mark.parametrize(("tested", "lines"), [("", [2]), (", tabs=True", [])])
+def test_what_a_rewrite_drops_is_shown_if_no_test_needed_it(tmp_path, tested, lines):
+    old = "def clean(text, tabs=False):\n    if tabs:\n        text = text.expandtabs(1)\n    return text\n"
+    new = "def clean(text, tabs=False):\n    return ' '.join(text.split())\n"
+    given = "a\\tb" if tested else "a b"
+    tests = TESTS.replace("label(' a') == 'a'", f"clean('{given}'{tested}) == 'a b'")
+    start = {"shop.py": old, "test_shop.py": tests}
+    found = search(tmp_path, start, {"shop.py": new}, look_for={"untested-change"}, refactor=True)
+    message = "The change drops `text = text.expandtabs(1)`, and no test shows what that was for."
+    assert [(each.line, each.message) for each in found.findings] == [(line, message) for line in lines]
+
+
 def test_hunks_are_undone_in_any_language_with_any_check(tmp_path):
     script = '/hi/ { print "%s" }\n# %s\n\n/bye/ { print "%s" }\n'
     check = '[ "$(echo hi | awk "$(cat src/*)")" = hello ]'

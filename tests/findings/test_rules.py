@@ -10,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jumar.findings.behaviour.comparison import Aspect, differences
+from jumar.findings.behaviour.substitutes import substitutes
 from jumar.findings.finding import Finding, Findings, Policy
 from jumar.findings.patch import Nature, Patch
+from jumar.findings.source import Source
 from jumar.findings.values import equal, value_text
 from jumar.findings.variation import random_variations, variations
 from jumar.runners.protocol import PROBES
@@ -145,6 +147,23 @@ def test_a_finding_that_there_was_no_time_to_try_again_still_holds():
     assert Findings(tree="b").after(earlier).holding == []
     (kept,) = Findings(tree="b", unfinished=["behaviour-changed"]).after(earlier).holding
     assert kept.message.startswith("It changed. That was in an earlier revision")
+
+
+@pytest.mark.parametrize(
+    ("parameter", "value", "expected"),
+    [
+        ("x", [1], ["iter([1])", "(1,)"]),
+        ("x: Sequence[int]", [1], ["(1,)"]),
+        ("x: list[int]", [1], []),
+        ("x: int | None", 3, ["None"]),
+        ("x: Optional[bool] = None", None, ["True", "False"]),
+        ("x=None", None, []),
+    ],
+)
+def test_an_argument_takes_the_other_types_that_its_parameter_allows(parameter, value, expected):
+    (function,) = Source.of("f.py", f"def f({parameter}): pass".encode()).functions
+    others = substitutes({"args": [value]}, function, "python")
+    assert [value_text(each["args"][0], "python") for each in others] == expected
 
 
 def test_the_default_budget_is_three_runs_of_the_checks_or_thirty_seconds():

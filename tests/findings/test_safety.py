@@ -103,6 +103,15 @@ def test_a_test_that_needs_a_service_is_compared_but_runs_no_mutant(tmp_path):
     )
 
 
+def test_a_test_that_needs_a_service_hides_no_mutant_from_the_others(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        ping = f"__import__('socket').create_connection({service.getsockname()}).close()"
+        tests = tests_of(f"app.big(1); {ping}", "assert app.big(9)")
+        start = {"app.py": "def big(n):\n    return True\n", "test_app.py": tests}
+        found = search(tmp_path, start, {"app.py": "def big(n):\n    return n > 5\n"}, look_for={"weak-test"})
+    assert [each.message for each in found.findings] == ["The tests still pass when `>` becomes `>=`."]
+
+
 NOISY = """\
 import os, random, time, uuid
 

@@ -7,7 +7,7 @@ hoisting, `this` and timing stay too. runners/probes/node/calls.cjs has the othe
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, takewhile
 
 from tree_sitter import Node
@@ -27,6 +27,9 @@ function __jumarEnter(id, form, self, args, find)%s {
     resume: same, pause: same, yielded: same, delegated: same, raise: same, turn: same, end: same };
 }
 """
+_UNLESS_INHERITED = """
+try {{ Object.getPrototypeOf({owner}.prototype).{name}.apply.name; }}
+catch {{ delete {owner}.prototype.{name}; }}"""
 _CALL_TYPE = ': Record<"resume" | "pause" | "yielded" | "delegated", <T>(v?: T) => T> & Record<string, any>'
 _NO_TYPE_CHECK = b"// @ts-nocheck\n"
 
@@ -50,7 +53,12 @@ def instrumented(trees: Trees, tree: str, files: Mapping[str, WatchedFile]) -> s
 
 def instrument(source: Source, watched: WatchedFile) -> bytes:
     """Return the file's content, with the watched functions recorded and the watched statements marked."""
-    edits, wanted, lines = _Edits(source.content), set(watched.functions), set(watched.lines)
+    source = _with_inherited(source, watched.inherited)
+    edits, wanted, lines = (
+        _Edits(source.content),
+        {*watched.functions, *watched.inherited},
+        set(watched.lines),
+    )
     typed = "typescript" in source.language.grammar
     chosen = (_Recorded(source, each, edits, typed=typed) for each in source.functions if each.name in wanted)
     wrapped = [function for function in chosen if function.wrap_body()]
@@ -63,6 +71,22 @@ def instrument(source: Source, watched: WatchedFile) -> bytes:
     ending = _HELPERS % (_CALL_TYPE if typed else "") + f"__jumarEnter({json.dumps(f'{source.path}::')});\n"
     content = edits.applied() + ending.encode()
     return _without_type_checks(Source(source.path, content, source.language)) if typed else content
+
+
+def _with_inherited(source: Source, methods: Sequence[str]) -> Source:
+    """Return the source with each "CLASS.NAME" defined as a call of the method that the class inherits."""
+    edits, ending = _Edits(source.content), ""
+    for node in (
+        (each for each in walk(source.root) if each.type.endswith("class_declaration")) if methods else ()
+    ):
+        owner, start = text_of(_field(node, "name")), _field(node, "body").start_byte + 1
+        is_outermost = _place(node).type in ("program", "export_statement")
+        if is_outermost and any(each.type == "class_heritage" for each in node.children):
+            own = (re.fullmatch(rf"{re.escape(owner)}\.(?!constructor$)([\w$]+)", each) for each in methods)
+            for name in (match[1] for match in own if match):
+                edits.around(start, start, f"{name}(...given) {{ return super.{name}(...given); }} ")
+                ending += _UNLESS_INHERITED.format(owner=owner, name=name)
+    return Source(source.path, edits.applied() + ending.encode(), source.language) if ending else source
 
 
 class _Edits:
