@@ -220,7 +220,7 @@ def test_a_narrow_fix_shows_what_else_it_changes(tmp_path):
 def test_no_longer_taking_a_tuple_is_shown(tmp_path):
     found = changed(tmp_path, "return [x[0], 0]", "return x[:1] + [0]", "f([1])")
     assert [(each.example, "now raises TypeError" in each.message) for each in found.findings] == [
-        ("f((0,))", True)
+        ("f((1,))", True)
     ]
 
 
