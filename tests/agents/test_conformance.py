@@ -36,9 +36,10 @@ class Person:
 
 @pytest.fixture(params=KINDS)
 def scripted(request, bench, tmp_path):
-    def scripted(**answer):
-        line = answering(**answer) if answer else FIX
-        text = json.dumps(answer) if answer else f"calc.py\n```python\n{FIXED}```"
+    def scripted(fixes=False, **answer):
+        line, text = (FIX, f"calc.py\n```python\n{FIXED}```\n") if fixes else ("true", "")
+        if answer:
+            line, text = f"{line}; {answering(**answer)}", text + json.dumps(answer)
         match request.param:
             case "command":
                 return bench.open(command=line)
@@ -69,7 +70,7 @@ def scripted(request, bench, tmp_path):
 
 
 def test_patches_only_its_workspace_from_many_threads(scripted, bench, repo):
-    agent = scripted()
+    agent = scripted(fixes=True)
 
     def call(revision):
         request = Request(
@@ -93,7 +94,7 @@ def test_patches_only_its_workspace_from_many_threads(scripted, bench, repo):
     ("role", "answer"),
     [
         ("proposer", {"action": "keep", "reason": "A 401 and a spent quota are in the traces."}),
-        ("repair", {"action": "escalate", "reason": "Which sum?"}),
+        ("developer", {"action": "escalate", "reason": "Which sum?"}),
         ("judge", {"action": "choose", "candidate": "b2", "reason": "Best.", "claimed_score": 0.5}),
     ],
 )
@@ -102,3 +103,9 @@ def test_answers_with_a_typed_action(scripted, bench, role, answer):
 
     assert called.action.model_dump() == answer
     assert called.tree == bench.tree
+
+
+def test_a_question_in_a_repair_keeps_the_edits(scripted, bench):
+    called = bench.call(scripted(fixes=True, action="escalate", reason="Which sum?"))
+
+    assert (called.action.action, bench.read(called, "calc.py")) == ("escalate", FIXED)

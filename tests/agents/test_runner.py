@@ -96,6 +96,25 @@ def test_waits_for_the_quota_and_keeps_the_work_so_far(bench):
     assert abstains(bench, own(bench, prints({"error": "401"}), wait_for_quota=1000)).code == "login-failed"
 
 
+@pytest.mark.parametrize("wait", [None, 10])
+def test_the_next_try_is_told_of_the_unfinished_work_and_may_keep_it(bench, wait):
+    told = f"grep -q 'Unfinished work' $JUMAR_PROMPT_FILE && {answering(action='keep')}"
+    spent = f"sleep 0.02; touch half; {prints({'error': 'quota'})}"
+    agent = own(bench, f"if test -e half; then {told} || touch untold; else {spent}; fi", wait_for_quota=wait)
+    if not wait:
+        assert abstains(bench, agent).code == "quota-spent"
+
+    called = bench.call(agent)
+
+    assert (called.action.action, called.given, bench.changes(called)) == ("patch", bench.tree, {"half"})
+
+
+def test_a_bare_command_has_spent_its_quota_only_if_it_fails_and_changes_nothing(bench):
+    spent = "echo You have hit your usage limit; exit 1"
+    assert abstains(bench, bench.open(command=spent)).code == "quota-spent"
+    assert bench.changes(bench.call(bench.open(command=f"sleep 0.02; {FIX}; {spent}"))) == {"calc.py"}
+
+
 def test_temp_files_of_a_try_that_was_cut_short_stay_out_too(bench):
     spent = prints({"error": "quota"})
     line = f"if test -e half; then {FIX}; else touch half new.log; {spent}; {spent}; sleep 60; fi"
@@ -185,6 +204,11 @@ class TestAcp:
         called = bench.call(bench.open(name="acp:sleep 1000", timeout=0.3), "x" * 500_000)
 
         assert (called.action.action, called.crashed) == ("unparsed", True)
+
+    def test_work_before_a_spent_quota_is_kept_for_any_agent_that_goes_on(self, bench):
+        abstains(bench, bench.open(name=scripted_acp(f"{FIX}; echo Usage limit reached; false")))
+
+        assert bench.changes(bench.call(bench.open(command="touch more"))) == {"calc.py", "more"}
 
     def test_work_before_a_crash_is_kept(self, bench):
         called = bench.call(bench.open(name=scripted_acp(f"{FIX}; echo Overloaded; false")))

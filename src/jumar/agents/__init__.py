@@ -1,9 +1,10 @@
 """Open the agent that the flags or `jumar.toml` choose."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from jumar.agents.catalogue import MANUAL, define, extend, find_installed, survey_agents
-from jumar.agents.protocol import Agent, Reply, Request
+from jumar.agents.protocol import Agent, Keep, Patch, Reply, Request
 from jumar.config import AgentDefinition, AgentSettings, shell_line
 from jumar.errors import UsageError, require_extra
 from jumar.store import Store
@@ -63,6 +64,18 @@ class QuotaWaitingAgent:
         self.agent, self.limit, self.name = agent, limit, agent.name
 
     def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
+        from jumar.agents.command import changed_since
         from jumar.models.quota import wait_for_quota
 
-        return wait_for_quota(lambda: self.agent.call(request, environment), self.limit, request.progress)
+        environment.scratch.touch()
+        began = environment.scratch.stat().st_ctime_ns
+
+        def attempt() -> Reply:
+            if not changed_since(environment.files, began):
+                return self.agent.call(request, environment)
+            reply = self.agent.call(request.continued(), environment)
+            if isinstance(reply.action, Keep):  # the edits of the earlier tries need nothing more
+                return replace(reply, action=Patch(reason=reply.action.reason))
+            return reply
+
+        return wait_for_quota(attempt, self.limit, request.progress)

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
-from jumar.agents.protocol import Action, Agent, Keep, Patch, Reply, Request, Role, Unparsed
+from jumar.agents.protocol import Action, Agent, Choose, Escalate, Keep, Patch, Reply, Request, Role, Unparsed
+from jumar.errors import Abstention
 from jumar.store import Event, Journal
 from jumar.text import clip, printable, redact
 from jumar.usage import Usage
@@ -21,11 +23,26 @@ class AgentCalled(Event):
     role: Role
     revision: int
     given: str
-    tree: str  # differs from `given` only where the action is Patch
+    tree: str  # differs from `given` only where the action is Patch, or Escalate in a repair
     action: Action
     usage: Usage
     seconds: float
     crashed: bool = False
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.revision)
+
+
+class AgentInterrupted(Event):
+    """A fault, such as a spent quota, ended a call after it had changed files. The next try starts there."""
+
+    type = "agent.interrupted"
+
+    role: Role
+    revision: int
+    given: str
+    tree: str
 
     @property
     def subject(self) -> str:
@@ -55,15 +72,28 @@ def call_agent(
     recorded = journal.last(AgentCalled, subject=subject_of(request.revision))
     if recorded and (recorded.role, recorded.given) == (request.role, tree):
         return recorded
+    start = _starting_tree(request, tree, journal)
+    request = request if start == tree else request.continued()
     record = journal.folder / "calls" / str(request.revision)
     record.mkdir(parents=True, exist_ok=True)
     (record / "prompt.md").write_text(printable(redact(request.prompt)), encoding="utf-8")
-    with workspaces.slot(tree, purpose or request.role, forget=forget) as slot:
-        with workspaces.environment(slot, with_dependencies=with_dependencies, for_agent=True) as environment:
-            began = time.monotonic()
-            reply = agent.call(request, environment)
-            seconds = time.monotonic() - began
-        action, result = _settle(reply, slot, tree)
+    with workspaces.slot(start, purpose or request.role, forget=forget) as slot:
+        try:
+            with workspaces.environment(
+                slot, with_dependencies=with_dependencies, for_agent=True
+            ) as environment:
+                began = time.monotonic()
+                reply = agent.call(request, environment)
+                seconds = time.monotonic() - began
+        except Abstention:
+            with suppress(TooLarge):
+                if (edited := slot.capture()) != start:
+                    kept = workspaces.trees.keep(journal.run, edited)
+                    journal.record(
+                        AgentInterrupted(role=request.role, revision=request.revision, given=tree, tree=kept)
+                    )
+            raise
+        action, result = _settle(reply, request.role, slot, tree, start)
     for use in next_uses:
         workspaces.prefetch(result, use)
     (record / "transcript.txt").write_text(printable(redact(reply.transcript)), encoding="utf-8")
@@ -87,14 +117,23 @@ def total_usage(calls: Iterable[AgentCalled]) -> Usage:
     return sum((call.usage for call in calls), Usage())
 
 
-def _settle(reply: Reply, slot: Slot, given: str) -> tuple[Action, str]:
-    if reply.action is not None and not isinstance(reply.action, Patch):
-        return reply.action, given
-    try:
-        tree = slot.capture()
-    except TooLarge as error:
-        return Unparsed(reason=str(error)), given
-    reason = reply.action.reason if reply.action else reply.failure
+def _starting_tree(request: Request, given: str, journal: Journal) -> str:
+    """Return what an interrupted try of this call left, or else `given`."""
+    earlier = journal.last(AgentInterrupted, subject=subject_of(request.revision))
+    return earlier.tree if earlier and (earlier.role, earlier.given) == (request.role, given) else given
+
+
+def _settle(reply: Reply, role: Role, slot: Slot, given: str, start: str) -> tuple[Action, str]:
+    """Return the call's action and tree. No answer takes back the work of an earlier try, in `start`."""
+    answer, tree = reply.action, start
+    if answer is None or isinstance(answer, Patch) or (isinstance(answer, Escalate) and role == "repair"):
+        try:
+            tree = slot.capture()
+        except TooLarge as error:
+            answer = answer if isinstance(answer, Escalate) else Unparsed(reason=str(error))
+    if isinstance(answer, Escalate | Choose):
+        return answer, tree if role == "repair" and isinstance(answer, Escalate) else given
+    reason = answer.reason if answer else reply.failure
     if tree != given:
         return Patch(reason=reason), tree
-    return (Unparsed if reply.failure else Keep)(reason=reason), given
+    return (Unparsed if reply.failure or isinstance(answer, Unparsed) else Keep)(reason=reason), given

@@ -15,7 +15,7 @@ from jumar.agents.protocol import Reply, Request
 from jumar.agents.reading import FatalAgentError, OutputReader
 from jumar.config import AgentDefinition, arguments, shell_line
 from jumar.errors import Abstention
-from jumar.models.cli_errors import abstention
+from jumar.models.cli_errors import Cause, abstention, cause_of
 from jumar.sandbox import Completed, Launch
 from jumar.text import last_line
 from jumar.workspace.execution import ExecutionEnvironment
@@ -75,7 +75,7 @@ class CommandAgent(ProgramAgent):
             raise self._abstention(reader.errors, environment) from None
         if report := call_files.report():
             reader.read(report)
-        output, changed = environment.sanitize(done.output), partial(_changed_since, environment.files, began)
+        output, changed = environment.sanitize(done.output), partial(changed_since, environment.files, began)
         not_started = done.exit_code in _CANNOT_START and not done.timed_out and not reader.worked
         # A shell line may do its work, and only then fail to find a program.
         if not_started and (self.named or not (call_files.answer() or changed())):
@@ -83,6 +83,10 @@ class CommandAgent(ProgramAgent):
             raise Abstention("missing-program", f"{problem}. {definition.how_to_install}".strip())
         answer = None if done.timed_out else call_files.answer() or parse_action(reader.answer)
         failure = "" if answer else self._failure(replace(done, output=output), reader, environment)
+        # A program without rules for its errors is believed only where that cannot cost any work.
+        unread = failure and not definition.output.error and not done.timed_out
+        if unread and cause_of(last_line(output)) is Cause.QUOTA and not changed():
+            raise self._abstention([last_line(output)], environment)
         if reader.denied and (answer is None or answer.action == "patch") and not changed():
             denied = environment.sanitize(reader.denied)[:300]
             problem = f"{self.name} changed nothing, because it was denied: {denied}."
@@ -126,7 +130,7 @@ def removing_temp_files(patterns: Sequence[str], files: Path) -> Iterator[None]:
                 path.unlink()
 
 
-def _changed_since(files: Path, moment: int) -> bool:
+def changed_since(files: Path, moment: int) -> bool:
     """Return whether any file changed after `moment`, a value of `st_ctime_ns`."""
     for folder, folders, names in os.walk(files):
         folders[:] = [name for name in folders if name not in (".git", "__pycache__", ".pytest_cache")]

@@ -1,7 +1,7 @@
 """The protocol of an agent: it edits a workspace, and answers with a typed action."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -31,7 +31,7 @@ class Patch(_Action):
 
 
 class Escalate(_Action):
-    """Ask a person the question in `reason`."""
+    """Ask a person the question in `reason`. A repair keeps the edits so far."""
 
     action: Literal["escalate"] = "escalate"
 
@@ -62,6 +62,17 @@ class Request:
     focus: Sequence[str] = ()  # the most relevant files, best first
     editable: Sequence[str] | None = None  # the only paths that it may write; None allows all
     progress: Callable[[str], None] = lambda line: None
+    may_keep: bool = False  # the prompt offers to change nothing, so a person who does that has answered
+
+    def continued(self) -> "Request":
+        """Return the request for another try, whose workspace holds what an interrupted one left."""
+        note = (
+            "# Unfinished work\n\n"
+            "An earlier try at this task was interrupted, and its edits are in the files. "
+            "They may be incomplete, and anything said above about the files dates from before them. "
+            "Review them, and go on from there."
+        )
+        return self if note in self.prompt else replace(self, prompt=f"{self.prompt.rstrip()}\n\n{note}\n")
 
 
 @dataclass(frozen=True)

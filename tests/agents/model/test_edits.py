@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jumar.agents.model.answer import whole_part
 from jumar.agents.model.edits import replace_once
 from jumar.agents.model.files import BadEdit
 from jumar.agents.model.splice import splice
@@ -92,7 +93,7 @@ def test_every_notation_makes_the_same_change(converse, way):
 
 REFUSALS = {
     "neither an edit": "I would fix the sign.",
-    "cut off": Truncated(FIX),
+    "cut off": Truncated(FIX[:-5]),
     "never closed": FIX + "new.py\n```python\nx = 1\n",
     "no >>>>>>> REPLACE": FIX.removesuffix(">>>>>>> REPLACE\n"),
     "is not in pkg/calc.py": FIX + swap("nowhere", "x"),
@@ -120,6 +121,49 @@ def test_a_reply_that_does_not_fit_changes_nothing_and_says_why(converse, why):
     assert isinstance(outcome.action, Unparsed)
     assert why in outcome.action.reason
     assert outcome.files == FILES
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        FIX,
+        FIX.rstrip() + "\nThis works because the sum of",
+        fenced(ADD).rstrip(),
+        fenced(ADD) + "Try it:\n```python\nprint(add(1,",
+        fenced(ADD) + fenced(ADD, "pkg/calc.py")[:-12],
+        WAYS["json"],
+    ],
+)
+def test_a_whole_answer_that_ends_at_the_reply_limit_is_applied(converse, reply):
+    assert converse(FILES, Truncated(reply)).files == FILES | {"pkg/calc.py": FIXED}
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        swap("1, 2", "2, 1", "tests/test_calc.py"),
+        fenced("import os\nx = 1\n", "pkg/new.py"),
+        fenced("# Use\n```\ncalc\n```\nMore.\n", "README.md", "md"),
+        "DELETE tests/test_calc.py\n",
+        '{"action": "escalate", "reason": "Which?"}\n',
+    ],
+)
+def test_a_reply_that_is_cut_anywhere_within_an_edit_has_no_whole_part(second):
+    # The first few letters of a path could as well be prose.
+    for length in range(len("README.m"), len(second.rstrip())):
+        assert whole_part(FIX + second[:length], FILES) is None, second[:length]
+
+
+@pytest.mark.parametrize("reply", [ADD, "keep", WAYS["json"][:-1], f"<think>{FIX}"])
+def test_a_cut_reply_with_no_mark_of_its_end_has_no_whole_part(reply):
+    assert whole_part(reply, FILES) is None
+
+
+def test_a_question_keeps_the_edits_that_name_their_file(converse):
+    question = '{"action": "escalate", "reason": "Which?"}'
+    asked, illustrated = converse(FILES, FIX + question), converse(FILES, fenced(ADD) + question)
+    assert asked.action == illustrated.action == Escalate(reason="Which?")
+    assert (asked.files["pkg/calc.py"], illustrated.files) == (FIXED, FILES)
 
 
 @pytest.mark.parametrize(

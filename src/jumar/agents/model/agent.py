@@ -1,8 +1,9 @@
 """Make one agent call to a model: show it files, let it ask for more, and apply its answer."""
 
 import itertools
+from contextlib import suppress
 
-from jumar.agents.model.answer import Edits, Read, read_answer
+from jumar.agents.model.answer import Edits, Read, read_answer, whole_part
 from jumar.agents.model.edits import Draft
 from jumar.agents.model.files import BadEdit, Files, tracked_paths
 from jumar.agents.model.relevance import Relevance
@@ -73,9 +74,10 @@ class Conversation:
 
     def _act(self, view: FileView, reply: Completion) -> Action | None:
         """Apply the reply and return its action, or None if the model must be asked again."""
-        if reply.truncated:
+        text = whole_part(reply.text, self._files.paths) if reply.truncated else reply.text
+        if text is None:
             raise BadEdit("The reply was cut off at its limit. Change less at once, or raise `reply_tokens`.")
-        answer = read_answer(reply.text, self._files.paths)
+        answer = read_answer(text, self._files.paths)
         if isinstance(answer, Read):
             if not self._reads_left:
                 return Unparsed(reason="The model kept asking to read, and never answered.")
@@ -87,9 +89,14 @@ class Conversation:
             return answer
         if self._request.role == "judge" and not self._request.editable:
             return Unparsed(reason="The reply chooses no candidate.")
+        if answer.question:
+            with suppress(BadEdit):  # the question stands, even if the edits do not fit
+                self._files.write(Draft(self._files, view).changes(answer.edits))
+            return answer.question
         changes = Draft(self._files, view).changes(answer.edits)
         self._files.write(changes)
-        return Patch(reason=answer.reason) if changes else Keep(reason="The model's code changes nothing.")
+        reason = f"{answer.reason} (The reply then reached its limit.)" if reply.truncated else answer.reason
+        return Patch(reason=reason.strip()) if changes else Keep(reason="The model's code changes nothing.")
 
     def _ask(self) -> tuple[FileView, Completion]:
         for shrinks in itertools.count():

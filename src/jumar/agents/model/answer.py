@@ -10,7 +10,7 @@ from typing import Any
 from jumar.agents.answers import parse_action
 from jumar.agents.model.files import BadEdit
 from jumar.agents.model.outline import DEFINITION, outline, parse_python
-from jumar.agents.protocol import Action, Keep, Unparsed
+from jumar.agents.protocol import Action, Escalate, Keep, Unparsed
 from jumar.models.replies import CodeBlock, code_blocks, json_objects, lines_of, without_thoughts
 
 MAX_BLOCKS = 1000
@@ -27,6 +27,8 @@ _MARKUP = re.compile(
 _NEW_FILE = re.compile(r"\b(?:create|new file|new module)\b[^`]*`([^`]+)`[^`]*$", re.IGNORECASE)
 _ACTION_KEY = re.compile(r'"(action|candidate)"')
 _FENCE_LINE = re.compile(r"^ *(?:```|~~~).*", re.MULTILINE)
+_END_OF_EDIT = re.compile(f"{_FENCE_LINE.pattern}|^{_REPLACE.pattern}$", re.MULTILINE)
+_START_OF_EDIT = re.compile(r"^(<+ ?[A-Z]*|`+|DELETE\b.*|\S*/\S*)$|:$")
 _PROSE_LINE = re.compile(r"^\w[^`{\n]* [^`{\n]* .*", re.MULTILINE)
 
 
@@ -64,6 +66,7 @@ class Read:
 class Edits:
     edits: list[Edit]
     reason: str = ""
+    question: Escalate | None = None  # asked along with the edits
 
 
 def read_answer(reply: str, paths: Collection[str]) -> Action | Read | Edits:
@@ -79,12 +82,56 @@ def read_answer(reply: str, paths: Collection[str]) -> Action | Read | Edits:
         targets = answer.get("files") or answer.get("paths") or answer.get("path") or []
         return Read([str(target) for target in (targets if isinstance(targets, list) else [targets])])
     if action != "patch":
-        return _action(answer | {"action": action})
+        given = _action(answer | {"action": action})
+        meant = [edit for edit in edits if not isinstance(edit, Code) or edit.named]
+        return Edits(meant, question=given) if meant and isinstance(given, Escalate) else given
     edits = [*_json_edits(answer)] or edits
     if not edits:
         return Unparsed(reason="The reply holds neither an edit nor an action.")
     sentence = _PROSE_LINE.search(prose)
     return Edits(edits, str(answer.get("reason") or (sentence[0] if sentence else "")))
+
+
+def whole_part(reply: str, paths: Collection[str]) -> str | None:
+    """Return the answer in a reply that ended at its token limit, or None if the limit may have cut it.
+
+    What follows the answer may be prose, an example, or a repetition, but not the start of another edit.
+    """
+    text = without_thoughts(reply).replace("\r\n", "\n")
+    if text.lstrip().startswith("{") and "\n```" not in text:
+        return text if _is_json(text) else None
+    try:
+        replacements, rest = _split_replaces(text, paths)
+    except BadEdit:
+        return None
+    blocks = code_blocks(rest)
+    if blocks and not blocks[-1].closed:
+        cut = blocks.pop()
+        repeats = cut.code.strip() and any(block.code.startswith(cut.code) for block in blocks)
+        if not (repeats or _is_example(cut, paths)) or not text.endswith(cut.code):
+            return None
+        text = text[: text.rindex(cut.fence, 0, len(text) - len(cut.code))]
+    else:
+        ending = _END_OF_EDIT.split(text)[-1]
+        last = ending.strip().rpartition("\n")[2]
+        if _heading(last, paths) or _START_OF_EDIT.search(last) or ending.count("{") > ending.count("}"):
+            return None
+    if blocks and _may_go_on(blocks[-1], _code_edit(blocks[-1], paths)):
+        return None
+    return text if blocks or replacements or json_objects(text) else None
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return bool(json.JSONDecoder(strict=False).raw_decode(text.lstrip()))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _is_example(block: CodeBlock, paths: Collection[str]) -> bool:
+    """Return whether an unfinished block has begun with code that is for no file."""
+    is_edit = block.info in ("diff", "patch", "json") or _code_edit(block, paths).path
+    return bool(block.code.strip()) and not is_edit and not DEFINITION.search(block.code)
 
 
 def _edits_and_prose(text: str, paths: Collection[str]) -> tuple[list[Edit], str]:
@@ -128,10 +175,15 @@ def _refuse_unfinished(block: CodeBlock, code: Code, following: CodeBlock | None
     if not block.closed:
         raise BadEdit("A code block is never closed, so it may be incomplete.")
     # A bare fence inside a file ends its block early, and the file's own closing fence then opens another.
-    if following and not following.info and len(block.fence) == 3:
-        kind = (code.path or "").rpartition(".")[2] or code.language
-        if kind in ("md", "markdown") or (kind in ("py", "python") and parse_python(code.text) is None):
-            raise BadEdit("It is not clear where a file's code block ends. Fence it with four backticks.")
+    if following and not following.info and _may_go_on(block, code):
+        raise BadEdit("It is not clear where a file's code block ends. Fence it with four backticks.")
+
+
+def _may_go_on(block: CodeBlock, code: Code) -> bool:
+    """Return whether the fence that seems to close the block could be a line of its file."""
+    kind = (code.path or "").rpartition(".")[2] or code.language
+    unfinished = kind in ("md", "markdown") or (kind in ("py", "python") and parse_python(code.text) is None)
+    return unfinished and len(block.fence) == 3
 
 
 def _action(answer: dict[str, Any]) -> Action:
