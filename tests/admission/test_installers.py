@@ -1,7 +1,9 @@
 """The set-up command that `jumar init` writes, and its trial of the checks."""
 
+import json
 import shutil
 import sys
+import tomllib
 
 import pytest
 
@@ -117,3 +119,29 @@ def test_a_trial_says_what_each_check_lacks(repo, monkeypatch):
     assert trials["empty"].detail == "It found no test to run."
     assert (trials["failing"].detail, trials["failing"].output) == ("It exited with 3.", "broken")
     assert [name for name, trial in trials.items() if trial.works] == ["passing"]
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+def test_after_init_a_new_dependency_does_not_stop_a_run(repo, monkeypatch):
+    monkeypatch.setenv("npm_config_offline", "true")
+    test = "require('node:test')('adds', () => require('node:assert').equal(require('sums')(1, 2), 3))"
+    repo.commit(
+        {
+            ".gitignore": "node_modules\n",
+            "package.json": "{}",
+            "package-lock.json": "{}",
+            "sums/package.json": '{"name": "sums", "version": "1.0.0"}',
+            "sums/index.js": "module.exports = (a, b) => a + b",
+            "add.test.js": test,
+        }
+    )
+    repo.write({"node_modules/.package-lock.json": "{}"})
+
+    started = repo.jumar("init", "--json")
+    assert (started.code, started.json["trials"][0]["missing"]) == (0, ["sums"])
+    assert tomllib.loads(repo.read("jumar.toml"))["environment"] == {"setup": NPM, "setup_when": "needed"}
+
+    agent = f"echo '{json.dumps({'dependencies': {'sums': 'file:sums'}})}' > package.json"
+    ran = repo.jumar("run", "Add sums", "--agent-command", agent, "--findings-seconds", 0, "--json")
+    assert ran.outcome == ("admitted", "done"), ran.err
+    assert not (repo.root / "node_modules/sums").exists()

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import venv
 from pathlib import Path
 
 import pytest
@@ -107,3 +108,29 @@ def test_waits_again_and_keeps_the_edits_until_there_is_an_answer_to_take(bench)
 
     assert bench.read(bench.call(agent), "calc.py") == BROKEN
     assert workspace.read("calc.py") == FIXED
+
+
+def test_changing_nothing_is_an_answer_once_the_prompt_has_offered_that(bench):
+    agent = bench.open(name="manual")
+    with pytest.raises(Escalation):
+        bench.call(agent, may_keep=True)
+
+    assert bench.call(agent, may_keep=True).action.action == "keep"
+
+
+def test_the_shell_runs_the_checks_on_the_edits_with_the_checkouts_dependencies(repo):
+    check = ".venv/bin/python -c \"import calc, os, sys; sys.exit(calc.add(2, 3) - int(os.environ['SUM']))\""
+    config = f"[[check]]\nname = 'sum'\nrun = {json.dumps(check)}\nenv.SUM = '5'\n"
+    repo.commit({"src/calc.py": BROKEN, ".gitignore": ".venv/\n", "jumar.toml": config})
+    venv.create(repo.root / ".venv", symlinks=True)
+    (site,) = repo.root.glob(".venv/lib/*/site-packages")
+    (site / "calc.pth").write_text(f"{repo.root}/src")
+    workspace = workspace_in(repo.jumar("run", "Fix add", "--agent", "manual").out)
+    assert ".git" not in workspace.root.parts
+
+    workspace.write({"src/calc.py": FIXED})
+    assert workspace.jumar("shell", "--", "sh", "-c", f"{check} && exit 7").code == 7
+    assert workspace.git("status", "--porcelain", "--ignored").split() == ["M", "src/calc.py"]
+
+    assert repo.jumar("resume", "--json").outcome == ("admitted", "done")
+    assert "does not wait for your edits" in repo.jumar("shell", "--", "true").err

@@ -5,17 +5,21 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from platformdirs.unix import Unix
+
 from jumar.agents.answers import CallFiles
 from jumar.agents.model.files import tracked_paths
 from jumar.agents.protocol import Reply, Request, Unparsed
 from jumar.errors import Abstention, Escalation
 from jumar.folders import remove, write_atomically
-from jumar.store import Runs
+from jumar.store import Journal, Runs
 from jumar.text import printable, redact
 from jumar.usage import Usage
 from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.git import Git
 from jumar.workspace.worktree import TEMP_FILES
+
+WAITING = "manual-turn"  # the reason code of a run that waits for the person
 
 
 @dataclass(frozen=True)
@@ -26,15 +30,17 @@ class ManualAgent:
     def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
         # The folder is named for the commit too, since edits apply only to the tree that they began on.
         given = (environment.files / ".git/refs/heads/main").read_text()[:6]
-        work = ManualWorkspace(self.runs.journal(request.run).folder / f"manual-{request.revision}-{given}")
+        link = self.runs.journal(request.run).folder / f"manual-{request.revision}-{given}"
+        work, offered = ManualWorkspace(link.resolve()), link.exists()
         try:
-            if not work.folder.exists():
-                work.create(environment)
+            if not offered:
+                work = ManualWorkspace(_state_folder() / request.run / link.name)
+                work.create(environment, link)
             write_atomically(work.prompt_file, printable(redact(work.full_prompt(request, "person"))))
             answer, changes = work.answer(), work.changes()
             if isinstance(answer, Unparsed):
                 raise _waiting(f"Fix {work.action_file}. {answer.reason}", request)
-            if answer is None and not changes:
+            if answer is None and not changes and not (offered and request.may_keep):
                 task = f"It is your turn. Read {work.prompt_file} and work in {work.workspace}"
                 raise _waiting(task, request)
             work.copy_changes(changes, environment.files)
@@ -44,13 +50,48 @@ class ManualAgent:
 
 
 def _waiting(task: str, request: Request) -> Escalation:
-    return Escalation("manual-turn", f"{task}\nThen run `jumar resume {request.run}`.")
+    shell = f"`jumar shell {request.run}` opens a shell there, in which the checks run."
+    return Escalation(WAITING, f"{task}\n{shell}\nThen run `jumar resume {request.run}` in your checkout.")
+
+
+def _state_folder() -> Path:
+    """Return the folder of all workspaces. It is not in the store, as Jest finds no test below a `.git`."""
+    return Unix("jumar").user_state_path.resolve() / "manual"
+
+
+def latest_workspace(journal: Journal) -> "ManualWorkspace | None":
+    """Return the workspace that the run offered last."""
+    prompts = journal.folder.glob("manual-*/prompt.md")
+    latest = max(prompts, key=lambda prompt: prompt.stat().st_mtime_ns, default=None)
+    return ManualWorkspace(latest.parent.resolve()) if latest else None
+
+
+def workspace_around(path: Path) -> "ManualWorkspace | None":
+    """Return the workspace that holds `path`, if one does."""
+    folders = (folder for folder in path.resolve().parents if folder.parent.parent == _state_folder())
+    return next(map(ManualWorkspace, folders), None)
 
 
 class ManualWorkspace(CallFiles):
-    """The folder in which a person works on one call. After `create`, Jumar only reads its files."""
+    """The folder in which a person works on one call. After `create`, Jumar never edits its files."""
 
-    def create(self, environment: ExecutionEnvironment) -> None:
+    @property
+    def run(self) -> str:
+        return self.folder.parent.name
+
+    @property
+    def checkout(self) -> Path:
+        """A link to the checkout, by which `jumar shell` finds it from inside the workspace."""
+        return self.folder / "checkout"
+
+    def create(self, environment: ExecutionEnvironment, link: Path) -> None:
+        """Copy the environment's files here, unless that was done before, and make `link` lead here."""
+        if not self.folder.exists():
+            self._copy_files(environment)
+        remove(link)
+        link.symlink_to(self.folder)
+
+    def _copy_files(self, environment: ExecutionEnvironment) -> None:
         draft = ManualWorkspace(self.folder.with_suffix(".draft"))
         remove(draft.folder)
         draft.workspace.mkdir(parents=True)
@@ -60,6 +101,8 @@ class ManualWorkspace(CallFiles):
         write_atomically(draft.workspace / ".git/info/exclude", "\n".join(TEMP_FILES))
         Git(draft.workspace).commit_all("The tree as given", "--force")
         shutil.copytree(draft.workspace / ".git", draft.folder / "given.git")
+        if environment.checkout:
+            draft.checkout.symlink_to(environment.checkout)
         draft.folder.rename(self.folder)
 
     def changes(self) -> list[str]:

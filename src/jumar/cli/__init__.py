@@ -22,6 +22,7 @@ COMMANDS = {
     "run": "run:run",
     "revise": "revise:revise",
     "resume": "run:resume",
+    "shell": "shell:shell",
     "accept": "run:accept",
     "apply": "run:apply",
     "verify": "run:verify",

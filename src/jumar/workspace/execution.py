@@ -38,6 +38,10 @@ class ExecutionEnvironment:
     disposable: bool = False  # no process has a network, or can write outside the slot
 
     @property
+    def checkout(self) -> Path | None:
+        return self._factory.checkout
+
+    @property
     def tools(self) -> Path:
         """The folder of Jumar's test-runner plugins, which lasts from one use of the slot to the next."""
         return self._home / "runners-probes"
@@ -112,6 +116,7 @@ class EnvironmentFactory:
     settings: EnvironmentSettings
     checkout: Path | None  # None outside a repository
     hidden: Sequence[Path]  # the store, the git directory, and whatever a method withholds
+    may_mount: bool = True  # False if a launch will run outside the sandbox, and so cannot rely on mounts
 
     @contextmanager
     def open(
@@ -172,7 +177,7 @@ class EnvironmentFactory:
                 built = private_dependencies(key, files, partial(self._set_up, setup, source))
             except Abstention as abstention:
                 dependency_error = abstention.reason
-        mounted = self.sandbox.can_mount and not built
+        mounted = self.may_mount and self.sandbox.can_mount and not built
         mounts = stack.enter_context(DependencyMounts(source, files, environment._home, mounted=mounted))
         mounts.add([*built, *dependencies], self.sandbox)
         if source.active and any(dependency.place == PRIVATE_VIRTUALENV for dependency in built):
