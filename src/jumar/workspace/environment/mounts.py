@@ -1,6 +1,7 @@
 """Put a checkout's dependencies into a slot, and take them out again."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -80,7 +81,7 @@ class DependencyMounts(ExitStack):
             DependencyCopy(dependency, cached, self.relocation).refresh(
                 self.source.signatures(dependency.path)
             )
-            cached.rename(target)
+            shutil.move(cached, target)  # a manual workspace may be on another disk than the cache
             self.callback(self._store, target, cached)
 
     def _keep_build(self, runner: TestRunner, place: str) -> None:
