@@ -153,6 +153,7 @@ class RepairLoop:
             self.prompt(briefing),
             briefing.focus,
             progress=self.journal.note,
+            may_keep=revision > 1 and briefing.current.status is not Status.RED,
         )
         check, repair = map(self.gate.check_runner.purpose, ("check", "repair"))
         return self.call(
