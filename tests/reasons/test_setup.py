@@ -149,7 +149,7 @@ def test_a_proxy_that_cannot_be_used_is_not_bypassed(shop, closed_port):
 def test_a_manual_workspace_that_cannot_be_used_is_no_verdict(shop):
     run = shop.gives(3, "manual-turn", "resume", "run", "Fix it", "--agent", "manual")["run"]
     (folder,) = (shop.root / ".git/jumar/runs" / run).glob("manual-*")
-    shutil.rmtree(folder)
+    shutil.rmtree(folder.resolve())
     folder.write_text("a file")
     shop.gives(4, "manual-failed", folder.name, "resume", run)
 

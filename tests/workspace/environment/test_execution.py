@@ -145,6 +145,19 @@ def test_a_set_up_that_runs_when_needed_ignores_the_packages_of_the_docs(repo, s
     assert runs("touch made # as npm would, which the checkout never ran", "README")
 
 
+def test_a_change_of_dependencies_that_the_checkout_may_not_have_installed_is_set_up(repo, sandbox):
+    def runs():
+        with opened(repo, sandbox, setup="touch made", setup_when="needed") as environment:
+            return (environment.files / "made").exists()
+
+    repo.commit({"requirements.txt": "a"})
+    assert not runs()
+    repo.write({"requirements.txt": "b"})
+    assert runs()
+    repo.commit()
+    assert runs()
+
+
 def uv_lock(**versions):
     """The project needs `a`, and its docs need `sphinx`, which needs `a` and `babel`."""
     own = (

@@ -15,16 +15,21 @@ from jumar.workspace.environment.virtualenvs import is_virtualenv
 PRIVATE_VIRTUALENV = ".jumar-venv"  # replaces an active one that lies outside the checkout
 
 _FORMAT = 1
+_RECORD = "products.json"
 
 
 def private_environments() -> Path:
     return cache_folder() / "environments"
 
 
+def is_built(key: str) -> bool:
+    return (private_environments() / key / _RECORD).exists()
+
+
 def private_dependencies(key: str, files: Path, build: Callable[[Path, Path], None]) -> list[Dependency]:
     """Return what `build(copy, home)` adds to a copy of `files`. It runs once per key, unless it raises."""
     home = private_environments() / key
-    copy, record = home / files.name, home / "products.json"
+    copy, record = home / files.name, home / _RECORD
     with locked(home.with_suffix(".lock")):
         if (places := _recorded(record, copy)) is None:
             remove(home)

@@ -28,6 +28,7 @@ from jumar.workspace.environment.manifests import (
     mentioned,
     requirements,
 )
+from jumar.workspace.environment.private import is_built
 from jumar.workspace.environment.virtualenvs import (
     Virtualenv,
     active_virtualenv,
@@ -61,11 +62,19 @@ class DependencySource:
 
         The documentation's packages count only if `command` names them.
         """
-        return self._never_ran(command) or bool(self.mismatch(files, docs=bool(DOCS.search(command))))
+        docs = bool(DOCS.search(command))
+        if self._never_ran(command) or self.mismatch(files, docs=docs):
+            return True
+        # A change that is uncommitted, or was just applied from a run, may not have been installed yet.
+        uncommitted = (
+            _differ(name, old, self._installed[name], docs) for name, old in self._committed.items()
+        )
+        return any(uncommitted) or is_built(self.key(files, command))
 
     def mismatch(self, files: Path, *, docs: bool = False) -> Reason | None:
         """Return why the installed packages do not suit the tree at `files`, or None if they do."""
-        if changed := [name for name in self._installed if self._asks_for_other(name, files, docs)]:
+        installed = self._installed.items()
+        if changed := [name for name, old in installed if _differ(name, old, _read(files / name), docs)]:
             return Reason(
                 "dependencies-changed",
                 f"The candidate changes the dependencies in {some(changed)}, and the checkout has the "
@@ -96,13 +105,6 @@ class DependencySource:
         inputs = _digest(files, sorted({*self._installed, *self._setup_inputs, *scripts, *MANIFESTS}))
         return short_hash(f"{self.checkout}\0{command}\0{inputs}", 16)
 
-    def _asks_for_other(self, name: str, files: Path, docs: bool) -> bool:
-        before, after = self._installed[name], _read(files / name)
-        if before == after or (name.endswith(LOCKS) and not (before and after)):
-            return False  # installers write a lock file as they run; its arrival changes nothing
-        old, new = requirements(name, before, docs=docs), requirements(name, after, docs=docs)
-        return old is not None and new is not None and old != new
-
     def _never_ran(self, command: str) -> bool:
         """Return whether the checkout has no environment of a kind that `command` creates."""
         names = {Path(each.place).name for each in self.dependencies}
@@ -125,6 +127,12 @@ class DependencySource:
             names -= {"uv.lock", "pyproject.toml"}  # `uv run` will make an environment of its own
         in_tree = (n for n in sorted(names) if self._ignored.isdisjoint([n, *map(str, Path(n).parents)]))
         return {name: _read(checkout / name) for name in in_tree}
+
+    @cached_property
+    def _committed(self) -> dict[str, bytes]:
+        """HEAD's version of each of the checkout's dependency files. One that HEAD lacks is empty."""
+        git, names = Git(self.checkout), (name for name, content in self._installed.items() if content)
+        return {name: git.attempt("cat-file", "blob", f"HEAD:{name}").stdout for name in names}
 
     def _projects(self) -> Iterator[Path]:
         """Yield the folders that are installed as packages: by pip or uv, or as npm workspaces."""
@@ -159,6 +167,14 @@ class DependencySource:
         fetched = (name for runner in RUNNERS for name in runner.dependency_files)
         endings = (*MANIFESTS, *_JVM_BUILDS, *fetched, *(_NATIVE if python else ()))
         return [name for name in self._tracked if name.endswith(endings) or REQUIREMENTS.fullmatch(name)]
+
+
+def _differ(name: str, before: bytes, after: bytes, docs: bool) -> bool:
+    """Return whether two versions of a dependency file ask for different packages."""
+    if before == after or (name.endswith(LOCKS) and not (before and after)):
+        return False  # installers write a lock file as they run; its arrival changes nothing
+    old, new = requirements(name, before, docs=docs), requirements(name, after, docs=docs)
+    return old is not None and new is not None and old != new
 
 
 def _read(path: Path) -> bytes:
