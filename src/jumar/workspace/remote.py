@@ -45,9 +45,8 @@ class Remote:
         """Push the branch, never by force. The pre-push hook runs, since Git LFS uploads its files there."""
         reference = f"refs/heads/{branch}"
         done = self._run("git", "push", "--set-upstream", "--", self.name, f"{reference}:{reference}")
-        if done.returncode != 0:
-            problem = f"The change is on branch {branch}, but git could not push it to {self.name}."
-            raise _failure("push-failed", problem, done)
+        problem = f"The change is on branch {branch}, but git could not push it to {self.name}."
+        _require_success("push-failed", problem, done)
 
     def open_pull_request(self, branch: str, title: str, body: Path) -> str:
         """Open a pull request and return its address. One that is open already gets `body` as a comment."""
@@ -56,9 +55,8 @@ class Remote:
         address = last_line(done.stdout)
         if done.returncode != 0 and (existing := _OPEN_ALREADY.search(done.stderr)):
             address, done = existing[1], self._run("gh", "pr", "comment", existing[1], *text)
-        if done.returncode != 0:
-            problem = f"Branch {branch} is pushed to {self.name}, but gh failed on its pull request."
-            raise _failure("pull-request-failed", problem, done)
+        problem = f"Branch {branch} is pushed to {self.name}, but gh failed on its pull request."
+        _require_success("pull-request-failed", problem, done)
         return address
 
     def _ends(self, branch: str) -> list[str]:
@@ -87,6 +85,7 @@ def _current_branch(checkout: Checkout) -> str:
     return checkout.git.line("branch", "--show-current")
 
 
-def _failure(code: str, problem: str, done: subprocess.CompletedProcess[str]) -> Abstention:
-    output = excerpt(f"{done.stdout}{done.stderr}".strip(), _LONGEST_ERROR)
-    return Abstention(code, f"{problem} Fix the cause, and run the same command again.\n{output}")
+def _require_success(code: str, problem: str, done: subprocess.CompletedProcess[str]) -> None:
+    if done.returncode != 0:
+        output = excerpt(f"{done.stdout}{done.stderr}".strip(), _LONGEST_ERROR)
+        raise Abstention(code, f"{problem} Fix the cause, and run the same command again.\n{output}")
