@@ -167,9 +167,11 @@ def accept(run: str | None, as_json: bool, **options: Any) -> None:
     project = open_project()
     with progress() as watch:
         accepted = project.accept(run, watch=watch, **options)
-    if as_json or not accepted.applied:
-        finish(project, accepted.result, as_json, **accepted.outcome)
-    say("", headline(accepted.result), *describe_applied(accepted.applied))
+    result, applied = accepted.result, accepted.applied
+    if as_json or project.find_run(result.run).state != Verdict.ADMITTED:
+        finish(project, result, as_json, **accepted.outcome)
+    say("", headline(result), *(describe_applied(applied) if applied else ()))
+    raise click.exceptions.Exit(result.verdict.exit_code)
 
 
 @click.command()

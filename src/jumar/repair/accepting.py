@@ -77,7 +77,7 @@ def accept(context: Context, prefix: str | None, to: Destination, by: str, watch
     try:
         applied = _deliver(context, run.id, to, watch)
     except Halt as halt:
-        reason = Reason(halt.reason.code, f"Admitted, but not delivered. {halt}")
+        reason = Reason(halt.reason.code, f"The change is admitted, but could not be delivered. {halt}")
         return Accepted(result.model_copy(update={"verdict": halt.verdict, "reason": reason}))
     if applied.verified_by:
         path, _ = receipt_of(context, context.store.runs.find(applied.verified_by))
