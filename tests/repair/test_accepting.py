@@ -141,6 +141,21 @@ def test_a_pull_request_from_a_fork_names_its_owner_and_says_what_was_checked(pr
     assert project.accept(pr=True).applied.verified_by == applied.verified_by
 
 
+def test_a_revision_adds_a_commit_and_a_comment_to_the_pull_request(project, repo, gh, origin):
+    project.run("Fix", agent(FIX))
+    first = project.accept(pr=True).applied
+    revised = project.revise("Add notes", agent=agent("echo more > notes"))
+    repo.git("switch", "-q", first.branch)
+    with pytest.raises(UsageError, match="checked out"):
+        project.accept(pr=True)
+    repo.git("switch", "-q", "main")
+    second = project.accept(pr=True).applied
+    assert (second.branch, second.paths, second.pull_request) == (first.branch, ["notes"], ADDRESS)
+    tip = origin.git("rev-parse", f"{first.branch}^{{tree}}", f"{first.branch}~")
+    assert tip.split() == [revised.tree, first.commit]
+    assert "Add notes" in (gh / "comment.body").read_text()
+
+
 def test_nothing_is_approved_for_a_destination_that_cannot_be_reached(project, gh, monkeypatch):
     project.run("Change a", agent(EDIT_TEST), max_revisions=1)
     with pytest.raises(UsageError, match="needs a remote"):

@@ -97,6 +97,15 @@ def test_no_hook_or_filter_changes_the_tree_and_a_staged_copy_of_the_change_is_n
     assert (repo.git("show", "HEAD:src/a"), repo.git("diff", "--cached")) == ("right", "")
 
 
+@pytest.mark.parametrize("committed", [False, True])
+def test_a_revised_change_is_committed_whole_over_its_earlier_version(project, repo, committed):
+    project.run("Fix", agent(f"{FIX}; echo one > notes"))
+    project.apply(commit=committed)
+    revised = project.revise("Say two", agent=agent("echo two > notes"))
+    assert project.apply(commit=True).paths == (["notes"] if committed else ["notes", "src/a"])
+    assert (repo.git("rev-parse", "HEAD^{tree}"), repo.git("status", "--porcelain")) == (revised.tree, "")
+
+
 def test_a_partial_commit_claims_no_admission_even_if_its_goal_does(project, repo):
     repo.commit({"tests/d": "d\n"})
     project.run("Fix\n\nJumar-Verdict: admitted", agent(FIX), max_revisions=1)

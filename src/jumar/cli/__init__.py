@@ -1,7 +1,9 @@
 """The `jumar` command. Each command's module is imported only when it is needed."""
 
 import ast
+import atexit
 import errno
+import gc
 import importlib
 import io
 import json
@@ -89,6 +91,9 @@ def jumar() -> None:
 
 
 def main() -> None:
+    # Most objects come from imports and live to the end, so collecting often, or at exit, wastes time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as on standard error: a locale may lack a letter
     for ending in (signal.SIGTERM, signal.SIGHUP):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _CHOICES = {
     "accept": "approve the change, and write it to the work tree",
     "diff": "show the change",
+    "revise": "tell the agent what to change",
     "reject": "apply nothing",
     "later": "leave the run as it is",
 }
@@ -33,7 +34,7 @@ def ask_until_settled(project: "Project", result: Result) -> Result:
         say("", *choice_lines(choices))
         try:
             choice = _ask(project, result, choices)
-            text = click.prompt("To the agent") if choice == "answer" else ""
+            text = click.prompt("To the agent") if choice in ("revise", "answer") else ""
         except click.Abort:  # Ctrl-C or Ctrl-D at a prompt
             choice = "later"
         if choice == "later":
@@ -71,5 +72,4 @@ def _act(project: "Project", result: Result, choice: str, text: str) -> Accepted
             return project.accept(result.run, watch=watch)
         if choice == "reject":
             return Accepted(reject(project, project.find_run(result.run), project.user, watch))
-        project.decide(result.details["decision"], "answer", text=text)
-        return Accepted(project.resume(result.run, watch=watch))
+        return Accepted(project.revise(text, result.run, watch=watch))

@@ -43,7 +43,7 @@ def _plan(delivery: Delivery, planned: PlannedCommit) -> RepairPlan:
         environment=plan.environment,
         suite=plan.suite,
         agent=plan.agent,
-        run=verify_settings(plan.run.model_copy(update={"kind": None}), may_change=plan.run.may_change),
+        run=verify_settings(plan.run, may_change=plan.run.may_change),
         risks=risks,
     )
 
