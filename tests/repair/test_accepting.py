@@ -31,7 +31,7 @@ for last; do :; done; cp "$last" "$2.body"; touch open; echo {ADDRESS}
 
 @pytest.fixture
 def project(repo, monkeypatch):
-    repo.commit(quick.RED | quick.LIBRARY)
+    repo.commit(quick.FAST | quick.LIBRARY)
     monkeypatch.chdir(repo.root)
     with Project.open(repo.root) as project:
         yield project

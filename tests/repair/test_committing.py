@@ -15,7 +15,7 @@ ADD_C = "echo c > src/c; echo c > tests/c"
 
 @pytest.fixture
 def project(repo):
-    repo.commit(quick.RED)
+    repo.commit(quick.FAST)
     with Project.open(repo.root) as project:
         yield project
 

@@ -33,7 +33,7 @@ def at_terminal(repo, typed, *arguments):
 
 
 def test_a_person_answers_reads_the_diff_asks_for_more_and_accepts(repo):
-    repo.commit(quick.RED | {"jumar.toml": f"{quick.CONFIG}[run]\nreview = true\n"})
+    repo.commit(quick.FAST | {"jumar.toml": f"{quick.FAST_CONFIG}review = true\n"})
     more = 'grep -q "Add notes" "$JUMAR_PROMPT_FILE" && echo more > notes'
     agent = f"{more} || {script(ASK, FIX)}"
     typed = "answer\nThis way\ndiff\nre\nrevise\nAdd notes\na\n"
@@ -45,7 +45,7 @@ def test_a_person_answers_reads_the_diff_asks_for_more_and_accepts(repo):
 
 
 def test_a_rejected_change_is_applied_only_if_its_run_is_named_and_nothing_asks_without_a_terminal(repo):
-    repo.commit(quick.RED)
+    repo.commit(quick.FAST)
     ran = repo.jumar("run", "Fix", "--agent-command", FIX, "--review", stdin="accept\n")
     assert (ran.code, "Your choice" in ran.out + ran.err, repo.read("src/a")) == (0, False, "wrong\n")
     assert at_terminal(repo, "reject\n", "resume")[0] == 1
@@ -57,7 +57,7 @@ def test_a_rejected_change_is_applied_only_if_its_run_is_named_and_nothing_asks_
 
 
 def test_ctrl_d_leaves_a_decision_open_and_reject_ends_the_run(repo):
-    repo.commit(quick.RED)
+    repo.commit(quick.FAST)
     with Project.open(repo.root) as project:
         project.run("Fix", quick.agent("rm tests/a"), max_revisions=1)
         assert at_terminal(repo, "", "resume", "--review")[0] == 3

@@ -26,6 +26,9 @@ RED = {
     "src/a": "wrong\n",
     "src/b": "right\n",
 }
+# For tests of what follows a verdict, which need no sandbox and no second look at an outcome.
+FAST_CONFIG = f'sandbox = "process"\n{CONFIG}[run]\nreruns = 0\n'
+FAST = RED | {"jumar.toml": FAST_CONFIG}
 GREEN = RED | {"src/a": "right\n"}
 
 FIX = "echo right > src/a; echo right > src/b"
