@@ -16,7 +16,10 @@ from markdown_it import MarkdownIt
 from jumar.cli import jumar
 from jumar.cli.action import _annotate, approver
 from jumar.project import Project
+from jumar.runs import markdown
+from jumar.runs.blocks import Output
 from jumar.runs.markdown import block, span
+from jumar.verdict import Reason
 from support.quick import LIBRARY, WITHOUT_REFUND
 from support.repos import PROJECT, Repo
 
@@ -202,3 +205,9 @@ def test_pre_commit_runs_the_hook_on_what_would_be_committed(repo, tmp_path):
     repo.git("add", "--intent-to-add", "src/c")
     repo.git("commit", "-am", "Fix")  # git gives the hook an index of its own
     assert repo.git("status", "--porcelain") == ""
+
+
+def test_a_section_that_does_not_fit_is_named_and_the_later_ones_stay():
+    blocks = [Output("x" * 500, "Long"), Output("evidence", "Short")]
+    text = markdown.page("admitted", Reason("done", "Done."), blocks, limit=100)
+    assert ("xxx" in text, "evidence" in text, "no room here for ` Long `" in text) == (False, True, True)

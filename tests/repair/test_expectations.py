@@ -11,7 +11,7 @@ from jumar.console.report import report
 from jumar.integrations.summary import summary_of
 
 TEST = 'from tag import tag\n\n\ndef test_tag():\n    assert tag() == "<b>|[red]"\n'
-ROW = r'test_tag.py::test_tag\s+assert tag\(\) == "<b>\|\[red\]"\s+assert tag\(\) == "<i>\|\[red\]"'
+ROW = r'test_tag.py::test_tag\s+tag\(\) == "<b>\|\[red\]"\s+tag\(\) == "<i>\|\[red\]"'
 
 
 def test_every_front_end_draws_the_table_as_text(repo, monkeypatch):

@@ -83,6 +83,9 @@ def in_full(project: "Project", decision: Decision) -> Iterator[Block | Text]:
         yield f"Decided by {answer.by}: {answer.choice}. {answer.text}".rstrip()
     elif isinstance(decision.closed, Lapsed):
         yield f"This has lapsed: {decision.closed.why}"
+    elif "approve" in decision.choices and method_of(project.find_run(decision.run)).applies:
+        yield Span(f"jumar accept {decision.run}", "strong")
+        yield Span("    approve, finish the run, and apply its change", "quiet")
     open_case = decision.raised.kind == "failure" and "expected" not in decision.raised.details["case"]
     for choice, meaning in () if decision.closed else decision.meanings.items():
         text = f' --text "{TEXTS[choice].upper()}"' if choice in TEXTS else ""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 
 from jumar.runs.blocks import Block, Diff, Facts, Line, Observations, Output, Table, Text, plain
 from jumar.templates import render
@@ -26,16 +25,21 @@ def page(
     remark: str = "",
     limit: int = _LONGEST_PAGE,
 ) -> str:
-    """Return a verdict and its blocks as a page. Sections that pass `limit` characters are only named."""
-    sections = [section for each in blocks for section in _sections(each)]
-    kept = sum(length <= limit for length in accumulate(len(heading + body) for heading, body in sections))
+    """Return a verdict and its blocks as a page. A section that would pass `limit` characters is left out."""
+    kept, left_out = [], []
+    for heading, body in (section for each in blocks for section in _sections(each)):
+        if (size := len(heading) + len(body)) <= limit:
+            kept.append((heading, body))
+            limit -= size
+        else:
+            left_out.append(heading)
     return render(
         "runs/markdown.md",
         state=state,
         headline=block(f"{reason.message} [{reason.code}]", limit=_LONGEST_FINDING),
         remark=remark,
-        sections=sections[:kept],
-        left_out=some([heading for heading, _ in sections[kept:]]),
+        sections=kept,
+        left_out=some(left_out),
         run=run,
     )
 
