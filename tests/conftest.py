@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from jumar.sandbox import choose_sandbox
 from jumar.store import Store
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.workspaces import Workspaces
+from support.forks import FORKS
 from support.repos import PROJECT, Repo, tool_path
 
 settings.register_profile(
@@ -16,6 +18,17 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ.setdefault("JUMAR_FINDINGS_SECONDS", "0")  # so that tests of other things stay quick
+gc.set_threshold(100_000)  # most objects come from imports, and collecting them often is slow
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Use a worker more than there are cores, since tests often wait for a time limit or for the disk."""
+    return (os.cpu_count() or 1) + 1
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -23,7 +36,8 @@ def private_user_for_shared_fixtures(tmp_path_factory):
     with pytest.MonkeyPatch.context() as monkeypatch:
         become_private_user(tmp_path_factory.mktemp("user"), monkeypatch)
         monkeypatch.setenv("PATH", tool_path())
-        yield
+        with FORKS.serving():
+            yield
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +58,7 @@ def become_private_user(home, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
     # Jumar's own test plug-ins would treble the start-up of every pytest that a test runs.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     return home

@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx2
 
 from release.snapshot import events
+from support.forks import FORKS
 from support.model_server import ModelServer
 
 # A plan and the reply cache hold the model's URL, so it cannot hold a port. The server is its proxy.
@@ -52,7 +53,7 @@ class Driver:
     def run(self, *arguments, stdin="", **env):
         options = self.options
         options["env"] |= env
-        command = [self.program, *map(str, arguments)]
+        command = [*FORKS.command(self.program, options["env"]), *map(str, arguments)]
         return subprocess.run(command, input=stdin, capture_output=True, timeout=600, **options)
 
     def json(self, *arguments, **env):

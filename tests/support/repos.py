@@ -7,6 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.forks import FORKS
+
 PROJECT = Path(__file__).parents[2]
 JUMAR = str(Path(sys.executable).with_name("jumar"))
 
@@ -35,10 +37,11 @@ class Ran:
 
 
 def jumar(*arguments, cwd, env=None, stdin=""):
+    env = os.environ | (env or {})
     done = subprocess.run(
-        [JUMAR, *map(str, arguments)],
+        [*FORKS.command(JUMAR, env), *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | (env or {}),
+        env=env,
         input=stdin,
         capture_output=True,
         text=True,
