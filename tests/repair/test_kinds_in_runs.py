@@ -1,6 +1,7 @@
 """A run stops only where the change disagrees with its goal's kind, and wastes no call on the way."""
 
 import json
+import shutil
 
 import pytest
 
@@ -105,3 +106,17 @@ def test_a_refactor_must_be_seen_to_keep_behaviour(project, repo, edit, ends, sa
     result = project.run("refactor: tidy", moves, max_revisions=1, findings_seconds=60)
     assert outcome(result) == ends
     assert said in result.reason.message
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
+def test_without_a_recorder_the_tests_must_be_seen_to_enter_each_changed_block(project, repo):
+    if not project.sandbox.confines:
+        pytest.skip("no sandbox here confines altered code")
+    code = "package a\nfunc F(n int) int {\n\tif n < 0 {\n\t\treturn 0 - n\n\t}\n\treturn n + n\n}\n"
+    test = 'package a\nimport "testing"\nfunc TestF(t *testing.T) { F(1) }\n'
+    config = quick.CONFIG.replace("sh check.sh", "go test ./...")
+    repo.commit({"jumar.toml": config, "go.mod": "module a\n", "a.go": code, "a_test.go": test})
+    moves = agent("sed -i 's/0 - n/-n/' a.go", "sed -i 's/-n/0 - n/; s/n + n/2 * n/' a.go")
+    result = project.run("Tidy", moves, kind="refactor")
+    assert outcome(result) == ("admitted", "refactor")
+    assert "no test runs the changed lines of F in a.go" in prompt(project, result, 2)

@@ -60,3 +60,16 @@ def test_a_request_for_a_fix_is_not_met_by_docs(project):
     project.run("Explain", agent("echo words >> README.md"), kind="docs")
     assert outcome(project.revise("Say more")) == ("admitted", "docs")
     assert outcome(project.revise("fix: the rounding")) == ("escalated", "unproven")
+
+
+def test_what_a_person_approved_is_not_asked_about_again(project, repo):
+    repo.commit(quick.LIBRARY | {"jumar.toml": f'{quick.CONFIG}[run]\nlook_for = ["api-removed"]\n'})
+    moves = agent(f"echo new > src/b; echo new > tests/b; {quick.DROP_REFUND}")
+    result = project.run("Say new", moves, max_revisions=1, findings_seconds=60)
+    for kind in ("suite-change", "finding"):
+        assert outcome(result) == ("escalated", kind)
+        project.decide(result.details["decision"], "approve")
+        result = project.resume()
+    explained = project.revise("Explain", agent=agent("! grep -q 'tests back' && echo words > README.md"))
+    assert outcome(explained) == ("admitted", "approved")
+    assert outcome(project.revise("Add d", agent=agent("echo new > src/d"))) == ("escalated", "unproven")

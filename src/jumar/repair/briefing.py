@@ -41,6 +41,7 @@ class Briefing:
     answered: Sequence[Decision]
     found: Findings | None = None  # if any of them holds the tree
     kind: GoalKind | None = None
+    sent_back: bool = False  # a person has just asked for a revision
 
     @property
     def failures(self) -> list[tuple[str, str]]:
@@ -90,6 +91,8 @@ def write_prompt(briefing: Briefing) -> str:
         goal=plan.goal,
         last=last,
         kind=briefing.kind,
+        is_binding=bool(plan.run.kind),
+        sent_back=briefing.sent_back,
         request=plan.requests[-1] if plan.requests else None,
         untouched=briefing.current.tree == plan.first_tree,
         needs_proof=plan.criteria.needs_proof,

@@ -9,7 +9,7 @@ from jumar.admission.claims import claims_about
 from jumar.admission.gate import Gate
 from jumar.admission.rules import Assessment
 from jumar.errors import Halt
-from jumar.findings.finding import Findings
+from jumar.findings.finding import Finding, Findings
 from jumar.repair.events import revisions_of
 from jumar.repair.kinds.asking import kind_of_goal
 from jumar.repair.plan import RepairPlan
@@ -92,7 +92,7 @@ class Endings:
         from jumar.findings.search import look_for  # its parsers are slow to import
 
         found = look_for(self.gate, assessment, policy, journal.note)
-        return journal.record(found.after(journal.last(Findings)))
+        return journal.record(_released(found.after(journal.last(Findings)), plan.approved_findings))
 
     def _objection_from(self, found: Findings) -> Objection | None:
         if not (holding := found.holding):
@@ -121,6 +121,7 @@ class Endings:
         claims: dict[str, Any] = claims_about(assessment, self.gate) | {
             **found.model_dump(include={"findings", "effects"}),
             "goal": plan.goal,
+            **({"revises": plan.revises} if plan.revises else {}),
             "kind": kind_of_goal(plan, journal),
             "agents": list(dict.fromkeys(call.agent for call in calls)),
             "abstentions": [{"code": each.code, "message": each.message} for each in [*earlier, *failures]],
@@ -136,3 +137,13 @@ class Endings:
             **(NO_FINDINGS if verdict is Verdict.REJECTED else {}),
         }
         return Ending(verdict, reason, RepairDetails.model_validate(claims | own), assessment.tree, claims)
+
+
+def _released(found: Findings, approved: Sequence[Finding]) -> Findings:
+    """Return the findings, of which one that was approved no longer holds, whatever line it has moved to."""
+    known = {each.model_copy(update={"line": 0}) for each in approved}
+    findings = [
+        each.model_copy(update={"holds": False}) if each.model_copy(update={"line": 0}) in known else each
+        for each in found.findings
+    ]
+    return found.model_copy(update={"findings": sorted(findings, key=lambda each: not each.holds)})

@@ -9,11 +9,17 @@ from jumar.admission.checks import Check
 from jumar.admission.gate import Gate, Refinement
 from jumar.admission.rules import Assessment, Status
 from jumar.config import SuiteSettings
-from jumar.repair.kinds.rule import KindRule
+from jumar.repair.kinds.files import Part
+from jumar.repair.kinds.rule import KindRule, changed_files
 from jumar.repair.plan import RepairPlan
 from jumar.runs.lifecycle import ActiveRun
 from jumar.suite_edits.refinement import AcceptEdits
+from jumar.verdict import Reason
 from jumar.workspace.workspaces import Workspaces
+
+_APPROVED_EARLIER = Reason(
+    "approved", "No check fails, and the suite is no weaker than the one approved before this revision."
+)
 
 
 def gate_for(
@@ -30,20 +36,27 @@ def gate_for(
         AcceptEdits(plan.policy, plan.run.may_change, lambda: (plan.time_limit or inf) - run.budget.seconds)
     ]
     if plan.last_admitted:
-        criteria = replace(plan.criteria, needs_proof=False)
-        earlier = Gate(workspaces, run.journal, plan.last_admitted, checks, suite, criteria, [*refinements])
-        refinements.append(partial(_guarded, earlier))
+        earlier = Gate(
+            workspaces, run.journal, plan.last_admitted, checks, suite, plan.criteria, [*refinements]
+        )
+        refinements.append(partial(_against_admitted, earlier))
     if plan.judges_by_kind:
         refinements.append(KindRule(run, may_ask))
     return Gate(workspaces, run.journal, plan.start, checks, suite, plan.criteria, refinements)
 
 
-def _guarded(earlier: Gate, gate: Gate, assessment: Assessment) -> Assessment:
-    """Hold a revised tree to the tests of the admitted tree that it revises, which the start may lack."""
-    if assessment.tree == earlier.start:
+def _against_admitted(earlier: Gate, gate: Gate, assessment: Assessment) -> Assessment:
+    """Compare a revised tree's suite with that of the admitted tree, which `earlier` starts from.
+
+    So the tests that the admitted tree added are guarded, and its approved edits are not asked about again.
+    """
+    since = earlier.judge(assessment.tree)
+    if since.status in (Status.RED, Status.SUITE_CHANGE):
+        concerns = list(dict.fromkeys([*since.concerns, *assessment.concerns]))
+        evidence = replace(assessment.evidence, review=since.evidence.review)
+        return Assessment(since.status, since.reason, evidence, concerns)
+    if assessment.status is not Status.SUITE_CHANGE:
         return assessment
-    found = earlier.judge(assessment.tree)
-    if found.status is Status.DONE or found.reason.code == "no-tests":
-        return assessment
-    concerns = list(dict.fromkeys([*found.concerns, *assessment.concerns]))
-    return replace(assessment, status=found.status, reason=found.reason, concerns=concerns)
+    if since.status is Status.UNPROVEN and changed_files(earlier, since.evidence).beyond(Part.UPKEEP):
+        return replace(assessment, status=since.status, reason=since.reason)
+    return replace(assessment, status=Status.DONE, reason=_APPROVED_EARLIER)

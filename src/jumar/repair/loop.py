@@ -144,6 +144,7 @@ class RepairLoop:
             [decision for decision in self._decisions if decision.answer],
             progress.holding.get(given),
             kind_of_goal(self.plan, self.journal),
+            sent_back=isinstance(progress.unseen, Decided),
         )
         self.journal.note(f"Revision {revision}: waiting for the agent")
         request = Request(

@@ -5,7 +5,6 @@ from jumar.admission.rules import Assessment, Status
 from jumar.config import GoalKind
 from jumar.repair.kinds.files import Part
 from jumar.repair.kinds.rule import changed_files
-from jumar.repair.kinds.wording import WITHOUT_PROOF
 from jumar.runners.invocation import FAILED, PASSED
 
 
@@ -23,7 +22,7 @@ def _lacks_a_test(gate: Gate, assessment: Assessment, kind: GoalKind | None) -> 
 
 def _should_restore_tests(assessment: Assessment, kind: GoalKind | None) -> bool:
     """Return whether the starting suite already states the goal, or a test that still passes was dropped."""
-    if kind in WITHOUT_PROOF:
+    if kind == "chore":  # to change tests may be the very goal
         return False
     start, own, restored = assessment.evidence.start, assessment.evidence.own, assessment.evidence.restored
     still_passes = set(start.having(PASSED)) <= set(restored.having(PASSED))

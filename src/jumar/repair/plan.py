@@ -13,7 +13,7 @@ from jumar.config import (
     SandboxName,
     SuiteSettings,
 )
-from jumar.findings.finding import Policy
+from jumar.findings.finding import Finding, Policy
 from jumar.repair.kinds.wording import kind_of_prefix, widest
 from jumar.runs.lifecycle import Plan
 
@@ -41,6 +41,7 @@ class RepairPlan(Plan):
     revises: str | None = None  # the run before this one
     continues_from: str | None = None  # that run's tree
     last_admitted: str | None = None  # the chain's newest admitted tree, whose tests are guarded too
+    approved_findings: list[Finding] = []  # those that held that tree, and so need no second approval
     requests: list[str] = []  # what each `revise` asked for. The goal ends with them
 
     @classmethod

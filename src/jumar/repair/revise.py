@@ -6,6 +6,7 @@ from jumar.repair.events import Progress, tree_reached
 from jumar.repair.kinds.wording import kind_of_prefix, widest
 from jumar.repair.method import RUN
 from jumar.repair.plan import RepairPlan
+from jumar.repair.report import RepairDetails
 from jumar.runs import commands, lifecycle
 from jumar.runs.context import Context
 from jumar.store import Result, Run, Watcher, unwatched
@@ -50,12 +51,15 @@ def _following(context: Context, run: Run, earlier: RepairPlan, text: str) -> Re
     plan = earlier.in_environment_of(context.config)
     if plan.run.kind and (requested := kind_of_prefix(text)):
         plan = plan.of_kind(widest([plan.run.kind, requested]) or requested)
+    if run.result and run.state == Verdict.ADMITTED:
+        holding = [each for each in RepairDetails.model_validate(run.result.details).findings if each.holds]
+        admitted = {"last_admitted": tree, "approved_findings": [*earlier.approved_findings, *holding]}
+        plan = plan.model_copy(update=admitted)
     fields = {
         "goal": f"{earlier.goal.rstrip()}\n\n{text}",
         "requests": [*earlier.requests, text],
         "revises": run.id,
         "continues_from": tree,
-        "last_admitted": tree if run.state == Verdict.ADMITTED else earlier.last_admitted,
         "checkout": context.root,
         "caps": Caps(),
         "judges_by_kind": True,
