@@ -26,6 +26,7 @@ def history(tmp_path_factory):
     repo.git("merge", "--no-ff", "topic", "-m", "Merge pull request #1 from a/topic\n\nfix: mend a")
     repo.commit(message="Run CI again")
     repo.commit({"src/c": "new\n"}, "fix: mend c, with no test")
+    repo.commit({"README.md": "Read me.\n"}, "Fix a typo")
     repo.commit({"src/b": "wrong\n"}, "Break b")
     repo.write({"src/a": "uncommitted\n", "untracked": "mine\n"})
     return repo
@@ -43,6 +44,7 @@ def test_each_first_parent_commit_gets_a_verdict_newest_first(history, replayed)
     assert [each["commit"] for each in commits] == history.git("rev-list", "--first-parent", "HEAD").split()
     assert [(each["subject"], each["verdict"], each["reason"]["code"]) for each in commits] == [
         ("Break b", "rejected", "tests-failing"),
+        ("Fix a typo", "admitted", "docs"),
         ("fix: mend c, with no test", "escalated", "unproven"),
         ("Run CI again", "abstained", "empty-commit"),
         ("fix: mend a", "admitted", "done"),
@@ -52,8 +54,15 @@ def test_each_first_parent_commit_gets_a_verdict_newest_first(history, replayed)
     assert all(each["findings"] == [] for each in commits)
 
 
+def test_the_kind_comes_from_the_message_and_only_a_missing_test_or_a_failure_costs_a_second_call(replayed):
+    commits = replayed["commits"][:5]
+    assert [each["kind"] for each in commits[1:]] == ["docs", "fix", "chore", "fix"]
+    assert [each["calls"] for each in commits] == [2, 1, 2, 0, 1]
+    assert replayed["totals"]["wasted_calls"] == 0
+
+
 def test_the_tree_that_is_judged_is_the_commits_own(history, replayed):
-    merge = replayed["commits"][3]
+    merge = replayed["commits"][4]
     assert merge["changed"] == ["kept.log", "src/a"]
     with Project.open(history.root) as project:
         assert project.find_run(merge["run"]).result.tree == project.repository.resolve(merge["commit"])
@@ -64,21 +73,21 @@ def test_the_checkout_and_the_inbox_are_left_alone(history, replayed):
     with Project.open(history.root) as project:
         assert project.store.inbox.pending() == []
         assert [run.id for run in project.runs()] == [replayed["run"]]
-    for run in ([], [replayed["commits"][3]["run"]]):
+    for run in ([], [replayed["commits"][4]["run"]]):
         assert history.jumar("apply", *run, "--json").json["reason"]["code"] == "nothing-to-apply"
 
 
 def test_the_report_has_a_row_for_each_commit_and_the_cause_of_each_stop(history, replayed):
     lines = [" ".join(line.split()) for line in history.jumar("study", "report").out.splitlines()]
     broken = replayed["commits"][0]["commit"][:7]
-    assert f"{broken} - rejected tests-failing Break b" in lines
+    assert f"{broken} chore rejected tests-failing Break b" in lines
     assert f"{broken} 1 test fails: b." in lines
-    assert {"Admitted 1 of 3 judged (33%)", "Would ask 1 (1 unproven)"} <= set(lines)
+    assert {"Admitted 2 of 4 judged (50%)", "Would ask 1 (1 unproven)"} <= set(lines)
     assert "no figures" in history.jumar("study", "report", "--csv", "-").err
 
 
 def test_a_stopped_study_goes_on_from_the_commit_that_it_was_at(history, tmp_path):
-    history.git("clone", "-q", "--depth=3", history.root.as_uri(), tmp_path / "shallow")
+    history.git("clone", "-q", "--depth=4", history.root.as_uri(), tmp_path / "shallow")
 
     finished = []
 
@@ -91,10 +100,10 @@ def test_a_stopped_study_goes_on_from_the_commit_that_it_was_at(history, tmp_pat
     with Project.open(tmp_path / "shallow") as project:
         with pytest.raises(KeyboardInterrupt):
             start(project, 5, (), None, Caps(), interrupt_the_second)
-        first, second, oldest = project.resume().details["commits"]
+        first, _, third, oldest = project.resume().details["commits"]
         assert project.inbox() == []
     assert first["run"] == finished[0].run
-    assert second["reason"]["code"] == "unproven"
+    assert third["reason"]["code"] == "unproven"
     assert "git fetch --unshallow" in oldest["reason"]["message"]
 
 

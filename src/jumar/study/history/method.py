@@ -20,6 +20,9 @@ from jumar.study.parts import PartMethod
 from jumar.text import count
 from jumar.verdict import Reason, Verdict
 
+# The agent makes the change, and keeps it if it is called again. The kind comes from the message alone.
+_REPLAY_SETTINGS = {"min_revisions": 0, "max_revisions": 2, "kind": None}
+
 
 class HistoryMethod(Method[HistoryPlan]):
     name, plan_type, report = "study-history", HistoryPlan, HistoryReport
@@ -78,7 +81,7 @@ def start(
     with checkout.trees.in_use():
         head = checkout.tree_of(newest[0])
         config = with_checks(context.config, checkout, head, checks, check_timeout)
-        run = run_settings(config.run, **settings)
+        run = run_settings(config.run.model_copy(update=_REPLAY_SETTINGS), **settings)
         repair = RepairPlan.of(
             config, goal="", checkout=context.root, start=head, run=run, looks_for_findings=True
         )

@@ -10,13 +10,13 @@ from jumar.admission.rules import Status
 from jumar.agents.calls import AgentCalled
 from jumar.agents.protocol import Agent, Keep, Patch, Reply, Request
 from jumar.repair.events import Progress
+from jumar.repair.kinds.wording import guess_kind, kind_of_prefix
 from jumar.repair.loop import RepairLoop, Rollback
 from jumar.repair.method import _open_gate
 from jumar.repair.plan import RepairPlan
 from jumar.repair.report import RepairDetails
 from jumar.runs import lifecycle
 from jumar.runs.lifecycle import ActiveRun, Loop
-from jumar.runs.settings import merge
 from jumar.store import Event, Journal, Note, Result
 from jumar.study.history.commits import Commit
 from jumar.study.history.events import CommitVerdict
@@ -28,12 +28,11 @@ from jumar.verdict import Reason, Verdict
 from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.workspaces import Workspaces
 
-_MOST_CALLS = 2  # the agent makes the change, and keeps it if it is called again
-
 
 def replay(study: HistoryRun, repair: RepairPlan, commit: Commit) -> CommitVerdict:
     """Return what `jumar run`, with the checks and settings of `repair`, says of the commit."""
-    context, checkout, kind = study.context, study.context.repository, None
+    context, checkout, guess = study.context, study.context.repository, guess_kind(commit.goal)
+    kind = kind_of_prefix(commit.goal) or guess
     said = partial(CommitVerdict, commit=commit.id, subject=redact(commit.subject), kind=kind)
     if commit.parent is None:
         shallow = checkout.git.line("rev-parse", "--is-shallow-repository") == "true"
@@ -47,8 +46,7 @@ def replay(study: HistoryRun, repair: RepairPlan, commit: Commit) -> CommitVerdi
         if isinstance(news, Note):
             study.journal.note(f"{commit.id[:7]}: {news.text}")
 
-    settings = merge(repair.run, kind=kind, min_revisions=0, max_revisions=_MOST_CALLS)
-    own = {"goal": commit.goal, "start": start, "run": settings, "study": study.journal.run}
+    own = {"goal": commit.goal, "guessed_kind": guess, "start": start, "study": study.journal.run}
     method = _Replay(_CommitAgent(tree))
     try:
         result = lifecycle.start(context, method, _ReplayPlan.model_validate(dict(repair) | own), watch)
@@ -56,16 +54,21 @@ def replay(study: HistoryRun, repair: RepairPlan, commit: Commit) -> CommitVerdi
         method.lapse_stale(context)
     journal = context.store.runs.journal(result.run)
     verdict, reason = _outcome(result, journal)
-    calls = journal.read(AgentCalled)
+    calls = len(journal.read(AgentCalled))
     return said(
         verdict=verdict,
         reason=reason,
         findings=RepairDetails.model_validate(result.details).findings,
         changed=[redact(change.path) for change in context.trees.changes(start, tree)],
-        calls=len(calls),
-        wasted_calls=sum(call.given == call.tree for call in calls),
+        calls=calls,
+        wasted_calls=0 if _agent_could_help(verdict, reason) else max(calls - 1, 0),
         run=result.run,
     )
+
+
+def _agent_could_help(verdict: Verdict, reason: Reason) -> bool:
+    """Return whether the commit lacks what an agent can give: passing checks, a test or a mended finding."""
+    return verdict in (Verdict.REJECTED, Verdict.ABSTAINED) or reason.code in ("unproven", "finding")
 
 
 def _no_parent(shallow: bool) -> Reason:
