@@ -7,7 +7,9 @@ from click.testing import CliRunner
 
 from jumar import AgentSettings, Project
 from jumar.cli import jumar
-from jumar.console.report import report
+from jumar.console.rendering import render
+from jumar.console.request import PageRequest
+from jumar.console.routes import view_at
 from jumar.integrations.summary import summary_of
 
 TEST = 'from tag import tag\n\n\ndef test_tag():\n    assert tag() == "<b>|[red]"\n'
@@ -23,7 +25,9 @@ def test_every_front_end_draws_the_table_as_text(repo, monkeypatch):
         limits = {"max_revisions": 1, "reruns": 0, "kind": "feature"}
         result = project.run("Use italics", agent, checks=["python -m pytest -q"], **limits)
         status, inbox = (CliRunner().invoke(jumar, [command]).stdout for command in ("status", "inbox"))
-        summary, page = summary_of(project.report(), "enforce"), report(project, result.run)
-    assert all(re.search(ROW, text) for text in (status, inbox, summary))
+        summary = summary_of(project.report(), "enforce")
+        paths = (f"/runs/{result.run}", f"/inbox/{result.details['decision']}")
+        pages = [render(view_at(PageRequest(project), path), None) for path in paths]
+    texts = [html.unescape(re.sub("<[^>]*>", " ", page)) for page in pages]
+    assert [bool(re.search(ROW, text)) for text in (status, inbox, summary, *texts)] == [True] * 5
     assert re.search(r"Kind\s+feature", status)
-    assert len(re.findall(ROW, html.unescape(re.sub("<[^>]*>", " ", page)))) == 2  # the run and its decision

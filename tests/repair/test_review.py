@@ -58,8 +58,8 @@ def test_a_rejected_change_is_applied_only_if_its_run_is_named_and_nothing_asks_
 
 def test_ctrl_d_leaves_a_decision_open_and_reject_ends_the_run(repo):
     repo.commit(quick.FAST)
+    flags = ["--agent-command", "rm tests/a", "--max-revisions=1", "--review"]
+    assert at_terminal(repo, "", "run", "Fix", *flags)[0] == 3
+    assert at_terminal(repo, "rej\n", "resume")[0] == 1
     with Project.open(repo.root) as project:
-        project.run("Fix", quick.agent("rm tests/a"), max_revisions=1)
-        assert at_terminal(repo, "", "resume", "--review")[0] == 3
-        assert at_terminal(repo, "rej\n", "resume", "--review")[0] == 1
         assert (project.find_run().result.reason.code, project.inbox()) == ("refused", [])
