@@ -26,8 +26,9 @@ def test_every_front_end_draws_the_table_as_text(repo, monkeypatch):
         result = project.run("Use italics", agent, checks=["python -m pytest -q"], **limits)
         status, inbox = (CliRunner().invoke(jumar, [command]).stdout for command in ("status", "inbox"))
         summary = summary_of(project.report(), "enforce")
+        project.decide(result.details["decision"], "approve")  # a page without links can have no form
         paths = (f"/runs/{result.run}", f"/inbox/{result.details['decision']}")
-        pages = [render(view_at(PageRequest(project), path), None) for path in paths]
+        pages = [render(view_at(PageRequest(project), path), None, form={}) for path in paths]
     texts = [html.unescape(re.sub("<[^>]*>", " ", page)) for page in pages]
     assert [bool(re.search(ROW, text)) for text in (status, inbox, summary, *texts)] == [True] * 5
     assert re.search(r"Kind\s+feature", status)
