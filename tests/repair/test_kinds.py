@@ -155,13 +155,13 @@ PARTS = {
         scripts/release.py examples/basic.py eslint.config.mjs""",
     Part.PRODUCT: """shop/setup.py shop/help.md shop/docs/help.md src/rules/one.md prompts/system.md words.txt
         templates/README.md templates/package.json system_prompt.md greeting.md rates.json config.yaml .env
-        tools/search.py app.config.js shop/version.txt""",
+        bin/todo shop/notes.txt rules/one.md tools/search.py app.config.js shop/version.txt""",
 }
 
 
 def test_files_are_sorted_into_prose_upkeep_and_product(tmp_path):
     trees = Trees(tmp_path / "trees.git")
-    code = b'from tools import search\nopen("greeting.md")  # as in "DESIGN.md"\n'
+    code = b'from tools import search\nopen("greeting.md"), glob("rules/*")  # as in "DESIGN.md"\n'
     start = trees.edit(trees.empty, {"shop/cart.py": code, "shop/a.py": b"a = 1", "VERSION": b"1.0\n"})
     added = {path: b"x = 1\n" for paths in PARTS.values() for path in paths.split()}
     tree = trees.edit(start, added | {"shop/a.py": b"a = 1  # one", "VERSION": b"1.1\n"})

@@ -82,10 +82,20 @@ def test_a_model_is_asked_for_the_kind_once_and_sees_only_the_goal(project):
         assert len(server.calls) == 4
 
 
+def test_a_question_keeps_the_work_even_where_attempts_are_taken_back(project):
+    asks = quick.answering('{"action": "escalate", "reason": "Which way?"}')
+    result = project.run("Add c", agent(f"echo new > tests/c; {asks}", CHANGE_CODE), strict=True)
+    assert outcome(result) == ("escalated", "agent-escalated")
+    result = project.revise("Leftwards")
+    assert (outcome(result), result.details["changed"]) == (("admitted", "done"), ["src/c", "tests/c"])
+    assert "They answered: Leftwards" in prompt(project, result, 2)
+
+
 SHOP = {
     "jumar.toml": '[[check]]\nname = "tests"\nrun = "python -m unittest -q"\n'
     '[run]\nlook_for = ["behaviour-changed"]\n',
-    "shop.py": "LIMIT = 3\n\ndef total(a):\n    return a + a\n\ndef refund(a):\n    return 0 - a\n",
+    "shop.py": "LIMITS = [3]\nHOOKS = [lambda a: a]\n\n"
+    "def total(a):\n    return a + a\n\ndef refund(a):\n    return 0 - a\n",
     "test_shop.py": "import unittest, shop\n\nclass Test(unittest.TestCase):\n"
     "    def test_total(self):\n        self.assertTrue(shop.total(2))\n",
 }
@@ -94,10 +104,12 @@ SHOP = {
 @pytest.mark.parametrize(
     ("edit", "ends", "said"),
     [
-        ("s/a + a/2 * a/", ("admitted", "refactor"), "compared"),
+        ("s/a + a/2 * a/; $ a def declared(): ...", ("admitted", "refactor"), "compared"),
         ("s/a + a/3 * a/", ("escalated", "finding"), "holds"),
         ("s/0 - a/-a/", UNPROVEN, "no test runs the changed lines of refund in shop.py"),
-        ("s/LIMIT = 3/LIMIT = 4/", UNPROVEN, "a value changes at shop.py:1"),
+        ("s/3]/3, 4]/", UNPROVEN, "a value changes at shop.py:1"),
+        ("s/a: a]/a: -a]/", UNPROVEN, "no test runs the changed function at shop.py:2"),
+        ("s/^def refund/@staticmethod\\n&/", UNPROVEN, "no test runs the changed function at shop.py:8"),
     ],
 )
 def test_a_refactor_must_be_seen_to_keep_behaviour(project, repo, edit, ends, said):

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from jumar.admission.suite.conventions import CODE, suffix
 from jumar.findings.source import Source
 from jumar.repair.kinds.comments import code_of, is_version_number
-from jumar.workspace.trees import Change, Trees
+from jumar.workspace.trees import FILE, Change, Trees
 
 MAX_FILES = 2_000  # past this many, the rest count as product
 MAX_READERS = 50  # a file or folder that more source files name counts as product
@@ -25,6 +25,7 @@ _PROSE_NAME = re.compile(
 _DOCS_FOLDER = re.compile(r"docs?|documentation|change(log|s)(\.d)?|news(fragments)?|\.changeset")
 _DATA_FOLDER = re.compile(r"(?i)_*(templates?|prompts?|skills|data|resources|locales?|static|public)")
 _DATA_NAME = re.compile(r"(?i).*(prompt|template).*|skill\.md")
+_AS_PATH = r"""["'`]([^\s"'`:]*/)?{0}["'`?/]|go:embed .*{0}"""
 _SOURCE_FOLDERS = ("src", "lib", "app")
 
 _UPKEEP_FOLDER = re.compile(
@@ -96,7 +97,10 @@ class ChangedFiles:
             return edited
         if _UPKEEP_NAME.fullmatch(path.name) or _UPKEEP_AT_ROOT.fullmatch(change.path):
             return Part.UPKEEP
-        if all(entry.is_file for entry in (change.old, change.new) if entry) and self._looks_like_prose(path):
+        entries = [entry for entry in (change.old, change.new) if entry]
+        if all(
+            entry.mode == FILE or (entry.is_file and path.suffix) for entry in entries
+        ) and self._looks_like_prose(path):
             return Part.PRODUCT if self._is_read(path) else Part.PROSE
         return Part.UPKEEP if self._in_upkeep_folder(path) else edited
 
@@ -118,7 +122,7 @@ class ChangedFiles:
         return Part.UPKEEP if only_version else Part.PRODUCT
 
     def _looks_like_prose(self, path: PurePosixPath) -> bool:
-        if _PROSE_NAME.fullmatch(path.name):
+        if _PROSE_NAME.fullmatch(path.name) and (path.stem.isupper() or len(path.parts) == 1):
             return True
         folders, ending = path.parent.parts, suffix(path.name)
         in_package = not self._in_upkeep_folder(path) and any(
@@ -131,11 +135,12 @@ class ChangedFiles:
         return ending in _PROSE_SUFFIXES and not _DATA_NAME.fullmatch(path.name)
 
     def _is_read(self, path: PurePosixPath) -> bool:
-        """Return whether code names the file as a path. What reads the project's README only shows it."""
+        """Return whether code names the file or its folder as a path. What reads a README only shows it."""
         if _PROSE_NAME.fullmatch(str(path)):
             return False
-        name = re.escape(path.name)
-        return self._is_in_code(path.name, rf"""["'`]([^\s"'`:]*/)?{name}["'`?]|go:embed .*{name}""")
+        is_ordinary = _PROSE_NAME.fullmatch(path.name) or any(map(_DOCS_FOLDER.fullmatch, path.parent.parts))
+        names = [path.name] if is_ordinary or self._in_upkeep_folder(path) else {path.name, path.parts[0]}
+        return any(self._is_in_code(name, _AS_PATH.format(re.escape(name))) for name in names)
 
     def _in_upkeep_folder(self, path: PurePosixPath) -> bool:
         return len(path.parts) > 1 and path.parts[0] in self._upkeep_folders

@@ -15,11 +15,13 @@ from jumar.findings.experiments import Experiments, OutOfTime
 from jumar.findings.finding import Code, Policy
 from jumar.findings.investigation import RECORDED_LANGUAGES, Investigation, marked_lines
 from jumar.findings.mutation import trapped
-from jumar.findings.patch import ChangedFile, Hunk, Nature, Patch
+from jumar.findings.patch import ChangedFile, Nature, Patch
 from jumar.findings.recording import RecorderPlan, WatchedFile
-from jumar.findings.source import Function, Source, lines_of, text_of, walk
+from jumar.findings.source import Function, Source, ancestors, is_docstring, lines_of, parts_of, text_of, walk
 
 _DECLARATIONS = re.compile(r".*\.(pyi|d\.[cm]?ts)")
+_UNTRAPPABLE = ("lambda", "closure_expression")
+_ANONYMOUS = ("arrow_function", "function_expression", "generator_function", "func_literal", *_UNTRAPPABLE)
 _LITERAL = re.compile(r"string|integer|float|number|true|false|regex|(?!composite|func).*_literal")
 
 
@@ -31,8 +33,8 @@ def unverified(gate: Gate, evidence: CandidateEvidence, paths: Sequence[str], po
     readable = {file.path for file in patch.product} - {*patch.left_out}
     if others := [path for path in paths if path not in readable and not _DECLARATIONS.fullmatch(path)]:
         return [f"{path} cannot be compared" for path in others]
-    if constants := [hunk for hunk in patch.hunks if _changes_a_value(hunk)]:
-        return [f"a value changes at {hunk.file.path}:{hunk.line}" for hunk in constants]
+    if values := [(file.path, line) for file in patch.product for line in sorted(_changed_values(file))]:
+        return [f"a value changes at {path}:{line}" for path, line in values]
     seconds = replace(policy, seconds=policy.seconds or None).budget(evidence.own.executions[0].seconds)
     experiments = Experiments(gate, seconds, unconfined=policy.unconfined)
     gate.journal.note("Seeing which changed lines the tests run")
@@ -50,9 +52,14 @@ class _Coverage:
         for file in self.case.patch.product:
             if not file.new:
                 continue
-            for function in (each for each in file.functions if not each.nested):
+            for function in (
+                each for each in file.functions if not (each.nested or _only_declares(file, each))
+            ):
                 if not self._is_verified(file, file.new, function):
                     yield f"no test runs the changed lines of {function.name} in {file.path}"
+            for function, lines in _unrecorded(file, file.new):
+                if not self._enters(file, file.new, function, lines):
+                    yield f"no test runs the changed function at {file.path}:{function.lines.start}"
             if _changes_top_level(file) and file.path not in self._loaded:
                 yield f"no test loads {file.path}"
 
@@ -63,9 +70,13 @@ class _Coverage:
             hits = (hit for recording in case.new.recordings.values() for hit in recording.hits)
             if lines <= {line for path, line in hits if path == file.path} or name in self._compared:
                 return True
-        if case.sees_all_of(file) or not (tests := case.alterations.confinable(case.tests)):
+        return not case.sees_all_of(file) and self._enters(file, source, function, lines)
+
+    def _enters(self, file: ChangedFile, source: Source, function: Function, lines: Set[int]) -> bool:
+        """Return whether the tests enter the block of each line, as they fail once it ends the process."""
+        case = self.case
+        if function.node.type in _UNTRAPPABLE or not (tests := case.alterations.confinable(case.tests)):
             return False
-        # No recorder sees these tests. They run a block if they fail once it ends the process.
         blocks = {_block_at(function, line) for line in lines} or {function.body}
         traps = (trapped(source, [replace(function, body=block)]) for block in blocks)
         return all(case.alterations.failing({file.path: trap}, tests) for trap in traps)
@@ -98,26 +109,80 @@ class _Coverage:
 
 
 def _changes_top_level(file: ChangedFile) -> bool:
-    """Return whether new code runs as the file is loaded. In Go and Rust, the compiler checks all of that."""
+    """Return whether what runs as the file is loaded changes. In Go and Rust, the compiler checks it."""
     is_script = bool(file.new and file.new.language.name in RECORDED_LANGUAGES)
-    return is_script and any(hunk.nature is Nature.DATA and hunk.code_lines for hunk in file.hunks)
+    return is_script and any(hunk.nature is Nature.DATA for hunk in file.hunks)
 
 
-def _changes_a_value(hunk: Hunk) -> bool:
-    """Return whether a statement outside any function has one literal in place of another."""
-    if not hunk.acts:
-        return False
-    old, new = _literals(hunk.file.old, hunk.old), _literals(hunk.file.new, hunk.new)
-    return bool(old - new and new - old)
+def _unrecorded(file: ChangedFile, source: Source) -> Iterator[tuple[Function, set[int]]]:
+    """Yield, with their changed lines, the functions that have no name, or only have other decorators."""
+    named = [each for each in source.functions if not each.nested]
+    decorators = {each.name: _decorators(each) for each in (file.old.functions if file.old else ())}
+    for function in {each.name: each for each in named if each not in file.functions}.values():
+        if decorators.get(function.name) != _decorators(function) and not _only_declares(file, function):
+            yield function, set()
+    lines = {line for hunk in file.hunks if hunk.acts for line in hunk.code_lines or [hunk.line]}
+    lines -= {line for function in named for line in function.lines}
+    for node in walk(source.root) if lines else ():
+        body = node.child_by_field_name("body") if node.type in _ANONYMOUS else None
+        if body and (inside := lines.intersection(lines_of(node))):
+            yield Function("", node, body, nested=False), inside
+            lines -= inside
 
 
-def _literals(source: Source | None, lines: range) -> set[str]:
-    if not source:
+def _only_declares(file: ChangedFile, function: Function) -> bool:
+    """Return whether a function is a stub, as in a protocol or an overload, that replaces no code."""
+
+    def has_code(source: Source | None) -> bool:
+        return (
+            any(each.name == function.name and not _is_stub(each) for each in source.functions)
+            if source
+            else False
+        )
+
+    return _is_stub(function) and (has_code(file.new) or not has_code(file.old))
+
+
+def _is_stub(function: Function) -> bool:
+    return [text_of(each) for each in parts_of(function.body) if not is_docstring(each)] == ["..."]
+
+
+def _decorators(function: Function) -> list[str]:
+    found, node = [], function.node.prev_named_sibling
+    while node and node.type in ("decorator", "attribute_item", "comment"):
+        found += [] if node.type == "comment" else ["".join(text_of(node).replace("'", '"').split())]
+        node = node.prev_named_sibling
+    return found
+
+
+def _changed_values(file: ChangedFile) -> set[int]:
+    """Return the lines outside functions where one literal replaces another, or a constant's differ."""
+    if not (file.old and file.new):
         return set()
+    lines = set()
+    for hunk in (each for each in file.hunks if each.acts):
+        old, new = _literals(file.old, hunk.old), _literals(file.new, hunk.new)
+        lines |= {hunk.line} if old - new and new - old else set()
+    before = dict(file.old.constants)
+    for name, node in dict(file.new.constants).items():
+        if name in before and not name.startswith("__") and before[name].text != node.text:
+            old, new = _literals(file.old, lines_of(before[name])), _literals(file.new, lines_of(node))
+            lines |= {lines_of(node).start} if old != new else set()
+    return lines
+
+
+def _literals(source: Source, lines: range) -> set[str]:
     acting = {token.lines.start for token in source.tokens(lines) if not token.declares}
     top_level = {line for line in acting if not source.functions_at(line)}
     nodes = (node for node in walk(source.root) if lines_of(node).start in top_level) if top_level else ()
-    return {text_of(node).strip("\"'") for node in nodes if _LITERAL.fullmatch(node.type)}
+    literals = (node for node in nodes if _LITERAL.fullmatch(node.type))
+    return {text_of(node).strip("\"'") for node in literals if not _is_in_type_or_function(source, node)}
+
+
+def _is_in_type_or_function(source: Source, node: Node) -> bool:
+    return any(
+        each.type in _ANONYMOUS or each.type in source.language.declarations for each in ancestors(node)
+    )
 
 
 def _block_at(function: Function, line: int) -> Node:
