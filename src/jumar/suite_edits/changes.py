@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from jumar.suite_edits.expectations import EQUAL, Expectation, TestFile
+from jumar.suite_edits.expectations import Expectation, TestFile
 
 LONGEST_CELL = 160
 MOST_CANDIDATES = 20  # that are searched for the likeliest replacement
@@ -21,8 +21,13 @@ class ChangedExpectation:
         return "::".join([self.old.path, *self.old.place])
 
 
-def changed_expectations(old: Sequence[TestFile], new: Sequence[TestFile]) -> list[ChangedExpectation]:
-    """Return each old expectation that the new files do not state, as it was or in other words."""
+def changed_expectations(
+    old: Sequence[TestFile], new: Sequence[TestFile], *, passes_both: bool
+) -> list[ChangedExpectation]:
+    """Return each old expectation that the new files do not state, as it was or in other words.
+
+    Other words in the same test can mean the same only if the code `passes_both` suites.
+    """
     before, after = ([each for file in files for each in file.expectations] for files in (old, new))
     lost, gained = _without(before, after), _without(after, before)
     moved_out = _other_values(new) - _other_values(old)
@@ -30,7 +35,7 @@ def changed_expectations(old: Sequence[TestFile], new: Sequence[TestFile]) -> li
     for each in lost:
         same_test = [other for other in gained if _is_beside(each, other)]
         successor = next((other for other in same_test or gained if _restates(other, each, moved_out)), None)
-        if successor is None:
+        if successor is None or (same_test and not passes_both):
             unmatched.append(each)
         elif needed := Counter(each.values) - Counter(successor.values):
             moved_out -= needed  # and the successor may serve further cases
@@ -80,18 +85,27 @@ def _is_beside(old: Expectation, new: Expectation) -> bool:
 
 def _restates(new: Expectation, old: Expectation, moved_out: Counter[str]) -> bool:
     """Return whether `new` compares as `old` did, with its values or with values that a caller now gives."""
-    if new.relation != old.relation or new.is_assertion != old.is_assertion:
+    if new.is_assertion != old.is_assertion:
         return False
+    if new.relation != old.relation:
+        return _tightens(new, old)
     if not (old.is_assertion or old.values):  # nothing but its words tells what it was
         return False
     missing, extra = Counter(old.values) - Counter(new.values), Counter(new.values) - Counter(old.values)
     if missing:
         return old.is_assertion and not extra and missing <= moved_out
     # One more value is an argument or a column. To any other matcher, it may be a tolerance.
-    may_gain = _is_beside(old, new) and (old.relation == EQUAL or not old.is_assertion)
+    may_gain = _is_beside(old, new) and (old.is_exact or not old.is_assertion)
     remaining = iter(new.values)
     in_order = all(value in remaining for value in old.values)
     return in_order and (may_gain or not extra)
+
+
+def _tightens(new: Expectation, old: Expectation) -> bool:
+    """Return whether `new` states the very value of what `old` only bounded, as `== 3` does for `> 0`."""
+    was_exact = old.is_exact or old.relation in (("is",), ("assertIs",))
+    bounds = Counter(old.values) - Counter(new.values)
+    return new.is_exact and not was_exact and old.names <= new.names and bounds.total() <= 1
 
 
 def _paired(
@@ -106,6 +120,7 @@ def _paired(
         near = [new for new in gained if (new.path, new.place) == (old.path, old.place)]
         if (old.path, old.place) not in places:
             near = [new for new in gained if new.path == old.path and (new.path, new.place) not in known]
+        near = [new for new in near if new.is_assertion == old.is_assertion]
         likeness = {
             new: SequenceMatcher(None, old.words, new.words).quick_ratio() for new in near[:MOST_CANDIDATES]
         }

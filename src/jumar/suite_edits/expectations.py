@@ -10,14 +10,13 @@ from tree_sitter import Node
 
 from jumar.findings.source import CALLS, Source, ancestors, is_docstring, parts_of, text_of, walk
 
-EQUAL = ("==",)
-
 _ASSERTS = re.compile(
     r"(\w+\.)*(debug_)?(assert|expect\b|require\.|raises|warns|fail\b)|t\.(is|not|true|false|ok|\w*[eE]qual|throws)"
     r"|.*\.should\b"
 )
 _FAILS_IN_GO = re.compile(r"\w+\.(Error|Fatal|Fail)(f|Now)?")
 _EQUALS = re.compile(r"===?|assert_eq|assert\w*(?<!Not)(?<!Almost)(?<!Count)(?<!Less)(?<!Greater)Equals?")
+_EXACT = re.compile(r"==|toBe|to(Strict)?Equal|(deep)?(_?[sS]trict)?[eE]qual")
 _MATCHES = re.compile(
     r"(?i:assert).+|to[A-Z]\w*|.*[eE]qual.*|approx|isclose|allclose|raises|warns|throws|rejects|match\w*|any|all"
     r"|not|ok|abs|rel|delta|places|(start|end)s[wW]ith|includes|[cC]ontains?\w*"
@@ -43,6 +42,16 @@ class Expectation:
     relation: tuple[str, ...] = ()  # the operators and matchers by which an assertion compares
     values: tuple[str, ...] = ()
     is_assertion: bool = False
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it asserts that two things are equal, and nothing else."""
+        return bool(_EXACT.fullmatch(" ".join(self.relation)))
+
+    @property
+    def names(self) -> set[str]:
+        """The names in it, but for those by which it compares."""
+        return {word for word in self.words if word.isidentifier()} - {*self.relation, *self.values}
 
 
 class TestFile:
@@ -100,13 +109,14 @@ class TestFile:
             return Expectation(self.path, place, text_of(node), _words(node), values=tuple(_values(node)))
         claim = _claim(node)
         relation = _relation(claim)
+        is_exact = _EXACT.fullmatch(" ".join(relation))
         # An expected value may have a name. A table has rows of its own, unless it says what is tolerated.
         names = dict.fromkeys(text_of(each) for each in walk(claim) if each.type == "identifier")
         given = [
             each
             for name in names
             for each in self._constants.get(name, ())
-            if _is_visible(each, node) and (relation != EQUAL or not any(map(_is_table, walk(each))))
+            if _is_visible(each, node) and not (is_exact and any(map(_is_table, walk(each))))
         ]
         text = "; ".join(map(text_of, [*given, claim]))
         words = tuple(word for each in (*given, claim) for word in _words(each))
@@ -163,7 +173,8 @@ def _is_value(node: Node) -> bool:
 
 
 def _word(leaf: Node) -> str:
-    return text_of(leaf).replace("'", '"')
+    """Return the token's text, in one spelling of quotes and of digits."""
+    return re.sub(r"(?<=\d)_(?=\d)", "", re.sub(r"\\?['\"]", '"', text_of(leaf)))
 
 
 def _words(node: Node) -> tuple[str, ...]:

@@ -87,7 +87,9 @@ class Reviewer:
     @cached_property
     def _changes(self) -> list[ChangedExpectation]:
         edited = {edit.path for edit in self.edits}
-        return [each for each in changed_expectations(*self._files) if each.old.path in edited]
+        passes_both = FAILS_STARTING_SUITE not in self.assessment.concerns
+        found = changed_expectations(*self._files, passes_both=passes_both)
+        return [each for each in found if each.old.path in edited]
 
     def _is_permitted(self, edit: SuiteEdit) -> bool:
         """Return whether a pattern matches the edit, and the edit changes what its tests expect."""
