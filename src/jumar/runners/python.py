@@ -52,7 +52,7 @@ class Python(TestRunner):
     test_files = r"(test_.*|.*_test|tests?)\.py"
     config_files = r"\.coveragerc|(site|user)customize\..*|.*\.pth"
     config_paths = r"[^/]+\.(dist|egg)-info/entry_points\.txt$|(site|user)customize/"
-    config_tables = {"pyproject.toml": "coverage|tox", "setup.cfg": "nosetests|coverage([:.-].*)?"}
+    config_tables = {"pyproject.toml": "coverage", "setup.cfg": "nosetests|coverage([:.-].*)?"}
     config_variables = "PYT"
     modules = """
         coverage hypothesis doctest argparse ast asyncio base64 bdb bisect calendar cmd code codeop

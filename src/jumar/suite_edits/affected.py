@@ -25,9 +25,11 @@ def affected_by(
     is_shared = not own or is_imported(edit.path)
     reachable = tests if is_shared else own
     named = {key for key in reachable if scope.name in names_of(key.test)}
-    is_member = scope.users is not None and scope.name not in scope.users
-    if (named and (is_member or is_shared)) or (not named and re.match(r"[Tt]est[_A-Z]", scope.name)):
+    is_test = re.match("Test[A-Z_]" if edit.path.endswith(".go") else "test[A-Z_]", scope.name)
+    if is_test and (scope.in_group or is_shared):
         return named  # with none, it is a test that no check runs
+    if named and scope.name.startswith("`"):  # a title
+        return named
     if is_shared or scope.users is None:
         return set(reachable)
     by_user = {name: {key for key in own if name in names_of(key.test)} for name in scope.users}

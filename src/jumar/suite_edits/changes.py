@@ -7,7 +7,10 @@ from difflib import SequenceMatcher
 
 from jumar.suite_edits.expectations import Expectation, TestFile
 
+Place = tuple[str, tuple[str, ...]]  # a file, and the test in it
+
 LONGEST_CELL = 160
+MOST_PAIRED = 1_000  # past this many, a lost expectation counts as having no replacement
 MOST_CANDIDATES = 20  # that are searched for the likeliest replacement
 
 
@@ -29,10 +32,10 @@ def changed_expectations(
     Other words in the same test can mean the same only if the code `passes_both` suites.
     """
     before, after = ([each for file in files for each in file.expectations] for files in (old, new))
-    lost, gained = _without(before, after), _without(after, before)
+    lost, gained = _without(before, after), _without(after, before)[:MOST_PAIRED]
     moved_out = _other_values(new) - _other_values(old)
     unmatched = []
-    for each in lost:
+    for each in lost[:MOST_PAIRED]:
         same_test = [other for other in gained if _is_beside(each, other)]
         successor = next((other for other in same_test or gained if _restates(other, each, moved_out)), None)
         if successor is None or (same_test and not passes_both):
@@ -41,7 +44,8 @@ def changed_expectations(
             moved_out -= needed  # and the successor may serve further cases
         else:
             gained.remove(successor)
-    return list(_paired(unmatched, gained, {(each.path, each.place) for each in after}, before))
+    paired = _paired(unmatched, gained, _places(before), _places(after))
+    return [*paired, *(ChangedExpectation(each, None) for each in lost[MOST_PAIRED:])]
 
 
 def row_of(old: str, new: str) -> tuple[str, str]:
@@ -55,6 +59,10 @@ def row_of(old: str, new: str) -> tuple[str, str]:
     end = start + LONGEST_CELL
     old, new = ("..." * bool(start) + text[start:end] + "..." * (len(text) > end) for text in (old, new))
     return old, new
+
+
+def _places(expectations: Sequence[Expectation]) -> set[Place]:
+    return {(each.path, each.place) for each in expectations}
 
 
 def _other_values(files: Sequence[TestFile]) -> Counter[str]:
@@ -109,17 +117,13 @@ def _tightens(new: Expectation, old: Expectation) -> bool:
 
 
 def _paired(
-    lost: Sequence[Expectation],
-    gained: list[Expectation],
-    places: set[tuple[str, tuple[str, ...]]],
-    before: Sequence[Expectation],
+    lost: Sequence[Expectation], gained: list[Expectation], old_places: set[Place], new_places: set[Place]
 ) -> Iterator[ChangedExpectation]:
     """Pair each with the likeliest new one in its test, or in a new test of its file if its own is gone."""
-    known = {(each.path, each.place) for each in before}
     for old in lost:
         near = [new for new in gained if (new.path, new.place) == (old.path, old.place)]
-        if (old.path, old.place) not in places:
-            near = [new for new in gained if new.path == old.path and (new.path, new.place) not in known]
+        if (old.path, old.place) not in new_places:
+            near = [new for new in gained if new.path == old.path and (new.path, new.place) not in old_places]
         near = [new for new in near if new.is_assertion == old.is_assertion]
         likeness = {
             new: SequenceMatcher(None, old.words, new.words).quick_ratio() for new in near[:MOST_CANDIDATES]

@@ -5,13 +5,13 @@ Every mutant must be tried. A sample proves nothing, since a lost check may show
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jumar.admission.evidence import TestKey
 from jumar.findings.alterations import GRACE_SECONDS, SLOWDOWN, Edits
-from jumar.findings.experiments import Experiments, OutOfTime, Trial
+from jumar.findings.experiments import WORKERS, Experiments, OutOfTime, Trial
 from jumar.findings.mutants import Mutant
 from jumar.findings.mutation import mutants_of
 from jumar.findings.recording import RecorderPlan
@@ -42,6 +42,7 @@ class Comparison:
     new: Version
     edits: Mapping[str, Set[TestKey]]  # the old tests that each edit can change, by its sentence
     test_code: str  # the text of the edited files
+    note: Callable[[str], None]  # is told what is under way
     lines: int = 0
     mutants: int = 0
     tried: int = 0
@@ -80,6 +81,8 @@ class Comparison:
         """Return the lines that the old tests run. Raise `NotShown` if the new ones leave any out."""
         old, new = self.experiments.each(self._record, [self.old, self.new])
         self._timeout = GRACE_SECONDS + SLOWDOWN * max(old.seconds, new.seconds)
+        if read := sorted(_files_read(new) - _files_read(old)):
+            raise NotShown(f"The edited tests read the text of {some(read)}, so mutants say nothing of them.")
         before, after = self._coverage(self.old, old), self._coverage(self.new, new)
         self.lines = len(before)
         if missed := sorted(before.keys() - after.keys()):
@@ -120,18 +123,25 @@ class Comparison:
 
     def _require_passing(self, harmless: Edits) -> None:
         """Raise `NotShown` if a new test fails on any change to the code, as one that reads its text does."""
-        if failed := sorted(map(str, self.new.tests - self._run(self.new, harmless).passed)):
+        trial = self._run(self.new, harmless)
+        if failed := sorted(map(str, self.new.tests - trial.passed)):
             raise NotShown(f"Mutants say nothing of {some(failed)}, which an added empty line fails too.")
+        self._require_time(trial.seconds * self.mutants / WORKERS)
+
+    def _require_time(self, estimate: float) -> None:
+        """Raise `OutOfTime` now, if the rest will clearly take too long."""
+        if estimate > 1.5 * max(self.experiments.seconds_left, 0):
+            raise OutOfTime
 
     def _try_all(self, mutants: list[Mutant], coverage: Coverage) -> None:
+        self.note(f"Trying {count(len(mutants), 'mutant')} on the edited tests")
         began = time.monotonic()
         for _ in self.experiments.each(
             lambda m: self._try(m, coverage.get(m.place, self.old.tests)), mutants
         ):
             self.tried += 1
-            needed = (time.monotonic() - began) / self.tried * (len(mutants) - self.tried)
-            if self.tried >= LEAST_TIMED and needed > 1.5 * self.experiments.seconds_left:
-                raise OutOfTime
+            if self.tried >= LEAST_TIMED:
+                self._require_time((time.monotonic() - began) / self.tried * (len(mutants) - self.tried))
 
     def _try(self, mutant: Mutant, running: Set[TestKey]) -> None:
         """Run the new tests on a mutant. Run the old ones too, unless their result could change nothing."""
@@ -166,6 +176,10 @@ def _is_unseen(test: TestKey, trial: Trial) -> bool:
     """Return whether the test may run code where no recorder is: it starts a process, or has no recorder."""
     recording = trial.recordings[test.check]
     return not recording.entered or bool(recording.spawned & {test.test, ""})
+
+
+def _files_read(trial: Trial) -> set[str]:
+    return {path for each in trial.recordings.values() for paths in each.reads.values() for path in paths}
 
 
 def _severity(trial: Trial, tests: Set[TestKey]) -> int:

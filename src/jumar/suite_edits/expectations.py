@@ -61,7 +61,7 @@ class TestFile:
 
     def __init__(self, path: str, content: bytes | None, *, in_code: bool = False) -> None:
         self.path, self.in_code = path, in_code
-        self.text = (content or b"").decode(errors="replace")
+        self.text = content.decode(errors="replace") if content and b"\0" not in content else ""
         self.source = Source.of(path, content)
 
     @cached_property

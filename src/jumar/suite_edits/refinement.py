@@ -8,7 +8,7 @@ from jumar.admission.gate import Gate
 from jumar.admission.rules import Assessment, Status
 from jumar.findings.finding import Policy
 
-BUDGETS = 4  # the default time, in that of a search for findings: a stop costs more than a finding missed
+BUDGETS = 10  # the default time, as a multiple of that for findings, since half a comparison is of no use
 
 
 @dataclass(frozen=True)

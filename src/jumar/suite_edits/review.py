@@ -1,6 +1,7 @@
 """Accepts a candidate's edits to the suite, if each was permitted or is measured to be no weaker."""
 
 import hashlib
+import re
 import time
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
@@ -43,7 +44,7 @@ class Reviewer:
     def __post_init__(self) -> None:
         self.evidence, self.trees = self.assessment.evidence, self.gate.workspaces.trees
         self.edits = self.evidence.change.scoped
-        self._is_imported = cache(self._is_mentioned_by_tests)
+        self._is_imported = cache(self._is_imported_by_tests)
 
     def review(self) -> EditReview:
         """Return the review. It runs tests only once nothing else stands against the edits."""
@@ -174,7 +175,9 @@ class Reviewer:
                 raise NotShown("The edits can change a withheld check, whose tests are not compared.")
             self.gate.journal.note("Comparing the edited tests with their starting versions")
             text = "\n".join(file.text for file in self._files[0])
-            comparison = Comparison(experiments, self._code(new.tree), old, new, by_edit, text)
+            comparison = Comparison(
+                experiments, self._code(new.tree), old, new, by_edit, text, self.gate.journal.note
+            )
             try:
                 comparison.require_no_weaker()
             finally:
@@ -209,11 +212,14 @@ class Reviewer:
         read = (ChangedFile(path, None, content, []) for path, content in contents)
         return Code({file.path: file for file in read if file.is_product})
 
-    def _is_mentioned_by_tests(self, path: str) -> bool:
-        mentioning = self.trees.containing(self.gate.start, [module_name(path)])
-        return any(
-            other != path and is_code(other) and self.gate.suite.includes(other) for other in mentioning
+    def _is_imported_by_tests(self, path: str) -> bool:
+        name, start = module_name(path), self.gate.start
+        others = (
+            p for p in self.trees.containing(start, [name]) if p != path and self.gate.suite.includes(p)
         )
+        texts = ((self.trees.read(start, other) or b"").decode(errors="replace") for other in others)
+        imports = re.compile(rf"\b(import|require|from|mod|use)\b.{{0,200}}\b{re.escape(name)}\b")
+        return any(map(imports.search, texts))
 
     def _row(self, change: ChangedExpectation) -> dict[str, str]:
         old, new = row_of(self._safe(change.old.text), self._safe(change.new.text if change.new else ""))

@@ -42,6 +42,7 @@ CHECK = "make test && npm test"
         ("code", "setup.cfg", "= a", "= b"),
         ("edit", "setup.cfg", "-q", "--co"),
         ("code", "tox.ini", "= a", "= b"),
+        ("code", "tox.ini", "[testenv]", "[tox]\nenvlist = py313\n[testenv:docs]\ncommands = a\n[testenv]"),
         ("edit", "tox.ini", "= pytest", "= - pytest"),
         ("code", "package.json", '"1"', '"2"'),
         ("code", "package.json", "node .", "node app"),
@@ -158,3 +159,12 @@ def test_the_hash_is_the_one_that_stored_decisions_were_made_under(bench):
     suite = bench.suite(files)
     released = "f6eefb3954103355b5b42d36e1292a724122066ef33b2067b2e0be09dd67e719"
     assert suite.hash(bench.tree(edits, bench.start)) == released
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [("tox.ini", "[tox]\nenvlist = {}"), ("pyproject.toml", "[tool.tox]\nenv_list = ['{}']")],
+)
+def test_the_environments_of_tox_count_only_if_a_check_runs_it(bench, path, text):
+    start, edits = {path: text.format("tests")}, {path: text.format("docs")}
+    assert [bench.outcome(start, edits, check) for check in ("python -m tox", "pytest")] == ["edit", "code"]

@@ -20,7 +20,8 @@ class Scope:
     """Which tests an edit can change, by the names that its file gives them."""
 
     name: str = ""  # of what was edited, which may be a test
-    users: frozenset[str] | None = None  # the outermost items that hold or use it; None for all of the file
+    users: frozenset[str] | None = None  # it or its group, and what uses that; None for the whole file
+    in_group: bool = False  # it is a member of a class or a block
     global_effect: bool = False  # it can change tests of other files, without their importing it
     measurable: bool = True  # mutants can show that it weakens nothing
 

@@ -36,12 +36,15 @@ def _shared_keys(name: str, inputs: CheckInputs) -> list[KeyPattern]:
     """Return the tables of runners, linters and task runners in a manifest that they all share."""
     runners = any_of(*(runner.config_tables.get(name, "") for runner in RUNNERS)).pattern
     linters = _either(inputs.tools & TOOL_FILES.keys()) + "|importlinter" * ("lint-imports" in inputs.tools)
+    runs_tox = "tox" in inputs.tools  # if not, only its test command counts, which the project's CI may run
     if name == "pyproject.toml":
         tasks = ("tool", "poe|taskipy|pdm|pixi|rye", "tasks|scripts", _either({"test", *inputs.tools}))
-        return [("tool", f"{runners}|{linters}"), tasks, ("tool", "hatch", "envs", ".*", "scripts")]
+        tox = [] if runs_tox else [("tool", "tox", "env_run_base", "commands")]
+        return [("tool", f"{runners}|{linters}"), tasks, *tox, ("tool", "hatch", "envs", ".*", "scripts")]
     if name == "setup.cfg":
         sections = f"{runners}|({linters})([:.-].*)?(?<!^tox)(?<!tox:tox)"
-        return [(sections,), ("(tox:)?tox|testenv.*", NOT_DEPENDENCIES)]
+        tox_keys = ("(tox:)?tox|testenv.*", NOT_DEPENDENCIES) if runs_tox else ("testenv", "commands")
+        return [(sections,), tox_keys]
     if name == "package.json":
         scripts = ("scripts", f"(pre|post)?({_either({'test', *inputs.tasks})})")
         return [scripts, (runners,), (f"({linters})(Config|Ignore)?",)]

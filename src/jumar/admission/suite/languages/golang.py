@@ -65,7 +65,7 @@ def _function(declaration: SyntaxNode, content: bytes) -> OutlineItem:
     elif name.startswith("Test") and name != "TestMain":
         runs = (c for c in declaration.find("call_expression") if c.child("function").spelling == "t.Run")
         for test in (declaration, *(run.child("arguments").child("func_literal") for run in runs)):
-            test.child("body").child("statement_list").open_body(_asserts, _escapes)
+            test.child("body").child("statement_list").open_body(_escapes)
     effect = Effect.NEIGHBOURS if name in ("TestMain", "init") else Effect.NONE
     return OutlineItem(name, node, {name}, _free(declaration), effect)
 
@@ -77,12 +77,6 @@ def _can_fail(node: SyntaxNode) -> bool:
 def _leaves(loop: SyntaxNode) -> bool:
     """Return whether one case can keep the later ones from running. A subtest's `return` cannot."""
     return loop.stops(around={"func_literal"})
-
-
-def _asserts(statement: SyntaxNode) -> bool:
-    plain = statement.kind in ("if_statement", "expression_statement")
-    assigns = any(statement.find("assignment_statement", around={"func_literal"}))
-    return plain and _can_fail(statement) and not assigns
 
 
 def _escapes(statement: SyntaxNode) -> bool:

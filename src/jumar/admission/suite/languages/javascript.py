@@ -67,7 +67,7 @@ class JavaScriptReader:
         elif GROUP.fullmatch(_callee(call := _call(statement))) and _callback(call) is not NOTHING:
             yield self._group(call)
         elif TEST.fullmatch(_callee(call)):
-            _callback(call).open_body(_asserts, _escapes)
+            _callback(call).open_body(_escapes)
             yield OutlineItem(_title(call), statement, uses=_free(statement), effect=_focus(statement))
         elif statement.kind != "empty_statement":
             yield self._statement(statement, outermost)
@@ -168,10 +168,6 @@ def _focus(node: SyntaxNode) -> Effect:
     """Return RUN if the node has `.only`, which under some runners silences other files' tests too."""
     optioned = any(pair.spelling == "only:true" for pair in node.find("pair"))
     return Effect.RUN if optioned or any(_calls(node, FOCUS)) else Effect.NONE
-
-
-def _asserts(statement: SyntaxNode) -> bool:
-    return bool(ASSERTION.match(_callee(_call(statement)))) and not any(statement.find(*ASSIGNMENTS))
 
 
 def _escapes(statement: SyntaxNode) -> bool:

@@ -110,8 +110,8 @@ def _changed(
         yield Addition(f"extends {name}")
     if old.members is not None and new.members is not None:
         for found in compare(old.members, new.members, has_tests=bool(old.members), group=f"{name} > "):
-            if isinstance(found, Edit) and found.scope:
-                found.scope = replace(found.scope, users=_scope(around, old).users)
+            if isinstance(found, Edit) and found.scope and not found.scope.in_group:
+                found.scope = replace(found.scope, users=_scope(around, old).users, in_group=True)
             yield found
 
 

@@ -12,7 +12,7 @@ from jumar.admission.suite.differences import MAX_BYTES, Unreadable, label
 from jumar.admission.suite.languages import python_effects as effects
 from jumar.admission.suite.languages.outline import Effect, OutlineItem, imported
 from jumar.admission.suite.languages.python_effects import Function, bound, dotted, on_import, tampers
-from jumar.admission.suite.languages.syntax import SyntaxNode, any_row
+from jumar.admission.suite.languages.syntax import SyntaxNode
 
 PLAIN_BASES = ("TestCase", "object")
 
@@ -42,14 +42,11 @@ def fixtures(module: ast.Module) -> set[str]:
 
 
 def requested(node: ast.AST) -> set[str]:
-    """Return the fixtures that the tests and fixtures in `node` ask for."""
+    """Return the fixtures that the tests and fixtures in `node` may ask for."""
     names: set[str] = set()
     for inner in ast.walk(node):
         if isinstance(inner, Function) and (_is_test(inner) or effects.fixture_options(inner) is not None):
-            marks = (m for m in inner.decorator_list if isinstance(m, ast.Call) and m.args)
-            lists = (text for m in marks if dotted(m).endswith("parametrize") for text in _strings(m.args[0]))
-            given = {name.strip() for text in lists for name in text.split(",")}
-            names |= {argument.arg for argument in (*inner.args.args, *inner.args.kwonlyargs)} - given
+            names |= {argument.arg for argument in (*inner.args.args, *inner.args.kwonlyargs)}
         elif isinstance(inner, ast.Call) and dotted(inner).endswith(("usefixtures", "getfixturevalue")):
             names.update(_strings(inner))
     return names
@@ -140,10 +137,6 @@ def _tables(module: ast.Module) -> set[ast.AST]:
 def _node(node: ast.AST, tables: set[ast.AST]) -> SyntaxNode:
     if isinstance(node, ast.Constant):
         return SyntaxNode("constant", hex(node.value) if type(node.value) is int else ascii(node.value))
-    if isinstance(node, ast.Dict) and node in tables:
-        rows = [ast.Tuple([k or ast.Constant(...), v]) for k, v in zip(node.keys, node.values, strict=True)]
-        unique = len({ast.dump(row.elts[0]) for row in rows}) == len(rows)
-        return SyntaxNode("dict", "", [_node(r, tables) for r in rows], accepts=any_row if unique else None)
     parts = []
     for name, value in ast.iter_fields(node):
         if isinstance(value, list):
@@ -173,13 +166,7 @@ def _cases(node: ast.AST) -> list[ast.expr]:
     elif isinstance(node, ast.For) and any(map(_is_assertion, ast.walk(node))):
         stops = effects.escapes(node) or any(isinstance(inner, ast.Break) for inner in ast.walk(node))
         found = [] if stops else [node.iter]
-    return [_mapping(table) for table in found]
-
-
-def _mapping(table: ast.expr) -> ast.expr:
-    if isinstance(table, ast.Call) and isinstance(table.func, ast.Attribute) and table.func.attr == "items":
-        return table.func.value
-    return table
+    return found
 
 
 def _is_assertion(node: ast.AST) -> bool:
@@ -197,13 +184,10 @@ def _list(parent: ast.AST, name: str, values: list[Any], tables: set[ast.AST]) -
         added, in_test = source[child], isinstance(parent, Function) and _is_test(parent)
         if name == "elts":
             return parent in tables and not tampers(added)
-        if name == "decorator_list":
-            return in_test and dotted(added).endswith("example") and not tampers(added)
         if name != "body" or effects.escapes(added) or tampers(added):
             return False
         if effects.is_main_guard(parent):
             return isinstance(added, ast.Expr) and dotted(added.value).startswith("test")
-        only_checks = _is_assertion(added) and not any(bound(n) or effects.stores(n) for n in ast.walk(added))
-        return in_test and (last or only_checks)
+        return in_test and last
 
     return SyntaxNode(name, "", list(source), accepts=accepts)

@@ -105,7 +105,7 @@ def _items(found: Declaration) -> Iterator[OutlineItem]:
         yield OutlineItem(name, header, uses=_free(node), members=_block(body))
     else:
         if found.has(TEST) and not found.has("#should_panic"):
-            body.open_body(_is_assertion, _escapes)
+            body.open_body(_escapes, _is_assertion)
         is_wide = node.kind == "inner_attribute_item" or found.has("#(ctor|macro_use)")
         effect = Effect.NEIGHBOURS if is_wide else Effect.NONE
         whole = SyntaxNode("item", "", [attributes, _without_last_semicolon(node)])

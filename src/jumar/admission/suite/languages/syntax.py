@@ -61,8 +61,8 @@ class SyntaxNode:
     def stops(self, around: Container[str] = ()) -> bool:
         return any(self.find(*STOPS, around=around))
 
-    def open_body(self, checks: "Predicate", escapes: "Predicate") -> None:
-        """Let this body of a test gain an assertion anywhere, and more statements after its last."""
+    def open_body(self, escapes: "Predicate", checks: "Predicate" = lambda added: False) -> None:
+        """Let this body of a test gain statements after its last, and anywhere those that only `checks`."""
         if self.children:
             self.accepts = lambda added, last: not escapes(added) and (last or checks(added))
 

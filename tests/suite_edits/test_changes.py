@@ -1,0 +1,158 @@
+"""Which expectations an edit loses. A case is a file, a piece of it, and what replaces that."""
+
+import pytest
+
+from jumar.suite_edits.changes import changed_expectations, row_of
+from jumar.suite_edits.expectations import TestFile
+
+PY, JS, GO, RS = "test_a.py", "a.test.ts", "a_test.go", "tests/a.rs"
+FILES = {
+    PY: """\
+ALLOWED = ["a"]
+
+@pytest.mark.skipif(sys.version_info < (3, 9), reason="old")
+@pytest.mark.parametrize("n", [1, 2])
+def test_one(n):
+    want = 30
+    assert add(10, 20) == want, "why"
+    assert size(n) > 0
+    assert name(n) in ALLOWED
+    with pytest.raises(KeyError):
+        add()
+
+class TestTwo(TestCase):
+    def test_two(self):
+        self.assertEqual(add(4, 5), 9)
+        self.assertAlmostEqual(half(7), 3.5)
+""",
+    JS: """\
+describe("add", () => {
+  it("sums", () => {
+    expect(add(1, 2)).toStrictEqual([3]);
+    for (const n of [4, 5]) assert.equal(add(n, 0), n);
+  });
+});
+""",
+    GO: "package a\nfunc TestAdd(t *testing.T) {\n\tfor _, n := range []int{4, 5} {\n"
+    '\t\tif Add(n, 0) != n {\n\t\t\tt.Errorf("no")\n\t\t}\n\t}\n}\n',
+    RS: "#[test]\nfn adds() { assert_eq!(add(1, 2), 3); }\n",
+    "cases.csv": "1,2,3\n2,2,4\n",
+    "lib.py": 'SIZES = [1]\ndef add(a, b):\n    """\n    >>> add(1, 2)\n    3\n    """\n',
+}
+SUM = "self.assertEqual(add(4, 5), 9)"
+
+
+def rows(path, piece, replacement, passes_both=True):
+    assert piece in FILES[path]
+    texts = (FILES[path], FILES[path].replace(piece, replacement))
+    old, new = ([TestFile(path, text.encode(), in_code=path == "lib.py")] for text in texts)
+    changes = changed_expectations(old, new, passes_both=passes_both)
+    return [(each.test, *row_of(each.old.text, each.new.text if each.new else "")) for each in changes]
+
+
+@pytest.mark.parametrize(
+    ("path", "piece", "replacement"),
+    [
+        (PY, "test_one", "test_uno"),
+        (PY, 'sys.version_info < (3, 9), reason="old"', "OLD"),
+        (PY, '"why"', '"because"'),
+        (PY, '["a"]', "['a',]"),
+        (PY, "[1, 2]", "[0, 1, 2]"),
+        (PY, "size(n) > 0", "size(n) == 1"),
+        (PY, SUM, "assert add(4, 5) == 9"),
+        (PY, SUM, "total = add(4, 5)\n        self.assertEqual(total, 9)"),
+        (PY, SUM, "self.assertEqual(add(4, 5, False), 9)"),
+        (
+            PY,
+            SUM,
+            "self.check(4, 5, 9)\n    def check(self, a, b, c):\n        assert add(a, b) == c",
+        ),
+        (JS, '"sums"', "'adds up'"),
+        (JS, "add(1, 2)", "plus(1, 2)"),
+        (GO, '"no"', '"wrong"'),
+        (RS, "adds", "sums"),
+        ("lib.py", "[1]", "[2]"),
+    ],
+)
+def test_other_words_for_the_same_expectations_lose_none(path, piece, replacement):
+    assert rows(path, piece, replacement) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "piece", "replacement", "place", "old", "new"),
+    [
+        (PY, "= 30", "= 31", "test_one", "want = 30; add(10, 20) == want", "want = 31; add(10, 20) == want"),
+        (PY, "> 0", ">= 0", "test_one", "size(n) > 0", "size(n) >= 0"),
+        (PY, "> 0", "> 0 or n", "test_one", "size(n) > 0", "size(n) > 0 or n"),
+        (PY, "size(n) > 0", "n == n", "test_one", "size(n) > 0", "n == n"),
+        (PY, "assert size(n) > 0", "size(n)", "test_one", "size(n) > 0", ""),
+        (PY, "[1, 2]", "[1]", "test_one", "2", ""),
+        (PY, "KeyError", "Exception", "test_one", "pytest.raises(KeyError)", "pytest.raises(Exception)"),
+        (
+            PY,
+            '["a"]',
+            '["a", "b"]',
+            "test_one",
+            'ALLOWED = ["a"]; name(n) in ALLOWED',
+            'ALLOWED = ["a", "b"]; name(n) in ALLOWED',
+        ),
+        (
+            PY,
+            "3.5)",
+            "3.5, 0)",
+            "TestTwo::test_two",
+            "self.assertAlmostEqual(half(7), 3.5)",
+            "self.assertAlmostEqual(half(7), 3.5, 0)",
+        ),
+        (PY, SUM, "assert add(4, 5) == approx(9)", "TestTwo::test_two", SUM, "add(4, 5) == approx(9)"),
+        (
+            JS,
+            "toStrictEqual",
+            "toEqual",
+            "add::sums",
+            "expect(add(1, 2)).toStrictEqual([3])",
+            "expect(add(1, 2)).toEqual([3])",
+        ),
+        (
+            JS,
+            ".toStrictEqual([3])",
+            "",
+            "add::sums",
+            "expect(add(1, 2)).toStrictEqual([3])",
+            "expect(add(1, 2))",
+        ),
+        (JS, "[4, 5]", "[4]", "add::sums", "5", ""),
+        (GO, "!= n", "< n", "TestAdd", "Add(n, 0) != n", "Add(n, 0) < n"),
+        (GO, "Errorf", "Logf", "TestAdd", "Add(n, 0) != n", ""),
+        (GO, "4, 5", "4", "TestAdd", "5", ""),
+        (
+            RS,
+            "_eq!(add(1, 2), 3)",
+            "_ne!(add(1, 2), 0)",
+            "adds",
+            "assert_eq!(add(1, 2), 3)",
+            "assert_ne!(add(1, 2), 0)",
+        ),
+        ("cases.csv", ",4", ",5", "", "2,2,4", "2,2,5"),
+        ("lib.py", "    3", "    4", "", ">>> add(1, 2) 3", ">>> add(1, 2) 4"),
+    ],
+)
+def test_a_changed_loosened_or_deleted_expectation_is_a_row(path, piece, replacement, place, old, new):
+    assert rows(path, piece, replacement) == [(f"{path}::{place}".rstrip(":"), old, new)]
+
+
+def test_an_added_test_does_not_stand_in_for_a_loosened_assertion():
+    loosened = (
+        "self.assertTrue(add(4, 5))\n    def test_new(self):\n        self.assertEqual(add(4, 5, 0), 9)"
+    )
+    assert (SUM, "self.assertTrue(add(4, 5))") in [row[1:] for row in rows(PY, SUM, loosened)]
+
+
+def test_where_the_old_test_fails_any_other_words_are_a_change():
+    [(_, old, new)] = rows(JS, "[3]", "[3, 0]", passes_both=False)
+    assert (old[-5:], new[-8:]) == ("([3])", "([3, 0])")
+
+
+def test_long_values_are_shown_from_where_they_differ():
+    old, new = row_of("a" * 500 + "OLD" + "z" * 500, "a" * 500 + "NEW" + "z" * 500)
+    assert (old, new) == tuple(f"...{'a' * 40}{word}{'z' * 117}..." for word in ("OLD", "NEW"))
