@@ -18,6 +18,7 @@ WITH_A_SHELL = [name for name in ALL if name != "aider"]
 AIDER_FIX = (
     "calc.py\n```python\n<<<<<<< SEARCH\n    return a - b\n=======\n    return a + b\n>>>>>>> REPLACE\n```"
 )
+NO_CREDIT = Fault(400, "Your credit balance is too low to access the Anthropic API.", "invalid_request_error")
 ALARMING = "echo 'HTTP 401 Unauthorized: quota exceeded, not logged in'"
 
 
@@ -75,12 +76,18 @@ def test_abstains_on_a_401(name, cli, repo):
 
 @pytest.mark.parametrize("name", ALL)
 def test_abstains_on_a_spent_quota(name, cli, bench):
-    no_credit = Fault(
-        400, "Your credit balance is too low to access the Anthropic API.", "invalid_request_error"
-    )
-    cli.server.script(no_credit if name == "claude" else QUOTA_SPENT)
+    cli.server.script(NO_CREDIT if name == "claude" else QUOTA_SPENT)
 
     assert abstains(bench, bench.open(name=name)).code == "quota-spent"
+
+
+@pytest.mark.parametrize("name", ["codex", "claude"])
+@thorough
+def test_the_edits_before_a_spent_quota_are_kept(name, cli, bench):
+    cli.server.script(Shell(FIX), NO_CREDIT if name == "claude" else QUOTA_SPENT)
+    assert abstains(bench, bench.open(name=name)).code == "quota-spent"
+
+    assert bench.read(bench.call(bench.open(command="true")), "calc.py") == FIXED
 
 
 @pytest.mark.parametrize("name", ALL)

@@ -19,8 +19,6 @@ from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.git import Git
 from jumar.workspace.worktree import TEMP_FILES
 
-WAITING = "manual-turn"  # the reason code of a run that waits for the person
-
 
 @dataclass(frozen=True)
 class ManualAgent:
@@ -51,7 +49,9 @@ class ManualAgent:
 
 def _waiting(task: str, request: Request) -> Escalation:
     shell = f"`jumar shell {request.run}` opens a shell there, in which the checks run."
-    return Escalation(WAITING, f"{task}\n{shell}\nThen run `jumar resume {request.run}` in your checkout.")
+    return Escalation(
+        "manual-turn", f"{task}\n{shell}\nThen run `jumar resume {request.run}` in your checkout."
+    )
 
 
 def _state_folder() -> Path:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from jumar.agents.manual import WAITING, ManualWorkspace, latest_workspace, workspace_around
+from jumar.agents.manual import ManualWorkspace, latest_workspace, workspace_around
 from jumar.cli.screen import say
 from jumar.config import Config
 from jumar.errors import UsageError
@@ -46,7 +46,7 @@ def shell(run: str | None, command: Sequence[str]) -> None:
     with Project.open(inside.checkout.resolve() if inside else Path.cwd()) as project:
         found = commands.find_to_resume(project, run or (inside.run if inside else None))
         work = latest_workspace(project.store.runs.journal(found.id))
-        if not (work and found.result and found.result.reason.code == WAITING):
+        if not (work and found.result and found.result.reason.code == "manual-turn"):
             problem = f"Run {found.id} does not wait for your edits."
             raise UsageError("bad-usage", f"{problem} Only a run with `--agent manual` has a shell.")
         with _launch(project, found, work, command or [os.getenv("SHELL") or "sh"]) as launch:
