@@ -91,7 +91,10 @@ def _outcome(result: Result, journal: Journal) -> tuple[Verdict, Reason]:
 
 @dataclass(frozen=True)
 class _CommitAgent:
-    """Answers every call with one tree. It edits no workspace, which would drop ignored files."""
+    """Proposes the commit's tree, and then keeps it.
+
+    The loop gets that tree from `answer`. An edit of a workspace would drop files that git ignores.
+    """
 
     tree: str
     name = "the commit's author"

@@ -14,6 +14,7 @@ from jumar.text import count
 from jumar.verdict import Verdict
 
 _LONGEST_SUBJECT = 72
+_LONGEST_CAUSE = 400
 _TONES: dict[Verdict, Tone] = {
     Verdict.ADMITTED: "good",
     Verdict.ESCALATED: "warning",
@@ -70,9 +71,8 @@ class HistoryReport(Report[HistoryDetails]):
         if not commits:
             return
         yield Table(["commit", "kind", "verdict", "reason", "subject"], list(map(_row, commits)), prose=4)
-        if explained := [(each.commit[:7], lines) for each in commits if (lines := list(_causes(each)))]:
-            yield Facts(explained)
-            yield Line("", [])
+        if causes := [[each.commit[:7], cause] for each in commits for cause in _causes(each)]:
+            yield Table(["commit", "why it was not admitted, and its findings"], causes, prose=1)
         judged = len(commits) - totals.abstained
         admitted = f"{totals.admitted} of {judged} judged ({totals.admitted / judged:.0%})" if judged else ""
         yield Facts(
@@ -92,9 +92,13 @@ class HistoryReport(Report[HistoryDetails]):
             yield f"jumar log --output {stop.run}    (the run of {stop.commit[:7]})"
 
 
+def _shortened(text: str, limit: int) -> str:
+    line = text.partition("\n")[0]
+    return line if len(line) <= limit else f"{line[: limit - 3]}..."
+
+
 def _subject(result: CommitVerdict) -> str:
-    subject = result.subject
-    return subject if len(subject) <= _LONGEST_SUBJECT else f"{subject[: _LONGEST_SUBJECT - 3]}..."
+    return _shortened(result.subject, _LONGEST_SUBJECT)
 
 
 def _row(result: CommitVerdict) -> list[Text]:
@@ -105,7 +109,7 @@ def _row(result: CommitVerdict) -> list[Text]:
 def _causes(result: CommitVerdict) -> Iterator[Text]:
     """Yield why the commit was not admitted, and its findings."""
     if result.verdict is not Verdict.ADMITTED:
-        yield result.reason.message.partition("\n")[0]
+        yield _shortened(result.reason.message, _LONGEST_CAUSE)
     for finding in result.findings:
         line = f"{finding.path}:{finding.line}: {finding.message} [{finding.code}]"
         yield Span(line, "" if finding.holds else "quiet")
