@@ -13,16 +13,16 @@ PROGRAM = str(Path(__file__).with_name("fork_server.py"))
 SERVERS = 2  # used in turn, so that one command and the next differ in their hash seed, as real ones do
 
 
-def read_at_startup(variables):
-    """Return the variables that Python reads only as it starts, and that a fork therefore cannot change."""
-    return {
-        name: variables[name] for name in variables if name.startswith(("PYTHON", "LANG", "LC_", "LD_", "TZ"))
-    }
+def fixed_at_startup(variables):
+    """Return what a fork cannot change: its network namespace, and the variables that Python reads once."""
+    read_once = ("PYTHON", "LANG", "LC_", "LD_", "TZ")
+    namespace = Path("/proc/thread-self/ns/net").resolve().name
+    return namespace, {name: value for name, value in variables.items() if name.startswith(read_once)}
 
 
 class Forks:
     def __init__(self):
-        self._variables = self._address = None
+        self._fixed = self._address = None
         self._turns = cycle(range(SERVERS))
 
     @contextmanager
@@ -39,13 +39,13 @@ class Forks:
                 assert servers.enter_context(server).stdout.readline(), server.stderr.read()
                 return path
 
-            self._variables, self._address = read_at_startup(variables), address
+            self._fixed, self._address = fixed_at_startup(variables), address
             yield
-            self._variables = None
+            self._fixed = None
 
     def command(self, script, variables):
         """Return the arguments that run a script of this Python's, through a fork where that is the same."""
-        if read_at_startup(variables) != self._variables:
+        if fixed_at_startup(variables) != self._fixed:
             return [script]
         return [sys.executable, "-IS", PROGRAM, "run", self._address(next(self._turns)), script]
 
