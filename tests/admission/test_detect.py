@@ -49,6 +49,7 @@ def found(tmp_path, monkeypatch):
         ),
         ({"Makefile": "test: a\n\t$(PY) -m pytest\na:\n\tflake8", "test_a.py": PYTEST}, "python -m pytest"),
         ({"Makefile": "test: ## no lint\n\tpytest tests/lint/", "test_a.py": PYTEST}, "make test"),
+        ({"Makefile": "test:\n\tuv run --python 3.9 pytest", "test_a.py": PYTEST}, "python -m pytest"),
         ({"Makefile": "test: lint\n\t./test.sh"}, "make test"),
         (
             {

@@ -18,6 +18,7 @@ _REMOTE_OR_ENDLESS = re.compile(r"\b(docker|podman|ssh|entr|ptw)\b|--watch|-watc
 _INSTALLS_OR_LINTS = re.compile(
     r"\b((pip3?|poetry|pdm|pipenv|npm|pnpm|yarn) (install|ci)|uv sync|pip-sync|tox|nox"
     r"|lint|ruff|flake8|pylint|black|isort|mypy|pyright|pre-commit|eslint|prettier)\b(?![/.])"
+    r"|\buv run .*--python\b"  # which installs that Python, and the packages for it
 )
 
 
