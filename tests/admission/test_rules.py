@@ -117,3 +117,11 @@ def test_evidence_about_two_trees_cannot_be_mixed():
 )
 def test_links_out(target, out):
     assert leads_out("src/a", target) is out
+
+
+def test_a_long_concern_is_cut_short_in_the_reason_and_kept_whole_beside_it():
+    edit = f"t.py: removes t[{'x' * 8000}]"
+    found = replace(candidate_evidence("FP", "PP"), change=replace(UNCHANGED, edits=[edit]))
+    assessment = assess(found, AcceptanceCriteria())
+    assert assessment.reason.message.endswith(f" {edit[:120]}...{edit[-120:]}.")
+    assert assessment.concerns == [edit]

@@ -106,7 +106,8 @@ def assess(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> Assessm
     if reason := _rejection(evidence, criteria):
         return found(Status.RED, reason.code, reason.message)
     if concerns := _weakenings(evidence, criteria):
-        message = f"The checks pass, but the suite changed. {_sentences(concerns)} {evidence.review.refusal}"
+        listed = _sentences([_shortened(evidence.redact(concern)) for concern in concerns])
+        message = f"The checks pass, but the suite changed. {listed} {evidence.review.refusal}"
         return found(Status.SUITE_CHANGE, "suite-change", message.rstrip(), concerns)
     if idle := [name for name, result in evidence.own.results.items() if result.ran_no_tests]:
         status = Status.UNPROVEN if criteria.needs_proof else Status.RED
@@ -139,6 +140,11 @@ def takes_checkpoint(candidate: Assessment, lost: Sequence[str], *, checkpoint_d
         return not (lost and checkpoint_done)
     unsound = candidate.status is Status.SUITE_CHANGE or candidate.reason.code == "link-out"
     return not (lost or checkpoint_done or unsound)
+
+
+def _shortened(concern: str, side: int = 120) -> str:
+    """Cut the middle out of a long concern. A test's id may hold all of its parameters."""
+    return concern if len(concern) <= 2 * side else f"{concern[:side]}...{concern[-side:]}"
 
 
 def _sentences(concerns: Sequence[str], limit: int = 3) -> str:
