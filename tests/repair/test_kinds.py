@@ -2,9 +2,11 @@
 
 import pytest
 
+from jumar.findings.patch import ChangedFile
 from jumar.findings.source import Source
 from jumar.repair.kinds.comments import code_of
 from jumar.repair.kinds.files import ChangedFiles, Part
+from jumar.repair.kinds.values import changed_values
 from jumar.repair.kinds.wording import guess_kind, kind_of_prefix
 from jumar.workspace.trees import Trees
 
@@ -171,3 +173,38 @@ def test_files_are_sorted_into_prose_upkeep_and_product(tmp_path):
         "VERSION",
         *PARTS[Part.UPKEEP].split(),
     }
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "changes"),
+    [
+        ("a.py", "RATE = 2", "RATE = -2", True),
+        ("a.py", "rate = 2 * 3", "rate = 2 + 3", True),
+        ("a.py", "rate = 2", "rate = 2\nrate += 1", True),
+        ("a.py", "rate = 2\nrate += 1", "rate = 2", True),
+        ("a.py", "rates = {'a': 1, 'b': 2}", "rates = {'a': 2, 'b': 1}", True),
+        ("a.py", "rates = {}", "rates = {}\nrates['a'] = 1", True),
+        ("a.py", "rates = [1]", "rates = [1]\nrates.clear()", True),
+        ("a.py", "mode = decimal.ROUND_UP", "mode = decimal.ROUND_DOWN", True),
+        ("a.py", "def neg(a):\n    return -a", "def neg(a):\n    return -a\nneg = abs", True),
+        (
+            "a.py",
+            "class A:\n    n = 1\nclass B:\n    n = 1",
+            "class A:\n    n = -1\nclass B:\n    n = 1",
+            True,
+        ),
+        ("a.js", "let rate = 2", "let rate = 2\nrate *= 2", True),
+        ("a.js", "exports.rate = 2", "exports.rate = -2", True),
+        ("a.py", "A = 1\nB = A * 2", "ONE = 1\nB: int = (\n    ONE * 2\n)", False),
+        ("a.py", "names = set(['a'])", 'names = {"a"}', False),
+        ("a.py", "Id = Optional[int]", "Id = int | None", False),
+        ("a.py", "neg = lambda a: 0 - a", "def neg(a):\n    return -a", False),
+        ("a.py", "if old:\n    n = 1\nelse:\n    n = 2", "n = 2", False),
+        ("a.py", "class A:\n    n = 1", "class A:\n    n = 1\nclass B:\n    n = 2", False),
+        ("a.js", "function neg(a) { return 0 - a }", "const neg = (a) => -a", False),
+        ("a.js", "function NEG(a) { return 0 - a }", "const NEG = (a) => -a", False),
+        ("a.js", "var URL = require('url').URL", "const URL = require('url').URL", False),
+    ],
+)
+def test_a_name_that_is_set_in_another_way_is_a_changed_value(path, old, new, changes):
+    assert bool(changed_values(ChangedFile(path, old.encode(), new.encode(), []))) is changes

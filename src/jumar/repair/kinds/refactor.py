@@ -17,12 +17,10 @@ from jumar.findings.investigation import RECORDED_LANGUAGES, Investigation, mark
 from jumar.findings.mutation import trapped
 from jumar.findings.patch import ChangedFile, Nature, Patch
 from jumar.findings.recording import RecorderPlan, WatchedFile
-from jumar.findings.source import Function, Source, ancestors, is_docstring, lines_of, parts_of, text_of, walk
+from jumar.findings.source import Function, Source, is_docstring, lines_of, parts_of, text_of, walk
+from jumar.repair.kinds.values import ANONYMOUS, UNTRAPPABLE, changed_values
 
 _DECLARATIONS = re.compile(r".*\.(pyi|d\.[cm]?ts)")
-_UNTRAPPABLE = ("lambda", "closure_expression")
-_ANONYMOUS = ("arrow_function", "function_expression", "generator_function", "func_literal", *_UNTRAPPABLE)
-_LITERAL = re.compile(r"string|integer|float|number|true|false|regex|(?!composite|func).*_literal")
 
 
 def unverified(gate: Gate, evidence: CandidateEvidence, paths: Sequence[str], policy: Policy) -> list[str]:
@@ -33,7 +31,7 @@ def unverified(gate: Gate, evidence: CandidateEvidence, paths: Sequence[str], po
     readable = {file.path for file in patch.product} - {*patch.left_out}
     if others := [path for path in paths if path not in readable and not _DECLARATIONS.fullmatch(path)]:
         return [f"{path} cannot be compared" for path in others]
-    if values := [(file.path, line) for file in patch.product for line in sorted(_changed_values(file))]:
+    if values := [(file.path, line) for file in patch.product for line in sorted(changed_values(file))]:
         return [f"a value changes at {path}:{line}" for path, line in values]
     seconds = replace(policy, seconds=policy.seconds or None).budget(evidence.own.executions[0].seconds)
     experiments = Experiments(gate, seconds, unconfined=policy.unconfined)
@@ -75,7 +73,7 @@ class _Coverage:
     def _enters(self, file: ChangedFile, source: Source, function: Function, lines: Set[int]) -> bool:
         """Return whether the tests enter the block of each line, as they fail once it ends the process."""
         case = self.case
-        if function.node.type in _UNTRAPPABLE or not (tests := case.alterations.confinable(case.tests)):
+        if function.node.type in UNTRAPPABLE or not (tests := case.alterations.confinable(case.tests)):
             return False
         blocks = {_block_at(function, line) for line in lines} or {function.body}
         traps = (trapped(source, [replace(function, body=block)]) for block in blocks)
@@ -124,7 +122,7 @@ def _unrecorded(file: ChangedFile, source: Source) -> Iterator[tuple[Function, s
     lines = {line for hunk in file.hunks if hunk.acts for line in hunk.code_lines or [hunk.line]}
     lines -= {line for function in named for line in function.lines}
     for node in walk(source.root) if lines else ():
-        body = node.child_by_field_name("body") if node.type in _ANONYMOUS else None
+        body = node.child_by_field_name("body") if node.type in ANONYMOUS else None
         if body and (inside := lines.intersection(lines_of(node))):
             yield Function("", node, body, nested=False), inside
             lines -= inside
@@ -153,36 +151,6 @@ def _decorators(function: Function) -> list[str]:
         found += [] if node.type == "comment" else ["".join(text_of(node).replace("'", '"').split())]
         node = node.prev_named_sibling
     return found
-
-
-def _changed_values(file: ChangedFile) -> set[int]:
-    """Return the lines outside functions where one literal replaces another, or a constant's differ."""
-    if not (file.old and file.new):
-        return set()
-    lines = set()
-    for hunk in (each for each in file.hunks if each.acts):
-        old, new = _literals(file.old, hunk.old), _literals(file.new, hunk.new)
-        lines |= {hunk.line} if old - new and new - old else set()
-    before = dict(file.old.constants)
-    for name, node in dict(file.new.constants).items():
-        if name in before and not name.startswith("__") and before[name].text != node.text:
-            old, new = _literals(file.old, lines_of(before[name])), _literals(file.new, lines_of(node))
-            lines |= {lines_of(node).start} if old != new else set()
-    return lines
-
-
-def _literals(source: Source, lines: range) -> set[str]:
-    acting = {token.lines.start for token in source.tokens(lines) if not token.declares}
-    top_level = {line for line in acting if not source.functions_at(line)}
-    nodes = (node for node in walk(source.root) if lines_of(node).start in top_level) if top_level else ()
-    literals = (node for node in nodes if _LITERAL.fullmatch(node.type))
-    return {text_of(node).strip("\"'") for node in literals if not _is_in_type_or_function(source, node)}
-
-
-def _is_in_type_or_function(source: Source, node: Node) -> bool:
-    return any(
-        each.type in _ANONYMOUS or each.type in source.language.declarations for each in ancestors(node)
-    )
 
 
 def _block_at(function: Function, line: int) -> Node:
