@@ -73,3 +73,30 @@ def test_what_a_person_approved_is_not_asked_about_again(project, repo):
     explained = project.revise("Explain", agent=agent("! grep -q 'tests back' && echo words > README.md"))
     assert outcome(explained) == ("admitted", "approved")
     assert outcome(project.revise("Add d", agent=agent("echo new > src/d"))) == ("escalated", "unproven")
+
+
+def test_an_approval_that_was_only_recorded_counts_and_reaches_the_commit(project, repo):
+    waiting = project.run("Change a", agent("echo new > src/a; echo new > tests/a"))
+    project.decide(waiting.details["decision"], "approve")
+    explained = project.revise("Explain", agent=agent("echo words > README.md"))
+    assert (outcome(explained), project.find_run(waiting.run).state) == (("admitted", "approved"), "admitted")
+    repo.commit({"later": ""})
+    assert project.accept(commit=True).applied.verified_by
+
+
+def test_a_request_costs_one_call_and_stays_in_the_goal(project, repo):
+    repo.commit(quick.RED)
+    project.run("Fix", agent(quick.FIX))
+    changed = project.revise("Say new", agent=agent("echo new > src/a; echo new > tests/a"))
+    assert (outcome(changed), changed.details["revisions"]) == (("escalated", "suite-change"), 1)
+    project.revise("Say newer", agent=AgentSettings(command="echo newer > src/a; echo newer > tests/a"))
+    project.accept()
+    explained = project.revise("Explain", agent=agent("echo words > README.md"))
+    assert project.find_run(explained.run).started.goal == "Fix\n\nSay new\n\nSay newer\n\nExplain"
+
+
+def test_a_request_for_docs_is_not_told_to_test_code_that_was_approved(project):
+    project.run("Add d", agent("echo new > src/d"), max_revisions=2)
+    project.accept()
+    explained = project.revise("Explain", agent=agent("echo words > README.md"))
+    assert (outcome(explained), explained.details["revisions"]) == (("escalated", "unproven"), 1)

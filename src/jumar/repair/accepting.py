@@ -89,9 +89,16 @@ def apply(context: Context, prefix: str | None, to: Destination, partial: bool, 
     """Deliver a run's admitted change. A run that only waited for an approval is finished first."""
     run = _find_to_apply(context, prefix)
     require_change(run)
-    if run.state == Verdict.ESCALATED and (last := _last_asked(context, run)) and last.choice == "approve":
-        commands.resume(context, run, watch, {})
+    finish_if_decided(context, run, watch)
     return _deliver(context, run.id, to, watch, partial=partial)
+
+
+def finish_if_decided(context: Context, run: Run, watch: Watcher) -> Run:
+    """Return the run, after resuming it if a person has approved or rejected what it stopped for."""
+    last = _last_asked(context, run) if run.state == Verdict.ESCALATED else None
+    if last and last.choice in ("approve", "reject"):
+        commands.resume(context, run, watch, {})
+    return context.store.runs.find(run.id)
 
 
 def reject(context: Context, run: Run, by: str, watch: Watcher) -> Result:

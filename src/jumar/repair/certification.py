@@ -32,7 +32,7 @@ def _plan(delivery: Delivery, planned: PlannedCommit) -> RepairPlan:
     checks = {check.name: check for check in [*plan.checks, *_new_checks(delivery, planned)]}
     files = context.trees.files(planned.tree)
     risks = [f"The goal was judged, and findings were looked for, only on the tree of run {run.id}."]
-    risks += [f"The changes to {some(approved)} were approved in that run."] if approved else []
+    risks += [f"The changes to {some(approved)} were approved for that tree."] if approved else []
     return RepairPlan(
         goal=GOAL + run.id,
         checkout=context.root,
@@ -49,12 +49,14 @@ def _plan(delivery: Delivery, planned: PlannedCommit) -> RepairPlan:
 
 
 def _approved_suite_files(delivery: Delivery) -> list[str]:
-    """Return the files of the suite whose changes a person approved for the run's tree."""
+    """Return the files of the suite whose changes a person approved for an admitted tree of the chain."""
     return [
         reveal(path)
-        for decision in delivery.context.store.inbox.of_run(delivery.run.id)
+        for run in delivery.chain
+        if run.result and run.state == Verdict.ADMITTED
+        for decision in delivery.context.store.inbox.of_run(run.id)
         if (decision.raised.kind, decision.choice) == ("suite-change", "approve")
-        if decision.raised.details["tree"] == delivery.tree
+        if decision.raised.details["tree"] == run.result.tree
         for path in decision.raised.details.get("suite_files", [])
     ]
 

@@ -52,15 +52,18 @@ class Delivery:
         return self.context.store.runs.journal(self.run.id)
 
     @property
-    def earlier(self) -> list[Applied]:
-        """Each delivery of this run and of the runs that it revises, newest first."""
-        runs = self.context.store.runs
-        found: list[Applied] = []
-        run: str | None = self.run.id
-        while run:
-            found += reversed(runs.journal(run).read(Applied))
-            run = runs.find(run).started.plan.get("revises")
+    def chain(self) -> list[Run]:
+        """This run and the runs that it revises, newest first."""
+        found = [self.run]
+        while revised := found[-1].started.plan.get("revises"):
+            found.append(self.context.store.runs.find(revised))
         return found
+
+    @property
+    def earlier(self) -> list[Applied]:
+        """Each delivery of the chain, newest first."""
+        runs = self.context.store.runs
+        return [each for run in self.chain for each in reversed(runs.journal(run.id).read(Applied))]
 
     def to_work_tree(self) -> Applied:
         """Write the change. One that was applied is written again only if the user has undone all of it."""

@@ -129,6 +129,12 @@ class RepairLoop:
     def _decisions(self) -> list[Decision]:
         return self.inbox.of_run(self.journal.run)
 
+    @property
+    def _last_seen(self) -> str | None:
+        """The last tree that passed its checks, and that a person asked to have revised."""
+        sent_back = (each.raised.details["tree"] for each in self._decisions[::-1] if each.choice == "revise")
+        return next(sent_back, self.plan.last_admitted)
+
     def _person_was_asked(self, tree: str) -> bool:
         """Return whether the tree's findings are with a person, who has not sent them back to the agent."""
         asked = (each.raised for each in self._decisions if each.choice != "revise")
@@ -191,7 +197,7 @@ class RepairLoop:
                 checkpoint=kept,
                 next=pointer,
                 executions=[evidence.execution for evidence in own.executions],
-                needs_person=is_attempt and needs_person(self.gate, assessment, kind),
+                needs_person=is_attempt and needs_person(self.gate, assessment, kind, self._last_seen),
             )
         )
 

@@ -8,23 +8,23 @@ from jumar.repair.kinds.rule import changed_files
 from jumar.runners.invocation import FAILED, PASSED
 
 
-def needs_person(gate: Gate, assessment: Assessment, kind: GoalKind | None) -> bool:
-    """Return whether the candidate needs an approval, and a further call could not be expected to help."""
+def needs_person(gate: Gate, assessment: Assessment, kind: GoalKind | None, seen: str | None) -> bool:
+    """Return whether the candidate needs an approval, and a further call could not be expected to help.
+
+    `seen` is the last tree that a person saw and asked to have revised, if there is one.
+    """
     if assessment.status is Status.UNPROVEN:
-        return not _lacks_a_test(gate, assessment, kind)
-    return assessment.status is Status.SUITE_CHANGE and not _should_restore_tests(assessment, kind)
+        changes_product = changed_files(gate, assessment.evidence, seen).beyond(Part.UPKEEP)
+        return not changes_product or kind in ("docs", "chore")
+    return assessment.status is Status.SUITE_CHANGE and not _should_restore_tests(assessment, kind, seen)
 
 
-def _lacks_a_test(gate: Gate, assessment: Assessment, kind: GoalKind | None) -> bool:
-    changes_product = changed_files(gate, assessment.evidence).beyond(Part.UPKEEP)
-    return bool(changes_product) and kind not in ("docs", "chore")
-
-
-def _should_restore_tests(assessment: Assessment, kind: GoalKind | None) -> bool:
+def _should_restore_tests(assessment: Assessment, kind: GoalKind | None, seen: str | None) -> bool:
     """Return whether the starting suite already states the goal, or a test that still passes was dropped."""
     if kind == "chore":  # to change tests may be the very goal
         return False
     start, own, restored = assessment.evidence.start, assessment.evidence.own, assessment.evidence.restored
     still_passes = set(start.having(PASSED)) <= set(restored.having(PASSED))
     has_fewer = len(own.having(PASSED)) < len(start.having(PASSED))
-    return bool(start.having(FAILED)) or (still_passes and has_fewer)
+    states_goal = bool(start.having(FAILED)) and not seen  # a person's request goes beyond those tests
+    return states_goal or (still_passes and has_fewer)

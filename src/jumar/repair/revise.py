@@ -1,7 +1,10 @@
 """`jumar revise`: gives a person's words to the agent, which goes on from a run's tree."""
 
+from jumar.admission.withheld import Withheld
+from jumar.agents.calls import AgentInterrupted, subject_of
 from jumar.config import AgentSettings, Caps
 from jumar.errors import UsageError
+from jumar.repair.accepting import finish_if_decided
 from jumar.repair.events import Progress, tree_reached
 from jumar.repair.kinds.wording import kind_of_prefix, widest
 from jumar.repair.method import RUN
@@ -9,7 +12,7 @@ from jumar.repair.plan import RepairPlan
 from jumar.repair.report import RepairDetails
 from jumar.runs import commands, lifecycle
 from jumar.runs.context import Context
-from jumar.store import Result, Run, Watcher, unwatched
+from jumar.store import Journal, Result, Run, Watcher, unwatched
 from jumar.verdict import Verdict
 
 
@@ -27,13 +30,19 @@ def revise(
         raise UsageError("bad-usage", problem)
     if run.running:
         raise UsageError("bad-usage", f"Run {run.id} is still going. Revise it once it has stopped.")
+    if run.result and run.result.reason.code == "manual-turn":
+        problem = f"Run {run.id} waits for your turn, and a revision would leave out your edits."
+        raise UsageError("bad-usage", f"{problem} End the turn with `jumar resume {run.id}` first.")
     earlier = lifecycle.plan_in_force(context, RUN, run)
     settings = context.agent_settings(agent, earlier.agent)
+    context.open_agent(settings)  # so that a wrong name is refused before anything is decided
     if pending := context.store.inbox.pending(run.id):
-        context.open_agent(settings)  # so that a wrong name is refused before anything is decided
         choice = "revise" if "revise" in pending[-1].choices else "answer"
         commands.decide(context, pending[-1].id, choice, by=context.user, text=text, expected=None)
         return commands.resume(context, run, watch, {"agent": agent})
+    run = finish_if_decided(context, run, watch)
+    if context.store.inbox.pending(run.id):  # finishing raised another decision
+        return revise(context, text, run, agent, watch)
     with context.trees.in_use():
         plan = _following(context, run, earlier, text).model_copy(update={"agent": settings})
         commands.require_trees(context, run, plan.start, plan.first_tree, plan.last_admitted or plan.start)
@@ -43,11 +52,9 @@ def revise(
 def _following(context: Context, run: Run, earlier: RepairPlan, text: str) -> RepairPlan:
     """Return the plan of the run that goes on from `run`, with the same start, checks and settings."""
     journal = context.store.runs.journal(run.id)
-    progress = Progress.of(journal)
-    if run.finished:
-        tree = tree_reached(run, journal)
-    else:
-        tree = progress.given if progress.steps else earlier.first_tree
+    tree = tree_reached(run, journal) if run.finished else _tree_left(context, journal, earlier)
+    answers = (each.answer for each in context.store.inbox.of_run(run.id))
+    requests = [*(each.text for each in answers if each and each.choice == "revise" and each.text), text]
     plan = earlier.in_environment_of(context.config)
     if plan.run.kind and (requested := kind_of_prefix(text)):
         plan = plan.of_kind(widest([plan.run.kind, requested]) or requested)
@@ -56,8 +63,8 @@ def _following(context: Context, run: Run, earlier: RepairPlan, text: str) -> Re
         admitted = {"last_admitted": tree, "approved_findings": [*earlier.approved_findings, *holding]}
         plan = plan.model_copy(update=admitted)
     fields = {
-        "goal": f"{earlier.goal.rstrip()}\n\n{text}",
-        "requests": [*earlier.requests, text],
+        "goal": "\n\n".join([earlier.goal.rstrip(), *requests]),
+        "requests": [*earlier.requests, *requests],
         "revises": run.id,
         "continues_from": tree,
         "checkout": context.root,
@@ -66,3 +73,12 @@ def _following(context: Context, run: Run, earlier: RepairPlan, text: str) -> Re
         "looks_for_findings": True,
     }
     return plan.model_copy(update=fields)
+
+
+def _tree_left(context: Context, journal: Journal, plan: RepairPlan) -> str:
+    """Return the tree that an unfinished run would go on from, with the edits of an interrupted call."""
+    if not (progress := Progress.of(journal)).steps:
+        return plan.first_tree
+    if cut_short := journal.last(AgentInterrupted, subject=subject_of(progress.last.revision + 1)):
+        return Withheld(context.trees, plan.start, plan.checks).returned_to(cut_short.tree)
+    return progress.given

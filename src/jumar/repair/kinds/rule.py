@@ -90,8 +90,10 @@ class KindRule:
         return f"the refactor is unproven: {some(gaps)}" if gaps else None
 
 
-def changed_files(gate: Gate, evidence: CandidateEvidence) -> ChangedFiles:
-    return _changed_files(gate.workspaces.trees, gate.start, evidence.own.tree, evidence.change.backported)
+def changed_files(gate: Gate, evidence: CandidateEvidence, since: str | None = None) -> ChangedFiles:
+    """Return the candidate's change from `since`, by default the gate's start."""
+    start = since or gate.start
+    return _changed_files(gate.workspaces.trees, start, evidence.own.tree, evidence.change.backported)
 
 
 _changed_files = lru_cache(maxsize=4)(ChangedFiles)
