@@ -1,5 +1,7 @@
 """Searches a patch for findings, in process, with real git, runners and sandboxes."""
 
+from contextlib import contextmanager
+
 from jumar.admission.checks import CommandCheck
 from jumar.admission.gate import Gate
 from jumar.admission.rules import AcceptanceCriteria, Status
@@ -17,9 +19,16 @@ UNITTEST = "python -m unittest"  # starts in a fifth of the time
 
 
 def search(folder, start, patch, check=UNITTEST, *, sandbox="auto", **policy):
-    """Commit `start` in `folder`, write `patch` over it, and return the `Findings`.
+    """Return the `Findings` about what `certified` makes. The other keywords are those of `Policy`."""
+    with certified(folder, start, patch, check, sandbox) as (gate, assessment):
+        return look_for(gate, assessment, Policy(**{"seconds": 300} | policy), lambda note: None)
 
-    `check` is a command, or a list of `CheckSettings`. The other keywords are those of `Policy`.
+
+@contextmanager
+def certified(folder, start, patch, check, sandbox="auto"):
+    """Commit `start` in `folder`, write `patch` over it, and yield the gate and its assessment.
+
+    `check` is a command, or a list of `CheckSettings`.
     """
     repo = Repo.create(folder, start)
     checkout = Checkout.around(repo.root)
@@ -33,9 +42,8 @@ def search(folder, start, patch, check=UNITTEST, *, sandbox="auto", **policy):
         gate = Gate(workspaces, journal, before, [*map(CommandCheck, checks)], SuiteSettings(), criteria)
         assessment = gate.certify(after)
         assert assessment.status is not Status.RED, assessment.evidence.own.results
-        found = look_for(gate, assessment, Policy(**{"seconds": 300} | policy), lambda note: None)
+        yield gate, assessment
     store.ledger.close()
-    return found
 
 
 def held(found):

@@ -10,6 +10,8 @@ own in the plan's folder `records`, one JSON object on a line, and flushes each:
     {"test", "read": path}            it read the text of one of the plan's files
     {"test", "function", ...}         a `Call`
     {"seed", "variant", "outcome"}    the outcome of `plan.seeds[seed].variants[variant]`
+    {"mutant", "test", "result"}      part of a test ended so on `plan.mutants[mutant]`, or on none: `CONTROL`
+    {"mutant"}                        the tests crashed or hung on that mutant
 
 `test` is the test's id as in the check's results, or "" outside any test. `function` is "PATH::NAME".
 
@@ -36,6 +38,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from jumar.runners.invocation import read_lines
+
+CONTROL = -1
 
 Value = Any
 Input = dict[str, Value]
@@ -68,6 +72,16 @@ class Seed(BaseModel):
     seconds: float = 2.0  # the variants that are left after this long are not tried
 
 
+class SwappedMutant(BaseModel):
+    """A change to the characters of a Python file, inside the outermost `function`."""
+
+    path: str
+    function: str
+    start: int
+    end: int
+    new: str
+
+
 class RecorderPlan(BaseModel):
     root: str = ""  # the tree, as the runner sees it
     records: str = ""
@@ -77,6 +91,8 @@ class RecorderPlan(BaseModel):
     test_seconds: float | None = None  # a test's limit, where the runner has none of its own
     calls: int = 25  # the most to record of one function in one test
     seeds: list[Seed] = []  # with seeds, no `Call` is written
+    mutants: list[SwappedMutant] = []  # the tests first run on each of these, in a child
+    mutants_seconds: float = 0  # the rest are not tried, once they would clearly take longer
     # By function, an aspect of its calls to change, in order to see whether a test notices. "lazy" returns an
     # iterator over the result; "arguments" puts back what lists, sets and mappings held before the call;
     # "raised TYPE" raises a plain exception in place of that one; any other word is a built-in type to
@@ -106,6 +122,8 @@ class Recording:
     spawned: set[str] = field(default_factory=set)
     reads: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     varied: dict[tuple[int, int], Outcome] = field(default_factory=dict)
+    mutants: dict[int, set[tuple[str, str]]] = field(default_factory=dict)  # each test and result
+    crashed: set[int] = field(default_factory=set)  # of the mutants
 
     @classmethod
     def read(cls, folder: Path, clean: Callable[[Any], Any]) -> "Recording":
@@ -130,6 +148,10 @@ class Recording:
                 self.reads[test].add(path)
             case {"seed": int(seed), "variant": int(variant), "outcome": dict(outcome)}:
                 self.varied[seed, variant] = outcome
+            case {"mutant": int(number), "test": str(test), "result": str(result)}:
+                self.mutants.setdefault(number, set()).add((test, result))
+            case {"mutant": int(number)}:
+                self.crashed.add(number)
             case _:
                 self.calls.append(Call.model_validate(record))
 

@@ -15,7 +15,7 @@ from jumar.runners.tree import DetectedCheck, ProjectTree, upwards
 INTERPRETER = r"(?:python[\d.]*|coverage run)(?: -[BbOuq]+| -[WX] ?\S+| --\S+)*"
 MANIFESTS = "pyproject.toml setup.py setup.cfg pytest.ini tox.ini manage.py requirements.txt".split()
 _DEPENDENCY_LISTS = ("requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt", "Pipfile")
-_PROBE_MODULES = ("__init__", "session", "recording", "rewriting", "calls", "values", "varying")
+_PROBE_MODULES = ("__init__", "session", "recording", "rewriting", "calls", "values", "varying", "swapping")
 _TEST_LINE = re.compile(
     rf"(?:(?:uv|poetry|pdm) run )?(?:{INTERPRETER} (?:-m coverage run (?:-\S+ )*?)?)?"
     r"(?P<start>-m (?:pytest|unittest)|pytest|\S*runtests\.py"

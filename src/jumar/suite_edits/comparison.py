@@ -16,8 +16,8 @@ from jumar.findings.mutants import Mutant
 from jumar.findings.mutation import mutants_of
 from jumar.findings.recording import RecorderPlan
 from jumar.findings.variation import interleaved
-from jumar.runners.invocation import SKIPPED
 from jumar.suite_edits.code import Code, Coverage
+from jumar.suite_edits.swapping import Reaction, can_swap, swapped
 from jumar.text import count, some
 
 LEAST_TIMED = 8  # mutants to try before the time for the rest is estimated
@@ -47,6 +47,7 @@ class Comparison:
     mutants: int = 0
     tried: int = 0
     _timeout: float | None = None
+    _recorded: list[Trial] = field(default_factory=list)
     _old_failed: set[TestKey] = field(default_factory=set)  # on any mutant so far
     _new_failed: set[TestKey] = field(default_factory=set)
 
@@ -60,10 +61,14 @@ class Comparison:
         try:
             coverage = self._same_lines()
             mutants = self._mutants_of(coverage)
-            self._require_passing(
+            seconds = self._require_passing(
                 {each.file.path: each.code.encode(errors="surrogateescape") + b"\n" for each in mutants}
             )
-            self._try_all(mutants, coverage)
+            self.note(f"Trying {count(len(mutants), 'mutant')} on the edited tests")
+            quick = [each for each in mutants if can_swap(each, self._recorded)]
+            self._require_time(seconds * (len(mutants) - len(quick)) / WORKERS)
+            settled = self._try_swapped(quick)
+            self._try_all([each for each in mutants if each not in settled], coverage)
         except OutOfTime:
             size = f", as they have {count(self.mutants, 'mutant')} to try" if self.mutants else ""
             raise NotShown(
@@ -79,7 +84,7 @@ class Comparison:
 
     def _same_lines(self) -> Coverage:
         """Return the lines that the old tests run. Raise `NotShown` if the new ones leave any out."""
-        old, new = self.experiments.each(self._record, [self.old, self.new])
+        self._recorded = old, new = [*self.experiments.each(self._record, [self.old, self.new])]
         self._timeout = GRACE_SECONDS + SLOWDOWN * max(old.seconds, new.seconds)
         if read := sorted(_files_read(new) - _files_read(old)):
             raise NotShown(f"The edited tests read the text of {some(read)}, so mutants say nothing of them.")
@@ -121,38 +126,46 @@ class Comparison:
         self.mutants = sum(map(len, by_file))
         return list(interleaved(by_file))
 
-    def _require_passing(self, harmless: Edits) -> None:
-        """Raise `NotShown` if a new test fails on any change to the code, as one that reads its text does."""
+    def _require_passing(self, harmless: Edits) -> float:
+        """Return how long the new tests take. Raise `NotShown` if any change to the code fails one."""
         trial = self._run(self.new, harmless)
         if failed := sorted(map(str, self.new.tests - trial.passed)):
             raise NotShown(f"Mutants say nothing of {some(failed)}, which an added empty line fails too.")
-        self._require_time(trial.seconds * self.mutants / WORKERS)
+        return trial.seconds
 
     def _require_time(self, estimate: float) -> None:
         """Raise `OutOfTime` now, if the rest will clearly take too long."""
         if estimate > 1.5 * max(self.experiments.seconds_left, 0):
             raise OutOfTime
 
+    def _try_swapped(self, mutants: list[Mutant]) -> set[Mutant]:
+        """Return the mutants that the new tests answer as well as the old. A loss is left to be confirmed."""
+        old, new = self.experiments.each(
+            lambda each: swapped(self.experiments, each.tree, each.tests, mutants), [self.old, self.new]
+        )
+        settled = {each for each in old.keys() & new.keys() if new[each].severity >= old[each].severity}
+        self._old_failed.update(*(old[each].failed for each in settled))
+        self._new_failed.update(*(new[each].failed for each in settled))
+        self.tried += len(settled)
+        return settled
+
     def _try_all(self, mutants: list[Mutant], coverage: Coverage) -> None:
-        self.note(f"Trying {count(len(mutants), 'mutant')} on the edited tests")
         began = time.monotonic()
-        for _ in self.experiments.each(
-            lambda m: self._try(m, coverage.get(m.place, self.old.tests)), mutants
-        ):
+        trials = self.experiments.each(lambda m: self._try(m, coverage.get(m.place, self.old.tests)), mutants)
+        for done, _ in enumerate(trials, 1):
             self.tried += 1
-            if self.tried >= LEAST_TIMED:
-                self._require_time((time.monotonic() - began) / self.tried * (len(mutants) - self.tried))
+            if done >= LEAST_TIMED:
+                self._require_time((time.monotonic() - began) / done * (len(mutants) - done))
 
     def _try(self, mutant: Mutant, running: Set[TestKey]) -> None:
         """Run the new tests on a mutant. Run the old ones too, unless their result could change nothing."""
-        new = self._run(self.new, mutant.edits)
-        caught = new.failed & self.new.tests
-        self._new_failed |= caught
-        if caught and not running & self._unsettled:
+        new = Reaction.of(self._run(self.new, mutant.edits), self.new.tests)
+        self._new_failed |= new.failed
+        if new.failed and not running & self._unsettled:
             return
-        old = self._run(self.old, mutant.edits)
-        self._old_failed |= old.failed & self.old.tests
-        if _severity(new, self.new.tests) < _severity(old, self.old.tests):
+        old = Reaction.of(self._run(self.old, mutant.edits), self.old.tests)
+        self._old_failed |= old.failed
+        if new.severity < old.severity:
             where = f"{mutant.file.path}:{mutant.line}"
             raise NotShown(f"The old tests fail, and the new ones do not, when {mutant.phrase} at {where}.")
 
@@ -180,9 +193,3 @@ def _is_unseen(test: TestKey, trial: Trial) -> bool:
 
 def _files_read(trial: Trial) -> set[str]:
     return {path for each in trial.recordings.values() for paths in each.reads.values() for path in paths}
-
-
-def _severity(trial: Trial, tests: Set[TestKey]) -> int:
-    """Return 2 if one of the tests failed, 1 if one had no result, as after a crash or a hang, or else 0."""
-    skipped = {TestKey(name, test) for name, each in trial.results.items() for test in each.having(SKIPPED)}
-    return 2 if trial.failed & tests else int(bool(tests - trial.passed - skipped))

@@ -19,7 +19,7 @@ from json import dumps, loads
 from os import getpid  # bound now, since tests replace `os` with fakes
 from typing import Any, Callable, Iterator
 
-from . import varying
+from . import load, varying
 from .calls import Observation, Signature, containers_in
 from .rewriting import rewrite
 from .values import MAX_ITEMS, encode, is_lazy
@@ -47,6 +47,7 @@ class Recorder:
         self.counts: Counter[tuple[str, str]] = Counter()
         self.noted: set[tuple[object, ...]] = set()
         self.busy = False  # Jumar's own code is reading a file, or forking
+        self.forked = False  # for the plan's mutants
         self.process = getpid()
         self.file = io.FileIO(os.path.join(plan["records"], f"python-{self.process}"), "a")
 
@@ -59,6 +60,9 @@ class Recorder:
         return self.families is None or _family(self.identify(file, name)) in self.families
 
     def begin(self, file: str, name: str) -> None:
+        if self.plan["mutants"] and not self.forked:
+            self.forked = True
+            load("swapping").try_mutants(self)
         self.test = self.identify(file, name)
         self._alarm(self.plan["test_seconds"])
 
