@@ -85,6 +85,7 @@ def test_comments_and_docstrings_are_not_code(name, before, after):
             "|pylint: disable=all|pyright: basic|-*- coding: latin-1 -*-|/// script|ruff: noqa".split("|")
         ),
         ("a.py", "#!/usr/bin/env python"),
+        ("a.py", "# Python runs what follows\ry = 2"),
         *(
             ("a.ts", text)
             for text in "// @ts-ignore|/* @ts-expect-error */|// eslint-disable-next-line|/* c8 ignore */"
@@ -154,16 +155,17 @@ PARTS = {
         guides/intro.md shop/README.md changelog.d/12.md .github/SUPPORT.md""",
     Part.UPKEEP: """requirements.txt docs/requirements.txt requirements/dev.txt CMakeLists.txt docs/conf.py
         setup.py pyproject.toml web/package.json uv.lock .github/workflows/ci.yml .gitignore AGENTS.md
-        scripts/release.py examples/basic.py eslint.config.mjs""",
+        shop/.eslintrc scripts/release.py examples/basic.py eslint.config.mjs""",
     Part.PRODUCT: """shop/setup.py shop/help.md shop/docs/help.md src/rules/one.md prompts/system.md words.txt
         templates/README.md templates/package.json system_prompt.md greeting.md rates.json config.yaml .env
-        bin/todo shop/notes.txt rules/one.md tools/search.py app.config.js shop/version.txt""",
+        bin/todo shop/notes.txt rules/one.md tools/search.py app.config.js shop/version.txt shop/.rates""",
 }
 
 
 def test_files_are_sorted_into_prose_upkeep_and_product(tmp_path):
     trees = Trees(tmp_path / "trees.git")
     code = b'from tools import search\nopen("greeting.md"), glob("rules/*")  # as in "DESIGN.md"\n'
+    code += b'open(".rates")\n'
     start = trees.edit(trees.empty, {"shop/cart.py": code, "shop/a.py": b"a = 1", "VERSION": b"1.0\n"})
     added = {path: b"x = 1\n" for paths in PARTS.values() for path in paths.split()}
     tree = trees.edit(start, added | {"shop/a.py": b"a = 1  # one", "VERSION": b"1.1\n"})
@@ -173,6 +175,14 @@ def test_files_are_sorted_into_prose_upkeep_and_product(tmp_path):
         "VERSION",
         *PARTS[Part.UPKEEP].split(),
     }
+
+
+def test_a_module_that_the_product_imports_is_product_whatever_its_name(tmp_path):
+    trees = Trees(tmp_path / "trees.git")
+    readers = {"shop/cart.py": b"from shop import test_mode", "conftest.py": b"from shop import test_cart"}
+    start = trees.edit(trees.empty, readers | {"tests/base.py": b"import test_cart"})
+    tree = trees.edit(start, {"shop/test_mode.py": b"x = 1", "shop/test_cart.py": b"x = 1"})
+    assert ChangedFiles(trees, start, tree, backported=tree).beyond(Part.UPKEEP) == ["shop/test_mode.py"]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from jumar.findings.source import Source, ancestors, parts_of, text_of, walk
 
 _DIRECTIVE = re.compile(
     r"""^\#! | ^//(go:|line\ |export\ |extern\ |sys\b) | ^//\ *\+\w | ^///\ *< | ^//[\#@]\ *source
+    | ^\#.*\r  # Python ends a line there, and the grammar does not
     | ^\#.*coding[:=] | -\*- | [@\#]__\w+__ | \bwebpack[A-Z]\w+:
     | @(ts-\w+|jsx\w*|flow|noflow|(jest|vitest|vite|refresh)-\w+|ngInject|internal|generated)\b
     | @(type|typedef|satisfies|import)\ *\{

@@ -7,7 +7,7 @@ from enum import IntEnum, auto
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from jumar.admission.suite.conventions import CODE, suffix
+from jumar.admission.suite.conventions import CODE, SUPPORT_FILE, TEST_FILE, TEST_FOLDER, suffix
 from jumar.findings.source import Source
 from jumar.repair.kinds.comments import code_of, is_version_number
 from jumar.workspace.trees import FILE, Change, Trees
@@ -92,8 +92,10 @@ class ChangedFiles:
         if edited is Part.PROSE:
             return edited
         if change.path not in self._outside_suite:
-            return Part.UPKEEP
+            return edited if self._is_imported_by_product(path) else Part.UPKEEP
         if any(map(_DATA_FOLDER.fullmatch, path.parent.parts)) and not self._in_upkeep_folder(path):
+            return edited
+        if self._is_hidden_data(path):
             return edited
         if _UPKEEP_NAME.fullmatch(path.name) or _UPKEEP_AT_ROOT.fullmatch(change.path):
             return Part.UPKEEP
@@ -142,6 +144,18 @@ class ChangedFiles:
         names = [path.name] if is_ordinary or self._in_upkeep_folder(path) else {path.name, path.parts[0]}
         return any(self._is_in_code(name, _AS_PATH.format(re.escape(name))) for name in names)
 
+    def _is_imported_by_product(self, path: PurePosixPath) -> bool:
+        """Return whether a module is named as a test is, but code that is not a test uses it."""
+        if not _is_named_as_test(path) or _in_test_folder(path) or path.stem in ("test", "tests", "conftest"):
+            return False
+        return self._is_in_code(path.stem, rf"\b{re.escape(path.stem)}\b", in_tests=False)
+
+    def _is_hidden_data(self, path: PurePosixPath) -> bool:
+        """Return whether a file is named as a tool's settings are, but a package's code names it."""
+        in_package = len(path.parts) > 1 and not self._in_upkeep_folder(path)
+        as_path = _AS_PATH.format(re.escape(path.name))
+        return in_package and path.name.startswith(".") and self._is_in_code(path.name, as_path)
+
     def _in_upkeep_folder(self, path: PurePosixPath) -> bool:
         return len(path.parts) > 1 and path.parts[0] in self._upkeep_folders
 
@@ -156,16 +170,26 @@ class ChangedFiles:
             or not self._is_in_code(folder, rf"""\b(from|import) {folder}\b|["']\.[./]*/{folder}["'/]""")
         }
 
-    def _is_in_code(self, word: str, pattern: str) -> bool:
+    def _is_in_code(self, word: str, pattern: str, *, in_tests: bool = True) -> bool:
         """Return whether the code of a source file that holds `word`, other than a tool's, matches."""
         paths = [
             path
             for path in self.trees.containing(self.tree, [word])
             if suffix(path) in CODE
             if not (_UPKEEP_FOLDER.fullmatch(path.partition("/")[0]) or _UPKEEP_AT_ROOT.fullmatch(path))
+            if in_tests
+            or not (_is_named_as_test(PurePosixPath(path)) or _in_test_folder(PurePosixPath(path)))
         ]
         texts = (_code_text(path, self.trees.read(self.tree, path) or b"") for path in paths)
         return len(paths) > MAX_READERS or any(re.search(pattern, text) for text in texts)
+
+
+def _is_named_as_test(path: PurePosixPath) -> bool:
+    return bool(TEST_FILE.fullmatch(path.name) or SUPPORT_FILE.fullmatch(path.name))
+
+
+def _in_test_folder(path: PurePosixPath) -> bool:
+    return any(map(TEST_FOLDER.fullmatch, path.parent.parts))
 
 
 def _code_text(path: str, content: bytes) -> str:
