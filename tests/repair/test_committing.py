@@ -104,6 +104,7 @@ def test_a_revised_change_is_committed_whole_over_its_earlier_version(project, r
     revised = project.revise("Say two", agent=agent("echo two > notes"))
     assert project.apply(commit=True).paths == (["notes"] if committed else ["notes", "src/a"])
     assert (repo.git("rev-parse", "HEAD^{tree}"), repo.git("status", "--porcelain")) == (revised.tree, "")
+    assert repo.git("log", "-1", "--format=%s") == ("Say two" if committed else "Fix")
 
 
 def test_a_partial_commit_claims_no_admission_even_if_its_goal_does(project, repo):

@@ -29,7 +29,7 @@ def to_head(delivery: Delivery, watch: Watcher) -> Applied:
     planned = _plan(delivery, delivery.context.repository.head)
     require_committable(planned)  # before the checks, which may take long
     verified = _verified(delivery, planned, watch) if planned.paths else None
-    message = _message(delivery, verified)
+    message = _message(delivery, planned, verified)
     commit, copies = commit_here(planned, message, delivery.base_in_work_tree(), delivery.tree)
     return delivery.record(
         planned.tree, planned.paths, commit=commit, copies=copies, verified_by=verified and verified.id
@@ -47,7 +47,7 @@ def to_branch(delivery: Delivery, branch: str, watch: Watcher) -> Applied:
             raise UsageError("bad-branch", f"The branch {branch} exists already. Choose another name.")
         planned = PlannedCommit(checkout, tip, planned.tree, planned.tree)
     verified = _verified(delivery, planned, watch)
-    commit = commit_to_branch(planned, _message(delivery, verified), branch)
+    commit = commit_to_branch(planned, _message(delivery, planned, verified), branch)
     return delivery.record(
         planned.tree, planned.paths, commit=commit, branch=branch, verified_by=verified and verified.id
     )
@@ -78,7 +78,7 @@ def _verified(delivery: Delivery, planned: PlannedCommit, watch: Watcher) -> Run
     return certify(delivery, planned, watch)
 
 
-def _message(delivery: Delivery, verified: Run | None) -> str:
+def _message(delivery: Delivery, planned: PlannedCommit, verified: Run | None) -> str:
     path, receipt = receipt_of(delivery.context, verified or delivery.run)
     trailers = {
         "Jumar-Run": delivery.run.id,
@@ -86,11 +86,21 @@ def _message(delivery: Delivery, verified: Run | None) -> str:
         "Jumar-Tree": receipt.tree,
         "Jumar-Receipt": f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}",
     }
-    goal, subject = _plain(delivery.run.started.goal), subject_of(delivery.run.started.goal)
+    goal = _plain(_goal_of(delivery, planned))
+    subject = subject_of(goal)
     first, _, rest = goal.partition("\n")
     body = rest.strip("\n") if first.strip("#. ") == subject else goal
     paragraphs = [subject, body, "\n".join(f"{name}: {value}" for name, value in trailers.items())]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _goal_of(delivery: Delivery, planned: PlannedCommit) -> str:
+    """Return the run's goal, without that of an earlier run of the chain whose change the parent has."""
+    goal, base = delivery.run.started.goal, delivery.base_in(planned.parent_tree)
+    for run in delivery.chain[1:]:
+        if run.result and run.state == Verdict.ADMITTED and run.result.tree == base != delivery.start:
+            return goal.removeprefix(run.started.goal.rstrip())
+    return goal
 
 
 def _plain(goal: str) -> str:
