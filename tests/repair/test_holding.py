@@ -81,7 +81,7 @@ def test_a_kept_finding_waits_for_a_person_who_decides_on_what_they_saw(project,
     [decision] = project.inbox()
     assert (decision.raised.kind, decision.choices) == ("finding", ("approve", "reject", "revise"))
     assert decision.as_json()["findings"] == result.details["findings"]
-    with pytest.raises(Halt, match=r"nothing was applied\.$"):
+    with pytest.raises(Halt, match=r"nothing was applied\. `jumar accept \w+` approves [^.]*\.$"):
         project.apply(partial=True)
 
     again = project.resume()
