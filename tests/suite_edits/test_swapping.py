@@ -3,10 +3,11 @@
 import pytest
 
 from jumar.admission.evidence import TestKey as Key
-from jumar.findings.experiments import Experiments
+from jumar.findings.experiments import Experiments, Trial
 from jumar.findings.mutants import Mutant
 from jumar.findings.mutation import mutants_of
 from jumar.findings.patch import ChangedFile
+from jumar.findings.recording import Recording
 from jumar.suite_edits.code import Code
 from jumar.suite_edits.swapping import Reaction, can_swap, swapped
 from support.findings import PYTEST, UNITTEST, certified
@@ -75,3 +76,15 @@ def test_nothing_counts_where_a_run_leaves_something_that_fails_the_next(tmp_pat
         "open('/'.join([__import__('tempfile').gettempdir(), 'once']), 'x').close()",
     )
     assert tried(tmp_path, tests, UNITTEST, [MUTANTS[12, "`0` is replaced by `1`"]])[1] == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("steps(1)", {"other.py"}), ("other", set()), ("made", set())]
+)
+def test_a_file_that_only_runs_on_import_is_not_mutated_unless_the_tests_name_it(text, expected):
+    recording = Recording()
+    recording.entered["other.py::"] = recording.hits["other.py", 2] = {""}
+    recording.hits["calc.py", 12] = {SOME.test}
+    other = ChangedFile("other.py", None, b"def made():\n    return 1\nONE = made()\n", [])
+    code = Code({"calc.py": FILE, "other.py": other})
+    assert code.only_imported(Trial(recordings={"tests": recording}), text) == expected

@@ -13,6 +13,7 @@ from jumar.findings.mutation import trapped
 from jumar.findings.patch import ChangedFile
 from jumar.findings.recording import RecorderPlan, WatchedFile
 from jumar.findings.source import Function, Source, lines_of, text_of
+from jumar.suite_edits.affected import module_name
 
 Line = tuple[str, int]
 Coverage = defaultdict[Line, set[TestKey]]  # the tests that run each line
@@ -48,6 +49,28 @@ class Code:
                     if running := tests if TestKey(check) in seen else seen & tests:
                         coverage[source.path, line] |= running
         return coverage
+
+    def only_imported(self, trial: Trial, test_code: str) -> set[str]:
+        """Return the files that ran only outside the tests, and that `test_code` does not name.
+
+        A runner may import every module as it collects, which says nothing of these tests.
+        """
+        recordings, words = trial.recordings.values(), set(re.findall(r"[\w$-]+", test_code))
+        if any(each.spawned or not each.entered for each in recordings):
+            return set()
+        hit = {path for each in recordings for (path, _), tests in each.hits.items() if tests - {""}}
+        hit |= {
+            name.partition("::")[0] for each in recordings for name, by in each.entered.items() if by - {""}
+        }
+        return {
+            source.path
+            for source in self._sources
+            if source.path not in hit
+            and source.language.name in RECORDED_LANGUAGES
+            and words.isdisjoint(
+                [module_name(source.path), *(f.name.partition(".")[0] for f in source.functions)]
+            )
+        }
 
     def probed(self, failing: Callable[[Edits], Set[TestKey]], tests: Set[TestKey]) -> Coverage:
         """Return the lines that the tests may run where no recorder sees them.

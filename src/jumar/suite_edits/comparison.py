@@ -117,7 +117,9 @@ class Comparison:
 
     def _mutants_of(self, coverage: Coverage) -> list[Mutant]:
         lines: defaultdict[str, set[int]] = defaultdict(set)
-        for path, line in [*coverage, *self.code.supporting(coverage, self.test_code)]:
+        unrelated = self.code.only_imported(self._recorded[0], self.test_code)
+        ran = [(path, line) for path, line in coverage if path not in unrelated]
+        for path, line in [*ran, *self.code.supporting(ran, self.test_code)]:
             lines[path].add(line)
         by_file = []
         for path, file in ((path, self.code.files[path]) for path in sorted(lines)):
