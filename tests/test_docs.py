@@ -11,7 +11,7 @@ from support.repos import PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 CLASS_VARIABLES = {"cls", "halt"}  # the variables through which the source calls an error's class
-COMPUTED_CODES = {"f'bad-{kind.noun}s'": {"bad-cases", "bad-tasks"}}
+COMPUTED_CODES = {"f'bad-{kind.noun}s'": {"bad-cases", "bad-tasks"}, "kind": {"docs", "chore", "refactor"}}
 
 
 def test_the_command_reference_is_current():
