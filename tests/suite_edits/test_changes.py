@@ -24,6 +24,13 @@ class TestTwo(TestCase):
     def test_two(self):
         self.assertEqual(add(4, 5), 9)
         self.assertAlmostEqual(half(7), 3.5)
+
+def verify(a, want):
+    assert double(a) == want
+
+def test_three():
+    verify(6, 12)
+    verify(8, 16)
 """,
     JS: """\
 describe("add", () => {
@@ -39,6 +46,7 @@ describe("add", () => {
     "cases.csv": "1,2,3\n2,2,4\n",
     "lib.py": 'SIZES = [1]\ndef add(a, b):\n    """\n    >>> add(1, 2)\n    3\n    """\n',
 }
+OLD = "sys.version_info < (3, 9)"
 SUM = "self.assertEqual(add(4, 5), 9)"
 
 
@@ -47,14 +55,21 @@ def rows(path, piece, replacement, passes_both=True):
     texts = (FILES[path], FILES[path].replace(piece, replacement))
     old, new = ([TestFile(path, text.encode(), in_code=path == "lib.py")] for text in texts)
     changes = changed_expectations(old, new, passes_both=passes_both)
-    return [(each.test, *row_of(each.old.text, each.new.text if each.new else "")) for each in changes]
+    return [(each.test, *row_of(each.old.text, each.new_text)) for each in changes]
 
 
 @pytest.mark.parametrize(
     ("path", "piece", "replacement"),
     [
         (PY, "test_one", "test_uno"),
-        (PY, 'sys.version_info < (3, 9), reason="old"', "OLD"),
+        (PY, 'sys.version_info < (3, 9), reason="old"', "not sys.version_info[:2] >= (3, 9)"),
+        (PY, "(3, 9)", "(3, 8)"),
+        (PY, f"\n@pytest.mark.skipif({OLD}", f"OLD = {OLD}\n@pytest.mark.skipif(OLD"),
+        (PY, SUM, f"try:\n            {SUM}\n        finally:\n            close()"),
+        (PY, SUM, f"for n in ns:\n            if n: break\n        {SUM}"),
+        (PY, "verify(6, 12)", "verify(6, 12, strict=True)"),
+        (PY, "verify(6, 12)", "assert double(6) == 12"),
+        (PY, "want):\n", "want, odd=False):\n    if odd:\n        assert a % 2\n        return\n"),
         (PY, '"why"', '"because"'),
         (PY, '["a"]', "['a',]"),
         (PY, "[1, 2]", "[0, 1, 2]"),
@@ -87,6 +102,9 @@ def test_other_words_for_the_same_expectations_lose_none(path, piece, replacemen
         (PY, "size(n) > 0", "n == n", "test_one", "size(n) > 0", "n == n"),
         (PY, "assert size(n) > 0", "size(n)", "test_one", "size(n) > 0", ""),
         (PY, "[1, 2]", "[1]", "test_one", "2", ""),
+        (PY, "verify(8, 16)", "pass", "test_three", "verify(8, 16)", ""),
+        (PY, "8, 16", "8, 17", "test_three", "verify(8, 16)", "verify(8, 17)"),
+        (PY, "5), 9)", "5), same(9))", "TestTwo::test_two", SUM, "self.assertEqual(add(4, 5), same(9))"),
         (PY, "KeyError", "Exception", "test_one", "pytest.raises(KeyError)", "pytest.raises(Exception)"),
         (
             PY,
@@ -139,6 +157,45 @@ def test_other_words_for_the_same_expectations_lose_none(path, piece, replacemen
 )
 def test_a_changed_loosened_or_deleted_expectation_is_a_row(path, piece, replacement, place, old, new):
     assert rows(path, piece, replacement) == [(f"{path}::{place}".rstrip(":"), old, new)]
+
+
+@pytest.mark.parametrize(
+    ("path", "piece", "replacement", "condition"),
+    [
+        (PY, "(3, 9)", "(3, 10)", "pytest.mark.skipif(sys.version_info < (3, 10))"),
+        (PY, OLD, "os.getenv('CI')", "pytest.mark.skipif(os.getenv('CI'))"),
+        (
+            PY,
+            "def test_three",
+            "@skipUnless(os.name == 'posix')\ndef test_3",
+            "skipUnless(os.name == 'posix')",
+        ),
+        (PY, "ALLOWED =", "pytestmark = [skipif(CI)]\nALLOWED =", "skipif(CI)"),
+        (PY, SUM, f"return\n        {SUM}", "return"),
+        (PY, SUM, f"if CI:\n            self.skipTest('')\n        {SUM}", "if CI: self.skipTest('')"),
+        (PY, SUM, f"if False:\n            {SUM}", "if False:"),
+        (
+            PY,
+            SUM,
+            f"try:\n            {SUM}\n        except Exception:\n            pass",
+            "except Exception:",
+        ),
+        (PY, SUM, f"with suppress(Exception):\n            {SUM}", "with suppress(Exception):"),
+        (
+            PY,
+            "want):\n",
+            "want, strict=False):\n    if not strict:\n        return\n",
+            "if not strict: return",
+        ),
+        (PY, "    verify(8", "    return\n    verify(8", "return"),
+        (JS, '"sums",', '"sums", { skip: process.env.CI },', "{ skip: process.env.CI }"),
+        (JS, "  it(", "  const maybe = CI ? it.skip : it;\n  maybe(", "CI ? it.skip : it"),
+        (JS, "    expect", "    return;\n    expect", "return;"),
+        (GO, "\tfor _", "\tif short {\n\t\tt.Skip()\n\t}\n\tfor _", "if short { t.Skip()"),
+    ],
+)
+def test_a_new_condition_on_an_assertion_is_a_row_that_names_it(path, piece, replacement, condition):
+    assert rows(path, piece, replacement)[0][2].startswith(f"{condition} ... ")
 
 
 def test_an_added_test_does_not_stand_in_for_a_loosened_assertion():

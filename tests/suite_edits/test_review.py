@@ -35,7 +35,7 @@ class Fee(unittest.TestCase):
 }
 THREE = "self.assertEqual(fee(3), 6)"
 RENAME = (TESTS, "test_three", "test_rate")
-HOLLOW = (TESTS, "test_zero(self):", "test_zero(self):\n        return")
+HOLLOW = (TESTS, "test_zero(self):", "test_zero(self):\n        fee = int")
 NEW_RATE = ("calc.py", "RATE = 2", "RATE = 3"), (TESTS, "6", "9")
 ADDED = (
     TESTS,
@@ -55,7 +55,7 @@ def judge(tmp_path_factory):
     ("swaps", "why"),
     [
         (
-            [(TESTS, THREE, f"try:\n            {THREE}\n        except AssertionError:\n            pass")],
+            [(TESTS, THREE, f"self.assertEqual = max; {THREE}")],
             "the new ones do not, when `2` is replaced by `3` at calc.py:1",
         ),
         ([HOLLOW], "no longer run calc.py:6"),
@@ -67,7 +67,7 @@ def judge(tmp_path_factory):
         ([(TESTS, "test_zero", "todo_zero")], "Fewer tests run"),
     ],
     ids=[
-        "swallowed",
+        "disarmed",
         "hollowed",
         "hollowed beside a new test",
         "reads the source",
@@ -118,8 +118,20 @@ def test_a_changed_expectation_is_shown_and_passes_only_where_a_pattern_matches(
         [*NEW_RATE, HOLLOW],
         [NEW_RATE[0], (TESTS, THREE, "fee(3)")],
         [NEW_RATE[0], (TESTS, THREE, f"return; {THREE}")],
+        [*NEW_RATE, (TESTS, "self.assertEqual(fee(3)", "return; self.assertEqual(fee(3)")],
+        [*NEW_RATE, (TESTS, "self.assertEqual(fee(3)", "fee = lambda n: 9; self.assertEqual(fee(3)")],
+        [NEW_RATE[0], (TESTS, THREE, "self.assertGreater(fee(3), 6)")],
+        [*NEW_RATE, (TESTS, "TestCase):", "TestCase):\n    def setUp(self):\n        self.run = id")],
     ],
-    ids=["another test hollowed", "the assertion deleted", "the assertion passed over"],
+    ids=[
+        "another test hollowed",
+        "the assertion deleted",
+        "the assertion passed over",
+        "the new value passed over",
+        "the subject replaced",
+        "the assertion loosened",
+        "set-up for every test",
+    ],
 )
 def test_may_change_permits_nothing_else(judge, swaps):
     assert judge(*swaps, may_change=["*"], seconds=0).status is Status.SUITE_CHANGE

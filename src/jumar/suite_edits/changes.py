@@ -1,9 +1,11 @@
 """Pairs the old expectations of a suite with the new ones, and tells which are no longer stated."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from operator import attrgetter
 
 from jumar.suite_edits.expectations import Expectation, TestFile
 
@@ -12,6 +14,10 @@ Place = tuple[str, tuple[str, ...]]  # a file, and the test in it
 LONGEST_CELL = 160
 MOST_PAIRED = 1_000  # past this many, a lost expectation counts as having no replacement
 MOST_CANDIDATES = 20  # that are searched for the likeliest replacement
+TOLERANT = frozenset({"or", "||", "if", "?", "approx", "isclose", "allclose"})
+ONE_OUTCOME = re.compile(
+    r"is|assertIs(None)?|toBe(Null|Undefined)|(raises|assertRaises|throws|rejects|toThrow)(?!.* not\b).*"
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,29 @@ class ChangedExpectation:
     def test(self) -> str:
         return "::".join([self.old.path, *self.old.place])
 
+    @property
+    def new_text(self) -> str:
+        """The new expectation, after each condition that the old one did not have."""
+        if not self.new:
+            return ""
+        added = sorted({each.text for each in self.new.conditions - self.old.conditions})
+        return " ... ".join([*added, self.new.text])
+
+    @property
+    def is_replacement(self) -> bool:
+        """Whether something else is expected now, and not merely less."""
+        return bool(
+            self.new and self.new.conditions <= self.old.conditions and not _loosens(self.new, self.old)
+        )
+
+    @property
+    def keeps_outcome(self) -> bool:
+        """Whether it asserts the same values of the same things, as when a call gains an argument."""
+        old, new = self.old, self.new
+        if not (new and old.is_assertion):
+            return False
+        return (new.relation, new.bare_values) == (old.relation, old.bare_values) and old.names <= new.names
+
 
 def changed_expectations(
     old: Sequence[TestFile], new: Sequence[TestFile], *, passes_both: bool
@@ -31,14 +60,15 @@ def changed_expectations(
 
     Other words in the same test can mean the same only if the code `passes_both` suites.
     """
-    before, after = ([each for file in files for each in file.expectations] for files in (old, new))
+    helpers = {name for file in (*old, *new) for name in file.helpers}
+    before, after = ([each for file in files for each in file.expectations(helpers)] for files in (old, new))
     lost, gained = _without(before, after), _without(after, before)[:MOST_PAIRED]
     moved_out = _other_values(new) - _other_values(old)
     unmatched = []
     for each in lost[:MOST_PAIRED]:
         same_test = [other for other in gained if _is_beside(each, other)]
         successor = next((other for other in same_test or gained if _restates(other, each, moved_out)), None)
-        if successor is None or (same_test and not passes_both):
+        if successor is None or (same_test and not passes_both and successor.words != each.words):
             unmatched.append(each)
         elif needed := Counter(each.values) - Counter(successor.values):
             moved_out -= needed  # and the successor may serve further cases
@@ -72,7 +102,7 @@ def _other_values(files: Sequence[TestFile]) -> Counter[str]:
 def _without(expectations: Sequence[Expectation], others: Sequence[Expectation]) -> list[Expectation]:
     """Return those that have no copy among `others`. A copy in the same test is used up first."""
     rest, unused = list(expectations), list(others)
-    for key in (lambda each: (each.path, each.place, each.words), lambda each: each.words):
+    for key in (attrgetter("path", "place", "words", "conditions"), attrgetter("words", "conditions")):
         rest, unused = _unshared(rest, unused, key), _unshared(unused, rest, key)
     return rest
 
@@ -93,11 +123,17 @@ def _is_beside(old: Expectation, new: Expectation) -> bool:
 
 def _restates(new: Expectation, old: Expectation, moved_out: Counter[str]) -> bool:
     """Return whether `new` compares as `old` did, with its values or with values that a caller now gives."""
+    if not new.conditions <= old.conditions:
+        return False
+    if old.calls_helper:  # the helper may gain a parameter, or be written out in place
+        return Counter(old.values) <= Counter(new.values) and bool(old.values or old.names & new.names)
     if new.is_assertion != old.is_assertion:
         return False
     if new.relation != old.relation:
         return _tightens(new, old)
     if not (old.is_assertion or old.values):  # nothing but its words tells what it was
+        return False
+    if {*old.bare_values} & {*new.values} - {*new.bare_values}:  # a function now stands before the value
         return False
     missing, extra = Counter(old.values) - Counter(new.values), Counter(new.values) - Counter(old.values)
     if missing:
@@ -114,6 +150,20 @@ def _tightens(new: Expectation, old: Expectation) -> bool:
     was_exact = old.is_exact or old.relation in (("is",), ("assertIs",))
     bounds = Counter(old.values) - Counter(new.values)
     return new.is_exact and not was_exact and old.names <= new.names and bounds.total() <= 1
+
+
+def _loosens(new: Expectation, old: Expectation) -> bool:
+    """Return whether `new` accepts more outcomes than `old`, whatever their values are."""
+    if old.names and not new.names and old.is_assertion:  # as `assert True`
+        return True
+    if TOLERANT & {*new.relation} - {*old.relation}:
+        return True
+    return _names_outcome(old) and not _names_outcome(new)
+
+
+def _names_outcome(each: Expectation) -> bool:
+    """Return whether it accepts one value only, or says that the code fails."""
+    return each.is_exact or bool(ONE_OUTCOME.fullmatch(" ".join(each.relation)))
 
 
 def _paired(

@@ -2,19 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tree_sitter import Node
 
-from jumar.findings.source import CALLS, Source, ancestors, is_docstring, parts_of, text_of, walk
+from jumar.findings.source import CALLS, Source, ancestors, parts_of, text_of, walk
+from jumar.suite_edits.conditions import Condition, ConditionReader
+from jumar.suite_edits.syntax import bare_values_of, callee_of, is_assertion, values_of, words_of
 
-_ASSERTS = re.compile(
-    r"(\w+\.)*(debug_)?(assert|expect\b|require\.|raises|warns|fail\b)|t\.(is|not|true|false|ok|\w*[eE]qual|throws)"
-    r"|.*\.should\b"
-)
-_FAILS_IN_GO = re.compile(r"\w+\.(Error|Fatal|Fail)(f|Now)?")
 _EQUALS = re.compile(r"===?|assert_eq|assert\w*(?<!Not)(?<!Almost)(?<!Count)(?<!Less)(?<!Greater)Equals?")
 _EXACT = re.compile(r"==|toBe|to(Strict)?Equal|(deep)?(_?[sS]trict)?[eE]qual")
 _MATCHES = re.compile(
@@ -22,11 +19,6 @@ _MATCHES = re.compile(
     r"|not|ok|abs|rel|delta|places|(start|end)s[wW]ith|includes|[cC]ontains?\w*"
 )
 _OPERATORS = frozenset({"!=", "!==", "<", "<=", ">", ">=", "in", "is", "not", "!", "or", "||", "if", "?"})
-_VALUES = re.compile(
-    r"(\w+_)?(string|integer|float|number|regex|true|false|none|null|nil|undefined|\w+_literal)"
-)
-_NOT_VALUES = ("composite_literal", "func_literal", "concatenated_string")
-_ERROR_TYPE = re.compile(r"[A-Z]\w*(Error|Exception|Warning)|Exception|Error")
 _TABLES = ("list", "array", "set", "literal_value", "array_expression")
 _TABLES_IF_BARE = ("tuple", "dictionary", "object")  # elsewhere than in an argument, they hold cases too
 _TARGETS = {"assignment": "left", "variable_declarator": "name", "let_declaration": "pattern"}
@@ -42,6 +34,9 @@ class Expectation:
     relation: tuple[str, ...] = ()  # the operators and matchers by which an assertion compares
     values: tuple[str, ...] = ()
     is_assertion: bool = False
+    bare_values: tuple[str, ...] = ()  # those of its values that an assertion compares as they stand
+    conditions: frozenset[Condition] = frozenset()  # what can keep it from running, or from failing
+    calls_helper: bool = False  # it is a call of a function that asserts
 
     @property
     def is_exact(self) -> bool:
@@ -65,30 +60,38 @@ class TestFile:
         self.source = Source.of(path, content)
 
     @cached_property
-    def expectations(self) -> list[Expectation]:
-        """Its expectations, in order. Without a grammar, each line is one."""
+    def helpers(self) -> set[str]:
+        """The names of its functions that assert."""
+        functions = self.source.functions if self.source and not self.in_code else ()
+        return {each.name.rpartition(".")[2] for each in functions if any(map(is_assertion, walk(each.body)))}
+
+    def expectations(self, helpers: Set[str]) -> list[Expectation]:
+        """Return its expectations and calls of `helpers`, in order. With no grammar, each line is one."""
         plain = _DOCTEST.findall(self.text) if self.source or self.in_code else self.text.split("\n")
         lines = [
             Expectation(self.path, (), each.strip(), tuple(each.split())) for each in plain if each.strip()
         ]
-        return lines + [self._expectation(node) for node in self._nodes]
+        if not self.source:
+            return lines
+        reader = ConditionReader(self.source)
+        return lines + [self._expectation(node, helpers, reader) for node in self._nodes(helpers)]
 
     @property
     def other_values(self) -> Counter[str]:
         """The values outside its assertions, such as those of a table or those given to a helper."""
-        everything = Counter(_values(self.source.root) if self.source else ())
-        return everything - Counter(v for node in self._nodes if _is_assertion(node) for v in _values(node))
+        everything = Counter(values_of(self.source.root) if self.source else ())
+        assertions = filter(is_assertion, self._nodes(set()))
+        return everything - Counter(value for node in assertions for value in values_of(node))
 
-    @cached_property
-    def _nodes(self) -> list[Node]:
+    def _nodes(self, helpers: Set[str]) -> list[Node]:
         found, pending = [], [self.source.root] if self.source else []
         while pending:
             node = pending.pop()
-            if _is_assertion(node):
+            if is_assertion(node) or _calls(node, helpers):
                 found.append(node)
             elif _is_table(node) and not self.in_code:
                 found += parts_of(node)
-            elif not re.search("skip|xfail", _callee(node), re.IGNORECASE):
+            elif not re.search("skip|xfail", callee_of(node), re.IGNORECASE):
                 pending += reversed(node.named_children)
             else:  # its condition is no expectation, but a test may be given to it
                 pending += (each for each in walk(node) if each.type == "statement_block")
@@ -103,10 +106,13 @@ class TestFile:
                 found.setdefault(text_of(node.child_by_field_name(_TARGETS[node.type])), []).append(node)
         return found
 
-    def _expectation(self, node: Node) -> Expectation:
+    def _expectation(self, node: Node, helpers: Set[str], reader: ConditionReader) -> Expectation:
         place = _place(node)
-        if not _is_assertion(node):
-            return Expectation(self.path, place, text_of(node), _words(node), values=tuple(_values(node)))
+        if not is_assertion(node):
+            row = Expectation(self.path, place, text_of(node), words_of(node), values=tuple(values_of(node)))
+            return (
+                replace(row, conditions=reader.of(node), calls_helper=True) if _calls(node, helpers) else row
+            )
         claim = _claim(node)
         relation = _relation(claim)
         is_exact = _EXACT.fullmatch(" ".join(relation))
@@ -119,21 +125,28 @@ class TestFile:
             if _is_visible(each, node) and not (is_exact and any(map(_is_table, walk(each))))
         ]
         text = "; ".join(map(text_of, [*given, claim]))
-        words = tuple(word for each in (*given, claim) for word in _words(each))
-        values = tuple(value for each in (*given, claim) for value in _values(each))
-        return Expectation(self.path, place, text, words, relation, values, is_assertion=True)
+        words = tuple(word for each in (*given, claim) for word in words_of(each))
+        values = tuple(value for each in (*given, claim) for value in values_of(each))
+        bare = tuple(value for each in (*given, claim) for value in bare_values_of(each))
+        return Expectation(
+            self.path,
+            place,
+            text,
+            words,
+            relation,
+            values,
+            is_assertion=True,
+            bare_values=bare,
+            conditions=reader.of(node),
+        )
 
 
-def _callee(node: Node) -> str:
-    return text_of(node.named_children[0]) if node.type in CALLS else ""
-
-
-def _is_assertion(node: Node) -> bool:
-    if node.type == "if_statement" and (body := node.child_by_field_name("consequence")):
-        statements = (each for part in parts_of(body) for each in parts_of(part))
-        return any(_FAILS_IN_GO.fullmatch(_callee(call)) for each in statements for call in parts_of(each))
-    callee = _callee(node)
-    return node.type == "assert_statement" or bool(_ASSERTS.match(callee) or ".expect(" in f"{callee}(")
+def _calls(node: Node, helpers: Set[str]) -> bool:
+    """Return whether it is a statement that only calls one of `helpers`, and gives it no assertion to run."""
+    if callee_of(node).removeprefix("self.").removeprefix("this.") not in helpers:
+        return False
+    holder = next(each.type for each in ancestors(node) if not each.type.startswith("await"))
+    return holder == "expression_statement" and not any(map(is_assertion, walk(node)))
 
 
 def _claim(assertion: Node) -> Node:
@@ -146,9 +159,9 @@ def _claim(assertion: Node) -> Node:
 def _is_table(node: Node) -> bool:
     holder = node.parent
     is_argument = holder and holder.type in ("argument_list", "arguments", "keyword_argument")
-    is_bare = not is_argument or (holder and holder.parent and "parametrize" in _callee(holder.parent))
+    is_bare = not is_argument or (holder and holder.parent and "parametrize" in callee_of(holder.parent))
     is_table = node.type in _TABLES or (node.type in _TABLES_IF_BARE and is_bare)
-    return bool(is_table) and not any(map(_is_assertion, walk(node)))
+    return bool(is_table) and not any(map(is_assertion, walk(node)))
 
 
 def _is_visible(assignment: Node, user: Node) -> bool:
@@ -157,36 +170,8 @@ def _is_visible(assignment: Node, user: Node) -> bool:
     return block.start_byte <= user.start_byte < block.end_byte
 
 
-def _leaves(node: Node) -> Iterator[Node]:
-    """Yield the tokens. A string is one, and a comment or a docstring is none."""
-    pending = [node]
-    while pending:
-        node = pending.pop()
-        if not node.child_count or _is_value(node):
-            yield node
-        else:
-            pending += (each for each in reversed(node.children) if not (each.is_extra or is_docstring(each)))
-
-
-def _is_value(node: Node) -> bool:
-    return node.is_named and node.type not in _NOT_VALUES and bool(_VALUES.fullmatch(node.type))
-
-
-def _word(leaf: Node) -> str:
-    """Return the token's text, in one spelling of quotes and of digits."""
-    return re.sub(r"(?<=\d)_(?=\d)", "", re.sub(r"\\?['\"]", '"', text_of(leaf)))
-
-
-def _words(node: Node) -> tuple[str, ...]:
-    return tuple(word for word in map(_word, _leaves(node)) if word not in ",;()")
-
-
-def _values(node: Node) -> list[str]:
-    return [_word(leaf) for leaf in _leaves(node) if _is_value(leaf) or _ERROR_TYPE.fullmatch(text_of(leaf))]
-
-
 def _relation(claim: Node) -> tuple[str, ...]:
-    words = (word for word in _words(claim) if word != "assert")
+    words = (word for word in words_of(claim) if word != "assert")
     named = ("==" if _EQUALS.fullmatch(word) else word for word in words)
     return tuple(word for word in named if word == "==" or word in _OPERATORS or _MATCHES.fullmatch(word))
 

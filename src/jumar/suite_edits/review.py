@@ -30,6 +30,7 @@ from jumar.text import count, printable
 
 MOST_ROWS = 50
 MOST_FILES = 1_000  # of code; each is parsed, and instrumented
+UNNEEDED = "may_change does not permit this, since the edited tests pass on the starting code too: {}."
 
 
 @dataclass
@@ -49,12 +50,17 @@ class Reviewer:
     def review(self) -> EditReview:
         """Return the review. It runs tests only once nothing else stands against the edits."""
         refused = EditReview(expectations=[*map(self._row, self._changes[:MOST_ROWS])])
-        permitted = [edit for edit in self.edits if self._is_permitted(edit)]
-        rest = [edit for edit in self.edits if edit not in permitted]
-        excused = set().union(*map(self._affected.__getitem__, permitted))
-        if not all(edit.scope and edit.scope.measurable for edit in rest) or self._fails(permitted, excused):
+        matched = [edit for edit in self.edits if self._is_matched(edit)]
+        permitted = [edit for edit in matched if self._is_permitted(edit)]
+        excused = set().union(*map(self._excused_by, permitted))
+        passed = {*self.evidence.restored.having(PASSED)} - excused
+        rest = [edit for edit in self.edits if edit not in permitted or self._affected[edit] & passed]
+        if not all(edit.scope and edit.scope.measurable for edit in rest):
             return refused
-        unexcused = [each for each in self._changes if not self._is_excused(each, permitted)]
+        if self._fails(permitted, excused):
+            unneeded = [edit for edit in matched if edit not in permitted and self._broken(edit)]
+            return replace(refused, refusal=UNNEEDED.format(unneeded[0].sentence) if unneeded else "")
+        unexcused = [each for each in self._changes if not self._is_excused(each, matched)]
         reasons = [*tests_lost(self.evidence.start, self.evidence.own), *map(self._describe, unexcused[:1])]
         if reasons:
             return replace(refused, refusal=reasons[0])
@@ -65,7 +71,8 @@ class Reviewer:
         comparison = compared.model_dump(exclude={"key"})
         if not compared.no_weaker:
             return replace(refused, refusal=compared.message, comparison=comparison)
-        return replace(accepted, no_weaker=[edit.sentence for edit in rest], comparison=comparison)
+        no_weaker = [edit.sentence for edit in rest if edit not in permitted]
+        return replace(accepted, no_weaker=no_weaker, comparison=comparison)
 
     @cached_property
     def _affected(self) -> dict[SuiteEdit, set[TestKey]]:
@@ -92,19 +99,43 @@ class Reviewer:
         found = changed_expectations(*self._files, passes_both=passes_both)
         return [each for each in found if each.old.path in edited]
 
-    def _is_permitted(self, edit: SuiteEdit) -> bool:
-        """Return whether a pattern matches the edit, and the edit changes what its tests expect."""
+    def _is_matched(self, edit: SuiteEdit) -> bool:
+        """Return whether `may_change` names the edit's file, or every test that it can change."""
         if not self.may_change or not edit.scope or edit.scope.global_effect:
             return False
         tests = self._affected[edit]
-        if not (self._matches_file(edit.path) or (tests and all(map(self._matches_test, tests)))):
-            return False
-        if any(each.new and self._is_part_of(each, edit) for each in self._changes):
-            return True
-        # No value changed. Then the tests must have taken sides, as when they call a renamed function.
-        if not any(map(self.evidence.restored.was_red, tests)):
-            return False
-        return any(map(self.gate.backported(self.evidence).was_red, tests | self._added))
+        return self._matches_file(edit.path) or bool(tests and all(map(self._matches_test, tests)))
+
+    def _is_permitted(self, edit: SuiteEdit) -> bool:
+        """Return whether a matched edit changes what its tests expect, so that it need not be measured."""
+        broken, changes = self._broken(edit), self._changes_by(edit)
+        if not broken:  # the old tests pass too, so mutants can compare them
+            return bool(changes and edit.scope and not edit.scope.measurable)
+        if changes:
+            were_wrong = all(map(self.evidence.start.was_red, broken))
+            keeps_outcomes = all(each.keeps_outcome for each in changes)
+            # Neither a corrected value nor a call that now spells out the old default needs new code.
+            if were_wrong != keeps_outcomes:
+                return True
+        return self._need_new_code(broken)
+
+    def _excused_by(self, edit: SuiteEdit) -> set[TestKey]:
+        """Return the tests that a permitted edit frees from being measured."""
+        is_setup = edit.scope and edit.scope.measurable and not self._changes_by(edit)
+        return self._broken(edit) if is_setup else self._affected[edit]
+
+    def _broken(self, edit: SuiteEdit) -> set[TestKey]:
+        """Return the tests that the edit can change, and whose starting versions fail on the candidate."""
+        return set(filter(self.evidence.restored.was_red, self._affected[edit]))
+
+    def _changes_by(self, edit: SuiteEdit) -> list[ChangedExpectation]:
+        return [each for each in self._changes if each.new and self._is_part_of(each, edit)]
+
+    def _need_new_code(self, tests: Set[TestKey]) -> bool:
+        """Return whether the new version of one of these starting tests fails on the starting code."""
+        kept = tests & self.evidence.own.outcomes.keys()
+        successors = kept if kept == tests else kept | self._added
+        return any(self.gate.backported(self.evidence).was_red(key) for key in successors)
 
     def _matches_file(self, path: str) -> bool:
         return GitIgnoreSpec.from_lines(self.may_change).match_file(path)
@@ -118,17 +149,19 @@ class Reviewer:
         )
 
     def _is_part_of(self, change: ChangedExpectation, edit: SuiteEdit) -> bool:
-        """Return whether the edit may have made the change: it is in that test, or the edit is to no test."""
+        """Return whether the edit may have made the change: it is in what was edited, or names that."""
         if not edit.scope or change.old.path != edit.path:
             return False
         names = {name for part in change.old.place for name in (part, label(part))}
+        if not edit.scope.name or edit.scope.name in names:
+            return True
         is_test = any(edit.scope.name in names_of(key.test) for key in self._affected[edit])
-        return edit.scope.name in names or not is_test
+        return not is_test and (not change.old.place or edit.scope.name in change.old.words)
 
-    def _is_excused(self, change: ChangedExpectation, permitted: Sequence[SuiteEdit]) -> bool:
-        """Return whether a permitted edit made the change. It may not drop an assertion or a case."""
+    def _is_excused(self, change: ChangedExpectation, matched: Sequence[SuiteEdit]) -> bool:
+        """Return whether a matched edit made the change. It may not drop or loosen an assertion."""
         is_line = not (change.old.is_assertion or is_code(change.old.path))  # a snapshot may get shorter
-        return bool(change.new or is_line) and any(self._is_part_of(change, edit) for edit in permitted)
+        return (change.is_replacement or is_line) and any(self._is_part_of(change, edit) for edit in matched)
 
     def _fails(self, permitted: Sequence[SuiteEdit], excused: Set[TestKey]) -> bool:
         """Return whether the code fails the starting suite, in a way that no permitted edit accounts for."""
@@ -222,7 +255,7 @@ class Reviewer:
         return any(map(imports.search, texts))
 
     def _row(self, change: ChangedExpectation) -> dict[str, str]:
-        old, new = row_of(self._safe(change.old.text), self._safe(change.new.text if change.new else ""))
+        old, new = row_of(self._safe(change.old.text), self._safe(change.new_text))
         return {"test": self._safe(change.test), "old": old, "new": new}
 
     def _describe(self, change: ChangedExpectation) -> str:
