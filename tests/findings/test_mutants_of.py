@@ -122,11 +122,7 @@ def test_mutants_are_spread_over_lines_and_spare_what_no_test_should_pin(path, c
         ),
         ("f.py", "abs(a - b)", ["(a - b)"]),
         ("f.py", "sorted(a for a in b), round(a, 2)", []),
-        (
-            "f.py",
-            "a.b is not None, a is None, a() is None",
-            ["a.b, a is None, a() is None", "a.b is not None, not a, a() is None"],
-        ),
+        ("f.py", "a is not None", []),
         ("f.py", '"[" not in a', ['not a.startswith("[")']),
         ("f.py", "a in (1, 2), (3, 4)", ["a in (2, 2), (3, 4)", "a in (1, 1), (3, 4)"]),
         (
@@ -140,8 +136,6 @@ def test_mutants_are_spread_over_lines_and_spare_what_no_test_should_pin(path, c
             ],
         ),
         ("f.py", r're.compile("\\d+")', []),
-        ("f.js", "a ?? b", ["a || b"]),
-        ("f.js", "a === undefined", ["!a"]),
         ("f.js", "[1, 2].includes(a)", ["[2, 2].includes(a)", "[1, 1].includes(a)"]),
         ("f.ts", r"a.test(/(?:\/|\$)?$/g)", [r"a.test(/(?:\/|\$)$/g)", r"a.test(/(?:\/|\$)?/g)"]),
     ],

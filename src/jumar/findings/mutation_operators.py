@@ -274,21 +274,12 @@ def _similar_name(node: Node, language: str) -> Iterator[Site]:
 
 
 def _similar_test(node: Node, language: str) -> Iterator[Site]:
-    """Take an empty value for a missing one, or look for a text only at the start of another."""
-    if (sign := node.child_by_field_name("operator")) and sign.type == "??":
-        yield _site(sign, "||", Operator.SIMILAR)
-    if node.type not in ("comparison_operator", "binary_expression") or len(parts_of(node)) != 2:
-        return
-    (left, right), sign_text = parts_of(node), node.children[1].type
-    is_simple = all(each.type in ("identifier", *MEMBERS, *_STRINGS) for each in (left, right))
-    negation = "not " if language == "python" else "!"
-    if text_of(right) in ("None", "null", "undefined") and left.type in ("identifier", *MEMBERS):
-        other = negation * (sign_text in ("is", "==", "===")) + text_of(left)
-    elif sign_text in ("in", "not in") and language == "python" and left.type == "string" and is_simple:
-        other = f"{negation * (sign_text != 'in')}{text_of(right)}.startswith({text_of(left)})"
-    else:
-        return
-    yield _site(node, _literally(other), Operator.SIMILAR)
+    """Look for a text only at the start of another."""
+    if node.type == "comparison_operator" and len(parts_of(node)) == 2:
+        (left, right), sign = parts_of(node), node.children[1].type
+        if sign in ("in", "not in") and left.type == "string" and right.type in ("identifier", *MEMBERS):
+            other = f"{sign.removesuffix('in')}{text_of(right)}.startswith({text_of(left)})"
+            yield _site(node, _literally(other), Operator.SIMILAR)
 
 
 def _pattern(node: Node, language: str) -> Iterator[Site]:
