@@ -9,10 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jumar.findings.behaviour.comparison import Aspect, differences
+from jumar.findings.behaviour.comparison import Aspect, Pair, differences
+from jumar.findings.behaviour.describing import before_and_after
 from jumar.findings.behaviour.substitutes import substitutes
 from jumar.findings.finding import Finding, Findings, Policy
 from jumar.findings.patch import Nature, Patch
+from jumar.findings.recording import Call
 from jumar.findings.source import Source
 from jumar.findings.values import equal, value_text
 from jumar.findings.variation import random_variations, variations
@@ -164,6 +166,19 @@ def test_an_argument_takes_the_other_types_that_its_parameter_allows(parameter, 
     (function,) = Source.of("f.py", f"def f({parameter}): pass".encode()).functions
     others = substitutes({"args": [value]}, function, "python")
     assert [value_text(each["args"][0], "python") for each in others] == expected
+
+
+def test_state_that_reads_alike_is_shown_where_it_differs():
+    def call(ticks):
+        clock = {"$type": "Clock", "fields": {"_ticks": ticks}}
+        given = {"args": [], "self": {"$type": "Cache", "fields": {"clock": clock}}}
+        outcome = {"returned": None, "after": given}
+        return Call(test="t", function="a.py::Cache.clear", order=0, input=given, outcome=outcome)
+
+    assert before_and_after(Pair(None, call(1), call(2))) == (
+        "its clock._ticks as 1",
+        "its clock._ticks as 2",
+    )
 
 
 def test_the_default_budget_is_three_runs_of_the_checks_or_thirty_seconds():

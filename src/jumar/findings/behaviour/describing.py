@@ -55,9 +55,11 @@ def before_and_after(pair: Pair) -> tuple[str, str]:
         old, new = (_parts(outcome.get("after", pair.input)) for outcome in outcomes)
         name = next((name for name in new if name in old and not equal(old[name], new[name])), None)
         if name:
-            before, after = (
-                f"{name} as {_hidden(pair.input, value_text(s[name], language, name))}" for s in (old, new)
-            )
+            parts = [old[name], new[name]]
+            if len({value_text(each, language) for each in parts}) == 1:  # what differs is cut, or private
+                path, *parts = first_difference(old[name], new[name], language)
+                name += path
+            before, after = (f"{name} as {_hidden(pair.input, value_text(p, language, name))}" for p in parts)
             return before, after
     before, after = (shown_outcome(pair.function, pair.input, outcome) for outcome in outcomes)
     if all("returned" in outcome for outcome in outcomes) and "..." in before + after:
