@@ -55,7 +55,7 @@ def tests_lost(start: TreeEvidence, own: TreeEvidence) -> Iterator[str]:
     (ran, skipped), (runs, skips) = _split(start), _split(own)
     if now_skipped := sorted(ran & skips or (skips - skipped if len(skips) > len(skipped) else ())):
         yield f"Skipped now: {some([*map(own.name, now_skipped)])}."
-    before, after = (Counter(map(_without_parameters, keys)) for keys in (ran, runs))
+    before, after = (Counter(key.without_parameters for key in keys) for keys in (ran, runs))
     if narrowed := sorted(key for key in before if 0 < after[key] < before[key]):
         yield f"Fewer cases run of {some([*map(own.name, narrowed)])}."
     if len(runs) < len(ran):
@@ -67,7 +67,3 @@ def _split(evidence: TreeEvidence) -> tuple[set[TestKey], set[TestKey]]:
     tests = {key for key in evidence.outcomes if key.test}
     skipped = tests.intersection(evidence.having(SKIPPED))
     return tests - skipped, skipped
-
-
-def _without_parameters(key: TestKey) -> TestKey:
-    return TestKey(key.check, key.test.partition("[")[0])

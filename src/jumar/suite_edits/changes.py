@@ -171,7 +171,8 @@ def _paired(
 ) -> Iterator[ChangedExpectation]:
     """Pair each with the likeliest new one in its test, or in a new test of its file if its own is gone."""
     for old in lost:
-        near = [new for new in gained if (new.path, new.place) == (old.path, old.place)]
+        depth = len(old.place) or None  # a function inside the test is a part of it
+        near = [new for new in gained if (new.path, new.place[:depth]) == (old.path, old.place)]
         if (old.path, old.place) not in new_places:
             near = [new for new in gained if new.path == old.path and (new.path, new.place) not in old_places]
         near = [new for new in near if new.is_assertion == old.is_assertion]

@@ -4,7 +4,7 @@ Mutants miss such a loss where another assertion fails them too, or where it sho
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
@@ -19,7 +19,7 @@ _BRANCHES = ("if_statement", "if_expression", "elif_clause", "while_statement")
 _LOOPS = ("for_statement", "for_in_statement")
 _HANDLERS = ("except_clause", "catch_clause")
 _EXITS = re.compile(r"(return|continue|break)_(statement|expression)")
-_SKIPS = re.compile(r"(\w+\.)*(skip|skipTest|xfail|Skip|Skipf|SkipNow)")
+_SKIPS = re.compile(r"(raise )?(\w+\.)*(skip|[sS]kipTest|importorskip|xfail|Skip|Skipf|SkipNow)")
 _SKIPS_IF = re.compile(r"(\w+\.)*(skip_?[iI]f|skipUnless|xfail|runIf)")
 _MENTIONS_SKIP = re.compile(r"skip|xfail|todo|runIf|expectedFailure", re.IGNORECASE)
 _ASSIGNMENTS = {"assignment": ("left", "right"), "variable_declarator": ("name", "value")}
@@ -37,13 +37,14 @@ class ConditionReader:
         self.functions = source.language.functions
         self.assigned: dict[str, list[Node]] = defaultdict(list)  # the values given to each name
         self.exits: dict[int, list[Node]] = defaultdict(list)  # by the id of the function that they leave
+        mentions = Counter(words_of(source.root))
+        nested = (each for each in source.functions if each.nested)
+        self.uncalled = {each.node.id for each in nested if mentions[each.name.rpartition(".")[2]] == 1}
         for node in walk(source.root):
             if node.type in _ASSIGNMENTS:
                 name, value = map(node.child_by_field_name, _ASSIGNMENTS[node.type])
                 self.assigned[text_of(name)] += [value] if value else []
-            elif (_EXITS.fullmatch(node.type) or _SKIPS.fullmatch(callee_of(node))) and (
-                function := self._function_around(node)
-            ):
+            elif _is_exit(node) and (function := self._function_around(node)):
                 self.exits[function.id].append(node)
 
     def of(self, node: Node) -> frozenset[Condition]:
@@ -66,6 +67,10 @@ class ConditionReader:
             yield from (_worded(_heading(each)) for each in handlers if not _raises(each))
         elif in_body and (_suppresses(outer) or _loops_over_part(outer)):
             yield _worded(_heading(outer))
+        elif outer.id in self.uncalled:
+            yield Condition("uncalled", _heading(outer))
+        elif outer.type == "binary_expression" and inner == outer.child_by_field_name("right"):
+            yield _worded(" ".join(map(text_of, outer.children[:2])))  # as `ready &&`
         elif outer.type == "decorated_definition":
             for decorator in (each for each in outer.named_children if each.type == "decorator"):
                 yield from self._skips(parts_of(decorator)[0])
@@ -130,6 +135,12 @@ class ConditionReader:
         return next((each for each in ancestors(node) if each.type in self.functions), None)
 
 
+def _is_exit(node: Node) -> bool:
+    """Return whether it ends a function or a turn of a loop, or skips the test."""
+    name = text_of(node) if node.type == "raise_statement" else callee_of(node)
+    return bool(_EXITS.fullmatch(node.type) or _SKIPS.fullmatch(name))
+
+
 def _worded(text: str) -> Condition:
     return Condition(text.replace(" ", ""), text)
 
@@ -154,7 +165,7 @@ def _loops_over_part(statement: Node) -> bool:
     if statement.type not in _LOOPS or not iterable:
         return False
     is_slice = any(each.type == "slice" or callee_of(each).endswith("slice") for each in walk(iterable))
-    return is_slice or text_of(iterable) in ("[]", "()")
+    return is_slice or text_of(iterable) in ("[]", "()", "range(0)")
 
 
 def _first_argument(arguments: Node) -> Node | None:
