@@ -50,6 +50,11 @@ class TestKey(NamedTuple):
     def __str__(self) -> str:
         return self.test or f"check {self.check}"
 
+    @property
+    def without_parameters(self) -> "TestKey":
+        """The key that all cases of one test function share."""
+        return TestKey(self.check, self.test.partition("[")[0])
+
 
 @dataclass(frozen=True)
 class TreeEvidence:

@@ -19,6 +19,7 @@ from jumar.config import SuiteSettings
 from jumar.errors import Abstention
 from jumar.store import Journal
 from jumar.text import redact, some
+from jumar.workspace.environment.manifests import lists_packages
 from jumar.workspace.trees import LINK, Trees
 from jumar.workspace.workspaces import Workspaces
 
@@ -107,7 +108,10 @@ class Gate:
         _require_measurable(start, own)
         restored = own if change.restored == tree else self._candidate(change.restored, certifying)
         start = self._confirmed(self.start, restored, certifying)
-        evidence = CandidateEvidence(start, own, change, restored, redact=self._redact)
+        only_dependencies = all(lists_packages(each.path) for each in trees.changes(self.start, tree))
+        evidence = CandidateEvidence(
+            start, own, change, restored, redact=self._redact, only_dependencies=only_dependencies
+        )
         if links := _new_links_out(trees, self.start, tree):
             unlinked = self._candidate(trees.edit(tree, dict.fromkeys(links)), certifying)
             evidence = replace(evidence, links_out=links, unlinked=unlinked)

@@ -1,5 +1,6 @@
 """The rules for done and for the checkpoint: pure functions from evidence to a status with a reason."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -64,6 +65,7 @@ class CandidateEvidence:
     unlinked: TreeEvidence | None = None  # without those links
     redact: Callable[[str], str] = str  # for any text that is made from the names in this evidence
     review: EditReview = EditReview()
+    only_dependencies: bool = False  # no file changed but those that list packages
 
     @property
     def proof(self) -> list[TestKey]:
@@ -194,6 +196,7 @@ class StartComparison:
         self.start, self.found = evidence.start, found
         self.must_pass = must_pass  # if given, whatever else was red at the start may stay red
         self.allowed = evidence.change.allowed  # files whose tests may come and go
+        self.same_cases = evidence.only_dependencies and not evidence.change.paths
 
     def failure(self) -> Reason | None:
         """Return the first reason why the checks do not pass, if any."""
@@ -225,7 +228,13 @@ class StartComparison:
 
     def dropped(self) -> list[str]:
         """Return the tests that passed at the start and are now skipped or gone."""
-        return self._names(self._absent(self.start.having(PASSED, FLAKY)))
+        passed = self.start.having(PASSED, FLAKY)
+        absent = self._absent(passed)
+        if self.same_cases:  # a new version of the runner may give them other ids
+            short = Counter(key.without_parameters for key in passed)
+            short -= Counter(key.without_parameters for key in self.found.having(PASSED))
+            absent = [key for key in absent if key in self.found.outcomes or key.without_parameters in short]
+        return self._names(absent)
 
     def _failure_of(self, result: CheckResult) -> Reason | None:
         name, before = result.name, self.start.results[result.name]

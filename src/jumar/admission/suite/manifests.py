@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from jumar.admission.suite import makefile
+from jumar.admission.suite import makefile, shell
 from jumar.admission.suite.conventions import TOOL_FILES, suffix
 from jumar.admission.suite.differences import Addition, Difference, Edit
 from jumar.admission.suite.inputs import CheckInputs
@@ -19,6 +19,8 @@ NOT_DEPENDENCIES = "(?!(deps|extras|dependency_groups|requires|description)$).*"
 # Lists that only give the runner more to know or to run.
 MAY_GROW = re.compile(r"markers|^test$")
 MORE_TEST_FILES = re.compile(r"( (&& node )?(?!-)(?=\S*(test|spec))[\w./-]+\.[cm]?[jt]sx?)+")
+# What can keep a command's failure from failing its script or recipe.
+HIDES_FAILURE = re.compile(r"[|;!]|(?<!&)&(?!&)|\b(exit|exec|set|export|trap)\b|^[@+]*-", re.MULTILINE)
 
 
 def parts_of(name: str, inputs: CheckInputs) -> Parts | None:
@@ -66,17 +68,28 @@ def compare(old: Table, new: Table, inputs: CheckInputs) -> Iterator[Difference]
             yield Edit(f"removes {name}")
         elif before is None and _is_unused(name, inputs):
             yield Addition(f"adds {name}")
-        elif _gains(name, before, after):
+        elif _gains(name, before, after) or _only_extends_unused(name, before, after, inputs):
             yield Addition(f"extends {name}")
         else:
             yield Edit(f"{'adds' if before is None else 'edits'} {name}")
 
 
 def _is_unused(name: str, inputs: CheckInputs) -> bool:
-    """Return whether it is a new way to run the tests, which no check uses."""
+    """Return whether it is a way to run the tests, which no check uses."""
     if name.startswith(("target ", "variable ", "directives")):
         return not inputs.make
     return name.startswith("scripts.") and not inputs.tasks
+
+
+def _only_extends_unused(name: str, old: object, new: object, inputs: CheckInputs) -> bool:
+    """Return whether a script or rule that no check uses still runs each command, wrapped or not."""
+    if not (name.startswith(("target ", "scripts.")) and _is_unused(name, inputs)):
+        return False
+    before, after = ("\n".join(each) if isinstance(each, list) else str(each) for each in (old, new))
+    if len(HIDES_FAILURE.findall(after)) > len(HIDES_FAILURE.findall(before)):
+        return False
+    ran, runs = ([*shell.commands(re.sub(r"(?m)^@", "", text))] for text in (before, after))
+    return bool(ran) and all(command in runs for command in ran)
 
 
 def _gains(name: str, old: object, new: object) -> bool:

@@ -34,6 +34,14 @@ _MALFORMED = (ValueError, TypeError, AttributeError, LookupError, SyntaxError, R
 Counts = Callable[[str], bool]  # tells whether the packages of a group or an extra count
 
 
+def lists_packages(path: str) -> bool:
+    """Return whether the file is a lock file, a requirements file or a manifest that holds no code."""
+    name = path.rpartition("/")[2]
+    return name in (*LOCKS, "pyproject.toml", "setup.cfg", "package.json") or bool(
+        REQUIREMENTS.fullmatch(path)
+    )
+
+
 def requirements(name: str, content: bytes, *, docs: bool = False) -> frozenset[str] | None:
     """Return the packages that a file asks for, or None if it is malformed: the checks will say so.
 

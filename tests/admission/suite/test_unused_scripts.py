@@ -1,0 +1,31 @@
+"""Edits to `make test` and to the `test` script, where the check may or may not run them."""
+
+import pytest
+
+from jumar.admission.suite import Suite
+from jumar.config import CheckSettings, SuiteSettings
+from jumar.workspace.trees import Trees
+
+FILES = {"Makefile": "test:\n\tpytest -q\n", "package.json": '{"scripts": {"test": "mocha"}}'}
+
+
+@pytest.mark.parametrize(
+    ("check", "path", "piece", "replacement", "asks"),
+    [
+        ("pytest", "Makefile", "pytest -q", "@uv run pytest -q\n\tmypy", False),
+        ("mocha", "package.json", "mocha", "tsc && c8 mocha", False),
+        ("make test", "Makefile", "pytest", "uv run pytest", True),
+        ("npm test", "package.json", "mocha", "tsc && mocha", True),
+        ("pytest", "Makefile", "-q", "-q -k fast", True),
+        ("pytest", "Makefile", "pytest", "-uv run pytest", True),
+        ("pytest", "Makefile", "pytest", "PYTEST_ADDOPTS=--co pytest", True),
+        ("mocha", "package.json", "mocha", "mocha || true", True),
+        ("mocha", "package.json", "mocha", "echo mocha", True),
+    ],
+)
+def test_an_unused_script_may_gain_steps_and_wrappers(tmp_path, check, path, piece, replacement, asks):
+    trees = Trees(tmp_path / "git")
+    start = trees.edit(trees.empty, {name: text.encode() for name, text in FILES.items()})
+    suite = Suite(trees, start, [CheckSettings(name="tests", run=check)], SuiteSettings())
+    change = suite.compare(trees.edit(start, {path: FILES[path].replace(piece, replacement).encode()}))
+    assert bool(change.edits) is asks
