@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from jumar.findings.recording import Input, Value
 from jumar.findings.source import Function, text_of
-from jumar.findings.values import is_lazy, part
+from jumar.findings.values import part
 
 BARE = "$bare"  # marks a JavaScript object that has no prototype
 
@@ -30,7 +30,7 @@ def holds_the_same(own: Input, varied: Input) -> bool:
     """Return whether `varied` is a substitute with the very content of `own`, in another container."""
     given = ([*each["args"], *each.get("named", {}).values()] for each in (own, varied))
     return any(
-        _bare(was) == now != was or (isinstance(was, list) and isinstance(now, dict) and not is_lazy(was))
+        _bare(was) == now != was or (isinstance(was, list) and isinstance(now, dict))
         for was, now in zip(*given, strict=False)
     )
 
