@@ -49,7 +49,7 @@ class RunMethod(_Gated):
 
         plan = run.plan.in_environment_of(run.context.config) if run.resumed else run.plan
         agent = run.context.agent(plan.agent)
-        with _open_gate(run, plan, may_ask=True) as gate:
+        with open_gate(run, plan, may_ask=True) as gate:
             loop = RepairLoop(run, gate, agent, Rollback.ALWAYS if plan.run.strict else Rollback.AFTER_DONE)
             yield Loop(plan.goal, loop.run, loop.halted)
 
@@ -80,7 +80,7 @@ class VerifyMethod(_Gated):
         from jumar.repair.endings import Endings
 
         tree = run.plan.candidate or run.plan.start
-        with _open_gate(run, run.plan) as gate:
+        with open_gate(run, run.plan) as gate:
             endings = Endings(run, gate)
             yield Loop(run.plan.goal, partial(endings.verified, tree), partial(endings.halted, tree=tree))
 
@@ -98,7 +98,7 @@ class VerifyMethod(_Gated):
 
 
 @contextmanager
-def _open_gate(run: ActiveRun[RepairPlan], plan: RepairPlan, *, may_ask: bool = False) -> Iterator["Gate"]:
+def open_gate(run: ActiveRun[RepairPlan], plan: RepairPlan, *, may_ask: bool = False) -> Iterator["Gate"]:
     from jumar.repair.judging import gate_for
     from jumar.repair.planning import checks_of
 

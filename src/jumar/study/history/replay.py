@@ -12,7 +12,7 @@ from jumar.agents.protocol import Agent, Keep, Patch, Reply, Request
 from jumar.repair.events import Progress
 from jumar.repair.kinds.wording import guess_kind, kind_of_prefix
 from jumar.repair.loop import RepairLoop, Rollback
-from jumar.repair.method import _open_gate
+from jumar.repair.method import open_gate
 from jumar.repair.plan import RepairPlan
 from jumar.repair.report import RepairDetails
 from jumar.runs import lifecycle
@@ -137,6 +137,6 @@ class _Replay(ReplayMethod):
 
     @contextmanager
     def prepare(self, run: ActiveRun[RepairPlan]) -> Iterator[Loop]:
-        with _open_gate(run, run.plan) as gate:
+        with open_gate(run, run.plan) as gate:
             loop = RepairLoop(run, gate, self._agent, Rollback.AFTER_DONE, call=self._agent.answer)
             yield Loop(run.plan.goal, loop.run, loop.halted)
