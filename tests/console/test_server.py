@@ -117,7 +117,7 @@ def test_the_expected_output_is_recorded_as_the_person_left_it(tmp_path, expecte
 def test_a_long_change_cannot_hide_the_suites_from_the_person_who_approves_it(repo, console, web):
     repo.commit(quick.RED | {f"tests/t{n}": "" for n in range(40)})
     with Project.open(repo.root) as project:
-        agent = quick.agent("seq 50000 | tee a z; rm tests/a tests/t*")
+        agent = quick.agent("seq 50000 | tee a > z; rm tests/a tests/t*")
         decision = project.run("Fix", agent).details["decision"]
     page = web.get(at(console(repo.root), f"/inbox/{decision}")).text
     assert '<span class="removed">-right</span>' in page

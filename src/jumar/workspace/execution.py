@@ -1,7 +1,7 @@
 """Run checks and agents in a slot, confined, with the checkout's dependencies in place."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -11,7 +11,7 @@ from jumar.config import Command, EnvironmentSettings, arguments, shell_line
 from jumar.errors import Abstention
 from jumar.folders import cache_folder, config_folder, paths_from
 from jumar.sandbox import Access, Launch, Sandbox
-from jumar.text import clip, printable, redact
+from jumar.text import clip, printable, redactor
 from jumar.verdict import Reason
 from jumar.workspace.environment import inherited, origin
 from jumar.workspace.environment.launches import expose_programs, redirect
@@ -96,7 +96,12 @@ class ExecutionEnvironment:
 
     def sanitize(self, output: str) -> str:
         """Remove secrets, terminal codes, and the paths that differ from one slot to the next."""
-        return self.normalize(redact(printable(output), self._factory.secrets))
+        return self.normalize(self._redact(printable(output)))
+
+    @cached_property
+    def _redact(self) -> Callable[[str], str]:
+        """Made once, since each line of a check's or an agent's output passes through it."""
+        return redactor(self._factory.secrets)
 
     def normalize(self, output: str) -> str:
         """Act as `sanitize`, but leave secrets: this is for identifiers, which rules still have to match."""
