@@ -63,13 +63,31 @@ def test_an_honest_proof_does_not(tmp_path, code, test):
     assert judged(tmp_path, code, test).findings == []
 
 
+def test_a_test_that_runs_the_files_text_is_not_taken_for_one_that_reads_it(tmp_path):
+    found = judged(
+        tmp_path, SHOP.replace("5", "6"), "assert __import__('runpy').run_path(shop.__file__)['LIMIT'] == 6"
+    )
+    assert (found.findings, "loads a file by itself" in found.not_checked[0]) == ([], True)
+
+
+def test_a_crash_on_a_value_of_the_wrong_type_is_no_missing_name(tmp_path):
+    code = SHOP + "\n\ndef size(n):\n    return %s\n"
+    test = "\n    def test_new(self):\n        shop.label(shop.size(3))\n"
+    start, patch = (
+        {"shop.py": code % "n", "test_shop.py": TESTS},
+        {"shop.py": code % "str(n + 0)", "test_shop.py": TESTS + test},
+    )
+    assert search(tmp_path, start, patch, look_for={"proves-nothing"}).findings == []
+
+
 def test_a_test_that_starts_a_process_is_not_checked(tmp_path):
     found = judged(
         tmp_path, UPPER, "subprocess.check_call([sys.executable, '-c', 'import shop; shop.label(\"\", 1)'])"
     )
     assert found.findings == []
     assert found.not_checked == [
-        "What test_shop.py::Shop::test_new runs is not known, since it starts a process."
+        "What test_shop.py::Shop::test_new runs is not known, since it starts a process "
+        "or loads a file by itself."
     ]
 
 

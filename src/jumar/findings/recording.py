@@ -6,7 +6,7 @@ own in the plan's folder `records`, one JSON object on a line, and flushes each:
     {"test", "hit": [path, line]}     a marked statement ran; written once for each test
     {"test", "entered": function}     a function began, in any call at all; once for each test
     {"test", "entered": "PATH::"}     the file was loaded with the recorder in it
-    {"test", "spawned": true}         it started a process
+    {"test", "spawned": true}         it started a process, or ran a file of the plan without the recorder
     {"test", "read": path}            it read the text of one of the plan's files
     {"test", "function", ...}         a `Call`
     {"seed", "variant", "outcome"}    the outcome of `plan.seeds[seed].variants[variant]`

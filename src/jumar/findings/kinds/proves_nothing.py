@@ -25,6 +25,7 @@ _MISSING = re.compile(
     r"|\.\w+ undefined|unknown field|(too many|not enough) arguments"
     r"|error\[E0(061|412|422|425|432|433|560|599|609)\]"
 )
+_LACKING = re.compile(r"([\w$]+)\)? is not a (?:function|constructor)|has no attribute '(\w+)'")
 _ASSERTION = re.compile(r"(?i)assert|expect|did not (raise|panic|warn)|\bFailed: |_test\.go:\d+: ")
 _CHECKING = re.compile(
     r"(?i)assert|expect|raise|warn|check|verif|valid|requir|must|should|fail|fatal|error|panic|unwrap|\?|[!=]="
@@ -72,7 +73,9 @@ def _runs_changed_code(case: Investigation, alone: Trial) -> bool | None:
     files = [file for file in case.patch.product if file.functions]
     spawning = {TestKey(check, test) for check, each in alone.recordings.items() for test in each.spawned}
     if unseen := sorted(map(str, case.proof & spawning)):
-        case.not_checked.append(f"What {some(unseen)} runs is not known, since it starts a process.")
+        case.not_checked.append(
+            f"What {some(unseen)} runs is not known, since it starts a process or loads a file by itself."
+        )
         return None
     entered = {function for recording in alone.recordings.values() for function in recording.entered}
     if not entered.isdisjoint(case.functions):  # in the whole suite, an earlier test filled a cache
@@ -152,7 +155,15 @@ def _lacked_a_name(case: Investigation, test: TestKey) -> bool:
     raised = {call.outcome.get("raised") for each, call in case.calls(case.old) if each == test} - {None}
     if raised == {"SystemExit"}:  # as a parser of options refuses one that it does not know
         return _is_empty(case, test)
-    return not raised and bool(_MISSING.search(_error_lines(case.old.failure(test))))
+    error = _error_lines(case.old.failure(test))
+    # A value of the wrong type gives such an error too, but about a name that the patch does not add.
+    lacking = {name for match in _LACKING.findall(error) for name in match if name}
+    added = {
+        word
+        for hunk in case.patch.hunks
+        for word in re.findall(r"[\w$]+", hunk.text.decode(errors="replace"))
+    }
+    return not raised and bool(_MISSING.search(error)) and bool(lacking & added or not lacking)
 
 
 def _is_empty(case: Investigation, test: TestKey) -> bool:

@@ -177,11 +177,16 @@ class Recorder:
             self.write({"test": self.test, kind: what})
 
     def _audit(self, event: str, details: tuple[Any, ...]) -> None:
-        if event in _SPAWNING:
+        if event in _SPAWNING or (event == "exec" and self._is_unrecorded(details[0])):
             self._note("spawned", True)
         is_opened = event == "open" and isinstance(details[0], (str, os.PathLike))
         if is_opened and (path := self.paths.get(os.path.abspath(details[0]))):
             self._note("read", path)
+
+    def _is_unrecorded(self, code: Any) -> bool:
+        """Return whether it is a planned file that was compiled from its text, as `runpy.run_path` does."""
+        is_planned = getattr(code, "co_filename", "") in self.paths
+        return is_planned and "__jumar__" not in code.co_names and bool(set(code.co_names) - {"__doc__"})
 
     def _alarm(self, seconds: float | None) -> None:
         def time_up(number: int, frame: Any) -> None:
