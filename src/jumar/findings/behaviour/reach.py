@@ -26,9 +26,11 @@ def beyond_tests(varied: Sequence[Pair], asked: Sequence[Pair]) -> Iterator[Pair
         return iter(())
     known = "".join(key(pair.input.get(group)) for pair in asked for group in ("args", "named"))
     found: dict[Edit, Pair] = {}
-    for pair in sorted(varied, key=lambda pair: pair.size):
-        own = Pair(pair.test, pair.old, pair.new)
-        if pair.aspects == [Aspect.VALUE] and not own.aspects and (edit := _edit(own.input, pair.input)):
+    seeds = {id(pair.new): Pair(pair.test, pair.old, pair.new) for pair in varied}  # each is compared once
+    for pair in sorted(
+        (each for each in varied if each.aspects == [Aspect.VALUE]), key=lambda pair: pair.size
+    ):
+        if not (own := seeds[id(pair.new)]).aspects and (edit := _edit(own.input, pair.input)):
             found.setdefault(edit, pair)
 
     def rank(edit: Edit) -> tuple[bool, bool, int]:
