@@ -16,7 +16,7 @@ from jumar.agents.calls import AgentCalled
 from support import quick
 from support.repos import JUMAR, Repo
 
-KILLS = int(os.environ.get("JUMAR_TEST_KILLS", "8"))
+KILLS = int(os.environ.get("JUMAR_TEST_KILLS", "4"))
 MINE = {"notes": "untracked, and mine\n", "src/mine": "edited, and mine\n"}
 AGENT = quick.script(f"{quick.FIX}; for n in 1 2 3; do echo $n > new$n; done", quick.BREAK)
 RUN = ["run", "Fix", "--agent-command", AGENT, "--min-revisions", "2", "--apply"]

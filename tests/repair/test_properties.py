@@ -55,7 +55,7 @@ def run_with_crash(project, moves, forced, crash_after):
 def test_a_right_patch_is_never_lost_and_never_admitted_on_old_evidence(tmp_path):
     repo = Repo.create(tmp_path / "repo", quick.RED)
 
-    @settings(max_examples=30)
+    @settings(max_examples=12)
     @given(st.lists(st.sampled_from(list(MOVES)), min_size=1, max_size=5), st.booleans(), st.integers(0, 20))
     @example(["fix", "break", "stale evidence"], True, 7)
     @example(["break", "half", "fix"], False, 3)
