@@ -7,18 +7,22 @@ INSTALLER ?= $(BIN)/python -m pip install -q
 # Unlike pip's flags, these variables also pin the build backend with every version of pip and uv.
 INSTALL := $(foreach name,PIP PIP_BUILD UV UV_BUILD,$(name)_CONSTRAINT=$(CONSTRAINTS)) $(INSTALLER)
 
-.PHONY: demo test test-newest constraints agents catalogue kills bench lint docs
+.PHONY: demo test test-all test-newest constraints agents catalogue kills bench lint docs
 
 demo: $(VENV)/.base
 	$(BIN)/jumar demo
 
+# All but the slowest tests, so that .ci/run takes under 20 minutes on two cores.
 test: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto --dist worksteal @tests/slow.txt
+
+test-all: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 # The suite with the newest version of every dependency, in a fresh environment.
 test-newest:
 	rm -rf .venv-newest
-	$(MAKE) test VENV=.venv-newest CONSTRAINTS=/dev/null
+	$(MAKE) test-all VENV=.venv-newest CONSTRAINTS=/dev/null
 
 # Pin the newest versions. A line keeps its marker only where the version depends on Python's.
 constraints: $(VENV)/.dev
