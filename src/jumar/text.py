@@ -88,6 +88,12 @@ def excerpt(text: str, limit: int) -> str:
     return clip(redact(text), limit)
 
 
+def shared_length(one: str, other: str) -> int:
+    """Return how many characters the two texts begin with alike."""
+    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
+
+
 def last_line(text: str) -> str:
     """Return the last line, which in a traceback names the error."""
     return text.strip().rpartition("\n")[2]

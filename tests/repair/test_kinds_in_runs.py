@@ -8,7 +8,7 @@ import pytest
 from jumar import AgentSettings, Project, verify_receipt
 from support import quick
 from support.model_server import ModelServer
-from support.quick import agent
+from support.quick import agent, outcome
 
 DOCUMENT = "echo words > README.md"
 CHANGE_CODE = "echo new > src/c"
@@ -21,10 +21,6 @@ def project(repo):
     repo.commit(quick.GREEN)
     with Project.open(repo.root) as project:
         yield project
-
-
-def outcome(result):
-    return result.verdict.value, result.reason.code
 
 
 def prompt(project, result, revision=1):

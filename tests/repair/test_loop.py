@@ -3,7 +3,7 @@ import pytest
 from jumar import AgentSettings, Project, UsageError, Verdict, verify_receipt
 from jumar.repair.events import Refuted, Step
 from support import quick
-from support.quick import BREAK, FIX, KEEP, agent, answering
+from support.quick import BREAK, FIX, KEEP, agent, answering, outcome
 
 ADD_FEATURE = "echo new > tests/c; echo new > src/c"
 
@@ -13,10 +13,6 @@ def project(repo):
     repo.commit(quick.RED)
     with Project.open(repo.root) as project:
         yield project
-
-
-def outcome(result):
-    return result.verdict.value, result.reason.code
 
 
 def journal(project, result):

@@ -4,7 +4,7 @@ import pytest
 
 from jumar import AgentSettings, Project, UsageError
 from support import quick
-from support.quick import agent
+from support.quick import agent, outcome
 
 ADD_C = "echo new > src/c; echo new > tests/c"
 
@@ -14,10 +14,6 @@ def project(repo):
     repo.commit(quick.GREEN)
     with Project.open(repo.root) as project:
         yield project
-
-
-def outcome(result):
-    return result.verdict.value, result.reason.code
 
 
 def test_a_chain_is_one_change_although_its_first_part_was_applied(project, repo):

@@ -54,3 +54,7 @@ def script(*moves):
 
 def agent(*moves):
     return AgentSettings(command=script(*moves))
+
+
+def outcome(result):
+    return result.verdict.value, result.reason.code

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from jumar.findings.mutation import Mutation, mutants_of
 from jumar.findings.patch import ChangedFile, Hunk, Patch
@@ -18,7 +19,7 @@ class Mutant:
     code: str  # the file's text
     mutation: Mutation
 
-    @property
+    @cached_property
     def line(self) -> int:
         return self.mutation.line(self.code)
 

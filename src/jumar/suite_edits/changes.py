@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from operator import attrgetter
 
 from jumar.suite_edits.expectations import Expectation, TestFile
+from jumar.text import shared_length
 
 Place = tuple[str, tuple[str, ...]]  # a file, and the test in it
 
@@ -82,10 +83,7 @@ def row_of(old: str, new: str) -> tuple[str, str]:
     """Return the two texts on one line each. Long ones are cut to where they begin to differ."""
     old, new = " ".join(old.split()), " ".join(new.split())
     is_long = max(len(old), len(new)) > LONGEST_CELL
-    shared = next(
-        (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
-    )
-    start = max(shared - LONGEST_CELL // 4, 0) if is_long else 0
+    start = max(shared_length(old, new) - LONGEST_CELL // 4, 0) if is_long else 0
     end = start + LONGEST_CELL
     old, new = ("..." * bool(start) + text[start:end] + "..." * (len(text) > end) for text in (old, new))
     return old, new

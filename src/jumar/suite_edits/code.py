@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Set
 from dataclasses import dataclass
+from functools import cached_property
 
 from jumar.admission.evidence import TestKey
 from jumar.findings.alterations import Edits
@@ -23,7 +24,7 @@ Coverage = defaultdict[Line, set[TestKey]]  # the tests that run each line
 class Code:
     files: Mapping[str, ChangedFile]  # by path; each has only its `after`
 
-    @property
+    @cached_property
     def plan(self) -> RecorderPlan:
         """The plan that marks every statement in a language with a recorder, and records no call."""
         watched = {
@@ -111,7 +112,7 @@ class Code:
             yield from ((source.path, number) for source, number in outside)
             texts = [self.files[s.path].new_lines[n - 1].decode(errors="replace") for s, n in outside]
 
-    @property
+    @cached_property
     def _sources(self) -> list[Source]:
         return [file.new for file in self.files.values() if file.new]
 

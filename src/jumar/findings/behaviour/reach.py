@@ -1,12 +1,12 @@
 """How far a change reaches: calls that it alters, one small edit away from a call that it leaves alone."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from jumar.findings.behaviour.comparison import Aspect, Pair
 from jumar.findings.recording import Input, Value
 from jumar.findings.values import key
+from jumar.text import shared_length
 
 
 class Edit(NamedTuple):
@@ -46,14 +46,9 @@ def _edit(own: Input, varied: Input) -> Edit | None:
     if len(changed) != 1 or own.get("self") != varied.get("self"):
         return None
     before, after = (each if isinstance(each, str) else key(each) for each in changed[0])
-    start = _shared(before, after)
-    end = _shared(before[start:][::-1], after[start:][::-1])
+    start = shared_length(before, after)
+    end = shared_length(before[start:][::-1], after[start:][::-1])
     return Edit(before[start : len(before) - end], after[start : len(after) - end])
-
-
-def _shared(one: str, other: str) -> int:
-    """Return how many characters the two texts begin with alike."""
-    return len(list(takewhile(bool, map(str.__eq__, one, other))))
 
 
 def _arguments(given: Input) -> dict[int | str, Value]:
