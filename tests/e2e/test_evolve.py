@@ -61,6 +61,7 @@ def test_an_agent_finds_no_gold_in_the_checkout_its_history_or_the_store(repo, s
     assert (ran.code, ran.outcome) == (0, ("admitted", "harness-evolved"))
     assert "no usable answer 1 time" in ran.json["reason"]["message"]
     assert "2 tasks in 1 batch. At most 5 agent calls" in ran.err
+    assert "Git history is left out for the proposers" in ran.err
     assert Path(ran.json["harness"]).read_text() == CAREFUL
     transcripts = [path.read_text() for path in Path(ran.json["folder"]).glob("calls/*/transcript.txt")]
     assert [("snooped" in text, "GOLDEN" in text) for text in transcripts] == [(True, False)] * 3

@@ -246,6 +246,7 @@ def test_markers_in_the_archive_and_in_unrevealed_cases_never_reach_the_develope
     assert "cap-1" in seen
     assert "RATE = 0.02" in seen
     assert [marker for marker in ("MARK-", "717171", "828282") if marker in seen] == []
+    assert any("history is left out" in str(event) for event in fees.project.log(result.run))
 
 
 def test_cases_that_the_developer_would_be_handed_are_refused(fees):

@@ -136,3 +136,16 @@ def test_a_branch_with_no_commit_or_no_check_is_refused(repo):
 )
 def test_the_goal_is_the_message_or_a_merged_pull_requests_title(message, goal):
     assert goal_of(message) == goal
+
+
+def test_a_replayed_commit_is_an_uncommitted_change_to_its_parent_with_nothing_later(repo):
+    check = (
+        "git describe --tags | grep -q v1 && ! git log --all --format=%s | grep -q Later && git diff --check"
+    )
+    repo.commit({"jumar.toml": f'[[check]]\nname = "git"\nrun = "{check}"\n'})
+    repo.git("tag", "v1")
+    repo.commit({"README.md": "Read me.\n"}, "docs: add a page")
+    repo.commit({"README.md": "Read me. \n"}, "docs: Later")
+    repo.git("tag", "v2")
+    commits = repo.jumar("study", "history", "--commits", 2, "--json").json["commits"]
+    assert [each["verdict"] for each in commits] == ["rejected", "admitted"]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from jumar.config import EnvironmentSettings, arguments
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.environment.copies import signatures
+from jumar.workspace.history import History
 from jumar.workspace.workspaces import Workspaces
 from support.repos import Repo
 
@@ -24,9 +25,10 @@ def listing(folder):
 def opened(repo, sandbox, changes=None, with_dependencies=True, for_agent=False, **settings):
     """Also asserts that the checkout is as it was, to the last ignored file."""
     checkout, before = Checkout.around(repo.root), signatures(repo.root)
+    history = checkout.head and History.of(checkout, checkout.head)
     with (
         Workspaces(checkout.trees, checkout, sandbox, EnvironmentSettings(**settings)) as workspaces,
-        workspaces.slot(checkout.snapshot(), "check") as slot,
+        workspaces.slot(checkout.snapshot(), "check", history=history) as slot,
     ):
         Repo(slot.files).write(changes or {})
         with workspaces.environment(

@@ -269,7 +269,7 @@ def test_a_slot_forgets_even_where_its_tree_was_prefetched(workspaces):
 def test_an_interrupted_wait_does_not_hand_out_a_slot_that_is_being_prepared(workspaces, monkeypatch):
     tree, prepared = workspaces.trees.empty, []
     with workspaces.slot(tree, "repair") as slot:
-        monkeypatch.setattr(slot, "prepare", lambda tree: (time.sleep(0.5), prepared.append(tree)))
+        monkeypatch.setattr(slot, "prepare", lambda tree, _: (time.sleep(0.5), prepared.append(tree)))
     workspaces.prefetch(tree, "repair")
     interrupted = mock.patch("jumar.workspace.workspaces.wait", side_effect=KeyboardInterrupt)
     with interrupted, pytest.raises(KeyboardInterrupt), workspaces.slot(tree, "repair"):

@@ -12,6 +12,7 @@ from jumar.config import Config, shell_line
 from jumar.errors import Abstention
 from jumar.text import clip, count, some
 from jumar.workspace.environment.virtualenvs import active_virtualenv
+from jumar.workspace.history import History
 from jumar.workspace.workspaces import Workspaces
 
 _INSTALLER = re.compile(r"(?<![\w./-])(uv|poetry|npm|pnpm|yarn)(?= )")
@@ -37,7 +38,9 @@ def try_checks(config: Config, tree: str, workspaces: Workspaces) -> Iterator[Tr
         yield _not_installed("setup", absent)
     elif _BARE_PIP.search(setup) and not active_virtualenv():
         yield Trial("setup", False, "It needs an active virtual environment, if a dependency changes.")
-    with workspaces.slot(tree, "check") as slot, workspaces.environment(slot) as environment:
+    checkout = workspaces.checkout
+    history = History.of(checkout, head) if checkout and (head := checkout.head) else None
+    with workspaces.slot(tree, "check", history=history) as slot, workspaces.environment(slot) as environment:
         if (error := environment.dependency_error) and not absent:
             cause, _, output = error.message.partition("\n")
             yield Trial("setup", False, cause, output=_ending(output))

@@ -26,8 +26,8 @@ class ManualAgent:
     name: str = "manual"
 
     def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
-        # The folder is named for the commit too, since edits apply only to the tree that they began on.
-        given = (environment.files / ".git/refs/heads/main").read_text()[:6]
+        # The folder is named for the tree too, since edits apply only to the tree that they began on.
+        given = environment.repository.state[:6] if environment.repository else ""
         link = self.runs.journal(request.run).folder / f"manual-{request.revision}-{given}"
         work, offered = ManualWorkspace(link.resolve()), link.exists()
         try:

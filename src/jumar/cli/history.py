@@ -15,6 +15,7 @@ from jumar.runs.blocks import Block, Diff, Line, Observations, Output, Span, Tab
 from jumar.store import Decided, Event, Raised, Result, Run, RunStarted
 from jumar.text import count
 from jumar.usage import cost
+from jumar.workspace.notices import Notice
 
 if TYPE_CHECKING:
     from jumar.project import Project
@@ -105,7 +106,7 @@ def _events(project: "Project", run: Run, output: bool) -> Iterator[Block | Text
     from jumar.admission.evidence import Evidence
 
     report = project.report(run.id)
-    kinds: list[type[Event]] = [RunStarted, *report.events(), Raised, Decided, Result]
+    kinds: list[type[Event]] = [RunStarted, *report.events(), Notice, Raised, Decided, Result]
     for entry in project.store.ledger.entries(*kinds, run=run.id):
         event = entry.event
         if line := headline(event) if isinstance(event, Result) else report.describe(event):

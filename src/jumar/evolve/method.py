@@ -28,6 +28,7 @@ from jumar.runs.registry import method_of
 from jumar.store import Journal, Result, Run, Watcher, unwatched
 from jumar.text import count, some
 from jumar.verdict import Reason, Verdict
+from jumar.workspace.notices import no_history
 
 J = TypeVar("J", bound=ScoringJob)
 
@@ -54,6 +55,8 @@ class Evolve(_OnTasks[EvolvePlan]):
             def until_done() -> Ending:
                 past = Evolution(run.journal)
                 write_atomically(past.harness_file, past.source(past.harness))
+                if run.context.checkout:
+                    run.journal.record_once(no_history("the proposers and the judge", "gold answers"))
                 with run.context.workspaces(context.hidden) as workspaces, context.evaluators(run) as both:
                     run_batches(agent, workspaces, *both)
                 return end(Verdict.ADMITTED, _outcome(Evolution(run.journal)))

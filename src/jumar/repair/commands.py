@@ -61,7 +61,13 @@ def run(
         configured = config.run.model_copy(update={"on_end": None})  # that one is read anew at each session
         settings = {"run": run_settings(configured, **limits), "agent": context.agent_settings(agent)}
         plan = RepairPlan.of(
-            config, goal=goal, checkout=context.root, start=start, looks_for_findings=True, **settings
+            config,
+            goal=goal,
+            checkout=context.root,
+            start=start,
+            head=checkout.head,
+            looks_for_findings=True,
+            **settings,
         )
         return lifecycle.start(context, RUN, plan, watch)
 
@@ -91,6 +97,7 @@ def verify(
             goal=f"Verify {'the staged files ' if staged else ''}against {base or 'HEAD'}",
             checkout=context.root,
             start=start,
+            head=checkout.head,
             candidate=candidate,
             stated_goal=goal,
             risks=risks,

@@ -18,6 +18,7 @@ from jumar.runs.lifecycle import ActiveRun, Ending, require_intact
 from jumar.store import Decision, Result
 from jumar.text import count, redact
 from jumar.verdict import Reason, Verdict
+from jumar.workspace.notices import Notice
 
 _NOT_SEARCHED = "No finding was looked for, as the time for findings is 0. --findings-seconds allows some."
 
@@ -121,6 +122,7 @@ class Endings:
         claims: dict[str, Any] = claims_about(assessment, self.gate) | {
             **found.model_dump(include={"findings", "effects"}),
             "goal": plan.goal,
+            "head": plan.head,
             **({"revises": plan.revises} if plan.revises else {}),
             "kind": kind_of_goal(plan, journal),
             "agents": list(dict.fromkeys(call.agent for call in calls)),
@@ -129,6 +131,7 @@ class Endings:
         }
         claims["not_checked"] += found.not_checked
         claims["risks"] += [*plan.risks, *(f"The run was cut short: {each.message}" for each in failures)]
+        claims["risks"] += dict.fromkeys(notice.message for notice in journal.read(Notice))
         changed = plan.candidate is None and assessment.tree != plan.start
         own = {
             "revisions": len(calls),

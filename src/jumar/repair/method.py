@@ -45,13 +45,14 @@ class RunMethod(_Gated):
 
     @contextmanager
     def prepare(self, run: ActiveRun[RepairPlan]) -> Iterator[Loop]:
+        from jumar.repair.history import give_history
         from jumar.repair.loop import RepairLoop, Rollback
 
         plan = run.plan.in_environment_of(run.context.config) if run.resumed else run.plan
         agent = run.context.agent(plan.agent)
         with open_gate(run, plan, may_ask=True) as gate:
             loop = RepairLoop(run, gate, agent, Rollback.ALWAYS if plan.run.strict else Rollback.AFTER_DONE)
-            yield Loop(plan.goal, loop.run, loop.halted)
+            yield Loop(plan.goal, loop.run, loop.halted, give_history(gate, plan))
 
     def caps(self, config: Config, plan: RepairPlan) -> Caps:
         return merge(plan.run.caps, plan.caps)
@@ -78,11 +79,13 @@ class VerifyMethod(_Gated):
     @contextmanager
     def prepare(self, run: ActiveRun[RepairPlan]) -> Iterator[Loop]:
         from jumar.repair.endings import Endings
+        from jumar.repair.history import give_history
 
         tree = run.plan.candidate or run.plan.start
         with open_gate(run, run.plan) as gate:
             endings = Endings(run, gate)
-            yield Loop(run.plan.goal, partial(endings.verified, tree), partial(endings.halted, tree=tree))
+            verified, halted = partial(endings.verified, tree), partial(endings.halted, tree=tree)
+            yield Loop(run.plan.goal, verified, halted, give_history(gate, run.plan))
 
     def waits(self, context: Context, run: Run) -> bool:
         """Return whether this is the latest `verify`, and it stopped for a decision that has not lapsed."""

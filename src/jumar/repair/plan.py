@@ -24,6 +24,7 @@ class RepairPlan(Plan):
     goal: str
     checkout: Path  # linked worktrees share one ledger
     start: str
+    head: str | None = None  # the commit that slots have as HEAD. By default, the checkout's at each session
     checks: list[CheckSettings]
     sandbox: SandboxName = "auto"
     environment: EnvironmentSettings = EnvironmentSettings()

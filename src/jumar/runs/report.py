@@ -12,6 +12,7 @@ from jumar.runs.context import Context
 from jumar.store import Decided, Decision, Event, Raised, Run, RunStarted
 from jumar.text import redact, reveal
 from jumar.verdict import Verdict
+from jumar.workspace.notices import Notice
 
 if TYPE_CHECKING:
     from jumar.admission.evidence import Evidence
@@ -65,6 +66,8 @@ class Report(Generic[D]):
                 return Line.of("asks", f"{event.kind} {event.id}", "warning")
             case Decided():
                 return Line.of("decided", f"{event.choice}, by {event.by}")
+            case Notice():
+                return Line.of("note", event.message, "warning")
         return None
 
     def summary(self) -> Iterator[Block]:

@@ -99,7 +99,7 @@ def _mounts(launch: Launch, *, overlay: bool) -> list[str]:
         steps |= _needed_in_run(launch, allowed) | _temporary(launch, allowed, overlay=overlay)
     else:
         steps |= _links(launch, allowed)
-    moved = {os.path.realpath(inside): os.path.realpath(source) for inside, source in access.moved.items()}
+    moved = {str(inside): os.path.realpath(source) for inside, source in access.moved.items()}
     overlaid = {str(inside): os.path.realpath(source) for inside, source in access.overlaid.items()}
     covers = allowed | dict.fromkeys(moved, Permission.NONE) | dict.fromkeys(overlaid, Permission.READ)
     emptied = [] if "/" in allowed else ["/", "/dev"]

@@ -26,6 +26,7 @@ from jumar.sketch.roles.advisers import Adviser
 from jumar.store import Journal, Result, Run, Watcher, unwatched
 from jumar.text import reveal
 from jumar.verdict import Reason, Verdict
+from jumar.workspace.notices import no_history
 from jumar.workspace.workspaces import Workspaces
 
 ADVANCE = "sketch"  # the stored name of `advance`; the other commands add their verb to it
@@ -67,6 +68,7 @@ class SketchRun(ExitStack):
 
     @cached_property
     def workspaces(self) -> Workspaces:
+        self.journal.record_once(no_history("the Developer", "the sketch's cases"))
         return self.enter_context(self.context.workspaces(self._cases))
 
     @cached_property

@@ -14,11 +14,13 @@ from jumar.sandbox import Access, Launch, Sandbox
 from jumar.text import clip, printable, redactor
 from jumar.verdict import Reason
 from jumar.workspace.environment import inherited, origin
-from jumar.workspace.environment.launches import expose_programs, redirect
+from jumar.workspace.environment.launches import expose_programs, expose_repository, redirect
 from jumar.workspace.environment.mounts import DependencyMounts
 from jumar.workspace.environment.private import PRIVATE_VIRTUALENV, private_dependencies
 from jumar.workspace.environment.relocation import Relocation
+from jumar.workspace.environment.scripts import needs_staged_change
 from jumar.workspace.environment.source import DependencySource
+from jumar.workspace.slot_repository import SlotRepository
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class ExecutionEnvironment:
     dependency_error: Reason | None  # why the dependencies in place are not those that this tree asks for
     _factory: "EnvironmentFactory" = field(repr=False)
     _home: Path
+    repository: SlotRepository | None  # None outside a slot
     _mounts: DependencyMounts | None = None
     _for_agent: bool = False
     disposable: bool = False  # no process has a network, or can write outside the slot
@@ -67,7 +70,8 @@ class ExecutionEnvironment:
         hidden = [*self.hidden, *inherited.credentials(given, [*readable, *writable])]
         writable = [self.files, self.scratch, *caches, *writable]
         readable = [path for path in readable if not any(map(path.is_relative_to, writable))]
-        access = Access(writable, [self._home / "objects", *readable], hidden, network=network)
+        access = Access(writable, readable, hidden, network=network)
+        access = expose_repository(access, self.repository, self.sandbox) if self.repository else access
         if self.disposable:
             access, given = self._disposable(access, given)
         elif self._for_agent and self.sandbox.can_overlay:
@@ -93,6 +97,13 @@ class ExecutionEnvironment:
         """Raise `Abstention` if the launch could test the checkout's code instead of the slot's."""
         if self._mounts and not self._mounts.mounted:
             origin.confirm_origin(launch, self._mounts.source.checkout, confined=self.sandbox.confines)
+
+    def stage_for(self, launch: Launch) -> None:
+        """Leave the slot's change unstaged, as `jumar apply` does, unless the launch needs it staged."""
+        if self.repository:
+            self.repository.stage(
+                needs_staged_change(launch.argv, self.files / launch.cwd.relative_to(self.root))
+            )
 
     def sanitize(self, output: str) -> str:
         """Remove secrets, terminal codes, and the paths that differ from one slot to the next."""
@@ -125,7 +136,13 @@ class EnvironmentFactory:
 
     @contextmanager
     def open(
-        self, files: Path, home: Path, *, with_dependencies: bool = True, for_agent: bool = False
+        self,
+        files: Path,
+        home: Path,
+        repository: SlotRepository | None = None,
+        *,
+        with_dependencies: bool = True,
+        for_agent: bool = False,
     ) -> Iterator[ExecutionEnvironment]:
         """Yield an environment for the slot at `files`, and remove its dependencies afterwards.
 
@@ -135,7 +152,7 @@ class EnvironmentFactory:
         files, home = files.resolve(), home.resolve()
         with ExitStack() as stack:
             try:
-                environment = replace(self._bare(files, home, stack), _for_agent=for_agent)
+                environment = replace(self._bare(files, home, repository, stack), _for_agent=for_agent)
                 if with_dependencies and self.source:
                     environment = self._add_dependencies(environment, self.source, stack)
             except OSError as error:
@@ -161,11 +178,13 @@ class EnvironmentFactory:
     def paths(self, names: Sequence[str]) -> list[Path]:
         return paths_from(self.checkout or Path.cwd(), names) if names else []
 
-    def _bare(self, files: Path, home: Path, stack: ExitStack) -> ExecutionEnvironment:
+    def _bare(
+        self, files: Path, home: Path, repository: SlotRepository | None, stack: ExitStack
+    ) -> ExecutionEnvironment:
         scratch = stack.enter_context(inherited.scratch_folder(home))
         hidden = [*self.hidden, config_folder(), cache_folder(), inherited.short_scratches()]
         hidden += [*filter(None, [self.checkout]), *self.paths(self.settings.hide)]
-        return ExecutionEnvironment(self.sandbox, files, files, scratch, hidden, None, self, home)
+        return ExecutionEnvironment(self.sandbox, files, files, scratch, hidden, None, self, home, repository)
 
     def _add_dependencies(
         self, environment: ExecutionEnvironment, source: DependencySource, stack: ExitStack
@@ -173,13 +192,14 @@ class EnvironmentFactory:
         files, dependencies = environment.files, source.dependencies
         if source.stale_sources(files):
             dependencies = [dependency for dependency in dependencies if not dependency.is_extension]
-        built, dependency_error = [], None
+        built, dependency_error, repository = [], None, environment.repository
+        tags = repository.history.tags if repository else ""
         if not (setup := self.settings.setup):
             dependency_error = source.mismatch(files)
-        elif self.settings.setup_when == "always" or source.needs_setup(files, shell_line(setup)):
+        elif self.settings.setup_when == "always" or source.needs_setup(files, shell_line(setup), tags):
             try:
-                key = source.key(files, shell_line(setup))
-                built = private_dependencies(key, files, partial(self._set_up, setup, source))
+                key = source.key(files, shell_line(setup), tags)
+                built = private_dependencies(key, files, partial(self._set_up, setup, source, repository))
             except Abstention as abstention:
                 dependency_error = abstention.reason
         mounted = self.may_mount and self.sandbox.can_mount and not built
@@ -189,7 +209,14 @@ class EnvironmentFactory:
             mounts.substitute(source.active, files / PRIVATE_VIRTUALENV)
         return replace(environment, root=mounts.root, dependency_error=dependency_error, _mounts=mounts)
 
-    def _set_up(self, command: Command, source: DependencySource, copy: Path, home: Path) -> None:
+    def _set_up(
+        self,
+        command: Command,
+        source: DependencySource,
+        repository: SlotRepository | None,
+        copy: Path,
+        home: Path,
+    ) -> None:
         """Run the set-up command in `copy`, starting from the checkout's dependencies."""
         mounts = DependencyMounts(source, copy, home, mounted=False)
         mounts.add(source.dependencies, self.sandbox)
@@ -197,7 +224,7 @@ class EnvironmentFactory:
             mounts.substitute(source.active, copy / PRIVATE_VIRTUALENV)
         mounts.hide_dropped_packages()
         with ExitStack() as stack:
-            environment = replace(self._bare(copy, home, stack), _mounts=mounts)
+            environment = replace(self._bare(copy, home, repository, stack), _mounts=mounts)
             launch = environment.launch(arguments(command), env={"UV_NO_SYNC": "0"})
             done = self.sandbox.run(launch, timeout=self.settings.setup_timeout)
         if done.exit_code != 0:

@@ -8,8 +8,9 @@ from jumar.errors import Abstention
 from jumar.folders import overwrite, remove, short_hash
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import Git, GitFailed
+from jumar.workspace.history import History
 from jumar.workspace.inventory import Inventory
-from jumar.workspace.slot_repository import write_repository
+from jumar.workspace.slot_repository import SlotRepository
 from jumar.workspace.trees import SUBMODULE, Change, TreeEntry, Trees
 from jumar.workspace.worktree import Worktree, read_index
 
@@ -26,20 +27,22 @@ class Slot:
         # See mode changes in the slot, even if the checkout is on a disk without modes.
         strict = self._worktree.configured_by.using(GIT_CONFIG_PARAMETERS="'core.fileMode=true'")
         self._strict = replace(self._worktree, configured_by=strict)
+        self.repository = SlotRepository(self._worktree, home)
         self._inventory = Inventory(self.files)
         self._marker = home / "tree"  # a tree with the attributes by which the files were written
         self._given = ""
+        self._history: History | None = None
         self._holds: str | None = None  # the tree that the files are known to equal
         self._prepared = False
         self._unindexed: dict[str, TreeEntry] = {}  # captured, but not yet in the index
 
-    def move(self, tree: str, *, forget: bool = True) -> None:
-        """Make the files equal `tree`, with nothing beside them."""
+    def move(self, tree: str, history: History | None = None, *, forget: bool = True) -> None:
+        """Make the files equal `tree`, with nothing beside them, as an uncommitted change to `history`."""
         holds, self._holds = self._holds, None
         prepared, self._prepared = self._prepared, False
-        if prepared and holds == tree and not forget:
+        if prepared and holds == tree and history is self._history and not forget:
             return
-        unindexed, self._unindexed = self._unindexed, {}
+        unindexed, self._unindexed, self._history = self._unindexed, {}, history
         try:
             self._remove_siblings()
             if holds:
@@ -58,9 +61,9 @@ class Slot:
         overwrite(self._marker, tree)
         self._given = tree
 
-    def prepare(self, tree: str) -> None:
+    def prepare(self, tree: str, history: History | None) -> None:
         """Do a move ahead of time. Nobody may use the slot until that move is asked for."""
-        self.move(tree, forget=False)
+        self.move(tree, history, forget=False)
         self._holds, self._prepared = tree, True
 
     def capture(self, *, new_files: bool = True) -> str:
@@ -135,7 +138,7 @@ class Slot:
         if self._checkout and self._has_submodules():
             self._fill_submodules(self._checkout.root, self.files, self._trees.files(tree))
         self._inventory.take()
-        write_repository(self._worktree, tree, self.home / "objects", forget=forget)
+        self.repository.write(tree, self._history, forget=forget)
 
     def _remove_siblings(self) -> None:
         for sibling in self.files.parent.glob("*"):

@@ -1,42 +1,159 @@
-"""Write a slot's own `.git`, so that `git diff` and `git status` work for agents and checks.
+"""Write a slot's own `.git`, so that git answers agents and checks as it would in the user's checkout.
 
-It holds one commit. Any process in the slot can change it, so Jumar rewrites it before each use, and never
-runs git with it.
+Any process in the slot can change it, so Jumar rewrites it before each use, and never runs git with it.
 """
 
 import hashlib
+import os
 import shutil
 import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from jumar.folders import FileTree, remove, sync_folder
 from jumar.workspace.git import GitFailed
-from jumar.workspace.trees import Trees
+from jumar.workspace.history import History
+from jumar.workspace.trees import TreeEntry, Trees
 from jumar.workspace.worktree import TEMP_FILES, Worktree
 
 _MAX_PACKS = 100
 _IDENTITY = "Jumar <jumar@localhost> 1000000000 +0000"
-_CONFIG = "[user]\nname = Jumar\nemail = jumar@localhost\n[gc]\nauto = 0\n[core]\nbare = false\n"
-_SHA256 = "repositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+_SETTINGS = (
+    ("user.name", "Jumar"),
+    ("user.email", "jumar@localhost"),
+    ("gc.auto", "0"),
+    ("core.bare", "false"),
+)
+_SHA256 = (("core.repositoryformatversion", "1"), ("extensions.objectformat", "sha256"))
+_NO_TRANSPORT = "is-not-reachable-from-a-jumar-workspace"  # git names it when it finds no such helper
 
 
-def write_repository(worktree: Worktree, tree: str, objects: Path, *, forget: bool) -> None:
-    """Make `tree` the slot's only commit. With `forget`, remove the objects of earlier trees."""
-    _publish(worktree.trees, tree, objects, forget)
-    body = f"tree {tree}\nauthor {_IDENTITY}\ncommitter {_IDENTITY}\n\nThe tree as given\n"
-    commit = f"commit {len(body)}\0{body}".encode()
-    object_format = worktree.trees.object_format
-    name = hashlib.new(object_format, commit).hexdigest()
-    _add_object(objects, name, zlib.compress(commit))
-    layout: dict[str, FileTree] = {
-        "HEAD": b"ref: refs/heads/main\n",
-        "config": (_CONFIG + (_SHA256 if object_format == "sha256" else "")).encode(),
-        "info": {"exclude": "\n".join(TEMP_FILES).encode()},
-        "refs": {"heads": {"main": f"{name}\n".encode()}},
-        "objects": {"info": {"alternates": bytes(objects) + b"\n"}},
-    }
-    sync_folder(worktree.root / ".git", layout)
-    shutil.copy2(worktree.index, worktree.root / ".git" / "index")
+class SlotRepository:
+    """The `.git` of one slot. It reads commits in place, and has its own refs, index and new objects."""
+
+    def __init__(self, worktree: Worktree, home: Path) -> None:
+        self._worktree, self._trees, self._home = worktree, worktree.trees, home
+        self._tree = ""
+        self.history = History("")
+        self._layout: dict[str, FileTree] = {}
+        self._staged = True
+
+    @property
+    def own_objects(self) -> list[Path]:
+        """The folders with the objects of the slot's tree, and of HEAD's where no history holds those."""
+        has_base = not self.history.commit and self.history.tree != self._tree
+        return [self._home / "objects", *[self._home / "base-objects"] * has_base]
+
+    @property
+    def links(self) -> dict[Path, Path]:
+        """The link by which git finds the history, with its target. The slot may lie over that target."""
+        return {self._home / "history": self.history.objects} if self.history.objects else {}
+
+    @property
+    def state(self) -> str:
+        """A name for the slot's tree, whatever its history is."""
+        return _loose(self._trees, "commit", _commit_of(self._tree))[0]
+
+    def write(self, tree: str, history: History | None, *, forget: bool) -> None:
+        """Make `tree` a staged change to `history`, or the only commit if there is none.
+
+        With `forget`, remove the objects of earlier trees.
+        """
+        history = history or History(tree)
+        is_new = history is not self.history or not history.commit
+        self._tree, self.history = tree, history
+        for published, objects in zip((tree, history.tree), self.own_objects, strict=False):
+            _publish(self._trees, published, objects, forget)
+        if is_new:
+            self._layout = self._describe(history.commit or self._add("commit", _commit_of(history.tree)))
+            for link, target in self.links.items():
+                remove(link)
+                link.symlink_to(target)
+        self._reset()
+
+    def stage(self, staged: bool) -> None:
+        """Make the slot's change staged or unstaged. An unstaged new file is in the index, but empty."""
+        if staged == self._staged or self.history.tree == self._tree:
+            return
+        self._reset()
+        if not staged:
+            empty = self._add("blob", b"")
+            changes = self._trees.changes(self.history.tree, self._tree)
+            added = {path: TreeEntry(new.mode, empty) for path, _, new in changes if new and new.is_file}
+            entries = added | {path: old for path, old, _ in changes if old}
+            replace(self._worktree, index=self._worktree.root / ".git" / "index").set_entries(entries)
+        self._staged = staged
+
+    def _reset(self) -> None:
+        sync_folder(self._worktree.root / ".git", self._layout)
+        shutil.copy2(self._worktree.index, self._worktree.root / ".git" / "index")
+        self._staged = True
+
+    def _add(self, kind: str, content: bytes) -> str:
+        name, compressed = _loose(self._trees, kind, content)
+        _add_object(self._home / "objects", name, compressed)
+        return name
+
+    def _describe(self, head: str) -> dict[str, FileTree]:
+        """Return the files of `.git`, but for its index."""
+        history = self.history
+        loose = {name: value for name, value in history.refs.items() if value.startswith("ref: ")}
+        loose |= (
+            {"HEAD": f"ref: {history.branch}", history.branch: head} if history.branch else {"HEAD": head}
+        )
+        packed = (f"{value} {name}\n" for name, value in history.refs.items() if name not in loose)
+        sha256 = _SHA256 if self._trees.object_format == "sha256" else ()
+        texts = {name: f"{value}\n" for name, value in loose.items()} | {
+            "packed-refs": "# pack-refs with: sorted \n" + "".join(packed),
+            "config": _config([*_SETTINGS, *sha256, *history.settings, *_cut_off(history.settings)]),
+            "objects/info/alternates": "".join(f"{folder}\n" for folder in [*self.own_objects, *self.links]),
+            "info/exclude": "\n".join([os.fsdecode(history.files.get("info/exclude", b"")), *TEMP_FILES]),
+        }
+        return {"refs": {}} | _nested({**history.files} | {n: os.fsencode(text) for n, text in texts.items()})
+
+
+def _commit_of(tree: str) -> bytes:
+    return f"tree {tree}\nauthor {_IDENTITY}\ncommitter {_IDENTITY}\n\nThe tree as given\n".encode()
+
+
+def _loose(trees: Trees, kind: str, content: bytes) -> tuple[str, bytes]:
+    """Return an object's name, and the content of its file."""
+    whole = f"{kind} {len(content)}\0".encode() + content
+    return hashlib.new(trees.object_format, whole).hexdigest(), zlib.compress(whole)
+
+
+def _cut_off(settings: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Yield the settings that keep git from each remote, and from a push to its address."""
+    for key, address in settings:
+        if key.endswith(".url"):
+            yield f"{key.removesuffix('.url')}.vcs", _NO_TRANSPORT
+            yield f"url.{_NO_TRANSPORT}::.pushInsteadOf", address
+
+
+def _config(settings: Sequence[tuple[str, str]]) -> str:
+    def quoted(text: str) -> str:
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+    lines = []
+    for key, value in settings:
+        group, _, name = key.rpartition(".")
+        section, _, subsection = group.partition(".")
+        heading = f"{section} {quoted(subsection)}" if subsection else section
+        lines.append(f"[{heading}]\n{name} = {quoted(value)}\n")
+    return "".join(lines)
+
+
+def _nested(files: Mapping[str, bytes]) -> dict[str, FileTree]:
+    root: dict[str, Any] = {}
+    for path, content in files.items():
+        *folders, name = path.split("/")
+        folder = root
+        for step in folders:
+            folder = folder.setdefault(step, {})
+        folder[name] = content
+    return root
 
 
 def _publish(trees: Trees, tree: str, objects: Path, forget: bool) -> None:

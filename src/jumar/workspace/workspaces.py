@@ -16,6 +16,7 @@ from jumar.sandbox import Sandbox
 from jumar.store import Busy, locked
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.execution import EnvironmentFactory, ExecutionEnvironment
+from jumar.workspace.history import History
 from jumar.workspace.slot import Slot
 from jumar.workspace.trees import Trees
 
@@ -47,6 +48,8 @@ class Workspaces(ExitStack):
         self.trees = trees
         self.checkout = checkout
         self.sandbox = sandbox
+        self.history: History | None = None  # of every slot. With none, a slot's tree is its only commit
+        self.history_by_purpose: dict[str, History] = {}  # the exceptions
         private = [trees.folder.parent, *([checkout.common_folder] if checkout else [])]
         self.environments = EnvironmentFactory(
             sandbox, settings, checkout.root if checkout else None, [*private, *hidden]
@@ -68,8 +71,10 @@ class Workspaces(ExitStack):
         return super().__exit__(*details)
 
     @contextmanager
-    def slot(self, tree: str, purpose: str, *, forget: bool = True) -> Iterator[Slot]:
-        """Yield a slot that holds `tree`. Each purpose has slots of its own.
+    def slot(
+        self, tree: str, purpose: str, *, history: History | None = None, forget: bool = True
+    ) -> Iterator[Slot]:
+        """Yield a slot that holds `tree`, by default on the pool's history. Each purpose has its own slots.
 
         `forget=False` is quicker on a large tree, but leaves earlier trees readable through git.
         """
@@ -79,7 +84,7 @@ class Workspaces(ExitStack):
             if preparing := self._preparing.get(slot):
                 wait([preparing])  # if it failed, `move` raises the error
                 del self._preparing[slot]  # only now, as Ctrl-C may end the wait
-            slot.move(tree, forget=forget)
+            slot.move(tree, history or self._history_for(purpose), forget=forget)
             yield slot
         finally:
             self._idle[purpose].append(slot)
@@ -88,15 +93,26 @@ class Workspaces(ExitStack):
         """Move an idle slot to `tree` in the background, because it is likely to be needed next."""
         with self._lock:
             for slot in self._idle[purpose][-1:]:
-                self._preparing[slot] = self._background.submit(slot.prepare, tree)
+                self._preparing[slot] = self._background.submit(
+                    slot.prepare, tree, self._history_for(purpose)
+                )
 
     def environment(
         self, slot: Slot, *, with_dependencies: bool = True, for_agent: bool = False
     ) -> AbstractContextManager[ExecutionEnvironment]:
         """Open the environment in which processes run in `slot`."""
         return self.environments.open(
-            slot.files, slot.home, with_dependencies=with_dependencies, for_agent=for_agent
+            slot.files, slot.home, slot.repository, with_dependencies=with_dependencies, for_agent=for_agent
         )
+
+    def history_until(self, commit: str) -> History:
+        """Return the checkout's history as it was at `commit`. `jumar gc` removes the copy that it needs."""
+        assert self.checkout
+        commit = self.checkout.git.line("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}")
+        return History.until(self.checkout, commit, slots_folder(self.trees) / "histories")
+
+    def _history_for(self, purpose: str) -> History | None:
+        return self.history_by_purpose.get(purpose, self.history)
 
     def _claim(self, purpose: str) -> Slot:
         for number in itertools.count():

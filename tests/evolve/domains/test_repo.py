@@ -22,6 +22,10 @@ def test_the_shell_has_no_later_history_and_leaves_nothing_behind(tmp_path):
             seen = tools["shell"](f"git cat-file --batch-all-objects --batch; {reach}")["output"]
             assert "len(prices)" in seen
             assert "SECRET" not in seen
+            assert (
+                tools["shell"]("git rev-parse HEAD")["output"].strip()
+                == domain.tasks[0].fields["base_commit"]
+            )
             tools["shell"]("echo 1 >committed; git add -A; git commit -qm x; echo 2 >new; rm test_cart.py")
             patch = tools["diff"]()
         assert (

@@ -24,7 +24,7 @@ def test_what_is_private_cannot_be_read(repo, sandbox, with_dependencies, tmp_pa
         assert say(environment, read) == "<tool>"
         assert say(environment, read, writable=[home / ".aws"]) == "<credentials><tool>"
         assert say(environment, "git log --format=%s; echo ok > $TMPDIR/a && cat $TMPDIR/a").endswith(
-            "given\nok"
+            "Change\nok"
         )
 
 

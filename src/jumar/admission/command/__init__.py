@@ -45,6 +45,7 @@ def run_tests(
         launch = launch_of(check, _keeping_probes(command, probes), environment, probes)
         _install_probes(probes, launch.env.get("PATH", ""))
         environment.confirm_origin(launch)
+        environment.stage_for(launch)
         env = _instrumented(launch.env, probes, folder, listen=check.junit is None)
         env |= {"JUMAR_JUNIT": f"{folder}/junit.xml", "JUMAR_TREE": str(environment.root)}
         began = _time_after(opened, folder)

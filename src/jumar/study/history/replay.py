@@ -10,6 +10,7 @@ from jumar.admission.rules import Status
 from jumar.agents.calls import AgentCalled
 from jumar.agents.protocol import Agent, Keep, Patch, Reply, Request
 from jumar.repair.events import Progress
+from jumar.repair.history import give_history
 from jumar.repair.kinds.wording import guess_kind, kind_of_prefix
 from jumar.repair.loop import RepairLoop, Rollback
 from jumar.repair.method import open_gate
@@ -46,7 +47,13 @@ def replay(study: HistoryRun, repair: RepairPlan, commit: Commit) -> CommitVerdi
         if isinstance(news, Note):
             study.journal.note(f"{commit.id[:7]}: {news.text}")
 
-    own = {"goal": commit.goal, "guessed_kind": guess, "start": start, "study": study.journal.run}
+    own = {
+        "goal": commit.goal,
+        "guessed_kind": guess,
+        "start": start,
+        "head": commit.parent,
+        "study": study.journal.run,
+    }
     method = _Replay(_CommitAgent(tree))
     try:
         result = lifecycle.start(context, method, _ReplayPlan.model_validate(dict(repair) | own), watch)
@@ -139,4 +146,4 @@ class _Replay(ReplayMethod):
     def prepare(self, run: ActiveRun[RepairPlan]) -> Iterator[Loop]:
         with open_gate(run, run.plan) as gate:
             loop = RepairLoop(run, gate, self._agent, Rollback.AFTER_DONE, call=self._agent.answer)
-            yield Loop(run.plan.goal, loop.run, loop.halted)
+            yield Loop(run.plan.goal, loop.run, loop.halted, give_history(gate, run.plan, replay=True))

@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from jumar.folders import short_hash
-from jumar.sandbox import Access, Launch
+from jumar.sandbox import Access, Launch, Sandbox
 from jumar.workspace.environment.dependencies import FOLDER, TOOLCHAIN, VIRTUALENV, paths_of
 from jumar.workspace.environment.mounts import DependencyMounts
 from jumar.workspace.environment.relocation import absolute_paths
 from jumar.workspace.environment.source import DependencySource
 from jumar.workspace.environment.virtualenvs import Virtualenv, is_virtualenv
+from jumar.workspace.slot_repository import SlotRepository
 
 _PYTHON_LOCATIONS = ("PATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
 _REDIRECT = Path(__file__).resolve().with_name("redirect")
@@ -47,6 +48,14 @@ def expose_programs(launch: Launch, source: DependencySource) -> Launch:
     return replace(launch, access=replace(launch.access, readable=[*launch.access.readable, *programs]))
 
 
+def expose_repository(access: Access, repository: SlotRepository, sandbox: Sandbox) -> Access:
+    """Return the access that lets git read the objects of the slot's tree and of its history."""
+    readable = [*access.readable, *repository.own_objects]
+    if sandbox.can_mount:
+        return replace(access, readable=readable, moved={**access.moved, **repository.links})
+    return replace(access, readable=[*readable, *repository.links.values()])
+
+
 def _is_script(path: Path) -> bool:
     runnable = path.suffix in (".py", ".sh", ".js", ".mjs") or os.access(path, os.X_OK)
     return runnable and os.access(path, os.R_OK) and path.is_file()
@@ -62,7 +71,7 @@ def _mounted(access: Access, mounts: DependencyMounts) -> Access:
         access,
         readable=list(filter(outside, access.readable)),
         writable=list(filter(outside, access.writable)),
-        moved={mounts.root: mounts.files},
+        moved={**access.moved, mounts.root: mounts.files},
         overlaid={**access.overlaid, **mounts.overlaid},
     )
 

@@ -3,17 +3,14 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from jumar.errors import Abstention
 from jumar.sandbox import Launch
 from jumar.workspace.environment.relocation import Relocation
+from jumar.workspace.environment.scripts import named_scripts
 from jumar.workspace.environment.virtualenvs import path_files
 
-_LONGEST_SCRIPT = 1 << 20
-_READ_BY = {"make": "Makefile", "just": "justfile"} | dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")
 _DROPS_REDIRECT = re.compile(
     r"PYTHONPATH\s*:?=(?!\S*\$[{(]?PYTHONPATH)|python[\d.]* +-[a-zA-Z]*[IE]\b|env +-i\b"
 )
@@ -23,7 +20,7 @@ _LIST_SITES = "import site; print(*site.getsitepackages(), site.getusersitepacka
 def confirm_origin(launch: Launch, checkout: Path, *, confined: bool) -> None:
     """Raise `Abstention` if the launch could run the checkout's code in place of the candidate's."""
     into_checkout = Relocation({checkout: launch.cwd})
-    scripts = dict(_scripts(launch.argv, launch.cwd))
+    scripts = dict(named_scripts(launch.argv, launch.cwd))
     for path, text in scripts.items():
         code = re.sub(r"(?m)^\s*#.*", "", text)
         if into_checkout.text(code) != code:
@@ -41,17 +38,6 @@ def confirm_origin(launch: Launch, checkout: Path, *, confined: bool) -> None:
                     "PYTHONPATH, so it could import the original. Use a virtual environment, or keep "
                     "$PYTHONPATH in the check.",
                 )
-
-
-def _scripts(argv: Sequence[str], cwd: Path) -> Iterator[tuple[Path, str]]:
-    """Yield the scripts that a command line names, but not the launchers of installed programs."""
-    for word in {*argv, *re.findall(r"[^\s\"';&|()<>=]+", " ".join(argv))}:
-        with suppress(OSError, ValueError):
-            path = cwd / _READ_BY.get(word, word)
-            if path.is_file() and path.stat().st_size < _LONGEST_SCRIPT:
-                text = os.fsdecode(path.read_bytes())
-                if word in _READ_BY or text.startswith("#!") or path.suffix in (".sh", ".py", ".js", ".mjs"):
-                    yield path, text
 
 
 def _sites(launch: Launch) -> list[Path]:

@@ -57,7 +57,7 @@ class DependencySource:
         self.virtualenv = cache(Virtualenv)
         self.signatures = cache(signatures)
 
-    def needs_setup(self, files: Path, command: str) -> bool:
+    def needs_setup(self, files: Path, command: str, tags: str = "") -> bool:
         """Return whether the tree at `files` cannot run on the checkout's packages.
 
         The documentation's packages count only if `command` names them.
@@ -69,7 +69,7 @@ class DependencySource:
         uncommitted = (
             _differ(name, old, self._installed[name], docs) for name, old in self._committed.items()
         )
-        return any(uncommitted) or is_built(self.key(files, command))
+        return any(uncommitted) or is_built(self.key(files, command, tags))
 
     def mismatch(self, files: Path, *, docs: bool = False) -> Reason | None:
         """Return why the installed packages do not suit the tree at `files`, or None if they do."""
@@ -97,13 +97,13 @@ class DependencySource:
         """Return the sources of extension modules that differ between `files` and the checkout."""
         return [name for name, digest in self._built_from.items() if _digest(files, [name]) != digest]
 
-    def key(self, files: Path, command: str) -> str:
-        """Return the cache key of the environment that `command` would build from these files."""
+    def key(self, files: Path, command: str, tags: str = "") -> str:
+        """Return the cache key of what `command` would build from these files and git `tags`."""
         words = (word.strip("\"';()") for word in command.split())
         scripts = [word for word in words if word and not word.startswith(("/", ".."))]
         scripts += ["Makefile"] * ("make" in scripts)
         inputs = _digest(files, sorted({*self._installed, *self._setup_inputs, *scripts, *MANIFESTS}))
-        return short_hash(f"{self.checkout}\0{command}\0{inputs}", 16)
+        return short_hash(f"{self.checkout}\0{command}\0{inputs}{tags}", 16)
 
     def _never_ran(self, command: str) -> bool:
         """Return whether the checkout has no environment of a kind that `command` creates."""

@@ -1,4 +1,4 @@
-"""A local clone, whose trees are checked out one at a time, without its history."""
+"""A local clone, whose trees are checked out one at a time, with no commit later than a task's own."""
 
 import os
 import shlex
@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 
 from jumar.admission.command import run_tests
 from jumar.admission.results import CheckResult
@@ -54,18 +53,20 @@ class Shell:
 
 
 class Clone:
-    def __init__(self, workspaces: Workspaces) -> None:
-        assert workspaces.checkout
+    """A clone as it was at one commit."""
+
+    def __init__(self, workspaces: Workspaces, commit: str) -> None:
         self._workspaces, self.trees = workspaces, workspaces.trees
-        self.tree_of = cache(workspaces.checkout.tree_of)
+        self._history = workspaces.history_until(commit)
+        self.base = self._history.tree
 
     @contextmanager
-    def shell(self, tree: str, timeout: float) -> Iterator[Shell]:
+    def shell(self, timeout: float) -> Iterator[Shell]:
         with (
-            self._workspaces.slot(tree, "harness") as slot,
+            self._workspaces.slot(self.base, "harness", history=self._history) as slot,
             self._workspaces.environment(slot, for_agent=True) as environment,
         ):
-            shell = Shell(environment, tree, timeout)
+            shell = Shell(environment, self.base, timeout)
             shell.complete(_IGNORE_DEPENDENCIES)
             yield shell
 
@@ -87,7 +88,7 @@ class Clone:
         line = command.replace("{files}", shlex.join(files)).replace("{modules}", shlex.join(modules))
         check = CheckSettings(name="tests", run=line, timeout=timeout, network=False)
         with (
-            self._workspaces.slot(tree, "grading") as slot,
+            self._workspaces.slot(tree, "grading", history=self._history) as slot,
             self._workspaces.environment(slot) as environment,
         ):
             return run_tests(check, line, environment)

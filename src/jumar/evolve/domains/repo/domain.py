@@ -56,7 +56,8 @@ class RepoDomain(FileDomain):
     def __init__(self, source: Source) -> None:
         self.options = RepoOptions.from_options(source)
         self._checkouts: dict[str, Checkout] = {}
-        self._clones: dict[str, Clone] = {}
+        self._workspaces: dict[str, Workspaces] = {}
+        self._clones: dict[tuple[str, str], Clone] = {}  # by repository and commit
         self._test = lru_cache(maxsize=256)(self._run_tests)
         super().__init__(source)
 
@@ -87,20 +88,22 @@ class RepoDomain(FileDomain):
 
     def _open(self, task: Task) -> tuple[Clone, str]:
         """Return the task's clone, and the tree that the task starts from."""
-        repo = task.fields["repo"]
+        key = repo, commit = task.fields["repo"], task.fields["base_commit"]
         with self._opening:
-            if repo not in self._clones:
+            if repo not in self._workspaces:
                 checkout, hidden = self._checkouts[repo], [*self.hidden, *self.source.hidden]
                 workspaces = Workspaces(
                     checkout.trees, checkout, self.source.sandbox, EnvironmentSettings(), hidden
                 )
-                self._clones[repo] = Clone(self._resources.enter_context(workspaces))
-        return self._clones[repo], self._clones[repo].tree_of(task.fields["base_commit"])
+                self._workspaces[repo] = self._resources.enter_context(workspaces)
+            if key not in self._clones:
+                self._clones[key] = Clone(self._workspaces[repo], commit)
+        return self._clones[key], self._clones[key].base
 
     @contextmanager
     def tools(self, task: Task) -> Iterator[Tools]:
-        clone, base = self._open(task)
-        with clone.shell(base, self.options.timeout) as slot:
+        clone, _ = self._open(task)
+        with clone.shell(self.options.timeout) as slot:
 
             def shell(command: str) -> dict[str, object]:
                 if "\0" in command or len(command.encode()) > 100_000:

@@ -1,0 +1,20 @@
+"""Tell the user where a slot differs from their checkout, and what was left behind in one."""
+
+from jumar.store import Event
+
+
+class Notice(Event):
+    """Something that changes no verdict, but that a reader of the verdict must know."""
+
+    type = "workspace.notice"
+
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message
+
+
+def no_history(who: str, exposed: str) -> Notice:
+    """Return the notice that the slots of `who` are without the history that would show them `exposed`."""
+    return Notice(message=f"Git history is left out for {who}, since it could expose {exposed}.")
