@@ -15,9 +15,9 @@ from jumar.findings.experiments import WORKERS, Experiments, OutOfTime, Trial
 from jumar.findings.mutants import Mutant
 from jumar.findings.mutation import mutants_of
 from jumar.findings.recording import RecorderPlan
+from jumar.findings.swapping import Reaction, can_swap, swapped
 from jumar.findings.variation import interleaved
 from jumar.suite_edits.code import Code, Coverage
-from jumar.suite_edits.swapping import Reaction, can_swap, swapped
 from jumar.text import count, some
 
 LEAST_TIMED = 8  # mutants to try before the time for the rest is estimated

@@ -8,8 +8,8 @@ from jumar.findings.mutants import Mutant
 from jumar.findings.mutation import mutants_of
 from jumar.findings.patch import ChangedFile
 from jumar.findings.recording import Recording
+from jumar.findings.swapping import Reaction, can_swap, swapped
 from jumar.suite_edits.code import Code
-from jumar.suite_edits.swapping import Reaction, can_swap, swapped
 from support.findings import PYTEST, UNITTEST, certified
 
 CODE = """\
