@@ -1,5 +1,6 @@
 """The errors that users see. Each has a reason that names the cause, and an exit code."""
 
+import errno
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, ClassVar
 
@@ -7,6 +8,8 @@ from jumar.verdict import Reason, Verdict
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+
+_NO_SPACE = f"[Errno {errno.ENOSPC}]"
 
 
 class JumarError(Exception):
@@ -60,6 +63,17 @@ class Abstention(Halt):
     """A fault of the infrastructure, which is never a verdict on the work. The run can be resumed."""
 
     verdict = Verdict.ABSTAINED
+
+
+def disk_full(cause: str) -> Abstention:
+    return Abstention("disk-full", f"The disk is full ({cause}). Free some space, then `jumar resume`.")
+
+
+def system_fault(error: OSError, code: str = "system-error", context: str = "") -> Abstention:
+    """Return the abstention for a failed system call: `disk-full` if that is why, and else `code`."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT) or _NO_SPACE in str(error):  # as shutil.Error has it
+        return disk_full(str(error)[:500])
+    return Abstention(code, f"{context}: {error}" if context else str(error))
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:

@@ -1,6 +1,6 @@
 """What the checks reported about one exact tree, and what repeated executions add up to."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -88,14 +88,15 @@ class TreeEvidence:
         """Return the outcome of each test and check over all executions, but for harmless transient tests."""
         outcomes: dict[TestKey, TestOutcome] = {}
         for name, runs in self._runs.items():
-            for run in runs:
-                for test, outcome in run.tests.items():
-                    if outcomes.get(TestKey(name, test)) is not FAILED:
-                        outcomes[TestKey(name, test)] = outcome
-            outcomes[TestKey(name)] = SKIPPED if all(run.ran_no_tests for run in runs) else FAILED
-        failed = {key for key, outcome in outcomes.items() if outcome is FAILED}
-        outcomes |= {key: FLAKY if self.misses(key) else PASSED for key in self._passes}
-        return {key: each for key, each in outcomes.items() if key in failed or key not in self.transient}
+            found = {test: outcome for run in runs for test, outcome in run.tests.items()}
+            failed = dict.fromkeys((test for run in runs for test in run.having(FAILED)), FAILED)
+            found |= failed | {"": SKIPPED if all(run.ran_no_tests for run in runs) else FAILED}
+            found |= {test: PASSED if n == len(runs) else FLAKY for test, n in self._passes[name].items()}
+            for key in self.transient:
+                if key.check == name and key.test not in failed:
+                    del found[key.test]
+            outcomes |= {TestKey(name, test): outcome for test, outcome in found.items()}
+        return outcomes
 
     @cached_property
     def transient(self) -> set[TestKey]:
@@ -112,7 +113,7 @@ class TreeEvidence:
 
     def misses(self, key: TestKey) -> int:
         """Return how many executions did not pass it."""
-        return len(self.executions) - self._passes[key]
+        return len(self.executions) - self._passes[key.check][key.test]
 
     def was_red(self, key: TestKey) -> bool:
         """Return whether it failed every time, or is in a module that could not be loaded."""
@@ -131,11 +132,13 @@ class TreeEvidence:
         return {runs[0].name: list(runs) for runs in by_check}
 
     @cached_property
-    def _passes(self) -> Counter[TestKey]:
-        passes: Counter[TestKey] = Counter()
+    def _passes(self) -> defaultdict[str, Counter[str]]:
+        """Return how often each test passed, by check. The check as a whole has the empty name."""
+        passes: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for name, runs in self._runs.items():
-            passes.update(TestKey(name, test) for run in runs for test in run.having(PASSED))
+            for run in runs:
+                passes[name].update(run.having(PASSED))
             if any(run.passed for run in runs):
                 # A failure that a test accounts for is held against that test, not the check as well.
-                passes[TestKey(name)] = sum(run.passed or bool(run.having(FAILED)) for run in runs)
+                passes[name][""] = sum(run.passed or bool(run.having(FAILED)) for run in runs)
         return passes

@@ -55,6 +55,7 @@ class Gate:
         self._suite_settings = suite.model_copy(update={"include": [*suite.include, *self.withheld.patterns]})
         self._abridged = any(check.quick or check.withheld for check in self.definitions)
         self._executions: defaultdict[tuple[str, bool, bool], list[Evidence]] = defaultdict(list)
+        self._combinations: dict[tuple[str, ...], TreeEvidence] = {}
         self._refinements = refinements
         self._assessment = cache(self._assess)
         self._redact = lambda text: redact(text, workspaces.environments.secrets)
@@ -122,17 +123,17 @@ class Gate:
         executions = self._evidence(tree, certifying, certifying=certifying)
         start = self._baseline(self.start, certifying)
         earlier = self._evidence(tree, False, certifying=False) if certifying else []
-        screened = TreeEvidence(earlier[:]) if earlier else None
+        screened = self._combined(earlier) if earlier else None
         while not executions or candidate_needs_rerun(
-            start, TreeEvidence(executions[:]), self.criteria.reruns, certifying=certifying, screened=screened
+            start, self._combined(executions), self.criteria.reruns, certifying=certifying, screened=screened
         ):
             self._execute(tree, certifying, certifying=certifying)
-        return TreeEvidence(executions[:])
+        return self._combined(executions)
 
     def _baseline(self, tree: str, full: bool) -> TreeEvidence:
         """Return the evidence about a tree that candidates are compared with."""
         known = self._evidence(tree, full, certifying=False) + self._evidence(tree, full, certifying=True)
-        return TreeEvidence(known or [self._execute(tree, full, certifying=False)])
+        return self._combined(known or [self._execute(tree, full, certifying=False)])
 
     def _confirmed(self, tree: str, found: TreeEvidence, certifying: bool) -> TreeEvidence:
         """Return the baseline, run again until its failures can be told from flakiness."""
@@ -141,6 +142,11 @@ class Gate:
         while start_needs_rerun(self._baseline(tree, certifying), found, reruns, proving=proving):
             self._execute(tree, certifying, certifying=False)
         return self._baseline(tree, certifying)
+
+    def _combined(self, executions: Sequence[Evidence]) -> TreeEvidence:
+        """Return what the executions add up to. It is kept, since adding up many tests is slow."""
+        key = tuple(evidence.execution for evidence in executions)
+        return self._combinations.setdefault(key, TreeEvidence(list(executions)))
 
     def _evidence(self, tree: str, full: bool, *, certifying: bool) -> list[Evidence]:
         return self._executions[tree, full or not self._abridged, certifying]

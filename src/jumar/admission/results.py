@@ -75,8 +75,9 @@ class CheckResult(BaseModel, frozen=True):
 
 def distinct(ids: Sequence[str]) -> list[str]:
     """Return the ids, with " #2", " #3" and so on added to those that repeat."""
+    if len(taken := set(ids)) == len(ids):
+        return list(ids)
     uses: Counter[str] = Counter()
-    taken = set(ids)
     numbered = []
     for test in ids:
         uses[test] += 1

@@ -2,7 +2,6 @@
 
 import ast
 import atexit
-import errno
 import gc
 import importlib
 import io
@@ -14,7 +13,7 @@ from pathlib import Path
 
 import click
 
-from jumar.errors import Abstention, Halt, JumarError, UsageError
+from jumar.errors import Abstention, Halt, JumarError, UsageError, system_fault
 from jumar.text import printable, redact
 
 # Name: where the command is, below this package. Help lists them in this order.
@@ -110,11 +109,7 @@ def main() -> None:
     except JumarError as error:
         _fail(error)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            _fail(
-                Abstention("disk-full", f"The disk is full ({error}). Free some space, then `jumar resume`.")
-            )
-        _fail(Abstention("system-error", str(error)))
+        _fail(system_fault(error))
     except Exception as error:  # Python would exit with 1, which here says "rejected"
         click.echo(printable(redact(traceback.format_exc())), err=True)
         _fail(Abstention("internal-error", f"This is a bug in Jumar, and no verdict: {error!r}"))

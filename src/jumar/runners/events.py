@@ -10,6 +10,7 @@
 """
 
 import json
+from functools import cache
 from pathlib import Path
 
 from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, read_lines
@@ -21,19 +22,24 @@ def read(folder: Path, paths: Paths) -> Invocation:
     invocation = Invocation("unknown")
     ended = False
 
-    def identify(file: str, name: str) -> str:
-        place = paths.prefix(file) if file.endswith("/") else file and paths.relative(file)
-        return "::".join(filter(None, [place, name]))
+    @cache
+    def place(file: str) -> str:
+        return paths.prefix(file) if file.endswith("/") else file and paths.relative(file)
 
-    for line in read_lines(folder / "events")[:-1]:  # the last is empty, or was cut off
-        match json.loads(line):
-            case ["start", str(runner)] if invocation.runner == "unknown":
-                invocation.runner = runner
+    def identify(file: str, name: str) -> str:
+        where = place(file)
+        return f"{where}::{name}" if where and name else where or name
+
+    lines = read_lines(folder / "events")[:-1]  # the last is empty, or was cut off
+    for event in json.loads(f"[{','.join(lines)}]"):  # many times quicker than line by line
+        match event:
             case ["expect", str(file), str(name)]:
                 invocation.record(identify(file, name), None, key=(file, name))
             case ["part" | "test" as kind, str(file), str(name), str(outcome), str(text)] if not ended:
                 key = (file, name) if kind == "part" else None
                 invocation.record(identify(file, name), _OUTCOMES[outcome], text, key=key)
+            case ["start", str(runner)] if invocation.runner == "unknown":
+                invocation.runner = runner
             case ["broken", str(file), str(name), str(text)]:
                 invocation.broken[identify(file, name)] = text
             case ["problem", str(text)]:

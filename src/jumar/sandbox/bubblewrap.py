@@ -48,10 +48,16 @@ class Bubblewrap(Sandbox):
         return None if self.can_overlay else self._probe()
 
     def run(
-        self, launch: Launch, *, timeout: float, stdin: bytes = b"", watch: Watch | None = None
+        self,
+        launch: Launch,
+        *,
+        timeout: float,
+        stdin: bytes = b"",
+        watch: Watch | None = None,
+        progress: Watch | None = None,
     ) -> Completed:
         for _ in range(_MAX_STARTS):
-            completed = super().run(launch, timeout=timeout, stdin=stdin, watch=watch)
+            completed = super().run(launch, timeout=timeout, stdin=stdin, watch=watch, progress=progress)
             output = completed.output.strip()
             if completed.exit_code != 1 or not _lost_a_mount_point(output):
                 break

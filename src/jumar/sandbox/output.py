@@ -7,7 +7,7 @@ HEAD_BYTES = 2 << 20
 TAIL_BYTES = 6 << 20
 CHUNK_BYTES = 1 << 16
 
-Watch = Callable[[str], None]  # gets each line of output as it comes
+Watch = Callable[[str], None]  # gets a line of output
 
 
 class OutputBuffer:
@@ -36,6 +36,13 @@ class OutputBuffer:
                 self._line.clear()
             self._line += rest[: self._tail_bytes - len(self._line)]
         return bool(chunk)
+
+    def latest_line(self) -> str:
+        """Return the last whole line that is not blank, if it begins within one chunk of the end."""
+        recent = (self._head[-CHUNK_BYTES:] + self._tail[-CHUNK_BYTES:])[-CHUNK_BYTES:]
+        if self.size > CHUNK_BYTES:  # a part of a line may hold a part of a secret, which is not recognised
+            recent = recent.partition(b"\n")[2]
+        return recent.rpartition(b"\n")[0].rstrip().rpartition(b"\n")[2].decode(errors="replace")
 
     def finish(self, pipe: int) -> str:
         """Read what is left in the pipe, and return the text."""

@@ -21,6 +21,9 @@ from jumar.sandbox.output import CHUNK_BYTES, OutputBuffer, Watch
 ADOPTS_ORPHANS = sys.platform == "linux"
 SECONDS_TO_END = 10  # only a process that is stuck in the kernel takes longer
 
+_STEP_SECONDS = 0.1
+_LONGEST_STEP_SECONDS = 0.5  # a step takes longer only while Jumar itself is held up
+_TRICKLE_BYTES, _TRICKLE_SECONDS = 1 << 14, 0.005
 _SUPERVISOR = "import sys; sys.path.append(sys.argv[2]); import supervisor; supervisor.script()"
 _running: set["SupervisedProcess"] = set()
 
@@ -99,28 +102,46 @@ class Sandbox:
         return supervise(launch, stderr)
 
     def run(
-        self, launch: Launch, *, timeout: float, stdin: bytes = b"", watch: Watch | None = None
+        self,
+        launch: Launch,
+        *,
+        timeout: float,
+        stdin: bytes = b"",
+        watch: Watch | None = None,
+        progress: Watch | None = None,
     ) -> Completed:
-        """Run the process until it exits, or kill it after `timeout` seconds."""
+        """Run the process until it exits, or kill it after `timeout` seconds.
+
+        `watch` gets every line, and `progress` only the latest, a few times a second. The process is not
+        charged for the time that `progress` takes, nor for a time in which Jumar is suspended.
+        """
         with self.start(launch, STDOUT) as process, selectors.DefaultSelector() as selector:
-            began, output = time.monotonic(), OutputBuffer(watch)
-            unsent, in_time = memoryview(stdin), False
+            output, unsent, in_time = OutputBuffer(watch), memoryview(stdin), False
+            seconds, shown_at, shown_size = 0.0, -_STEP_SECONDS, 0
             reader, writer = process.stdout.fileno(), process.stdin.fileno()
             os.set_blocking(reader, False)
             os.set_blocking(writer, False)
             selector.register(process.control, selectors.EVENT_READ)
             selector.register(reader, selectors.EVENT_READ)
             selector.register(writer, selectors.EVENT_WRITE)
-            while not in_time and (left := began + timeout - time.monotonic()) > 0:
-                ready = {key.fd for key, _ in selector.select(min(left, 3600))}
+            while not in_time and seconds < timeout:
+                began = time.monotonic()
+                ready = {key.fd for key, _ in selector.select(min(timeout - seconds, _STEP_SECONDS))}
                 in_time = process.control.fileno() in ready
                 if reader in ready and not output.read(reader):
                     selector.unregister(reader)
                 if writer in ready and not (unsent := _write(writer, unsent)):
                     selector.unregister(writer)
                     process.stdin.close()
+                if ready == {reader} and 0 < output.size - shown_size < _TRICKLE_BYTES:
+                    time.sleep(_TRICKLE_SECONDS)  # or each of a runner's dots would wake Jumar
+                seconds += min(time.monotonic() - began, _LONGEST_STEP_SECONDS)
+                if output.size > shown_size and seconds >= shown_at + _STEP_SECONDS:
+                    shown_at, shown_size = seconds, output.size
+                    if progress:
+                        progress(output.latest_line())
             process.end()
-            return Completed(process.returncode, output.finish(reader), time.monotonic() - began, not in_time)
+            return Completed(process.returncode, output.finish(reader), seconds, not in_time)
 
 
 def _write(writer: int, unsent: memoryview) -> memoryview:

@@ -1,6 +1,7 @@
 """The only record of a run: typed events in SQLite, hash-chained, under a signed head."""
 
 import json
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from jumar.errors import Abstention, Rejection, UsageError
+from jumar.errors import Abstention, Rejection, UsageError, disk_full
 from jumar.folders import overwrite
 from jumar.store.chain import BREAK, Link, Row, first_fault
 from jumar.store.locks import locked
@@ -224,7 +225,10 @@ class Ledger:
             with self._lock:
                 yield
         except sqlite3.DatabaseError as error:
-            if str(getattr(error, "sqlite_errorname", "")).startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            kind = str(getattr(error, "sqlite_errorname", ""))
+            if kind == "SQLITE_FULL" or not shutil.disk_usage(self.path.parent).free:
+                raise disk_full(f"cannot write {self.path}") from error
+            if kind.startswith("SQLITE_IOERR"):
                 raise Abstention(
                     "disk-full", f"Cannot write {self.path}: {error}. Is the disk full?"
                 ) from error

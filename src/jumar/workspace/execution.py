@@ -8,11 +8,12 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from jumar.config import Command, EnvironmentSettings, arguments, shell_line
-from jumar.errors import Abstention
+from jumar.errors import Abstention, system_fault
 from jumar.folders import cache_folder, config_folder, paths_from
 from jumar.sandbox import Access, Launch, Sandbox
 from jumar.text import clip, printable, redactor
 from jumar.verdict import Reason
+from jumar.workspace.disk import require_space
 from jumar.workspace.environment import inherited, origin
 from jumar.workspace.environment.launches import expose_programs, expose_repository, redirect
 from jumar.workspace.environment.mounts import DependencyMounts
@@ -21,6 +22,8 @@ from jumar.workspace.environment.relocation import Relocation
 from jumar.workspace.environment.scripts import needs_staged_change
 from jumar.workspace.environment.source import DependencySource
 from jumar.workspace.slot_repository import SlotRepository
+
+_CUT_MARGIN = 16_000  # dropped beside a cut, which may leave a part of a secret that is not recognised
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,16 @@ class ExecutionEnvironment:
         """Remove secrets, terminal codes, and the paths that differ from one slot to the next."""
         return self.normalize(self._redact(printable(output)))
 
+    def excerpt(self, output: str, limit: int) -> str:
+        """Return the start and the end of `output`, sanitized, in a time that depends only on `limit`."""
+        read = 4 * (limit + _CUT_MARGIN)  # terminal codes and paths make up much of some output
+        if len(output) <= 2 * read:
+            return clip(self.sanitize(output), limit)
+        first, last = limit // 3, limit - limit // 3
+        head = self.sanitize(output[:read])[:-_CUT_MARGIN][:first]
+        tail = self.sanitize(output[-read:])[_CUT_MARGIN:][-last:]
+        return f"{head}\n[{len(output) - limit:,} characters left out]\n{tail}"
+
     @cached_property
     def _redact(self) -> Callable[[str], str]:
         """Made once, since each line of a check's or an agent's output passes through it."""
@@ -156,7 +169,7 @@ class EnvironmentFactory:
                 if with_dependencies and self.source:
                     environment = self._add_dependencies(environment, self.source, stack)
             except OSError as error:
-                raise Abstention("cannot-furnish", f"Could not prepare the workspace: {error}") from error
+                raise system_fault(error, "cannot-furnish", "Could not prepare the workspace") from error
             yield environment
 
     @cached_property
@@ -228,6 +241,7 @@ class EnvironmentFactory:
             launch = environment.launch(arguments(command), env={"UV_NO_SYNC": "0"})
             done = self.sandbox.run(launch, timeout=self.settings.setup_timeout)
         if done.exit_code != 0:
+            require_space([copy], done.output)
             how = "ran out of time (`setup_timeout`)" if done.timed_out else f"exited with {done.exit_code}"
             output = clip(environment.sanitize(done.output).strip(), 1500)
             raise Abstention("setup-failed", f"The set-up command `{shell_line(command)}` {how}.\n{output}")

@@ -22,7 +22,7 @@ from jumar.runners import RUNNERS, junit
 from jumar.runners.invocation import Invocation, Paths
 from jumar.runners.protocol import PROBES
 from jumar.sandbox import Launch
-from jumar.text import clip
+from jumar.workspace.disk import require_space
 from jumar.workspace.execution import ExecutionEnvironment
 
 MAX_OUTPUT = 60_000
@@ -49,8 +49,10 @@ def run_tests(
         env = _instrumented(launch.env, probes, folder, listen=check.junit is None)
         env |= {"JUMAR_JUNIT": f"{folder}/junit.xml", "JUMAR_TREE": str(environment.root)}
         began = _time_after(opened, folder)
-        completed = environment.sandbox.run(replace(launch, env=env), timeout=check.timeout, watch=show)
+        completed = environment.sandbox.run(replace(launch, env=env), timeout=check.timeout, progress=show)
         invocations = _invocations(check, folder, paths, began)
+        if completed.exit_code or any(each.problem for each in invocations):
+            require_space([folder, *launch.access.writable], completed.output)
     if not invocations and (runner := named_runner(command, environment.files / check.directory)):
         invocations = [Invocation(runner, problem=f"the command names {runner}, which gave no results")]
     notes = dict.fromkeys(f"\njumar: {each.problem}" for each in invocations if each.problem)
@@ -58,7 +60,7 @@ def run_tests(
         name=check.name,
         exit_code=completed.exit_code,
         report=merge(invocations, environment.normalize, environment.sanitize) if invocations else None,
-        output=clip(environment.sanitize(completed.output + "".join(notes)), MAX_OUTPUT),
+        output=environment.excerpt(completed.output + "".join(notes), MAX_OUTPUT),
         seconds=completed.seconds,
         timed_out=completed.timed_out,
     )
