@@ -75,6 +75,10 @@ def gemini_limit(quota):
     return Raw({"error": {"message": "You exceeded your current quota.", "details": details}}, 429)
 
 
+def broken_off(**fields):
+    return Raw({"choices": [{"message": {"content": "half of a quota"}, "finish_reason": "error", **fields}]})
+
+
 @pytest.mark.parametrize(
     ("answer", "code", "tries"),
     [
@@ -83,6 +87,21 @@ def gemini_limit(quota):
         (QUOTA_SPENT, "quota-spent", 1),
         (Fault(429, "Quota exceeded"), "quota-spent", 1),
         (Fault(402), "quota-spent", 1),
+        (Fault(402, "Insufficient credits in flight", headers={"retry-after": "0"}), "rate-limited", 3),
+        (Fault(402, headers={"retry-after": "3600"}), "quota-spent", 1),
+        (Fault(429, "Your quota will reset after 0s."), "rate-limited", 3),
+        (Fault(429, "Your capacity will reset after 2h0m1s."), "quota-spent", 1),
+        (broken_off(), "model-unavailable", 3),
+        (broken_off(finish_reason="insufficient_system_resource"), "model-unavailable", 3),
+        (broken_off(error={"code": 502, "message": "Provider disconnected"}), "model-unavailable", 3),
+        (broken_off(error={"code": "server_error"}, finish_reason="stop"), "model-unavailable", 3),
+        (broken_off(error={"code": 429}), "rate-limited", 3),
+        (broken_off(error={"code": 402}), "quota-spent", 1),
+        (
+            Raw({"status": "failed", "error": {"code": "rate_limit_exceeded"}, "output": []}),
+            "rate-limited",
+            3,
+        ),
         (Fault(400, "Your credit balance is too low"), "quota-spent", 1),
         (Fault(429, headers={"retry-after": "3600"}), "quota-spent", 1),
         (Fault(429, headers={"retry-after": formatdate(time.time() + 9999, usegmt=True)}), "quota-spent", 1),
@@ -227,3 +246,95 @@ def test_the_context_size_is_what_the_server_says_unless_it_is_set(provider, pag
     with ModelServer(pages=pages) as server:
         assert open_model(server.settings(provider), None).context_tokens == size
         assert open_model(server.settings(provider, context_tokens=777), None).context_tokens == 777
+
+
+def test_ollama_loads_the_model_to_say_its_context_size():
+    with ModelServer(pages={"/api/ps": {"models": []}}) as server:
+
+        def load(body):
+            server.pages["/api/ps"] = {"models": [{"name": body["model"], "context_length": 32_768}]}
+            return {"done_reason": "load"}
+
+        server.actions["/api/generate"] = load
+        assert open_model(server.settings(), None).context_tokens == 32_768
+    assert server.calls == []
+
+
+def test_a_guess_at_ollamas_context_limits_no_reply():
+    with ModelServer(pages={"/api/ps": {"models": []}}) as server:
+        model = open_model(server.settings(), None)
+        model.complete(Query("hello", max_tokens=model.context_tokens // 4))
+    assert "max_tokens" not in server.calls[0].body
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Fault(404, "This model is only supported in v1/responses and not in v1/chat/completions."),
+        Fault(404, "This is not a chat model and thus not supported in the v1/chat/completions endpoint."),
+        Fault(400, "No.", "unsupported_api_for_model"),
+    ],
+)
+def test_a_model_that_has_only_the_responses_api_is_asked_there_from_then_on(refusal):
+    def script(call):
+        if call.provider != "responses":
+            return refusal
+        return (
+            Fault(400, "Unsupported parameter: 'temperature'") if "temperature" in call.body else call.prompt
+        )
+
+    with ModelServer(script) as server:
+        model = open_model(server.settings(), None)
+        replies = [
+            model.complete(Query(text, "Echo.", max_tokens=50, schema=SCHEMA)) for text in ("a b", "c")
+        ]
+    assert [(reply.text, reply.usage) for reply in replies] == [
+        ("a b", Usage(1, 3, 2)),
+        ("c", Usage(1, 2, 1)),
+    ]
+    assert [call.provider for call in server.calls] == ["openai", *["responses"] * 3]
+    body = server.calls[-1].body
+    assert (body["store"], body["max_output_tokens"], body["text"]["format"]["schema"]) == (False, 50, SCHEMA)
+
+
+def test_a_base_url_may_name_the_responses_api():
+    with ModelServer(Truncated("def f(")) as server:
+        assert ask(server, base_url=f"{server.url}/responses").truncated
+    assert [call.path for call in server.calls] == ["/v1/responses"]
+
+
+@pytest.mark.parametrize(("provider", "limit"), [("openai", None), ("anthropic", 64_000)])
+def test_a_model_whose_thinking_fills_jumars_limit_gets_more_room(provider, limit):
+    with ModelServer([Truncated("<think>Let me"), "4"]) as server:
+        model = open_model(server.settings(provider), None)
+        replies = [model.complete(Query("hello", max_tokens=100)) for _ in range(2)]
+    assert [(reply.text, reply.usage) for reply in replies] == [("4", Usage(2, 2, 3)), ("4", Usage(1, 1, 1))]
+    assert [call.body.get("max_tokens") for call in server.calls] == [100, limit, limit]
+
+
+def test_the_users_limit_is_never_raised():
+    with ModelServer(Truncated("")) as server:
+        assert not ask(server, reply_tokens=100).has_answer
+    assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("api", "body", "refusal"),
+    [
+        ("openai", {"choices": [{"message": {"content": None, "refusal": "I will not."}}]}, "I will not"),
+        ("openai", {"choices": [{"message": {}, "finish_reason": "content_filter"}]}, "content_filter"),
+        ("anthropic", {"content": [], "stop_reason": "refusal"}, "refusal"),
+        ("gemini", {"candidates": [{"finishReason": "RECITATION"}]}, "RECITATION"),
+        ("gemini", {"promptFeedback": {"blockReason": "SAFETY"}}, "SAFETY"),
+        (
+            "responses",
+            {"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "No"}]}]},
+            "No",
+        ),
+    ],
+)
+def test_a_refusal_is_told_from_a_limit(api, body, refusal):
+    with ModelServer(Raw(body)) as server:
+        settings = {"base_url": f"{server.url}/responses"} if api == "responses" else {"provider": api}
+        assert ask(server, Query("hello", max_tokens=9), **settings).refusal == refusal
+    assert len(server.calls) == 1

@@ -1,4 +1,4 @@
-"""A scripted model server on loopback. It speaks OpenAI Chat Completions, Anthropic and Gemini.
+"""A scripted model server on loopback. It speaks OpenAI Chat Completions and Responses, Anthropic and Gemini.
 
     with ModelServer(lambda call: "4" if "2 + 2" in call.prompt else Fault(500, "no idea")) as server:
         model = open_model(server.settings(), cache=None)     # or: --model scripted --base-url {server.url}
@@ -69,6 +69,7 @@ class ModelServer:
     def __init__(self, script="", *, pages=None):
         self.script = script
         self.pages = pages or {}  # what a GET of each path answers, such as "/v1/models"
+        self.actions = {}  # for each path, a function from the body of a POST to its answer
         self.calls = []
         self.closing = threading.Event()  # a script that hangs waits for this
         self._lock = threading.Lock()
@@ -124,7 +125,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         call = _call(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
-        self._send(self.server.owner.answer(call) if call else Raw({"error": "not found"}, 404))
+        if action := self.server.owner.actions.get(self.path):
+            self._send(Raw(action(body)))
+        else:
+            self._send(self.server.owner.answer(call) if call else Raw({"error": "not found"}, 404))
 
     def _send(self, raw):
         closing = self.server.owner.closing
@@ -159,6 +163,8 @@ def _call(path, headers, body):
     if route.endswith("/chat/completions"):
         system = [message for message in body["messages"] if message["role"] == "system"]
         return Call("openai", path, headers, body, _text(system), _text(body["messages"][-1]))
+    if route.endswith("/responses"):
+        return Call("responses", path, headers, body, body.get("instructions", ""), _text(body["input"]))
     if route == "/v1/messages":
         system = body.get("system", "")
         return Call("anthropic", path, headers, body, _text(system), _text(body["messages"][-1]))
@@ -181,6 +187,15 @@ def _completion(call, answer):
             "model": call.model,
             "content": [{"type": "text", "text": text}],
             "stop_reason": "max_tokens" if cut else "end_turn",
+            "usage": {"input_tokens": read, "output_tokens": wrote},
+        }
+    if call.provider == "responses":
+        message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
+        return {
+            "status": "incomplete" if cut else "completed",
+            "error": None,
+            "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
+            "output": [{"type": "reasoning", "summary": []}, message],
             "usage": {"input_tokens": read, "output_tokens": wrote},
         }
     if call.provider == "gemini":

@@ -63,6 +63,7 @@ class Request:
     editable: Sequence[str] | None = None  # the only paths that it may write; None allows all
     progress: Callable[[str], None] = lambda line: None
     may_keep: bool = False  # the prompt offers to change nothing, so a person who does that has answered
+    charge: Callable[[Usage], None] = lambda more: None  # takes usage as it grows, in case no reply follows
 
     def continued(self) -> "Request":
         """Return the request for another try, whose workspace holds what an interrupted one left."""
@@ -81,6 +82,7 @@ class Reply:
     usage: Usage = Usage(calls=1)  # noqa: RUF009 (frozen)
     transcript: str = ""
     failure: str = ""  # how the agent's program crashed or hung, where it did
+    login: str = ""  # which of its logins a CLI used, where that is known
 
 
 class Agent(Protocol):

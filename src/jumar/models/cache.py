@@ -42,7 +42,7 @@ class CachedModel(Wrapper):
             if row := self._execute(_SELECT, key):
                 return Completion(row[0], Usage(1, row[1], row[2]), cached=True, truncated=bool(row[3]))
             reply = self.model.complete(query)
-            if reply.text.strip():
+            if reply.has_answer and not reply.refusal:
                 tokens = reply.usage.input_tokens, reply.usage.output_tokens
                 self._execute(_INSERT, key, reply.text, *tokens, reply.truncated)
             return reply

@@ -12,9 +12,17 @@ from functools import cached_property
 
 from jumar.config import ModelSettings
 from jumar.errors import Abstention
-from jumar.models.dialects import DIALECTS, MALFORMED, Json, context_size
+from jumar.models.cli_errors import LONGEST_WAIT
+from jumar.models.dialects import (
+    ANTHROPIC_THINKING_TOKENS,
+    DIALECTS,
+    MALFORMED,
+    OLLAMA_CONTEXT,
+    Json,
+    context_size,
+)
 from jumar.models.endpoint import Endpoint
-from jumar.models.faults import LONGEST_WAIT, diagnose, quotable, retry_after
+from jumar.models.faults import diagnose, needs_responses_api, quotable, reported_error, retry_after
 from jumar.models.protocol import Completion, Query
 from jumar.models.transport import RateLimiter, Response, Transport
 
@@ -41,16 +49,33 @@ class HttpModel:
     def __init__(self, endpoint: Endpoint, settings: ModelSettings) -> None:
         self.name = endpoint.model
         self._endpoint, self._settings = endpoint, settings
-        self._dialect = DIALECTS[endpoint.provider]
         self._limiter = RateLimiter(settings.requests_per_minute)
         self._fallbacks: frozenset[Fallback] = frozenset()
+        self._limits_replies = True  # until a query's limit proves too low, or to rest on a guess
 
     @cached_property
     def context_tokens(self) -> int:
-        return self._settings.context_tokens or context_size(self._endpoint, self._get)
+        size = self._settings.context_tokens or context_size(self._endpoint, self._get)
+        if size is None:
+            self._limits_replies = False
+        return size or OLLAMA_CONTEXT
 
     def complete(self, query: Query) -> Completion:
-        query = replace(query, max_tokens=self._settings.reply_tokens or query.max_tokens)
+        """Return the reply. If thinking used up a limit that the user did not set, ask again without it."""
+        reply = self._retry(limited := self._limited(query))
+        if reply.truncated and not (reply.has_answer or reply.refusal):
+            self._limits_replies = False
+            if self._limited(query) != limited:
+                again = self._retry(self._limited(query))
+                return replace(again, usage=reply.usage + again.usage)
+        return reply
+
+    def _limited(self, query: Query) -> Query:
+        highest = ANTHROPIC_THINKING_TOKENS if self._endpoint.provider == "anthropic" else None
+        limit = query.max_tokens if self._limits_replies else highest
+        return replace(query, max_tokens=self._settings.reply_tokens or limit)
+
+    def _retry(self, query: Query) -> Completion:
         failures = 0
         while True:
             try:
@@ -65,14 +90,18 @@ class HttpModel:
 
     def _negotiate(self, query: Query) -> Completion:
         """Send the query. Drop each part that the server refuses, here and in later requests."""
-        fallbacks = self._fallbacks
+        endpoint, fallbacks = self._endpoint, self._fallbacks
         while True:
-            response = self._post(body := self._body(query, fallbacks))
-            if completion := self._completion(response):
+            response = self._post(endpoint, body := _body(endpoint, query, fallbacks))
+            if completion := _completion(endpoint, response):
+                self._endpoint = endpoint
                 # Some servers refuse only a temperature above 1, so later requests keep theirs.
                 self._fallbacks |= fallbacks - ({Fallback.NO_TEMPERATURE} if query.temperature > 1 else set())
                 return completion
-            error = diagnose(self._endpoint, response)
+            if needs_responses_api(endpoint, response):
+                endpoint = replace(endpoint, api="responses")
+                continue
+            error = diagnose(endpoint, response)
             if error.reason.code in _TRANSIENT and (wait := retry_after(response)):
                 self._limiter.hold(min(wait, LONGEST_WAIT))
             # Some servers answer 500 to a field that they do not know.
@@ -80,39 +109,15 @@ class HttpModel:
             if not negotiable or error.reason.code not in ("model-refused", "model-unavailable"):
                 raise error
             tries = (fallbacks | {new} for new in Fallback if re.search(new.value, response.text, re.I))
-            if not (simpler := next((each for each in tries if self._body(query, each) != body), None)):
+            if not (simpler := next((each for each in tries if _body(endpoint, query, each) != body), None)):
                 raise error
             fallbacks = simpler
 
-    def _body(self, query: Query, fallbacks: Set[Fallback]) -> Json:
-        provider = self._endpoint.provider
-        if Fallback.NO_SCHEMA in fallbacks:
-            query = replace(query, schema=None)
-        if Fallback.NO_SYSTEM in fallbacks and query.system:
-            query = replace(query, system="", prompt=f"{query.system}\n\n{query.prompt}")
-        if Fallback.NO_LIMIT in fallbacks:
-            query = replace(query, max_tokens=SMALLEST_REPLY_LIMIT if provider == "anthropic" else None)
-        body = self._dialect.request(self._endpoint, query)
-        if Fallback.NO_TEMPERATURE in fallbacks:
-            del body.get("generationConfig", body)["temperature"]
-        if Fallback.NEWER_LIMIT_NAME in fallbacks and provider == "openai" and "max_tokens" in body:
-            body["max_completion_tokens"] = body.pop("max_tokens")
-        return body
-
-    def _completion(self, response: Response) -> Completion | None:
-        if response.status != 200:
-            return None
-        try:
-            completion = self._dialect.completion(json.loads(response.text))
-        except MALFORMED:
-            return None
-        return replace(completion, text=completion.text.encode(errors="replace").decode())
-
-    def _post(self, body: Json) -> Response:
-        endpoint, seconds = self._endpoint, self._settings.request_timeout
+    def _post(self, endpoint: Endpoint, body: Json) -> Response:
+        seconds = self._settings.request_timeout
         self._limiter.wait_turn()
         try:
-            return self._transport.request(self._dialect.route(endpoint), body, seconds)
+            return self._transport.request(DIALECTS[endpoint.api].route(endpoint), body, seconds)
         except TimeoutError:
             problem = f"{self.name} at {endpoint.address} gave no reply in {seconds:g} seconds."
             raise Abstention("model-timeout", f"{problem} Raise `request_timeout`.") from None
@@ -120,9 +125,10 @@ class HttpModel:
             problem = f"Cannot reach the model at {endpoint.address} ({quotable(endpoint, str(error))})."
             raise Abstention("model-unreachable", f"{problem} Check the URL and its server.") from None
 
-    def _get(self, path: str) -> Json:
+    def _get(self, path: str, body: Json | None = None) -> Json:
+        limit = self._settings.request_timeout  # to load a model may take as long as to ask it
         with suppress(OSError, *MALFORMED):
-            response = self._transport.request(path, None, min(PROBE_SECONDS, self._settings.request_timeout))
+            response = self._transport.request(path, body, limit if body else min(PROBE_SECONDS, limit))
             if response.status == 200:
                 return dict(json.loads(response.text))
         return {}
@@ -133,7 +139,33 @@ class HttpModel:
         if endpoint.needs_key and not endpoint.key:
             raise Abstention("key-missing", f"{self.name} needs a key. Set {endpoint.key_variable}.")
         try:
-            return Transport(endpoint, self._dialect.headers(endpoint.key))
+            return Transport(endpoint, DIALECTS[endpoint.api].headers(endpoint.key))
         except (ImportError, OSError, ValueError) as error:
             problem = f"The proxy or certificate settings are unusable ({quotable(endpoint, str(error))})."
             raise Abstention("bad-proxy", f"{problem} Check HTTPS_PROXY and SSL_CERT_FILE.") from None
+
+
+def _body(endpoint: Endpoint, query: Query, fallbacks: Set[Fallback]) -> Json:
+    if Fallback.NO_SCHEMA in fallbacks:
+        query = replace(query, schema=None)
+    if Fallback.NO_SYSTEM in fallbacks and query.system:
+        query = replace(query, system="", prompt=f"{query.system}\n\n{query.prompt}")
+    if Fallback.NO_LIMIT in fallbacks:
+        query = replace(query, max_tokens=SMALLEST_REPLY_LIMIT if endpoint.api == "anthropic" else None)
+    body = DIALECTS[endpoint.api].request(endpoint, query)
+    if Fallback.NO_TEMPERATURE in fallbacks:
+        del body.get("generationConfig", body)["temperature"]
+    if Fallback.NEWER_LIMIT_NAME in fallbacks and endpoint.api == "openai" and "max_tokens" in body:
+        body["max_completion_tokens"] = body.pop("max_tokens")
+    return body
+
+
+def _completion(endpoint: Endpoint, response: Response) -> Completion | None:
+    if response.status != 200 or reported_error(response):
+        return None
+    try:
+        completion = DIALECTS[endpoint.api].completion(json.loads(response.text))
+    except MALFORMED:
+        return None
+    text = completion.text.encode(errors="replace").decode()
+    return replace(completion, text=text, refusal=quotable(endpoint, completion.refusal))

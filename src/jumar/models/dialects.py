@@ -1,4 +1,4 @@
-"""Write requests, read responses and find a context's size, in the three providers' formats.
+"""Write requests, read responses and find a context's size, in the format of each API.
 
 A response may lack ids and usage. One that lacks its text raises one of `MALFORMED`.
 """
@@ -15,10 +15,15 @@ from jumar.usage import Usage
 Json = dict[str, Any]
 MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 ANTHROPIC_REPLY_TOKENS = 16_384  # its API has no default
+ANTHROPIC_THINKING_TOKENS = 64_000  # every model of theirs that thinks allows this much
 OFFICIAL_CONTEXT = {"openai": 128_000, "anthropic": 200_000, "gemini": 128_000}
 UNKNOWN_CONTEXT = 16_384
 OLLAMA_CONTEXT = 4096  # its smallest default; it silently truncates a longer prompt
 
+_REFUSALS = (
+    *("content_filter", "refusal"),
+    *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE"),  # Gemini
+)
 _SIZE_FIELDS = (
     "n_ctx",  # llama.cpp
     "max_model_len",  # vLLM, SGLang
@@ -53,6 +58,10 @@ def _present(**fields: object) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def _bearer(key: str) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}"} if key else {}
+
+
 def _tokens(usage: object, *names: str) -> int:
     counts = [usage.get(name) for name in names] if isinstance(usage, dict) else []
     return sum(count for count in counts if isinstance(count, int) and count > 0)
@@ -60,8 +69,13 @@ def _tokens(usage: object, *names: str) -> int:
 
 def _text(blocks: list[Json]) -> str:
     """Join the blocks' text, without the model's reasoning."""
-    texts = (block for block in blocks if block.get("type", "text") == "text" and not block.get("thought"))
-    return "".join(block.get("text", "") for block in texts)
+    texts = (block for block in blocks if block.get("type", "text") in ("text", "output_text"))
+    return "".join(block.get("text", "") for block in texts if not block.get("thought"))
+
+
+def _filtered(stop_reason: object) -> str:
+    """Return the reason if it means that the model or a filter declined to go on, or else ""."""
+    return str(stop_reason) if stop_reason in _REFUSALS else ""
 
 
 def _openai_request(endpoint: Endpoint, query: Query) -> Json:
@@ -83,6 +97,32 @@ def _openai_completion(response: Json) -> Completion:
         content if isinstance(content, str) else _text(content),
         Usage(1, _tokens(usage, "prompt_tokens"), _tokens(usage, "completion_tokens")),
         truncated=choice.get("finish_reason") in ("length", "content_filter"),
+        refusal=str(choice["message"].get("refusal") or _filtered(choice.get("finish_reason"))),
+    )
+
+
+def _responses_request(endpoint: Endpoint, query: Query) -> Json:
+    schema = {"type": "json_schema", "name": "reply", "schema": query.schema, "strict": False}
+    return _present(
+        model=endpoint.model,
+        instructions=query.system or None,
+        input=[{"role": "user", "content": query.prompt}],
+        temperature=query.temperature,
+        max_output_tokens=query.max_tokens,
+        text={"format": schema} if query.schema else None,
+        store=False,  # by default the server keeps the prompt
+    )
+
+
+def _responses_completion(response: Json) -> Completion:
+    usage = response.get("usage")
+    parts = [part for item in response["output"] if item["type"] == "message" for part in item["content"]]
+    refusal = "".join(part.get("refusal") or "" for part in parts)
+    return Completion(
+        _text(parts),
+        Usage(1, _tokens(usage, "input_tokens"), _tokens(usage, "output_tokens")),
+        truncated=response.get("status") == "incomplete",
+        refusal=refusal or _filtered((response.get("incomplete_details") or {}).get("reason")),
     )
 
 
@@ -104,6 +144,7 @@ def _anthropic_completion(response: Json) -> Completion:
         _text(response["content"]),
         Usage(1, read, _tokens(usage, "output_tokens")),
         truncated=response.get("stop_reason") not in (None, "end_turn", "stop_sequence"),
+        refusal=_filtered(response.get("stop_reason")),
     )
 
 
@@ -129,15 +170,22 @@ def _gemini_completion(response: Json) -> Completion:
         _text(candidate.get("content", {}).get("parts", [])),
         Usage(1, _tokens(usage, "promptTokenCount"), wrote),
         truncated=candidate.get("finishReason") not in (None, "STOP"),
+        refusal=str(blocked or _filtered(candidate.get("finishReason"))),
     )
 
 
 DIALECTS = {
     "openai": Dialect(
-        lambda key: _present(authorization=f"Bearer {key}" if key else None),
+        _bearer,
         lambda endpoint: f"{endpoint.url.path}/chat/completions",
         _openai_request,
         _openai_completion,
+    ),
+    "responses": Dialect(
+        _bearer,
+        lambda endpoint: f"{endpoint.url.path}/responses",
+        _responses_request,
+        _responses_completion,
     ),
     "anthropic": Dialect(
         lambda key: _present(**{"x-api-key": key or None, "anthropic-version": "2023-06-01"}),
@@ -154,8 +202,11 @@ DIALECTS = {
 }
 
 
-def context_size(endpoint: Endpoint, get: Callable[[str], Any]) -> int:
-    """Return the size that the server reports, or a default. `get` fetches the JSON at a path, or {}."""
+def context_size(endpoint: Endpoint, get: Callable[..., Json]) -> int | None:
+    """Return the size that the server reports, or a default, or None if Ollama does not say.
+
+    `get` returns the JSON at a path, or {}. Given a body too, it posts that.
+    """
     if endpoint.provider != "openai":
         return _size(get(_model_path(endpoint))) or OFFICIAL_CONTEXT[endpoint.provider]
     if endpoint.official:
@@ -165,9 +216,12 @@ def context_size(endpoint: Endpoint, get: Callable[[str], Any]) -> int:
     root = endpoint.url.path.removesuffix("/v1")
     if size := _size(get(f"{root}/props").get("default_generation_settings")):
         return size
-    if (loaded := get(f"{root}/api/ps").get("models")) is not None:
-        return _listed_size(loaded, endpoint.model) or OLLAMA_CONTEXT
-    return UNKNOWN_CONTEXT
+    if (loaded := get(f"{root}/api/ps").get("models")) is None:
+        return UNKNOWN_CONTEXT
+    if size := _listed_size(loaded, endpoint.model):
+        return size
+    get(f"{root}/api/generate", {"model": endpoint.model, "stream": False})  # with no prompt, it only loads
+    return _listed_size(get(f"{root}/api/ps").get("models"), endpoint.model)
 
 
 def _listed_size(models: object, name: str) -> int | None:

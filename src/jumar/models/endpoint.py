@@ -46,6 +46,7 @@ class Endpoint:
     key: str = field(repr=False)
     key_variable: str | None  # None: this address gets no key unless `key_env` names one
     needs_key: bool
+    api: str  # the provider's name, or "responses" for OpenAI's Responses API
 
     @property
     def address(self) -> str:
@@ -82,7 +83,9 @@ def resolve(settings: ModelSettings, environ: Mapping[str, str]) -> Endpoint:
     if not (key.isascii() and key.isprintable()):
         raise UsageError("bad-key", f"{variable} holds characters that no key has. Copy the key again.")
     needs_key = bool(settings.key_env or (variable and _same_server(url, provider.url)))
-    return Endpoint(name, model, url, key, variable, needs_key)
+    root = url.path.removesuffix("/responses") if name == "openai" else url.path
+    api = name if root == url.path else "responses"
+    return Endpoint(name, model, url._replace(path=root), key, variable, needs_key, api)
 
 
 def address_of(settings: ModelSettings, environ: Mapping[str, str]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from jumar.models.replies import without_thoughts
 from jumar.usage import Usage
 
 
@@ -23,6 +24,12 @@ class Completion:
     usage: Usage  # what the reply cost when it was made
     cached: bool = False
     truncated: bool = False
+    refusal: str = ""  # what the server says, if the model or a filter declined to answer
+
+    @property
+    def has_answer(self) -> bool:
+        """Whether the text holds more than the model's reasoning."""
+        return bool(without_thoughts(self.text).strip())
 
 
 class Model(Protocol):

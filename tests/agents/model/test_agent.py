@@ -7,7 +7,7 @@ from jumar.agents.model.files import BadEdit, Files
 from jumar.agents.protocol import Choose, Keep, Patch, Request, Unparsed
 from jumar.errors import Abstention
 from jumar.models import open_model
-from support.model_server import QUOTA_SPENT, Fault, ModelServer
+from support.model_server import QUOTA_SPENT, Fault, ModelServer, Raw, Truncated
 
 KEEP = '{"action": "keep"}'
 
@@ -140,3 +140,21 @@ def test_a_resume_pays_nothing_and_a_new_run_or_revision_gets_a_new_reply(enviro
         with pytest.raises(Abstention, match="quota"):
             agent.call(Request("c", "repair", 1, "Fix f."), environment)
     assert [call.temperature for call in server.calls] == [0.2, 0.7, 0.2, 0.2]
+
+
+@pytest.mark.parametrize(
+    ("reply", "code", "words"),
+    [
+        (Truncated("<think>Let me see"), "reply-limit", "reply_tokens"),
+        (
+            Raw({"choices": [{"message": {}, "finish_reason": "content_filter"}]}),
+            "model-refused",
+            "content_filter",
+        ),
+    ],
+)
+def test_a_reply_that_a_revision_would_repeat_stops_the_run_and_is_charged(converse, reply, code, words):
+    charged = []
+    with pytest.raises(Abstention, match=words) as raised:
+        converse({"a.py": ""}, reply, charge=charged.append)
+    assert (raised.value.reason.code, len(charged)) == (code, 1)

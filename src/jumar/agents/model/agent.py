@@ -110,6 +110,9 @@ class Conversation:
                     raise
                 self._budget = (len(query.system) + len(query.prompt)) * 3 // 5
         self._usage += reply.usage  # a cached one too: the call that paid for it was never recorded
+        if lasting := _lasting_fault(self._model.name, reply):
+            self._request.charge(reply.usage)  # it is not cached, so no resumed call will count it
+            raise lasting
         self._transcript += ["--- shown", *(heading for heading, _ in view.excerpts())]
         self._transcript += ["--- reply", reply.text]
         return view, reply
@@ -140,3 +143,16 @@ class Conversation:
             schema=_JUDGEMENT if judge and self._small else None,
             sample=f"{request.run}/{request.revision}",
         )
+
+
+def _lasting_fault(name: str, reply: Completion) -> Abstention | None:
+    """Return the abstention for a reply that another revision would only repeat."""
+    if reply.refusal:
+        fix = "Reword the task, or choose another model."
+        return Abstention("model-refused", f"{name} refused to answer ({reply.refusal}). {fix}")
+    if reply.truncated and not reply.has_answer:
+        fix = "Raise `reply_tokens` or the server's context size, or choose a model that thinks less."
+        return Abstention(
+            "reply-limit", f"{name} spent its whole reply on thinking, and gave no answer. {fix}"
+        )
+    return None
