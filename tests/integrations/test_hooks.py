@@ -11,7 +11,7 @@ from jumar.project import Project
 from jumar.verdict import Verdict
 from support.agent_clis import scripted_cli
 from support.agent_server import Shell
-from support.quick import CONFIG, GREEN
+from support.quick import CONFIG, FAST_CONFIG, GREEN
 from support.repos import Repo
 
 BROKEN = {"src/a": "broken\n"}
@@ -204,3 +204,26 @@ def test_a_real_cli_is_blocked_by_the_installed_hook_and_then_finishes(repo, tmp
         assert done.returncode == 0, done.stderr
         assert ["src/a is broken" in each.text for each in cli.server.calls] == [False, False, True, True]
     assert state(repo) == (2, ["green", "start"])
+
+
+def test_an_older_failure_blocks_only_work_on_more_than_prose_and_is_called_older(repo):
+    repo.commit(BROKEN | {"tool.py": "", "jumar.toml": FAST_CONFIG})
+    begin(repo)
+    repo.write({"README.md": "New.\n", "AGENTS.md": "Be brief.\n"})
+    reply = stop(repo)
+    assert list(reply) == ["systemMessage"]
+    assert "failed before it too: a." in reply["systemMessage"]
+    assert "green" not in state(repo)[1]
+
+    repo.write({"tool.py": "# new\n"})
+    assert "were there before you began: a." in stop(repo)["reason"]
+    repo.write({"src/b": "wrong\n"})
+    assert "were there before you began: a." in stop(repo)["reason"]
+
+
+def test_prose_that_breaks_a_check_is_still_blocked(repo):
+    spelling = '[[check]]\nname = "spelling"\nrun = "! grep teh README.md"\n'
+    repo.commit(BROKEN | {"README.md": "", "jumar.toml": FAST_CONFIG + spelling})
+    begin(repo)
+    repo.write({"README.md": "teh\n"})
+    assert stop(repo)["decision"] == "block"

@@ -19,7 +19,7 @@ from jumar.integrations.settings import HOOK_SECONDS, HOSTS
 from jumar.project import Project
 from jumar.store import Result, locked
 from jumar.templates import render
-from jumar.text import count, printable, redact
+from jumar.text import count, printable, redact, some
 from jumar.verdict import Verdict
 from jumar.workspace.checkout import Checkout
 
@@ -28,6 +28,7 @@ Reply = dict[str, str]
 
 _VERIFY_SECONDS = HOOK_SECONDS["stop"] - 120  # so that the answer is in before the CLI gives up on the hook
 _MOST_FINDINGS = 5
+_MOST_OLDER = 20
 
 
 class HookInput(BaseModel):
@@ -94,6 +95,7 @@ class _Hooks:
         if session.recorded and tree == session.settled and not self._findings_are_next(session, tree):
             self._record(self._superseded(session, tree).updated(working=False))
             return {}
+        from jumar.integrations.older_failures import older_failures, only_prose_changed
         from jumar.repair.briefing import describe_findings
         from jumar.repair.commands import verify_for_agent
 
@@ -110,12 +112,24 @@ class _Hooks:
         session = self._superseded(session, tree).updated(start=session.start or details.start)
         if result.verdict is Verdict.ESCALATED:
             session = session.updated(told=concerns, decision=details.decision, held=bool(holding))
+        red = result.verdict is Verdict.REJECTED
+        older = older_failures(report.journal, details.start, result.tree or tree) if red else None
+        turn_began = session.settled if session.recorded else None
+        if (
+            older
+            and older.are_all
+            and turn_began
+            and only_prose_changed(self.project.trees, turn_began, tree)
+        ):
+            self._record(session.updated(settled=tree, working=False, blocks=0))
+            return _notice(f"only prose changed. What fails now failed before it too: {some(older.names)}.")
         if not blocked:
             return self._allow_stop(session, result, result.tree or tree, details.findings)
         self._record(session.updated(working=True, blocks=session.blocks + 1))
         reason = render(
             "integrations/block.md",
-            red=result.verdict is Verdict.REJECTED,
+            red=red,
+            older=older and older.names and some(older.names, _MOST_OLDER),
             weakened=result.reason.code == "suite-change",
             findings=holding and describe_findings(details.findings, bool(options.get("same_behaviour"))),
             reason=result.reason.message,
