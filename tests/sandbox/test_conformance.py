@@ -192,6 +192,21 @@ class TestConfinement:
         ]
         assert written == [tmp_path / "shut/own/file"]
 
+    @pytest.mark.parametrize("base", ["/tmp", "/var/tmp"])
+    def test_a_hidden_file_stays_hidden_when_the_host_replaces_it(self, sandbox, launch, base):
+        with tempfile.TemporaryDirectory(dir=base) as name:
+            folder = Path(name)
+            (folder / "login").write_text("<old>")
+            (folder / "other").write_text("<other>")
+            (folder / "link").symlink_to("other")
+            waiting = launch(f"echo; read go; cd {folder}; cat login link", hidden=[folder / "login"])
+            with sandbox.start(waiting) as process:
+                process.stdout.readline()
+                (folder / "draft").write_text("<new>")
+                (folder / "draft").replace(folder / "login")
+                process.stdin.close()
+                assert process.stdout.read() == b"<other>"
+
     def test_a_program_that_needs_tmp_can_write_there(self, sandbox):
         launch = Launch(["sh", "-c", "f=$(mktemp /tmp/jumar.XXXXXX) && rm $f"], Path("/"), ENV, Access())
         assert sandbox.run(launch, timeout=60).exit_code == 0

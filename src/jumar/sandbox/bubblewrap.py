@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import stat
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from pathlib import Path
 from posixpath import dirname
 from subprocess import PIPE
 
-from jumar.sandbox.launch import LOADER, Launch, Permission, is_below, permission_at, permissions
+from jumar.sandbox.launch import LOADER, Access, Launch, Permission, is_below, permission_at, permissions
 from jumar.sandbox.output import Watch
 from jumar.sandbox.process import Completed, Sandbox, SupervisedProcess, failure, supervise
 
@@ -21,6 +22,7 @@ _FLAGS = ("--unshare-pid", "--unshare-ipc", "--new-session", "--die-with-parent"
 _MOUNT_ERROR = re.compile(r"bwrap: Can't .* (?:/oldroot|/newroot)?(/.+): [^:\n]+")
 _MAX_STARTS = 4
 MAX_TEMPORARY_ENTRIES = 40  # each costs a mount, and bubblewrap's time grows with the square of their number
+MAX_FOLDER_ENTRIES = 200  # likewise, for a folder that holds a hidden file
 
 _BIND = {Permission.READ: "--ro-bind-try", Permission.WRITE: "--bind-try"}
 _NEEDED_IN_RUN = ("/etc/resolv.conf", "/run/media", "/run/current-system", "/run/opengl-driver")
@@ -109,19 +111,54 @@ def _mounts(launch: Launch, *, overlay: bool) -> list[str]:
     overlaid = {str(inside): os.path.realpath(source) for inside, source in access.overlaid.items()}
     covers = allowed | dict.fromkeys(moved, Permission.NONE) | dict.fromkeys(overlaid, Permission.READ)
     emptied = [] if "/" in allowed else ["/", "/dev"]
+    rebuilt = _rebuilt_folders(access, allowed | dict.fromkeys([*moved, *overlaid], Permission.NONE), overlay)
     for path, level in allowed.items():
         if level:
             steps[path] = [_BIND[level], path, path]
         elif path not in moved and permission_at(dirname(path), covers):
             is_folder = Path(path).is_dir()
+            if not is_folder and dirname(path) in rebuilt:
+                continue
             steps[path] = ["--tmpfs", path] if is_folder else ["--ro-bind", os.devnull, path]
             emptied += [path] * is_folder
+    for folder, entries in rebuilt.items():
+        steps = entries | steps | {folder: ["--tmpfs", folder]}
+        emptied.append(folder)
     for inside, source in moved.items():
         steps[inside] = [_BIND[max(permission_at(source, allowed), Permission.READ)], source, inside]
     for inside, source in overlaid.items():
         steps[inside] = _overlay(source, inside) if overlay else ["--ro-bind", source, inside]
     read_only = [word for path in emptied for word in ("--remount-ro", path)]
     return [word for path in sorted(steps) for word in steps[path]] + read_only
+
+
+def _rebuilt_folders(
+    access: Access, allowed: dict[str, Permission], overlay: bool
+) -> dict[str, dict[str, list[str]]]:
+    """Map each read-only folder with a hidden file to the steps that mount its other entries one by one.
+
+    A mount over the file itself would go when the host replaced the file, as programs do to renew a login.
+    """
+    files = [path for path in access.hidden if os.path.isfile(path)]  # noqa: PTH113 (never raises)
+    folders = {os.path.realpath(path.parent) for path in files} | {
+        dirname(os.path.realpath(p)) for p in files
+    }
+    own_mounts = ("/dev/", "/proc/", *["/tmp/"] * overlay)
+    rebuilt = {}
+    for folder in folders - {"/", "/tmp"}:
+        if permission_at(folder, allowed) == Permission.READ and not folder.startswith(own_mounts):
+            with suppress(OSError):
+                paths = [f"{folder}/{name}" for name in os.listdir(folder)]  # noqa: PTH208 (it is text here)
+                if len(paths) <= MAX_FOLDER_ENTRIES:
+                    rebuilt[folder] = {path: _entry(path) for path in paths if path not in allowed}
+    return rebuilt
+
+
+def _entry(path: str) -> list[str]:
+    with suppress(OSError):  # it is gone, or a mount that does not answer
+        is_link = stat.S_ISLNK(os.lstat(path).st_mode)
+        return ["--symlink", os.readlink(path), path] if is_link else ["--ro-bind-try", path, path]  # noqa: PTH115
+    return []
 
 
 def _overlay(source: str, inside: str) -> list[str]:
