@@ -211,6 +211,7 @@ class OutputRules(Settings):
     input_tokens: list[str] = []
     output_tokens: list[str] = []
     dollars: list[str] = []
+    usage_id: list[str] = []
 
 
 def _plain_glob(pattern: str) -> str:
@@ -237,8 +238,11 @@ class AgentDefinition(Settings):
         default=[], validation_alias=AliasChoices("temp_files", "droppings")
     )
     logins: list[Word] = []
+    first_login_wins: bool = False
+    keyring_logins: list[Word] = []
     how_to_install: str = ""
     how_to_log_in: str = ""
+    how_to_avoid_keyring: str = ""
     output: OutputRules = OutputRules()
 
 
@@ -255,6 +259,13 @@ class Config(Settings):
     oracle: ModelSettings | None = None
     runtime: ModelSettings | None = None
     solver: ModelSettings | None = None
+
+    @property
+    def guarded_environment(self) -> EnvironmentSettings:
+        """`[environment]`, hiding the login files of the agents that `[agents]` defines too."""
+        signs = (sign.partition("#")[0] for agent in self.agents.values() for sign in agent.logins)
+        hide = [*self.environment.hide, *(sign for sign in signs if "/" in sign)]
+        return self.environment.model_copy(update={"hide": hide}) if self.agents else self.environment
 
     @field_validator("version", mode="before")
     @classmethod

@@ -3,15 +3,18 @@
 import hashlib
 import io
 import os
+import re
 import shutil
 import stat
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from platformdirs.unix import Unix
 
 FileTree = bytes | dict[str, "FileTree"]  # a file, or a folder
+
+_VARIABLE_OR_DEFAULT = re.compile(r"\$\{(\w+):-([^}]*)\}")
 
 
 def config_folder() -> Path:
@@ -96,5 +99,12 @@ def _mode(path: str | Path) -> int:
 
 
 def paths_from(root: Path, names: Iterable[str | Path]) -> list[Path]:
-    """Join paths from settings to `root`, expanding `~` and following no links."""
-    return [root / os.path.expanduser(name) for name in names]  # noqa: PTH111 (pathlib's can raise)
+    """Join paths from settings to `root`, expanding them and following no links."""
+    return [root / expand(os.fspath(name)) for name in names]
+
+
+def expand(path: str, variables: Mapping[str, str] | None = None) -> Path:
+    """Expand `~` and `${VARIABLE:-default}` in a path from settings. By default `variables` are Jumar's."""
+    given = os.environ if variables is None else variables
+    path = _VARIABLE_OR_DEFAULT.sub(lambda found: given.get(found[1]) or found[2], path)
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises for an unknown user)

@@ -191,11 +191,16 @@ def test_abstains_without_any_login(name, cli, bench, monkeypatch):
 def test_with_no_agent_named_the_run_uses_the_one_with_a_login_and_says_so(name, cli, repo):
     repo.commit(FILES)
     cli.server.script(*doing(name, FIX))
+    (cli.home / ".claude").mkdir()
+    subscription = {"accessToken": "dummy", "expiresAt": 4e12, "scopes": ["user:inference"]}
+    (cli.home / ".claude/.credentials.json").write_text(json.dumps({"claudeAiOauth": subscription}))
 
     ran = run(repo)
 
     assert ran.json["verdict"] == "admitted", ran.err
-    assert "claude" in ran.err
+    assert "claude, which uses the variable ANTHROPIC_API_KEY, not the login in" in " ".join(ran.err.split())
+    transcript = next(repo.root.glob(".git/jumar/runs/*/calls/1/transcript.txt")).read_text()
+    assert '"apiKeySource":"ANTHROPIC_API_KEY"' in transcript  # the CLI's own word for it
 
 
 @pytest.mark.parametrize(("name", "command"), [("gemini", "gemini --acp"), ("opencode", "opencode acp")])

@@ -4,6 +4,10 @@ import json
 
 import pytest
 
+from jumar.agents.catalogue import define
+from jumar.agents.reading import OutputReader
+from jumar.config import Caps
+from jumar.runs.budget import Budget, MeteredAgent
 from jumar.usage import Usage
 from support.agent_calls import FIX, abstains, answering, scripted_acp
 
@@ -51,6 +55,10 @@ def test_sums_usage_and_shows_progress(bench):
         (prints({"said": "Hello"}, {"error": "401"}), "login-failed"),
         (prints("FATAL You have hit your usage limit"), "quota-spent"),
         (prints({"error": "Quota exceeded. Please retry in 12.5s."}), "rate-limited"),
+        (prints({"error": "Your quota will reset after 1s.. Retrying after 5285ms..."}), "rate-limited"),
+        (prints({"error": "Your quota will reset after 3h0m1s."}), "quota-spent"),
+        (prints({"error": "Usage limit. Try again in 2 days 1 minute."}), "quota-spent"),
+        (prints({"said": "Hello"}, {"error": "The request timed out"}), "agent-failed"),
         (prints({"error": "No such model"}), "agent-failed"),
         ("echo unknown flag; exit 2", "agent-failed"),
         ("no-such-agent", "missing-program"),
@@ -69,12 +77,64 @@ def test_abstains_with_the_cause(bench, line, code):
         prints({"error": "401"}, {"said": "The token was renewed"}),
         prints({"said": "Test 401 fails: quota exceeded"}, "401 Unauthorized"),
         prints({"said": "Working"}, *[{"error": "429"}] * 9, {"said": "Back"}),
+        prints(*[{"error": "Your quota will reset after 1s."}] * 6, {"said": "Back"}),
         prints({"said": "Another way, then"}, {"denied": "Edit calc.py"}),
         prints({"said": "Working"}, {"error": "overloaded"}) + "; exit 1",
     ],
 )
 def test_keeps_work_that_no_login_or_quota_stopped(bench, line):
     assert bench.changes(bench.call(own(bench, f"sleep 0.02; {FIX}; {line}"))) == {"calc.py"}
+
+
+def test_the_tokens_of_an_interrupted_call_are_charged_once(bench, tmp_path):
+    used = {"said": "Hello", "usage": {"fresh": 5}, "cost": 0.25}
+    line = f"{prints(used)}; test -e half || {{ touch half; {prints({'error': 'quota'})}; }}"
+    (tmp_path / "part").mkdir()
+    outer = Budget(tmp_path, Caps())
+    budget = Budget(tmp_path / "part", Caps(), outer=outer)
+
+    called = bench.call(MeteredAgent(own(bench, line, wait_for_quota=1), budget))
+    assert called.usage == budget.usage == Usage(1, 10, 0, 0.5)
+
+    assert abstains(bench, MeteredAgent(own(bench, line), budget)).code == "quota-spent"
+    assert Budget(tmp_path, Caps()).usage == budget.usage == Usage(2, 15, 0, 0.75)
+
+
+def test_claudes_messages_count_until_its_result_counts_subagents_too():
+    reader = OutputReader(define("claude", {}).output, str)
+    for name in "aab":  # a message comes once for each of its blocks
+        usage = {"input_tokens": 5, "cache_read_input_tokens": 2, "output_tokens": 1}
+        reader.read(json.dumps({"type": "assistant", "message": {"id": name, "usage": usage}}))
+    assert reader.usage == Usage(1, 14, 2)
+
+    each = {"inputTokens": 10, "cacheReadInputTokens": 4, "outputTokens": 3}
+    models = {"large": each, "small": each}
+    result = {"type": "result", "usage": usage, "total_cost_usd": 0.5}
+    reader.read(json.dumps(result | {"modelUsage": {}}))
+    assert reader.usage == Usage(1, 7, 1, 0.5)
+    reader.read(json.dumps(result | {"modelUsage": models}))
+    assert reader.usage == Usage(1, 28, 6, 0.5)
+
+
+def test_aiders_time_out_is_no_attempt(bench):
+    run = "echo 'litellm.Timeout: APITimeoutError - Request timed out.'"
+
+    reason = abstains(bench, bench.open(f'[agents.aider]\nrun = "{run}"', name="aider"))
+
+    assert (reason.code, "timed out" in reason.message) == ("agent-failed", True)
+
+
+def test_the_agent_has_its_ignored_instructions_and_the_patch_does_not(bench, repo, checkout):
+    local = ["CLAUDE.local.md", "lib/AGENTS.md", ".claude/settings.local.json", ".claude/skills/a/SKILL.md"]
+    private = [".env", ".claude/worktrees/other/calc.py"]
+    repo.commit({".gitignore": "*.md\n.claude/\n.env\n", "lib/a.py": ""})
+    repo.write({path: f"{path}\n" for path in local + private})
+    bench.tree = checkout.snapshot()
+
+    called = bench.call(bench.open(command=f"cat {' '.join(local + private)} > seen; rm .gitignore"))
+
+    assert bench.read(called, "seen").split() == local
+    assert bench.changes(called) == {"seen", ".gitignore"}
 
 
 def test_a_hang_and_a_crash_are_recorded(bench):

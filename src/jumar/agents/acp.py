@@ -6,7 +6,6 @@ import subprocess
 from asyncio import StreamReader, StreamReaderProtocol, StreamWriter
 from collections import deque
 from contextlib import AsyncExitStack, suppress
-from dataclasses import replace
 from typing import IO, Any, cast
 
 import acp
@@ -15,12 +14,11 @@ from acp.connection import StreamEvent
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from jumar.agents.answers import CallFiles
-from jumar.agents.command import ProgramAgent, removing_temp_files
+from jumar.agents.command import ProgramAgent, changed_since, ends_the_run, removing_temp_files
 from jumar.agents.protocol import Reply, Request
 from jumar.agents.reading import FatalAgentError, OutputReader
 from jumar.config import OutputRules
 from jumar.errors import Abstention
-from jumar.models.cli_errors import Cause, cause_of
 from jumar.usage import Usage
 from jumar.workspace.execution import ExecutionEnvironment
 
@@ -36,7 +34,8 @@ class AcpAgent(ProgramAgent):
         if "/" not in launch.argv[0] and not shutil.which(launch.argv[0]):
             raise Abstention("missing-program", f"The ACP agent `{launch.argv[0]}` is not on PATH.")
         rules = OutputRules(error=self.definition.output.error)
-        client = _Client(OutputReader(rules, lambda line: request.progress(environment.sanitize(line))))
+        client, login = _Client(self._reader(rules, request, environment)), self._login(launch, request)
+        began = call_files.prompt_file.stat().st_ctime_ns
         with (
             removing_temp_files(self.definition.temp_files, environment.files),
             environment.sandbox.start(launch) as process,
@@ -44,12 +43,11 @@ class AcpAgent(ProgramAgent):
             failure = asyncio.run(client.run_turn(process, str(environment.root), prompt, self.timeout))
         answer, errors = call_files.answer(), list(map(environment.sanitize, client.reader.errors))
         if errors and answer is None:
-            fatal = any(cause_of(text) not in (Cause.OTHER, Cause.OVERFLOW) for text in errors)
-            if fatal or not client.reader.worked:
-                raise self._abstention(client.reader.errors, environment)
+            if ends_the_run(client.reader, lambda: changed_since(environment.files, began)):
+                raise self._abstention(client.reader.errors, environment, login)
             failure = failure or f"The agent stopped with an error: {errors[-1][:300]}"
         transcript = environment.sanitize("".join(client.transcript))
-        return Reply(answer, client.usage, transcript, "" if answer else failure)
+        return Reply(answer, client.reader.usage, transcript, "" if answer else failure, login)
 
 
 class _Tokens(BaseModel):
@@ -62,7 +60,6 @@ class _Client:
 
     def __init__(self, reader: OutputReader) -> None:
         self.reader = reader
-        self.usage = Usage(calls=1)
         self.transcript: deque[str] = deque(maxlen=_MAX_TRANSCRIPT_CHUNKS)
         self._line = self._last_logged = ""
 
@@ -109,7 +106,7 @@ class _Client:
                 with suppress(ValidationError):
                     tokens = _Tokens.model_validate(used)
                     output = min(tokens.output or 0, tokens.total)
-                    self.usage = replace(self.usage, input_tokens=tokens.total - output, output_tokens=output)
+                    self.reader.count(Usage(0, tokens.total - output, output, self.reader.usage.dollars))
 
     async def _follow_log(self, log: StreamReader) -> bool:
         """Read standard error. Return True at its end, or False at an error that no retry can fix."""
@@ -133,7 +130,7 @@ class _Client:
             case schema.ToolCallStart(title=title):
                 self._note_tool(title)
             case schema.UsageUpdate(cost=schema.Cost(amount=dollars, currency="USD")):
-                self.usage = replace(self.usage, dollars=dollars)
+                self.reader.count(Usage(dollars=dollars))
 
     async def request_permission(
         self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
+from jumar.agents.local_files import local_files
 from jumar.agents.protocol import Action, Agent, Choose, Escalate, Keep, Patch, Reply, Request, Role, Unparsed
 from jumar.errors import Abstention
 from jumar.store import Event, Journal
@@ -28,6 +29,7 @@ class AgentCalled(Event):
     usage: Usage
     seconds: float
     crashed: bool = False
+    login: str = ""  # a phrase such as "uses the variable ANTHROPIC_API_KEY"
 
     @property
     def subject(self) -> str:
@@ -79,9 +81,14 @@ def call_agent(
     (record / "prompt.md").write_text(printable(redact(request.prompt)), encoding="utf-8")
     with workspaces.slot(start, purpose or request.role, forget=forget) as slot:
         try:
-            with workspaces.environment(
-                slot, with_dependencies=with_dependencies, for_agent=True
-            ) as environment:
+            with ExitStack() as stack:
+                environment = stack.enter_context(
+                    workspaces.environment(slot, with_dependencies=with_dependencies, for_agent=True)
+                )
+                if with_dependencies and environment.checkout:
+                    stack.enter_context(
+                        local_files(environment.checkout, environment.files, environment.hidden)
+                    )
                 began = time.monotonic()
                 reply = agent.call(request, environment)
                 seconds = time.monotonic() - began
@@ -109,6 +116,7 @@ def call_agent(
             usage=reply.usage,
             seconds=seconds,
             crashed=bool(reply.failure),
+            login=reply.login,
         )
     )
 

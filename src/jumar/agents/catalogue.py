@@ -1,24 +1,19 @@
 """Look up the definitions of named agents, and which of them are ready on this machine."""
 
-import os
-import re
 import shlex
 import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from jumar.config import AgentDefinition, Config, parse_toml
+from jumar.agents.logins import find_logins
+from jumar.config import AgentDefinition, Command, Config, parse_toml, shell_line
 from jumar.errors import UsageError
 
 MANUAL = "manual"
 ACP_PREFIX = "acp:"
-
-_VARIABLE_OR_DEFAULT = re.compile(r"\$\{(\w+):-([^}]*)\}")
 
 
 @dataclass(frozen=True)
@@ -72,10 +67,11 @@ def definitions(own: Mapping[str, AgentDefinition]) -> dict[str, AgentDefinition
     return merged | {name: definition for name, definition in known.items() if name not in merged}
 
 
-def expand(path: str) -> Path:
-    """Expand `~` and `${VARIABLE:-default}` in a definition's path."""
-    path = _VARIABLE_OR_DEFAULT.sub(lambda found: os.environ.get(found[1]) or found[2], path)
-    return Path(os.path.expanduser(path)).resolve()  # noqa: PTH111 (pathlib raises for an unknown user)
+def define_command(command: Command) -> AgentDefinition:
+    """Define `--agent-command`. One that begins with a known CLI gets that CLI's folders and logins."""
+    program = next((word for word in shell_line(command).split() if "=" not in word), "")
+    base = _known().get(Path(program).name, AgentDefinition())
+    return AgentDefinition(run=command, writable=base.writable, logins=base.logins)
 
 
 @cache
@@ -108,15 +104,6 @@ def _status(name: str, definition: AgentDefinition) -> AgentStatus:
     program = shutil.which(words[0])
     if program is None:
         return AgentStatus(name, None, None, definition.how_to_install or f"Put `{words[0]}` on PATH.")
-    logged_in = any(map(_has_login, definition.logins)) if definition.logins else None
+    logins = find_logins([*definition.logins, *definition.keyring_logins])
+    logged_in = bool(logins) if definition.logins else None
     return AgentStatus(name, program, logged_in, definition.how_to_log_in if logged_in is False else "")
-
-
-def _has_login(login: str) -> bool:
-    if "/" not in login:
-        return any(value and fnmatchcase(name, login) for name, value in os.environ.items())
-    path, _, words = login.partition("#")
-    with suppress(OSError):
-        text = expand(path).read_text(errors="replace") if words else ""
-        return expand(path).is_file() and any(word in text for word in words.split("|"))
-    return False

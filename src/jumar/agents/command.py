@@ -3,32 +3,36 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from jumar.agents.answers import CallFiles, parse_action
-from jumar.agents.catalogue import expand
+from jumar.agents.logins import describe_logins, find_logins, keyring_problem, login_paths
 from jumar.agents.protocol import Reply, Request
 from jumar.agents.reading import FatalAgentError, OutputReader
-from jumar.config import AgentDefinition, arguments, shell_line
+from jumar.config import AgentDefinition, OutputRules, arguments, shell_line
 from jumar.errors import Abstention
+from jumar.folders import expand
 from jumar.models.cli_errors import Cause, abstention, cause_of
 from jumar.sandbox import Completed, Launch
 from jumar.text import last_line
+from jumar.workspace.environment.inherited import listed
 from jumar.workspace.execution import ExecutionEnvironment
 
 _CANNOT_START = (126, 127)
-_NOT_RETRYABLE = ("login-failed", "quota-spent", "rate-limited")
 LONGEST_ARGUMENT = 100_000  # bytes; Linux takes 128 KiB
 MAX_FOCUS_FILES, LARGEST_FOCUS_FILE = 12, 100_000
-_PLACEHOLDER = re.compile(r"(?<!\$)\{(prompt|prompt_file|action_file|report_file|scratch|focus)\}")
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(prompt|prompt_file|action_file|report_file|scratch|focus|writable)\}")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
+_KEYRING = ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR")  # the way to it is also a way out of a sandbox
 
 
 @dataclass(frozen=True)
-class ProgramAgent:
+class ProgramAgent(ABC):
     """The base of the agents that start a program, as its definition says."""
 
     name: str
@@ -36,11 +40,14 @@ class ProgramAgent:
     timeout: float
     named: bool = True  # a bare command gets the prompt and its arguments exactly as they are
 
+    @abstractmethod
+    def call(self, request: Request, environment: ExecutionEnvironment) -> Reply: ...
+
     def _launch(self, request: Request, environment: ExecutionEnvironment, prompt: str) -> Launch:
         """Write the prompt file, and return the program's launch."""
         definition, call_files = self.definition, CallFiles(environment.scratch)
         variables = call_files.write_prompt(request, prompt)
-        values = _values(call_files, request, environment.files, prompt) if self.named else {}
+        values = _values(call_files, request, environment, prompt) if self.named else {}
         more = [*(definition.confined if environment.sandbox.confines else definition.unconfined)]
         more += [definition.model_flag, definition.model] if definition.model else []
         more = _fill([*more, *definition.args], values)
@@ -49,12 +56,30 @@ class ProgramAgent:
         else:
             argv = [*_fill(definition.run or [], values), *more]
         env = {name: " ".join(_fill([value], values)) for name, value in definition.env.items()} | variables
-        writable = [_writable_path(path) for path in definition.writable]
-        return environment.launch(argv, env=env, pass_env=definition.pass_env, writable=writable)
+        for folder in (expand(path) for path in definition.writable if path.endswith("/")):
+            with suppress(OSError):  # in the sandbox the agent could not make it
+                _real(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+        return launch_as(definition, argv, environment, **env)
 
-    def _abstention(self, errors: list[str], environment: ExecutionEnvironment) -> Abstention:
-        login = f"{self.definition.how_to_log_in} A key in any other variable must be listed in `pass_env`."
-        return abstention(self.name, list(map(environment.sanitize, errors)), login.strip())
+    def _reader(
+        self, rules: OutputRules, request: Request, environment: ExecutionEnvironment
+    ) -> OutputReader:
+        return OutputReader(rules, lambda line: request.progress(environment.sanitize(line)), request.charge)
+
+    def _login(self, launch: Launch, request: Request) -> str:
+        """Show and return a phrase that says which login the launch uses, or "" if that is not known."""
+        logins = find_logins(self.definition.logins, launch.env)
+        if not (logins and self.definition.first_login_wins):
+            return ""
+        request.progress(f"{self.name} {(phrase := describe_logins(self.definition, logins))}")
+        return phrase
+
+    def _abstention(self, errors: list[str], environment: ExecutionEnvironment, login: str) -> Abstention:
+        fix = f"{self.definition.how_to_log_in} A key in any other variable must be listed in `pass_env`."
+        if environment.sandbox.confines and not find_logins(self.definition.logins):
+            fix = keyring_problem(self.definition) or fix
+        error = abstention(self.name, list(map(environment.sanitize, errors)), fix.strip())
+        return Abstention(error.reason.code, f"{error} It {login}.") if login else error
 
 
 class CommandAgent(ProgramAgent):
@@ -64,15 +89,16 @@ class CommandAgent(ProgramAgent):
         if self.named:
             prompt = call_files.full_prompt(request, "reply" if definition.output.answer else "file")
         launch = self._launch(request, environment, prompt)
+        login = self._login(launch, request)
         began = call_files.prompt_file.stat().st_ctime_ns
         prompt_in_argv = self.named and "{prompt" in shell_line(definition.run or "")
         stdin = b"" if prompt_in_argv else call_files.prompt_file.read_bytes()
-        reader = OutputReader(definition.output, lambda line: request.progress(environment.sanitize(line)))
+        reader = self._reader(definition.output, request, environment)
         try:
             with removing_temp_files(definition.temp_files, environment.files):
                 done = environment.sandbox.run(launch, timeout=self.timeout, stdin=stdin, watch=reader.watch)
         except FatalAgentError:
-            raise self._abstention(reader.errors, environment) from None
+            raise self._abstention(reader.errors, environment, login) from None
         if report := call_files.report():
             reader.read(report)
         output, changed = environment.sanitize(done.output), partial(changed_since, environment.files, began)
@@ -82,35 +108,69 @@ class CommandAgent(ProgramAgent):
             problem = f"The agent command cannot run: {last_line(output)[:300] or self.name}"
             raise Abstention("missing-program", f"{problem}. {definition.how_to_install}".strip())
         answer = None if done.timed_out else call_files.answer() or parse_action(reader.answer)
+        fault = partial(self._abstention, environment=environment, login=login)
+        if not answer and reader.errors and ends_the_run(reader, changed):
+            raise fault(reader.errors)
+        if (
+            not answer
+            and done.exit_code
+            and not done.timed_out
+            and definition.output.progress
+            and not reader.worked
+        ):
+            raise fault([f"it exited with {done.exit_code}: {output.strip()[-300:]}"])
         failure = "" if answer else self._failure(replace(done, output=output), reader, environment)
         # A program without rules for its errors is believed only where that cannot cost any work.
         unread = failure and not definition.output.error and not done.timed_out
         if unread and cause_of(last_line(output)) is Cause.QUOTA and not changed():
-            raise self._abstention([last_line(output)], environment)
+            raise fault([last_line(output)])
         if reader.denied and (answer is None or answer.action == "patch") and not changed():
             denied = environment.sanitize(reader.denied)[:300]
             problem = f"{self.name} changed nothing, because it was denied: {denied}."
             raise Abstention("write-denied", f"{problem} Allow that in its own settings, then resume.")
-        return Reply(answer, reader.usage, output, failure)
+        return Reply(answer, reader.usage, output, failure, login)
 
     def _failure(self, done: Completed, reader: OutputReader, environment: ExecutionEnvironment) -> str:
-        """Return how the program crashed or hung, if it did. Raise `Abstention` if no retry can help."""
-        if reader.errors:
-            fault = self._abstention(reader.errors, environment)
-            if fault.reason.code in _NOT_RETRYABLE or not reader.worked:
-                raise fault
+        """Return how the program crashed or hung, if it did."""
         if done.timed_out:
             return f"The agent was stopped at its limit of {self.timeout:g} s."
         if reader.errors:
             return f"The agent stopped with an error: {environment.sanitize(reader.errors[-1])[:300]}"
-        if done.exit_code and self.definition.output.progress and not reader.worked:
-            error = f"it exited with {done.exit_code}: {done.output.strip()[-300:]}"
-            raise self._abstention([error], environment)
         return (
             f"The agent exited with {done.exit_code}. {last_line(done.output)[:300]}"
             if done.exit_code
             else ""
         )
+
+
+def launch_as(
+    definition: AgentDefinition, argv: Sequence[str], environment: ExecutionEnvironment, **env: str
+) -> Launch:
+    """Return the launch of `argv` with the agent's variables, its folders and its logins."""
+    pass_env = [*definition.pass_env, *_PROXIES, *([] if environment.sandbox.confines else _KEYRING)]
+    # A variable that it is given may name a file, such as the key of a client certificate.
+    named = [*map(Path, filter(_is_file, listed(definition.pass_env).values()))]
+    writable = [_real(expand(path)) for path in definition.writable]
+    logins = login_paths([*definition.logins, *definition.keyring_logins])
+    # It renews a login through a link too. It can also make links, so only one to the same name counts.
+    links = filter(os.path.islink, login_paths(sign for sign in definition.logins if "#" not in sign))
+    linked = [target for link in links if (target := _real(link)).name == link.name]
+    writable += [
+        path
+        for path in linked
+        if not any(map(path.is_relative_to, [*writable, *map(_real, environment.hidden)]))
+    ]
+    launch = environment.launch(
+        argv, env=definition.env | env, pass_env=pass_env, readable=named, writable=writable
+    )
+    hidden = [path for path in launch.access.hidden if path not in logins]
+    return replace(launch, access=replace(launch.access, hidden=hidden))
+
+
+def ends_the_run(reader: OutputReader, changed: Callable[[], bool]) -> bool:
+    """Return whether the errors with which a call ended are faults that another revision cannot mend."""
+    causes = set(map(cause_of, reader.errors)) - {Cause.OTHER, Cause.OVERFLOW}
+    return not reader.worked or bool(causes - {Cause.OUTAGE}) or (bool(causes) and not changed())
 
 
 @contextmanager
@@ -140,20 +200,23 @@ def changed_since(files: Path, moment: int) -> bool:
     return False
 
 
-def _writable_path(name: str) -> Path:
-    path = expand(name)
-    if name.endswith("/"):  # in the sandbox the agent could not make it
-        with suppress(OSError):
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return path
+def _is_file(value: str) -> bool:
+    return value.startswith("/") and os.path.isfile(value)  # noqa: PTH113 (never raises)
 
 
-def _values(call_files: CallFiles, request: Request, files: Path, prompt: str) -> dict[str, list[str]]:
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # pathlib raises for a loop of links
+
+
+def _values(
+    call_files: CallFiles, request: Request, environment: ExecutionEnvironment, prompt: str
+) -> dict[str, list[str]]:
     argument = prompt.encode(errors="replace").replace(b"\0", b"")
     prompt_file = str(call_files.prompt_file)
     pointer = f"Your task is in the file {prompt_file}. Read all of it, a part at a time, and do it."
     focus = dict.fromkeys([*(request.editable or []), *request.focus])
-    small = [path for path in focus if _is_small_file(files / path)]
+    small = [path for path in focus if _is_small_file(environment.files / path)]
+    writable = set(environment.launch([]).access.writable) - {environment.files, environment.scratch}
     return {
         "prompt": [argument.decode() if len(argument) <= LONGEST_ARGUMENT else pointer],
         "prompt_file": [prompt_file],
@@ -161,6 +224,7 @@ def _values(call_files: CallFiles, request: Request, files: Path, prompt: str) -
         "report_file": [str(call_files.report_file)],
         "scratch": [str(call_files.folder)],
         "focus": small[:MAX_FOCUS_FILES],
+        "writable": sorted(str(path) for path in writable if path.is_dir()),
     }
 
 
@@ -169,7 +233,7 @@ def _is_small_file(path: Path) -> bool:
 
 
 def _fill(words: Sequence[str], values: Mapping[str, Sequence[str]]) -> list[str]:
-    """Fill in the placeholders. A word with `{focus}` is repeated for each file."""
+    """Fill in the placeholders. A word with `{focus}` or `{writable}` is repeated for each path."""
     filled = []
     for word in words:
         forms = [""]

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import jmespath
 from jmespath.exceptions import JMESPathError
@@ -18,7 +19,9 @@ LONGEST_TEXT = 20_000  # of a line, for patterns
 
 # A CLI is stopped after this many errors in a row. After one 401 it may still renew its token.
 _FATAL_AFTER = {Cause.NO_LOGIN: 1, Cause.LOGIN: 3, Cause.QUOTA: 2}
-_FATAL_AT_START = 5  # errors of any kind; once it has work to lose, it may retry without limit
+# Before its model first answers, these numbers stop it too. With work to lose, it may retry without limit.
+_FATAL_AT_START, _SHORT_WAITS_AT_START = 5, 20
+WHOLE_CALL = "total"  # the `usage_id` of a line that counts all that came before it
 
 
 class FatalAgentError(Exception):
@@ -26,8 +29,11 @@ class FatalAgentError(Exception):
 
 
 class OutputReader:
-    def __init__(self, rules: OutputRules, log: Callable[[str], None]) -> None:
-        self._rules, self._log = rules, log
+    def __init__(
+        self, rules: OutputRules, log: Callable[[str], None], charge: Callable[[Usage], None] = lambda _: None
+    ) -> None:
+        self._rules, self._log, self._charge = rules, log, charge
+        self._counted: dict[str, Usage] = {}  # by the `usage_id` of the lines
         self.worked = False  # its model has answered
         self.errors: list[str] = []  # since it last made progress
         self.denied = self.answer = ""
@@ -36,8 +42,9 @@ class OutputReader:
     def watch(self, line: str) -> None:
         """Read a line of a running CLI. Raise `FatalAgentError` if it must be stopped."""
         self.read(line)
-        latest = [cause_of(error) for error in self.errors[-_FATAL_AT_START:]]
-        never_worked = not self.worked and len(latest) == _FATAL_AT_START
+        latest = [cause_of(error) for error in self.errors[-_SHORT_WAITS_AT_START:]]
+        grave = len(latest) - latest.count(Cause.MINUTE_LIMIT)
+        never_worked = not self.worked and (grave >= _FATAL_AT_START or len(latest) == _SHORT_WAITS_AT_START)
         if never_worked or any(latest.count(cause) >= limit for cause, limit in _FATAL_AFTER.items()):
             raise FatalAgentError
 
@@ -54,7 +61,20 @@ class OutputReader:
         self.answer = _text(rules.answer, subject) or self.answer
         read, wrote = (round(sum(_numbers(r, subject))) for r in (rules.input_tokens, rules.output_tokens))
         prices = list(_numbers(rules.dollars, subject))
-        self.usage += Usage(0, read, wrote, sum(prices) if prices else None)
+        if read or wrote or prices:
+            self.count(Usage(0, read, wrote, sum(prices) if prices else None), _text(rules.usage_id, subject))
+
+    def count(self, usage: Usage, identity: str = WHOLE_CALL) -> None:
+        """Add usage in place of any earlier count of this `identity`. A total replaces them all."""
+        earlier = (
+            replace(self.usage, calls=0) if identity == WHOLE_CALL else self._counted.get(identity, Usage())
+        )
+        if not usage.tokens:  # a CLI that has crashed may report totals of zero
+            usage = replace(earlier, dollars=usage.dollars)
+        if identity:
+            self._counted[identity] = usage
+        self.usage += usage - earlier
+        self._charge(usage - earlier)
 
     def advance(self, progress: str) -> None:
         """Record progress, which clears the errors."""

@@ -11,7 +11,7 @@ from jumar.text import redact
 
 
 @click.command()
-@click.option("--call-models", is_flag=True, help="Send each configured model one short prompt.")
+@click.option("--call-models", is_flag=True, help="Send each configured model, and agent, one short prompt.")
 @json_option
 def doctor(call_models: bool, as_json: bool) -> None:
     """Say what works here, and how to fix what does not."""

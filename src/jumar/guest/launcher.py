@@ -15,7 +15,7 @@ from jumar.folders import config_folder
 from jumar.guest.protocol import Code, Function, Harness, Limits, Program
 from jumar.sandbox import Access, Launch, Sandbox
 from jumar.text import clip, printable
-from jumar.workspace.environment.inherited import credentials
+from jumar.workspace.environment.credentials import credentials
 
 SPARE_THREADS = 2048
 OLDEST_PYTHON = [3, 8]

@@ -5,14 +5,18 @@ import re
 import shlex
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from jumar.agents import survey_agents
+from jumar.agents import open_program, survey_agents
+from jumar.agents.protocol import Request
+from jumar.agents.reach import probe_reach
 from jumar.config import CONFIG_FILE, CheckSettings, Config, ModelSettings, shell_line
 from jumar.errors import JumarError
+from jumar.folders import cache_folder
 from jumar.integrations.settings import HOSTS, SettingsFile
 from jumar.models import Query, open_model
 from jumar.models.codex import is_codex
@@ -20,9 +24,11 @@ from jumar.models.endpoint import PROVIDERS, resolve
 from jumar.project import Project
 from jumar.repair.planning import with_checks
 from jumar.sandbox import choose_sandbox, sandbox_problems
+from jumar.workspace.execution import EnvironmentFactory
 from jumar.workspace.git import Git
 
 _EXTRAS = {"acp": "acp", "cluster": "distributed", "mcp": "mcp", "postgres": "psycopg", "study": "matplotlib"}
+_CALL_SECONDS = 120
 _PROGRAM_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin")
 _SHELL_WORD = re.compile(r"cd|exec|export|set|source|\.|if|for|while|case|exit|!|:|.*[$`(){};&|<>*~].*")
 _SANDBOX_FIXES = {
@@ -41,17 +47,17 @@ class Diagnosis:
 
 
 def diagnose(*, call_models: bool) -> Iterator[Diagnosis]:
-    config = Config()
+    config, checkout = Config(), None
     try:
         yield Diagnosis("tool", "git", True, Git(Path.cwd()).line("version"))
         with Project.open() as project:
-            config = project.config
+            config, checkout = project.config, project.root if project.checkout else None
             yield from _repository(project, config)
     except JumarError as error:
         subject = {"missing-program": ("tool", "git"), "bad-config": ("project", CONFIG_FILE)}
         yield Diagnosis(*subject.get(error.reason.code, ("project", "repository")), False, str(error))
     yield from _sandboxes(config)
-    yield from _agents(config)
+    yield from _agents(config, checkout, call_models)
     yield from _models(config, call_models)
     for extra, module in _EXTRAS.items():
         fix = "" if find_spec(module) else f'Install Jumar with it, as in `pip install ".[{extra}]"`.'
@@ -142,16 +148,38 @@ def _sandboxes(config: Config) -> Iterator[Diagnosis]:
         yield Diagnosis("sandbox", name, problem is None, problem or "; ".join(notes), fix)
 
 
-def _agents(config: Config) -> Iterator[Diagnosis]:
-    logins = {True: "has a key or a login", False: "has no key or login", None: "its login cannot be seen"}
+def _agents(config: Config, checkout: Path | None, call: bool) -> Iterator[Diagnosis]:
     try:
-        for status in survey_agents(config.agents):
-            detail = f"{status.program}, {logins[status.logged_in]}" if status.program else "not installed"
-            yield Diagnosis(
-                "agent", status.name, bool(status.program) and status.logged_in, detail, status.fix
-            )
+        statuses = survey_agents(config.agents)
     except JumarError as error:
         yield Diagnosis("project", CONFIG_FILE, False, str(error))
+        return
+    for status in statuses:
+        if not status.program:
+            yield Diagnosis("agent", status.name, False, "not installed", status.fix)
+            continue
+        try:
+            yield _agent(config, checkout, status.name, status.program, call)
+        except JumarError as error:
+            yield Diagnosis("agent", status.name, False, f"{status.program}: {error}")
+
+
+def _agent(config: Config, checkout: Path | None, name: str, program: str, call: bool) -> Diagnosis:
+    """Look at an installed agent from inside the sandbox, in an empty workspace."""
+    settings = config.agent.model_copy(update={"name": name})
+    factory = EnvironmentFactory(choose_sandbox(config.sandbox), config.guarded_environment, checkout, [])
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="doctor-", dir=cache_folder()) as home:
+        (files := Path(home, "work")).mkdir()
+        with factory.open(files, Path(home), with_dependencies=False, for_agent=True) as environment:
+            agent = open_program(settings.model_copy(update={"timeout": _CALL_SECONDS}), config.agents)
+            reach = probe_reach(agent.definition, program, environment)
+            if not (call and name == config.agent.name and reach.works is not False):
+                return Diagnosis("agent", name, reach.works, f"{program}, {reach.detail}", reach.fix)
+            failure = agent.call(
+                Request("doctor", "judge", 1, "Change nothing, and say OK."), environment
+            ).failure
+    return Diagnosis("agent", name, not failure, f"{program}, {reach.detail}. {failure or 'It answers.'}")
 
 
 def _models(config: Config, call: bool) -> Iterator[Diagnosis]:

@@ -17,7 +17,7 @@ from jumar.findings.finding import Finding, Policy
 from jumar.repair.kinds.wording import kind_of_prefix, widest
 from jumar.runs.lifecycle import Plan
 
-_FROM_CONFIG = ("checks", "sandbox", "environment", "suite", "run")
+_FROM_CONFIG = ("checks", "sandbox", "suite", "run")
 
 
 class RepairPlan(Plan):
@@ -49,12 +49,14 @@ class RepairPlan(Plan):
     def of(cls, config: Config, **fields: object) -> "RepairPlan":
         """Return a new plan with the checks and settings of `config`, and `fields` over them."""
         configured = {field: getattr(config, field) for field in _FROM_CONFIG}
+        configured["environment"] = config.guarded_environment
         return cls.model_validate(configured | {"judges_by_kind": True} | fields)
 
     def in_environment_of(self, config: Config) -> "RepairPlan":
         """Take the sandbox and environment that `config` sets, which the user may have mended since."""
         mended = config.model_fields_set & {"sandbox", "environment"}
-        return self.model_copy(update={field: getattr(config, field) for field in mended})
+        settings = {"sandbox": config.sandbox, "environment": config.guarded_environment}
+        return self.model_copy(update={field: settings[field] for field in mended})
 
     @property
     def first_tree(self) -> str:

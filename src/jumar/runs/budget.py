@@ -3,9 +3,9 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -81,22 +81,32 @@ class Budget:
         if cap := self.exhausted():
             raise Abstention("cap-reached", f"The run has spent its {cap.amount}. {cap.flag} raises the cap.")
 
-    def pay(self, payee: str, call: Callable[[], Charged]) -> Charged:
-        """Make the call and charge its usage. A call that raises is not charged."""
+    def pay(self, payee: str, call: Callable[[], Charged], charged: Sequence[Usage] = ()) -> Charged:
+        """Make the call and charge its usage, less what `charged` holds by then.
+
+        A call that raises counts only if something was charged for it.
+        """
         with self._lock:
             if self._closed:
                 raise KeyboardInterrupt
             if self._halts:
                 self.require_room()
             self._add(payee, Usage(calls=1))
-        usage = Usage()
+        rest = None
         try:
-            paid = self._outer.pay(payee, call) if self._outer else call()
-            usage = paid.usage
+            paid = self._outer.pay(payee, call, charged) if self._outer else call()
+            rest = paid.usage - sum(charged, Usage())
             return paid
         finally:
             with self._lock:
-                self._add(payee, usage + Usage(calls=-1))
+                self._add(payee, (rest or Usage(calls=int(bool(charged)))) + Usage(calls=-1))
+
+    def charge(self, payee: str, usage: Usage) -> None:
+        """Write down what a call that is under way has used, so that it counts however the call ends."""
+        with self._lock:
+            self._add(payee, usage)
+        if self._outer:
+            self._outer.charge(payee, usage)
 
     def carry_over(self, earlier: Callable[[], tuple[Usage, float]]) -> None:
         """Start from the usage and seconds of `earlier`, if the run began before it had a meter file."""
@@ -146,4 +156,13 @@ class MeteredAgent:
         return self.agent.name
 
     def call(self, request: "Request", environment: "ExecutionEnvironment") -> "Reply":
-        return self.budget.pay(AGENT, lambda: self.agent.call(request, environment))
+        charged: list[Usage] = []
+
+        def charge(more: Usage) -> None:
+            if more.tokens or more.dollars:
+                charged.append(replace(more, calls=0))
+                self.budget.charge(AGENT, charged[-1])
+                request.charge(more)
+
+        metered = replace(request, charge=charge)
+        return self.budget.pay(AGENT, lambda: self.agent.call(metered, environment), charged)

@@ -106,7 +106,7 @@ class Context:
     def workspaces(self, hidden: Sequence[Path] = ()) -> "Workspaces":
         from jumar.workspace.workspaces import Workspaces
 
-        return Workspaces(self.trees, self.checkout, self.sandbox, self.config.environment, hidden)
+        return Workspaces(self.trees, self.checkout, self.sandbox, self.config.guarded_environment, hidden)
 
     def agent_settings(self, flags: AgentSettings | None, base: AgentSettings | None = None) -> AgentSettings:
         """Return `flags` merged over `base`, by default `[agent]`."""

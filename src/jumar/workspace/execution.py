@@ -15,6 +15,7 @@ from jumar.text import clip, printable, redactor
 from jumar.verdict import Reason
 from jumar.workspace.disk import require_space
 from jumar.workspace.environment import inherited, origin
+from jumar.workspace.environment.credentials import credentials
 from jumar.workspace.environment.launches import expose_programs, expose_repository, redirect
 from jumar.workspace.environment.mounts import DependencyMounts
 from jumar.workspace.environment.private import PRIVATE_VIRTUALENV, private_dependencies
@@ -70,7 +71,7 @@ class ExecutionEnvironment:
         given |= inherited.listed([*factory.settings.pass_env, *pass_env])
         given |= inherited.required(given, cwd, self.scratch) | dict(env or {})
         writable = [*factory.paths(factory.settings.writable), *writable]
-        hidden = [*self.hidden, *inherited.credentials(given, [*readable, *writable])]
+        hidden = [*self.hidden, *credentials(given, [*readable, *writable], for_agent=self._for_agent)]
         writable = [self.files, self.scratch, *caches, *writable]
         readable = [path for path in readable if not any(map(path.is_relative_to, writable))]
         access = Access(writable, readable, hidden, network=network)

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -37,13 +37,6 @@ _FOREIGN = any_of(
     r"|GITHUB_(ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)|MAKEFLAGS|MFLAGS|MAKELEVEL|OLDPWD|_",
     *(runner.dropped_variables for runner in RUNNERS),
 )
-
-_CREDENTIALS = """
-    .ssh .gnupg .netrc .git-credentials .pypirc .password-store .local/share/keyrings .aws .azure .oci .kube
-    .docker/config.json .vault-token .terraform.d/credentials.tfrc.json .claude/.credentials.json
-    .codex/auth.json .gemini/oauth_creds.json .cache/huggingface/token""".split()
-_CREDENTIALS_IN_CONFIG = ("gcloud", "gh", "glab-cli", "git/credentials", "rclone", "op")
-_VARIABLES = ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG", "SSH_AUTH_SOCK")
 
 _LONGEST_SCRATCH = 64  # programs put sockets below TMPDIR, and a socket's whole path must fit in 104 bytes
 
@@ -82,16 +75,6 @@ def required(variables: Mapping[str, str], cwd: Path, scratch: Path) -> dict[str
     """Return the variables that every process gets, so that no result comes from an earlier tree's cache."""
     fixed = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch)) | {"PWD": str(cwd)}
     return fixed | {name: value for runner in RUNNERS for name, value in runner.variables(variables).items()}
-
-
-def credentials(given: Mapping[str, str], listed: Collection[Path]) -> list[Path]:
-    """Return the credentials to hide: all but those that a variable or a `listed` path gives the process."""
-    home = Path.home()
-    config = Path(os.getenv("XDG_CONFIG_HOME") or home / ".config")
-    paths = [home / name for name in _CREDENTIALS] + [config / name for name in _CREDENTIALS_IN_CONFIG]
-    paths += [Path(os.environ[name]) for name in _VARIABLES if os.getenv(name, "").startswith("/")]
-    meant = {*listed, *(Path(given[name]) for name in _VARIABLES if name in given)} - {home, config}
-    return [path for path in paths if path not in meant and path.parent not in meant]
 
 
 def build_caches() -> tuple[list[Path], dict[str, str]]:
