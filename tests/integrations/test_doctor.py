@@ -95,7 +95,7 @@ def test_a_real_shell_completes_commands(shell, tmp_path):
 
 
 def test_help_gives_each_command_its_own_first_line():
-    context = click.Context(cli.jumar, terminal_width=200)
+    context = click.Context(cli.jumar, terminal_width=200, **cli.jumar.context_settings)
     listed = dict(line.split(None, 1) for line in context.get_help().split("Commands:\n")[1].splitlines())
     assert listed == {name: cli.jumar.get_command(context, name).help.split("\n")[0] for name in cli.COMMANDS}
 
