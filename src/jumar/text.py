@@ -13,11 +13,17 @@ CONCEALED = re.compile(r"\[redacted \$(?:(\w+)\]|\$)")  # a variable's name, or 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL", re.IGNORECASE)
 _TERMINAL_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def printable(text: str) -> str:
     """Return the text without anything that could control a terminal or hide a line."""
     return _UNPRINTABLE.sub("\ufffd", _TERMINAL_SEQUENCE.sub("", text).replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    """Return the text with line breaks and control characters as escapes, so that it forges no other line."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
@@ -110,6 +116,6 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def some(names: Sequence[str], limit: int = 3) -> str:
-    """Return the first `limit` names, and how many more there are."""
+    """Return the first `limit` names, on one line, and how many more there are."""
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest
+    return ", ".join(map(one_line, names[:limit])) + rest

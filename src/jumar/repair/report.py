@@ -27,12 +27,14 @@ from jumar.runs.blocks import (
 from jumar.runs.report import Button, Details, Report, detail_blocks, diff_between
 from jumar.store import Decision, Event
 from jumar.suite_edits.events import SuitesCompared
-from jumar.text import count, printable, redact, some
+from jumar.text import count, one_line, printable, redact, some
 from jumar.verdict import Verdict
+from jumar.workspace.trees import EXECUTABLE, FILE, LINK, SUBMODULE, Change
 
 NO_FINDINGS: Mapping[str, list[object]] = {"findings": [], "effects": []}
 _MOST_FILES = 12
 _MOST_SUITE_FILES = 500
+_FILE_TYPES = {FILE: "a file", EXECUTABLE: "an executable file", LINK: "a link", SUBMODULE: "a submodule"}
 
 
 class CheckSummary(BaseModel):
@@ -204,10 +206,15 @@ class VerifyReport(Report[RepairDetails]):
         return tree_reached(self.run, self.journal)
 
     def _changed_files(self) -> list[str]:
-        trees = self.context.trees
-        kept = trees.has(self._start) and trees.has(self._tree)
-        counts = trees.line_counts(self._start, self._tree) if kept else {}
-        return _first([f"{path} (+{added} -{removed})" for path, (added, removed) in counts.items()], "file")
+        """Return a line for each file. Those that are deleted or change their type come first."""
+        trees, start, tree = self.context.trees, self._start, self._tree
+        if not (trees.has(start) and trees.has(tree)):
+            return []
+        remarks = {change.path: _remark(change) for change in trees.changes(start, tree)}
+        counts = sorted(trees.line_counts(start, tree).items(), key=lambda row: not remarks.get(row[0]))
+        return _first(
+            [f"{path} (+{new} -{old}){remarks.get(path, '')}" for path, (new, old) in counts], "file"
+        )
 
 
 class RepairReport(VerifyReport):
@@ -271,6 +278,20 @@ def _expectations(rows: Sequence[Expectation]) -> Iterator[Table]:
         yield Table(["Test", "Old", "New"], cells, "Expectations that change")
 
 
+def _remark(change: Change) -> str:
+    """Return what a count of lines does not show of a change, after a comma, or else nothing."""
+    if change.new is None:
+        return ", deleted"
+    old, new = change.old.mode if change.old else FILE, change.new.mode
+    if old == new:
+        return ""
+    if change.old is None:
+        return f", {_FILE_TYPES[new]}"
+    if {old, new} == {FILE, EXECUTABLE}:
+        return ", now executable" if new == EXECUTABLE else ", no longer executable"
+    return f", was {_FILE_TYPES[old]} and is now {_FILE_TYPES[new]}"
+
+
 def _first(lines: Sequence[str], noun: str) -> list[str]:
     rest = len(lines) - _MOST_FILES
     return [*lines[:_MOST_FILES], f"and {count(rest, f'more {noun}')}" if rest > 0 else ""]
@@ -310,7 +331,7 @@ def _step_line(step: Step) -> Line:
         return Line.of(label, f"{outcome.text}: {step.action.reason}".partition("\n")[0], outcome.tone)
     why = "" if step.done or step.action.action != "patch" else f": {step.reason.message}"
     why = f": it loses {some(step.lost)}." if step.done and not step.checkpoint and step.lost else why
-    return Line(label, [Span(f"{tally:<10}  ", tone), outcome, why])
+    return Line(label, [Span(f"{tally:<10}  ", tone), outcome, one_line(why)])
 
 
 def _chart(progress: Progress, steps: Sequence[Step]) -> Chart:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, TypeVar
 
 from jumar.findings.finding import Effect, Finding
-from jumar.text import count
+from jumar.text import count, one_line
 
 T = TypeVar("T", covariant=True)
 Tone = Literal["", "good", "bad", "warning", "odd", "quiet", "strong"]
@@ -32,6 +32,10 @@ def plain(text: Text) -> str:
     return text.text if isinstance(text, Span) else text
 
 
+def _unbroken(text: Text) -> Text:
+    return replace(text, text=one_line(text.text)) if isinstance(text, Span) else one_line(text)
+
+
 @dataclass(frozen=True)
 class Line:
     """One line, such as of a run's progress, after a label if it has one."""
@@ -45,11 +49,12 @@ class Line:
 
 
 class Facts:
-    """Labelled lines. Empty lines are left out, and so is a label that then has none."""
+    """Labelled lines, each kept to one line. Empty ones are left out, and so is a label that has none."""
 
     def __init__(self, rows: Iterable[tuple[str, Text | Iterable[Text] | None]], title: str = "") -> None:
         listed = ((label, [value] if isinstance(value, str | Span) else value or []) for label, value in rows)
-        self.rows = [(label, shown) for label, lines in listed if (shown := list(filter(None, lines)))]
+        shown = ((label, [_unbroken(line) for line in lines if line]) for label, lines in listed)
+        self.rows = [(label, lines) for label, lines in shown if lines]
         self.title = title
 
     def __bool__(self) -> bool:
