@@ -1,7 +1,9 @@
 """What can be done with a run of any method: find it, resume it, show its change, decide, collect it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from jumar.runs.registry import method_named, method_of
 from jumar.runs.report import Report
 from jumar.runs.settings import Flags
 from jumar.store import Decision, Result, Run, Watcher
+from jumar.text import one_line
 from jumar.verdict import Verdict
 
 _SEARCHED = 20  # how many of each method's newest runs a default is chosen from
@@ -21,12 +24,23 @@ _SEARCHED = 20  # how many of each method's newest runs a default is chosen from
 def find(context: Context, prefix: str | None, prefer: Callable[[Method[Any]], bool] | None = None) -> Run:
     """Return the run whose id begins with `prefix`.
 
-    The default is the latest run, of this worktree and of a preferred method where there is one.
+    The default is this worktree's latest run, of a preferred method where there is one. With `prefer`, the
+    caller acts on the run, so `UsageError` is raised if only other worktrees have one.
     """
     runs = context.existing_store.runs
-    if prefix is None and (recent := _recent(context, prefer) if prefer else runs.newest(_SEARCHED)):
-        return next((run for run in recent if is_here(context, run)), recent[0])
-    return runs.find(prefix)
+    if prefix is not None:
+        return runs.find(prefix)
+    if here := _recent(context, prefer) if prefer else list(islice(_runs_here(context), 1)):
+        return here[0]
+    preferred = [runs.newest(1, method=name)[0] for name in _methods(context, prefer)] if prefer else []
+    if not preferred:
+        return runs.find()
+    other = max(preferred, key=lambda run: run.started_at)
+    raise UsageError(
+        "no-run",
+        f"This worktree has no run of its own. The latest, {other.id}, is that of "
+        f"{one_line(str(_checkout_of(context, other)))}. To use it here, give its id.",
+    )
 
 
 def find_to_resume(
@@ -37,7 +51,7 @@ def find_to_resume(
     A run that can go on now comes before one whose decision is still open. One that abstained or was
     interrupted no longer waits once its method has been run again.
     """
-    here = [run for run in _recent(context, prefer) if is_here(context, run)] if prefix is None else []
+    here = _recent(context, prefer) if prefix is None else []
     latest = {run.started.method: run for run in reversed(here)}
     waiting = [
         run
@@ -56,9 +70,12 @@ def find_with_patch(context: Context, prefix: str | None) -> Run:
 
 
 def is_here(context: Context, run: Run) -> bool:
-    """Return whether the run is this worktree's, or that of one that is gone, as after a move."""
-    checkout = Path(run.started.revealed_plan().get("checkout") or context.root)
-    return checkout == context.root or not checkout.exists()
+    """Return whether the run is this worktree's. The main worktree keeps its runs when it is moved."""
+    began, checkout = _checkout_of(context, run), context.checkout
+    if began == context.root or checkout is None:
+        return True
+    was_main = replace(checkout, git_folder=began / ".git").private_folder.exists()
+    return was_main and checkout.git_folder == checkout.common_folder
 
 
 def resume(context: Context, run: Run, watch: Watcher, flags: Flags) -> Result:
@@ -112,9 +129,22 @@ def collect_garbage(context: Context, keep_days: float) -> int:
     return collect(context.trees, released, keep_days)
 
 
+def _checkout_of(context: Context, run: Run) -> Path:
+    return Path(run.started.revealed_plan().get("checkout") or context.root)
+
+
+def _methods(context: Context, prefer: Callable[[Method[Any]], bool]) -> list[str]:
+    return [name for name in context.existing_store.runs.methods() if prefer(method_named(name))]
+
+
 def _recent(context: Context, prefer: Callable[[Method[Any]], bool]) -> list[Run]:
-    """Return the newest runs of each preferred method, newest first."""
-    runs = context.existing_store.runs
-    names = [name for name in runs.methods() if prefer(method_named(name))]
-    found = [run for name in names for run in runs.newest(_SEARCHED, method=name)]
+    """Return this worktree's newest runs of each preferred method, newest first."""
+    names = _methods(context, prefer)
+    found = [run for name in names for run in islice(_runs_here(context, name), _SEARCHED)]
     return sorted(found, key=lambda run: run.started_at, reverse=True)
+
+
+def _runs_here(context: Context, method: str | None = None) -> Iterator[Run]:
+    """Yield this worktree's runs, newest first. The ledger is read only as far as they are asked for."""
+    pages = (context.store.runs.newest(_SEARCHED, offset, method) for offset in count(0, _SEARCHED))
+    return (run for page in takewhile(bool, pages) for run in page if is_here(context, run))
