@@ -145,6 +145,21 @@ class Project(Context):
         to = Destination.of(self, commit=commit and branch is None, branch=branch, pr=False)
         return apply(self, run, to, partial, watch)
 
+    def certify(
+        self,
+        run: str | None = None,
+        *,
+        checks: Sequence[Command] = (),
+        check_timeout: float | None = None,
+        watch: Watcher = unwatched,
+        **limits: Any,
+    ) -> Result:
+        """Judge a run's change again, in a new run with no agent. The other arguments are those of `run`."""
+        from jumar.repair.commands import certify
+
+        earlier = commands.find(self, run, lambda method: method.applies)
+        return certify(self, earlier, checks, check_timeout, watch, limits)
+
     def diff(self, run: str | None = None, revision: int | None = None) -> str:
         """Return a run's change as a patch: its result's or checkpoint's, or that of one revision."""
         return commands.diff(self, commands.find_with_patch(self, run), revision)

@@ -115,12 +115,12 @@ def test_a_partial_commit_claims_no_admission_even_if_its_goal_does(project, rep
     assert repo.git("log", "-1", "--format=%(trailers:key=Jumar-Verdict,valueonly)") == "rejected"
 
 
-def test_a_locked_index_leaves_head_and_the_command_can_be_repeated(project, repo):
+def test_a_locked_index_changes_nothing_and_the_command_can_be_repeated(project, repo):
     project.run("Fix", agent(FIX))
-    head = repo.git("rev-parse", "HEAD")
+    before = state(repo)
     repo.write({".git/index.lock": ""})
     assert "index.lock" in project.accept(commit=True).result.reason.message
-    assert repo.git("rev-parse", "HEAD") == head
+    assert state(repo) == before
     repo.write({".git/index.lock": None})
     project.accept(commit=True)
     assert repo.git("status", "--porcelain") == ""
@@ -138,6 +138,7 @@ def test_a_locked_index_leaves_head_and_the_command_can_be_repeated(project, rep
         ("word " * 30, "word " * 13 + "word..."),
         ("x" * 100, "x" * 69 + "..."),
         ("\x1b[31mRed\x1b[0m", "Red"),
+        ("\x1b]0;title\x07Reset \x1bc\x9b\rit", "Reset \ufffdc\ufffd\ufffdit"),
     ],
 )
 def test_a_subject_is_the_first_sentence_and_short(goal, subject):

@@ -7,7 +7,7 @@ import pytest
 from jumar import Project
 from jumar.errors import Abstention, UsageError
 from jumar.workspace.apply import apply_change
-from jumar.workspace.commit import PlannedCommit, commit_here, commit_to_branch
+from jumar.workspace.commit import PlannedCommit, commit_to_branch, committing_here
 from jumar.workspace.merge import Conflict
 
 LINES = "".join(f"{number}\n" for number in range(20))
@@ -24,6 +24,15 @@ def trees(repo, checkout):
 def files(repo):
     paths = (path for path in repo.root.rglob("*") if ".git" not in path.parts and path.is_file())
     return {path: path.read_bytes() for path in paths}
+
+
+def commit_here(planned, message, base, target):
+    with committing_here(planned, message, base, target) as (commit, _):
+        return commit
+
+
+def state(repo):
+    return files(repo), repo.git("ls-files", "--stage"), repo.git("for-each-ref")
 
 
 def test_it_merges_around_later_edits_and_leaves_the_index(repo, checkout, trees):
@@ -109,6 +118,33 @@ def test_a_commit_holds_the_change_alone(repo, checkout, trees):
     assert repo.git("rev-parse", "HEAD^{tree}") == trees[1]
     assert repo.git("status", "--porcelain").split() == ["M", "a", "A", "staged"]
     repo.git("fsck")
+
+
+@pytest.mark.parametrize("lock", ["index.lock", "HEAD.lock", "refs/heads/main.lock"])
+def test_a_commit_that_meets_a_lock_changes_nothing(repo, checkout, trees, lock):
+    repo.write({"z": "changed"})
+    repo.git("add", "z")
+    repo.write({f".git/{lock}": ""})
+    before = state(repo)
+    with pytest.raises(Abstention, match=f"nothing was changed.*{lock}"):
+        commit_here(PlannedCommit.of(checkout, checkout.head, *trees), "Fix", *trees)
+    assert state(repo) == before
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_a_commit_that_cannot_be_recorded_is_taken_back(repo, checkout, trees, first):
+    if first:
+        repo.git("update-ref", "-d", "HEAD")
+        trees = trees[0], checkout.trees.edit(trees[0], {"new/c": b"c"})
+    before, planned = state(repo), PlannedCommit.of(checkout, checkout.head, *trees)
+    with pytest.raises(OSError, match="full"), committing_here(planned, "Fix", *trees):
+        raise OSError("full")
+    assert state(repo) == before
+
+
+def test_a_new_file_that_git_ignores_is_applied_twice_without_a_conflict(repo, checkout, trees):
+    change = trees[0], checkout.trees.edit(trees[0], {"sample.env": b"A=1"})
+    assert [apply_change(checkout, *change).paths for _ in range(2)] == [["sample.env"], []]
 
 
 def test_a_commit_never_overwrites_what_is_staged(repo, checkout, trees):

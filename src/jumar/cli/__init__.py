@@ -26,6 +26,7 @@ COMMANDS = {
     "shell": "shell:shell",
     "accept": "run:accept",
     "apply": "run:apply",
+    "certify": "run:certify",
     "verify": "run:verify",
     "sketch": "sketch:sketch",
     "evolve": "evolve:evolve",
@@ -130,5 +131,5 @@ def report(error: JumarError, *, shown: bool = False) -> None:
         verdict = error.verdict.value if isinstance(error, Halt) else None
         reason = {"code": error.reason.code, "message": message}
         result = {"run": None, "verdict": verdict, "reason": reason, "tree": None, "receipt": None}
-        has_findings = sys.argv[1] in ("run", "resume", "revise", "accept", "verify")
+        has_findings = sys.argv[1] in ("run", "resume", "revise", "accept", "certify", "verify")
         click.echo(json.dumps({**result, "findings": [], "effects": []} if has_findings else result))

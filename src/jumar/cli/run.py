@@ -1,4 +1,4 @@
-"""`run`, `resume`, `accept`, `apply` and `verify`."""
+"""`run`, `resume`, `accept`, `apply`, `certify` and `verify`."""
 
 import sys
 from pathlib import Path
@@ -64,6 +64,9 @@ may_change_option = click.option(
     callback=lambda context, parameter, patterns: list(patterns) or None,
     help="Tests whose expectations may change without your approval. Repeatable.",
 )
+refactor_option = click.option(
+    "--refactor", is_flag=True, default=None, help="Ask for no test that goes from red to green."
+)
 review_option = click.option(
     "--review/--no-review",
     default=None,
@@ -105,7 +108,7 @@ apply_option = click.option(
 )
 @click.option("--max-seconds", type=SECONDS, metavar="SECONDS", help="Start no revision after this long.")
 @click.option("--max-tokens", type=COUNT, metavar="N", help="Start no revision after this many tokens.")
-@click.option("--refactor", is_flag=True, default=None, help="Ask for no test that goes from red to green.")
+@refactor_option
 @click.option("--strict", is_flag=True, default=None, help="Take back every attempt that loses anything.")
 @findings_options
 @unconfined_option
@@ -189,6 +192,32 @@ def apply(run: str | None, commit: bool, branch: str | None, partial: bool, as_j
         print_json(applied.model_dump(mode="json"))
     else:
         say(*describe_applied(applied))
+
+
+@click.command()
+@click.argument("run", required=False)
+@check_option
+@timeout_option
+@must_pass_option
+@kind_option
+@may_change_option
+@refactor_option
+@findings_options
+@unconfined_option
+@apply_option
+@json_option
+def certify(
+    run: str | None, must_pass: tuple[str, ...], then_apply: bool, as_json: bool, **options: Any
+) -> None:
+    """Judge a run's change again with no agent, as after a lost signing key.
+
+    The result is a new run, with a receipt of its own. The checks and settings are those of jumar.toml and
+    of these flags, never the earlier run's.
+    """
+    project = open_project()
+    with progress() as watch:
+        result = project.certify(run, must_pass=list(must_pass) or None, watch=watch, **options)
+    conclude(project, result, then_apply=then_apply, as_json=as_json)
 
 
 @click.command()

@@ -19,7 +19,7 @@ from jumar.verdict import Reason, Verdict
 from jumar.workspace.commit import branch_tip
 from jumar.workspace.remote import Remote
 
-_SHOWN = ("paths", "certified", "commit", "branch", "pull_request")
+_SHOWN = ("paths", "deleted", "copies", "certified", "commit", "branch", "pull_request")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """What became of a run's change: where it was written, or that a person declined it."""
 
+from collections.abc import Iterator
+
 from jumar.store import Event
 from jumar.text import count, some
 
@@ -10,10 +12,15 @@ class Applied(Event):
     run: str
     tree: str  # what the work tree, or the commit, now holds
     certified: bool  # whether a receipt is about that very tree
-    paths: list[str]  # empty where the change was there already
+    paths: list[str]  # empty where nothing was left to write
+    deleted: list[str] = []  # those of `paths` that are gone
+    edited: list[str] = []  # the files in which the user has rewritten a part that was applied earlier
+    checkout: str | None = None  # the worktree that was written to
     commit: str | None = None
+    committed_before: bool = False  # whether HEAD had the change already
     branch: str | None = None
-    copies: str | None = None  # the folder with the replaced files that a git filter trims
+    copied: list[str] = []  # the replaced files that git could not bring back
+    copies: str | None = None  # the folder that has them
     delivered: str = ""  # the run's tree at the time: a resumed run may come to another
     verified_by: str | None = None  # the `verify` that admitted a commit whose tree is not the run's
     pull_request: str | None = None  # its address
@@ -32,15 +39,15 @@ class Declined(Event):
 
 
 def describe_applied(change: Applied) -> list[str]:
-    """Return sentences that say what `apply` wrote, and whether that is a certified tree."""
+    """Return sentences that say what `apply` wrote and deleted, and whether that is a certified tree."""
     opened = [f"Pull request: {change.pull_request}"] if change.pull_request else []
+    edited = [_edited_since(change)] if change.edited else []
     if not change.paths:
-        return opened or ["The change was made already; nothing was written."]
-    where = f"branch {change.branch}" if change.branch else "the work tree"
-    committed = f", as commit {change.commit[:10]}" if change.commit else ", uncommitted"
-    lines = [f"Wrote {count(len(change.paths), 'file')} to {where}{committed}: {some(change.paths, 5)}."]
+        return opened or (["Nothing was written.", *edited] if edited else [_nothing_to_do(change)])
+    lines = [*_written(change), *edited]
     if change.copies:
-        lines.append(f"A git filter trims some of them, so the files as they were are in {change.copies}.")
+        lost = f"Git cannot bring back what was in {some(change.copied, 5)}"
+        lines.append(f"{lost}, so there is a copy in {change.copies}.")
     if change.verified_by:
         lines.append(f"The commit's files differ from the run's, so run {change.verified_by} certified them.")
     elif change.commit and not change.certified:
@@ -53,3 +60,25 @@ def describe_applied(change: Applied) -> list[str]:
             "With your other changes this is not the tree that was certified. `jumar verify` judges it."
         )
     return [*lines, *opened]
+
+
+def _written(change: Applied) -> Iterator[str]:
+    where = f"branch {change.branch}" if change.branch else "the work tree"
+    how = "to match" if change.committed_before else "as"
+    where += f", {how} commit {change.commit[:10]}" if change.commit else ", uncommitted"
+    if kept := sorted({*change.paths} - {*change.deleted}):
+        yield f"Wrote {count(len(kept), 'file')} to {where}: {some(kept, 5)}."
+    if change.deleted:
+        yield f"Deleted {count(len(change.deleted), 'file')} from {where}: {some(change.deleted, 20)}."
+
+
+def _edited_since(change: Applied) -> str:
+    return (
+        f"Since the change was applied, you have edited its lines in {some(change.edited, 5)}, "
+        f"and your version stays. `jumar diff {change.run}` shows the run's."
+    )
+
+
+def _nothing_to_do(change: Applied) -> str:
+    holder = f"Commit {change.commit[:10]}" if change.commit else "The work tree"
+    return f"{holder} has the whole change already; nothing was written."

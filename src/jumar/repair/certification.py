@@ -37,6 +37,7 @@ def _plan(delivery: Delivery, planned: PlannedCommit) -> RepairPlan:
         goal=GOAL + run.id,
         checkout=context.root,
         start=context.trees.edit(planned.parent_tree, {path: files.get(path) for path in approved}),
+        head=planned.parent,
         candidate=planned.tree,
         checks=list(checks.values()),
         sandbox=plan.sandbox,

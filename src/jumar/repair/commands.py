@@ -1,4 +1,4 @@
-"""`init`, `run` and `verify`: from what the user asked for to a config or a run."""
+"""`init`, `run`, `certify` and `verify`: from what the user asked for to a config or a run."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,8 @@ from jumar.admission.detect import with_setup
 from jumar.config import CONFIG_FILE, AgentSettings, Command, Config
 from jumar.errors import UsageError
 from jumar.folders import write_atomically
+from jumar.repair.delivery import require_change
+from jumar.repair.events import tree_reached
 from jumar.repair.method import RUN, VERIFY
 from jumar.repair.plan import RepairPlan
 from jumar.repair.planning import (
@@ -21,6 +23,7 @@ from jumar.repair.planning import (
 from jumar.repair.report import VerifyReport
 from jumar.repair.starter import starter_config
 from jumar.runs import lifecycle
+from jumar.runs.commands import require_trees
 from jumar.runs.context import Context
 from jumar.store import Result, Run, Watcher, unwatched
 
@@ -54,22 +57,53 @@ def run(
 ) -> Result:
     if not goal.strip():
         raise UsageError("bad-usage", "The goal is empty. Say what the agent should achieve.")
-    checkout = context.repository
-    with checkout.trees.in_use():
-        start = checkout.snapshot()
-        config = with_checks(context.config, checkout, start, checks, check_timeout)
-        configured = config.run.model_copy(update={"on_end": None})  # that one is read anew at each session
-        settings = {"run": run_settings(configured, **limits), "agent": context.agent_settings(agent)}
-        plan = RepairPlan.of(
-            config,
-            goal=goal,
-            checkout=context.root,
-            start=start,
-            head=checkout.head,
-            looks_for_findings=True,
-            **settings,
-        )
+    with context.repository.trees.in_use():
+        plan = _run_plan(context, goal, context.repository.snapshot(), agent, checks, check_timeout, limits)
         return lifecycle.start(context, RUN, plan, watch)
+
+
+def certify(
+    context: Context,
+    earlier: Run,
+    checks: Sequence[Command],
+    check_timeout: float | None,
+    watch: Watcher,
+    limits: dict[str, Any],
+) -> Result:
+    """Judge an earlier run's change in a new run.
+
+    Its record may be one that no key vouches for, so none of its checks, settings or approvals is used.
+    """
+    require_change(earlier)
+    recorded = earlier.started.revealed_plan()
+    start, tree = recorded["start"], tree_reached(earlier, context.store.runs.journal(earlier.id))
+    with context.repository.trees.in_use():
+        require_trees(context, earlier, start, tree)
+        plan = _run_plan(context, recorded["goal"], start, None, checks, check_timeout, limits)
+        risk = f"The goal, the starting tree and the change were read from the record of run {earlier.id}."
+        fields = {
+            "certifies": earlier.id,
+            "continues_from": tree,
+            "head": recorded.get("head"),
+            "risks": [risk],
+        }
+        return lifecycle.start(context, RUN, plan.model_copy(update=fields), watch)
+
+
+def _run_plan(
+    context: Context,
+    goal: str,
+    start: str,
+    agent: AgentSettings | None,
+    checks: Sequence[Command],
+    check_timeout: float | None,
+    limits: dict[str, Any],
+) -> RepairPlan:
+    config = with_checks(context.config, context.repository, start, checks, check_timeout)
+    configured = config.run.model_copy(update={"on_end": None})  # that one is read anew at each session
+    settings = {"run": run_settings(configured, **limits), "agent": context.agent_settings(agent)}
+    where = {"checkout": context.root, "start": start, "head": context.repository.head}
+    return RepairPlan.of(config, goal=goal, looks_for_findings=True, **where, **settings)
 
 
 def verify(

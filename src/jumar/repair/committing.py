@@ -14,8 +14,8 @@ from jumar.verdict import Verdict
 from jumar.workspace.commit import (
     PlannedCommit,
     branch_tip,
-    commit_here,
     commit_to_branch,
+    committing_here,
     require_committable,
 )
 
@@ -30,10 +30,16 @@ def to_head(delivery: Delivery, watch: Watcher) -> Applied:
     require_committable(planned)  # before the checks, which may take long
     verified = _verified(delivery, planned, watch) if planned.paths else None
     message = _message(delivery, planned, verified)
-    commit, copies = commit_here(planned, message, delivery.base_in_work_tree(), delivery.tree)
-    return delivery.record(
-        planned.tree, planned.paths, commit=commit, copies=copies, verified_by=verified and verified.id
-    )
+    update = delivery.work_tree_update()
+    with committing_here(planned, message, update.base, update.target) as (commit, written):
+        return delivery.record(
+            planned.tree,
+            sorted({*planned.paths, *written.paths}),
+            written,
+            commit=commit,
+            committed_before=commit == planned.parent,
+            verified_by=verified and verified.id,
+        )
 
 
 def to_branch(delivery: Delivery, branch: str, watch: Watcher) -> Applied:
@@ -48,8 +54,14 @@ def to_branch(delivery: Delivery, branch: str, watch: Watcher) -> Applied:
         planned = PlannedCommit(checkout, tip, planned.tree, planned.tree)
     verified = _verified(delivery, planned, watch)
     commit = commit_to_branch(planned, _message(delivery, planned, verified), branch)
+    changes = checkout.trees.changes(planned.parent_tree, planned.tree)
     return delivery.record(
-        planned.tree, planned.paths, commit=commit, branch=branch, verified_by=verified and verified.id
+        planned.tree,
+        planned.paths,
+        deleted=[change.path for change in changes if change.new is None],
+        commit=commit,
+        branch=branch,
+        verified_by=verified and verified.id,
     )
 
 

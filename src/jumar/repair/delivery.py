@@ -1,8 +1,9 @@
 """Reads a run's change from its receipt, and writes it to the user's work tree."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jumar.admission.receipts import Receipt, open_receipt
 from jumar.errors import Halt, Rejection, UsageError
@@ -14,10 +15,18 @@ from jumar.runs.registry import method_of
 from jumar.store import Journal, Run
 from jumar.store.signing import SigningKey
 from jumar.verdict import Reason, Verdict
-from jumar.workspace.apply import apply_change
-from jumar.workspace.merge import Conflict, merge
+from jumar.workspace.apply import Written, applying
+from jumar.workspace.merge import Conflict, merge, merge_what_fits
 
 _NEEDS_APPROVAL = ("suite-change", "finding", "refused")
+
+
+class Update(NamedTuple):
+    """The change, from `base` to `target`, that a work tree needs in order to hold a run's."""
+
+    base: str
+    target: str
+    edited: list[str]  # the files in which the user has rewritten a part that was applied earlier
 
 
 @dataclass(frozen=True)
@@ -66,29 +75,40 @@ class Delivery:
         return [each for run in self.chain for each in reversed(runs.journal(run.id).read(Applied))]
 
     def to_work_tree(self) -> Applied:
-        """Write the change. One that was applied is written again only if the user has undone all of it."""
-        checkout, base = self.context.repository, self.base_in_work_tree()
-        if base == self.tree != self.start:
-            current = checkout.snapshot()
-            return Applied(run=self.run.id, tree=current, certified=current == self.tree, paths=[])
-        written = apply_change(checkout, base, self.tree)
-        return self.record(written.tree, written.paths, copies=written.copies)
+        """Write what the work tree lacks of the change."""
+        base, target, edited = self.work_tree_update()
+        with applying(self.context.repository, base, target, copy_unsaved=True) as written:
+            return self.record(written.tree, written.paths, written, edited=edited)
 
-    def base_in_work_tree(self) -> str:
-        """Return the newest version of the change of which the work tree holds a part, or else the start."""
-        if not (written := self._versions([each for each in self.earlier if each.branch is None])):
-            return self.start
-        current = self.context.repository.snapshot()
-        return next((tree for tree in written if not self._holds(current, tree, self.start)), self.start)
+    def work_tree_update(self) -> Update:
+        """Return what the work tree lacks, including any applied part that the user has taken back.
+
+        An applied part that the user has rewritten stays as it is. Raise `Conflict` if another is missing.
+        """
+        trees, root = self.context.trees, str(self.context.root)
+        here = [each for each in self.earlier if each.branch is None and each.checkout in (None, root)]
+        if not (versions := self._versions(here)):
+            return Update(self.start, self.tree, [])
+        restored = current = self.context.repository.snapshot()
+        for old, new in pairwise([self.start, *reversed(versions)]):
+            restored, _ = merge_what_fits(trees, old, restored, new)
+        _, edited = merge_what_fits(trees, self.start, restored, versions[0])
+        if edited and restored != current:
+            raise Conflict.over(edited)
+        return Update(current, merge(trees, versions[0], restored, self.tree), edited)
 
     def base_in(self, tree: str) -> str:
         """Return the newest version of the change that `tree` holds in full, or else the start."""
         versions = self._versions(self.earlier)
         return next((each for each in versions if self._holds(tree, self.start, each)), self.start)
 
-    def record(self, tree: str, paths: list[str], **where: Any) -> Applied:
+    def record(self, tree: str, paths: list[str], written: Written | None = None, **where: Any) -> Applied:
+        """Record a delivery. `written` is its part in the work tree, if it has one."""
         certified = tree == self.tree or bool(where.get("verified_by"))
         facts = {"run": self.run.id, "tree": tree, "certified": certified, "delivered": self.tree}
+        if written:
+            where |= {"deleted": written.deleted, "copied": written.copied, "copies": written.copies}
+            where["checkout"] = str(self.context.root)
         return self.journal.record(Applied.model_validate({**facts, "paths": paths, **where}))
 
     def _versions(self, deliveries: list[Applied]) -> list[str]:
@@ -115,7 +135,11 @@ def receipt_of(context: Context, run: Run) -> tuple[Path, Receipt]:
     if result is None or result.receipt is None:
         raise UsageError("nothing-to-apply", f"Run {run.id} has not ended. Go on with `jumar resume`.")
     path = context.store.runs.journal(run.id).folder / result.receipt.name  # the repository may have moved
-    receipt = open_receipt(path, SigningKey.of_user().public)
+    try:
+        receipt = open_receipt(path, SigningKey.of_user().public)
+    except Rejection as error:
+        problem = f"The receipt {path} was edited, or is not signed by your key."
+        raise Rejection(error.reason.code, f"{problem} {method_of(run).after_lost_key(run.id)}") from error
     if (receipt.predicate["run"], receipt.tree, receipt.verdict) != (run.id, result.tree, result.verdict):
         raise Rejection("ledger-tampered", f"The ledger and the receipt of run {run.id} disagree.")
     return path, receipt

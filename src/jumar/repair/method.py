@@ -1,7 +1,7 @@
 """`jumar run` and `jumar verify`, as methods of the lifecycle."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from jumar.runs.context import Context
 from jumar.runs.lifecycle import ActiveRun, Loop
 from jumar.runs.method import Method
 from jumar.runs.settings import merge
-from jumar.store import Journal, Lapsed, Run
+from jumar.store import Decided, Journal, Lapsed, Run
 from jumar.verdict import Verdict
 
 # The gate and the loop are imported in `prepare`, so that `jumar status` starts quickly.
@@ -49,6 +49,10 @@ class RunMethod(_Gated):
         from jumar.repair.loop import RepairLoop, Rollback
 
         plan = run.plan.in_environment_of(run.context.config) if run.resumed else run.plan
+        if plan.certifies and not any(each.choice == "revise" for each in run.journal.read(Decided)):
+            with _judging(run, plan, plan.first_tree) as judging:
+                yield judging
+            return
         agent = run.context.agent(plan.agent)
         with open_gate(run, plan, may_ask=True) as gate:
             loop = RepairLoop(run, gate, agent, Rollback.ALWAYS if plan.run.strict else Rollback.AFTER_DONE)
@@ -59,6 +63,12 @@ class RunMethod(_Gated):
 
     def on_end(self, config: Config, plan: RepairPlan) -> Command | None:
         return plan.run.on_end or config.run.on_end
+
+    def after_lost_key(self, run: str) -> str:
+        return (
+            f"If your signing key was lost or replaced, `jumar certify {run}` judges the change again, "
+            "and signs it with the key that you have now."
+        )
 
     def is_disposable(self, run: Run, journal: Journal) -> bool:
         applied = run.result and journal.last(Applied, subject=run.result.tree)
@@ -76,16 +86,8 @@ class VerifyMethod(_Gated):
     name = "verify"
     report = VerifyReport
 
-    @contextmanager
-    def prepare(self, run: ActiveRun[RepairPlan]) -> Iterator[Loop]:
-        from jumar.repair.endings import Endings
-        from jumar.repair.history import give_history
-
-        tree = run.plan.candidate or run.plan.start
-        with open_gate(run, run.plan) as gate:
-            endings = Endings(run, gate)
-            verified, halted = partial(endings.verified, tree), partial(endings.halted, tree=tree)
-            yield Loop(run.plan.goal, verified, halted, give_history(gate, run.plan))
+    def prepare(self, run: ActiveRun[RepairPlan]) -> AbstractContextManager[Loop]:
+        return _judging(run, run.plan, run.plan.candidate or run.plan.start)
 
     def waits(self, context: Context, run: Run) -> bool:
         """Return whether this is the latest `verify`, and it stopped for a decision that has not lapsed."""
@@ -98,6 +100,18 @@ class VerifyMethod(_Gated):
 
     def is_disposable(self, run: Run, journal: Journal) -> bool:
         return True
+
+
+@contextmanager
+def _judging(run: ActiveRun[RepairPlan], plan: RepairPlan, tree: str) -> Iterator[Loop]:
+    """Yield a loop that judges one tree, with no agent."""
+    from jumar.repair.endings import Endings
+    from jumar.repair.history import give_history
+
+    with open_gate(run, plan) as gate:
+        endings = Endings(run, gate)
+        verified, halted = partial(endings.verified, tree), partial(endings.halted, tree=tree)
+        yield Loop(plan.goal, verified, halted, give_history(gate, plan))
 
 
 @contextmanager

@@ -44,6 +44,7 @@ class RepairPlan(Plan):
     last_admitted: str | None = None  # the chain's newest admitted tree, whose tests are guarded too
     approved_findings: list[Finding] = []  # those that held that tree, and so need no second approval
     requests: list[str] = []  # what each `revise` asked for. The goal ends with them
+    certifies: str | None = None  # for `certify`: the run whose tree, `continues_from`, is judged as it is
 
     @classmethod
     def of(cls, config: Config, **fields: object) -> "RepairPlan":

@@ -66,6 +66,7 @@ def _following(context: Context, run: Run, earlier: RepairPlan, text: str) -> Re
         "goal": "\n\n".join([earlier.goal.rstrip(), *requests]),
         "requests": [*earlier.requests, *requests],
         "revises": run.id,
+        "certifies": None,
         "continues_from": tree,
         "checkout": context.root,
         "caps": Caps(),

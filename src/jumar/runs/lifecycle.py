@@ -18,13 +18,14 @@ from pydantic import BaseModel, ConfigDict
 
 from jumar.admission.receipts import Receipt, seal
 from jumar.config import Caps, Command, ModelSettings, Settings, arguments
-from jumar.errors import Abstention, Halt
+from jumar.errors import Abstention, Halt, Rejection
 from jumar.folders import write_atomically
 from jumar.runs.budget import Budget
 from jumar.runs.context import Context
 from jumar.runs.report import Details
 from jumar.runs.settings import Flags, overrides
 from jumar.store import Event, Journal, Result, Run, RunResumed, Watcher, unwatched
+from jumar.store.chain import UNTRUSTED
 from jumar.store.signing import SigningKey
 from jumar.text import CONCEALED, concealer, map_text, redact, redacted, reveal
 from jumar.verdict import Reason, Verdict
@@ -128,7 +129,15 @@ def require_intact(context: Context, run_id: str) -> Journal:
 
     A method calls this before it builds on what another run recorded.
     """
-    context.store.ledger.verify(since_run=run_id)
+    try:
+        context.store.ledger.verify(since_run=run_id)
+    except Rejection as error:
+        from jumar.runs.registry import method_of  # which imports this module
+
+        if UNTRUSTED not in str(error):
+            raise
+        advice = method_of(context.store.runs.find(run_id)).after_lost_key(run_id)
+        raise Rejection(error.reason.code, f"{error} {advice}") from error
     return context.store.runs.journal(run_id)
 
 

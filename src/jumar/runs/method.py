@@ -45,6 +45,10 @@ class Method(Generic[P]):
         """Return the user's command to run when a session ends."""
         return config.run.on_end
 
+    def after_lost_key(self, run: str) -> str:
+        """Return a sentence on how to go on when the key that signed the run is gone."""
+        return "If your signing key was lost or replaced, start a new run."
+
     def change(self, run: Run, journal: Journal, revision: int | None) -> tuple[str, str]:
         """Return the trees before and after the run's change, or those of one revision."""
         raise UsageError("nothing-to-apply", f"Run {run.id} ({self.name}) has no patch.")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from jumar.store.signing import PublicKey, SigningKey
 
 BREAK = "ledger.break"  # the type of the event that is written after a head that could not be trusted
+UNTRUSTED = "not signed by a trusted key"  # in each fault that a lost key would explain
 
 
 class Row(NamedTuple):
@@ -61,7 +62,7 @@ def first_fault(
     if link.seq < saved_head.seq:
         return f"The ledger was truncated: it ends at event {link.seq}, and had reached {saved_head.seq}."
     if (link.seq or signature) and not link.signed(signature, keys):
-        return "The last event is not signed by a trusted key: events were removed, or another key signed."
+        return f"The last event is {UNTRUSTED}: events were removed, or another key signed."
     return None
 
 
@@ -71,7 +72,7 @@ def _fault_at_break(row: Row, before: Link, keys: Sequence[PublicKey]) -> str | 
         return f"The ledger had been truncated or replaced when event {row.seq} was written."
     if not before.signed(found["signature"], keys):
         return (
-            f"The events before {row.seq} are not signed by a trusted key. "
-            "If another machine or user wrote them, give that public key with --key."
+            f"The events before {row.seq} are {UNTRUSTED}. "
+            "If another machine or user wrote them, check them with `jumar ledger verify --key FILE`."
         )
     return None

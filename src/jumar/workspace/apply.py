@@ -17,7 +17,7 @@ from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import nul_separated
 from jumar.workspace.merge import Conflict, merge
 from jumar.workspace.trees import SUBMODULE, Change
-from jumar.workspace.worktree import Worktree
+from jumar.workspace.worktree import Worktree, read_index
 
 _STAGING = ".jumar-draft"  # inside the checkout, since a rename is atomic only within one file system
 
@@ -26,34 +26,39 @@ _STAGING = ".jumar-draft"  # inside the checkout, since a rename is atomic only 
 class Written:
     tree: str  # the checkout after the change
     paths: list[str]
-    copies: str | None  # the folder with backups of the replaced files that a git filter trims
+    deleted: list[str]  # those of `paths` that are gone
+    copied: list[str]  # those of `paths` whose earlier content is in `copies`
+    copies: str | None  # a folder
 
 
 def apply_change(checkout: Checkout, base: str, target: str) -> Written:
     """Make the change from `base` to `target` in the work tree, around any edits made there since."""
-    trees, intent = checkout.trees, checkout.private_folder / "applying"
-    with locked(checkout.private_folder / "apply.lock"):
-        seen = {c.path: _signature(checkout.root / c.path) for c in trees.changes(base, target)}
-        current = checkout.snapshot()
-        try:
-            merged = merge(trees, base, current, target)
-            changes = [c for c in trees.changes(current, merged) if SUBMODULE not in _modes(c)]
-            if blocked := _obstacles(checkout.root, changes):
-                raise Conflict.over(blocked)
-            _stage(checkout, merged, changes)
-            if edited := [c.path for c in changes if _signature(checkout.root / c.path) != seen.get(c.path)]:
-                raise Conflict.over(edited)
-            copies = _copy_filtered(checkout, [change.path for change in changes if change.old])
+    with applying(checkout, base, target) as written:
+        return written
+
+
+@contextmanager
+def applying(checkout: Checkout, base: str, target: str, *, copy_unsaved: bool = False) -> Iterator[Written]:
+    """Make the change as `apply_change` does, and take it back if the block raises.
+
+    A replaced file is copied if a git filter trims it, or with `copy_unsaved` if git lacks its content.
+    """
+    intent = checkout.private_folder / "applying"
+    with locked(checkout.private_folder / "apply.lock"), ExitStack() as cleanup:
+        cleanup.callback(intent.unlink, missing_ok=True)
+        cleanup.callback(remove, checkout.root / _STAGING)
+        with _naming_write_errors("Nothing was changed."):
+            tree, changes = _prepare(checkout, base, target)
+            unsaved = _unsaved(checkout, changes) if copy_unsaved else []
+            copied = sorted({*_filtered(checkout, changes), *unsaved})
+            copies = _copy(checkout, copied)
             write_atomically(intent, f"{base} {target}")
-            with _uninterrupted():
-                _swap(checkout.root, changes)
-        except OSError as error:
-            problem = f"Cannot write the change: {error}. Nothing was changed."
-            raise Abstention("cannot-write", problem) from error
-        finally:
-            remove(checkout.root / _STAGING)
-            intent.unlink(missing_ok=True)
-    return Written(merged, [change.path for change in changes], copies)
+        deleted = [change.path for change in changes if change.new is None]
+        with _uninterrupted(), ExitStack() as undo:
+            with _naming_write_errors("Nothing was changed."):
+                _swap(checkout.root, changes, undo)
+            yield Written(tree, [change.path for change in changes], deleted, copied, copies)
+            undo.pop_all()
 
 
 def finish_interrupted(checkout: Checkout) -> None:
@@ -71,8 +76,25 @@ def finish_interrupted(checkout: Checkout) -> None:
             raise Conflict("conflict", f"{problem} {conflict}") from conflict
 
 
-def _modes(change: Change) -> list[str]:
-    return [entry.mode for entry in (change.old, change.new) if entry]
+def _prepare(checkout: Checkout, base: str, target: str) -> tuple[str, list[Change]]:
+    """Stage the change, and return the resulting tree and the files to swap. Raise `Conflict`."""
+    trees, root = checkout.trees, checkout.root
+    seen = {change.path: _signature(root / change.path) for change in trees.changes(base, target)}
+    current = checkout.snapshot()
+    merged = merge(trees, base, current, target)
+    on_disk = Worktree(root, root / _STAGING / "index", trees, checkout.git).verbatim
+    changes, submodules = [], {}
+    for change in trees.changes(current, merged):
+        if any(entry and entry.mode == SUBMODULE for entry in (change.old, change.new)):
+            submodules[change.path] = change.old
+        elif change.old or on_disk(change.path) != change.new:  # no snapshot shows an ignored file
+            changes.append(change)
+    if blocked := _obstacles(root, changes):
+        raise Conflict.over(blocked)
+    _stage(checkout, merged, changes)
+    if edited := [c.path for c in changes if _signature(root / c.path) != seen.get(c.path)]:
+        raise Conflict.over(edited)
+    return trees.edit(merged, submodules), changes
 
 
 def _signature(path: Path) -> tuple[int, ...] | None:
@@ -117,28 +139,42 @@ def _stage(checkout: Checkout, tree: str, changes: Sequence[Change]) -> None:
                 (staging / "new" / path).chmod(stat.S_IMODE((checkout.root / path).stat().st_mode))
 
 
-def _copy_filtered(checkout: Checkout, paths: list[str]) -> str | None:
-    """Back up the files that a git filter trims, such as notebooks, since no tree holds them whole."""
-    fields = checkout.git.records("check-attr", "-z", "--stdin", "filter", stdin=nul_separated(paths))
+def _filtered(checkout: Checkout, changes: Sequence[Change]) -> list[str]:
+    """Return the replaced files that a git filter trims, such as notebooks. No tree holds them whole."""
+    paths = nul_separated(change.path for change in changes if change.old)
+    fields = checkout.git.records("check-attr", "-z", "--stdin", "filter", stdin=paths)
     filters = zip(fields[::3], fields[2::3], strict=True)
     named = [path for path, name in filters if name not in ("unspecified", "unset", "lfs")]
-    if not (filtered := [path for path in named if (checkout.root / path).is_file()]):
+    return [path for path in named if (checkout.root / path).is_file()]
+
+
+def _unsaved(checkout: Checkout, changes: Sequence[Change]) -> list[str]:
+    """Return the replaced files that are untracked, or have edits that are not staged."""
+    staged, _ = read_index(checkout.git)
+    return [path for path, old, _ in changes if old and old != staged.get(path)]
+
+
+def _copy(checkout: Checkout, paths: list[str]) -> str | None:
+    if not paths:
         return None
     folder = tempfile.mkdtemp(prefix="replaced-", dir=checkout.private_folder)
-    for path in filtered:
+    for path in paths:
         Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(checkout.root / path, Path(folder, path))
+        shutil.copy2(checkout.root / path, Path(folder, path), follow_symlinks=False)
     return folder
 
 
-def _swap(root: Path, changes: Sequence[Change]) -> None:
+def _swap(root: Path, changes: Sequence[Change], undo: ExitStack) -> None:
     staging = root / _STAGING
-    with ExitStack() as undo:
-        for change in sorted(changes, key=lambda change: change.new is not None):  # removals make room first
-            _put(root, change.path, staging / "new" / change.path if change.new else None)
-            backup = staging / "old" / change.path
-            undo.callback(_put, root, change.path, backup if change.old and os.path.lexists(backup) else None)
-        undo.pop_all()
+    for change in sorted(changes, key=lambda change: change.new is not None):  # removals make room first
+        _put(root, change.path, staging / "new" / change.path if change.new else None)
+        undo.callback(_put_back, root, change.path)
+
+
+def _put_back(root: Path, path: str) -> None:
+    backup = root / _STAGING / "old" / path
+    with _naming_write_errors("A part of it could not be taken back either; `git status` shows which."):
+        _put(root, path, backup if backup.is_symlink() or backup.is_file() else None)
 
 
 def _put(root: Path, path: str, source: Path | None) -> None:
@@ -154,6 +190,14 @@ def _put(root: Path, path: str, source: Path | None) -> None:
             Path(folder).rmdir()
     target.parent.mkdir(parents=True, exist_ok=True)
     source.replace(target)
+
+
+@contextmanager
+def _naming_write_errors(outcome: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Abstention("cannot-write", f"Cannot write the change: {error}. {outcome}") from error
 
 
 @contextmanager

@@ -1,12 +1,14 @@
 """Commit a change to the user's repository. No hook or filter runs, so a commit holds the planned tree."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from jumar.errors import UsageError
 from jumar.text import some
-from jumar.workspace.apply import apply_change
+from jumar.workspace.apply import Written, applying
 from jumar.workspace.checkout import Checkout
-from jumar.workspace.git import nul_separated
+from jumar.workspace.git import Git, GitFailed, nul_separated
 from jumar.workspace.merge import Conflict, merge
 
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
@@ -83,19 +85,38 @@ def require_committable(planned: PlannedCommit) -> None:
             raise UsageError("cannot-commit", problem)
 
 
-def commit_here(planned: PlannedCommit, message: str, base: str, target: str) -> tuple[str, str | None]:
-    """Move HEAD to the commit, and make the change from `base` to `target` in the work tree.
+@contextmanager
+def committing_here(
+    planned: PlannedCommit, message: str, base: str, target: str
+) -> Iterator[tuple[str, Written]]:
+    """Make the change from `base` to `target` in the work tree, move HEAD to the commit, and yield both.
 
-    Return the commit, and `Written.copies`. The user's other edits, staged or not, stay uncommitted.
+    If a step or the block raises, all is taken back. The user's other edits, staged or not, stay uncommitted.
     """
     git = planned.checkout.git
     require_committable(planned)
     commit = planned.write(message)
-    if not planned.paths and planned.parent:
-        return commit, None
-    written = apply_change(planned.checkout, base, target)
-    # The index goes first: if it is locked, HEAD stays, and no later commit takes the change back.
-    if listed := nul_separated(planned.paths):
-        git.run("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", commit, stdin=listed)
-    git.run("update-ref", "-m", "jumar apply", "HEAD", commit, planned.parent or "")
-    return commit, written.copies
+    # In this order, a kill between two steps never leaves the reverse of the change to be committed next.
+    with applying(planned.checkout, base, target, copy_unsaved=True) as written, ExitStack() as undo:
+        try:
+            if commit != planned.parent:
+                _update_index(git, commit, planned.paths, undo)
+                git.run("update-ref", "-m", "jumar apply", "HEAD", commit, planned.parent or "")
+                back = ("HEAD", planned.parent) if planned.parent else ("-d", "HEAD")
+                undo.callback(git.run, "update-ref", "-m", "jumar apply: taken back", *back, commit)
+        except GitFailed as error:
+            problem = f"No commit was made, and nothing was changed. {error}"
+            raise GitFailed(error.reason.code, problem) from error
+        yield commit, written
+        undo.pop_all()
+
+
+def _update_index(git: Git, commit: str, paths: list[str], undo: ExitStack) -> None:
+    """Stage `paths` as the commit has them, and add the way back to `undo`."""
+    if not paths:
+        return
+    wanted, listed = set(paths), nul_separated(paths)
+    before = [row for row in git.records("ls-files", "-z", "--stage") if row.partition("\t")[2] in wanted]
+    git.run("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", commit, stdin=listed)
+    removals = [f"0 {'0' * len(commit)}\t{path}" for path in paths]
+    undo.callback(git.run, "update-index", "-z", "--index-info", stdin=nul_separated([*removals, *before]))

@@ -19,8 +19,16 @@ class Conflict(Rejection):
 
 def merge(trees: Trees, base: str, ours: str, theirs: str) -> str:
     """Return `ours` with the change from `base` to `theirs`. Raise `Conflict` if their edits overlap."""
+    merged, conflicts = merge_what_fits(trees, base, ours, theirs)
+    if conflicts:
+        raise Conflict.over(conflicts)
+    return merged
+
+
+def merge_what_fits(trees: Trees, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+    """Return the merged tree, and the paths that conflict. Those stay as `ours` has them."""
     if ours in (base, theirs):
-        return theirs
+        return theirs, []
     moved = {change.path: change.new for change in trees.changes(base, ours)}
     edits: dict[str, TreeEntry | None] = {}
     conflicts = []
@@ -34,10 +42,8 @@ def merge(trees: Trees, base: str, ours: str, theirs: str) -> str:
             conflicts.append(change.path)
     merged = trees.edit(ours, edits)
     # A file on one side may have replaced a folder on the other.
-    conflicts += [change.path for change in trees.changes(ours, merged) if change.path not in edits]
-    if conflicts:
-        raise Conflict.over(conflicts)
-    return merged
+    displaced = {c.path: c.old for c in trees.changes(ours, merged) if c.path not in edits}
+    return trees.edit(merged, displaced), [*conflicts, *displaced]
 
 
 def _merge_file(trees: Trees, change: Change, mine: TreeEntry | None) -> TreeEntry | None:

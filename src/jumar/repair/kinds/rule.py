@@ -38,7 +38,8 @@ class KindRule:
         plan, status = self.run.plan, assessment.status
         if status is Status.SUITE_CHANGE or assessment.reason.code == "no-tests":
             return assessment
-        if assessment.tree in (plan.start, plan.first_tree) and not plan.candidate:
+        given = plan.start if plan.certifies else plan.first_tree
+        if assessment.tree in (plan.start, given) and not plan.candidate:
             return _with(assessment, Status.UNPROVEN, "unproven", _NO_CHANGE)
         if plan.run.kind:
             return self._judged_as(plan.run.kind, gate, assessment)
