@@ -58,3 +58,9 @@ def test_history_that_holds_a_hidden_file_is_left_out(repo, project):
     result = project.verify(checks=["! git log --all -p | grep answer"])
     assert result.verdict == "admitted"
     assert any("history is left out" in risk and "`hide`" in risk for risk in result.details["risks"])
+
+
+def test_an_agents_file_at_a_withheld_path_is_said_to_be_dropped(repo, project):
+    repo.commit({"jumar.toml": WITHHELD})
+    result = project.run("Fix", AgentSettings(command="echo mine > secret"), max_revisions=1)
+    assert any("secret, at a path that is kept for a withheld check" in r for r in result.details["risks"])

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from jumar.admission.command import launch_of, run_tests
 from jumar.admission.evidence import Evidence
+from jumar.admission.outside import noticing_outside_work
 from jumar.admission.results import CheckResult
 from jumar.admission.withheld import Withheld
 from jumar.config import CheckSettings, Command, shell_line
@@ -86,7 +87,7 @@ class CheckRunner:
         visible = [check for check in self.checks if not check.settings.withheld]
         withheld = [check for check in self.checks if check.settings.withheld and full]
         purpose = self.purpose("certify" if certifying else "check")
-        run = partial(self._run, quick=not full, is_start=tree == self.start)
+        run = partial(self._run, quick=not full, is_start=tree == self.start, certifying=certifying)
         results, rewritten = run(visible, self.withheld.removed_from(tree), purpose)
         hidden_results, hidden_rewritten = run(withheld, tree, "withheld")
         evidence = Evidence(
@@ -103,7 +104,14 @@ class CheckRunner:
         return evidence
 
     def _run(
-        self, checks: Sequence[Check], tree: str, purpose: str, *, quick: bool, is_start: bool
+        self,
+        checks: Sequence[Check],
+        tree: str,
+        purpose: str,
+        *,
+        quick: bool,
+        is_start: bool,
+        certifying: bool,
     ) -> tuple[list[CheckResult], list[str]]:
         """Return the results, and the files that the checks rewrote."""
         if not checks:
@@ -116,7 +124,12 @@ class CheckRunner:
                     raise Abstention(error.code, error.message)
                 for check in checks:
                     self.journal.note(environment.sanitize(f"Running check {check.settings.name}"))
-                    results.append(check.run(environment, tree=tree, quick=quick, watch=self.journal.note))
+                    noticing = noticing_outside_work(check.settings, tree, self.workspaces, self.journal)
+                    with (
+                        noticing if is_start or certifying else nullcontext()
+                    ):  # it is too slow for each revision
+                        result = check.run(environment, tree=tree, quick=quick, watch=self.journal.note)
+                    results.append(result)
             try:
                 left = slot.capture(new_files=False)
             except TooLarge:

@@ -33,5 +33,10 @@ class Withheld:
         """Return an agent's tree with the withheld files back, in place of whatever the agent put there."""
         return self._trees.edit(tree, self._changed_in(tree)) if self.patterns else tree
 
+    def written_in(self, tree: str) -> list[str]:
+        """Return the files that an agent's tree has at withheld paths, which `returned_to` discards."""
+        changes = self._trees.changes(self._start, tree) if self.patterns else []
+        return [change.path for change in changes if change.new and self._covers(change.path)]
+
     def _changed_in(self, tree: str) -> dict[str, TreeEntry | None]:
         return {c.path: c.old for c in self._trees.changes(self._start, tree) if self._covers(c.path)}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 from jumar.agents.local_files import local_files
 from jumar.agents.protocol import Action, Agent, Choose, Escalate, Keep, Patch, Reply, Request, Role, Unparsed
@@ -10,6 +11,7 @@ from jumar.errors import Abstention
 from jumar.store import Event, Journal
 from jumar.text import clip, printable, redact
 from jumar.usage import Usage
+from jumar.workspace.dropped import record_dropped
 from jumar.workspace.slot import Slot
 from jumar.workspace.workspaces import Workspaces
 from jumar.workspace.worktree import TooLarge
@@ -99,8 +101,10 @@ def call_agent(
                     journal.record(
                         AgentInterrupted(role=request.role, revision=request.revision, given=tree, tree=kept)
                     )
+            record_dropped(journal, request.revision, slot.dropped)
             raise
         action, result = _settle(reply, request.role, slot, tree, start)
+        record_dropped(journal, request.revision, replace(slot.dropped, copies=environment.edited_copies))
     for use in next_uses:
         workspaces.prefetch(result, use)
     (record / "transcript.txt").write_text(printable(redact(reply.transcript)), encoding="utf-8")

@@ -42,6 +42,7 @@ class Briefing:
     found: Findings | None = None  # if any of them holds the tree
     kind: GoalKind | None = None
     sent_back: bool = False  # a person has just asked for a revision
+    dropped: Sequence[str] = ()  # what the agent's last call left that no tree can hold
 
     @property
     def failures(self) -> list[tuple[str, str]]:
@@ -100,6 +101,7 @@ def write_prompt(briefing: Briefing) -> str:
         may_change=plan.run.may_change,
         changed=some(briefing.changed, 10),
         rolled_back=last.revision > 0 and last.tree != briefing.current.tree,
+        dropped=briefing.dropped,
         answered=briefing.answered,
         findings=found and describe_findings(found.findings, same_behaviour),
         same_behaviour=same_behaviour or briefing.kind == "refactor",

@@ -20,6 +20,8 @@ from jumar.runs.lifecycle import ActiveRun, Ending
 from jumar.store import Decided, Decision, Result
 from jumar.text import count
 from jumar.verdict import Reason
+from jumar.workspace.dropped import Dropped, record_dropped
+from jumar.workspace.notices import Notice
 
 _MOST_LOSSES = 50
 
@@ -101,6 +103,7 @@ class RepairLoop:
         asks_midway = isinstance(call.action, Escalate) and call.tree != call.given
         has_edits = asks_midway or isinstance(call.action, Patch)
         tree = self.gate.withheld.returned_to(call.tree) if has_edits else given
+        record_dropped(self.journal, revision, Dropped(withheld=self.gate.withheld.written_in(call.tree)))
         assessment = self._judge(tree, progress)
         lost = losses(self.gate.screen(checkpoint.tree).evidence, self.gate.screen(tree).evidence)
         # Where the full checks refuse what the quick ones passed, the quick ones missed a loss.
@@ -151,6 +154,7 @@ class RepairLoop:
             progress.holding.get(given),
             kind_of_goal(self.plan, self.journal),
             sent_back=isinstance(progress.unseen, Decided),
+            dropped=[each.message for each in self.journal.read(Notice) if each.revision == revision - 1],
         )
         self.journal.note(f"Revision {revision}: waiting for the agent")
         request = Request(

@@ -82,7 +82,6 @@ class Cargo(TestRunner):
                 (home / name).mkdir(exist_ok=True)  # no variable moves these alone
         for name in ("registry", "git", ".package-cache", ".package-cache-mutate", ".global-cache"):
             yield Cache(str(home / name))
-        yield Cache("sccache")
 
     def prune_build(self, folder: Path) -> None:
         """Keep only dependencies, since cargo judges the project's own packages by their files' times."""

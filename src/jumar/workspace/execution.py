@@ -16,6 +16,7 @@ from jumar.verdict import Reason
 from jumar.workspace.disk import require_space
 from jumar.workspace.environment import inherited, origin
 from jumar.workspace.environment.credentials import credentials
+from jumar.workspace.environment.daemons import without_daemons
 from jumar.workspace.environment.launches import expose_programs, expose_repository, redirect
 from jumar.workspace.environment.mounts import DependencyMounts
 from jumar.workspace.environment.private import PRIVATE_VIRTUALENV, private_dependencies
@@ -53,6 +54,11 @@ class ExecutionEnvironment:
         """The folder of Jumar's test-runner plugins, which lasts from one use of the slot to the next."""
         return self._home / "runners-probes"
 
+    @property
+    def edited_copies(self) -> Sequence[str]:
+        """The files of `copy` that a process changed. They are known once the environment is closed."""
+        return self._mounts.edited if self._mounts else ()
+
     def launch(
         self,
         argv: Sequence[str],
@@ -70,6 +76,7 @@ class ExecutionEnvironment:
         given = inherited.scrubbed(os.environ) | cache_variables
         given |= inherited.listed([*factory.settings.pass_env, *pass_env])
         given |= inherited.required(given, cwd, self.scratch) | dict(env or {})
+        given |= without_daemons(given, self.scratch)
         writable = [*factory.paths(factory.settings.writable), *writable]
         hidden = [*self.hidden, *credentials(given, [*readable, *writable], for_agent=self._for_agent)]
         writable = [self.files, self.scratch, *caches, *writable]

@@ -9,10 +9,11 @@ class Notice(Event):
     type = "workspace.notice"
 
     message: str
+    revision: int | None = None  # of the agent's call that it is about. The agent's next call is told of it
 
     @property
     def subject(self) -> str:
-        return self.message
+        return f"{self.revision or 0} {self.message}"
 
 
 def no_history(who: str, exposed: str) -> Notice:

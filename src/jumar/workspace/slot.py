@@ -1,20 +1,24 @@
 """Keep a reusable folder that holds exactly one tree at a time."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pathspec import GitIgnoreSpec
+
 from jumar.errors import Abstention
-from jumar.folders import overwrite, remove, short_hash
+from jumar.folders import overwrite, remove, short_hash, sync_folder
 from jumar.workspace.checkout import Checkout
+from jumar.workspace.dropped import Dropped
 from jumar.workspace.git import Git, GitFailed
 from jumar.workspace.history import History
 from jumar.workspace.inventory import Inventory
 from jumar.workspace.slot_repository import SlotRepository
 from jumar.workspace.trees import SUBMODULE, Change, TreeEntry, Trees
-from jumar.workspace.worktree import Worktree, read_index
+from jumar.workspace.worktree import TEMP_FILES, Worktree, read_index
 
 _MAX_PATHSPECS = 100  # past this, one walk of the whole slot is cheaper than naming each path
+_is_temp_file = GitIgnoreSpec.from_lines(TEMP_FILES).match_file
 
 
 class Slot:
@@ -30,6 +34,8 @@ class Slot:
         self.repository = SlotRepository(self._worktree, home)
         self._inventory = Inventory(self.files)
         self._marker = home / "tree"  # a tree with the attributes by which the files were written
+        self.dropped = Dropped()  # by the last capture of new files
+        self._submodules: dict[Path, Git | None] = {}  # None for one that is not initialised
         self._given = ""
         self._history: History | None = None
         self._holds: str | None = None  # the tree that the files are known to equal
@@ -38,7 +44,7 @@ class Slot:
 
     def move(self, tree: str, history: History | None = None, *, forget: bool = True) -> None:
         """Make the files equal `tree`, with nothing beside them, as an uncommitted change to `history`."""
-        holds, self._holds = self._holds, None
+        holds, self._holds, self.dropped = self._holds, None, Dropped()
         prepared, self._prepared = self._prepared, False
         if prepared and holds == tree and history is self._history and not forget:
             return
@@ -82,6 +88,8 @@ class Slot:
         changed |= dict.fromkeys(added, True)
         worktree.require_within_limits(changed)
         tree = (new_files and not added and self._store_plain_edits(changed)) or self._store(changed)
+        if new_files:
+            self.dropped = self._find_dropped(untracked, below, unchanged=tree == self._given)
         clean = not untracked or worktree.git.attempt("clean", "-ffdxq", "--", *below).returncode == 0
         changes, self._given = self._trees.changes(self._given, tree), tree
         written = [path for path, present in changed.items() if present and path not in self._unindexed]
@@ -91,6 +99,24 @@ class Slot:
         elif clean and all(changed.values()):
             self._holds = tree
         return tree
+
+    def _find_dropped(self, untracked: Sequence[str], below: Sequence[str], *, unchanged: bool) -> Dropped:
+        ignored, repositories = self._worktree.untracked(below) if untracked else ([], [])
+        return Dropped(
+            ignored,
+            repositories,
+            sorted({*self._changed_in_submodules(untracked)}),
+            self.repository.set_aside(branches=unchanged),
+        )
+
+    def _changed_in_submodules(self, untracked: Sequence[str]) -> Iterator[str]:
+        for folder, git in self._submodules.items():
+            place = f"{folder.relative_to(self.files)}/"
+            if folder.is_symlink() or not folder.is_dir():
+                yield place
+            elif git:
+                yield from (place + path for path in git.records("ls-files", "-z", "--modified"))
+            yield from (path for path in untracked if path.startswith(place) and not _is_temp_file(path))
 
     def _store(self, changed: Mapping[str, bool]) -> str:
         if not changed:
@@ -135,6 +161,7 @@ class Slot:
             self._worktree.git.run("read-tree", "-m", "-u", holds, tree)
 
     def _complete(self, tree: str, forget: bool) -> None:
+        self._submodules = {}
         if self._checkout and self._has_submodules():
             self._fill_submodules(self._checkout.root, self.files, self._trees.files(tree))
         self._inventory.take()
@@ -169,9 +196,13 @@ class Slot:
 
     def _fill_submodules(self, source: Path, target: Path, entries: Mapping[str, TreeEntry]) -> None:
         for path, (mode, commit) in entries.items():
-            if mode != SUBMODULE or not (source / path / ".git").exists():
-                continue  # a plain file, or not initialised in the checkout either
+            if mode != SUBMODULE:
+                continue
             folder = target / path
+            if not (source / path / ".git").exists():  # it is not initialised in the checkout either
+                self._submodules[folder] = None
+                sync_folder(folder, {})
+                continue
             index = self.home / f"index-{short_hash(folder)}"
             git = Git(folder).using(
                 GIT_DIR=source / path / ".git", GIT_WORK_TREE=folder, GIT_INDEX_FILE=index
@@ -179,6 +210,7 @@ class Slot:
             folder.mkdir(parents=True, exist_ok=True)
             if git.attempt("cat-file", "-e", commit).returncode != 0:
                 raise Abstention("missing-submodule", f"The submodule {path} lacks {commit[:12]}. Fetch it.")
+            self._submodules[folder] = git
             _reset(Worktree(folder, index, self._trees, git), git, commit)
             self._fill_submodules(source / path, folder, read_index(git)[0])
 

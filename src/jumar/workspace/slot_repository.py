@@ -86,6 +86,14 @@ class SlotRepository:
             replace(self._worktree, index=self._worktree.root / ".git" / "index").set_entries(entries)
         self._staged = staged
 
+    def set_aside(self, *, branches: bool) -> list[str]:
+        """Return the stash, and with `branches` the branches, that a process has made in the slot."""
+        git = self._worktree.root / ".git"
+        stash = ["refs/stash"] * os.path.lexists(git / "refs/stash")
+        folders = os.walk(git / "refs/heads") if branches else []
+        made = (os.path.relpath(f"{folder}/{name}", git) for folder, _, names in folders for name in names)
+        return [*stash, *(name for name in made if name != self.history.branch)]
+
     def _reset(self) -> None:
         sync_folder(self._worktree.root / ".git", self._layout)
         shutil.copy2(self._worktree.index, self._worktree.root / ".git" / "index")

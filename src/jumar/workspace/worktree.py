@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +24,7 @@ TEMP_FILES = (
     *(".coverage", ".tox", ".nox", ".venv", "node_modules", ".DS_Store", ".aider*", ".jumar"),
     "*.jumar-draft",
 )
+_EXCLUDES = [f"--exclude={pattern}" for pattern in TEMP_FILES]
 _TOOL_FOLDER_MARKERS = ("/pyvenv.cfg", "/CACHEDIR.TAG")
 
 
@@ -61,11 +63,18 @@ class Worktree:
 
     def added(self, below: Sequence[str] = ()) -> list[str]:
         """Return the untracked files that belong in a tree."""
-        excludes = [f"--exclude={pattern}" for pattern in TEMP_FILES]
-        paths = self.git.records("ls-files", "-z", "--others", "--exclude-standard", *excludes, "--", *below)
+        return self.untracked(below, "--exclude-standard")[0]
+
+    def untracked(self, below: Sequence[str], *options: str) -> tuple[list[str], list[str]]:
+        """Return the untracked files that no tool left behind, and separately the nested repositories."""
+        paths = self.git.records("ls-files", "-z", "--others", *options, *_EXCLUDES, "--", *below)
         tools = tuple(path[: path.rindex("/") + 1] for path in paths if path.endswith(_TOOL_FOLDER_MARKERS))
-        # A path that ends in a slash is a repository of its own.
-        return [path for path in paths if not path.endswith("/") and not path.startswith(tools)]
+        paths = [path for path in paths if not path.startswith(tools)]
+        # Git ends a repository's path in a slash. It misses a worktree whose `.git` names a sandbox's path.
+        folders = {path[: slash.end()] for path in paths for slash in re.finditer("/", path)}
+        nested = {folder for folder in folders if _is_storable(self.root / folder / ".git")}
+        repositories = tuple(sorted(nested | {path for path in paths if path.endswith("/")}))
+        return [path for path in paths if not path.startswith(repositories)], list(repositories)
 
     def set_entries(self, entries: Mapping[str, TreeEntry | None]) -> None:
         if entries:

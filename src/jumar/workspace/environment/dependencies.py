@@ -45,6 +45,11 @@ class Dependency:
         return bool(_BUILD_OUTPUT.fullmatch(self.place))
 
     @property
+    def is_installed(self) -> bool:
+        """Return whether an installer created it, so that a slot has it even if `copy` does not list it."""
+        return self.is_build_output or bool(_PACKAGES.fullmatch(self.place)) or "__editable__" in self.place
+
+    @property
     def is_extension(self) -> bool:
         return bool(re.fullmatch(_EXTENSION, Path(self.place).name))
 

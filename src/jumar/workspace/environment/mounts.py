@@ -1,5 +1,6 @@
 """Put a checkout's dependencies into a slot, and take them out again."""
 
+import filecmp
 import os
 import shutil
 from collections.abc import Sequence
@@ -25,6 +26,7 @@ class DependencyMounts(ExitStack):
         self.root = source.checkout if mounted else files
         self.relocation = Relocation({source.checkout: self.root})
         self.dependencies: Sequence[Dependency] = ()
+        self.edited: list[str] = []  # the copied files that a process changed, known once this context ends
         self.overlaid: dict[Path, Path] = {}
         self.mirrors = home / "mirrors"  # of the virtual environments that lie outside the checkout
 
@@ -69,6 +71,8 @@ class DependencyMounts(ExitStack):
     def _place(self, dependency: Dependency, target: Path, sandbox: Sandbox) -> None:
         if dependency.kind == SMALL:
             DependencyCopy(dependency, target, self.relocation).create()
+            if target.is_file() and not dependency.is_build_output:
+                self.callback(self._note_edit, dependency, target)
         elif self.mounted and (sandbox.can_overlay or dependency.kind != FOLDER):
             target.mkdir()
             self.overlaid[self.root / dependency.place] = dependency.path
@@ -83,6 +87,11 @@ class DependencyMounts(ExitStack):
             )
             shutil.move(cached, target)  # a manual workspace may be on another disk than the cache
             self.callback(self._store, target, cached)
+
+    def _note_edit(self, dependency: Dependency, copy: Path) -> None:
+        with suppress(OSError):
+            if not (copy.is_file() and filecmp.cmp(dependency.path, copy)):
+                self.edited.append(dependency.place)
 
     def _keep_build(self, runner: TestRunner, place: str) -> None:
         with suppress(OSError):
