@@ -69,11 +69,10 @@ def disk_full(cause: str) -> Abstention:
     return Abstention("disk-full", f"The disk is full ({cause}). Free some space, then `jumar resume`.")
 
 
-def system_fault(error: OSError, code: str = "system-error", context: str = "") -> Abstention:
-    """Return the abstention for a failed system call: `disk-full` if that is why, and else `code`."""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT) or _NO_SPACE in str(error):  # as shutil.Error has it
-        return disk_full(str(error)[:500])
-    return Abstention(code, f"{context}: {error}" if context else str(error))
+def disk_full_in(error: OSError) -> Abstention | None:
+    """Return the abstention for a full disk, if that is the error's cause."""
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT) or _NO_SPACE in str(error)  # as shutil.Error has it
+    return disk_full(str(error)[:500]) if is_full else None
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:

@@ -7,7 +7,7 @@ import pytest
 
 from jumar.admission.command import run_tests
 from jumar.config import CheckSettings
-from jumar.errors import system_fault
+from jumar.errors import disk_full_in
 from jumar.sandbox import Access, Launch, Sandbox
 from jumar.sandbox.output import CHUNK_BYTES, HEAD_BYTES, TAIL_BYTES
 
@@ -80,5 +80,5 @@ def test_a_check_that_fills_the_disk_abstains(repo, tmp_path, then):
 
 def test_a_copy_that_runs_out_of_room_is_a_full_disk():
     failed_copy = shutil.Error([("a", "b", "[Errno 28] No space left on device")])
-    faults = [system_fault(error) for error in (failed_copy, PermissionError(13, "No"))]
-    assert [fault.reason.code for fault in faults] == ["disk-full", "system-error"]
+    assert disk_full_in(failed_copy).reason.code == "disk-full"
+    assert disk_full_in(PermissionError(13, "Permission denied")) is None

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import click
 
-from jumar.errors import Abstention, Halt, JumarError, UsageError, system_fault
+from jumar.errors import Abstention, Halt, JumarError, UsageError, disk_full_in
 from jumar.text import printable, redact
 
 # Name: where the command is, below this package. Help lists them in this order.
@@ -110,7 +110,7 @@ def main() -> None:
     except JumarError as error:
         _fail(error)
     except OSError as error:
-        _fail(system_fault(error))
+        _fail(disk_full_in(error) or Abstention("system-error", str(error)))
     except Exception as error:  # Python would exit with 1, which here says "rejected"
         click.echo(printable(redact(traceback.format_exc())), err=True)
         _fail(Abstention("internal-error", f"This is a bug in Jumar, and no verdict: {error!r}"))

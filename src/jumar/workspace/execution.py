@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from jumar.config import Command, EnvironmentSettings, arguments, shell_line
-from jumar.errors import Abstention, system_fault
+from jumar.errors import Abstention, disk_full_in
 from jumar.folders import cache_folder, config_folder, paths_from
 from jumar.sandbox import Access, Launch, Sandbox
 from jumar.text import clip, printable, redactor
@@ -177,7 +177,8 @@ class EnvironmentFactory:
                 if with_dependencies and self.source:
                     environment = self._add_dependencies(environment, self.source, stack)
             except OSError as error:
-                raise system_fault(error, "cannot-furnish", "Could not prepare the workspace") from error
+                message = f"Could not prepare the workspace: {error}"
+                raise disk_full_in(error) or Abstention("cannot-furnish", message) from error
             yield environment
 
     @cached_property
