@@ -81,6 +81,7 @@ def _not_checked(assessment: Assessment, gate: Gate) -> Iterator[str]:
             yield f"Check {name} gave its exit code only, so a test that it no longer runs would go unseen."
     if skipped := [key.test for key in own.having(SKIPPED) if key.test]:
         yield f"{count(len(skipped), 'test')} did not run: {some(skipped)}."
+    yield from gate.faults.skip_causes(own) if gate.faults else ()
     if unrun := [check.name for check in gate.definitions if check.name not in own.results]:
         yield f"The withheld checks did not run: {some(unrun)}."
 

@@ -10,6 +10,7 @@ from itertools import takewhile
 from jumar.admission.checks import Check, CheckRunner
 from jumar.admission.command.recognition import missing_program
 from jumar.admission.evidence import Evidence, TreeEvidence
+from jumar.admission.faults import MachineFaults
 from jumar.admission.flakiness import candidate_needs_rerun, start_needs_rerun
 from jumar.admission.results import CheckResult
 from jumar.admission.rules import AcceptanceCriteria, Assessment, CandidateEvidence, Status, assess
@@ -52,6 +53,8 @@ class Gate:
         self.definitions = [check.settings for check in checks]
         self.withheld = Withheld(workspaces.trees, start, self.definitions)
         self.check_runner = CheckRunner(workspaces, journal, checks, self.withheld, start)
+        checkout = workspaces.checkout
+        self.faults = checkout and MachineFaults(self.check_runner, checkout.root, criteria.must_pass)
         self._suite_settings = suite.model_copy(update={"include": [*suite.include, *self.withheld.patterns]})
         self._abridged = any(check.quick or check.withheld for check in self.definitions)
         self._executions: defaultdict[tuple[str, bool, bool], list[Evidence]] = defaultdict(list)
@@ -93,7 +96,10 @@ class Gate:
         return assessment
 
     def _assess(self, tree: str, certifying: bool) -> Assessment:
-        assessment = self.apply_rules(self._gather(tree, certifying))
+        evidence = self._gather(tree, certifying)
+        if self.faults:
+            self.faults.require_none(evidence.start, evidence.own, quick=not certifying)
+        assessment = self.apply_rules(evidence)
         for refine in self._refinements:
             if assessment.status is not Status.RED:
                 assessment = refine(self, assessment)

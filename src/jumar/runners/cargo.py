@@ -30,6 +30,10 @@ class Cargo(TestRunner):
     command = r"cargo(?: \+\S+)? test"
     no_test_options = ("--no-run",)
     missing_program = "error: no such (?:sub)?command: `([^`]+)`"
+    failed_download = (
+        r"using offline mode|offline mode \(|but --(offline|frozen) was specified"
+        r"|^(error: | +)(failed to (download|update registry|fetch into)|download of .* failed)"
+    )
     programs = ("cargo",)
     probes = {"cargo.sh": PROBES / "cargo.sh"}
     test_files = r"(tests?|.*_tests?)\.rs"

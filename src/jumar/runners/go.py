@@ -34,6 +34,7 @@ class Go(TestRunner):
     name = results_file = "go"
     command = "go test"
     no_test_options = ("-list",)
+    failed_download = r'disabled by GOPROXY=off|Get "https?://[^"]*/@v/[^"]*": (dial|proxyconnect) tcp'
     programs = ("go",)
     probes = {name: PROBES / name for name in ("go.sh", "go.awk")}
     volatile_names = {r"\b0x(c0|140)[0-9a-f]{8}\b": "0x...", r"(?<=/go-build)\d+": "..."}

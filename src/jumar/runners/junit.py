@@ -23,10 +23,16 @@ class JUnit(TestRunner):
         r"|(.*_(test|spec|unittest)|test_.*|tests?)\.(rb|exs|dart|lua|c|cc|cpp|sh)|.*\.(bats|feature)"
     )
     config_files = r"\.rspec|phpunit\.xml(\.dist)?|junit-platform\.properties"
+    failed_download = (
+        r"Could not transfer artifact|in offline mode and the artifact|(wget|curl): Failed to fetch"  # Maven
+        r"|Could not (GET|HEAD) 'https?:|available for offline mode"  # Gradle
+        r"|at org\.(apache\.maven|gradle)\.wrapper\.\w*Download"
+    )
 
     def caches(self, inherited: Mapping[str, str]) -> Iterator[Cache]:
         yield from (Cache("~/.gradle", "GRADLE_USER_HOME"), Cache("ccache", "CCACHE_DIR"))
         yield from (Cache("~/.m2/repository"), Cache("~/.nuget/packages"))
+        yield Cache("~/.m2/wrapper", "MAVEN_USER_HOME")  # where ./mvnw puts Maven
 
 
 def written(folder: Path, since: int, *, new_only: bool = False) -> list[Path]:

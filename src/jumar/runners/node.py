@@ -39,7 +39,11 @@ def probe_files(*names: str) -> dict[str, Path]:
 
 class Node(TestRunner):
     name = "node"
-    missing_package = r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)"
+    missing_package = (
+        r"""(?:Cannot find (?:module|package) '|Failed to (?:load url |resolve import "))"""
+        r"((?:@[\w.-]+/)?\w[\w.-]*)"
+    )
+    failed_download = r"^npm (ERR!|error) code (ENOTFOUND|EAI_AGAIN|ENOTCACHED|ENETUNREACH|E401)"
     programs = ("node",)
     probes = probe_files("preload.cjs", "session.cjs", "plan.cjs", "for-linters.cjs", *_RECORDER)
     test_files = rf"((.*[._-])?(test|spec)s?|.*(Test|Spec)|.*\.(cy|test-d)|test[_-].*)\.({ANY_SUFFIX})"

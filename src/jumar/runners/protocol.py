@@ -42,6 +42,7 @@ class TestRunner:
     no_test_options: Sequence[str] = ()  # with one of these, that command runs no test
     missing_program = ""  # a line of output whose one group names a program that is not installed
     missing_package = ""  # the same for a package that the tests import, anywhere in a line
+    failed_download = ""  # a part of a line, which says that a dependency is out of reach
     programs: Sequence[str] = ()  # each gets a shim on PATH, which first sources the probe `PROGRAM.sh`
     probes: Mapping[str, Path] = {}  # the files that run inside a check, by their path in the probes' folder
 

@@ -44,6 +44,7 @@ class ExecutionEnvironment:
     _mounts: DependencyMounts | None = None
     _for_agent: bool = False
     disposable: bool = False  # no process has a network, or can write outside the slot
+    readable: Sequence[Path] = ()  # further paths that every process may read
 
     @property
     def checkout(self) -> Path | None:
@@ -80,7 +81,9 @@ class ExecutionEnvironment:
         writable = [*factory.paths(factory.settings.writable), *writable]
         hidden = [*self.hidden, *credentials(given, [*readable, *writable], for_agent=self._for_agent)]
         writable = [self.files, self.scratch, *caches, *writable]
-        readable = [path for path in readable if not any(map(path.is_relative_to, writable))]
+        readable = [
+            path for path in (*self.readable, *readable) if not any(map(path.is_relative_to, writable))
+        ]
         access = Access(writable, readable, hidden, network=network)
         access = expose_repository(access, self.repository, self.sandbox) if self.repository else access
         if self.disposable:

@@ -30,9 +30,11 @@ _SECRET_SHAPE = re.compile(
 _PLAINLY_NO_SECRET = re.compile(r"|true|false|yes|no|on|off|\d", re.IGNORECASE)
 _NAMED_LIKE_SECRETS = re.compile(r"COREPACK_INTEGRITY_KEYS|.*MAX_(\w+_)?TOKENS")
 
+_SESSION = r"SSH_(AUTH_SOCK|AGENT_PID)|GPG_AGENT_INFO|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|KUBECONFIG"
 # Variables that reach the user's session, or come from the git, make or test runner that started Jumar.
 _FOREIGN = any_of(
-    r"SSH_(AUTH_SOCK|AGENT_PID)|GPG_AGENT_INFO|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|KUBECONFIG|TMUX(_PANE)?"
+    _SESSION,
+    r"TMUX(_PANE)?"
     r"|GIT_(?!SSL_CA|EXEC_PATH|AUTHOR_(NAME|EMAIL)|COMMITTER_(NAME|EMAIL)|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)).*"
     r"|GITHUB_(ENV|OUTPUT|PATH|STATE|STEP_SUMMARY)|MAKEFLAGS|MFLAGS|MAKELEVEL|OLDPWD|_",
     *(runner.dropped_variables for runner in RUNNERS),
@@ -57,6 +59,12 @@ def listed(patterns: Sequence[str]) -> dict[str, str]:
     """Return the variables that `patterns` name. Globs skip git's, which point at the real repository."""
     globbed = {k for k in os.environ for p in patterns if fnmatchcase(k, p) and not k.startswith("GIT_")}
     return {name: value for name, value in os.environ.items() if name in globbed or name in patterns}
+
+
+def withheld(patterns: Sequence[str]) -> list[str]:
+    """Return the names of the user's secrets and session variables that `patterns` do not let through."""
+    left_out = sorted(os.environ.keys() - scrubbed(os.environ).keys() - listed(patterns).keys())
+    return [name for name in left_out if not _FOREIGN.fullmatch(name) or re.fullmatch(_SESSION, name)]
 
 
 def secrets(variables: Mapping[str, str]) -> set[str]:

@@ -1,0 +1,169 @@
+"""Find the omissions that make a check fail, by running the check with them and without them.
+
+Variables, and the secrets of a `.env` file, get placeholders, and a file that is named like a secret is not
+supplied. Where the sandbox can confine, the check has no network, and cannot write outside the slot.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence, Set
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from jumar.admission.checks import CommandCheck
+from jumar.admission.faults.failure import Failure
+from jumar.admission.faults.omissions import Omission, SiblingPath, Variable, is_dotenv
+from jumar.admission.results import CheckResult
+from jumar.errors import Abstention
+from jumar.folders import remove
+from jumar.runners.invocation import FAILED, PASSED, SKIPPED
+from jumar.workspace.environment import inherited
+from jumar.workspace.workspaces import Workspaces
+
+MAX_COPIED_BYTES = 200 << 20
+MAX_COPIED_FILES = 5000
+
+_ABSENCE = re.compile(
+    r"\b(KeyError|None|null|nil|undefined|missing|required|unset|unbound|NotPresent|ENOENT|not (set|found)"
+    r"|must be set|no such|no module|does not exist|cannot (find|open)|could not (find|open))\b",
+    re.IGNORECASE,
+)
+_NO_FILE = re.compile(r"no such file|ENOENT|does not exist|not found|cannot find", re.IGNORECASE)
+_SECRET_FILE = re.compile(r"secret|credential|token|account|(\b|_)keys?\b|\.(pem|p12|npmrc)$", re.IGNORECASE)
+_VOLATILE = re.compile(r"0x[0-9a-f]+|\d+")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Runs one failed check again, in a slot of its own. None of these runs is evidence for a verdict."""
+
+    workspaces: Workspaces
+    checkout: Path
+    tree: str
+    purpose: str
+    failure: Failure
+    quick: bool
+
+    def causes(self, suspects: Sequence[Omission]) -> list[Omission]:
+        """Return the few suspects that end a symptom of the failure, or none if they change nothing.
+
+        One that cannot be supplied is a cause if an error says that it is absent.
+        """
+        supplied = list(self._suppliable(suspects))
+        others = (each for each in suspects if each not in supplied)
+        return [each for each in others if _is_missed(each, self.failure)] or self._narrow(supplied)
+
+    def _narrow(self, suspects: list[Omission]) -> list[Omission]:
+        if not suspects or not (ended := self._symptoms_ended(suspects)):
+            return []
+        if len(suspects) == 1:  # once more, since a flaky test may have passed by chance
+            ended &= self._symptoms_ended(suspects)
+        while len(suspects) > 1:
+            middle = len(suspects) // 2
+            for half in (suspects[:middle], suspects[middle:]):
+                if also := ended & self._symptoms_ended(half):
+                    suspects, ended = half, also
+                    break
+            else:  # it takes some of each half
+                ended &= self._symptoms_ended(suspects)
+                break
+        return suspects if ended and ended - self._symptoms_ended([]) else []
+
+    def _symptoms_ended(self, given: Sequence[Omission]) -> Set[str]:
+        """Return the tests that get further with `given`, and the errors about an absence that are gone."""
+        before = self.failure
+        try:
+            result = self._run(given)
+        except Abstention:  # a placeholder may keep the check from starting
+            return set()
+        unskipped = {*before.result.having(SKIPPED)} & {*result.having(FAILED)}
+        ended = {*before.tests} & {*result.having(PASSED), *unskipped}
+        ended |= {before.check.name} if result.passed and not before.result.passed else set()
+        # A test may go on to fail for the agent's bug, or for a placeholder, so passing is not required.
+        if result.finished and {*result.broken} <= {*before.result.broken}:
+            ended |= _absences(before) - _absences(replace(before, result=result))
+        return ended
+
+    def _run(self, given: Sequence[Omission]) -> CheckResult:
+        variables = {v.name: _placeholder(os.environ[v.name]) for v in given if isinstance(v, Variable)}
+        settings = self.failure.check
+        check = CommandCheck(settings.model_copy(update={"env": settings.env | variables}))
+        paths = [each for each in given if not isinstance(each, Variable)]
+        with self.workspaces.slot(self.tree, self.purpose) as slot, ExitStack() as copies:
+            beside = []
+            for each in paths:
+                copy = Path(os.path.normpath(slot.files.resolve() / each.name))
+                if copy == copy.resolve() and not copy.exists():  # never through a link of the tree
+                    copies.callback(remove, copy)
+                    _copy(self.checkout / each.name, copy)
+                    beside += [copy] if isinstance(each, SiblingPath) else []
+            with self.workspaces.environment(slot) as opened:
+                environment = replace(opened, disposable=opened.sandbox.confines, readable=beside)
+                return check.run(environment, tree=self.tree, quick=self.quick, watch=_unwatched)
+
+    def _suppliable(self, suspects: Sequence[Omission]) -> Iterator[Omission]:
+        """Yield the suspects, but for files that are too large to copy or are named like secrets."""
+        room, files = MAX_COPIED_BYTES, MAX_COPIED_FILES
+        for suspect in suspects:
+            if isinstance(suspect, Variable):
+                yield suspect
+            elif is_dotenv(suspect.name) or not _SECRET_FILE.search(suspect.name):
+                sizes = _sizes(self.checkout / suspect.name, files)
+                if len(sizes) <= files and sum(sizes) <= room:
+                    room, files = room - sum(sizes), files - len(sizes)
+                    yield suspect
+
+
+def _unwatched(line: str) -> None:
+    """Drop a line of output, which may show what an ignored file holds."""
+
+
+def _absences(failure: Failure) -> set[str]:
+    return {_VOLATILE.sub("0", line) for line in failure.errors if _ABSENCE.search(line)}
+
+
+def _is_missed(omission: Omission, failure: Failure) -> bool:
+    named = re.compile(rf"(?<![\w.-]){re.escape(omission.name)}(?![\w-])")
+    return any(named.search(line) for line in failure.errors if _NO_FILE.search(line))
+
+
+def _placeholder(secret: str) -> str:
+    """Return a value of the same form as the secret, which reaches nothing."""
+    url = re.match(r"[\w+:]+://", secret)
+    return f"{url[0]}user:password@placeholder.invalid/name" if url else "0" * len(secret)
+
+
+def _sizes(path: Path, limit: int) -> list[int]:
+    """Return the sizes of the files at `path` or below it. Stop soon after `limit` of them."""
+    sizes = [path.stat().st_size] if path.is_file() else []
+    for folder, _, names in os.walk(path):
+        with suppress(OSError):
+            sizes += [Path(folder, name).lstat().st_size for name in names]
+        if len(sizes) > limit:
+            break
+    return sizes
+
+
+def _copy(source: Path, copy: Path) -> None:
+    """Copy what can be read. Times are kept, so that a build tool sees an old product as old."""
+    with suppress(OSError):
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, copy, symlinks=True, copy_function=_copy_file)
+        else:
+            _copy_file(str(source), str(copy))
+
+
+def _copy_file(source: str, copy: str) -> None:
+    if not Path(source).is_file():  # such as a socket
+        return
+    if not is_dotenv(source):
+        shutil.copy2(source, copy)
+        return
+    text = Path(source).read_text("utf-8-sig", errors="replace")
+    for name, value in inherited.dotenv(text).items():
+        if inherited.is_secret(name, value):
+            text = re.sub(rf"(?<=[=\"' ]){re.escape(value)}", _placeholder(value), text)
+    Path(copy).write_text(text, "utf-8")
