@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import takewhile
@@ -13,7 +14,14 @@ from jumar.admission.evidence import Evidence, TreeEvidence
 from jumar.admission.faults import MachineFaults
 from jumar.admission.flakiness import candidate_needs_rerun, start_needs_rerun
 from jumar.admission.results import CheckResult
-from jumar.admission.rules import AcceptanceCriteria, Assessment, CandidateEvidence, Status, assess
+from jumar.admission.rules import (
+    AcceptanceCriteria,
+    Assessment,
+    CandidateEvidence,
+    Status,
+    assess,
+    passes_starting_suite,
+)
 from jumar.admission.suite import Suite
 from jumar.admission.withheld import Withheld
 from jumar.config import SuiteSettings
@@ -115,14 +123,30 @@ class Gate:
         _require_measurable(start, own)
         restored = own if change.restored == tree else self._candidate(change.restored, certifying)
         start = self._confirmed(self.start, restored, certifying)
-        only_dependencies = all(lists_packages(each.path) for each in trees.changes(self.start, tree))
-        evidence = CandidateEvidence(
-            start, own, change, restored, redact=self._redact, only_dependencies=only_dependencies
-        )
+        evidence = CandidateEvidence(start, own, change, restored, redact=self._redact)
+        evidence = self._with_starting_packages(evidence, certifying) or evidence
         if links := _new_links_out(trees, self.start, tree):
             unlinked = self._candidate(trees.edit(tree, dict.fromkeys(links)), certifying)
             evidence = replace(evidence, links_out=links, unlinked=unlinked)
         return evidence
+
+    def _with_starting_packages(
+        self, evidence: CandidateEvidence, certifying: bool
+    ) -> CandidateEvidence | None:
+        """Return the evidence with the starting packages put back too, if the starting suite needs them."""
+        trees, restored = self.workspaces.trees, evidence.change.restored
+        if (
+            passes_starting_suite(evidence, self.criteria)
+            or assess(evidence, self.criteria).status is Status.RED
+        ):
+            return None
+        if lists := {
+            path: old for path, old, _ in trees.changes(self.start, restored) if lists_packages(path)
+        }:
+            with suppress(Abstention):  # those packages cannot be had
+                earlier = self._candidate(trees.edit(restored, lists), certifying)
+                evidence = replace(evidence, restored=earlier, starting_packages=True)
+        return evidence if passes_starting_suite(evidence, self.criteria) else None
 
     def _candidate(self, tree: str, certifying: bool) -> TreeEvidence:
         """Return a candidate's evidence, running the checks again where an outcome changed."""

@@ -1,9 +1,11 @@
 """The rules for done and for the checkpoint: pure functions from evidence to a status with a reason."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from jumar.admission.evidence import TestKey, TreeEvidence
@@ -17,6 +19,7 @@ if TYPE_CHECKING:  # the readers of suites are slow to import, and `jumar status
     from jumar.admission.suite import SuiteChange
 
 FAILS_STARTING_SUITE = "The code does not pass the starting suite"
+_TOO_LITTLE_COVERAGE = re.compile(r"coverage.{0,80}(not (met|meet|reached)|less than fail)", re.IGNORECASE)
 
 
 class Status(StrEnum):
@@ -65,7 +68,18 @@ class CandidateEvidence:
     unlinked: TreeEvidence | None = None  # without those links
     redact: Callable[[str], str] = str  # for any text that is made from the names in this evidence
     review: EditReview = EditReview()
-    only_dependencies: bool = False  # no file changed but those that list packages
+    starting_packages: bool = False  # `restored` has the starting dependencies too, as it fails with the new
+
+    @cached_property
+    def renumbered(self) -> set[TestKey]:
+        """The starting cases that only have other ids now, as after a new row or a new version of the runner.
+
+        Each passes in the starting suite, and no fewer cases of its test pass in the candidate's.
+        """
+        passed = self.restored.having(PASSED)
+        short = Counter(key.without_parameters for key in passed)
+        short -= Counter(key.without_parameters for key in self.own.having(PASSED))
+        return {key for key in passed if key not in self.own.outcomes and key.without_parameters not in short}
 
     @property
     def proof(self) -> list[TestKey]:
@@ -126,7 +140,7 @@ def assess(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> Assessm
 def losses(checkpoint: CandidateEvidence, candidate: CandidateEvidence) -> list[str]:
     """Return, redacted, what the checkpoint has and the candidate lacks."""
     own, before = candidate.own, checkpoint.own.results
-    lost = sorted(checkpoint.passing - candidate.passing)
+    lost = sorted(checkpoint.passing - candidate.passing - candidate.renumbered)
     if candidate.review.accepted:  # the edits account for the starting tests, and its own tests all pass
         lost = sorted({*lost} - {*candidate.start.outcomes, *own.having(PASSED)})
     lost += [TestKey(name) for name, result in own.results.items() if before[name].finished > result.finished]
@@ -180,13 +194,17 @@ def _weakenings(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> li
     own = StartComparison(evidence, evidence.own, criteria.must_pass or None)
     absent = [f"{name} is skipped or gone" for name in own.unfixed() + own.dropped()]
     concerns = list(evidence.change.edits) or absent  # an edit is the cause of what is absent
-    if evidence.restored is not evidence.own:
-        # A named test that the candidate adds cannot be asked of the starting suite.
-        known = [name for name in criteria.must_pass if _names_any(name, evidence.restored.outcomes)]
-        restored = StartComparison(evidence, evidence.restored, known if criteria.must_pass else None)
-        if restored.failure() or restored.unfixed() or restored.dropped():
-            concerns.append(FAILS_STARTING_SUITE)
+    if evidence.restored is not evidence.own and not passes_starting_suite(evidence, criteria):
+        concerns.append(FAILS_STARTING_SUITE)
     return concerns
+
+
+def passes_starting_suite(evidence: CandidateEvidence, criteria: AcceptanceCriteria) -> bool:
+    """Return whether the code passes the starting tests. They need not cover the code that is new."""
+    # A named test that the candidate adds cannot be asked of the starting suite.
+    known = [name for name in criteria.must_pass if _names_any(name, evidence.restored.outcomes)]
+    restored = StartComparison(evidence, evidence.restored, known if criteria.must_pass else None)
+    return not (restored.failure() or restored.unfixed() or restored.dropped())
 
 
 class StartComparison:
@@ -196,7 +214,8 @@ class StartComparison:
         self.start, self.found = evidence.start, found
         self.must_pass = must_pass  # if given, whatever else was red at the start may stay red
         self.allowed = evidence.change.allowed  # files whose tests may come and go
-        self.same_cases = evidence.only_dependencies and not evidence.change.paths
+        self.renumbered = evidence.renumbered
+        self.has_old_tests = found is evidence.restored and found is not evidence.own
 
     def failure(self) -> Reason | None:
         """Return the first reason why the checks do not pass, if any."""
@@ -228,13 +247,7 @@ class StartComparison:
 
     def dropped(self) -> list[str]:
         """Return the tests that passed at the start and are now skipped or gone."""
-        passed = self.start.having(PASSED, FLAKY)
-        absent = self._absent(passed)
-        if self.same_cases:  # a new version of the runner may give them other ids
-            short = Counter(key.without_parameters for key in passed)
-            short -= Counter(key.without_parameters for key in self.found.having(PASSED))
-            absent = [key for key in absent if key in self.found.outcomes or key.without_parameters in short]
-        return self._names(absent)
+        return self._names(self._absent(self.start.having(PASSED, FLAKY)))
 
     def _failure_of(self, result: CheckResult) -> Reason | None:
         name, before = result.name, self.start.results[result.name]
@@ -252,7 +265,8 @@ class StartComparison:
             return Reason("flaky", f"Passing only some of the time: {some(self._names(flaky))}.")
         if (before.report and not result.report) or (result.ran_no_tests and not before.ran_no_tests):
             return Reason("no-results", f"Check {name} no longer runs any test.")
-        if not (result.passed or result.ran_no_tests or tolerated):
+        is_uncovered = self.has_old_tests and result.report and _TOO_LITTLE_COVERAGE.search(result.output)
+        if not (result.passed or result.ran_no_tests or tolerated or is_uncovered):
             return Reason("check-failing", f"Check {name} fails with exit code {result.exit_code}.")
         return None
 
@@ -266,7 +280,8 @@ class StartComparison:
         return not self._required(key) and self.start.was_red(key)
 
     def _absent(self, items: Iterable[TestKey]) -> list[TestKey]:
-        tests = (key for key in items if key.test and key not in self.start.transient)
+        excused = self.start.transient | self.renumbered
+        tests = (key for key in items if key.test and key not in excused)
         return [key for key in tests if self.found.outcomes.get(key, SKIPPED) is SKIPPED]
 
     def _names(self, items: Iterable[TestKey]) -> list[str]:
