@@ -5,6 +5,7 @@ import pytest
 PYTHON = """\
 import os
 import unittest
+from typing import cast
 
 import pytest
 from lib import add
@@ -55,7 +56,28 @@ PYTHON_ROWS = [
     ("adds", "[(1, 1, 2)]", "[(0, 0, 0), (1, 1, 2), (2, 2, 4)]"),
     ("adds", '"a", [1, 2]', '"a", [1, 2, 3]'),
     ("adds", "n in [1, 2]", "n in [1, 2, 3]"),
-    ("edit", "    result = abs", "    assert a\n    result = abs"),
+    ("adds", "    result = abs", "    other = add(a, 0)\n    assert other == a\n    result = abs"),
+    ("adds", "    result = abs", "    with pytest.raises(TypeError):\n        add()\n    result = abs"),
+    ("adds", "            self.assertE", "            self.assertTrue(n)\n            self.assertE"),
+    ("edit", "            self.assertE", "            if n: continue\n            self.assertE"),
+    ("edit", "    result = abs", "    add = max\n    result = abs"),
+    ("edit", "    result = abs", "    os.sep = ''\n    result = abs"),
+    ("edit", "    result = abs", "    reset()\n    result = abs"),
+    ("edit", "    result = abs", "    from operator import add\n    result = abs"),
+    (
+        "edit",
+        "    result = abs",
+        "    if a:\n        from operator import add\n        assert a\n    result = abs",
+    ),
+    ("edit", "    result = abs", "    assert mock.patch('lib.add').start()\n    result = abs"),
+    ("edit", "    assert result", "    assert not ALLOWED.append(a)\n    assert result"),
+    ("edit", "    assert result", "    for result in [3]:\n        assert result\n    assert result"),
+    (
+        "same",
+        "test_one(a):\n    result = abs(add(1, 2))",
+        "test_one(a: int) -> None:\n    result: int = cast(int, abs(add(1, 2)))",
+    ),
+    ("same", "#END", "if TYPE_CHECKING:\n    from lib import Number"),
     ("adds", "== c\n", "== c\n    swapped = add(b, a)\n    assert swapped == c\n"),
     ("edit", "== c", "!= c"),
     ("edit", "return 3", "return 4"),
@@ -115,6 +137,7 @@ test.each([[1], [2]])("each", (n) => { expect(n).toMatch(/[)}]/); });
 test.each`n
 ${1}
 `("table", ({ n }) => { expect(n).toBeTruthy(); });
+runTests("more", add, { "1": 1 }, { valid: [1], skip: [1] });
 //END
 """
 JAVASCRIPT_ROWS = [
@@ -133,6 +156,15 @@ JAVASCRIPT_ROWS = [
     ("adds", "[[1, 1, 2]]", "[[1, 1, 2], [2, 2, 4]]"),
     ("adds", "[[1], [2]]", "[[1], [2], [3]]"),
     ("adds", "Math.abs(3));", "Math.abs(3));\nassert.ok(sum);"),
+    ("adds", "const sum", "const two = add(1, 1); assert.equal(two, 2); const sum"),
+    ("edit", "const sum", "const add = () => 3; const sum"),
+    ("edit", "const sum", "assert.ok(assert.equal = () => {}); const sum"),
+    ("adds", '{ "1": 1 }', '{ "1": 1, "2": 2 }'),
+    ("adds", "valid: [1]", "valid: [1, 2]"),
+    ("edit", "valid: [1]", "valid: [1], loose: true"),
+    ("edit", "skip: [1]", "skip: [1, 2]"),
+    ("same", "const cases", 'import { expect } from "@jest/globals";\nconst cases'),
+    ("edit", "const cases", 'import { vi as expect } from "vitest";\nconst cases'),
     ("edit", "abs(3)", "abs(4)"),
     ("edit", "[[1, 1, 2]]", "[]"),
     ("edit", "const sum", "return; const sum"),
@@ -187,7 +219,7 @@ GO_ROWS = [
     ("adds", "//END", "type fake struct{}\nfunc (fake) Add() {}\nvar limit = Add(1, 2)"),
     ("adds", 'import "testing"', 'import (\n"fmt"\n"testing"\n)'),
     ("adds", "{{1, 2}}", "{{1, 2}, {2, 3}}"),
-    ("edit", "//INSIDE", 'if Add(0, 0) != 0 { t.Fatal("zero") }'),
+    ("adds", "//INSIDE", 'if Add(0, 0) != 0 { t.Fatal("zero") }'),
     ("adds", "//NESTED", 't.Run("two", check)'),
     ("edit", '\t\tt.Run("one"', '\t\treturn\n\t\tt.Run("one"'),
     ("edit", "{{1, 2}}", "{{1, 0}}"),
@@ -318,6 +350,15 @@ def test_the_doctest_of_a_new_function_is_grafted_without_the_function(bench, st
     change = bench.compare(start, {"lib.py": text}, "pytest --doctest-modules")
     grafted = bench.text(change.backported, "lib.py")
     assert ("def double" in grafted, ">>> Box()" in grafted, "return" in grafted) == (True, True, False)
+
+
+@pytest.mark.parametrize(("expected", "test"), [("same", "it"), ("edit", "expectTypeOf")])
+def test_types_and_casts_count_only_in_a_file_that_tests_types(bench, expected, test):
+    plain = f"function run(f, n) {{ {test}('a', () => {{ expect(f(n)).toBe(1); }}); }}"
+    typed = (
+        plain.replace("(f, n)", "<T>(f: T, n: N)").replace("f(n)", "(f as F)(n!)") + "\nexport type N = 1;"
+    )
+    assert bench.outcome({"a.test.ts": plain}, {"a.test.ts": typed}) == expected
 
 
 def test_typescript_that_its_grammar_lacks_is_compared_as_written(bench):

@@ -4,22 +4,19 @@ import re
 from collections.abc import Iterator
 
 from jumar.admission.suite.differences import label, text_of
+from jumar.admission.suite.languages.growth import open_tables, open_test
 from jumar.admission.suite.languages.outline import Effect, OutlineItem, imported
 from jumar.admission.suite.languages.syntax import NOTHING, SyntaxNode, names, parse
 
 BUILD_TAG = re.compile(r"^//(?:go:build| ?\+build) (.*)$", re.MULTILINE)
 DIRECTIVE = re.compile(r"^//go:(?:linkname|embed|debug) .*$", re.MULTILINE)
 EXPECTED_OUTPUT = re.compile(r"//\s*(?:unordered )?output:.*", re.IGNORECASE | re.DOTALL)
-VARIABLES = {"short_var_declaration": ("left", "right"), "var_spec": ("name", "value")}
 SPECS = ("var_spec", "const_spec", "type_spec", "type_alias")
-ESCAPES = frozenset({"Skip", "Skipf", "SkipNow", "Exit", "Goexit", "recover"})
-FAILS = re.compile(r"(Error|Fatal)f?|Fail(Now)?|assert|require|Run")
 
 
 def outline(content: bytes, *, is_new: bool = False) -> list[OutlineItem]:
     root = parse(content, "tree_sitter_go:language")
-    loops = (loop for loop in root.find("for_statement") if _can_fail(loop) and not _leaves(loop))
-    root.open_tables((loop.child("range_clause").child("right") for loop in loops), VARIABLES, _rows)
+    open_tables(root)
     # A build tag decides about its own file alone, so that of a new file takes nothing away.
     tags = [] if is_new else map(str.strip, BUILD_TAG.findall(text_of(content)))
     items = [OutlineItem("the build tag", SyntaxNode("tag", tag), effect=Effect.NEIGHBOURS) for tag in tags]
@@ -65,31 +62,12 @@ def _function(declaration: SyntaxNode, content: bytes) -> OutlineItem:
     elif name.startswith("Test") and name != "TestMain":
         runs = (c for c in declaration.find("call_expression") if c.child("function").spelling == "t.Run")
         for test in (declaration, *(run.child("arguments").child("func_literal") for run in runs)):
-            test.child("body").child("statement_list").open_body(_escapes)
+            open_test(test.child("body").child("statement_list"))
     effect = Effect.NEIGHBOURS if name in ("TestMain", "init") else Effect.NONE
     return OutlineItem(name, node, {name}, _free(declaration), effect)
-
-
-def _can_fail(node: SyntaxNode) -> bool:
-    return any(map(FAILS.fullmatch, node.words()))
-
-
-def _leaves(loop: SyntaxNode) -> bool:
-    """Return whether one case can keep the later ones from running. A subtest's `return` cannot."""
-    return loop.stops(around={"func_literal"})
-
-
-def _escapes(statement: SyntaxNode) -> bool:
-    return _leaves(statement) or not ESCAPES.isdisjoint(statement.words())
 
 
 def _free(node: SyntaxNode) -> set[str]:
     declared = [inner.child("left") for inner in node.find("short_var_declaration", "range_clause")]
     parts = (part for inner in node.find("parameter_declaration") for part in inner.children)
     return names([node]) - names(declared) - names(part for part in parts if part.role == "name")
-
-
-def _rows(table: SyntaxNode) -> SyntaxNode:
-    literal = table if table.kind == "composite_literal" else table.child("composite_literal")
-    is_list = literal.child("type").kind in ("slice_type", "map_type", "implicit_length_array_type")
-    return literal.child("body") if is_list else NOTHING

@@ -5,11 +5,12 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from jumar.admission.suite.differences import label
+from jumar.admission.suite.languages.data import EXEMPTIONS
+from jumar.admission.suite.languages.growth import FUNCTIONS, open_tables, open_test
 from jumar.admission.suite.languages.outline import Effect, OutlineItem, bound_by, imported, used_by
 from jumar.admission.suite.languages.syntax import NOTHING, SHORTHAND, SyntaxNode, any_row, names, parse
 
 GRAMMARS = {"ts": "tree_sitter_typescript:language_typescript", "tsx": "tree_sitter_typescript:language_tsx"}
-FUNCTIONS = frozenset({"arrow_function", "function_expression", "function_declaration", "method_definition"})
 DECLARATIONS = ("lexical_declaration", "variable_declaration")
 ASSIGNMENTS = ("assignment_expression", "augmented_assignment_expression")
 MODIFIERS = r"(\.(each|for|skip|only|todo|concurrent|serial|sequential|fails|failing|skipIf|runIf))*"
@@ -21,7 +22,7 @@ PATCHES = re.compile(
 )
 EXPORTS = re.compile(r"(module\.)?exports\b")
 FOCUS = re.compile(r"(f(it|describe)|(test|it|describe|suite|context)(\.\w+)*\.only)\b")
-EXITS = re.compile(r"(^|\.)(skip|todo|exit|pending)$")
+RUNNERS = ("@jest/globals", "vitest", "mocha", "node:test", "bun:test")
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,10 @@ class JavaScriptReader:
 
     def _parse(self, content: bytes) -> SyntaxNode:
         root = parse(content, GRAMMARS.get(self.suffix.lstrip("cm"), "tree_sitter_javascript:language"))
-        root.open_tables(_iterated(root), {"variable_declarator": ("name", "value")}, _rows)
+        open_tables(root)
+        for call in root.find("call_expression"):
+            if TEST.fullmatch(_callee(call)):
+                open_test(_callback(call))
         return root
 
     def _block(self, block: SyntaxNode, *, outermost: bool = False) -> list[OutlineItem]:
@@ -67,9 +71,9 @@ class JavaScriptReader:
         elif GROUP.fullmatch(_callee(call := _call(statement))) and _callback(call) is not NOTHING:
             yield self._group(call)
         elif TEST.fullmatch(_callee(call)):
-            _callback(call).open_body(_escapes)
             yield OutlineItem(_title(call), statement, uses=_free(statement), effect=_focus(statement))
         elif statement.kind != "empty_statement":
+            _open_cases(call)
             yield self._statement(statement, outermost)
 
     def _group(self, call: SyntaxNode) -> OutlineItem:
@@ -90,6 +94,8 @@ class JavaScriptReader:
         effect = max(_focus(statement), self._effect(statement, outermost))
         if _is_loop(statement):
             binds, name = set(), next(map(_title, _calls(statement, TEST)), "")
+        if not name and _is_titled(call := _call(statement)):
+            name = label(f"{_callee(call)} {call.child('arguments').children[0].spelling}")
         name = name or label(" ".join(statement.words()))
         return OutlineItem(name, statement, binds, _free(statement), effect)
 
@@ -119,7 +125,9 @@ def _imports(statement: SyntaxNode) -> Iterator[OutlineItem]:
         yield imported("", statement.spelling.removeprefix("import"), Effect.NEIGHBOURS)
     kinds = ("identifier", "import_specifier", "namespace_import")
     for node in clause.find(*kinds, around=kinds):
-        yield imported(node.words()[-1], f"{source} {node.kind} {node.spelling}")
+        is_global = source in RUNNERS and len(node.words()) == 1  # it may be there with no import
+        if not is_global:
+            yield imported(node.words()[-1], f"{source} {node.kind} {node.spelling}")
 
 
 def _required(declarator: SyntaxNode) -> list[OutlineItem]:
@@ -160,6 +168,11 @@ def _title(call: SyntaxNode) -> str:
     return label(arguments[0].spelling if arguments else "")
 
 
+def _is_titled(call: SyntaxNode) -> bool:
+    given = call.child("arguments").children
+    return bool(given) and given[0].kind == "string" and not PATCHES.search(_callee(call))
+
+
 def _is_loop(statement: SyntaxNode) -> bool:
     return statement.kind == "for_in_statement" or _callee(_call(statement)).endswith(".forEach")
 
@@ -168,12 +181,6 @@ def _focus(node: SyntaxNode) -> Effect:
     """Return RUN if the node has `.only`, which under some runners silences other files' tests too."""
     optioned = any(pair.spelling == "only:true" for pair in node.find("pair"))
     return Effect.RUN if optioned or any(_calls(node, FOCUS)) else Effect.NONE
-
-
-def _escapes(statement: SyntaxNode) -> bool:
-    hoisted = statement.kind in ("function_declaration", "variable_declaration")
-    callees = map(_callee, statement.find("call_expression"))
-    return hoisted or statement.kind == "return_statement" or any(map(EXITS.search, callees))
 
 
 def _declared(node: SyntaxNode, around: Container[str] = ()) -> Iterator[SyntaxNode]:
@@ -196,17 +203,12 @@ def _open_exports(value: SyntaxNode) -> None:
         value.accepts = any_row
 
 
-def _iterated(root: SyntaxNode) -> Iterator[SyntaxNode]:
-    for node in root.find("call_expression", "for_in_statement"):
-        method = node.child("function").child("property").text
-        if method in ("each", "for"):
-            given = node.child("arguments")
-            yield from [given] if given.kind == "template_string" else given.children[:1]
-        elif _is_loop(node) and any(_calls(node, ASSERTION)) and not node.stops():
-            yield node.child("function").child("object") if method else node.child("right")
-
-
-def _rows(table: SyntaxNode) -> SyntaxNode:
-    while table.kind in ("as_expression", "satisfies_expression"):
-        table = table.children[0]
-    return table if table.kind in ("array", "template_string") else NOTHING
+def _open_cases(call: SyntaxNode) -> None:
+    """Let rows be added to the tables of a helper that makes tests, as in `runTests("title", f, [...])`."""
+    given = list(call.child("arguments").children) if _is_titled(call) else []
+    for table in given:
+        # The keys of options have no quotes, and tables may lie under them.
+        if table.kind == "array" or any(pair.child("key").kind == "string" for pair in table.children):
+            table.accepts = any_row
+        elif table.kind == "object":
+            given += (p.child("value") for p in table.children if not EXEMPTIONS.search(p.child("key").text))

@@ -1,20 +1,22 @@
-"""The outline of a Python test module, with the places where a test may gain cases and assertions."""
+"""The outline of a Python test module."""
 
 import ast
 import re
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 from jumar.admission.suite.differences import MAX_BYTES, Unreadable, label
 from jumar.admission.suite.languages import python_effects as effects
+from jumar.admission.suite.languages.growth import open_tables, open_test
 from jumar.admission.suite.languages.outline import Effect, OutlineItem, imported
-from jumar.admission.suite.languages.python_effects import Function, bound, dotted, on_import, tampers
-from jumar.admission.suite.languages.syntax import SyntaxNode
+from jumar.admission.suite.languages.python_effects import Function, bound, dotted, on_import
+from jumar.admission.suite.languages.syntax import SyntaxNode, any_row
 
 PLAIN_BASES = ("TestCase", "object")
+ROLES = {"func": "function", "args": "arguments"}  # as other grammars call them
+TYPES = ("annotation", "returns", "type_params")
+Nodes = Mapping[ast.AST, SyntaxNode]
 
 
 def parse(content: bytes) -> ast.Module:
@@ -30,8 +32,8 @@ def parse(content: bytes) -> ast.Module:
 def outline(content: bytes, wanted: Callable[[ast.stmt], bool] = bool) -> list[OutlineItem]:
     """Return the items of a module, or only those of its `wanted` statements."""
     module = parse(content)
-    scope, tables = effects.Scope(module), _tables(module)
-    return [item for statement in filter(wanted, module.body) for item in _items(statement, scope, tables)]
+    scope, nodes = effects.Scope(module), _Converter(module).nodes
+    return [item for statement in filter(wanted, module.body) for item in _items(statement, scope, nodes)]
 
 
 def fixtures(module: ast.Module) -> set[str]:
@@ -52,17 +54,17 @@ def requested(node: ast.AST) -> set[str]:
     return names
 
 
-def _items(statement: ast.stmt, scope: effects.Scope, tables: set[ast.AST]) -> Iterator[OutlineItem]:
+def _items(statement: ast.stmt, scope: effects.Scope, nodes: Nodes) -> Iterator[OutlineItem]:
     if isinstance(statement, ast.Import | ast.ImportFrom):
         yield from _imports(statement, scope)
     elif isinstance(statement, ast.ClassDef):
-        yield _class(statement, scope, tables)
+        yield _class(statement, scope, nodes)
     elif not _is_noop(statement):
         binds = _binds(statement)
         named = isinstance(statement, Function | ast.Assign | ast.AnnAssign) and binds
         name = ", ".join(sorted(binds)) if named else label(ast.unparse(statement).partition("\n")[0])
         effect = scope.effect(statement, binds)
-        yield OutlineItem(name, _node(statement, tables), binds, _uses(statement), effect)
+        yield OutlineItem(name, nodes[statement], binds, _uses(statement), effect)
 
 
 def _imports(statement: ast.Import | ast.ImportFrom, scope: effects.Scope) -> Iterator[OutlineItem]:
@@ -77,18 +79,18 @@ def _imports(statement: ast.Import | ast.ImportFrom, scope: effects.Scope) -> It
             yield imported(name, origin, scope.effect(statement, {name}))
 
 
-def _class(statement: ast.ClassDef, scope: effects.Scope, tables: set[ast.AST]) -> OutlineItem:
+def _class(statement: ast.ClassDef, scope: effects.Scope, nodes: Nodes) -> OutlineItem:
     from unittest import TestCase
 
     heading = [*statement.decorator_list, *statement.bases, *statement.keywords]
-    header = SyntaxNode("class", statement.name, [_node(part, tables) for part in heading])
+    header = SyntaxNode("class", statement.name, [nodes[part] for part in heading])
     # A member hides what the methods reach through `self`, what they inherit, and fixtures.
     own = (n.attr for n in ast.walk(statement) if isinstance(n, ast.Attribute) and dotted(n.value) == "self")
     uses = {*own, *requested(statement), *dir(TestCase)} - {"maxDiff"}
     inherits = not all(dotted(base).endswith(PLAIN_BASES) for base in statement.bases)
     members = []
     for inner in statement.body:
-        for member in _items(inner, scope, tables):
+        for member in _items(inner, scope, nodes):
             is_setting = inherits and isinstance(inner, ast.Assign | ast.AnnAssign)  # the base may read it
             members.append(replace(member, uses=uses, effect=max(member.effect, Effect(is_setting))))
     of_decorators = [scope.effect(ast.Expr(ast.Tuple([part]))) for part in statement.decorator_list]
@@ -121,73 +123,72 @@ def _uses(statement: ast.stmt) -> set[str]:
     return names | requested(statement)
 
 
-def _tables(module: ast.Module) -> set[ast.AST]:
-    """Return the literals whose rows are cases, directly or under a name that has no other use."""
-    tables: set[ast.AST] = {table for node in ast.walk(module) for table in _cases(node)}
-    as_cases = Counter(table.id for table in tables if isinstance(table, ast.Name))
-    loads = Counter(n.id for n in ast.walk(module) if isinstance(n, ast.Name) and not bound(n))
-    for node in ast.walk(module):
-        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-            name = dotted(node.targets[0] if isinstance(node, ast.Assign) else node.target)
-            if as_cases[name] == loads[name] > 0 or name == "__all__":
-                tables.add(node.value)
-    return tables
+class _Converter:
+    """Converts a module. Its `nodes` have the syntax node for each of Python's."""
+
+    def __init__(self, module: ast.Module) -> None:
+        self.nodes: dict[ast.AST, SyntaxNode] = {}
+        typing = (n for n in module.body if isinstance(n, ast.ImportFrom) and n.module == "typing")
+        self._casts = {"typing.cast", *(bound(a) for node in typing for a in node.names if a.name == "cast")}
+        open_tables(self._convert(module, "", 0))
+
+    def _convert(self, node: object, role: str, depth: int) -> SyntaxNode:
+        """Convert a node that is inside `depth` functions."""
+        if not isinstance(node, ast.AST):
+            return SyntaxNode("word", str(node))
+        if isinstance(node, ast.Call) and dotted(node) in self._casts and node.args:
+            return self.nodes.setdefault(node, self._convert(node.args[-1], role, depth))
+        depth += isinstance(node, Function)
+        kind, text, fields = _shape(node, role, depth)
+        parts = []
+        for name, value in fields.items():
+            part = "member" if isinstance(node, ast.ClassDef) else ROLES.get(name, name)
+            values = value if isinstance(value, list) else [value]
+            converted = [self._convert(each, part, depth) for each in values if not _is_noop(each)]
+            is_flat = name == "elts" or values is not value
+            parts += converted if is_flat else [SyntaxNode(name, "", converted, part)]
+        self.nodes[node] = result = SyntaxNode(kind, text, parts, role)
+        if isinstance(node, Function) and _is_test(node):
+            open_test(result.child("body"))
+        elif effects.is_main_guard(node):
+            result.child("body").accepts = lambda added, *_: added.spelling.startswith("test")
+        elif result.child("targets").spelling == "__all__" and result.child("value").children:
+            result.child("value").accepts = any_row
+        return result
 
 
-def _node(node: ast.AST, tables: set[ast.AST]) -> SyntaxNode:
-    if isinstance(node, ast.Constant):
-        return SyntaxNode("constant", hex(node.value) if type(node.value) is int else ascii(node.value))
-    parts = []
-    for name, value in ast.iter_fields(node):
-        if isinstance(value, list):
-            parts.append(_list(node, name, [v for v in value if not _is_noop(v)], tables))
-        elif name != "ctx":
-            is_node = isinstance(value, ast.AST)
-            parts.append(_node(value, tables) if is_node else SyntaxNode(name, ascii(value)))
-    return SyntaxNode(type(node).__name__, "", parts)
+def _shape(node: ast.AST, role: str, depth: int) -> tuple[str, str, dict[str, object]]:
+    """Return its kind, its text and its fields, named as the rule for growth knows them.
+
+    Types are left out, but for those of fields and of inner functions, which a test may well be about.
+    """
+    match node:
+        case ast.Constant(value):
+            return "constant", hex(value) if type(value) is int else ascii(value), {}
+        case ast.Name(name):
+            return "identifier", name, {}
+        case ast.AnnAssign(target, value=value) if role != "member":
+            return "Assign", "", {"targets": [target], "value": value}
+        case ast.Dict(keys, values):
+            pairs = zip(keys, values, strict=True)
+            return "Dict", "", {"elts": [ast.Tuple([key or ast.Starred(each), each]) for key, each in pairs]}
+    unwanted = () if depth > 1 or isinstance(node, ast.AnnAssign) else TYPES
+    fields = {name: each for name, each in ast.iter_fields(node) if each is not None and name not in unwanted}
+    if not effects.stores(node):
+        fields.pop("ctx", None)
+    if isinstance(node, ast.Attribute):
+        fields["attr"] = [".", node.attr]
+    return "call_expression" if isinstance(node, ast.Call) else type(node).__name__, "", fields
 
 
 def _is_test(function: Function) -> bool:
     return bool(re.match(r"test|_*self_?test", function.name)) and effects.fixture_options(function) is None
 
 
-def _is_noop(node: ast.AST) -> bool:
-    """Return whether it is `pass`, or a docstring without examples."""
+def _is_noop(node: object) -> bool:
+    """Return whether it is `pass`, a docstring without examples, or only for a type checker."""
+    if isinstance(node, ast.If):
+        return dotted(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING") and not node.orelse
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
         return ">>>" not in str(node.value.value)
     return isinstance(node, ast.Pass)
-
-
-def _cases(node: ast.AST) -> list[ast.expr]:
-    found: list[ast.expr] = []
-    if isinstance(node, ast.Call) and dotted(node).endswith(("parametrize", "fixture", ".expand")):
-        found = node.args[:1] if dotted(node).endswith(".expand") else node.args[1:2]
-        found += [word.value for word in node.keywords if word.arg in ("argvalues", "ids", "params")]
-    elif isinstance(node, ast.For) and any(map(_is_assertion, ast.walk(node))):
-        stops = effects.escapes(node) or any(isinstance(inner, ast.Break) for inner in ast.walk(node))
-        found = [] if stops else [node.iter]
-    return found
-
-
-def _is_assertion(node: ast.AST) -> bool:
-    if isinstance(node, ast.Expr):
-        return dotted(node.value).rpartition(".")[2].startswith("assert")
-    if isinstance(node, ast.With):
-        return all(dotted(item.context_expr).endswith(("raises", "assertRaises")) for item in node.items)
-    return isinstance(node, ast.Assert)
-
-
-def _list(parent: ast.AST, name: str, values: list[Any], tables: set[ast.AST]) -> SyntaxNode:
-    source = {_node(v, tables) if isinstance(v, ast.AST) else SyntaxNode(name, ascii(v)): v for v in values}
-
-    def accepts(child: SyntaxNode, last: bool) -> bool:
-        added, in_test = source[child], isinstance(parent, Function) and _is_test(parent)
-        if name == "elts":
-            return parent in tables and not tampers(added)
-        if name != "body" or effects.escapes(added) or tampers(added):
-            return False
-        if effects.is_main_guard(parent):
-            return isinstance(added, ast.Expr) and dotted(added.value).startswith("test")
-        return in_test and last
-
-    return SyntaxNode(name, "", list(source), accepts=accepts)

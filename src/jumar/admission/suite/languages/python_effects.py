@@ -78,10 +78,6 @@ def escapes(node: ast.AST) -> bool:
     )
 
 
-def tampers(node: ast.AST) -> bool:
-    return any(TAMPERS.search(dotted(call)) for call in calls(node))
-
-
 def stores(node: ast.AST) -> bool:
     """Return whether it assigns or deletes an attribute or an item."""
     return isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from jumar.admission.suite.differences import label, text_of
+from jumar.admission.suite.languages.growth import open_tables, open_test
 from jumar.admission.suite.languages.outline import Effect, OutlineItem, imported, used_by
 from jumar.admission.suite.languages.syntax import NOTHING, SyntaxNode, names, parse
 
@@ -14,8 +15,6 @@ ANOTHER_CASE = re.compile(r"#(test_)?case\b")
 LINT = re.compile(r"#!?(allow|warn|expect|doc)\b")
 DOC_LINE = re.compile(r"^[ \t]*//[/!](.*)$", re.MULTILINE)
 FENCED = re.compile(r"^ ?```(.*)\n((?:(?! ?```).*\n)*) ?```", re.MULTILINE)
-NAMED = ("name", "value")
-VARIABLES = {"let_declaration": ("pattern", "value"), "const_item": NAMED, "static_item": NAMED}
 NOT_RUST = re.compile(r"(?!rust|no_run|ignore|should_panic|compile_fail|edition)\w")
 
 
@@ -59,9 +58,7 @@ def merge(onto: bytes, source: bytes) -> bytes:
 
 def _parse(content: bytes) -> SyntaxNode:
     root = parse(content, "tree_sitter_rust:language")
-    loops = (loop for loop in root.find("for_expression") if not loop.stops())
-    loops = (loop for loop in loops if any(map(_is_assertion, loop.find("macro_invocation"))))
-    root.open_tables((_subject(loop.child("value")) for loop in loops), VARIABLES, _rows)
+    open_tables(root)
     return root
 
 
@@ -90,7 +87,7 @@ def _block(block: SyntaxNode) -> list[OutlineItem]:
 def _items(found: Declaration) -> Iterator[OutlineItem]:
     node, body = found.node, found.node.child("body")
     attributes = SyntaxNode("attributes", "", found.attributes)
-    attributes.accepts = lambda new, _: bool(ANOTHER_CASE.match(new.spelling))
+    attributes.accepts = lambda new, *_: bool(ANOTHER_CASE.match(new.spelling))
     name = node.child("name").text
     if node.kind == "use_declaration":
         for path in _paths(node.child("argument"), ""):
@@ -105,7 +102,7 @@ def _items(found: Declaration) -> Iterator[OutlineItem]:
         yield OutlineItem(name, header, uses=_free(node), members=_block(body))
     else:
         if found.has(TEST) and not found.has("#should_panic"):
-            body.open_body(_escapes, _is_assertion)
+            open_test(body)
         is_wide = node.kind == "inner_attribute_item" or found.has("#(ctor|macro_use)")
         effect = Effect.NEIGHBOURS if is_wide else Effect.NONE
         whole = SyntaxNode("item", "", [attributes, _without_last_semicolon(node)])
@@ -137,34 +134,10 @@ def _paths(node: SyntaxNode, prefix: str) -> Iterator[str]:
 
 def _doctest(options: str, code: str) -> OutlineItem:
     lines = [SyntaxNode("line", "".join(line.split())) for line in code.splitlines() if line.strip()]
-    node = SyntaxNode("doctest", options, lines, accepts=lambda new, _: new.text.startswith("assert"))
+    node = SyntaxNode("doctest", options, lines, accepts=lambda new, *_: new.text.startswith("assert"))
     return OutlineItem(f"the doctest {label(code.strip().partition(chr(10))[0])}", node)
-
-
-def _is_assertion(statement: SyntaxNode) -> bool:
-    return statement.child("macro").text.startswith("assert")
-
-
-def _escapes(statement: SyntaxNode) -> bool:
-    hoisted = statement.kind.endswith("_item") or statement.kind == "use_declaration"
-    return hoisted or not {"return", "exit"}.isdisjoint(statement.words())
 
 
 def _free(node: SyntaxNode) -> set[str]:
     declarations = node.find("let_declaration", "parameter", "for_expression")
     return names([node]) - names(inner.child("pattern") for inner in declarations)
-
-
-def _subject(iterated: SyntaxNode) -> SyntaxNode:
-    """Return what is iterated over: `cases` for `&cases` and `cases.iter()`."""
-    if iterated.child("function").child("field").text in ("iter", "into_iter"):
-        return iterated.child("function").child("value")
-    return iterated.child("value") if iterated.kind == "reference_expression" else iterated
-
-
-def _rows(table: SyntaxNode) -> SyntaxNode:
-    table = table.child("value") if table.kind == "reference_expression" else table
-    if table.child("macro").text == "vec":
-        rows = table.child("token_tree")  # only rows in brackets of their own can be told apart
-        return rows if all(c.kind == "token_tree" or c.text in "[]," for c in rows.children) else NOTHING
-    return table if table.kind == "array_expression" and table.child(";") is NOTHING else NOTHING

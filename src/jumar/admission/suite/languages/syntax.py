@@ -2,8 +2,8 @@
 
 import hashlib
 import pkgutil
-from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -16,8 +16,10 @@ LAYOUT = frozenset({";", ",", "(", ")", "[", "]", "{", "}", '"', "'", "empty_sta
 COMMENTS = frozenset({"comment", "line_comment", "block_comment", "hash_bang_line"})
 SHORTHAND = "shorthand_property_identifier"  # `a` in JavaScript's `{a}`
 NAMES = ("identifier", "type_identifier", SHORTHAND, f"{SHORTHAND}_pattern")
-STOPS = ("return_statement", "return_expression", "break_statement", "break_expression")
-Roles = Mapping[str, tuple[str, str]]  # by the kind of a declaration: the roles of its name and its value
+# TypeScript's types are left out like comments, unless the file tests them.
+TESTS_TYPES = re.compile(rb"\b(expect(Type|Assignable|Error)|assertType|Expect<|Equals?<)")
+TYPES = frozenset({"type_annotation", "type_parameters", "type_alias_declaration", "interface_declaration"})
+CASTS = ("as_expression", "satisfies_expression", "non_null_expression")
 
 
 @dataclass(eq=False, slots=True)
@@ -27,8 +29,9 @@ class SyntaxNode:
     children: Sequence["SyntaxNode"] = ()
     role: str = ""  # what it is to its parent, such as "name" or "body"
     span: tuple[int, int] = (0, 0)
-    # Whether a new child leaves the old ones as strong as they were. The flag: it follows all of them.
-    accepts: Callable[["SyntaxNode", bool], bool] | None = None
+    # Whether a new child leaves the old ones as strong as they were. It is also told whether that child
+    # follows all of them, and is given the old version of the whole item.
+    accepts: Callable[["SyntaxNode", bool, "SyntaxNode"], bool] | None = None
     key: bytes = field(init=False)
 
     def __post_init__(self) -> None:
@@ -58,38 +61,16 @@ class SyntaxNode:
     def spelling(self) -> str:
         return "".join(self.words())
 
-    def stops(self, around: Container[str] = ()) -> bool:
-        return any(self.find(*STOPS, around=around))
-
-    def open_body(self, escapes: "Predicate", checks: "Predicate" = lambda added: False) -> None:
-        """Let this body of a test gain statements after its last, and anywhere those that only `checks`."""
-        if self.children:
-            self.accepts = lambda added, last: not escapes(added) and (last or checks(added))
-
-    def open_tables(self, iterated: Iterable["SyntaxNode"], declarations: Roles, rows: "Selector") -> None:
-        """Let rows be added to what tests iterate over: a literal, or a name that has no other use."""
-        tables = list(iterated)
-        declared = [[*map(node.child, declarations[node.kind])] for node in self.find(*declarations)]
-        cases = Counter(table.text for table in tables)
-        others = Counter(node.text for node in self.find(*NAMES))
-        others -= cases + Counter(name.spelling for name, _ in declared)
-        tables += [value for name, value in declared if cases[name.spelling] and not others[name.spelling]]
-        for literal in map(rows, tables):
-            if literal.children:
-                literal.accepts = any_row
-
 
 NOTHING = SyntaxNode("")
-Predicate = Callable[[SyntaxNode], bool]
-Selector = Callable[[SyntaxNode], SyntaxNode]
 
 
-def any_row(row: SyntaxNode, last: bool) -> bool:
+def any_row(row: SyntaxNode, last: bool, old: SyntaxNode) -> bool:
     """Accept any new row, for a table of cases that are each checked alone."""
     return True
 
 
-def grows(old: SyntaxNode, new: SyntaxNode) -> bool:
+def grows(old: SyntaxNode, new: SyntaxNode, whole: SyntaxNode | None = None) -> bool:
     """Return whether `new` is `old` with nothing but accepted children put in."""
     if old.key == new.key:
         return True
@@ -98,9 +79,9 @@ def grows(old: SyntaxNode, new: SyntaxNode) -> bool:
     matched = 0
     for child in new.children:
         last = matched == len(old.children)
-        if not last and grows(old.children[matched], child):
+        if not last and grows(old.children[matched], child, whole or old):
             matched += 1
-        elif new.accepts is None or not new.accepts(child, last):
+        elif new.accepts is None or not new.accepts(child, last, whole or old):
             return False
     return matched == len(old.children)
 
@@ -112,10 +93,11 @@ def parse(content: bytes, grammar: str) -> SyntaxNode:
     if len(content) > MAX_BYTES:
         raise Unreadable
     language = Language(pkgutil.resolve_name(grammar)())
-    return _converted(Parser(language).parse(content).root_node, "", content)
+    erases = "typescript" in grammar and not TESTS_TYPES.search(content)
+    return _converted(Parser(language).parse(content).root_node, "", content, erases=erases)
 
 
-def _converted(node: "tree_sitter.Node", role: str, content: bytes) -> SyntaxNode:
+def _converted(node: "tree_sitter.Node", role: str, content: bytes, *, erases: bool) -> SyntaxNode:
     kind, span = node.type, (node.start_byte, node.end_byte)
     if node.is_error or node.is_missing:
         return _unparsed(node, role, content)
@@ -124,12 +106,14 @@ def _converted(node: "tree_sitter.Node", role: str, content: bytes) -> SyntaxNod
         is_root = kind in ("program", "source_file")
         return SyntaxNode(kind) if is_root else SyntaxNode(kind, text, (), role, span)
     children = [
-        _converted(child, node.field_name_for_child(index) or "", content)
+        _converted(child, node.field_name_for_child(index) or "", content, erases=erases)
         for index, child in enumerate(node.children)
         if child.type not in COMMENTS
+        and not (erases and (child.child_by_field_name("declaration") or child).type in TYPES)
         and (child.type not in LAYOUT or child.is_missing or _significant(child.type, kind))
     ]
-    if kind in ("parenthesized_expression", "required_parameter") and len(children) == 1:
+    is_cast = erases and kind in CASTS
+    if is_cast or (kind in ("parenthesized_expression", "required_parameter") and len(children) == 1):
         children[0].role = role
         return children[0]
     for index, child in enumerate(children if kind == "arrow_function" else ()):
