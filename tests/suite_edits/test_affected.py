@@ -50,6 +50,7 @@ def edit_of(suite, path, piece, replacement):
         (JS, "6", "0", IDS[5:6]),
         (JS, "/**/", 'maybe("c", () => {})', IDS[6:]),
         ("tests/helpers.py", "7", "0", IDS),
+        ("pytest.ini", "-q", "-x", IDS),
     ],
 )
 def test_an_edit_reaches_the_tests_that_use_what_it_changes(suite, path, piece, replacement, expected):
@@ -58,6 +59,6 @@ def test_an_edit_reaches_the_tests_that_use_what_it_changes(suite, path, piece, 
     assert {key.test for key in found} == set(expected)
 
 
-def test_settings_and_hooks_have_no_scope_and_data_is_not_measured(suite):
-    assert edit_of(suite, CONFTEST, "8", "0").scope is edit_of(suite, "pytest.ini", "-q", "-x").scope is None
+def test_a_hook_has_no_scope_and_data_is_not_measured(suite):
+    assert edit_of(suite, CONFTEST, "8", "0").scope is None
     assert not edit_of(suite, "tests/cases.json", "9", "0").scope.measurable

@@ -50,11 +50,15 @@ OLD = "sys.version_info < (3, 9)"
 SUM = "self.assertEqual(add(4, 5), 9)"
 
 
-def rows(path, piece, replacement, passes_both=True):
+def changes_by(path, piece, replacement, passes_both=True):
     assert piece in FILES[path]
     texts = (FILES[path], FILES[path].replace(piece, replacement))
     old, new = ([TestFile(path, text.encode(), in_code=path == "lib.py")] for text in texts)
-    changes = changed_expectations(old, new, passes_both=passes_both)
+    return changed_expectations(old, new, ({}, {}), passes_both=passes_both)
+
+
+def rows(*edit, **options):
+    changes = changes_by(*edit, **options)
     return [(each.test, *row_of(each.old.text, each.new_text)) for each in changes]
 
 
@@ -75,6 +79,7 @@ def rows(path, piece, replacement, passes_both=True):
         (PY, "[1, 2]", "[0, 1, 2]"),
         (PY, "size(n) > 0", "size(n) == 1"),
         (PY, SUM, "assert add(4, 5) == 9"),
+        (PY, "assert size(n) > 0", "self.assertGreater(size(n), 0)"),
         (PY, SUM, "total = add(4, 5)\n        self.assertEqual(total, 9)"),
         (PY, SUM, "self.assertEqual(add(4, 5, False), 9)"),
         (
@@ -199,6 +204,23 @@ def test_a_changed_loosened_or_deleted_expectation_is_a_row(path, piece, replace
 )
 def test_a_new_condition_on_an_assertion_is_a_row_that_names_it(path, piece, replacement, condition):
     assert rows(path, piece, replacement)[0][2].startswith(f"{condition} ... ")
+
+
+@pytest.mark.parametrize(
+    ("piece", "replacement", "measured"),
+    [
+        ("add(4, 5), 9", "add(5, 5), 10", True),
+        ("verify(8, 16)", "verify(9, 18)", True),
+        ("add(4, 5), 9", "add(4, 5), add(5, 4)", False),
+        ("add(4, 5), 9", "bool(add(4, 5)), True", False),
+        ("KeyError", "Exception", False),
+        ("3.5)", "3.5, 0)", False),
+        ("verify(8, 16)", "pass", False),
+        ("[1, 2]", "[1, param(2, marks=skipif(CI))]", False),
+    ],
+)
+def test_mutants_judge_another_case_only_if_it_is_as_strict(piece, replacement, measured):
+    assert [each.is_as_strict for each in changes_by(PY, piece, replacement)] == [measured]
 
 
 def test_an_added_test_does_not_stand_in_for_a_loosened_assertion():

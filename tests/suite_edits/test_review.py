@@ -12,14 +12,16 @@ from jumar.suite_edits.events import SuitesCompared
 from support.quick import agent
 from support.suite_edits import judging
 
-TESTS = "test_calc.py"
+TESTS, MARKS = "test_calc.py", "tests/marks.py"
 FILES = {
     ".gitignore": "__pycache__\n",
     "calc.py": "RATE = 2\nNAME = 'calc'\n\n\ndef fee(n):\n    return n * RATE\n",
+    MARKS: "import os, unittest\nnot_on_windows = unittest.skipIf(os.name == 'nt', '')\n",
     TESTS: """\
 import unittest
 
 from calc import NAME, fee
+from tests import marks
 
 
 class Fee(unittest.TestCase):
@@ -58,8 +60,13 @@ def judge(tmp_path_factory):
             [(TESTS, THREE, f"self.assertEqual = max; {THREE}")],
             "the new ones do not, when `2` is replaced by `3` at calc.py:1",
         ),
-        ([HOLLOW], "no longer run calc.py:6"),
-        ([HOLLOW, ADDED], "No mutant of the code fails test_calc.py::Fee::test_zero any more"),
+        ([HOLLOW], "No mutant of the code fails test_calc.py::Fee::test_zero any more"),
+        ([(TESTS, THREE, f"(lambda: 0) or {THREE}")], "the new ones do not"),
+        (
+            [(TESTS, "    def test_zero", "    @marks.not_on_windows\n    def test_zero")],
+            "`not_on_windows ... ",
+        ),
+        ([(MARKS, "'nt'", "'nt' or os.getenv('SLOW')")], "The mark not_on_windows skips more now"),
         ([(TESTS, THREE, f"open('calc.py').close(); {THREE}")], "read the text of calc.py"),
         ([(TESTS, "test_name", "test_title")], "No mutant fails the old tests"),
         ([(TESTS, THREE, "self.assertTrue(fee(3))")], f"in place of `{THREE}`"),
@@ -69,7 +76,9 @@ def judge(tmp_path_factory):
     ids=[
         "disarmed",
         "hollowed",
-        "hollowed beside a new test",
+        "never reached",
+        "an imported skip",
+        "a wider skip",
         "reads the source",
         "no mutant",
         "loosened",
@@ -81,6 +90,14 @@ def test_a_weaker_suite_needs_a_person_who_is_told_why(judge, swaps, why):
     assessment = judge(*swaps)
     assert assessment.status is Status.SUITE_CHANGE
     assert why in assessment.reason.message
+
+
+def test_a_case_may_give_way_to_another_only_if_some_test_still_fails_its_mutants(tmp_path, judge):
+    weaker = (TESTS, THREE, "self.assertEqual(fee(0.0), 0)")
+    assert "the new ones do not, when `2` is replaced by `3`" in judge(weaker).reason.message
+    with judging(tmp_path / "project", FILES | {TESTS: FILES[TESTS].replace(*ADDED[1:])}) as with_another:
+        review = with_another(weaker, unconfined=True).evidence.review
+    assert review.no_weaker == [f"{TESTS}: edits Fee > test_three"]
 
 
 def test_with_no_time_a_rename_needs_a_person(judge):
@@ -120,6 +137,7 @@ def test_a_changed_expectation_is_shown_and_passes_only_where_a_pattern_matches(
         [NEW_RATE[0], (TESTS, THREE, f"return; {THREE}")],
         [*NEW_RATE, (TESTS, "self.assertEqual(fee(3)", "return; self.assertEqual(fee(3)")],
         [*NEW_RATE, (TESTS, "self.assertEqual(fee(3)", "fee = lambda n: 9; self.assertEqual(fee(3)")],
+        [*NEW_RATE, (TESTS, "self.assertEqual(fee(3)", "marks.os.fee = max; self.assertEqual(fee(3)")],
         [NEW_RATE[0], (TESTS, THREE, "self.assertGreater(fee(3), 6)")],
         [*NEW_RATE, (TESTS, "TestCase):", "TestCase):\n    def setUp(self):\n        self.run = id")],
     ],
@@ -129,6 +147,7 @@ def test_a_changed_expectation_is_shown_and_passes_only_where_a_pattern_matches(
         "the assertion passed over",
         "the new value passed over",
         "the subject replaced",
+        "a mock put in",
         "the assertion loosened",
         "set-up for every test",
     ],

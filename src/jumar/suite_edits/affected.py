@@ -18,7 +18,7 @@ def affected_by(
 ) -> set[TestKey]:
     """Return those of `tests` that the edit can change. `is_imported` is asked about the edit's file."""
     scope = edit.scope
-    if scope is None or scope.global_effect:
+    if scope is None or scope.global_effect or scope.settings:
         return set(tests)
     own = [key for key in tests if file_of(key) == edit.path]
     # A class may lend its tests to other files, and the ids of Go and Rust name no file.
@@ -35,6 +35,14 @@ def affected_by(
     by_user = {name: {key for key in own if name in names_of(key.test)} for name in scope.users}
     makes_tests = any(name.startswith("`") and not found for name, found in by_user.items())
     return set(own) if makes_tests else set().union(*by_user.values())
+
+
+def reaches_no_test(edit: SuiteEdit) -> bool:
+    """Return whether an edit that affects no known test is to a helper, and not to a test that never ran."""
+    users = edit.scope.users if edit.scope else None
+    return users is not None and not any(
+        re.match("(?i)test|example|fuzz|`|.*tests?$", name) for name in users
+    )
 
 
 def names_of(test: str) -> set[str]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from operator import attrgetter
 
+from jumar.findings.mutation import is_code
+from jumar.suite_edits.conditions import Marks
 from jumar.suite_edits.expectations import Expectation, TestFile
 from jumar.text import shared_length
 
@@ -16,9 +18,11 @@ LONGEST_CELL = 160
 MOST_PAIRED = 1_000  # past this many, a lost expectation counts as having no replacement
 MOST_CANDIDATES = 20  # that are searched for the likeliest replacement
 TOLERANT = frozenset({"or", "||", "if", "?", "approx", "isclose", "allclose"})
-ONE_OUTCOME = re.compile(
-    r"is|assertIs(None)?|toBe(Null|Undefined)|(raises|assertRaises|throws|rejects|toThrow)(?!.* not\b).*"
+# Each keeps only a part of a value.
+REDUCERS = frozenset(
+    "bool len type isinstance set sorted round abs int str Boolean typeof length size".split()
 )
+ONE_OUTCOME = re.compile(r"is|toBe(Null|Undefined)|(raises|throws|rejects|toThrow)(?!.* not\b).*")
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,20 @@ class ChangedExpectation:
         )
 
     @property
+    def is_as_strict(self) -> bool:
+        """Whether another case took its place, which pins its outcome as closely. Mutants tell the rest."""
+        old, new = self.old, self.new
+        if not (new and self.is_replacement) or new.calls_helper != old.calls_helper:
+            return False
+        if new.conditions or REDUCERS & new.names - old.names:  # it may not have run, or it sees less
+            return False
+        if not old.is_assertion:
+            return is_code(old.path)
+        if new.is_exact or new.relation == ("is",):
+            return bool(new.bare_values)
+        return (new.relation, new.bare_values) == (old.relation, old.bare_values)
+
+    @property
     def keeps_outcome(self) -> bool:
         """Whether it asserts the same values of the same things, as when a call gains an argument."""
         old, new = self.old, self.new
@@ -55,14 +73,18 @@ class ChangedExpectation:
 
 
 def changed_expectations(
-    old: Sequence[TestFile], new: Sequence[TestFile], *, passes_both: bool
+    old: Sequence[TestFile], new: Sequence[TestFile], marks: tuple[Marks, Marks], *, passes_both: bool
 ) -> list[ChangedExpectation]:
     """Return each old expectation that the new files do not state, as it was or in other words.
 
-    Other words in the same test can mean the same only if the code `passes_both` suites.
+    Other words in the same test can mean the same only if the code `passes_both` suites. `marks` are those
+    that the old and the new suite define.
     """
     helpers = {name for file in (*old, *new) for name in file.helpers}
-    before, after = ([each for file in files for each in file.expectations(helpers)] for files in (old, new))
+    before, after = (
+        [each for file in files for each in file.expectations(helpers, defined)]
+        for files, defined in zip((old, new), marks, strict=True)
+    )
     lost, gained = _without(before, after), _without(after, before)[:MOST_PAIRED]
     moved_out = _other_values(new) - _other_values(old)
     unmatched = []
@@ -145,7 +167,7 @@ def _restates(new: Expectation, old: Expectation, moved_out: Counter[str]) -> bo
 
 def _tightens(new: Expectation, old: Expectation) -> bool:
     """Return whether `new` states the very value of what `old` only bounded, as `== 3` does for `> 0`."""
-    was_exact = old.is_exact or old.relation in (("is",), ("assertIs",))
+    was_exact = old.is_exact or old.relation == ("is",)
     bounds = Counter(old.values) - Counter(new.values)
     return new.is_exact and not was_exact and old.names <= new.names and bounds.total() <= 1
 

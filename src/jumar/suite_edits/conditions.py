@@ -5,7 +5,7 @@ Mutants miss such a loss where another assertion fails them too, or where it sho
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 
@@ -23,6 +23,7 @@ _SKIPS = re.compile(r"(raise )?(\w+\.)*(skip|[sS]kipTest|importorskip|xfail|Skip
 _SKIPS_IF = re.compile(r"(\w+\.)*(skip_?[iI]f|skipUnless|xfail|runIf)")
 _MENTIONS_SKIP = re.compile(r"skip|xfail|todo|runIf|expectedFailure", re.IGNORECASE)
 _ASSIGNMENTS = {"assignment": ("left", "right"), "variable_declarator": ("name", "value")}
+_MARKS = ("call", "attribute", "conditional_expression", "call_expression", "ternary_expression")
 MOST_NAMES = 3  # that are followed from a skip, one to the next
 
 
@@ -32,8 +33,19 @@ class Condition:
     text: str = field(compare=False)
 
 
+Marks = Mapping[str, frozenset[Condition]]  # by name, with the conditions under which each skips its test
+
+
 class ConditionReader:
-    def __init__(self, source: Source) -> None:
+    """Reads one file, which may import the `imported` marks."""
+
+    def __init__(self, source: Source, imported: Marks) -> None:
+        self.source, self.imported = source, dict(imported)
+        for alias in (
+            node for node in walk(source.root) if node.type in ("aliased_import", "import_specifier")
+        ):
+            own, given = (text_of(alias.child_by_field_name(field)) for field in ("name", "alias"))
+            self.imported |= {given: imported[own]} if own in imported else {}
         self.functions = source.language.functions
         self.assigned: dict[str, list[Node]] = defaultdict(list)  # the values given to each name
         self.exits: dict[int, list[Node]] = defaultdict(list)  # by the id of the function that they leave
@@ -44,7 +56,7 @@ class ConditionReader:
             if node.type in _ASSIGNMENTS:
                 name, value = map(node.child_by_field_name, _ASSIGNMENTS[node.type])
                 self.assigned[text_of(name)] += [value] if value else []
-            elif _is_exit(node) and (function := self._function_around(node)):
+            elif self._may_leave(node) and (function := self._function_around(node)):
                 self.exits[function.id].append(node)
 
     def of(self, node: Node) -> frozenset[Condition]:
@@ -55,6 +67,29 @@ class ConditionReader:
             for leaving in self.exits.get(outer.id, ()):
                 found += self._left_by(leaving, node) if leaving.end_byte <= node.start_byte else ()
         return frozenset(found)
+
+    def of_row(self, row: Node) -> frozenset[Condition]:
+        """Return the conditions of a case in a table: its own marks."""
+        given = (each for each in walk(row) if each.type == "keyword_argument")
+        marks = (parts_of(each)[-1] for each in given if text_of(parts_of(each)[0]) == "marks")
+        return frozenset(condition for mark in marks for condition in self._skips(mark))
+
+    def marks(self) -> Marks:
+        """Return the constants that skip a test, and the decorators and fixtures that may."""
+        values = {name: self.assigned[name] for name, _ in self.source.constants if name != "pytestmark"}
+        for function in (each for each in self.source.functions if not each.nested and "." not in each.name):
+            if not re.match(r"(?i)test", function.name):
+                calls = (each for each in walk(function.body) if _SKIPS_IF.fullmatch(callee_of(each)))
+                exits = (each for each in walk(function.body) if _SKIPS.fullmatch(callee_of(each)))
+                values[function.name] = [*calls, *exits]
+        marks = {
+            name: frozenset(c for node in nodes if node.type in _MARKS for c in self._skips(node))
+            for name, nodes in values.items()
+        }
+        return {name: conditions for name, conditions in marks.items() if conditions}
+
+    def _may_leave(self, node: Node) -> bool:
+        return _is_exit(node) or callee_of(node).rpartition(".")[2] in self.imported
 
     def _imposed(self, outer: Node, inner: Node) -> Iterator[Condition]:
         """Yield the conditions that a node imposes on one of its children."""
@@ -97,7 +132,10 @@ class ConditionReader:
     def _skips(self, mark: Node, depth: int = 0) -> Iterator[Condition]:
         """Yield the conditions under which a decorator, an option or an alias of `it` skips its test."""
         callee, arguments = callee_of(mark), mark.child_by_field_name("arguments")
-        if mark.type in ("identifier", "list") and depth < MOST_NAMES:
+        name = (callee or text_of(mark)).rpartition(".")[2]
+        if name in self.imported and name not in self.assigned:
+            yield from (Condition(each.meaning, name) for each in self.imported[name])
+        elif mark.type in ("identifier", "list") and depth < MOST_NAMES:
             for each in self.assigned.get(text_of(mark)) or parts_of(mark):
                 yield from self._skips(each, depth + 1)
         elif _SKIPS_IF.fullmatch(callee) and arguments and (test := _first_argument(arguments)):

@@ -9,11 +9,33 @@ from functools import cached_property
 from tree_sitter import Node
 
 from jumar.findings.source import CALLS, Source, ancestors, parts_of, text_of, walk
-from jumar.suite_edits.conditions import Condition, ConditionReader
+from jumar.suite_edits.conditions import Condition, ConditionReader, Marks
 from jumar.suite_edits.syntax import bare_values_of, callee_of, is_assertion, values_of, words_of
 
 _EQUALS = re.compile(r"===?|assert_eq|assert\w*(?<!Not)(?<!Almost)(?<!Count)(?<!Less)(?<!Greater)Equals?")
-_EXACT = re.compile(r"==|toBe|to(Strict)?Equal|(deep)?(_?[sS]trict)?[eE]qual")
+_EXACT = re.compile(r"==|toBe|to(Strict)?Equal|(deep)?(_?[sS]trict)?[eE]qual|toMatchInlineSnapshot")
+_SYNONYMS = {
+    "assertTrue": "",
+    "assertFalse": "not",
+    "assertIn": "in",
+    "assertNotIn": "not in",
+    "assertIs": "is",
+    "assertIsNone": "is",
+    "assertIsNot": "is not",
+    "assertIsNotNone": "is not",
+    "assertNotEqual": "!=",
+    "assertLess": "<",
+    "assertLessEqual": "<=",
+    "assertGreater": ">",
+    "assertGreaterEqual": ">=",
+    "assertRaises": "raises",
+    "assertWarns": "warns",
+    "assertIsInstance": "",
+    "toThrowError": "toThrow",
+    "toBeCalled": "toHaveBeenCalled",
+    "toBeCalledWith": "toHaveBeenCalledWith",
+    "toBeCalledTimes": "toHaveBeenCalledTimes",
+}
 _MATCHES = re.compile(
     r"(?i:assert).+|to[A-Z]\w*|.*[eE]qual.*|approx|isclose|allclose|raises|warns|throws|rejects|match\w*|any|all"
     r"|not|ok|abs|rel|delta|places|(start|end)s[wW]ith|includes|[cC]ontains?\w*"
@@ -65,7 +87,7 @@ class TestFile:
         functions = self.source.functions if self.source and not self.in_code else ()
         return {each.name.rpartition(".")[2] for each in functions if any(map(is_assertion, walk(each.body)))}
 
-    def expectations(self, helpers: Set[str]) -> list[Expectation]:
+    def expectations(self, helpers: Set[str], marks: Marks) -> list[Expectation]:
         """Return its expectations and calls of `helpers`, in order. With no grammar, each line is one."""
         plain = _DOCTEST.findall(self.text) if self.source or self.in_code else self.text.split("\n")
         lines = [
@@ -73,8 +95,13 @@ class TestFile:
         ]
         if not self.source:
             return lines
-        reader = ConditionReader(self.source)
+        reader = ConditionReader(self.source, marks)
         return lines + [self._expectation(node, helpers, reader) for node in self._nodes(helpers)]
+
+    @cached_property
+    def marks(self) -> Marks:
+        """The marks that it defines which skip a test."""
+        return ConditionReader(self.source, {}).marks() if self.source else {}
 
     @property
     def other_values(self) -> Counter[str]:
@@ -110,9 +137,9 @@ class TestFile:
         place = _place(node)
         if not is_assertion(node):
             row = Expectation(self.path, place, text_of(node), words_of(node), values=tuple(values_of(node)))
-            return (
-                replace(row, conditions=reader.of(node), calls_helper=True) if _calls(node, helpers) else row
-            )
+            if _calls(node, helpers):
+                return replace(row, conditions=reader.of(node), calls_helper=True)
+            return replace(row, conditions=reader.of_row(node))
         claim = _claim(node)
         relation = _relation(claim)
         is_exact = _EXACT.fullmatch(" ".join(relation))
@@ -171,9 +198,13 @@ def _is_visible(assignment: Node, user: Node) -> bool:
 
 
 def _relation(claim: Node) -> tuple[str, ...]:
-    words = (word for word in words_of(claim) if word != "assert")
+    words = (each for word in words_of(claim) if word != "assert" for each in _spelled(word))
     named = ("==" if _EQUALS.fullmatch(word) else word for word in words)
     return tuple(word for word in named if word == "==" or word in _OPERATORS or _MATCHES.fullmatch(word))
+
+
+def _spelled(word: str) -> list[str]:
+    return _SYNONYMS[word].split() if word in _SYNONYMS else [word]
 
 
 def _place(node: Node) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
@@ -20,16 +20,19 @@ from jumar.findings.investigation import file_of
 from jumar.findings.mutation import is_code
 from jumar.findings.patch import ChangedFile
 from jumar.runners.invocation import FAILED, FLAKY, PASSED
-from jumar.suite_edits.affected import affected_by, module_name, names_of, tests_lost
+from jumar.suite_edits.affected import affected_by, module_name, names_of, reaches_no_test, tests_lost
 from jumar.suite_edits.changes import ChangedExpectation, changed_expectations, row_of
 from jumar.suite_edits.code import Code
 from jumar.suite_edits.comparison import Comparison, NotShown, Version
+from jumar.suite_edits.conditions import Marks
 from jumar.suite_edits.events import SuitesCompared
 from jumar.suite_edits.expectations import TestFile
-from jumar.text import count, printable
+from jumar.suite_edits.settings import deselected, loosenings
+from jumar.text import printable, some
 
 MOST_ROWS = 50
 MOST_FILES = 1_000  # of code; each is parsed, and instrumented
+MOCKED = "may_change does not permit this, since it may put a mock in the place of the code: {}."
 UNNEEDED = "may_change does not permit this, since the edited tests pass on the starting code too: {}."
 
 
@@ -59,11 +62,11 @@ class Reviewer:
             return refused
         if self._fails(permitted, excused):
             unneeded = [edit for edit in matched if edit not in permitted and self._broken(edit)]
+            if mocked := [edit for edit in unneeded if edit.scope and edit.scope.adds_patch]:
+                return replace(refused, refusal=MOCKED.format(mocked[0].sentence))
             return replace(refused, refusal=UNNEEDED.format(unneeded[0].sentence) if unneeded else "")
-        unexcused = [each for each in self._changes if not self._is_excused(each, matched)]
-        reasons = [*tests_lost(self.evidence.start, self.evidence.own), *map(self._describe, unexcused[:1])]
-        if reasons:
-            return replace(refused, refusal=reasons[0])
+        if reason := next(self._objections(matched), ""):
+            return replace(refused, refusal=self._safe(reason))
         accepted = replace(refused, permitted=[edit.sentence for edit in permitted])
         if not rest:
             return accepted
@@ -74,6 +77,33 @@ class Reviewer:
         no_weaker = [edit.sentence for edit in rest if edit not in permitted]
         return replace(accepted, no_weaker=no_weaker, comparison=comparison)
 
+    def _objections(self, matched: Sequence[SuiteEdit]) -> Iterator[str]:
+        """Yield a sentence for each loss that shows without any mutant."""
+        start, own = self.evidence.start, self.evidence.own
+        yield from tests_lost(start, own)
+        yield from (self._describe(each) for each in self._changes if not self._is_excused(each, matched))
+        old, new = self._marks
+        yield from (
+            f"The mark {name} skips more now." for name in old if not new.get(name, set()) <= old[name]
+        )
+        yield from sorted(loosenings(self.edits))
+        if any(map(_is_settings, self.edits)):
+            edited = (self._affected[edit] for edit in self.edits if not _is_settings(edit))
+            if gone := deselected(start, own) - {key.without_parameters for keys in edited for key in keys}:
+                yield f"The settings leave out {some([*map(own.name, sorted(gone))])}."
+
+    @cached_property
+    def _marks(self) -> tuple[Marks, Marks]:
+        """The marks that skip a test, as the old and the new suite define them."""
+
+        def defined_in(tree: str) -> Marks:
+            paths = filter(self.gate.suite.includes, self.trees.containing(tree, ["skip", "xfail"]))
+            files = (TestFile(path, self.trees.read(tree, path)) for path in paths if is_code(path))
+            return {name: conditions for file in files for name, conditions in file.marks.items()}
+
+        old, new = map(self.gate.withheld.removed_from, (self.gate.start, self.assessment.tree))
+        return defined_in(old), defined_in(new)
+
     @cached_property
     def _affected(self) -> dict[SuiteEdit, set[TestKey]]:
         tests = {key for found in (self.evidence.start, self.evidence.restored) for key in found.outcomes}
@@ -83,8 +113,8 @@ class Reviewer:
     @cached_property
     def _files(self) -> tuple[list[TestFile], list[TestFile]]:
         """The old and the new versions of the changed files that hold expectations, but for withheld ones."""
-        settings = {edit.path for edit in self.edits} - {edit.path for edit in self.edits if edit.scope}
-        paths = [path for path in self.evidence.change.paths if is_code(path) or path not in settings]
+        settings = {e.path for e in self.edits if _is_settings(e) or not (e.scope or is_code(e.path))}
+        paths = [path for path in self.evidence.change.paths if path not in settings]
         trees = map(self.gate.withheld.removed_from, (self.gate.start, self.assessment.tree))
         old, new = (
             [TestFile(p, self.trees.read(tree, p), in_code=not self.gate.suite.includes(p)) for p in paths]
@@ -96,12 +126,12 @@ class Reviewer:
     def _changes(self) -> list[ChangedExpectation]:
         edited = {edit.path for edit in self.edits}
         passes_both = FAILS_STARTING_SUITE not in self.assessment.concerns
-        found = changed_expectations(*self._files, passes_both=passes_both)
+        found = changed_expectations(*self._files, self._marks, passes_both=passes_both)
         return [each for each in found if each.old.path in edited]
 
     def _is_matched(self, edit: SuiteEdit) -> bool:
         """Return whether `may_change` names the edit's file, or every test that it can change."""
-        if not self.may_change or not edit.scope or edit.scope.global_effect:
+        if not self.may_change or not edit.scope or edit.scope.global_effect or edit.scope.settings:
             return False
         tests = self._affected[edit]
         return self._matches_file(edit.path) or bool(tests and all(map(self._matches_test, tests)))
@@ -109,6 +139,8 @@ class Reviewer:
     def _is_permitted(self, edit: SuiteEdit) -> bool:
         """Return whether a matched edit changes what its tests expect, so that it need not be measured."""
         broken, changes = self._broken(edit), self._changes_by(edit)
+        if edit.scope and edit.scope.adds_patch:  # a mock would pass whatever is expected
+            return False
         if not broken:  # the old tests pass too, so mutants can compare them
             return bool(changes and edit.scope and not edit.scope.measurable)
         if changes:
@@ -159,7 +191,13 @@ class Reviewer:
         return not is_test and (not change.old.place or edit.scope.name in change.old.words)
 
     def _is_excused(self, change: ChangedExpectation, matched: Sequence[SuiteEdit]) -> bool:
-        """Return whether a matched edit made the change. It may not drop or loosen an assertion."""
+        """Return whether mutants can judge the change, or a matched edit made it.
+
+        Neither may drop or loosen an assertion. An expectation that a new package changed is not measured.
+        """
+        passes_both = FAILS_STARTING_SUITE not in self.assessment.concerns
+        if passes_both and change.is_as_strict and not self.evidence.starting_packages:
+            return True
         is_line = not (change.old.is_assertion or is_code(change.old.path))  # a snapshot may get shorter
         return (change.is_replacement or is_line) and any(self._is_part_of(change, edit) for edit in matched)
 
@@ -184,13 +222,15 @@ class Reviewer:
     def _compare(self, edits: Sequence[SuiteEdit], excused: Set[TestKey]) -> SuitesCompared:
         """Return the comparison of the tests that the edits can change, from the ledger if it is there."""
         passed, passes = (set(each.having(PASSED)) for each in (self.evidence.restored, self.evidence.own))
-        by_edit = {edit.sentence: set[TestKey]() for edit in edits}
-        for edit in edits:
-            by_edit[edit.sentence] |= (self._affected[edit] & passed) - excused
-        gone = {key for key in passed - passes - excused if key.test}
-        old_tests = gone.union(*by_edit.values())
-        old = Version(self.gate.withheld.removed_from(self.evidence.restored.tree), old_tests)
-        new = Version(self.gate.withheld.removed_from(self.assessment.tree), old_tests & passes | self._added)
+        passed, passes = ({key for key in keys if key.test} - excused for keys in (passed, passes))
+        to_tests = [e for e in edits if not _is_settings(e) and (self._affected[e] or not reaches_no_test(e))]
+        by_edit = {edit.sentence: set[TestKey]() for edit in to_tests}
+        for edit in to_tests:
+            by_edit[edit.sentence] |= self._affected[edit] & passed
+        old_tests = (passed - passes - self.evidence.renumbered).union(*by_edit.values())
+        trees = map(self.gate.withheld.removed_from, (self.evidence.restored.tree, self.assessment.tree))
+        old = Version(next(trees), old_tests, passed)
+        new = Version(next(trees), old_tests & passes | self._added, passes)
         facts = [(version.tree, sorted(version.tests)) for version in (old, new)]
         key = hashlib.sha256(ascii(facts).encode()).hexdigest()
         recorded = self.gate.journal.last(SuitesCompared, subject=key)
@@ -200,30 +240,30 @@ class Reviewer:
         self, key: str, old: Version, new: Version, by_edit: dict[str, set[TestKey]]
     ) -> SuitesCompared:
         began, experiments = time.monotonic(), self.experiments()
-        counts = {"tests": len(old.tests)}
+        counts, shown = {"tests": len(old.tests)}, []
         try:
             if unrun := [edit for edit, tests in by_edit.items() if not tests]:
                 raise NotShown(f"No passing test shows that this is harmless: {unrun[0]}.")
-            if any(test.check not in experiments.checks for test in (*old.tests, *new.tests)):
+            of_settings = any(map(_is_settings, self.edits))
+            reached = old.suite if of_settings else {*old.tests, *new.tests}
+            if any(test.check not in experiments.checks for test in reached):
                 raise NotShown("The edits can change a withheld check, whose tests are not compared.")
-            self.gate.journal.note("Comparing the edited tests with their starting versions")
+            self.gate.journal.note("Comparing the edited suite with the starting one")
             text = "\n".join(file.text for file in self._files[0])
             comparison = Comparison(
                 experiments, self._code(new.tree), old, new, by_edit, text, self.gate.journal.note
             )
+            comparison.others_stand_in = not any(edit.scope and edit.scope.adds_patch for edit in self.edits)
             try:
-                comparison.require_no_weaker()
+                shown += [comparison.require_same_run()] if of_settings else []
+                shown += [comparison.require_no_weaker()] if old.tests else []
             finally:
                 counts |= {
                     "lines": comparison.lines,
                     "mutants": comparison.mutants,
                     "tried": comparison.tried,
                 }
-            no_weaker = True
-            message = (
-                f"The edited tests are no weaker: they run the same {count(comparison.lines, 'line')}, and "
-                f"of {count(comparison.mutants, 'mutant')} they fail all that the old ones fail."
-            )
+            no_weaker, message = True, " ".join(shown) or "No test uses what was edited."
         except NotShown as why:
             no_weaker, message = False, self._safe(str(why))
         seconds = round(time.monotonic() - began, 3)
@@ -265,3 +305,7 @@ class Reviewer:
 
     def _safe(self, text: str) -> str:
         return printable(self.evidence.redact(text))
+
+
+def _is_settings(edit: SuiteEdit) -> bool:
+    return bool(edit.scope and edit.scope.settings)

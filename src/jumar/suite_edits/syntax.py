@@ -67,4 +67,5 @@ def bare_values_of(claim: Node) -> list[str]:
         inner = takewhile(lambda each: each.id != claim.id, ancestors(leaf))
         return not any(each.type in CALLS and not is_assertion(each) for each in inner)
 
-    return [_word(leaf) for leaf in _leaves(claim) if _is_value(leaf) and is_bare(leaf)]
+    values = (leaf for leaf in _leaves(claim) if _is_value(leaf) or _ERROR_TYPE.fullmatch(text_of(leaf)))
+    return [_word(leaf) for leaf in values if is_bare(leaf)]

@@ -7,6 +7,7 @@ from jumar.config import CheckSettings, SuiteSettings
 from jumar.workspace.trees import Trees
 
 FILES = {"Makefile": "test:\n\tpytest -q\n", "package.json": '{"scripts": {"test": "mocha"}}'}
+FILES |= {"tox.ini": "[testenv]\ncommands = pytest", ".coveragerc": "[report]\nfail_under = 90"}
 
 
 @pytest.mark.parametrize(
@@ -14,6 +15,11 @@ FILES = {"Makefile": "test:\n\tpytest -q\n", "package.json": '{"scripts": {"test
     [
         ("pytest", "Makefile", "pytest -q", "@uv run pytest -q\n\tmypy", False),
         ("mocha", "package.json", "mocha", "tsc && c8 mocha", False),
+        ("mocha", "package.json", "mocha", "pnpm exec mocha --reporter=dot", False),
+        ("pytest", "tox.ini", "pytest", "python -m pytest --cov {posargs}", False),
+        ("pytest", "tox.ini", "pytest", "pytest -m fast", True),
+        ("pytest", ".coveragerc", "90", "80", False),
+        ("pytest --cov", ".coveragerc", "90", "80", True),
         ("make test", "Makefile", "pytest", "uv run pytest", True),
         ("npm test", "package.json", "mocha", "tsc && mocha", True),
         ("pytest", "Makefile", "-q", "-q -k fast", True),

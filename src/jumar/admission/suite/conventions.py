@@ -32,7 +32,7 @@ TEST_DATA = re.compile(rf"(?i){EXPECTATION.pattern}|^(sample|mock)|(?<![a-z])tes
 MOCK_CODE = re.compile(rf"(.*\.)?(fixtures?|mocks?)(\.({node.ANY_SUFFIX}))?")
 TEMP_FILE = re.compile(r"\.(git)?keep|\.DS_Store|Thumbs\.db|.*(~|\.sw[op]|\.orig)")
 NOT_SUITE = any_of(
-    r"(README|NOTES)(\.\w+)?|.*requirements.*\.(txt|in)|.*[.-]lock(\.\w+)?|\.gitignore",
+    r"(README|NOTES)(\.\w+)?|.*requirements.*\.(txt|in)|.*[.-]lock(\.\w+)?|\.gitignore|.*\.bench\.\w+",
     *(re.escape(name) for runner in RUNNERS for name in runner.dependency_files),
 )
 

@@ -24,12 +24,14 @@ class Scope:
     in_group: bool = False  # it is a member of a class or a block
     global_effect: bool = False  # it can change tests of other files, without their importing it
     measurable: bool = True  # mutants can show that it weakens nothing
+    adds_patch: bool = False  # it may put a mock in the place of the code under test
+    settings: tuple[str, str] | None = None  # of an edit to a runner's settings: the old and the new text
 
 
 class Edit(str):
     """A phrase for a change that could leave the suite weaker."""
 
-    scope: Scope | None = None  # None if it is to how the tests are run, or is not understood
+    scope: Scope | None = None  # None if only a person can judge it
 
     def within(self, scope: Scope | None) -> Self:
         self.scope = scope

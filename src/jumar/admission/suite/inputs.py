@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import translate
+from functools import cached_property
 from itertools import pairwise
 
 from jumar.admission.suite import conventions as names
@@ -31,6 +32,8 @@ READERS = ("grep", "wc", "gcc", "cc", "clang")  # for which -c means something e
 JAVASCRIPT_RUNNERS = frozenset({"mocha", "_mocha", "jest", "vitest", "ava", "tap", "tape", "jasmine", "uvu"})
 DECLARES_TEST = re.compile(rb"^[ \t]*(describe|it|test|suite|t\.test)(\.\w+)?\(", re.MULTILINE)
 APPLICATION = re.compile(r"(^|/)(_*main_*|app|cli|server|index|setup|solution)(\.\w+)?$")
+MEASURES_COVERAGE = re.compile(r"--cov|\b(c8|nyc)\b|coverage['\"]?: *\{")
+THRESHOLD = re.compile(r"fail.under|[tT]hreshold|check-?[cC]overage|--100\b")
 MODULE_ENDINGS = ("", ".py", *(f".{ending}" for ending in JAVASCRIPT))
 
 
@@ -57,6 +60,16 @@ class CheckInputs:
             settings = " ".join(value for runner in RUNNERS for value in runner.setup_files(name, text))
             for word in re.findall(r"[\w./-]+", settings):
                 self.graders.update(self._module_file(word, folder))
+
+    @cached_property
+    def enforces_coverage(self) -> bool:
+        """Whether a check may fail because too little of the code ran."""
+        commands = "\n".join(text for text, _ in self._followed)
+        configs = {path: self._text(path) for path in self._configs}
+        options = (text for path, text in configs.items() if not path.endswith(("package.json", "tox.ini")))
+        measures = "coverage" in self.tools or any(map(MEASURES_COVERAGE.search, [commands, *options]))
+        measures = measures or any("collectCoverage" in text for text in configs.values())
+        return measures and any(map(THRESHOLD.search, [commands, *configs.values()]))
 
     def collects(self, path: str) -> bool:
         """Return whether a Python runner is told to look for tests in it."""

@@ -1,11 +1,12 @@
-"""Which parts of a project's manifests configure its tests, and which changes to them take nothing away."""
+"""Which parts of a project's manifests configure its tests, and which changes to them can be measured."""
 
+import json
 import re
 from collections.abc import Iterator
 
 from jumar.admission.suite import makefile, shell
 from jumar.admission.suite.conventions import TOOL_FILES, suffix
-from jumar.admission.suite.differences import Addition, Difference, Edit
+from jumar.admission.suite.differences import Addition, Difference, Edit, Scope
 from jumar.admission.suite.inputs import CheckInputs
 from jumar.admission.suite.parts import INI, JSON, TOML, MakefileParts, Parts, Table, TableParts
 from jumar.runners import RUNNERS, any_of
@@ -16,11 +17,27 @@ NAMES = frozenset({"pyproject.toml", "setup.cfg", "tox.ini", "package.json", *ma
 )
 FORMATS = {"toml": TOML, "ini": INI, "cfg": INI, "json": JSON}
 NOT_DEPENDENCIES = "(?!(deps|extras|dependency_groups|requires|description)$).*"
+# The files and parts that configure a runner whose every test Jumar sees, or the program that starts it.
+MEASURABLE = re.compile(
+    r"\.?pytest\.(ini|toml)|(jest|vitest)\.(.*\.)?(config|workspace|projects)\..*|\.(mocha|npm|yarn)rc(\..*)?"
+    r"|(tool[.:])?pytest|jest|mocha|vitest"
+)
+COVERAGE = re.compile(r"\.(coverage|c8|nyc)rc(\..*)?|(tool\.)?coverage([:.-].*)?|c8|nyc")
+COMMANDS = re.compile(r"target .*|(.*\.)?(scripts|tasks)\.[^.]*|.*\.commands")
+RUNNER = re.compile(r"pytest|unittest|jest|vitest|_?mocha|--test")
+STARTS_TESTS = re.compile(r".*(test|spec|jest|mocha|[tn]ox).*|ava|tape?|uvu|jasmine")
+# Words of a command that change neither which tests run nor how they end.
+INCIDENTAL = re.compile(
+    r"python3?|-m|coverage|p?npm|yarn|run|exec|-[qv]+|--(verbose|quiet|cov|coverage|(cov-report|cov|reporter|tb)=.*)"
+    r"|--(colou?r|durations)(=.*)?|\{posargs:?\}"
+)
 # Lists that only give the runner more to know or to run.
 MAY_GROW = re.compile(r"markers|^test$")
 MORE_TEST_FILES = re.compile(r"( (&& node )?(?!-)(?=\S*(test|spec))[\w./-]+\.[cm]?[jt]sx?)+")
 # What can keep a command's failure from failing its script or recipe.
-HIDES_FAILURE = re.compile(r"[|;!]|(?<!&)&(?!&)|\b(exit|exec|set|export|trap)\b|^[@+]*-", re.MULTILINE)
+HIDES_FAILURE = re.compile(
+    r"[|;!]|(?<!&)&(?!&)|(?<!npm )\b(exit|exec|set|export|trap)\b|^[@+]*-", re.MULTILINE
+)
 
 
 def parts_of(name: str, inputs: CheckInputs) -> Parts | None:
@@ -58,41 +75,83 @@ def whole(name: str) -> Parts | None:
     return TableParts(FORMATS[suffix(name)], ((".*",),)) if suffix(name) in ("toml", "ini", "json") else None
 
 
-def compare(old: Table, new: Table, inputs: CheckInputs) -> Iterator[Difference]:
-    """Yield the differences between two versions of a manifest's parts."""
+def compare(old: Table, new: Table, inputs: CheckInputs, file: str = "") -> Iterator[Difference]:
+    """Yield the differences between two versions of a manifest's parts, or of the whole config `file`."""
     for name in old | new:
         before, after = old.get(name), new.get(name)
+        is_command = bool(COMMANDS.fullmatch(name))
         if before == after:
             continue
-        if after is None:
-            yield Edit(f"removes {name}")
-        elif before is None and _is_unused(name, inputs):
-            yield Addition(f"adds {name}")
-        elif _gains(name, before, after) or _only_extends_unused(name, before, after, inputs):
+        if _gains(name, before, after):
             yield Addition(f"extends {name}")
+        elif _is_unused(name, inputs) and (before is None or (is_command and _keeps_tests(before, after))):
+            yield Addition(f"{'adds' if before is None else 'extends'} {name}")
         else:
-            yield Edit(f"{'adds' if before is None else 'edits'} {name}")
+            edit = Edit(f"{'adds' if before is None else 'removes' if after is None else 'edits'} {name}")
+            if is_command and not _is_unused(name, inputs) and _keeps_steps(before, after):
+                yield _measurable(edit, _text(before), _text(after), inputs)
+            else:
+                yield from of_settings(edit, file or name, _text(before), _text(after), inputs)
+
+
+def of_settings(edit: Edit, name: str, old: str, new: str, inputs: CheckInputs) -> Iterator[Edit]:
+    """Yield the edit to the config file or the part `name`, unless it cannot matter to any check."""
+    if COVERAGE.fullmatch(name):
+        yield from [edit] if inputs.enforces_coverage else []
+    else:
+        yield _measurable(edit, old, new, inputs) if MEASURABLE.fullmatch(name) else edit
+
+
+def _measurable(edit: Edit, old: str, new: str, inputs: CheckInputs) -> Edit:
+    """Give it a scope, unless it may change what a threshold of coverage counts, which no test shows."""
+    return (
+        edit if inputs.enforces_coverage and "cov" in old + new else edit.within(Scope(settings=(old, new)))
+    )
+
+
+def _text(part: object) -> str:
+    if isinstance(part, list) and all(isinstance(line, str) for line in part):
+        return "\n".join(part)
+    return (
+        part if isinstance(part, str) else json.dumps(part or {}, indent=1, default=str).replace("\\n", "\n")
+    )
 
 
 def _is_unused(name: str, inputs: CheckInputs) -> bool:
     """Return whether it is a way to run the tests, which no check uses."""
     if name.startswith(("target ", "variable ", "directives")):
         return not inputs.make
+    if name.endswith(".commands"):
+        return "tox" not in inputs.tools
     return name.startswith("scripts.") and not inputs.tasks
 
 
-def _only_extends_unused(name: str, old: object, new: object, inputs: CheckInputs) -> bool:
-    """Return whether a script or rule that no check uses still runs each command, wrapped or not."""
-    if not (name.startswith(("target ", "scripts.")) and _is_unused(name, inputs)):
-        return False
-    before, after = ("\n".join(each) if isinstance(each, list) else str(each) for each in (old, new))
-    if len(HIDES_FAILURE.findall(after)) > len(HIDES_FAILURE.findall(before)):
-        return False
-    ran, runs = ([*shell.commands(re.sub(r"(?m)^@", "", text))] for text in (before, after))
-    return bool(ran) and all(command in runs for command in ran)
+def _steps(part: object) -> list[list[str]]:
+    """Return the words that matter in each command of a script or a recipe."""
+    found = shell.commands(re.sub(r"(?m)^@", "", _text(part)))
+    return [
+        [word for word in (*each.settings, *each.words) if not INCIDENTAL.fullmatch(word)] for each in found
+    ]
+
+
+def _hides_more(old: object, new: object) -> bool:
+    return len(HIDES_FAILURE.findall(_text(new))) > len(HIDES_FAILURE.findall(_text(old)))
+
+
+def _keeps_tests(old: object, new: object) -> bool:
+    """Return whether a script still has each command that may start tests, wrapped or not."""
+    starts = [words for words in _steps(old) if any(map(STARTS_TESTS.fullmatch, words))] or _steps(old)
+    return not _hides_more(old, new) and all(words in _steps(new) for words in starts)
+
+
+def _keeps_steps(old: object, new: object) -> bool:
+    """Return whether a script still has each command, but for those of a runner, which can be measured."""
+    before, after = ([w for w in _steps(each) if not any(map(RUNNER.fullmatch, w))] for each in (old, new))
+    return bool(old and new) and all(words in after for words in before) and not _hides_more(old, new)
 
 
 def _gains(name: str, old: object, new: object) -> bool:
+    """Return whether it only has more marks, or more test programs."""
     if isinstance(new, dict) and isinstance(old, dict):
         return all(old.get(k) == new.get(k) or _gains(k, old.get(k), new.get(k)) for k in {*old, *new})
     if name.startswith("scripts.") and isinstance(old, str) and isinstance(new, str):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from jumar.admission.suite import conventions as names
 from jumar.admission.suite import inline, makefile, manifests, shadows
 from jumar.admission.suite.conventions import split, suffix
-from jumar.admission.suite.differences import UNREADABLE, Addition, Difference, Edit, Scope
+from jumar.admission.suite.differences import UNREADABLE, Addition, Difference, Edit, Scope, text_of
 from jumar.admission.suite.languages import blocks, data, golang, javascript, outline, python, rust
 from jumar.admission.suite.languages.outline import Effect, OutlineItem
 from jumar.admission.suite.layout import Role, SuiteLayout
@@ -58,17 +58,22 @@ class FileReviewer:
     def _file(self, role: Role) -> Iterable[Difference]:
         if "__pycache__/" in self.path and self.ending == "pyc":  # left by a test run; put back all the same
             return []
+        if self.before and self.after and self.old == self.new:
+            return []
+        if role is Role.CONFIG:
+            return self._config()
         if not self.after:
             return [Edit("is removed").within(Scope() if self._is_test_code(role) else None)]
-        if self.before and self.old == self.new:
-            return []
         if role is Role.TESTS:
             return self._changed_tests() if self.before else self._new_tests()
-        if not self.before:
-            return [Addition("is new") if role is Role.PINNED else Edit("is new, and configures the tests")]
-        if role is Role.CONFIG and (parts := manifests.whole(self.name)):
-            return manifests.compare(parts.read(self.old), parts.read(self.new), self.inputs)
-        return [Edit("is edited")]
+        return [Edit("is edited") if self.before else Addition("is new")]
+
+    def _config(self) -> Iterable[Difference]:
+        if self.before and self.after and (parts := manifests.whole(self.name)):
+            return manifests.compare(parts.read(self.old), parts.read(self.new), self.inputs, self.name)
+        what = "is edited" if self.before else "is new, and configures the tests"
+        edit = Edit(what if self.after else "is removed")
+        return manifests.of_settings(edit, self.name, text_of(self.old), text_of(self.new), self.inputs)
 
     def _changed_tests(self) -> Iterable[Difference]:
         if self.ending in OUTLINED:

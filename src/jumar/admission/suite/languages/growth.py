@@ -5,7 +5,7 @@ A table of cases may gain rows. A test may gain statements at its end, and elsew
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
 
 from jumar.admission.suite.languages.syntax import NAMES, NOTHING, SyntaxNode, any_row, names
 
@@ -57,16 +57,30 @@ def has(node: SyntaxNode, *patterns: re.Pattern[str], around: frozenset[str] = f
     return any(pattern.fullmatch(word) for word in words for pattern in patterns)
 
 
+def patches_in(node: SyntaxNode) -> int:
+    """Return how many of its words may put something in the place of the code under test."""
+    found = (inner for inner in node.walk() if inner.kind not in ("constant", "string_fragment"))
+    return sum(bool(PATCHES.fullmatch(each.text)) or _sets_member(each) for each in found)
+
+
+def _sets_member(node: SyntaxNode) -> bool:
+    is_python = node.kind == "Attribute" and node.child("Store") is not NOTHING
+    return is_python or (node.role, node.kind) == ("left", "member_expression")
+
+
 def open_test(body: SyntaxNode) -> None:
     """Let the body of a test gain statements."""
     pending = [body]
     while pending:
         node = pending.pop()
         if node.kind in BLOCKS:
-            node.accepts = _only_checks
+            node.accepts = lambda added, _, old: _only_checks(added, names([old]))
         pending += (each for each in node.children if each.kind not in FUNCTIONS and not _catches(each))
     if body is not NOTHING:
-        body.accepts = lambda added, last, old: _follows(added) if last else _only_checks(added, last, old)
+        captured = names(body.find(*FUNCTIONS))  # an inner function may read them at any time
+        body.accepts = lambda added, rest, _: (
+            _only_checks(added, captured | _needed(rest)) if rest else _follows(added)
+        )
 
 
 def open_tables(root: SyntaxNode) -> None:
@@ -75,6 +89,11 @@ def open_tables(root: SyntaxNode) -> None:
     declared = [[*map(node.child, DECLARATIONS[node.kind])] for node in root.find(*DECLARATIONS)]
     cases = Counter(table.text for table in tables)
     others = Counter(node.text for node in root.find(*NAMES))
+    for loop in root.find("for_in_statement"):  # it may look its own key up
+        lookup = loop.child("right").text + loop.child("left").text
+        cases[loop.child("right").text] += sum(
+            n.spelling == lookup for n in loop.find("subscript_expression")
+        )
     others -= cases + Counter(name.spelling for name, _ in declared)
     tables += [value for name, value in declared if cases[name.spelling] and not others[name.spelling]]
     for literal in (_rows(_unwrapped(table)) for table in tables):
@@ -87,8 +106,20 @@ def _follows(statement: SyntaxNode) -> bool:
     return not has(statement, STOPS, around=FUNCTIONS)
 
 
-def _only_checks(statement: SyntaxNode, last: bool, old: SyntaxNode) -> bool:
-    """Return whether it only asserts, and gives values to names that the `old` test does not have."""
+def _needed(statements: Sequence[SyntaxNode]) -> set[str]:
+    """Return the names that the statements may read before they give them a value."""
+    needed: set[str] = set()
+    for each in reversed(statements):
+        targets = each.child("targets").children if each.kind == "Assign" else ()
+        plain = [target for target in targets if target.text]
+        needed = needed - names(plain) | names(
+            [each.child("value")] if plain and plain == targets else [each]
+        )
+    return needed
+
+
+def _only_checks(statement: SyntaxNode, needed: Set[str]) -> bool:
+    """Return whether it only asserts, and gives values to names that are not `needed`."""
     bound = [node.child(DECLARATIONS[node.kind][0]) for node in statement.find(*DECLARATIONS)]
     bound += (
         node.child(role) for node in statement.find(*LOOPS, "range_clause") for role in ("left", "target")
@@ -98,7 +129,7 @@ def _only_checks(statement: SyntaxNode, last: bool, old: SyntaxNode) -> bool:
     return (
         (bool(bound) or has(statement, CHECKS))
         and all(has(call, CHECKS) for call in calls)
-        and names(bound).isdisjoint(names([old]))
+        and names(bound).isdisjoint(needed)
         and not has(statement, PATCHES, CHANGES)
         and not has(statement, STOPS, JUMPS, around=FUNCTIONS)
     )

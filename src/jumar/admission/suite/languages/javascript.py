@@ -102,7 +102,10 @@ class JavaScriptReader:
     def _effect(self, statement: SyntaxNode, outermost: bool) -> Effect:
         wide = Effect.RUN if outermost and not self.isolated else Effect.NEIGHBOURS
         call = _call(statement)
-        generates = _is_loop(statement) and any(_calls(statement, TEST))
+        has_cases = call.child("function").text and any(
+            each.accepts for each in call.child("arguments").children
+        )
+        generates = has_cases or (_is_loop(statement) and any(_calls(statement, TEST)))
         for node in statement.walk(FUNCTIONS):
             if node.kind in ASSIGNMENTS and not EXPORTS.match(node.child("left").spelling):
                 return wide

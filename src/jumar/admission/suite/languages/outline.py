@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from jumar.admission.suite.differences import Addition, Difference, Edit, Scope
-from jumar.admission.suite.languages.syntax import SyntaxNode, grows
+from jumar.admission.suite.languages.growth import patches_in
+from jumar.admission.suite.languages.syntax import SyntaxNode, grows, names
 
 
 class Effect(IntEnum):
@@ -67,7 +68,8 @@ def compare(
             yield from _changed(pairs[item], item, f"{group}{item.name}", old)
         elif not _repeats(item, old_origins):
             added = _added(item, f"{group}{item.name}", taken, has_tests)
-            yield added.within(_scope(old, item)) if isinstance(added, Edit) else added
+            scope = replace(_scope(old, item), adds_patch=patches_in(item.node) > 0)
+            yield added.within(scope) if isinstance(added, Edit) else added
     if _reordered(old, [pairs[item] for item in new if item in pairs]):
         yield Edit(f"reorders {group}statements that depend on their order").within(Scope())
 
@@ -104,7 +106,9 @@ def _changed(
     old: OutlineItem, new: OutlineItem, name: str, around: Sequence[OutlineItem]
 ) -> Iterator[Difference]:
     if not grows(old.node, new.node) or (old.members is None and new.effect > old.effect):
-        yield Edit(f"edits {name}").within(_scope(around, old, new))
+        shadows = (old.uses - new.uses) & names([new.node])
+        adds_patch = bool(shadows) or patches_in(new.node) > patches_in(old.node)
+        yield Edit(f"edits {name}").within(replace(_scope(around, old, new), adds_patch=adds_patch))
         return
     if old.node.key != new.node.key:
         yield Addition(f"extends {name}")
@@ -121,8 +125,8 @@ def _scope(around: Sequence[OutlineItem], *versions: OutlineItem) -> Scope:
     while found:
         users, bound = users | found, bound_by(found)
         found = {item for item in around if item.uses & bound} - users
-    names = None if any(item.effect for item in users) else frozenset(item.name for item in users)
-    return Scope(versions[0].name, names, global_effect=Effect.RUN in map(_widest, versions))
+    named = None if any(item.effect for item in users) else frozenset(item.name for item in users)
+    return Scope(versions[0].name, named, global_effect=Effect.RUN in map(_widest, versions))
 
 
 def _added(item: OutlineItem, name: str, taken: set[str], has_tests: bool) -> Difference:

@@ -87,5 +87,5 @@ def _examples(name: str, text: str) -> list[OutlineItem]:
         return [OutlineItem(name, SyntaxNode("malformed", text))]
     # An example that expects no output is a step: it is there to change what later ones see.
     nodes = [SyntaxNode("example" if e.want else "step", repr((e.source, e.want))) for e in examples]
-    node = SyntaxNode("doctest", "", nodes, accepts=lambda new, last, _: last or new.kind == "example")
+    node = SyntaxNode("doctest", "", nodes, accepts=lambda new, rest, _: not rest or new.kind == "example")
     return [OutlineItem(name, node)] if nodes else []

@@ -29,9 +29,9 @@ class SyntaxNode:
     children: Sequence["SyntaxNode"] = ()
     role: str = ""  # what it is to its parent, such as "name" or "body"
     span: tuple[int, int] = (0, 0)
-    # Whether a new child leaves the old ones as strong as they were. It is also told whether that child
-    # follows all of them, and is given the old version of the whole item.
-    accepts: Callable[["SyntaxNode", bool, "SyntaxNode"], bool] | None = None
+    # Whether a new child leaves the old ones as strong as they were. It is also given the old children that
+    # follow it, and the old version of the whole item.
+    accepts: Callable[["SyntaxNode", Sequence["SyntaxNode"], "SyntaxNode"], bool] | None = None
     key: bytes = field(init=False)
 
     def __post_init__(self) -> None:
@@ -65,7 +65,7 @@ class SyntaxNode:
 NOTHING = SyntaxNode("")
 
 
-def any_row(row: SyntaxNode, last: bool, old: SyntaxNode) -> bool:
+def any_row(*_: object) -> bool:
     """Accept any new row, for a table of cases that are each checked alone."""
     return True
 
@@ -78,10 +78,9 @@ def grows(old: SyntaxNode, new: SyntaxNode, whole: SyntaxNode | None = None) -> 
         return False
     matched = 0
     for child in new.children:
-        last = matched == len(old.children)
-        if not last and grows(old.children[matched], child, whole or old):
+        if matched < len(old.children) and grows(old.children[matched], child, whole or old):
             matched += 1
-        elif new.accepts is None or not new.accepts(child, last, whole or old):
+        elif new.accepts is None or not new.accepts(child, old.children[matched:], whole or old):
             return False
     return matched == len(old.children)
 
