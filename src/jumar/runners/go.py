@@ -2,16 +2,27 @@
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby, islice
 from pathlib import Path
 
-from jumar.runners.invocation import FAILED, PASSED, SKIPPED, Invocation, Paths, read_lines, read_report
+from jumar.runners.invocation import (
+    FAILED,
+    PASSED,
+    SKIPPED,
+    Invocation,
+    Paths,
+    read_lines,
+    read_report,
+    stream_lines,
+)
 from jumar.runners.protocol import PROBES, Cache, TestRunner
 from jumar.runners.tree import DetectedCheck, ProjectTree
 
 _OUTCOMES = {"run": None, "pass": PASSED, "fail": FAILED, "skip": SKIPPED}
+_KEPT_LINES = 500
 _UNBUILT = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")  # plain text before Go 1.24
 
 
@@ -50,7 +61,7 @@ class Go(TestRunner):
 
     def read(self, folder: Path, paths: Paths) -> Invocation:
         invocation = Invocation("go")
-        packages, compiler = _packages(read_lines(folder / "go"))
+        packages, compiler = _packages(_abridged(stream_lines(folder / "go")))
         compiler += "\n".join(read_lines(folder / "errors"))
         modules = dict(line.split("\t", 1) for line in read_lines(folder / "modules") if "\t" in line)
         for name, package in sorted(packages.items()):
@@ -67,7 +78,20 @@ class Go(TestRunner):
         yield Cache("go-build", "GOCACHE", must_write=True)
 
 
-def _packages(lines: list[str]) -> tuple[dict[str, _Package], str]:
+def _abridged(events: Iterable[bytes]) -> Iterator[str]:
+    """Yield the events, but only the first and the last of a long stretch of one test's output."""
+    for test, stretch in groupby(events, _printing_test):
+        kept = [*islice(stretch, _KEPT_LINES), *deque(stretch, _KEPT_LINES)] if test else stretch  # noqa: B031
+        yield from (line.decode(errors="replace").removesuffix("\n") for line in kept)
+
+
+def _printing_test(event: bytes) -> bytes | None:
+    """Return the fields that name the package and the test, if the event is a line of a test's output."""
+    fields = event.partition(b'"Action":"output",')[2].partition(b',"Output":')[0]
+    return fields if b',"Test":' in fields else None
+
+
+def _packages(lines: Iterable[str]) -> tuple[dict[str, _Package], str]:
     packages: defaultdict[str, _Package] = defaultdict(_Package)
     compiler = []
     for line in lines:

@@ -3,11 +3,17 @@
 import os
 import posixpath
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 MAX_REPORT_BYTES = 128 << 20
+MAX_STREAM_BYTES = 8 << 30
+_LONGEST_LINE = 1 << 20
 
 
 class TestOutcome(StrEnum):
@@ -79,15 +85,27 @@ class Paths:
         return "" if relative == "." else f"{relative}/"
 
 
-def read_report(path: Path) -> bytes:
-    """Return a file that a check wrote. Raise OSError or ValueError for a link, a pipe or a huge file."""
+@contextmanager
+def _opened(path: Path, limit: int) -> Iterator[tuple[BinaryIO, int]]:
     with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):
             raise ValueError("it is not a regular file")
-        if status.st_size > MAX_REPORT_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_REPORT_BYTES >> 20} MiB")
-        return file.read(status.st_size)
+        if status.st_size > limit:
+            raise ValueError(f"it is larger than the limit of {limit >> 20:,} MiB")
+        yield file, status.st_size
+
+
+def read_report(path: Path) -> bytes:
+    """Return a file that a check wrote. Raise OSError or ValueError for a link, a pipe or a huge file."""
+    with _opened(path, MAX_REPORT_BYTES) as (file, size):
+        return file.read(size)
+
+
+def stream_lines(path: Path) -> Iterator[bytes]:
+    """Act as `read_lines` on a file that may be far larger. A very long line comes in pieces."""
+    with _opened(path, MAX_STREAM_BYTES) as (file, _):
+        yield from iter(partial(file.readline, _LONGEST_LINE), b"")
 
 
 def read_lines(path: Path) -> list[str]:

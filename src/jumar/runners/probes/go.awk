@@ -10,20 +10,36 @@ function field(name,    text) {
     return text
 }
 
+# Prints what is held of a test's output, which is its last lines, and forgets it.
+function release(key, show,    n, output) {
+    for (n = count[key] > MOST ? count[key] - MOST : 0; n < count[key]; n++) {
+        $0 = held[key, n % MOST]
+        if (show && (output = field("Output")) !~ /^=== /) printf "%s", output
+        delete held[key, n % MOST]
+    }
+    delete count[key]
+}
+
+BEGIN { MOST = 1000 }
+
 style == "json" || !/^[{]/ { print; next }
 
-{
-    action = field("Action"); output = field("Output"); package = field("Package"); test = field("Test")
-    key = package " " test
-    if (style == "verbose" || test == "" || test ~ /^Benchmark/) {
-        if (style == "verbose" || output != "PASS\n") printf "%s", output
-    } else if (action == "output") {
-        if (output !~ /^=== /) held[key] = held[key] output
-    } else if (action == "fail" || action == "pass" || action == "skip") {
-        if (action == "fail") printf "%s", held[key]
-        delete held[key]
+# A test's events all have the same text from "Package" to the end of its name.
+style != "verbose" && (start = index($0, "\"Package\":")) && /,"Test":"/ && !/,"Test":"Benchmark/ {
+    key = substr($0, start)
+    if (end = index(key, ",\"Output\":")) {
+        key = substr(key, 1, end - 1)
+        held[key, count[key]++ % MOST] = $0
+    } else if (end = index(key, ",\"Elapsed\":")) {
+        release(substr(key, 1, end - 1), $0 ~ /"Action":"fail"/)
     }
+    next
+}
+
+{
+    output = field("Output")
+    if (style == "verbose" || output != "PASS\n") printf "%s", output
 }
 
 # What is still held is from tests that never ended.
-END { for (key in held) printf "%s", held[key] }
+END { for (key in count) release(key, 1) }
