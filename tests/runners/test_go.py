@@ -45,6 +45,20 @@ def test_every_outcome_behind_make(go):
     assert "noise" not in result.output
 
 
+def test_a_test_that_prints_a_lot_keeps_its_first_and_last_words(go):
+    body = """func TestLoud(t *testing.T) {
+        fmt.Println("first words")
+        for n := 0; n < 5000; n++ { fmt.Println("line", n) }
+        t.Error("last words")
+    }"""
+    result = go({"svc/a_test.go": source(body, '"fmt"; "testing"')})
+    assert (result.tests, result.finished) == ({"svc::TestLoud": "failed"}, True)
+    assert "first words" in result.report.failures["svc::TestLoud"]
+    assert "last words" in result.report.failures["svc::TestLoud"]
+    assert "last words" in result.output
+    assert "line 2500" not in result.output
+
+
 def test_a_cached_verdict_is_never_used(go, tmp_path):
     # Go's cache does not know of what a child process reads.
     probe = f'exec.Command("test", "-e", "{tmp_path}/gone")'

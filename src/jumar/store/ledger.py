@@ -226,7 +226,9 @@ class Ledger:
                 yield
         except sqlite3.DatabaseError as error:
             kind = str(getattr(error, "sqlite_errorname", ""))
-            if kind == "SQLITE_FULL" or not shutil.disk_usage(self.path.parent).free:
+            if kind == "SQLITE_FULL" or (
+                kind == "SQLITE_CANTOPEN" and not shutil.disk_usage(self.path.parent).free
+            ):
                 raise disk_full(f"cannot write {self.path}") from error
             if kind.startswith("SQLITE_IOERR"):
                 raise Abstention(

@@ -1,7 +1,6 @@
 """Tell a command that failed on a full disk from one that failed by itself."""
 
 import os
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from jumar.errors import disk_full
 
 FULL_BYTES = 64 << 10
 NEARLY_FULL_BYTES = 256 << 20  # a command that ran out of room has often removed what it wrote
+FEWEST_FILES = 16
 
 _NO_SPACE = ("No space left on device", "no space left on device", "ENOSPC", "disk is full")
 
@@ -20,6 +20,9 @@ def require_space(folders: Iterable[Path], output: str) -> None:
     """
     least = NEARLY_FULL_BYTES if any(words in output for words in _NO_SPACE) else FULL_BYTES
     for folder in filter(os.path.isdir, folders):
-        usage = shutil.disk_usage(folder)
-        if usage.total and usage.free < least:  # a file system that has no size reports no free space
-            raise disk_full(f"{usage.free >> 20:,} MiB are free at {folder}")
+        disk = os.statvfs(folder)
+        # A file system that has no fixed size, or no fixed number of files, reports that none is free.
+        if disk.f_blocks and (free := disk.f_bavail * disk.f_frsize) < least:
+            raise disk_full(f"{free >> 20:,} MiB are free at {folder}")
+        if disk.f_files and disk.f_favail < FEWEST_FILES:
+            raise disk_full(f"{folder} has no inodes left for new files")
