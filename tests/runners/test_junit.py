@@ -81,6 +81,13 @@ def test_outcomes_and_repeated_names():
     assert (found.failures["s::both"], found.broken) == ("call\nteardown", ["t/test_a.py"])
 
 
+@pytest.mark.parametrize(("failures", "complete"), [(0, True), (2, True), (3, False), ("many", False)])
+def test_a_pass_on_a_rerun_explains_only_its_own_failed_tries(failures, complete):
+    case = '<testcase name="a"><flakyFailure/><flakyFailure/><flakyError/></testcase>'
+    found = report(f'<testsuite failures="{failures}" errors="1">{case}</testsuite>'.encode())
+    assert (found.tests, found.complete) == ({"a": "passed"}, complete)
+
+
 def test_a_failure_outside_every_test_is_not_lost():
     assert not report(b'<testsuite errors="1"><testcase name="a"/></testsuite>').complete
 

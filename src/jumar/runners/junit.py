@@ -108,11 +108,19 @@ def parse(content: bytes, paths: Paths, directory: str) -> Invocation:
             invocation.record(test, FAILED, text, key=last)
         else:
             invocation.record(test, _outcome(case), text)
-    counted = any(s.get(kind, "0") not in ("0", "") for s in root.iter() for kind in ("failures", "errors"))
     failed = any(case.outcome is FAILED for case in invocation.cases.values())
-    if counted and not failed and not invocation.broken:
+    if not failed and not invocation.broken and any(map(_counts_failures, root.iter())):
         invocation.problem = "the JUnit XML counts failures that belong to none of its tests"
     return invocation
+
+
+def _counts_failures(suite: Element) -> bool:
+    """Return whether it counts failures beyond the earlier tries of tests that passed, as Surefire does."""
+    counts = [suite.get(kind) or "0" for kind in ("failures", "errors")]
+    if set(counts) == {"0"}:
+        return False
+    tries = sum(each.tag in ("flakyFailure", "flakyError") for each in suite.iter())
+    return not all(map(str.isdecimal, counts)) or sum(map(int, counts)) > tries
 
 
 def _tree(content: bytes) -> Element:
