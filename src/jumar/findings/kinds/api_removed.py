@@ -20,22 +20,29 @@ _CHANGING = re.compile(
 
 
 def find(case: Investigation) -> Iterator[Finding]:
-    """Yield a finding for each loss that neither the goal nor a failing test asks for."""
+    """Yield a finding for each loss that neither the goal nor a failing test asks for.
+
+    One that the goal asks for is still listed, since the author of a pull request writes its goal.
+    """
 
     def check_time() -> None:
         if case.experiments.seconds_left <= 0:
             raise OutOfTime
 
     api = Api(case.patch, check_time)
-    by_file = defaultdict(list)
+    by_file, asked_for = defaultdict(list), []
     for loss in api.losses():
-        if not (is_asked_for(loss, case.policy.goal) or _is_renamed(loss, case)):
+        if is_asked_for(loss, case.policy.goal):
+            asked_for.append(loss)
+        elif not _is_renamed(loss, case):
             by_file[loss.path].append(loss)
     for losses in by_file.values():
         for loss in _summarised(losses):
             yield case.finding(
                 Code.API_REMOVED, loss.path, loss.line, loss.message, grave=True, example=loss.example
             )
+    for loss in _summarised(asked_for):
+        case.not_checked.append(f"{loss.path}:{loss.line}: {loss.message} The goal allows that by naming it.")
     if api.unread:
         case.not_checked.append(f"The public names in {some(sorted(api.unread))} could not be read.")
 
