@@ -22,6 +22,7 @@ from jumar.workspace.environment.mounts import DependencyMounts
 from jumar.workspace.environment.private import PRIVATE_VIRTUALENV, private_dependencies
 from jumar.workspace.environment.relocation import Relocation
 from jumar.workspace.environment.scripts import needs_staged_change
+from jumar.workspace.environment.snaps import ahead_of_launchers
 from jumar.workspace.environment.source import DependencySource
 from jumar.workspace.slot_repository import SlotRepository
 
@@ -77,6 +78,8 @@ class ExecutionEnvironment:
         given = inherited.scrubbed(os.environ) | cache_variables
         given |= inherited.listed([*factory.settings.pass_env, *pass_env])
         given |= inherited.required(given, cwd, self.scratch) | dict(env or {})
+        if self.sandbox.confines and "PATH" in given:
+            given["PATH"] = ahead_of_launchers(given["PATH"])
         given |= without_daemons(given, self.scratch)
         writable = [*factory.paths(factory.settings.writable), *writable]
         hidden = [*self.hidden, *credentials(given, [*readable, *writable], for_agent=self._for_agent)]
