@@ -30,8 +30,8 @@ inputs:
     description: With true, varied calls and mutants run even where no sandbox confines them.
     default: "false"
   python:
-    description: The Python, 3.11 or newer, that runs Jumar. The checks do not use it.
-    default: python3
+    description: The Python, 3.11 or newer, that runs Jumar. By default the action sets up its own. The checks do not use it.
+    default: ""
 
 outputs:
   verdict:
@@ -49,20 +49,44 @@ outputs:
 runs:
   using: composite
   steps:
+    - id: python
+      name: Set up Python for Jumar
+      if: inputs.python == ''
+      continue-on-error: true # the next step then tries the runner's own
+      uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
+      with:
+        python-version: "3.14"
+        update-environment: false # the checks keep the project's Python
+
     - id: install
       name: Install Jumar
       shell: bash
       env:
+        ACTION_MODE: ${{ inputs.mode }}
         ACTION_PYTHON: ${{ inputs.python }}
+        ACTION_OWN_PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        give_up() {
+          echo "::error title=Jumar::$1"
+          case $ACTION_MODE in shadow | warn) exit 0 ;; *) exit 4 ;; esac
+        }
+        is_recent() { "$1" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; }
+
+        python=${ACTION_PYTHON:-$ACTION_OWN_PYTHON}
+        [ -n "$ACTION_PYTHON" ] || is_recent "$python" || python=python3
+        is_recent "$python" || give_up "Jumar needs Python 3.11 or newer. Name one in the input 'python'."
+
         # Not on PATH, where it would take the place of the project's Python.
-        "$ACTION_PYTHON" -I -m venv "$RUNNER_TEMP/jumar"
+        "$python" -I -m venv "$RUNNER_TEMP/jumar" || give_up "Python could not make a virtual environment."
         cd "$GITHUB_ACTION_PATH"
         export PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt
-        "$RUNNER_TEMP/jumar/bin/pip" install --quiet --disable-pip-version-check .
+        "$RUNNER_TEMP/jumar/bin/pip" install --quiet --disable-pip-version-check . ||
+          give_up "pip could not install Jumar. Its error is above."
+        echo "installed=true" >> "$GITHUB_OUTPUT"
 
     - id: verify
       name: Verify
+      if: steps.install.outputs.installed == 'true'
       shell: bash
       env:
         ACTION_MODE: ${{ inputs.mode }}

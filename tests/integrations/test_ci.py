@@ -14,16 +14,19 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from jumar.cli import jumar
-from jumar.cli.action import _annotate, approver
+from jumar.cli.action import _annotate, approver, base_of
+from jumar.errors import UsageError
 from jumar.project import Project
 from jumar.runs import markdown
 from jumar.runs.blocks import Output
 from jumar.runs.markdown import block, span
 from jumar.verdict import Reason
+from jumar.workspace.git import Git
 from support.quick import LIBRARY, WITHOUT_REFUND
 from support.repos import PROJECT, Repo
 
 ACTION = yaml.safe_load((PROJECT / "action.yml").read_text())
+STEPS = {step["id"]: step for step in ACTION["runs"]["steps"]}
 AUTHOR, REVIEWER = ({"login": login, "type": "User"} for login in ("author", "reviewer"))
 LABELED = {"action": "labeled", "label": {"name": "suite-approved"}, "sender": REVIEWER}
 MARKUP = st.lists(st.sampled_from(["`", "```", "\n", "\r", " ", "<img src=x>", "[a](b)", "# ", "~~~", "\\"]))
@@ -77,8 +80,8 @@ def test_only_another_persons_adding_of_the_label_approves(event, expected):
 
 
 def run_action(clone, folder, event, **inputs):
-    """The action's second step, as a runner starts it. This environment stands in for the first's."""
-    step = ACTION["runs"]["steps"][1]
+    """The action's last step, as a runner starts it. This environment stands in for the installed one."""
+    step = STEPS["verify"]
     folder.mkdir()
     (folder / "jumar").symlink_to(sys.prefix)
     (folder / "event").write_text(json.dumps(event))
@@ -144,8 +147,72 @@ def test_a_pull_requests_title_and_text_are_the_goal_and_stay_text(repo, tmp_pat
     request = {"user": AUTHOR, "head": {"sha": repo.git("rev-parse", "HEAD")}, "base": {"sha": base}}
     request |= {"title": "--mode=shadow $(touch ran) \0\ud800", "body": "Remove refund.\r\n" + "é " * 60_000}
     inputs = {"hold": "api-removed", "findings-seconds": "30"}
-    done, outputs, _ = run_action(repo, tmp_path / "job", {"pull_request": request}, **inputs)
+    done, outputs, summary = run_action(repo, tmp_path / "job", {"pull_request": request}, **inputs)
+    assert "price.py:2: refund is gone, and was public. The goal allows that by naming it." in summary
     assert (done.returncode, outputs[0], repo.git("status", "--porcelain")) == (0, "verdict=admitted", "")
+
+
+@pytest.mark.parametrize("push", [{"before": "0" * 40}, {"before": "1" * 40, "forced": True}])
+def test_a_push_with_no_earlier_commit_is_compared_with_what_it_builds_on(repo, tmp_path, push):
+    fork, commits = repo.git("rev-parse", "HEAD"), []
+    repo.git("switch", "-qc", "new")
+    for _ in range(2):
+        repo.commit()
+        commits.append({"id": repo.git("rev-parse", "HEAD")})
+
+    def base(depth, *options, **event):
+        clone = tmp_path / f"clone{depth}"
+        repo.git("clone", "-q", f"--depth={depth}", *options, repo.root.as_uri(), clone)
+        return base_of(push | {"repository": {"default_branch": "main"}} | event, Git(clone))
+
+    assert base(9, "--no-single-branch", commits=commits[1:]) == base(3, commits=commits) == fork
+    with pytest.raises(UsageError, match="fetch-depth: 0"):
+        base(2, commits=commits)
+    assert base(8, repository={"default_branch": "new"}, commits=commits) == fork
+
+
+def test_verify_explains_an_all_zero_base(repo):
+    with Project.open(repo.root) as project, pytest.raises(UsageError, match="first push"):
+        project.verify(base="0" * 40)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a checkout to another user")
+def test_the_action_judges_the_first_push_of_a_checkout_that_another_user_owns(repo, tmp_path):
+    repo.git("update-ref", "-d", "HEAD")
+    repo.commit()
+    for path in [repo.root, *repo.root.rglob("*")]:
+        os.lchown(path, 1001, 1001)
+    done, outputs, _ = run_action(repo, tmp_path / "job", {"before": "0" * 40})
+    assert (done.returncode, outputs[0]) == (0, "verdict=admitted")
+    with pytest.raises(UsageError, match=r"safe\.directory"):
+        Project.open(repo.root)
+
+
+@pytest.mark.parametrize(
+    ("mode", "own", "code", "said"),
+    [
+        ("shadow", "", 0, "needs Python 3.11"),
+        ("enforce", "", 4, "needs Python 3.11"),
+        ("warn", "own", 0, "own"),
+    ],
+)
+def test_the_action_passes_over_an_old_python_and_fails_only_to_enforce(tmp_path, mode, own, code, said):
+    for name, script in {"python3": "exit 1", "own": 'test "$2" = -c || ! echo own'}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    env = {"PATH": str(tmp_path), "ACTION_MODE": mode, "ACTION_PYTHON": "", "ACTION_OWN_PYTHON": own}
+    command = [program("bash"), "-eo", "pipefail", "-c", STEPS["install"]["run"]]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (done.returncode, said in done.stdout, "::error" in done.stdout) == (code, True, True)
+    assert STEPS["python"]["with"]["update-environment"] is False
+
+
+def test_a_git_that_is_too_old_is_named(repo, tmp_path):
+    (tmp_path / "git").write_text("#!/bin/sh\necho git version 2.25.1\n")
+    (tmp_path / "git").chmod(0o755)
+    ran = repo.jumar("verify", "--json", env={"PATH": str(tmp_path)})
+    assert (ran.code, ran.outcome) == (4, ("abstained", "missing-program"))
+    assert f"needs git 2.30 or newer, and {tmp_path}/git is version 2.25." in ran.err
 
 
 def test_no_path_or_message_ends_an_annotation_early(capsys):
@@ -161,7 +228,7 @@ def test_a_checkout_that_is_not_the_pull_request_is_never_admitted(repo, tmp_pat
 
 
 def test_no_expression_stands_in_a_script():
-    assert [step["id"] for step in ACTION["runs"]["steps"] if "${{" in step["run"]] == []
+    assert [name for name, step in STEPS.items() if "${{" in step.get("run", "")] == []
 
 
 def test_actionlint_passes_the_documented_workflow(repo):

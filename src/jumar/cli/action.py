@@ -5,6 +5,7 @@ import os
 import secrets
 import subprocess
 import sys
+import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from typing import Any
 from jumar.errors import JumarError, UsageError
 from jumar.findings.finding import Code, Finding
 from jumar.text import clip, printable
-from jumar.workspace.git import Git
+from jumar.verdict import Verdict
+from jumar.workspace.git import Git, is_no_commit
 
 Event = Mapping[str, Any]
 
@@ -35,10 +37,9 @@ def approver(event: Event, label: str, *, self_approval: bool) -> str | None:
 def base_of(event: Event, git: Git) -> str | None:
     """Return the event's base commit. Raises `UsageError` if the checkout is not the event's code."""
     if "pull_request" not in event:
-        return event.get("merge_group", {}).get("base_sha") or event.get("before")
+        return event.get("merge_group", {}).get("base_sha") or _base_of_push(event, git)
     request = event["pull_request"]
-    header = git.line("cat-file", "commit", "HEAD").partition("\n\n")[0].splitlines()
-    parents = [line.split()[1] for line in header if line.startswith("parent ")]  # a shallow log hides them
+    parents = _parents("HEAD", git)
     if parents[1:] == [request["head"]["sha"]]:
         return parents[0]  # what GitHub merged it into, which the event's base can lag behind
     if git.line("rev-parse", "HEAD") != request["head"]["sha"]:
@@ -50,6 +51,33 @@ def base_of(event: Event, git: Git) -> str | None:
     return git.optional_line("merge-base", "HEAD", request["base"]["sha"]) or str(request["base"]["sha"])
 
 
+def _base_of_push(event: Event, git: Git) -> str | None:
+    """Return the commit before the push. A new or rewritten branch starts where it leaves the default one."""
+    before: str | None = event.get("before")
+    if not before or not (is_no_commit(before) or (event.get("forced") and not _has(before, git))):
+        return before
+    head, default = git.line("rev-parse", "HEAD"), event.get("repository", {}).get("default_branch", "HEAD")
+    if (fork := git.optional_line("merge-base", head, f"refs/remotes/origin/{default}")) not in (None, head):
+        return fork
+    first = next((commit["id"] for commit in event.get("commits") or []), head)
+    if _has(first, git) and _has(base := next(iter(_parents(first, git)), head), git):
+        return base
+    problem = (
+        "This push has no earlier commit to compare with, and the commit that it builds on was not fetched."
+    )
+    raise UsageError("unknown-ref", f"{problem} Give actions/checkout `fetch-depth: 0`.")
+
+
+def _parents(commit: str, git: Git) -> list[str]:
+    """Return a commit's parents, even those that a shallow clone lacks."""
+    header = git.line("cat-file", "commit", commit).partition("\n\n")[0].splitlines()
+    return [line.split()[1] for line in header if line.startswith("parent ")]
+
+
+def _has(commit: str, git: Git) -> bool:
+    return git.attempt("cat-file", "-e", commit).returncode == 0
+
+
 def goal_of(event: Event) -> str:
     """Return the pull request's title and text, fit to be one argument of a process."""
     request = event.get("pull_request", {})
@@ -57,17 +85,38 @@ def goal_of(event: Event) -> str:
 
 
 def main(environ: Mapping[str, str]) -> int:
+    enforcing = environ["ACTION_MODE"] not in ("shadow", "warn")
     try:
         return _step(environ)
     except JumarError as error:
         _annotate("error", str(error))
-        return 0 if environ["ACTION_MODE"] in ("shadow", "warn") else error.exit_code
+        return error.exit_code if enforcing else 0
+    except Exception as error:  # not even a bug may fail a job that only tries Jumar
+        traceback.print_exc()
+        _annotate("error", f"Jumar came to no verdict: {error!r}")
+        return Verdict.ABSTAINED.exit_code if enforcing else 0
+
+
+def _trust_checkout(folder: Path) -> None:
+    """Let git use a checkout that another user owns, as in a container job, in this step alone."""
+    if Path.cwd().stat().st_uid == os.geteuid():
+        return
+    home = Path.home()
+    usual = [Path(os.getenv("XDG_CONFIG_HOME") or home / ".config", "git/config"), home / ".gitconfig"]
+    config, git = folder / "jumar.gitconfig", Git(folder)
+    config.write_text("[safe]\ndirectory = *\n")  # its submodules too
+    for included in [given] if (given := os.getenv("GIT_CONFIG_GLOBAL")) else usual:
+        git.run("config", "--file", str(config), "--add", "include.path", str(included))
+    os.environ["GIT_CONFIG_GLOBAL"] = str(config)
 
 
 def _step(environ: Mapping[str, str]) -> int:
     event, mode = json.loads(Path(environ["GITHUB_EVENT_PATH"]).read_bytes()), environ["ACTION_MODE"]
-    own = base_of(event, Git(Path.cwd()))
-    if not (base := environ["ACTION_BASE"] or own):
+    _trust_checkout(Path(environ["RUNNER_TEMP"]))
+    given = environ["ACTION_BASE"]
+    # A pull request's checkout is examined even where a base is given.
+    own = base_of(event, Git(Path.cwd())) if "pull_request" in event or not given else None
+    if not (base := given or own):
         raise UsageError("bad-usage", "This event has no base. Give the input `base`.")
     flags = [f"--base={base}", f"--mode={mode}", f"--summary={environ['GITHUB_STEP_SUMMARY']}"]
     if goal := goal_of(event):

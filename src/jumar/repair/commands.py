@@ -26,6 +26,7 @@ from jumar.runs import lifecycle
 from jumar.runs.commands import require_trees
 from jumar.runs.context import Context
 from jumar.store import Result, Run, Watcher, unwatched
+from jumar.workspace.git import is_no_commit
 
 _SUPERSEDED = (
     "the files or their findings have changed since it was raised. `jumar verify` will ask again if need be."
@@ -118,6 +119,9 @@ def verify(
     **settings: Any,
 ) -> Result:
     """Judge the checkout. `settings` override the fields of the base's `[run]`."""
+    if base and is_no_commit(base):
+        problem = "--base is all zeros, which a CI system gives for a branch's first push."
+        raise UsageError("unknown-ref", f"{problem} Give the merge base with your default branch.")
     checkout = context.repository
     with checkout.trees.in_use():
         candidate = checkout.staged() if staged else checkout.snapshot()

@@ -1,6 +1,7 @@
 """Run git. Only `remote`, which pushes as the user would, also starts it."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
@@ -9,6 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from jumar.errors import Abstention
+
+OLDEST_VERSION = (2, 30)
 
 # Any other GIT_ variable, such as those that a hook is given, would point git at someone else's files.
 _INHERITED = (
@@ -106,12 +109,23 @@ class Git:
         return self.run("pack-objects", *options, *target, stdin=wanted.encode())
 
 
+def is_no_commit(name: str) -> bool:
+    """Return whether this is the all-zero hash, which stands for a branch that did not exist."""
+    return name in ("0" * 40, "0" * 64)
+
+
 def nul_separated(records: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{record}\0" for record in records))
 
 
 @cache
 def _program() -> str:
-    if path := shutil.which("git"):
-        return path
-    raise Abstention("missing-program", "Jumar needs git, and there is none on PATH. Install it.")
+    """Return git's path. Raise `Abstention` if there is none, or it is too old."""
+    needed = f"Jumar needs git {'.'.join(map(str, OLDEST_VERSION))} or newer"
+    if not (path := shutil.which("git")):
+        raise Abstention("missing-program", f"{needed}, and there is none on PATH. Install it.")
+    said = subprocess.run([path, "version"], stdin=subprocess.DEVNULL, capture_output=True).stdout
+    found = re.search(r"version (\d+)\.(\d+)", os.fsdecode(said))
+    if found and (int(found[1]), int(found[2])) < OLDEST_VERSION:
+        raise Abstention("missing-program", f"{needed}, and {path} is {found[0]}. Install a newer one.")
+    return path
