@@ -10,25 +10,22 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from jumar.agents.access import launch_as, make_folders
 from jumar.agents.answers import CallFiles, parse_action
-from jumar.agents.logins import describe_logins, find_logins, keyring_problem, login_paths
+from jumar.agents.logins import describe_logins, find_logins, keyring_problem
 from jumar.agents.protocol import Reply, Request
 from jumar.agents.reading import FatalAgentError, OutputReader
 from jumar.config import AgentDefinition, OutputRules, arguments, shell_line
 from jumar.errors import Abstention
-from jumar.folders import expand
 from jumar.models.cli_errors import Cause, abstention, cause_of
 from jumar.sandbox import Completed, Launch
 from jumar.text import last_line
-from jumar.workspace.environment.inherited import listed
 from jumar.workspace.execution import ExecutionEnvironment
 
 _CANNOT_START = (126, 127)
 LONGEST_ARGUMENT = 100_000  # bytes; Linux takes 128 KiB
 MAX_FOCUS_FILES, LARGEST_FOCUS_FILE = 12, 100_000
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(prompt|prompt_file|action_file|report_file|scratch|focus|writable)\}")
-_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
-_KEYRING = ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR")  # the way to it is also a way out of a sandbox
 
 
 @dataclass(frozen=True)
@@ -56,10 +53,8 @@ class ProgramAgent(ABC):
         else:
             argv = [*_fill(definition.run or [], values), *more]
         env = {name: " ".join(_fill([value], values)) for name, value in definition.env.items()} | variables
-        for folder in (expand(path) for path in definition.writable if path.endswith("/")):
-            with suppress(OSError):  # in the sandbox the agent could not make it
-                _real(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
-        return launch_as(definition, argv, environment, **env)
+        make_folders(definition)
+        return launch_as(definition, argv, environment, env)
 
     def _reader(
         self, rules: OutputRules, request: Request, environment: ExecutionEnvironment
@@ -71,7 +66,8 @@ class ProgramAgent(ABC):
         logins = find_logins(self.definition.logins, launch.env)
         if not (logins and self.definition.first_login_wins):
             return ""
-        request.progress(f"{self.name} {(phrase := describe_logins(self.definition, logins))}")
+        phrase = describe_logins(self.definition, logins)
+        request.progress(f"{self.name} {phrase}")
         return phrase
 
     def _abstention(self, errors: list[str], environment: ExecutionEnvironment, login: str) -> Abstention:
@@ -111,13 +107,8 @@ class CommandAgent(ProgramAgent):
         fault = partial(self._abstention, environment=environment, login=login)
         if not answer and reader.errors and ends_the_run(reader, changed):
             raise fault(reader.errors)
-        if (
-            not answer
-            and done.exit_code
-            and not done.timed_out
-            and definition.output.progress
-            and not reader.worked
-        ):
+        never_began = definition.output.progress and not reader.worked
+        if not answer and never_began and done.exit_code and not done.timed_out:
             raise fault([f"it exited with {done.exit_code}: {output.strip()[-300:]}"])
         failure = "" if answer else self._failure(replace(done, output=output), reader, environment)
         # A program without rules for its errors is believed only where that cannot cost any work.
@@ -141,30 +132,6 @@ class CommandAgent(ProgramAgent):
             if done.exit_code
             else ""
         )
-
-
-def launch_as(
-    definition: AgentDefinition, argv: Sequence[str], environment: ExecutionEnvironment, **env: str
-) -> Launch:
-    """Return the launch of `argv` with the agent's variables, its folders and its logins."""
-    pass_env = [*definition.pass_env, *_PROXIES, *([] if environment.sandbox.confines else _KEYRING)]
-    # A variable that it is given may name a file, such as the key of a client certificate.
-    named = [*map(Path, filter(_is_file, listed(definition.pass_env).values()))]
-    writable = [_real(expand(path)) for path in definition.writable]
-    logins = login_paths([*definition.logins, *definition.keyring_logins])
-    # It renews a login through a link too. It can also make links, so only one to the same name counts.
-    links = filter(os.path.islink, login_paths(sign for sign in definition.logins if "#" not in sign))
-    linked = [target for link in links if (target := _real(link)).name == link.name]
-    writable += [
-        path
-        for path in linked
-        if not any(map(path.is_relative_to, [*writable, *map(_real, environment.hidden)]))
-    ]
-    launch = environment.launch(
-        argv, env=definition.env | env, pass_env=pass_env, readable=named, writable=writable
-    )
-    hidden = [path for path in launch.access.hidden if path not in logins]
-    return replace(launch, access=replace(launch.access, hidden=hidden))
 
 
 def ends_the_run(reader: OutputReader, changed: Callable[[], bool]) -> bool:
@@ -198,14 +165,6 @@ def changed_since(files: Path, moment: int) -> bool:
             if any(Path(folder, name).lstat().st_ctime_ns > moment for name in [".", *names]):
                 return True
     return False
-
-
-def _is_file(value: str) -> bool:
-    return value.startswith("/") and os.path.isfile(value)  # noqa: PTH113 (never raises)
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # pathlib raises for a loop of links
 
 
 def _values(

@@ -12,8 +12,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from jumar.agents import open_program, survey_agents
+from jumar.agents.access import probe_reach
 from jumar.agents.protocol import Request
-from jumar.agents.reach import probe_reach
 from jumar.config import CONFIG_FILE, CheckSettings, Config, ModelSettings, shell_line
 from jumar.errors import JumarError
 from jumar.folders import cache_folder

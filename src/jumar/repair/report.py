@@ -94,11 +94,8 @@ class VerifyReport(Report[RepairDetails]):
     def describe(cls, event: Event) -> Line | None:
         match event:
             case AgentCalled(revision=1):
-                return Line.of(
-                    "agent",
-                    event.agent.partition("\n")[0][:80] + (event.login and f", which {event.login}"),
-                    "quiet",
-                )
+                name = event.agent.partition("\n")[0][:80]
+                return Line.of("agent", f"{name}, which {event.login}" if event.login else name, "quiet")
             case Step():
                 return _step_line(event)
             case Evidence(certifying=True):

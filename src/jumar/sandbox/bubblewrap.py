@@ -140,9 +140,8 @@ def _rebuilt_folders(
     A mount over the file itself would go when the host replaced the file, as programs do to renew a login.
     """
     files = [path for path in access.hidden if os.path.isfile(path)]  # noqa: PTH113 (never raises)
-    folders = {os.path.realpath(path.parent) for path in files} | {
-        dirname(os.path.realpath(p)) for p in files
-    }
+    folders = {os.path.realpath(path.parent) for path in files}
+    folders |= {dirname(os.path.realpath(path)) for path in files}  # where a link leads
     own_mounts = ("/dev/", "/proc/", *["/tmp/"] * overlay)
     rebuilt = {}
     for folder in folders - {"/", "/tmp"}:
