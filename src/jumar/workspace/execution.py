@@ -80,7 +80,7 @@ class ExecutionEnvironment:
         given |= inherited.required(given, cwd, self.scratch) | dict(env or {})
         if self.sandbox.confines and "PATH" in given:
             given["PATH"] = ahead_of_launchers(given["PATH"])
-        given |= without_daemons(given, self.scratch)
+        given |= without_daemons(given, self.scratch, self.files / directory)
         writable = [*factory.paths(factory.settings.writable), *writable]
         hidden = [*self.hidden, *credentials(given, [*readable, *writable], for_agent=self._for_agent)]
         writable = [self.files, self.scratch, *caches, *writable]

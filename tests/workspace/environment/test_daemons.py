@@ -9,12 +9,13 @@ def test_tools_look_for_their_daemons_in_the_slots_own_folder(repo, sandbox, mon
     monkeypatch.setenv("RUSTC_WRAPPER", "sccache")
     (tmp_path / "sccache").touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    repo.commit({"a": ""})
+    repo.commit({"gradlew": ""})
     with opened(repo, sandbox) as environment:
         own = {"GRADLE_OPTS": "-Xmx1g -Dorg.gradle.daemon=true", "NX_DAEMON": "true"}
         variables = dict(line.partition("=")[::2] for line in say(environment, "env", env=own).splitlines())
     gradle = dict(option.partition("=")[::2] for option in variables["GRADLE_OPTS"].split())
     assert "-Xmx1g" in gradle
+    assert variables["GRADLE_OPTS"].endswith(variables["JAVA_OPTS"])
     assert (gradle["-Dorg.gradle.daemon"], variables["NX_DAEMON"]) == ("false", "false")
     assert variables["SCCACHE_SERVER_PORT"] != "4226"
     assert variables["RUSTC_WRAPPER"] == ""

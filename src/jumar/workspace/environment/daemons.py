@@ -18,6 +18,7 @@ _TURNED_OFF = {
     "DOTNET_CLI_USE_MSBUILD_SERVER": "0",
     "UseSharedCompilation": "false",  # the C# compiler's server
 }
+_GRADLE_FILES = ("gradlew", "settings.gradle", "settings.gradle.kts", "build.gradle", "build.gradle.kts")
 _MOVED = {
     "MVND_DAEMON_STORAGE": "mvnd",
     "SBT_GLOBAL_SERVER_DIR": "sbt",
@@ -26,15 +27,18 @@ _MOVED = {
 }
 
 
-def without_daemons(given: Mapping[str, str], scratch: Path) -> dict[str, str]:
-    """Return the variables to set over those `given`."""
+def without_daemons(given: Mapping[str, str], scratch: Path, folder: Path) -> dict[str, str]:
+    """Return the variables to set over those `given`, for a process that starts in `folder` of the slot."""
     gradle = [
         "-Dorg.gradle.daemon=false",
         f"-Dorg.gradle.daemon.registry.base={scratch}/gradle",  # for a command that says --daemon
         "-Dorg.gradle.project.kotlin.compiler.execution.strategy=in-process",
     ]
     variables = _TURNED_OFF | {name: str(scratch / place) for name, place in _MOVED.items()}
-    variables["GRADLE_OPTS"] = f"{given.get('GRADLE_OPTS', '')} {shlex.join(gradle)}".strip()
+    # Gradle reads both, and a script may replace one. JAVA_OPTS is left alone where it is for other programs.
+    has_gradle = any((folder / name).exists() for name in _GRADLE_FILES)
+    for name in ("GRADLE_OPTS", "JAVA_OPTS") if has_gradle else ("GRADLE_OPTS",):
+        variables[name] = f"{given.get(name, '')} {shlex.join(gradle)}".strip()
     if shutil.which("sccache", path=given.get("PATH")):
         variables["SCCACHE_SERVER_PORT"] = str(_free_port())  # before 0.9 it knows no socket file
     if "sccache" in given.get("RUSTC_WRAPPER", ""):
