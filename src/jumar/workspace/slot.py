@@ -81,6 +81,8 @@ class Slot:
         worktree.set_entries(self._unindexed)
         self._unindexed = {}
         changed, untracked = self._strict.touched(), list(self._inventory.new_paths())
+        if changed:
+            self.repository.discard_unstaged_index()
         # First, or under `core.ignoreCase` a file's old name would hide its new one.
         worktree.set_entries({path: None for path, present in changed.items() if not present})
         below = untracked if len(untracked) <= _MAX_PATHSPECS else []
@@ -174,6 +176,7 @@ class Slot:
 
     def _reset(self, tree: str) -> bytes:
         self.files.mkdir(parents=True, exist_ok=True)
+        self.repository.discard_unstaged_index()
         return _reset(self._strict, self._strict.git, tree)
 
     def _rebuild(self, tree: str) -> None:

@@ -39,6 +39,7 @@ class SlotRepository:
         self.history = History("")
         self._layout: dict[str, FileTree] = {}
         self._staged = True
+        self._unstaged: dict[str, TreeEntry] | None = None  # what the kept unstaged index has in place
 
     @property
     def own_objects(self) -> list[Path]:
@@ -62,29 +63,30 @@ class SlotRepository:
         With `forget`, remove the objects of earlier trees.
         """
         history = history or History(tree)
-        is_new = history is not self.history or not history.commit
+        is_other = history is not self.history
         self._tree, self.history = tree, history
         for published, objects in zip((tree, history.tree), self.own_objects, strict=False):
             _publish(self._trees, published, objects, forget)
-        if is_new:
+        if is_other or not history.commit:
             self._layout = self._describe(history.commit or self._add("commit", _commit_of(history.tree)))
             for link, target in self.links.items():
                 remove(link)
                 link.symlink_to(target)
-        self._reset()
+        if self._unstaged is not None and (is_other or self._unstaged != self._unstaged_entries()):
+            self.discard_unstaged_index()
+        self._reset(self._worktree.index)
+        self._staged = True
 
     def stage(self, staged: bool) -> None:
         """Make the slot's change staged or unstaged. An unstaged new file is in the index, but empty."""
         if staged == self._staged or self.history.tree == self._tree:
             return
-        self._reset()
-        if not staged:
-            empty = self._add("blob", b"")
-            changes = self._trees.changes(self.history.tree, self._tree)
-            added = {path: TreeEntry(new.mode, empty) for path, _, new in changes if new and new.is_file}
-            entries = added | {path: old for path, old, _ in changes if old}
-            replace(self._worktree, index=self._worktree.root / ".git" / "index").set_entries(entries)
+        self._reset(self._worktree.index if staged else self._unstaged_index())
         self._staged = staged
+
+    def discard_unstaged_index(self) -> None:
+        """Have the next unstaged index made afresh, as files were written whose times it holds."""
+        self._unstaged = None
 
     def set_aside(self, *, branches: bool) -> list[str]:
         """Return the stash, and with `branches` the branches, that a process has made in the slot."""
@@ -94,10 +96,27 @@ class SlotRepository:
         made = (os.path.relpath(f"{folder}/{name}", git) for folder, _, names in folders for name in names)
         return [*stash, *(name for name in made if name != self.history.branch)]
 
-    def _reset(self) -> None:
+    def _reset(self, index: Path) -> None:
         sync_folder(self._worktree.root / ".git", self._layout)
-        shutil.copy2(self._worktree.index, self._worktree.root / ".git" / "index")
-        self._staged = True
+        shutil.copy2(index, self._worktree.root / ".git" / "index")
+
+    def _unstaged_index(self) -> Path:
+        """Return an index with HEAD's version of each changed file. It lasts while the same files differ."""
+        copy = replace(self._worktree, index=self._home / "unstaged-index")
+        self._add("blob", b"")
+        if self._unstaged is None:
+            copy.unlock_index()
+            shutil.copy2(self._worktree.index, copy.index)
+            copy.set_entries(entries := self._unstaged_entries())
+            self._unstaged = entries
+        return copy.index
+
+    def _unstaged_entries(self) -> dict[str, TreeEntry]:
+        empty, entries = _loose(self._trees, "blob", b"")[0], {}
+        for path, old, new in self._trees.changes(self.history.tree, self._tree):
+            if entry := old or new:
+                entries[path] = entry if old or not entry.is_file else TreeEntry(entry.mode, empty)
+        return entries
 
     def _add(self, kind: str, content: bytes) -> str:
         name, compressed = _loose(self._trees, kind, content)

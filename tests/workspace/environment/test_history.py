@@ -70,8 +70,9 @@ def test_a_candidate_is_an_unstaged_change_unless_the_check_needs_it_staged(clon
     start = checkout.snapshot()
     history = History.of(checkout, checkout.head) if has_history else History(start)
     with Workspaces(checkout.trees, checkout, sandbox, EnvironmentSettings()) as workspaces:
-        for text in ("one", "two"):
-            tree = checkout.trees.edit(start, {"a": f"{text} \n".encode(), "new": b"=======\n", "gone": None})
+        for text, removed in (("one", ["gone"]), ("two", ["gone"]), ("three", [])):
+            edits = {"a": f"{text} \n".encode(), "new": b"=======\n"} | dict.fromkeys(removed)
+            tree = checkout.trees.edit(start, edits)
             with (
                 workspaces.slot(tree, "check", history=history, forget=False) as slot,
                 workspaces.environment(slot) as environment,
@@ -87,7 +88,8 @@ def test_a_candidate_is_an_unstaged_change_unless_the_check_needs_it_staged(clon
                         f"+{text} ",
                         "new:1: leftover conflict marker",
                     ]
-                assert check("git diff --name-only; git ls-files new").split() == ["a", "gone", "new", "new"]
+                assert check("git diff-files --name-only").split() == ["a", *removed, "new"]
+                assert check("git ls-files new") == "new"
                 assert check("git diff --exit-code && echo same") == "same"
                 assert slot.capture() == tree
 
