@@ -296,6 +296,15 @@ def test_the_fix_of_a_crash_does_not_hide_a_changed_argument(tmp_path):
     assert [each.example for each in found.holding] == ["f([2, 1])"]
 
 
+def test_an_argument_that_was_changed_in_other_calls_is_not_newly_changed(tmp_path):
+    code = "def escape(words):\n    words[:] = [word.replace('a', 'A')%s for word in words]\n"
+    tests = "import unittest, text\nclass Escape(unittest.TestCase):\n"
+    tests += "    def test_words(self):\n        text.escape(['a']), text.escape(['b'])\n"
+    start = {"text.py": code % "", "test_text.py": tests}
+    found = search(tmp_path, start, {"text.py": code % ".replace('b', 'B')"}, **BEHAVIOUR)
+    assert ([each.example for each in found.findings][:1], held(found)) == (['escape(["b"])'], [])
+
+
 def test_chance_does_not_hide_another_type(tmp_path):
     found = changed(tmp_path, "return random.random()", "return str(random.random())", "f(1)")
     assert [each.message.endswith("str, not float. No test noticed.") for each in found.holding] == [True]

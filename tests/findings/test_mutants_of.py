@@ -121,7 +121,7 @@ def test_mutants_are_spread_over_lines_and_spare_what_no_test_should_pin(path, c
             ],
         ),
         ("f.py", "abs(a - b)", ["(a - b)"]),
-        ("f.py", "sorted(a for a in b), round(a, 2)", []),
+        ("f.py", "sorted(a for a in b), round(a, 2)", ["sorted(a for a in [*(b)][:1]), round(a, 2)"]),
         ("f.py", "a is not None", []),
         ("f.py", '"[" not in a', ['not a.startswith("[")']),
         ("f.py", "a in (1, 2), (3, 4)", ["a in (2, 2), (3, 4)", "a in (1, 1), (3, 4)"]),
@@ -137,7 +137,18 @@ def test_mutants_are_spread_over_lines_and_spare_what_no_test_should_pin(path, c
         ),
         ("f.py", r're.compile("\\d+")', []),
         ("f.js", "[1, 2].includes(a)", ["[2, 2].includes(a)", "[1, 1].includes(a)"]),
-        ("f.ts", r"a.test(/(?:\/|\$)?$/g)", [r"a.test(/(?:\/|\$)$/g)", r"a.test(/(?:\/|\$)?/g)"]),
+        (
+            "f.ts",
+            r"a.test(/(?:\/|\$)?$/g)",
+            [r"a.test(/(?:\/|\$)$/g)", r"a.test(/(?:\/|\$)?/g)", r"a.test(/(?:\/|\$)?$/)"],
+        ),
+        ("f.py", "a.replace(b, c)", ["a.replace(b, c, 1)"]),
+        ("f.py", "a.get(b, c), a.get(b, None)", ["(a.get(b) or c), a.get(b, None)"]),
+        (
+            "f.js",
+            "for (const a of b) for (c in a) {}",
+            ["for (const a of [...(b)].slice(0, 1)) for (c in a) {}"],
+        ),
     ],
 )
 def test_the_subtle_mutants_of_a_line(path, line, expected):

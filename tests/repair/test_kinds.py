@@ -43,6 +43,10 @@ def test_a_prefix_names_the_kind(goal, kind):
         ("Fix rounding\n\nAnd clean up the docs.", "fix"),
         ("Add `cleanup()` to pools", "feature"),
         ("Move the headings down", "chore"),
+        ("chore(style): go back to a ternary", "refactor"),
+        ("Publish fixes", "chore"),
+        ("Fix a stale comment", "docs"),
+        ("Fix slow lexing of literals and of long comments", "fix"),
         ("", None),
     ],
 )
@@ -155,7 +159,8 @@ PARTS = {
         guides/intro.md shop/README.md changelog.d/12.md .github/SUPPORT.md""",
     Part.UPKEEP: """requirements.txt docs/requirements.txt requirements/dev.txt CMakeLists.txt docs/conf.py
         setup.py pyproject.toml web/package.json uv.lock .github/workflows/ci.yml .gitignore AGENTS.md
-        shop/.eslintrc scripts/release.py examples/basic.py eslint.config.mjs""",
+        shop/.eslintrc scripts/release.py examples/basic.py eslint.config.mjs
+        lint-staged.config.ts stryker.json""",
     Part.PRODUCT: """shop/setup.py shop/help.md shop/docs/help.md src/rules/one.md prompts/system.md words.txt
         templates/README.md templates/package.json system_prompt.md greeting.md rates.json config.yaml .env
         bin/todo shop/notes.txt rules/one.md tools/search.py app.config.js shop/version.txt shop/.rates""",
@@ -167,6 +172,8 @@ def test_files_are_sorted_into_prose_upkeep_and_product(tmp_path):
     code = b'from tools import search\nopen("greeting.md"), glob("rules/*")  # as in "DESIGN.md"\n'
     code += b'open(".rates")\n'
     start = trees.edit(trees.empty, {"shop/cart.py": code, "shop/a.py": b"a = 1", "VERSION": b"1.0\n"})
+    tools = b'{"devDependencies": {"lint-staged": "1", "@stryker/core": "1"}, "dependencies": {"app": "1"}}'
+    start = trees.edit(start, {"package.json": tools})
     added = {path: b"x = 1\n" for paths in PARTS.values() for path in paths.split()}
     tree = trees.edit(start, added | {"shop/a.py": b"a = 1  # one", "VERSION": b"1.1\n"})
     files = ChangedFiles(trees, start, tree, backported=start)

@@ -27,4 +27,4 @@ def record(folder, product, tests, command, /, **plan):
     located = RecorderPlan(root=str(folder / "slot"), records=str(records), files=files, **plan)
     (folder / "plan.json").write_text(json.dumps(located.model_dump()))
     result = run_check(folder, {}, command, env={"JUMAR_PLAN": str(folder / "plan.json")})
-    return result, Recording.read(records, lambda each: each)
+    return result, Recording.read(records, json.loads)

@@ -63,6 +63,7 @@ class Alterations:
             return False
         if not (trial := self.failing(edits, usable)):
             return True
-        if self.confinable(trial.failed & usable or usable):
+        # If no test was named, the code did not load, and any one test shows whether it does unaltered.
+        if self.confinable(trial.failed & usable or {min(usable)}):
             return False
         return bool(usable := self.confinable(tests)) and not self.failing(edits, usable)

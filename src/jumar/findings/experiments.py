@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -160,7 +160,8 @@ class Experiments:
 
     def _read(self, records: Path, environment: ExecutionEnvironment) -> Recording:
         """Return the records, with no secret and no path that differs from one run to the next."""
-        redact = redactor(self.workspaces.environments.secrets)
+        secrets = self.workspaces.environments.secrets
+        redact = redactor(secrets)
         places: Sequence[tuple[Path, str]] = ((environment.scratch, "$TMPDIR"), (environment.root, "."))
 
         @cache
@@ -170,11 +171,15 @@ class Experiments:
             return redact(text)
 
         test_id = cache(lambda test: test and stable_ids([test], environment.normalize)[0])
-        return Recording.read(records, partial(_cleaned, clean=clean, test_id=test_id))
+        # Few lines need cleaning, and to look at each of their strings takes longer than the tests did.
+        unclean = {*secrets, *(str(folder) for folder, _ in places)}
+        forms = {json.dumps(text, ensure_ascii=each)[1:-1] for text in unclean for each in (True, False)}
 
+        def parse(line: str) -> Any:
+            record = json.loads(line)
+            cleaned = map_text(record, clean) if any(form in line for form in forms) else record
+            if isinstance(record, dict) and isinstance(test := record.get("test"), str):
+                cleaned |= {"test": test_id(test), "runner_id": test}
+            return cleaned
 
-def _cleaned(record: Any, clean: Callable[[str], str], test_id: Callable[[str], str]) -> Any:
-    cleaned = map_text(record, clean)
-    if isinstance(record, dict) and isinstance(test := record.get("test"), str):
-        cleaned |= {"test": test_id(test), "runner_id": test}
-    return cleaned
+        return Recording.read(records, parse)

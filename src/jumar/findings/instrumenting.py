@@ -33,7 +33,7 @@ catch {{ delete {owner}.prototype.{name}; }}"""
 _CALL_TYPE = ': Record<"resume" | "pause" | "yielded" | "delegated", <T>(v?: T) => T> & Record<string, any>'
 _NO_TYPE_CHECK = b"// @ts-nocheck\n"
 
-_LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
+LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 _DECLARATIONS = ("function_declaration", "generator_function_declaration")
 _FIELDS = ("field_definition", "public_field_definition")
 _PARENTHESES = ("parenthesized_expression", "as_expression", "satisfies_expression")
@@ -55,7 +55,7 @@ def instrument(source: Source, watched: WatchedFile) -> bytes:
     """Return the file's content, with the watched functions recorded and the watched statements marked."""
     source = _with_inherited(source, watched.inherited)
     edits, wanted, lines = (
-        _Edits(source.content),
+        Insertions(source.content),
         {*watched.functions, *watched.inherited},
         set(watched.lines),
     )
@@ -70,12 +70,12 @@ def instrument(source: Source, watched: WatchedFile) -> bytes:
         function.follow_expressions()
     ending = _HELPERS % (_CALL_TYPE if typed else "") + f"__jumarEnter({json.dumps(f'{source.path}::')});\n"
     content = edits.applied() + ending.encode()
-    return _without_type_checks(Source(source.path, content, source.language)) if typed else content
+    return without_type_checks(Source(source.path, content, source.language)) if typed else content
 
 
 def _with_inherited(source: Source, methods: Sequence[str]) -> Source:
     """Return the source with each "CLASS.NAME" defined as a call of the method that the class inherits."""
-    edits, ending = _Edits(source.content), ""
+    edits, ending = Insertions(source.content), ""
     for node in (
         (each for each in walk(source.root) if each.type.endswith("class_declaration")) if methods else ()
     ):
@@ -89,7 +89,7 @@ def _with_inherited(source: Source, methods: Sequence[str]) -> Source:
     return Source(source.path, edits.applied() + ending.encode(), source.language) if ending else source
 
 
-class _Edits:
+class Insertions:
     """Text to put around parts of a file. Of two edits around the same part, the first is the outer."""
 
     def __init__(self, content: bytes) -> None:
@@ -122,7 +122,7 @@ class _Edits:
 class _Recorded:
     """Writes the edits that record one function."""
 
-    def __init__(self, source: Source, function: Function, edits: _Edits, *, typed: bool) -> None:
+    def __init__(self, source: Source, function: Function, edits: Insertions, *, typed: bool) -> None:
         self.function, self.edits, self.typed = function, edits, typed
         self.node, self.body = function.node, function.body
         self.id = json.dumps(f"{source.path}::{function.name}")
@@ -249,15 +249,15 @@ class _Recorded:
                 self.edits.wrap(operand, f" {CALL}.{'delegated' if _has(node, '*') else 'yielded'}(")
             else:
                 self.edits.wrap(node.children[0], f"{CALL}.resume(", f" {CALL}.yielded())")
-        elif node.type in _LOOPS and _has(node, "await"):
+        elif node.type in LOOPS and _has(node, "await"):
             self.edits.wrap(_field(node, "right"), f" {CALL}.pause(")
             before = f"{{ {CALL}.resume(); {CALL}.turn(); try {{ "
             self.edits.wrap(_field(node, "body"), before, f" }} finally {{ {CALL}.pause(); }} }}")
-        elif node.type in _LOOPS and self.is_async:
+        elif node.type in LOOPS and self.is_async:
             self.edits.wrap(_field(node, "body"), f"{{ {CALL}.turn(); ", " }")
 
 
-def _mark(statement: Node, mark: str, edits: _Edits) -> None:
+def _mark(statement: Node, mark: str, edits: Insertions) -> None:
     previous = statement.prev_named_sibling
     if previous and previous.type == "function_signature":  # overloads must stay together
         return
@@ -267,7 +267,7 @@ def _mark(statement: Node, mark: str, edits: _Edits) -> None:
         edits.wrap(statement, mark, "")
 
 
-def _without_type_checks(source: Source) -> bytes:
+def without_type_checks(source: Source) -> bytes:
     """Return the content under a comment that stops type checks. The first spare line break makes room."""
     content = source.content
     start = content.find(b"\n") + 1 if source.root.children[0].type == "hash_bang_line" else 0

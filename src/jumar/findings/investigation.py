@@ -3,21 +3,22 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import islice
 
 from jumar.admission.evidence import TestKey
 from jumar.admission.rules import CandidateEvidence
-from jumar.findings.alterations import GRACE_SECONDS, Alterations, Edits
+from jumar.findings.alterations import GRACE_SECONDS, QUICK_SECONDS, Alterations, Edits
 from jumar.findings.api import is_public
 from jumar.findings.experiments import Experiments, Trial
 from jumar.findings.finding import Code, Effect, Finding, Policy
+from jumar.findings.mutants import Mutant, mutants_in, undoing
 from jumar.findings.patch import ChangedFile, Patch
-from jumar.findings.recording import Call, RecorderPlan, WatchedFile
+from jumar.findings.recording import RECORDED_LANGUAGES, Call, RecorderPlan, WatchedFile
+from jumar.findings.screening import MOST_SCREENED, screened
 from jumar.findings.source import Function
 from jumar.findings.watching import watched_in
 from jumar.runners.invocation import PASSED
 from jumar.text import some
-
-RECORDED_LANGUAGES = ("python", "javascript")
 
 
 @dataclass
@@ -120,28 +121,23 @@ class Investigation:
                 files[file.path] = WatchedFile(functions=kept, inherited=inherited)
         return RecorderPlan(files=files, test_seconds=GRACE_SECONDS + self.check_seconds)
 
-    @cached_property
+    @property
     def new(self) -> Trial:
         """The candidate's tests, run with the recorder on. It is empty if nothing can be recorded."""
-        checks = {TestKey(key.check) for key in self.tests}
-        if not (self.recorded_files and checks):
-            return Trial()
-        share = self.experiments.seconds_left * 0.6  # so that a slow suite leaves time for the start's
-        trial = self.experiments.run(self.patch.new, checks, self.new_plan, confined=False, timeout=share)
-        if disturbed := sorted(map(str, self.tests & trial.failed)):
-            self.not_checked.append(f"Not compared, as they fail while being recorded: {some(disturbed)}.")
-        return trial
+        return self._recorded[0]
 
     @cached_property
     def old(self) -> Trial:
         """The tests that are new, or reach a changed function, run on the start's code with the recorder."""
-        wanted = (
-            self._added_tests
-            | self.tests.intersection(self.evidence.proof)
-            | self.entering(self.compared_functions)
-        )
+        known_red = self.tests.intersection(self.evidence.proof)
+        wanted = self._added_tests | known_red | self.entering(self.compared_functions)
         if not wanted:
             return Trial()
+        confined = self._recorded[1]
+        if confined.results and not confined.timed_out:
+            failing = wanted - known_red - confined.passed
+            if self.alterations.confinable(failing) == failing:  # so it is not for a service
+                return confined
         return self.experiments.run(self.backported, wanted, self.old_plan, confined=False)
 
     @cached_property
@@ -223,13 +219,44 @@ class Investigation:
     @cached_property
     def alterations(self) -> Alterations:
         """Runs tests on altered copies of the candidate."""
-        return Alterations(self.experiments, self.patch.new, self.proof, self.check_seconds, self.needy)
+        likeliest = set() if self.recorded_files else self.proof  # or else `noticed` has tried them
+        return Alterations(self.experiments, self.patch.new, likeliest, self.check_seconds, self.needy)
+
+    @cached_property
+    def noticed(self) -> set[Mutant]:
+        """Those of the mutants and undone hunks that fail a few likely tests, all tried in one run."""
+        undone = (undoing(hunk) for hunk in self.patch.hunks if hunk.functions and hunk.file.new)
+        lines = (each for each in [*undone, *self.mutants] if each.place not in self.untested)
+        tests = {each: self.running(each.file, each.line) for each in islice(lines, MOST_SCREENED)}
+        return screened(self.experiments, self.patch.new, tests, self.proof)
+
+    @cached_property
+    def mutants(self) -> list[Mutant]:
+        return mutants_in(self.patch)
 
     def try_proof_on(self, edits: Edits) -> bool | None:
         """Return whether the proof passes with those files changed, or None if it cannot be confined."""
         if self.alterations.confinable(self.proof) != self.proof:
             return None
         return not self.alterations.failing(edits, self.proof)
+
+    @cached_property
+    def _recorded(self) -> tuple[Trial, Trial]:
+        """The recorded runs of the candidate and, if the suite is slow, of the start's code beside it.
+
+        The second is confined, so that the two share no port and no service.
+        """
+        checks, experiments = {TestKey(key.check) for key in self.tests}, self.experiments
+        if not (self.recorded_files and checks):
+            return Trial(), Trial()
+        share = experiments.seconds_left * 0.6  # so that a slow suite leaves time for the start's
+        runs = [partial(experiments.run, self.patch.new, checks, self.new_plan, confined=False)]
+        if self.check_seconds > QUICK_SECONDS and experiments.workspaces.sandbox.confines:
+            runs.append(partial(experiments.run, self.backported, checks, self.old_plan, confined=True))
+        new, old, *_ = *experiments.each(lambda run: run(timeout=share), runs), Trial()
+        if disturbed := sorted(map(str, self.tests & new.failed)):
+            self.not_checked.append(f"Not compared, as they fail while being recorded: {some(disturbed)}.")
+        return new, old
 
     @cached_property
     def _watched(self) -> dict[ChangedFile, dict[str, int]]:

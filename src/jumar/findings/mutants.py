@@ -8,6 +8,7 @@ from functools import cached_property
 from jumar.findings.mutation import Mutation, mutants_of
 from jumar.findings.patch import ChangedFile, Hunk, Patch
 from jumar.findings.variation import interleaved
+from jumar.text import shared_length
 
 # An attribute, a keyword argument, or a function or class that is called. A local name may only be renamed.
 _USED = re.compile(r"(?<=\.)[^\W\d]\w+|\b[^\W\d]\w+(?=\(|=[^=])")
@@ -44,6 +45,14 @@ class Mutant:
 def mutants_in(patch: Patch) -> list[Mutant]:
     """Return the mutants of the product's changed code, the likeliest first. Files take turns."""
     return list(interleaved(map(_mutants, patch.product)))
+
+
+def undoing(hunk: Hunk) -> Mutant:
+    """Return the mutant that takes a hunk back."""
+    code, undone = _text(hunk.file.after), _text(hunk.undone())
+    start = shared_length(code, undone)
+    end = shared_length(code[start:][::-1], undone[start:][::-1])
+    return Mutant(hunk.file, code, Mutation(start, len(code) - end, undone[start : len(undone) - end]))
 
 
 def dropped_by(hunk: Hunk, kept: str) -> Mutant | None:

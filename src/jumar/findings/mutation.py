@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from jumar.findings.mutation_operators import LOGGING, Operator, is_exempt, sites
@@ -220,6 +221,7 @@ def _trap(source: Source, function: Function) -> list[tuple[int, bytes]]:
     return [(body.start_byte + 1, trap + b";")]
 
 
+@lru_cache(maxsize=8)
 def _masked(path: str, code: str) -> tuple[Language, str]:
     """Return the language, and the code with spaces in place of comments and `"` in place of strings."""
     from pygments.lexers import get_lexer_by_name

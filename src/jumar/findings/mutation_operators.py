@@ -18,6 +18,7 @@ class Operator(Enum):
     OPERAND = "`{old}` is left out of its condition"
     BOUNDARY = "`{old}` becomes `{new}`"
     SIMILAR = "`{old}` is written as `{new}`"
+    FIRST = "only the first item of `{old}` is used"
     PATTERN = "the pattern `{old}` becomes `{new}`"
     ITEM = "`{old}` is left out of its list"
     STATEMENT = "`{old}` is left out"
@@ -34,7 +35,7 @@ class Operator(Enum):
     @property
     def is_subtle(self) -> bool:
         """Whether a test that does check the result may well let it through."""
-        return self.name in ("OPERAND", "SIMILAR", "PATTERN", "ITEM", "FUNCTION")
+        return self.name in ("OPERAND", "SIMILAR", "FIRST", "PATTERN", "ITEM", "FUNCTION")
 
     @property
     def removes(self) -> bool:
@@ -111,7 +112,8 @@ def sites(source: Source, node: Node) -> Iterator[Site]:
     """Yield the mutations of one node. Those that need no syntax tree are not among them."""
     language = source.language.name
     blunt = (_always, _negation, _statement, _empty_result, _string, _method, _keyword)
-    for find in (*blunt, _operand, _function, _similar_name, _similar_test, _pattern, _item):
+    similar = (_similar_name, _similar_test, _missing_or_empty, _once)
+    for find in (*blunt, *similar, _operand, _function, _first, _pattern, _item):
         yield from find(node, language)
 
 
@@ -280,6 +282,37 @@ def _similar_test(node: Node, language: str) -> Iterator[Site]:
         if sign in ("in", "not in") and left.type == "string" and right.type in ("identifier", *MEMBERS):
             other = f"{sign.removesuffix('in')}{text_of(right)}.startswith({text_of(left)})"
             yield _site(node, _literally(other), Operator.SIMILAR)
+
+
+def _missing_or_empty(node: Node, language: str) -> Iterator[Site]:
+    """Take a value that is empty for one that is missing."""
+    if language == "python" and re.search(r"\.get(env)?$", _callee(node)):
+        given = [text_of(each) for each in parts_of(node.named_children[-1])]
+        if len(given) == 2 and not _ALREADY_EMPTY.fullmatch(given[1]) and "=" not in given[1]:
+            other = f"({_callee(node)}({given[0]}) or {given[1]})"
+            yield _site(node, _literally(other), Operator.SIMILAR)
+
+
+def _once(node: Node, language: str) -> Iterator[Site]:
+    """Replace only the first match."""
+    if node.type == "regex" and "g" in (flags := text_of(node.child_by_field_name("flags"))):
+        other = text_of(node).removesuffix(flags) + flags.replace("g", "")
+        yield _site(node, _literally(other), Operator.SIMILAR)
+    elif language == "python" and _callee(node).endswith(".replace"):
+        given = parts_of(node.named_children[-1])
+        if len(given) == 2 and given[1].type != "keyword_argument":
+            other = f"({text_of(given[0])}, {text_of(given[1])}, 1)"
+            yield _site(node.named_children[-1], _literally(other), Operator.SIMILAR)
+
+
+def _first(node: Node, language: str) -> Iterator[Site]:
+    """End a loop after one turn."""
+    is_over_items = node.type in ("for_statement", "for_in_clause") and language == "python"
+    items = node.child_by_field_name("right")
+    if items and (is_over_items or text_of(node.child_by_field_name("operator")) == "of"):
+        template = "[*({})][:1]" if language == "python" else "[...({})].slice(0, 1)"
+        if not any(each.type in ("async", "await") for each in node.children):
+            yield _site(items, template, Operator.FIRST)
 
 
 def _pattern(node: Node, language: str) -> Iterator[Site]:

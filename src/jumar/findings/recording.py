@@ -31,7 +31,6 @@ making one runs none of the project's code.
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from json import loads
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +38,7 @@ from pydantic import BaseModel
 
 from jumar.runners.invocation import read_lines
 
+RECORDED_LANGUAGES = ("python", "javascript")
 CONTROL = -1
 
 Value = Any
@@ -92,7 +92,7 @@ class RecorderPlan(BaseModel):
     calls: int = 25  # the most to record of one function in one test
     seeds: list[Seed] = []  # with seeds, no `Call` is written
     mutants: list[SwappedMutant] = []  # the tests first run on each of these, in a child
-    mutants_seconds: float = 0  # the rest are not tried, once they would clearly take longer
+    mutants_seconds: float = 0  # for those; without `bail`, they end once all would clearly take longer
     # By function, an aspect of its calls to change, in order to see whether a test notices. "lazy" returns an
     # iterator over the result; "arguments" puts back what lists, sets and mappings held before the call;
     # "raised TYPE" raises a plain exception in place of that one; any other word is a built-in type to
@@ -126,12 +126,12 @@ class Recording:
     crashed: set[int] = field(default_factory=set)  # of the mutants
 
     @classmethod
-    def read(cls, folder: Path, clean: Callable[[Any], Any]) -> "Recording":
-        """Read a folder of records, each passed through `clean`. Skip what the tested code has spoiled."""
+    def read(cls, folder: Path, parse: Callable[[str], Any]) -> "Recording":
+        """Read a folder of records, each line through `parse`. Skip what the tested code has spoiled."""
         recording = cls()
         for line in _lines(folder):
             try:
-                recording._add(clean(loads(line)))
+                recording._add(parse(line))
             except (ValueError, RecursionError):
                 continue
         return recording

@@ -40,6 +40,7 @@ KINDS: list[Kind] = [
     Kind(Code.BEHAVIOUR_CHANGED, "Comparing behaviour before and after", behaviour_changed.find),
     Kind(Code.UNTESTED_CHANGE, "Undoing each hunk", untested_change.find),
     Kind(Code.WEAK_TEST, "Trying mutants of the changed lines", weak_test.find),
+    Kind(Code.UNTESTED_CHANGE, "Seeing what the change drops", untested_change.find_less_likely),
 ]
 
 
@@ -64,6 +65,7 @@ def look_for(gate: Gate, assessment: Assessment, policy: Policy, note: Callable[
             unfinished += [kind.code] * experiments.cut_short
         except OutOfTime:
             unfinished.append(kind.code)
+    unfinished = list(dict.fromkeys(unfinished))
     notes = [*case.not_checked, *_left_out(case, unfinished)]
 
     def safe(text: str) -> str:

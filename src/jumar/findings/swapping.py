@@ -1,12 +1,13 @@
-"""Tries mutants of Python functions in one start of the runner, where a start for each would show no more."""
+"""Tries many mutants in one start of the runner: Python's in forks of it, and JavaScript's by switching."""
 
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from jumar.admission.evidence import TestKey
+from jumar.findings import switching
 from jumar.findings.experiments import Experiments, Trial
 from jumar.findings.mutants import Mutant
-from jumar.findings.recording import CONTROL, RecorderPlan, SwappedMutant
+from jumar.findings.recording import CONTROL, RECORDED_LANGUAGES, RecorderPlan, SwappedMutant
 from jumar.findings.source import lines_of
 from jumar.runners.invocation import FAILED, SKIPPED
 
@@ -32,7 +33,7 @@ class Reaction(NamedTuple):
 def can_swap(mutant: Mutant, recorded: Sequence[Trial]) -> bool:
     """Return whether the function was loaded before the tests, and ran only in them and in their process."""
     source, path = mutant.file.new, mutant.file.path
-    if not (source and source.language.name == "python" and source.statement_at(mutant.line)):
+    if not (source and source.language.name in RECORDED_LANGUAGES and source.statement_at(mutant.line)):
         return False
     lines = [source.statement_at(mutant.line) or 0, *lines_of(source.functions_at(mutant.line)[-1].body)]
     return all(
@@ -45,16 +46,39 @@ def can_swap(mutant: Mutant, recorded: Sequence[Trial]) -> bool:
 
 
 def swapped(
-    experiments: Experiments, tree: str, tests: Set[TestKey], mutants: Sequence[Mutant]
+    experiments: Experiments,
+    tree: str,
+    tests: Set[TestKey],
+    mutants: Sequence[Mutant],
+    *,
+    seconds: float | None = None,
 ) -> dict[Mutant, Reaction]:
     """Return the reaction to each mutant that could be tried so.
+
+    With `seconds`, as many are tried as that allows, and each only up to its first failure.
+    """
+    python, javascript = (
+        [each for each in mutants if each.file.new and each.file.new.language.name == name]
+        for name in RECORDED_LANGUAGES
+    )
+    found = _forked(experiments, tree, tests, python, seconds) if python else {}
+    if javascript:
+        limit = experiments.seconds_left / 2
+        failed = switching.failures(experiments, tree, tests, javascript, limit)
+        found |= {mutant: Reaction(failed[mutant], unfinished=False) for mutant in failed}
+    return found
+
+
+def _forked(
+    experiments: Experiments, tree: str, tests: Set[TestKey], mutants: Sequence[Mutant], seconds: float | None
+) -> dict[Mutant, Reaction]:
+    """Return the reactions in forks of one run.
 
     None counts unless the tests pass in a child with no mutant, and again after the last one, which may
     have left files behind.
     """
-    if not mutants:
-        return {}
-    plan = RecorderPlan(mutants=[*map(_for_plan, mutants)], mutants_seconds=experiments.seconds_left)
+    limit = seconds or experiments.seconds_left
+    plan = RecorderPlan(mutants=[*map(_for_plan, mutants)], mutants_seconds=limit, bail=bool(seconds))
     trial = experiments.run(tree, tests, plan, confined=True)
     control = _reaction(trial, CONTROL, tests)
     if not (trial.passed >= tests and control and not control.severity):
@@ -71,9 +95,10 @@ def _reaction(trial: Trial, number: int, tests: Set[TestKey]) -> Reaction | None
         for test, result in recording.mutants.get(number, ())
     ]
     unfinished = bool(tests - {key for key, _ in results})
-    if unfinished and not any(number in each.crashed for each in trial.recordings.values()):
+    failed = {key for key, result in results if result == FAILED} & tests
+    if unfinished and not (failed or any(number in each.crashed for each in trial.recordings.values())):
         return None
-    return Reaction({key for key, result in results if result == FAILED} & tests, unfinished)
+    return Reaction(failed, unfinished)
 
 
 def _for_plan(mutant: Mutant) -> SwappedMutant:

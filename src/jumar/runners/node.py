@@ -132,6 +132,12 @@ def package_manager(tree: ProjectTree, folder: str) -> str:
     return "npm"
 
 
+def development_tools(text: str) -> set[str]:
+    """Return the names of a package.json's development dependencies. A scope stands for its packages."""
+    tools = _parsed(text).get("devDependencies")
+    return {name.lstrip("@").partition("/")[0] for name in (tools if isinstance(tools, dict) else ())}
+
+
 def _parsed(text: str) -> dict[str, Any]:
     try:
         document = json.loads(text)

@@ -9,10 +9,9 @@ from functools import cached_property
 from jumar.admission.evidence import TestKey
 from jumar.findings.alterations import Edits
 from jumar.findings.experiments import Trial
-from jumar.findings.investigation import RECORDED_LANGUAGES
 from jumar.findings.mutation import trapped
 from jumar.findings.patch import ChangedFile
-from jumar.findings.recording import RecorderPlan, WatchedFile
+from jumar.findings.recording import RECORDED_LANGUAGES, RecorderPlan, WatchedFile
 from jumar.findings.source import Function, Source, lines_of, text_of
 from jumar.suite_edits.affected import module_name
 

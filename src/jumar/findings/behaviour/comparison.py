@@ -1,5 +1,6 @@
 """Pairs the calls of two trees, and says in what ways their outcomes differ. Nothing here runs anything."""
 
+import marshal
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -92,6 +93,9 @@ def paired(old: Iterable[tuple[TestKey, Call]], new: Iterable[tuple[TestKey, Cal
         waiting[test, call.function].append(call)
     for test, call in sorted(new, key=lambda each: each[1].order):
         earlier = waiting[test, call.function]
+        if earlier and _identical(earlier[0].input, call.input):
+            yield Pair(test, earlier.pop(0), call)
+            continue
         given = public_input(call.input)  # private state may follow from the patch
         for index, other in enumerate(earlier):
             if same_input(other.input, given):
@@ -101,7 +105,7 @@ def paired(old: Iterable[tuple[TestKey, Call]], new: Iterable[tuple[TestKey, Cal
 
 def differences(given: Input, before: Outcome, after: Outcome, language: str) -> list[Aspect]:
     """Return the ways in which two outcomes of one input differ. If the first did not end, there is none."""
-    if "timeout" in before:
+    if "timeout" in before or _identical(before, after):
         return []
     if "timeout" in after:
         return [Aspect.HANG]
@@ -122,6 +126,11 @@ def differences(given: Input, before: Outcome, after: Outcome, language: str) ->
     if changed and not found and not same_input(before.get("after", given), after.get("after", given)):
         found.append(Aspect.STATE)
     return found
+
+
+def _identical(one: Value, other: Value) -> bool:
+    """Return quickly whether two values are the very same, as most are. `==` would take True for 1."""
+    return marshal.dumps(one, 2) == marshal.dumps(other, 2)  # later versions depend on what is shared
 
 
 def kind_of(outcome: Outcome, language: str) -> str:

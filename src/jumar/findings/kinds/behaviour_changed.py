@@ -153,6 +153,12 @@ class _Comparison:
         changing = any(changed_arguments(call.input, call.outcome) for call in calls)
         return not changing and any("returned" in call.outcome for call in calls)
 
+    def _changed_before(self, pair: Pair) -> bool:
+        """Return whether the start's function changed those very arguments in place, in other calls."""
+        calls = (call for _, call in self.case.calls(self.case.baseline) if call.function == pair.function)
+        usual = {name for call in calls for name in changed_arguments(call.input, call.outcome)}
+        return usual >= changed_arguments(pair.input, pair.after).keys()
+
     def _asking(self, pair: Pair) -> bool:
         asked = (each for each in self._asked if each.function == pair.function)
         return any(same_input(each.input, pair.input) for each in asked)
@@ -238,7 +244,8 @@ class _Comparison:
         remark = "No test makes this call." if pair.variant else "No test noticed."
         if test or (case.policy.same_behaviour and pair.test in case.proof and not pair.variant):
             remark = f"{test or file_of(pair.test)} asks for that."
-        grave = not pair.variant and group.aspect in _GRAVE
+        is_usual = group.aspect is Aspect.ARGUMENT and self._changed_before(pair)
+        grave = not pair.variant and group.aspect in _GRAVE and not is_usual
         message = f"{sentence(pair, group.aspect)} {remark}"
         place = case.place_of(group.function)
         finding = case.finding(Code.BEHAVIOUR_CHANGED, *place, message, grave=grave, example=example(pair))

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Set
 from jumar.admission.evidence import TestKey
 from jumar.findings.experiments import Trial
 from jumar.findings.finding import Code, Finding
-from jumar.findings.investigation import RECORDED_LANGUAGES, Investigation
+from jumar.findings.investigation import Investigation
 from jumar.findings.mutants import mutants_in
 from jumar.findings.mutation import trapped
 from jumar.findings.patch import ChangedFile, Hunk, Nature
-from jumar.findings.recording import RecorderPlan, WatchedFile
+from jumar.findings.recording import RECORDED_LANGUAGES, RecorderPlan, WatchedFile
 from jumar.findings.source import Source, ancestors, lines_of, text_of
 from jumar.text import some
 

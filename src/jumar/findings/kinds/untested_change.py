@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from jumar.findings.alterations import Alterations
 from jumar.findings.finding import Code, Finding
 from jumar.findings.investigation import Investigation, marked_lines
-from jumar.findings.mutants import dropped_by
+from jumar.findings.mutants import dropped_by, undoing
 from jumar.findings.mutation import quoted, trapped
 from jumar.findings.patch import ChangedFile
 from jumar.findings.source import Function, text_of
@@ -39,8 +39,14 @@ def find(case: Investigation) -> Iterator[Finding]:
             traps += [_not_run(file, each, trapped(file.new, [each])) for each in outer]
     if case.experiments.can_confine:
         yield from _unnoticed(case, traps)
+        yield from _unnoticed(case, list(_undoings(case, inside_functions=True)))
+
+
+def find_less_likely(case: Investigation) -> Iterator[Finding]:
+    """Yield what needs a run for each question, most of which the tests notice."""
+    if case.experiments.can_confine:
         yield from _dropped(case)
-        yield from _unnoticed(case, [] if case.policy.refactor else list(_undoings(case)))
+        yield from _unnoticed(case, list(_undoings(case, inside_functions=False)))
 
 
 def _unrun(case: Investigation, file: ChangedFile) -> Iterator[Finding]:
@@ -78,6 +84,8 @@ def _dropped(case: Investigation) -> Iterator[Finding]:
         kept = " ".join([case.policy.goal, added, *(text_of(each.node) for each in around)])
         if around and hunk.code_lines and (piece := dropped_by(hunk, kept)):
             pieces.append((hunk, piece, passing & case.reaching(hunk.file, *hunk.code_lines)))
+    if left := pieces[MOST_DROPPED:]:
+        case.not_checked.append(f"{count(len(left), 'further piece')} of dropped code were not tried.")
     alterations = Alterations(case.experiments, start.tree, set(), case.check_seconds)
     results = case.experiments.each(lambda p: alterations.unnoticed(p[1].edits, p[2]), pieces[:MOST_DROPPED])
     for (hunk, piece, tests), unnoticed in zip(pieces, results, strict=False):
@@ -86,11 +94,14 @@ def _dropped(case: Investigation) -> Iterator[Finding]:
             yield case.finding(Code.UNTESTED_CHANGE, hunk.file.path, hunk.code_lines[0], message, grave=False)
 
 
-def _undoings(case: Investigation) -> Iterator[_Question]:
+def _undoings(case: Investigation, *, inside_functions: bool) -> Iterator[_Question]:
+    # To undo the only hunk gives the start's code, on which a test is red.
+    if case.policy.refactor or (case.proof and sum(len(file.hunks) for file in case.patch.files) == 1):
+        return
     hunks = [hunk for hunk in case.patch.hunks if hunk.acts and not hunk.only_sets_version]
-    if case.proof and sum(len(file.hunks) for file in case.patch.files) == 1:
-        return  # undoing it gives the start's code, on which a test is red
-    for hunk in sorted(hunks, key=lambda hunk: not hunk.functions):
+    for hunk in (hunk for hunk in hunks if bool(hunk.functions) == inside_functions):
+        if hunk.functions and undoing(hunk) in case.noticed:
+            continue
         lines = hunk.code_lines or [hunk.line]
         if not all((hunk.file.path, line) in case.untested for line in lines):
             content = hunk.file.before if None in (hunk.file.before, hunk.file.after) else hunk.undone()

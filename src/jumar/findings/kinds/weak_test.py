@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from jumar.findings.finding import Code, Finding
 from jumar.findings.investigation import Investigation
-from jumar.findings.mutants import Mutant, mutants_in
+from jumar.findings.mutants import Mutant
 from jumar.text import count
 
 MOST_TRIED = 30
@@ -14,7 +14,7 @@ MOST_SHOWN = 5
 def find(case: Investigation) -> Iterator[Finding]:
     if not case.experiments.can_confine:
         return
-    mutants = [each for each in mutants_in(case.patch) if each.place not in case.untested]
+    mutants = [each for each in case.mutants if each.place not in case.untested and each not in case.noticed]
     trials = [(each, case.running(each.file, each.line)) for each in mutants[:MOST_TRIED]]
     shown: set[tuple[str, int]] = set()
     # Each is taken up only as a worker is free, so that none is tried on a line that has its finding.
@@ -27,7 +27,7 @@ def find(case: Investigation) -> Iterator[Finding]:
             shown.add(mutant.place)
             yield _finding(case, mutant)
     if len(mutants) > MOST_TRIED and len(shown) < MOST_SHOWN:
-        case.not_checked.append(f"{MOST_TRIED} of {count(len(mutants), 'mutant')} were tried.")
+        case.not_checked.append(f"{count(len(mutants) - MOST_TRIED, 'further mutant')} were not tried.")
 
 
 def _finding(case: Investigation, mutant: Mutant) -> Finding:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 from tree_sitter import Node
@@ -47,7 +48,12 @@ class Condition:
 
     node: Node
     comparisons: Sequence[Comparison]
-    results: Sequence[Literal]
+    literals: Literals
+
+    @cached_property
+    def results(self) -> list[Literal]:
+        branch = self.node if self.node.type in _CASES else _branch(self.node)
+        return [each for each in (self.literals.within(branch) if branch else ()) if _is_given(each.node)]
 
 
 def conditions(literals: Literals) -> list[Condition]:
@@ -57,7 +63,7 @@ def conditions(literals: Literals) -> list[Condition]:
         for comparison in _comparisons(node, literals):
             if comparison.options:
                 joined.setdefault(_conjunction(node), []).append(comparison)
-    return [Condition(node, each, _results(node, literals)) for node, each in joined.items()]
+    return [Condition(node, each, literals) for node, each in joined.items()]
 
 
 def _comparisons(node: Node, literals: Literals) -> Iterator[Comparison]:
@@ -185,12 +191,6 @@ def _conjunction(node: Node) -> Node:
     while node.parent and (_operator(node.parent) in ("and", "&&") or "parenthesized" in node.parent.type):
         node = node.parent
     return node
-
-
-def _results(condition: Node, literals: Literals) -> list[Literal]:
-    branch = condition if condition.type in _CASES else _branch(condition)
-    found = literals.within(branch) if branch else ()
-    return [each for each in found if _is_given(each.node)]
 
 
 def _branch(condition: Node) -> Node | None:

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from jumar.admission.suite.conventions import CODE, SUPPORT_FILE, TEST_FILE, TEST_FOLDER, suffix
 from jumar.findings.source import Source
 from jumar.repair.kinds.comments import code_of, is_version_number
+from jumar.runners.node import development_tools
 from jumar.workspace.trees import FILE, Change, Trees
 
 MAX_FILES = 2_000  # past this many, the rest count as product
@@ -49,6 +50,7 @@ _UPKEEP_AT_ROOT = re.compile(
     | (eslint|prettier|vitest|jest|rollup|tsup|tsdown|build|babel|commitlint|automd)\.config\.[cm]?[jt]s""",
     re.VERBOSE,
 )
+_TOOL_SETTINGS = re.compile(r"([\w-]+)(\.(config|workspace)\.[cm]?[jt]s|(\.config)?\.(json[5c]?|ya?ml|toml))")
 
 
 class Part(IntEnum):
@@ -86,6 +88,12 @@ class ChangedFiles:
         paths = (path for tree in (self.start, self.tree) for path in self.trees.files(tree))
         return {PurePosixPath(path).parent for path in paths if suffix(path) in CODE}
 
+    @cached_property
+    def _tools(self) -> Set[str]:
+        """The packages that the project needs only for its development, before or after the change."""
+        texts = (self.trees.read(tree, "package.json") or b"" for tree in (self.start, self.tree))
+        return {name for text in texts for name in development_tools(text.decode(errors="replace"))}
+
     def _part(self, change: Change) -> Part:
         path = PurePosixPath(change.path)
         edited = self._part_of_edit(change)
@@ -99,6 +107,8 @@ class ChangedFiles:
             return edited
         if _UPKEEP_NAME.fullmatch(path.name) or _UPKEEP_AT_ROOT.fullmatch(change.path):
             return Part.UPKEEP
+        if (settings := _TOOL_SETTINGS.fullmatch(change.path)) and settings[1] in self._tools:
+            return Part.PRODUCT if self._is_read(path) else Part.UPKEEP
         entries = [entry for entry in (change.old, change.new) if entry]
         if all(
             entry.mode == FILE or (entry.is_file and path.suffix) for entry in entries

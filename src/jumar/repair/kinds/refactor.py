@@ -13,10 +13,10 @@ from jumar.admission.rules import CandidateEvidence
 from jumar.findings.behaviour.comparison import paired
 from jumar.findings.experiments import Experiments, OutOfTime
 from jumar.findings.finding import Code, Policy
-from jumar.findings.investigation import RECORDED_LANGUAGES, Investigation, marked_lines
+from jumar.findings.investigation import Investigation, marked_lines
 from jumar.findings.mutation import trapped
 from jumar.findings.patch import ChangedFile, Nature, Patch
-from jumar.findings.recording import RecorderPlan, WatchedFile
+from jumar.findings.recording import RECORDED_LANGUAGES, RecorderPlan, WatchedFile
 from jumar.findings.source import Function, Source, is_docstring, lines_of, parts_of, text_of, walk
 from jumar.repair.kinds.values import ANONYMOUS, UNTRAPPABLE, changed_values
 

@@ -42,10 +42,9 @@ def try_mutants(recorder: Any) -> None:
             recorder.write({"mutant": number})
         taken = monotonic() - began
         limit = limit or GRACE_SECONDS + SLOWDOWN * taken
-        if (
-            number >= LEAST_TIMED
-            and taken / (number + 2) * len(mutants) > 2 * recorder.plan["mutants_seconds"]
-        ):
+        allowed, all_need = recorder.plan["mutants_seconds"], taken / (number + 2) * len(mutants)
+        hopeless = number >= LEAST_TIMED and all_need > 2 * allowed
+        if taken > allowed or (hopeless and not recorder.plan["bail"]):
             return
 
 
