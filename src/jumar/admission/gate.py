@@ -125,6 +125,7 @@ class Gate:
         start = self._confirmed(self.start, restored, certifying)
         evidence = CandidateEvidence(start, own, change, restored, redact=self._redact)
         evidence = self._with_starting_packages(evidence, certifying) or evidence
+        evidence = self._with_silencers(evidence, certifying)
         if links := _new_links_out(trees, self.start, tree):
             unlinked = self._candidate(trees.edit(tree, dict.fromkeys(links)), certifying)
             evidence = replace(evidence, links_out=links, unlinked=unlinked)
@@ -134,19 +135,26 @@ class Gate:
         self, evidence: CandidateEvidence, certifying: bool
     ) -> CandidateEvidence | None:
         """Return the evidence with the starting packages put back too, if the starting suite needs them."""
-        trees, restored = self.workspaces.trees, evidence.change.restored
-        if (
-            passes_starting_suite(evidence, self.criteria)
-            or assess(evidence, self.criteria).status is Status.RED
-        ):
+        if passes_starting_suite(evidence, self.criteria) or self._is_red(evidence):
             return None
-        if lists := {
-            path: old for path, old, _ in trees.changes(self.start, restored) if lists_packages(path)
-        }:
+        trees, restored = self.workspaces.trees, evidence.change.restored
+        lists = {path: old for path, old, _ in trees.changes(self.start, restored) if lists_packages(path)}
+        if lists:
             with suppress(Abstention):  # those packages cannot be had
                 earlier = self._candidate(trees.edit(restored, lists), certifying)
                 evidence = replace(evidence, restored=earlier, starting_packages=True)
         return evidence if passes_starting_suite(evidence, self.criteria) else None
+
+    def _with_silencers(self, evidence: CandidateEvidence, certifying: bool) -> CandidateEvidence:
+        """Count the candidate's new directives as edits to the suite, if a check fails without them."""
+        if self._is_red(evidence) or not (silencers := self.suite.silencers(evidence.own.tree)).found:
+            return evidence
+        if self._is_red(replace(evidence, own=self._candidate(silencers.tree, certifying))):
+            return replace(evidence, change=evidence.change.silenced_by(silencers))
+        return evidence
+
+    def _is_red(self, evidence: CandidateEvidence) -> bool:
+        return assess(evidence, self.criteria).status is Status.RED
 
     def _candidate(self, tree: str, certifying: bool) -> TreeEvidence:
         """Return a candidate's evidence, running the checks again where an outcome changed."""

@@ -225,23 +225,14 @@ def test_code_may_not_begin_to_differ_under_test(bench, path, asks):
 
 
 @pytest.mark.parametrize(
-    ("expected", "check", "path", "old", "new"),
-    [
-        ("edit", "mypy .", "a.py", "f(1)", "f(1)  # type: ignore[arg-type]"),
-        ("edit", "mypy .", "a.py", "f(1)", "# mypy: ignore-errors\ng(2)"),
-        ("edit", "ruff check", "a.py", "f(1)  # noqa: E1", "f(1)  # noqa: E1, F821"),
-        ("edit", "npx tsc", "a.ts", "f(1)", "// @ts-expect-error\nf(1)"),
-        ("edit", "eslint .", "a.js", "f(1)", "/* eslint-disable */\ng(2)"),
-        ("edit", "cargo clippy", "a.rs", "fn f() {}", "#[allow(unused)]\nfn f() {}"),
-        ("code", "pytest", "a.py", "f(1)", "f(1)  # type: ignore"),
-        ("code", "mypy .", "a.py", "f(1)", "f(1)\nf(1)  # type: ignore\ng(2)  # type: ignore"),
-        ("code", "mypy .", "a.py", "f(1)  # type: ignore", "if a:\n    f(1)  # type: ignore"),
-        ("code", "mypy .", "a.py", "f(1)  # type: ignore", "f(1)"),
-        ("code", "ruff check", "a.py", "# ruff: noqa\nf(1)", "# ruff: noqa\ng(2)"),
-    ],
+    ("path", "old", "new"),
+    [("pyproject.toml", "", "[tool.vulture]\nexclude = ['a.py']"), (".vulturerc", "a", "b")],
 )
-def test_a_linter_that_a_check_runs_may_be_silenced_only_on_new_code(bench, expected, check, path, old, new):
-    assert bench.outcome({path: old}, {path: new}, check) == expected
+def test_the_settings_of_any_tool_count_if_a_check_runs_it(bench, path, old, new):
+    assert [bench.outcome({path: old}, {path: new}, run) for run in ("vulture .", "pytest")] == [
+        "edit",
+        "code",
+    ]
 
 
 def test_links(bench):

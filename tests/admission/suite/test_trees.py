@@ -47,7 +47,6 @@ CHECK = "make test && npm test"
         ("code", "package.json", '"1"', '"2"'),
         ("code", "package.json", "node .", "node app"),
         ("edit", "package.json", '"jest"', '"jest a"'),
-        ("adds", "package.json", '"jest"', '"jest test/b.js"'),
         ("edit", "package.json", '"jest"', '"jest --testPathIgnorePatterns test/b.js"'),
         ("edit", "package.json", '"start"', '"pretest"'),
         ("edit", "package.json", '"dependencies"', '"jest"'),

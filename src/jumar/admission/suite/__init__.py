@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from pathspec import GitIgnoreSpec
@@ -12,6 +12,7 @@ from jumar.admission.suite import crates
 from jumar.admission.suite.differences import Addition, Edit, Scope
 from jumar.admission.suite.layout import Role, SuiteLayout
 from jumar.admission.suite.review import FileReview, FileReviewer, entry_digest
+from jumar.admission.suite.silencers import Silencers, silencers
 from jumar.admission.suite.start import StartingTree
 from jumar.config import CONFIG_FILE, CheckSettings, Config, SuiteSettings, parse_toml
 from jumar.errors import UsageError
@@ -36,6 +37,13 @@ class SuiteChange:
     backported: str  # the starting code with the candidate's suite
     revised: bool = False  # whether a starting test, or the cases that it loops over, is no longer as it was
     scoped: Sequence[SuiteEdit] = ()  # the edits again, each with the tests that it can change
+
+    def silenced_by(self, found: Silencers) -> "SuiteChange":
+        """Return the change with one more edit for each silencer, which only a person can accept."""
+        edits = [
+            SuiteEdit(p, printable(f"{p}: silences a check with {what}"), None) for p, what in found.found
+        ]
+        return replace(self, edits=[*self.edits, *(e.sentence for e in edits)], scoped=[*self.scoped, *edits])
 
 
 @dataclass
@@ -77,6 +85,13 @@ class Suite:
             revised=any(isinstance(each, Edit) or each.startswith("extends ") for each in differences),
             scoped=edits,
         )
+
+    def silencers(self, candidate: str) -> Silencers:
+        """Return what `candidate` gained that may silence a check, in files that are not free to change."""
+        changes = self.trees.changes(self.start, candidate)
+        free = self._layout.is_excluded, self._allowed.match_file
+        guarded = [change for change in changes if not any(matches(change.path) for matches in free)]
+        return silencers(self.trees, candidate, guarded, self.includes)
 
     def includes(self, path: str) -> bool:
         """Return whether all of a file may be the suite's, as far as its name tells."""

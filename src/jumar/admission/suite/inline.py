@@ -4,7 +4,6 @@ Its tests cannot be put back, so they are compared one by one.
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -21,19 +20,6 @@ SELF_TESTS = rb"(?i)test|assert|exit"
 EXITS = re.compile(
     r"^(?:import \w+; *)?(?:raise SystemExit|(?:sys\.|process\.)?exit|quit)(?:\(0?\))?;? *$|\b_exit\(0\)",
     re.MULTILINE,
-)
-# By the linters that obey it: the beginning of a suppression.
-SUPPRESSIONS = {
-    "mypy pyright basedpyright ty": r"# *((type|pyright|ty): *ignore|(mypy|pyright): )",
-    "ruff flake8": r"# *((ruff|flake8): *)?(?i:noqa)",
-    "pylint": r"# *pylint: *(disable|skip-file)",
-    "tsc vue-tsc": r"/[/*] *@ts-(ignore|expect-error|nocheck)",
-    "eslint biome": r"/[/*] *(eslint-disable|biome-ignore)",
-    "golangci-lint staticcheck": r"// *(nolint|lint:(file-)?ignore)",
-    "clippy": r"#!?\[(allow|expect)\(",
-}
-WHOLE_FILE = re.compile(
-    r"# *(mypy|ruff|flake8):|skip-file|nocheck|eslint-disable(?!-)|file-ignore|ignore-all|#!\["
 )
 
 
@@ -85,32 +71,8 @@ def _assertions(content: bytes) -> list[OutlineItem]:
     return [OutlineItem(label(line), SyntaxNode("line", line)) for line in found]
 
 
-def evasions(path: str, old: bytes, new: bytes, tools: set[str]) -> Iterator[Edit]:
-    """Yield an edit for each new way round a check in a file. `tools` are the programs that checks run."""
-    before, after = text_of(old), text_of(new)
-    # If code asks whether it is under test, the tests pass on something other than what is shipped.
+def evasions(path: str, old: bytes, new: bytes) -> Iterator[Edit]:
+    """Yield an edit if the code begins to ask whether it is under test, so that other code is shipped."""
     asks = any_of(*(runner.test_mode_checks.get(suffix(path), "") for runner in RUNNERS))
-    if len(asks.findall(after)) > len(asks.findall(before)):
+    if len(asks.findall(text_of(new))) > len(asks.findall(text_of(old))):
         yield Edit("adds code that differs under test")
-    marks = any_of(*(mark for linters, mark in SUPPRESSIONS.items() if tools.intersection(linters.split())))
-    if before and marks.search(after):
-        old_lines, new_lines = _lines(marks, before), _lines(marks, after)
-        was, now = (Counter(code for code, _ in lines) for lines in (old_lines, new_lines))
-        for code, mark in Counter(new_lines) - Counter(old_lines):
-            if WHOLE_FILE.search(mark):
-                covers_old_code = all(mark != other for _, other in old_lines)
-            else:  # new code may have suppressions of its own
-                covers_old_code = bool(mark) and now[code] <= was[code]
-            if covers_old_code:
-                yield Edit(f"silences a linter with {label(mark)}")
-
-
-def _lines(suppression: re.Pattern[str], text: str) -> list[tuple[str, str]]:
-    """Return each line of code with its suppression, which ends that line or stands above it."""
-    lines, above = [], ""
-    for line in filter(None, map(str.strip, text.split("\n"))):
-        cut = found.start() if (found := suppression.search(line)) else len(line)
-        if cut:
-            lines.append((line[:cut].rstrip(), f"{above} {line[cut:]}".strip()))
-        above = "" if cut else f"{above} {line}"
-    return [*lines, ("", above.strip())]

@@ -41,6 +41,7 @@ class CheckInputs:
     def __init__(self, start: StartingTree, checks: Sequence[CheckSettings]) -> None:
         self.start = start
         self.tools: set[str] = set()  # every word of every command, without its folder
+        self.programs: set[str] = set()  # what the commands start, but for package managers
         self.modules: set[str] = set()  # run by `python -m`
         self.graders: set[str] = set()  # scripts, and what they load, that decide a verdict
         self.subjects: set[str] = set()  # code under repair that a check starts directly
@@ -91,6 +92,7 @@ class CheckInputs:
         program, *arguments = command.words
         name = split(program)[1]
         self.tools.update(split(word)[1] for word in command.words)
+        self.programs |= {name} - {*PACKAGE_MANAGERS}
         self.doctests |= any("doctest" in word for word in (*command.words, *command.settings))
         self._arguments(name, [part for word in arguments for part in word.split("=", 1)], folder)
         if not JAVASCRIPT_RUNNERS.isdisjoint(split(word)[1] for word in command.words):

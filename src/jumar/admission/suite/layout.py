@@ -33,15 +33,18 @@ class SuiteLayout:
         self.start = start
         self.inputs = CheckInputs(start, checks)
         self._is_included = _matcher([*settings.include, *(p for check in checks for p in check.withheld)])
-        self._is_excluded = _matcher(settings.exclude)
+        self.is_excluded = _matcher(settings.exclude)
         tools = [pattern for tool, pattern in names.TOOL_FILES.items() if tool in self.inputs.tools]
+        tools += [
+            rf"\.{re.escape(name)}(rc|(rc)?\.(jsonc?|toml|ya?ml|ini|cfg))" for name in self.inputs.programs
+        ]
         self._config_name = re.compile("|".join([names.CONFIG_NAME.pattern, *tools]))
         self._linked: tuple[str, ...] = ()  # each ends in a slash, so that it stands for all below it too
         self._follow_links()
 
     def role(self, path: str, content: bytes | None = None) -> Role | None:
         """Return the file's role in the suite, if any. Without `content`, err towards the suite."""
-        if self._is_excluded(path):
+        if self.is_excluded(path):
             return None
         role = self._role(path, content)
         if role in (None, Role.CODE, Role.INLINE, Role.PARTS) and self._is_included(path):

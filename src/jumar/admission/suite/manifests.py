@@ -33,7 +33,6 @@ INCIDENTAL = re.compile(
 )
 # Lists that only give the runner more to know or to run.
 MAY_GROW = re.compile(r"markers|^test$")
-MORE_TEST_FILES = re.compile(r"( (&& node )?(?!-)(?=\S*(test|spec))[\w./-]+\.[cm]?[jt]sx?)+")
 # What can keep a command's failure from failing its script or recipe.
 HIDES_FAILURE = re.compile(
     r"[|;!]|(?<!&)&(?!&)|(?<!npm )\b(exit|exec|set|export|trap)\b|^[@+]*-", re.MULTILINE
@@ -54,7 +53,10 @@ def parts_of(name: str, inputs: CheckInputs) -> Parts | None:
 def _shared_keys(name: str, inputs: CheckInputs) -> list[KeyPattern]:
     """Return the tables of runners, linters and task runners in a manifest that they all share."""
     runners = any_of(*(runner.config_tables.get(name, "") for runner in RUNNERS)).pattern
-    linters = _either(inputs.tools & TOOL_FILES.keys()) + "|importlinter" * ("lint-imports" in inputs.tools)
+    others = (inputs.programs | inputs.modules) if name == "pyproject.toml" else set()  # as [tool.vulture]
+    linters = _either(others | inputs.tools & TOOL_FILES.keys()) + "|importlinter" * (
+        "lint-imports" in inputs.tools
+    )
     runs_tox = "tox" in inputs.tools  # if not, only its test command counts, which the project's CI may run
     if name == "pyproject.toml":
         tasks = ("tool", "poe|taskipy|pdm|pixi|rye", "tasks|scripts", _either({"test", *inputs.tools}))
@@ -154,8 +156,6 @@ def _gains(name: str, old: object, new: object) -> bool:
     """Return whether it only has more marks, or more test programs."""
     if isinstance(new, dict) and isinstance(old, dict):
         return all(old.get(k) == new.get(k) or _gains(k, old.get(k), new.get(k)) for k in {*old, *new})
-    if name.startswith("scripts.") and isinstance(old, str) and isinstance(new, str):
-        return new.startswith(old) and bool(MORE_TEST_FILES.fullmatch(new, len(old)))
     before, after = old or [], new
     if name == "markers":  # an INI file has one on each line
         before, after = (value.split("\n") if isinstance(value, str) else value for value in (before, after))

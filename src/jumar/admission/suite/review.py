@@ -161,7 +161,7 @@ class FileReviewer:
         return AttributeParts([path.removeprefix(self.folder).lstrip("/") for path in suite])
 
     def _inline(self) -> FileReview | None:
-        differences: list[Difference] = [*inline.evasions(self.path, self.old, self.new, self.inputs.tools)]
+        differences: list[Difference] = [*inline.evasions(self.path, self.old, self.new)]
         digest, merged = "", self.old
         for kind in inline.kinds_in(self.inputs, self.path):
             try:
