@@ -1,6 +1,7 @@
-"""Run the installed `jumar` in a fork of a Python that has imported its libraries, which take half its time.
+"""Run the installed `jumar` in a fork of a Python that has imported it, which takes most of its time.
 
-Jumar's own modules are imported anew each time. `forks.py` starts these two programs:
+Tests that change PYTHONPATH or the locale, and those of an install, start it anew.
+`forks.py` starts these two programs:
 
     fork_server.py serve SOCKET                    serves until its standard input is closed
     fork_server.py run SOCKET SCRIPT ARGUMENT...    stands in for SCRIPT, with its streams and exit status
@@ -11,11 +12,12 @@ import os
 import socket
 import sys
 
-LIBRARIES = """
-    ast click concurrent.futures.thread cryptography.hazmat.primitives.asymmetric.ed25519
-    cryptography.hazmat.primitives.serialization ctypes difflib importlib.metadata jinja2 jmespath lazy_loader
-    pathspec platformdirs psutil pydantic.main pydantic.types pydantic.type_adapter rich.console rich.status
-    rich.table sqlite3 tomlkit tomllib tree_sitter uuid xml.etree.ElementTree""".split()
+MODULES = """
+    cryptography.hazmat.primitives.asymmetric.ed25519 cryptography.hazmat.primitives.serialization ctypes
+    difflib importlib.metadata jinja2 jmespath psutil rich.status rich.table tomlkit xml.etree.ElementTree
+    jumar.cli.run jumar.cli.sketch jumar.cli.evolve jumar.project jumar.repair.method jumar.repair.loop
+    jumar.repair.delivery jumar.agents.command jumar.findings.search jumar.suite_edits.review
+    jumar.sketch.method jumar.sketch.loop jumar.evolve.method jumar.evolve.loop""".split()
 
 
 def serve(address):
@@ -23,8 +25,13 @@ def serve(address):
     import importlib
     import select
 
-    for name in LIBRARIES:
+    for name in MODULES:
         importlib.import_module(name)
+    models = [sys.modules["pydantic"].BaseModel]
+    for model in models:  # their validators are otherwise built at their first use
+        models += model.__subclasses__()
+        if model.__module__.startswith("jumar."):
+            model.model_rebuild(raise_errors=False)
     gc.freeze()
     with socket.create_server(address, family=socket.AF_UNIX) as listener:
         print("ready", flush=True)
