@@ -1,3 +1,6 @@
+import socket
+import textwrap
+
 import pytest
 
 from support.findings import PYTEST, held, of_kind, search
@@ -101,6 +104,24 @@ STATING = [
     "self.assertIsInstance(price.every(2, 'x'), list)",
     "numbers = [2, 1]; price.median(numbers); self.assertEqual(numbers, [1, 2])",
 ]
+
+
+@pytest.mark.parametrize("needs_service", [False, True])
+def test_a_slow_suite_is_recorded_on_both_trees_at_once_unless_it_fails_confined(
+    tmp_path, monkeypatch, needs_service
+):
+    monkeypatch.setattr("jumar.findings.investigation.QUICK_SECONDS", 0)
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        connects = f"socket.create_connection({service.getsockname()}).close()" if needs_service else "pass"
+        tests = f"""
+            import socket, unittest, pair
+            class Pair(unittest.TestCase):
+                def test_pair(self):
+                    {connects}
+                    pair.pair(1)"""
+        start = {"pair.py": "def pair(n):\n    return n, n\n", "test_pair.py": textwrap.dedent(tests)}
+        found = search(tmp_path, start, {"pair.py": "def pair(n):\n    return [n, n]\n"}, **BEHAVIOUR)
+    assert [each.example for each in found.holding] == ["pair(1)"]
 
 
 def test_a_test_that_states_the_new_behaviour_clears_it_and_it_is_still_shown(tmp_path):

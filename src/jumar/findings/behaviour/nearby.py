@@ -97,6 +97,8 @@ def _constants(versions: Sequence[Function | None]) -> list[Constant]:
                     own[number] = None
                 elif node.type in _TEXTS and len(text := text_of(node)) <= 12:
                     own[text.encode("latin-1", "backslashreplace").decode("unicode_escape")] = None
+                elif node.type == "regex_pattern":
+                    own |= dict.fromkeys(re.findall(r"\\(\W)", text_of(node)))  # the signs that it looks for
     every = {constant: None for own in found for constant in own}
     ordered = sorted(every, key=lambda constant: all(constant in own for own in found))
     return list(dict.fromkeys([*ordered[:16], *_signs_around(versions[-1])]))

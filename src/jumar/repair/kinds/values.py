@@ -12,6 +12,7 @@ from jumar.findings.source import CALLS, Source, ancestors, lines_of, text_of, w
 UNTRAPPABLE = ("lambda", "closure_expression")
 ANONYMOUS = ("arrow_function", "function_expression", "generator_function", "func_literal", *UNTRAPPABLE)
 _LITERAL = re.compile(r"string|integer|float|number|true|false|regex|(?!composite|func).*_literal")
+_REFERENCE = re.compile(r"[^\W\d][\w$]*(\.[\w$]+)*")
 _UPDATES = ("augmented_assignment", "augmented_assignment_expression", "assignment_expression")
 _DEFINITIONS = ("function_definition", "function_declaration")
 _CONDITIONS = ("if_statement", "try_statement")
@@ -63,8 +64,10 @@ def _updates(source: Source) -> Iterator[tuple[str, Node]]:
 
 
 def _value(source: Source, setting: Node, renamed: Set[str]) -> tuple[str, ...]:
-    """Return a setting's literals, operators and upper-case names, in order. A function has none."""
-    found = []
+    """Return a setting's literals, operators, upper-case names and aliases, in order. A function has none."""
+    value = setting.child_by_field_name("right") or setting.child_by_field_name("value")
+    is_alias = _REFERENCE.fullmatch(text_of(value)) and text_of(value) not in renamed
+    found = [text_of(value).rpartition(".")[2].lower()] if is_alias else []
     for node in () if setting.type in _DEFINITIONS else walk(setting):
         operator = text_of(node.child_by_field_name("operator"))
         if _is_in_type_or_function(source, node) or source.functions_at(lines_of(node).start):
