@@ -80,12 +80,12 @@ def measure_tests(folder, tests):
     module = "".join(f"def test_{n}():\n    assert {n} + 1 > {n}\n" for n in range(TESTS_PER_FILE))
     root = repository(folder / "tests", {f"test_{n}.py": module for n in range(tests // TESTS_PER_FILE)})
     check = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q -p no:cacheprovider"
-    before = sum(os.times()[2:4])
-    subprocess.run(
-        f"PYTHONDONTWRITEBYTECODE=1 {check}", shell=True, cwd=root, check=True, capture_output=True
-    )
-    alone = sum(os.times()[2:4]) - before
-    used = verify(root, check)
+    bare = ["sh", "-c", f"PYTHONDONTWRITEBYTECODE=1 {check}"]
+    # Both run at once, so that whatever slows the machine slows both alike.
+    with subprocess.Popen(bare, cwd=root, stdout=subprocess.DEVNULL) as process:
+        used = verify(root, check)
+        usage = os.wait4(process.pid, 0)[2]
+    alone = usage.ru_utime + usage.ru_stime
     print(f"{tests:,} tests: pytest alone {alone:.1f} s; with the probe and git {used.children:.1f} s")
     print(f"Jumar's process: {used.own:.2f} s, or {used.own / alone:.1%} of pytest alone")
     print(f"All that Jumar adds: {(used.own + used.children) / alone - 1:.1%}")

@@ -78,7 +78,7 @@ def summary(report: "Report[Any]") -> Iterator[Block | Text]:
 def progress(describer: "Describer | None" = None) -> Iterator[Watcher]:
     """Give a watcher that prints a line for each event, and at a terminal a spinner with the latest note."""
     screen, describe = _console(stderr=True), describer or Describer()
-    with screen.status("") as spinner:
+    with screen.status("", speed=1 / 3, refresh_per_second=4) as spinner:
 
         def watch(news: Event | Note) -> None:
             if isinstance(news, Event):

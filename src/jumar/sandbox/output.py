@@ -6,6 +6,8 @@ from collections.abc import Callable
 HEAD_BYTES = 2 << 20
 TAIL_BYTES = 6 << 20
 CHUNK_BYTES = 1 << 16
+SAMPLE_SECONDS = 0.25
+_TRICKLE_BYTES = 1 << 14  # from one sample to the next
 
 Watch = Callable[[str], None]  # gets a line of output
 
@@ -54,3 +56,24 @@ class OutputBuffer:
         left_out = self.size - len(self._head) - len(self._tail)
         gap = f"\n[{left_out:,} bytes left out]\n" if left_out else ""
         return (self._head + gap.encode() + self._tail).decode(errors="replace")
+
+
+class OutputSampler:
+    """Looks at a buffer a few times a second, to show its latest line and to see how fast it fills."""
+
+    def __init__(self, output: OutputBuffer, progress: Watch | None) -> None:
+        self._output, self._progress = output, progress
+        self._due, self._size, self._was_slow = 0.0, 0, False
+
+    @property
+    def trickles(self) -> bool:
+        """Whether output comes so slowly that a short pause in reading cannot hold the writer up."""
+        return self._was_slow and self._output.size - self._size < _TRICKLE_BYTES
+
+    def sample(self, seconds: float) -> None:
+        """Take a sample if there is new output, and one is due at this time since the start."""
+        if seconds >= self._due and (new := self._output.size - self._size):
+            self._was_slow = self._size > 0 and new < _TRICKLE_BYTES
+            self._due, self._size = seconds + SAMPLE_SECONDS, self._output.size
+            if self._progress:
+                self._progress(self._output.latest_line())

@@ -16,14 +16,13 @@ from typing import IO
 
 from jumar.errors import Abstention
 from jumar.sandbox.launch import Launch
-from jumar.sandbox.output import CHUNK_BYTES, OutputBuffer, Watch
+from jumar.sandbox.output import CHUNK_BYTES, SAMPLE_SECONDS, OutputBuffer, OutputSampler, Watch
 
 ADOPTS_ORPHANS = sys.platform == "linux"
 SECONDS_TO_END = 10  # only a process that is stuck in the kernel takes longer
 
-_STEP_SECONDS = 0.1
 _LONGEST_STEP_SECONDS = 0.5  # a step takes longer only while Jumar itself is held up
-_TRICKLE_BYTES, _TRICKLE_SECONDS = 1 << 14, 0.005
+_TRICKLE_SECONDS = 0.02
 _SUPERVISOR = "import sys; sys.path.append(sys.argv[2]); import supervisor; supervisor.script()"
 _running: set["SupervisedProcess"] = set()
 
@@ -117,7 +116,7 @@ class Sandbox:
         """
         with self.start(launch, STDOUT) as process, selectors.DefaultSelector() as selector:
             output, unsent, in_time = OutputBuffer(watch), memoryview(stdin), False
-            seconds, shown_at, shown_size = 0.0, -_STEP_SECONDS, 0
+            seconds, sampler = 0.0, OutputSampler(output, progress)
             reader, writer = process.stdout.fileno(), process.stdin.fileno()
             os.set_blocking(reader, False)
             os.set_blocking(writer, False)
@@ -126,20 +125,17 @@ class Sandbox:
             selector.register(writer, selectors.EVENT_WRITE)
             while not in_time and seconds < timeout:
                 began = time.monotonic()
-                ready = {key.fd for key, _ in selector.select(min(timeout - seconds, _STEP_SECONDS))}
+                ready = {key.fd for key, _ in selector.select(min(timeout - seconds, SAMPLE_SECONDS))}
                 in_time = process.control.fileno() in ready
                 if reader in ready and not output.read(reader):
                     selector.unregister(reader)
                 if writer in ready and not (unsent := _write(writer, unsent)):
                     selector.unregister(writer)
                     process.stdin.close()
-                if ready == {reader} and 0 < output.size - shown_size < _TRICKLE_BYTES:
+                if ready == {reader} and sampler.trickles:
                     time.sleep(_TRICKLE_SECONDS)  # or each of a runner's dots would wake Jumar
                 seconds += min(time.monotonic() - began, _LONGEST_STEP_SECONDS)
-                if output.size > shown_size and seconds >= shown_at + _STEP_SECONDS:
-                    shown_at, shown_size = seconds, output.size
-                    if progress:
-                        progress(output.latest_line())
+                sampler.sample(seconds)
             process.end()
             return Completed(process.returncode, output.finish(reader), seconds, not in_time)
 
