@@ -11,7 +11,7 @@ REFUSAL = "snap-confine is packaged without necessary permissions and cannot con
 
 
 @pytest.fixture
-def project(repo, private_user, monkeypatch):
+def project(repo, monkeypatch):
     root = repo.root.parent / "snap"
 
     def script(path, line):
@@ -40,3 +40,10 @@ def project(repo, private_user, monkeypatch):
 
 def test_a_classic_snap_runs_without_its_launcher(project):
     assert outcome(project.verify(checks=["lang && run && ! db"])) == ("admitted", "green")
+
+
+@pytest.mark.parametrize("check", ["lang && A=1 db 2>/dev/null", "sh -c db"])
+def test_a_launcher_that_cannot_be_avoided_is_named_and_gives_no_verdict(project, check):
+    result = project.verify(checks=[check])
+    assert outcome(result) == ("abstained", "sandbox-failed")
+    assert "through snap's launcher" in result.reason.message

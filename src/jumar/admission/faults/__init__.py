@@ -17,6 +17,7 @@ from jumar.admission.faults.machine import (
     missing_package,
 )
 from jumar.admission.faults.omissions import Omissions
+from jumar.admission.faults.snaps import snap_launcher
 from jumar.admission.results import CheckResult
 from jumar.admission.rules import is_named
 from jumar.config import CheckSettings
@@ -93,7 +94,8 @@ class MachineFaults:
         purpose = "withheld" if failure.check.withheld else runner.purpose("check")
         project = ProjectTree(self._checkout, list(trees.files(tree)), partial(trees.read, tree))
         return (
-            self._denial(failure, tree, purpose)
+            (snap_launcher(failure) if self._workspaces.sandbox.confines else None)
+            or self._denial(failure, tree, purpose)
             or missing_package(failure, project, self._workspaces.environments.settings)
             or self._omission(failure, tree, purpose, quick)
             or failed_download(failure)

@@ -20,6 +20,10 @@ def ahead_of_launchers(search_path: str) -> str:
     return os.pathsep.join(each for folder in folders for each in [*_own_folders(Path(folder)), folder])
 
 
+def is_launcher(program: str) -> bool:
+    return Path(program).name != "snap" and Path(os.path.realpath(program)).name == "snap"
+
+
 def _own_folders(folder: Path) -> list[str]:
     """Return the folders of the programs that `folder` has launchers for, if it is snapd's."""
     return sorted(set(map(str, _classic_folders(folder)))) if folder.match("snap/bin") else []
