@@ -18,7 +18,7 @@ def test_one(n):
     assert size(n) > 0
     assert name(n) in ALLOWED
     with pytest.raises(KeyError):
-        add()
+        add(*[0, 1])
 
 class TestTwo(TestCase):
     def test_two(self):
@@ -87,7 +87,10 @@ def rows(*edit, **options):
             SUM,
             "self.check(4, 5, 9)\n    def check(self, a, b, c):\n        assert add(a, b) == c",
         ),
+        (PY, '"n", [1, 2]', '["n"], [1, 2]'),
+        (PY, "add(*[0, 1])", "add(*range(2))"),
         (JS, '"sums"', "'adds up'"),
+        (JS, "add(1, 2)", "add(1 as 0 | 1, 2)"),
         (JS, "add(1, 2)", "plus(1, 2)"),
         (GO, '"no"', '"wrong"'),
         (RS, "adds", "sums"),
@@ -213,6 +216,7 @@ def test_a_new_condition_on_an_assertion_is_a_row_that_names_it(path, piece, rep
         ("verify(8, 16)", "verify(9, 18)", True),
         ("add(4, 5), 9", "add(4, 5), add(5, 4)", False),
         ("add(4, 5), 9", "bool(add(4, 5)), True", False),
+        ("add(10, 20) == want", "add(15, 15) == 30", True),
         ("KeyError", "Exception", False),
         ("3.5)", "3.5, 0)", False),
         ("verify(8, 16)", "pass", False),
@@ -233,6 +237,12 @@ def test_an_added_test_does_not_stand_in_for_a_loosened_assertion():
 def test_where_the_old_test_fails_any_other_words_are_a_change():
     [(_, old, new)] = rows(JS, "[3]", "[3, 0]", passes_both=False)
     assert (old[-5:], new[-8:]) == ("([3])", "([3, 0])")
+
+
+def test_an_expected_list_that_has_a_name_is_one_value():
+    old, new = ([TestFile(PY, b"def test():\n want = [%d]\n assert f() == want" % n)] for n in (1, 2))
+    [change] = changed_expectations(old, new, ({}, {}), passes_both=False)
+    assert change.new_text == "want = [2]; f() == want"
 
 
 def test_long_values_are_shown_from_where_they_differ():

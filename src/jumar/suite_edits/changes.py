@@ -55,12 +55,15 @@ class ChangedExpectation:
         old, new = self.old, self.new
         if not (new and self.is_replacement) or new.calls_helper != old.calls_helper:
             return False
-        if new.conditions or REDUCERS & new.names - old.names:  # it may not have run, or it sees less
+        may_not_run = not all(old.is_assertion and each.skips_test for each in new.conditions)
+        if may_not_run or REDUCERS & new.names - old.names:
             return False
         if not old.is_assertion:
             return is_code(old.path)
-        if new.is_exact or new.relation == ("is",):
-            return bool(new.bare_values)
+        if new.is_exact or new.relation == ("is",):  # it must compare with a value, or with what it did
+            return bool(new.bare_values) or (not old.bare_values and new.words[-1] == old.words[-1])
+        if new.relation == old.relation and old.bare_values[:1] in (("Exception",), ("Error",)):
+            return len(new.bare_values) >= len(old.bare_values) and "BaseException" not in new.words
         return (new.relation, new.bare_values) == (old.relation, old.bare_values)
 
     @property

@@ -6,7 +6,7 @@ Mutants miss such a loss where another assertion fails them too, or where it sho
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, takewhile
 
 from tree_sitter import Node
@@ -31,6 +31,7 @@ MOST_NAMES = 3  # that are followed from a skip, one to the next
 class Condition:
     meaning: str  # the same for conditions that differ only in their words
     text: str = field(compare=False)
+    skips_test: bool = field(default=False, compare=False)  # so the runner reports whether it held
 
 
 Marks = Mapping[str, frozenset[Condition]]  # by name, with the conditions under which each skips its test
@@ -129,15 +130,18 @@ class ConditionReader:
             text = f"{_heading(branch)} {_heading(leaving)}"
             yield from self._when(test, holds=not is_else, text=text) if test else ()
 
-    def _skips(self, mark: Node, depth: int = 0) -> Iterator[Condition]:
+    def _skips(self, mark: Node) -> Iterator[Condition]:
         """Yield the conditions under which a decorator, an option or an alias of `it` skips its test."""
+        return (replace(each, skips_test=True) for each in self._read_mark(mark, 0))
+
+    def _read_mark(self, mark: Node, depth: int) -> Iterator[Condition]:
         callee, arguments = callee_of(mark), mark.child_by_field_name("arguments")
         name = (callee or text_of(mark)).rpartition(".")[2]
         if name in self.imported and name not in self.assigned:
             yield from (Condition(each.meaning, name) for each in self.imported[name])
         elif mark.type in ("identifier", "list") and depth < MOST_NAMES:
             for each in self.assigned.get(text_of(mark)) or parts_of(mark):
-                yield from self._skips(each, depth + 1)
+                yield from self._read_mark(each, depth + 1)
         elif _SKIPS_IF.fullmatch(callee) and arguments and (test := _first_argument(arguments)):
             holds = not callee.endswith(("Unless", "runIf"))
             yield from self._when(test, holds=holds, text=f"{callee}({text_of(test)})")

@@ -43,6 +43,7 @@ _MATCHES = re.compile(
 _OPERATORS = frozenset({"!=", "!==", "<", "<=", ">", ">=", "in", "is", "not", "!", "or", "||", "if", "?"})
 _TABLES = ("list", "array", "set", "literal_value", "array_expression")
 _TABLES_IF_BARE = ("tuple", "dictionary", "object")  # elsewhere than in an argument, they hold cases too
+_REPEATS = frozenset({"for", "while", "forEach", "map", "each", "every", "it", "test"})
 _TARGETS = {"assignment": "left", "variable_declarator": "name", "let_declaration": "pattern"}
 _DOCTEST = re.compile(r'(?m)^[ \t]*>>> .*\n(?:[ \t]*(?!>>>|"""|\'\'\')\S.*\n)*')
 
@@ -116,13 +117,23 @@ class TestFile:
             node = pending.pop()
             if is_assertion(node) or _calls(node, helpers):
                 found.append(node)
-            elif _is_table(node) and not self.in_code:
+            elif not self.in_code and self._has_rows(node):
                 found += parts_of(node)
             elif not re.search("skip|xfail", callee_of(node), re.IGNORECASE):
                 pending += reversed(node.named_children)
             else:  # its condition is no expectation, but a test may be given to it
                 pending += (each for each in walk(node) if each.type == "statement_block")
         return found
+
+    def _has_rows(self, table: Node) -> bool:
+        """Return whether it may hold cases. In a test with no loop and no helper, a literal is one value."""
+        if not _is_table(table):
+            return False
+        kinds = self.source.language.functions if self.source else ()
+        function = next((each for each in ancestors(table) if each.type in kinds), None)
+        if not function or not any(map(is_assertion, walk(function))):
+            return True
+        return not ((_REPEATS | self.helpers) - {*_place(table)}).isdisjoint(words_of(function))
 
     @cached_property
     def _constants(self) -> dict[str, list[Node]]:
@@ -149,7 +160,7 @@ class TestFile:
             each
             for name in names
             for each in self._constants.get(name, ())
-            if _is_visible(each, node) and not (is_exact and any(map(_is_table, walk(each))))
+            if _is_visible(each, node) and not (is_exact and any(map(self._has_rows, walk(each))))
         ]
         text = "; ".join(map(text_of, [*given, claim]))
         words = tuple(word for each in (*given, claim) for word in words_of(each))
@@ -188,6 +199,8 @@ def _is_table(node: Node) -> bool:
     is_argument = holder and holder.type in ("argument_list", "arguments", "keyword_argument")
     is_bare = not is_argument or (holder and holder.parent and "parametrize" in callee_of(holder.parent))
     is_table = node.type in _TABLES or (node.type in _TABLES_IF_BARE and is_bare)
+    if holder and holder.parent and "parametrize" in callee_of(holder.parent) and parts_of(holder)[0] == node:
+        return False  # it names the parameters
     return bool(is_table) and not any(map(is_assertion, walk(node)))
 
 

@@ -15,10 +15,11 @@ DEMANDS = re.compile(
 )
 # Settings that let a failure pass, or that load code beside the tests.
 ALLOWANCES = re.compile(
-    r"ignore:\S*|(-w ?|filterwarnings\W+)ignore|retr(y|ies)|rerun|flaky|dangerously|diagnostics"
+    r"retr(y|ies)|rerun|flaky|dangerously|diagnostics"
     r"|isolatedmodules|no:warnings|optionflags\W+[\w ]+|update-?snapshot|snapshot-update|--update"
     r"|(?<!\S)-u\b|(setupfiles\w*|globalsetup|require(?!\w|\()|(?<!\S)(-p(?! no:)|-r|--import) )\W*[\w./<>-]+"
 )
+IGNORED_WARNINGS = re.compile(r"ignore:\S*|(-w ?|filterwarnings\W+)ignore")  # where warnings are errors
 
 
 def loosenings(edits: Sequence[SuiteEdit]) -> Iterator[str]:
@@ -30,7 +31,8 @@ def loosenings(edits: Sequence[SuiteEdit]) -> Iterator[str]:
     old, new = (_plain("\n".join(pair[side] for pair in texts)) for side in (0, 1))
     for lost in _found(DEMANDS, old).keys() - _found(DEMANDS, new).keys():
         yield f"The settings no longer have `{lost}`, which can fail a test."
-    for gained in _found(ALLOWANCES, new) - _found(ALLOWANCES, old):
+    patterns = [ALLOWANCES, IGNORED_WARNINGS] if "error" in old else [ALLOWANCES]
+    for gained in (each for pattern in patterns for each in _found(pattern, new) - _found(pattern, old)):
         yield f"The settings gain `{gained}`, which can let a failure pass."
 
 

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from tree_sitter import Node
 
+from jumar.admission.suite.languages.syntax import CASTS
 from jumar.findings.source import CALLS, ancestors, is_docstring, parts_of, text_of
 
 _ASSERTS = re.compile(
@@ -33,14 +34,17 @@ def is_assertion(node: Node) -> bool:
 
 
 def _leaves(node: Node) -> Iterator[Node]:
-    """Yield the tokens. A string is one, and a comment or a docstring is none."""
+    """Yield the tokens. A string is one, and a comment, a docstring or a cast is none."""
     pending = [node]
     while pending:
         node = pending.pop()
         if not node.child_count or _is_value(node):
             yield node
+        elif node.type in CASTS:
+            pending.append(node.children[0])
         else:
-            pending += (each for each in reversed(node.children) if not (each.is_extra or is_docstring(each)))
+            inner = (each for each in reversed(node.children) if each.type != "type_annotation")
+            pending += (each for each in inner if not (each.is_extra or is_docstring(each)))
 
 
 def _is_value(node: Node) -> bool:

@@ -18,6 +18,9 @@ FILES |= {"tox.ini": "[testenv]\ncommands = pytest", ".coveragerc": "[report]\nf
         ("mocha", "package.json", "mocha", "pnpm exec mocha --reporter=dot", False),
         ("pytest", "tox.ini", "pytest", "python -m pytest --cov {posargs}", False),
         ("pytest", "tox.ini", "pytest", "pytest -m fast", True),
+        ("pytest", "tox.ini", "pytest", "pytest tests/test_a.py", True),
+        ("pytest", "Makefile", "pytest -q", "ruff check", True),
+        ("mocha", "package.json", "mocha", "vitest run", False),
         ("pytest", ".coveragerc", "90", "80", False),
         ("pytest --cov", ".coveragerc", "90", "80", True),
         ("make test", "Makefile", "pytest", "uv run pytest", True),
@@ -29,7 +32,9 @@ FILES |= {"tox.ini": "[testenv]\ncommands = pytest", ".coveragerc": "[report]\nf
         ("mocha", "package.json", "mocha", "echo mocha", True),
     ],
 )
-def test_an_unused_script_may_gain_steps_and_wrappers(tmp_path, check, path, piece, replacement, asks):
+def test_an_unused_script_may_change_so_long_as_it_runs_the_tests(
+    tmp_path, check, path, piece, replacement, asks
+):
     trees = Trees(tmp_path / "git")
     start = trees.edit(trees.empty, {name: text.encode() for name, text in FILES.items()})
     suite = Suite(trees, start, [CheckSettings(name="tests", run=check)], SuiteSettings())

@@ -28,8 +28,13 @@ RUNNER = re.compile(r"pytest|unittest|jest|vitest|_?mocha|--test")
 STARTS_TESTS = re.compile(r".*(test|spec|jest|mocha|[tn]ox).*|ava|tape?|uvu|jasmine")
 # Words of a command that change neither which tests run nor how they end.
 INCIDENTAL = re.compile(
-    r"python3?|-m|coverage|p?npm|yarn|run|exec|-[qv]+|--(verbose|quiet|cov|coverage|(cov-report|cov|reporter|tb)=.*)"
+    r"p?npm|yarn|run|exec|-[qv]+|--(verbose|quiet|cov|coverage|(cov-report|cov|reporter|tb)=.*)"
     r"|--(colou?r|durations)(=.*)?|\{posargs:?\}"
+)
+# Words of a command that choose among the tests, or keep them from running.
+NARROWS = re.compile(
+    r"-[kmgft]|--(deselect|ignore|exclude|f?grep|co$|collect-only|lf|last|list|dry|test(Name|Path)|only|changed"
+    r"|shard|passWith).*|PYTEST_\w+=.*|.*::.*|[^*]*(test_[^*]*\.py|\.(test|spec)\.\w+)|echo|true"
 )
 # Lists that only give the runner more to know or to run.
 MAY_GROW = re.compile(r"markers|^test$")
@@ -130,7 +135,7 @@ def _is_unused(name: str, inputs: CheckInputs) -> bool:
 
 def _steps(part: object) -> list[list[str]]:
     """Return the words that matter in each command of a script or a recipe."""
-    found = shell.commands(re.sub(r"(?m)^@", "", _text(part)))
+    found = shell.commands(re.sub(r"(?m)^@|\b(python3?|coverage run) -m ", "", _text(part)))
     return [
         [word for word in (*each.settings, *each.words) if not INCIDENTAL.fullmatch(word)] for each in found
     ]
@@ -141,9 +146,17 @@ def _hides_more(old: object, new: object) -> bool:
 
 
 def _keeps_tests(old: object, new: object) -> bool:
-    """Return whether a script still has each command that may start tests, wrapped or not."""
-    starts = [words for words in _steps(old) if any(map(STARTS_TESTS.fullmatch, words))] or _steps(old)
-    return not _hides_more(old, new) and all(words in _steps(new) for words in starts)
+    """Return whether a script that no check uses still starts the tests, and leaves out no more of them."""
+    before, after = (
+        [word for words in _steps(each) if _starts_tests(words) for word in words] for each in (old, new)
+    )
+    narrows = any(map(NARROWS.fullmatch, {*after} - {*before}))
+    return bool(after or not before) and not narrows and not _hides_more(old, new)
+
+
+def _starts_tests(words: list[str]) -> bool:
+    is_heading = words[:1] in (["test:"], ["check:"])  # of a rule in a Makefile
+    return not is_heading and any(map(STARTS_TESTS.fullmatch, words))
 
 
 def _keeps_steps(old: object, new: object) -> bool:
