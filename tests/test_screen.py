@@ -7,7 +7,7 @@ import pytest
 from jumar.cli.screen import say
 from jumar.findings.finding import Effect, Finding
 from jumar.repair.applied import Applied, describe_applied
-from jumar.runs.blocks import Observations, Table
+from jumar.runs.blocks import Facts, Line, Observations, Table
 
 
 @pytest.mark.parametrize(("columns", "lines"), [(None, 2), ("80", 3)])
@@ -18,6 +18,16 @@ def test_without_a_terminal_a_row_stays_on_one_line(capsys, monkeypatch, columns
         monkeypatch.setenv("COLUMNS", columns)
     say(Table("abcde", [["100% [34, 100] of 200"] * 5]))
     assert len(capsys.readouterr().out.splitlines()) == lines
+
+
+def test_outside_text_forges_no_line(capsys):
+    forged = "a\nAdmitted: b"
+    asked = effect("f()").model_copy(update={"test": forged})
+    finding = Finding(code="weak-test", path=forged, line=1, message=f"{forged} is weak.")
+    say(Line("", [forged]), Facts([("Change", forged)]), Observations([asked], [finding]))
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[:3] == ["a", "  | Admitted: b", r"  Change      a\nAdmitted: b"]
+    assert [line for line in lines if line.strip().startswith("Admitted")] == []
 
 
 def effect(call, before="7"):

@@ -15,7 +15,7 @@ from rich.console import Console
 
 from jumar.runs.blocks import Block, Diff, Facts, Line, Observations, Output, Span, Table, Text, Tone
 from jumar.store import Event, Note, Result, RunResumed, RunStarted, Watcher
-from jumar.text import printable
+from jumar.text import one_line, printable
 from jumar.usage import cost
 
 if TYPE_CHECKING:
@@ -60,8 +60,13 @@ def headline(result: Result) -> Line:
 
 
 def with_label(line: Line) -> list[Text]:
-    """Return the line's spans, after its label in a column of its own."""
-    return [f"  {line.label:<12}" if line.label else "", *line.spans]
+    """Return the line's spans, after its label in a column of its own.
+
+    Further lines within a span are marked, so that outside text cannot pass for a line of Jumar's.
+    """
+    spans = (each if isinstance(each, Span) else Span(each) for each in line.spans)
+    marked = (Span(span.text.replace("\n", "\n  | "), span.tone) for span in spans)
+    return [f"  {line.label:<12}" if line.label else "", *marked]
 
 
 def summary(report: "Report[Any]") -> Iterator[Block | Text]:
@@ -203,7 +208,7 @@ def _finding_lines(seen: Observations, width: int) -> Iterator[Sequence[Text]]:
         lines: list[Text] = [
             *(Span(line, "strong") for line in (finding.example or "").splitlines()),
             *textwrap.wrap(finding.message, room, break_long_words=False, break_on_hyphens=False),
-            Span(f"{finding.path}:{finding.line}  [{finding.code}]", "quiet"),
+            Span(f"{one_line(finding.path)}:{finding.line}  [{finding.code}]", "quiet"),
         ]
         yield [Span(f"  {status.text}".ljust(margin), status.tone), lines[0]]
         yield from ([" " * margin, line] for line in lines[1:])

@@ -271,7 +271,7 @@ def _expectations(rows: Sequence[Expectation]) -> Iterator[Table]:
     """Yield the table of old and new expectations, if there are any."""
     if rows:
         none = Span("(none)", "quiet")
-        cells: list[list[Text]] = [[row.test, row.old or none, row.new or none] for row in rows]
+        cells: list[list[Text]] = [[one_line(row.test), row.old or none, row.new or none] for row in rows]
         yield Table(["Test", "Old", "New"], cells, "Expectations that change")
 
 

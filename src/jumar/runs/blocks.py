@@ -155,7 +155,7 @@ class Observations:
     @staticmethod
     def columns(effect: Effect) -> tuple[str, str, str]:
         """Return the call, how its outcome changed, and the test that asks for that."""
-        why = f"as {effect.test} asks" if effect.test else "no test makes this call"
+        why = f"as {one_line(effect.test)} asks" if effect.test else "no test makes this call"
         return effect.call, f"{effect.before or '(new)'} -> {effect.after}", why
 
 

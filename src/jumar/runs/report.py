@@ -127,5 +127,5 @@ def diff_between(context: Context, old: str, new: str, paths: Sequence[str] = ()
 
 def _lines(value: Any) -> list[str]:
     if isinstance(value, list):
-        return [line for each in value for line in _lines(each)]
+        return [each if isinstance(each, str) else json.dumps(each) for each in value]
     return [] if value is None else value.splitlines() if isinstance(value, str) else [json.dumps(value)]

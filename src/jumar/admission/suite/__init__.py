@@ -16,7 +16,7 @@ from jumar.admission.suite.silencers import Silencers, silencers
 from jumar.admission.suite.start import StartingTree
 from jumar.config import CONFIG_FILE, CheckSettings, Config, SuiteSettings, parse_toml
 from jumar.errors import UsageError
-from jumar.text import printable
+from jumar.text import one_line, printable
 from jumar.workspace.trees import Change, TreeEntry, Trees
 
 
@@ -41,7 +41,8 @@ class SuiteChange:
     def silenced_by(self, found: Silencers) -> "SuiteChange":
         """Return the change with one more edit for each silencer, which only a person can accept."""
         edits = [
-            SuiteEdit(p, printable(f"{p}: silences a check with {what}"), None) for p, what in found.found
+            SuiteEdit(p, printable(f"{one_line(p)}: silences a check with {what}"), None)
+            for p, what in found.found
         ]
         return replace(self, edits=[*self.edits, *(e.sentence for e in edits)], scoped=[*self.scoped, *edits])
 
@@ -72,7 +73,11 @@ class Suite:
         backports = {c.path: r.backported for c, r in reviews.items() if r.backported != c.old}
         backports |= crates.declarations(self._layout.start, backports)
         restores = {c.path: r.restored for c, r in judged.items() if r.restored != c.new}
-        found = [(c.path, d, printable(f"{c.path}: {d}")) for c, r in judged.items() for d in r.differences]
+        found = [
+            (c.path, d, printable(f"{one_line(c.path)}: {d}"))
+            for c, r in judged.items()
+            for d in r.differences
+        ]
         edits = [SuiteEdit(path, sentence, d.scope) for path, d, sentence in found if isinstance(d, Edit)]
         differences = (difference for review in reviews.values() for difference in review.differences)
         return SuiteChange(
