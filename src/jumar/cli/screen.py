@@ -60,13 +60,8 @@ def headline(result: Result) -> Line:
 
 
 def with_label(line: Line) -> list[Text]:
-    """Return the line's spans, after its label in a column of its own.
-
-    Further lines within a span are marked, so that outside text cannot pass for a line of Jumar's.
-    """
-    spans = (each if isinstance(each, Span) else Span(each) for each in line.spans)
-    marked = (Span(span.text.replace("\n", "\n  | "), span.tone) for span in spans)
-    return [f"  {line.label:<12}" if line.label else "", *marked]
+    """Return the line's spans, after its label in a column of its own."""
+    return [f"  {line.label:<12}" if line.label else "", *line.spans]
 
 
 def summary(report: "Report[Any]") -> Iterator[Block | Text]:
@@ -164,7 +159,7 @@ def _draw(screen: Console, block: Block | Text) -> None:
 def _lines(block: Line | Facts | Diff | Output | Observations | Text, width: int) -> Iterator[Sequence[Text]]:
     match block:
         case Line():
-            yield with_label(block)
+            yield list(map(_marking_further_lines, with_label(block)))
         case Facts():
             for label, lines in block.rows:
                 for number, line in enumerate(lines):
@@ -182,6 +177,12 @@ def _lines(block: Line | Facts | Diff | Output | Observations | Text, width: int
             yield from _finding_lines(block, width) if block.findings else ()
         case _:
             yield [block]
+
+
+def _marking_further_lines(text: Text) -> Span:
+    """Return the text with a mark before each line but its first, so that none passes for Jumar's own."""
+    span = text if isinstance(text, Span) else Span(text)
+    return Span(span.text.replace("\n", "\n  | "), span.tone)
 
 
 def _effect_lines(seen: Observations, width: int) -> Iterator[Sequence[Text]]:
