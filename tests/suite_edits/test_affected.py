@@ -5,7 +5,7 @@ import pytest
 from jumar.admission.evidence import TestKey as Key
 from jumar.admission.suite import Suite
 from jumar.config import CheckSettings, SuiteSettings
-from jumar.suite_edits.affected import affected_by
+from jumar.suite_edits.affected import affected_by, narrowed
 from jumar.workspace.trees import Trees
 
 PY, JS, CONFTEST = "tests/test_a.py", "a.test.js", "tests/conftest.py"
@@ -56,6 +56,13 @@ def edit_of(suite, path, piece, replacement):
 def test_an_edit_reaches_the_tests_that_use_what_it_changes(suite, path, piece, replacement, expected):
     tests = [Key("tests", name) for name in IDS]
     found = affected_by(edit_of(suite, path, piece, replacement), tests, lambda path: False)
+    assert {key.test for key in found} == set(expected)
+
+
+@pytest.mark.parametrize(("naming", "expected"), [({PY}, IDS[:5]), ({PY, CONFTEST}, IDS), (set(), IDS)])
+def test_a_shared_helper_reaches_the_files_that_name_it_unless_one_passes_it_on(suite, naming, expected):
+    edit = edit_of(suite, "tests/helpers.py", "7", "0")
+    found = narrowed(edit, {Key("tests", name) for name in IDS}, lambda words: naming)
     assert {key.test for key in found} == set(expected)
 
 

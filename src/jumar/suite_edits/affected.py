@@ -37,6 +37,22 @@ def affected_by(
     return set(own) if makes_tests else set().union(*by_user.values())
 
 
+def narrowed(edit: SuiteEdit, tests: set[TestKey], naming: Callable[[list[str]], set[str]]) -> set[TestKey]:
+    """Return the tests in the files that name an edited Python helper or fixture, or what uses it.
+
+    `naming` returns the suite's files that hold any of some words, and the files that import those.
+    """
+    users = edit.scope.users if edit.scope and not edit.scope.global_effect else None
+    if not (users and edit.path.endswith(".py")):
+        return tests
+    words = [name for user in users for name in user.removeprefix("import ").split(", ")]
+    if not all(map(str.isidentifier, words)) or not (files := naming(words) - {edit.path}):
+        return tests  # a plugin may ask for a fixture that no test names
+    if not files <= {*map(file_of, tests)}:
+        return tests  # another helper passes it on
+    return {key for key in tests if file_of(key) in files or file_of(key) == edit.path}
+
+
 def reaches_no_test(edit: SuiteEdit) -> bool:
     """Return whether an edit that affects no known test is to a helper, and not to a test that never ran."""
     users = edit.scope.users if edit.scope else None

@@ -56,6 +56,7 @@ class Comparison:
     _suite_timeout: float = 0
     _stood_in: bool = False
     _recorded: list[Trial] = field(default_factory=list)
+    _unnoticed: Set[Mutant] = frozenset()  # swapped in with no failure, so the old tests likely pass
     _old_failed: set[TestKey] = field(default_factory=set)  # on any mutant so far
     _new_failed: set[TestKey] = field(default_factory=set)
 
@@ -230,6 +231,7 @@ class Comparison:
         settled = {each for each in old.keys() & new.keys() if new[each].severity >= old[each].severity}
         self._old_failed.update(*(old[each].failed for each in settled))
         self._new_failed.update(*(new[each].failed for each in settled))
+        self._unnoticed = {*mutants} - old.keys() if old else set()
         self.tried += len(settled)
         return settled
 
@@ -244,14 +246,20 @@ class Comparison:
                 self._require_time((time.monotonic() - began) / done * (len(mutants) - done))
 
     def _try(self, mutant: Mutant, running: Set[TestKey]) -> bool:
-        """Return whether the old tests fail a mutant and the new do not. The old run only if that matters."""
-        new = Reaction.of(self._run(self.new, mutant.edits), self.new.tests)
-        self._new_failed |= new.failed
+        """Return whether the old tests fail a mutant and the new do not. Spare a run that cannot matter."""
+        old = self._reaction(self.old, mutant, self._old_failed) if mutant in self._unnoticed else None
+        if old and not old.severity:
+            return False
+        new = self._reaction(self.new, mutant, self._new_failed)
         if new.failed and not running & self._unsettled:
             return False
-        old = Reaction.of(self._run(self.old, mutant.edits), self.old.tests)
-        self._old_failed |= old.failed
-        return new.severity < old.severity
+        return new.severity < (old or self._reaction(self.old, mutant, self._old_failed)).severity
+
+    def _reaction(self, version: Version, mutant: Mutant, failed: set[TestKey]) -> Reaction:
+        """Return how the tests end on a mutant, and add those that fail to `failed`."""
+        reaction = Reaction.of(self._run(version, mutant.edits), version.tests)
+        failed |= reaction.failed
+        return reaction
 
     @property
     def _unsettled(self) -> set[TestKey]:

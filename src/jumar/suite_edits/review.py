@@ -20,7 +20,14 @@ from jumar.findings.investigation import file_of
 from jumar.findings.mutation import is_code
 from jumar.findings.patch import ChangedFile
 from jumar.runners.invocation import FAILED, FLAKY, PASSED
-from jumar.suite_edits.affected import affected_by, module_name, names_of, reaches_no_test, tests_lost
+from jumar.suite_edits.affected import (
+    affected_by,
+    module_name,
+    names_of,
+    narrowed,
+    reaches_no_test,
+    tests_lost,
+)
 from jumar.suite_edits.changes import ChangedExpectation, changed_expectations, row_of
 from jumar.suite_edits.code import Code
 from jumar.suite_edits.comparison import Comparison, NotShown, Version
@@ -108,7 +115,8 @@ class Reviewer:
     def _affected(self) -> dict[SuiteEdit, set[TestKey]]:
         tests = {key for found in (self.evidence.start, self.evidence.restored) for key in found.outcomes}
         named = {key for key in tests if key.test}
-        return {edit: affected_by(edit, named, self._is_imported) for edit in self.edits}
+        found = {edit: affected_by(edit, named, self._is_imported) for edit in self.edits}
+        return {e: narrowed(e, keys, self._naming) if keys == named else keys for e, keys in found.items()}
 
     @cached_property
     def _files(self) -> tuple[list[TestFile], list[TestFile]]:
@@ -284,6 +292,18 @@ class Reviewer:
         contents = zip(paths, self.trees.blobs([files[path] for path in paths]), strict=True)
         read = (ChangedFile(path, None, content, []) for path, content in contents)
         return Code({file.path: file for file in read if file.is_product})
+
+    def _naming(self, words: list[str]) -> set[str]:
+        """Return the suite's files of code that hold one of the words, and those that name them, in turn."""
+        found: set[str] = set()
+        while words:
+            holding = (self.trees.containing(tree, words) for tree in (self.gate.start, self.assessment.tree))
+            fresh = {
+                p for paths in holding for p in paths if is_code(p) and self.gate.suite.includes(p)
+            } - found
+            found |= fresh
+            words = [module_name(path) for path in fresh if module_name(path).startswith("test_")]
+        return found
 
     def _is_imported_by_tests(self, path: str) -> bool:
         name, start = module_name(path), self.gate.start
