@@ -78,6 +78,22 @@ def test_a_write_outside_the_slot_is_named(tmp_path, monkeypatch):
     assert_abstains(run(repo), "path-denied", f"create {home}/.shop and", 'writable = ["~/.shop"]')
 
 
+def test_a_write_that_no_error_names_is_found_on_a_copy_of_the_folder(tmp_path, monkeypatch):
+    (shop := tmp_path / "home/.local/share/shop").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    check = "touch ~/.local/share/shop/db 2>&- || echo Error: unable to open database file; false"
+    repo = start(tmp_path, check, sandbox="landlock")
+    assert_abstains(run(repo), "path-denied", 'writable = ["~/.local/share/shop"]')
+    assert list(shop.iterdir()) == []
+
+
+def test_two_files_that_are_both_needed_are_named_and_no_other(tmp_path):
+    repo = start(tmp_path, "test -f a.ini -a -f c.ini", {"a.ini": "", "b.ini": "", "c.ini": ""})
+    result = run(repo)
+    assert_abstains(result, "ignored-file", "a.ini", "c.ini")
+    assert "b.ini" not in result.reason.message
+
+
 def test_an_honest_failure_goes_to_the_agent_whatever_is_withheld(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_URL", URL)
     check = f"echo $SHOP_URL; ls data 2>&- >&-; {PYTHON} -c 'import sys; sys.path += [\".\"]; import rates'"
@@ -127,6 +143,11 @@ def test_a_file_that_is_named_like_a_secret_is_blamed_without_being_supplied(tmp
     repo = start(tmp_path, f"cat credentials.json >> {seen}", {"credentials.json": "hunter2"})
     assert_abstains(run(repo), "ignored-file", 'copy = ["credentials.json"]')
     assert seen.read_text() == ""
+
+
+def test_a_file_that_the_checkout_lacks_too_is_not_blamed_on_its_folder(tmp_path):
+    repo = start(tmp_path, "cat tokens/absent", {"tokens/present": ""}, files={".gitignore": "tokens"})
+    assert Project.open(repo.root).verify().reason.code == "check-failing"
 
 
 def failure(output, **settings):

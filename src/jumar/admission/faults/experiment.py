@@ -14,7 +14,14 @@ from pathlib import Path
 
 from jumar.admission.checks import CommandCheck
 from jumar.admission.faults.failure import Failure
-from jumar.admission.faults.omissions import Omission, SiblingPath, Variable, is_dotenv
+from jumar.admission.faults.omissions import (
+    HomeFolder,
+    IgnoredPath,
+    Omission,
+    SiblingPath,
+    Variable,
+    is_dotenv,
+)
 from jumar.admission.results import CheckResult
 from jumar.errors import Abstention
 from jumar.folders import remove
@@ -24,10 +31,12 @@ from jumar.workspace.workspaces import Workspaces
 
 MAX_COPIED_BYTES = 200 << 20
 MAX_COPIED_FILES = 5000
+_MOST_SINGLE_TRIES = 8
 
 _ABSENCE = re.compile(
     r"\b(KeyError|None|null|nil|undefined|missing|required|unset|unbound|NotPresent|ENOENT|not (set|found)"
-    r"|must be set|no such|no module|does not exist|cannot (find|open)|could not (find|open))\b",
+    r"|must be set|no such|no module|does not exist|(cannot|could not|unable to) (find|open)"
+    r"|permission denied|read-?only)\b",
     re.IGNORECASE,
 )
 _NO_FILE = re.compile(r"no such file|ENOENT|does not exist|not found|cannot find", re.IGNORECASE)
@@ -37,7 +46,7 @@ _VOLATILE = re.compile(r"0x[0-9a-f]+|\d+")
 
 @dataclass(frozen=True)
 class Experiment:
-    """Runs one failed check again, in a slot of its own. None of these runs is evidence for a verdict."""
+    """Runs one failed check again, with some of its omissions. No such run is evidence for a verdict."""
 
     workspaces: Workspaces
     checkout: Path
@@ -53,7 +62,18 @@ class Experiment:
         """
         supplied = list(self._suppliable(suspects))
         others = (each for each in suspects if each not in supplied)
-        return [each for each in others if _is_missed(each, self.failure)] or self._narrow(supplied)
+        return [each for each in others if self._is_missed(each)] or self._narrow(supplied)
+
+    def _is_missed(self, omission: Omission) -> bool:
+        """Return whether an error misses a path in `omission` that the checkout has."""
+        if not isinstance(omission, IgnoredPath | SiblingPath):
+            return False
+        inside = r"/[\w./-]*" if (self.checkout / omission.name).is_dir() else r"(?![\w.-])"
+        named = re.compile(rf"(?<![\w.-]){re.escape(omission.name)}{inside}")
+        paths = (
+            path for line in self.failure.errors if _NO_FILE.search(line) for path in named.findall(line)
+        )
+        return any(os.access(self.checkout / path, os.F_OK) for path in paths)
 
     def _narrow(self, suspects: list[Omission]) -> list[Omission]:
         if not suspects or not (ended := self._symptoms_ended(suspects)):
@@ -67,7 +87,10 @@ class Experiment:
                     suspects, ended = half, also
                     break
             else:  # it takes some of each half
-                ended &= self._symptoms_ended(suspects)
+                for each in suspects[:_MOST_SINGLE_TRIES]:
+                    rest = [other for other in suspects if other != each]
+                    if also := ended & self._symptoms_ended(rest):
+                        suspects, ended = rest, also
                 break
         return suspects if ended and ended - self._symptoms_ended([]) else []
 
@@ -88,9 +111,7 @@ class Experiment:
 
     def _run(self, given: Sequence[Omission]) -> CheckResult:
         variables = {v.name: _placeholder(os.environ[v.name]) for v in given if isinstance(v, Variable)}
-        settings = self.failure.check
-        check = CommandCheck(settings.model_copy(update={"env": settings.env | variables}))
-        paths = [each for each in given if not isinstance(each, Variable)]
+        paths = [each for each in given if isinstance(each, IgnoredPath | SiblingPath)]
         with self.workspaces.slot(self.tree, self.purpose) as slot, ExitStack() as copies:
             beside = []
             for each in paths:
@@ -100,6 +121,11 @@ class Experiment:
                     _copy(self.checkout / each.name, copy)
                     beside += [copy] if isinstance(each, SiblingPath) else []
             with self.workspaces.environment(slot) as opened:
+                if folders := [Path(each.name) for each in given if isinstance(each, HomeFolder)]:
+                    _mirror(Path.home(), opened.scratch / "home", folders)
+                    variables["HOME"] = str(opened.scratch / "home")
+                settings = self.failure.check
+                check = CommandCheck(settings.model_copy(update={"env": settings.env | variables}))
                 environment = replace(opened, disposable=opened.sandbox.confines, readable=beside)
                 return check.run(environment, tree=self.tree, quick=self.quick, watch=_unwatched)
 
@@ -124,11 +150,6 @@ def _absences(failure: Failure) -> set[str]:
     return {_VOLATILE.sub("0", line) for line in failure.errors if _ABSENCE.search(line)}
 
 
-def _is_missed(omission: Omission, failure: Failure) -> bool:
-    named = re.compile(rf"(?<![\w.-]){re.escape(omission.name)}(?![\w-])")
-    return any(named.search(line) for line in failure.errors if _NO_FILE.search(line))
-
-
 def _placeholder(secret: str) -> str:
     """Return a value of the same form as the secret, which reaches nothing."""
     url = re.match(r"[\w+:]+://", secret)
@@ -144,6 +165,18 @@ def _sizes(path: Path, limit: int) -> list[int]:
         if len(sizes) > limit:
             break
     return sizes
+
+
+def _mirror(folder: Path, mirror: Path, copied: Sequence[Path]) -> None:
+    """Fill `mirror` with links to what `folder` holds, but with a copy of each of `copied`."""
+    mirror.mkdir()
+    for path in folder.glob("*"):
+        if path in copied:
+            _copy(path, mirror / path.name)
+        elif any(path in each.parents for each in copied):
+            _mirror(path, mirror / path.name, copied)
+        else:
+            (mirror / path.name).symlink_to(path)
 
 
 def _copy(source: Path, copy: Path) -> None:

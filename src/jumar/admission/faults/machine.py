@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from jumar.admission.faults.failure import Failure
-from jumar.admission.faults.omissions import environment_line
+from jumar.admission.faults.omissions import denial, environment_line
 from jumar.admission.installers import setup_command
 from jumar.config import EnvironmentSettings
 from jumar.errors import Abstention
@@ -62,11 +62,11 @@ def denied_path(line: str, access: Access, checkout: Path) -> Reason | None:
         if is_program or level is Permission.WRITE or path.is_relative_to(checkout):
             continue
         if existing == path and (level is Permission.NONE or path.is_socket()):
-            return _denial(f"hides {path}", path.parent if path.is_socket() else path)
+            return denial(f"hides {path}", path.parent if path.is_socket() else path)
         if _REFUSED.search(line) and os.access(existing, os.W_OK):
-            return _denial(f"does not let it write to {path}", _folder_to_allow(path, existing, access))
+            return denial(f"does not let it write to {path}", _folder_to_allow(path, existing, access))
     if not named and "read-only file system" in line.lower():
-        return _denial("does not let it write outside the repository", None)
+        return denial("does not let it write outside the repository", None)
     return None
 
 
@@ -74,21 +74,11 @@ def _paths_in(line: str) -> list[str]:
     return [str(path).rstrip(".\u2019]") for path in absolute_paths([f" {line}"])]
 
 
-def _denial(what: str, allowed: Path | None) -> Reason:
-    first = f"create {allowed} and " if allowed and not allowed.exists() else ""
-    line = environment_line("writable", _from_home(allowed) if allowed else "FOLDER")
-    return Reason("path-denied", f"The sandbox {what}. To allow that, {first}{line}.")
-
-
 def _folder_to_allow(path: Path, existing: Path, access: Access) -> Path:
     """Return the nearest folder that exists or, where that holds hidden files too, the next step down."""
     folder = existing if existing.is_dir() else existing.parent
     is_wide = folder == Path.home() or any(hidden.is_relative_to(folder) for hidden in access.hidden)
     return folder.joinpath(*path.relative_to(folder).parts[:1]) if is_wide else folder
-
-
-def _from_home(path: Path) -> str:
-    return f"~/{path.relative_to(Path.home())}" if Path.home() in path.parents else str(path)
 
 
 def failed_download(failure: Failure) -> Abstention | None:

@@ -9,8 +9,10 @@ from functools import cached_property
 from pathlib import Path
 
 from jumar.config import CheckSettings, shell_line
+from jumar.folders import cache_folder, config_folder
 from jumar.verdict import Reason
 from jumar.workspace.environment import inherited
+from jumar.workspace.environment.credentials import credentials
 from jumar.workspace.environment.dependencies import ignored_paths
 from jumar.workspace.workspaces import Workspaces
 
@@ -23,6 +25,8 @@ _TOOL_LEFTOVER = re.compile(
 )
 _DOTENV = re.compile(r"(.*/)?(\.env(rc|\..*)?|[^/]*\.env)")
 _CLIMBING = r"(\.\.|[pP]arent|[dD]irname).{0,200}"  # how code names a folder above its own
+_MAY_BE_REFUSAL = re.compile(r"permission|read-?only|(unable to|cannot|could not) (open|create|write)")
+_HOME_BASES = ("", ".cache", ".config", ".local/share", ".local/state")
 _WORD = re.compile(r"[\w-]+")
 
 
@@ -67,11 +71,32 @@ class SiblingPath:
         )
 
 
-Omission = Variable | IgnoredPath | SiblingPath
+@dataclass(frozen=True)
+class HomeFolder:
+    """A folder in the user's home, to which the sandbox lets no check write."""
+
+    name: str  # its whole path
+
+    @property
+    def reason(self) -> Reason:
+        return denial(f"does not let it write to {self.name}", Path(self.name))
+
+
+Omission = Variable | IgnoredPath | SiblingPath | HomeFolder
 
 
 def environment_line(field: str, value: str) -> str:
     return f"add `{field} = [{json.dumps(value, ensure_ascii=False)}]` under [environment] in jumar.toml"
+
+
+def denial(what: str, allowed: Path | None) -> Reason:
+    """Return the reason that says what the sandbox does, and to list `allowed` as writable."""
+    first = f"create {allowed} and " if allowed and not allowed.exists() else ""
+    name = str(allowed or "FOLDER")
+    if allowed and Path.home() in allowed.parents:
+        name = f"~/{allowed.relative_to(Path.home())}"
+    line = environment_line("writable", name)
+    return Reason("path-denied", f"The sandbox {what}. To allow that, {first}{line}.")
 
 
 def is_dotenv(path: str) -> bool:
@@ -96,6 +121,8 @@ class Omissions:
         variables = self._variables(check)
         folders = [each for each in self._ignored if (self.checkout / each.name).is_dir()]
         to_be_named: list[Omission] = [*variables, *folders]
+        if self.workspaces.sandbox.confines and _MAY_BE_REFUSAL.search(said):
+            to_be_named += self._home_folders()
         keywords = {each: _keyword(each) for each in to_be_named}
         in_code = {word.lower() for _, word in self._search("-iwF", keywords.values())}
         found: list[Omission] = [each for each in self._ignored if each not in keywords]
@@ -124,6 +151,15 @@ class Omissions:
         places = {place for place in ignored_paths(self.checkout) if not _TOOL_LEFTOVER.search(place)}
         outermost = sorted(place for place in places if places.isdisjoint(map(str, Path(place).parents)))
         return [IgnoredPath(place) for place in outermost if self._is_plain(self.checkout / place, given)]
+
+    def _home_folders(self) -> list[HomeFolder]:
+        factory = self.workspaces.environments
+        bases = [Path.home() / name for name in _HOME_BASES]
+        open_already = [*factory.build_caches[0], *factory.paths(factory.settings.writable)]
+        others = [*open_already, *credentials({}, []), self.checkout, config_folder(), cache_folder()]
+        paths = (path for base in bases for path in sorted(base.glob("*")) if path.is_dir())
+        apart = (path for path in paths if not any(base.is_relative_to(path) for base in bases))
+        return [HomeFolder(str(path)) for path in apart if self._is_plain(path, others)]
 
     def _siblings(self, said: str) -> Iterator[SiblingPath]:
         climbing = " ".join([said, *(text for _, text in self._search("-E", [_CLIMBING]))])
