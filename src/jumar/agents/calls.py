@@ -87,10 +87,8 @@ def call_agent(
                 environment = stack.enter_context(
                     workspaces.environment(slot, with_dependencies=with_dependencies, for_agent=True)
                 )
-                if with_dependencies and environment.checkout:
-                    stack.enter_context(
-                        local_files(environment.checkout, environment.files, environment.hidden)
-                    )
+                if with_dependencies and (source := workspaces.environments.source):
+                    stack.enter_context(local_files(source, environment.files, environment.hidden))
                 began = time.monotonic()
                 reply = agent.call(request, environment)
                 seconds = time.monotonic() - began

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from jumar.workspace.environment.dependencies import ignored_paths
+from jumar.workspace.environment.source import DependencySource
 
 MAX_FILES, LARGEST_FILE = 1_000, 1 << 20
 
@@ -22,15 +22,15 @@ _NOT_SETTINGS = ("worktrees", "node_modules", ".git", "sessions", "projects", "t
 
 
 @contextmanager
-def local_files(checkout: Path, files: Path, hidden: Sequence[Path]) -> Iterator[None]:
+def local_files(origin: DependencySource, files: Path, hidden: Sequence[Path]) -> Iterator[None]:
     """Copy them into the slot at `files`, but for `hidden` ones. On exit, remove those that are unchanged.
 
     A changed one is then like any other ignored file that the agent wrote.
     """
-    checkout = checkout.resolve()
+    checkout = origin.checkout
     withheld = [path for path in map(Path.resolve, hidden) if not checkout.is_relative_to(path)]
     copied = []
-    for name in islice(_find(checkout), MAX_FILES):
+    for name in islice(_find(origin), MAX_FILES):
         source, target = checkout / name, files / name
         with suppress(OSError, RuntimeError):  # RuntimeError: a loop of links
             is_free = target.resolve() == target and not target.exists()
@@ -49,12 +49,12 @@ def local_files(checkout: Path, files: Path, hidden: Sequence[Path]) -> Iterator
                     os.removedirs(target.parent)  # as far as they are empty; the slot's root holds .git
 
 
-def _find(checkout: Path) -> Iterator[Path]:
-    ignored = list(map(Path, ignored_paths(checkout)))
+def _find(origin: DependencySource) -> Iterator[Path]:
+    ignored = list(map(Path, sorted(origin.ignored)))
     yield from (path for path in ignored if _FILES.fullmatch(path.name))
     for path in ignored:
         if any(part in _FOLDERS for part in path.parts):
-            yield from _files_below(checkout, path)
+            yield from _files_below(origin.checkout, path)
 
 
 def _files_below(checkout: Path, path: Path, depth: int = 8) -> Iterator[Path]:

@@ -2,8 +2,8 @@
 
 import os
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
-from functools import cache
+from collections.abc import Collection, Hashable, Mapping
+from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -29,7 +29,7 @@ def credentials(given: Mapping[str, str], listed: Collection[Path], *, for_agent
     config = Path(os.getenv("XDG_CONFIG_HOME") or home / ".config")
     paths = [home / name for name in _IN_HOME] + [config / name for name in _IN_CONFIG]
     paths += [Path(os.environ[name]) for name in _VARIABLES if os.getenv(name, "").startswith("/")]
-    paths += [*_agent_paths("logins"), *([] if for_agent else _agent_paths("writable"))]
+    paths += _agent_paths(for_agent, (Path.cwd(), *os.environ.items()))
     shared = {os.path.realpath(folder) for folder in (home, home / ".config", config, *home.parents)}
     named = [*listed, *(Path(given[name]) for name in _VARIABLES if name in given)]
     meant = {os.path.realpath(path) for path in named} - shared
@@ -41,11 +41,13 @@ def credentials(given: Mapping[str, str], listed: Collection[Path], *, for_agent
     ]
 
 
-def _agent_paths(field: str) -> Iterator[Path]:
-    """Yield the paths in a field of the known agents, where a variable moves them and where they were."""
-    for entry in (entry for agent in _known_agents() for entry in agent[field] if "/" in entry):
-        path = entry.partition("#")[0]
-        yield from (expand(path).absolute(), expand(path, {}))
+@lru_cache(maxsize=4)  # each launch asks
+def _agent_paths(only_logins: bool, _depends_on: Hashable) -> list[Path]:
+    """Return the known agents' logins and folders, where a variable moves them and where they were."""
+    fields = ("logins",) if only_logins else ("logins", "writable")
+    entries = (entry for field in fields for agent in _known_agents() for entry in agent[field])
+    names = (entry.partition("#")[0] for entry in entries if "/" in entry)
+    return [path for name in names for path in (expand(name).absolute(), expand(name, {}))]
 
 
 @cache

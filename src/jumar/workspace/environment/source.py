@@ -50,8 +50,8 @@ _REMEDY = (
 class DependencySource:
     def __init__(self, checkout: Path, copy_list: Sequence[str]) -> None:
         self.checkout = checkout
-        self._ignored = set(ignored_paths(checkout))
-        self.dependencies = find_dependencies(checkout, self._ignored, copy_list)
+        self.ignored = set(ignored_paths(checkout))
+        self.dependencies = find_dependencies(checkout, self.ignored, copy_list)
         self.managed = None if is_virtualenv(checkout / ".venv") else managed_virtualenv(checkout)
         self.active = active_virtualenv() or self.managed
         self.virtualenv = cache(Virtualenv)
@@ -125,7 +125,7 @@ class DependencySource:
             names |= set(filter(REQUIREMENTS.fullmatch, (str(path.relative_to(checkout)) for path in texts)))
         if (checkout / "uv.lock").exists() and not paths_of(self.dependencies, VIRTUALENV):
             names -= {"uv.lock", "pyproject.toml"}  # `uv run` will make an environment of its own
-        in_tree = (n for n in sorted(names) if self._ignored.isdisjoint([n, *map(str, Path(n).parents)]))
+        in_tree = (n for n in sorted(names) if self.ignored.isdisjoint([n, *map(str, Path(n).parents)]))
         return {name: _read(checkout / name) for name in in_tree}
 
     @cached_property
