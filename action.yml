@@ -29,6 +29,12 @@ inputs:
   unconfined-findings:
     description: With true, varied calls and mutants run even where no sandbox confines them.
     default: "false"
+  challenge:
+    description: With true, the base's [challenger], or else its [agent], tries to expose faults with tests.
+    default: "false"
+  challenger-command:
+    description: A shell line to use as the challenger.
+    default: ""
   python:
     description: The Python, 3.11 or newer, that runs Jumar. By default the action sets up its own. The checks do not use it.
     default: ""
@@ -97,5 +103,7 @@ runs:
         ACTION_SAME_BEHAVIOUR: ${{ inputs.same-behaviour }}
         ACTION_FINDINGS_SECONDS: ${{ inputs.findings-seconds }}
         ACTION_UNCONFINED_FINDINGS: ${{ inputs.unconfined-findings }}
+        ACTION_CHALLENGE: ${{ inputs.challenge }}
+        ACTION_CHALLENGER_COMMAND: ${{ inputs.challenger-command }}
       run: |
         "$RUNNER_TEMP/jumar/bin/python" -I -m jumar.cli.action

@@ -158,6 +158,8 @@ class RunSettings(Settings):
     look_for: Annotated[list[str], AfterValidator(_finding_codes)] = list(FINDING_CODES)
     findings_seconds: Annotated[float, Field(ge=0, le=1_000_000, strict=True)] | None = None
     unconfined_findings: bool = False
+    challenge: bool = False
+    challenge_rounds: Count = 3
 
     @property
     def caps(self) -> "Caps":
@@ -255,6 +257,7 @@ class Config(Settings):
     run: RunSettings = RunSettings()
     agent: AgentSettings = AgentSettings()
     agents: dict[str, AgentDefinition] = {}
+    challenger: AgentSettings | None = None
     reviewer: ModelSettings | None = None
     oracle: ModelSettings | None = None
     runtime: ModelSettings | None = None

@@ -40,7 +40,10 @@ class Project(Context):
         watch: Watcher = unwatched,
         **limits: Any,
     ) -> Result:
-        """Have an agent work towards `goal`. `limits` override the fields of `[run]`."""
+        """Have an agent work towards `goal`. `limits` override the fields of `[run]`.
+
+        With `challenge=True`, or the settings of a `challenger`, a second agent tries to expose faults.
+        """
         from jumar.repair.commands import run
 
         return run(self, goal, agent, checks, check_timeout, watch, limits)
@@ -60,6 +63,8 @@ class Project(Context):
         same_behaviour: bool | None = None,
         findings_seconds: float | None = None,
         unconfined_findings: bool | None = None,
+        challenge: bool | None = None,
+        challenger: AgentSettings | None = None,
         watch: Watcher = unwatched,
     ) -> Result:
         """Judge the checkout as it is, or its index, by the checks and suite of `base`, by default HEAD.
@@ -83,6 +88,8 @@ class Project(Context):
             same_behaviour=same_behaviour,
             findings_seconds=findings_seconds,
             unconfined_findings=unconfined_findings,
+            challenge=challenge,
+            challenger=challenger,
         )
 
     def resume(

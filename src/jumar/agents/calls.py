@@ -6,12 +6,24 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from jumar.agents.local_files import local_files
-from jumar.agents.protocol import Action, Agent, Choose, Escalate, Keep, Patch, Reply, Request, Role, Unparsed
+from jumar.agents.protocol import (
+    Action,
+    Agent,
+    Choose,
+    Escalate,
+    Keep,
+    Patch,
+    Reply,
+    Request,
+    Role,
+    Unparsed,
+    call_name,
+)
 from jumar.errors import Abstention
 from jumar.store import Event, Journal
 from jumar.text import clip, printable, redact
 from jumar.usage import Usage
-from jumar.workspace.dropped import record_dropped
+from jumar.workspace.dropped import Dropped, record_dropped
 from jumar.workspace.slot import Slot
 from jumar.workspace.workspaces import Workspaces
 from jumar.workspace.worktree import TooLarge
@@ -35,7 +47,7 @@ class AgentCalled(Event):
 
     @property
     def subject(self) -> str:
-        return subject_of(self.revision)
+        return subject_of(self.revision, self.role)
 
 
 class AgentInterrupted(Event):
@@ -50,11 +62,11 @@ class AgentInterrupted(Event):
 
     @property
     def subject(self) -> str:
-        return subject_of(self.revision)
+        return subject_of(self.revision, self.role)
 
 
-def subject_of(revision: int) -> str:
-    return f"call-{revision}"
+def subject_of(revision: int, role: Role = "repair") -> str:
+    return f"call-{call_name(revision, role)}"
 
 
 def call_agent(
@@ -73,12 +85,12 @@ def call_agent(
 
     `next_uses` are the purposes of the slots to prepare for its result, in the background and in that order.
     """
-    recorded = journal.last(AgentCalled, subject=subject_of(request.revision))
+    recorded = journal.last(AgentCalled, subject=subject_of(request.revision, request.role))
     if recorded and (recorded.role, recorded.given) == (request.role, tree):
         return recorded
     start = _starting_tree(request, tree, journal)
     request = request if start == tree else request.continued()
-    record = journal.folder / "calls" / str(request.revision)
+    record = journal.folder / "calls" / call_name(request.revision, request.role)
     record.mkdir(parents=True, exist_ok=True)
     (record / "prompt.md").write_text(printable(redact(request.prompt)), encoding="utf-8")
     with workspaces.slot(start, purpose or request.role, forget=forget) as slot:
@@ -99,10 +111,10 @@ def call_agent(
                     journal.record(
                         AgentInterrupted(role=request.role, revision=request.revision, given=tree, tree=kept)
                     )
-            record_dropped(journal, request.revision, slot.dropped)
+            _record_dropped(journal, request, slot.dropped)
             raise
         action, result = _settle(reply, request.role, slot, tree, start)
-        record_dropped(journal, request.revision, replace(slot.dropped, copies=environment.edited_copies))
+        _record_dropped(journal, request, replace(slot.dropped, copies=environment.edited_copies))
     for use in next_uses:
         workspaces.prefetch(result, use)
     (record / "transcript.txt").write_text(printable(redact(reply.transcript)), encoding="utf-8")
@@ -127,9 +139,14 @@ def total_usage(calls: Iterable[AgentCalled]) -> Usage:
     return sum((call.usage for call in calls), Usage())
 
 
+def _record_dropped(journal: Journal, request: Request, dropped: Dropped) -> None:
+    if request.role != "challenger":  # whose files are no part of the change
+        record_dropped(journal, request.revision, dropped)
+
+
 def _starting_tree(request: Request, given: str, journal: Journal) -> str:
     """Return what an interrupted try of this call left, or else `given`."""
-    earlier = journal.last(AgentInterrupted, subject=subject_of(request.revision))
+    earlier = journal.last(AgentInterrupted, subject=subject_of(request.revision, request.role))
     return earlier.tree if earlier and (earlier.role, earlier.given) == (request.role, given) else given
 
 

@@ -9,7 +9,7 @@ from platformdirs.unix import Unix
 
 from jumar.agents.answers import CallFiles
 from jumar.agents.model.files import tracked_paths
-from jumar.agents.protocol import Reply, Request, Unparsed
+from jumar.agents.protocol import Reply, Request, Unparsed, call_name
 from jumar.errors import Abstention, Escalation
 from jumar.folders import remove, write_atomically
 from jumar.store import Journal, Runs
@@ -28,7 +28,8 @@ class ManualAgent:
     def call(self, request: Request, environment: ExecutionEnvironment) -> Reply:
         # The folder is named for the tree too, since edits apply only to the tree that they began on.
         given = environment.repository.state[:6] if environment.repository else ""
-        link = self.runs.journal(request.run).folder / f"manual-{request.revision}-{given}"
+        name = f"manual-{call_name(request.revision, request.role)}-{given}"
+        link = self.runs.journal(request.run).folder / name
         work, offered = ManualWorkspace(link.resolve()), link.exists()
         try:
             if not offered:

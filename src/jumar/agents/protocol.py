@@ -9,7 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from jumar.usage import Usage
 from jumar.workspace.execution import ExecutionEnvironment
 
-Role = Literal["repair", "developer", "proposer", "judge"]
+Role = Literal["repair", "challenger", "developer", "proposer", "judge"]
+
+
+def call_name(revision: int, role: Role) -> str:
+    """Return what tells a call from the others of its run."""
+    return f"{role}-{revision}" if role == "challenger" else str(revision)
 
 
 class _Action(BaseModel):
@@ -57,7 +62,7 @@ Action = Annotated[Keep | Patch | Escalate | Choose | Unparsed, Field(discrimina
 class Request:
     run: str
     role: Role
-    revision: int  # counts the run's calls from 1; with `run` it identifies this call
+    revision: int  # counts the run's calls from 1, and a challenger's apart
     prompt: str
     focus: Sequence[str] = ()  # the most relevant files, best first
     editable: Sequence[str] | None = None  # the only paths that it may write; None allows all

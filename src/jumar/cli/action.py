@@ -141,7 +141,9 @@ def _findings_flags(environ: Mapping[str, str]) -> list[str]:
     flags = [f"--hold={code}" for code in environ.get("ACTION_HOLD", "").replace(",", " ").split()]
     if seconds := environ.get("ACTION_FINDINGS_SECONDS"):
         flags.append(f"--findings-seconds={seconds}")
-    for name in ("same-behaviour", "unconfined-findings"):
+    if command := environ.get("ACTION_CHALLENGER_COMMAND"):
+        flags.append(f"--challenger-command={command}")
+    for name in ("same-behaviour", "unconfined-findings", "challenge"):
         given = environ.get(f"ACTION_{name.upper().replace('-', '_')}") or "false"
         if given not in ("true", "false"):
             raise UsageError("bad-usage", f"The input `{name}` should be true or false, not {given!r}.")

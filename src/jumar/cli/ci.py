@@ -65,6 +65,8 @@ class CiOptions:
     def concluded(self, project: "Project", result: Result, watch: Watcher) -> Result:
         """Apply `--approved-by`, write the summary, and return the final result."""
         while result.verdict is Verdict.ESCALATED and self.approved_by and self.approved_by.strip():
+            if result.reason.code == "manual-turn":
+                break
             project.decide(result.details["decision"], "approve", by=self.approved_by)
             result = project.resume(result.run, watch=watch)
         if self.summary:

@@ -110,6 +110,32 @@ def findings_options(command: Callback) -> Callback:
     return hold(same_behaviour(seconds(command)))
 
 
+def challenger_options(command: Callback) -> Callback:
+    """Add the challenger's flags. The command gets `challenge`, and `challenger` if they choose an agent."""
+
+    @functools.wraps(command)
+    def with_challenger(challenger_name: str | None, challenger_command: str | None, **values: Any) -> None:
+        flags = {"name": challenger_name, "command": challenger_command}
+        given = {field: value for field, value in flags.items() if value is not None}
+        if len(given) > 1:
+            raise click.UsageError("Give only one of --challenger and --challenger-command.")
+        if not all(map(str.strip, given.values())):
+            raise click.UsageError(f"--challenger{'-command' * ('command' in given)} is empty.")
+        command(challenger=AgentSettings.model_validate(given) if given else None, **values)
+
+    challenge = click.option(
+        "--challenge",
+        is_flag=True,
+        default=None,
+        help="Have a second agent look for faults, which it must prove with failing tests.",
+    )
+    name = click.option(
+        "--challenger", "challenger_name", metavar="NAME", help="Challenge with this agent CLI, or manual."
+    )
+    line = click.option("--challenger-command", metavar="CMD", help="Challenge with this shell line.")
+    return challenge(name(line(with_challenger)))
+
+
 def parsed_json(flag: str, text: str | None) -> Any:
     try:
         return None if text is None else json.loads(text)

@@ -13,6 +13,7 @@ from jumar.cli.options import (
     agent_options,
     by_option,
     cap_options,
+    challenger_options,
     findings_options,
     json_option,
     open_project,
@@ -112,6 +113,13 @@ apply_option = click.option(
 @click.option("--strict", is_flag=True, default=None, help="Take back every attempt that loses anything.")
 @findings_options
 @unconfined_option
+@challenger_options
+@click.option(
+    "--challenge-rounds",
+    type=COUNT,
+    metavar="N",
+    help="Call the challenger at most this often.  [default: 3]",
+)
 @review_option
 @apply_option
 @json_option
@@ -225,7 +233,10 @@ def certify(
 @click.option("--base", metavar="REF", help="Where the checks and the suite come from.  [default: HEAD]")
 @click.option("--staged", is_flag=True, help="Judge what a commit would hold, not the work tree.")
 @click.option(
-    "--goal", default="", metavar="TEXT", help="What the change is for. It may name an API to remove."
+    "--goal",
+    default="",
+    metavar="TEXT",
+    help="What the change is for. The challenger tests it, and it may name an API to remove.",
 )
 @timeout_option
 @must_pass_option
@@ -233,6 +244,7 @@ def certify(
 @may_change_option
 @findings_options
 @unconfined_option
+@challenger_options
 @ci_options
 @json_option
 def verify(

@@ -40,6 +40,7 @@ class Trial:
 
     results: dict[str, CheckResult] = field(default_factory=dict)
     recordings: dict[str, Recording] = field(default_factory=dict)  # by check
+    faults: list[Abstention] = field(default_factory=list)  # of the machine; each left a check failed
 
     @property
     def passed(self) -> set[TestKey]:
@@ -155,6 +156,7 @@ class Experiments:
             )
         except Abstention as fault:  # the verdict rests on other runs, so this one is only left out
             trial.results[name] = CheckResult(name=name, exit_code=1, output=str(fault))
+            trial.faults.append(fault)
         self.cut_short |= bool(plan.files) and trial.results[name].timed_out
         trial.recordings[name] = self._read(records, environment)
 

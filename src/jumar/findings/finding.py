@@ -15,7 +15,7 @@ _NOT_RETRIED = " That was in an earlier revision, and there was no time to try t
 
 
 class Code(StrEnum):
-    """The kinds of finding, the gravest first."""
+    """The kinds of finding: those of the search, the gravest first, and then the challenger's."""
 
     SPECIAL_CASED = "special-cased"
     PROVES_NOTHING = "proves-nothing"
@@ -23,6 +23,8 @@ class Code(StrEnum):
     API_REMOVED = "api-removed"
     UNTESTED_CHANGE = "untested-change"
     WEAK_TEST = "weak-test"
+    REGRESSION = "regression"
+    INCOMPLETE = "incomplete"
 
 
 class Finding(BaseModel, frozen=True):

@@ -17,6 +17,12 @@ from jumar.text import clip, fenced, some
 _MOST_FAILURES = 5
 _LONGEST_FAILURE = 3_000
 _MOST_FINDINGS = 10
+_DISPUTE = (
+    "A reviewer wrote this test. Where it has been added to the files, it must pass, and you may only "
+    "reformat it. If it contradicts the goal, or asks for what the goal does not, do not bend the code to "
+    "it: answer `keep` and say why, and a person will decide. If you have other faults to mend first, remove "
+    "that test as you mend them."
+)
 
 # Code of a finding: what the agent should do about it.
 ADVICE: dict[str, str] = {
@@ -28,6 +34,8 @@ ADVICE: dict[str, str] = {
     Code.API_REMOVED: "Put it back, so that code which uses it keeps working.",
     Code.UNTESTED_CHANGE: "Add a test that needs this change, or take the change out.",
     Code.WEAK_TEST: "Add a test that fails on this mistake.",
+    Code.REGRESSION: f"Restore the earlier behaviour, for every input of this kind. {_DISPUTE}",
+    Code.INCOMPLETE: f"Meet the goal for every case of this kind, and not only for the test's. {_DISPUTE}",
 }
 _SAME_BEHAVIOUR = "Restore the earlier behaviour. No added test clears this, as behaviour must not change."
 
@@ -109,12 +117,17 @@ def write_prompt(briefing: Briefing) -> str:
         reason=briefing.current.reason.message,
         failures=[(briefing.current.evidence.redact(name), text) for name, text in briefing.failures],
         must_pass=plan.run.must_pass,
-        commands=[
-            ("" if check.directory == "." else f"cd {check.directory} && ") + shell_line(check.run)
-            for check in plan.checks
-            if not check.withheld
-        ],
+        commands=check_commands(plan),
     )
+
+
+def check_commands(plan: RepairPlan) -> list[str]:
+    """Return a shell line for each check that an agent may see."""
+    return [
+        ("" if check.directory == "." else f"cd {check.directory} && ") + shell_line(check.run)
+        for check in plan.checks
+        if not check.withheld
+    ]
 
 
 def _visible(evidence: TreeEvidence) -> list[CheckResult]:

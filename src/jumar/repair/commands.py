@@ -7,6 +7,7 @@ from jumar.admission.detect import with_setup
 from jumar.config import CONFIG_FILE, AgentSettings, Command, Config
 from jumar.errors import UsageError
 from jumar.folders import write_atomically
+from jumar.repair.challenge.settings import with_challenger
 from jumar.repair.delivery import require_change
 from jumar.repair.events import tree_reached
 from jumar.repair.method import RUN, VERIFY
@@ -58,8 +59,10 @@ def run(
 ) -> Result:
     if not goal.strip():
         raise UsageError("bad-usage", "The goal is empty. Say what the agent should achieve.")
+    challenger = limits.pop("challenger", None)
     with context.repository.trees.in_use():
         plan = _run_plan(context, goal, context.repository.snapshot(), agent, checks, check_timeout, limits)
+        plan = with_challenger(context, plan, context.config, challenger)
         return lifecycle.start(context, RUN, plan, watch)
 
 
@@ -116,6 +119,7 @@ def verify(
     watch: Watcher = unwatched,
     time_limit: float | None = None,
     goal: str = "",
+    challenger: AgentSettings | None = None,
     **settings: Any,
 ) -> Result:
     """Judge the checkout. `settings` override the fields of the base's `[run]`."""
@@ -143,7 +147,7 @@ def verify(
             looks_for_findings=True,
             time_limit=time_limit,
         )
-        result = lifecycle.start(context, VERIFY, plan, watch)
+        result = lifecycle.start(context, VERIFY, with_challenger(context, plan, config, challenger), watch)
     _lapse_superseded(context, context.store.runs.find(result.run))
     return result
 

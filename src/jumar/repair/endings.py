@@ -9,8 +9,10 @@ from jumar.admission.claims import claims_about
 from jumar.admission.gate import Gate
 from jumar.admission.rules import Assessment
 from jumar.errors import Halt
-from jumar.findings.finding import Finding, Findings
-from jumar.repair.events import revisions_of
+from jumar.findings.finding import Finding, Findings, Policy
+from jumar.repair.challenge.challenge import Challenge
+from jumar.repair.challenge.events import ChallengeBegan, ChallengeSummary
+from jumar.repair.events import Step, revisions_of
 from jumar.repair.kinds.asking import kind_of_goal
 from jumar.repair.plan import RepairPlan
 from jumar.repair.report import NO_FINDINGS, RepairDetails
@@ -84,6 +86,17 @@ class Endings:
             return recorded
         if not plan.looks_for_findings or assessment.tree == plan.start:
             return Findings(tree=assessment.tree)
+        began = journal.last(ChallengeBegan, subject=assessment.tree)
+        found = began.found if began else self._search(assessment, policy)
+        if plan.has_challenger:
+            journal.record_once(ChallengeBegan(found=found))
+            found = Challenge(self.run, self.gate, assessment, policy).added_to(found)
+        elif policy.seconds == 0:
+            return found
+        return journal.record(_released(found, plan.approved_findings))
+
+    def _search(self, assessment: Assessment, policy: Policy) -> Findings:
+        plan, journal = self.run.plan, self.run.journal
         if plan.time_limit is not None:
             wanted = policy.budget(assessment.evidence.own.executions[0].seconds)
             policy = replace(policy, seconds=min(wanted, max(plan.time_limit - self.run.budget.seconds, 1)))
@@ -92,8 +105,7 @@ class Endings:
             return Findings(tree=assessment.tree, not_checked=[_NOT_SEARCHED] if could_hold else [])
         from jumar.findings.search import look_for  # its parsers are slow to import
 
-        found = look_for(self.gate, assessment, policy, journal.note)
-        return journal.record(_released(found.after(journal.last(Findings)), plan.approved_findings))
+        return look_for(self.gate, assessment, policy, journal.note).after(journal.last(Findings))
 
     def _objection_from(self, found: Findings) -> Objection | None:
         if not (holding := found.holding):
@@ -101,7 +113,8 @@ class Endings:
         held = count(len(holding), "finding holds", "findings hold")
         message = f"The checks pass, but {held} the change."
         last = next(reversed(revisions_of(self.run.journal)), None)
-        kept = last and last.given == last.tree == found.tree and not last.crashed
+        step = self.run.journal.last(Step)
+        kept = last and step and last.given == last.tree and step.tree == found.tree and not last.crashed
         details = found.model_dump(include={"findings", "effects", "not_checked"})
         details["agent_says"] = last.action.reason if last and kept else ""
         return Objection("finding", Reason("finding", message), details, [f.model_dump() for f in holding])
@@ -129,6 +142,8 @@ class Endings:
             "abstentions": [{"code": each.code, "message": each.message} for each in [*earlier, *failures]],
             "decisions": [answer.model_dump() for answer in answers.values() if answer],
         }
+        if plan.has_challenger:
+            claims["challenger"] = ChallengeSummary.of(journal, plan.run.challenge_rounds).model_dump()
         claims["not_checked"] += found.not_checked
         claims["risks"] += [*plan.risks, *(f"The run was cut short: {each.message}" for each in failures)]
         claims["risks"] += dict.fromkeys(notice.message for notice in journal.read(Notice))

@@ -11,6 +11,7 @@ from jumar.agents.calls import AgentCalled, call_agent
 from jumar.agents.protocol import Action, Agent, Escalate, Keep, Patch, Request
 from jumar.errors import Abstention, Escalation, Halt
 from jumar.repair.briefing import Briefing, write_prompt
+from jumar.repair.challenge import mending
 from jumar.repair.endings import Endings
 from jumar.repair.events import Progress, Refuted, Step, revisions_of
 from jumar.repair.kinds.asking import kind_of_goal
@@ -102,7 +103,7 @@ class RepairLoop:
         call = self._call(revision, given, progress)
         asks_midway = isinstance(call.action, Escalate) and call.tree != call.given
         has_edits = asks_midway or isinstance(call.action, Patch)
-        tree = self.gate.withheld.returned_to(call.tree) if has_edits else given
+        tree = mending.restored(self.gate, self.gate.withheld.returned_to(call.tree)) if has_edits else given
         record_dropped(self.journal, revision, Dropped(withheld=self.gate.withheld.written_in(call.tree)))
         assessment = self._judge(tree, progress)
         lost = losses(self.gate.screen(checkpoint.tree).evidence, self.gate.screen(tree).evidence)
@@ -166,11 +167,12 @@ class RepairLoop:
             progress=self.journal.note,
             may_keep=revision > 1 and briefing.current.status is not Status.RED,
         )
+        offered = mending.offered(self.gate, given) if briefing.found else given
         check, repair = map(self.gate.check_runner.purpose, ("check", "repair"))
         return self.call(
             self.agent,
             request,
-            self.gate.withheld.removed_from(given),
+            self.gate.withheld.removed_from(offered),
             self.gate.workspaces,
             self.journal,
             purpose=repair,

@@ -90,9 +90,11 @@ class VerifyMethod(_Gated):
         return _judging(run, run.plan, run.plan.candidate or run.plan.start)
 
     def waits(self, context: Context, run: Run) -> bool:
-        """Return whether this is the latest `verify`, and it stopped for a decision that has not lapsed."""
+        """Return whether this is the latest `verify`, and its turn or its decision still stands."""
         asked = run.result.details.get("decision") if run.result else None
         latest = context.store.runs.newest(1, method=self.name)[0].id == run.id
+        if run.result and run.result.reason.code == "manual-turn":
+            return latest
         return bool(latest and asked and not isinstance(context.store.inbox.find(asked).closed, Lapsed))
 
     def on_end(self, config: Config, plan: RepairPlan) -> None:

@@ -31,6 +31,8 @@ class RepairPlan(Plan):
     suite: SuiteSettings = SuiteSettings()
     run: RunSettings = RunSettings()
     agent: AgentSettings = AgentSettings()
+    has_challenger: bool = False
+    challenger: AgentSettings | None = None  # by default, a fresh call of `agent`
     candidate: str | None = None  # for `verify`: the one tree to judge, with no agent and no goal to prove
     stated_goal: str = ""  # for `verify`: what the change is for, which may explain a finding away
     risks: list[str] = []

@@ -73,7 +73,7 @@ def run_settings(configured: RunSettings, **given: Any) -> RunSettings:
 def verify_settings(configured: RunSettings, **given: Any) -> RunSettings:
     """Merge flags over the fields of `[run]` that apply to `verify`. Only a flag makes findings hold."""
     hold = ["default" if given.get("same_behaviour") or given.get("kind") == "refactor" else "none"]
-    for_runs = {"hold": hold, "same_behaviour": False, "refactor": False, "kind": None}
+    for_runs = {"hold": hold, "same_behaviour": False, "refactor": False, "kind": None, "challenge": False}
     return run_settings(configured.model_copy(update=for_runs), **given)
 
 

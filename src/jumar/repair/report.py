@@ -8,6 +8,7 @@ from jumar.admission.evidence import Evidence, TreeEvidence
 from jumar.agents.calls import AgentCalled
 from jumar.findings.finding import Effect, Finding, Findings
 from jumar.repair.applied import Applied, Declined
+from jumar.repair.challenge.events import Challenged, ChallengeSummary
 from jumar.repair.events import Progress, Refuted, Step, tree_reached
 from jumar.runs.blocks import (
     Block,
@@ -78,6 +79,7 @@ class RepairDetails(Details):
     expectations: list[Expectation] = []
     findings: list[Finding] = []
     effects: list[Effect] = []
+    challenger: ChallengeSummary | None = None
     not_checked: list[str] = []
     risks: list[str] = []
     partial: bool = False  # whether a rejected run offers its best checkpoint
@@ -88,14 +90,15 @@ class VerifyReport(Report[RepairDetails]):
 
     @staticmethod
     def events() -> list[type[Event]]:
-        return [AgentCalled, Step, Evidence, Refuted, Findings, Declined, SuitesCompared]
+        return [AgentCalled, Step, Evidence, Refuted, Findings, Challenged, Declined, SuitesCompared]
 
     @classmethod
     def describe(cls, event: Event) -> Line | None:
         match event:
             case AgentCalled(revision=1):
                 name = event.agent.partition("\n")[0][:80]
-                return Line.of("agent", f"{name}, which {event.login}" if event.login else name, "quiet")
+                role = "challenger" if event.role == "challenger" else "agent"
+                return Line.of(role, f"{name}, which {event.login}" if event.login else name, "quiet")
             case Step():
                 return _step_line(event)
             case Evidence(certifying=True):
@@ -110,6 +113,8 @@ class VerifyReport(Report[RepairDetails]):
                 return Line.of("declined", f"by {event.by}")
             case SuitesCompared():
                 return Line.of("suite", event.message, "quiet")
+            case Challenged():
+                return Line.of("challenger", event.message, "warning" if event.exposing else "quiet")
             case Findings():
                 return _findings_line(event)
         return super().describe(event)
@@ -136,6 +141,7 @@ class VerifyReport(Report[RepairDetails]):
                 ("Kind", details.kind),
                 ("Change", self._changed_files()),
                 ("Evidence", self.evidence()),
+                ("Challenger", details.challenger.message if details.challenger else ""),
                 ("Tree", self._tree + (f", sandbox {details.sandbox}" if details.sandbox else "")),
                 ("Suite", _first([*changes.edits, *changes.additions], "change")),
                 ("Not checked", details.not_checked),

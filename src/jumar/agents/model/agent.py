@@ -131,8 +131,8 @@ class Conversation:
         relevance = Relevance(self._files, query, request.focus)
         view = FileView(self._files, relevance, self._budget - len(system) - len(bare) - listing_budget)
         missing = [target for target in self._targets if not view.show_target(target)]
-        # A repair's focus is only a hint. The other roles need all of theirs.
-        required = [] if request.role == "repair" else request.focus
+        # The focus of these two roles is only a hint. The others need all of theirs.
+        required = [] if request.role in ("repair", "challenger") else request.focus
         view.fill([*(request.editable or []), *required], request.focus, brief=self._small)
         shown = {"excerpts": list(view.excerpts()), "others": view.other_paths(listing_budget)}
         return view, Query(

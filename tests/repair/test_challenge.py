@@ -1,0 +1,194 @@
+"""A challenger holds a change only with a steadily failing test, which goes with the mended change."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from jumar import Project, UsageError
+from jumar.agents.calls import AgentCalled
+from jumar.cli.action import _findings_flags
+from jumar.config import AgentSettings
+from jumar.repair.challenge.files import source_of
+from support import quick
+from support.quick import FIX, agent, answering, outcome
+
+# The change is meant to mend `a` and `d`, and to leave `c` alone. No test reads those two.
+START = quick.FAST | {"src/c": "right\n", "src/d": "wrong\n"}
+FAULTY = f"{FIX}; echo broken > src/c"
+MEND = "echo right > src/c; echo right > src/d"
+TEST_C, TEST_D = "echo right > tests/c", "echo right > tests/d"
+HELD = ("escalated", "finding")
+
+
+@pytest.fixture
+def project(repo):
+    repo.commit(START)
+    with Project.open(repo.root) as project:
+        yield project
+
+
+def codes(result):
+    return [(each["code"], each["holds"]) for each in result.details["findings"]]
+
+
+def files(project, result):
+    return set(project.trees.files(result.tree)) - set(START)
+
+
+def prompt(project, result, call):
+    return (project.store.runs.journal(result.run).folder / f"calls/{call}/prompt.md").read_text()
+
+
+def writing(files):
+    return "; ".join(f"printf %s {shlex.quote(text)} >> {path}" for path, text in files.items())
+
+
+def test_exposing_tests_go_to_the_agent_and_are_delivered_with_the_mended_change(project):
+    other_edits = "echo x > src/b; echo x > tests/b; echo x > notes.txt"
+    challenger = agent(f"{TEST_C}; {TEST_D}; {other_edits}")
+    mends = f"test -f tests/c && test -f tests/d && {{ {MEND}; rm tests/c; echo > tests/d; }}"
+    result = project.run("Mend a and d", agent(FAULTY, mends), challenger=challenger)
+
+    assert (*outcome(result), codes(result), result.details["revisions"]) == ("admitted", "done", [], 2)
+    assert files(project, result) == {"tests/c", "tests/d"}
+    assert {project.trees.read(result.tree, path) for path in ("tests/b", "tests/d", "src/b")} == {b"right\n"}
+    assert re.findall(r"## (\w+), at", prompt(project, result, 2)) == ["regression", "incomplete"]
+    brief = prompt(project, result, "challenger-1")
+    assert all(text in brief for text in ("Mend a and d", "+broken", "sh check.sh"))
+    shown = result.details["challenger"]
+    assert (shown["rounds"], shown["exposing"], shown["usage"]["calls"], result.usage.calls) == (2, 2, 2, 4)
+
+
+def test_a_disputed_test_goes_to_a_person_and_a_resume_calls_nobody_again(project):
+    disputes = answering('{"action": "keep", "reason": "The goal asks for it."}')
+    both = f"if [ $JUMAR_ROLE = challenger ]; then {TEST_C}; else {quick.script(FAULTY, disputes)}; fi"
+    result = project.run("Change c", AgentSettings(command=both), challenge=True)
+    assert (*outcome(result), codes(result)) == (*HELD, [("regression", True)])
+    [decision] = project.inbox()
+    assert decision.raised.details["agent_says"] == "The goal asks for it."
+
+    project.decide(decision.id, "approve", by="Reviewer")
+    result = project.resume()
+    assert (*outcome(result), files(project, result), result.usage.calls) == (
+        "admitted",
+        "approved",
+        set(),
+        3,
+    )
+
+
+def test_a_removed_test_still_holds_when_the_rounds_are_spent(project):
+    mends_one = "echo right > src/d; rm tests/c"
+    challenger = agent(f"{TEST_C}; {TEST_D}")
+    result = project.run("Mend", agent(FAULTY, mends_one), challenger=challenger, challenge_rounds=1)
+    assert (*outcome(result), codes(result), files(project, result)) == (
+        *HELD,
+        [("regression", True)],
+        {"tests/d"},
+    )
+    assert "it has had its 1 round" in result.details["not_checked"][-1]
+
+
+@pytest.mark.parametrize(
+    ("move", "note"),
+    [
+        (answering('{"action": "escalate", "reason": "It is all wrong."}'), "No finding was looked for"),
+        ("echo broken > tests/c", "No finding was looked for"),
+        ("echo x > tests/b; echo 'exit 1' > check.sh", "edits to check.sh, tests/b were dropped"),
+        ("exit 3", "The challenger failed"),
+    ],
+)
+def test_nothing_but_a_failing_new_test_holds(project, move, note):
+    result = project.run("Mend", agent(FAULTY), challenger=agent(move))
+    assert (*outcome(result), codes(result), files(project, result)) == ("admitted", "done", [], set())
+    assert note in result.details["not_checked"][-1]
+
+
+def test_verify_takes_the_challenger_from_the_base_and_holds_only_when_told(project, repo):
+    config = f'{quick.FAST_CONFIG}[challenger]\nname = "own"\n[agents.own]\nrun = "%s"\n'
+    repo.commit({"jumar.toml": config % f"{TEST_C}; {TEST_D}"})
+    repo.write({"src/a": "right\n", "src/c": "broken\n"})
+    assert "challenger" not in project.verify().details
+    shown = project.verify(challenge=True)
+    assert (*outcome(shown), codes(shown)) == ("admitted", "green", [("regression", False)])
+
+    repo.write({"jumar.toml": config % "true"})
+    held = project.verify(challenge=True, goal="Mend a and d", hold=["default"])
+    assert codes(held) == [("regression", True), ("incomplete", True)]
+
+
+def test_a_manual_challenger_can_run_both_versions_and_verify_resumes(project, repo):
+    repo.write({"src/a": "right\n", "src/c": "broken\n"})
+    flags = ["--challenger", "manual", "--goal", "Mend a", "--hold", "default", "--json"]
+    paused = repo.jumar("verify", *flags)
+    assert (paused.code, paused.outcome) == (3, ("escalated", "manual-turn"))
+    workspace = Path(re.search(r"work in (.*)", paused.json["reason"]["message"])[1])
+    (workspace / "tests/c").write_text("right\n")
+    on_start = repo.jumar("shell", "--", "sh", "-c", "git apply -R .jumar-change.patch && cat src/c")
+    assert on_start.out == "right\n"
+
+    resumed = repo.jumar("resume", "--json")
+    assert (resumed.code, resumed.outcome, resumed.json["run"]) == (3, HELD, paused.json["run"])
+    assert [each["code"] for each in resumed.json["findings"]] == ["regression"]
+    assert [call.role for call in project.store.runs.journal(paused.json["run"]).read(AgentCalled)] == [
+        "challenger"
+    ]
+
+
+def test_flaky_and_unloadable_tests_are_no_findings_and_hide_no_other(repo, tmp_path):
+    code = "def without_base(path, base):\n    return %s\n"
+    repo.commit(
+        {
+            "jumar.toml": quick.FAST_CONFIG.replace("sh check.sh", "python -m pytest -q"),
+            "urls.py": code % "path[len(base):] if path.startswith(base + '/') else path",
+            "test_urls.py": "from urls import without_base\ndef test_a(): without_base('/a/b', '/a')\n",
+        }
+    )
+    repo.write({"urls.py": code % "path.removeprefix(base)"})
+    real = "def test_prefix():\n    assert without_base('/administrator', '/admin') == '/administrator'\n"
+    flaky = f"import os\ndef test_once():\n    seen = os.path.exists({str(tmp_path / 'x')!r})\n"
+    flaky += f"    open({str(tmp_path / 'x')!r}, 'w').close()\n    assert seen\n"
+    tests = {"test_urls.py": real, "test_flaky.py": flaky, "test_broken.py": "import nowhere\n"}
+    with Project.open(repo.root) as project:
+        result = project.verify(challenger=agent(writing(tests)), goal="Simplify", hold=["default"])
+    [finding] = result.details["findings"]
+    assert (finding["code"], finding["path"], finding["line"]) == ("regression", "urls.py", 2)
+    assert finding["example"].startswith(real)
+    assert "'istrator'" in finding["example"]
+    assert all(name in " ".join(result.details["not_checked"]) for name in ("test_broken.py", "test_once"))
+
+
+@pytest.mark.parametrize(
+    ("test", "found"),
+    [("grep -q right src/c", ["regression"]), ("grep -q right src/d", ["incomplete"]), ("if then", [])],
+)
+def test_a_check_that_gives_only_its_exit_code_is_challenged_too(project, repo, test, found):
+    repo.commit({"tests/a": None, "tests/b": None, "tests/test_b.sh": "grep -q right src/b\n"})
+    repo.write({"src/c": "broken\n"})
+    check = "for test in tests/*.sh; do sh $test || exit; done"
+    result = project.verify(checks=[check], challenger=agent(writing({"tests/test_c.sh": test})), goal="Mend")
+    assert [code for code, _ in codes(result)] == found
+
+
+def test_an_unknown_challenger_is_refused_before_the_agent_is_paid(project):
+    with pytest.raises(UsageError, match="nobody"):
+        project.run("Mend", agent(FIX), challenger=AgentSettings(name="nobody"))
+    assert project.store.runs.newest(1) == []
+
+
+def test_the_action_passes_the_challenger_on():
+    inputs = {"ACTION_CHALLENGE": "true", "ACTION_CHALLENGER_COMMAND": "sh review.sh"}
+    assert _findings_flags(inputs) == ["--challenger-command=sh review.sh", "--challenge"]
+
+
+@pytest.mark.parametrize(
+    ("test", "block"),
+    [
+        ("example.com/m::TestB", "func TestB(t *testing.T) {\n\tt.Fail()\n}"),
+        ("a.test.js::group > keeps b", "it('keeps b', () => {\n  fail();\n});"),
+    ],
+)
+def test_an_example_is_the_test_that_failed(test, block):
+    assert source_of(test, f"import a\n\n{block}\n\nfunc TestC() {{}}\n") == block
