@@ -18,6 +18,7 @@ class Operator(Enum):
     OPERAND = "`{old}` is left out of its condition"
     BOUNDARY = "`{old}` becomes `{new}`"
     SIMILAR = "`{old}` is written as `{new}`"
+    ONCE = "`{old}` stops at its first match"
     FIRST = "only the first item of `{old}` is used"
     PATTERN = "the pattern `{old}` becomes `{new}`"
     ITEM = "`{old}` is left out of its list"
@@ -35,7 +36,7 @@ class Operator(Enum):
     @property
     def is_subtle(self) -> bool:
         """Whether a test that does check the result may well let it through."""
-        return self.name in ("OPERAND", "SIMILAR", "FIRST", "PATTERN", "ITEM", "FUNCTION")
+        return self.name in ("OPERAND", "SIMILAR", "ONCE", "FIRST", "PATTERN", "ITEM", "FUNCTION")
 
     @property
     def removes(self) -> bool:
@@ -297,12 +298,12 @@ def _once(node: Node, language: str) -> Iterator[Site]:
     """Replace only the first match."""
     if node.type == "regex" and "g" in (flags := text_of(node.child_by_field_name("flags"))):
         other = text_of(node).removesuffix(flags) + flags.replace("g", "")
-        yield _site(node, _literally(other), Operator.SIMILAR)
+        yield _site(node, _literally(other), Operator.ONCE)
     elif language == "python" and _callee(node).endswith(".replace"):
         given = parts_of(node.named_children[-1])
         if len(given) == 2 and given[1].type != "keyword_argument":
-            other = f"({text_of(given[0])}, {text_of(given[1])}, 1)"
-            yield _site(node.named_children[-1], _literally(other), Operator.SIMILAR)
+            other = _literally(f"replace({text_of(given[0])}, {text_of(given[1])}, 1)")
+            yield Site(parts_of(node.named_children[0])[-1].start_byte, node.end_byte, other, Operator.ONCE)
 
 
 def _first(node: Node, language: str) -> Iterator[Site]:
