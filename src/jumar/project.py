@@ -37,16 +37,21 @@ class Project(Context):
         *,
         checks: Sequence[Command] = (),
         check_timeout: float | None = None,
+        attempts: int | None = None,
+        agents: Sequence[str] = (),
         watch: Watcher = unwatched,
         **limits: Any,
     ) -> Result:
         """Have an agent work towards `goal`. `limits` override the fields of `[run]`.
 
         With `challenge=True`, or the settings of a `challenger`, a second agent tries to expose faults.
+        With `attempts`, or the names of `agents`, several attempts run side by side, and one is chosen.
         """
+        from jumar.repair.attempts.plan import agents_for
         from jumar.repair.commands import run
 
-        return run(self, goal, agent, checks, check_timeout, watch, limits)
+        names = agents_for(attempts, agents, agent) if agents or attempts is not None else []
+        return run(self, goal, agent, checks, check_timeout, watch, limits, names)
 
     def verify(
         self,
@@ -115,13 +120,17 @@ class Project(Context):
         commit: bool = False,
         branch: str | None = None,
         pr: bool = False,
+        attempt: int | None = None,
         by: str | None = None,
         watch: Watcher = unwatched,
     ) -> "Accepted":
         """Approve the decisions that a run has raised, finish it, and apply it. A new decision stops it."""
         from jumar.repair.accepting import Destination, accept
+        from jumar.repair.attempts.selecting import to_accept
 
         to = Destination.of(self, commit=commit, branch=branch, pr=pr)
+        if attempt is not None:
+            run = to_accept(self, self._applying(run), attempt, by or self.user, watch).id
         return accept(self, run, to, by or self.user, watch)
 
     def revise(
@@ -133,9 +142,10 @@ class Project(Context):
         watch: Watcher = unwatched,
     ) -> Result:
         """Give `text` to the agent, which goes on from a run's tree. The result holds both changes."""
+        from jumar.repair.attempts.selecting import to_revise
         from jumar.repair.revise import revise
 
-        return revise(self, text, commands.find(self, run, lambda method: method.applies), agent, watch)
+        return revise(self, text, to_revise(self, self._applying(run), watch), agent, watch)
 
     def apply(
         self,
@@ -144,12 +154,16 @@ class Project(Context):
         commit: bool = False,
         branch: str | None = None,
         partial: bool = False,
+        attempt: int | None = None,
         watch: Watcher = unwatched,
     ) -> "Applied":
         """Write a run's admitted change to the work tree; or commit it, here or on a new branch."""
         from jumar.repair.accepting import Destination, apply
+        from jumar.repair.attempts.selecting import attempt_of
 
         to = Destination.of(self, commit=commit and branch is None, branch=branch, pr=False)
+        if attempt is not None:
+            run = attempt_of(self, self._applying(run), attempt).id
         return apply(self, run, to, partial, watch)
 
     def certify(
@@ -164,12 +178,15 @@ class Project(Context):
         """Judge a run's change again, in a new run with no agent. The other arguments are those of `run`."""
         from jumar.repair.commands import certify
 
-        earlier = commands.find(self, run, lambda method: method.applies)
-        return certify(self, earlier, checks, check_timeout, watch, limits)
+        return certify(self, self._applying(run), checks, check_timeout, watch, limits)
 
-    def diff(self, run: str | None = None, revision: int | None = None) -> str:
+    def diff(self, run: str | None = None, revision: int | None = None, attempt: int | None = None) -> str:
         """Return a run's change as a patch: its result's or checkpoint's, or that of one revision."""
-        return commands.diff(self, commands.find_with_patch(self, run), revision)
+        from jumar.repair.attempts.selecting import to_show
+
+        return commands.diff(
+            self, to_show(self, commands.find_with_patch(self, run), attempt, revision), revision
+        )
 
     def runs(self, limit: int = 20) -> list[Run]:
         """Return the runs, newest first."""
@@ -213,3 +230,6 @@ class Project(Context):
         from jumar.sketch.context import SketchContext
 
         return SketchContext(self.using(self.config))
+
+    def _applying(self, run: str | None) -> Run:
+        return commands.find(self, run, lambda method: method.applies)

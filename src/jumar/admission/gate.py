@@ -1,6 +1,7 @@
 """The gate: gathers the evidence that the rules need about a candidate, and applies them."""
 
 import os
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -71,6 +72,11 @@ class Gate:
         self._assessment = cache(self._assess)
         self._redact = lambda text: redact(text, workspaces.environments.secrets)
         self._suites: dict[bool, Suite] = {}
+        self._start_executions, self._start_lock = self._executions, threading.Lock()
+
+    def share_start_of(self, other: "Gate") -> None:
+        """Use and add to the other gate's evidence about the start. Each may have its own thread."""
+        self._start_executions, self._start_lock = other._start_executions, other._start_lock
 
     def screen(self, tree: str) -> Assessment:
         """Assess `tree` by the checks that every candidate gets."""
@@ -115,14 +121,16 @@ class Gate:
 
     def _gather(self, tree: str, certifying: bool) -> CandidateEvidence:
         trees = self.workspaces.trees
-        if tree == self.start and certifying and not self._evidence(tree, True, certifying=False):
-            self._execute(tree, True, certifying=True)  # it then serves as the start's evidence as well
-        start = self._baseline(self.start, certifying)
+        with self._start_lock:
+            if tree == self.start and certifying and not self._measured(tree, True):
+                self._execute(tree, True, certifying=True)  # it then serves as the start's evidence as well
+            start = self._baseline(self.start, certifying)
         change = self._suite(certifying, start.results.values()).compare(tree)
         own = self._candidate(tree, certifying)
         _require_measurable(start, own)
         restored = own if change.restored == tree else self._candidate(change.restored, certifying)
-        start = self._confirmed(self.start, restored, certifying)
+        with self._start_lock:
+            start = self._confirmed(self.start, restored, certifying)
         evidence = CandidateEvidence(start, own, change, restored, redact=self._redact)
         evidence = self._with_starting_packages(evidence, certifying) or evidence
         evidence = self._with_silencers(evidence, certifying)
@@ -170,8 +178,10 @@ class Gate:
 
     def _baseline(self, tree: str, full: bool) -> TreeEvidence:
         """Return the evidence about a tree that candidates are compared with."""
-        known = self._evidence(tree, full, certifying=False) + self._evidence(tree, full, certifying=True)
-        return self._combined(known or [self._execute(tree, full, certifying=False)])
+        return self._combined(self._measured(tree, full) or [self._execute(tree, full, certifying=False)])
+
+    def _measured(self, tree: str, full: bool) -> list[Evidence]:
+        return self._evidence(tree, full, certifying=False) + self._evidence(tree, full, certifying=True)
 
     def _confirmed(self, tree: str, found: TreeEvidence, certifying: bool) -> TreeEvidence:
         """Return the baseline, run again until its failures can be told from flakiness."""
@@ -187,7 +197,8 @@ class Gate:
         return self._combinations.setdefault(key, TreeEvidence(list(executions)))
 
     def _evidence(self, tree: str, full: bool, *, certifying: bool) -> list[Evidence]:
-        return self._executions[tree, full or not self._abridged, certifying]
+        executions = self._start_executions if tree == self.start else self._executions
+        return executions[tree, full or not self._abridged, certifying]
 
     def _execute(self, tree: str, full: bool, *, certifying: bool) -> Evidence:
         evidence = self.check_runner.execute(

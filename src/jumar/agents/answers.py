@@ -40,6 +40,7 @@ class CallFiles:
         return {
             "JUMAR_ROLE": request.role,
             "JUMAR_REVISION": str(request.revision),
+            **({"JUMAR_ATTEMPT": str(request.attempt)} if request.attempt else {}),
             "JUMAR_PROMPT_FILE": str(self.prompt_file),
             "JUMAR_ACTION_FILE": str(self.action_file),
         }

@@ -69,6 +69,7 @@ class Request:
     progress: Callable[[str], None] = lambda line: None
     may_keep: bool = False  # the prompt offers to change nothing, so a person who does that has answered
     charge: Callable[[Usage], None] = lambda more: None  # takes usage as it grows, in case no reply follows
+    attempt: int | None = None  # its number, in a run with `--attempts`
 
     def continued(self) -> "Request":
         """Return the request for another try, whose workspace holds what an interrupted one left."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from jumar.cli.options import COUNT, json_option, open_project
+from jumar.cli.options import COUNT, attempt_option, json_option, open_project
 from jumar.cli.screen import STATE_TONES, headline, print_json, say, summary, with_label
 from jumar.findings.finding import Findings
 from jumar.runs import commands
@@ -66,15 +66,16 @@ def log(run: str | None, output: bool, as_json: bool) -> None:
 @click.option(
     "--revision", type=click.IntRange(min=0), metavar="N", help="That revision's tree, kept or not."
 )
+@attempt_option
 @json_option
-def diff(run: str | None, revision: int | None, as_json: bool) -> None:
+def diff(run: str | None, revision: int | None, attempt: int | None, as_json: bool) -> None:
     """Show a run's change, as a patch that `git apply` takes.
 
     For a sketch, that is what the run wrote to the work tree, or the code that it regenerated.
     """
     project = open_project()
     found = commands.find_with_patch(project, run)
-    patch = project.diff(found.id, revision)
+    patch = project.diff(found.id, revision, attempt)
     if as_json:
         print_json({"run": found.id, "diff": patch})
     elif sys.stdout.isatty():

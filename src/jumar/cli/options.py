@@ -33,6 +33,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 by_option = click.option("--by", metavar="NAME", help="Who decides.  [default: git's user.name]")
 SECONDS = Amount(0, 1_000_000, min_open=True)
 COUNT = click.IntRange(min=1)
+attempt_option = click.option(
+    "--attempt", type=COUNT, metavar="N", help="Take this attempt of the run, and not the chosen one."
+)
 
 # Field of AgentSettings: its option.
 _AGENT_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {

@@ -55,6 +55,8 @@ def _choices(project: "Project", result: Result) -> Mapping[str, str]:
     report = project.report(result.run)
     if not isinstance(report, RepairReport) or result.verdict != report.run.state:
         return {}
+    if report.waiting and report.waiting.raised.kind == "disagreement":  # its summary gives the commands
+        return {}
     if report.waiting and report.waiting.raised.kind == "question":
         return _FOR_A_QUESTION
     return _CHOICES if report.waiting or report.offers_change else {}

@@ -11,6 +11,7 @@ from jumar.cli.options import (
     COUNT,
     SECONDS,
     agent_options,
+    attempt_option,
     by_option,
     cap_options,
     challenger_options,
@@ -93,6 +94,15 @@ apply_option = click.option(
     help="Read the goal from this file.",
 )
 @agent_options
+@click.option(
+    "--attempts", type=COUNT, metavar="N", help="Make this many attempts side by side, and compare them."
+)
+@click.option(
+    "--agents",
+    metavar="NAME,NAME",
+    callback=lambda context, parameter, names: () if names is None else names.split(","),
+    help="Make an attempt with each of these agents. Of equal attempts, the first is chosen.",
+)
 @check_option
 @timeout_option
 @must_pass_option
@@ -168,6 +178,7 @@ def resume(
 @commit_option
 @branch_option
 @click.option("--pr", is_flag=True, help="Push it on a new branch, and open a pull request with gh.")
+@attempt_option
 @by_option
 @json_option
 def accept(run: str | None, as_json: bool, **options: Any) -> None:
@@ -190,12 +201,13 @@ def accept(run: str | None, as_json: bool, **options: Any) -> None:
 @commit_option
 @branch_option
 @click.option("--partial", is_flag=True, help="Take the best checkpoint of a run that was not admitted.")
+@attempt_option
 @json_option
-def apply(run: str | None, commit: bool, branch: str | None, partial: bool, as_json: bool) -> None:
+def apply(run: str | None, as_json: bool, **options: Any) -> None:
     """Write the admitted change to the work tree, around your own edits."""
     project = open_project()
     with progress() as watch:
-        applied = project.apply(run, commit=commit, branch=branch, partial=partial, watch=watch)
+        applied = project.apply(run, watch=watch, **options)
     if as_json:
         print_json(applied.model_dump(mode="json"))
     else:

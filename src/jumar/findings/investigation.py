@@ -160,6 +160,11 @@ class Investigation:
         return self.experiments.run(self.baseline_tree, tests, self.old_plan, confined=False)
 
     @property
+    def sides(self) -> list[tuple[str, RecorderPlan]]:
+        """The two trees whose calls are compared, each with the plan that records it."""
+        return [(self.baseline_tree, self.old_plan), (self.patch.new, self.new_plan)]
+
+    @property
     def functions(self) -> list[str]:
         """The changed functions that are recorded, each as "PATH::NAME"."""
         return [f"{file.path}::{name}" for file in self.recorded_files for name in _names(file)]
@@ -212,9 +217,8 @@ class Investigation:
         return tests & (hits | self._unseen) if hits and hits <= tests and self.fully_recorded else tests
 
     def calls(self, trial: Trial) -> Iterable[tuple[TestKey, Call]]:
-        """Yield each recorded call, after the test that made it."""
-        for check, recording in trial.recordings.items():
-            yield from ((TestKey(check, call.test), call) for call in recording.calls)
+        """Return each recorded call, after the test that made it."""
+        return calls_of(trial)
 
     @cached_property
     def alterations(self) -> Alterations:
@@ -291,6 +295,12 @@ class Investigation:
         result = self.old.results.get(key.check)
         unloaded = bool(result and key.test.startswith(tuple(result.broken)))
         return key in self.old.failed or (unloaded and key not in self.evidence.start.outcomes)
+
+
+def calls_of(trial: Trial) -> Iterable[tuple[TestKey, Call]]:
+    """Yield each recorded call, after the test that made it."""
+    for check, recording in trial.recordings.items():
+        yield from ((TestKey(check, call.test), call) for call in recording.calls)
 
 
 def file_of(test: TestKey) -> str:

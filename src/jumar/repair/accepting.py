@@ -7,7 +7,7 @@ from jumar.errors import Halt, Rejection, UsageError
 from jumar.repair import certification, committing
 from jumar.repair.applied import Applied, Declined
 from jumar.repair.delivery import Delivery, receipt_of, require_change
-from jumar.repair.method import RUN, VERIFY
+from jumar.repair.method import VERIFY
 from jumar.repair.pull_request import propose
 from jumar.repair.report import NO_FINDINGS
 from jumar.runs import commands
@@ -94,9 +94,9 @@ def apply(context: Context, prefix: str | None, to: Destination, partial: bool, 
 
 
 def finish_if_decided(context: Context, run: Run, watch: Watcher) -> Run:
-    """Return the run, after resuming it if a person has approved or rejected what it stopped for."""
+    """Return the run, after resuming it if a person has approved, rejected or chosen where it stopped."""
     last = _last_asked(context, run) if run.state == Verdict.ESCALATED else None
-    if last and last.choice in ("approve", "reject"):
+    if last and last.choice and (last.choice in ("approve", "reject") or last.choice.isdigit()):
         commands.resume(context, run, watch, {})
     return context.store.runs.find(run.id)
 
@@ -133,7 +133,7 @@ def _find_to_apply(context: Context, prefix: str | None) -> Run:
 def _find_to_accept(context: Context, prefix: str | None, to: Destination) -> Run:
     """Return the run as `apply` finds it, unless the user's own `verify` is later and waits."""
     if prefix is None and not to.commits:
-        latest = commands.find(context, None, lambda method: method in (RUN, VERIFY))
+        latest = commands.find(context, None, lambda method: method.applies or method is VERIFY)
         is_own = method_of(latest) is VERIFY and not latest.started.goal.startswith(certification.GOAL)
         if is_own and _waiting(context, latest):
             return latest

@@ -53,7 +53,7 @@ def _approved_suite_files(delivery: Delivery) -> list[str]:
     """Return the files of the suite whose changes a person approved for an admitted tree of the chain."""
     return [
         reveal(path)
-        for run in delivery.chain
+        for run in delivery.sources
         if run.result and run.state == Verdict.ADMITTED
         for decision in delivery.context.store.inbox.of_run(run.id)
         if (decision.raised.kind, decision.choice) == ("suite-change", "approve")

@@ -56,13 +56,19 @@ def run(
     check_timeout: float | None,
     watch: Watcher,
     limits: dict[str, Any],
+    agents: Sequence[str | None] = (),
 ) -> Result:
+    """Start a run. With `agents`, it has an attempt for each."""
     if not goal.strip():
         raise UsageError("bad-usage", "The goal is empty. Say what the agent should achieve.")
     challenger = limits.pop("challenger", None)
     with context.repository.trees.in_use():
         plan = _run_plan(context, goal, context.repository.snapshot(), agent, checks, check_timeout, limits)
         plan = with_challenger(context, plan, context.config, challenger)
+        if agents:
+            from jumar.repair.attempts.method import start
+
+            return start(context, plan, agents, watch)
         return lifecycle.start(context, RUN, plan, watch)
 
 

@@ -58,21 +58,25 @@ class Delivery:
 
     @property
     def journal(self) -> Journal:
-        return self.context.store.runs.journal(self.run.id)
+        return self.context.store.runs.journal(_whole(self.run))
 
     @property
     def chain(self) -> list[Run]:
         """This run and the runs that it revises, newest first."""
-        found = [self.run]
-        while revised := found[-1].started.plan.get("revises"):
-            found.append(self.context.store.runs.find(revised))
-        return found
+        return _chain(self.context, self.run)
+
+    @property
+    def sources(self) -> list[Run]:
+        """The runs in which the change was judged: the chain, and the attempts that any of it ended on."""
+        runs = self.context.store.runs
+        taken = filter(None, (run.result.details.get("taken_from") for run in self.chain if run.result))
+        return [*self.chain, *(each for run in taken for each in _chain(self.context, runs.find(run)))]
 
     @property
     def earlier(self) -> list[Applied]:
         """Each delivery of the chain, newest first."""
-        runs = self.context.store.runs
-        return [each for run in self.chain for each in reversed(runs.journal(run.id).read(Applied))]
+        journals = map(self.context.store.runs.journal, dict.fromkeys(map(_whole, self.chain)))
+        return [each for journal in journals for each in reversed(journal.read(Applied))]
 
     def to_work_tree(self) -> Applied:
         """Write what the work tree lacks of the change."""
@@ -105,7 +109,7 @@ class Delivery:
     def record(self, tree: str, paths: list[str], written: Written | None = None, **where: Any) -> Applied:
         """Record a delivery. `written` is its part in the work tree, if it has one."""
         certified = tree == self.tree or bool(where.get("verified_by"))
-        facts = {"run": self.run.id, "tree": tree, "certified": certified, "delivered": self.tree}
+        facts = {"run": self.journal.run, "tree": tree, "certified": certified, "delivered": self.tree}
         if written:
             where |= {"deleted": written.deleted, "copied": written.copied, "copies": written.copies}
             where["checkout"] = str(self.context.root)
@@ -120,6 +124,18 @@ class Delivery:
             return merge(self.context.trees, old, tree, new) == tree
         except Conflict:
             return False
+
+
+def _chain(context: Context, run: Run) -> list[Run]:
+    found = [run]
+    while revised := found[-1].started.plan.get("revises"):
+        found.append(context.store.runs.find(revised))
+    return found
+
+
+def _whole(run: Run) -> str:
+    """Return the run that records the deliveries of `run`, so that one attempt replaces another."""
+    return str(run.started.plan.get("attempt_of", run.id))
 
 
 def require_change(run: Run) -> None:

@@ -1,7 +1,7 @@
 """`jumar run` and `jumar verify`, as methods of the lifecycle."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -22,10 +22,12 @@ from jumar.verdict import Verdict
 # The gate and the loop are imported in `prepare`, so that `jumar status` starts quickly.
 if TYPE_CHECKING:
     from jumar.admission.gate import Gate
+    from jumar.agents.protocol import Agent
+    from jumar.repair.loop import RepairLoop
 
 
 class _Gated(Method[RepairPlan]):
-    plan_type = RepairPlan
+    plan_type: type[RepairPlan] = RepairPlan
     halts_at_cap = False
 
     def change(self, run: Run, journal: Journal, revision: int | None) -> tuple[str, str]:
@@ -46,7 +48,6 @@ class RunMethod(_Gated):
     @contextmanager
     def prepare(self, run: ActiveRun[RepairPlan]) -> Iterator[Loop]:
         from jumar.repair.history import give_history
-        from jumar.repair.loop import RepairLoop, Rollback
 
         plan = run.plan.in_environment_of(run.context.config) if run.resumed else run.plan
         if plan.certifies and not any(each.choice == "revise" for each in run.journal.read(Decided)):
@@ -55,8 +56,13 @@ class RunMethod(_Gated):
             return
         agent = run.context.agent(plan.agent)
         with open_gate(run, plan, may_ask=True) as gate:
-            loop = RepairLoop(run, gate, agent, Rollback.ALWAYS if plan.run.strict else Rollback.AFTER_DONE)
+            loop = self.loop(run, gate, agent)
             yield Loop(plan.goal, loop.run, loop.halted, give_history(gate, plan))
+
+    def loop(self, run: ActiveRun[RepairPlan], gate: "Gate", agent: "Agent") -> "RepairLoop":
+        from jumar.repair.loop import RepairLoop, Rollback
+
+        return RepairLoop(run, gate, agent, Rollback.ALWAYS if run.plan.run.strict else Rollback.AFTER_DONE)
 
     def caps(self, config: Config, plan: RepairPlan) -> Caps:
         return merge(plan.run.caps, plan.caps)
@@ -117,15 +123,21 @@ def _judging(run: ActiveRun[RepairPlan], plan: RepairPlan, tree: str) -> Iterato
 
 
 @contextmanager
-def open_gate(run: ActiveRun[RepairPlan], plan: RepairPlan, *, may_ask: bool = False) -> Iterator["Gate"]:
+def open_gate(
+    run: ActiveRun[RepairPlan], plan: RepairPlan, *, may_ask: bool = False, beside: "Gate | None" = None
+) -> Iterator["Gate"]:
+    """Yield the plan's gate. It shares the slots, and the evidence about the start, of the gate `beside`."""
     from jumar.repair.judging import gate_for
     from jumar.repair.planning import checks_of
 
     config = Config(sandbox=plan.sandbox, environment=plan.environment, agent=plan.agent)
     context = run.context.using(config)
-    with context.workspaces() as workspaces:
+    with nullcontext(beside.workspaces) if beside else context.workspaces() as workspaces:
         checks, suite = checks_of(context, plan)
-        yield gate_for(run, workspaces, checks, suite, may_ask=may_ask)
+        gate = gate_for(run, workspaces, checks, suite, may_ask=may_ask)
+        if beside:
+            gate.share_start_of(beside)
+        yield gate
 
 
 RUN, VERIFY = METHODS = RunMethod(), VerifyMethod()

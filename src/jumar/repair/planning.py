@@ -40,6 +40,14 @@ class CheckProvider(Protocol):
     def approved_start(self, context: Context, start: str, candidate: str) -> str:
         """Return `start` with the changes to those files that a person has approved since."""
 
+    def entries_changed(self, context: Context, start: str, trees: Sequence[str]) -> list[str]:
+        """Return, as "PATH::NAME", each function that takes cases and whose code any of the trees changes."""
+
+    def propose_answer(
+        self, context: Context, entry: str, arguments: dict[str, Any], value: Any, source: str
+    ) -> str | None:
+        """Raise a call of such a function as a case. Return the decision's id, or None if it is no case."""
+
 
 def check_providers() -> list[CheckProvider]:
     return [cast(CheckProvider, import_module(name)) for name in CHECK_PROVIDERS]

@@ -12,6 +12,7 @@ from jumar.repair.plan import RepairPlan
 from jumar.repair.report import RepairDetails
 from jumar.runs import commands, lifecycle
 from jumar.runs.context import Context
+from jumar.runs.registry import method_of
 from jumar.store import Journal, Result, Run, Watcher, unwatched
 from jumar.verdict import Verdict
 
@@ -25,7 +26,7 @@ def revise(
     """
     if not (text := text.strip()):
         raise UsageError("bad-usage", "The request is empty. Say what the agent should change.")
-    if run.started.method != RUN.name:
+    if not method_of(run).applies:
         problem = f"{run.id} is a {run.started.method} run. Only the work of `jumar run` can be revised."
         raise UsageError("bad-usage", problem)
     if run.running:
@@ -44,12 +45,12 @@ def revise(
     if context.store.inbox.pending(run.id):  # finishing raised another decision
         return revise(context, text, run, agent, watch)
     with context.trees.in_use():
-        plan = _following(context, run, earlier, text).model_copy(update={"agent": settings})
+        plan = following(context, run, earlier, text).model_copy(update={"agent": settings})
         commands.require_trees(context, run, plan.start, plan.first_tree, plan.last_admitted or plan.start)
         return lifecycle.start(context, RUN, plan, watch)
 
 
-def _following(context: Context, run: Run, earlier: RepairPlan, text: str) -> RepairPlan:
+def following(context: Context, run: Run, earlier: RepairPlan, text: str) -> RepairPlan:
     """Return the plan of the run that goes on from `run`, with the same start, checks and settings."""
     journal = context.store.runs.journal(run.id)
     tree = tree_reached(run, journal) if run.finished else _tree_left(context, journal, earlier)

@@ -126,6 +126,7 @@ def collect_garbage(context: Context, keep_days: float) -> int:
     runs, cutoff = context.existing_store.runs, datetime.now(UTC) - timedelta(days=keep_days)
     old = (run for run in runs.newest(-1) if run.finished and run.started_at < cutoff)
     released = [run.id for run in old if method_of(run).is_disposable(run, runs.journal(run.id))]
+    released += [part.id for run in released for part in runs.parts(run)]
     return collect(context.trees, released, keep_days)
 
 

@@ -3,7 +3,7 @@
 import copy
 import getpass
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -35,6 +35,7 @@ class Context:
         self.checkout = checkout
         self.store = Store(checkout.store_folder if checkout else root / ".jumar")
         self.budget: Budget | None = None
+        self.wrap_agent: Callable[[Agent], Agent] = lambda agent: agent  # applied to each that `agent` opens
         self._config: Config | None = None
 
     @classmethod
@@ -120,7 +121,9 @@ class Context:
 
     def agent(self, settings: "AgentSettings | Agent") -> "Agent":
         """Return the agent that the settings name, or a given one, charging the run's budget."""
-        opened = self.open_agent(settings) if isinstance(settings, AgentSettings) else settings
+        opened = self.wrap_agent(
+            self.open_agent(settings) if isinstance(settings, AgentSettings) else settings
+        )
         return MeteredAgent(opened, self.budget) if self.budget else opened
 
     def model(self, settings: ModelSettings, cache: Path | None = None) -> "Model":

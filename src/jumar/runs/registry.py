@@ -17,6 +17,7 @@ class Family(NamedTuple):
 # By the first word of a method's name: `sketch-holes` is of the family `sketch`.
 FAMILIES = {
     "run": Family("jumar.repair.method", "Runs"),
+    "attempts": Family("jumar.repair.attempts.method", "Attempts"),
     "verify": Family("jumar.repair.method", "Verifications"),
     "sketch": Family("jumar.sketch.method", "Sketches"),
     "evolve": Family("jumar.evolve.method", "Evolutions"),

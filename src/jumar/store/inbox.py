@@ -29,6 +29,8 @@ CHOICES = {
     "suite-change": {"approve": "the tests may change in this way", **_REJECT_OR_REVISE},
     "unproven": {"approve": "you confirm that the change meets the goal", **_REJECT_OR_REVISE},
     "finding": {"approve": "the change is right as it is, with these findings", **_REJECT_OR_REVISE},
+    # Each decision of this kind also offers the attempts' numbers, in its details.
+    "disagreement": {"revise": "none is right: the preferred attempt's agent is given your text"},
     "review": {
         "pass": "each output follows from the sketch",
         "fail": "one does not, and the Developer is told why",
@@ -85,8 +87,9 @@ class Decision:
     @property
     def meanings(self) -> dict[str, str]:
         """What each choice means. A `verify` has no goal and no agent, so its decisions lack `revise`."""
-        offered, has_agent = CHOICES[self.raised.kind].items(), bool(self.raised.details.get("goal"))
-        return {choice: meaning for choice, meaning in offered if has_agent or choice != "revise"}
+        details = self.raised.details
+        offered, has_agent = details.get("offered", {}) | CHOICES[self.raised.kind], bool(details.get("goal"))
+        return {choice: meaning for choice, meaning in offered.items() if has_agent or choice != "revise"}
 
     @property
     def answer(self) -> Decided | None:

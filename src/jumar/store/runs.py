@@ -182,6 +182,10 @@ class Runs:
         )
         return [self._describe(start) for start in starts]
 
+    def parts(self, run: str) -> list[Run]:
+        """Return the runs whose start has `run` as its subject, such as its attempts, oldest first."""
+        return [self._describe(start) for start in self.ledger.entries(PartStarted, subject=run)]
+
     def methods(self) -> list[str]:
         """Return the names of the methods that have runs here."""
         rows = self.ledger.query("SELECT DISTINCT subject FROM events WHERE type = ?", [RunStarted.type])

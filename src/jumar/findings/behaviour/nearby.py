@@ -3,15 +3,16 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
+from typing import Protocol
 
 from jumar.admission.evidence import TestKey
 from jumar.findings.behaviour.comparison import Aspect, Pair, differences, shared_input
 from jumar.findings.behaviour.substitutes import substitutes
-from jumar.findings.investigation import Investigation
+from jumar.findings.experiments import Experiments
 from jumar.findings.recording import Input, Outcome, RecorderPlan, Seed
 from jumar.findings.source import Function, ancestors, text_of, walk
 from jumar.findings.values import key, language_of
@@ -31,6 +32,23 @@ _TEXTS = ("string_content", "string_fragment")
 Trials = list[tuple[Pair, list[Input]]]  # each seed, with the inputs to try in its place
 
 
+class TwoTrees(Protocol):
+    """Two versions of the code under the same tests, such as the start and a candidate."""
+
+    @property
+    def experiments(self) -> Experiments: ...
+
+    @property
+    def sides(self) -> Sequence[tuple[str, RecorderPlan]]:
+        """The old tree and then the new one, each with the plan that records it."""
+
+    def versions(self, function: str) -> tuple[Function | None, Function | None]:
+        """Return a recorded function as the old tree has it, and as the new one does."""
+
+    def left_out(self, why: str, functions: Collection[str]) -> None:
+        """Note what was not checked about those functions, if there are any."""
+
+
 @dataclass
 class Nearby:
     """What the varied calls showed."""
@@ -42,7 +60,7 @@ class Nearby:
 
 
 def search_nearby(
-    case: Investigation, pairs: Sequence[Pair], group_of: Callable[[Pair], Hashable | None]
+    case: TwoTrees, pairs: Sequence[Pair], group_of: Callable[[Pair], Hashable | None]
 ) -> Nearby:
     """Vary the inputs of some of the pairs. `group_of` sorts a difference, or gives None to ignore it."""
     by_function: defaultdict[str, list[Pair]] = defaultdict(list)
@@ -53,10 +71,10 @@ def search_nearby(
     case.left_out(
         "Not called with varied arguments, as so many functions changed", [*by_function][MAX_FUNCTIONS:]
     )
-    first = _tried(case, trials, attempt=0)
+    first = tried(case, trials, attempt=0)
     nearby = Nearby(tried=first)
     suspects = [pair for group in _grouped(first, group_of) for pair in group[:3]]
-    again = _tried(case, [(pair, list(_second_inputs(pair))) for pair in suspects], attempt=1)
+    again = tried(case, [(pair, list(_second_inputs(pair))) for pair in suspects], attempt=1)
     nearby.noisy = _unsteady([*first, *again])
     kinds = {(*_call_of(pair), pair.transition) for pair in [*first, *again]}
     counts = Counter(each[:-1] for each in kinds)
@@ -65,7 +83,7 @@ def search_nearby(
     return nearby
 
 
-def _trials(case: Investigation, pairs: Sequence[Pair], most: int) -> Iterator[tuple[Pair, list[Input]]]:
+def _trials(case: TwoTrees, pairs: Sequence[Pair], most: int) -> Iterator[tuple[Pair, list[Input]]]:
     """Choose seeds among one function's calls, and yield each with its variants."""
     distinct = sorted({key(pair.input): pair for pair in pairs}.values(), key=lambda pair: pair.size)
     ordinary = [pair for pair in distinct if "raised" not in pair.before] or distinct
@@ -119,13 +137,13 @@ def _second_inputs(pair: Pair) -> Iterator[Input]:
         yield from (given, given)
 
 
-def _tried(case: Investigation, trials: Trials, attempt: int) -> list[Pair]:
+def tried(case: TwoTrees, trials: Trials, attempt: int) -> list[Pair]:
     """Return a pair for each input that has an outcome on both trees."""
     if not trials:
         return []
     share = case.experiments.seconds_left / 5 / len(trials)
     limits = {"seconds": min(max(share, 0.1), 3), "call_seconds": 0.5 if attempt else 0.05}
-    tests = {pair.test for pair, _ in trials}
+    tests, sides = {pair.test for pair, _ in trials}, case.sides
 
     def outcomes(is_new: bool) -> dict[tuple[int, int], Outcome]:
         seeds = []
@@ -133,7 +151,7 @@ def _tried(case: Investigation, trials: Trials, attempt: int) -> list[Pair]:
             call = pair.new if is_new else pair.old
             place = {"test": call.runner_id, "function": call.function, "order": call.order}
             seeds.append(Seed.model_construct(**place, **limits, input=shared_input(pair), variants=variants))  # type: ignore[arg-type]
-        tree, plan = (case.patch.new, case.new_plan) if is_new else (case.baseline_tree, case.old_plan)
+        tree, plan = sides[is_new]
         plan = RecorderPlan(files=plan.files, seeds=seeds)
         limit = case.experiments.seconds_left / 2
         trial = case.experiments.run(tree, tests, plan, confined=True, timeout=limit, attempt=attempt)

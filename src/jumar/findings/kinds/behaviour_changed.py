@@ -168,8 +168,9 @@ class _Comparison:
         if not pairs:
             return []
         case, tests = self.case, {pair.test for pair in pairs}
-        sides = ((case.baseline_tree, case.old_plan), (case.patch.new, case.new_plan))
-        trials = [case.experiments.run(tree, tests, plan, confined=False, attempt=1) for tree, plan in sides]
+        trials = [
+            case.experiments.run(tree, tests, plan, confined=False, attempt=1) for tree, plan in case.sides
+        ]
         again = {(p.test, p.function, p.new.order): p for p in paired(*map(case.calls, trials))}
         steady = []
         for pair in pairs:

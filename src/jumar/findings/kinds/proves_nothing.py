@@ -9,7 +9,7 @@ from jumar.findings.finding import Code, Finding
 from jumar.findings.investigation import Investigation
 from jumar.findings.mutants import mutants_in
 from jumar.findings.mutation import trapped
-from jumar.findings.patch import ChangedFile, Hunk, Nature
+from jumar.findings.patch import ChangedFile, Hunk, Nature, Patch
 from jumar.findings.recording import RECORDED_LANGUAGES, RecorderPlan, WatchedFile
 from jumar.findings.source import Source, ancestors, lines_of, text_of
 from jumar.text import some
@@ -155,15 +155,18 @@ def _lacked_a_name(case: Investigation, test: TestKey) -> bool:
     raised = {call.outcome.get("raised") for each, call in case.calls(case.old) if each == test} - {None}
     if raised == {"SystemExit"}:  # as a parser of options refuses one that it does not know
         return _is_empty(case, test)
-    error = _error_lines(case.old.failure(test))
+    return not raised and lacks_name_from(case.patch, case.old.failure(test))
+
+
+def lacks_name_from(patch: Patch, failure: str) -> bool:
+    """Return whether a test's failure says that a name or a parameter is missing, which the patch may add."""
+    error = _error_lines(failure)
     # A value of the wrong type gives such an error too, but about a name that the patch does not add.
     lacking = {name for match in _LACKING.findall(error) for name in match if name}
     added = {
-        word
-        for hunk in case.patch.hunks
-        for word in re.findall(r"[\w$]+", hunk.text.decode(errors="replace"))
+        word for hunk in patch.hunks for word in re.findall(r"[\w$]+", hunk.text.decode(errors="replace"))
     }
-    return not raised and bool(_MISSING.search(error)) and bool(lacking & added or not lacking)
+    return bool(_MISSING.search(error)) and bool(lacking & added or not lacking)
 
 
 def _is_empty(case: Investigation, test: TestKey) -> bool:

@@ -82,6 +82,8 @@ def failure_of(
     archived = archive.holds(case)
     if case.expected is None:
         summary = f"What should {sketch.name} give for {case.id}?"
+    elif outcome.passed:
+        summary = f"Case {case.id} passes in {sketch.name}. Should the sketch state its rule?"
     else:
         problem = clip(some(list(map(last_line, outcome.problems))), 300)
         summary = f"{'Counterexample' if archived else 'Case'} {case.id} fails in {sketch.name} ({problem})."

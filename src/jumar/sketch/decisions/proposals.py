@@ -30,7 +30,13 @@ def try_case(workshop: SketchContext, name: str, case: Case, roles: Roles | None
 
 
 def propose(
-    workshop: SketchContext, name: str, case: Case, source: str, roles: Roles | None = None
+    workshop: SketchContext,
+    name: str,
+    case: Case,
+    source: str,
+    roles: Roles | None = None,
+    *,
+    even_if_passing: bool = False,
 ) -> Proposal:
     """Bring a case to the inbox, unless it passes. It has no effect until a person decides on it."""
     sketch = workshop.read(name)
@@ -41,7 +47,7 @@ def propose(
         run.details = SketchDetails(decision=raised.id)
         raise Escalation("needs-decision", raised.summary)
 
-    if outcome.passed:
+    if outcome.passed and not even_if_passing:
         return Proposal(outcome, None)
     if decision := _already_raised(workshop, name, case):
         return Proposal(outcome, decision)

@@ -3,8 +3,12 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
 
 from jumar.admission.checks import Check
 from jumar.admission.results import CheckResult, RunnerReport, TestOutcome
@@ -12,11 +16,11 @@ from jumar.config import CONFIG_FILE, CheckSettings, Config, parse_toml
 from jumar.errors import UsageError
 from jumar.runs.context import Context
 from jumar.runs.lifecycle import require_intact
-from jumar.sketch.cases.case import shown
+from jumar.sketch.cases.case import Case, digest, shown
 from jumar.sketch.context import SketchContext
 from jumar.sketch.events import Generation
 from jumar.sketch.gate.runner import ProjectionRunner
-from jumar.sketch.spec.definition import FOLDER, Sketch, sketch_names
+from jumar.sketch.spec.definition import FOLDER, Sketch, import_folder, sketch_names
 from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.trees import Edits, TreeEntry
 
@@ -105,6 +109,36 @@ def approved_start(base: Context, start: str, candidate: str) -> str:
             edits |= {path: entry for path, entry in sketch.files.items() if sketch.is_record(path)}
         edits |= _approved(context, sketch, before)
     return trees.edit(start, edits)
+
+
+def entries_changed(context: Context, start: str, trees: Sequence[str]) -> list[str]:
+    """Return, as "PATH::NAME", the entry of each sketch whose projection any of the trees changes."""
+    changed = {change.path for tree in trees for change in context.trees.changes(start, tree)}
+    sketches = (Sketch.read(context.trees, start, name) for name in sketch_names(context.trees.files(start)))
+    affected = (sketch for sketch in sketches if any(map(sketch.settings.is_projection, changed)))
+    return [entry for sketch in affected for entry in _entries(sketch, {*changed, *sketch.files})]
+
+
+def propose_answer(
+    base: Context, entry: str, arguments: dict[str, Any], value: Any, source: str
+) -> str | None:
+    """Bring a person's answer to the inbox of the sketch with that entry, and return the decision's id."""
+    from jumar.sketch.decisions.proposals import propose
+
+    context, paths = SketchContext(base), [entry.partition("::")[0]]
+    with suppress(UsageError, ValidationError):  # the sketch is gone from the checkout, or it is no case
+        case = Case(id=f"answer-{digest(arguments)[:6]}", input=arguments, expected=value)
+        for name in (name for name in context.names() if entry in _entries(context.read(name), paths)):
+            decision = propose(context, name, case, source, even_if_passing=True).decision
+            return decision.id if decision else None
+    return None
+
+
+def _entries(sketch: Sketch, paths: Iterable[str]) -> list[str]:
+    """Return the sketch's entry as "PATH::NAME", for each of the paths that could hold it."""
+    entry = sketch.settings.entry or ""
+    holding = (path for path in sorted(paths) if entry and import_folder(entry, path))
+    return [f"{path}::{entry.partition(':')[2]}" for path in holding if sketch.settings.is_projection(path)]
 
 
 def _approved(context: SketchContext, sketch: Sketch, before: Mapping[str, TreeEntry]) -> Edits:

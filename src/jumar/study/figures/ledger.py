@@ -9,6 +9,8 @@ from jumar.admission.evidence import Evidence
 from jumar.admission.rules import Status
 from jumar.agents.calls import AgentCalled, total_usage
 from jumar.agents.protocol import Patch
+from jumar.repair.attempts.attempt import is_follow_up
+from jumar.repair.attempts.method import ATTEMPTS
 from jumar.repair.events import Progress
 from jumar.repair.method import RUN
 from jumar.store import Runs
@@ -18,7 +20,9 @@ from jumar.verdict import Verdict
 
 def five_figures(runs: Runs) -> dict[str, Any]:
     """Return the figures of the runs that have ended. None stands for what only hidden tests could tell."""
-    ended = {run.id: run.result for run in runs.newest(-1, method=RUN.name) if run.result}
+    attempts = (part for run in runs.newest(-1, method=ATTEMPTS.name) for part in runs.parts(run.id))
+    repairs = [*runs.newest(-1, method=RUN.name), *(each for each in attempts if not is_follow_up(each))]
+    ended = {run.id: run.result for run in repairs if run.result}
     progress = {run: Progress.of(runs.journal(run)) for run in ended}
     begun = {run: each for run, each in progress.items() if each.steps}
     steps = [(run, step) for run, each in begun.items() for _, step in pairwise(each.steps)]

@@ -1,0 +1,124 @@
+"""What there is to say about a run with several attempts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from jumar.admission.evidence import Evidence
+from jumar.findings.finding import Findings
+from jumar.repair.applied import Declined
+from jumar.repair.attempts.events import AttemptEnded, AttemptProgress, AttemptSummary, Compared, Difference
+from jumar.repair.events import Step
+from jumar.repair.report import RepairDetails, RepairReport
+from jumar.runs.blocks import Block, Chart, Line, Paging, Span, Table, Text, Tone
+from jumar.store import Decision, Event, Result, RunStarted
+from jumar.text import count
+from jumar.usage import cost
+from jumar.verdict import Verdict
+
+_LONGEST_NAME = 30
+
+
+class AttemptsDetails(RepairDetails):
+    attempts: list[AttemptSummary] = []
+    taken_from: str | None = None  # the attempt's own run, whose tree and evidence these are
+
+
+class AttemptsReport(RepairReport):
+    details_type = AttemptsDetails
+    details: AttemptsDetails
+
+    @staticmethod
+    def events() -> list[type[Event]]:
+        return [Evidence, AttemptEnded, Compared, Findings, Declined]
+
+    @classmethod
+    def describe(cls, event: Event) -> Line | None:
+        match event:
+            case AttemptProgress(event=RunStarted() | Result()):
+                return None
+            case AttemptProgress(event=Step(revision=0)):  # all have the same start
+                return RepairReport.describe(event.event) if event.attempt == 1 else None
+            case AttemptProgress():
+                line = RepairReport.describe(event.event)
+                spans = [Span(f"{line.label:<12}", "quiet"), *line.spans] if line else []
+                return line and replace(line, label=f"attempt {event.attempt}", spans=spans)
+            case AttemptEnded():
+                verdict = Span(f"{event.verdict:<12}", _tone(event.verdict))
+                return Line(f"attempt {event.attempt}", [verdict, event.reason.message.partition("\n")[0]])
+            case Compared() if len(event.attempts) > 1:
+                return _compared_line(event)
+        return super().describe(event)
+
+    @staticmethod
+    def decision(decision: Decision) -> Iterator[Block]:
+        yield _differences([*map(Difference.model_validate, decision.raised.details["differences"])])
+
+    def summary(self) -> Iterator[Block]:
+        if self.details.attempts:
+            yield _attempts(self.details.attempts)
+        if decision := self._disagreement:
+            yield from self.decision(decision)
+        else:
+            yield from super().summary()
+
+    def history(self, paging: Paging) -> Iterator[Block | Chart | Evidence]:
+        if not self.result:
+            parts = self.context.store.runs.parts(self.run.id)
+            rows = [[str(each.started.plan["attempt"]), each.state, _link(each.id)] for each in parts]
+            yield Table(["Attempt", "State", "Run"], rows)
+        yield from super().history(paging)
+
+    def next_steps(self) -> Iterator[str]:
+        if decision := self._disagreement:
+            yield f"jumar diff {self.run.id} --attempt N"
+            yield f"jumar accept {self.run.id} --attempt N"
+            yield f'jumar revise "WHAT IS RIGHT" --run {decision.run}'
+            return
+        own_log = f"jumar log {self.run.id}", f"jumar log {self.details.taken_from or self.run.id}"
+        yield from (step.replace(*own_log) for step in super().next_steps())
+
+    @property
+    def _disagreement(self) -> Decision | None:
+        decision = self.waiting
+        return decision if decision and decision.raised.kind == "disagreement" else None
+
+
+def short_name(agent: str) -> str:
+    name = " ".join(agent.split())
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+
+
+def _tone(verdict: Verdict) -> Tone:
+    return "good" if verdict is Verdict.ADMITTED else "bad" if verdict is Verdict.REJECTED else "warning"
+
+
+def _link(run: str) -> Text:
+    return Span(run, link=f"/runs/{run}")
+
+
+def _compared_line(compared: Compared) -> Line:
+    found = count(len(compared.differences), "difference") if compared.differences else "no difference"
+    calls = f" in their tests and {count(compared.calls, 'call')}" if compared.calls else ""
+    text = f"{len(compared.attempts)} attempts: {found}{calls} ({compared.seconds:.1f} s)"
+    return Line.of("compared", text, "warning" if compared.differences else "quiet")
+
+
+def _attempts(attempts: Sequence[AttemptSummary]) -> Table:
+    rows: list[list[Text]] = [
+        [
+            Span(f"{each.attempt}, chosen", "strong") if each.chosen else str(each.attempt),
+            short_name(each.agent),
+            Span(f"{each.verdict} [{each.reason.code}]", _tone(each.verdict)),
+            str(each.findings),
+            cost(each.usage, each.seconds),
+            _link(each.run),
+        ]
+        for each in attempts
+    ]
+    return Table(["Attempt", "Agent", "Verdict", "Findings", "Cost", "Run"], rows)
+
+
+def _differences(differences: Sequence[Difference]) -> Table:
+    headings = ["Call or test", *(f"Attempt {each.attempt}" for each in differences[0].answers)]
+    rows = [[each.call, *(answer.answer for answer in each.answers)] for each in differences]
+    return Table(headings, rows, "Where the attempts disagree")
