@@ -148,6 +148,13 @@ def test_a_follow_up_that_changes_the_code_is_not_delivered(project):
     assert "changed more than tests, in src/d" in project.resume().reason.message
 
 
+def test_added_tests_that_every_attempt_passes_are_not_called_the_answer(project):
+    common = "echo same > src/d; " + FIX
+    first = script(f"{common}; echo 1 > src/c", "echo same > tests/d")
+    project.run("Fix a", **attempts(first, f"{common}; {OWN_TEST}"))
+    assert "may not state that answer" in project.accept(attempt=1).result.reason.message
+
+
 def test_revise_gives_the_persons_words_to_the_preferred_attempt(project):
     obeys = script(OWN_TEST, "grep -q 'It is 3' $JUMAR_PROMPT_FILE && echo 3 | tee tests/d > src/d")
     project.run("Fix a", **attempts(obeys, OWN_TEST))
@@ -198,6 +205,7 @@ def test_different_values_go_to_a_person_whose_answer_becomes_a_test_and_a_case(
         project.decide(decision.id, "3")
         result = project.resume()
         assert standing(result) == [(1, "admitted", False), (2, "admitted", False), (3, "admitted", True)]
+        assert "the agent added that answer as a test" in result.reason.message
         assert (result.details["changed"], result.usage.calls) == (["fees.py", "test_answer.py"], 4)
         assert [each["choice"] for each in verify_receipt(result.receipt).predicate["decisions"]] == ["3"]
         (case,) = [each.as_json()["case"] for each in project.inbox()]

@@ -24,7 +24,7 @@ from jumar.findings.values import equal, key, language_of, public, value_text, w
 from jumar.findings.variation import interleaved
 from jumar.findings.watching import watched_in
 from jumar.repair.attempts.cases import arguments_of, as_json
-from jumar.repair.attempts.events import Answer, Compared, Difference
+from jumar.repair.attempts.events import Answer, Candidate, Compared, Difference
 from jumar.text import count, map_text, printable, some
 from jumar.workspace.merge import merge_what_fits
 
@@ -34,16 +34,9 @@ BUDGETS = 2  # the time for each attempt, as a multiple of that for findings
 NOT_COMPARED = "not compared"
 
 _UNSTEADY = "Values not compared, as they change from one call to the next"
+# An input with a negative number, or something empty, may be no valid one. So another is shown beside it.
+_EDGE = re.compile(r'[\[ ]-\d|\[\]|""')
 _UNDEFINED = re.compile(r"\b(NameError|ReferenceError): |: (command )?not found|cannot find symbol")
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """An admitted attempt."""
-
-    attempt: int
-    tree: str
-    passing: Collection[TestKey] = ()  # its tests, and its checks that name none
 
 
 def compare(
@@ -57,17 +50,15 @@ def compare(
     if len({each.tree for each in candidates}) < 2:
         return Compared(attempts=order)
     start = gate.screen(gate.start).evidence
-    check_seconds = start.own.executions[0].seconds
-    seconds = max(policy.budget(check_seconds), Policy().budget(check_seconds)) * BUDGETS * len(candidates)
-    experiments = Experiments(gate, seconds, unconfined=policy.unconfined)
+    experiments = _experiments(gate, policy, len(candidates))
     comparison = _Comparison(gate, experiments, candidates, entries)
     try:
-        comparison.run(start.own.outcomes.keys())
+        comparison.run()
     except OutOfTime:
         experiments.cut_short = True
     if experiments.cut_short:
         comparison.not_checked.append(
-            f"The {seconds:.0f} s for comparing the attempts ran out. --findings-seconds allows more."
+            f"The {experiments.seconds:.0f} s to compare attempts ran out. --findings-seconds allows more."
         )
 
     def safe(text: str) -> str:
@@ -82,6 +73,21 @@ def compare(
         not_checked=[*map(safe, dict.fromkeys(comparison.not_checked))],
         seconds=round(time.monotonic() - began, 3),
     )
+
+
+def fails_another(gate: Gate, owner: Candidate, others: Sequence[Candidate], policy: Policy) -> bool:
+    """Return whether any test that `owner` added or edited was seen to fail on one of the others."""
+    comparison = _Comparison(gate, _experiments(gate, policy, len(others)), [owner, *others], ())
+    with suppress(OutOfTime):
+        comparison.compare_tests(owner)
+    return bool(comparison.differing_tests)
+
+
+def _experiments(gate: Gate, policy: Policy, attempts: int) -> Experiments:
+    """Return experiments with the time for that many attempts. A short time for findings does not cut it."""
+    check_seconds = gate.screen(gate.start).evidence.own.executions[0].seconds
+    seconds = max(policy.budget(check_seconds), Policy().budget(check_seconds)) * BUDGETS * attempts
+    return Experiments(gate, seconds, unconfined=policy.unconfined)
 
 
 @dataclass(eq=False)
@@ -160,7 +166,7 @@ class _Comparison:
             by_tree.setdefault(gate.suite.compare(each.tree).restored, []).append(each.attempt)
         self.codes = [_Code(Patch(self.trees, self.start, self.visible(t)), n) for t, n in by_tree.items()]
 
-    def run(self, known_tests: Collection[TestKey]) -> None:
+    def run(self) -> None:
         if len(self.codes) < 2:
             return
         self._choose_functions()
@@ -168,7 +174,7 @@ class _Comparison:
             checks = [TestKey(name) for name in self.experiments.checks]
             self._compare_calls([self._side(code, code.patch.new, checks) for code in self.codes])
         for candidate in self.candidates:
-            self._compare_tests(candidate, known_tests)
+            self.compare_tests(candidate)
         self._note_gaps()
 
     def _choose_functions(self) -> None:
@@ -192,9 +198,10 @@ class _Comparison:
             code, tree, self.experiments.run(tree, tests, code.plan, confined=False, attempt=attempt)
         )
 
-    def _compare_tests(self, owner: Candidate, known: Collection[TestKey]) -> None:
+    def compare_tests(self, owner: Candidate) -> None:
         """Run the tests that an attempt added or edited on every attempt's code."""
         change = self.gate.suite.compare(owner.tree)
+        known = self.gate.screen(self.gate.start).evidence.own.outcomes
         visible = (test for test in owner.passing if test.check in self.experiments.checks and change.paths)
         tests = {
             test for test in visible if not test.test or test not in known or file_of(test) in change.paths
@@ -335,7 +342,11 @@ def _group(pair: Pair) -> Hashable | None:
     if not ("returned" in pair.before and "returned" in pair.after):
         return None
     if Aspect.VALUE in pair.aspects:
-        return pair.function, pair.transition
+        return (
+            pair.function,
+            pair.transition,
+            bool(_EDGE.search(key([pair.input["args"], pair.input.get("named")]))),
+        )
     return pair.function if _receivers_differ(pair) else None
 
 

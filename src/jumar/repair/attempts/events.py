@@ -1,12 +1,24 @@
 """What a run with several attempts records and reports, besides the events of each attempt."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 
+from jumar.admission.evidence import TestKey
 from jumar.store import Event
 from jumar.usage import Usage
 from jumar.verdict import Reason, Verdict
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An admitted attempt."""
+
+    attempt: int
+    tree: str
+    passing: Collection[TestKey] = ()  # its tests, and its checks that name none
 
 
 class Answer(BaseModel):

@@ -11,7 +11,7 @@ from jumar.errors import Halt
 from jumar.findings.finding import Code, Findings
 from jumar.jobs import run_all
 from jumar.repair.attempts.attempt import AttemptMethod, attempts_of, follow_up_of, number_of
-from jumar.repair.attempts.events import AttemptEnded, AttemptProgress, AttemptSummary, Compared
+from jumar.repair.attempts.events import AttemptEnded, AttemptProgress, AttemptSummary, Candidate, Compared
 from jumar.repair.attempts.plan import AttemptPlan, AttemptsPlan
 from jumar.repair.attempts.report import AttemptsDetails
 from jumar.repair.delivery import receipt_of
@@ -131,17 +131,17 @@ class AttemptsLoop:
         numbers, trees = [*map(number_of, admitted)], [*map(_tree, admitted)]
         if len(set(trees)) == 1:
             return Compared(attempts=numbers)
-        from jumar.repair.attempts.comparison import Candidate, compare  # its parsers are slow to import
+        from jumar.repair.attempts.comparison import compare  # its parsers are slow to import
 
-        candidates = []
-        for attempt, number, tree in zip(admitted, numbers, trees, strict=True):
-            evidence = self.context.store.runs.journal(attempt.id).read(Evidence)
-            own = TreeEvidence([each for each in evidence if each.tree == tree and each.certifying][-1:])
-            passing = [key for key in own.having(PASSED) if key.test or not own.results[key.check].report]
-            candidates.append(Candidate(number, tree, passing))
         providers, start = check_providers(), self.plan.start
         entries = [entry for each in providers for entry in each.entries_changed(self.context, start, trees)]
-        return compare(self.gate, candidates, self.plan.policy, entries)
+        return compare(self.gate, [*map(self._candidate, admitted)], self.plan.policy, entries)
+
+    def _candidate(self, attempt: Run) -> Candidate:
+        tree, evidence = _tree(attempt), self.context.store.runs.journal(attempt.id).read(Evidence)
+        own = TreeEvidence([each for each in evidence if each.tree == tree and each.certifying][-1:])
+        passing = [key for key in own.having(PASSED) if key.test or not own.results[key.check].report]
+        return Candidate(number_of(attempt), tree, passing)
 
     def _ask(self, compared: Compared) -> Decision:
         first, numbers = compared.differences[0], sorted(compared.attempts)
@@ -165,7 +165,7 @@ class AttemptsLoop:
             return self._end(chosen, remark=f"{why}, whose tests state that answer.{cases}")
         tested = self._follow_up(chosen, compared, answer)
         if not (problem := self._why_not_tested(chosen, tested)):
-            return self._end(tested, remark=f"{why}, and the agent added that answer as a test.{cases}")
+            return self._end(tested, remark=f"{why}, {self._describe_tests(tested, compared)}{cases}")
         self._withdraw(tested, f"attempt {number} is delivered as it was.")
         untested = f"{why}, but no test could be added for that answer, since {problem}"
         self.journal.record_once(Notice(message=untested))
@@ -217,6 +217,15 @@ class AttemptsLoop:
         changed = [change.path for change in self.context.trees.changes(before, after)]
         return f"the agent changed more than tests, in {some(changed)}." if changed else None
 
+    def _describe_tests(self, tested: Run, compared: Compared) -> str:
+        """Return the end of a sentence on the added tests. They state the answer if a rival fails them."""
+        from jumar.repair.attempts.comparison import fails_another
+
+        rivals = [self._candidate(self._attempts[n]) for n in compared.attempts if n != number_of(tested)]
+        if fails_another(self.gate, self._candidate(tested), rivals, self.plan.policy):
+            return "and the agent added that answer as a test."
+        return "and the agent added tests. No other attempt fails them, so they may not state that answer."
+
     def _end(self, source: Run, *, remark: str = "", waits_for: Decision | None = None) -> Ending:
         """End the run as the attempt `source` ended, with its claims, unless a disagreement is open."""
         result, number = _result(source), number_of(source)
@@ -225,7 +234,8 @@ class AttemptsLoop:
             verdict, reason = Verdict.ESCALATED, Reason("disagreement", waits_for.raised.summary)
         else:
             reason = Reason(reason.code, f"{reason.message} {remark or self._remark(source)}")
-        if found := self.context.store.runs.journal(source.id).last(Findings, subject=_tree(source)):
+        found = self.context.store.runs.journal(source.id).last(Findings, subject=_tree(source))
+        if found and not waits_for:
             self.journal.record_once(found)
         _, receipt = receipt_of(self.context, source)
         claims = {name: value for name, value in receipt.predicate.items() if name not in _ABOUT_THE_RUN}

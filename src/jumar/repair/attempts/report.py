@@ -45,6 +45,8 @@ class AttemptsReport(RepairReport):
             case AttemptEnded():
                 verdict = Span(f"{event.verdict:<12}", _tone(event.verdict))
                 return Line(f"attempt {event.attempt}", [verdict, event.reason.message.partition("\n")[0]])
+            case Findings():  # the chosen attempt's, which has had its line
+                return None
             case Compared() if len(event.attempts) > 1:
                 return _compared_line(event)
         return super().describe(event)
@@ -98,8 +100,8 @@ def _link(run: str) -> Text:
 
 def _compared_line(compared: Compared) -> Line:
     found = count(len(compared.differences), "difference") if compared.differences else "no difference"
-    calls = f" in their tests and {count(compared.calls, 'call')}" if compared.calls else ""
-    text = f"{len(compared.attempts)} attempts: {found}{calls} ({compared.seconds:.1f} s)"
+    calls = f" on {count(compared.calls, 'call')}" if compared.calls else ""
+    text = f"{len(compared.attempts)} attempts{calls}: {found} ({compared.seconds:.1f} s)"
     return Line.of("compared", text, "warning" if compared.differences else "quiet")
 
 
