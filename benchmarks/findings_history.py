@@ -20,6 +20,7 @@ def commits(projects, folder):
             yield project | {
                 "id": f"{path.name}@{commit[:10]}",
                 "path": path,
+                "commit": commit,
                 "parent": parent,
                 "goal": git(path, "log", "-1", "--format=%B", commit).strip(),
                 "diff": git(path, "diff-tree", "-p", "--binary", parent, commit),

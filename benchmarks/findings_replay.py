@@ -35,45 +35,53 @@ def git(folder, *arguments):
 
 @contextmanager
 def copy_of(checkout):
-    """Yield a clone that also has the checkout's ignored files. Its editable install leads to itself."""
+    """Yield a clone in a temporary folder."""
     with tempfile.TemporaryDirectory(prefix="findings-") as folder:
-        copy = Path(folder).resolve() / checkout.name
-        git(folder, "clone", "--quiet", "--no-hardlinks", checkout, copy)
-        ignored = git(
-            checkout, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
-        )
-        for path in filter(None, ignored.split("\0")):
-            (copy / path).parent.mkdir(parents=True, exist_ok=True)
-            if not os.path.lexists(copy / path):  # else it came with its folder
-                subprocess.run(["cp", "-a", checkout / path, copy / path], check=True)
-        relocation = Relocation({checkout: copy})
-        for settings in copy.glob("*/pyvenv.cfg"):
-            environment = Virtualenv(settings.parent)
-            naming = [environment.site / name for name in environment.path_files]
-            naming += [*environment.site.glob("*/direct_url.json"), *settings.parent.glob("bin/*")]
-            for file in (file for file in naming if file.is_file() and not file.is_symlink()):
-                file.write_bytes(relocation.script(file.read_bytes()))
         os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"  # so that the slots go when the copy does
-        yield copy
+        yield clone(checkout, Path(folder).resolve() / checkout.name)
+
+
+def clone(checkout, copy):
+    """Return a clone that also has the checkout's ignored files. Its editable install leads to itself."""
+    git(checkout, "-c", "advice.detachedHead=false", "clone", "--quiet", "--no-hardlinks", checkout, copy)
+    ignored = git(checkout, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    for path in filter(None, ignored.split("\0")):
+        (copy / path).parent.mkdir(parents=True, exist_ok=True)
+        if not os.path.lexists(copy / path):  # else it came with its folder
+            subprocess.run(["cp", "-a", checkout / path, copy / path], check=True)
+    relocation = Relocation({checkout: copy})
+    for settings in copy.glob("*/pyvenv.cfg"):
+        environment = Virtualenv(settings.parent)
+        naming = [environment.site / name for name in environment.path_files]
+        naming += [*environment.site.glob("*/direct_url.json"), *settings.parent.glob("bin/*")]
+        for file in (file for file in naming if file.is_file() and not file.is_symlink()):
+            file.write_bytes(relocation.script(file.read_bytes()))
+    return copy
 
 
 def replay(copy, entry, look_for):
     """Return what `jumar verify`, with the holds of `run`, says of the entry's `diff` on its `parent`."""
+    with Project.open(copy) as project:
+        result = verify_diff(project, entry, config_of(entry, look_for=look_for))
+        return describe(project, result) | {"changes_code": changes_code(entry["diff"])}
+
+
+def config_of(entry, **run):
+    environment = EnvironmentSettings.model_validate({"copy": entry.get("copy", [])})
+    checks = [CheckSettings(name="tests", run=entry["check"])]
+    return Config(check=checks, environment=environment, run=RunSettings(reruns=0, **run))
+
+
+def verify_diff(project, entry, config, **fields):
+    """Put the entry's `diff` on its `parent`, and verify that. `fields` go into the plan."""
+    copy = project.root
     git(copy, "checkout", "--quiet", "--force", "--detach", entry["parent"])
     (diff := copy.with_name("change.diff")).write_bytes(os.fsencode(entry["diff"]))
     git(copy, "apply", "--index", "--allow-empty", "--whitespace=nowarn", diff)
-    environment = EnvironmentSettings.model_validate({"copy": entry.get("copy", [])})
-    with Project.open(copy) as project:
-        config = Config(environment=environment, run=RunSettings(reruns=0, look_for=look_for))
-        start, tree = project.repository.tree_of("HEAD"), project.repository.snapshot()
-        checks = [CheckSettings(name="tests", run=entry["check"])]
-        run = verify_settings(config.run, hold=["default"])
-        given = {"checkout": copy, "start": start, "candidate": tree, "checks": checks, "run": run}
-        plan = RepairPlan.of(
-            config, goal="Replay", stated_goal=entry["goal"], looks_for_findings=True, **given
-        )
-        result = lifecycle.start(project, VERIFY, plan, unwatched)
-        return describe(project, result) | {"changes_code": changes_code(entry["diff"])}
+    trees = {"start": project.repository.tree_of("HEAD"), "candidate": project.repository.snapshot()}
+    fields |= {"checkout": copy, "run": verify_settings(config.run, hold=["default"]), **trees}
+    plan = RepairPlan.of(config, goal="Replay", stated_goal=entry["goal"], looks_for_findings=True, **fields)
+    return lifecycle.start(project, VERIFY, plan, unwatched)
 
 
 def describe(project, result):

@@ -15,7 +15,7 @@ from jumar.agents.protocol import Request, Unparsed
 from jumar.findings.finding import Code, Finding, Findings, Policy
 from jumar.repair.briefing import check_commands
 from jumar.repair.challenge.events import Challenged, ExposingTest
-from jumar.repair.challenge.files import AddedTests, added_text, files_of, is_named_as_test, source_of
+from jumar.repair.challenge.files import AddedTests, added_text, files_of, source_of
 from jumar.repair.challenge.mending import still_failing
 from jumar.repair.challenge.settings import trusted_context
 from jumar.repair.challenge.trials import Outcomes, Trials
@@ -80,7 +80,7 @@ class Challenge:
         def files(keys: Sequence[TestKey] | set[TestKey]) -> set[str]:
             return {path for key in keys for path in files_of(key.test, texts)}
 
-        support = {path for path in texts if not is_named_as_test(path)} - files(outcomes.ran)
+        support = texts.keys() - tests.test_files - files(outcomes.ran)
         needed = files(exposing) | support if exposing else set()
         dropped = [change.path for change in trees.changes(tests.tree, left)]
         return Challenged(

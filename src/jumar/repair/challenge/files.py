@@ -10,6 +10,8 @@ from jumar.admission.suite import SuiteChange
 from jumar.admission.suite.conventions import TEST_FILE
 from jumar.workspace.trees import Trees
 
+_DECLARES_TEST = re.compile(rb"(?m)^\s*((describe|it|test)(\.\w+)*\(|#\[(\w+::)?test\b|@Test\b|@test )")
+
 
 @dataclass(frozen=True)
 class AddedTests:
@@ -27,9 +29,14 @@ class AddedTests:
         kept = {
             path: new
             for path, old, new in trees.changes(before, change.backported)
-            if new and new.is_file and (path not in edited or (not old and is_named_as_test(path)))
+            if new and new.is_file and (path not in edited or (not old and _is_test_file(trees, after, path)))
         }
         return cls(gate, trees.edit(before, kept), list(kept))
+
+    @property
+    def test_files(self) -> list[str]:
+        """The paths that hold tests, and not only helpers or data."""
+        return [path for path in self.paths if _is_test_file(self.gate.workspaces.trees, self.tree, path)]
 
     def only(self, paths: Collection[str]) -> "AddedTests":
         return replace(self, paths=[path for path in self.paths if path in paths])
@@ -47,8 +54,8 @@ def compare_suites(gate: Gate, before: str, after: str) -> SuiteChange:
     return replace(gate.suite, start=before, settings=settings).compare(after)
 
 
-def is_named_as_test(path: str) -> bool:
-    return bool(TEST_FILE.fullmatch(basename(path)))
+def _is_test_file(trees: Trees, tree: str, path: str) -> bool:
+    return bool(TEST_FILE.fullmatch(basename(path)) or _DECLARES_TEST.search(trees.read(tree, path) or b""))
 
 
 def added_text(trees: Trees, before: str, after: str, path: str) -> str:

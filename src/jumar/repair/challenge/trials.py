@@ -10,7 +10,7 @@ from jumar.admission.results import CheckResult
 from jumar.config import shell_line
 from jumar.findings.experiments import Experiments, Trial
 from jumar.findings.finding import Code
-from jumar.repair.challenge.files import AddedTests, is_named_as_test
+from jumar.repair.challenge.files import AddedTests
 from jumar.runners.invocation import FAILED, PASSED
 
 CANDIDATE_RUNS = 5  # a test must fail in each
@@ -62,7 +62,7 @@ class Trials:
         """Run the tests. If they cannot be loaded together, try each file alone."""
         outcomes = Outcomes()
         if tests.paths and not self._try(tests, outcomes):
-            files = list(filter(is_named_as_test, tests.paths))
+            files = tests.test_files
             support = [path for path in tests.paths if path not in files]
             if len(files) < 2:
                 outcomes.unusable = files or support
