@@ -24,6 +24,7 @@ from jumar.text import count, some
 
 LEAST_TIMED = 8  # mutants to try before the time for the rest is estimated
 MOST_SAMPLED = 8  # mutants to try under changed settings, in order to find one that fails a test
+TYPED = (".ts", ".tsx", ".mts", ".cts")  # whether a runner checks their types differs between its versions
 
 
 class NotShown(Exception):
@@ -253,7 +254,16 @@ class Comparison:
         new = self._reaction(self.new, mutant, self._new_failed)
         if new.failed and not running & self._unsettled:
             return False
-        return new.severity < (old or self._reaction(self.old, mutant, self._old_failed)).severity
+        old = old or self._reaction(self.old, mutant, self._old_failed)
+        return new.severity < old.severity and bool(old.failed or self._stops_old_tests(mutant))
+
+    def _stops_old_tests(self, mutant: Mutant) -> bool:
+        """Return whether they fail or do not end, given more time. A type error does not count."""
+        trial = self._run(self.old, mutant.edits, SLOWDOWN * (self._timeout or 0))
+        is_invalid = any(result.broken for result in trial.results.values()) and mutant.file.path.endswith(
+            TYPED
+        )
+        return not is_invalid and bool(Reaction.of(trial, self.old.tests).severity)
 
     def _reaction(self, version: Version, mutant: Mutant, failed: set[TestKey]) -> Reaction:
         """Return how the tests end on a mutant, and add those that fail to `failed`."""

@@ -62,6 +62,8 @@ PYTHON_ROWS = [
     ("edit", "            self.assertE", "            if n: continue\n            self.assertE"),
     ("adds", "    result = abs", "    result = add(0, 0)\n    assert not result\n    result = abs"),
     ("edit", "    result = abs", "    add = max\n    result = abs"),
+    ("edit", "    result = abs", "    def add(a, b):\n        assert a\n    result = abs"),
+    ("edit", "#END", "TYPE_CHECKING = True\nif TYPE_CHECKING:\n    add = max"),
     ("edit", "    result = abs", "    os.sep = ''\n    result = abs"),
     ("edit", "    result = abs", "    reset()\n    result = abs"),
     ("edit", "    result = abs", "    from operator import add\n    result = abs"),

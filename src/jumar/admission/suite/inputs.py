@@ -33,6 +33,7 @@ JAVASCRIPT_RUNNERS = frozenset({"mocha", "_mocha", "jest", "vitest", "ava", "tap
 DECLARES_TEST = re.compile(rb"^[ \t]*(describe|it|test|suite|t\.test)(\.\w+)?\(", re.MULTILINE)
 APPLICATION = re.compile(r"(^|/)(_*main_*|app|cli|server|index|setup|solution)(\.\w+)?$")
 MEASURES_COVERAGE = re.compile(r"--cov|\b(c8|nyc)\b|coverage['\"]?: *\{")
+COVERS_BY_DEFAULT = re.compile(r"collectCoverage|addopts.*(\n[ \t].*)*--cov")  # not only in some script
 THRESHOLD = re.compile(r"fail.under|[tT]hreshold|check-?[cC]overage|--100\b")
 MODULE_ENDINGS = ("", ".py", *(f".{ending}" for ending in JAVASCRIPT))
 
@@ -69,7 +70,7 @@ class CheckInputs:
         configs = {path: self._text(path) for path in self._configs}
         options = (text for path, text in configs.items() if not path.endswith(("package.json", "tox.ini")))
         measures = "coverage" in self.tools or any(map(MEASURES_COVERAGE.search, [commands, *options]))
-        measures = measures or any("collectCoverage" in text for text in configs.values())
+        measures = measures or any(map(COVERS_BY_DEFAULT.search, configs.values()))
         return measures and any(map(THRESHOLD.search, [commands, *configs.values()]))
 
     def collects(self, path: str) -> bool:

@@ -44,6 +44,7 @@ PATCHES = re.compile(
 )
 CHANGES = re.compile(
     r"pop(item)?|clear|remove|discard|update|append|extend|insert|sort|push|shift|splice|assign|[dD]elete"
+    r"|(Async)?FunctionDef|ClassDef|MatchAs|class_declaration|const_spec|(defer|go)_statement"
     r"|NamedExpr|AugAssign|Store|Import(From)?|\w*(assignment|update)_expr\w*|(assignment|inc|dec)_statement"
 )
 CATCHES = re.compile(r"(?i).*(raises|warns|suppress).*|try(star|_statement)?")
@@ -130,8 +131,7 @@ def _only_checks(statement: SyntaxNode, needed: Set[str]) -> bool:
         (bool(bound) or has(statement, CHECKS))
         and all(has(call, CHECKS) for call in calls)
         and names(bound).isdisjoint(needed)
-        and not has(statement, PATCHES, CHANGES)
-        and not has(statement, STOPS, JUMPS, around=FUNCTIONS)
+        and not has(statement, PATCHES, CHANGES, STOPS, JUMPS)
     )
 
 

@@ -130,6 +130,7 @@ class _Converter:
         self.nodes: dict[ast.AST, SyntaxNode] = {}
         typing = (n for n in module.body if isinstance(n, ast.ImportFrom) and n.module == "typing")
         self._casts = {"typing.cast", *(bound(a) for node in typing for a in node.names if a.name == "cast")}
+        self._casts -= {bound(node) for node in ast.walk(module) if not isinstance(node, ast.alias)}
         open_tables(self._convert(module, "", 0))
 
     def _convert(self, node: object, role: str, depth: int) -> SyntaxNode:

@@ -117,6 +117,8 @@ class Scope:
         if options.get("autouse") or None in options:
             wide = options.get("scope") in ("session", "package")
             return Effect.RUN if wide else Effect.NEIGHBOURS
+        if "TYPE_CHECKING" in binds and not re.match(r"from typing|.* = False$", ast.unparse(statement)):
+            return Effect.RUN  # what it guards is otherwise taken never to run
         if any(NEAR_HOOK.fullmatch(name) for name in binds) or any(map(_acts, on_import(statement))):
             return Effect.NEIGHBOURS
         return Effect.NONE
