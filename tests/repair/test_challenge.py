@@ -10,6 +10,7 @@ from jumar import Project, UsageError
 from jumar.agents.calls import AgentCalled
 from jumar.cli.action import _findings_flags
 from jumar.config import AgentSettings
+from jumar.repair.challenge.events import Challenged
 from jumar.repair.challenge.files import source_of
 from support import quick
 from support.quick import FIX, agent, answering, outcome
@@ -89,6 +90,27 @@ def test_a_removed_test_still_holds_when_the_rounds_are_spent(project):
         {"tests/d"},
     )
     assert "it has had its 1 round" in result.details["not_checked"][-1]
+
+
+def test_the_agent_need_not_pass_a_test_whose_kind_does_not_hold(project):
+    agents = agent(FAULTY, "echo right > src/c"), agent(f"{TEST_C}; {TEST_D}")
+    result = project.run("Mend", agents[0], challenger=agents[1], hold=["regression"], challenge_rounds=1)
+    assert (result.verdict, codes(result)) == ("admitted", [("incomplete", False)])
+    assert files(project, result) == {"tests/c"}
+
+
+def test_a_test_inside_a_source_file_is_kept_as_written_and_without_an_edit_to_the_code(project, repo):
+    source = "pub fn f() -> i32 {\n    %d\n}\n\n#[cfg(test)]\nmod tests {\n%s}\n"
+    test = "    #[test]\n    fn one() {}\n"
+    repo.commit({"lib.rs": source % (1, "")})
+    repo.write({"src/a": "right\n"})
+    kept = []
+    for value in (1, 2):
+        challenger = agent(f"rm lib.rs; {writing({'lib.rs': source % (value, test)})}")
+        journal = project.store.runs.journal(project.verify(challenger=challenger).run)
+        kept.append(project.trees.read(journal.last(Challenged).with_tests, "lib.rs").decode())
+    assert kept[0] == source % (1, test)
+    assert kept[1].split() == kept[0].split()
 
 
 @pytest.mark.parametrize(

@@ -167,7 +167,7 @@ class RepairLoop:
             progress=self.journal.note,
             may_keep=revision > 1 and briefing.current.status is not Status.RED,
         )
-        offered = mending.offered(self.gate, given) if briefing.found else given
+        offered = mending.offered(self.gate, given) if briefing.found and not briefing.sent_back else given
         check, repair = map(self.gate.check_runner.purpose, ("check", "repair"))
         return self.call(
             self.agent,

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -77,18 +77,19 @@ class Challenge:
         texts = {p: added_text(trees, tree, tests.tree, p) for p in tests.paths if p not in outcomes.unusable}
         exposing = self._exposing(outcomes)
 
-        def files(keys: Sequence[TestKey] | set[TestKey]) -> set[str]:
+        def files(keys: Iterable[TestKey]) -> set[str]:
             return {path for key in keys for path in files_of(key.test, texts)}
 
         support = texts.keys() - tests.test_files - files(outcomes.ran)
         needed = files(exposing) | support if exposing else set()
+        unasked = {key for key, code in outcomes.exposing.items() if not self._holds(code)}
         dropped = [change.path for change in trees.changes(tests.tree, left)]
         return Challenged(
             round=number,
             tree=self.assessment.tree,
             with_tests=trees.keep(journal.run, tests.tree),
             paths=sorted(needed),
-            delivered=sorted(needed - files(outcomes.flaky)),
+            delivered=sorted(needed - files(outcomes.flaky | unasked)),
             tests=len(outcomes.ran),
             exposing=[self._described(key, outcomes, texts) for key in exposing],
             not_checked=[*map(self._safe, self._left_out(call, tests, outcomes, dropped))],
@@ -129,14 +130,21 @@ class Challenge:
         cases = [key for key, code in outcomes.exposing.items() if code in codes]
         return list({key.without_parameters: key for key in cases}.values())[:_MOST_FINDINGS]
 
+    def _holds(self, code: Code) -> bool:
+        return code in self.policy.look_for and self.policy.holds(code, grave=True)
+
     def _described(self, key: TestKey, outcomes: Outcomes, texts: dict[str, str]) -> ExposingTest:
         source = source_of(key.test, "\n".join(texts[path] for path in files_of(key.test, texts)))
+        quoted = {line.strip() for line in source.splitlines()} | {""}  # a runner may print the source too
+        failure = "\n".join(
+            line for line in outcomes.failures[key].splitlines() if line.strip() not in quoted
+        )
         return ExposingTest(
             check=key.check,
             test=self.assessment.evidence.redact(key.test),
             code=outcomes.exposing[key],
             source=clip(self._safe(source), _LONGEST_SOURCE),
-            failure=clip(self._safe(outcomes.failures[key].strip()), _LONGEST_FAILURE),
+            failure=clip(self._safe(failure), _LONGEST_FAILURE),
         )
 
     def _left_out(
@@ -163,7 +171,7 @@ class Challenge:
             path=self._safe(path),
             line=line,
             message=f"The challenger's test {_name(test)} {_SEEN[code]}.",
-            holds=self.policy.holds(code, grave=True),
+            holds=self._holds(code),
             example=example,
         )
 

@@ -8,7 +8,7 @@ from posixpath import basename
 from jumar.admission.gate import Gate
 from jumar.admission.suite import SuiteChange
 from jumar.admission.suite.conventions import TEST_FILE
-from jumar.workspace.trees import Trees
+from jumar.workspace.trees import TreeEntry, Trees
 
 _DECLARES_TEST = re.compile(rb"(?m)^\s*((describe|it|test)(\.\w+)*\(|#\[(\w+::)?test\b|@Test\b|@test )")
 
@@ -27,7 +27,7 @@ class AddedTests:
         trees, change = gate.workspaces.trees, compare_suites(gate, before, after)
         edited = {edit.path for edit in change.scoped}
         kept = {
-            path: new
+            path: _as_written(trees, after, path, new)
             for path, old, new in trees.changes(before, change.backported)
             if new and new.is_file and (path not in edited or (not old and _is_test_file(trees, after, path)))
         }
@@ -45,13 +45,21 @@ class AddedTests:
         """Return `tree` with these tests. A source file that holds tests keeps the code of `tree`."""
         trees = self.gate.workspaces.trees
         changes = trees.changes(tree, compare_suites(self.gate, tree, self.tree).backported)
-        return trees.edit(tree, {path: new for path, _, new in changes if path in self.paths})
+        taken = {p: _as_written(trees, self.tree, p, new) for p, _, new in changes if new and p in self.paths}
+        return trees.edit(tree, taken)
 
 
 def compare_suites(gate: Gate, before: str, after: str) -> SuiteChange:
     """Return what `after` did to the suite of `before`, in the files that are free to change too."""
     settings = gate.suite.settings.model_copy(update={"allow": [], "exclude": []})
     return replace(gate.suite, start=before, settings=settings).compare(after)
+
+
+def _as_written(trees: Trees, source: str, path: str, merged: TreeEntry) -> TreeEntry:
+    """Return the file of `source` if merging its tests into other code only changed its blank lines."""
+    written = trees.files(source).get(path, merged)
+    one, other = ([*filter(bytes.strip, each.splitlines())] for each in trees.blobs([written, merged]))
+    return written if one == other else merged
 
 
 def _is_test_file(trees: Trees, tree: str, path: str) -> bool:
