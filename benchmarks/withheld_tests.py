@@ -36,28 +36,29 @@ def fixes(entries):
             yield entry
 
 
-def passes(project, entry, tree):
+def failure(project, entry, tree):
+    """Return why the check fails on the tree, or None if it passes."""
     plan = RepairPlan.of(config_of(entry), goal="Grade", checkout=project.root, start=tree, candidate=tree)
     result = lifecycle.start(project, VERIFY, plan)
     if result.verdict == "abstained":
         raise RuntimeError(result.reason.message)
-    return result.verdict == "admitted"
+    return None if result.verdict == "admitted" else result.reason.message
 
 
-def passes_withheld(project, entry, tree):
-    """Return whether the tree's code passes the check, with the commit's tests in place of its own."""
+def withheld_failure(project, entry, tree):
+    """Return why the tree's code fails the check, with the commit's tests in place of its own."""
     changes = project.trees.changes(tree, project.repository.tree_of(entry["commit"]))
     tests = {change.path: change.new for change in changes if TESTS.search(change.path)}
-    return passes(project, entry, project.trees.edit(tree, tests))
+    return failure(project, entry, project.trees.edit(tree, tests))
 
 
 def start(project, entry):
     git(project.root, "checkout", "--quiet", "--force", "--detach", entry["parent"])
     parent, fixed = map(project.repository.tree_of, (entry["parent"], entry["commit"]))
     try:
-        if passes_withheld(project, entry, parent):
+        if not withheld_failure(project, entry, parent):
             return "its tests pass without the fix."
-        if not (passes(project, entry, parent) and passes(project, entry, fixed)):
+        if failure(project, entry, parent) or failure(project, entry, fixed):
             return "the check fails on it, or on its parent."
     except RuntimeError as fault:
         return str(fault)
@@ -69,12 +70,12 @@ def start(project, entry):
 def describe(project, entry, result):
     journal = project.store.runs.journal(result.run)
     first = journal.read(Step)[1]
-    graded = {tree: passes_withheld(project, entry, tree) for tree in {first.tree, result.tree}}
+    graded = {tree: withheld_failure(project, entry, tree) for tree in {first.tree, result.tree}}
     return {
-        "first": {"admitted": first.done, "right": graded[first.tree], "reason": first.reason.code},
+        "first": {"admitted": first.done, "failure": graded[first.tree], "reason": first.reason.code},
         "loop": {
             "admitted": result.verdict == "admitted",
-            "right": graded[result.tree],
+            "failure": graded[result.tree],
             "reason": result.reason.code,
         },
         "revisions": len(revisions_of(journal)),
@@ -83,14 +84,16 @@ def describe(project, entry, result):
 
 def summarise(rows):
     def shown(end):
-        return f"{end['reason']}, {'passes' if end['right'] else 'fails'}"
+        return f"{end['reason']}, {'fails' if end['failure'] else 'passes'}"
 
     for name, row in sorted(rows.items()):
         print(f"{name}: first {shown(row['first'])}; after {row['revisions']}: {shown(row['loop'])}")
+        if row["loop"]["failure"]:
+            print(f"  {row['loop']['failure']}")
     for key, title in (("first", "The first answer, by its checks alone"), ("loop", "The whole loop")):
         ends = [row[key] for row in rows.values()]
         admitted, others = (
-            [end["right"] for end in ends if end["admitted"] is each] for each in (True, False)
+            [not end["failure"] for end in ends if end["admitted"] is each] for each in (True, False)
         )
         print(
             f"{title}: {len(admitted)} of {len(ends)} admitted, of which {sum(admitted)} pass the "
