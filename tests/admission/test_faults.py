@@ -1,15 +1,18 @@
 import json
 import sys
+from dataclasses import replace
 
 import pytest
 
 from jumar import AgentSettings, Project
 from jumar.admission.faults.failure import Failure
 from jumar.admission.faults.machine import denied_path, failed_download, is_pretended, missing_package
+from jumar.admission.faults.programs import absent_program
 from jumar.admission.results import CheckResult
 from jumar.config import CheckSettings, EnvironmentSettings
 from jumar.runners.tree import ProjectTree
 from jumar.sandbox import Access, sandbox_problems
+from jumar.workspace.environment import inherited
 from support.repos import Repo
 
 URL = "postgresql://shop:hunter2hunter2@db.invalid/shop"
@@ -145,6 +148,58 @@ def test_a_file_that_is_named_like_a_secret_is_blamed_without_being_supplied(tmp
     assert seen.read_text() == ""
 
 
+def test_an_experiment_gets_no_secret_from_a_folder_or_a_dotenv_file(tmp_path):
+    seen = tmp_path / "seen"
+    dotenv = '# OLD_KEY=hunter2\nAPI_KEY=hunter2a\nAPI_KEY=b\nSIGNING_KEY="one\nhunter2"\nCURRENCY=EUR\n'
+    ignored = {".env": dotenv, ".netrc": "hunter2", "local/id_rsa": "hunter2", "local/rates": "7 per cent"}
+    check = f"cat .env .netrc local/* >> {seen} 2>&-; false"
+    repo = start(tmp_path, check, ignored, files={".gitignore": ".env\n.netrc\nlocal"})
+    assert Project.open(repo.root).verify().reason.code == "check-failing"
+    assert [word in seen.read_text() for word in ("EUR", "7 per cent", "hunter2")] == [True, True, False]
+
+
+def test_each_line_of_a_secret_in_a_dotenv_file_is_redacted():
+    variables = inherited.dotenv("A='' # none\nSIGNING_KEY='first line\nsecond line'\nB=b # plain")
+    assert (variables["A"], variables["B"]) == ("", "b")
+    assert {"first line", "second line"} <= inherited.secrets(variables)
+
+
+def test_a_variable_is_named_if_a_test_reads_it_and_reports_no_skip(tmp_path, monkeypatch):
+    for name in ("TEST_DATABASE_URL", "DEPLOY_URL", "SHOP_URL"):
+        monkeypatch.setenv(name, URL)
+    files = {
+        "db_test.go": 'if os.Getenv("TEST_DATABASE_URL") == "" { return }\nt.Setenv("SHOP_URL", "")',
+        "deploy.go": 'os.Getenv("DEPLOY_URL")',
+    }
+    check = """echo "<testsuite><testcase name='a'/></testsuite>" > $JUMAR_JUNIT"""
+    (sentence,) = Project.open(start(tmp_path, check, files=files).root).verify().details["not_checked"]
+    assert "lack of TEST_DATABASE_URL, which db_test.go reads" in sentence
+
+
+def test_a_program_that_one_test_starts_is_named(tmp_path):
+    test = 'import subprocess\ndef test_a(): pass\ndef test_b(): subprocess.run(["no-pandoc", "-v"])'
+    repo = start(tmp_path, f"{sys.executable} -m pytest", files={"test_a.py": test})
+    assert_abstains(run(repo), "missing-program", "no-pandoc, which is not on PATH")
+
+
+@pytest.mark.parametrize(
+    ("files", "error", "blamed"),
+    [
+        ({"README.md": "Install No-Pandoc."}, 'exec: "no-pandoc": executable file not found in $PATH', True),
+        ({"a.test.js": "execSync('no-pandoc -v')"}, "/bin/sh: 1: no-pandoc: not found", True),
+        ({"a.js": "spawnSync('no-pandoc')"}, "Error: spawnSync no-pandoc ENOENT", False),
+        ({"a.test.js": "has('no-pandoc')", "README": "no-pandoc"}, "Error: spawn no-pandoc ENOENT", False),
+        ({"README": "no-pandoc", "no_pandoc/cli.py": ""}, "sh: no-pandoc: command not found", False),
+        ({"README": "no-pandoc"}, "FileNotFoundError: No such file or directory: 'no-pandoc'", False),
+        ({"README": "git"}, "Error: spawn git ENOENT", False),
+    ],
+)
+def test_a_missing_program_is_the_agents_work_unless_the_project_relies_on_it(checkout, files, error, blamed):
+    tree = checkout.trees.edit(checkout.trees.empty, {path: text.encode() for path, text in files.items()})
+    failed = replace(failure(error), tests=["test_a"])
+    assert bool(absent_program(failed, checkout.trees, tree)) is blamed
+
+
 def test_a_file_that_the_checkout_lacks_too_is_not_blamed_on_its_folder(tmp_path):
     repo = start(tmp_path, "cat tokens/absent", {"tokens/present": ""}, files={".gitignore": "tokens"})
     assert Project.open(repo.root).verify().reason.code == "check-failing"
@@ -244,3 +299,16 @@ def test_a_download_is_blamed_on_the_network_only_if_it_was_out_of_reach():
     offline = failure("main.go:3:8: module lookup disabled by GOPROXY=off", network=False)
     assert "`network = true`" in str(failed_download(offline))
     assert failed_download(failure("error: no matching package named `serdee` found")) is None
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "error: Failed to fetch: http://index.invalid/simple/six/",
+        "error: Failed to fetch: `https://index.invalid/simple/six/`",
+        "npm error code ECONNREFUSED",
+        " ERR_PNPM_NO_OFFLINE_META  Failed to resolve six",
+    ],
+)
+def test_an_installer_that_cannot_reach_its_registry_is_recognised(line):
+    assert failed_download(failure(line)).reason.code == "download-failed"

@@ -43,7 +43,10 @@ class Node(TestRunner):
         r"""(?:Cannot find (?:module|package) '|Failed to (?:load url |resolve import "))"""
         r"((?:@[\w.-]+/)?\w[\w.-]*)"
     )
-    failed_download = r"^npm (ERR!|error) code (ENOTFOUND|EAI_AGAIN|ENOTCACHED|ENETUNREACH|E401)"
+    failed_download = (
+        r"^npm (ERR!|error) code (ENOTFOUND|EAI_AGAIN|ENOTCACHED|E(NET|HOST)UNREACH|ECONN\w+|ETIMEDOUT|E401)"
+        r"|ERR_PNPM_(META_FETCH_FAIL|NO_OFFLINE_)"
+    )
     programs = ("node",)
     probes = probe_files("preload.cjs", "session.cjs", "plan.cjs", "for-linters.cjs", *_RECORDER)
     test_files = rf"((.*[._-])?(test|spec)s?|.*(Test|Spec)|.*\.(cy|test-d)|test[_-].*)\.({ANY_SUFFIX})"

@@ -41,8 +41,8 @@ class Python(TestRunner):
     missing_program = r"\S+: No module named '?(tox|nox|coverage)'?$|error: Failed to spawn: `([^`]+)`"
     missing_package = r"No module named '(\w+)'"
     failed_download = (
-        r"Failed to fetch: `https?:|[Nn]etwork (connectivity is|was) disabled"  # uv
-        r"|Retrying \(Retry\(total=0.* after connection broken"  # pip
+        r"Failed to fetch: `?https?:|[Nn]etwork (connectivity is|was) disabled"  # uv
+        r"|Retrying \(Retry\(total=0.* after connection broken"  # pip, unless it has `--retries 0`
     )
     programs = ("python", "python3", "coverage", "uv", "poetry")
     probes = on_import("tox", "for_tox.py") | {

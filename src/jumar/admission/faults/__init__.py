@@ -17,6 +17,7 @@ from jumar.admission.faults.machine import (
     missing_package,
 )
 from jumar.admission.faults.omissions import Omissions
+from jumar.admission.faults.programs import absent_program
 from jumar.admission.faults.snaps import snap_launcher
 from jumar.admission.results import CheckResult
 from jumar.admission.rules import is_named
@@ -54,15 +55,16 @@ class MachineFaults:
                 self._cleared.add(command)
 
     def skip_causes(self, found: TreeEvidence) -> Iterator[str]:
-        """Yield a sentence for each variable that the code reads, and that a check with skips lacks."""
+        """Yield a sentence for each variable for lack of which a check may have left out tests."""
         for check in self._checks:
             if not (result := found.results.get(check.name)):
                 continue
-            if result.having(SKIPPED) if result.report else "skip" in result.output.lower():
-                for name, (file, omission) in self._omissions.variables_read(check).items():
+            skips = bool(result.having(SKIPPED)) if result.report else "skip" in result.output.lower()
+            if skips or result.report:  # a test that returns early, or is never defined, reports no skip
+                for name, (file, omission) in self._omissions.variables_read(check, anywhere=skips).items():
                     yield (
-                        f"Check {check.name} may skip tests for lack of {name}, which {file} reads. "
-                        f"{omission.reason.message}"
+                        f"Check {check.name} may skip tests for lack of {name}, which {file} reads, so a "
+                        f"regression there would go unseen. {omission.reason.message}"
                     )
 
     def _shared_failure(
@@ -97,6 +99,7 @@ class MachineFaults:
             (snap_launcher(failure) if self._workspaces.sandbox.confines else None)
             or self._denial(failure, tree, purpose)
             or missing_package(failure, project, self._workspaces.environments.settings)
+            or absent_program(failure, trees, tree)
             or self._omission(failure, tree, purpose, quick)
             or failed_download(failure)
         )

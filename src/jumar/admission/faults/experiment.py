@@ -40,7 +40,12 @@ _ABSENCE = re.compile(
     re.IGNORECASE,
 )
 _NO_FILE = re.compile(r"no such file|ENOENT|does not exist|not found|cannot find", re.IGNORECASE)
-_SECRET_FILE = re.compile(r"secret|credential|token|account|(\b|_)keys?\b|\.(pem|p12|npmrc)$", re.IGNORECASE)
+_SECRET_FILE = re.compile(
+    r"secret|credential|token|account|passw|(\b|_)(keys?|auth)\b|\bid_(rsa|dsa|ecdsa|ed25519)|kubeconfig"
+    r"|\.(pem|p8|p12|pfx|jks|keystore|npmrc|pypirc|netrc|pgpass|tfvars|tfstate)$",
+    re.IGNORECASE,
+)
+_COMMENT = re.compile(r"(^|[ \t])#.*", re.MULTILINE)  # of a `.env` file, where an old key is often kept
 _VOLATILE = re.compile(r"0x[0-9a-f]+|\d+")
 
 
@@ -135,11 +140,15 @@ class Experiment:
         for suspect in suspects:
             if isinstance(suspect, Variable):
                 yield suspect
-            elif is_dotenv(suspect.name) or not _SECRET_FILE.search(suspect.name):
+            elif not _is_secret_file(suspect.name):
                 sizes = _sizes(self.checkout / suspect.name, files)
                 if len(sizes) <= files and sum(sizes) <= room:
                     room, files = room - sum(sizes), files - len(sizes)
                     yield suspect
+
+
+def _is_secret_file(path: str) -> bool:
+    return bool(_SECRET_FILE.search(path)) and not is_dotenv(path)
 
 
 def _unwatched(line: str) -> None:
@@ -190,13 +199,13 @@ def _copy(source: Path, copy: Path) -> None:
 
 
 def _copy_file(source: str, copy: str) -> None:
-    if not Path(source).is_file():  # such as a socket
+    if not Path(source).is_file() or _is_secret_file(Path(source).name):  # a socket cannot be copied
         return
     if not is_dotenv(source):
         shutil.copy2(source, copy)
         return
     text = Path(source).read_text("utf-8-sig", errors="replace")
-    for name, value in inherited.dotenv(text).items():
-        if inherited.is_secret(name, value):
-            text = re.sub(rf"(?<=[=\"' ]){re.escape(value)}", _placeholder(value), text)
-    Path(copy).write_text(text, "utf-8")
+    secrets = {value for name, value in inherited.assignments(text) if inherited.is_secret(name, value)}
+    for value in sorted(secrets, key=len, reverse=True):
+        text = re.sub(rf"(?<=[=\"' ]){re.escape(value)}", _placeholder(value), text)
+    Path(copy).write_text(_COMMENT.sub("", text), "utf-8")

@@ -23,12 +23,16 @@ class Failure:
     result: CheckResult
     tests: Sequence[str]  # those that must pass and do not, with broken modules; none if it reported none
 
+    @property
+    def texts(self) -> list[str]:
+        """The failures of `tests` if there are any, or else the check's output."""
+        known = self.result.report.failures if self.result.report else {}
+        return [known[test] for test in self.tests if known.get(test)] or [self.result.output]
+
     @cached_property
     def errors(self) -> list[str]:
-        """The lines that state an error, from the failures of `tests` if there are any."""
-        known = self.result.report.failures if self.result.report else {}
-        texts = [known[test] for test in self.tests if known.get(test)] or [self.result.output]
-        return list(dict.fromkeys(line for text in texts for line in error_lines(text)))
+        """The lines of `texts` that state an error."""
+        return list(dict.fromkeys(line for text in self.texts for line in error_lines(text)))
 
     def abstention(self, cause: Reason, line: str = "") -> Abstention:
         """Return the abstention that blames `cause`, and quotes `line` unless the check is withheld."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from jumar.admission.suite.conventions import TEST_FILE
 from jumar.config import CheckSettings, shell_line
 from jumar.folders import cache_folder, config_folder
 from jumar.verdict import Reason
@@ -25,6 +26,8 @@ _TOOL_LEFTOVER = re.compile(
 )
 _DOTENV = re.compile(r"(.*/)?(\.env(rc|\..*)?|[^/]*\.env)")
 _CLIMBING = r"(\.\.|[pP]arent|[dD]irname).{0,200}"  # how code names a folder above its own
+_READING = r"""(([gG]etenv|LookupEnv|environ\.get|env::var(_os)?)\(["']|process\.env\.)"""
+_TEST_FOLDER = re.compile(r"(^|/)(tests?/|__tests__/|conftest\.py$)")
 _MAY_BE_REFUSAL = re.compile(r"permission|read-?only|(unable to|cannot|could not) (open|create|write)")
 _HOME_BASES = ("", ".cache", ".config", ".local/share", ".local/state")
 _WORD = re.compile(r"[\w-]+")
@@ -99,6 +102,10 @@ def denial(what: str, allowed: Path | None) -> Reason:
     return Reason("path-denied", f"The sandbox {what}. To allow that, {first}{line}.")
 
 
+def is_test_code(path: str) -> bool:
+    return bool(TEST_FILE.fullmatch(Path(path).name) or _TEST_FOLDER.search(path))
+
+
 def is_dotenv(path: str) -> bool:
     return bool(_DOTENV.fullmatch(path))
 
@@ -130,15 +137,25 @@ class Omissions:
         found += self._siblings(said) if relocated else []
         return sorted(found, key=lambda each: _keyword(each) not in said)
 
-    def variables_read(self, check: CheckSettings) -> dict[str, tuple[str, Omission]]:
-        """Return each variable that the code names and the check lacks, with such a file and the omission."""
+    def variables_read(self, check: CheckSettings, *, anywhere: bool) -> dict[str, tuple[str, Omission]]:
+        """Return each variable that the check lacks and a test reads, with that file and the omission.
+
+        With `anywhere` it is enough that any code names it, also in lower case, as a class of settings does.
+        """
         lacking: dict[str, Omission] = {}
         for each in self._ignored:
             if is_dotenv(each.name) and (path := self.checkout / each.name).is_file():
                 names = inherited.dotenv(path.read_text("utf-8-sig", errors="replace"))
                 lacking |= dict.fromkeys(names.keys() - os.environ.keys() - check.env.keys(), each)
         lacking |= {each.name: each for each in self._variables(check)}
-        return {name: (file, lacking[name]) for file, name in self._search("-wF", lacking)}
+        if anywhere:
+            spelt = {name.lower(): name for name in lacking if "_" in name} | {name: name for name in lacking}
+            found = [(file, spelt[word]) for file, word in self._search("-wF", spelt)]
+        else:
+            reads = self._search("-wE", (_READING + name for name in lacking if name.isidentifier()))
+            found = [(file, _WORD.findall(text)[-1]) for file, text in reads if is_test_code(file)]
+        tests_last = sorted(found, key=lambda each: is_test_code(each[0]))
+        return {name: (file, lacking[name]) for file, name in tests_last}
 
     def _variables(self, check: CheckSettings) -> list[Variable]:
         passed = [*self.workspaces.environments.settings.pass_env, *check.pass_env]

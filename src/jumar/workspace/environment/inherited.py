@@ -40,6 +40,10 @@ _FOREIGN = any_of(
     *(runner.dropped_variables for runner in RUNNERS),
 )
 
+_ASSIGNMENT = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*))""", re.MULTILINE
+)
+
 _LONGEST_SCRATCH = 64  # programs put sockets below TMPDIR, and a socket's whole path must fit in 104 bytes
 
 
@@ -71,12 +75,20 @@ def secrets(variables: Mapping[str, str]) -> set[str]:
     """Return the values to keep out of logs, also as a test's id escapes them, and any URL's password."""
     values = {v for name, v in variables.items() if is_secret(name, v) and not _FOREIGN.fullmatch(name)}
     values |= {found for value in values for found in re.findall(r"://[^/\s:@]*:([^/\s]+)@", value)}
+    values |= {line for value in values for line in value.splitlines()}  # a log is redacted line by line
     return values | {value.encode("unicode_escape").decode() for value in values}
 
 
+def assignments(text: str) -> list[tuple[str, str]]:
+    """Return the names and values in a `.env` file, in order. A value in quotes may span lines."""
+    found = _ASSIGNMENT.findall(text)
+    return [
+        (name, double or single or bare.partition(" #")[0].strip()) for name, double, single, bare in found
+    ]
+
+
 def dotenv(text: str) -> dict[str, str]:
-    pairs = re.findall(r"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=(.*)", text, re.MULTILINE)
-    return {name: value.partition(" #")[0].strip().strip("\"'") for name, value in pairs}
+    return dict(assignments(text))
 
 
 def required(variables: Mapping[str, str], cwd: Path, scratch: Path) -> dict[str, str]:
