@@ -11,7 +11,10 @@ _READ_BY = {"make": "Makefile", "just": "justfile"} | dict.fromkeys(("npm", "pnp
 _READS_INDEX = re.compile(
     r"\bgit\b.* diff\b[^;&|\n]* --(cached|staged|exit-code|quiet)\b|\b(lint-staged|pre-commit run)\b"
 )
-_CHECKS_UNSTAGED = re.compile(r"\bgit\b.* diff --check\b(?! +(--cached|--staged|[\w$@]))")
+_UNSTAGED_DIFF = re.compile(
+    r"\bgit\b.* diff(?P<options>( +-(?!-cached|-staged|-exit-code|-quiet)[\w=-]+)*)"
+    r"( +-- [^;&|)\n]*)? *(?P<end>\|\||[;&|)`\"'>\n]|$)"
+)
 
 
 def named_scripts(argv: Sequence[str], cwd: Path) -> Iterator[tuple[Path, str]]:
@@ -31,4 +34,10 @@ def needs_staged_change(argv: Sequence[str], cwd: Path) -> bool:
     `make generate && git diff --exit-code` asks what the generator changed, and not what the candidate did.
     """
     texts = [" ".join(argv), *(text for _, text in named_scripts(argv, cwd))]
-    return any(map(_READS_INDEX.search, texts)) and not any(map(_CHECKS_UNSTAGED.search, texts))
+    return any(map(_READS_INDEX.search, texts)) and not any(map(_examines_unstaged, texts))
+
+
+def _examines_unstaged(text: str) -> bool:
+    """Return whether the text checks the unstaged change, or passes it on. Printing it does not count."""
+    diffs = _UNSTAGED_DIFF.finditer(text)
+    return any("--check" in diff["options"] or diff["end"] == "|" for diff in diffs)
