@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from jumar.errors import Escalation
+from jumar.workspace.history import History
+from jumar.workspace.notices import Notice
 from support.agent_calls import BROKEN, FILES, FIXED
 from support.evolution import CAREFUL, solver, stream
 from support.model_server import ModelServer
@@ -134,3 +136,22 @@ def test_the_shell_runs_the_checks_on_the_edits_with_the_checkouts_dependencies(
 
     assert repo.jumar("resume", "--json").outcome == ("admitted", "done")
     assert "does not wait for your edits" in repo.jumar("shell", "--", "true").err
+
+
+def test_the_workspace_has_the_history_and_what_is_dropped_from_it_is_named(bench, repo, checkout):
+    repo.commit({".gitignore": "lib/\n"}, "Ignore lib")
+    repo.git("tag", "v1")
+    repo.write({"draft": "uncommitted"})
+    bench.tree, bench.workspaces.history = checkout.snapshot(), History.of(checkout, checkout.head)
+    agent = bench.open(name="manual")
+    workspace = workspace_in(pause(bench, agent))
+    assert workspace.git("log", "--format=%H%d") == repo.git("log", "--format=%H%d")
+    assert workspace.git("status", "--porcelain").split() == ["A", "draft"]
+    assert workspace.git("show", ":draft") == "uncommitted"
+
+    workspace.write({"app/lib/mul.py": ""})
+    assert "app/lib/mul.py, which git ignores" in pause(bench, agent)
+    workspace.commit({"calc.py": FIXED})
+    assert bench.changes(bench.call(agent)) == {"calc.py"}
+    assert "app/lib/mul.py, which git ignores" in bench.journal.last(Notice).message
+    assert repo.git("log", "-1", "--format=%s") == "Ignore lib"

@@ -111,10 +111,11 @@ def call_agent(
                     journal.record(
                         AgentInterrupted(role=request.role, revision=request.revision, given=tree, tree=kept)
                     )
-            _record_dropped(journal, request, slot.dropped)
+            record_dropped_from(request, slot.dropped, journal)
             raise
         action, result = _settle(reply, request.role, slot, tree, start)
-        _record_dropped(journal, request, replace(slot.dropped, copies=environment.edited_copies))
+        copies, packages = environment.edited_copies, environment.edited_packages
+        record_dropped_from(request, replace(slot.dropped, copies=copies, in_packages=packages), journal)
     for use in next_uses:
         workspaces.prefetch(result, use)
     (record / "transcript.txt").write_text(printable(redact(reply.transcript)), encoding="utf-8")
@@ -139,7 +140,7 @@ def total_usage(calls: Iterable[AgentCalled]) -> Usage:
     return sum((call.usage for call in calls), Usage())
 
 
-def _record_dropped(journal: Journal, request: Request, dropped: Dropped) -> None:
+def record_dropped_from(request: Request, dropped: Dropped, journal: Journal) -> None:
     if request.role != "challenger":  # whose files are no part of the change
         record_dropped(journal, request.revision, dropped)
 

@@ -8,16 +8,18 @@ from pathlib import Path
 from platformdirs.unix import Unix
 
 from jumar.agents.answers import CallFiles
+from jumar.agents.calls import record_dropped_from
 from jumar.agents.model.files import tracked_paths
 from jumar.agents.protocol import Reply, Request, Unparsed, call_name
 from jumar.errors import Abstention, Escalation
 from jumar.folders import remove, write_atomically
 from jumar.store import Journal, Runs
-from jumar.text import printable, redact
+from jumar.text import one_line, printable, redact
 from jumar.usage import Usage
+from jumar.workspace.dropped import Dropped
 from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.git import Git
-from jumar.workspace.worktree import TEMP_FILES
+from jumar.workspace.worktree import TEMP_FILES, files_and_repositories
 
 
 @dataclass(frozen=True)
@@ -29,19 +31,21 @@ class ManualAgent:
         # The folder is named for the tree too, since edits apply only to the tree that they began on.
         given = environment.repository.state[:6] if environment.repository else ""
         name = f"manual-{call_name(request.revision, request.role)}-{given}"
-        link = self.runs.journal(request.run).folder / name
+        journal = self.runs.journal(request.run)
+        link = journal.folder / name
         work, offered = ManualWorkspace(link.resolve()), link.exists()
         try:
             if not offered:
                 work = ManualWorkspace(_state_folder() / request.run / link.name)
                 work.create(environment, link)
             write_atomically(work.prompt_file, printable(redact(work.full_prompt(request, "person"))))
-            answer, changes = work.answer(), work.changes()
+            answer, changes, dropped = work.answer(), work.changes(), work.dropped()
             if isinstance(answer, Unparsed):
                 raise _waiting(f"Fix {work.action_file}. {answer.reason}", request)
             if answer is None and not changes and not (offered and request.may_keep):
                 task = f"It is your turn. Read {work.prompt_file} and work in {work.workspace}"
-                raise _waiting(task, request)
+                raise _waiting("\n".join([*map(one_line, dropped.sentences()), task]), request)
+            record_dropped_from(request, dropped, journal)
             work.copy_changes(changes, environment.files)
         except OSError as error:
             raise Abstention("manual-failed", f"Cannot use the folder {work.workspace}: {error}") from error
@@ -101,16 +105,30 @@ class ManualWorkspace(CallFiles):
         Git(draft.workspace).run("init", "-q", "--template=")
         write_atomically(draft.workspace / ".git/info/exclude", "\n".join(TEMP_FILES))
         Git(draft.workspace).commit_all("The tree as given", "--force")
-        shutil.copytree(draft.workspace / ".git", draft.folder / "given.git")
+        given = (draft.workspace / ".git").rename(draft.folder / "given.git")
+        if environment.repository:
+            environment.repository.copy_to(draft.workspace / ".git")
+        else:
+            shutil.copytree(given, draft.workspace / ".git")
         if environment.checkout:
             draft.checkout.symlink_to(environment.checkout)
         draft.folder.rename(self.folder)
 
     def changes(self) -> list[str]:
-        # Jumar has its own copy of `.git`, since the person may commit to theirs or remove it.
-        git = Git(self.workspace).using(GIT_DIR=self.folder / "given.git", GIT_WORK_TREE=self.workspace)
-        listed = git.records("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        listed = self._given.records("ls-files", "-z", "--modified", "--others", "--exclude-standard")
         return sorted(path for path in set(listed) if not path.endswith("/"))
+
+    def dropped(self) -> Dropped:
+        """Return what is new here, and is no part of `changes`."""
+        excludes = (f"--exclude={pattern}" for pattern in TEMP_FILES)
+        listed = self._given.records("ls-files", "-z", "--others", *excludes)
+        files, repositories = files_and_repositories(self.workspace, listed)
+        return Dropped(sorted({*files} - {*self.changes()}), repositories)
+
+    @property
+    def _given(self) -> Git:
+        """Jumar's own record of the files, since the person may commit to their `.git` or remove it."""
+        return Git(self.workspace).using(GIT_DIR=self.folder / "given.git", GIT_WORK_TREE=self.workspace)
 
     def copy_changes(self, changes: list[str], files: Path) -> None:
         for path in changes:

@@ -6,6 +6,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -14,6 +15,7 @@ from pathlib import Path
 from posixpath import dirname
 from subprocess import PIPE
 
+from jumar.folders import remove
 from jumar.sandbox.launch import LOADER, Access, Launch, Permission, is_below, permission_at, permissions
 from jumar.sandbox.output import Watch
 from jumar.sandbox.process import Completed, Sandbox, SupervisedProcess, failure, supervise
@@ -36,11 +38,22 @@ class Bubblewrap(Sandbox):
 
     def __init__(self) -> None:
         self._program = shutil.which("bwrap") or ""
+        self._recording_disks: dict[int, bool] = {}
 
     @cached_property
     def can_overlay(self) -> bool:
         """Overlays need bubblewrap 0.10, and a file system that allows them."""
         return self._probe("--overlay-src", "/tmp", "--tmp-overlay", "/tmp") is None
+
+    def can_record_writes(self, folder: Path) -> bool:
+        """Not every file system can hold an overlay's writes: a container's own overlay cannot, nor NFS."""
+        if (disk := folder.stat().st_dev) not in self._recording_disks:
+            probe = Path(tempfile.mkdtemp(dir=folder))
+            (lower := probe / "lower").mkdir()
+            works = self.can_overlay and self._probe(*_overlay(str(lower), str(lower), probe)) is None
+            self._recording_disks[disk] = works
+            remove(probe)
+        return self._recording_disks[disk]
 
     def problem(self) -> str | None:
         if sys.platform != "linux":
@@ -127,7 +140,8 @@ def _mounts(launch: Launch, *, overlay: bool) -> list[str]:
     for inside, source in moved.items():
         steps[inside] = [_BIND[max(permission_at(source, allowed), Permission.READ)], source, inside]
     for inside, source in overlaid.items():
-        steps[inside] = _overlay(source, inside) if overlay else ["--ro-bind", source, inside]
+        record = access.recorded.get(Path(inside))
+        steps[inside] = _overlay(source, inside, record) if overlay else ["--ro-bind", source, inside]
     read_only = [word for path in emptied for word in ("--remount-ro", path)]
     return [word for path in sorted(steps) for word in steps[path]] + read_only
 
@@ -160,8 +174,12 @@ def _entry(path: str) -> list[str]:
     return []
 
 
-def _overlay(source: str, inside: str) -> list[str]:
-    return ["--overlay-src", source, "--tmp-overlay", inside]
+def _overlay(source: str, inside: str, record: Path | None = None) -> list[str]:
+    """Return the arguments of an overlay. With `record`, its writes go to a new folder in that one."""
+    if not record:
+        return ["--overlay-src", source, "--tmp-overlay", inside]
+    upper, work = (tempfile.mkdtemp(prefix=f"{kind}-", dir=record) for kind in ("upper", "work"))
+    return ["--overlay-src", source, "--overlay", upper, work, inside]
 
 
 def _sockets(blocked: tuple[str, ...]) -> Iterator[str]:

@@ -24,6 +24,8 @@ class Access:
     moved: Mapping[Path, Path] = field(default_factory=dict)  # path inside: its source; needs `can_mount`
     # Like `moved`, but writes never reach the source. Read-only without `can_overlay`.
     overlaid: Mapping[Path, Path] = field(default_factory=dict)
+    # For paths of `overlaid`, a folder that gets the writes, in an `upper-*`. Needs `can_record_writes`.
+    recorded: Mapping[Path, Path] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,10 @@ class Sandbox:
     def can_overlay(self) -> bool:
         return False
 
+    def can_record_writes(self, folder: Path) -> bool:
+        """Return whether an overlay can leave its writes below `folder`."""
+        return False
+
     def problem(self) -> str | None:
         """Return why this sandbox does not work on this machine, or None."""
         return None

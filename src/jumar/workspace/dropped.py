@@ -21,6 +21,7 @@ class Dropped:
     in_git: Sequence[str] = ()  # refs of the slot's own repository, whose commits may hold other work
     withheld: Sequence[str] = ()  # new files at the paths of withheld ones
     copies: Sequence[str] = ()  # edited files that were copied from the checkout, such as `.env`
+    in_packages: Sequence[str] = ()  # changed files in folders of dependencies, such as `node_modules`
 
     def sentences(self) -> Iterator[str]:
         """Yield, for each cause, what was dropped and how to keep it."""
@@ -36,6 +37,10 @@ class Dropped:
             (
                 self.copies,
                 "an ignored file that is copied from the checkout. Only a person can change it there.",
+            ),
+            (
+                self.in_packages,
+                "among the dependencies. Change the code that uses them, or the file that lists them.",
             ),
         ]
         for paths, cause in causes:

@@ -61,6 +61,11 @@ class ExecutionEnvironment:
         """The files of `copy` that a process changed. They are known once the environment is closed."""
         return self._mounts.edited if self._mounts else ()
 
+    @property
+    def edited_packages(self) -> Sequence[str]:
+        """The files that an agent changed in folders of dependencies. They are known at the same time."""
+        return self._mounts.edited_packages if self._mounts else ()
+
     def launch(
         self,
         argv: Sequence[str],
@@ -235,6 +240,8 @@ class EnvironmentFactory:
         mounts.add([*built, *dependencies], self.sandbox)
         if source.active and any(dependency.place == PRIVATE_VIRTUALENV for dependency in built):
             mounts.substitute(source.active, files / PRIVATE_VIRTUALENV)
+        if environment._for_agent:
+            mounts.watch_packages(self.sandbox)
         return replace(environment, root=mounts.root, dependency_error=dependency_error, _mounts=mounts)
 
     def _set_up(

@@ -96,6 +96,15 @@ class SlotRepository:
         made = (os.path.relpath(f"{folder}/{name}", git) for folder, _, names in folders for name in names)
         return [*stash, *(name for name in made if name != self.history.branch)]
 
+    def copy_to(self, git: Path) -> None:
+        """Write a `.git` that outlasts the slot. It reads only the history in place."""
+        sync_folder(git, self._layout)
+        shutil.copy(self._worktree.index, git / "index")
+        for objects in self.own_objects:
+            shutil.copytree(objects, git / "objects", dirs_exist_ok=True)
+        alternates = "".join(f"{folder}\n" for folder in self.links.values())
+        (git / "objects/info/alternates").write_bytes(os.fsencode(alternates))
+
     def _reset(self, index: Path) -> None:
         sync_folder(self._worktree.root / ".git", self._layout)
         shutil.copy2(index, self._worktree.root / ".git" / "index")

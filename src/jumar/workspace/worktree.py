@@ -68,13 +68,7 @@ class Worktree:
     def untracked(self, below: Sequence[str], *options: str) -> tuple[list[str], list[str]]:
         """Return the untracked files that no tool left behind, and separately the nested repositories."""
         paths = self.git.records("ls-files", "-z", "--others", *options, *_EXCLUDES, "--", *below)
-        tools = tuple(path[: path.rindex("/") + 1] for path in paths if path.endswith(_TOOL_FOLDER_MARKERS))
-        paths = [path for path in paths if not path.startswith(tools)]
-        # Git ends a repository's path in a slash. It misses a worktree whose `.git` names a sandbox's path.
-        folders = {path[: slash.end()] for path in paths for slash in re.finditer("/", path)}
-        nested = {folder for folder in folders if _is_storable(self.root / folder / ".git")}
-        repositories = tuple(sorted(nested | {path for path in paths if path.endswith("/")}))
-        return [path for path in paths if not path.startswith(repositories)], list(repositories)
+        return files_and_repositories(self.root, paths)
 
     def set_entries(self, entries: Mapping[str, TreeEntry | None]) -> None:
         if entries:
@@ -144,6 +138,17 @@ class Worktree:
     @property
     def _no_id(self) -> str:
         return "0" * (40 if self.trees.object_format == "sha1" else 64)
+
+
+def files_and_repositories(root: Path, paths: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Split untracked paths into files and nested repositories, and leave out the folders of tools."""
+    tools = tuple(path[: path.rindex("/") + 1] for path in paths if path.endswith(_TOOL_FOLDER_MARKERS))
+    paths = [path for path in paths if not path.startswith(tools)]
+    # Git ends a repository's path in a slash. It misses a worktree whose `.git` names a sandbox's path.
+    folders = {path[: slash.end()] for path in paths for slash in re.finditer("/", path)}
+    nested = {folder for folder in folders if _is_storable(root / folder / ".git")}
+    repositories = tuple(sorted(nested | {path for path in paths if path.endswith("/")}))
+    return [path for path in paths if not path.startswith(repositories)], list(repositories)
 
 
 def _is_storable(path: Path) -> bool:

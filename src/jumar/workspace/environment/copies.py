@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from jumar.workspace.environment.dependencies import Dependency
 from jumar.workspace.environment.relocation import Relocation
 
 _TOOL_CACHES = {".cache", ".tmp", *(name for runner in RUNNERS for name in runner.cache_entries)}
+_LEFTOVER = re.compile(r"(\.(pyc|lock|tsbuildinfo)|/\.package-lock\.json)$")
 _CLONING = "-c" if sys.platform == "darwin" else "--reflink=auto"
 _BATCH = 500
 _FORMAT = 1
@@ -34,6 +36,17 @@ def signatures(folder: Path) -> dict[str, str]:
                 status = entry.stat(follow_symlinks=False)
                 digest.update(b"%d %d %d," % (status.st_ino, status.st_ctime_ns, status.st_size))
             found[top.name] = digest.hexdigest()[:16]
+    return found
+
+
+def stamps(folder: Path) -> dict[str, int]:
+    """Return the time of each file's last change by its path in `folder`, but for what tools leave behind."""
+    found = {}
+    with suppress(OSError), os.scandir(folder) as entries:
+        tops = (top for top in entries if top.name not in _TOOL_CACHES)
+        for entry in (entry for top in tops for entry in (top, *_below(top))):
+            if not (entry.is_dir(follow_symlinks=False) or _LEFTOVER.search(entry.path)):
+                found[entry.path.removeprefix(f"{folder}/")] = entry.stat(follow_symlinks=False).st_ctime_ns
     return found
 
 

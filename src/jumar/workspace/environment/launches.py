@@ -73,6 +73,7 @@ def _mounted(access: Access, mounts: DependencyMounts) -> Access:
         writable=list(filter(outside, access.writable)),
         moved={**access.moved, mounts.root: mounts.files},
         overlaid={**access.overlaid, **mounts.overlaid},
+        recorded=mounts.recorded,
     )
 
 

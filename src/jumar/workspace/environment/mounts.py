@@ -3,14 +3,14 @@
 import filecmp
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from jumar.folders import remove, short_hash, sync_folder
 from jumar.runners import RUNNERS, TestRunner
 from jumar.sandbox import Sandbox
-from jumar.workspace.environment.copies import DependencyCopy
+from jumar.workspace.environment.copies import DependencyCopy, stamps
 from jumar.workspace.environment.dependencies import FOLDER, SMALL, TOOLCHAIN, VIRTUALENV, Dependency
 from jumar.workspace.environment.relocation import Relocation
 from jumar.workspace.environment.source import DependencySource
@@ -27,7 +27,9 @@ class DependencyMounts(ExitStack):
         self.relocation = Relocation({source.checkout: self.root})
         self.dependencies: Sequence[Dependency] = ()
         self.edited: list[str] = []  # the copied files that a process changed, known once this context ends
+        self.edited_packages: list[str] = []  # likewise in folders of dependencies, after `watch_packages`
         self.overlaid: dict[Path, Path] = {}
+        self.recorded: dict[Path, Path] = {}  # the folder that gets the writes to an overlay
         self.mirrors = home / "mirrors"  # of the virtual environments that lie outside the checkout
 
     def add(self, dependencies: Sequence[Dependency], sandbox: Sandbox) -> None:
@@ -48,6 +50,19 @@ class DependencyMounts(ExitStack):
                     with suppress(FileNotFoundError):
                         self._cached(place).rename(self.files / place)
                     self.callback(self._keep_build, runner, place)
+
+    def watch_packages(self, sandbox: Sandbox) -> None:
+        """Have `edited_packages` list what a process writes to the folders of dependencies from now on."""
+        for dependency in self.dependencies:
+            inside, target = self.root / dependency.place, self.files / dependency.place
+            if inside in self.overlaid:
+                if sandbox.can_record_writes(self.home):
+                    record = self.recorded[inside] = self.home / "writes" / short_hash(dependency.place)
+                    remove(record)
+                    record.mkdir(parents=True)
+                    self.callback(self._note_recorded, dependency.place, record)
+            elif dependency.kind in (FOLDER, VIRTUALENV) and _is_real_folder(target):
+                self.callback(self._note_changed, dependency.place, stamps(target))
 
     def substitute(self, virtualenv: Path, place: Path) -> None:
         """Use a mirror at `place` wherever `virtualenv` is named from now on."""
@@ -92,6 +107,15 @@ class DependencyMounts(ExitStack):
         with suppress(OSError):
             if not (copy.is_file() and filecmp.cmp(dependency.path, copy)):
                 self.edited.append(dependency.place)
+
+    def _note_recorded(self, place: str, record: Path) -> None:
+        written = {path for upper in record.glob("upper-*") for path in stamps(upper)}
+        self.edited_packages += (f"{place}/{path}" for path in written)
+        remove(record)
+
+    def _note_changed(self, place: str, before: Mapping[str, int]) -> None:
+        after = stamps(self.files / place) if _is_real_folder(self.files / place) else {}
+        self.edited_packages += {f"{place}/{path}" for path, _ in before.items() ^ after.items()}
 
     def _keep_build(self, runner: TestRunner, place: str) -> None:
         with suppress(OSError):
