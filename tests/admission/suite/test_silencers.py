@@ -14,7 +14,7 @@ from support.suite_edits import judging
         ("a.py", "f(1)", "f(1)  # type: ignore", "f(1)  # xxxx: xxxxxx"),
         ("a.py", "", "def f():  # pragma: no cover\n  1", "def f():  # xxxxxx: xx xxxxx\n  1"),
         ("a.py", "def f(): 1", "@typing.no_type_check\ndef f(): 1", "def f(): 1"),
-        ("a.py", "f(1)  # noqa: E1", "f(1)  # noqa: E1, F8", "f(1)  # xxxx: x1, x8"),
+        ("a.py", "f(1)  # noqa: E1", "f(1)  # noqa: E1, F8", "f(1)  # noqa: E1"),
         ("a.py", "f()  # nosec\ng()", "f()\ng()  # nosec", "f()\ng()  # xxxxx"),
         ("a.ts", "f(1)", "// @ts-expect-error\nf(1)", "// @xx-xxxxxx-xxxxx\nf(1)"),
         ("a.js", "f(1)", "/* c8 ignore next */\nf(1)", "/* x8 xxxxxx xxxx */\nf(1)"),
@@ -40,11 +40,12 @@ def test_a_new_silencer_is_taken_out(bench, path, old, new, without):
         {"a.py": None, "b.py": "f(1)  # type: ignore"},
         {"b.py": "MARK = '# noqa'  # a plain comment"},
         {"test_b.py": "def test_b(): f('')  # type: ignore"},
+        {"test_a.py": "f('')\nf('')  # type: ignore"},
         {".gitignore": "dist/"},
     ],
 )
 def test_a_directive_may_stay_with_its_line_and_a_new_test_may_have_one(bench, edits):
-    suite = bench.suite({"a.py": "f(1)  # type: ignore"})
+    suite = bench.suite({"a.py": "f(1)  # type: ignore", "test_a.py": "f('')"})
     assert suite.silencers(bench.tree(edits, bench.start)).found == []
 
 

@@ -44,7 +44,7 @@ class SuiteChange:
             SuiteEdit(p, printable(f"{one_line(p)}: silences a check with {what}"), None)
             for p, what in found.found
         ]
-        return replace(self, edits=[*self.edits, *(e.sentence for e in edits)], scoped=[*self.scoped, *edits])
+        return replace(self, edits=[*(e.sentence for e in edits), *self.edits], scoped=[*self.scoped, *edits])
 
 
 @dataclass

@@ -95,20 +95,26 @@ def _gained(
     path: str, old: str, new: str, had: Counter[tuple[str, str]], *, only_on_old_code: bool
 ) -> Iterator[Directive]:
     """Yield the directives of `new`, but for those that stay with their line as it moves or is reworded."""
-    directives, old_code = _directives(path, new), {*map(str.strip, old.split("\n"))}
-    old_code |= {each.code for each in _directives(path, old)}
+    directives = _directives(path, new)
+    was, now = (Counter(_code_of(line) for line in text.split("\n")) for text in (old, new))
     left = Counter(each[:2] for each in _directives(path, old)) - Counter(each[:2] for each in directives)
     spare = Counter(text for text, _ in left.elements())
     for each in directives:
         had[each[:2]] -= 1
         if had[each[:2]] >= 0:
             continue
-        if each.code in old_code:
+        if earlier := next((text for text, code in left if code == each.code and each.harmless), ""):
+            yield each._replace(harmless=earlier)  # the new words count only if the old are not enough
+        elif now[_code_of(each.code)] <= was[_code_of(each.code)]:  # and so it is no new copy of an old line
             yield each
         elif spare[each.text] > 0:
             spare[each.text] -= 1
         elif not only_on_old_code:
             yield each
+
+
+def _code_of(line: str) -> str:
+    return DIRECTIVE.split(line, maxsplit=1)[0].strip()
 
 
 @lru_cache(maxsize=64)
