@@ -15,6 +15,7 @@ import argparse
 import ast
 import gzip
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -56,16 +57,15 @@ def draws(task: dict, right_draws: int) -> Iterator[tuple[int, list[dict]]]:
 @contextmanager
 def gate_on_stub(task: dict) -> Iterator[Gate]:
     with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
+        os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"  # so that the slots go with the folder
+        (root := Path(folder, "project")).mkdir()
         (root / "test_solution.py").write_text(tests(task))
         (root / "solution.py").write_text(module(task, task["prompt"] + "    raise NotImplementedError"))
         subprocess.run(["git", "init", "-q"], cwd=root, check=True)
-        with Project.open(root) as project:
-            with project.workspaces() as workspaces:
-                journal, start = project.store.runs.new_journal(), project.repository.snapshot()
-                criteria = AcceptanceCriteria(True, [], 0)
-                yield Gate(workspaces, journal, start, [CommandCheck(CHECK)], SuiteSettings(), criteria)
-            project.gc(keep_days=0)
+        with Project.open(root) as project, project.workspaces() as workspaces:
+            journal, start = project.store.runs.new_journal(), project.repository.snapshot()
+            criteria = AcceptanceCriteria(True, [], 0)
+            yield Gate(workspaces, journal, start, [CommandCheck(CHECK)], SuiteSettings(), criteria)
 
 
 def chosen_by_gold(task: dict, differences: list[Difference]) -> int | None:

@@ -7,6 +7,7 @@ beforehand with an agent that does not wait, so that its slots exist.
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -41,13 +42,13 @@ def main() -> None:
     options = parser.parse_args()
     kinds = [(), ("--attempts", "4")]
     with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
+        os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"  # so that the slots go with the folder
+        (root := Path(folder, "project")).mkdir()
         (root / "answer.txt").write_text("wrong\n")
         subprocess.run(["git", "init", "-q"], cwd=root, check=True)
         for flags in kinds:
             timed(root, 0, *flags)
         times = [[timed(root, options.seconds, *flags) for flags in kinds] for _ in range(options.repeats)]
-        subprocess.run([JUMAR, "gc", "--keep-days", "0"], cwd=root, check=True, capture_output=True)
     one, four = map(statistics.median, zip(*times, strict=True))
     print(f"One attempt: {one:.1f} s. Four: {four:.1f} s. Ratio: {four / one:.2f}")
 
