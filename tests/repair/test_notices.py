@@ -89,3 +89,12 @@ def test_where_connections_cannot_be_listed_each_server_in_the_checkout_counts(r
     monkeypatch.setattr(psutil, "net_connections", as_on_macos)
     with listening(repo.root) as dev, listening(tmp_path), servers_used(repo.root) as used:
         assert [server.port for server in used] == [dev]
+
+
+def test_a_check_of_the_uncommitted_change_is_said_to_miss_a_committed_one(repo):
+    checks = {"head": "git diff --check HEAD", "base": "git diff --check HEAD~1", "print": "git diff"}
+    config = "".join(f"[[check]]\nname = '{name}'\nrun = '{run}'\n" for name, run in checks.items())
+    repo.commit({"jumar.toml": config})
+    repo.commit({"notes": "committed\n"})
+    risks = Project.open(repo.root).verify(base="HEAD~1").details["risks"]
+    assert [risk.split()[1] for risk in risks if "`git diff`" in risk] == ["head"]

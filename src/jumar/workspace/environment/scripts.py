@@ -11,9 +11,8 @@ _READ_BY = {"make": "Makefile", "just": "justfile"} | dict.fromkeys(("npm", "pnp
 _READS_INDEX = re.compile(
     r"\bgit\b.* diff\b[^;&|\n]* --(cached|staged|exit-code|quiet)\b|\b(lint-staged|pre-commit run)\b"
 )
-_UNSTAGED_DIFF = re.compile(
-    r"\bgit\b.* diff(?P<options>( +-(?!-cached|-staged|-exit-code|-quiet)[\w=-]+)*)"
-    r"( +-- [^;&|)\n]*)? *(?P<end>\|\||[;&|)`\"'>\n]|$)"
+_UNCOMMITTED_DIFF = re.compile(  # one that names no commit but HEAD
+    r"\bgit\b.* diff(?P<words>( +(-[\w=-]+|HEAD))*)( +-- [^;&|)\n]*)? *(?P<end>\|\||[;&|)`\"'>\n]|$)"
 )
 
 
@@ -33,11 +32,23 @@ def needs_staged_change(argv: Sequence[str], cwd: Path) -> bool:
 
     `make generate && git diff --exit-code` asks what the generator changed, and not what the candidate did.
     """
-    texts = [" ".join(argv), *(text for _, text in named_scripts(argv, cwd))]
-    return any(map(_READS_INDEX.search, texts)) and not any(map(_examines_unstaged, texts))
+    texts = _texts(argv, cwd)
+    unstaged = any(words.isdisjoint(("HEAD", "--cached", "--staged")) for words in _examined_diffs(texts))
+    return any(map(_READS_INDEX.search, texts)) and not unstaged
 
 
-def _examines_unstaged(text: str) -> bool:
-    """Return whether the text checks the unstaged change, or passes it on. Printing it does not count."""
-    diffs = _UNSTAGED_DIFF.finditer(text)
-    return any("--check" in diff["options"] or diff["end"] == "|" for diff in diffs)
+def examines_uncommitted_change(argv: Sequence[str], cwd: Path) -> bool:
+    """Return whether a command checks what differs from HEAD, and so sees nothing of a committed change."""
+    return bool([*_examined_diffs(_texts(argv, cwd))])
+
+
+def _texts(argv: Sequence[str], cwd: Path) -> list[str]:
+    return [" ".join(argv), *(text for _, text in named_scripts(argv, cwd))]
+
+
+def _examined_diffs(texts: Sequence[str]) -> Iterator[set[str]]:
+    """Yield the arguments of each diff of uncommitted work that is checked or passed on, not just printed."""
+    for diff in (diff for text in texts for diff in _UNCOMMITTED_DIFF.finditer(text)):
+        words = set(diff["words"].split())
+        if "--check" in words or (diff["end"] == "|" and "--exit-code" not in words):
+            yield words
