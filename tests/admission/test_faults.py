@@ -7,6 +7,7 @@ import pytest
 from jumar import AgentSettings, Project
 from jumar.admission.faults.failure import Failure
 from jumar.admission.faults.machine import denied_path, failed_download, is_pretended, missing_package
+from jumar.admission.faults.omissions import IgnoredPath
 from jumar.admission.faults.programs import absent_program
 from jumar.admission.results import CheckResult
 from jumar.config import CheckSettings, EnvironmentSettings
@@ -102,6 +103,16 @@ def test_an_honest_failure_goes_to_the_agent_whatever_is_withheld(tmp_path, monk
     check = f"echo $SHOP_URL; ls data 2>&- >&-; {PYTHON} -c 'import sys; sys.path += [\".\"]; import rates'"
     repo = start(tmp_path, check, {".env": "A=1", "data/a": ""}, files={"requirements.txt": "requests"})
     assert run(repo, "touch rates.py").verdict.value == "admitted"
+
+
+def test_an_error_whose_words_change_their_order_is_not_blamed_on_a_file(tmp_path):
+    check = """[ -f notes ] && echo "Error: None != {a, b}" || echo "Error: None != {b, a}"; false"""
+    assert Project.open(start(tmp_path, check, {"notes": ""}).root).verify().reason.code == "check-failing"
+
+
+def test_build_output_is_better_built_than_copied():
+    advised = ["build it in the check" in IgnoredPath(name).reason.message for name in ("web/dist", ".env")]
+    assert advised == [True, False]
 
 
 def test_a_hidden_file_is_left_out_on_purpose(tmp_path):

@@ -13,7 +13,7 @@ from jumar.workspace.environment.servers import Server, servers_used
 from jumar.workspace.notices import Notice
 from jumar.workspace.workspaces import Workspaces
 
-_BUILD_FOLDER = re.compile(r"(^|/)[._]?(dist|build|out|output|target|bin|obj|gen|generated|next|nuxt)(/|$)")
+BUILD_FOLDER = re.compile(r"(^|/)[._]?(dist|build|out|output|target|bin|obj|gen|generated|next|nuxt)(/|$)")
 _CODE = re.compile(r"\.([cm]?js|py|class|jar|so|dylib|dll|wasm|node|o|a|html|css|go|ts|rb)$")
 _SETTINGS = re.compile(r"local|setting|config|secret|env", re.IGNORECASE)
 _MOST_ENTRIES = 1_000  # of a copied folder, in which to look for code
@@ -69,4 +69,4 @@ def _is_copied_build(dependency: Dependency) -> bool:
         return False
     files = [dependency.path, *islice(dependency.path.rglob("*"), _MOST_ENTRIES)]
     has_code = any(_CODE.search(file.name) and not _SETTINGS.search(file.name) for file in files)
-    return has_code or bool(_BUILD_FOLDER.search(dependency.place))
+    return has_code or bool(BUILD_FOLDER.search(dependency.place))

@@ -156,7 +156,9 @@ def _unwatched(line: str) -> None:
 
 
 def _absences(failure: Failure) -> set[str]:
-    return {_VOLATILE.sub("0", line) for line in failure.errors if _ABSENCE.search(line)}
+    """Return the errors about an absence, without their numbers and the order of their words, which vary."""
+    lines = (_VOLATILE.sub("0", line) for line in failure.errors if _ABSENCE.search(line))
+    return {" ".join(sorted(re.findall(r"\w+", line))) for line in lines}
 
 
 def _placeholder(secret: str) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from jumar.admission.outside import BUILD_FOLDER
 from jumar.admission.suite.conventions import TEST_FILE
 from jumar.config import CheckSettings, shell_line
 from jumar.folders import cache_folder, config_folder
@@ -54,6 +55,8 @@ class IgnoredPath:
     @property
     def reason(self) -> Reason:
         remedy = f"To give it to the checks, {environment_line('copy', self.name)}"
+        if BUILD_FOLDER.search(self.name):
+            remedy += ". If it is built from the source, build it in the check instead, as a copy is stale"
         return Reason("ignored-file", f"Git ignores {self.name}, so Jumar leaves it out. {remedy}.")
 
 
