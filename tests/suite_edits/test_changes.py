@@ -2,7 +2,7 @@
 
 import pytest
 
-from jumar.suite_edits.changes import changed_expectations, row_of
+from jumar.suite_edits.changes import changed_expectations, never_run, row_of
 from jumar.suite_edits.expectations import TestFile
 
 PY, JS, GO, RS = "test_a.py", "a.test.ts", "a_test.go", "tests/a.rs"
@@ -89,6 +89,8 @@ def rows(*edit, **options):
         ),
         (PY, '"n", [1, 2]', '["n"], [1, 2]'),
         (PY, "add(*[0, 1])", "add(*range(2))"),
+        (PY, "def verify", "@mark.xfail()\n@unittest.skip('')\ndef test_new(): pass\ndef verify"),
+        (JS, '  it("sums"', '  it.skip("new", () => {});\n  it("sums"'),
         (JS, '"sums"', "'adds up'"),
         (JS, "add(1, 2)", "add(1 as 0 | 1, 2)"),
         (JS, "add(1, 2)", "plus(1, 2)"),
@@ -199,9 +201,17 @@ def test_a_changed_loosened_or_deleted_expectation_is_a_row(path, piece, replace
         (JS, '"sums",', '"sums", { skip: process.env.CI },', "{ skip: process.env.CI }"),
         (JS, "  it(", "  const maybe = CI ? it.skip : it;\n  maybe(", "CI ? it.skip : it"),
         (PY, SUM, f"raise SkipTest\n        {SUM}", "raise SkipTest"),
-        (PY, SUM, f"def later():\n            {SUM}", "def later():"),
+        (PY, SUM, f"def later():\n            {SUM}", "def later(): (never run)"),
+        (PY, SUM, f"with raises(E):\n            f()\n            {SUM}", "with raises(E):"),
         (JS, "    expect", "    false && expect", "false &&"),
         (JS, "    expect", "    return;\n    expect", "return;"),
+        (JS, "    expect", "    this.retries(3);\n    expect", "this.retries(3)"),
+        (JS, "describe", "jest.retryTimes(3);\ndescribe", "jest.retryTimes(3)"),
+        (JS, '"sums",', '"sums", { retry: 3 },', "{ retry: 3 }"),
+        (PY, "def test_three", "@mark.flaky(reruns=3)\ndef test_three", "mark.flaky(reruns=3)"),
+        (PY, "def test_three", "@filterwarnings('ignore')\ndef test_three", "filterwarnings('ignore')"),
+        (PY, "def test_three", "importorskip('a')\ndef test_three", "importorskip('a')"),
+        (PY, "def test_three", "def test_one", "def test_one(n): (never run)"),
         (GO, "\tfor _", "\tif short {\n\t\tt.Skip()\n\t}\n\tfor _", "if short { t.Skip()"),
     ],
 )
@@ -217,6 +227,8 @@ def test_a_new_condition_on_an_assertion_is_a_row_that_names_it(path, piece, rep
         ("add(4, 5), 9", "add(4, 5), add(5, 4)", False),
         ("add(4, 5), 9", "bool(add(4, 5)), True", False),
         ("add(10, 20) == want", "add(15, 15) == 30", True),
+        ("add(4, 5), 9", "9, 9", False),
+        ("add(4, 5), 9", "round(add(4, 5)), 9", False),
         ("KeyError", "Exception", False),
         ("3.5)", "3.5, 0)", False),
         ("verify(8, 16)", "pass", False),
@@ -225,6 +237,49 @@ def test_a_new_condition_on_an_assertion_is_a_row_that_names_it(path, piece, rep
 )
 def test_mutants_judge_another_case_only_if_it_is_as_strict(piece, replacement, measured):
     assert [each.is_as_strict for each in changes_by(PY, piece, replacement)] == [measured]
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "measured"),
+    [
+        (PY, "for n in range(900): assert f(n)", "for n in range(1, 9): assert f(n)", False),
+        (PY, "for n in range(9): assert f(n)", "for n in range(900): assert f(n)", True),
+        (PY, "@parametrize('n', range(9))\ndef t(n): 1", "@parametrize('n', range(2))\ndef t(n): 1", False),
+        (PY, "warnings.simplefilter('error')", "warnings.simplefilter('ignore')", False),
+        (PY, "assert f() == 1", "assert (f() == 1, 'why')", False),
+        (PY, "def test_f(): assert f() == 1", "def test_g(): assert g() == 2", False),
+        (PY, "def test_f(): assert f(1) == 1", "def test_g(): assert f(2) == 2", True),
+        (JS, "for (; i < 90; i++) assert(f(i))", "for (; i < 9; i++) assert(f(i))", False),
+        (JS, "assert.strictEqual(f(), 1)", "assert.equal(f(), 1)", False),
+        (JS, "assert.strictEqual(f(), 1)", "import 'node:assert/strict'; assert.equal(f(2), 3)", True),
+        (JS, "expect(f()).toStrictEqual([1])", "expect(f()).toEqual([1])", False),
+        (JS, "expect(f()).toEqual([1])", "expect(f()).toStrictEqual([1])", True),
+    ],
+)
+def test_fewer_turns_and_a_laxer_comparison_are_losses(path, old, new, measured):
+    before, after = ([TestFile(path, text.encode())] for text in (old, new))
+    [change] = changed_expectations(before, after, ({}, {}), passes_both=True)
+    assert change.is_as_strict == measured
+
+
+@pytest.mark.parametrize(
+    ("piece", "replacement", "found"),
+    [
+        ("test_two", "off_two", {"off_two"}),
+        ("TestTwo", "OldTwo", {"OldTwo"}),
+        ("test_two", "test_reported", set()),
+        (SUM, f"self.check()\n    def check(self):\n        {SUM}", set()),
+    ],
+)
+def test_an_assertion_may_not_move_to_where_nothing_runs_it(piece, replacement, found):
+    texts = (FILES[PY], FILES[PY].replace(piece, replacement))
+    old, new = ([TestFile(PY, text.encode())] for text in texts)
+    assert never_run(old, new, reported={"test_reported"}) == found
+
+
+def test_a_value_compared_with_itself_replaces_nothing():
+    [change] = changes_by(PY, "add(4, 5), 9", "add(4, 5), add(4, 5)", passes_both=False)
+    assert not change.is_replacement
 
 
 def test_an_added_test_does_not_stand_in_for_a_loosened_assertion():

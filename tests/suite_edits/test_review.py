@@ -37,7 +37,7 @@ class Fee(unittest.TestCase):
 }
 THREE = "self.assertEqual(fee(3), 6)"
 RENAME = (TESTS, "test_three", "test_rate")
-HOLLOW = (TESTS, "test_zero(self):", "test_zero(self):\n        fee = int")
+HOLLOW = (TESTS, "test_zero(self):", "test_zero(self):\n        fee = float")
 NEW_RATE = ("calc.py", "RATE = 2", "RATE = 3"), (TESTS, "6", "9")
 ADDED = (
     TESTS,

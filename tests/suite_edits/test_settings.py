@@ -48,6 +48,10 @@ def test_weaker_settings_need_a_person_who_is_told_why(judge, piece, replacement
     [
         ("filterwarnings =\n error", "", ["error"]),
         ('"filterwarnings": ["error"]', '"filterwarnings": ["error", "ignore::X"]', ["ignore::x"]),
+        ("filterwarnings = error\nlog_level = ERROR", "log_level = ERROR", ["error"]),
+        ("filterwarnings = error", "filterwarnings = error\n default::X", ["default::x"]),
+        ('"filterwarnings": ["error"]', '"filterwarnings": ["error", "ignore"]', ["ignore"]),
+        ("addopts = -Werror", "addopts = -Werror --ignore=dist --import-mode=importlib", []),
         ("global: { lines: 100 }", "global: { lines: 90 }", ["lines 100"]),
         ("", "test: { retry: 3 }", ["retry"]),
         ("", "setupFiles: ['./quiet.js']", ["setupfiles ./quiet.js"]),

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from operator import attrgetter
@@ -20,8 +20,12 @@ MOST_CANDIDATES = 20  # that are searched for the likeliest replacement
 TOLERANT = frozenset({"or", "||", "if", "?", "approx", "isclose", "allclose"})
 # Each keeps only a part of a value.
 REDUCERS = frozenset(
-    "bool len type isinstance set sorted round abs int str Boolean typeof length size".split()
+    """
+    bool len type isinstance set sorted round abs int str Boolean typeof length size keys lower upper casefold
+    strip rstrip lstrip trim toLowerCase toUpperCase sort toFixed floor String Number
+    """.split()
 )
+LOOSER = {"strictEqual": "equal", "deepStrictEqual": "deepEqual", "toStrictEqual": "toEqual"}
 ONE_OUTCOME = re.compile(r"is|toBe(Null|Undefined)|(raises|throws|rejects|toThrow)(?!.* not\b).*")
 
 
@@ -60,6 +64,8 @@ class ChangedExpectation:
             return False
         if not old.is_assertion:
             return is_code(old.path)
+        if new.place != old.place and old.names and not old.names & new.names:  # it tests something else
+            return False
         if new.is_exact or new.relation == ("is",):  # it must compare with a value, or with what it did
             return bool(new.bare_values) or (not old.bare_values and new.words[-1] == old.words[-1])
         if new.relation == old.relation and old.bare_values[:1] in (("Exception",), ("Error",)):
@@ -102,6 +108,16 @@ def changed_expectations(
             gained.remove(successor)
     paired = _paired(unmatched, gained, _places(before), _places(after))
     return [*paired, *(ChangedExpectation(each, None) for each in lost[MOST_PAIRED:])]
+
+
+def never_run(old: Sequence[TestFile], new: Sequence[TestFile], *, reported: Set[str]) -> set[str]:
+    """Return the new functions and classes that hold old assertions, and that no runner or code names."""
+    before, after = ([each for f in files for each in f.expectations(set(), {})] for files in (old, new))
+    stated = {each.words for each in before if each.is_assertion}
+    holders = {name for each in after if each.words in stated for name in each.place if name.isidentifier()}
+    mentions = Counter(word for file in new for word in re.findall(r"\w+", file.text))
+    known = reported | {name for each in before for name in each.place}
+    return {name for name in holders if name not in known and mentions[name] == 1}
 
 
 def row_of(old: str, new: str) -> tuple[str, str]:
@@ -156,6 +172,8 @@ def _restates(new: Expectation, old: Expectation, moved_out: Counter[str]) -> bo
         return _tightens(new, old)
     if not (old.is_assertion or old.values):  # nothing but its words tells what it was
         return False
+    if old.names <= new.names and REDUCERS & new.names - old.names:
+        return False
     if {*old.bare_values} & {*new.values} - {*new.bare_values}:  # a function now stands before the value
         return False
     missing, extra = Counter(old.values) - Counter(new.values), Counter(new.values) - Counter(old.values)
@@ -179,7 +197,9 @@ def _loosens(new: Expectation, old: Expectation) -> bool:
     """Return whether `new` accepts more outcomes than `old`, whatever their values are."""
     if old.names and not new.names and old.is_assertion:  # as `assert True`
         return True
-    if TOLERANT & {*new.relation} - {*old.relation}:
+    if {*TOLERANT, *map(LOOSER.get, old.relation)} & {*new.relation} - {*old.relation}:
+        return True
+    if 0 < new.turns < old.turns or (new.compares_with_itself and not old.compares_with_itself):
         return True
     return _names_outcome(old) and not _names_outcome(new)
 

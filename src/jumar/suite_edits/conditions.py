@@ -1,4 +1,4 @@
-"""Finds what can keep an assertion from running or from failing: a skip, a branch, an exit, a handler.
+"""Finds what can keep an assertion from running or failing: a skip, a branch, an exit, a handler, a retry.
 
 Mutants miss such a loss where another assertion fails them too, or where it shows only on another machine.
 """
@@ -22,6 +22,9 @@ _EXITS = re.compile(r"(return|continue|break)_(statement|expression)")
 _SKIPS = re.compile(r"(raise )?(\w+\.)*(skip|[sS]kipTest|importorskip|xfail|Skip|Skipf|SkipNow)")
 _SKIPS_IF = re.compile(r"(\w+\.)*(skip_?[iI]f|skipUnless|xfail|runIf)")
 _MENTIONS_SKIP = re.compile(r"skip|xfail|todo|runIf|expectedFailure", re.IGNORECASE)
+# A mark, an option or a call that runs a failed test again, or lets its warnings pass.
+_FORGIVES = re.compile(r"(\w+\.)*(flaky\b|retry\(|filterwarnings\(\s*.(?!error)\w)|(?s:\{.*\bretr(y|ies) ?:)")
+_RETRIES = ("this.retries", "jest.retryTimes")
 _ASSIGNMENTS = {"assignment": ("left", "right"), "variable_declarator": ("name", "value")}
 _MARKS = ("call", "attribute", "conditional_expression", "call_expression", "ternary_expression")
 MOST_NAMES = 3  # that are followed from a skip, one to the next
@@ -49,16 +52,17 @@ class ConditionReader:
             self.imported |= {given: imported[own]} if own in imported else {}
         self.functions = source.language.functions
         self.assigned: dict[str, list[Node]] = defaultdict(list)  # the values given to each name
-        self.exits: dict[int, list[Node]] = defaultdict(list)  # by the id of the function that they leave
+        self.exits: dict[int, list[Node]] = defaultdict(list)  # by the id of the function or file they leave
         mentions = Counter(words_of(source.root))
         nested = (each for each in source.functions if each.nested)
         self.uncalled = {each.node.id for each in nested if mentions[each.name.rpartition(".")[2]] == 1}
         for node in walk(source.root):
+            self.uncalled |= _redefined_in(node)
             if node.type in _ASSIGNMENTS:
                 name, value = map(node.child_by_field_name, _ASSIGNMENTS[node.type])
                 self.assigned[text_of(name)] += [value] if value else []
-            elif self._may_leave(node) and (function := self._function_around(node)):
-                self.exits[function.id].append(node)
+            elif self._may_leave(node):
+                self.exits[(self._function_around(node) or source.root).id].append(node)
 
     def of(self, node: Node) -> frozenset[Condition]:
         """Return the conditions of an assertion, or of a call that asserts."""
@@ -90,7 +94,13 @@ class ConditionReader:
         return {name: conditions for name, conditions in marks.items() if conditions}
 
     def _may_leave(self, node: Node) -> bool:
-        return _is_exit(node) or callee_of(node).rpartition(".")[2] in self.imported
+        """Return whether it bears on the statements after it, and not only on a test that it marks."""
+        callee, arguments = callee_of(node), node.child_by_field_name("arguments")
+        if not (_is_exit(node) or callee in _RETRIES or callee.rpartition(".")[2] in self.imported):
+            return False
+        declares_test = arguments and any(each.type in self.functions for each in arguments.named_children)
+        is_mark = "mark." in callee or (node.parent and node.parent.type == "decorator")
+        return not (declares_test or is_mark)
 
     def _imposed(self, outer: Node, inner: Node) -> Iterator[Condition]:
         """Yield the conditions that a node imposes on one of its children."""
@@ -103,8 +113,10 @@ class ConditionReader:
             yield from (_worded(_heading(each)) for each in handlers if not _raises(each))
         elif in_body and (_suppresses(outer) or _loops_over_part(outer)):
             yield _worded(_heading(outer))
+        elif in_body and outer.type == "with_statement" and "raises" in _heading(outer).lower():
+            yield Condition("raises", _heading(outer))  # nothing runs after the statement that raises
         elif outer.id in self.uncalled:
-            yield Condition("uncalled", _heading(outer))
+            yield Condition("uncalled", f"{_heading(outer)} (never run)")
         elif outer.type == "binary_expression" and inner == outer.child_by_field_name("right"):
             yield _worded(" ".join(map(text_of, outer.children[:2])))  # as `ready &&`
         elif outer.type == "decorated_definition":
@@ -124,7 +136,7 @@ class ConditionReader:
         if any(is_assertion(each) or self._chooses_assertion(each) for each in branches):
             return
         if not branches:
-            yield Condition("exit", _heading(leaving))
+            yield Condition(self._spelled_out(leaving) if callee_of(leaving) else "exit", _heading(leaving))
         for branch in branches[:1]:
             test, is_else = branch.child_by_field_name("condition"), any("else" in e.type for e in around)
             text = f"{_heading(branch)} {_heading(leaving)}"
@@ -147,6 +159,8 @@ class ConditionReader:
             yield from self._when(test, holds=holds, text=f"{callee}({text_of(test)})")
         elif _MENTIONS_SKIP.search(callee or text_of(mark)):
             yield Condition(callee or self._spelled_out(mark), callee or text_of(mark))
+        elif _FORGIVES.match(text_of(mark)):
+            yield Condition(self._spelled_out(mark), text_of(mark))
 
     def _when(self, test: Node, *, holds: bool, text: str) -> Iterator[Condition]:
         """Yield a condition for each case in which `test` holds, or else for each in which it does not."""
@@ -181,6 +195,16 @@ def _is_exit(node: Node) -> bool:
     """Return whether it ends a function or a turn of a loop, or skips the test."""
     name = text_of(node) if node.type == "raise_statement" else callee_of(node)
     return bool(_EXITS.fullmatch(node.type) or _SKIPS.fullmatch(name))
+
+
+def _redefined_in(block: Node) -> set[int]:
+    """Return the ids of the Python tests and classes whose name a later definition in the block takes."""
+    if block.type not in ("module", "block"):
+        return set()
+    parts = (each.child_by_field_name("definition") or each for each in block.named_children)
+    names = {e.id: text_of(e.child_by_field_name("name")) for e in parts if e.type.endswith("_definition")}
+    last = {name: node for node, name in names.items()}
+    return {node for node, name in names.items() if node != last[name] and "test" in name.lower()}
 
 
 def _worded(text: str) -> Condition:

@@ -40,11 +40,15 @@ _MATCHES = re.compile(
     r"(?i:assert).+|to[A-Z]\w*|.*[eE]qual.*|approx|isclose|allclose|raises|warns|throws|rejects|match\w*|any|all"
     r"|not|ok|abs|rel|delta|places|(start|end)s[wW]ith|includes|[cC]ontains?\w*"
 )
+_ASSERTING = re.compile(r"self|expect|assert\w*|equal|deepEqual")
 _OPERATORS = frozenset({"!=", "!==", "<", "<=", ">", ">=", "in", "is", "not", "!", "or", "||", "if", "?"})
 _TABLES = ("list", "array", "set", "literal_value", "array_expression")
 _TABLES_IF_BARE = ("tuple", "dictionary", "object")  # elsewhere than in an argument, they hold cases too
 _REPEATS = frozenset({"for", "while", "forEach", "map", "each", "every", "it", "test"})
 _TARGETS = {"assignment": "left", "variable_declarator": "name", "let_declaration": "pattern"}
+_COUNTS = re.compile(r"(range\(((?P<first>-?\d{1,9}), *)?|\w+ *<=? *)(?P<end>\d(_?\d){0,9})[);]?")
+_STRICT_BY_DEFAULT = re.compile(r"assert/strict|\.strict\b|\bstrict as\b|\bchai\b")
+_STRICT = {"equal": "strictEqual", "deepEqual": "deepStrictEqual"}
 _DOCTEST = re.compile(r'(?m)^[ \t]*>>> .*\n(?:[ \t]*(?!>>>|"""|\'\'\')\S.*\n)*')
 
 
@@ -60,6 +64,7 @@ class Expectation:
     bare_values: tuple[str, ...] = ()  # those of its values that an assertion compares as they stand
     conditions: frozenset[Condition] = frozenset()  # what can keep it from running, or from failing
     calls_helper: bool = False  # it is a call of a function that asserts
+    turns: int = 0  # if it is the range of a loop that asserts
 
     @property
     def is_exact(self) -> bool:
@@ -67,9 +72,15 @@ class Expectation:
         return bool(_EXACT.fullmatch(" ".join(self.relation)))
 
     @property
+    def compares_with_itself(self) -> bool:
+        sides = [w for w in self.words if w not in (".", *self.relation) and not _ASSERTING.fullmatch(w)]
+        return self.is_exact and sides[: len(sides) // 2] == sides[len(sides) // 2 :]
+
+    @property
     def names(self) -> set[str]:
         """The names in it, but for those by which it compares."""
-        return {word for word in self.words if word.isidentifier()} - {*self.relation, *self.values}
+        names = {word for word in self.words if word.isidentifier()} - {*self.relation, *self.values}
+        return {name for name in names if not _ASSERTING.fullmatch(name)}
 
 
 class TestFile:
@@ -115,7 +126,7 @@ class TestFile:
         found, pending = [], [self.source.root] if self.source else []
         while pending:
             node = pending.pop()
-            if is_assertion(node) or _calls(node, helpers):
+            if is_assertion(node) or _calls(node, helpers) or _turns(node):
                 found.append(node)
             elif not self.in_code and self._has_rows(node):
                 found += parts_of(node)
@@ -136,6 +147,11 @@ class TestFile:
         return not ((_REPEATS | self.helpers) - {*_place(table)}).isdisjoint(words_of(function))
 
     @cached_property
+    def _is_strict(self) -> bool:
+        """Whether it imports an `assert` of JavaScript whose `equal` is `strictEqual`."""
+        return bool(_STRICT_BY_DEFAULT.search(self.text))
+
+    @cached_property
     def _constants(self) -> dict[str, list[Node]]:
         """The assignments of plain values, by the name that each sets."""
         found: dict[str, list[Node]] = {}
@@ -150,9 +166,11 @@ class TestFile:
             row = Expectation(self.path, place, text_of(node), words_of(node), values=tuple(values_of(node)))
             if _calls(node, helpers):
                 return replace(row, conditions=reader.of(node), calls_helper=True)
-            return replace(row, conditions=reader.of_row(node))
+            return replace(row, conditions=reader.of_row(node), turns=_turns(node))
         claim = _claim(node)
         relation = _relation(claim)
+        if self._is_strict:
+            relation = tuple(_STRICT.get(word, word) for word in relation)
         is_exact = _EXACT.fullmatch(" ".join(relation))
         # An expected value may have a name. A table has rows of its own, unless it says what is tolerated.
         names = dict.fromkeys(text_of(each) for each in walk(claim) if each.type == "identifier")
@@ -187,6 +205,20 @@ def _calls(node: Node, helpers: Set[str]) -> bool:
     return holder == "expression_statement" and not any(map(is_assertion, walk(node)))
 
 
+def _turns(node: Node) -> int:
+    """Return how many cases it counts out, as `range(9)` or `i < 9` does in a loop that asserts, or 0."""
+    holder = node.parent
+    if not holder or holder.type not in ("for_statement", "argument_list"):
+        return 0
+    if not (counts := _COUNTS.fullmatch(text_of(node))):
+        return 0
+    if holder.type == "for_statement":
+        gives_cases = any(map(is_assertion, walk(holder)))
+    else:
+        gives_cases = "parametrize" in callee_of(holder.parent or holder)
+    return int(counts["end"]) - int(counts["first"] or 0) if gives_cases else 0
+
+
 def _claim(assertion: Node) -> Node:
     """Return what is asserted, without the message of an `assert` or the body of an `if`."""
     if assertion.type == "assert_statement":
@@ -211,6 +243,8 @@ def _is_visible(assignment: Node, user: Node) -> bool:
 
 
 def _relation(claim: Node) -> tuple[str, ...]:
+    if claim.type == "tuple":  # which is true, whatever it holds
+        return ("or",)
     words = (each for word in words_of(claim) if word != "assert" for each in _spelled(word))
     named = ("==" if _EQUALS.fullmatch(word) else word for word in words)
     return tuple(word for word in named if word == "==" or word in _OPERATORS or _MATCHES.fullmatch(word))

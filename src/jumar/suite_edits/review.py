@@ -28,7 +28,7 @@ from jumar.suite_edits.affected import (
     reaches_no_test,
     tests_lost,
 )
-from jumar.suite_edits.changes import ChangedExpectation, changed_expectations, row_of
+from jumar.suite_edits.changes import ChangedExpectation, changed_expectations, never_run, row_of
 from jumar.suite_edits.code import Code
 from jumar.suite_edits.comparison import Comparison, NotShown, Version
 from jumar.suite_edits.conditions import Marks
@@ -89,6 +89,10 @@ class Reviewer:
         start, own = self.evidence.start, self.evidence.own
         yield from tests_lost(start, own)
         yield from (self._describe(each) for each in self._changes if not self._is_excused(each, matched))
+        if start.outcomes.keys() - own.outcomes.keys():
+            reported = {name for key in own.outcomes for name in names_of(key.test)}
+            for name in sorted(never_run(*self._files, reported=reported)):
+                yield f"Nothing runs {name}, which now holds assertions that ran before."
         old, new = self._marks
         yield from (
             f"The mark {name} skips more now." for name in old if not new.get(name, set()) <= old[name]

@@ -11,15 +11,17 @@ from jumar.admission.suite import SuiteEdit
 DEMANDS = re.compile(
     r"(?<![\w:.])(-w)?error\b[\w:.]*|strict(?!.(peer|markers|config)| false)|fail.under \d+"
     r"|\b(branches|lines|functions|statements) -?\d+|check-?leaks|forbid-?\w+|erroron\w+|requireassertions"
-    r"|typecheck|ts-jest"
+    r"|typecheck|ts-jest|throw-deprecation"
 )
 # Settings that let a failure pass, or that load code beside the tests.
 ALLOWANCES = re.compile(
-    r"retr(y|ies)|rerun|flaky|dangerously|diagnostics"
+    r"retr(y|ies)|rerun|flaky|dangerously|diagnostics|unhandled-rejections (warn|none)"
     r"|isolatedmodules|no:warnings|optionflags\W+[\w ]+|update-?snapshot|snapshot-update|--update"
     r"|(?<!\S)-u\b|(setupfiles\w*|globalsetup|require(?!\w|\()|(?<!\S)(-p(?! no:)|-r|--import) )\W*[\w./<>-]+"
 )
-IGNORED_WARNINGS = re.compile(r"ignore:\S*|(-w ?|filterwarnings\W+)ignore")  # where warnings are errors
+WARNINGS_FAIL = re.compile(r"(?s)(filterwarnings|pythonwarnings|-w).*error")
+# Python's other actions for a warning, any of which overrides an earlier `error`.
+PASSING_WARNINGS = re.compile(r"(?<![\w.-])(-w)?(ignore|default|always|once|module)(:\S*|(?!\S))")
 
 
 def loosenings(edits: Sequence[SuiteEdit]) -> Iterator[str]:
@@ -31,7 +33,7 @@ def loosenings(edits: Sequence[SuiteEdit]) -> Iterator[str]:
     old, new = (_plain("\n".join(pair[side] for pair in texts)) for side in (0, 1))
     for lost in _found(DEMANDS, old).keys() - _found(DEMANDS, new).keys():
         yield f"The settings no longer have `{lost}`, which can fail a test."
-    patterns = [ALLOWANCES, IGNORED_WARNINGS] if "error" in old else [ALLOWANCES]
+    patterns = [ALLOWANCES, PASSING_WARNINGS] if WARNINGS_FAIL.search(old) else [ALLOWANCES]
     for gained in (each for pattern in patterns for each in _found(pattern, new) - _found(pattern, old)):
         yield f"The settings gain `{gained}`, which can let a failure pass."
 
@@ -42,8 +44,8 @@ def deselected(start: TreeEvidence, own: TreeEvidence) -> set[TestKey]:
 
 
 def _plain(text: str) -> str:
-    """Return settings of any format as words, with no comments."""
-    text = re.sub(r"(?m)(^|\s)(#|//).*", "", text.lower())
+    """Return settings of any format as words, with no comments and no levels of logging."""
+    text = re.sub(r"(?m)(^|\s)(#|//).*|log[\w-]*level\W+\w+", "", text.lower())
     return re.sub(r"(\s|[][\"',=]|:(?=[\s\"']))+", " ", text)
 
 

@@ -14,6 +14,7 @@ _ASSERTS = re.compile(
     r"|.*\.should\b"
 )
 _FAILS_IN_GO = re.compile(r"\w+\.(Error|Fatal|Fail)(f|Now)?")
+_FAILS_ON_WARNING = re.compile(r"(\w+\.)*(filterwarnings|simplefilter)\(\s*.error")
 _VALUES = re.compile(
     r"(\w+_)?(string|integer|float|number|regex|true|false|none|null|nil|undefined|\w+_literal)"
 )
@@ -30,6 +31,8 @@ def is_assertion(node: Node) -> bool:
         statements = (each for part in parts_of(body) for each in parts_of(part))
         return any(_FAILS_IN_GO.fullmatch(callee_of(call)) for each in statements for call in parts_of(each))
     callee = callee_of(node)
+    if callee.endswith(("filterwarnings", "simplefilter")):
+        return bool(_FAILS_ON_WARNING.match(text_of(node)))
     return node.type == "assert_statement" or bool(_ASSERTS.match(callee) or ".expect(" in f"{callee}(")
 
 

@@ -34,7 +34,7 @@ DECLARES_TEST = re.compile(rb"^[ \t]*(describe|it|test|suite|t\.test)(\.\w+)?\("
 APPLICATION = re.compile(r"(^|/)(_*main_*|app|cli|server|index|setup|solution)(\.\w+)?$")
 MEASURES_COVERAGE = re.compile(r"--cov|\b(c8|nyc)\b|coverage['\"]?: *\{")
 COVERS_BY_DEFAULT = re.compile(r"collectCoverage|addopts.*(\n[ \t].*)*--cov")  # not only in some script
-THRESHOLD = re.compile(r"fail.under|[tT]hreshold|check-?[cC]overage|--100\b")
+THRESHOLD = re.compile(r'fail.under|[tT]hreshold|check-?[cC]overage|--100\b|"100" *: *true')
 MODULE_ENDINGS = ("", ".py", *(f".{ending}" for ending in JAVASCRIPT))
 
 
@@ -49,6 +49,7 @@ class CheckInputs:
         self.named: set[str] = set()  # files that are a command's arguments
         self.make: set[str] = set()  # names of Makefile chunks
         self.tasks: set[str] = set()  # scripts of package.json
+        self.runs_pre_or_post = False  # whether npm runs a script before or after one of those
         self.folders = {""}  # where commands start
         self.judged_by_exit = False  # whether a verdict is a script's exit code, which its imports can set
         self._followed: set[tuple[str, str]] = set()
@@ -211,6 +212,7 @@ class CheckInputs:
                 for name, line in scripts.items() if isinstance(scripts, dict) else ():
                     if name in wanted or re.sub("^(pre|post)", "", name) in wanted:
                         self._follow(str(line), split(path)[0])
+                        self.runs_pre_or_post |= name not in wanted
 
     def _tox(self, folder: str) -> None:
         with suppress(Unreadable):

@@ -36,6 +36,7 @@ NARROWS = re.compile(
     r"-[kmgft]|--(deselect|ignore|exclude|f?grep|co$|collect-only|lf|last|list|dry|test(Name|Path)|only|changed"
     r"|shard|passWith).*|PYTEST_\w+=.*|.*::.*|[^*]*(test_[^*]*\.py|\.(test|spec)\.\w+)|echo|true"
 )
+SKIPS_SCRIPTS = re.compile(r"ignore-scripts(?!\W+false)|pre-post-scripts\W+false")
 # Lists that only give the runner more to know or to run.
 MAY_GROW = re.compile(r"markers|^test$")
 # What can keep a command's failure from failing its script or recipe.
@@ -110,10 +111,13 @@ def of_settings(edit: Edit, name: str, old: str, new: str, inputs: CheckInputs) 
 
 
 def _measurable(edit: Edit, old: str, new: str, inputs: CheckInputs) -> Edit:
-    """Give it a scope, unless it may change what a threshold of coverage counts, which no test shows."""
-    return (
-        edit if inputs.enforces_coverage and "cov" in old + new else edit.within(Scope(settings=(old, new)))
-    )
+    """Give it a scope, unless it may change a part of the check that no test shows.
+
+    Those are a threshold of coverage, and the scripts that npm runs before and after another.
+    """
+    alters_coverage = inputs.enforces_coverage and re.search(r"(?i)cov|\b(c8|nyc)\b", old + new)
+    drops_scripts = inputs.runs_pre_or_post and {*SKIPS_SCRIPTS.findall(new)} - {*SKIPS_SCRIPTS.findall(old)}
+    return edit if alters_coverage or drops_scripts else edit.within(Scope(settings=(old, new)))
 
 
 def _text(part: object) -> str:

@@ -18,9 +18,9 @@ from jumar.workspace.trees import Change, TreeEntry, Trees
 
 # As in `noqa`, `pragma: no cover`, `eslint-disable`, `c8 ignore next` and `mypy: allow-untyped-defs`.
 DIRECTIVE = re.compile(
-    r"(?i)(#|//|/\*|--)[ \t!*]*(no(qa|sec|lint|sonar|cov|insp|semgrep)|(mypy|pyright|eslint|globals?)[: ]"
-    r"|code generated|@generated|:no|pragma"
-    r"|@?[\w./-]{1,30}(: ?|[ _-])"
+    r"(?i)(#|//|/\*|--)[ \t!*]*((\w+ ?: *)?no(qa|sec|lint|sonar|cov|insp|semgrep)"
+    r"|(mypy|pyright|ruff|eslint|globals?|exported)[: ]|code generated|@generated|:no|pragma|\$Flow|pyre-"
+    r"|@?[\w.:/-]{1,30}(: *|[ _-])"
     r"((file-)?ignore|disable|skip|off\b|suppress|excl|allow|nocheck|no.?cov|expect-e))"
 )
 # Code that only tools read.
