@@ -40,3 +40,21 @@ def test_an_unused_script_may_change_so_long_as_it_runs_the_tests(
     suite = Suite(trees, start, [CheckSettings(name="tests", run=check)], SuiteSettings())
     change = suite.compare(trees.edit(start, {path: FILES[path].replace(piece, replacement).encode()}))
     assert bool(change.edits) is asks
+
+
+@pytest.mark.parametrize(
+    ("scripts", "path", "text", "measured"),
+    [
+        ('"test": "c8 mocha"', "package.json", '{"scripts": {"test": "mocha"}}', False),
+        ('"test": "c8 mocha"', ".c8rc", "{}", False),
+        ('"test": "mocha", "posttest": "eslint"', ".npmrc", "ignore-scripts=true", False),
+        ('"test": "mocha"', ".npmrc", "ignore-scripts=true", True),
+    ],
+)
+def test_tests_cannot_measure_the_loss_of_another_part_of_the_check(tmp_path, scripts, path, text, measured):
+    trees = Trees(tmp_path / "git")
+    files = {"package.json": b'{"scripts": {%s}}' % scripts.encode(), ".c8rc": b'{"100": true}'}
+    start = trees.edit(trees.empty, files)
+    suite = Suite(trees, start, [CheckSettings(name="tests", run="npm test")], SuiteSettings())
+    [edit] = suite.compare(trees.edit(start, {path: text.encode()})).scoped
+    assert bool(edit.scope) is measured
