@@ -41,6 +41,11 @@ def test_a_small_context_is_spent_on_what_the_prompt_points_at(converse, prompt,
     assert len(call.system + call.prompt) / 3 + call.body["max_tokens"] <= 2048
 
 
+def test_a_reply_may_use_all_of_a_small_context_that_the_prompt_leaves(converse):
+    [call] = converse({"a.py": "x = 1\n"}, KEEP, "Change x.", context=4096).calls
+    assert call.body["max_tokens"] == 1024 + (3072 * 3 - len((call.system + call.prompt).encode())) // 3
+
+
 @pytest.mark.parametrize(
     "wish", ["shop/money.py:1601-1602", "money.py:round_cents", "round_cents", "shop.money.round_cents"]
 )

@@ -135,11 +135,13 @@ class Conversation:
         required = [] if request.role in ("repair", "challenger") else request.focus
         view.fill([*(request.editable or []), *required], request.focus, brief=self._small)
         shown = {"excerpts": list(view.excerpts()), "others": view.other_paths(listing_budget)}
+        prompt = render("agents/model/prompt.md", missing=missing, **shown, **parts)
+        unused = max(self._budget - len((system + prompt).encode(errors="replace")), 0)
         return view, Query(
-            render("agents/model/prompt.md", missing=missing, **shown, **parts),
+            prompt,
             system,
             temperature=0 if judge else FIRST_TEMPERATURE if request.revision == 1 else LATER_TEMPERATURE,
-            max_tokens=self._reply_tokens if self._small else None,
+            max_tokens=self._reply_tokens + unused // CHARACTERS_PER_TOKEN if self._small else None,
             schema=_JUDGEMENT if judge and self._small else None,
             sample=f"{request.run}/{request.revision}",
         )
