@@ -13,6 +13,7 @@ from pathlib import Path
 from jumar.errors import Abstention
 from jumar.folders import remove, write_atomically
 from jumar.store import locked
+from jumar.text import some
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import nul_separated
 from jumar.workspace.merge import Conflict, merge
@@ -90,7 +91,8 @@ def _prepare(checkout: Checkout, base: str, target: str) -> tuple[str, list[Chan
         elif change.old or on_disk(change.path) != change.new:  # no snapshot shows an ignored file
             changes.append(change)
     if blocked := _obstacles(root, changes):
-        raise Conflict.over(blocked)
+        problem = f"The change would overwrite your {some(blocked, 10)}. Nothing was changed."
+        raise Conflict("conflict", f"{problem} Move that away, and apply again.")
     _stage(checkout, merged, changes)
     if edited := [c.path for c in changes if _signature(root / c.path) != seen.get(c.path)]:
         raise Conflict.over(edited)
