@@ -75,6 +75,11 @@ def test_a_folder_beside_the_checkout_is_named(tmp_path, sandbox):
     assert_abstains(run(repo), "outside-repository", "../common", 'sandbox = "bubblewrap"')
 
 
+def test_a_folder_that_holds_the_slots_is_not_copied_into_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "common"))
+    assert run(start(tmp_path, "test -f ../common/rates -o -f fixed")).verdict.value == "admitted"
+
+
 def test_a_write_outside_the_slot_is_named(tmp_path, monkeypatch):
     (home := tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(home))

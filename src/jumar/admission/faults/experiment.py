@@ -192,6 +192,8 @@ def _mirror(folder: Path, mirror: Path, copied: Sequence[Path]) -> None:
 
 def _copy(source: Path, copy: Path) -> None:
     """Copy what can be read. Times are kept, so that a build tool sees an old product as old."""
+    if copy.resolve().is_relative_to(source.resolve()):  # it holds the slots, so a copy would never end
+        return
     with suppress(OSError):
         copy.parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():
