@@ -19,13 +19,13 @@ JUMAR = str(Path(sys.executable).with_name("jumar"))
 
 
 def timed(root: Path, wait: float, *flags: str) -> float:
-    agent = f'sleep {wait}; echo "right $JUMAR_ATTEMPT" > answer.txt'
+    agent = f'sleep {wait}; echo "right $JUMAR_ATTEMPT" > src/answer'
     command = [
         JUMAR,
         "run",
         "Answer",
         "--check",
-        "grep -q right answer.txt",
+        "grep -qr right src",
         "--agent-command",
         agent,
         *flags,
@@ -44,7 +44,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"  # so that the slots go with the folder
         (root := Path(folder, "project")).mkdir()
-        (root / "answer.txt").write_text("wrong\n")
+        (root / "src").mkdir()
+        (root / "src/answer").write_text("wrong\n")
         subprocess.run(["git", "init", "-q"], cwd=root, check=True)
         for flags in kinds:
             timed(root, 0, *flags)
