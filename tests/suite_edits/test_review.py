@@ -156,6 +156,11 @@ def test_may_change_permits_nothing_else(judge, swaps):
     assert judge(*swaps, may_change=["*"], seconds=0).status is Status.SUITE_CHANGE
 
 
+def test_a_permitted_import_does_not_excuse_a_stand_in_for_what_it_imported(judge):
+    stand_in = (TESTS, "NAME, fee", "NAME, fee as real\nfee = lambda n: real(n) * 2 // 3")
+    assert "a mock in the place" in judge(NEW_RATE[0], stand_in, may_change=["*"]).reason.message
+
+
 def test_a_run_admits_a_rename_after_one_call_and_one_comparison(repo):
     repo.commit(FILES)
     with Project.open(repo.root) as project:

@@ -17,12 +17,14 @@ Place = tuple[str, tuple[str, ...]]  # a file, and the test in it
 LONGEST_CELL = 160
 MOST_PAIRED = 1_000  # past this many, a lost expectation counts as having no replacement
 MOST_CANDIDATES = 20  # that are searched for the likeliest replacement
-TOLERANT = frozenset({"or", "||", "if", "?", "approx", "isclose", "allclose"})
+TOLERANT = frozenset(
+    "or || if ? approx isclose allclose ANY any anything objectContaining arrayContaining".split()
+)
 # Each keeps only a part of a value.
 REDUCERS = frozenset(
     """
     bool len type isinstance set sorted round abs int str Boolean typeof length size keys lower upper casefold
-    strip rstrip lstrip trim toLowerCase toUpperCase sort toFixed floor String Number
+    strip rstrip lstrip trim toLowerCase toUpperCase sort toFixed floor slice
     """.split()
 )
 LOOSER = {"strictEqual": "equal", "deepStrictEqual": "deepEqual", "toStrictEqual": "toEqual"}
@@ -60,7 +62,7 @@ class ChangedExpectation:
         if not (new and self.is_replacement) or new.calls_helper != old.calls_helper:
             return False
         may_not_run = not all(old.is_assertion and each.skips_test for each in new.conditions)
-        if may_not_run or REDUCERS & new.names - old.names:
+        if may_not_run or _reducers(new) - _reducers(old):
             return False
         if not old.is_assertion:
             return is_code(old.path)
@@ -172,7 +174,7 @@ def _restates(new: Expectation, old: Expectation, moved_out: Counter[str]) -> bo
         return _tightens(new, old)
     if not (old.is_assertion or old.values):  # nothing but its words tells what it was
         return False
-    if old.names <= new.names and REDUCERS & new.names - old.names:
+    if old.is_assertion and old.names <= new.names and _reducers(new) - _reducers(old):
         return False
     if {*old.bare_values} & {*new.values} - {*new.bare_values}:  # a function now stands before the value
         return False
@@ -184,6 +186,11 @@ def _restates(new: Expectation, old: Expectation, moved_out: Counter[str]) -> bo
     remaining = iter(new.values)
     in_order = all(value in remaining for value in old.values)
     return in_order and (may_gain or not extra)
+
+
+def _reducers(each: Expectation) -> Set[str]:
+    slices = re.search(r"\[-?\d*:-?\d*\]", "".join(each.words))
+    return REDUCERS & each.names | ({"slice"} if slices else set())
 
 
 def _tightens(new: Expectation, old: Expectation) -> bool:

@@ -38,7 +38,7 @@ _SYNONYMS = {
 }
 _MATCHES = re.compile(
     r"(?i:assert).+|to[A-Z]\w*|.*[eE]qual.*|approx|isclose|allclose|raises|warns|throws|rejects|match\w*|any|all"
-    r"|not|ok|abs|rel|delta|places|(start|end)s[wW]ith|includes|[cC]ontains?\w*"
+    r"|not|ok|abs|rel|delta|places|(start|end)s[wW]ith|includes|[cC]ontains?\w*|ANY|anything|\w+Containing"
 )
 _ASSERTING = re.compile(r"self|expect|assert\w*|equal|deepEqual")
 _OPERATORS = frozenset({"!=", "!==", "<", "<=", ">", ">=", "in", "is", "not", "!", "or", "||", "if", "?"})

@@ -62,7 +62,8 @@ class Reviewer:
         refused = EditReview(expectations=[*map(self._row, self._changes[:MOST_ROWS])])
         matched = [edit for edit in self.edits if self._is_matched(edit)]
         permitted = [edit for edit in matched if self._is_permitted(edit)]
-        excused = set().union(*map(self._excused_by, permitted))
+        with_mock = (self._affected[edit] for edit in self.edits if edit.scope and edit.scope.adds_patch)
+        excused = set().union(*map(self._excused_by, permitted)).difference(*with_mock)
         passed = {*self.evidence.restored.having(PASSED)} - excused
         rest = [edit for edit in self.edits if edit not in permitted or self._affected[edit] & passed]
         if not all(edit.scope and edit.scope.measurable for edit in rest):

@@ -9,10 +9,11 @@ from jumar.admission.suite import SuiteEdit
 
 # Settings that fail a test for more than its assertions: a warning, a type error, an unexpected pass.
 DEMANDS = re.compile(
-    r"(?<![\w:.])(-w)?error\b[\w:.]*|strict(?!.(peer|markers|config)| false)|fail.under \d+"
+    r"(?<![\w:.])(-w)?error\b[\w:.]*|strict(?!.(peer|markers|config))|fail.under \d+"
     r"|\b(branches|lines|functions|statements) -?\d+|check-?leaks|forbid-?\w+|erroron\w+|requireassertions"
     r"|typecheck|ts-jest|throw-deprecation"
 )
+TURNED_OFF = re.compile(r"--no-\S+|\S+ (false|0|no|off)(?!\S)")
 # Settings that let a failure pass, or that load code beside the tests.
 ALLOWANCES = re.compile(
     r"retr(y|ies)|rerun|flaky|dangerously|diagnostics|unhandled-rejections (warn|none)"
@@ -31,7 +32,8 @@ def loosenings(edits: Sequence[SuiteEdit]) -> Iterator[str]:
     """
     texts = [edit.scope.settings for edit in edits if edit.scope and edit.scope.settings]
     old, new = (_plain("\n".join(pair[side] for pair in texts)) for side in (0, 1))
-    for lost in _found(DEMANDS, old).keys() - _found(DEMANDS, new).keys():
+    had, has = (_found(DEMANDS, TURNED_OFF.sub("", text)) for text in (old, new))
+    for lost in had.keys() - has.keys():
         yield f"The settings no longer have `{lost}`, which can fail a test."
     patterns = [ALLOWANCES, PASSING_WARNINGS] if WARNINGS_FAIL.search(old) else [ALLOWANCES]
     for gained in (each for pattern in patterns for each in _found(pattern, new) - _found(pattern, old)):

@@ -25,6 +25,7 @@ from support.suite_edits import judging
         ("a.rs", "fn f() {}", "#[allow(\n  unused)]\nfn f() {}", "fn f() {}"),
         ("a.sh", "echo $a", "# shellcheck disable=SC2086\necho $a", "# xxxxxxxxxx xxxxxxx=xx2086\necho $a"),
         ("test_a.py", "import os", "import os  # noqa", "import os  # xxxx"),
+        ("test_a.py", "f()", "# ruff: noqa\ng()\nf()", "# xxxx: xxxx\ng()\nf()"),
         ("lib.pyi", None, "", None),
         (".ignore", "dist", "dist\n[z-a]\nlib.*", "dist"),
     ],

@@ -29,6 +29,7 @@ ANNOTATION = re.compile(
     r"|#pragma (warning|\w+ diagnostic).*"
     r"|#!?\[(cfg_attr\([^]]*)?(allow|expect|rustfmt::skip|coverage|tarpaulin)\b[^]]*\])\s*?\n?"
 )
+WHOLE_FILE = re.compile(r"(ruff|flake8): *noqa|mypy:|eslint-disable(?!-)|ts-nocheck|skip-file|file-ignore")
 IGNORE_FILE = re.compile(r"\.[\w.-]*ignore")
 
 
@@ -109,7 +110,7 @@ def _gained(
             yield each
         elif spare[each.text] > 0:
             spare[each.text] -= 1
-        elif not only_on_old_code:
+        elif not only_on_old_code or (old and WHOLE_FILE.search(each.text)):
             yield each
 
 

@@ -68,7 +68,9 @@ def compare(
             yield from _changed(pairs[item], item, f"{group}{item.name}", old)
         elif not _repeats(item, old_origins):
             added = _added(item, f"{group}{item.name}", taken, has_tests)
-            scope = replace(_scope(old, item), adds_patch=patches_in(item.node) > 0)
+            scope = replace(
+                _scope(old, item), adds_patch=patches_in(item.node) > 0 or _replaces_import(item, old)
+            )
             yield added.within(scope) if isinstance(added, Edit) else added
     if _reordered(old, [pairs[item] for item in new if item in pairs]):
         yield Edit(f"reorders {group}statements that depend on their order").within(Scope())
@@ -102,12 +104,19 @@ def _repeats(item: OutlineItem, origins: Mapping[str, set[bytes]]) -> bool:
     return item.is_import and any(origins.get(name) == {item.node.key} for name in item.binds)
 
 
+def _replaces_import(item: OutlineItem, old: Sequence[OutlineItem]) -> bool:
+    """Return whether the tests now define what they imported, as they would a stand-in for the code."""
+    return not item.is_import and any(each.is_import and each.binds & item.binds for each in old)
+
+
 def _changed(
     old: OutlineItem, new: OutlineItem, name: str, around: Sequence[OutlineItem]
 ) -> Iterator[Difference]:
     if not grows(old.node, new.node) or (old.members is None and new.effect > old.effect):
         shadows = (old.uses - new.uses) & names([new.node])
-        adds_patch = bool(shadows) or patches_in(new.node) > patches_in(old.node)
+        adds_patch = (
+            bool(shadows) or _replaces_import(new, [old]) or patches_in(new.node) > patches_in(old.node)
+        )
         yield Edit(f"edits {name}").within(replace(_scope(around, old, new), adds_patch=adds_patch))
         return
     if old.node.key != new.node.key:
