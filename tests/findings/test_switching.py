@@ -27,7 +27,7 @@ module.exports = { steps, twice };
 TESTS = """
     const assert = require("assert"), { steps, twice } = require("./lib.js");
     let runs = 0, size;
-    beforeEach(() => { size = 2; });
+    beforeEach(() => { size = twice(1); });
     describe("lib", () => {
       it("steps", () => { assert.equal(steps(size++), 2); });
       for (const n of [3]) it(`doubles ${n}`, async () => assert.equal(twice(n), 6));

@@ -27,7 +27,8 @@ function __jumarMutant(number) {
   return Boolean(on) && on.number === number;
 }
 """
-_SETS_SWITCH = "globalThis.__jumarSwitch = { number: __jumarNumber, steps: 0 }"
+_SWITCH_ON = "globalThis.__jumarSwitch = { number: __jumarNumber, steps: 0 }; try { "
+_SWITCH_OFF = " } finally { globalThis.__jumarSwitch = undefined; }"  # or the next test's hooks would have it
 _MARK = re.compile(r" \[mutant (-?\d+)\]")
 _DECLARES_TEST = re.compile(r"(it|test|specify)\b(?!\.(before|after|describe|suite|extend))")
 
@@ -122,9 +123,9 @@ def _repeated(source: Source, titles: Set[str], numbers: Sequence[int]) -> bytes
             edits.wrap(statement, f"{{ {numbers}.forEach((__jumarNumber) => {{ ", " }); }")
             edits.wrap(title, "(", ') + " [mutant " + __jumarNumber + "]"')
             if body.type == "statement_block":
-                edits.around(body.start_byte + 1, body.start_byte + 1, f"{_SETS_SWITCH}; ")
+                edits.wrap(body, f"{{ {_SWITCH_ON}", f"{_SWITCH_OFF} }}")
             else:
-                edits.wrap(body, f"({_SETS_SWITCH}, ")
+                edits.wrap(body, f"{{ {_SWITCH_ON}return (", f"){_SWITCH_OFF} }}")
     return _unchecked(source, edits.applied())
 
 
