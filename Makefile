@@ -47,10 +47,11 @@ kills: $(VENV)/.dev
 # Every figure that needs no model. DATA is the folder of the public data sets.
 bench: $(VENV)/.dev
 	$(INSTALL) gepa
-	for name in large_repository load console guest sketch_gate evolve; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in large_repository load attempts_waiting console guest sketch_gate evolve; do $(BIN)/python benchmarks/$$name.py || exit; done
 ifdef DATA
 	$(BIN)/python benchmarks/domains.py $(DATA)
 	$(BIN)/python benchmarks/findings_attempts.py $(DATA)/attempts/attempts.jsonl.gz --out $$(mktemp)
+	$(BIN)/python benchmarks/attempts_disagreement.py $(DATA)/attempts/attempts.jsonl.gz --out $$(mktemp)
 	$(BIN)/python benchmarks/catsynth/run.py $(DATA)/catsynth
 	$(BIN)/python benchmarks/catsynth/study.py $(DATA)/catsynth --seeds 3
 endif

@@ -10,6 +10,7 @@ import argparse
 import ast
 import gzip
 import json
+import os
 import subprocess
 import tempfile
 from collections import defaultdict
@@ -108,9 +109,11 @@ def main() -> None:
         tasks = [json.loads(line) for line in lines]
     tasks = tasks if options.half is None else tasks[options.half :: 2]
     options.out.touch()
+    cache = tempfile.TemporaryDirectory()  # since `gc` goes through all of it
+    os.environ["XDG_CACHE_HOME"] = cache.name
     rows = [json.loads(line) for line in options.out.read_text().splitlines()]
     done = {row["task"] for row in rows}
-    with ProcessPoolExecutor(options.jobs) as pool, options.out.open("a") as out:
+    with cache, ProcessPoolExecutor(options.jobs) as pool, options.out.open("a") as out:
         for judged in pool.map(judge, [task for task in tasks if task["task_id"] not in done]):
             out.writelines(f"{json.dumps(row)}\n" for row in judged)
             out.flush()

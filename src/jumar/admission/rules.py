@@ -255,6 +255,10 @@ class StartComparison:
         if not result.finished and (before.finished or not tolerated):
             if result.timed_out:
                 return Reason("check-timeout", f"Check {name} was stopped at its time limit.")
+            if result.exit_code and not result.tests:  # as when a linter before it fails
+                return Reason(
+                    "check-crashed", f"Check {name} failed before its runner had reported any test."
+                )
             return Reason("check-crashed", f"Check {name} ended before its runner had reported every test.")
         if broken := [m or "The suite" for m in result.broken if not (tolerated and m in before.broken)]:
             return Reason("collection-error", f"{some(broken)} cannot be loaded.")
