@@ -238,11 +238,12 @@ def test_a_narrow_fix_shows_what_else_it_changes(tmp_path):
     assert found.findings == []
 
 
-def test_no_longer_taking_a_tuple_is_shown(tmp_path):
-    found = changed(tmp_path, "return [x[0], 0]", "return x[:1] + [0]", "f([1])")
-    assert [(each.example, "now raises TypeError" in each.message) for each in found.findings] == [
-        ("f((1,))", True)
-    ]
+@pytest.mark.parametrize(("parameter", "examples"), [("x: 'Sequence'", ["f((1,))"]), ("x", [])])
+def test_no_longer_taking_a_tuple_is_shown_where_the_type_allows_one(tmp_path, parameter, examples):
+    tests = "import unittest, m\nclass F(unittest.TestCase):\n    def test_f(self):\n        m.f([1])\n"
+    start = {"m.py": f"def f({parameter}):\n    return [x[0], 0]\n", "test_m.py": tests}
+    found = search(tmp_path, start, {"m.py": f"def f({parameter}):\n    return x[:1] + [0]\n"}, **BEHAVIOUR)
+    assert [each.example for each in found.findings] == examples
 
 
 def test_a_function_that_no_test_calls_is_not_checked(tmp_path):

@@ -37,7 +37,7 @@ def holds_the_same(own: Input, varied: Input) -> bool:
 
 def _others(value: Value, parameter: str, language: str) -> Iterator[Value]:
     declared = parameter.partition("=")[0]
-    allows = declared.partition(":")[2] or "Iterable Sequence"
+    allows = declared.partition(":")[2] or "Iterator"  # a tuple is tried only where a type allows it
     if isinstance(value, list) and value and "*" not in declared:
         if "Itera" in allows:
             yield {"$type": "iterator", "$lazy": True, "items": value}
