@@ -73,6 +73,12 @@ def subject(request, tmp_path_factory):
         yield subject
 
 
+@pytest.fixture(autouse=True)
+def one_cache(private_user, tmp_path_factory, monkeypatch):
+    """A subject keeps its slots from test to test, and a sandbox hides only the present cache."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "domains-cache"))
+
+
 def test_no_gold_is_in_what_agents_and_harnesses_get(subject):
     domain = subject.domain
     seen = [domain.observe(domain.tasks[0], answer) for answer in (subject.right, subject.wrong)]
