@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, Self
@@ -20,6 +20,7 @@ FOLDER = "sketches"
 MAX_SKETCH_BYTES = 1 << 20
 
 _FUNCTION = r"^[^\W\d][\w.-]*:[^\W\d][\w.]*$"
+_SCRIPT_FUNCTION = r"^((?:\./)?(?:[^/:.][^/:]*/)*[^/:]+\.(?:[cm]?[jt]s|[jt]sx)):[\w$]+(?:\.[\w$]+)*$"
 _SETTINGS_PATH = re.compile(rf"{FOLDER}/([^/]+)/sketch\.toml")
 _RECORD = re.compile(rf"{FOLDER}/[^/]+/(SKETCH\.md|sketch\.toml|(archive|replies)/[^/]+\.json)")
 _NEVER_SHOWN = re.compile(rf"{FOLDER}/[^/]+/(archive|replies)/.*|\.oh/knowledge/.*|(.*/)?__pycache__/.*")
@@ -32,7 +33,7 @@ class SketchSettings(Settings):
     version: Literal[1] = 1
     projection: list[RepositoryPath] = Field(min_length=1)
     anchors: list[RepositoryPath] = []
-    entry: str | None = Field(None, pattern=_FUNCTION)
+    entry: str | None = Field(None, pattern=f"{_FUNCTION}|{_SCRIPT_FUNCTION}")
     command: Command | None = None
     replay: str | None = Field(None, pattern=_FUNCTION)
     unordered: bool | list[str] = False
@@ -91,6 +92,8 @@ class Sketch:
     name: str
     settings: SketchSettings
     files: Mapping[str, TreeEntry]  # all that belongs to the sketch, and nothing else
+    found_tree: str  # the project's tree, in which the files were found before any edit
+    found_files: Mapping[str, TreeEntry]
 
     @classmethod
     def read(cls, trees: Trees, tree: str, name: str) -> "Sketch":
@@ -102,14 +105,14 @@ class Sketch:
             raise UsageError("no-sketch", f"{missing[0]} is missing, or git ignores it. {hint}")
         path = f"{folder}/sketch.toml"
         settings = parse_toml(SketchSettings, trees.blob(files[path]), path)
-        return cls(trees, name, settings, {}).found_in(tree)
+        return cls(trees, name, settings, {}, tree, {}).found_in(tree)
 
     def found_in(self, tree: str) -> "Sketch":
         """Return the sketch with its files taken from `tree`, and its settings unchanged."""
         settings = self.settings
         tests = (self.is_record, settings.is_anchor, settings.is_predicate, settings.is_projection)
         files = {p: e for p, e in self.trees.files(tree).items() if any(test(p) for test in tests)}
-        return Sketch(self.trees, self.name, settings, files)
+        return Sketch(self.trees, self.name, settings, files, tree, files)
 
     def is_record(self, path: str) -> bool:
         """Say whether a file is the sketch's text or settings, a counterexample or a recorded reply."""
@@ -134,6 +137,22 @@ class Sketch:
     def tree(self) -> str:
         """A tree of these files alone. It changes exactly when one of them does."""
         return self.trees.edit(self.trees.empty, self.files)
+
+    @cached_property
+    def project_tree(self) -> str:
+        """The whole project's tree, with these files as edited. It holds the archive, and may hold cases."""
+        old, new = self.found_files, self.files
+        edits = {path: new.get(path) for path in {*old, *new} if old.get(path) != new.get(path)}
+        return self.trees.edit(self.found_tree, edits)
+
+    @property
+    def entry_script(self) -> str | None:
+        """The JavaScript or TypeScript file that `entry` names. None for Python, or for a command."""
+        entry = self.settings.entry or ""
+        found = re.fullmatch(_SCRIPT_FUNCTION, entry)
+        if not found or any(import_folder(entry, path) for path in self.files):  # `pkg.ts` may be pkg/ts.py
+            return None
+        return Path(found[1]).as_posix()
 
     @property
     def spec_hash(self) -> str:
@@ -184,7 +203,7 @@ class Sketch:
         if not edits:
             return self
         tree = self.trees.edit(self.tree, edits)
-        edited = Sketch(self.trees, self.name, self.settings, self.trees.files(tree))
+        edited = replace(self, files=self.trees.files(tree))
         vars(edited)["tree"] = tree
         return edited
 
