@@ -14,13 +14,12 @@ from pydantic import BaseModel, ValidationError
 from jumar.errors import UsageError, explain
 from jumar.records.json_files import read_json
 from jumar.records.tables import DelimitedFile, read_table
-from jumar.records.values import BadLine, Lines, Values, require_bounded
+from jumar.records.values import NOT_TEXT, BadLine, Lines, Values, require_bounded
 from jumar.records.yaml_files import read_yaml
 
 MAX_LINE = 512 << 20  # characters
 
 _LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*"|\[\s*($|[{"]))')
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # `open_text` turns a byte that is not UTF-8 into a surrogate
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -95,7 +94,7 @@ def _lines(file: IO[str]) -> Lines:
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
         if len(line) >= MAX_LINE:
             raise BadLine(number, f"the line is longer than the limit of {MAX_LINE >> 20} MiB")
-        if ("\0" in line or not line.isascii()) and _NOT_TEXT.search(line):
+        if ("\0" in line or not line.isascii()) and NOT_TEXT.search(line):
             raise BadLine(number, "not UTF-8 text, or holds a NUL. Save it as UTF-8 (in Excel: CSV UTF-8)")
         yield number, line
 

@@ -10,6 +10,7 @@ Values = Iterator[tuple[int, Any]]  # each value in a file, with the number of t
 MAX_DEPTH = 200
 MAX_VALUES = 1_000_000
 NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d+)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # `surrogateescape` makes a surrogate of a byte that is not UTF-8
 
 _WORDS = {"true": True, "false": False, "null": None}
 
@@ -26,6 +27,11 @@ def scalar(text: str) -> Any:
     if NUMBER.fullmatch(text):
         return int(text) if text.lstrip("+-").isdigit() else float(text)
     return _WORDS.get(text.lower(), text)
+
+
+def is_text(content: bytes) -> bool:
+    """Say whether the bytes are UTF-8 without a NUL. UTF-16 would otherwise pass for it."""
+    return not NOT_TEXT.search(content.decode(errors="surrogateescape"))
 
 
 def folded(name: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any
 
+from jumar.records.values import is_text
 from jumar.sketch.cases.case import Case, shown
 from jumar.sketch.spec.clauses import added_clauses, clauses_of
 from jumar.sketch.spec.definition import FOLDER, MAX_SKETCH_BYTES, Sketch
@@ -33,6 +34,8 @@ def forbidden_file_change(sketch: Sketch, changes: Sequence[Change]) -> Reason |
                 return Reason("not-a-file", f"{path} must be a plain file.")
             if path == sketch.text_path and not (new and len(sketch.trees.blob(new)) <= MAX_SKETCH_BYTES):
                 return Reason("sketch-removed", f"{path} must not be removed, or grow over 1 MiB.")
+            if path == sketch.text_path and new and not is_text(sketch.trees.blob(new)):
+                return Reason("bad-sketch", f"{path} must be UTF-8 text.")
         elif path in sketch.anchors:
             return Reason("anchor-changed", f"{path} is an anchor, which must stay as it is.")
         elif old or (path.startswith(f"{FOLDER}/") and "__pycache__" not in path):

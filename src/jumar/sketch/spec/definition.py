@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 
 from jumar.config import CONFIG_FILE, Command, RepositoryPath, Seconds, Settings, parse_toml
 from jumar.errors import UsageError
+from jumar.records.values import NOT_TEXT
 from jumar.sketch.cases.case import FieldComparison, digest
 from jumar.sketch.spec.archive import Archive, Counterexample, parse_record
 from jumar.workspace.trees import Edits, TreeEntry, Trees
@@ -164,7 +165,11 @@ class Sketch:
         content = self.trees.blob(self.files[self.text_path])
         if len(content) > MAX_SKETCH_BYTES:
             raise UsageError("bad-sketch", f"{self.text_path} is larger than the limit of 1 MiB.")
-        return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        text = content.decode("utf-8-sig", errors="surrogateescape")
+        if found := NOT_TEXT.search(text):
+            line = text.count("\n", 0, found.start()) + 1
+            raise UsageError("bad-sketch", f"{self.text_path}:{line}: not UTF-8 text. Save it as UTF-8.")
+        return text.replace("\r\n", "\n")
 
     @property
     def comparison(self) -> FieldComparison:
