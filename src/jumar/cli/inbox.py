@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from jumar.cli.options import by_option, json_option, open_project, parsed_json
+from jumar.cli.options import by_option, json_option, open_project, parsed_output
 from jumar.cli.screen import print_json, say
 from jumar.runs.blocks import Block, Line, Span, Text
 from jumar.runs.registry import method_of
@@ -49,13 +49,20 @@ def inbox(decision: str | None, as_json: bool) -> None:
 @click.argument("choice")
 @click.option("--text", default="", help="The answer, the general rule, or your reason.")
 @click.option("--expected", metavar="JSON", help="A counterexample's corrected output.")
+@click.option("--raises", metavar="CLASS", help="The exception to expect, in place of an output.")
 @by_option
 @json_option
 def decide(
-    decision: str, choice: str, text: str, expected: str | None, by: str | None, as_json: bool
+    decision: str,
+    choice: str,
+    text: str,
+    expected: str | None,
+    raises: str | None,
+    by: str | None,
+    as_json: bool,
 ) -> None:
     """Make a decision. `jumar inbox` shows each one's choices."""
-    corrected, project = parsed_json("--expected", expected), open_project()
+    corrected, project = parsed_output(expected, raises), open_project()
     made = project.decide(decision, choice, text=text, expected=corrected, by=by)
     if as_json:
         print_json({"id": made.id, "run": made.run, **(made.closed.model_dump() if made.closed else {})})

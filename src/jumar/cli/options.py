@@ -12,6 +12,7 @@ import click
 from jumar.config import AgentSettings, Caps
 from jumar.errors import UsageError
 from jumar.folders import write_atomically
+from jumar.records.outputs import RAISES, from_typed, stated
 from jumar.runs.settings import merge
 
 if TYPE_CHECKING:
@@ -144,6 +145,15 @@ def parsed_json(flag: str, text: str | None) -> Any:
         return None if text is None else json.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError("bad-usage", f"{flag} is not JSON: {error}.") from None
+
+
+def parsed_output(expected: str | None, raises: str | None = None, flag: str = "--expected") -> Any:
+    """Return the output that `--expected` or `--raises` gives, as a case states it, or None for neither."""
+    if expected and raises:
+        raise UsageError("bad-usage", "Give either --expected or --raises.")
+    if raises:
+        return {RAISES: raises}
+    return stated(from_typed(parsed_json(flag, expected))) if expected else None
 
 
 def write_output(path: Path, content: str | bytes) -> None:

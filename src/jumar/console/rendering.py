@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from jumar.console.charts import ChartLayout, GraphLayout
 from jumar.console.request import View
+from jumar.sketch.cases.case import shown
 from jumar.text import clip, count, printable, some
 from jumar.usage import cost
 
@@ -48,6 +49,11 @@ def _json(value: object, indent: int | None = None) -> str:
     return text if printable(text) == text else json.dumps(value, indent=indent)
 
 
+def _shown(value: object) -> str:
+    text = shown(value)
+    return text if printable(text) == text else _json(value)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -66,7 +72,7 @@ def _environment() -> Environment:
     }
     environment.filters |= {"clip": clip, "some": some, "diff_lines": diff_lines}
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters["json"] = _json
+    environment.filters |= {"json": _json, "shown": _shown}
     environment.filters["when"] = lambda moment: f"{moment.astimezone():%b %d, %H:%M}"
     environment.filters["percent"] = lambda share: f"{share:.0%}"
     return environment

@@ -8,6 +8,7 @@ from typing import Any
 
 from jumar.errors import JumarError, UsageError
 from jumar.project import Project
+from jumar.records.outputs import from_typed, stated
 from jumar.runs.blocks import Paging
 
 
@@ -65,3 +66,7 @@ class PageRequest:
             return json.loads(self.form[name]) if self.form.get(name, "").strip() else None
         except (ValueError, RecursionError) as error:
             raise UsageError("bad-usage", f"The {name} is not JSON: {error}") from error
+
+    def output_field(self, name: str) -> Any:
+        """Return the form's field as a case states an output, or None if it is empty."""
+        return stated(from_typed(self.json_field(name))) if self.form.get(name, "").strip() else None

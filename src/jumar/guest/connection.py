@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from jumar.guest.protocol import MIB, Fault, Limits
+from jumar.guest.protocol import MIB, Fault, Limits, Raised
 from jumar.guest.runtime.bounds import is_over
 from jumar.sandbox.output import CHUNK_BYTES, OutputBuffer
 from jumar.sandbox.process import SupervisedProcess
@@ -24,8 +24,8 @@ KEPT_OUTPUT = 1 << 15  # of the head, and again of the tail
 class CaseFailed(Exception):
     """The guest's code failed the case."""
 
-    def __init__(self, fault: Fault, error: str = "") -> None:
-        self.fault, self.error = fault, error
+    def __init__(self, fault: Fault, error: str = "", raised: Raised | None = None) -> None:
+        self.fault, self.error, self.raised = fault, error, raised
 
 
 class Connection:

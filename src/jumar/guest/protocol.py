@@ -109,6 +109,19 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Raised:
+    """An exception that the code let out."""
+
+    classes: Sequence[str]  # the qualified names of its class, and then of its base classes
+    message: str
+
+    def matches(self, description: str) -> bool:
+        """Say whether it is a "Class", or a "Class: part of the message". A subclass counts."""
+        name, _, part = description.partition(": ")
+        return part in self.message and any(f".{each}".endswith(f".{name}") for each in self.classes)
+
+
+@dataclass(frozen=True)
 class GuestResult:
     value: Any = None
     fault: Fault | None = None
@@ -117,6 +130,7 @@ class GuestResult:
     calls: Sequence[ToolCall] = ()
     seconds: float = 0.0  # the code's own time
     waited: float = 0.0  # the tools' time
+    raised: Raised | None = None  # where the fault is EXCEPTION
 
     @property
     def ok(self) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 from jumar.errors import Abstention
 from jumar.guest.connection import CaseFailed, Connection
 from jumar.guest.launcher import Launcher
-from jumar.guest.protocol import MIB, Fault, GuestResult, Limits, ToolCall, ToolError, Tools
+from jumar.guest.protocol import MIB, Fault, GuestResult, Limits, Raised, ToolCall, ToolError, Tools
 from jumar.text import clip, count, excerpt, printable
 
 SECONDS_TO_START = 300  # Python and the preloaded libraries, on a busy machine
@@ -98,13 +98,13 @@ class Worker:
         except CaseFailed as failed:
             raise WorkerBroken(self._describe(failed)) from None
         broker, began = Broker(tools, self._launcher.limits), time.monotonic()
-        value, fault, error = None, None, ""
+        value, fault, error, raised = None, None, "", None
         try:
             value = self._serve(broker, began + self._launcher.limits.seconds)
         except CaseFailed as failed:
-            fault, error = failed.fault, self._describe(failed)
+            fault, error, raised = failed.fault, self._describe(failed), failed.raised
         seconds = time.monotonic() - began - broker.waited
-        return GuestResult(value, fault, error, self._output(), broker.calls, seconds, broker.waited)
+        return GuestResult(value, fault, error, self._output(), broker.calls, seconds, broker.waited, raised)
 
     def _serve(self, broker: Broker, deadline: float) -> object:
         while True:
@@ -127,6 +127,9 @@ class Worker:
             case ["fault", str(fault), str(error), bool(reusable)] if fault in _FAULTS:
                 self.reusable = reusable
                 return CaseFailed(Fault(fault), error)
+            case ["raised", list(classes), str(text), str(traceback), bool(reusable)]:
+                self.reusable = reusable
+                return CaseFailed(Fault.EXCEPTION, traceback, Raised([*map(str, classes)], text))
         return CaseFailed(Fault.GARBAGE)
 
     def _output(self) -> str:

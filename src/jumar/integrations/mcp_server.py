@@ -17,6 +17,7 @@ from jumar.errors import JumarError, explain
 from jumar.findings.finding import Findings
 from jumar.integrations.checkpoints import Checkpoints
 from jumar.project import Project
+from jumar.records.outputs import from_typed
 from jumar.repair.commands import verify_for_agent
 from jumar.repair.report import VerifyReport
 from jumar.sketch.cases.case import digest
@@ -98,13 +99,16 @@ class _Tools:
                 "counterexamples": [c.model_dump(include=shown) for c in found.archive.active.values()],
             }
 
-    def propose_case(self, name: str, input: Json, expected: Json, rule: str = "") -> Json:
+    def propose_case(self, name: str, input: Json, expected: Any, rule: str = "") -> Json:
         """Propose a case that the sketch `name` seems to get wrong, with the general rule if you see one.
 
+        `expected` is any JSON value, or {"$raises": "ValueError"} for an exception.
         If the code gives another output than `expected`, the case waits for a person. Nothing else changes.
         """
         with self._project() as project:
-            case = sketch.Case(id=f"mcp-{digest(input)[:8]}", input=input, expected=expected, rule=rule)
+            case = sketch.Case(
+                id=f"mcp-{digest(input)[:8]}", input=input, expected=from_typed(expected), rule=rule
+            )
             proposal = sketch.propose(project.workshop, name, case, "an agent, over MCP")
             decision = proposal.decision
             return proposal.outcome.as_json() | {

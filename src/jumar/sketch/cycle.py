@@ -151,7 +151,7 @@ class Cycle:
         doubts = self.run.reviewer.review(self.draft, outcomes) if self.run.reviewer else []
         if self.run.reviewer and not doubts:
             return None
-        outputs = [{"id": each.case.id, "input": each.case.input, "output": each.output} for each in outcomes]
+        outputs = [{"id": one.case.id, "input": one.case.input, "output": one.observed} for one in outcomes]
         details = {"text": self.draft.text, "outputs": outputs, "doubts": doubts}
         summary = f"The gate passes. Does each output follow from the sketch {self.base.name}?"
         if doubts:

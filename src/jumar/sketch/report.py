@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from jumar.agents.calls import AgentCalled
+from jumar.records.outputs import from_stated, is_whole
 from jumar.runs.blocks import Block, Diff, Facts, Line, Output, Paging, Span, Table, Text
 from jumar.runs.context import Context
 from jumar.runs.report import Details, Report
@@ -239,10 +240,16 @@ def generation_line(generation: dict[str, Any]) -> Line:
     return Line.of("generation", f"{generation['number']}, {what}{files}", "good")
 
 
-def outcome_table(case: Case, output: dict[str, Any] | None) -> Table:
+def outcome_table(case: Case, output: Any) -> Table:
     """Return a case's input and output field by field, with the fields that differ marked."""
     rows: list[list[Text]] = [[f"input.{name}", _value(value), ""] for name, value in case.input.items()]
-    checked, output = case.checked, output or {}
+    checked, output = case.checked, from_stated(output) or {}
+    if is_whole(checked) or is_whole(output):
+        given = Span(
+            _value(output) if output else "(missing)", "bad" if checked and output != checked else ""
+        )
+        rows.append(["output", given, _value(checked) if checked else Span("?", "quiet")])
+        checked = output = {}
     for name in checked | output:
         observed = _value(output[name]) if name in output else "(missing)"
         differs = name in checked and (name not in output or output[name] != checked[name])

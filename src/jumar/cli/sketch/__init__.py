@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from jumar import Project, Result, UsageError, Verdict
 from jumar import sketch as api
 from jumar.cli.inbox import in_full
-from jumar.cli.options import COUNT, by_option, parsed_json
+from jumar.cli.options import COUNT, by_option, parsed_json, parsed_output
 from jumar.cli.screen import finish, print_json, progress, say
 from jumar.cli.sketch.deciding import Terminal
 from jumar.cli.sketch.options import command_of
@@ -71,6 +71,7 @@ def advance(project: Project, as_json: bool, **arguments: Any) -> None:
 @command_of(sketch, "runtime")
 @click.option("--input", required=True, metavar="JSON", help="The input's fields.")
 @click.option("--expected", metavar="JSON", help="The right output. Without it, a person is asked.")
+@click.option("--raises", metavar="CLASS", help="The exception to expect, in place of an output.")
 @click.option("--id", metavar="ID", help="A name for the case.")
 @click.option("--dry-run", is_flag=True, help="Only show what the projection gives.")
 def add(project: Project, name: str, roles: api.Roles, dry_run: bool, as_json: bool, **fields: Any) -> None:
@@ -91,8 +92,8 @@ def add(project: Project, name: str, roles: api.Roles, dry_run: bool, as_json: b
     raise click.exceptions.Exit(verdict.exit_code)
 
 
-def _case(id: str | None, input: str, expected: str | None) -> api.Case:
-    fields = {"input": parsed_json("--input", input), "expected": parsed_json("--expected", expected or None)}
+def _case(id: str | None, input: str, expected: str | None, raises: str | None) -> api.Case:
+    fields = {"input": parsed_json("--input", input), "expected": parsed_output(expected, raises)}
     try:
         return api.Case(id=id or f"case-{digest(input)[:6]}", **fields)
     except ValidationError as error:

@@ -9,6 +9,7 @@ import click
 from jumar import Project, UsageError
 from jumar.cli.inbox import TEXTS, laid_out
 from jumar.cli.screen import Describer, ask_choice, choice_lines, progress, say
+from jumar.records.outputs import from_typed, stated
 from jumar.runs.blocks import Span
 from jumar.sketch.decisions.approvals import Answer, check_answer
 from jumar.store import Decision, Event, Note
@@ -53,17 +54,17 @@ class Terminal(ExitStack):
             rule = case.get("rule") if choice == "counterexample" else None
             text = click.prompt(label, default=printable(rule) if rule else None)
         if choice in ("defect", "counterexample"):
-            expected = _ask_output(known=bool(case.get("expected")))
+            expected = _ask_output(known="expected" in case)
         check_answer(decision, choice, text, expected)
         return Answer(choice, self._project.user, text, expected)
 
 
-def _ask_output(*, known: bool) -> dict[str, Any] | None:
+def _ask_output(*, known: bool) -> Any:
     """Ask again until the answer is JSON, so that a typing error does not lose the rule typed before it."""
     question = f"The right output, as JSON{' (Enter keeps the expected one)' if known else ''}"
     while typed := click.prompt(question, default="" if known else None, show_default=False).strip():
         with suppress(ValueError, RecursionError):
-            if isinstance(output := json.loads(typed), dict) and output:
-                return output
-        say(Span('Give an object of fields, such as {"fee": 0}.', "bad"))
+            if output := from_typed(json.loads(typed)):
+                return stated(output)
+        say(Span('Give JSON, such as {"fee": 0}, or {"$raises": "ValueError"} for an exception.', "bad"))
     return None

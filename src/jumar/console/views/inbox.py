@@ -5,11 +5,14 @@ from typing import Any
 
 from jumar.console.request import PageRequest, Redirect, View
 from jumar.errors import UsageError
+from jumar.records.outputs import from_stated, is_whole
 from jumar.runs.blocks import Facts, Observations, Table
 from jumar.runs.report import diff_between
 from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.spec.clauses import clauses_of
 from jumar.store import Decision
+
+WHOLE = "output"  # the name of the one row or column for an output that is no mapping
 
 
 def listing(request: PageRequest) -> View:
@@ -43,7 +46,7 @@ def show(request: PageRequest, decision: str) -> View:
 def decide(request: PageRequest, decision: str) -> Redirect:
     project, choice = request.project, request.form.get("choice", "")
     case = project.store.inbox.find(decision).raised.details.get("case") or {}
-    expected = request.json_field("expected") if choice in ("defect", "counterexample") else None
+    expected = request.output_field("expected") if choice in ("defect", "counterexample") else None
     corrected = None if digest(expected) == digest(case.get("expected")) else expected  # 1 == True
     # A failure's text is the rule, which only a counterexample has.
     text = "" if choice in ("defect", "dismiss") else request.form.get("text", "").strip()
@@ -52,10 +55,13 @@ def decide(request: PageRequest, decision: str) -> Redirect:
     return Redirect(f"/inbox/{others[0].id}" if others else f"/runs/{made.run}", f"Decided: {choice}.")
 
 
-def fields_of(case: Case, output: dict[str, Any] | None, comparison: FieldComparison) -> list[dict[str, Any]]:
+def fields_of(case: Case, output: Any, comparison: FieldComparison) -> list[dict[str, Any]]:
     """Return the output beside what was expected, field by field."""
-    checked, observed = case.checked, output or {}
+    checked, observed = case.checked, from_stated(output) or {}
     wrong = comparison.differences(checked, observed)
+    if is_whole(checked) or is_whole(observed):
+        checked, observed = ({WHOLE: each} if each else {} for each in (checked, observed))
+        wrong = {WHOLE: ""} if wrong else {}
     return [
         {"name": name, "observed": observed, "expected": checked, "wrong": name in wrong}
         for name in checked | observed

@@ -36,6 +36,8 @@ def show(request: PageRequest, name: str) -> View:
         outcomes, cannot_run = context.runner().run(found, cases.values()), ""
     except Halt as halt:
         outcomes, cannot_run = [], str(halt)
+    gate = [(each, fields_of(each.case, each.output, found.comparison)) for each in outcomes]
+    checked = (field["name"] for _, fields in gate for field in fields if field["name"] in field["expected"])
     values = {
         "name": name,
         "archive": found.archive,
@@ -43,10 +45,10 @@ def show(request: PageRequest, name: str) -> View:
         "links": links,
         "holes": [link.clause.text for link in links if _OPEN_SECTION.search(link.clause.section)],
         "pending": [d for d in request.project.inbox() if d.raised.details.get("sketch") == name],
-        "gate": [(each, fields_of(each.case, each.output, found.comparison)) for each in outcomes],
+        "gate": gate,
         "cannot_run": cannot_run,
         "reviews": _reviews(context.store, found, outcomes),
-        "columns": list(dict.fromkeys(field for case in cases.values() for field in case.checked)),
+        "columns": list(dict.fromkeys(checked)),
         "pages": {key: number // PAGE_SIZE + 1 for number, key in enumerate(found.archive.entries)},
         "generations": sketch.generations(context, name)[::-1][:50],
     }
@@ -81,7 +83,7 @@ def play(request: PageRequest, name: str) -> View | Redirect:
 
 
 def _case(request: PageRequest) -> Case:
-    given, expected = request.json_field("input"), request.json_field("expected")
+    given, expected = request.json_field("input"), request.output_field("expected")
     name = request.form.get("id", "").strip() or f"tried-{digest(given)[:6]}"
     try:
         return Case(id=name, input=given, expected=expected)
@@ -93,7 +95,7 @@ def _reviews(store: Store, found: Sketch, outcomes: list[CaseOutcome]) -> dict[s
     """Return the last review of each case's present output. A person's review replaces a model's."""
     newest = partial(store.ledger.entries, newest_first=True, limit=_REVIEWS_SEARCHED)
     reviews: dict[str, str] = {}
-    outputs = {outcome.case.id: outcome.output for outcome in outcomes}
+    outputs = {outcome.case.id: outcome.observed for outcome in outcomes}
     for model in {entry.event.model for entry in newest(Consulted)}:
         said = ((each.case.id, review_on_record(store.ledger, model, found, each)) for each in outcomes)
         reviews |= {case: f"{verdict}, by {model}" for case, verdict in said if verdict}

@@ -76,7 +76,11 @@ class Server:
         try:
             value = self._call(case)
         except BaseException as error:
-            return encode("fault", *_explain(error), self._reusable())
+            fault, explanation = _explain(error)
+            if fault != "exception":
+                return encode("fault", fault, explanation, self._reusable())
+            classes = [f"{each.__module__}.{each.__qualname__}" for each in type(error).__mro__[:-1]]
+            return encode("raised", classes, _message(error), explanation, self._reusable())
         if is_over(self.scratch, self.config["disk_bytes"]):
             return encode("fault", "disk", "", False)
         if self.config["harness"] and not isinstance(value, str):
@@ -133,6 +137,13 @@ def _explain(error: BaseException) -> tuple[str, str]:
     report = traceback.TracebackException.from_exception(error, limit=-30)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_OWN_FOLDER)]
     return "exception", _encodable("".join(report.format()).strip())
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return _encodable(str(error))
+    except Exception:
+        return ""
 
 
 def _encodable(text: str) -> str:

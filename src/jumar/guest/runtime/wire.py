@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import enum
 import json
 import os
 from collections.abc import Mapping
@@ -22,6 +23,12 @@ class ToolError(RuntimeError):
 def _plain(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, enum.Enum):
+        return value.value
+    if hasattr(type(value), "__dataclass_fields__"):
+        from dataclasses import fields
+
+        return {field.name: getattr(value, field.name) for field in fields(value)}  # type: ignore[arg-type]
     raise TypeError(f"it holds a {type(value).__name__}, which JSON does not have")
 
 

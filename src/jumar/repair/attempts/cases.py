@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
-from jumar.findings.recording import Input, Value
+from jumar.findings.recording import Input, Outcome, Value
 from jumar.findings.source import Function, text_of
 from jumar.findings.values import part
+from jumar.records.outputs import RAISES, RETURNS, returned, stated
 
 
 def arguments_of(function: Function, given: Input) -> dict[str, Any] | None:
@@ -21,10 +22,16 @@ def arguments_of(function: Function, given: Input) -> dict[str, Any] | None:
         return None
 
 
-def as_json(value: Value) -> Any:
-    """Return a recorded value as JSON, or None if it is not plain data."""
+def output_of(outcome: Outcome) -> Any:
+    """Return how a call ended, as a case states it, or None if it gave neither plain data nor an error."""
+    if "returned" not in outcome:
+        return {RAISES: outcome["raised"]} if "raised" in outcome else None
     try:
-        return _plain(value)
+        fields = part(outcome["returned"], "fields")  # as of a dataclass
+        value = (
+            {name: _plain(each) for name, each in fields.items()} if fields else _plain(outcome["returned"])
+        )
+        return stated(returned(value) or {RETURNS: {}})
     except ValueError:
         return None
 

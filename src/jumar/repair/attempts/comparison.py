@@ -23,7 +23,7 @@ from jumar.findings.source import Function, Source
 from jumar.findings.values import equal, key, language_of, public, value_text, without_tokens
 from jumar.findings.variation import interleaved
 from jumar.findings.watching import watched_in
-from jumar.repair.attempts.cases import arguments_of, as_json
+from jumar.repair.attempts.cases import arguments_of, output_of
 from jumar.repair.attempts.events import Answer, Candidate, Compared, Difference
 from jumar.text import count, map_text, printable, some
 from jumar.workspace.merge import merge_what_fits
@@ -305,7 +305,7 @@ class _Comparison:
         answers = []
         for attempt, code in self._attempts:
             outcome = outcomes.get(code)
-            value = as_json(outcome.get("returned")) if outcome and arguments is not None else None
+            value = output_of(outcome) if outcome and arguments is not None else None
             answers.append(Answer(attempt=attempt, answer=_answer(pair, outcome), value=value))
         return Difference(call=example(pair), answers=answers, function=pair.function, arguments=arguments)
 

@@ -24,7 +24,7 @@ class Candidate:
 class Answer(BaseModel):
     attempt: int
     answer: str  # as source code, or in a few words
-    value: Any = None  # as JSON, where the difference has `arguments`
+    value: Any = None  # as a sketch's case states it, where the difference has `arguments`
 
 
 class Difference(BaseModel):

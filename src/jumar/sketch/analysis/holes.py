@@ -11,6 +11,7 @@ from jumar.agents.protocol import Agent
 from jumar.config import Caps
 from jumar.errors import Abstention, Escalation, UsageError
 from jumar.findings.variation import Input, simpler, variations
+from jumar.records.outputs import RAISES, RETURNS, is_whole, stated
 from jumar.runs.lifecycle import Ending
 from jumar.sketch import CaseFile, Sketch, SketchContext
 from jumar.sketch.advancing import known_cases
@@ -53,7 +54,10 @@ class Ensemble:
 
     def answer(self, outcome: CaseOutcome) -> dict[str, Any] | None:
         """Return the fields of the output that are compared, or None if there is no output."""
-        return outcome.output and {key: value for key, value in outcome.output.items() if key in self.fields}
+        output = outcome.output
+        if output is None or is_whole(output) or self.fields <= {RETURNS, RAISES}:
+            return output
+        return {key: value for key, value in output.items() if key in self.fields}
 
     def shrink(self, given: Input) -> Input:
         """Return a simpler input on which the projections disagree in the same way."""
@@ -136,7 +140,9 @@ def _raise_all(run: SketchRun, sketch: Sketch, ensemble: Ensemble, disputed: lis
     found = []
     for given in [each for each in disputed if each not in dismissed][:MAX_HOLES]:
         outcomes = ensemble.ask(given)
-        results = [last_line(each.error) if each.error else ensemble.answer(each) for each in outcomes]
+        results = [
+            last_line(each.error) if each.error else stated(ensemble.answer(each)) for each in outcomes
+        ]
         answers = list({digest(answer): answer for answer in results}.values())
         decision = raise_case(run, sketch, outcomes[0], "holes", answers)
         found.append(Hole(input=given, outputs=answers, decision=decision.id))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jumar.errors import UsageError
+from jumar.records.outputs import RETURNS
 from jumar.records.reader import Record, read_records
 from jumar.records.tables import DelimitedFile
 from jumar.records.values import Values, folded
@@ -62,9 +63,10 @@ class CaseFile:
 
     def _read(self) -> Iterator[tuple[Record, Case]]:
         for record in read_records(self.path, _CaseKind(self.spellings)):
-            if record.values.get("expected") is None:
-                raise record.error('the case has no "expected"')
-            yield record, record.parse(Case)
+            case = record.parse(Case)
+            if case.expected is None and "expected" not in record.values:
+                raise record.error('the case has no "expected", and no "raises"')
+            yield record, case if case.expected else case.corrected({RETURNS: None})
 
 
 @dataclass
@@ -107,7 +109,7 @@ def _spellings_of(sketch: Sketch) -> Spellings:
 
 def _respelt(fields: dict[str, Any], spellings: Spellings) -> dict[str, Any]:
     """Return a case's fields with its keys spelt as `Case` has them, and the rest as the sketch has them."""
-    case = _renamed(fields, {folded(key): {key} for key in Case.model_fields})
+    case = _renamed(fields, {folded(key): {key} for key in (*Case.model_fields, "raises")})
     for key in ("input", "expected", "tempting"):
         if isinstance(case.get(key), dict):
             case[key] = _renamed(case[key], spellings)

@@ -28,7 +28,7 @@ class Answer:
     choice: str
     by: str
     text: str = ""
-    expected: dict[str, Any] | None = None
+    expected: Any = None  # as `Case` takes it
 
 
 Person = Callable[[Decision], Answer | None]
@@ -92,7 +92,7 @@ def failure_of(
         summary += f" It contradicts {some(contradicts)}, which {effect}."
     details = {
         "case": case.model_dump(exclude_defaults=True),
-        "observed": outcome.output,
+        "observed": outcome.observed,
         "problems": outcome.problems,
         "contradicts": contradicts,
         "archived": archived,
@@ -115,7 +115,7 @@ def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> N
     try:
         corrected = case.corrected(expected)
     except ValidationError as error:
-        raise UsageError("bad-choice", f"--expected takes an object of fields ({explain(error)}).") from None
+        raise UsageError("bad-choice", f"That is no output to expect: {explain(error)}.") from None
     if choice == "counterexample" and details["spec_first"]:
         raise UsageError("bad-choice", "This sketch is spec-first, so no counterexample can change it.")
     if choice == "counterexample" and not (text.strip() or case.rule):

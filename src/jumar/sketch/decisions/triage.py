@@ -68,7 +68,7 @@ class Triage:
         entry = Counterexample(
             **case.model_dump(exclude={"rule"}),
             rule=self._rule,
-            observed=self.outcome.error or self.outcome.output,
+            observed=self.outcome.error or self.outcome.observed,
             proposed=self.original.claim if self.original.claim != case.claim else None,
             approved=self.approval,
             sketch_approved=approval,

@@ -15,6 +15,7 @@ from jumar.config import arguments
 from jumar.errors import Abstention, UsageError
 from jumar.guest.llm import llm_tool
 from jumar.models.protocol import Completion, Model, Query
+from jumar.records.outputs import RAISES, returned, stated, value_of
 from jumar.sandbox import Sandbox
 from jumar.sketch.cases.case import Case, digest, shown
 from jumar.sketch.spec.archive import parse_record
@@ -30,7 +31,7 @@ class CaseOutcome:
     """What one projection did with one case."""
 
     case: Case
-    output: dict[str, Any] | None = None
+    output: dict[str, Any] | None = None  # its fields; an exception is an output only if it was expected
     error: str = ""  # why there is no output
     differences: Sequence[str] = ()
     replay: bool | None = None  # None where the sketch has no predicate
@@ -47,19 +48,25 @@ class CaseOutcome:
         return self.compare and self.replay is not False
 
     @property
+    def observed(self) -> Any:
+        """The output as the ledger and the archive state it, or None if there is none."""
+        return stated(self.output)
+
+    @property
     def problems(self) -> list[str]:
         replay = f"replay: {self.objection}" if self.objection else ""
         return [redact(problem) for problem in (self.error, *self.differences, replay) if problem]
 
     def as_json(self) -> dict[str, Any]:
+        observed = self.output and value_of(self.output)
         return {
             "id": self.case.id,
             "passed": self.passed,
             "replay": self.replay,
             "compare": self.compare,
             "input": self.case.input,
-            "expected": self.case.checked if self.case.expected else None,
-            "observed": self.output if self.passed else redacted(self.output),
+            "expected": value_of(self.case.checked) if self.case.expected else None,
+            "observed": observed if self.passed else redacted(observed),
             "problems": self.problems,
         }
 
@@ -147,16 +154,22 @@ class SketchGate:
                 yield case.input
 
         for result in projection.map(inputs(), tools):
-            (case, replies), output, seconds = begun.popleft(), result.value, result.seconds
-            if result.ok and isinstance(output, dict):
-                differences = [*self.sketch.comparison.differences(case.checked, output).values()]
-                replay, objection = self._replay(case, output)
-                yield CaseOutcome(case, output, "", differences, replay, objection, replies.used, seconds)
-            else:
-                error = result.error or f"The output should be a mapping, not {shown(output)}."
-                yield CaseOutcome(case, error=excerpt(error, MAX_ERROR), seconds=seconds)
+            case, replies = begun.popleft()
+            yield self._outcome(case, result, replies.used)
 
-    def _replay(self, case: Case, output: dict[str, Any]) -> tuple[bool | None, str]:
+    def _outcome(self, case: Case, result: guest.GuestResult, replies: Mapping[str, str]) -> CaseOutcome:
+        checked, seconds = case.checked, result.seconds
+        if result.ok:
+            output = returned(result.value)
+            differences = [*self.sketch.comparison.differences(checked, output).values()]
+            replay, objection = self._replay(case, result.value)
+            return CaseOutcome(case, output, "", differences, replay, objection, replies, seconds)
+        if RAISES in checked and result.raised and result.raised.matches(checked[RAISES]):
+            replay = True if self.predicate else None  # there is no output for it to refuse
+            return CaseOutcome(case, checked, replay=replay, replies=replies, seconds=seconds)
+        return CaseOutcome(case, error=excerpt(result.error, MAX_ERROR), seconds=seconds)
+
+    def _replay(self, case: Case, output: Any) -> tuple[bool | None, str]:
         """Return whether the predicate returned `True`, and its objection if not. Without one, None."""
         if self.predicate is None:
             return None, ""

@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from jumar.errors import UsageError, explain
-from jumar.sketch.cases.case import Case, FieldComparison, Fields, digest
+from jumar.sketch.cases.case import Case, FieldComparison, Output, digest
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -31,7 +31,7 @@ class Counterexample(Case):
     """An approved case that added a rule to the sketch, as its file in `archive/` holds it."""
 
     version: Literal[1] = 1
-    expected: Fields
+    expected: Output
     observed: Any = None  # what the projection gave instead
     proposed: str | None = None  # the claim of the case as it came, where a person corrected it
     approved: Approval
