@@ -353,7 +353,7 @@ def test_a_proposed_case_counts_only_once_a_person_has_ruled(fees):
     decision = propose(fees.context, "fees", open_case, "test").decision
     assert propose(fees.context, "fees", open_case, "test").decision.id == decision.id
     assert fees.advance(None, person=later).details["decision"] == decision.id
-    for expected in (None, {}, [0]):
+    for expected in (None, {}, {"$raises": 0}):
         with pytest.raises(UsageError, match="--expected"):
             fees.project.decide(decision.id, "counterexample", text="Free.", expected=expected)
     fees.project.decide(decision.id, "counterexample", text="Free.", expected={"fee": 0})

@@ -115,7 +115,7 @@ def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> N
     try:
         corrected = case.corrected(expected)
     except ValidationError as error:
-        raise UsageError("bad-choice", f"That is no output to expect: {explain(error)}.") from None
+        raise UsageError("bad-choice", f"Give another --expected: {explain(error)}.") from None
     if choice == "counterexample" and details["spec_first"]:
         raise UsageError("bad-choice", "This sketch is spec-first, so no counterexample can change it.")
     if choice == "counterexample" and not (text.strip() or case.rule):
