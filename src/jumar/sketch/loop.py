@@ -107,7 +107,7 @@ class SketchLoop:
         if outcome.passed and proposal and not (decision and decision.answer):
             inbox.lapse(proposal.decision, "the case now passes.")
             return Triage(base, case, outcome, "covered")
-        if base.settings.spec_first and not proposal and not base.archive.contradicted_by(case):
+        if base.settings.spec_first and not proposal and not base.enforced.contradicted_by(case):
             return Triage(base, case, outcome, "defect")
         if decision is None or (decision.closed and not decision.answer):
             decision = self._ask(base, outcome, proposal)

@@ -101,9 +101,9 @@ def _case(id: str | None, input: str, expected: str | None, raises: str | None) 
 
 
 @command_of(sketch, "runtime", cases=True)
-@click.option("--archive", is_flag=True, help="Every active counterexample, not only the regression set.")
+@click.option("--archive", is_flag=True, help="Only the active counterexamples.")
 @click.option("--junit", type=click.Path(path_type=Path, dir_okay=False), help="Also write JUnit XML.")
-@click.option("--record", is_flag=True, help="Keep the runtime model's replies with the archive.")
+@click.option("--record", is_flag=True, help="Keep the runtime model's replies for the enforced cases.")
 def gate(
     project: Project,
     name: str,
@@ -114,7 +114,7 @@ def gate(
     roles: api.Roles,
     as_json: bool,
 ) -> None:
-    """Run the projection on the regression set, or on other cases."""
+    """Run the projection on every enforced case, or on other cases."""
     if cases and (archive or record):
         raise UsageError("bad-usage", "--archive and --record use the archive, so they take no --cases.")
     context = project.workshop

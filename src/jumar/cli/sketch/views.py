@@ -23,10 +23,10 @@ def gate_lines(report: GateReport) -> Iterator[Block | Text]:
         yield Span(report.load_error, "bad")
     for one, other in report.contradictions:
         advice = f"Keep one: jumar sketch retire {report.name} ID --text WHY"
-        yield Span(f"The counterexamples {one} and {other} contradict each other. {advice}", "bad")
+        yield Span(f"The cases {one} and {other} contradict each other. {advice}", "bad")
     apart = "" if report.replayed is None else f" (replay {report.replayed:,}, compare {report.compared:,})"
     tally = f"{report.passed:,} of {count(report.total, 'case')} passed{apart}."
-    yield Span(tally if report.total else "The regression set is empty.", "good" if report.green else "bad")
+    yield Span(tally if report.total else "The sketch has no cases yet.", "good" if report.green else "bad")
 
 
 def why_lines(origins: dict[str, Any], *, everything: bool) -> Iterator[Block | Text]:

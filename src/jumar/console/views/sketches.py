@@ -41,6 +41,7 @@ def show(request: PageRequest, name: str) -> View:
     values = {
         "name": name,
         "archive": found.archive,
+        "contradictions": found.enforced.contradictions(),
         "entries": entries,
         "links": links,
         "holes": [link.clause.text for link in links if _OPEN_SECTION.search(link.clause.section)],

@@ -78,7 +78,7 @@ def failure_of(
 ) -> tuple[str, dict[str, Any]]:
     """Return the summary and the details of a `failure` decision."""
     case, archive = outcome.case, sketch.archive
-    contradicts = [archive.active[key].id for key in archive.contradicted_by(case)]
+    contradicts = [sketch.enforced[key].id for key in sketch.enforced.contradicted_by(case)]
     archived = archive.holds(case)
     if case.expected is None:
         summary = f"What should {sketch.name} give for {case.id}?"

@@ -97,9 +97,9 @@ def retire(context: SketchContext, name: str, counterexample: str, *, by: str, w
 
 
 def record_replies(context: SketchContext, name: str, roles: Roles | None = None) -> None:
-    """Record the model's replies for the archive's cases, as is needed after a hand edit of a prompt."""
+    """Record the model's replies for the enforced cases, as is needed after a hand edit of a prompt."""
     sketch = context.read(name)
-    target = with_replies(sketch, context.runner(roles).run(sketch, sketch.archive.active.values()))
+    target = with_replies(sketch, context.runner(roles).run(sketch, sketch.enforced.values()))
     files = sorted(sketch.files.keys() ^ target.files.keys())
 
     def work(run: SketchRun) -> Ending:

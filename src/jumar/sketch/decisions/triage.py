@@ -39,7 +39,7 @@ class Triage:
     def supersedes(self) -> list[str]:
         if self.choice != "counterexample":
             return []
-        return sorted({*self.base.archive.contradicted_by(self.case), *self.archived})
+        return sorted({*self.base.enforced.contradicted_by(self.case), *self.archived})
 
     def brief(self) -> DeveloperBrief:
         if self.choice != "counterexample":

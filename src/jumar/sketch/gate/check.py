@@ -1,4 +1,4 @@
-"""Makes each sketch's regression set a check of `jumar run` and `jumar verify`."""
+"""Makes each sketch's enforced cases a check of `jumar run` and `jumar verify`."""
 
 import re
 import time
@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from jumar.admission.checks import Check
-from jumar.admission.results import CheckResult, RunnerReport, TestOutcome
+from jumar.admission.results import CheckResult, RunnerReport, TestOutcome, distinct
 from jumar.config import CONFIG_FILE, CheckSettings, Config, parse_toml
 from jumar.errors import UsageError
 from jumar.runs.context import Context
@@ -27,7 +27,7 @@ from jumar.workspace.trees import Edits, TreeEntry
 
 @dataclass(frozen=True)
 class SketchCheck:
-    """A check that runs a tree's projection on the regression set. Each counterexample is one test."""
+    """A check that runs a tree's projection on the enforced cases. Each case is one test."""
 
     start: Sketch
     runner: ProjectionRunner
@@ -55,20 +55,31 @@ class SketchCheck:
         )
 
     def _report(self, tree: str) -> RunnerReport:
-        """Run the start's regression set and the tree's own. Skip a case that the tree has withdrawn."""
-        candidate = self._candidate(tree)
-        archive, entries = candidate.archive, candidate.archive.entries | self.start.archive.entries
-        cases = archive.regression | self.start.archive.regression
-        names = {key: f"{candidate.archive_path(key)}::{entries[key].id}" for key in cases}
-        withdrawn = archive.entries.keys() - archive.active.keys()
-        cases = {key: case for key, case in cases.items() if key not in withdrawn}
+        """Run the start's enforced cases and the tree's own. Skip a case that the tree has set aside."""
+        start, candidate = self.start, self._candidate(tree)
+        cases = start.enforced | {
+            k: case for k, case in candidate.enforced.items() if k not in start.enforced
+        }
+        named = [_test_name(start if key in start.enforced else candidate, key) for key in cases]
+        names = dict(zip(cases, distinct(named), strict=True))
+        cases = {key: case for key, case in cases.items() if not self._is_set_aside(key, candidate)}
         tests, failures = dict.fromkeys(names.values(), TestOutcome.SKIPPED), {}
         for key, outcome in zip(cases, self.runner.run(candidate, cases.values()), strict=True):
             tests[names[key]] = TestOutcome.PASSED if outcome.passed else TestOutcome.FAILED
             if not outcome.passed:
-                lines = [f"Input: {shown(cases[key].input)}", *outcome.problems, f"Rule: {cases[key].rule}"]
-                failures[names[key]] = "\n".join(lines)
+                rule = [f"Rule: {cases[key].rule}"] if cases[key].rule else []
+                failures[names[key]] = "\n".join(
+                    [f"Input: {shown(cases[key].input)}", *outcome.problems, *rule]
+                )
         return RunnerReport(runner="sketch", tests=tests, failures=failures)
+
+    def _is_set_aside(self, key: str, candidate: Sketch) -> bool:
+        """Say whether the candidate has a ruling against an enforced case. To delete its file is none."""
+        if key in candidate.enforced:
+            return False
+        if known := self.start.known.guarded.get(key):
+            return candidate.known.sets_aside(known.case.id, key) and not candidate.enforced.holds(known.case)
+        return key in candidate.archive.entries
 
     def _candidate(self, tree: str) -> Sketch:
         """Return the tree's sketch. It keeps the start's recorded replies if `spec_hash` is the same."""
@@ -83,19 +94,20 @@ class SketchCheck:
 
 
 def checks_for(context: Context, start: str) -> tuple[list[Check], list[str]]:
-    """Return a check for each regression set in the starting tree, and the patterns of their files."""
+    """Return a check for each sketch with cases in the starting tree, and the patterns of their files."""
     trees = context.trees
     sketches = [Sketch.read(trees, start, name) for name in sketch_names(trees.files(start))]
     if not sketches:
         return [], []
-    patterns = [f"/{FOLDER}/*/{part}" for part in ("SKETCH.md", "sketch.toml", "archive/", "replies/")]
+    parts = ("SKETCH.md", "sketch.toml", "archive/", "known/", "replies/")
+    patterns = [f"/{FOLDER}/*/{part}" for part in parts]
     for sketch in sketches:
         fixed = [*sketch.anchors, *filter(sketch.settings.is_predicate, sketch.files)]
         patterns += ["/" + re.sub(r"([][*?\\ ])", r"\\\1", path) for path in fixed]
     # The model that answers a projection's prompts is the start's, like every other part of a check.
     runtime = parse_toml(Config, trees.read(start, CONFIG_FILE) or b"", CONFIG_FILE).runtime
     runner = SketchContext(context.using(context.config.model_copy(update={"runtime": runtime}))).runner()
-    return [SketchCheck(sketch, runner) for sketch in sketches if sketch.archive.regression], patterns
+    return [SketchCheck(sketch, runner) for sketch in sketches if sketch.enforced], patterns
 
 
 def approved_start(base: Context, start: str, candidate: str) -> str:
@@ -132,6 +144,12 @@ def propose_answer(
             decision = propose(context, name, case, source, even_if_passing=True).decision
             return decision.id if decision else None
     return None
+
+
+def _test_name(sketch: Sketch, key: str) -> str:
+    if known := sketch.known.guarded.get(key):
+        return f"{sketch.known_path(known.key)}::{known.case.id}"
+    return f"{sketch.archive_path(key)}::{sketch.archive.entries[key].id}"
 
 
 def _entries(sketch: Sketch, paths: Iterable[str]) -> list[str]:

@@ -91,12 +91,12 @@ class GateReport:
 def run_gate(
     runner: ProjectionRunner, sketch: Sketch, cases: Iterable[Case] | None = None
 ) -> Iterator[GateReport]:
-    """Run the cases, by default the regression set. The report can be read until the context ends."""
+    """Run the cases, by default every enforced one. The report can be read until the context ends."""
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         with runner.gate(sketch) as gate:
-            report = GateReport(sketch.name, sketch.archive.contradictions(), gate.load_error(), spool)
+            report = GateReport(sketch.name, sketch.enforced.contradictions(), gate.load_error(), spool)
             report.replayed = 0 if gate.predicate else None
-            for outcome in gate.run(sketch.archive.regression.values() if cases is None else cases):
+            for outcome in gate.run(sketch.enforced.values() if cases is None else cases):
                 report.add(outcome)
         yield report
 

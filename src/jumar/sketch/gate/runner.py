@@ -115,10 +115,16 @@ class Replies:
 
 
 def with_replies(sketch: Sketch, outcomes: Sequence[CaseOutcome]) -> Sketch:
-    """Return the sketch with the model's replies recorded for the archived cases, and for no others."""
-    archived = (outcome for outcome in outcomes if sketch.archive.holds(outcome.case))
-    used = {path: text.encode() for outcome in archived for path, text in outcome.replies.items()}
-    stale = dict.fromkeys(path for path in sketch.inside("replies") if path not in used)
+    """Return the sketch with the model's replies recorded for the enforced cases among the outcomes.
+
+    If the outcomes are of every enforced case, all other replies are removed.
+    """
+    enforced, recorded = sketch.enforced, sketch.inside("replies")
+    asking = (outcome for outcome in outcomes if outcome.replies and enforced.holds(outcome.case))
+    used = {path: text.encode() for outcome in asking for path, text in outcome.replies.items()}
+    stale = dict.fromkeys(path for path in recorded if path not in used)
+    if stale and {case.claim for case in enforced.values()} - {outcome.case.claim for outcome in outcomes}:
+        stale = {}
     return sketch.edited(stale | {path: used[path] for path in used if path not in sketch.files})
 
 

@@ -2,11 +2,9 @@
 
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -49,8 +47,7 @@ class Counterexample(Case):
 
     def new_key(self) -> str:
         """Return a name for its file that no counterexample on another git branch will have."""
-        name = re.sub(r"[^a-z0-9]+", "-", self.id.lower())[:60].strip("-") or "case"
-        return f"{name}-{digest(self.claim, self.rule, self.approved.model_dump())[:8]}"
+        return f"{file_name(self.id)}-{digest(self.claim, self.rule, self.approved.model_dump())[:8]}"
 
     def serialised(self) -> bytes:
         always = {"version": self.version, "id": self.id, "rule": self.rule}
@@ -58,8 +55,13 @@ class Counterexample(Case):
         return f"{json.dumps(fields, indent=2, ensure_ascii=False)}\n".encode(errors="backslashreplace")
 
 
+def file_name(case: str) -> str:
+    """Return a case's id as a part of a file's name, which is safe on any file system."""
+    return re.sub(r"[^a-z0-9]+", "-", case.lower())[:60].strip("-") or "case"
+
+
 def parse_record(kind: type[M], content: bytes, path: str) -> M:
-    """Return a counterexample or a recorded reply. Raise `UsageError` if its file is damaged or too new."""
+    """Return the content of one of a sketch's JSON files. Raise `UsageError` if it is damaged or too new."""
     try:
         fields = json.loads(content)
         if isinstance(fields, dict) and fields.get("version", 1) != 1:
@@ -103,11 +105,11 @@ class Archive:
 
     def holds(self, case: Case) -> bool:
         """Say whether an active counterexample has the case's input and checked fields."""
-        return case.claim in self._claims
+        return case.claim in self.claims
 
     def has_replaced(self, case: Case) -> bool:
         """Say whether this case, under this id, was corrected, superseded or retired."""
-        return (case.id, case.claim) in self._ids_and_claims
+        return (case.id, case.claim) in self.replaced
 
     def status(self, key: str) -> str:
         if key not in self.active:
@@ -118,28 +120,12 @@ class Archive:
         """Return the keys of the counterexamples that have `name` as their key or id."""
         return [key for key, entry in self.entries.items() if name in (key, entry.id)]
 
-    def contradicted_by(self, case: Case) -> list[str]:
-        """Return the keys of the active ones that expect another output for the case's input."""
-        same_input = self._by_input.get(digest(case.input), [])
-        return [key for key in same_input if self.comparison.disputed(case.checked, self.active[key].checked)]
-
-    def contradictions(self) -> list[tuple[str, str]]:
-        """Return the pairs of ids that no projection could both pass, as a merge may produce."""
-        pairs = (pair for keys in self._by_input.values() for pair in combinations(keys, 2))
-        cases = ((self.active[one], self.active[other]) for one, other in pairs)
-        return [(a.id, b.id) for a, b in cases if self.comparison.disputed(a.checked, b.checked)]
-
     @cached_property
-    def _claims(self) -> set[str]:
+    def claims(self) -> set[str]:
+        """The claims of the active counterexamples."""
         return {case.claim for case in self.active.values()}
 
     @cached_property
-    def _ids_and_claims(self) -> set[tuple[str, str | None]]:
+    def replaced(self) -> set[tuple[str, str | None]]:
+        """The id and claim of each counterexample, active or not, also as it was before a correction."""
         return {(each.id, claim) for each in self.entries.values() for claim in (each.claim, each.proposed)}
-
-    @cached_property
-    def _by_input(self) -> Mapping[str, list[str]]:
-        keys = defaultdict(list)
-        for key, case in self.active.items():
-            keys[digest(case.input)].append(key)
-        return keys

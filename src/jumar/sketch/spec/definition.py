@@ -15,6 +15,7 @@ from jumar.errors import UsageError
 from jumar.records.values import NOT_TEXT
 from jumar.sketch.cases.case import FieldComparison, digest
 from jumar.sketch.spec.archive import Archive, Counterexample, parse_record
+from jumar.sketch.spec.known import EnforcedCases, Known, KnownFile, parse_known
 from jumar.workspace.trees import Edits, TreeEntry, Trees
 
 FOLDER = "sketches"
@@ -23,8 +24,10 @@ MAX_SKETCH_BYTES = 1 << 20
 _FUNCTION = r"^[^\W\d][\w.-]*:[^\W\d][\w.]*$"
 _SCRIPT_FUNCTION = r"^((?:\./)?(?:[^/:.][^/:]*/)*[^/:]+\.(?:[cm]?[jt]s|[jt]sx)):[\w$]+(?:\.[\w$]+)*$"
 _SETTINGS_PATH = re.compile(rf"{FOLDER}/([^/]+)/sketch\.toml")
-_RECORD = re.compile(rf"{FOLDER}/[^/]+/(SKETCH\.md|sketch\.toml|(archive|replies)/[^/]+\.json)")
-_NEVER_SHOWN = re.compile(rf"{FOLDER}/[^/]+/(archive|replies)/.*|\.oh/knowledge/.*|(.*/)?__pycache__/.*")
+_RECORD = re.compile(rf"{FOLDER}/[^/]+/(SKETCH\.md|sketch\.toml|(archive|known|replies)/[^/]+\.json)")
+_NEVER_SHOWN = re.compile(
+    rf"{FOLDER}/[^/]+/(archive|known|replies)/.*|\.oh/knowledge/.*|(.*/)?__pycache__/.*"
+)
 _NEVER_WRITTEN = re.compile(rf"{FOLDER}/[^/]+/(sketch\.toml|SKETCH\.md)|{CONFIG_FILE}|(.*/)?\.git\w*")
 
 
@@ -116,7 +119,7 @@ class Sketch:
         return Sketch(self.trees, self.name, settings, files, tree, files)
 
     def is_record(self, path: str) -> bool:
-        """Say whether a file is the sketch's text or settings, a counterexample or a recorded reply."""
+        """Say whether a file is the sketch's text or settings, or holds its cases or recorded replies."""
         return path.startswith(f"{self.folder}/") and bool(_RECORD.fullmatch(path))
 
     @property
@@ -133,6 +136,9 @@ class Sketch:
 
     def archive_path(self, key: str) -> str:
         return f"{self.folder}/archive/{key}.json"
+
+    def known_path(self, key: str) -> str:
+        return f"{self.folder}/known/{key}.json"
 
     @cached_property
     def tree(self) -> str:
@@ -193,6 +199,16 @@ class Sketch:
         entries = {Path(path).stem: parse_record(Counterexample, files[path], path) for path in files}
         return Archive(entries, self.comparison)
 
+    @cached_property
+    def known(self) -> Known:
+        files = self.contents(self.inside("known"))
+        return Known({Path(path).stem: parse_known(files[path], path) for path in files}, self.archive)
+
+    @cached_property
+    def enforced(self) -> EnforcedCases:
+        """Every case that the projection must pass: the active counterexamples and the known cases."""
+        return EnforcedCases(self.known)
+
     def inside(self, folder: str) -> list[str]:
         """Return the paths of the files in one of the sketch's own folders, such as `archive`."""
         return [path for path in self.files if path.startswith(f"{self.folder}/{folder}/")]
@@ -217,6 +233,9 @@ class Sketch:
         old = self.archive.entries
         new = ((key, old[key].model_copy(update=fields)) for key in keys)
         return self.edited({self.archive_path(key): one.serialised() for key, one in new if one != old[key]})
+
+    def with_known(self, files: Iterable[KnownFile]) -> "Sketch":
+        return self.edited({self.known_path(file.new_key()): file.serialised() for file in files})
 
     def with_projection(self, other: "Sketch | None") -> "Sketch":
         """Return the sketch with the projection of `other` in place of its own, or with none."""
