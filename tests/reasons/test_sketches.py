@@ -46,6 +46,11 @@ def test_a_counterexample_from_a_newer_release_is_not_skipped(shop, counterexamp
     shop.gives(2, "newer-format", counterexample.name, *GATE)
 
 
+def test_conflict_markers_stop_regeneration(shop):
+    shop.write({"sketches/fees/SKETCH.md": "<<<<<<< ours\n" + shop.read("sketches/fees/SKETCH.md")})
+    shop.gives(1, "sketch-damaged", "SKETCH.md:1", "sketch", "regenerate", "fees", *developer("fees"))
+
+
 def test_a_huge_sketch_is_refused(shop):
     shop.write({"sketches/fees/SKETCH.md": "- A rule.\n" * 200_000})
     shop.gives(2, "bad-sketch", "SKETCH.md", "sketch", "why", "fees")

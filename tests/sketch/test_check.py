@@ -42,7 +42,8 @@ def test_no_edit_of_a_committed_archive_sketch_or_anchor_passes(taught):
             },
             "suite-change",
         ),
-        ({TEXT: text("cap")}, "suite-change"),
+        ({TEXT: text("cap")}, "rejected"),
+        ({TEXT: text("cap", "member")}, "suite-change"),
         ({"rates.py": "RATE = 0.03\n"}, "suite-change"),
     ]:
         taught.repo.write(files)

@@ -15,4 +15,5 @@ from .gate.results import run_gate as run_gate
 from .provenance.links import generations as generations
 from .provenance.links import links as links
 from .provenance.links import why as why
+from .provenance.relinking import relink as relink
 from .spec.definition import Sketch as Sketch

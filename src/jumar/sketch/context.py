@@ -25,7 +25,9 @@ class SketchContext:
 
     def __init__(self, base: Context) -> None:
         self.base, self.checkout, self.store = base, base.repository, base.store
-        self._read = lru_cache(maxsize=4)(partial(Sketch.read, self.checkout.trees))
+        self._read = lru_cache(maxsize=4)(
+            partial(Sketch.read, self.checkout.trees, repository=self.checkout.git)
+        )
 
     def within(self, base: Context) -> Self:
         """Return a copy that works in `base`, such as the context of a run."""

@@ -15,7 +15,10 @@ from jumar.verdict import Reason
 AdviserRole = Literal["oracle", "reviewer", "auditor"]
 Found = Literal["adopted", "outside"]  # the origins of a generation that Jumar did not write
 Origin = (
-    Found | Literal["generated", "defect", "counterexample", "regenerated", "curated", "retired", "recorded"]
+    Found
+    | Literal[
+        "generated", "defect", "counterexample", "regenerated", "curated", "retired", "recorded", "relinked"
+    ]
 )
 
 

@@ -12,6 +12,7 @@ from jumar.sketch.decisions.triage import Triage
 from jumar.sketch.events import CaseProposed, Covered, CycleClosed, CycleOpened, Settled
 from jumar.sketch.gate.runner import CaseOutcome, SketchGate, with_replies
 from jumar.sketch.method import SketchRun
+from jumar.sketch.spec.lineage import Lineage
 from jumar.store import Decision
 from jumar.workspace.merge import Conflict
 
@@ -27,6 +28,7 @@ class SketchLoop:
             tree = self._context.checkout.snapshot()
             sketch = self._context.read(self.run.name, tree)
             self._history.record_state(sketch, self._journal)
+            Lineage(sketch).require_whole()
             opened = self._unfinished(sketch) or self._open(sketch)
             if opened is None:
                 return tree

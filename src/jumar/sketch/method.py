@@ -197,4 +197,6 @@ class SketchCommand(SketchMethod):
             )
 
 
-METHODS = [SketchMethod(verb) for verb in "advance regenerate holes audit curate add retire record".split()]
+METHODS = [
+    SketchMethod(verb) for verb in "advance regenerate holes audit curate add retire relink record".split()
+]

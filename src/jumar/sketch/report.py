@@ -28,6 +28,7 @@ _ORIGINS = {
     "regenerated": "regenerated",
     "curated": "the regression set is curated",
     "retired": "retires {case}",
+    "relinked": "relinks the clauses of {case}",
     "recorded": "new recorded replies",
 }
 _NOT_REVIEWED = "no model reviewed the code; --reviewer MODEL adds that"

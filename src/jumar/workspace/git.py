@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -95,6 +95,17 @@ class Git:
     def records(self, *arguments: str, stdin: bytes = b"") -> list[str]:
         """Return the records of a command that was given `-z`."""
         return os.fsdecode(self.run(*arguments, stdin=stdin)).split("\0")[:-1]
+
+    def objects(self, names: Sequence[str]) -> dict[str, bytes]:
+        """Return the contents of the objects that exist, in order. A name may be `TREE:PATH`."""
+        stream = self.run("cat-file", "--batch", stdin="".join(f"{name}\n" for name in names).encode())
+        found, position = {}, 0
+        for name in names:
+            header, position = stream[position : (end := stream.index(b"\n", position))], end + 1
+            if (size := header.split()[-1]).isdigit():  # or the word "missing"
+                found[name] = stream[position : position + int(size)]
+                position += int(size) + 1
+        return found
 
     def commit_all(self, message: str, *add_options: str) -> None:
         """Commit the whole work tree, with Jumar as the author."""

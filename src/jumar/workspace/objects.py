@@ -87,13 +87,7 @@ class Objects:
             return None
 
     def _unpack(self, names: Sequence[str]) -> dict[str, bytes]:
-        stream = self._git.run("cat-file", "--batch", stdin="".join(f"{name}\n" for name in names).encode())
-        found, position = {}, 0
-        for name in names:
-            header, position = stream[position : (end := stream.index(b"\n", position))], end + 1
-            if (size := header.split()[-1]).isdigit():  # or the word "missing"
-                found[name] = stream[position : position + int(size)]
-                position += int(size) + 1
+        found = self._git.objects(names)
         self._remember(found)
         return found
 

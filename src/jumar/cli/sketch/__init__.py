@@ -188,6 +188,21 @@ def retire(project: Project, by: str | None, as_json: bool, **arguments: Any) ->
 
 
 @command_of(sketch)
+@click.argument("counterexample", metavar="ID")
+@click.option(
+    "--line", "lines", type=COUNT, multiple=True, metavar="N", help="Where the rule is now. Repeatable."
+)
+@click.option("--removed", is_flag=True, help="The sketch no longer needs it. The case stays enforced.")
+@click.option("--text", "why", default="", help="Why; needed with --removed.")
+@by_option
+def relink(project: Project, by: str | None, removed: bool, as_json: bool, **arguments: Any) -> None:
+    """Say that a counterexample's lost clause was rewritten or removed on purpose."""
+    if removed == bool(arguments["lines"]):
+        raise UsageError("bad-usage", "Give --line N for the rule's new wording, or --removed --text WHY.")
+    finish(project, api.relink(project.workshop, by=by or project.user, **arguments), as_json)
+
+
+@command_of(sketch)
 def export(project: Project, name: str, as_json: bool) -> None:
     """Write the sketch's provenance to .oh/knowledge/NAME."""
     written = write_nodes(project.workshop.read(name), project.root)

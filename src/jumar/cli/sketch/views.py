@@ -24,8 +24,11 @@ def gate_lines(report: GateReport) -> Iterator[Block | Text]:
     for one, other in report.contradictions:
         advice = f"Keep one: jumar sketch retire {report.name} ID --text WHY"
         yield Span(f"The cases {one} and {other} contradict each other. {advice}", "bad")
+    yield from (Span(line, "bad") for fault in report.faults for line in fault.split("\n"))
+    yield from (Span(note, "quiet") for note in report.notes)
     apart = "" if report.replayed is None else f" (replay {report.replayed:,}, compare {report.compared:,})"
-    tally = f"{report.passed:,} of {count(report.total, 'case')} passed{apart}."
+    tally = f"{report.passed:,} of {count(report.total, 'case')} passed{apart}"
+    tally += ", but the sketch is damaged." if report.faults else "."
     yield Span(tally if report.total else "The sketch has no cases yet.", "good" if report.green else "bad")
 
 
@@ -34,7 +37,8 @@ def why_lines(origins: dict[str, Any], *, everything: bool) -> Iterator[Block | 
     for clause in origins["clauses"]:
         yield Line("", [Span(f"{clause['line']:>4}  ", "quiet"), clause["text"]])
         for entry in (entries[key] for key in clause["counterexamples"] if key in entries):
-            yield Span(f"      from {entry['id']}, approved by {entry['approved']['by']}", "good")
+            ended = "" if entry["status"] in _STATUSES else f", since {entry['status']}"
+            yield Span(f"      from {entry['id']}, approved by {entry['approved']['by']}{ended}", "good")
         if (since := clause["since"]) and since["origin"] == "outside":
             yield Span(f"      edited outside Jumar, in generation {since['generation']}", "warning")
         elif not everything and not clause["counterexamples"]:
@@ -60,6 +64,8 @@ def _entry_facts(entry: dict[str, Any]) -> list[tuple[str, str]]:
         ("Must be", shown(entry["expected"], 300)),
         ("Approved", approval(entry["approved"])),
         ("Wording", approval(entry["sketch_approved"])),
+        ("Relinked", " ".join(map(approval, (entry["revision"] or {}).get("relinked", [])))),
+        ("Lost clause", " ".join(entry["lost"])),
         ("Generations", ", ".join(map(str, entry["generations"]))),
         ("Status", f"superseded by {successor}" if successor else _STATUSES.get(entry["status"], "")),
         ("Retired", approval(entry["retired"])),

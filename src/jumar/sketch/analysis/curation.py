@@ -15,6 +15,7 @@ from jumar.sketch.events import Attempt, Generation, Roles
 from jumar.sketch.gate.runner import CaseOutcome, failed_ids
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import AuditDetails, CuratedCase, CurateDetails
+from jumar.sketch.spec.lineage import Lineage
 from jumar.store import Result, Watcher, unwatched
 from jumar.text import count, some
 from jumar.workspace.merge import Conflict, merge
@@ -115,6 +116,7 @@ def audit(
 def _green(context: SketchContext, name: str, roles: Roles | None) -> Sketch:
     """Return the sketch. Raise `Rejection` unless its projection passes every active counterexample."""
     sketch = context.read(name)
+    Lineage(sketch).require_whole()
     broken, outcomes = context.runner(roles).on_archive(sketch)
     if broken or (failed := failed_ids(outcomes)):
         problem = broken or f"It fails {some(failed)}."

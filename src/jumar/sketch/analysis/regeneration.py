@@ -13,6 +13,7 @@ from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner, failed_ids, 
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import LostRule, RegenerateDetails
 from jumar.sketch.roles.developer import DeveloperBrief, call_developer
+from jumar.sketch.spec.lineage import Lineage
 from jumar.store import Result, Watcher, unwatched
 from jumar.text import count, some
 from jumar.verdict import Reason
@@ -60,6 +61,7 @@ def regenerate(
 
     def work(run: SketchRun) -> Ending:
         run.details = RegenerateDetails(applied=False, reviewed=run.reviewer is not None)
+        Lineage(sketch).require_whole()
         new, outcomes = rebuild(run, sketch, examples)
         run.details = found = _compared(run, sketch, new, outcomes)
         if lost := [rule.id for rule in found.lost]:

@@ -9,7 +9,7 @@ from jumar.sketch.gate.runner import CaseOutcome
 from jumar.sketch.roles.contract import Authority
 from jumar.sketch.roles.developer import DeveloperBrief
 from jumar.sketch.spec.archive import Approval, Counterexample
-from jumar.sketch.spec.clauses import added_clauses
+from jumar.sketch.spec.lineage import Lineage
 
 MAX_LINES = 10
 
@@ -65,6 +65,7 @@ class Triage:
             return None, draft.amended(self.archived, regression=True)
         differences, case = self.base.comparison.differences, self.case
         same_input = (other for other in self._regression if other.input == case.input)
+        clauses, revision = Lineage(self.base).revised(draft.text, self._rule)
         entry = Counterexample(
             **case.model_dump(exclude={"rule"}),
             rule=self._rule,
@@ -72,7 +73,8 @@ class Triage:
             proposed=self.original.claim if self.original.claim != case.claim else None,
             approved=self.approval,
             sketch_approved=approval,
-            clauses=added_clauses(self.base.text, draft.text),
+            clauses=clauses,
+            revision=revision,
             handled_by=_added_lines(self.base, draft),
             generation=generation,
             regression=all(differences(case.checked, other.checked) for other in same_input),

@@ -20,7 +20,9 @@ from jumar.sketch.cases.case import Case, digest, shown
 from jumar.sketch.context import SketchContext
 from jumar.sketch.events import Generation
 from jumar.sketch.gate.runner import ProjectionRunner
+from jumar.sketch.spec.clauses import conflicts
 from jumar.sketch.spec.definition import FOLDER, Sketch, import_folder, sketch_names
+from jumar.sketch.spec.lineage import Lineage
 from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.trees import Edits, TreeEntry
 
@@ -71,7 +73,13 @@ class SketchCheck:
                 failures[names[key]] = "\n".join(
                     [f"Input: {shown(cases[key].input)}", *outcome.problems, *rule]
                 )
-        return RunnerReport(runner="sketch", tests=tests, failures=failures)
+        faults = Lineage(candidate).faults() if candidate.text_path in candidate.files else {}
+        for fault, keys in faults.items():
+            for name in [names[key] for key in keys] or [candidate.text_path]:
+                failures[name] = f"{failures.get(name, '')}\n{fault}".strip()
+        tests |= {name: TestOutcome.FAILED for name in failures if name in tests}
+        broken = [name for name in failures if name not in tests]
+        return RunnerReport(runner="sketch", tests=tests, broken=broken, failures=failures)
 
     def _is_set_aside(self, key: str, candidate: Sketch) -> bool:
         """Say whether the candidate has a ruling against an enforced case. To delete its file is none."""
@@ -86,7 +94,7 @@ class SketchCheck:
         start = self.start
         if start.settings_path not in start.trees.files(tree):
             return start.found_in(tree)
-        candidate = Sketch.read(start.trees, tree, start.name)
+        candidate = Sketch.read(start.trees, tree, start.name, start.repository)
         if candidate.spec_hash != start.spec_hash:
             return candidate
         # An agent could forge a model's reply, so new ones count only in a change that a person must approve.
@@ -96,7 +104,9 @@ class SketchCheck:
 def checks_for(context: Context, start: str) -> tuple[list[Check], list[str]]:
     """Return a check for each sketch with cases in the starting tree, and the patterns of their files."""
     trees = context.trees
-    sketches = [Sketch.read(trees, start, name) for name in sketch_names(trees.files(start))]
+    sketches = [
+        Sketch.read(trees, start, name, context.repository.git) for name in sketch_names(trees.files(start))
+    ]
     if not sketches:
         return [], []
     parts = ("SKETCH.md", "sketch.toml", "archive/", "known/", "replies/")
@@ -107,7 +117,8 @@ def checks_for(context: Context, start: str) -> tuple[list[Check], list[str]]:
     # The model that answers a projection's prompts is the start's, like every other part of a check.
     runtime = parse_toml(Config, trees.read(start, CONFIG_FILE) or b"", CONFIG_FILE).runtime
     runner = SketchContext(context.using(context.config.model_copy(update={"runtime": runtime}))).runner()
-    return [SketchCheck(sketch, runner) for sketch in sketches if sketch.enforced], patterns
+    guarded = (sketch for sketch in sketches if sketch.enforced or conflicts(sketch.text))
+    return [SketchCheck(sketch, runner) for sketch in guarded], patterns
 
 
 def approved_start(base: Context, start: str, candidate: str) -> str:

@@ -11,6 +11,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from jumar.sketch import Case, Sketch
 from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner
+from jumar.sketch.spec.lineage import Lineage
 from jumar.text import printable
 
 MAX_FAILURES_KEPT = 20
@@ -29,10 +30,12 @@ class GateReport:
     compared: int = 0
     replayed: int | None = None  # None where the sketch has no predicate
     failures: list[CaseOutcome] = field(default_factory=list)  # the first few
+    faults: list[str] = field(default_factory=list)  # of the sketch's text: conflicts and lost clauses
+    notes: list[str] = field(default_factory=list)
 
     @property
     def green(self) -> bool:
-        return self.passed == self.total and not self.contradictions and not self.load_error
+        return self.passed == self.total and not (self.contradictions or self.load_error or self.faults)
 
     def add(self, outcome: CaseOutcome) -> None:
         self._spool.write(f"{outcome.seconds:.4f} {json.dumps(outcome.as_json())}\n")
@@ -53,6 +56,8 @@ class GateReport:
             "replay": self.replayed,
             "compare": self.compared,
             "contradictions": self.contradictions,
+            "faults": self.faults,
+            "notes": self.notes,
             "error": self.load_error or None,
         }
 
@@ -67,6 +72,7 @@ class GateReport:
     def write_junit(self, out: IO[str]) -> None:
         extra = {f"{one} and {other}": "They contradict each other." for one, other in self.contradictions}
         extra |= {"loads": self.load_error} if self.load_error and not self.total else {}
+        extra |= {"SKETCH.md": "\n".join(self.faults)} if self.faults else {}
         tally = f'tests="{self.total + len(extra)}" failures="{self.total - self.passed + len(extra)}"'
         out.write('<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n')
         out.write(f"<testsuite name={quoteattr(_xml_safe(f'sketch {self.name}'))} {tally}>\n")
@@ -95,6 +101,8 @@ def run_gate(
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         with runner.gate(sketch) as gate:
             report = GateReport(sketch.name, sketch.enforced.contradictions(), gate.load_error(), spool)
+            lineage = Lineage(sketch)
+            report.faults, report.notes = list(lineage.faults()), lineage.notes()
             report.replayed = 0 if gate.predicate else None
             for outcome in gate.run(sketch.enforced.values() if cases is None else cases):
                 report.add(outcome)

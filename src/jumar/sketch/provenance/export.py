@@ -54,11 +54,12 @@ def _nodes(sketch: Sketch) -> Iterator[Node]:
         yield _node("known_code_anchor", anchor, path, path, constraints)
     for path, node in code.items():
         yield _node("generated_artifact", node, path, path, [])
-    linked = links(sketch)
+    clauses: dict[str, list[str]] = {key: [] for key in entries}
+    for link in links(sketch):
+        for key in link.counterexamples:
+            clauses[key].append(f"{sketch.text_path}:{link.clause.line}: {link.clause.text}")
     for key in entries:
-        clauses = (link.clause for link in linked if key in link.counterexamples)
-        lines = [f"{sketch.text_path}:{clause.line}: {clause.text}" for clause in clauses]
-        yield from _counterexample(sketch, key, code, lines)
+        yield from _counterexample(sketch, key, code, clauses[key])
 
 
 def _counterexample(sketch: Sketch, key: str, code: dict[str, str], clauses: list[str]) -> Iterator[Node]:

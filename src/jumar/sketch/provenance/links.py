@@ -1,28 +1,34 @@
 """Links each clause of a sketch to its counterexamples, approvers and generations."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 from jumar.errors import UsageError
 from jumar.sketch import Sketch, SketchContext
 from jumar.sketch.events import Generation
-from jumar.sketch.spec.clauses import Clause, clauses_of, successor
+from jumar.sketch.spec.clauses import Clause, wordings_of
+from jumar.sketch.spec.lineage import Lineage
 
 
 @dataclass(frozen=True)
 class ClauseLink:
     clause: Clause
-    counterexamples: list[str]  # keys; none for a clause of the first sketch, or one that was written by hand
+    counterexamples: list[str]  # keys, oldest first; none for a clause of the first sketch, or a person's
 
 
 def links(sketch: Sketch) -> list[ClauseLink]:
     """Return every clause with its counterexamples. It needs no ledger, so a fresh clone gives the same."""
-    clauses = clauses_of(sketch.text)
-    current = [clause.text for clause in clauses]
-    entries = sketch.archive.entries
-    now = {key: {successor(text, current) for text in entry.clauses} for key, entry in entries.items()}
-    return [ClauseLink(clause, [key for key in entries if clause.text in now[key]]) for clause in clauses]
+    return _links(Lineage(sketch))
+
+
+def _links(lineage: Lineage) -> list[ClauseLink]:
+    keys: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for key, trace in lineage.traces.items():
+        for text in trace.now:
+            keys[text][key] = None
+    return [ClauseLink(clause, list(keys[clause.text])) for clause in lineage.clauses]
 
 
 def generations(workshop: SketchContext, name: str) -> list[dict[str, Any]]:
@@ -39,7 +45,8 @@ def generations(workshop: SketchContext, name: str) -> list[dict[str, Any]]:
 def why(workshop: SketchContext, name: str, about: str | None = None) -> dict[str, Any]:
     """Return the origin of every clause, or of what `about` names: a counterexample, a line or words."""
     sketch, known = workshop.read(name), generations(workshop, name)
-    linked, keys = links(sketch), list(sketch.archive.entries)
+    lineage = Lineage(sketch)
+    linked, keys = _links(lineage), list(sketch.archive.entries)
     if about is not None:
         if keys := sketch.archive.find(about):
             linked = [link for link in linked if set(keys) & set(link.counterexamples)]
@@ -48,7 +55,7 @@ def why(workshop: SketchContext, name: str, about: str | None = None) -> dict[st
             keys = list(dict.fromkeys(key for link in linked for key in link.counterexamples))
         if not keys and not linked:
             raise UsageError("no-clause", f"{about!r} names no counterexample, line or clause of {name}.")
-    arrivals = _arrivals(sketch, known)
+    arrivals, numbers = _arrivals(sketch, known, [link.clause for link in linked]), _generations_about(known)
     return {
         "sketch": name,
         "clauses": [
@@ -56,7 +63,7 @@ def why(workshop: SketchContext, name: str, about: str | None = None) -> dict[st
             | {"counterexamples": link.counterexamples, "since": arrivals.get(link.clause.text)}
             for link in linked
         ],
-        "counterexamples": [_counterexample(sketch, key, known) for key in keys],
+        "counterexamples": [_counterexample(lineage, key, numbers) for key in keys],
         "generations": known,
     }
 
@@ -67,25 +74,42 @@ def _matches(clause: Clause, about: str) -> bool:
     return " ".join(about.lower().split()) in clause.text.lower()
 
 
-def _arrivals(sketch: Sketch, known: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+def _arrivals(
+    sketch: Sketch, known: list[dict[str, Any]], clauses: list[Clause]
+) -> dict[str, dict[str, Any]]:
     """Return, for each clause, the generation since which it has read as it does."""
+    path = sketch.text_path
+    changing = [each for each in known if path in each["changed"] or each["before"] is None]
+    contents = sketch.trees.git.objects([f"{each['tree']}:{path}" for each in changing])
     since: dict[str, dict[str, Any]] = {}
-    for generation in known:
-        if sketch.text_path in generation["changed"] or generation["before"] is None:
-            text = (sketch.trees.read(generation["tree"], sketch.text_path) or b"").decode(errors="replace")
-            arrival = {"generation": generation["number"], "origin": generation["origin"]}
-            since = {clause.text: since.get(clause.text, arrival) for clause in clauses_of(text)}
+    present = {clause.text for clause in clauses}
+    for generation in reversed(changing):
+        content = contents.get(f"{generation['tree']}:{path}", b"")
+        if not (present := present & wordings_of(content.decode("utf-8-sig", errors="replace"))):
+            break
+        arrival = {"generation": generation["number"], "origin": generation["origin"]}
+        since |= dict.fromkeys(present, arrival)
     return since
 
 
-def _counterexample(sketch: Sketch, key: str, known: list[dict[str, Any]]) -> dict[str, Any]:
+def _generations_about(known: list[dict[str, Any]]) -> dict[str, set[int]]:
+    """Return the numbers of the generations, by their case and by each file that they changed."""
+    numbers = defaultdict(set)
+    for generation in known:
+        for subject in (generation["case"], *generation["changed"]):
+            numbers[subject].add(generation["number"])
+    return numbers
+
+
+def _counterexample(lineage: Lineage, key: str, about: dict[str, set[int]]) -> dict[str, Any]:
+    sketch = lineage.sketch
     entry, path = sketch.archive.entries[key], sketch.archive_path(key)
-    ours = (each for each in known if each["case"] in (entry.id, key) or path in each["changed"])
-    numbers = {entry.generation, *(each["number"] for each in ours)}
+    numbers = {entry.generation, *(n for subject in (entry.id, key, path) for n in about.get(subject, ()))}
     return entry.model_dump() | {
         "key": key,
         "file": path,
         "status": sketch.archive.status(key),
+        "lost": lineage.traces[key].lost if key in sketch.archive.active else [],
         "superseded_by": sketch.archive.superseded.get(key),
         "generations": sorted(number for number in numbers if number is not None),
     }

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from jumar.errors import UsageError, explain
 from jumar.sketch.cases.case import Case, FieldComparison, Output, digest
+from jumar.sketch.spec.clauses import conflicts
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -25,6 +26,17 @@ class Approval(BaseModel):
     why: str = ""
 
 
+class Revision(BaseModel):
+    """What became of the sketch's other clauses when a counterexample was added; `lineage` reads it."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    found: list[str] = []  # the clauses of which there was no record: the first sketch, and hand edits
+    reworded: dict[str, list[str]] = {}  # the new wordings of each changed clause; none if it was removed
+    open: list[str] = []  # those of its own clauses that are open questions, which anyone may remove
+    relinked: list[Approval] = []  # who has since said that a clause was rewritten or removed on purpose
+
+
 class Counterexample(Case):
     """An approved case that added a rule to the sketch, as its file in `archive/` holds it."""
 
@@ -35,6 +47,7 @@ class Counterexample(Case):
     approved: Approval
     sketch_approved: Approval | None = None
     clauses: list[str] = []  # what it added to the sketch
+    revision: Revision | None = None  # None if the first release wrote the file
     handled_by: dict[str, list[str]] = {}  # the first lines that were written for it, by file
     generation: int | None = None
     regression: bool = True
@@ -70,6 +83,10 @@ def parse_record(kind: type[M], content: bytes, path: str) -> M:
     except ValidationError as error:
         problem = f" {explain(error)}"
     except json.JSONDecodeError as error:
+        if merges := conflicts(error.doc):
+            raise UsageError(
+                "bad-archive", f"{path}:{merges[0].start}: resolve the merge conflict."
+            ) from None
         problem = f"{error.lineno}: not JSON: {error.msg}"
     except (ValueError, RecursionError):
         problem = " not JSON in UTF-8"

@@ -1,15 +1,21 @@
 """A sketch's clauses: its list items, table rows and paragraphs."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
+from functools import lru_cache
 
 _ITEM = re.compile(r"\s*([-*+]|\d+[.)])\s+")
 _HEADING = re.compile(r"#{1,6}\s+(.*)")
 _FENCE = re.compile(r"\s*(```|~~~)")
 _COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
 _RULED_LINE = re.compile(r"[\s|:=*_-]*")
+_BETWEEN_ITEMS = re.compile(  # a fenced block is kept whole, since its lines may look like items
+    r"\n(?:(?=[-*+|] |\d+[.)] )|([^\S\n]*(?:```|~~~).*?(?:\n[^\S\n]*(?:```|~~~)[^\n]*|\Z)))", re.DOTALL
+)
+_CONFLICT_MARKER = re.compile(r"(<{7}|\|{7}|>{7})( |$)")
+_OPEN_SECTION = re.compile(
+    r"\W*(still |left )?(open|holes?|undecided)( questions| points| issues)?\W*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -19,17 +25,21 @@ class Clause:
     line: int
     last_line: int
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it stands under a heading such as "Open", and so is a question and no rule."""
+        return bool(_OPEN_SECTION.fullmatch(self.section))
+
 
 def clauses_of(markdown: str) -> list[Clause]:
     """Return the clauses in order. Headings, comments and horizontal rules are not clauses."""
     groups: list[tuple[str, int, list[str]]] = []
     section, fenced, continues = "", False, False
-    lines = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), markdown).split("\n")
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(_without_comments(markdown).split("\n"), 1):
         heading = None if fenced else _HEADING.match(line)
         if _FENCE.match(line):
             fenced, continues = not fenced, False
-        elif heading or (not fenced and _RULED_LINE.fullmatch(line)):
+        elif heading or _CONFLICT_MARKER.match(line) or (not fenced and _RULED_LINE.fullmatch(line)):
             section, continues = heading[1].strip() if heading else section, False
         elif continues and (fenced or not (_ITEM.match(line) or line.startswith("|"))):
             groups[-1][2].append(line)
@@ -43,14 +53,32 @@ def clauses_of(markdown: str) -> list[Clause]:
     ]
 
 
+def wordings_of(markdown: str) -> set[str]:
+    """Return the clauses' texts. Each item is parsed once, however many versions of a sketch have it."""
+    return set().union(*map(_wordings, _BETWEEN_ITEMS.split("\n" + _without_comments(markdown))))
+
+
+@lru_cache(maxsize=1 << 14)
+def _wordings(part: str | None) -> list[str]:
+    return [clause.text for clause in clauses_of(part or "")]
+
+
+def _without_comments(markdown: str) -> str:
+    return _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), markdown)
+
+
 def added_clauses(old: str, new: str) -> list[str]:
-    before = {clause.text for clause in clauses_of(old)}
+    before = wordings_of(old)
     return [clause.text for clause in clauses_of(new) if clause.text not in before]
 
 
-def successor(text: str, current: Sequence[str]) -> str | None:
-    """Return the clause as it now reads (unchanged, extended or lightly reworded), or None if it is gone."""
-    if text in current:
-        return text
-    grown = [clause for clause in current if text.rstrip(".") in clause]
-    return next(iter(grown or get_close_matches(text, current, n=1, cutoff=0.8)), None)
+def conflicts(markdown: str) -> list[range]:
+    """Return the lines of each merge conflict, from marker to marker. A stray marker counts as one."""
+    found: list[range] = []
+    is_open = False
+    for number, line in enumerate(markdown.split("\n"), 1):
+        if _CONFLICT_MARKER.match(line):
+            first = found.pop().start if is_open and line[0] != "<" else number
+            found.append(range(first, number + 1))
+            is_open = line[0] != ">"
+    return found

@@ -16,6 +16,7 @@ from jumar.records.values import NOT_TEXT
 from jumar.sketch.cases.case import FieldComparison, digest
 from jumar.sketch.spec.archive import Archive, Counterexample, parse_record
 from jumar.sketch.spec.known import EnforcedCases, Known, KnownFile, parse_known
+from jumar.workspace.git import Git
 from jumar.workspace.trees import Edits, TreeEntry, Trees
 
 FOLDER = "sketches"
@@ -98,9 +99,10 @@ class Sketch:
     files: Mapping[str, TreeEntry]  # all that belongs to the sketch, and nothing else
     found_tree: str  # the project's tree, in which the files were found before any edit
     found_files: Mapping[str, TreeEntry]
+    repository: Git | None = None  # the checkout, whose commits show where a clause came from
 
     @classmethod
-    def read(cls, trees: Trees, tree: str, name: str) -> "Sketch":
+    def read(cls, trees: Trees, tree: str, name: str, repository: Git | None = None) -> "Sketch":
         """Return the sketch `name` in a tree. Raise `UsageError` if it is missing or its settings are bad."""
         files, folder = trees.files(tree), f"{FOLDER}/{name}"
         if missing := [f for f in (f"{folder}/sketch.toml", f"{folder}/SKETCH.md") if f not in files]:
@@ -109,14 +111,14 @@ class Sketch:
             raise UsageError("no-sketch", f"{missing[0]} is missing, or git ignores it. {hint}")
         path = f"{folder}/sketch.toml"
         settings = parse_toml(SketchSettings, trees.blob(files[path]), path)
-        return cls(trees, name, settings, {}, tree, {}).found_in(tree)
+        return cls(trees, name, settings, {}, tree, {}, repository).found_in(tree)
 
     def found_in(self, tree: str) -> "Sketch":
         """Return the sketch with its files taken from `tree`, and its settings unchanged."""
         settings = self.settings
         tests = (self.is_record, settings.is_anchor, settings.is_predicate, settings.is_projection)
         files = {p: e for p, e in self.trees.files(tree).items() if any(test(p) for test in tests)}
-        return Sketch(self.trees, self.name, settings, files, tree, files)
+        return Sketch(self.trees, self.name, settings, files, tree, files, self.repository)
 
     def is_record(self, path: str) -> bool:
         """Say whether a file is the sketch's text or settings, or holds its cases or recorded replies."""
