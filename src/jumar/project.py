@@ -124,7 +124,10 @@ class Project(Context):
         by: str | None = None,
         watch: Watcher = unwatched,
     ) -> "Accepted":
-        """Approve the decisions that a run has raised, finish it, and apply it. A new decision stops it."""
+        """Approve the decisions that a run has raised, finish it, and apply it. A new decision stops it.
+
+        For a sketch, approve the cycle's wording and review, and go on as `advance` does.
+        """
         from jumar.repair.accepting import Destination, accept
         from jumar.repair.attempts.selecting import to_accept
 
@@ -208,9 +211,18 @@ class Project(Context):
         return commands.pending_decisions(self)
 
     def decide(
-        self, decision: str, choice: str, *, text: str = "", expected: Any = None, by: str | None = None
+        self,
+        decision: str,
+        choice: str,
+        *,
+        text: str = "",
+        expected: Any = None,
+        tempting: Any = None,
+        by: str | None = None,
     ) -> Decision:
-        return commands.decide(self, decision, choice, by=by or self.user, text=text, expected=expected)
+        return commands.decide(
+            self, decision, choice, by=by or self.user, text=text, expected=expected, tempting=tempting
+        )
 
     def verify_ledger(self, keys: Sequence[str | Path] = ()) -> int:
         """Return the number of events. Raises `Rejection` if the ledger was tampered with."""

@@ -38,7 +38,7 @@ def test_a_counterexample_goes_through_the_inbox_into_a_fresh_clone(tmp_path):
     repo.git("clone", "-q", ".", tmp_path / "clone")
     clone = Repo(tmp_path / "clone")
     gate = clone.jumar("sketch", "gate", "fees", "--json")
-    assert (gate.code, gate.json["passed"], gate.json["total"]) == (0, 1, 1)
+    assert (gate.code, gate.json["passed"], gate.json["total"]) == (0, 2, 2)
     assert "from member-1, approved by Owner" in clone.jumar("sketch", "why", "fees", "pay nothing").out
     clone.write({"fees.py": code()})
     verified = clone.jumar("verify", "--json")

@@ -5,7 +5,7 @@ import pytest
 from jumar.agents.calls import AgentCalled
 from jumar.errors import UsageError
 from jumar.sketch import Answer, Case, advance, generations, propose, regenerate, run_gate, why
-from jumar.sketch.decisions.proposals import retire
+from jumar.sketch.decisions.rulings import retire
 from support.model_server import Fault, ModelServer
 from support.sketches import (
     CAP,
@@ -22,6 +22,7 @@ from support.sketches import (
 )
 
 FLAT = MEMBER | {"id": "member-2", "expected": {"fee": 1}}
+KNOWN = "?? sketches/fees/known/"
 
 
 def later(decision):
@@ -45,7 +46,7 @@ def test_the_first_projection_is_written_from_the_sketch_and_passing_cases_are_c
     )
     assert (result.verdict, result.details["covered"], person.seen) == ("admitted", 1, [])
     assert "does not load" in fees.prompt(result, 2)
-    assert fees.dirty == "?? fees.py"
+    assert fees.dirty == f"?? fees.py\n{KNOWN}"
 
 
 def test_a_defect_is_repaired_with_the_sketch_and_archive_left_alone(fees):
@@ -53,13 +54,17 @@ def test_a_defect_is_repaired_with_the_sketch_and_archive_left_alone(fees):
     person = deciding("defect")
     result = fees.advance([PLAIN], {"fees.py": code(), TEXT: text("cap")}, {"fees.py": code()}, person=person)
     assert "No person has approved" in fees.prompt(result, 2)
-    assert (result.verdict, person.kinds, fees.dirty) == ("admitted", ["failure", "review"], "M fees.py")
+    assert (result.verdict, person.kinds, fees.dirty) == (
+        "admitted",
+        ["failure", "review"],
+        f"M fees.py\n{KNOWN}",
+    )
 
 
 def test_a_dismissed_case_stays_dismissed_in_later_runs(fees):
     assert fees.advance([MEMBER], person=deciding("dismiss")).details["dismissed"] == ["member-1"]
     again = fees.advance([MEMBER], person=later)
-    assert (again.verdict, again.details["set_aside"], fees.dirty) == ("admitted", ["member-1"], "")
+    assert (again.verdict, again.details["set_aside"], fees.dirty) == ("admitted", ["member-1"], KNOWN)
 
 
 def test_code_that_does_not_load_is_not_rewritten_without_a_decision(fees):
@@ -216,6 +221,7 @@ def test_a_file_of_cases_stays_hidden_after_its_run(fees, tmp_path):
 
 def test_regenerated_code_that_fails_a_covered_case_is_not_applied(fees):
     fees.advance([PLAIN])
+    fees.repo.commit()
     worse = fees.developer({"fees.py": "def fee(**_): return {'fee': 9}"})
     result = regenerate(fees.context, "fees", worse, apply=True)
     assert (result.reason.code, fees.dirty) == ("rules-lost", "")
@@ -317,7 +323,11 @@ def test_spec_first_repairs_without_a_decision_and_never_changes_the_sketch(fees
     fees.configure("spec_first = true\n")
     person = Agreeable()
     result = fees.advance([MEMBER], knowing("member"), {"fees.py": code("member")}, person=person)
-    assert (result.details["defects"], person.kinds, fees.dirty) == (["member-1"], ["review"], "M fees.py")
+    assert (result.details["defects"], person.kinds, fees.dirty) == (
+        ["member-1"],
+        ["review"],
+        f"M fees.py\n{KNOWN}",
+    )
 
 
 def test_a_failed_review_goes_back_to_the_developer(fees):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn, get_args
 import click
 
 from jumar.cli.ci import CiOptions, ci_options
+from jumar.cli.inbox import finish_or_ask
 from jumar.cli.options import (
     COUNT,
     SECONDS,
@@ -23,6 +24,7 @@ from jumar.cli.screen import at_terminal, finish, headline, print_json, progress
 from jumar.config import AgentSettings, Caps, GoalKind
 from jumar.errors import UsageError
 from jumar.repair.applied import describe_applied
+from jumar.runs.registry import method_of
 from jumar.store import Result
 from jumar.text import printable
 from jumar.verdict import Verdict
@@ -184,14 +186,16 @@ def resume(
 def accept(run: str | None, as_json: bool, **options: Any) -> None:
     """Approve what a run waits for, finish it, and apply its change.
 
-    Only decisions that were already raised are approved. A new one stops it.
+    Only decisions that were already raised are approved. A new one stops it. For a sketch, this approves the
+    cycle's wording and review together, and goes on.
     """
     project = open_project()
     with progress() as watch:
         accepted = project.accept(run, watch=watch, **options)
     result, applied = accepted.result, accepted.applied
-    if as_json or project.find_run(result.run).state != Verdict.ADMITTED:
-        finish(project, result, as_json, **accepted.outcome)
+    ended = project.find_run(result.run)
+    if as_json or ended.state != Verdict.ADMITTED or method_of(ended).accepts:
+        finish_or_ask(project, result, as_json, **accepted.outcome)
     say("", headline(result), *(describe_applied(applied) if applied else ()))
     raise click.exceptions.Exit(result.verdict.exit_code)
 

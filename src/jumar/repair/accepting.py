@@ -60,6 +60,12 @@ class Accepted:
 
 def accept(context: Context, prefix: str | None, to: Destination, by: str, watch: Watcher) -> Accepted:
     """Approve the decisions that the run has raised, finish it, and deliver its change if it is admitted."""
+    own = commands.find_to_go_on(context, prefix, lambda run: _is_acceptable(context, run))
+    if own and not (to.commits and prefix is None):
+        if to.commits:
+            problem = f"Run {own.id} ({own.started.goal}) writes to the work tree as it goes"
+            raise UsageError("nothing-to-apply", f"{problem}. Accept it with no flag, and commit with git.")
+        return Accepted(method_of(own).accept(context, own, by, watch))
     run = _find_to_accept(context, prefix, to)
     if to.commits or method_of(run) is not VERIFY:
         require_change(run)
@@ -128,6 +134,11 @@ def _find_to_apply(context: Context, prefix: str | None) -> Run:
         problem = f"{declined.by} rejected the change of run {run.id}. To apply it anyway, name the run."
         raise Rejection("refused", problem)
     return run
+
+
+def _is_acceptable(context: Context, run: Run) -> bool:
+    method = method_of(run)
+    return method.applies or (method is VERIFY and bool(_waiting(context, run)))
 
 
 def _find_to_accept(context: Context, prefix: str | None, to: Destination) -> Run:

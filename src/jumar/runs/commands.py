@@ -1,7 +1,6 @@
 """What can be done with a run of any method: find it, resume it, show its change, decide, collect it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count, islice, takewhile
 from pathlib import Path
@@ -14,7 +13,7 @@ from jumar.runs.method import Method
 from jumar.runs.registry import method_named, method_of
 from jumar.runs.report import Report
 from jumar.runs.settings import Flags
-from jumar.store import Decision, Result, Run, Watcher
+from jumar.store import Decision, Result, Run, RunStarted, Watcher
 from jumar.text import one_line
 from jumar.verdict import Verdict
 
@@ -65,17 +64,31 @@ def find_to_resume(
     return find(context, prefix, prefer)
 
 
+def find_to_go_on(context: Context, prefix: str | None, rival: Callable[[Run], bool]) -> Run | None:
+    """Return the run for `accept`, if its method accepts by itself.
+
+    By default that is this worktree's run that stopped last, unless one that `rival` picks has stopped since.
+    """
+    store = context.existing_store
+    if prefix is not None:
+        return run if method_of(run := store.runs.find(prefix)).accepts else None
+    ended = store.ledger.entries(Result, newest_first=True, limit=10 * _SEARCHED)
+    runs = (store.runs.find(run) for run in dict.fromkeys(entry.run for entry in ended))
+    for run in (run for run in runs if type(run.started) is RunStarted and is_here(context, run)):
+        if rival(run):
+            break
+        if method_of(run).accepts and method_of(run).waits(context, run):
+            return None if run.finished and _recent(context, lambda method: method.applies) else run
+    return None
+
+
 def find_with_patch(context: Context, prefix: str | None) -> Run:
     return find(context, prefix, lambda method: method.has_patch)
 
 
 def is_here(context: Context, run: Run) -> bool:
     """Return whether the run is this worktree's. The main worktree keeps its runs when it is moved."""
-    began, checkout = _checkout_of(context, run), context.checkout
-    if began == context.root or checkout is None:
-        return True
-    was_main = replace(checkout, git_folder=began / ".git").private_folder.exists()
-    return was_main and checkout.git_folder == checkout.common_folder
+    return context.checkout is None or context.checkout.was_at(_checkout_of(context, run))
 
 
 def resume(context: Context, run: Run, watch: Watcher, flags: Flags) -> Result:
@@ -108,7 +121,9 @@ def pending_decisions(context: Context) -> list[Decision]:
     return store.inbox.pending()
 
 
-def decide(context: Context, prefix: str, choice: str, *, by: str, text: str, expected: Any) -> Decision:
+def decide(
+    context: Context, prefix: str, choice: str, *, by: str, text: str, expected: Any, tempting: Any = None
+) -> Decision:
     """Record a decision, provided that its subject is unchanged and the method can act on the answer."""
     inbox = context.existing_store.inbox
     decision = inbox.find(prefix)
@@ -116,7 +131,9 @@ def decide(context: Context, prefix: str, choice: str, *, by: str, text: str, ex
     method.lapse_stale(context)
     if not inbox.find(decision.id).closed and choice in decision.choices:
         method.check_answer(decision, choice, text, expected)
-    return inbox.decide(decision.id, choice, by=by, text=text, expected=expected)
+        if tempting is not None:
+            method.check_tempting(decision, choice, expected, tempting)
+    return inbox.decide(decision.id, choice, by=by, text=text, expected=expected, tempting=tempting)
 
 
 def collect_garbage(context: Context, keep_days: float) -> int:

@@ -25,6 +25,7 @@ class Method(Generic[P]):
     halts_at_cap = True  # False if its loop asks the budget, and ends by itself
     has_patch = False  # whether `jumar diff` shows its latest run by default
     applies = False  # whether `jumar apply` writes its change
+    accepts = False  # whether `jumar accept` is its own `accept`, since it writes the work tree as it goes
 
     def prepare(self, run: ActiveRun[P]) -> AbstractContextManager[Loop]:
         """Check the input and open what the loop needs. If this raises, nothing is recorded."""
@@ -33,6 +34,18 @@ class Method(Generic[P]):
     def resume(self, context: Context, run: Run, watch: Watcher, flags: Flags) -> Result:
         """Go on with a run that is not finished."""
         return lifecycle.reopen(context, self, run.id, watch, flags)
+
+    def accept(self, context: Context, run: Run, by: str, watch: Watcher) -> Result:
+        """Approve what waits for approval, and go on."""
+        raise UsageError("nothing-to-apply", f"Run {run.id} ({self.name}) has nothing to accept.")
+
+    def accepting(self, decision: Decision) -> str:
+        """Return what `jumar accept` would do about an open decision, or "" if it would not answer it."""
+        return (
+            "approve, finish the run, and apply its change"
+            if self.applies and "approve" in decision.choices
+            else ""
+        )
 
     def waits(self, context: Context, run: Run) -> bool:
         """Return whether `jumar resume` has work to do on a run that is neither finished nor running."""
@@ -66,6 +79,10 @@ class Method(Generic[P]):
 
     def check_answer(self, decision: Decision, choice: str, text: str, expected: Any) -> None:
         """Raise `UsageError` for an answer that the loop could not act on."""
+
+    def check_tempting(self, decision: Decision, choice: str, expected: Any, tempting: Any) -> None:
+        """Raise `UsageError` unless the answer can carry this tempting output."""
+        raise UsageError("bad-choice", "--tempting goes only with defect or counterexample.")
 
     # For runs that the first release began.
 

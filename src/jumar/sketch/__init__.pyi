@@ -10,6 +10,7 @@ from .context import Workshop as Workshop
 from .decisions.approvals import Answer as Answer
 from .decisions.proposals import propose as propose
 from .decisions.proposals import try_case as try_case
+from .decisions.rulings import withdraw as withdraw
 from .events import Roles as Roles
 from .gate.results import run_gate as run_gate
 from .provenance.links import generations as generations

@@ -1,7 +1,7 @@
 """`advance`: finds the sketch's open run or starts one, gives it its cases, and runs the loop."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,13 +10,13 @@ from jumar.config import Caps
 from jumar.errors import UsageError
 from jumar.folders import write_atomically
 from jumar.runs.lifecycle import Ending
-from jumar.sketch import Case, CaseFile, SketchContext
+from jumar.sketch import Case, CaseFile, Sketch, SketchContext
 from jumar.sketch.decisions.approvals import Person, lapse_stale
-from jumar.sketch.events import Covered, Roles, Settled, written_by
+from jumar.sketch.events import Covered, Roles, Session, Settled, written_by
 from jumar.sketch.loop import SketchLoop
-from jumar.sketch.method import ADVANCE, Part, SketchCommand, SketchRun
+from jumar.sketch.method import Part, SketchCommand, SketchRun
 from jumar.sketch.report import AdvanceDetails
-from jumar.store import Busy, Result, Run, RunStarted, Watcher, locked, unwatched
+from jumar.store import Result, Run, Watcher, unwatched
 from jumar.text import count
 from jumar.verdict import Reason, Verdict
 
@@ -35,7 +35,7 @@ def advance(
     """Go on with the sketch's open run, or start one, until all is green or a person is needed.
 
     `cases` replace those that it was last given. `agent` is the Developer, in place of the one that `roles`
-    names. A run that follows a rejected one inherits its roles.
+    names. A run that follows a rejected one inherits its roles, and one that follows a green one its agent.
     """
     sketch, file, lines = workshop.read(name), None, None
     if isinstance(cases, Path):
@@ -50,26 +50,22 @@ def advance(
             write_atomically(copy, lines)
         loop = SketchLoop(run, CaseFile(copy) if copy.exists() else [])
         tree, queue = loop.until_green(), loop.queue
-        guards = len(workshop.read(name, tree).archive.regression)
-        known = f"{count(queue.passing, 'case')}, {guards} in the regression set"
-        message = f"Every known case of {name} passes ({known if queue.passing else 'none yet'})."
-        reason = Reason("green", message)
+        reason = Reason("green", _all_green(workshop.read(name, tree)))
         return _ending(run, Verdict.ADMITTED, reason, tree, set_aside=sorted(queue.set_aside))
 
     needs: list[Part] = ["reviewer", "oracle", "runner", "workspaces"]
     command = SketchCommand("advance", workshop, work, needs, agent, file, person, halted=_ending)
-    try:
-        with locked(workshop.checkout.private_folder / f"sketch-{name}.lock", wait=False):
-            lapse_stale(workshop)
-            workshop.history(name).require_intact()
-            latest = next(_advances(workshop, name), None)
-            known = _latest_cases(workshop, name)
-            if lines is None and known:
-                lines = known.read_text(encoding="utf-8")
-            after = None if latest and latest.state == Verdict.ADMITTED else latest
-            return command.start(name, roles, caps, watch, after)
-    except Busy:
-        raise UsageError("run-busy", f"Another process is advancing the sketch {name}.") from None
+    history = workshop.history(name)
+    with history.locked():
+        lapse_stale(workshop)
+        history.require_intact()
+        latest = next(history.advances(), None)
+        if lines is None and (known := _latest_cases(workshop, name)):
+            lines = known.read_text(encoding="utf-8")
+        elif lines is None and latest:
+            _require_none_lost(workshop, latest)
+        after = None if latest and latest.state == Verdict.ADMITTED else latest
+        return command.start(name, roles, caps, watch, after)
 
 
 def known_cases(context: SketchContext, name: str) -> Iterable[Case]:
@@ -78,16 +74,34 @@ def known_cases(context: SketchContext, name: str) -> Iterable[Case]:
 
 
 def _latest_cases(context: SketchContext, name: str) -> Path | None:
-    return next(filter(Path.exists, (_cases_of(context, run.id) for run in _advances(context, name))), None)
+    copies = (_cases_of(context, run.id) for run in context.history(name).advances())
+    return next(filter(Path.exists, copies), None)
+
+
+def _require_none_lost(context: SketchContext, run: Run) -> None:
+    """Raise `UsageError` if a run that is not green was given a file of cases, since its copy is gone."""
+    files = [each.cases for each in context.store.runs.journal(run.id).read(Session) if each.cases]
+    if files and run.state != Verdict.ADMITTED:
+        problem = f"The copy of {files[-1].name} that run {run.id} kept is gone."
+        raise UsageError("no-cases", f"{problem} Give the cases again with --cases.")
+
+
+def _all_green(sketch: Sketch) -> str:
+    if not (cases := len(sketch.enforced)):
+        return (
+            f"The code of {sketch.name} loads, but no case is known, so none was run. Give some with --cases."
+        )
+    known = f"{count(cases, 'case')}, {count(len(sketch.archive.active), 'counterexample')} among them"
+    return f"Every known case of {sketch.name} passes ({known})."
 
 
 def _ending(run: SketchRun, verdict: Verdict, reason: Reason, tree: str = "", **more: list[str]) -> Ending:
     """Return an ending with a receipt for `tree`, by default the work tree, that lists every decision."""
     journal, inbox = run.journal, run.context.store.inbox
-    waiting = next(iter(inbox.pending(journal.run) or run.history.pending()), None)
+    pending = [each.id for each in run.history.pending()]
     written, settled = written_by(journal), journal.read(Settled)
     run.details = AdvanceDetails(
-        decision=waiting.id if waiting else None,
+        decision=run.approvals.awaited if run.approvals.awaited in pending else next(iter(pending), None),
         generations=[each.number for each in written],
         files=sorted({path for each in written for path in each.changed}),
         covered=sum(len(covered.cases) for covered in journal.read(Covered)),
@@ -103,14 +117,6 @@ def _ending(run: SketchRun, verdict: Verdict, reason: Reason, tree: str = "", **
         "not_checked": ["Everything but this sketch's cases."],
     }
     return replace(ending, tree=tree or run.context.checkout.snapshot(), claims=claims)
-
-
-def _advances(context: SketchContext, name: str) -> Iterator[Run]:
-    """Yield the sketch's runs of `advance` in this checkout, newest first."""
-    for start in context.store.ledger.entries(RunStarted, subject=ADVANCE, newest_first=True):
-        plan = start.event.revealed_plan()
-        if (plan["sketch"], plan["checkout"]) == (name, str(context.checkout.root)):
-            yield context.store.runs.find(start.run)
 
 
 def _cases_of(context: SketchContext, run: str) -> Path:

@@ -4,14 +4,15 @@ A cycle that stops for a person runs again from its start. It reads its earlier 
 ledger, so it reaches the same place at no cost.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jumar.agents.protocol import Unparsed
 from jumar.errors import Abstention, Rejection
 from jumar.sketch.cases.case import Case, digest
-from jumar.sketch.events import Attempt
+from jumar.sketch.decisions.guarding import MAX_NAMED, KnownGuard
+from jumar.sketch.events import AcceptedWithReview, Attempt
 from jumar.sketch.gate.runner import CaseOutcome, failed_ids
 from jumar.sketch.method import SketchRun
 from jumar.sketch.roles.contract import Authority
@@ -30,13 +31,20 @@ CRASHES_IN_A_ROW = 3
 class Cycle:
     run: SketchRun
     base: Sketch
-    cases: Sequence[Case]  # the failing one first, then those that must keep passing
+    cases: Sequence[Case]  # to gate and review: the failing one first, then the regression set
     brief: DeveloperBrief = field(default_factory=DeveloperBrief)
     supersedes: Sequence[str] = ()  # ids, for the person who approves
+    guards: Mapping[str, Case] = field(default_factory=dict)  # the other enforced cases, by key
 
     def __post_init__(self) -> None:
         self.draft = self.base  # the last candidate that was not undone
         self.approval: Approval | None = None  # of the draft's text, if that has changed
+        archived = self.base.archive.entries if self.guards else {}
+        self._approved = [*self.cases, *(case for key, case in self.guards.items() if key in archived)]
+        self.known = KnownGuard(
+            self.run, self.base, [c for key, c in self.guards.items() if key not in archived]
+        )
+        self._reviewed_with_wording: tuple[Decided, list[dict[str, Any]]] | None = None
         self._without_rule: Sketch | None = None
         self._gated: dict[str, tuple[str, list[CaseOutcome]]] = {}
         self._misses = 0  # answers that were unusable or lacked the rule
@@ -47,11 +55,12 @@ class Cycle:
         recorded = {attempt.revision for attempt in self.run.journal.read(Attempt)}
         for revision in range(first_revision, first_revision + calls):
             result = self._call(revision)
+            self.known.may_retry &= revision < first_revision + calls - 1
             attempt = self._judge(result, revision)
             if revision not in recorded:
                 self.run.journal.record(attempt)
             if attempt.rejection is None:
-                return self._gate(self.draft)[1]
+                return [*self._gate(self.draft)[1], *self.known.outcomes(self.draft)]
             crashes = crashes + 1 if result.call.crashed else 0
             if crashes == CRASHES_IN_A_ROW and revision not in recorded:
                 raise Abstention("agent-failed", f"The Developer keeps failing. {result.call.action.reason}")
@@ -102,13 +111,17 @@ class Cycle:
         if broken:
             return Reason("does-not-load", f"The projection does not load: {broken}")
         self.brief.failure = outcomes[0] if outcomes else None
-        return self._review(outcomes, revision) if outcomes else None
+        if breach := self.known.check(self.draft, revision):
+            self.brief.failure = self._alone(breach.shown) if breach.shown else self.brief.failure
+            return breach.reason
+        reviewed = outcomes[: len(self.cases)]
+        return self._review(reviewed, revision) if reviewed else None
 
     def _gate(self, candidate: Sketch) -> tuple[str, list[CaseOutcome]]:
         if candidate.tree not in self._gated:
             self.run.journal.note("Running the gate")
             with self.run.runner.gate(candidate) as gate:
-                self._gated[candidate.tree] = gate.load_error(), list(gate.run(self.cases))
+                self._gated[candidate.tree] = gate.load_error(), list(gate.run(self._approved))
         return self._gated[candidate.tree]
 
     def _alone(self, case: Case) -> CaseOutcome:
@@ -135,7 +148,9 @@ class Cycle:
             "diff": base.trees.diff(base.tree, candidate.tree, [path]),
             "rule": self.brief.rule,
             "removed": added_clauses(candidate.text, base.text),
-            "failing": failed_ids(self._gate(candidate)[1]),
+            "failing": (failing := failed_ids(outcomes := self._gate(candidate)[1])),
+            "breaks": failed_ids(self.known.outcomes(candidate))[:MAX_NAMED],
+            "outputs": [] if failing or self.run.reviewer else _outputs(outcomes[: len(self.cases)]),
         }
         cause = f" for {self.cases[0].id}" if self.cases else ""
         cause += f", which supersedes {some(self.supersedes)}" if self.supersedes else ""
@@ -144,6 +159,10 @@ class Cycle:
             rejected = f"Every file was restored: {answer.by} rejected the sketch's change"
             return Reason("sketch-rejected", f"{rejected}: {answer.text}" if answer.text else f"{rejected}.")
         self.approval, self.brief.rule_is_in = self.run.approvals.approval(answer, answer.text), True
+        self._reviewed_with_wording = None
+        if self.run.journal.last(AcceptedWithReview, subject=answer.id):
+            shown = self.run.context.store.inbox.find(answer.id).raised.details
+            self._reviewed_with_wording = answer, shown.get("outputs", [])
         return None
 
     def _review(self, outcomes: list[CaseOutcome], revision: int) -> Reason | None:
@@ -151,8 +170,7 @@ class Cycle:
         doubts = self.run.reviewer.review(self.draft, outcomes) if self.run.reviewer else []
         if self.run.reviewer and not doubts:
             return None
-        outputs = [{"id": one.case.id, "input": one.case.input, "output": one.observed} for one in outcomes]
-        details = {"text": self.draft.text, "outputs": outputs, "doubts": doubts}
+        details = {"text": self.draft.text, "outputs": _outputs(outcomes), "doubts": doubts}
         summary = f"The gate passes. Does each output follow from the sketch {self.base.name}?"
         if doubts:
             summary += f" The reviewer doubts {some([doubt['id'] for doubt in doubts])}."
@@ -168,4 +186,15 @@ class Cycle:
     def _ask(self, kind: str, revision: int, summary: str, details: dict[str, Any]) -> Decided:
         """Return a person's answer. It is tied to what was shown, which a flaky projection can change."""
         about = f"call {revision} {digest(*(details.get(key) for key in ('diff', 'question', 'text')))}"
-        return self.run.approvals.wait(self.run.approvals.ask(self.base, kind, about, summary, details))
+        decision = self.run.approvals.ask(self.base, kind, about, summary, details)
+        if kind == "review" and self._reviewed_with_wording and not (decision.closed or details["doubts"]):
+            accepted, outputs = self._reviewed_with_wording
+            if digest(outputs) == digest(decision.raised.details["outputs"]):
+                return self.run.approvals.wait(
+                    self.run.context.store.inbox.decide(decision.id, "pass", by=accepted.by)
+                )
+        return self.run.approvals.wait(decision)
+
+
+def _outputs(outcomes: Sequence[CaseOutcome]) -> list[dict[str, Any]]:
+    return [{"id": one.case.id, "input": one.case.input, "output": one.observed} for one in outcomes]

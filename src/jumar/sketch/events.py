@@ -12,14 +12,12 @@ from jumar.store.ledger import stored_as
 from jumar.usage import Usage
 from jumar.verdict import Reason
 
+ADVANCE = "sketch"  # the stored name of `advance`; the other commands add their verb to it
+
 AdviserRole = Literal["oracle", "reviewer", "auditor"]
 Found = Literal["adopted", "outside"]  # the origins of a generation that Jumar did not write
-Origin = (
-    Found
-    | Literal[
-        "generated", "defect", "counterexample", "regenerated", "curated", "retired", "recorded", "relinked"
-    ]
-)
+Ruled = Literal["defect", "counterexample", "dismissed", "retired", "withdrawn"]
+Origin = Found | Ruled | Literal["generated", "regenerated", "curated", "recorded", "relinked", "guarded"]
 
 
 class Roles(BaseModel):
@@ -85,7 +83,7 @@ class Writing(_AboutSketch):
 
 
 class CaseProposed(_AboutSketch):
-    """A case for a later `advance`: one raised outside it, or one whose repairs were spent."""
+    """A case for a later `advance`: raised outside it, postponed, or with its repairs spent."""
 
     type = "sketch.proposed"
 
@@ -106,6 +104,29 @@ class Settled(_AboutSketch):
     choice: Literal["defect", "counterexample", "dismiss", "covered"]
     wording: str  # the sketch's `spec_hash`
     proposal: str | None = None  # the decision that the case was proposed with
+    in_files: bool = False  # the first release kept defects and dismissals in the ledger alone
+
+
+class Withdrawn(_AboutSketch):
+    """A person has taken back a ruling on a case."""
+
+    type = "sketch.withdrawn"
+
+    claims: list[str]
+    decision: str | None = None  # where the ruling had not yet reached the sketch's files
+    by: str
+
+
+class AcceptedWithReview(Event):
+    """A person approves a change of wording together with the outputs that it was shown with."""
+
+    type = "sketch.accepted"
+
+    decision: str
+
+    @property
+    def subject(self) -> str:
+        return self.decision
 
 
 class Covered(Event):
@@ -122,6 +143,7 @@ class CycleOpened(Event):
 
     number: int
     base: str
+    start: str | None = None  # `base` with the known cases that are yet to be written
     first_revision: int
     case: Case | None  # None where there is no projection yet
     proposal: CaseProposed | None = None
@@ -131,7 +153,7 @@ class CycleClosed(Event):
     type = "sketch.cycle-closed"
 
     number: int
-    why: Literal["accepted", "dismissed", "covered", "lapsed", "spent"]
+    why: Literal["accepted", "dismissed", "covered", "lapsed", "spent", "postponed", "withdrawn"]
 
 
 class Attempt(Event):
@@ -164,6 +186,11 @@ class Consulted(Event):
     @property
     def subject(self) -> str:
         return self.about
+
+
+def open_cycle(journal: Journal) -> CycleOpened | None:
+    last = journal.last(CycleOpened, CycleClosed)
+    return last if isinstance(last, CycleOpened) else None
 
 
 def written_by(journal: Journal) -> list[Generation]:

@@ -1,13 +1,27 @@
 """A sketch's generations. This module makes every write to its files, and records hand edits."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jumar.errors import UsageError
 from jumar.runs.lifecycle import require_intact
-from jumar.sketch.events import CaseProposed, Generation, Origin, Settled, Writing
+from jumar.sketch.events import (
+    ADVANCE,
+    CaseProposed,
+    CycleClosed,
+    CycleOpened,
+    Generation,
+    Origin,
+    Settled,
+    Withdrawn,
+    Writing,
+)
 from jumar.sketch.spec.definition import Sketch
-from jumar.store import Decision, E, Entry, Event, Journal
+from jumar.store import Busy, Decision, E, Entry, Journal, Run, RunStarted, locked
 from jumar.workspace.apply import apply_change
 from jumar.workspace.git import nul_separated
 from jumar.workspace.merge import Conflict
@@ -28,39 +42,69 @@ class History:
 
     def entries(self, *kinds: type[E]) -> list[Entry[E]]:
         found = self.context.store.ledger.entries(*kinds, subject=self.name)
-        return [entry for entry in found if vars(entry.event)["checkout"] == self.context.checkout.root]
+        is_here = cache(self.context.checkout.was_at)
+        return [entry for entry in found if is_here(vars(entry.event)["checkout"])]
 
     def events(self, *kinds: type[E]) -> list[E]:
         return [entry.event for entry in self.entries(*kinds)]
 
     def pending(self) -> list[Decision]:
         """Return the decisions about this sketch that wait for a person."""
-        pending = self.context.store.inbox.pending()
-        return [each for each in pending if each.raised.details.get("sketch") == self.name]
+        pending, is_here = self.context.store.inbox.pending(), self.context.checkout.was_at
+        own = (each for each in pending if each.raised.details.get("sketch") == self.name)
+        return [each for each in own if is_here(Path(each.raised.details["checkout"]))]
 
     def proposals(self) -> list[CaseProposed]:
         """Return the proposed cases that `advance` has yet to settle."""
         waiting = {}
-        for event in self.events(CaseProposed, Settled):
+        for event in self.events(CaseProposed, Settled, Withdrawn):
             if isinstance(event, CaseProposed):
                 waiting[event.case.claim] = event
             elif isinstance(event, Settled) and event.proposal:
                 waiting.pop(event.claim, None)
+            elif isinstance(event, Withdrawn):
+                waiting = {claim: each for claim, each in waiting.items() if each.decision != event.decision}
         return list(waiting.values())
 
+    def unfiled(self) -> list[Entry[Settled]]:
+        """Return the standing defects and dismissals that the first release kept in the ledger alone."""
+        last = {entry.event.claim: entry for entry in self.entries(Settled)}
+        withdrawn = {claim for each in self.events(Withdrawn) for claim in each.claims}
+        ruled = (entry for claim, entry in last.items() if claim not in withdrawn)
+        return [e for e in ruled if not e.event.in_files and e.event.choice in ("defect", "dismiss")]
+
     def require_intact(self) -> None:
-        """Raise `Rejection` if the ledger was edited since the oldest open or set-aside case."""
+        """Raise `Rejection` if the ledger was edited since the oldest case that only the ledger holds."""
         open_cases = self.proposals()
-        entries: list[Entry[Event]] = [
-            each for each in self.entries(CaseProposed) if each.event in open_cases
-        ]
-        entries += [
-            e
-            for e in self.entries(Settled)
-            if e.event.choice == "dismiss" or e.event.case.claim != e.event.claim
-        ]
+        proposed = (each for each in self.entries(CaseProposed) if each.event in open_cases)
+        entries: list[Entry[Any]] = [*proposed, *self.unfiled()]
         if entries:
             require_intact(self.context.base, min(entries, key=lambda entry: entry.seq).run)
+
+    def advances(self) -> Iterator[Run]:
+        """Yield the sketch's runs of `advance` in this checkout, newest first."""
+        store, is_here = self.context.store, cache(self.context.checkout.was_at)
+        for start in store.ledger.entries(RunStarted, subject=ADVANCE, newest_first=True):
+            plan = start.event.revealed_plan()
+            if plan["sketch"] == self.name and is_here(Path(plan["checkout"])):
+                yield store.runs.find(start.run)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes from advancing the sketch. Raise `UsageError` if one is doing so."""
+        try:
+            with locked(self.context.checkout.private_folder / f"sketch-{self.name}.lock", wait=False):
+                yield
+        except Busy:
+            raise UsageError("run-busy", f"Another process is advancing the sketch {self.name}.") from None
+
+    def close_cycle(self, journal: Journal, opened: CycleOpened, why: Any, lapse: str) -> None:
+        """End a cycle. Its open decisions lapse, but not those on cases that wait their turn."""
+        inbox, waiting = self.context.store.inbox, {each.decision for each in self.proposals()}
+        for decision in inbox.pending(journal.run):
+            if decision.id not in waiting:
+                inbox.lapse(decision.id, lapse)
+        journal.record(CycleClosed(number=opened.number, why=why))
 
     def record_state(self, sketch: Sketch, journal: Journal | None = None) -> None:
         """Record a generation if the files differ from the last one. The first needs a run's `journal`."""

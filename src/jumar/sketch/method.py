@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,25 +11,30 @@ from typing import Any, Literal
 from jumar.agents.calls import AgentCalled, subject_of
 from jumar.agents.protocol import Agent
 from jumar.config import AgentSettings, Caps, Command, Config, ModelSettings
-from jumar.errors import UsageError
+from jumar.errors import Halt, UsageError
 from jumar.runs import lifecycle
 from jumar.runs.context import Context
 from jumar.runs.lifecycle import ActiveRun, Ending, Loop, Plan
 from jumar.runs.method import Method
 from jumar.runs.settings import Flags, merge
 from jumar.sketch.context import SketchContext
-from jumar.sketch.decisions.approvals import Approvals, Person, check_answer, lapse_stale
-from jumar.sketch.events import Roles, Session, written_by
+from jumar.sketch.decisions.approvals import (
+    Approvals,
+    Person,
+    approve_waiting,
+    check_answer,
+    check_tempting,
+    lapse_stale,
+)
+from jumar.sketch.events import ADVANCE, Roles, Session, written_by
 from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.sketch.report import SketchDetails, SketchReport
 from jumar.sketch.roles.advisers import Adviser
-from jumar.store import Journal, Result, Run, Watcher, unwatched
+from jumar.store import Decision, Journal, Result, Run, Watcher, unwatched
 from jumar.text import reveal
 from jumar.verdict import Reason, Verdict
 from jumar.workspace.notices import no_history
 from jumar.workspace.workspaces import Workspaces
-
-ADVANCE = "sketch"  # the stored name of `advance`; the other commands add their verb to it
 
 Part = Literal["agent", "reviewer", "oracle", "runner", "workspaces"]  # of a `SketchRun`
 
@@ -103,7 +108,9 @@ class SketchMethod(Method[SketchPlan]):
 
     plan_type = SketchPlan
     report = SketchReport
+    accepts = True
     check_answer = staticmethod(check_answer)
+    check_tempting = staticmethod(check_tempting)
 
     def __post_init__(self) -> None:
         self.name = ADVANCE if self.verb == "advance" else f"{ADVANCE}-{self.verb}"
@@ -117,16 +124,35 @@ class SketchMethod(Method[SketchPlan]):
         if self.name != ADVANCE and not (run.result and run.result.details.get("decision")):
             problem = f"Run {run.id} changed nothing."
             raise UsageError("cannot-resume", f"{problem} Give `jumar {run.started.goal}` again.")
-        if plan.checkout != context.root:
-            raise UsageError("cannot-resume", f"Run {run.id} belongs to {plan.checkout}. Resume it there.")
+        _require_here(context, run)
         given: dict[str, Any] = dict(flags)
         roles = Roles(developer=given.get("agent"))
         return advance(SketchContext(context), plan.sketch, None, roles, caps=given.get("caps"), watch=watch)
 
+    def accept(self, context: Context, run: Run, by: str, watch: Watcher) -> Result:
+        if self.name != ADVANCE and not self.waits(context, run):
+            return super().accept(context, run, by, watch)
+        lifecycle.require_intact(context, run.id)
+        if run.result and run.finished:
+            return run.result
+        _require_here(context, run)
+        approve_waiting(SketchContext(context), run.started.revealed_plan()["sketch"], by)
+        return self.resume(context, run, watch, {})
+
+    def accepting(self, decision: Decision) -> str:
+        if decision.raised.kind == "sketch-change":
+            reviewed = (
+                ", confirm that each output follows from it,"
+                if decision.raised.details.get("outputs")
+                else ""
+            )
+            return f"approve the wording{reviewed} and go on"
+        return "pass the review and go on" if decision.raised.kind == "review" else ""
+
     def waits(self, context: Context, run: Run) -> bool:
-        raised = run.result.details.get("decision") if run.result else None
+        raised = {decision.id for decision in context.store.inbox.of_run(run.id)}
         proposals = SketchContext(context).history(run.started.revealed_plan()["sketch"]).proposals()
-        return self.name == ADVANCE or any(proposal.decision == raised for proposal in proposals)
+        return self.name == ADVANCE or any(proposal.decision in raised for proposal in proposals)
 
     def caps(self, config: Config, plan: SketchPlan) -> Caps:
         return merge(config.run.caps, plan.caps)
@@ -156,6 +182,11 @@ class SketchMethod(Method[SketchPlan]):
         return {name: settings for name, settings in roles.flags.items() if settings}
 
 
+def _require_here(context: Context, run: Run) -> None:
+    if not context.repository.was_at(began := Path(run.started.revealed_plan()["checkout"])):
+        raise UsageError("cannot-resume", f"Run {run.id} belongs to {began}. Resume it there.")
+
+
 @dataclass
 class SketchCommand(SketchMethod):
     """A method together with the work and the arguments of one session."""
@@ -180,9 +211,19 @@ class SketchCommand(SketchMethod):
         base, flags = self.context.base, (roles or Roles()).flags | {"caps": caps}
         if after and not after.finished:
             return lifecycle.reopen(base, self, after.id, watch, flags)
-        inherited = lifecycle.plan_in_force(base, self, after).roles if after else {}
+        inherited = lifecycle.plan_in_force(base, self, after).roles if after else self._remembered(sketch)
         plan = SketchPlan(sketch=sketch, checkout=self.context.checkout.root).model_copy(update=inherited)
         return lifecycle.start(base, self, plan, watch, flags)
+
+    def _remembered(self, sketch: str) -> dict[str, ModelSettings]:
+        """Return the Developer of the latest `advance`, unless `jumar.toml` names an agent."""
+        base, latest = self.context.base, next(self.context.history(sketch).advances(), None)
+        configured = base.config.agent
+        if latest and not (configured.name or configured.command or configured.model):
+            with suppress(Halt):  # a run that cannot be trusted is not remembered, and stops no new one
+                if agent := lifecycle.plan_in_force(base, self, latest).agent:
+                    return {"agent": agent}
+        return {}
 
     @contextmanager
     def prepare(self, active: ActiveRun[SketchPlan]) -> Iterator[Loop]:
@@ -197,6 +238,5 @@ class SketchCommand(SketchMethod):
             )
 
 
-METHODS = [
-    SketchMethod(verb) for verb in "advance regenerate holes audit curate add retire relink record".split()
-]
+_VERBS = "advance regenerate holes audit curate add retire withdraw relink record"
+METHODS = [SketchMethod(verb) for verb in _VERBS.split()]

@@ -1,5 +1,7 @@
 """The results of a sketch's runs, and how its runs and decisions are shown."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -29,6 +31,9 @@ _ORIGINS = {
     "curated": "the regression set is curated",
     "retired": "retires {case}",
     "relinked": "relinks the clauses of {case}",
+    "dismissed": "dismisses {case}",
+    "withdrawn": "withdraws the ruling on {case}",
+    "guarded": "keeps the cases that pass",
     "recorded": "new recorded replies",
 }
 _NOT_REVIEWED = "no model reviewed the code; --reviewer MODEL adds that"
@@ -171,13 +176,15 @@ class SketchReport(Report[SketchDetails]):
                 return Line.of("case", name, "strong")
             case CycleClosed(why="lapsed"):
                 return Line.of("lapsed", "the files or the case changed, so it starts again", "warning")
+            case CycleClosed(why="postponed"):
+                return Line.of("postponed", "it stays in the inbox, since another case has a ruling", "quiet")
             case Attempt():
                 first_line = _outcome(event).partition("\n")[0]
                 return Line.of(f"call {event.revision}", first_line, "warning" if event.rejection else "")
         return super().describe(event)
 
     def summary(self) -> Iterator[Block]:
-        yield Facts([*self.details.facts(), ("Wrote", self.details.files)])
+        yield Facts([*self.details.facts(), ("Wrote", _by_folder(self.details.files))])
 
     def history(self, paging: Paging) -> Iterator[Block]:
         outcomes = {attempt.revision: clip(_outcome(attempt), 400) for attempt in self.journal.read(Attempt)}
@@ -213,6 +220,7 @@ class SketchReport(Report[SketchDetails]):
             yield f"jumar log {self.run.id}"
             retire = f"jumar sketch retire {self._name} ID --text WHY"
             yield f"{retire}, if an earlier counterexample no longer holds"
+            yield f"jumar sketch withdraw {self._name} ID, to rule on the case again"
         elif self.run.state == Verdict.ABSTAINED:
             yield "Fix the cause, and give the command again."
         else:
@@ -227,7 +235,8 @@ class SketchReport(Report[SketchDetails]):
             yield Diff(details["diff"][details["diff"].find("@@") :])
         elif kind == "review":
             yield Output(details["text"])
-            rows = [[one["id"], _value(one["input"]), _value(one["output"])] for one in details["outputs"]]
+        if outputs := details.get("outputs"):
+            rows = [[one["id"], _value(one["input"]), _value(one["output"])] for one in outputs]
             yield Table(["CASE", "INPUT", "OUTPUT"], rows)
         yield Facts(_decision_facts(kind, details))
 
@@ -260,6 +269,13 @@ def outcome_table(case: Case, output: Any) -> Table:
     return Table(["FIELD", "IS", "EXPECTED"], rows)
 
 
+def _by_folder(files: list[str]) -> list[str]:
+    """Return the paths, with a count in place of the many files in one of the sketch's own folders."""
+    folders = Counter(found[0] for path in files if (found := re.match(r"sketches/[^/]+/\w+/", path)))
+    many = {folder: f"{folder} ({number:,} files)" for folder, number in folders.items() if number > 2}
+    return list(dict.fromkeys(many.get(f"{path.rpartition('/')[0]}/", path) for path in files))
+
+
 def _outcome(attempt: Attempt) -> str:
     if attempt.rejection:
         return attempt.rejection.message
@@ -277,6 +293,7 @@ def _decision_facts(kind: str, details: dict[str, Any]) -> Rows:
     yield "Answers", [_value(answer) for answer in details.get("alternatives", [])]
     yield "Your rule", details.get("rule", "")
     yield "Removes", details.get("removed", [])
+    yield "Also breaks" if kind == "failure" else "Breaks", some(details.get("breaks", []), 10)
     yield "Still fails", details.get("failing", [])
     if details.get("failing") or (kind == "question" and details["case"]):
         retire = f"jumar sketch retire {details['sketch']} ID --text WHY"

@@ -62,6 +62,7 @@ class Decided(_AboutDecision):
     by: str
     text: str = ""
     expected: Any = None
+    tempting: Any = None
 
 
 class Lapsed(_AboutDecision):
@@ -154,7 +155,14 @@ class Inbox:
         return matches[0]
 
     def decide(
-        self, identity: str, choice: str, *, by: str, text: str = "", expected: Any = None
+        self,
+        identity: str,
+        choice: str,
+        *,
+        by: str,
+        text: str = "",
+        expected: Any = None,
+        tempting: Any = None,
     ) -> Decision:
         if "JUMAR_ROLE" in os.environ:
             raise UsageError("agent-cannot-decide", "An agent that Jumar runs cannot make a decision.")
@@ -169,7 +177,9 @@ class Inbox:
                 raise UsageError("bad-choice", problem)
             if choice == "answer" and not text.strip():
                 raise UsageError("bad-choice", "Give the answer with --text.")
-            answer = Decided(id=decision.id, choice=choice, by=by, text=text, expected=expected)
+            answer = Decided(
+                id=decision.id, choice=choice, by=by, text=text, expected=expected, tempting=tempting
+            )
             self.ledger.append(decision.run, answer)
         return Decision(decision.run, decision.raised, answer)
 

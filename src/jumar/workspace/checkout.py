@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -49,6 +49,13 @@ class Checkout:
     def private_folder(self) -> Path:
         """The folder of Jumar's files for this worktree alone."""
         return self.store_folder / "checkouts" / short_hash(self.git_folder)
+
+    def was_at(self, root: Path) -> bool:
+        """Say whether `root` is this worktree, or is where it was. Only the main worktree is followed."""
+        if root == self.root:
+            return True
+        was_main = replace(self, git_folder=root / ".git").private_folder.exists()
+        return was_main and self.git_folder == self.common_folder
 
     @cached_property
     def trees(self) -> Trees:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from jumar import Project, Result, UsageError, Verdict
 from jumar import sketch as api
-from jumar.cli.inbox import in_full
+from jumar.cli.inbox import finish_or_ask, in_full
 from jumar.cli.options import COUNT, by_option, parsed_json, parsed_output
 from jumar.cli.screen import finish, print_json, progress, say
 from jumar.cli.sketch.deciding import Terminal
@@ -18,11 +18,11 @@ from jumar.cli.sketch.options import command_of
 from jumar.cli.sketch.views import gate_lines, why_lines
 from jumar.errors import explain
 from jumar.sketch.cases.case import digest
-from jumar.sketch.decisions import proposals
+from jumar.sketch.decisions import proposals, rulings
 from jumar.sketch.provenance.export import export as write_nodes
 from jumar.sketch.report import outcome_table
 from jumar.sketch.spec import starter
-from jumar.text import count
+from jumar.text import count, some
 
 
 @click.group()
@@ -65,7 +65,7 @@ def advance(project: Project, as_json: bool, **arguments: Any) -> None:
     with Terminal(project) as terminal:
         person = terminal.decide if at_terminal else None
         result = api.advance(project.workshop, person=person, watch=terminal.watch, **arguments)
-    finish(project, result, as_json)
+    finish_or_ask(project, result, as_json)
 
 
 @command_of(sketch, "runtime")
@@ -75,19 +75,21 @@ def advance(project: Project, as_json: bool, **arguments: Any) -> None:
 @click.option("--id", metavar="ID", help="A name for the case.")
 @click.option("--dry-run", is_flag=True, help="Only show what the projection gives.")
 def add(project: Project, name: str, roles: api.Roles, dry_run: bool, as_json: bool, **fields: Any) -> None:
-    """Try one case, and bring it to the inbox unless it passes."""
-    case, decision = _case(**fields), None
+    """Try one case. Keep it if it passes, and otherwise bring it to the inbox."""
+    case, decision, files = _case(**fields), None, []
     if dry_run:
         outcome = api.try_case(project.workshop, name, case, roles)
     else:
         proposal = api.propose(project.workshop, name, case, "command line", roles)
         outcome, decision = proposal.outcome, proposal.decision
+        files = proposals.keep_passing(project.workshop, name, outcome) if outcome.passed else []
     if as_json:
-        print_json(outcome.as_json() | {"decision": decision and decision.id})
+        print_json(outcome.as_json() | {"decision": decision and decision.id, "files": files})
     elif decision:
         say(*in_full(project, decision))
     else:
-        say(outcome_table(case, outcome.output), *(["It passes."] if outcome.passed else outcome.problems))
+        passes = f"It passes, and is now enforced: {some(files)}" if files else "It passes."
+        say(outcome_table(case, outcome.output), *([passes] if outcome.passed else outcome.problems))
     verdict = Verdict.ESCALATED if decision else Verdict.REJECTED if outcome.problems else Verdict.ADMITTED
     raise click.exceptions.Exit(verdict.exit_code)
 
@@ -183,8 +185,16 @@ def why(project: Project, name: str, about: str | None, as_json: bool) -> None:
 @click.option("--text", "why", required=True, help="Why it no longer holds.")
 @by_option
 def retire(project: Project, by: str | None, as_json: bool, **arguments: Any) -> None:
-    """Stop enforcing a counterexample. It stays in the archive."""
-    finish(project, proposals.retire(project.workshop, by=by or project.user, **arguments), as_json)
+    """Stop enforcing a counterexample or a known case. Its file stays."""
+    finish(project, rulings.retire(project.workshop, by=by or project.user, **arguments), as_json)
+
+
+@command_of(sketch, "runtime")
+@click.argument("case", metavar="ID")
+@by_option
+def withdraw(project: Project, by: str | None, as_json: bool, **arguments: Any) -> None:
+    """Take back a ruling, and ask again if the case fails. ID names the case or the decision."""
+    finish_or_ask(project, api.withdraw(project.workshop, by=by or project.user, **arguments), as_json)
 
 
 @command_of(sketch)

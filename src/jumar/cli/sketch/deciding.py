@@ -52,7 +52,8 @@ class Terminal(ExitStack):
         case, text, expected = decision.raised.details.get("case") or {}, "", None
         if label := TEXTS.get(choice):
             rule = case.get("rule") if choice == "counterexample" else None
-            text = click.prompt(label, default=printable(rule) if rule else None)
+            default = "" if choice == "dismiss" else printable(rule) if rule else None
+            text = click.prompt(label, default=default, show_default=bool(default))
         if choice in ("defect", "counterexample"):
             expected = _ask_output(known="expected" in case)
         check_answer(decision, choice, text, expected)

@@ -49,8 +49,10 @@ def decide(request: PageRequest, decision: str) -> Redirect:
     expected = request.output_field("expected") if choice in ("defect", "counterexample") else None
     corrected = None if digest(expected) == digest(case.get("expected")) else expected  # 1 == True
     # A failure's text is the rule, which only a counterexample has.
-    text = "" if choice in ("defect", "dismiss") else request.form.get("text", "").strip()
-    made = project.decide(decision, choice, text=text, expected=corrected)
+    text = request.form.get("reason" if choice in ("defect", "dismiss") else "text", "").strip()
+    ruling = choice in ("defect", "counterexample")
+    tempting = request.output_field("tempting") if ruling else None
+    made = project.decide(decision, choice, text=text, expected=corrected, tempting=tempting)
     others = project.store.inbox.pending(made.run)
     return Redirect(f"/inbox/{others[0].id}" if others else f"/runs/{made.run}", f"Decided: {choice}.")
 

@@ -18,7 +18,7 @@ from jumar.sketch.advancing import known_cases
 from jumar.sketch.analysis.regeneration import rebuild
 from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.decisions.proposals import raise_case
-from jumar.sketch.events import Roles, Settled
+from jumar.sketch.events import Roles
 from jumar.sketch.gate.runner import CaseOutcome, SketchGate, failed_ids
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import Hole, HolesDetails
@@ -100,7 +100,10 @@ def holes(
     if cases:
         workshop.require_unseen(sketch, cases)
     given = CaseFile.of(sketch, cases) if cases else known_cases(workshop, name)
-    seeds = [*sketch.archive.active.values(), *islice(given, MAX_SEEDS)]
+    seeds = [
+        *sketch.archive.active.values(),
+        *islice(given or (each.case for each in sketch.known.guarded.values()), MAX_SEEDS),
+    ]
     if not seeds:
         raise UsageError("no-cases", f"{name} has no known input to vary. Give some with --cases.")
 
@@ -136,7 +139,8 @@ def _projections(run: SketchRun, sketch: Sketch, number: int) -> list[Sketch]:
 
 
 def _raise_all(run: SketchRun, sketch: Sketch, ensemble: Ensemble, disputed: list[Input]) -> list[Hole]:
-    dismissed = [each.case.input for each in run.history.events(Settled) if each.choice == "dismiss"]
+    dismissed = [each.case.input for each in sketch.known.having("dismissed")]
+    dismissed += [each.event.case.input for each in run.history.unfiled() if each.event.choice == "dismiss"]
     found = []
     for given in [each for each in disputed if each not in dismissed][:MAX_HOLES]:
         outcomes = ensemble.ask(given)

@@ -1,21 +1,20 @@
-"""Single cases, outside `advance`: trying an input, raising it for a person, and retiring an old one."""
+"""Single cases, outside `advance`: trying an input, and keeping it or raising it for a person."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
-from jumar.errors import Escalation, Halt, UsageError
+from jumar.errors import Escalation, Halt
 from jumar.runs.lifecycle import Ending
 from jumar.sketch import Case, Sketch, SketchContext
 from jumar.sketch.decisions.approvals import failure_of
-from jumar.sketch.events import CaseProposed, Roles, Settled
+from jumar.sketch.events import CaseProposed, Roles
 from jumar.sketch.gate.runner import CaseOutcome, with_replies
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import SketchDetails
-from jumar.sketch.spec.archive import Approval
-from jumar.store import Decision, Result
-from jumar.text import count, some
+from jumar.sketch.spec.known import passing_files
+from jumar.store import Decision
+from jumar.text import count
 
 
 @dataclass(frozen=True)
@@ -68,32 +67,31 @@ def raise_case(
     return decision
 
 
-def retire(context: SketchContext, name: str, counterexample: str, *, by: str, why: str) -> Result:
-    """Stop enforcing a counterexample, and keep its file. Dismiss one that no repair has yet satisfied."""
-    sketch, proposals = context.read(name), context.history(name).proposals()
-    keys = [key for key in sketch.archive.find(counterexample) if key in sketch.archive.active]
-    unfinished = [each for each in proposals if each.spent_on and each.case.id == counterexample]
-    if len(keys) != 1 and not unfinished:
-        known = some(keys or [case.id for case in sketch.archive.active.values()], 10) or "none"
-        problem = f"{counterexample!r} must name one active counterexample"
-        raise UsageError("no-counterexample", f"{problem}: {known}.")
-    if not why.strip():
-        raise UsageError("bad-usage", "Say why with --text.")
-    approval = Approval(by=by, at=datetime.now(UTC).isoformat(timespec="milliseconds"), why=why)
+def keep_passing(context: SketchContext, name: str, outcome: CaseOutcome) -> list[str]:
+    """Add a case that passes to the known cases, and return the files that were written."""
+    sketch = context.read(name)
+    target = with_passing(sketch, [outcome])
+    files = sorted(target.files.keys() - sketch.files.keys())
 
     def work(run: SketchRun) -> Ending:
-        for kept in unfinished:
-            about = {"wording": sketch.spec_hash, "proposal": kept.decision, **run.history.about}
-            run.journal.record(Settled(claim=kept.case.claim, case=kept.case, choice="dismiss", **about))
-        if unfinished and not (keys and sketch.archive.holds(unfinished[0].case)):
-            run.details = SketchDetails(files=[])
-            return run.admit("retired", f"The decision on {counterexample} is withdrawn ({by}: {why}).")
-        retired = sketch.amended(keys, retired=approval)
-        run.history.write(run.journal, sketch, retired, "retired", case=counterexample, by=by)
-        run.details = SketchDetails(files=[sketch.archive_path(keys[0])])
-        return run.admit("retired", f"{counterexample} is no longer enforced, and stays in the archive.")
+        run.history.write(run.journal, sketch, target, "guarded")
+        run.details = SketchDetails(files=files)
+        return run.admit("green", f"{outcome.case.id} passes, and is now enforced.")
 
-    return SketchCommand("retire", context, work).start(name)
+    if files and (result := SketchCommand("add", context, work).start(name)).verdict != "admitted":
+        raise Halt.of(result.verdict, result.reason)
+    return files
+
+
+def with_passing(sketch: Sketch, outcomes: Sequence[CaseOutcome]) -> Sketch:
+    """Return the sketch with these passing cases among its known ones, and with their recorded replies."""
+    cases = {outcome.case.claim: outcome.case for outcome in outcomes}
+    new = [
+        c
+        for claim, c in cases.items()
+        if not (sketch.enforced.holds(c) or sketch.known.sets_aside(c.id, claim))
+    ]
+    return with_replies(sketch.with_known(passing_files(new)), outcomes) if new else sketch
 
 
 def record_replies(context: SketchContext, name: str, roles: Roles | None = None) -> None:

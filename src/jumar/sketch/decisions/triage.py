@@ -1,7 +1,7 @@
 """What the kind of a failure means for the Developer, the gate and the archive."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from jumar.sketch import Case, Sketch
@@ -30,16 +30,21 @@ class Triage:
     def case(self) -> Case:
         return self.outcome.case
 
-    @property
+    @cached_property
     def archived(self) -> list[str]:
         """The keys under which the archive already has the failing case."""
-        return [key for key, case in self.base.archive.active.items() if case.claim == self.original.claim]
+        claim = self.original.claim
+        return [key for key, case in self.base.archive.active.items() if case.claim == claim]
 
-    @property
+    @cached_property
     def supersedes(self) -> list[str]:
-        if self.choice != "counterexample":
-            return []
-        return sorted({*self.base.enforced.contradicted_by(self.case), *self.archived})
+        """The keys of the enforced cases that the ruling replaces. Only a counterexample replaces another."""
+        base, claim = self.base, self.original.claim
+        keys = {*base.enforced.contradicted_by(self.case), *self.archived}
+        keys |= {claim} if claim != self.case.claim and claim in base.known.guarded else set()
+        return sorted(
+            key for key in keys if self.choice == "counterexample" or key not in base.archive.entries
+        )
 
     def brief(self) -> DeveloperBrief:
         if self.choice != "counterexample":
@@ -48,21 +53,31 @@ class Triage:
             Authority.MUST_CHANGE, self.outcome, self._rule, self.case.leaves_open, bool(self.supersedes)
         )
 
-    def cases(self, defects: Sequence[Case]) -> list[Case]:
-        """Return the failing case, the regression set and, for a defect, the `defects` repaired earlier."""
-        cases = [self.case, *self._regression, *(defects if self.choice == "defect" else [])]
-        return list({case.claim: case for case in cases}.values())
+    def cases(self) -> list[Case]:
+        """Return the cases to review: the failing one and the regression set."""
+        return [self.case, *(case for case in self._regression if case.claim != self.case.claim)]
 
-    def retired(self) -> Sketch:
-        """Return the sketch with the dismissed counterexample retired. Its file stays in the archive."""
-        return self.base.amended(self.archived, retired=self.approval.model_copy(update={"why": self.text}))
-
-    def archive_in(
-        self, draft: Sketch, approval: Approval | None, generation: int
+    def recorded_in(
+        self, draft: Sketch, approval: Approval | None = None, generation: int = 0
     ) -> tuple[str | None, Sketch]:
-        """Return the key of the new counterexample, if any, and the accepted draft with its new archive."""
-        if self.choice != "counterexample":  # an archived case that failed again rejoins the regression set
+        """Return the key of the new counterexample, if any, and the draft with the ruling in its files."""
+        known, why = self.base.known, self.approval.model_copy(update={"why": self.text})
+        if self.choice == "dismiss" and self.archived:
+            return None, draft.amended(self.archived, retired=why)
+        if self.choice == "dismiss":
+            return None, draft.with_known([known.ruling("dismissed", self.original, why)])
+        replaced = {key: known.guarded[key].case for key in self.supersedes if key in known.guarded}
+        if self.choice == "defect" and self.original.expected and self.original.claim != self.case.claim:
+            replaced[self.original.claim] = self.original
+        by_this = self.approval.model_copy(update={"why": f"Superseded by the ruling on {self.case.id}."})
+        draft = draft.with_known(known.ruling("superseded", case, by_this) for case in replaced.values())
+        if self.choice == "counterexample":
+            return self._archived_in(draft, approval, generation)
+        if self.archived:  # an archived case that failed again rejoins the regression set
             return None, draft.amended(self.archived, regression=True)
+        return None, draft.with_known([known.ruling("defect", self.case, why if why.by else None)])
+
+    def _archived_in(self, draft: Sketch, approval: Approval | None, generation: int) -> tuple[str, Sketch]:
         differences, case = self.base.comparison.differences, self.case
         same_input = (other for other in self._regression if other.input == case.input)
         clauses, revision = Lineage(self.base).revised(draft.text, self._rule)
@@ -78,7 +93,7 @@ class Triage:
             handled_by=_added_lines(self.base, draft),
             generation=generation,
             regression=all(differences(case.checked, other.checked) for other in same_input),
-            supersedes=self.supersedes,
+            supersedes=[key for key in self.supersedes if key in self.base.archive.entries],
         )
         key = entry.new_key()
         return key, draft.edited({draft.archive_path(key): entry.serialised()})

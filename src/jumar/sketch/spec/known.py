@@ -103,7 +103,7 @@ class Known:
         """Say whether the case was dismissed, or under this id was corrected, superseded or retired."""
         return claim in self._dismissed or (name, claim) in self._superseded
 
-    def ruling(self, status: Status, case: Case, approved: Approval) -> KnownFile:
+    def ruling(self, status: Status, case: Case, approved: Approval | None) -> KnownFile:
         """Return the file for a person's ruling on a case, which overrules every earlier one on it."""
         claim = case.claim
         files = {key: file for key, file in self.files.items() if claim in file.claims}

@@ -18,9 +18,9 @@ from jumar.sketch import Answer, Case, Roles, Sketch, SketchContext, advance
 from jumar.sketch.cases.case import digest
 from jumar.sketch.cycle import Cycle
 from jumar.sketch.decisions.approvals import Approvals
-from jumar.sketch.events import Attempt, CycleOpened, Generation
+from jumar.sketch.events import ADVANCE, Attempt, CycleOpened, Generation
 from jumar.sketch.gate.runner import ProjectionRunner
-from jumar.sketch.method import ADVANCE, SketchCommand, SketchRun
+from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.roles.developer import DeveloperBrief
 from jumar.store import Decided, Decision, Journal, Note, Result, Watcher
 from jumar.study.events import ArmEnded, Prompted
