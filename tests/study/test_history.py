@@ -116,6 +116,14 @@ def test_a_finding_that_holds_is_shown_with_its_commit(repo):
     assert [each["code"] for each in commit["findings"] if each["holds"]] == ["api-removed"]
 
 
+def test_a_commit_that_todays_setup_does_not_suit_gets_todays_packages(repo):
+    repo.commit(quick.RED)
+    repo.commit(quick.GREEN, "Mend a")
+    repo.write({"jumar.toml": f'{quick.CONFIG}[environment]\nsetup = "cat lock-of-today"\n'})
+    (commit,) = repo.jumar("study", "history", "--commits=1", "--json").json["commits"]
+    assert (commit["verdict"], commit["calls"]) == ("admitted", 1)
+
+
 def test_a_branch_with_no_commit_or_no_check_is_refused(repo):
     assert repo.jumar("study", "history", "--json").json["reason"]["code"] == "no-commits"
     repo.commit({"notes": "none\n"})
