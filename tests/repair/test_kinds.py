@@ -47,6 +47,11 @@ def test_a_prefix_names_the_kind(goal, kind):
         ("Publish fixes", "chore"),
         ("Fix a stale comment", "docs"),
         ("Fix slow lexing of literals and of long comments", "fix"),
+        ("Fix #3: Remove duplicate code", "refactor"),
+        ("Add bug report template", "chore"),
+        ("Add .readthedocs.yaml", "chore"),
+        ("Fix #7: Mention the default", "docs"),
+        ("Fix internal server error", "fix"),
         ("", None),
     ],
 )

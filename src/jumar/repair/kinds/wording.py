@@ -24,16 +24,20 @@ _RESTRUCTURING = r"""refactor\w* | simplif\w+ | clean(s|ed|ing)?[ -]?(ups?)? | t
     | code\ style | pyupgrade | ruff | flake8 | prettier
     | \w+\((style|types?)\) | f-strings? | pylint | eslint | biome
     | black | isort | clippy | gofmt | unused | unneeded | unnecessary | redundant | dead\ code | autoupdate
-    | drop\w*\ (support\ for\ )?(python|node|go)"""
+    | duplicated?\ code | code\ duplication | de-?duplicat\w+ | pep[ -]?\d+ | shebangs?
+    | (private|internal)\ (\S+\ )?(method|function|helper|class|wrapper|module)s?
+    | (lazy|defer\w*|relative)\ (\S+\ )?imports? | drop\w*\ (support\ for\ )?(eol\ )?(python|node|go)"""
 _UPKEEP = r"""bump\w* | release[sd]? | v?\d+\.\d+\.\d+\S* | dependenc\w+ | deps | requirements | lock[ ]?file
     | ci | workflows? | (github|gh)[ -](actions?|pages) | pre-commit | tox | nox | codecov | coverage | build
     | packaging | pypi | npm | classifiers? | makefile | pyproject | gitignore | tests? | benchmarks?
     | docs? | documentation | change(log|s) | badges? | examples? | renovate | dependabot | package\.json
     | publish\w* | sponsor\w* | funding | contributors? | authors | copyright | logo | website | metadata
     | readthedocs | sphinx | travis | husky | codeql | lint-staged | setup\.(py|cfg)
-    | (python|node|go)\ ?\d[\d.]*"""
+    | (python|node|go|py)\ ?\d[\d.]* | pypy | pytest | rtd | intersphinx | python_requires | towncrier
+    | (issue|pr|pull\ request|bug\ report)\ (template|form)s? | \.?[\w-]+\.(ya?ml|cfg|cff|lock|in)"""
 _PROSE = r"""readme | typos? | spelling | grammar | wording | docstrings? | jsdocs? | licen[sc]e | links?
-    | ^(\S+\ ){0,3}comments?(?![/-]) | \w+\.(md|rst) | (pr|issue)\ ref(erence)?s? | security\ policy"""
+    | ^(\S+\ ){0,3}comments?(?![/-]) | \w+\.(md|rst) | (pr|issue)\ ref(erence)?s? | security\ policy
+    | code\ of\ conduct | contributing | mention | note\ (about|on|that) | document | faq | tutorial"""
 _FAULT = r"fix\w* | bug\w* | crash\w* | regression | correct\w* | prevent\w* | avoid\w* | handle[sd]?"
 _ADDITION = r"feat(ure)? | add(s|ed)? | support\w* | allow\w* | implement\w* | introduc\w+ | deprecat\w+"
 # The first that a subject matches is its kind. What was changed says more than the verb, as in "Fix typo".
