@@ -48,6 +48,24 @@ def test_one_call_ends_in_the_verdict_that_the_kind_calls_for(project, goal, set
     assert said in result.reason.message
 
 
+BUMP = "sed -i s/1.2.0/1.3.0/ VERSION tests/v"
+
+
+@pytest.mark.parametrize(
+    ("goal", "move", "ends"),
+    [
+        ("chore: release 1.3.0", BUMP, ("admitted", "chore")),
+        ("fix: rounding", BUMP, ("escalated", "suite-change")),
+        ("chore: release 1.3.0", f"{BUMP}; rm tests/b", ("escalated", "suite-change")),
+        ("chore: release 1.3.0", f"{BUMP}; {CHANGE_CODE}", ("escalated", "suite-change")),
+    ],
+)
+def test_a_release_may_change_the_version_that_a_test_expects(project, repo, goal, move, ends):
+    (repo.root / "src/v").symlink_to("../VERSION")
+    repo.commit({"VERSION": "1.2.0\n", "tests/v": "1.2.0\n"})
+    assert outcome(project.run(goal, agent(move))) == ends
+
+
 def test_the_brief_fits_the_kind_and_says_which_tests_may_change(project):
     docs = project.run("Explain", agent(DOCUMENT), kind="docs")
     assert verify_receipt(docs.receipt).predicate["kind"] == docs.details["kind"] == "docs"

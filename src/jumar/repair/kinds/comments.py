@@ -31,6 +31,7 @@ _IMPORTS_C = re.compile(rb'(?m)^\s*(import\s+)?"C"\s*$')
 _RUST_DOC = re.compile(r"//[/!]|/\*[*!]")
 _RUST_FENCE = re.compile(r"\s*\*?\s*(```|~~~)")
 _NUMBER = r"v?\d+(\.\d+)+([.+-]?[A-Za-z0-9]+)*+"
+_STATES_VERSION = rf"""(?im)^[ \t"]*(\w+ ){{0,3}}_*version_*"? *(: *\w+ *)?[:=] *["']?(?P<number>{_NUMBER})"""
 _SETS_VERSION = re.compile(
     rf"""(?P<target>((export|pub|const|let|var|static)\ )*((module\.)?exports\.)?
         (_*(?i:version(_info|_tuple)?)_*\s*(:[^=\n]+|\ string\ )?=\s*)+)
@@ -68,6 +69,12 @@ def code_of(source: Source, *, with_version: bool = True) -> list[tuple[int, str
 
 def is_version_number(content: bytes) -> bool:
     return bool(re.fullmatch(_NUMBER, content.decode(errors="replace").strip()))
+
+
+def stated_version(content: bytes) -> bytes | None:
+    """Return the number on the first line that sets a version, in code or in a manifest."""
+    found = re.search(_STATES_VERSION.encode(), content)
+    return found["number"] if found else content.strip() if is_version_number(content) else None
 
 
 def _text(node: Node) -> str:

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from jumar.admission.suite.conventions import CODE, SUPPORT_FILE, TEST_FILE, TEST_FOLDER, suffix
 from jumar.findings.source import Source
-from jumar.repair.kinds.comments import code_of, is_version_number
+from jumar.repair.kinds.comments import code_of, is_version_number, stated_version
 from jumar.runners.node import development_tools
 from jumar.workspace.trees import FILE, Change, Trees
 
@@ -73,6 +73,18 @@ class ChangedFiles:
     def beyond(self, part: Part) -> list[str]:
         """Return the paths whose change is riskier than `part`."""
         return [path for path, found in self._parts.items() if found > part]
+
+    def restating_version(self) -> set[str]:
+        """Return the suite's files whose only change is the project's new version for its old one."""
+        changes = self.trees.changes(self.start, self.tree)
+        texts = {path: self.trees.blobs([old, new]) for path, old, new in changes if old and new}
+        stated = (map(stated_version, texts[path]) for path in texts.keys() & self._outside_suite)
+        bumps = [(old, new) for old, new in stated if old and new and old != new]
+        return {
+            path
+            for path, (before, after) in texts.items()
+            if path not in self._outside_suite and any(before.replace(*bump) == after for bump in bumps)
+        }
 
     @cached_property
     def _parts(self) -> dict[str, Part]:

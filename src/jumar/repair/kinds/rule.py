@@ -10,6 +10,7 @@ from jumar.repair.kinds.asking import answered_kind, ask_kind, can_ask
 from jumar.repair.kinds.files import ChangedFiles, Part
 from jumar.repair.kinds.wording import WITHOUT_PROOF
 from jumar.repair.plan import RepairPlan
+from jumar.runners.invocation import PASSED
 from jumar.runs.lifecycle import ActiveRun
 from jumar.text import some
 from jumar.verdict import Reason
@@ -19,6 +20,7 @@ _AGREES = {
     "chore": "no product code changed",
     "refactor": "the changed code was compared with the start, or is run by a test",
 }
+_RELEASE = "Every check passes, no product code changed, and the tests only expect the new version number."
 _NO_CHANGE = "Nothing was changed, so the goal is unproven."
 _NO_CODE = (
     "Nothing broke, and no product code changed, but no test shows that the goal is met. "
@@ -36,7 +38,10 @@ class KindRule:
 
     def __call__(self, gate: Gate, assessment: Assessment) -> Assessment:
         plan, status = self.run.plan, assessment.status
-        if status is Status.SUITE_CHANGE or assessment.reason.code == "no-tests":
+        if status is Status.SUITE_CHANGE:
+            is_release = "chore" in _kinds(plan) and _only_bumps_version(gate, assessment.evidence)
+            return _with(assessment, Status.DONE, "chore", _RELEASE) if is_release else assessment
+        if assessment.reason.code == "no-tests":
             return assessment
         given = plan.start if plan.certifies else plan.first_tree
         if assessment.tree in (plan.start, given) and not plan.candidate:
@@ -89,6 +94,19 @@ class KindRule:
             self._unverified[tree] = unverified(gate, evidence, paths, self.run.plan.policy)
         gaps = self._unverified[tree]
         return f"the refactor is unproven: {some(gaps)}" if gaps else None
+
+
+def _kinds(plan: RepairPlan) -> list[GoalKind]:
+    return [plan.run.kind] if plan.run.kind else plan.suggested_kinds
+
+
+def _only_bumps_version(gate: Gate, evidence: CandidateEvidence) -> bool:
+    """Return whether the product is as it was, and the edited tests only expect its new version."""
+    files, change = changed_files(gate, evidence), evidence.change
+    keeps_tests = {*evidence.start.having(PASSED)} <= {*evidence.own.having(PASSED)}
+    if not (keeps_tests and 0 < len(change.scoped) == len(change.edits)) or files.beyond(Part.UPKEEP):
+        return False
+    return {edit.path for edit in change.scoped} <= files.restating_version()
 
 
 def changed_files(gate: Gate, evidence: CandidateEvidence, since: str | None = None) -> ChangedFiles:
