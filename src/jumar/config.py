@@ -125,7 +125,7 @@ class CheckSettings(Settings):
 class EnvironmentSettings(Settings):
     copy_files: list[Glob] = Field(default=[], alias="copy")
     setup: Command | None = None
-    setup_when: Literal["always", "needed"] = "always"  # "needed": if the checkout's packages do not suit
+    setup_when: Literal["always", "needed", "never"] = "always"  # "needed": if the checkout's do not suit
     setup_timeout: Seconds = 900
     pass_env: list[str] = []
     writable: list[Name] = []

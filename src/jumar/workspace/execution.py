@@ -226,10 +226,10 @@ class EnvironmentFactory:
         if source.stale_sources(files):
             dependencies = [dependency for dependency in dependencies if not dependency.is_extension]
         built, dependency_error, repository = [], None, environment.repository
-        tags = repository.history.tags if repository else ""
+        tags, when = repository.history.tags if repository else "", self.settings.setup_when
         if not (setup := self.settings.setup):
             dependency_error = source.mismatch(files)
-        elif self.settings.setup_when == "always" or source.needs_setup(files, shell_line(setup), tags):
+        elif when == "always" or (when == "needed" and source.needs_setup(files, shell_line(setup), tags)):
             try:
                 key = source.key(files, shell_line(setup), tags)
                 built = private_dependencies(key, files, partial(self._set_up, setup, source, repository))

@@ -151,6 +151,6 @@ def _setup_line(failure: Failure, tree: ProjectTree, settings: EnvironmentSettin
     if not settings.setup:
         command = json.dumps(setup_command(tree, [failure.check]) or "COMMAND THAT INSTALLS IT")
         return f"add `setup = {command}` under [environment] in jumar.toml"
-    if settings.setup_when == "needed":
+    if settings.setup_when != "always":
         return 'set `setup_when = "always"` under [environment] in jumar.toml'
     return "make the `setup` command under [environment] in jumar.toml install it"

@@ -75,7 +75,7 @@ class ChangedFiles:
         return [path for path, found in self._parts.items() if found > part]
 
     def restating_version(self) -> set[str]:
-        """Return the suite's files whose only change is the project's new version for its old one."""
+        """Return the files whose only change is the project's new version for its old one."""
         changes = self.trees.changes(self.start, self.tree)
         texts = {path: self.trees.blobs([old, new]) for path, old, new in changes if old and new}
         stated = (map(stated_version, texts[path]) for path in texts.keys() & self._outside_suite)
@@ -83,7 +83,7 @@ class ChangedFiles:
         return {
             path
             for path, (before, after) in texts.items()
-            if path not in self._outside_suite and any(before.replace(*bump) == after for bump in bumps)
+            if any(before.replace(*bump) == after for bump in bumps)
         }
 
     @cached_property

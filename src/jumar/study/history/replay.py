@@ -9,7 +9,6 @@ from jumar.admission.evidence import Evidence
 from jumar.admission.rules import Status
 from jumar.agents.calls import AgentCalled
 from jumar.agents.protocol import Agent, Keep, Patch, Reply, Request
-from jumar.config import shell_line
 from jumar.repair.events import Progress
 from jumar.repair.history import give_history
 from jumar.repair.kinds.wording import guess_kind, kind_of_prefix
@@ -59,7 +58,10 @@ def replay(study: HistoryRun, repair: RepairPlan, commit: Commit) -> CommitVerdi
     try:
         result = lifecycle.start(context, method, plan, watch)
         if result.reason.code == "setup-failed" and not result.usage.calls:
-            result = lifecycle.start(context, method, _with_optional_setup(plan), watch)
+            # Today's command does not suit the older tree, and today's packages may.
+            environment = plan.environment.model_copy(update={"setup_when": "never"})
+            plan = plan.model_copy(update={"environment": environment})
+            result = lifecycle.start(context, method, plan, watch)
     finally:
         method.lapse_stale(context)
     journal = context.store.runs.journal(result.run)
@@ -74,12 +76,6 @@ def replay(study: HistoryRun, repair: RepairPlan, commit: Commit) -> CommitVerdi
         wasted_calls=0 if _agent_could_help(verdict, reason) else max(calls - 1, 0),
         run=result.run,
     )
-
-
-def _with_optional_setup(plan: RepairPlan) -> RepairPlan:
-    """Today's set-up command may not suit an older tree. That tree then gets today's packages."""
-    setup = f"({shell_line(plan.environment.setup or 'true')}) || true"
-    return plan.model_copy(update={"environment": plan.environment.model_copy(update={"setup": setup})})
 
 
 def _agent_could_help(verdict: Verdict, reason: Reason) -> bool:
