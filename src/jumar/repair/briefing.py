@@ -51,6 +51,7 @@ class Briefing:
     kind: GoalKind | None = None
     sent_back: bool = False  # a person has just asked for a revision
     dropped: Sequence[str] = ()  # what the agent's last call left that no tree can hold
+    guidance: Sequence[str] = ()  # from those who provide checks
 
     @property
     def failures(self) -> list[tuple[str, str]]:
@@ -117,6 +118,7 @@ def write_prompt(briefing: Briefing) -> str:
         reason=briefing.current.reason.message,
         failures=[(briefing.current.evidence.redact(name), text) for name, text in briefing.failures],
         must_pass=plan.run.must_pass,
+        guidance=briefing.guidance,
         commands=check_commands(plan),
     )
 

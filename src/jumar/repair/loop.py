@@ -17,6 +17,7 @@ from jumar.repair.events import Progress, Refuted, Step, revisions_of
 from jumar.repair.kinds.asking import kind_of_goal
 from jumar.repair.next_step import needs_person
 from jumar.repair.plan import RepairPlan
+from jumar.repair.planning import check_providers
 from jumar.runs.lifecycle import ActiveRun, Ending
 from jumar.store import Decided, Decision, Result
 from jumar.text import count
@@ -47,7 +48,7 @@ class RepairLoop:
         prompt: Callable[[Briefing], str] = write_prompt,
         call: Callable[..., AgentCalled] = call_agent,
     ) -> None:
-        self.plan, self.journal, self.budget = run.plan, run.journal, run.budget
+        self.context, self.plan, self.journal, self.budget = run.context, run.plan, run.journal, run.budget
         self.inbox, self.endings = run.context.store.inbox, Endings(run, gate)
         self.gate, self.agent, self.rollback, self.prompt, self.call = gate, agent, rollback, prompt, call
 
@@ -156,6 +157,9 @@ class RepairLoop:
             kind_of_goal(self.plan, self.journal),
             sent_back=isinstance(progress.unseen, Decided),
             dropped=[each.message for each in self.journal.read(Notice) if each.revision == revision - 1],
+            guidance=[
+                line for each in check_providers() for line in each.guidance(self.context, self.plan.start)
+            ],
         )
         self.journal.note(f"Revision {revision}: waiting for the agent")
         request = Request(

@@ -37,6 +37,9 @@ class CheckProvider(Protocol):
     def checks_for(self, context: Context, start: str) -> tuple[list[Check], list[str]]:
         """Return the checks that the starting tree brings, and the patterns of their suite's files."""
 
+    def guidance(self, context: Context, start: str) -> list[str]:
+        """Return what an agent should know about those checks before it changes anything."""
+
     def approved_start(self, context: Context, start: str, candidate: str) -> str:
         """Return `start` with the changes to those files that a person has approved since."""
 

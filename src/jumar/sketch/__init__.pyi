@@ -1,3 +1,4 @@
+from .adoption.adopting import adopt as adopt
 from .advancing import advance as advance
 from .analysis.curation import audit as audit
 from .analysis.curation import curate as curate

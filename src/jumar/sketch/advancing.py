@@ -10,9 +10,18 @@ from jumar.config import Caps
 from jumar.errors import UsageError
 from jumar.folders import write_atomically
 from jumar.runs.lifecycle import Ending
-from jumar.sketch import Case, CaseFile, Sketch, SketchContext
+from jumar.sketch import Case, CaseFile, Sketch, SketchContext, turns
 from jumar.sketch.decisions.approvals import Person, lapse_stale
-from jumar.sketch.events import Covered, Roles, Session, Settled, written_by
+from jumar.sketch.events import (
+    ADOPT,
+    Covered,
+    ProjectChecked,
+    Roles,
+    Session,
+    Settled,
+    not_checked,
+    written_by,
+)
 from jumar.sketch.loop import SketchLoop
 from jumar.sketch.method import Part, SketchCommand, SketchRun
 from jumar.sketch.report import AdvanceDetails
@@ -38,6 +47,10 @@ def advance(
     names. A run that follows a rejected one inherits its roles, and one that follows a green one its agent.
     """
     sketch, file, lines = workshop.read(name), None, None
+    if adopting := workshop.history(name).waiting(ADOPT):  # its draft comes first
+        given = {"roles": roles, "person": person, "agent": agent, "caps": caps, "watch": watch}
+        if not (adopted := turns.resume(workshop, adopting, "adopt", **given)).final:
+            return adopted
     if isinstance(cases, Path):
         workshop.require_unseen(sketch, cases)
         file, cases = cases, CaseFile.of(sketch, cases)
@@ -108,13 +121,15 @@ def _ending(run: SketchRun, verdict: Verdict, reason: Reason, tree: str = "", **
         counterexamples=[each.case.id for each in settled if each.choice == "counterexample"],
         defects=[each.case.id for each in settled if each.choice == "defect"],
         dismissed=[each.case.id for each in settled if each.choice == "dismiss"],
+        not_checked=not_checked(journal),
     ).model_copy(update=more)
-    ending = run.end(verdict, reason)
+    ending, checked = run.end(verdict, reason), journal.last(ProjectChecked)
+    checks = ", and the project's checks as each change left them" * bool(checked and not checked.not_run)
     claims = ending.details.model_dump(exclude_unset=True) | {
         "goal": f"sketch advance {run.name}",
         "sandbox": run.context.base.sandbox.name,
         "decisions": [each.answer.model_dump() for each in inbox.of_run(journal.run) if each.answer],
-        "not_checked": ["Everything but this sketch's cases."],
+        "not_checked": [f"Everything but this sketch's cases{checks}."],
     }
     return replace(ending, tree=tree or run.context.checkout.snapshot(), claims=claims)
 

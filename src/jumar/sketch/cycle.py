@@ -114,6 +114,8 @@ class Cycle:
         if breach := self.known.check(self.draft, revision):
             self.brief.failure = self._alone(breach.shown) if breach.shown else self.brief.failure
             return breach.reason
+        if harm := self.run.project.harm(self.base, self.draft):
+            return harm
         reviewed = outcomes[: len(self.cases)]
         return self._review(reviewed, revision) if reviewed else None
 

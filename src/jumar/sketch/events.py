@@ -13,11 +13,16 @@ from jumar.usage import Usage
 from jumar.verdict import Reason
 
 ADVANCE = "sketch"  # the stored name of `advance`; the other commands add their verb to it
+ADOPT = f"{ADVANCE}-adopt"
 
 AdviserRole = Literal["oracle", "reviewer", "auditor"]
 Found = Literal["adopted", "outside"]  # the origins of a generation that Jumar did not write
 Ruled = Literal["defect", "counterexample", "dismissed", "retired", "withdrawn"]
-Origin = Found | Ruled | Literal["generated", "regenerated", "curated", "recorded", "relinked", "guarded"]
+Origin = (
+    Found
+    | Ruled
+    | Literal["drafted", "generated", "regenerated", "curated", "recorded", "relinked", "guarded"]
+)
 
 
 class Roles(BaseModel):
@@ -172,6 +177,42 @@ class Attempt(Event):
         return self.sketch
 
 
+class WorkspaceGiven(Event):
+    """The files of one call of the Developer. They stay the same while the rest of the project changes."""
+
+    type = "sketch.workspace-given"
+
+    about: str  # the call, and the sketch's own files in it
+    tree: str
+
+    @property
+    def subject(self) -> str:
+        return self.about
+
+
+class ProjectChecked(Event):
+    """The project's checks ran on a tree with new code."""
+
+    type = "sketch.project-checked"
+
+    about: str  # the trees before and after, and the checks
+    problem: str = ""  # what passed before and now does not
+    not_run: str = ""  # why no check could run
+
+    @property
+    def subject(self) -> str:
+        return self.about
+
+
+class Requested(Event):
+    """`regenerate`, `holes` or `adopt` starts or goes on. `jumar resume` gives it these arguments again."""
+
+    type = "sketch.requested"
+
+    cases: Path | None = None
+    options: dict[str, Any] = {}
+
+
 class Consulted(Event):
     """A model gave advice, which decides nothing."""
 
@@ -191,6 +232,12 @@ class Consulted(Event):
 def open_cycle(journal: Journal) -> CycleOpened | None:
     last = journal.last(CycleOpened, CycleClosed)
     return last if isinstance(last, CycleOpened) else None
+
+
+def not_checked(journal: Journal) -> str:
+    """Return why the project's checks did not run on the run's last code, or an empty string."""
+    checked = journal.last(ProjectChecked)
+    return f"the project's tests: {checked.not_run}" if checked and checked.not_run else ""
 
 
 def written_by(journal: Journal) -> list[Generation]:

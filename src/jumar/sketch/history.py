@@ -83,8 +83,20 @@ class History:
 
     def advances(self) -> Iterator[Run]:
         """Yield the sketch's runs of `advance` in this checkout, newest first."""
+        return self.runs(ADVANCE)
+
+    def waiting(self, method: str) -> Run | None:
+        """Return the method's latest run, if that waits for a person's turn or decision."""
+        run = next(self.runs(method), None)
+        return (
+            run
+            if run and run.result and run.result.reason.code in ("manual-turn", "needs-decision")
+            else None
+        )
+
+    def runs(self, method: str) -> Iterator[Run]:
         store, is_here = self.context.store, cache(self.context.checkout.was_at)
-        for start in store.ledger.entries(RunStarted, subject=ADVANCE, newest_first=True):
+        for start in store.ledger.entries(RunStarted, subject=method, newest_first=True):
             plan = start.event.revealed_plan()
             if plan["sketch"] == self.name and is_here(Path(plan["checkout"])):
                 yield store.runs.find(start.run)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from jumar.agents.calls import AgentCalled, subject_of
 from jumar.agents.protocol import Agent
@@ -26,7 +26,7 @@ from jumar.sketch.decisions.approvals import (
     check_tempting,
     lapse_stale,
 )
-from jumar.sketch.events import ADVANCE, Roles, Session, written_by
+from jumar.sketch.events import ADOPT, ADVANCE, Attempt, Roles, Session, written_by
 from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.sketch.report import SketchDetails, SketchReport
 from jumar.sketch.roles.advisers import Adviser
@@ -35,6 +35,9 @@ from jumar.text import reveal
 from jumar.verdict import Reason, Verdict
 from jumar.workspace.notices import no_history
 from jumar.workspace.workspaces import Workspaces
+
+if TYPE_CHECKING:
+    from jumar.sketch.gate.project import ProjectChecks
 
 Part = Literal["agent", "reviewer", "oracle", "runner", "workspaces"]  # of a `SketchRun`
 
@@ -81,6 +84,12 @@ class SketchRun(ExitStack):
         return self.context.runner(cases=self._cases)
 
     @cached_property
+    def project(self) -> "ProjectChecks":
+        from jumar.sketch.gate.project import ProjectChecks  # which is slow to import
+
+        return self.enter_context(ProjectChecks(self.context, self.journal))
+
+    @cached_property
     def reviewer(self) -> Adviser | None:
         return Adviser(model, self.journal) if (model := self.context.model("reviewer")) else None
 
@@ -92,6 +101,11 @@ class SketchRun(ExitStack):
     def next_revision(self) -> int:
         last = self.journal.last(AgentCalled)
         return last.revision + 1 if last else 1
+
+    def record_attempt(self, attempt: Attempt) -> None:
+        """Record what became of a call, unless an earlier session of the run found the same."""
+        if attempt not in self.journal.read(Attempt):
+            self.journal.record(attempt)
 
     def end(self, verdict: Verdict, reason: Reason) -> Ending:
         """Return an ending with the run's details, and no receipt."""
@@ -117,16 +131,21 @@ class SketchMethod(Method[SketchPlan]):
         self.has_patch = self.verb in ("advance", "regenerate")
 
     def resume(self, context: Context, run: Run, watch: Watcher, flags: Flags) -> Result:
-        """Go on as `advance`, which also takes up the cases that any other command has raised."""
+        """Go on with a command that waits, or else as `advance`, which takes up the cases that any raised."""
+        from jumar.sketch import turns
         from jumar.sketch.advancing import advance
 
         plan = SketchPlan.model_validate(run.started.revealed_plan())
-        if self.name != ADVANCE and not (run.result and run.result.details.get("decision")):
+        goes_on = self.name != ADVANCE and self._is_waiting(context, run)
+        if self.name != ADVANCE and not (goes_on or (run.result and run.result.details.get("decision"))):
             problem = f"Run {run.id} changed nothing."
             raise UsageError("cannot-resume", f"{problem} Give `jumar {run.started.goal}` again.")
         _require_here(context, run)
         given: dict[str, Any] = dict(flags)
         roles = Roles(developer=given.get("agent"))
+        if goes_on:
+            arguments = {"roles": roles, "caps": given.get("caps"), "watch": watch}
+            return turns.resume(SketchContext(context), run, self.verb, **arguments)
         return advance(SketchContext(context), plan.sketch, None, roles, caps=given.get("caps"), watch=watch)
 
     def accept(self, context: Context, run: Run, by: str, watch: Watcher) -> Result:
@@ -149,7 +168,13 @@ class SketchMethod(Method[SketchPlan]):
             return f"approve the wording{reviewed} and go on"
         return "pass the review and go on" if decision.raised.kind == "review" else ""
 
+    def _is_waiting(self, context: Context, run: Run) -> bool:
+        latest = SketchContext(context).history(run.started.revealed_plan()["sketch"]).waiting(self.name)
+        return latest is not None and latest.id == run.id
+
     def waits(self, context: Context, run: Run) -> bool:
+        if self._is_waiting(context, run):
+            return True
         raised = {decision.id for decision in context.store.inbox.of_run(run.id)}
         proposals = SketchContext(context).history(run.started.revealed_plan()["sketch"]).proposals()
         return self.name == ADVANCE or any(proposal.decision in raised for proposal in proposals)
@@ -159,7 +184,7 @@ class SketchMethod(Method[SketchPlan]):
 
     def on_end(self, config: Config, plan: SketchPlan) -> Command | None:
         """Notify only where the Developer was at work. An agent can start some of the others, over MCP."""
-        return config.run.on_end if self.verb in ("advance", "regenerate", "holes") else None
+        return config.run.on_end if self.verb in ("advance", "regenerate", "holes", "adopt") else None
 
     def change(self, run: Run, journal: Journal, revision: int | None) -> tuple[str, str]:
         """Return the trees around what the run wrote or regenerated, or around one call of the Developer."""
@@ -216,8 +241,9 @@ class SketchCommand(SketchMethod):
         return lifecycle.start(base, self, plan, watch, flags)
 
     def _remembered(self, sketch: str) -> dict[str, ModelSettings]:
-        """Return the Developer of the latest `advance`, unless `jumar.toml` names an agent."""
-        base, latest = self.context.base, next(self.context.history(sketch).advances(), None)
+        """Return the Developer of the latest `advance` or `adopt`, unless `jumar.toml` names one."""
+        base, history = self.context.base, self.context.history(sketch)
+        latest = next(history.advances(), None) or next(history.runs(ADOPT), None)
         configured = base.config.agent
         if latest and not (configured.name or configured.command or configured.model):
             with suppress(Halt):  # a run that cannot be trusted is not remembered, and stops no new one
@@ -238,5 +264,5 @@ class SketchCommand(SketchMethod):
             )
 
 
-_VERBS = "advance regenerate holes audit curate add retire withdraw relink record"
+_VERBS = "advance adopt regenerate holes audit curate add retire withdraw relink record"
 METHODS = [SketchMethod(verb) for verb in _VERBS.split()]

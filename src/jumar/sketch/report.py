@@ -24,6 +24,7 @@ Rows = Iterable[tuple[str, str | Iterable[str]]]
 _ORIGINS = {
     "adopted": "the files as they were",
     "outside": "edited outside Jumar",
+    "drafted": "the sketch is drafted from the code",
     "generated": "written from the sketch",
     "defect": "repairs the defect {case}",
     "counterexample": "learns from {case}",
@@ -36,6 +37,7 @@ _ORIGINS = {
     "guarded": "keeps the cases that pass",
     "recorded": "new recorded replies",
 }
+_MOST_LOST = 10
 _NOT_REVIEWED = "no model reviewed the code; --reviewer MODEL adds that"
 
 
@@ -59,18 +61,48 @@ class AdvanceDetails(SketchDetails):
     defects: list[str] = []
     dismissed: list[str] = []
     set_aside: list[str] = []
+    not_checked: str = ""
 
     def facts(self) -> Rows:
         coverage = f"{count(self.covered, 'case')} passed unseen by the Developer" if self.covered else ""
         learned = [("Learned", self.counterexamples), ("Repaired", self.defects)]
-        return [*learned, ("Set aside", self.set_aside), ("Coverage", coverage)]
+        return [
+            *learned,
+            ("Set aside", self.set_aside),
+            ("Coverage", coverage),
+            ("Not checked", self.not_checked),
+        ]
+
+
+class AdoptDetails(SketchDetails):
+    cases: int = 0
+    left_out: list[str] = []
+    trouble: str = ""
+
+    def facts(self) -> Rows:
+        yield "Cases", f"{self.cases:,}, from the calls that the tests make" * bool(self.cases)
+        yield from [("Left out", self.left_out), ("Note", self.trouble)]
+
+    def advice(self, run: str) -> str:
+        test = f"`jumar sketch regenerate {self.sketch}` tests whether the sketch says enough"
+        return f"Commit sketches/{self.sketch}. {test}." if self.files else ""
 
 
 class LostRule(BaseModel):
+    """A known case that new code fails. The rule that it was approved with need not be the cause."""
+
     id: str
     rule: str
     clauses: list[str]
     problems: list[str]
+    fields: list[str] = []  # that differ
+
+
+class WithheldScore(BaseModel):
+    passed: int
+    total: int
+    yours: int  # that the working projection passes
+    fields: dict[str, int]  # in how many cases each differs
 
 
 class RegenerateDetails(SketchDetails):
@@ -82,15 +114,27 @@ class RegenerateDetails(SketchDetails):
     projection: str = ""  # the tree with the new code
     replaces: str = ""  # the tree with the old code
     diff: str = ""
+    withheld: WithheldScore | None = None
+    not_checked: str = ""
 
     def facts(self) -> Rows:
-        for rule in self.lost:
-            yield "Lost", [f"{rule.id}: {rule.rule}", *(f"  {last_line(each)}" for each in rule.problems)]
+        for case in self.lost[:_MOST_LOST]:
+            yield "Fails", [case.id, *(f"  {last_line(each)}" for each in case.problems)]
+        yield "", f"and {len(self.lost) - _MOST_LOST:,} more" * (len(self.lost) > _MOST_LOST)
+        if score := self.withheld:
+            differing = [f"{name} differs in {count(times, 'case')}" for name, times in score.fields.items()]
+            yield (
+                "Withheld",
+                [f"{score.passed} of {score.total} pass; your code passes {score.yours}", *differing],
+            )
+        yield "Not checked", self.not_checked
         yield "Not checked", "" if self.reviewed else _NOT_REVIEWED
 
     def advice(self, run: str) -> str:
         if self.lost:
-            return f"Make these rules plainer in sketches/{self.sketch}/SKETCH.md. Your code is unchanged."
+            return (
+                f"Your code is unchanged. Compare sketches/{self.sketch}/SKETCH.md with `jumar diff {run}`."
+            )
         return f"jumar diff {run}" if self.replaces and not self.applied else super().advice(run)
 
 
@@ -146,6 +190,7 @@ class CurateDetails(SketchDetails):
 
 _DETAILS: dict[str, type[SketchDetails]] = {
     "sketch": AdvanceDetails,
+    "sketch-adopt": AdoptDetails,
     "sketch-regenerate": RegenerateDetails,
     "sketch-holes": HolesDetails,
     "sketch-audit": AuditDetails,
@@ -210,6 +255,9 @@ class SketchReport(Report[SketchDetails]):
 
     @property
     def resume_command(self) -> str:
+        code = self.result.reason.code if self.result else ""
+        if self.run.started.method != "sketch" and code in ("manual-turn", "needs-decision"):
+            return super().resume_command
         return f"jumar sketch advance {self._name}"
 
     def next_steps(self) -> Iterator[str]:

@@ -13,6 +13,7 @@ from jumar import sketch as api
 from jumar.cli.inbox import finish_or_ask, in_full
 from jumar.cli.options import COUNT, by_option, parsed_json, parsed_output
 from jumar.cli.screen import finish, print_json, progress, say
+from jumar.cli.sketch.adopt import adopt
 from jumar.cli.sketch.deciding import Terminal
 from jumar.cli.sketch.options import command_of
 from jumar.cli.sketch.views import gate_lines, why_lines
@@ -28,6 +29,9 @@ from jumar.text import count, some
 @click.group()
 def sketch() -> None:
     """Turn approved counterexamples into a specification that can regenerate the code."""
+
+
+sketch.add_command(adopt)
 
 
 def _run(function: Callable[..., Result], project: Project, as_json: bool, **arguments: Any) -> None:
@@ -138,10 +142,13 @@ def gate(
     raise click.exceptions.Exit(0 if report.green else 1)
 
 
-@command_of(sketch, "developer", "reviewer", "runtime")
+@command_of(sketch, "developer", "reviewer", "runtime", cases=True)
 @click.option("--apply", is_flag=True, help="Replace the projection, if the new one has lost nothing.")
 def regenerate(**arguments: Any) -> None:
-    """Make the code anew from the sketch alone, and name the rules that were lost."""
+    """Make the code anew from the sketch alone, and show the known cases that it fails.
+
+    With --cases, also score it on those. They decide nothing, and are not stored.
+    """
     _run(api.regenerate, **arguments)
 
 

@@ -15,7 +15,7 @@ from jumar.records.outputs import RAISES, RETURNS, is_whole, stated
 from jumar.runs.lifecycle import Ending
 from jumar.sketch import CaseFile, Sketch, SketchContext
 from jumar.sketch.advancing import known_cases
-from jumar.sketch.analysis.regeneration import rebuild
+from jumar.sketch.analysis.regeneration import Rebuilder
 from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.decisions.proposals import raise_case
 from jumar.sketch.events import Roles
@@ -23,6 +23,7 @@ from jumar.sketch.gate.runner import CaseOutcome, SketchGate, failed_ids
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import Hole, HolesDetails
 from jumar.sketch.spec.clauses import clauses_of
+from jumar.sketch.turns import start_or_continue
 from jumar.store import Result, Watcher, unwatched
 from jumar.text import count, last_line
 
@@ -123,17 +124,18 @@ def holes(
         raise Escalation("holes-found", f"Found {count(len(found), 'gap')} in the sketch, by {scope}.")
 
     command = SketchCommand("holes", workshop, work, ["runner", "agent"], agent, cases)
-    return command.start(name, roles, caps, watch)
+    return start_or_continue(command, name, roles, caps, watch, projections=projections, inputs=inputs)
 
 
 def _projections(run: SketchRun, sketch: Sketch, number: int) -> list[Sketch]:
     """Return the working projection, and those of `number` new ones that pass the archive."""
-    rebuilt = [rebuild(run, sketch) for _ in range(number)]
+    rebuilder = Rebuilder(run, sketch)
+    rebuilt = [rebuilder.rebuild(sketch.archive.active.values()) for _ in range(number)]
     usable = [new for new, outcomes in rebuilt if not failed_ids(outcomes)]
     with run.runner.gate(sketch) as gate:
         usable = usable if gate.load_error() else [sketch, *usable]
     if len(usable) < 2:
-        advice = "`jumar sketch regenerate` names the lost rules."
+        advice = "`jumar sketch regenerate` shows what new code fails."
         raise Abstention("too-few-projections", f"Too few projections pass the archive to compare. {advice}")
     return usable
 

@@ -1,19 +1,23 @@
-"""Writes the projection anew from the sketch and its anchors, to see which rules the sketch alone conveys."""
+"""Writes the projection anew from the sketch, to see how much of its behaviour the sketch alone conveys."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from jumar.agents.protocol import Agent
 from jumar.config import Caps
 from jumar.errors import Abstention, Rejection
+from jumar.records.outputs import is_whole
 from jumar.runs.lifecycle import Ending
-from jumar.sketch import Case, Sketch, SketchContext
+from jumar.sketch import Case, CaseFile, Sketch, SketchContext
 from jumar.sketch.advancing import known_cases
-from jumar.sketch.events import Attempt, Roles
+from jumar.sketch.events import Attempt, Roles, not_checked
 from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner, failed_ids, with_replies
 from jumar.sketch.method import SketchCommand, SketchRun
-from jumar.sketch.report import LostRule, RegenerateDetails
+from jumar.sketch.report import LostRule, RegenerateDetails, WithheldScore
 from jumar.sketch.roles.developer import DeveloperBrief, call_developer
 from jumar.sketch.spec.lineage import Lineage
+from jumar.sketch.turns import start_or_continue
 from jumar.store import Result, Watcher, unwatched
 from jumar.text import count, some
 from jumar.verdict import Reason
@@ -21,28 +25,51 @@ from jumar.verdict import Reason
 CALLS = 3  # to get something that loads; no case is ever shown, so more would teach it nothing
 
 
-def rebuild(
-    run: SketchRun, sketch: Sketch, examples: Sequence[Case] = ()
-) -> tuple[Sketch, list[CaseOutcome]]:
-    """Return the sketch with new code that loads, and that code's outcomes on the active counterexamples."""
-    base = draft = sketch.with_projection(None)
-    brief, first = DeveloperBrief(examples=examples), run.next_revision
-    for revision in range(first, first + CALLS):
-        result = call_developer(run, base, draft, brief, revision)
-        if question := result.question:
-            raise Rejection("sketch-unclear", f"From the sketch alone, the Developer must ask: {question}")
-        brief.rejection = result.rejection
-        if result.candidate:
-            draft = result.candidate
-            broken, outcomes = run.runner.on_archive(draft)
-            if not broken:
-                tree, failed = sketch.trees.keep(run.journal.run, draft.tree), failed_ids(outcomes)
-                run.journal.record(Attempt(sketch=sketch.name, revision=revision, tree=tree, failed=failed))
-                return draft, outcomes
-            brief.rejection = Reason("does-not-load", f"The projection does not load: {broken}")
-        run.journal.record(Attempt(sketch=sketch.name, revision=revision, rejection=brief.rejection))
-    why = brief.rejection.message if brief.rejection else ""
-    raise Abstention("no-projection", f"In {CALLS} calls the Developer wrote no projection that runs. {why}")
+class Rebuilder:
+    """Has the Developer write projections from nothing. Each session counts its calls from the first."""
+
+    def __init__(self, run: SketchRun, sketch: Sketch) -> None:
+        self._run, self._sketch, self._revision = run, sketch, 0
+
+    def rebuild(
+        self, cases: Iterable[Case], examples: Sequence[Case] = ()
+    ) -> tuple[Sketch, list[CaseOutcome]]:
+        """Return the sketch with new code that loads, and that code's outcomes on the cases."""
+        run, brief = self._run, DeveloperBrief(examples=examples)
+        base = draft = self._sketch.with_projection(None)
+        for _ in range(CALLS):
+            self._revision += 1
+            result = call_developer(run, base, draft, brief, self._revision)
+            if question := result.question:
+                raise Rejection(
+                    "sketch-unclear", f"From the sketch alone, the Developer must ask: {question}"
+                )
+            brief.rejection = result.rejection
+            if result.candidate:
+                draft = result.candidate
+                new = self._documented(draft)
+                with run.runner.gate(new) as gate:
+                    broken = gate.load_error()
+                    outcomes = [] if broken else list(gate.run(cases))
+                if not broken:
+                    tree, failed = new.trees.keep(run.journal.run, new.tree), failed_ids(outcomes)
+                    run.record_attempt(
+                        Attempt(sketch=new.name, revision=self._revision, tree=tree, failed=failed)
+                    )
+                    return new, outcomes
+                problem = f"The projection does not load: {broken}{result.remark}"
+                brief.rejection = Reason("does-not-load", problem)
+            run.record_attempt(Attempt(sketch=base.name, revision=self._revision, rejection=brief.rejection))
+        why = brief.rejection.message if brief.rejection else ""
+        raise Abstention(
+            "no-projection", f"In {CALLS} calls the Developer wrote no projection that runs. {why}"
+        )
+
+    def _documented(self, new: Sketch) -> Sketch:
+        """Put back the docstrings of a projection that is part of a file. The Developer did not see them."""
+        old = self._sketch
+        paths = (path for path in old.settings.parts if path in old.files and path in new.files)
+        return new.edited({path: new.part(path).documented_as(old.part(path)) for path in paths})
 
 
 def regenerate(
@@ -51,32 +78,43 @@ def regenerate(
     roles: Roles | None = None,
     *,
     apply: bool = False,
+    cases: Path | None = None,
     examples: Sequence[Case] = (),
     agent: Agent | None = None,
     caps: Caps | None = None,
     watch: Watcher = unwatched,
 ) -> Result:
-    """Write the projection anew. It replaces the working one only with `apply`, and if it lost no rule."""
-    sketch = workshop.read(name)
+    """Write the projection anew. It replaces the working one only with `apply`, and if it lost nothing.
+
+    `cases` are withheld: they give a score, decide nothing and are not stored.
+    """
+    sketch, withheld = workshop.read(name), None
+    if cases:
+        workshop.require_unseen(sketch, cases)
+        withheld = list(CaseFile.of(sketch, cases))
 
     def work(run: SketchRun) -> Ending:
         run.details = RegenerateDetails(applied=False, reviewed=run.reviewer is not None)
         Lineage(sketch).require_whole()
-        new, outcomes = rebuild(run, sketch, examples)
+        new, outcomes = Rebuilder(run, sketch).rebuild(sketch.enforced.values(), examples)
         run.details = found = _compared(run, sketch, new, outcomes)
-        if lost := [rule.id for rule in found.lost]:
-            rules = count(len(lost), "rule")
-            raise Rejection("rules-lost", f"The sketch did not carry {rules} into new code: {some(lost)}.")
+        if withheld is not None:
+            run.details = found = found.model_copy(update={"withheld": _score(run, sketch, new, withheld)})
+        if failed := [f"{each.id} ({some(each.fields)})" if each.fields else each.id for each in found.lost]:
+            known = f"{len(failed):,} of {count(found.total, 'known case')}"
+            raise Rejection("rules-lost", f"Code from the sketch alone fails {known}: {some(failed)}.")
+        if harm := run.project.harm(sketch, new):
+            raise Rejection(harm.code, harm.message)
+        run.details = found = found.model_copy(update={"not_checked": not_checked(run.journal)})
         if apply:
             _require_no_worse(run.runner, sketch, new, known_cases(workshop, name))
             run.history.write(run.journal, sketch, with_replies(new, outcomes), "regenerated")
             run.details = found.model_copy(update={"applied": True, "files": new.projection})
-        passed = count(found.passed, "counterexample")
-        tested = f"passes {passed}" if outcomes else "loads; the archive is empty"
+        tested = f"passes {count(found.passed, 'known case')}" if outcomes else "loads; no case is known yet"
         return run.admit("green", f"Code from the sketch alone {tested}.")
 
-    command = SketchCommand("regenerate", workshop, work, ["reviewer", "runner", "agent"], agent)
-    return command.start(name, roles, caps, watch)
+    command = SketchCommand("regenerate", workshop, work, ["reviewer", "runner", "agent"], agent, cases)
+    return start_or_continue(command, name, roles, caps, watch, apply=apply)
 
 
 def _require_no_worse(runner: ProjectionRunner, old: Sketch, new: Sketch, cases: Iterable[Case]) -> None:
@@ -87,16 +125,39 @@ def _require_no_worse(runner: ProjectionRunner, old: Sketch, new: Sketch, cases:
         raise Rejection("rules-lost", f"The new code fails what yours passes, so yours stays: {some(lost)}.")
 
 
+def _score(run: SketchRun, old: Sketch, new: Sketch, cases: Sequence[Case]) -> WithheldScore:
+    outcomes = run.runner.run(new, cases)
+    return WithheldScore(
+        passed=sum(outcome.passed for outcome in outcomes),
+        total=len(outcomes),
+        yours=sum(outcome.passed for outcome in run.runner.run(old, cases)),
+        fields=Counter(field for outcome in outcomes for field in _differing(new, outcome)),
+    )
+
+
+def _differing(sketch: Sketch, outcome: CaseOutcome) -> list[str]:
+    """Return the output's fields that differ from the expected ones, if both have fields."""
+    if outcome.output is None or is_whole(outcome.case.checked) or is_whole(outcome.output):
+        return []
+    return list(sketch.comparison.differences(outcome.case.checked, outcome.output))
+
+
 def _compared(run: SketchRun, old: Sketch, new: Sketch, outcomes: list[CaseOutcome]) -> RegenerateDetails:
-    """Return the details of the new code. A rule is lost if its case fails, or the reviewer doubts it."""
+    """Return the details of the new code. A case is lost if it fails, or the reviewer doubts its output."""
     passing = [outcome for outcome in outcomes if outcome.passed]
-    problems = {outcome.case.id: outcome.problems for outcome in outcomes}
-    for doubt in run.reviewer.review(new, passing) if run.reviewer else []:
-        problems[doubt["id"]] = [f"review: {doubt['reason']}"]
+    reviewed = [outcome for outcome in passing if old.archive.holds(outcome.case)]
+    doubts = run.reviewer.review(new, reviewed) if run.reviewer else []
+    doubted = {doubt["id"]: [f"review: {doubt['reason']}"] for doubt in doubts}
     lost = [
-        LostRule(id=case.id, rule=case.rule, clauses=old.archive.entries[key].clauses, problems=found)
-        for key, case in old.archive.active.items()
-        if (found := problems[case.id])
+        LostRule(
+            id=outcome.case.id,
+            rule=outcome.case.rule,
+            clauses=old.archive.entries[key].clauses if key in old.archive.entries else [],
+            problems=problems,
+            fields=_differing(new, outcome),
+        )
+        for key, outcome in zip(old.enforced, outcomes, strict=True)
+        if (problems := outcome.problems or doubted.get(outcome.case.id))
     ]
     return RegenerateDetails(
         applied=False,

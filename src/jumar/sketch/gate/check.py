@@ -23,6 +23,7 @@ from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.sketch.spec.clauses import conflicts
 from jumar.sketch.spec.definition import FOLDER, Sketch, import_folder, sketch_names
 from jumar.sketch.spec.lineage import Lineage
+from jumar.templates import render
 from jumar.workspace.execution import ExecutionEnvironment
 from jumar.workspace.trees import Edits, TreeEntry
 
@@ -112,13 +113,23 @@ def checks_for(context: Context, start: str) -> tuple[list[Check], list[str]]:
     parts = ("SKETCH.md", "sketch.toml", "archive/", "known/", "replies/")
     patterns = [f"/{FOLDER}/*/{part}" for part in parts]
     for sketch in sketches:
-        fixed = [*sketch.anchors, *filter(sketch.settings.is_predicate, sketch.files)]
+        # A folder of anchors is the user's package, unless the predicate may import from it.
+        anchors = [
+            path for path in sketch.anchors if sketch.settings.replay or sketch.settings.names_anchor(path)
+        ]
+        fixed = [*anchors, *filter(sketch.settings.is_predicate, sketch.files)]
         patterns += ["/" + re.sub(r"([][*?\\ ])", r"\\\1", path) for path in fixed]
     # The model that answers a projection's prompts is the start's, like every other part of a check.
     runtime = parse_toml(Config, trees.read(start, CONFIG_FILE) or b"", CONFIG_FILE).runtime
     runner = SketchContext(context.using(context.config.model_copy(update={"runtime": runtime}))).runner()
     guarded = (sketch for sketch in sketches if sketch.enforced or conflicts(sketch.text))
     return [SketchCheck(sketch, runner) for sketch in guarded], patterns
+
+
+def guidance(context: Context, start: str) -> list[str]:
+    """Return a sentence on each sketch in the starting tree, for the agent of `jumar run`."""
+    sketches = (Sketch.read(context.trees, start, name) for name in sketch_names(context.trees.files(start)))
+    return [render("sketch/prompts/governs.md", sketch=sketch).strip() for sketch in sketches]
 
 
 def approved_start(base: Context, start: str, candidate: str) -> str:

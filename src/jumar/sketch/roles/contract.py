@@ -27,9 +27,9 @@ class Authority(StrEnum):
 
 
 def forbidden_file_change(sketch: Sketch, changes: Sequence[Change]) -> Reason | None:
-    """Return why a file may not change as it did, or None. New scratch files pass, to be dropped."""
-    for path, old, new in changes:
-        if path == sketch.text_path or sketch.settings.is_projection(path):
+    """Return why a file may not change as it did, or None. Files of the project pass, to be dropped."""
+    for path, _, new in changes:
+        if path in (sketch.text_path, *sketch.helpers) or sketch.settings.is_projection(path):
             if new and not new.is_file:
                 return Reason("not-a-file", f"{path} must be a plain file.")
             if path == sketch.text_path and not (new and len(sketch.trees.blob(new)) <= MAX_SKETCH_BYTES):
@@ -38,7 +38,7 @@ def forbidden_file_change(sketch: Sketch, changes: Sequence[Change]) -> Reason |
                 return Reason("bad-sketch", f"{path} must be UTF-8 text.")
         elif path in sketch.anchors:
             return Reason("anchor-changed", f"{path} is an anchor, which must stay as it is.")
-        elif old or (path.startswith(f"{FOLDER}/") and "__pycache__" not in path):
+        elif path.startswith(f"{FOLDER}/") and "__pycache__" not in path:
             return Reason("outside-projection", f"{path} is not part of the projection.")
     return None
 

@@ -1,7 +1,7 @@
 """Calls the Developer, the agent that writes the projection.
 
-Its workspace is built from the sketch's text, settings, anchors and projection alone, and its prompt from
-one brief, so it cannot see the archive or an unrevealed case.
+Its workspace holds no archive, case or test, and its prompt is made from one brief, so it cannot see an
+unrevealed case.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from jumar.sketch.cases.case import Case, shown
 from jumar.sketch.gate.runner import CaseOutcome
 from jumar.sketch.method import SketchRun
 from jumar.sketch.roles.contract import Authority, contract_violation, forbidden_file_change
+from jumar.sketch.roles.workspace import DeveloperWorkspace
 from jumar.sketch.spec.definition import Sketch
 from jumar.templates import render
 from jumar.text import some
@@ -32,6 +33,7 @@ class DeveloperBrief:
     rule_is_in: bool = False
     code_first: bool = False  # it gave no usable answer when it was asked for the code and the rule at once
     code_is_done: bool = False  # it passes the gate, and only the rule is missing from the sketch
+    from_code: bool = False  # it is to draft the sketch of code that exists
     answers: Sequence[tuple[str, str]] = ()
     rejection: Reason | None = None  # of its last attempt
     examples: Sequence[Case] = ()  # only an experiment's control gives any
@@ -58,13 +60,14 @@ def call_developer(
     cases: Sequence[Case] = (),
 ) -> DeveloperResult:
     """Let the agent change `draft`, and check the change. `cases` are only for that check."""
-    trees, settings, journal = draft.trees, draft.settings, run.journal
+    workspace, journal = DeveloperWorkspace(run, draft), run.journal
     # A small model that is shown code answers with code, so the rule alone is asked for without any.
-    page, code = ("rule", []) if brief.code_is_done else ("developer", draft.anchors + draft.projection)
-    focus, command = [draft.text_path, *code], shell_line(settings.command or "")
-    shared = {path: draft.files[path] for path in (draft.settings_path, *focus)}
-    given = trees.keep(journal.run, trees.edit(trees.empty, shared))
-    prompt = render(f"sketch/prompts/{page}.md", sketch=draft, brief=brief, shown=shown, command=command)
+    page = "rule" if brief.code_is_done else "adopt" if brief.from_code else "developer"
+    code = [] if brief.code_is_done else workspace.anchors + draft.projection
+    focus, command = [draft.text_path, *code], shell_line(draft.settings.command or "")
+    given = workspace.tree(focus, revision, with_siblings=not brief.code_is_done)
+    values = {"sketch": draft, "brief": brief, "anchors": workspace.anchors, "command": command}
+    prompt = render(f"sketch/prompts/{page}.md", shown=shown, some=some, **values)
     editable = _editable(draft, brief)
     request = Request(
         journal.run, "developer", revision, prompt, focus=focus, editable=editable, progress=journal.note
@@ -76,13 +79,11 @@ def call_developer(
     if isinstance(call.action, Unparsed):
         message = f"There was no usable answer. {call.action.reason}"
         return DeveloperResult(call, rejection=Reason("no-answer", message))
-    changes = trees.changes(call.given, call.tree)
-    if rejection := forbidden_file_change(draft, changes):
+    changes = draft.trees.changes(call.given, call.tree)
+    if rejection := forbidden_file_change(draft, changes) or workspace.unreadable(changes):
         return DeveloperResult(call, rejection=_undone(rejection))
-    kept = {path: new for path, _, new in changes if path == draft.text_path or settings.is_projection(path)}
-    dropped = some([path for path, _, _ in changes if path not in kept and "__pycache__" not in path])
-    remark = f" These files are not part of the projection, and were dropped: {dropped}." if dropped else ""
-    candidate = draft.edited(kept)
+    candidate, dropped = workspace.taken(changes)
+    remark = f" These are not part of the projection, and were dropped: {some(dropped)}." if dropped else ""
     if rejection := contract_violation(base, candidate, brief.authority, cases):
         if rejection.code == "sketch-unchanged":
             return DeveloperResult(call, rejection=rejection, remark=remark, without_rule=candidate)
@@ -92,9 +93,9 @@ def call_developer(
 
 def _editable(draft: Sketch, brief: DeveloperBrief) -> list[str] | None:
     """Return the files that the agent may edit, or None where a pattern lets it create others."""
-    if brief.code_is_done:
+    if brief.code_is_done or brief.from_code:
         return [draft.text_path]
-    patterns = draft.settings.projection
+    patterns = [*draft.settings.projection_paths, *draft.helpers]
     folders = any(path.startswith(f"{pattern}/") for pattern in patterns for path in draft.projection)
     if folders or any("*" in pattern or pattern.endswith("/") for pattern in patterns):
         return None

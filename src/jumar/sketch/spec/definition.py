@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pathspec import GitIgnoreSpec
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from jumar.config import CONFIG_FILE, Command, RepositoryPath, Seconds, Settings, parse_toml
 from jumar.errors import UsageError
@@ -19,17 +19,25 @@ from jumar.sketch.spec.known import EnforcedCases, Known, KnownFile, parse_known
 from jumar.workspace.git import Git
 from jumar.workspace.trees import Edits, TreeEntry, Trees
 
+if TYPE_CHECKING:  # the parsers are slow to import, and most commands need none
+    from jumar.sketch.spec.parts import Part
+
 FOLDER = "sketches"
 MAX_SKETCH_BYTES = 1 << 20
 
 _FUNCTION = r"^[^\W\d][\w.-]*:[^\W\d][\w.]*$"
 _SCRIPT_FUNCTION = r"^((?:\./)?(?:[^/:.][^/:]*/)*[^/:]+\.(?:[cm]?[jt]s|[jt]sx)):[\w$]+(?:\.[\w$]+)*$"
+_PART = re.compile(r"(.+\.(?:py|[cm]?[jt]s|[jt]sx))::?([\w$]+)")
 _SETTINGS_PATH = re.compile(rf"{FOLDER}/([^/]+)/sketch\.toml")
-_RECORD = re.compile(rf"{FOLDER}/[^/]+/(SKETCH\.md|sketch\.toml|(archive|known|replies)/[^/]+\.json)")
+_RECORD = re.compile(
+    rf"{FOLDER}/[^/]+/(SKETCH\.md|sketch\.toml|helpers\.json|(archive|known|replies)/[^/]+\.json)"
+)
 _NEVER_SHOWN = re.compile(
     rf"{FOLDER}/[^/]+/(archive|known|replies)/.*|\.oh/knowledge/.*|(.*/)?__pycache__/.*"
 )
-_NEVER_WRITTEN = re.compile(rf"{FOLDER}/[^/]+/(sketch\.toml|SKETCH\.md)|{CONFIG_FILE}|(.*/)?\.git\w*")
+_NEVER_WRITTEN = re.compile(
+    rf"{FOLDER}/[^/]+/(sketch\.toml|SKETCH\.md|helpers\.json)|{CONFIG_FILE}|(.*/)?\.git\w*"
+)
 
 
 class SketchSettings(Settings):
@@ -53,19 +61,55 @@ class SketchSettings(Settings):
             raise ValueError('give either entry = "module:function" or command = "..."')
         if both := set(self.projection) & set(self.anchors):
             raise ValueError(f"{min(both)} cannot be both in the projection and an anchor")
+        if odd := [each for each in self.projection if "::" in each and not _PART.fullmatch(each)]:
+            form = "FILE::NAME, with a top-level function or class of Python, JavaScript or TypeScript"
+            raise ValueError(f"{odd[0]} should be {form}")
         return self
 
+    @property
+    def projection_paths(self) -> tuple[str, ...]:
+        """The projection's files, folders and globs, without the names that narrow a file."""
+        return _split(*self.projection)[0]
+
+    @property
+    def parts(self) -> Mapping[str, Sequence[str]]:
+        """The files of which only some definitions are the projection, each with their names."""
+        return _split(*self.projection)[1]
+
     def is_anchor(self, path: str) -> bool:
-        return _matches(self.anchors, path)
+        """Say whether a file is an anchor. A folder of anchors leaves out a projection that lies in it."""
+        anchors = [each for each in self.anchors if _matches([each], path)]
+        naming = [each for each in self.projection_paths if _matches([each], path)] if anchors else []
+        return any(not any(_matches([anchor], inner) for inner in naming) for anchor in anchors)
+
+    def names_anchor(self, path: str) -> bool:
+        """Say whether a file is an anchor by its own name, and not through a folder or a glob."""
+        return Path(path) in map(Path, self.anchors)
 
     def is_predicate(self, path: str) -> bool:
         return self.replay is not None and import_folder(self.replay, path) is not None
 
     def is_projection(self, path: str) -> bool:
         """Say whether the Developer may write this file. Anchors and settings never count."""
-        if not _matches(self.projection, path):
+        if not _matches(self.projection_paths, path):
             return False
         return not (self.is_anchor(path) or self.is_predicate(path) or _NEVER_WRITTEN.fullmatch(path))
+
+
+class Helpers(BaseModel):
+    """The contents of `helpers.json`: the modules that the Developer has added to the projection."""
+
+    version: Literal[1] = 1
+    files: list[RepositoryPath]
+
+
+@lru_cache(maxsize=64)
+def _split(*projection: str) -> tuple[tuple[str, ...], dict[str, list[str]]]:
+    whole, parts = [each for each in projection if not _PART.fullmatch(each)], dict[str, list[str]]()
+    for found in filter(None, map(_PART.fullmatch, projection)):
+        if not _matches(whole, path := Path(found[1]).as_posix()):
+            parts.setdefault(path, []).append(found[2])
+    return (*whole, *parts), parts
 
 
 def _matches(patterns: Sequence[str], path: str) -> bool:
@@ -83,6 +127,12 @@ def import_folder(function: str, path: str) -> str | None:
     module = function.partition(":")[0].replace(".", "/")
     found = re.fullmatch(rf"(?:(.*)/)?{re.escape(module)}(?:/__init__)?\.py", path)
     return (found[1] or ".") if found else None
+
+
+def module_name(path: str) -> str:
+    """Return the last word by which a source file is imported."""
+    file = Path(path)
+    return file.parent.name or file.stem if file.stem in ("__init__", "index") else file.stem
 
 
 def sketch_names(paths: Iterable[str]) -> list[str]:
@@ -117,7 +167,9 @@ class Sketch:
         """Return the sketch with its files taken from `tree`, and its settings unchanged."""
         settings = self.settings
         tests = (self.is_record, settings.is_anchor, settings.is_predicate, settings.is_projection)
-        files = {p: e for p, e in self.trees.files(tree).items() if any(test(p) for test in tests)}
+        present = self.trees.files(tree)
+        files = {p: e for p, e in present.items() if any(test(p) for test in tests)}
+        files |= {path: present[path] for path in self._helpers_among(present)}
         return Sketch(self.trees, self.name, settings, files, tree, files, self.repository)
 
     def is_record(self, path: str) -> bool:
@@ -135,6 +187,10 @@ class Sketch:
     @property
     def settings_path(self) -> str:
         return f"{self.folder}/sketch.toml"
+
+    @property
+    def helpers_path(self) -> str:
+        return f"{self.folder}/helpers.json"
 
     def archive_path(self, key: str) -> str:
         return f"{self.folder}/archive/{key}.json"
@@ -185,15 +241,52 @@ class Sketch:
 
     @cached_property
     def projection(self) -> list[str]:
-        return sorted(filter(self.settings.is_projection, self.files))
+        return sorted([*filter(self.settings.is_projection, self.files), *self.helpers])
+
+    @cached_property
+    def helpers(self) -> list[str]:
+        """The files of the projection that the Developer added, and that `sketch.toml` does not name."""
+        return self._helpers_among(self.files)
+
+    def _helpers_among(self, files: Mapping[str, TreeEntry]) -> list[str]:
+        if not (record := files.get(self.helpers_path)):
+            return []
+        listed = parse_record(Helpers, self.trees.blob(record), self.helpers_path).files
+        return sorted({path for path in listed if path in files and self.may_be_helper(path)})
+
+    def may_be_helper(self, path: str) -> bool:
+        settings = self.settings
+        is_taken = settings.is_projection(path) or settings.is_predicate(path) or settings.names_anchor(path)
+        return not (is_taken or path.startswith(f"{FOLDER}/") or _NEVER_WRITTEN.fullmatch(path))
+
+    def part(self, path: str) -> "Part":
+        """Return the projection's part of a file. Raise `UsageError` if the file cannot be parsed."""
+        from jumar.sketch.spec.parts import Part
+        from jumar.sketch.spec.statements import Module
+
+        module = Module.of(path, self.trees.blob(self.files[path]) if path in self.files else b"")
+        if not module or not module.is_divisible:
+            problem = f"{path} has a syntax error or is larger than 2 MiB"
+            raise UsageError("bad-sketch", f"{problem}, so its part of the projection cannot be found.")
+        return Part(module, self.settings.parts[path], lambda name: self.is_used_outside(path, name))
+
+    def is_used_outside(self, path: str, name: str) -> bool:
+        """Say whether a file of the project, outside the projection, seems to use a name of that file."""
+        found = {*self.trees.containing(self.found_tree, [name])} - {path, *self.projection}
+        files = self.trees.files(self.found_tree)
+        others = [files[each] for each in found if not each.startswith((f"{FOLDER}/", ".oh/"))]
+        words = {name.encode(), module_name(path).encode()}
+        return any(words <= {*re.findall(rb"[\w$-]+", content)} for content in self.trees.blobs(others))
 
     @property
     def has_code(self) -> bool:
-        return any(map(bytes.strip, self.contents(self.projection).values()))
+        parts = self.settings.parts
+        whole = self.contents([path for path in self.projection if path not in parts])
+        return any(map(bytes.strip, whole.values())) or any(self.part(path).is_written for path in parts)
 
     @cached_property
     def anchors(self) -> list[str]:
-        return sorted(filter(self.settings.is_anchor, self.files))
+        return sorted({*filter(self.settings.is_anchor, self.files)} - {*self.helpers})
 
     @cached_property
     def archive(self) -> Archive:
@@ -241,5 +334,16 @@ class Sketch:
 
     def with_projection(self, other: "Sketch | None") -> "Sketch":
         """Return the sketch with the projection of `other` in place of its own, or with none."""
-        files = {path: other.files[path] for path in other.projection} if other else {}
-        return self.edited({**dict.fromkeys(self.projection), **files})
+        edits: dict[str, bytes | TreeEntry | None] = dict.fromkeys([*self.projection, self.helpers_path])
+        if other:
+            return self.edited(
+                edits | {p: other.files.get(p) for p in (*other.projection, self.helpers_path)}
+            )
+        parts = (path for path in self.settings.parts if path in self.files)
+        return self.edited(edits | {path: self.part(path).erased() for path in parts})
+
+    def with_helpers(self, paths: Iterable[str]) -> "Sketch":
+        """Return the sketch with those of its files listed as the Developer's helper modules."""
+        record = Helpers(files=sorted(path for path in set(paths) if path in self.files))
+        content = f"{record.model_dump_json(indent=2)}\n".encode()
+        return self.edited({self.helpers_path: content if record.files else None})

@@ -20,7 +20,20 @@ def init(
     entry: str | None,
     command: str | None,
 ) -> list[str]:
-    """Write `SKETCH.md` and `sketch.toml`, and return their paths. Raise `UsageError` if either exists.
+    """Write `SKETCH.md` and `sketch.toml`, and return their paths. Raise `UsageError` if either exists."""
+    files = first_files(name, projection, anchors, entry, command)
+    if there := [path for path in files if (root / path).exists()]:
+        raise UsageError("sketch-exists", f"{there[0]} exists already. Nothing was changed.")
+    for path, content in files.items():
+        write_atomically(root / path, content)
+    (root / FOLDER / name / "archive").mkdir(exist_ok=True)
+    return list(files)
+
+
+def first_files(
+    name: str, projection: Sequence[str], anchors: Sequence[str], entry: str | None, command: str | None
+) -> dict[str, str]:
+    """Return the contents of `SKETCH.md` and `sketch.toml`, by path.
 
     By default the projection is one Python file with one function, both named after the sketch.
     """
@@ -34,13 +47,7 @@ def init(
     fields = {"projection": projection, "anchors": anchors, "entry": entry, "command": command}
     settings = "".join(f"{key} = {shown(value)}\n" for key, value in fields.items() if value is not None)
     parse_toml(SketchSettings, settings.encode(), "The sketch's settings")
-    files = {
+    return {
         f"{folder}/SKETCH.md": render("sketch/spec/starter.md", name=name),
         f"{folder}/sketch.toml": settings,
     }
-    if there := [path for path in files if (root / path).exists()]:
-        raise UsageError("sketch-exists", f"{there[0]} exists already. Nothing was changed.")
-    for path, content in files.items():
-        write_atomically(root / path, content)
-    (root / folder / "archive").mkdir(exist_ok=True)
-    return list(files)

@@ -1,0 +1,84 @@
+"""Makes cases of the calls that a project's tests make to one function."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from pydantic import ValidationError
+
+from jumar.admission.evidence import TestKey
+from jumar.admission.gate import Gate
+from jumar.findings.experiments import Experiments, Trial
+from jumar.findings.investigation import calls_of
+from jumar.findings.recording import Call, RecorderPlan, WatchedFile
+from jumar.findings.values import has_secret
+from jumar.repair.attempts.cases import arguments_of, output_of
+from jumar.sketch.adoption.target import Target
+from jumar.sketch.cases.case import Case
+from jumar.sketch.gate.runner import ProjectionRunner
+from jumar.sketch.spec.definition import Sketch
+from jumar.text import last_line
+
+CALLS_PER_TEST = 200
+
+
+@dataclass
+class RecordedCases:
+    cases: list[Case] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)  # calls, by why each is no case
+    trouble: str = ""  # with the tests, or with running the function alone
+
+
+def record_cases(gate: Gate, target: Target, runner: ProjectionRunner, sketch: Sketch) -> RecordedCases:
+    """Run the tests, and return the distinct calls that give the same result outside them, twice."""
+    seconds = 2 * sum(check.timeout for check in gate.definitions)
+    experiments, found = Experiments(gate, seconds, unconfined=False), RecordedCases()
+    plan = RecorderPlan(
+        files={target.path: WatchedFile(functions=[target.function.name])}, calls=CALLS_PER_TEST
+    )
+    tree, checks = gate.withheld.removed_from(gate.start), [*map(TestKey, experiments.checks)]
+    trial = experiments.run(tree, checks, plan, confined=False)
+    failed, by_claim = trial.failed, dict[str, Case]()
+    for test, call in calls_of(trial):
+        case = "come from a test that fails" if test in failed else _case_of(call, target)
+        if isinstance(case, str):
+            found.left_out[case] += 1
+        else:
+            by_claim.setdefault(case.claim, case)
+    outcomes = runner.run(sketch, by_claim.values())
+    again = runner.run(sketch, [outcome.case for outcome in reversed(outcomes) if outcome.passed])
+    found.cases = [outcome.case for outcome in reversed(again) if outcome.passed]
+    if differing := len(outcomes) - len(found.cases):
+        found.left_out["give another result outside their test"] = differing
+    errors = (last_line(outcome.error) for outcome in outcomes if outcome.error and not found.cases)
+    found.trouble = next(errors, "") or _trouble(trial)
+    return found
+
+
+def _case_of(call: Call, target: Target) -> Case | str:
+    """Return the call as a case, or why it is none."""
+    if has_secret(call.input) or has_secret(call.outcome):
+        return "hold a secret"
+    arguments = arguments_of(target.function, {**call.input, "defaults": {}})
+    if arguments is None:
+        return "have an argument that is not JSON, or has no name"
+    if "after" in call.outcome or call.outcome.get("chance"):
+        return "change an argument, or draw a random number"
+    try:
+        case = Case(id="call", input=arguments, expected=output_of(call.outcome))
+    except ValidationError:
+        case = None
+    if case is None or case.expected is None:
+        return "return what is not JSON"
+    words = re.findall(r"\w+", re.split(r"::| > ", call.test.partition("[")[0])[-1])
+    return case.model_copy(update={"id": f"{'-'.join(words)[:40] or 'call'}-{case.claim[:6]}"})
+
+
+def _trouble(trial: Trial) -> str:
+    """Return why some tests may not have run, or an empty string."""
+    for name, result in trial.results.items():
+        if result.timed_out:
+            return f"Check {name} was stopped at its time limit."
+        if result.broken or not (result.passed or result.tests):
+            return f"Check {name} could not run all its tests: {last_line(result.output)}"
+    return ""

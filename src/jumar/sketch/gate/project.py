@@ -1,0 +1,148 @@
+"""Holds new code to the rest of its project: the names that its files offered, and the project's checks."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+
+from jumar.admission.checks import Check, CommandCheck
+from jumar.admission.evidence import TreeEvidence
+from jumar.admission.gate import Gate
+from jumar.admission.rules import CandidateEvidence, StartComparison
+from jumar.errors import Abstention, UsageError
+from jumar.repair.history import give_history
+from jumar.repair.plan import RepairPlan
+from jumar.repair.planning import with_checks
+from jumar.runners.invocation import FAILED
+from jumar.sketch.cases.case import digest
+from jumar.sketch.context import SketchContext
+from jumar.sketch.events import Generation, ProjectChecked
+from jumar.sketch.gate.check import checks_for
+from jumar.sketch.spec.definition import Sketch
+from jumar.sketch.spec.statements import Kind, Module
+from jumar.store import Journal
+from jumar.text import clip, count, some
+from jumar.verdict import Reason
+
+_LONGEST_ERROR = 600
+
+
+class ProjectChecks(ExitStack):
+    """Compares a sketch with new code to the one in the work tree. A resumed run does not check again."""
+
+    def __init__(self, context: SketchContext, journal: Journal) -> None:
+        super().__init__()
+        self._context, self._journal = context, journal
+        self._gates: dict[str, Gate | None] = {}  # by starting tree
+
+    def harm(self, old: Sketch, new: Sketch) -> Reason | None:
+        """Return what `new` takes from the project or breaks in it, or None."""
+        if lost := list(self._names_lost(old, new)):
+            advice = f'If only a function is the projection, name it as "FILE::NAME" in {old.settings_path}.'
+            return Reason("names-lost", f"The new code drops {some(lost)}, which others may use. {advice}")
+        config = self._context.base.config.model_dump(mode="json", include={"checks", "environment"})
+        about = digest(old.project_tree, new.project_tree, config)
+        checked = self._journal.last(ProjectChecked, subject=about) or self._check(old, new, about)
+        return Reason("checks-failed", checked.problem) if checked.problem else None
+
+    def _check(self, old: Sketch, new: Sketch, about: str) -> ProjectChecked:
+        try:
+            if gate := self._gate(old):
+                checked = ProjectChecked(
+                    about=about, problem=_broken(gate.certify(new.project_tree).evidence)
+                )
+            else:
+                checked = ProjectChecked(about=about, not_run="Jumar found none")
+        except Abstention as fault:
+            if self._context.base.config.checks or fault.reason.code != "missing-program":
+                raise
+            checked = ProjectChecked(about=about, not_run=str(fault))  # a guessed check that never could run
+        return self._journal.record(checked)
+
+    def _gate(self, sketch: Sketch) -> Gate | None:
+        if sketch.project_tree not in self._gates:
+            self._gates[sketch.project_tree] = self.open_gate(sketch.project_tree, without=sketch.name)
+        return self._gates[sketch.project_tree]
+
+    def open_gate(self, start: str, without: str) -> Gate | None:
+        """Return a gate with the checks of `jumar run`, but for that sketch's. None if there is no check."""
+        base, checkout = self._context.base, self._context.checkout
+        config = with_checks(base.config, checkout, start, (), None)
+        checks: list[Check] = [CommandCheck(settings) for settings in config.checks]
+        with suppress(UsageError):  # another sketch is damaged, and was so before
+            checks += [
+                each for each in checks_for(base, start)[0] if each.settings.name != f"sketch {without}"
+            ]
+        if not checks:
+            return None
+        plan = RepairPlan.of(config, goal="", checkout=checkout.root, start=start, candidate=start)
+        workspaces = self.enter_context(base.using(config).workspaces())
+        gate = Gate(workspaces, self._journal, start, checks, config.suite, plan.criteria)
+        give_history(gate, plan)
+        return gate
+
+    def _names_lost(self, old: Sketch, new: Sketch) -> Iterator[str]:
+        """Yield the public names that are gone, but for those that were only the projection's means."""
+        for path in (path for path in old.projection if old.files[path] != new.files.get(path)):
+            before, after = _module(old, path), _module(new, path)
+            left = (
+                {name for each in after.statements for name in (*each.public, *each.binds)} if after else ()
+            )
+            used = (
+                {name for each in before.statements for name in each.uses - {*each.binds}} if before else ()
+            )
+            for statement in before.statements if before else ():
+                for name in sorted(statement.public.difference(left)):
+                    is_means = statement.kind is Kind.CONSTANT and name in used and path.endswith(".py")
+                    is_means = is_means or path in old.helpers or self._was_generated(old, path, name)
+                    if not is_means or old.is_used_outside(path, name):
+                        yield f"{name} from {path}"
+
+    def _was_generated(self, sketch: Sketch, path: str, name: str) -> bool:
+        """Say whether it was the Developer that added the name, as far as this clone knows."""
+        trees = sketch.trees
+
+        def offers(tree: str) -> bool:
+            module = Module.of(path, trees.read(tree, path) or b"")
+            return bool(module and any(name in each.public for each in module.statements))
+
+        generations = reversed(self._context.history(sketch.name).events(Generation))
+        written = (each for each in generations if each.origin != "outside" and path in each.changed)
+        return any(
+            e.before and trees.has(e.before) and offers(e.tree) and not offers(e.before) for e in written
+        )
+
+
+def _module(sketch: Sketch, path: str) -> Module | None:
+    return Module.of(path, sketch.contents([path])[path]) if path in sketch.files else None
+
+
+def _broken(evidence: CandidateEvidence) -> str:
+    """Return what passed at the start and now does not, or an empty string."""
+    for found in (evidence.own, evidence.restored):
+        comparison = StartComparison(evidence, found, must_pass=[])
+        if reason := comparison.failure():
+            problem = _first_failure(evidence.start, found) if reason.code != "withheld-failing" else ""
+            return evidence.redact(f"The new code breaks the project's checks. {problem or reason.message}")
+        if gone := comparison.dropped():
+            return evidence.redact(f"The new code removes or skips the project's test {gone[0]}.")
+    return ""
+
+
+def _first_failure(start: TreeEvidence, found: TreeEvidence) -> str:
+    """Describe one new failure by its error alone. The test's source would show the Developer cases."""
+    failed = [
+        key for key in found.having(FAILED) if not start.was_red(key) and key.check not in found.withheld
+    ]
+    tests = [key for key in failed if key.test]
+    if not failed:
+        return ""
+    key = (tests or failed)[0]
+    result = found.results[key.check]
+    failures = result.report.failures if result.report else {}
+    name = key.test or next(iter(failures), str(key))
+    lines = (failures.get(name) or result.output).strip().splitlines()
+    errors = [line[1:].strip() for line in lines if line.startswith("E ")]
+    errors = errors or [line for line in lines if "Error" in line][:1] or lines[-5:]
+    more = f" So {'does' if len(tests) == 2 else 'do'} {count(len(tests) - 1, 'other test')}." * (
+        len(tests) > 1
+    )
+    return "\n".join([f"{name} fails, and did not before.{more}", clip("\n".join(errors), _LONGEST_ERROR)])
