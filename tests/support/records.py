@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 
+import openpyxl
 import yaml
 
 
@@ -20,6 +21,20 @@ def write_records(path, records, *, windows=False):
         text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
     content = ("\ufeff" + text.replace("\n", "\r\n") if windows else text).encode()
     path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
+    return path
+
+
+def write_workbook(path, *sheets, merged=(), formats=None):
+    book = openpyxl.Workbook()
+    for number, rows in enumerate(sheets):
+        sheet = book.create_sheet() if number else book.active
+        for row in rows:
+            sheet.append(row)
+    for area in merged:
+        sheet.merge_cells(area)
+    for cell, number_format in (formats or {}).items():
+        sheet[cell].number_format = number_format
+    book.save(path)
     return path
 
 

@@ -13,12 +13,14 @@ from pydantic import BaseModel, ValidationError
 
 from jumar.errors import UsageError, explain
 from jumar.records.json_files import read_json
-from jumar.records.tables import DelimitedFile, read_table
-from jumar.records.values import NOT_TEXT, BadLine, Lines, Values, require_bounded
+from jumar.records.tables import Table, read_table
+from jumar.records.values import NOT_TEXT, BadFile, BadLine, Lines, Values, folded, require_bounded
+from jumar.records.workbooks import read_workbook
 from jumar.records.yaml_files import read_yaml
 
 MAX_LINE = 512 << 20  # characters
 
+_NOT_READ = (".parquet", ".zip", ".xls", ".xlsb", ".ods", ".numbers")
 _LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*"|\[\s*($|[{"]))')
 
 M = TypeVar("M", bound=BaseModel)
@@ -35,8 +37,11 @@ class RecordKind(Protocol):
     def is_header(self, cells: list[str]) -> bool:
         """Say whether a row is the table's header, and not a title above it."""
 
-    def from_table(self, table: DelimitedFile) -> Values:
+    def from_table(self, table: Table) -> Values:
         """Yield the fields of each row. Raise `BadLine` for a row or a header that makes no sense."""
+
+    def from_unquoted(self, text: str, keys: tuple[str, ...]) -> Any:
+        """Return the value of the unquoted YAML text under these keys. Raise ValueError if it is unclear."""
 
     def from_value(self, value: Any) -> Mapping[str, Any]:
         """Return the fields of a JSON or YAML value, or of a plain line. Raise ValueError if it has none."""
@@ -64,19 +69,18 @@ class Record:
 
 
 def read_records(path: Path, kind: RecordKind) -> Iterator[Record]:
-    """Yield a file's records. Only YAML, and JSON with several lines to a value, are held in memory whole."""
+    """Yield a file's records. JSON Lines and plain lines are read no further than is asked."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".parquet", ".xlsx", ".zip"):
-        raise _error(kind, f"Jumar does not read {suffix} files. Save {path} as JSON Lines or CSV")
+    if suffix in _NOT_READ:
+        raise _error(kind, f"Jumar does not read {suffix} files. Save {path} as JSON Lines, CSV or .xlsx")
     try:
         if not path.is_file():  # a pipe would not do either, since callers read a file more than once
             raise _error(kind, f"There is no file {path}")
-        with open_text(path) as file:
-            for line, values in _fields(suffix, _lines(file), kind):
-                yield Record(kind, path, line, values)
+        for line, values in _read(path, suffix, kind):
+            yield Record(kind, path, line, values)
     except BadLine as bad:
         raise _error(kind, f"{path}:{bad.line}: {bad.problem}") from None
-    except (OSError, EOFError, zlib.error) as error:
+    except (BadFile, OSError, EOFError, zlib.error) as error:
         raise _error(kind, f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
@@ -90,10 +94,26 @@ def _error(kind: RecordKind, message: str) -> UsageError:
     return UsageError(f"bad-{kind.noun}s", f"{message.rstrip('.')}.")
 
 
+def _read(path: Path, suffix: str, kind: RecordKind) -> Values:
+    if suffix in (".xlsx", ".xlsm"):
+        yield from _rows(read_workbook(path, kind.is_header, keep_spaces=kind.keep_spaces), 1, kind)
+    else:
+        with open_text(path) as file:
+            yield from _fields(suffix, _lines(file), kind)
+
+
+def _rows(table: Table | None, first_line: int, kind: RecordKind) -> Values:
+    if table is None:
+        raise BadLine(first_line, f"there is no header row with {kind.header}")
+    return kind.from_table(table)
+
+
 def _lines(file: IO[str]) -> Lines:
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
         if len(line) >= MAX_LINE:
             raise BadLine(number, f"the line is longer than the limit of {MAX_LINE >> 20} MiB")
+        if number == 1 and line.startswith("PK\3\4"):
+            raise BadFile("it is a workbook or a zip file, and no text. A workbook's name must end in .xlsx")
         if ("\0" in line or not line.isascii()) and NOT_TEXT.search(line):
             raise BadLine(number, "not UTF-8 text, or holds a NUL. Save it as UTF-8 (in Excel: CSV UTF-8)")
         yield number, line
@@ -105,14 +125,18 @@ def _fields(suffix: str, lines: Lines, kind: RecordKind) -> Values:
         return
     lines = chain([first], lines)
     if suffix in (".csv", ".tsv"):
-        if (table := read_table(lines, kind.is_header, keep_spaces=kind.keep_spaces)) is None:
-            raise BadLine(first[0], f"there is no header row with {kind.header}")
-        yield from kind.from_table(table)
+        yield from _rows(read_table(lines, kind.is_header, keep_spaces=kind.keep_spaces), first[0], kind)
         return
+
+    def list_key(keys: list[str]) -> str | None:
+        """Return the key `cases` or `tasks` of a mapping that is no record itself."""
+        found = (key for key in keys if folded(key) in (f"{kind.noun}s", f"test{kind.noun}s"))
+        return None if (key := next(found, None)) is None or kind.is_header(keys) else key
+
     if suffix in (".yaml", ".yml"):
-        values = read_yaml(lines)
+        values = read_yaml(lines, list_key, kind.from_unquoted)
     elif suffix in (".json", ".jsonl", ".ndjson") or _LOOKS_LIKE_JSON.match(first[1]):
-        values = read_json(lines, multiline=suffix == ".json", unique_keys=kind.unique_keys)
+        values = read_json(lines, list_key, multiline=suffix == ".json", unique_keys=kind.unique_keys)
     else:
         values = ((number, line.strip()) for number, line in lines if line.strip())
     for number, value in values:

@@ -1,29 +1,58 @@
 """Reads CSV and TSV as spreadsheets save them: with any usual delimiter, a title, and empty rows."""
 
 import csv
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice, product
-from typing import Any
+from itertools import chain, islice, product, tee
+from typing import Self
 
 from jumar.records.values import BadLine, Lines
 
 MAX_TITLE_ROWS = 20
 DELIMITERS = ",;\t|"
 
+Rows = Iterator[tuple[int, list[str]]]  # with their lines
+
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+
+
+class Cell(str):
+    """A cell that stood in quotes, or that a workbook stores as text. Other cells are plain strings."""
+
+    typed: str  # with the spaces around it
+    is_text: bool  # quotes do not show that, since some programs quote every cell
+
+    def __new__(cls, typed: str, *, is_text: bool = False, keep_spaces: bool = False) -> Self:
+        cell = super().__new__(cls, typed if keep_spaces else typed.strip())
+        cell.typed, cell.is_text = typed, is_text
+        return cell
+
 
 @dataclass(frozen=True)
-class DelimitedFile:
+class Table:
     header: list[str]
     header_line: int
-    delimiter: str
-    rows: Iterator[tuple[int, list[str]]]  # with their lines; none is empty or repeats the header
+    delimiter: str  # none for a workbook
+    rows: Rows  # none is empty or repeats the header
+
+    @classmethod
+    def of(cls, rows: Rows, delimiter: str) -> Self:
+        line, header = next(rows)
+        return cls(_stripped(header), line, delimiter, rows)
+
+    def no_heading(self, line: int, row: list[str], column: int) -> BadLine:
+        """Return the error for a filled cell in a column that has no heading."""
+        problem = f"a cell has no heading (column {column + 1}). Give the column one"
+        if self.delimiter:
+            problem += f", or quote any value that holds {self.delimiter!r}"
+        if len(row) == len(self.header) + 1 and row[0].isdigit():
+            problem += ". If the first column is an index, as pandas writes, that one lacks the heading"
+        return BadLine(line, problem)
 
 
-def read_table(
-    lines: Lines, is_header: Callable[[list[str]], bool], *, keep_spaces: bool
-) -> DelimitedFile | None:
+def read_table(lines: Lines, is_header: Callable[[list[str]], bool], *, keep_spaces: bool) -> Table | None:
     """Return the table that begins at the first row which `is_header` accepts, or None if there is none."""
     top = list(islice(lines, MAX_TITLE_ROWS + 1))
     # Every line is tried with its most frequent delimiter first, since a title may hold others by chance.
@@ -34,28 +63,32 @@ def read_table(
                 texts = (text for _, text in chain(top[index:], lines))
                 delimiter = delimiter if len(cells) > 1 else "\0"  # in a lone column, a comma is text
                 padded = f"{delimiter} " in line or not keep_spaces
-                reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=padded, strict=True)
-                rows = _rows(reader, number, keep_spaces)
-                return DelimitedFile(_stripped(next(rows)[1]), number, delimiter, rows)
+                rows = _rows(texts, number, delimiter, padded=padded, keep_spaces=keep_spaces)
+                return Table.of(without_repeats(rows), delimiter)
     return None
 
 
-def _rows(reader: Any, header_line: int, keep_spaces: bool) -> Iterator[tuple[int, list[str]]]:
+def without_repeats(rows: Rows) -> Rows:
     """Yield the header, and then the rows that hold something else."""
-    line, delimiter = header_line, reader.dialect.delimiter
     header: list[str] = []
+    for line, row in rows:
+        if any(lowered := [cell.lower() for cell in _stripped(row)]) and lowered != header:
+            header = header or lowered
+            yield line, row
+
+
+def _rows(texts: Iterator[str], first: int, delimiter: str, *, padded: bool, keep_spaces: bool) -> Rows:
+    texts, as_saved = tee(texts)
+    reader, line = csv.reader(texts, delimiter=delimiter, skipinitialspace=padded, strict=True), first
     try:
         for row in reader:
-            cells = _stripped(row)
-            if header and any(cells[len(header) :]):
-                raise BadLine(line, f"a cell has no heading. Quote any value that holds {delimiter!r}")
-            if any(cells) and (lowered := [cell.lower() for cell in cells]) != header:
-                header = header or lowered
-                yield line, row if keep_spaces else cells
-            line = header_line + reader.line_num
+            saved = "".join(islice(as_saved, first + reader.line_num - line))
+            quoted = {text.replace('""', '"') for text in _QUOTED.findall(saved)}
+            yield line, row if keep_spaces else [Cell(c) if c in quoted else c.strip() for c in row]
+            line = first + reader.line_num
     except csv.Error as error:
         raise BadLine(line, f"not CSV: {error}") from None
 
 
 def _stripped(row: list[str]) -> list[str]:
-    return [cell.strip() for cell in row]
+    return [str(cell.strip()) for cell in row]

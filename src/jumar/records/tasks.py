@@ -5,8 +5,8 @@ from collections import UserDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jumar.records.tables import DelimitedFile
-from jumar.records.values import BadLine, Values, folded
+from jumar.records.tables import Table
+from jumar.records.values import BadLine, Values, folded, scalar
 
 
 class TaskKind:
@@ -22,13 +22,21 @@ class TaskKind:
     def is_header(self, cells: list[str]) -> bool:
         return any(folded(cell.strip('"')) in map(folded, self.text_fields) for cell in cells)
 
-    def from_table(self, table: DelimitedFile) -> Values:
+    def from_table(self, table: Table) -> Values:
         """Yield each row's cells as text, without the empty ones."""
         names = [heading.strip('" ').lower() for heading in table.header]
         if twice := [name for name in names if name and names.count(name) > 1]:
             raise BadLine(table.header_line, f"there are two columns for {twice[0]!r}")
         for line, row in table.rows:
-            yield line, _AnySpelling({n: cell for n, cell in zip(names, row, strict=False) if n and cell})
+            if any(cell.strip() for cell in row[len(names) :]):
+                raise table.no_heading(line, row, len(names))
+            yield (
+                line,
+                _AnySpelling({n: str(cell) for n, cell in zip(names, row, strict=False) if n and cell}),
+            )
+
+    def from_unquoted(self, text: str, keys: tuple[str, ...]) -> Any:
+        return scalar(text)
 
     def from_value(self, value: Any) -> Mapping[str, Any]:
         """Return a task's fields. Their names are exact, unless that of its text shows that they are not."""

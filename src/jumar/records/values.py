@@ -1,11 +1,12 @@
 """What the readers of all formats share: numbered values, the limits on them, and the reading of words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 Lines = Iterator[tuple[int, str]]  # each line of a file, with its number
 Values = Iterator[tuple[int, Any]]  # each value in a file, with the number of the line on which it begins
+ListKey = Callable[[list[str]], str | None]  # finds, among a mapping's keys, that of a list of records
 
 MAX_DEPTH = 200
 MAX_VALUES = 1_000_000
@@ -20,6 +21,10 @@ class BadLine(Exception):
 
     def __init__(self, line: int, problem: object) -> None:
         self.line, self.problem = line, str(problem)
+
+
+class BadFile(Exception):
+    """A problem with a file as a whole. The reader adds the file's name and the reason code."""
 
 
 def scalar(text: str) -> Any:

@@ -22,7 +22,10 @@ _name_argument = click.argument(
     "name", callback=lambda _, __, name: name.removeprefix("sketches/").rstrip("/")
 )
 _cases_option = click.option(
-    "--cases", type=click.Path(path_type=Path), metavar="FILE", help="Cases: JSON Lines, JSON, YAML or CSV."
+    "--cases",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Cases: JSON Lines, JSON, YAML, CSV or .xlsx.",
 )
 
 

@@ -10,7 +10,20 @@ from jumar.records.reader import open_text
 from jumar.workspace.git import Git
 
 SAMPLE = 1 << 16
-_DATA = {".json", ".jsonl", ".gz", ".sql", ".csv", ".tsv", ".yaml", ".yml", ".parquet", ".zip", ".bak"}
+_DATA = {
+    ".json",
+    ".jsonl",
+    ".gz",
+    ".sql",
+    ".csv",
+    ".tsv",
+    ".xlsx",
+    ".yaml",
+    ".yml",
+    ".parquet",
+    ".zip",
+    ".bak",
+}
 
 
 def places_of_gold(path: Path, markers: Sequence[str]) -> list[Path]:

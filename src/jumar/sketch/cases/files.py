@@ -1,7 +1,6 @@
 """Reads a user's file of cases. A heading such as `Order Total` fills the sketch's field `order_total`."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,15 +9,16 @@ from typing import Any
 from jumar.errors import UsageError
 from jumar.records.outputs import RETURNS
 from jumar.records.reader import Record, read_records
-from jumar.records.tables import DelimitedFile
-from jumar.records.values import Values, folded
-from jumar.sketch.cases import columns
+from jumar.records.tables import Table
+from jumar.records.values import Values, folded, scalar
+from jumar.sketch.cases import columns, headings
 from jumar.sketch.cases.case import Case, FieldComparison, digest
+from jumar.sketch.cases.cells import FieldType, read_word
+from jumar.sketch.cases.interface import Interface
 from jumar.sketch.spec.definition import Sketch
+from jumar.text import some
 
 Spellings = Mapping[str, Set[str]]  # by the folded name
-
-_WORD = re.compile(r"[^\W\d]\w*")
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,24 @@ class CaseFile:
 
     path: Path
     spellings: Spellings = field(default_factory=dict)
+    interface: Interface = field(default_factory=Interface)
 
     @classmethod
     def of(cls, sketch: Sketch, path: Path) -> "CaseFile":
-        """Return the checked file, with its fields spelt and compared as the sketch has them."""
-        return cls.checked(path, sketch.comparison, _spellings_of(sketch))
+        """Return the checked file, with its fields spelt, typed and compared as the sketch has them."""
+        interface = Interface(sketch)
+        return cls.checked(path, sketch.comparison, interface.spellings, interface)
 
     @classmethod
     def checked(
-        cls, path: Path, comparison: FieldComparison, spellings: Spellings | None = None
+        cls,
+        path: Path,
+        comparison: FieldComparison,
+        spellings: Spellings | None = None,
+        interface: Interface | None = None,
     ) -> "CaseFile":
         """Return the file. Raise `UsageError` if it is empty, or a case is bad or contradicts another."""
-        file = cls(path, spellings or {})
+        file = cls(path, spellings or {}, interface or Interface())
         lines: dict[str, int] = {}  # by id
         by_input: dict[str, dict[str, str]] = {}  # each expectation as JSON, and the first id with it
         for record, case in file._read():
@@ -62,7 +68,7 @@ class CaseFile:
         return (case for _, case in self._read())
 
     def _read(self) -> Iterator[tuple[Record, Case]]:
-        for record in read_records(self.path, _CaseKind(self.spellings)):
+        for record in read_records(self.path, _CaseKind(self.spellings, self.interface)):
             case = record.parse(Case)
             if case.expected is None and "expected" not in record.values:
                 raise record.error('the case has no "expected", and no "raises"')
@@ -72,39 +78,44 @@ class CaseFile:
 @dataclass
 class _CaseKind:
     spellings: Spellings
+    interface: Interface
 
     noun = "case"
     header = "columns such as id, input.amount and expected.fee"
     unique_keys = True
     keep_spaces = False
-    is_header = staticmethod(columns.is_header)
+    is_header = staticmethod(headings.is_header)
 
-    def from_table(self, table: DelimitedFile) -> Values:
-        return ((line, _respelt(fields, self.spellings)) for line, fields in columns.cases_in(table))
+    def from_table(self, table: Table) -> Values:
+        return (
+            (line, _respelt(fields, self.spellings))
+            for line, fields in columns.cases_in(table, self.interface)
+        )
+
+    def from_unquoted(self, text: str, keys: tuple[str, ...]) -> Any:
+        match [*map(folded, keys[:1]), *keys[1:]]:
+            case ["input" | "expected" | "tempting" as key, name]:
+                type = self.interface.type_of(key, name)
+            case ["expected" | "tempting" as name]:
+                type = self.interface.type_of(name, RETURNS)
+            case ["", *_]:
+                name, type = (keys[-1] or "a value"), FieldType()
+            case _:
+                return scalar(text) if folded(text) in ("null", "true", "false") else text
+        return read_word(text, name, type, "To mean text, put it in quotes")
 
     def from_value(self, value: Any) -> Mapping[str, Any]:
         """Return a case's fields. Their names are exact, unless a key such as `INPUT` shows otherwise."""
         if not isinstance(value, dict):
             raise ValueError('should be an object with "id", "input" and "expected"')
-        return value if value.keys() >= {"id", "input", "expected"} else _respelt(value, self.spellings)
-
-
-def _spellings_of(sketch: Sketch) -> Spellings:
-    """Return each name's spellings, from the first to have it: archive, quoted code, projection, prose."""
-    cases = sketch.archive.active.values()
-    sources = [
-        [name for case in cases for name in (*case.input, *case.checked)],
-        _WORD.findall(" ".join(re.findall(r"`+[^`]+`+", sketch.text))),
-        _WORD.findall(" ".join(sketch.texts(sketch.projection).values())),
-        [word for word in _WORD.findall(sketch.text) if word[0].islower()],
-    ]
-    known: dict[str, set[str]] = {}
-    for names in sources:
-        found: dict[str, set[str]] = {}
-        for name in set(names):
-            found.setdefault(folded(name), set()).add(name)
-        known = found | known
-    return known
+        if value.keys() >= {"id", "input", "expected"}:
+            return value
+        if {*map(folded, value)}.isdisjoint({"id", "input", "expected", "raises"}) and value:
+            advice = 'Cases go in a list, alone or under "cases"'
+            raise ValueError(
+                f'has the keys {some(list(value), 5)}, and no "id", "input" or "expected". {advice}'
+            )
+        return _respelt(value, self.spellings)
 
 
 def _respelt(fields: dict[str, Any], spellings: Spellings) -> dict[str, Any]:
