@@ -17,6 +17,7 @@ from jumar.guest.protocol import (
     Harness,
     Limits,
     Program,
+    Script,
     Tool,
     ToolCall,
     ToolError,
@@ -26,7 +27,7 @@ from jumar.guest.worker import Worker, WorkerBroken
 from jumar.sandbox import Sandbox
 
 __all__ = ["Code", "Fault", "Function", "Guest", "GuestResult", "Harness", "Limits", "Program"]
-__all__ += ["Tool", "ToolCall", "ToolError", "Tools", "open_guest"]
+__all__ += ["Script", "Tool", "ToolCall", "ToolError", "Tools", "open_guest"]
 
 CASES_BEFORE_SECOND_WORKER = 200  # by then a second sandbox soon pays for its start
 

@@ -7,12 +7,13 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
 
 from jumar.errors import Abstention, UsageError
 from jumar.folders import config_folder
-from jumar.guest.protocol import Code, Function, Harness, Limits, Program
+from jumar.guest.protocol import Code, Function, Harness, Limits, Program, Script
 from jumar.sandbox import Access, Launch, Sandbox
 from jumar.text import clip, printable
 from jumar.workspace.environment.credentials import credentials
@@ -23,6 +24,8 @@ OLDEST_PYTHON = [3, 8]
 _ENTRY = re.compile(r"[^\W\d][\w.-]*:[^\W\d][\w.]*")
 _BOOT = "import sys; sys.path[0] = sys.argv.pop(1); from jumar_guest.server import main; main()"
 _RUNTIME = Path(__file__).with_name("runtime")
+_NODE_RUNTIME = Path(__file__).with_name("node")
+_NODE = ("node", "--experimental-vm-modules", "--experimental-import-meta-resolve", "--no-warnings")
 _VARIABLES = {
     "PATH": os.defpath,
     "LANG": "C.UTF-8",
@@ -51,16 +54,23 @@ class Launcher:
         self.sandbox, self.code, self.limits, self.folder = sandbox, code, limits, folder
         self.processes = 0 if isinstance(code, Harness) else limits.processes
         self._function = _as_function(code)
+        files = self._function.files
+        self.project = None if isinstance(files, Mapping) else files
+        self.root = self.project.root if self.project else folder / "code"  # as the code sees it
         # An interpreter or a toolchain may be installed straight into HOME.
         self._hidden = [*hidden, config_folder(), *credentials({}, [])]
-        self._python, folders = _interpreter(self._function.python)
-        self._readable = [*folders, Path("/usr/share/zoneinfo"), *self._function.readable]
+        self._readable = [folder / "runtime", Path("/usr/share/zoneinfo"), *self._function.readable]
         self._variables = dict(_VARIABLES)
-        if isinstance(code, Program):
-            self._add_toolchains(code.argv)
+        self._python = self._add_python(self._function.python)
+        if self.project or isinstance(code, Program | Script):
+            self._add_toolchains()
         runtime = {f"jumar_guest/{path.name}": path.read_bytes() for path in _RUNTIME.glob("*.py")}
+        if isinstance(code, Script):
+            runtime |= {f"node/{path.name}": path.read_bytes() for path in _NODE_RUNTIME.glob("*.mjs")}
         _write(folder / "runtime", runtime)
-        _write(folder / "code", self._function.files)
+        if isinstance(files, Mapping):
+            _write(self.root, files)
+            self._readable.append(self.root)
 
     def arguments(self, case: Mapping[str, object]) -> Mapping[str, object]:
         if isinstance(self.code, Program):
@@ -68,36 +78,49 @@ class Launcher:
         return dict(case)
 
     def launch(self, scratch: Path) -> Launch:
-        runtime, code = self.folder / "runtime", self.folder / "code"
         access = Access(
             writable=[scratch],
-            readable=[runtime, code, *self._readable],
+            readable=self._readable,
             hidden=self._hidden,
             system=False,
             network=False,
             moved={Path("/dev/shm"): scratch} if self.sandbox.can_mount else {},
         )
-        return Launch(
-            [*self._python, "-uBc", _BOOT, str(runtime), json.dumps(self._config(scratch))],
-            scratch if isinstance(self.code, Harness) else code,
-            self._variables | {"HOME": str(scratch), "TMPDIR": str(scratch)},
-            access,
-        )
+        cwd = scratch if isinstance(self.code, Harness) else self.root
+        launch = Launch(self._python, cwd, self._variables, access)
+        launch = self.project.read_only(launch) if self.project else launch
+        boot = ["-uBc", _BOOT, str(self.folder / "runtime"), json.dumps(self._config(scratch))]
+        variables = {**launch.env, "HOME": str(scratch), "TMPDIR": str(scratch)}
+        return replace(launch, argv=[*launch.argv, *boot], env=variables)
 
-    def _add_toolchains(self, argv: Sequence[str]) -> None:
+    def _add_python(self, python: Path | None) -> list[str]:
+        """Allow the interpreter, and return its command. One that was built for the project comes first."""
+        command: list[str]
+        command, folders = _interpreter(python)
+        self._readable += folders
+        if self.project and not isinstance(self.code, Script):
+            for virtualenv in self.project.built_virtualenvs[:1]:
+                # The project's code may have written it, so Jumar never runs it outside the sandbox.
+                built = virtualenv / "bin" / "python"
+                self._readable += [built.resolve().parent.parent, *_links(built)]
+                command = [str(built), "-s"]
+        return command
+
+    def _add_toolchains(self) -> None:
         """Allow the folders on PATH and their installations, except those that hold HOME or a hidden path."""
-        home = Path.home()
-        path = [folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute()]
-        bins = [*path, *(name.parent for name in _program(argv))]
+        home, checkout = Path.home(), self.project and self.project.checkout
+        own = [Path(self._python[0]).parent] if "-S" not in self._python else []
+        own += [checkout / "node_modules" / ".bin"] if checkout else []
+        path = [*own, *(folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute())]
+        self._variables["PATH"] = os.pathsep.join(map(str, path))
+        bins = [*path, *(name.parent for name in _program(self.code, self._variables["PATH"]))]
         private = [place.resolve() for place in (home / ".local" / "share", *self._hidden)]
-        folders = [
-            folder
-            for folder in (*bins, *(one.parent for one in bins if one.name in ("bin", "shims")))
-            if not any(place.is_relative_to(folder.resolve()) for place in private)
-        ]
+        closed = {folder for place in private for folder in (place, *place.parents)}
+        found = {*bins, *(one.parent for one in bins if one.name in ("bin", "shims"))}
+        outside = (one for one in found if not (checkout and one.resolve().is_relative_to(checkout)))
+        folders = sorted(folder for folder in outside if folder.resolve() not in closed)
         self._readable += [*map(Path, _SYSTEM), *Path("/etc").glob("java-*"), *folders]
         self._hidden += [file for folder in folders for file in folder.glob("credentials*")]  # as Cargo's
-        self._variables["PATH"] = os.pathsep.join(map(str, path))
         for name, default in _MANAGERS.items():
             if (manager := Path(os.environ.get(name) or home / default)).is_dir():
                 self._readable.append(manager)
@@ -111,7 +134,8 @@ class Launcher:
             rlimits["RLIMIT_NPROC"] = threads + SPARE_THREADS
         return {
             "entry": self._function.entry,
-            "import_paths": [str(self.folder / "code" / path) for path in self._function.import_paths],
+            "node": [*_NODE, str(self.folder / "runtime/node/server.mjs")] * isinstance(self.code, Script),
+            "import_paths": [str(self.root / path) for path in self._function.import_paths],
             "preload": list(self._function.preload),
             "harness": isinstance(self.code, Harness),
             "processes": None if isinstance(self.code, Program) else self.processes,
@@ -125,7 +149,9 @@ def _as_function(code: Code) -> Function:
     if isinstance(code, Harness):
         return Function({"harness.py": code.source}, "harness:solve")
     if isinstance(code, Program):
-        return Function(code.files, "jumar_guest.command:run", import_paths=(), readable=code.readable)
+        return Function(code.files, "jumar_guest.command:run", code.python, (), code.readable)
+    if isinstance(code, Script):
+        return Function(code.files, f"{code.path}:{code.name}", readable=code.readable)
     if not _ENTRY.fullmatch(code.entry):
         raise UsageError("bad-entry", f'The entry {code.entry!r} should look like "module:function".')
     return code
@@ -170,12 +196,16 @@ def _links(program: Path) -> list[Path]:
     return names
 
 
-def _program(argv: Sequence[str]) -> list[Path]:
-    """Return the links to the program that a command starts with. Abstain if it is not installed."""
+def _program(code: Code, path: str) -> list[Path]:
+    """Return the links to the program that runs the code. Abstain if it is not installed."""
+    if not isinstance(code, Program | Script):
+        return []
+    argv = code.argv if isinstance(code, Program) else _NODE
     word = argv[2].split()[0] if list(argv[:2]) == ["sh", "-c"] else argv[0]
     if not re.fullmatch(r"/[\w./+@-]+|\w[\w.+-]*", word):
         return []
-    found = subprocess.run(["/bin/sh", "-c", 'command -v "$0"', word], capture_output=True, text=True)
+    question = ["/bin/sh", "-c", 'command -v "$0"', word]
+    found = subprocess.run(question, capture_output=True, text=True, env={"PATH": path})
     if found.returncode:
         raise Abstention("missing-program", f"`{word}` was not found. Install it, or put it on PATH.")
     return _links(Path(found.stdout.strip())) if found.stdout.startswith("/") else []

@@ -4,7 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from jumar.workspace.execution import ExecutionEnvironment
 
 MIB = 1 << 20
 
@@ -12,6 +15,9 @@ Tool = Callable[..., Any]
 """A function of JSON values. The host runs it on the thread that runs the case."""
 
 Tools = Mapping[str, Tool]
+
+Files: TypeAlias = "Mapping[str, str | bytes] | ExecutionEnvironment"
+"""Contents by path, or a project's slot with its dependencies. The code can only read them."""
 
 
 class ToolError(Exception):
@@ -50,7 +56,7 @@ class Function:
     Any of the code may also use `from jumar_guest import tools`, then `tools.llm("...")`.
     """
 
-    files: Mapping[str, str | bytes]  # path: content. They are copied, and read-only to the code
+    files: Files
     entry: str  # "module:function"
     python: Path | None = None  # 3.8 or newer, with its libraries; by default Jumar's, with none
     import_paths: Sequence[str] = (".",)  # folders among `files`
@@ -74,12 +80,26 @@ class Program:
     reads `{"value": ...}` or `{"error": "..."}` from the file that `$JUMAR_TOOL_REPLY` names.
     """
 
-    files: Mapping[str, str | bytes]
+    files: Files
     argv: Sequence[str]  # run in the folder of `files`
-    readable: Sequence[Path] = ()  # beside the toolchains on PATH, such as node_modules
+    readable: Sequence[Path] = ()  # beside the toolchains on PATH
+    python: Path | None = None  # whose folder comes first on PATH
 
 
-Code = Function | Harness | Program
+@dataclass(frozen=True)
+class Script:
+    """A JavaScript or TypeScript function, which Node runs. It may be async.
+
+    A parameter that is named like a field of the case gets that field. The other fields come as one object.
+    """
+
+    files: Files
+    path: str  # among `files`
+    name: str  # of the export, or a dotted path from it
+    readable: Sequence[Path] = ()
+
+
+Code = Function | Harness | Program | Script
 
 
 class Fault(StrEnum):

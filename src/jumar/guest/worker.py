@@ -12,12 +12,12 @@ from typing import Any
 from jumar.errors import Abstention
 from jumar.guest.connection import CaseFailed, Connection
 from jumar.guest.launcher import Launcher
-from jumar.guest.protocol import MIB, Fault, GuestResult, Limits, Raised, ToolCall, ToolError, Tools
+from jumar.guest.protocol import MIB, Fault, GuestResult, Limits, Raised, Script, ToolCall, ToolError, Tools
 from jumar.text import clip, count, excerpt, printable
 
 SECONDS_TO_START = 300  # Python and the preloaded libraries, on a busy machine
 SECONDS_TO_FORK = 20
-MIN_SECONDS_TO_LOAD = 5
+MIN_SECONDS_TO_LOAD, MIN_SECONDS_TO_LOAD_PROJECT = 5, 30
 MAX_ERROR_LENGTH = 8000
 _FAULTS = frozenset(Fault)
 
@@ -77,15 +77,17 @@ class Worker:
             self.close = stack.pop_all().close
 
     def load(self) -> GuestResult:
-        """Wait until the code is imported. Raise `Abstention` if Python does not start."""
+        """Wait until the code is imported. Raise `Abstention` if the interpreter does not start."""
         try:
             self._expect("started", SECONDS_TO_START)
         except CaseFailed as failed:
             detail = printable(clip(self._connection.take_output().strip(), 500)) or self._describe(failed)
-            raise Abstention("guest-failed", f"Python did not start in the sandbox: {detail}") from None
+            program = "Node" if isinstance(self._launcher.code, Script) else "Python"
+            raise Abstention("guest-failed", f"{program} did not start in the sandbox: {detail}") from None
+        least = MIN_SECONDS_TO_LOAD_PROJECT if self._launcher.project else MIN_SECONDS_TO_LOAD
         began, fault, error = time.monotonic(), None, ""
         try:
-            self._expect("loaded", max(self._launcher.limits.seconds, MIN_SECONDS_TO_LOAD))
+            self._expect("loaded", max(self._launcher.limits.seconds, least))
         except CaseFailed as failed:
             fault, error = Fault.LOAD, self._describe(failed)
         return GuestResult(None, fault, error, self._output(), seconds=time.monotonic() - began)
@@ -137,11 +139,12 @@ class Worker:
 
     def _sanitize(self, text: str) -> str:
         """Remove temporary paths, which would make equal failures differ in traces and prompts."""
-        folder = self._launcher.folder
-        if str(folder) not in text:
+        if "/" not in text:
             return text
-        text = text.replace(str(self._scratch), "$TMPDIR")
-        return text.replace(f"{folder}/code/", "").replace(f"{folder}/", "")
+        root, text = self._launcher.root, text.replace(str(self._scratch), "$TMPDIR")
+        for folder in (root.as_uri(), root, self._launcher.folder):
+            text = text.replace(f"{folder}/", "")
+        return text
 
     def _describe(self, failed: CaseFailed) -> str:
         limits, processes = self._launcher.limits, self._launcher.processes

@@ -12,6 +12,7 @@ from jumar.models import Model
 from jumar.runs.context import Context
 from jumar.runs.settings import overrides
 from jumar.sketch.events import Roles, Session
+from jumar.sketch.gate.environment import ProjectEnvironment
 from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.sketch.history import History
 from jumar.sketch.spec.definition import Sketch, sketch_names
@@ -59,7 +60,8 @@ class SketchContext:
         """Return a runner whose projections cannot read the checkout, or any file of cases."""
         private = [self.checkout.root, self.checkout.common_folder, *self.base.hidden]
         hidden = [*(path.resolve() for path in private), *self._case_files(cases)]
-        return ProjectionRunner(self.base.sandbox, hidden, self.python(), self.model("runtime", roles))
+        environment = ProjectEnvironment(partial(self.workspaces, cases), hidden, self.base.config.checks)
+        return ProjectionRunner(self.base.sandbox, hidden, environment, self.model("runtime", roles))
 
     def workspaces(self, cases: Path | None = None) -> Workspaces:
         return self.base.workspaces(self._case_files(cases))
@@ -70,14 +72,6 @@ class SketchContext:
         if path in (*sketch.projection, *sketch.anchors):
             problem = f"{path} is in the projection or an anchor, so the Developer would see every case."
             raise UsageError("cases-visible", f"{problem} Move it, or narrow {sketch.settings_path}.")
-
-    def python(self) -> Path | None:
-        """Return the Python of the checkout's virtual environment. One that git tracks is never run."""
-        for name in (".venv", "venv"):
-            python = self.checkout.root / name / "bin" / "python"
-            if python.exists() and not self.checkout.git.run("ls-files", "--", name):
-                return python
-        return None
 
     def _case_files(self, cases: Path | None) -> list[Path]:
         """Return `cases`, and every file of cases that `advance` was ever given here."""

@@ -17,6 +17,7 @@ from jumar.workspace.disk import require_space
 from jumar.workspace.environment import inherited, origin
 from jumar.workspace.environment.credentials import credentials
 from jumar.workspace.environment.daemons import without_daemons
+from jumar.workspace.environment.dependencies import VIRTUALENV
 from jumar.workspace.environment.launches import expose_programs, expose_repository, redirect
 from jumar.workspace.environment.mounts import DependencyMounts
 from jumar.workspace.environment.private import PRIVATE_VIRTUALENV, private_dependencies
@@ -65,6 +66,25 @@ class ExecutionEnvironment:
     def edited_packages(self) -> Sequence[str]:
         """The files that an agent changed in folders of dependencies. They are known at the same time."""
         return self._mounts.edited_packages if self._mounts else ()
+
+    @property
+    def built_virtualenvs(self) -> list[Path]:
+        """The virtual environments that the set-up command built for this tree."""
+        dependencies = self._mounts.dependencies if self._mounts else ()
+        built = (each for each in dependencies if self._mounts and each.root != self._mounts.source.checkout)
+        return [each.path for each in built if each.kind == VIRTUALENV]
+
+    def read_only(self, launch: Launch) -> Launch:
+        """Return a launch with its own access, which may also read the slot's files and dependencies."""
+        given = launch.access
+        readable = [*(path for path in given.readable if not path.is_relative_to(self.root)), self.files]
+        access = replace(given, readable=readable, hidden=[*given.hidden, *self.hidden])
+        launch = replace(launch, access=access)
+        launch = redirect(launch, self._mounts) if self._mounts else launch
+        moved = {**launch.access.moved, **launch.access.overlaid}
+        return replace(
+            launch, access=replace(launch.access, writable=given.writable, moved=moved, overlaid={})
+        )
 
     def launch(
         self,

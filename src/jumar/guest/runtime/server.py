@@ -1,4 +1,4 @@
-"""Load the code once, then fork for each case, so that no state passes between cases."""
+"""Load the code once, and serve cases in forks. A fork ends once a case may have changed its state."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import sys
 from types import SimpleNamespace
 
 from .bounds import ProcessCounter, empty, footprint, is_over, set_limits
+from .state import State
 from .wire import ANSWERED, encode, tools, wire
 
 TYPE_CHECKING = False
@@ -37,6 +38,7 @@ class Server:
         self.takes_llm = "llm" in _parameters(self.entry)
         # Code whose import leaves threads, processes or files behind gets a new sandbox for each case.
         self.forks = footprint(self.scratch) == before and not self.counter.started
+        self.state = State(self.entry if self.forks and not config["harness"] else None)
 
     def serve(self) -> NoReturn:
         wire.write(encode("loaded"))
@@ -61,10 +63,15 @@ class Server:
 
     def _answer(self) -> NoReturn:
         try:
-            case, tools._names = wire.read()
             wire.owner = os.getpid()
-            wire.write(b'["begun"]\n')
-            line = self._outcome(case)
+            self.state.reset()
+            while True:
+                case, tools._names = wire.read()
+                wire.write(b'["begun"]\n')
+                line = self._outcome(case)
+                if not self.state.is_unchanged():
+                    break
+                wire.write(line)
             if os.getpid() == wire.owner:  # and not a fork that the code let return
                 wire.lock.acquire()
                 wire.write(line)
@@ -76,12 +83,13 @@ class Server:
         try:
             value = self._call(case)
         except BaseException as error:
-            fault, explanation = _explain(error)
+            escaped, (fault, explanation) = self.state.escaped, _explain(error)
+            self.state.escaped = escaped or fault != "exception"  # to read its source is not the code's doing
             if fault != "exception":
                 return encode("fault", fault, explanation, self._reusable())
             classes = [f"{each.__module__}.{each.__qualname__}" for each in type(error).__mro__[:-1]]
             return encode("raised", classes, _message(error), explanation, self._reusable())
-        if is_over(self.scratch, self.config["disk_bytes"]):
+        if self.state.escaped and is_over(self.scratch, self.config["disk_bytes"]):
             return encode("fault", "disk", "", False)
         if self.config["harness"] and not isinstance(value, str):
             problem = f"`solve` must return a string, and returned {type(value).__name__}."
@@ -131,12 +139,17 @@ def _explain(error: BaseException) -> tuple[str, str]:
         return "disk", ""
     if isinstance(error, SystemExit):
         return "exit", _encodable(f"It exited with code {error.code or 0} before it answered.")
-    sys.path[:] = _OWN_PATH  # the code's files may be named like what `traceback` imports
+    # The code's files may be named like what `traceback` imports, so each side keeps its own modules.
+    path, sys.path[:], theirs = sys.path[:], _OWN_PATH, set(sys.modules)
+    sys.modules.update({name: module for name, module in _own_modules.items() if name not in theirs})
     import traceback
 
     report = traceback.TracebackException.from_exception(error, limit=-30)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_OWN_FOLDER)]
-    return "exception", _encodable("".join(report.format()).strip())
+    explanation = _encodable("".join(report.format()).strip())
+    _own_modules.update({name: sys.modules.pop(name) for name in sys.modules.keys() - theirs})
+    sys.path[:] = path
+    return "exception", explanation
 
 
 def _message(error: BaseException) -> str:
@@ -152,6 +165,7 @@ def _encodable(text: str) -> str:
 
 _OWN_PATH = list(sys.path)
 _OWN_FOLDER = os.path.dirname(__file__)
+_own_modules: dict[str, Any] = {}
 
 
 def main() -> None:
@@ -160,6 +174,8 @@ def main() -> None:
     if sys.flags.no_site:  # scripts expect these two, which `site` would add
         vars(builtins).update(exit=sys.exit, quit=sys.exit)
     set_limits(config["rlimits"])
+    if config["node"]:
+        wire.hand_over([*config["node"], config["entry"]])
     for library in config["preload"]:
         try:  # noqa: SIM105 (contextlib would slow every start)
             __import__(library)

@@ -51,6 +51,12 @@ class Wire:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
 
+    def hand_over(self, argv: list[str]) -> NoReturn:
+        """Become another program, which finds the pipe's two descriptors as its last arguments."""
+        for descriptor in (self._input, self._output):
+            os.set_inheritable(descriptor, True)
+        os.execvp(argv[0], [*argv, str(self._input), str(self._output)])
+
     def write(self, line: bytes) -> None:
         rest = memoryview(line)
         while rest:

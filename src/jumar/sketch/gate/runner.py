@@ -11,16 +11,16 @@ from typing import Any
 from pydantic import BaseModel
 
 from jumar import guest
-from jumar.config import arguments
 from jumar.errors import Abstention, UsageError
 from jumar.guest.llm import llm_tool
 from jumar.models.protocol import Completion, Model, Query
 from jumar.records.outputs import RAISES, returned, stated, value_of
 from jumar.sandbox import Sandbox
 from jumar.sketch.cases.case import Case, digest, shown
+from jumar.sketch.gate.environment import ProjectEnvironment
 from jumar.sketch.spec.archive import parse_record
 from jumar.sketch.spec.definition import Sketch, import_folder
-from jumar.text import clip, excerpt, redact, redacted
+from jumar.text import clip, excerpt, printable, redact, redacted
 from jumar.usage import Usage
 
 MAX_ERROR = 4_000
@@ -128,6 +128,13 @@ def with_replies(sketch: Sketch, outcomes: Sequence[CaseOutcome]) -> Sketch:
     return sketch.edited(stale | {path: used[path] for path in used if path not in sketch.files})
 
 
+def _explained(result: guest.GuestResult) -> str:
+    """Return why there is no output. Code that crashed has said why, if at all, in what it printed."""
+    crashed = result.fault in (guest.Fault.EXIT, guest.Fault.GARBAGE) or result.error.endswith("answered.")
+    printed = printable(result.output).strip() if crashed else ""
+    return excerpt(f"{result.error} It printed:\n{printed}" if printed else result.error, MAX_ERROR)
+
+
 @dataclass(frozen=True)
 class SketchGate:
     """A projection and its replay predicate, each loaded in a sandbox."""
@@ -141,7 +148,7 @@ class SketchGate:
         """Return why the projection cannot be run at all, or an empty string."""
         if self.projection is None:
             return f"There is no projection yet: {', '.join(self.sketch.settings.projection)}."
-        return excerpt(self.projection.check().error, MAX_ERROR)
+        return _explained(self.projection.check())
 
     def run(self, cases: Iterable[Case]) -> Iterator[CaseOutcome]:
         """Yield each case's outcome in order. No case is read before its outcome is asked for."""
@@ -173,7 +180,7 @@ class SketchGate:
         if RAISES in checked and result.raised and result.raised.matches(checked[RAISES]):
             replay = True if self.predicate else None  # there is no output for it to refuse
             return CaseOutcome(case, checked, replay=replay, replies=replies, seconds=seconds)
-        return CaseOutcome(case, error=excerpt(result.error, MAX_ERROR), seconds=seconds)
+        return CaseOutcome(case, error=_explained(result), seconds=seconds)
 
     def _replay(self, case: Case, output: Any) -> tuple[bool | None, str]:
         """Return whether the predicate returned `True`, and its objection if not. Without one, None."""
@@ -190,11 +197,11 @@ class SketchGate:
 
 @dataclass(frozen=True)
 class ProjectionRunner:
-    """The sandbox, Python and model with which projections run."""
+    """The sandbox, environment and model with which projections run."""
 
     sandbox: Sandbox
-    hidden: Sequence[Path] = ()
-    python: Path | None = None
+    hidden: Sequence[Path]
+    environment: ProjectEnvironment
     runtime: Model | None = None
 
     @contextmanager
@@ -207,7 +214,9 @@ class ProjectionRunner:
                 limits = guest.Limits(seconds=settings.timeout)
                 return stack.enter_context(guest.open_guest(self.sandbox, code, limits, hidden=self.hidden))
 
-            projection = start(self._projection(sketch)) if sketch.projection else None
+            projection = None
+            if sketch.projection:
+                projection = start(stack.enter_context(self.environment.projection(sketch)))
             predicate = start(self._predicate(sketch, settings.replay)) if settings.replay else None
             yield SketchGate(sketch, projection, predicate, self.runtime)
 
@@ -224,19 +233,11 @@ class ProjectionRunner:
             error = gate.load_error()
             return error, [] if error else list(gate.run(sketch.archive.active.values()))
 
-    def _projection(self, sketch: Sketch) -> guest.Code:
-        files, settings = sketch.contents([*sketch.anchors, *sketch.projection]), sketch.settings
-        if settings.entry:
-            return self._function(settings.entry, files)
-        return guest.Program(files, arguments(settings.command or []))
-
     def _predicate(self, sketch: Sketch, function: str) -> guest.Code:
-        """Return the predicate's code, without the projection's files, which could shadow its imports."""
+        """Return the predicate's code, with the anchors alone: any other file could shadow its imports."""
         own = [path for path in sketch.files if sketch.settings.is_predicate(path)]
         if not own:
             raise UsageError("bad-config", f"{sketch.settings_path}: no file defines the replay {function}.")
-        return self._function(function, sketch.contents([*sketch.anchors, *own]))
-
-    def _function(self, entry: str, files: Mapping[str, bytes]) -> guest.Function:
-        folders = sorted(filter(None, (import_folder(entry, path) for path in files)), key=len)
-        return guest.Function(files, entry, self.python, [*folders[:1], "."])
+        files = sketch.contents([*sketch.anchors, *own])
+        folders = sorted(filter(None, (import_folder(function, path) for path in files)), key=len)
+        return guest.Function(files, function, self.environment.python(sketch), [*folders[:1], "."])

@@ -78,11 +78,8 @@ class _ArmContext(SketchContext):
         self._user = user
         self.meter: tuple[Journal, str] | None = None
 
-    def python(self) -> Path | None:
-        return SketchContext(self._user).python() if self._user.checkout else None
-
     def workspaces(self, cases: Path | None = None) -> Workspaces:
-        """Return workspaces that can run an agent's program in the user's checkout, which is hidden."""
+        """Return workspaces with the programs and dependencies of the user's checkout, which is hidden."""
         workspaces, checkout = super().workspaces(cases), self._user.root if self._user.checkout else None
         workspaces.environments = replace(workspaces.environments, checkout=checkout)
         return workspaces

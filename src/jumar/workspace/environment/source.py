@@ -118,7 +118,7 @@ class DependencySource:
         """The dependency files, by name, from which the checkout's packages were installed."""
         checkout = self.checkout
         folders = {Path(), *(Path(each.place).parent for each in self.dependencies if each.kind != SMALL)}
-        folders |= {path.relative_to(checkout) for path in self._projects() if path.is_relative_to(checkout)}
+        folders |= {path.relative_to(checkout) for path in self.projects() if path.is_relative_to(checkout)}
         names = {str(folder / name) for folder in folders for name in MANIFESTS}
         for folder in folders:
             texts = (*(checkout / folder).glob("*.txt"), *(checkout / folder).glob("requirements/*"))
@@ -134,7 +134,7 @@ class DependencySource:
         git, names = Git(self.checkout), (name for name, content in self._installed.items() if content)
         return {name: git.attempt("cat-file", "blob", f"HEAD:{name}").stdout for name in names}
 
-    def _projects(self) -> Iterator[Path]:
+    def projects(self) -> Iterator[Path]:
         """Yield the folders that are installed as packages: by pip or uv, or as npm workspaces."""
         for folder in filter(None, (*paths_of(self.dependencies, VIRTUALENV), self.active)):
             yield from self.virtualenv(folder).installed_from.values()
