@@ -91,7 +91,7 @@ def test_no_process_outlives_its_case(guest):
     stays = "if os.fork() == 0:\n    os.setsid()\n    time.sleep(60)"
     assert guest.run({"code": stays}).value == "fine"
     family = psutil.Process().children(recursive=True)
-    assert not [process for process in family if "m:run" in " ".join(process.cmdline())]
+    assert not [process for process in family if "m:run" in str(process.as_dict(["cmdline"]))]
 
 
 def test_a_fork_that_returns_does_not_answer(guest):

@@ -6,7 +6,7 @@ import { dirname, isAbsolute } from "node:path";
 import { pathToFileURL } from "node:url";
 import vm from "node:vm";
 import { compiled, compilerFor, needsCompiler } from "./compilers.mjs";
-import { resolved } from "./resolution.mjs";
+import { resolveImport, resolveRequire } from "./resolution.mjs";
 
 const COMMONJS_NAMES = ["exports", "require", "module", "__filename", "__dirname"];
 const MISSING_EXPORT = /^The requested module '(.*)' does not provide an export named '(.*)'/;
@@ -84,8 +84,8 @@ export class Modules {
     return module;
   }
 
-  #module(specifier, parent) {
-    const file = resolved(specifier, parent, "import");
+  async #module(specifier, parent) {
+    const file = await resolveImport(specifier, parent);
     this.#specifiers.push([specifier, file]);
     if (!this.#linked.has(file)) this.#linked.set(file, this.#create(file, needsCompiler(parent)));
     return this.#linked.get(file);
@@ -109,7 +109,7 @@ export class Modules {
         initializeImportMeta: (meta) =>
           Object.assign(meta, {
             ...{ url: urlOf(file), filename, dirname: folder, __filename: filename, __dirname: folder },
-            resolve: (specifier) => urlOf(resolved(specifier, file, "import")),
+            resolve: (specifier) => urlOf(resolveRequire(specifier, file)),
             require: this.#require(file),
           }),
       });
@@ -121,7 +121,7 @@ export class Modules {
   #require(parent) {
     const native = createRequire(parent);
     const require = (specifier) => {
-      const file = resolved(specifier, parent, "require");
+      const file = resolveRequire(specifier, parent);
       return isOwn(file) && sourceOf(file).run ? this.#required(file) : noted(file, native(file));
     };
     return Object.assign(require, native);

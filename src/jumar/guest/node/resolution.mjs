@@ -8,30 +8,38 @@ import { needsCompiler, optionsIn } from "./compilers.mjs";
 const [SCRIPTS, TYPED] = [[".js", ".json", ".mjs", ".cjs", ".jsx"], [".ts", ".tsx"]];
 const known = new Map();
 
-// Returns a real path, or the name of one of Node's own modules. `how` is "import" or "require".
-export function resolved(specifier, parent, how) {
-  const key = `${how} ${dirname(parent)} ${needsCompiler(parent)} ${specifier}`;
-  if (!known.has(key)) known.set(key, isBuiltin(specifier) ? specifier : realpathSync(find(specifier, parent, how)));
+// Each of these returns a real path, or the name of one of Node's own modules.
+export const resolveRequire = (specifier, parent) =>
+  remembered(`require ${parent} ${specifier}`, () => find(specifier, parent, []));
+
+export const resolveImport = (specifier, parent) =>
+  remembered(`import ${parent} ${specifier}`, async () => {
+    const places = [];
+    try {
+      places.push(fileURLToPath(await import.meta.resolve(specifier, pathToFileURL(parent).href)));
+    } catch {} // `find` has more ways, and otherwise says what is missing
+    return find(specifier, parent, places);
+  });
+
+function remembered(key, make) {
+  if (!known.has(key)) known.set(key, make());
   return known.get(key);
 }
 
-function find(specifier, parent, how) {
-  const places = /^(\.\.?(\/|$)|\/)/.test(specifier) ? [resolve(dirname(parent), specifier)] : aliases(specifier, parent);
-  if (how === "import") {
-    try {
-      places.push(fileURLToPath(import.meta.resolve(specifier, pathToFileURL(parent))));
-    } catch {} // `require` has more ways to find it, and otherwise says what is missing
-  }
+function find(specifier, parent, byNode) {
+  if (isBuiltin(specifier)) return specifier;
+  const isPath = /^(\.\.?(\/|$)|\/)/.test(specifier);
+  const places = [...(isPath ? [resolve(dirname(parent), specifier)] : aliases(specifier, parent)), ...byNode];
   const found = places.flatMap((place) => spellings(place, needsCompiler(parent))).find(isFile);
-  return found ?? createRequire(parent).resolve(specifier);
+  return realpathSync(found ?? createRequire(parent).resolve(specifier));
 }
 
 function aliases(specifier, parent) {
   const { paths = {}, baseUrl, pathsFolder } = needsCompiler(parent) ? optionsIn(dirname(parent)) : {};
   const matches = Object.entries(paths).flatMap(([pattern, targets]) => {
     const [before, after] = pattern.split("*");
-    const fits = after === undefined ? specifier === pattern : specifier.startsWith(before) && specifier.endsWith(after);
-    const middle = specifier.slice(before.length, specifier.length - (after?.length ?? 0));
+    const middle = after === undefined ? "" : specifier.slice(before.length, specifier.length - after.length);
+    const fits = specifier === before + middle + (after ?? "");
     return fits ? targets.map((target) => resolve(baseUrl ?? pathsFolder, target.replace("*", middle))) : [];
   });
   return baseUrl ? [...matches, resolve(baseUrl, specifier)] : matches;
