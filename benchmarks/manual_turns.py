@@ -5,8 +5,8 @@ Each entry has a folder under --work, with a clone and the file state.json, so e
 
 import argparse
 import json
-import re
 import sys
+from hashlib import sha256
 from itertools import zip_longest
 from pathlib import Path
 
@@ -47,7 +47,8 @@ class Case:
     """One entry's clone and state. The state has `run` once that began, and `row` once it is over."""
 
     def __init__(self, work, entry):
-        self.entry, self.folder = entry, work.resolve() / re.sub(r"[^\w@.]+", "-", entry["id"]).strip("-")
+        # The model sees this path, and an id may say whether the change is wrong.
+        self.entry, self.folder = entry, work.resolve() / sha256(entry["id"].encode()).hexdigest()[:10]
         self.copy, self._file = self.folder / entry["path"].name, self.folder / "state.json"
         self.state = json.loads(self._file.read_text()) if self._file.exists() else {}
 
