@@ -160,7 +160,8 @@ def test_only_the_projects_own_version_number_is_no_product_code(name, code, is_
 
 
 PARTS = {
-    Part.PROSE: """README.md CHANGES LICENSE.txt DESIGN.md docs/prompts.rst docs/usage.txt docs/logo.png
+    Part.PROSE: """assets/demo.png
+        README.md CHANGES LICENSE.txt DESIGN.md docs/prompts.rst docs/usage.txt docs/logo.png
         guides/intro.md shop/README.md changelog.d/12.md .github/SUPPORT.md""",
     Part.UPKEEP: """requirements.txt docs/requirements.txt requirements/dev.txt CMakeLists.txt docs/conf.py
         setup.py pyproject.toml web/package.json uv.lock .github/workflows/ci.yml .gitignore AGENTS.md
@@ -168,7 +169,8 @@ PARTS = {
         lint-staged.config.ts stryker.json""",
     Part.PRODUCT: """shop/setup.py shop/help.md shop/docs/help.md src/rules/one.md prompts/system.md words.txt
         templates/README.md templates/package.json system_prompt.md greeting.md rates.json config.yaml .env
-        bin/todo shop/notes.txt rules/one.md tools/search.py app.config.js shop/version.txt shop/.rates""",
+        bin/todo shop/notes.txt rules/one.md tools/search.py app.config.js shop/version.txt shop/.rates
+        assets/logo.png assets/unnamed.png""",
 }
 
 
@@ -178,7 +180,8 @@ def test_files_are_sorted_into_prose_upkeep_and_product(tmp_path):
     code += b'open(".rates")\n'
     start = trees.edit(trees.empty, {"shop/cart.py": code, "shop/a.py": b"a = 1", "VERSION": b"1.0\n"})
     tools = b'{"devDependencies": {"lint-staged": "1", "@stryker/core": "1"}, "dependencies": {"app": "1"}}'
-    start = trees.edit(start, {"package.json": tools})
+    shown = {"SHOWN.md": b"![](assets/demo.png) ![](assets/logo.png)", "index.html": b"<img src=logo.png>"}
+    start = trees.edit(start, {"package.json": tools, **shown})
     added = {path: b"x = 1\n" for paths in PARTS.values() for path in paths.split()}
     tree = trees.edit(start, added | {"shop/a.py": b"a = 1  # one", "VERSION": b"1.1\n"})
     files = ChangedFiles(trees, start, tree, backported=start)

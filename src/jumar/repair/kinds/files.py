@@ -17,7 +17,8 @@ MAX_FILES = 2_000  # past this many, the rest count as product
 MAX_READERS = 50  # a file or folder that more source files name counts as product
 
 _PROSE_SUFFIXES = ("md", "markdown", "rst", "adoc")
-_IN_DOCS_SUFFIXES = ("txt", "mdx", "png", "jpg", "jpeg", "gif", "svg", "webp")
+_IMAGE_SUFFIXES = ("png", "jpg", "jpeg", "gif", "svg", "webp")
+_IN_DOCS_SUFFIXES = ("txt", "mdx", *_IMAGE_SUFFIXES)
 _PROSE_NAME = re.compile(
     r"(?i)(readme|change(log|s)|history|news|release[_-]?notes|notes?|todo|authors|contribut(ing|ors)|credits"
     r"|maintainers|thanks|licen[sc]e(-\w+)?|copying|notice|security|code_of_conduct)"
@@ -156,6 +157,11 @@ class ChangedFiles:
             return False
         if any(map(_DOCS_FOLDER.fullmatch, folders)):
             return ending in (*_PROSE_SUFFIXES, *_IN_DOCS_SUFFIXES) and path.name != "robots.txt"
+        if ending in _IMAGE_SUFFIXES:  # it is what the files that show it are
+            showing = {
+                each for tree in (self.start, self.tree) for each in self.trees.containing(tree, [path.name])
+            }
+            return bool(showing) and all(suffix(each) in _PROSE_SUFFIXES for each in showing)
         return ending in _PROSE_SUFFIXES and not _DATA_NAME.fullmatch(path.name)
 
     def _is_read(self, path: PurePosixPath) -> bool:
