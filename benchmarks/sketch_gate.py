@@ -1,6 +1,8 @@
 """What `jumar sketch gate` costs a case, start-up and all, against a bare start of Python in the same run.
 
-python benchmarks/sketch_gate.py [--cases 10000]
+python benchmarks/sketch_gate.py [--cases 10000] [--code plain|stateful|javascript]
+
+`stateful` changes a global in every case, so each one needs a fork.
 """
 
 import argparse
@@ -15,10 +17,11 @@ import psutil
 
 from jumar.sandbox import choose_sandbox
 
-FILES = {
-    "sketches/fees/SKETCH.md": "- The fee is 2% of the amount, rounded down.\n",
-    "sketches/fees/sketch.toml": 'projection = ["fees.py"]\nentry = "fees:fee"\n',
-    "fees.py": "def fee(amount):\n    return {'fee': amount // 50}\n",
+FEE = "    return {'fee': amount // 50}\n"
+CODE = {  # the file, its entry and its content
+    "plain": ("fees.py", "fees:fee", f"def fee(amount):\n{FEE}"),
+    "stateful": ("fees.py", "fees:fee", f"seen = []\ndef fee(amount):\n    seen.append(amount)\n{FEE}"),
+    "javascript": ("fees.mjs", "fees.mjs:fee", "export const fee = (amount) => ({ fee: ~~(amount / 50) });"),
 }
 STARTS = 50
 
@@ -57,10 +60,16 @@ def gate(root, cases):
     return seconds, own, family
 
 
-def main(cases):
+def main(cases, code):
+    path, entry, source = CODE[code]
+    files = {
+        "sketches/fees/SKETCH.md": "- The fee is 2% of the amount, rounded down.\n",
+        "sketches/fees/sketch.toml": f'projection = ["{path}"]\nentry = "{entry}"\n',
+        path: source,
+    }
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder, "repository")
-        for name, content in FILES.items():
+        for name, content in files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(content)
         subprocess.run(["git", "init", "-q"], cwd=root, check=True)
@@ -77,4 +86,5 @@ def main(cases):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=10_000)
-    main(parser.parse_args().cases)
+    parser.add_argument("--code", choices=CODE, default="plain")
+    main(**vars(parser.parse_args()))

@@ -1,11 +1,9 @@
 """JavaScript and TypeScript entries."""
 
 import shutil
-import subprocess
 
 import pytest
 
-from jumar.errors import Abstention
 from jumar.guest import Fault, Limits, Script, open_guest
 from jumar.sandbox import choose_sandbox
 

@@ -9,6 +9,7 @@ import pytest
 from jumar.project import Project
 from jumar.sketch import Case
 from support.repos import Repo
+from support.runners import TOOLS
 from support.sandboxes import open_sandbox
 
 CASE = json.dumps({"id": "one", "input": {"amount": 1}, "expected": "sesame"})
@@ -19,7 +20,7 @@ from . import __version__
 from .rates import RATE
 
 def fee(places):
-    found = [os.path.join(folder, name) for place in places for folder, _, names in os.walk(place) for name in names]
+    found = [f"{top}/{name}" for place in places for top, _, names in os.walk(place) for name in names]
     readable = [path for path in found if os.access(path, os.R_OK) and reads(path)]
     data = pkgutil.get_data("shop", "messages.json").decode()
     return [library.NAME, linked.NAME, plugin.NAME, __version__, RATE, len(data), readable]
@@ -61,7 +62,8 @@ def test_python_has_the_judged_tree_and_the_projects_libraries(tmp_path, monkeyp
         "src/shop/messages.json": MESSAGES,
         "plugins/plugin.py": "NAME = 'in the checkout'\n",
         "tests/withheld.jsonl": CASE,
-        "tests/cases.csv": "id,amount,expected.fee\none,1,sesame\n",
+        "tests/cases.csv": "id,amount,expected.fee\none,#N/A,sesame\n",
+        "tests/cases.YAML": "cases:\n- {id: one, input: {amount: NO}, expected: sesame}\n",
         "sketches/other/archive/one.json": "sesame",
         "sketches/other/known/one.json": "sesame",
     }
@@ -104,3 +106,30 @@ def test_an_entry_and_a_command_have_node_modules_and_a_crash_says_why(tmp_path)
     (crashed,) = outcomes(repo, {})
     assert crashed.error.startswith("It exited with code 1 before it answered. It printed:\nmain.js:1")
     assert "Error: the rate is 3" in crashed.error
+
+
+TYPED = {
+    ".gitignore": "node_modules\n",
+    "tsconfig.json": '{"compilerOptions": {"paths": {"@/*": ["./src/*"]},}, /* a comment */}',
+    "src/types.ts": "export interface Order { amount: number }\nexport enum Band { Low = 'low' }",
+    "src/shared/index.ts": "export { Order, Band } from '../types.js';",
+    "src/fees.ts": """
+import { Order, Band } from "@/shared";
+class Quote { constructor(public fee: number, readonly band: Band) {} }
+let calls = 0;
+export default async function fee({ amount }: Order): Promise<Quote> {
+  return new Quote(amount * ++calls, Band.Low);
+}""",
+}
+
+
+@pytest.mark.parametrize("packages", [["typescript"], ["esbuild", "@esbuild"]])
+def test_typescript_is_compiled_by_what_the_project_has(tmp_path, packages):
+    installed = [TOOLS / "runners-node/node_modules" / name for name in packages]
+    if not installed[0].exists():
+        pytest.skip(f"{packages[0]} is not installed")
+    repo = project_with(tmp_path, 'projection = ["src/fees.ts"]\nentry = "src/fees.ts:default"\n', TYPED)
+    for package in installed:
+        shutil.copytree(package, repo.root / "node_modules" / package.name)
+    found = [outcome.error or outcome.observed for outcome in outcomes(repo, {"amount": 2}, {"amount": 3})]
+    assert found == [{"fee": 2, "band": "low"}, {"fee": 3, "band": "low"}]
