@@ -72,3 +72,34 @@ def test_init_starts_a_sketch_and_never_overwrites_one(repo):
     assert repo.jumar("sketch", "init", "late-fees").code == 2
     assert repo.read("sketches/late-fees/SKETCH.md") == "Mine"
     assert repo.jumar("sketch", "init", "../outside").code == 2
+
+
+def test_ten_cycles_take_at_most_25_commands(tmp_path):
+    repo, commands = FeesProject.create(tmp_path / "shop").repo, []
+    free = [
+        {"id": f"free-{n}", "input": {"amount": n, "member": False}, "expected": {"fee": 0}}
+        for n in range(1, 11)
+    ]
+    cases = case_file(tmp_path / "cases.jsonl", PLAIN, *free)
+    developer = f"""sed -n 's/^A person has approved a new rule: /- /p' >> {TEXT}
+    echo "def fee(amount, member): return {{'fee': (amount > $JUMAR_REVISION) * amount / 50}}" > fees.py"""
+
+    def jumar(*arguments):
+        commands.append(arguments)
+        return repo.jumar(*arguments, "--json").json
+
+    result = jumar("sketch", "advance", "fees", "--cases", cases, "--agent-command", developer)
+    while result["verdict"] == "escalated" and len(commands) <= 25:
+        if (waiting := result["waiting"])["kind"] == "failure":
+            rule = f"Parcel class {waiting['case']['input']['amount']} is free."
+            result = jumar("decide", waiting["id"], "counterexample", "--text", rule, "--resume")
+        else:
+            assert waiting["outputs"][0]["output"] == {"fee": 0}  # the review is shown with the wording
+            result = jumar("accept", "--by", "Owner")
+    assert (result["verdict"], len(result["counterexamples"]), len(commands)) == ("admitted", 10, 21)
+    made = [
+        (each["choice"], each["by"])
+        for each in repo.jumar("log", "--json").json
+        if each["type"] == "decision.made"
+    ]
+    assert made.count(("approve", "Owner")) == made.count(("pass", "Owner")) == 10
