@@ -62,7 +62,7 @@ def run(data, folder):
             "developer_calls": result.details["revisions"],
             "visible": passes(context, roles, cases),
             "withheld": passes(context, roles, sketch.CaseFile(data / "withheld.jsonl")),
-            "regression_set_with_no_model": passes(context, None),
+            "enforced_with_no_model": passes(context, None),
             "regenerated": sketch.regenerate(context, "catsynth", roles).reason.message,
         }
 

@@ -82,7 +82,7 @@ def test_a_damaged_signing_key_is_not_replaced(shop, private_user):
     ("name", "words", "cause"),
     [
         ("run-waiting", ["pass"], "approve"),
-        ("sketch-waiting", ["defect", "--expected", "[1]"], "--expected"),
+        ("sketch-waiting", ["defect", "--expected", "{}"], "--expected"),
         ("sketch-waiting", ["dismiss", "--expected", '{"fee": 1}'], "--expected"),
     ],
 )

@@ -135,7 +135,7 @@ def test_a_case_that_was_dismissed_by_an_edit_of_the_ledger_makes_no_sketch_gree
     scenario = Scenario(fees.repo, ["sketch", "advance", "fees"])
     scenario.edit_ledger("sketch.settled", '"defect"', '"dismiss"')
     cases = sketches.case_file(tmp_path / "cases.jsonl", sketches.MEMBER)
-    assert scenario.start("--cases", cases).outcome == ("rejected", "ledger-tampered")
+    assert scenario.start("--cases", cases).outcome == ("escalated", "needs-decision")  # the files decide
 
 
 def test_a_raised_case_that_was_dismissed_by_an_edit_of_the_ledger_makes_no_sketch_green(tmp_path):

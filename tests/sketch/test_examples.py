@@ -74,4 +74,4 @@ def test_the_demo_needs_no_key(tmp_path):
 def test_catsynth_goes_through_the_whole_loop(shared_data, tmp_path):
     found = runpy.run_path(PROJECT / "benchmarks/catsynth/run.py")["run"](shared_data / "catsynth", tmp_path)
     assert (found["verdict"], found["visible"]) == ("admitted", [15, 15])
-    assert found["regression_set_with_no_model"] == [len(found["counterexamples"])] * 2
+    assert found["enforced_with_no_model"] == found["visible"]

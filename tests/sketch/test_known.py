@@ -8,7 +8,7 @@ import pytest
 from jumar.config import Caps
 from jumar.errors import UsageError
 from jumar.project import Project
-from jumar.sketch import Answer, Case, advance, propose, withdraw
+from jumar.sketch import Answer, Case, advance, propose, why, withdraw
 from jumar.sketch.cases.case import FieldComparison
 from jumar.sketch.decisions.rulings import retire
 from jumar.sketch.spec.archive import Approval, Archive
@@ -55,6 +55,7 @@ def test_two_clones_merge_what_they_know_and_no_edit_of_it_is_admitted(fees, tmp
         clone.repo.git("pull", "-q", "--no-rebase", "--no-edit")
         (dismissed,) = clone.sketch.known.having("dismissed")
         assert (dismissed.file.approved.by, dismissed.file.approved.why) == ("Tester", "A reason.")
+        assert why(clone.context, "fees", "cap-1")["rulings"][0]["approved"]["why"] == "A reason."
         assert enforced(clone) == ["member-1", "plain"]
 
         (path,) = (path for path in clone.sketch.inside("known") if "defect" in path)

@@ -10,6 +10,7 @@ from jumar.cli.screen import finish, headline, print_json, progress, say
 from jumar.runs.blocks import Block, Line, Span, Text
 from jumar.runs.registry import method_of
 from jumar.store import Decision, Lapsed, Result
+from jumar.text import count
 from jumar.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -94,6 +95,8 @@ def finish_or_ask(project: "Project", result: Result, as_json: bool, **more: obj
     if as_json:
         finish(project, result, as_json, waiting=decision.as_json(), **more)
     say("", headline(result), *report.summary(), "", *list(in_full(project, decision))[2:])
+    if others := len(project.store.inbox.pending()) - (not decision.closed):
+        say("", f"`jumar inbox` lists {count(others, 'other decision')}.")
     raise click.exceptions.Exit(result.verdict.exit_code)
 
 

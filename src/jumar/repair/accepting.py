@@ -61,7 +61,7 @@ class Accepted:
 def accept(context: Context, prefix: str | None, to: Destination, by: str, watch: Watcher) -> Accepted:
     """Approve the decisions that the run has raised, finish it, and deliver its change if it is admitted."""
     own = commands.find_to_go_on(context, prefix, lambda run: _is_acceptable(context, run))
-    if own and not (to.commits and prefix is None):
+    if own and not (to.commits and prefix is None and method_of(_find_to_apply(context, None)).applies):
         if to.commits:
             problem = f"Run {own.id} ({own.started.goal}) writes to the work tree as it goes"
             raise UsageError("nothing-to-apply", f"{problem}. Accept it with no flag, and commit with git.")

@@ -192,9 +192,8 @@ class Cycle:
         if kind == "review" and self._reviewed_with_wording and not (decision.closed or details["doubts"]):
             accepted, outputs = self._reviewed_with_wording
             if digest(outputs) == digest(decision.raised.details["outputs"]):
-                return self.run.approvals.wait(
-                    self.run.context.store.inbox.decide(decision.id, "pass", by=accepted.by)
-                )
+                decision = self.run.context.store.inbox.decide(decision.id, "pass", by=accepted.by)
+                self.run.journal.watch(self.run.approvals.wait(decision))
         return self.run.approvals.wait(decision)
 
 

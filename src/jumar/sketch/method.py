@@ -155,7 +155,8 @@ class SketchMethod(Method[SketchPlan]):
         if run.result and run.finished:
             return run.result
         _require_here(context, run)
-        approve_waiting(SketchContext(context), run.started.revealed_plan()["sketch"], by)
+        own = run.id if self._is_waiting(context, run) and self.verb not in ("add", "withdraw") else None
+        approve_waiting(SketchContext(context), run.started.revealed_plan()["sketch"], by, own)
         return self.resume(context, run, watch, {})
 
     def accepting(self, decision: Decision) -> str:

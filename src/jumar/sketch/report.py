@@ -68,7 +68,7 @@ class AdvanceDetails(SketchDetails):
         learned = [("Learned", self.counterexamples), ("Repaired", self.defects)]
         return [
             *learned,
-            ("Set aside", self.set_aside),
+            ("Set aside", sorted({*self.set_aside, *self.dismissed})),
             ("Coverage", coverage),
             ("Not checked", self.not_checked),
         ]
@@ -229,7 +229,8 @@ class SketchReport(Report[SketchDetails]):
         return super().describe(event)
 
     def summary(self) -> Iterator[Block]:
-        yield Facts([*self.details.facts(), ("Wrote", _by_folder(self.details.files))])
+        label = "Changed" if self.run.started.method == "sketch-withdraw" else "Wrote"
+        yield Facts([*self.details.facts(), (label, _by_folder(self.details.files))])
 
     def history(self, paging: Paging) -> Iterator[Block]:
         outcomes = {attempt.revision: clip(_outcome(attempt), 400) for attempt in self.journal.read(Attempt)}

@@ -182,7 +182,7 @@ def curate(**arguments: Any) -> None:
 @command_of(sketch)
 @click.argument("about", required=False)
 def why(project: Project, name: str, about: str | None, as_json: bool) -> None:
-    """Show where each clause came from. ABOUT is a line number, some words, or a counterexample."""
+    """Show where each clause came from. ABOUT is a line number, some words, or a case's id."""
     origins = api.why(project.workshop, name, about)
     print_json(origins) if as_json else say(*why_lines(origins, everything=about is None))
 

@@ -46,15 +46,21 @@ def why_lines(origins: dict[str, Any], *, everything: bool) -> Iterator[Block | 
     for entry in entries.values():
         yield Line("", ["\n", Span(entry["id"], "strong"), Span(f"  {entry['file']}", "quiet")])
         yield Facts(_entry_facts(entry))
+    for ruling in origins["rulings"]:
+        yield Line("", ["\n", Span(ruling["id"], "strong"), Span(f"  {ruling['file']}", "quiet")])
+        expected = "" if ruling["expected"] is None else shown(ruling["expected"], 300)
+        ruled = (ruling["status"].capitalize(), _approval(ruling["approved"]) or "The sketch is spec-first.")
+        yield Facts([("Input", shown(ruling["input"], 300)), ("Expected", expected), ruled])
     if everything and origins["generations"]:
         yield ""
         yield from map(generation_line, origins["generations"])
 
 
-def _entry_facts(entry: dict[str, Any]) -> list[tuple[str, str]]:
-    def approval(given: dict[str, str] | None) -> str:
-        return f"{given['by']}, {given['at'][:10]}. {given['why']}".strip() if given else ""
+def _approval(given: dict[str, str] | None) -> str:
+    return f"{given['by']}, {given['at'][:10]}. {given['why']}".strip() if given else ""
 
+
+def _entry_facts(entry: dict[str, Any]) -> list[tuple[str, str]]:
     successor = entry["superseded_by"]
     return [
         ("Rule", entry["rule"]),
@@ -62,11 +68,11 @@ def _entry_facts(entry: dict[str, Any]) -> list[tuple[str, str]]:
         ("Input", shown(entry["input"], 300)),
         ("Was", shown(entry["observed"], 300)),
         ("Must be", shown(entry["expected"], 300)),
-        ("Approved", approval(entry["approved"])),
-        ("Wording", approval(entry["sketch_approved"])),
-        ("Relinked", " ".join(map(approval, (entry["revision"] or {}).get("relinked", [])))),
+        ("Approved", _approval(entry["approved"])),
+        ("Wording", _approval(entry["sketch_approved"])),
+        ("Relinked", " ".join(map(_approval, (entry["revision"] or {}).get("relinked", [])))),
         ("Lost clause", " ".join(entry["lost"])),
         ("Generations", ", ".join(map(str, entry["generations"]))),
         ("Status", f"superseded by {successor}" if successor else _STATUSES.get(entry["status"], "")),
-        ("Retired", approval(entry["retired"])),
+        ("Retired", _approval(entry["retired"])),
     ]

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from itertools import islice
 
 from pydantic import ValidationError
 
@@ -13,13 +14,14 @@ from jumar.runs.blocks import PAGE_SIZE
 from jumar.runs.report import diff_between
 from jumar.sketch.cases.case import Case, digest
 from jumar.sketch.events import Consulted
-from jumar.sketch.gate.runner import CaseOutcome
+from jumar.sketch.gate.runner import CaseOutcome, failed_ids
 from jumar.sketch.roles.advisers import review_on_record
 from jumar.sketch.spec.definition import Sketch
 from jumar.store import Raised, Store
 
 _OPEN_SECTION = re.compile(r"\b(open|holes?|undecided)\b", re.IGNORECASE)
 _REVIEWS_SEARCHED = 200
+_KNOWN_RUN = 1000
 
 
 def listing(request: PageRequest) -> View:
@@ -32,10 +34,12 @@ def show(request: PageRequest, name: str) -> View:
     found = context.read(name)
     links, entries = sketch.links(found), request.paging.of(list(found.archive.entries))
     cases = {key: found.archive.active[key] for key in entries.items if key in found.archive.active}
+    known = [found.enforced[claim] for claim in islice(found.known.guarded, _KNOWN_RUN)]
     try:
-        outcomes, cannot_run = context.runner().run(found, cases.values()), ""
+        outcomes, cannot_run = context.runner().run(found, [*cases.values(), *known]), ""
     except Halt as halt:
         outcomes, cannot_run = [], str(halt)
+    outcomes, of_known = outcomes[: len(cases)], outcomes[len(cases) :]
     gate = [(each, fields_of(each.case, each.output, found.comparison)) for each in outcomes]
     checked = (field["name"] for _, fields in gate for field in fields if field["name"] in field["expected"])
     values = {
@@ -47,6 +51,8 @@ def show(request: PageRequest, name: str) -> View:
         "holes": [link.clause.text for link in links if _OPEN_SECTION.search(link.clause.section)],
         "pending": [d for d in request.project.inbox() if d.raised.details.get("sketch") == name],
         "gate": gate,
+        "known": {"total": len(found.known.guarded), "run": len(of_known), "failed": failed_ids(of_known)},
+        "rulings": list(islice(found.known.having("defect", "dismissed", "superseded"), PAGE_SIZE)),
         "cannot_run": cannot_run,
         "reviews": _reviews(context.store, found, outcomes),
         "columns": list(dict.fromkeys(checked)),

@@ -82,13 +82,16 @@ class Approvals:
         return Approval(by=answer.by, at=made.at.isoformat(timespec="milliseconds"), why=why)
 
 
-def approve_waiting(context: SketchContext, name: str, by: str) -> None:
-    """Approve the sketch's waiting change of wording, with the outputs that it shows, or pass its review."""
+def approve_waiting(context: SketchContext, name: str, by: str, run: str | None) -> None:
+    """Approve the sketch's waiting change of wording, with the outputs that it shows, or pass its review.
+
+    With `run`, only that run's decisions count.
+    """
     store = context.store
     context.read(name)  # a sketch that cannot be read may have changed
     lapse_stale(context)
     for decision in context.history(name).pending():
-        if choice := ACCEPTING.get(decision.raised.kind):
+        if (choice := ACCEPTING.get(decision.raised.kind)) and run in (None, decision.run):
             with store.ledger.transaction():
                 store.inbox.decide(decision.id, choice, by=by)
                 if choice == "approve":

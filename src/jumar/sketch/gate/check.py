@@ -19,7 +19,7 @@ from jumar.runs.lifecycle import require_intact
 from jumar.sketch.cases.case import Case, digest, shown
 from jumar.sketch.context import SketchContext
 from jumar.sketch.events import Generation
-from jumar.sketch.gate.runner import ProjectionRunner
+from jumar.sketch.gate.runner import CaseOutcome, ProjectionRunner
 from jumar.sketch.spec.clauses import conflicts
 from jumar.sketch.spec.definition import FOLDER, Sketch, import_folder, sketch_names
 from jumar.sketch.spec.lineage import Lineage
@@ -60,20 +60,21 @@ class SketchCheck:
     def _report(self, tree: str) -> RunnerReport:
         """Run the start's enforced cases and the tree's own. Skip a case that the tree has set aside."""
         start, candidate = self.start, self._candidate(tree)
-        cases = start.enforced | {
-            k: case for k, case in candidate.enforced.items() if k not in start.enforced
-        }
-        named = [_test_name(start if key in start.enforced else candidate, key) for key in cases]
-        names = dict(zip(cases, distinct(named), strict=True))
-        cases = {key: case for key, case in cases.items() if not self._is_set_aside(key, candidate)}
+        added = {key: case for key, case in candidate.enforced.items() if key not in start.enforced}
+        named = [
+            *(_test_name(start, key) for key in start.enforced),
+            *(_test_name(candidate, key) for key in added),
+        ]
+        names = dict(zip([*start.enforced, *added], distinct(named), strict=True))
+        kept = {key: case for key, case in start.enforced.items() if not self._is_set_aside(key, candidate)}
         tests, failures = dict.fromkeys(names.values(), TestOutcome.SKIPPED), {}
-        for key, outcome in zip(cases, self.runner.run(candidate, cases.values()), strict=True):
-            tests[names[key]] = TestOutcome.PASSED if outcome.passed else TestOutcome.FAILED
-            if not outcome.passed:
-                rule = [f"Rule: {cases[key].rule}"] if cases[key].rule else []
-                failures[names[key]] = "\n".join(
-                    [f"Input: {shown(cases[key].input)}", *outcome.problems, *rule]
-                )
+        for sketch, cases in ((self._with_trusted_replies(candidate), kept), (candidate, added)):
+            for key, outcome in zip(
+                cases, self.runner.run(sketch, cases.values()) if cases else [], strict=True
+            ):
+                tests[names[key]] = TestOutcome.PASSED if outcome.passed else TestOutcome.FAILED
+                if not outcome.passed:
+                    failures[names[key]] = _failure(outcome)
         faults = Lineage(candidate).faults() if candidate.text_path in candidate.files else {}
         for fault, keys in faults.items():
             for name in [names[key] for key in keys] or [candidate.text_path]:
@@ -91,14 +92,20 @@ class SketchCheck:
         return key in candidate.archive.entries
 
     def _candidate(self, tree: str) -> Sketch:
-        """Return the tree's sketch. It keeps the start's recorded replies if `spec_hash` is the same."""
         start = self.start
         if start.settings_path not in start.trees.files(tree):
             return start.found_in(tree)
-        candidate = Sketch.read(start.trees, tree, start.name, start.repository)
-        if candidate.spec_hash != start.spec_hash:
+        return Sketch.read(start.trees, tree, start.name, start.repository)
+
+    def _with_trusted_replies(self, candidate: Sketch) -> Sketch:
+        """Return the candidate with the start's recorded replies, unless `spec_hash` has changed.
+
+        An agent could forge a model's reply, so for the start's cases new replies count only in a change that
+        a person must approve.
+        """
+        start = self.start
+        if candidate.settings_path in candidate.files and candidate.spec_hash != start.spec_hash:
             return candidate
-        # An agent could forge a model's reply, so new ones count only in a change that a person must approve.
         return candidate.edited({path: start.files.get(path) for path in candidate.inside("replies")})
 
 
@@ -166,6 +173,11 @@ def propose_answer(
             decision = propose(context, name, case, source, even_if_passing=True).decision
             return decision.id if decision else None
     return None
+
+
+def _failure(outcome: CaseOutcome) -> str:
+    rule = [f"Rule: {outcome.case.rule}"] if outcome.case.rule else []
+    return "\n".join([f"Input: {shown(outcome.case.input)}", *outcome.problems, *rule])
 
 
 def _test_name(sketch: Sketch, key: str) -> str:

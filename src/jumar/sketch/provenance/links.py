@@ -43,18 +43,23 @@ def generations(workshop: SketchContext, name: str) -> list[dict[str, Any]]:
 
 
 def why(workshop: SketchContext, name: str, about: str | None = None) -> dict[str, Any]:
-    """Return the origin of every clause, or of what `about` names: a counterexample, a line or words."""
+    """Return the origin of every clause, or of what `about` names: a ruled case, a line or words."""
     sketch, known = workshop.read(name), generations(workshop, name)
     lineage = Lineage(sketch)
     linked, keys = _links(lineage), list(sketch.archive.entries)
+    rulings = [
+        each
+        for each in sketch.known.having("defect", "dismissed", "superseded")
+        if about in (None, each.case.id)
+    ]
     if about is not None:
         if keys := sketch.archive.find(about):
             linked = [link for link in linked if set(keys) & set(link.counterexamples)]
         else:
             linked = [link for link in linked if _matches(link.clause, about)]
             keys = list(dict.fromkeys(key for link in linked for key in link.counterexamples))
-        if not keys and not linked:
-            raise UsageError("no-clause", f"{about!r} names no counterexample, line or clause of {name}.")
+        if not keys and not linked and not rulings:
+            raise UsageError("no-clause", f"{about!r} names no case, line or clause of {name}.")
     arrivals, numbers = _arrivals(sketch, known, [link.clause for link in linked]), _generations_about(known)
     return {
         "sketch": name,
@@ -64,6 +69,12 @@ def why(workshop: SketchContext, name: str, about: str | None = None) -> dict[st
             for link in linked
         ],
         "counterexamples": [_counterexample(lineage, key, numbers) for key in keys],
+        "rulings": [
+            each.case.model_dump(include={"id", "input", "expected"})
+            | each.file.model_dump(include={"status", "approved"})
+            | {"file": sketch.known_path(each.key)}
+            for each in rulings
+        ],
         "generations": known,
     }
 
