@@ -136,7 +136,7 @@ class SketchMethod(Method[SketchPlan]):
         from jumar.sketch.advancing import advance
 
         plan = SketchPlan.model_validate(run.started.revealed_plan())
-        goes_on = self.name != ADVANCE and self._is_waiting(context, run)
+        goes_on = self._is_waiting(context, run)
         if self.name != ADVANCE and not (goes_on or (run.result and run.result.details.get("decision"))):
             problem = f"Run {run.id} changed nothing."
             raise UsageError("cannot-resume", f"{problem} Give `jumar {run.started.goal}` again.")
@@ -155,7 +155,7 @@ class SketchMethod(Method[SketchPlan]):
         if run.result and run.finished:
             return run.result
         _require_here(context, run)
-        own = run.id if self._is_waiting(context, run) and self.verb not in ("add", "withdraw") else None
+        own = run.id if self._is_waiting(context, run) else None
         approve_waiting(SketchContext(context), run.started.revealed_plan()["sketch"], by, own)
         return self.resume(context, run, watch, {})
 
@@ -170,6 +170,9 @@ class SketchMethod(Method[SketchPlan]):
         return "pass the review and go on" if decision.raised.kind == "review" else ""
 
     def _is_waiting(self, context: Context, run: Run) -> bool:
+        """Say whether the run goes on as its own command. A case that `add` raised is for `advance`."""
+        if self.verb not in ("adopt", "regenerate", "holes"):
+            return False
         latest = SketchContext(context).history(run.started.revealed_plan()["sketch"]).waiting(self.name)
         return latest is not None and latest.id == run.id
 
