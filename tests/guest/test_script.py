@@ -54,6 +54,8 @@ def test_each_case_starts_afresh_and_ends_alone():
             assert after.value == [7, 1, 11, 12, "undefined"], code
         raised = guest.run({"code": "throw new Negative('below zero')"}).raised
         starts = {result.value for result in guest.map([{"code": "performance.timeOrigin"}] * 5)}
+        batch = guest.run_batch([{"code": code} for code in (STATE, STATE, "globalThis.left = 1", STATE)])
+    assert [result.value for result in batch] == [after.value, after.value, 1]
     assert [raised.matches(name) for name in ("Negative", "RangeError: zero", "TypeError")] == [1, 1, 0]
     assert len(starts) == 1
 

@@ -67,15 +67,20 @@ def opened(source, limits=None):
 @pytest.mark.parametrize(("module", "expression"), LEAKS)
 def test_no_case_sees_what_an_earlier_one_left(module, expression):
     with opened(f"{module}\ndef f(): return {expression}") as guest:
-        first, *later = [(result.error, result.value) for result in guest.map([{}] * 3)]
-    assert first[0] == ""
-    assert later == [first, first]
+        results = [*guest.map([{}] * 2), *guest.run_batch([{}] * 2), guest.run({})]
+    assert [(each.error, each.value) for each in results] == [("", results[0].value)] * len(results)
 
 
 def test_plain_code_needs_no_fork_for_a_case_and_a_hang_is_blamed_alone():
     with opened(PLAIN, Limits(seconds=1)) as guest:
         amounts = ["process", *[30, "negative"] * 20, "process", 30, "hang", 30]
-        results = list(guest.map({"amount": amount} for amount in amounts))
+        cases = [{"amount": amount} for amount in amounts]
+        results = list(guest.map(cases))
+        batch = guest.run_batch(cases[1:])
+        assert guest.run_batch(cases[-3:]) == []
+    assert [(each.value, each.error) for each in batch] == [
+        (each.value, each.error) for each in results[1:41]
+    ]
     assert results[-4].value - results[0].value < 10 or not choose_sandbox().can_mount  # it numbers its own
     assert [result.fault for result in results[-5:]] == [Fault.EXCEPTION, None, None, Fault.TIMEOUT, None]
     assert results[-1].value == results[1].value == {"band": "low", "fee": 2}

@@ -64,15 +64,27 @@ class Guest:
                 if fresh:
                     raise Abstention("guest-failed", f"The sandbox could not begin a case. {error}") from None
             finally:
-                if worker.reusable and not self._closed:
-                    self._idle.append(worker)
-                else:
-                    worker.close()
+                self._release(worker)
+
+    def run_batch(self, cases: Sequence[Mapping[str, Any]]) -> list[GuestResult]:
+        """Return the results of as many of the first cases as one exchange gives. It may be none.
+
+        They are those that `run` would give, without what the code printed. A case that hangs, crashes, calls
+        a tool or changes the code's state is left for `run`, so that it is blamed alone.
+        """
+        if not (self.check().ok and self._idle):
+            return []
+        worker = self._idle.popleft()
+        try:
+            return worker.run_batch(cases)
+        finally:
+            self._release(worker)
 
     def map(self, cases: Iterable[Mapping[str, Any]], tools: Tools | None = None) -> Iterator[GuestResult]:
         """Run many cases, lazily and in order."""
         for number, case in enumerate(cases):
-            if number == CASES_BEFORE_SECOND_WORKER and isinstance(worker := self._start(), Worker):
+            is_due = number == CASES_BEFORE_SECOND_WORKER and len(self._idle) < 2
+            if is_due and isinstance(worker := self._start(), Worker):
                 self._idle.append(worker)
             yield self.run(case, tools)
 
@@ -81,6 +93,12 @@ class Guest:
         with ExitStack() as stack:
             while self._idle:
                 stack.callback(self._idle.pop().close)
+
+    def _release(self, worker: Worker) -> None:
+        if worker.reusable and not self._closed:
+            self._idle.append(worker)
+        else:
+            worker.close()
 
     def _start(self) -> Worker | GuestResult:
         """Return a new worker, or why the code does not load. Code that never loaded is not tried again."""

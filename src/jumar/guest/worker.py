@@ -3,8 +3,8 @@
 import inspect
 import time
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +17,7 @@ from jumar.text import clip, count, excerpt, printable
 
 SECONDS_TO_START = 300  # Python and the preloaded libraries, on a busy machine
 SECONDS_TO_FORK = 20
+SECONDS_FOR_BATCH = 2
 MIN_SECONDS_TO_LOAD, MIN_SECONDS_TO_LOAD_PROJECT = 5, 30
 MAX_ERROR_LENGTH = 8000
 _FAULTS = frozenset(Fault)
@@ -107,6 +108,27 @@ class Worker:
             fault, error, raised = failed.fault, self._describe(failed), failed.raised
         seconds = time.monotonic() - began - broker.waited
         return GuestResult(value, fault, error, self._output(), broker.calls, seconds, broker.waited, raised)
+
+    def run_batch(self, cases: Sequence[Mapping[str, Any]]) -> list[GuestResult]:
+        """Return the results of the first few cases, or of none if one breaks a limit or calls a tool."""
+        self.reusable, began = False, time.monotonic()
+        with suppress(CaseFailed):
+            self._connection.send([[*map(self._launcher.arguments, cases)], []])
+            match self._connection.receive(began + min(self._launcher.limits.seconds, SECONDS_FOR_BATCH)):
+                case ["batch", list(endings), bool(reusable)] if len(endings) <= len(cases):
+                    seconds = (time.monotonic() - began) / max(len(endings), 1)
+                    results = [self._result(ending, seconds) for ending in endings]
+                    self.reusable = reusable
+                    self._connection.take_output()
+                    return results
+        return []
+
+    def _result(self, message: Any, seconds: float) -> GuestResult:
+        match message:
+            case ["value", value, _]:
+                return GuestResult(value, seconds=seconds)
+        failed = self._failure(message)
+        return GuestResult(None, failed.fault, self._describe(failed), seconds=seconds, raised=failed.raised)
 
     def _serve(self, broker: Broker, deadline: float) -> object:
         while True:

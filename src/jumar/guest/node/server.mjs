@@ -6,6 +6,7 @@ import { argumentsFor } from "./parameters.mjs";
 import { compilerFor, needsCompiler } from "./compilers.mjs";
 import { Modules, onLibraryLoaded } from "./modules.mjs";
 
+const BATCH_SECONDS = 0.5;
 const MAX_RESIDENT_BYTES = 512 << 20; // V8 is slow to free old modules
 
 // Bound now, since the code may replace them.
@@ -106,18 +107,35 @@ async function outcome(call, fields) {
 }
 
 async function serve() {
-  let pristine = footprint();
+  let [pristine, count] = [footprint(), 0];
   onLibraryLoaded(() => (pristine = footprint())); // a library is loaded once, and may add globals
   let call = await load();
-  send("loaded");
-  for (let count = 1; ; count++) {
-    const [fields] = read();
-    send("begun");
-    const line = await outcome(call, fields);
+
+  async function answer(fields) {
+    const line = await outcome(call ?? (await load()), fields);
+    call = null;
     await idle();
-    const isLarge = count % 64 === 0 && process.memoryUsage.rss() > MAX_RESIDENT_BYTES;
+    const isLarge = ++count % 64 === 0 && process.memoryUsage.rss() > MAX_RESIDENT_BYTES;
     const reusable = !isLarge && !hasTimers() && footprint() === pristine;
-    write(`${line.slice(0, -1)},${reusable}]`);
+    return [`${line.slice(0, -1)},${reusable}]`, reusable];
+  }
+
+  async function answerBatch(cases) {
+    const [lines, deadline] = [[], process.uptime() + BATCH_SECONDS];
+    let reusable = true;
+    while (reusable && lines.length < cases.length && process.uptime() < deadline) {
+      const [line, isClean] = await answer(cases[lines.length]);
+      lines.push(line);
+      reusable = isClean;
+    }
+    return `["batch", [${lines}], ${reusable}]`;
+  }
+
+  send("loaded");
+  for (;;) {
+    const [given] = read();
+    if (!Array.isArray(given)) send("begun");
+    write(Array.isArray(given) ? await answerBatch(given) : (await answer(given))[0]);
     call = await load();
   }
 }

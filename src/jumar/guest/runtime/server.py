@@ -8,6 +8,7 @@ import gc
 import json
 import os
 import sys
+import time
 from types import SimpleNamespace
 
 from .bounds import ProcessCounter, empty, footprint, is_over, set_limits
@@ -18,6 +19,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn
+
+
+BATCH_SECONDS = 0.25
 
 
 class Task(SimpleNamespace):
@@ -67,8 +71,11 @@ class Server:
             self.state.reset()
             while True:
                 case, tools._names = wire.read()
-                wire.write(b'["begun"]\n')
-                line = self._outcome(case)
+                if isinstance(case, list):
+                    line = self._batch(case)
+                else:
+                    wire.write(b'["begun"]\n')
+                    line = self._outcome(case)
                 if not self.state.is_unchanged():
                     break
                 wire.write(line)
@@ -78,6 +85,19 @@ class Server:
             os._exit(ANSWERED)
         finally:
             os._exit(1)
+
+    def _batch(self, cases: list[dict[str, Any]]) -> bytes:
+        """Answer the first of the cases in one message, for as long as they are quick and change nothing."""
+        lines, deadline = [], time.monotonic() + BATCH_SECONDS
+        for case in cases if not (self.state.escaped or self.takes_llm) else ():
+            line = self._outcome(case)
+            if not self.state.is_unchanged():
+                break
+            lines.append(line[:-1])
+            if time.monotonic() > deadline:
+                break
+        reusable = self._reusable()
+        return b'["batch", [%s], %s]\n' % (b",".join(lines), b"true" if reusable else b"false")
 
     def _outcome(self, case: dict[str, Any]) -> bytes:
         try:

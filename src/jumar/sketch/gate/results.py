@@ -104,7 +104,7 @@ def run_gate(
             lineage = Lineage(sketch)
             report.faults, report.notes = list(lineage.faults()), lineage.notes()
             report.replayed = 0 if gate.predicate else None
-            for outcome in gate.run(sketch.enforced.values() if cases is None else cases):
+            for outcome in gate.run_all(sketch.enforced.values() if cases is None else cases):
                 report.add(outcome)
         yield report
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from jumar.text import clip, excerpt, printable, redact, redacted
 from jumar.usage import Usage
 
 MAX_ERROR = 4_000
+MIN_BATCH, BATCH_SIZE = 32, 256  # a hang costs a batch too, so a few cases go one by one
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,15 @@ class SketchGate:
             return (CaseOutcome(case, error=self.load_error()) for case in cases)
         return self._run(self.projection, cases)
 
+    def run_all(self, cases: Iterable[Case]) -> Iterator[CaseOutcome]:
+        """Yield the same outcomes as `run`, sooner, by reading ahead."""
+        unread = iter(cases)
+        while batch := list(islice(unread, BATCH_SIZE)):
+            inputs = [case.input for case in batch]
+            results = self.projection.run_batch(inputs) if self.projection and len(batch) > MIN_BATCH else []
+            yield from (self._outcome(case, result, {}) for case, result in zip(batch, results, strict=False))
+            yield from self.run(batch[len(results) :])
+
     def _run(self, projection: guest.Guest, cases: Iterable[Case]) -> Iterator[CaseOutcome]:
         tools: dict[str, guest.Tool] = {}
         begun: deque[tuple[Case, Replies]] = deque()
@@ -222,7 +233,7 @@ class ProjectionRunner:
 
     def run(self, sketch: Sketch, cases: Iterable[Case]) -> list[CaseOutcome]:
         with self.gate(sketch) as gate:
-            return list(gate.run(cases))
+            return list(gate.run_all(cases))
 
     def one(self, sketch: Sketch, case: Case) -> CaseOutcome:
         return self.run(sketch, [case])[0]
@@ -231,7 +242,7 @@ class ProjectionRunner:
         """Return why the projection does not load, or else its outcomes on the active counterexamples."""
         with self.gate(sketch) as gate:
             error = gate.load_error()
-            return error, [] if error else list(gate.run(sketch.archive.active.values()))
+            return error, [] if error else list(gate.run_all(sketch.archive.active.values()))
 
     def _predicate(self, sketch: Sketch, function: str) -> guest.Code:
         """Return the predicate's code, with the anchors alone: any other file could shadow its imports."""

@@ -30,7 +30,7 @@ def visible_tree(sketch: Sketch, hidden: Iterable[str]) -> str:
     trees, below = sketch.trees, tuple(f"{path}/" for path in hidden)
     paths = {*trees.files(sketch.found_tree), *sketch.files}
     cases = _case_files(trees, sketch.found_tree) - {*sketch.projection}
-    cases -= set(filter(sketch.settings.names_anchor, cases))
+    cases = {path for path in cases if not sketch.settings.names_anchor(path)}
     withheld = (path for path in paths if f"{path}/".startswith(below) or _SKETCH_DATA.fullmatch(path))
     return trees.edit(sketch.project_tree, dict.fromkeys([*cases, *withheld]))
 
