@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -10,8 +12,9 @@ from jumar.admission.evidence import TestKey
 from jumar.admission.gate import Gate
 from jumar.findings.experiments import Experiments, Trial
 from jumar.findings.investigation import calls_of
-from jumar.findings.recording import Call, RecorderPlan, WatchedFile
-from jumar.findings.values import has_secret
+from jumar.findings.recording import Call, Input, RecorderPlan, WatchedFile
+from jumar.findings.source import text_of
+from jumar.findings.values import has_secret, part, type_of
 from jumar.repair.attempts.cases import arguments_of, output_of
 from jumar.sketch.adoption.target import Target
 from jumar.sketch.cases.case import Case
@@ -59,7 +62,7 @@ def _case_of(call: Call, target: Target) -> Case | str:
     """Return the call as a case, or why it is none."""
     if has_secret(call.input) or has_secret(call.outcome):
         return "hold a secret"
-    arguments = arguments_of(target.function, {**call.input, "defaults": {}})
+    arguments = _arguments(call.input, target)
     if arguments is None:
         return "have an argument that is not JSON, or has no name"
     if "after" in call.outcome or call.outcome.get("chance"):
@@ -72,6 +75,25 @@ def _case_of(call: Call, target: Target) -> Case | str:
         return "return what is not JSON"
     words = re.findall(r"\w+", re.split(r"::| > ", call.test.partition("[")[0])[-1])
     return case.model_copy(update={"id": f"{'-'.join(words)[:40] or 'call'}-{case.claim[:6]}"})
+
+
+def _arguments(given: Input, target: Target) -> dict[str, Any] | None:
+    """Return the arguments that the caller gave, by name. A destructured one gives each of its fields."""
+    function = target.function
+    if target.path.endswith(".py"):
+        return arguments_of(function, {**given, "defaults": {}})
+    parameters = [text for text in map(text_of, function.parameters) if not re.match(r"this\b", text)]
+    named = {}
+    for parameter, value in zip_longest(parameters[: len(given["args"])], given["args"], fillvalue=""):
+        if type_of(value, "javascript") == "undefined":
+            continue
+        if name := re.match(r"[\w$]+", parameter):
+            named[name[0]] = value
+        elif parameter.startswith("{") and type_of(value, "javascript") == "Object":
+            named |= {entry["key"]: entry["value"] for entry in part(value, "entries") or ()}
+        else:
+            return None
+    return arguments_of(function, {"args": [], "named": named})
 
 
 def _trouble(trial: Trial) -> str:
