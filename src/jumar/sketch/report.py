@@ -77,11 +77,11 @@ class AdvanceDetails(SketchDetails):
 class AdoptDetails(SketchDetails):
     cases: int = 0
     left_out: list[str] = []
-    trouble: str = ""
+    note: str = ""
 
     def facts(self) -> Rows:
         yield "Cases", f"{self.cases:,}, from the calls that the tests make" * bool(self.cases)
-        yield from [("Left out", self.left_out), ("Note", self.trouble)]
+        yield from [("Left out", self.left_out), ("Note", self.note)]
 
     def advice(self, run: str) -> str:
         test = f"`jumar sketch regenerate {self.sketch}` tests whether the sketch says enough"

@@ -85,17 +85,16 @@ def _guard(run: SketchRun, target: Target, tree: str, blank: Sketch) -> AdoptDet
             raise Rejection("does-not-load", f"{target.entry} does not load. Nothing was written. {broken}")
     run.journal.note(f"Recording the calls that the tests make to {target.name}")
     checks = run.project.open_gate(tree, without=blank.name)
-    found = record_cases(checks, target, run.runner, blank) if checks else RecordedCases()
-    left_out = [f"{count(times, 'call')}: they {why}" for why, times in found.left_out.items()]
+    found = record_cases(checks, target, run.runner, blank) if checks else RecordedCases(note="Jumar found no tests.")
+    left_out = [f"{count(times, 'call')} {why}" for why, times in found.left_out.items()]
     if left_out and not found.cases:
-        why = f"{'; '.join(left_out)}. {found.trouble}".strip()
+        why = f"{'; '.join(left_out)}. {found.note}".strip()
         raise Rejection("no-usable-call", f"No call of {target.name} can be a case. {why}")
     sketch = blank.with_known(passing_files(found.cases))
     apply_change(run.context.checkout, tree, sketch.project_tree)
     run.history.record_state(run.context.read(blank.name), run.journal)
-    idle = "" if found.cases else f"No test calls {target.name}." if checks else "Jumar found no tests."
     written = list(filter(sketch.is_record, sketch.files))
-    return AdoptDetails(left_out=left_out, trouble=found.trouble or idle, files=written)
+    return AdoptDetails(left_out=left_out, note=found.note, files=written)
 
 
 def _approved_draft(run: SketchRun, sketch: Sketch) -> tuple[Sketch, str]:

@@ -10,6 +10,8 @@ from pydantic import ValidationError
 
 from jumar.admission.evidence import TestKey
 from jumar.admission.gate import Gate
+from jumar.config import CONFIG_FILE
+from jumar.errors import Abstention
 from jumar.findings.experiments import Experiments, Trial
 from jumar.findings.investigation import calls_of
 from jumar.findings.recording import Call, Input, RecorderPlan, WatchedFile
@@ -29,7 +31,7 @@ CALLS_PER_TEST = 200
 class RecordedCases:
     cases: list[Case] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)  # calls, by why each is no case
-    trouble: str = ""  # with the tests, or with running the function alone
+    note: str = ""  # why there are no cases, or may be too few
 
 
 def record_cases(gate: Gate, target: Target, runner: ProjectionRunner, sketch: Sketch) -> RecordedCases:
@@ -43,7 +45,7 @@ def record_cases(gate: Gate, target: Target, runner: ProjectionRunner, sketch: S
     trial = experiments.run(tree, checks, plan, confined=False)
     failed, by_claim = trial.failed, dict[str, Case]()
     for test, call in calls_of(trial):
-        case = "come from a test that fails" if test in failed else _case_of(call, target)
+        case = "from a test that fails" if test in failed else _case_of(call, target)
         if isinstance(case, str):
             found.left_out[case] += 1
         else:
@@ -52,27 +54,31 @@ def record_cases(gate: Gate, target: Target, runner: ProjectionRunner, sketch: S
     again = runner.run(sketch, [outcome.case for outcome in reversed(outcomes) if outcome.passed])
     found.cases = [outcome.case for outcome in reversed(again) if outcome.passed]
     if differing := len(outcomes) - len(found.cases):
-        found.left_out["give another result outside their test"] = differing
+        found.left_out["with another result outside the tests"] = differing
     errors = (last_line(outcome.error) for outcome in outcomes if outcome.error and not found.cases)
-    found.trouble = next(errors, "") or _trouble(trial)
+    unfinished = _unfinished(trial)
+    if unfinished and not found.cases:
+        advice = f"Mend that, or give the tests' command as [[check]] in {CONFIG_FILE}. Nothing was written."
+        raise Abstention("tests-not-run", f"{unfinished}\n{advice}")
+    found.note = next(errors, "") or unfinished or _uncalled(trial, target)
     return found
 
 
 def _case_of(call: Call, target: Target) -> Case | str:
     """Return the call as a case, or why it is none."""
     if has_secret(call.input) or has_secret(call.outcome):
-        return "hold a secret"
+        return "with a secret"
     arguments = _arguments(call.input, target)
     if arguments is None:
-        return "have an argument that is not JSON, or has no name"
+        return "with an argument that is not JSON, or has no name"
     if "after" in call.outcome or call.outcome.get("chance"):
-        return "change an argument, or draw a random number"
+        return "with a changed argument or a random draw"
     try:
         case = Case(id="call", input=arguments, expected=output_of(call.outcome))
     except ValidationError:
         case = None
     if case is None or case.expected is None:
-        return "return what is not JSON"
+        return "with a result that is not JSON"
     words = re.findall(r"\w+", re.split(r"::| > ", call.test.partition("[")[0])[-1])
     return case.model_copy(update={"id": f"{'-'.join(words)[:40] or 'call'}-{case.claim[:6]}"})
 
@@ -96,7 +102,14 @@ def _arguments(given: Input, target: Target) -> dict[str, Any] | None:
     return arguments_of(function, {"args": [], "named": named})
 
 
-def _trouble(trial: Trial) -> str:
+def _uncalled(trial: Trial, target: Target) -> str:
+    entered = {function for recording in trial.recordings.values() for function in recording.entered}
+    if f"{target.path}::" not in entered:
+        return f"No test loads {target.path}. They may use an installed or built copy."
+    return "" if f"{target.path}::{target.function.name}" in entered else f"No test calls {target.name}."
+
+
+def _unfinished(trial: Trial) -> str:
     """Return why some tests may not have run, or an empty string."""
     for name, result in trial.results.items():
         if result.timed_out:
