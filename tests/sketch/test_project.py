@@ -12,7 +12,7 @@ from jumar.project import Project
 from jumar.sketch import Answer, Case, Roles, adopt, advance, holes, regenerate
 from jumar.sketch.adoption.target import Target
 from support.repos import Repo
-from support.sketches import CAP, Agreeable, case_file, code, scripted
+from support.sketches import CAP, PLAIN, Agreeable, case_file, code, scripted
 
 NAMES = '''\
 from shop.words import words
@@ -168,3 +168,15 @@ def test_the_agent_of_a_run_is_told_which_sketch_governs_the_code(fees):
         "Tidy up", agent=AgentSettings(command="true"), checks=["true"], max_revisions=1
     )
     assert "sketches/fees/SKETCH.md is the specification of fees.py" in fees.prompt(result, 1)
+
+
+def test_regenerated_code_that_breaks_a_check_is_refused_and_its_differing_field_is_named(fees):
+    fees.repo.commit(
+        {"jumar.toml": '[run]\nreruns = 0\n[[check]]\nname = "lint"\nrun = "! grep member: fees.py"\n'}
+    )
+    refused = regenerate(fees.context, "fees", fees.developer({"fees.py": code("member")}), apply=True)
+    assert (refused.verdict, refused.reason.code, fees.dirty) == ("rejected", "checks-failed", "")
+
+    fees.advance([PLAIN])
+    wrong = regenerate(fees.context, "fees", fees.developer({"fees.py": code().replace("* RATE", "* 3")}))
+    assert wrong.reason.message == "Code from the sketch alone fails 1 of 1 known case: plain (fee)."

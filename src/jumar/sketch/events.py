@@ -197,7 +197,7 @@ class ProjectChecked(Event):
 
     about: str  # the trees before and after, and the checks
     problem: str = ""  # what passed before and now does not
-    not_run: str = ""  # why no check could run
+    not_run: str = ""  # why the checks show less than they should
 
     @property
     def subject(self) -> str:

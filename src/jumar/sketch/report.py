@@ -127,8 +127,8 @@ class RegenerateDetails(SketchDetails):
                 "Withheld",
                 [f"{score.passed} of {score.total} pass; your code passes {score.yours}", *differing],
             )
-        yield "Not checked", self.not_checked
-        yield "Not checked", "" if self.reviewed else _NOT_REVIEWED
+        unreviewed = _NOT_REVIEWED if self.projection and not self.reviewed else ""
+        yield "Not checked", list(filter(None, [self.not_checked, unreviewed]))
 
     def advice(self, run: str) -> str:
         if self.lost:

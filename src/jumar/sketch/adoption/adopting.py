@@ -85,7 +85,11 @@ def _guard(run: SketchRun, target: Target, tree: str, blank: Sketch) -> AdoptDet
             raise Rejection("does-not-load", f"{target.entry} does not load. Nothing was written. {broken}")
     run.journal.note(f"Recording the calls that the tests make to {target.name}")
     checks = run.project.open_gate(tree, without=blank.name)
-    found = record_cases(checks, target, run.runner, blank) if checks else RecordedCases(note="Jumar found no tests.")
+    found = (
+        record_cases(checks, target, run.runner, blank)
+        if checks
+        else RecordedCases(note="Jumar found no tests.")
+    )
     left_out = [f"{count(times, 'call')} {why}" for why, times in found.left_out.items()]
     if left_out and not found.cases:
         why = f"{'; '.join(left_out)}. {found.note}".strip()

@@ -28,8 +28,9 @@ CALLS = 3  # to get something that loads; no case is ever shown, so more would t
 class Rebuilder:
     """Has the Developer write projections from nothing. Each session counts its calls from the first."""
 
-    def __init__(self, run: SketchRun, sketch: Sketch) -> None:
-        self._run, self._sketch, self._revision = run, sketch, 0
+    def __init__(self, run: SketchRun, sketch: Sketch, *, checks_project: bool = False) -> None:
+        self._run, self._sketch, self._checks_project = run, sketch, checks_project
+        self._revision = 0
 
     def rebuild(
         self, cases: Iterable[Case], examples: Sequence[Case] = ()
@@ -52,10 +53,7 @@ class Rebuilder:
                     broken = gate.load_error()
                     outcomes = [] if broken else list(gate.run(cases))
                 if not broken:
-                    tree, failed = new.trees.keep(run.journal.run, new.tree), failed_ids(outcomes)
-                    run.record_attempt(
-                        Attempt(sketch=new.name, revision=self._revision, tree=tree, failed=failed)
-                    )
+                    self._record(new, failed_ids(outcomes))
                     return new, outcomes
                 problem = f"The projection does not load: {broken}{result.remark}"
                 brief.rejection = Reason("does-not-load", problem)
@@ -63,6 +61,14 @@ class Rebuilder:
         why = brief.rejection.message if brief.rejection else ""
         raise Abstention(
             "no-projection", f"In {CALLS} calls the Developer wrote no projection that runs. {why}"
+        )
+
+    def _record(self, new: Sketch, failed: list[str]) -> None:
+        run = self._run
+        harm = run.project.harm(self._sketch, new) if self._checks_project and not failed else None
+        tree = new.trees.keep(run.journal.run, new.tree)
+        run.record_attempt(
+            Attempt(sketch=new.name, revision=self._revision, tree=tree, failed=failed, rejection=harm)
         )
 
     def _documented(self, new: Sketch) -> Sketch:
@@ -96,7 +102,8 @@ def regenerate(
     def work(run: SketchRun) -> Ending:
         run.details = RegenerateDetails(applied=False, reviewed=run.reviewer is not None)
         Lineage(sketch).require_whole()
-        new, outcomes = Rebuilder(run, sketch).rebuild(sketch.enforced.values(), examples)
+        rebuilder = Rebuilder(run, sketch, checks_project=True)
+        new, outcomes = rebuilder.rebuild(sketch.enforced.values(), examples)
         run.details = found = _compared(run, sketch, new, outcomes)
         if withheld is not None:
             run.details = found = found.model_copy(update={"withheld": _score(run, sketch, new, withheld)})

@@ -1,5 +1,6 @@
 """Holds new code to the rest of its project: the names that its files offered, and the project's checks."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
@@ -11,7 +12,7 @@ from jumar.errors import Abstention, UsageError
 from jumar.repair.history import give_history
 from jumar.repair.plan import RepairPlan
 from jumar.repair.planning import with_checks
-from jumar.runners.invocation import FAILED
+from jumar.runners.invocation import FAILED, PASSED
 from jumar.sketch.cases.case import digest
 from jumar.sketch.context import SketchContext
 from jumar.sketch.events import Generation, ProjectChecked
@@ -23,6 +24,7 @@ from jumar.text import clip, count, some
 from jumar.verdict import Reason
 
 _LONGEST_ERROR = 600
+_ERROR_LINE = re.compile(r"[\w.]*(Error|Exception)\b|Expected|Received")
 
 
 class ProjectChecks(ExitStack):
@@ -40,22 +42,22 @@ class ProjectChecks(ExitStack):
             return Reason("names-lost", f"The new code drops {some(lost)}, which others may use. {advice}")
         config = self._context.base.config.model_dump(mode="json", include={"checks", "environment"})
         about = digest(old.project_tree, new.project_tree, config)
-        checked = self._journal.last(ProjectChecked, subject=about) or self._check(old, new, about)
+        checked = self._journal.last(ProjectChecked, subject=about) or self._journal.record(
+            self._check(old, new, about)
+        )
         return Reason("checks-failed", checked.problem) if checked.problem else None
 
     def _check(self, old: Sketch, new: Sketch, about: str) -> ProjectChecked:
         try:
-            if gate := self._gate(old):
-                checked = ProjectChecked(
-                    about=about, problem=_broken(gate.certify(new.project_tree).evidence)
-                )
-            else:
-                checked = ProjectChecked(about=about, not_run="Jumar found none")
+            gate = self._gate(old)
+            evidence = gate.certify(new.project_tree).evidence if gate else None
         except Abstention as fault:
             if self._context.base.config.checks or fault.reason.code != "missing-program":
                 raise
-            checked = ProjectChecked(about=about, not_run=str(fault))  # a guessed check that never could run
-        return self._journal.record(checked)
+            return ProjectChecked(about=about, not_run=str(fault))  # a guessed check that never could run
+        if evidence is None:
+            return ProjectChecked(about=about, not_run="Jumar found none")
+        return ProjectChecked(about=about, problem=_broken(evidence), not_run=_uninformative(evidence.own))
 
     def _gate(self, sketch: Sketch) -> Gate | None:
         if sketch.project_tree not in self._gates:
@@ -127,6 +129,12 @@ def _broken(evidence: CandidateEvidence) -> str:
     return ""
 
 
+def _uninformative(found: TreeEvidence) -> str:
+    """Name the checks that fail with no passing test, since they cannot show any harm."""
+    failing = [name for name, result in found.results.items() if not (result.passed or result.having(PASSED))]
+    return f"check {some(failing)} passes no test, before the change or after it" if failing else ""
+
+
 def _first_failure(start: TreeEvidence, found: TreeEvidence) -> str:
     """Describe one new failure by its error alone. The test's source would show the Developer cases."""
     failed = [
@@ -141,7 +149,7 @@ def _first_failure(start: TreeEvidence, found: TreeEvidence) -> str:
     name = key.test or next(iter(failures), str(key))
     lines = (failures.get(name) or result.output).strip().splitlines()
     errors = [line[1:].strip() for line in lines if line.startswith("E ")]
-    errors = errors or [line for line in lines if "Error" in line][:1] or lines[-5:]
+    errors = errors or [line for line in lines if _ERROR_LINE.match(line)][:3] or lines[-5:]
     more = f" So {'does' if len(tests) == 2 else 'do'} {count(len(tests) - 1, 'other test')}." * (
         len(tests) > 1
     )

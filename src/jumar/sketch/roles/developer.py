@@ -67,7 +67,8 @@ def call_developer(
     focus, command = [draft.text_path, *code], shell_line(draft.settings.command or "")
     given = workspace.tree(focus, revision, with_siblings=not brief.code_is_done)
     values = {"sketch": draft, "brief": brief, "anchors": workspace.anchors, "command": command}
-    prompt = render(f"sketch/prompts/{page}.md", shown=shown, some=some, **values)
+    has_siblings = bool(draft.trees.files(given).keys() - draft.files.keys())
+    prompt = render(f"sketch/prompts/{page}.md", shown=shown, some=some, has_siblings=has_siblings, **values)
     editable = _editable(draft, brief)
     request = Request(
         journal.run, "developer", revision, prompt, focus=focus, editable=editable, progress=journal.note

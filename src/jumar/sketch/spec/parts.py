@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from jumar.findings.source import is_docstring, parts_of, text_of, walk
+from jumar.findings.source import is_docstring, lines_of, parts_of, text_of, walk
 from jumar.sketch.spec.statements import Kind, Module, Statement, assigned_value, declared_by, rewritten
 from jumar.text import clip
 
@@ -25,6 +25,11 @@ class Part:
     @property
     def is_written(self) -> bool:
         return any(_body(each) and UNWRITTEN.encode() not in each.text for each in self._named)
+
+    @property
+    def lines(self) -> set[int]:
+        """The numbers of the lines that the Developer may change."""
+        return {line for each in self._own | self._adjustable for line in lines_of(each.node)}
 
     def erased(self) -> bytes:
         """Return the file with only the signatures of the part, and without its helpers and its comments."""

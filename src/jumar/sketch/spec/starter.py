@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from jumar.admission.suite.conventions import JAVASCRIPT
 from jumar.config import parse_toml
 from jumar.errors import UsageError
 from jumar.folders import write_atomically
@@ -43,7 +44,9 @@ def first_files(
         raise UsageError("bad-usage", "With --command, name the files that it runs with --projection.")
     word, folder = name.replace("-", "_"), f"{FOLDER}/{name}"
     projection = projection or [f"{entry.partition(':')[0].replace('.', '/') if entry else word}.py"]
-    entry = entry or (None if command else f"{Path(projection[0]).stem}:{word}")
+    file, _, function = projection[0].replace("::", ":").partition(":")
+    module = file if Path(file).suffix[1:] in JAVASCRIPT else Path(file).stem
+    entry = entry or (None if command else f"{module}:{function or word}")
     fields = {"projection": projection, "anchors": anchors, "entry": entry, "command": command}
     settings = "".join(f"{key} = {shown(value)}\n" for key, value in fields.items() if value is not None)
     parse_toml(SketchSettings, settings.encode(), "The sketch's settings")
