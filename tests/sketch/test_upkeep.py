@@ -49,7 +49,7 @@ def test_curate_drops_a_redundant_case_and_keeps_the_needed_ones(fees, tmp_path)
     result = curate(fees.context, "fees", apply=True)
     assert [member["id"] for member in result.details["dropped"]] == ["member-1"]
     assert [case.id for case in fees.sketch.archive.regression.values()] == ["member-2", "cap-1"]
-    assert len(fees.sketch.archive.entries) == 3
+    assert [case.id for case in fees.sketch.enforced.values()] == ["member-1", "member-2", "cap-1"]
     assert fees.project.verify().verdict == "admitted"
 
     fees.repo.git("clone", "-q", ".", tmp_path / "clone")

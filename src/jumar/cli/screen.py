@@ -12,6 +12,8 @@ import click
 import rich.table
 import rich.text
 from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
 
 from jumar.runs.blocks import Block, Diff, Facts, Line, Observations, Output, Span, Table, Text, Tone
 from jumar.store import Event, Note, Result, RunResumed, RunStarted, Watcher
@@ -29,12 +31,12 @@ STATE_TONES: dict[str, Tone] = {
     "abstained": "odd",
 }
 _STYLES = {
-    "good": "green",
-    "bad": "red",
-    "warning": "yellow",
-    "odd": "magenta",
-    "quiet": "dim",
-    "strong": "bold",
+    "good": Style.parse("green"),
+    "bad": Style.parse("red"),
+    "warning": Style.parse("yellow"),
+    "odd": Style.parse("magenta"),
+    "quiet": Style.parse("dim"),
+    "strong": Style.parse("bold"),
 }
 _DIFF_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "quiet"}
 _LOG_WIDTH = 200
@@ -45,9 +47,7 @@ _COLUMN_GAP = "   "
 
 def say(*blocks: Block | Text, stderr: bool = False) -> None:
     """Print blocks and lines. Text is never wrapped, so that a path or a command can be copied."""
-    screen = _console(stderr)
-    for block in blocks:
-        _draw(screen, block)
+    _draw(_console(stderr), *blocks)
 
 
 def print_json(value: object) -> None:
@@ -142,18 +142,32 @@ def _console(stderr: bool) -> Console:
     return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
 
-def _draw(screen: Console, block: Block | Text) -> None:
-    if isinstance(block, Table):
-        if block.title:
-            _draw(screen, Span(block.title, "strong"))
-        grid = rich.table.Table(box=None, pad_edge=False, header_style="dim")
-        for heading in block.headings:
-            grid.add_column(_rich([heading]), overflow="fold")
-        for row in block.rows:
-            grid.add_row(*(_rich([cell]) for cell in row))
-        screen.print(grid)
-    elif lines := list(map(_rich, _lines(block, screen.width))):
-        screen.print(rich.text.Text("\n").join(lines), soft_wrap=True)
+def _draw(screen: Console, *blocks: Block | Text) -> None:
+    """Print the blocks. Lines need no layout, so they skip rich's, which is slow for thousands of them."""
+    segments, width = list[Segment](), screen.width
+    for block in blocks:
+        if isinstance(block, Table):
+            screen.print(Segments(segments), soft_wrap=True)
+            segments = []
+            _draw_table(screen, block)
+            continue
+        for line in _lines(block, width):
+            for part in line:
+                text, tone = (part.text, part.tone) if isinstance(part, Span) else (part, "")
+                segments.append(Segment(printable(text).expandtabs(), _STYLES.get(tone)))
+            segments.append(Segment.line())
+    screen.print(Segments(segments), soft_wrap=True)
+
+
+def _draw_table(screen: Console, table: Table) -> None:
+    if table.title:
+        _draw(screen, Span(table.title, "strong"))
+    grid = rich.table.Table(box=None, pad_edge=False, header_style="dim")
+    for heading in table.headings:
+        grid.add_column(_rich([heading]), overflow="fold")
+    for row in table.rows:
+        grid.add_row(*(_rich([cell]) for cell in row))
+    screen.print(grid)
 
 
 def _lines(block: Line | Facts | Diff | Output | Observations | Text, width: int) -> Iterator[Sequence[Text]]:

@@ -9,8 +9,11 @@ from .cases.files import CaseFile as CaseFile
 from .context import SketchContext as SketchContext
 from .context import Workshop as Workshop
 from .decisions.approvals import Answer as Answer
+from .decisions.proposals import keep_passing as keep_passing
 from .decisions.proposals import propose as propose
+from .decisions.proposals import record_replies as record_replies
 from .decisions.proposals import try_case as try_case
+from .decisions.rulings import retire as retire
 from .decisions.rulings import withdraw as withdraw
 from .events import Roles as Roles
 from .gate.results import run_gate as run_gate

@@ -4,7 +4,7 @@ import copy
 import os
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from jumar.config import ModelSettings
 from jumar.errors import UsageError
@@ -12,11 +12,12 @@ from jumar.models import Model
 from jumar.runs.context import Context
 from jumar.runs.settings import overrides
 from jumar.sketch.events import Roles, Session
-from jumar.sketch.gate.environment import ProjectEnvironment
-from jumar.sketch.gate.runner import ProjectionRunner
 from jumar.sketch.history import History
 from jumar.sketch.spec.definition import Sketch, sketch_names
-from jumar.workspace.workspaces import Workspaces
+
+if TYPE_CHECKING:  # slow to import, and `why` runs no code
+    from jumar.sketch.gate.runner import ProjectionRunner
+    from jumar.workspace.workspaces import Workspaces
 
 ModelRole = Literal["reviewer", "oracle", "runtime"]
 
@@ -56,14 +57,17 @@ class SketchContext:
     def model(self, role: ModelRole, roles: Roles | None = None) -> Model | None:
         return self.base.model(settings) if (settings := self.settings(role, roles)) else None
 
-    def runner(self, roles: Roles | None = None, cases: Path | None = None) -> ProjectionRunner:
+    def runner(self, roles: Roles | None = None, cases: Path | None = None) -> "ProjectionRunner":
         """Return a runner whose projections cannot read the checkout, or any file of cases."""
+        from jumar.sketch.gate.environment import ProjectEnvironment
+        from jumar.sketch.gate.runner import ProjectionRunner
+
         private = [self.checkout.root, self.checkout.common_folder, *self.base.hidden]
         hidden = [*(path.resolve() for path in private), *self._case_files(cases)]
         environment = ProjectEnvironment(partial(self.workspaces, cases), hidden, self.base.config.checks)
         return ProjectionRunner(self.base.sandbox, hidden, environment, self.model("runtime", roles))
 
-    def workspaces(self, cases: Path | None = None) -> Workspaces:
+    def workspaces(self, cases: Path | None = None) -> "Workspaces":
         return self.base.workspaces(self._case_files(cases))
 
     def require_unseen(self, sketch: Sketch, cases: Path) -> None:

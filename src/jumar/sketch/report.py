@@ -14,6 +14,7 @@ from jumar.runs.context import Context
 from jumar.runs.report import Details, Report
 from jumar.sketch.cases.case import Case, shown
 from jumar.sketch.events import Attempt, Covered, CycleClosed, CycleOpened, Generation
+from jumar.sketch.provenance.origins import generation_line
 from jumar.store import Decision, Event, Run
 from jumar.text import clip, count, last_line, some
 from jumar.usage import cost
@@ -21,22 +22,6 @@ from jumar.verdict import Verdict
 
 Rows = Iterable[tuple[str, str | Iterable[str]]]
 
-_ORIGINS = {
-    "adopted": "the files as they were",
-    "outside": "edited outside Jumar",
-    "drafted": "the sketch is drafted from the code",
-    "generated": "written from the sketch",
-    "defect": "repairs the defect {case}",
-    "counterexample": "learns from {case}",
-    "regenerated": "regenerated",
-    "curated": "the regression set is curated",
-    "retired": "retires {case}",
-    "relinked": "relinks the clauses of {case}",
-    "dismissed": "dismisses {case}",
-    "withdrawn": "withdraws the ruling on {case}",
-    "guarded": "keeps the cases that pass",
-    "recorded": "new recorded replies",
-}
 _MOST_LOST = 10
 _NOT_REVIEWED = "no model reviewed the code; --reviewer MODEL adds that"
 
@@ -181,7 +166,7 @@ class CurateDetails(SketchDetails):
     applied: bool = False
 
     def facts(self) -> Rows:
-        for label, cases in (("Kept", self.kept), ("Dropped", self.dropped)):
+        for label, cases in (("Reviewed", self.kept), ("Gate only", self.dropped)):
             yield label, [f"{case.id}: {case.why}" for case in cases]
 
     def advice(self, run: str) -> str:
@@ -291,12 +276,6 @@ class SketchReport(Report[SketchDetails]):
 
     def _page_of(self, call: AgentCalled) -> str:
         return f"/runs/{self.run.id}/revisions/{call.revision}"
-
-
-def generation_line(generation: dict[str, Any]) -> Line:
-    what = _ORIGINS[generation["origin"]].format(case=generation["case"])
-    files = f": {some(generation['changed'])}" if generation["origin"] == "outside" else ""
-    return Line.of("generation", f"{generation['number']}, {what}{files}", "good")
 
 
 def outcome_table(case: Case, output: Any) -> Table:

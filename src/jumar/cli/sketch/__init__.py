@@ -19,9 +19,7 @@ from jumar.cli.sketch.options import command_of
 from jumar.cli.sketch.views import gate_lines, why_lines
 from jumar.errors import explain
 from jumar.sketch.cases.case import digest
-from jumar.sketch.decisions import proposals, rulings
 from jumar.sketch.provenance.export import export as write_nodes
-from jumar.sketch.report import outcome_table
 from jumar.sketch.spec import starter
 from jumar.text import count, some
 
@@ -80,13 +78,15 @@ def advance(project: Project, as_json: bool, **arguments: Any) -> None:
 @click.option("--dry-run", is_flag=True, help="Only show what the projection gives.")
 def add(project: Project, name: str, roles: api.Roles, dry_run: bool, as_json: bool, **fields: Any) -> None:
     """Try one case. Keep it if it passes, and otherwise bring it to the inbox."""
+    from jumar.sketch.report import outcome_table  # slow to import, and `why` must start quickly
+
     case, decision, files = _case(**fields), None, []
     if dry_run:
         outcome = api.try_case(project.workshop, name, case, roles)
     else:
         proposal = api.propose(project.workshop, name, case, "command line", roles)
         outcome, decision = proposal.outcome, proposal.decision
-        files = proposals.keep_passing(project.workshop, name, outcome) if outcome.passed else []
+        files = api.keep_passing(project.workshop, name, outcome) if outcome.passed else []
     if as_json:
         print_json(outcome.as_json() | {"decision": decision and decision.id, "files": files})
     elif decision:
@@ -125,7 +125,7 @@ def gate(
         raise UsageError("bad-usage", "--archive and --record use the archive, so they take no --cases.")
     context = project.workshop
     if record:
-        proposals.record_replies(context, name, roles)
+        api.record_replies(context, name, roles)
     current = context.read(name)
     context.history(name).record_state(current)
     archived = current.archive.active.values() if archive else None
@@ -173,9 +173,9 @@ def audit(**arguments: Any) -> None:
 
 
 @command_of(sketch, "runtime")
-@click.option("--apply", is_flag=True, help="Make it the regression set. The archive keeps every case.")
+@click.option("--apply", is_flag=True, help="Have reviews read only those. The gate still runs every case.")
 def curate(**arguments: Any) -> None:
-    """Find a small regression set that still rejects every known wrong projection."""
+    """Find a few counterexamples that reject every known wrong projection."""
     _run(api.curate, **arguments)
 
 
@@ -193,7 +193,7 @@ def why(project: Project, name: str, about: str | None, as_json: bool) -> None:
 @by_option
 def retire(project: Project, by: str | None, as_json: bool, **arguments: Any) -> None:
     """Stop enforcing a counterexample or a known case. Its file stays."""
-    finish(project, rulings.retire(project.workshop, by=by or project.user, **arguments), as_json)
+    finish(project, api.retire(project.workshop, by=by or project.user, **arguments), as_json)
 
 
 @command_of(sketch, "runtime")

@@ -1,18 +1,20 @@
 """Lays out the results of `sketch gate` and `sketch why` for the terminal."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jumar.runs.blocks import Block, Facts, Line, Span, Text
 from jumar.sketch.cases.case import shown
-from jumar.sketch.gate.results import GateReport
-from jumar.sketch.report import generation_line
+from jumar.sketch.provenance.origins import generation_line
 from jumar.text import count
 
-_STATUSES = {"regression": "in the regression set", "archived": "active, outside the regression set"}
+if TYPE_CHECKING:  # slow to import, and `why` runs no code
+    from jumar.sketch.gate.results import GateReport
+
+_STATUSES = {"regression": "enforced and reviewed", "archived": "enforced, and left out of reviews"}
 
 
-def gate_lines(report: GateReport) -> Iterator[Block | Text]:
+def gate_lines(report: "GateReport") -> Iterator[Block | Text]:
     for outcome in [] if report.load_error else report.failures:
         yield Line("", [Span("fails  ", "bad"), Span(outcome.case.id, "strong")])
         problems = [line for problem in outcome.problems for line in problem.splitlines()]
@@ -44,7 +46,8 @@ def why_lines(origins: dict[str, Any], *, everything: bool) -> Iterator[Block | 
         elif not everything and not clause["counterexamples"]:
             yield Span("      This clause came from no counterexample.", "quiet")
     for entry in entries.values():
-        yield Line("", ["\n", Span(entry["id"], "strong"), Span(f"  {entry['file']}", "quiet")])
+        yield ""
+        yield Line("", [Span(entry["id"], "strong"), Span(f"  {entry['file']}", "quiet")])
         yield Facts(_entry_facts(entry))
     for ruling in origins["rulings"]:
         yield Line("", ["\n", Span(ruling["id"], "strong"), Span(f"  {ruling['file']}", "quiet")])

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -14,11 +14,13 @@ from jumar.errors import Escalation, UsageError, explain
 from jumar.sketch import Sketch, SketchContext
 from jumar.sketch.cases.case import Case, FieldComparison
 from jumar.sketch.events import AcceptedWithReview, Withdrawn
-from jumar.sketch.gate.runner import CaseOutcome
 from jumar.sketch.spec.archive import Approval
 from jumar.store import Decided, Decision, Journal
 from jumar.text import clip, last_line, some
 from jumar.workspace.merge import Conflict
+
+if TYPE_CHECKING:  # slow to import, and `why` runs no code
+    from jumar.sketch.gate.runner import CaseOutcome
 
 ACCEPTING = {"sketch-change": "approve", "review": "pass"}  # what `accept` answers
 LAPSED = "the sketch has changed since it was raised. `jumar sketch advance` will ask again if need be."
@@ -99,7 +101,7 @@ def approve_waiting(context: SketchContext, name: str, by: str, run: str | None)
 
 
 def failure_of(
-    sketch: Sketch, outcome: CaseOutcome, alternatives: Sequence[Any] = ()
+    sketch: Sketch, outcome: "CaseOutcome", alternatives: Sequence[Any] = ()
 ) -> tuple[str, dict[str, Any]]:
     """Return the summary and the details of a `failure` decision."""
     case, archive, enforced = outcome.case, sketch.archive, sketch.enforced
