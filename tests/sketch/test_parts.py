@@ -83,6 +83,7 @@ def test_erasing_leaves_the_signature_and_all_that_others_use():
     assert all(word in erased for word in kept)
     assert (part("names.py", PYTHON).is_written, part("names.py", erased).is_written) == (True, False)
 
+    assert part("ms.ts", TYPESCRIPT).lines == {3, 4, 5, 8, 9, 10, 11}
     erased = part("ms.ts", TYPESCRIPT).erased().decode()
     assert not any(word in erased for word in ("SECOND", "scale", "Parses"))
     assert all(word in erased for word in ("import { trim }", "type Options", "export const format"))
@@ -127,6 +128,7 @@ def test_edits_to_the_rest_of_the_file_are_left_out_and_named():
 
 
 def test_a_file_keeps_its_line_ends_and_its_mark():
+    assert not Module.of("names.py", PYTHON.replace("\n", "\r").encode()).is_divisible
     saved = "\ufeff" + PYTHON.replace("\n", "\r\n")
     assert taken("names.py", saved, PYTHON.replace("secret", "new"))[0] == saved.replace("secret", "new")
 

@@ -7,14 +7,14 @@ run on every case. Recorded mutants are as many as the cases, so each runs only 
 import heapq
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 from jumar.errors import Abstention, Rejection
-from jumar.findings.mutation import is_code, mutations, numbers_in
+from jumar.findings.mutation import Mutation, is_code, mutations, numbers_in
 from jumar.runs.lifecycle import Ending
 from jumar.sketch import Case, Sketch, SketchContext, links
 from jumar.sketch.events import Attempt, Generation, Roles
@@ -191,8 +191,9 @@ def _unstated_numbers(sketch: Sketch) -> list[str]:
     return [
         f"{path}:{line}: the number {number} is in neither the sketch nor an anchor"
         for path, code in _code_of(sketch).items()
+        for is_own in [_own_lines(sketch, path)]
         for line, number in numbers_in(path, code)
-        if round(float(number), 9) not in forms
+        if is_own(line) and round(float(number), 9) not in forms
     ]
 
 
@@ -239,6 +240,11 @@ def _code_of(sketch: Sketch) -> dict[str, str]:
     return {path: content.decode(errors="surrogateescape") for path, content in files.items()}
 
 
+def _own_lines(sketch: Sketch, path: str) -> Callable[[int], bool]:
+    """Return a test of whether a line is the projection's, which may be only part of the file."""
+    return sketch.part(path).lines.__contains__ if path in sketch.settings.parts else lambda line: True
+
+
 def _on_record(run: SketchRun, sketch: Sketch, cases: Mapping[str, Case]) -> Iterator[_Mutant]:
     """Yield the code before each change, today's code without that change, and each failed attempt."""
     trees, keys = sketch.trees, list(cases)
@@ -272,7 +278,10 @@ def _on_record(run: SketchRun, sketch: Sketch, cases: Mapping[str, Case]) -> Ite
 
 def _mutated(sketch: Sketch, cases: Mapping[str, Case]) -> Iterator[_Mutant]:
     """Yield the working code with one mutation each, chosen evenly where there are too many to try."""
-    found = [(path, code, each) for path, code in _code_of(sketch).items() for each in mutations(path, code)]
+    found: list[tuple[str, str, Mutation]] = []
+    for path, code in _code_of(sketch).items():
+        is_own = _own_lines(sketch, path)
+        found += [(path, code, each) for each in mutations(path, code) if is_own(each.line(code))]
     settings = sketch.settings.model_copy(update={"timeout": min(sketch.settings.timeout, MUTANT_TIMEOUT)})
     chosen = min(len(found), MAX_MUTATIONS)
     for path, code, mutation in (found[n * len(found) // chosen] for n in range(chosen)):

@@ -266,7 +266,7 @@ class Sketch:
 
         module = Module.of(path, self.trees.blob(self.files[path]) if path in self.files else b"")
         if not module or not module.is_divisible:
-            problem = f"{path} has a syntax error or is larger than 2 MiB"
+            problem = f"{path} has a syntax error, ends its lines in CR alone, or is larger than 2 MiB"
             raise UsageError("bad-sketch", f"{problem}, so its part of the projection cannot be found.")
         return Part(module, self.settings.parts[path], lambda name: self.is_used_outside(path, name))
 

@@ -70,7 +70,8 @@ class Module:
     def is_divisible(self) -> bool:
         """Whether its statements can be told apart. A grammar may lack what is inside one of them."""
         root = self.source.root
-        return not (root.is_error or any(child.is_error for child in root.children))
+        ends_lines_in_cr = b"\r" in self.original and b"\n" not in self.original
+        return not (ends_lines_in_cr or root.is_error or any(child.is_error for child in root.children))
 
     def defining(self, name: str) -> list[Statement]:
         return [each for each in self.statements if name in each.binds and each.kind is not Kind.IMPORT]
