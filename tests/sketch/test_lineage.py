@@ -200,6 +200,22 @@ def test_a_rule_that_was_written_apart_from_a_lost_one_is_no_rewording_of_it(fee
     assert why(fees.context, "fees", "member-1")["clauses"][0]["text"] == "Membership is free of charge."
 
 
+def test_a_clause_of_the_first_release_is_missed_only_if_a_merge_dropped_it(fees):
+    entry = Counterexample(**MEMBER, clauses=[FREE], approved=Approval(by="Tester"))
+    files = knowing("member") | {"sketches/fees/archive/member.json": entry.serialised()}
+    fees.repo.git("checkout", "-qb", "students")
+    fees.repo.commit({TEXT: f"{text()}- {STUDENTS}\n"})
+    fees.repo.git("checkout", "-qb", "members", "HEAD~")
+    fees.repo.commit(files)
+    fees.repo.write({TEXT: text()})
+    assert not Lineage(fees.sketch).faults()
+    fees.repo.write(files)
+    fees.repo.git("merge", "--no-commit", "-X", "theirs", "students")
+    assert list(Lineage(fees.sketch).faults().values()) == [["member"]]
+    fees.repo.commit()
+    assert list(Lineage(fees.sketch).faults().values()) == [["member"]]
+
+
 def test_a_sketch_that_is_not_utf8_is_refused_with_its_line(fees):
     for content, line in ((f"{text()}- Größe.\n".encode("cp1252"), 6), (text().encode("utf-16"), 1)):
         (fees.repo.root / TEXT).write_bytes(content)

@@ -67,6 +67,8 @@ def test_the_audit_reports_what_is_unstated_and_unguarded(taught):
         "fees.py:7: > becomes >=",
         "fees.py:7: 2500 becomes 2501",
     ]
+    taught.advance([CAP | {"id": "just-over", "input": {"amount": 2501, "member": False}}])  # it passes
+    assert len(audit(taught.context, "fees").details["surviving_patches"]) == 1
 
 
 def test_why_and_export_lead_from_a_clause_to_its_counterexample_and_back(taught):

@@ -20,7 +20,6 @@ from jumar.cli.sketch.views import gate_lines, why_lines
 from jumar.errors import explain
 from jumar.sketch.cases.case import digest
 from jumar.sketch.provenance.export import export as write_nodes
-from jumar.sketch.spec import starter
 from jumar.text import count, some
 
 
@@ -45,6 +44,8 @@ def _run(function: Callable[..., Result], project: Project, as_json: bool, **arg
 @click.option("--command", metavar="CMD", help="Or any program: a JSON line in, a JSON line out.")
 def init(project: Project, name: str, as_json: bool, **settings: Any) -> None:
     """Start a sketch in sketches/NAME."""
+    from jumar.sketch.spec import starter  # slow to import, and `why` must start quickly
+
     files = starter.init(project.repository.root, name, **settings)
     if as_json:
         print_json({"sketch": name, "files": files})

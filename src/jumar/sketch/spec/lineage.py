@@ -14,7 +14,7 @@ from functools import cached_property
 from jumar.errors import Rejection
 from jumar.sketch.spec.archive import Counterexample, Revision
 from jumar.sketch.spec.clauses import Clause, added_clauses, clauses_of, conflicts
-from jumar.sketch.spec.commits import Commit, first_commits
+from jumar.sketch.spec.commits import Commit, dropped_in_merges, first_commits
 from jumar.sketch.spec.definition import Sketch
 from jumar.sketch.spec.wording import ALIKE, likeness, rewordings, stems
 from jumar.text import clip, some
@@ -62,7 +62,7 @@ class Lineage:
             found[f"{path}:{lines.start}: there are conflict markers{around}. Finish the merge."] = keys
         for key, case in active.items():
             relink = f"jumar sketch relink {sketch.name} {shlex.quote(case.id)}"
-            for text in (text for text in self.traces[key].lost if text in self._recorded):
+            for text in (text for text in self.traces[key].lost if self._is_guarded(text)):
                 problem = f'{path} has lost a clause of the counterexample {case.id}: "{clip(text, 300)}"'
                 advice = f"If that is on purpose: {relink} (--line N | --removed --text WHY)"
                 found[f"{problem}\nPut it back. {advice}"] = [key]
@@ -137,15 +137,28 @@ class Lineage:
         recorded = [text for text in missing if text in self._recorded]
         unrecorded = [text for text in missing if text not in self._recorded]
         new = [clause for clause in self.clauses if clause.text not in self._recorded]
+        questions, rules = ([each.text for each in new if each.is_open == kind] for kind in (True, False))
         return (
-            rewordings(unrecorded, [clause.text for clause in self.clauses], CLOSELY_ALIKE)
-            | rewordings(
-                recorded, [clause.text for clause in new if clause.is_open], CLOSELY_ALIKE, self._may_replace
-            )
-            | rewordings(
-                recorded, [clause.text for clause in new if not clause.is_open], ALIKE, self._may_replace
-            )
+            rewordings(unrecorded, [each.text for each in self.clauses], CLOSELY_ALIKE, self._not_merged_over)
+            | rewordings(recorded, questions, CLOSELY_ALIKE, self._may_replace)
+            | rewordings(recorded, rules, ALIKE, self._may_replace)
         )
+
+    def _is_guarded(self, text: str) -> bool:
+        """Say whether a missing clause is a fault. The first release kept no record of honest removals."""
+        return text in self._recorded or bool(self._dropped_for(text))
+
+    def _not_merged_over(self, was: str, now: str) -> bool:
+        return all(now not in other.wordings for other in self._dropped_for(was))
+
+    def _dropped_for(self, text: str) -> list[Commit]:
+        """Return the other side of each merge that dropped a clause, if it lacked the counterexample."""
+        owners = self._owners.get(text, [])
+        return [other for gone, other in self._merges if text in gone and other.keys.isdisjoint(owners)]
+
+    @cached_property
+    def _merges(self) -> list[tuple[set[str], Commit]]:
+        return list(dropped_in_merges(self.sketch))
 
     def _may_replace(self, was: str, now: str) -> bool:
         """Say no if `now` was first committed beside `was`, or on a branch without its counterexample."""
