@@ -11,6 +11,7 @@ from jumar.project import Project
 from jumar.sketch import Answer, Case, advance, propose, why, withdraw
 from jumar.sketch.cases.case import FieldComparison
 from jumar.sketch.decisions.rulings import retire
+from jumar.sketch.events import CycleClosed, Settled
 from jumar.sketch.spec.archive import Approval, Archive
 from jumar.sketch.spec.known import EnforcedCases, Known, parse_known, passing_files
 from support.repos import Repo
@@ -81,6 +82,28 @@ def test_a_broken_passing_case_reaches_the_developer_only_as_a_defect(fees):
     assert person.seen[1].raised.details["breaks"] == ["MARK"]
     assert "fails 1 other case" in fees.prompt(result, 2)
     assert ["MARK" in fees.prompt(result, call) for call in (1, 2, 3)] == [False, False, True]
+
+
+def test_known_cases_that_already_fail_each_get_a_cycle(fees):
+    assert fees.advance([PLAIN, PAYING]).final
+    fees.repo.write({"fees.py": GREEDY["fees.py"]})
+    result = fees.advance(None, {"fees.py": code("member")}, person=ruling("defect", None))
+    assert (result.details["defects"], result.details["revisions"]) == (["plain"], 1)
+    assert result.reason.message.startswith("Case MARK-paying fails")
+
+
+def test_a_dismissal_that_the_first_release_kept_in_the_ledger_is_filed(fees):
+    result = fees.advance([MEMBER], person=ruling(None))
+    fees.project.decide(result.details["decision"], "dismiss", text="Not ours.", by="Owner")
+    journal, case = fees.project.store.runs.journal(result.run), Case(**MEMBER)
+    about = {"wording": fees.sketch.spec_hash, **fees.context.history("fees").about}
+    journal.record(Settled(claim=case.claim, case=case, choice="dismiss", **about))
+    journal.record(CycleClosed(number=1, why="dismissed"))
+    assert fees.advance(None, person=ruling(None)).details["set_aside"] == ["member-1"]
+    (dismissed,) = fees.sketch.known.having("dismissed")
+    assert (dismissed.file.approved.by, dismissed.file.approved.why) == ("Owner", "Not ours.")
+    withdraw(fees.context, "fees", "member-1", by="Owner")
+    assert fees.advance(None, person=ruling(None)).verdict == "escalated"
 
 
 def test_a_person_lets_a_new_rule_overturn_passing_cases_and_can_take_that_back(fees):

@@ -151,7 +151,7 @@ class Cycle:
             "rule": self.brief.rule,
             "removed": added_clauses(candidate.text, base.text),
             "failing": (failing := failed_ids(outcomes := self._gate(candidate)[1])),
-            "breaks": failed_ids(self.known.outcomes(candidate))[:MAX_NAMED],
+            "breaks": failed_ids(self.known.broken(candidate))[:MAX_NAMED],
             "outputs": [] if failing or self.run.reviewer else _outputs(outcomes[: len(self.cases)]),
         }
         cause = f" for {self.cases[0].id}" if self.cases else ""

@@ -44,9 +44,17 @@ class KnownGuard:
             }
         return self._outcomes[candidate.tree]
 
+    def broken(self, candidate: Sketch) -> list[CaseOutcome]:
+        """Return the candidate's failures. A case that already failed is left for a cycle of its own."""
+        failed = [outcome for outcome in self.outcomes(candidate) if not outcome.passed]
+        if not (failed and self.base.has_code):
+            return failed
+        before = self.run.runner.run(self.base, [outcome.case for outcome in failed])
+        return [now for now, was in zip(failed, before, strict=True) if was.passed]
+
     def check(self, candidate: Sketch, revision: int) -> Breach | None:
         """Return why the candidate cannot be accepted, or None if it breaks only cases that are deferred."""
-        broken = [o for o in self.outcomes(candidate) if not o.passed and o.case.id not in self._deferred]
+        broken = [outcome for outcome in self.broken(candidate) if outcome.case.id not in self._deferred]
         if broken and self.may_retry and not self.base.settings.spec_first:
             self.may_retry = False
             problem = f"The code now fails {count(len(broken), 'other case')} that passed before."

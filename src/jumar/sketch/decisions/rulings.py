@@ -98,7 +98,7 @@ def with_unfiled_rulings(run: SketchRun, sketch: Sketch) -> Sketch:
         decisions = [inbox.find(settled.proposal)] if settled.proposal else inbox.of_run(entry.run)
         ruled = [d for d in decisions if d.choice == settled.choice and case_of(d).id == settled.case.id]
         answer = ruled[-1].answer if ruled else None
-        approval = answer and run.approvals.approval(answer, answer.text)
+        approval = run.approvals.approval(answer, answer.text) if answer else None
         files.append(
             known.ruling("defect" if settled.choice == "defect" else "dismissed", settled.case, approval)
         )
