@@ -116,7 +116,7 @@ TYPED = {
     "src/fees.ts": """
 import { Order, Band } from "@/shared";
 class Quote { constructor(public fee: number, readonly band: Band) {} }
-let calls = 0;
+let calls = require("fs").existsSync(`${__dirname}/types.ts`) ? 0 : 9;
 export default async function fee({ amount }: Order): Promise<Quote> {
   return new Quote(amount * ++calls, Band.Low);
 }""",

@@ -25,7 +25,8 @@ _ENTRY = re.compile(r"[^\W\d][\w.-]*:[^\W\d][\w.]*")
 _BOOT = "import sys; sys.path[0] = sys.argv.pop(1); from jumar_guest.server import main; main()"
 _RUNTIME = Path(__file__).with_name("runtime")
 _NODE_RUNTIME = Path(__file__).with_name("node")
-_NODE = ("node", "--experimental-vm-modules", "--experimental-import-meta-resolve", "--no-warnings")
+_NODE = ["node", "--experimental-vm-modules", "--experimental-import-meta-resolve", "--no-warnings"]
+_NODE += ["--no-compilation-cache"]  # with it, each new copy of a module loads more slowly than the last
 _VARIABLES = {
     "PATH": os.defpath,
     "LANG": "C.UTF-8",

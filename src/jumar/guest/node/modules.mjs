@@ -29,7 +29,9 @@ function noted(file, exported) {
 // Returns { text } for an ES module, or { run } for a function that fills in `module.exports`.
 function sourceOf(file) {
   if (!sources.has(file)) {
-    const written = readFileSync(file, "utf8").replace(/^\uFEFF/, "").replace(/^#!/, "//");
+    const written = readFileSync(file, "utf8")
+      .replace(/^\uFEFF/, "")
+      .replace(/^#!/, "//");
     sources.set(file, parsed(needsCompiler(file) ? compiled(written, file) : written, file));
   }
   return sources.get(file);
@@ -48,7 +50,11 @@ function parsed(text, file) {
   // TypeScript that is built as CommonJS may use these beside `import`.
   const isFree = (name) => text.includes(name) && !new RegExp(`(const|let|var|function|as) +${name}\\b`).test(text);
   const used = needsCompiler(file) ? ["require", "__filename", "__dirname"].filter(isFree) : [];
-  return { text: used.length ? `const { ${used} } = import.meta; ${text}` : text };
+  return {
+    text: used.length
+      ? `const { ${used.map((name) => `${name.replace("__", "")}: ${name}`)} } = import.meta; ${text}`
+      : text,
+  };
 }
 
 function asModule(exported, fallback) {
@@ -58,7 +64,7 @@ function asModule(exported, fallback) {
   });
 }
 
-let current;
+let current; // a CommonJS file is compiled once, so its `import()` has to look up the present case
 
 export class Modules {
   #commonjs = new Map();
@@ -95,20 +101,22 @@ export class Modules {
     // To TypeScript, the default export of compiled CommonJS is its `exports.default`.
     const unwrapped = (all) => (typed && all?.__esModule && "default" in all ? { default: all.default } : {});
     if (!isOwn(file)) {
-      const library = noted(file, file.endsWith(".json") ? { default: createRequire(file)(file) } : await import(urlOf(file)));
+      const library = file.endsWith(".json") ? { default: createRequire(file)(file) } : await import(urlOf(file));
+      noted(file);
       return asModule({ ...library, ...unwrapped(library.default) }, library.default);
     }
     if (needsCompiler(file)) await compilerFor(file);
     const { text } = sourceOf(file);
     if (text === undefined) return asModule(unwrapped(this.#required(file)), this.#required(file));
-    const [filename, folder] = [file, dirname(file)];
     try {
       return new vm.SourceTextModule(text, {
         identifier: file,
         importModuleDynamically: (specifier) => this.imported(specifier, file),
         initializeImportMeta: (meta) =>
           Object.assign(meta, {
-            ...{ url: urlOf(file), filename, dirname: folder, __filename: filename, __dirname: folder },
+            url: urlOf(file),
+            filename: file,
+            dirname: dirname(file),
             resolve: (specifier) => urlOf(resolveRequire(specifier, file)),
             require: this.#require(file),
           }),
@@ -146,7 +154,9 @@ export class Modules {
   #addTypeExport(error) {
     const [, specifier, name] = MISSING_EXPORT.exec(error?.message) ?? [];
     const files = this.#specifiers.filter(([each, file]) => each === specifier && needsCompiler(file));
-    const declared = new RegExp(`\\b(type|interface|namespace|declare \\w+) +${name?.replaceAll("$", "\\$")}\\b|export +(type +\\{|\\*)`);
+    const declared = new RegExp(
+      `\\b(type|interface|namespace|declare \\w+) +${name?.replaceAll("$", "\\$")}\\b|export +(type +\\{|\\*)`,
+    );
     const declaring = files.filter(([, file]) => declared.test(readFileSync(file, "utf8")));
     const source = declaring.map(([, file]) => sources.get(file)).find((each) => each && !each.types?.includes(name));
     if (!source) return false;

@@ -5,7 +5,10 @@ import { dirname, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { needsCompiler, optionsIn } from "./compilers.mjs";
 
-const [SCRIPTS, TYPED] = [[".js", ".json", ".mjs", ".cjs", ".jsx"], [".ts", ".tsx"]];
+const [SCRIPTS, TYPED] = [
+  [".js", ".json", ".mjs", ".cjs", ".jsx"],
+  [".ts", ".tsx"],
+];
 const known = new Map();
 
 // Each of these returns a real path, or the name of one of Node's own modules.

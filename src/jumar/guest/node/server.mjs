@@ -19,7 +19,7 @@ const chunk = Buffer.alloc(1 << 16);
 
 function write(line) {
   const bytes = Buffer.from(`${line}\n`);
-  for (let sent = 0; sent < bytes.length; ) sent += writeSync(output, bytes, sent);
+  for (let sent = 0; sent < bytes.length;) sent += writeSync(output, bytes, sent);
 }
 
 const send = (...message) => write(stringify(message));
