@@ -10,7 +10,7 @@ from jumar.records import json_files, reader, yaml_files
 from jumar.records.reader import read_records
 from jumar.records.tasks import TaskKind
 from jumar.sketch import CaseFile
-from support.records import write_records
+from support.records import write_records, write_workbook
 
 QUESTIONS = TaskKind(["question"])
 ALIASES = "- a\n- k0: &a0 [x]\n" + "".join(f"  k{n + 1}: &a{n + 1} [{f'*a{n}, ' * 50}]\n" for n in range(9))
@@ -37,6 +37,7 @@ def read(folder, name, content):
         ("q.csv", "Our questions, in full|\nid|question\n1|Who, me?\nID|QUESTION\n2|Où?", [3, 5]),
         ("q.csv", "question;a, b, c\nWho, me?\nOù?", [2, 3]),
         ("q.yml", "# A comment\n- Who, me?\n---\nQuestion: Où?", [2, 4]),
+        ("q.yml", "name: Ours\ntasks:\n  - Who, me?\n  - question: Où?\n    tasks: [1]", [3, 4]),
         ("q.json", '"Who, me?"\n{\n  "question": "Où?"\n},', [1, 2]),
         ("q.csv", "question\nWho, me?\nOù?\n", [2, 3]),
     ],
@@ -98,6 +99,14 @@ def test_cells_that_keep_their_spaces_may_still_follow_a_padded_delimiter(tmp_pa
     (tmp_path / "q.csv").write_text('id, question\n7, "  Who, me?"')
     (record,) = read_records(tmp_path / "q.csv", TaskKind(["question"], keep_spaces=True))
     assert record.values == {"id": "7", "question": "  Who, me?"}
+
+
+def test_a_workbook_of_tasks_is_read_as_its_table(tmp_path):
+    path = write_workbook(
+        tmp_path / "q.xlsx", [["Ours"], ["ID", "Question"], [7, " Who, me?"], [], [None, "Où?"]]
+    )
+    records = [(record.line, dict(record.values)) for record in read_records(path, QUESTIONS)]
+    assert records == [(3, {"id": "7", "question": "Who, me?"}), (5, {"question": "Où?"})]
 
 
 PIECES = [*'{}[]",;:-|&*\t\r\n \0\\1é', "question", "id", "input", "expected", "<<", "\ufeff", "\udcff"]

@@ -39,6 +39,7 @@ SOUND = {
     "reset.csv": f",index,{HEADER.replace('input.', '')}\n0,0,a,1.5,007,True,0,NO\n1,1,b,-2,,False,[1],é",
     "merged.csv": f"ID,Inputs,,,Expected output\n,amount,zip,member,fee,country\n{ROWS}",
     "captions.csv": f",Order,,,Expected,\nid,amount,zip,member,fee,country\n{ROWS}",
+    "half.csv": f"id,Input,,,Expected fee,Expected country\n,amount,zip,member,,\n{ROWS}",
     "levels.csv": f",input,input,input,expected,expected\n,amount,zip,member,fee,country\nid,,,,,\n{ROWS}",
     "note.csv": f"{HEADER},Expected by\na,1.5,007,true,0,NO,Friday\nb,-2,,false,[1],é,",
     "listed.yaml": "title: Fees\ncases:\n" + "".join(f"  - {line}\n" for line in LINES),

@@ -116,6 +116,13 @@ def test_the_developer_may_reword_a_clause_past_recognition_again_and_again():
     assert lost(sketch, markdown(*FIRST, CAPPED, STUDENTS)) == ["member", "guest"]
 
 
+@pytest.mark.parametrize("rule", ["Cap it.", "Not even members pay more than that."])
+@pytest.mark.parametrize("reworded", ["Members never pay anything.", "Subscribers are exempt."])
+def test_the_new_clause_is_told_from_a_rewording_however_the_rule_was_put(rule, reworded):
+    sketch = learn(taught_in_turn(member=FREE), "cap", rule, markdown(*FIRST, reworded, CAPPED))
+    assert origins(sketch) == {reworded: ["member"], CAPPED: ["cap"]}
+
+
 def test_a_superseded_rule_and_an_open_question_may_go_and_a_rule_that_returns_is_guarded():
     flat, question = "Members pay a flat 1.", "\n## Open\n\n- Family cards.\n"
     sketch = learn(sketch_of(markdown(*FIRST), {}), "member", FREE, markdown(*FIRST, FREE) + question)

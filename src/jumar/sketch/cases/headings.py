@@ -48,7 +48,7 @@ def joined(top: list[str], below: list[str], interface: Interface) -> list[str] 
             is_clear |= bool(heading) and not group and (bool(sub) or folded(heading) == "id")
         elif group or spans or following in ("", heading):
             headings.append(f"{group[1]}.{sub}" if group and not _is_explicit(sub) else sub)
-            grouped |= bool(group) and over.lower().startswith("expected")
+            grouped |= bool(group)
             is_clear |= spans or (over.lower().startswith("input") and folded(sub) in interface.inputs)
         else:
             return None

@@ -206,8 +206,12 @@ def _changes(old: list[str], new: list[str], rule: str) -> dict[str, list[str]]:
     """Return the new wordings of each clause that an edit changed. One that it removed has none."""
     before, after = set(old), set(new)
     gone, added = [text for text in old if text not in after], [text for text in new if text not in before]
-    # With a clause to spare, the one most like the rule is the rule, however like an old clause it is too.
-    stated = max(added, key=lambda text: likeness(text, rule)) if len(added) > len(gone) else None
+
+    def novelty(text: str) -> float:
+        return likeness(text, rule) - max((likeness(text, was) for was in gone), default=0)
+
+    # With a clause to spare, one of them states the new rule, and must not pass for a rewording.
+    stated = max(reversed(added), key=novelty) if len(added) > len(gone) else None
     found = rewordings(gone, [text for text in added if text != stated])
     taken = {stated, *(now for wordings in found.values() for now in wordings)}
     for _, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
