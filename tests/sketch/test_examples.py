@@ -67,7 +67,7 @@ def test_holes_finds_the_hole_planted_in_the_javascript_example(tmp_path):
 
 def test_the_demo_needs_no_key(tmp_path):
     ran = jumar("demo", "sketch", "--json", "--folder", tmp_path / "demo", cwd=tmp_path)
-    assert (ran.code, ran.json["passed"], ran.json["total"]) == (0, 1, 1)
+    assert (ran.code, ran.json["passed"], ran.json["total"]) == (0, 4, 4)
     assert "must change" in ran.err
 
 
