@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from jumar.errors import UsageError
 from jumar.project import Project
-from jumar.sketch import links, regenerate, relink, run_gate, why
+from jumar.sketch import Answer, links, regenerate, relink, run_gate, why
 from jumar.sketch.cases.case import FieldComparison
 from jumar.sketch.spec.archive import Approval, Archive, Counterexample
 from jumar.sketch.spec.clauses import clauses_of, wordings_of
 from jumar.sketch.spec.lineage import Lineage
 from support.repos import Repo
-from support.sketches import CAP, MEMBER, TEXT, FeesProject, code, knowing, text
+from support.sketches import CAP, MEMBER, TEXT, Agreeable, FeesProject, asking, code, knowing, text
 
 FIRST = "`fee(amount, member)` returns the fee.", "The fee is 2% of the amount."
 FREE, STUDENTS, CAPPED = "Members pay nothing.", "Students pay nothing.", "No fee is above 50."
@@ -205,6 +205,14 @@ def test_a_rule_that_was_written_apart_from_a_lost_one_is_no_rewording_of_it(fee
     fees.repo.commit({TEXT: students + "- Membership is free of charge.\n"})
     assert faults(fees) == ""
     assert why(fees.context, "fees", "member-1")["clauses"][0]["text"] == "Membership is free of charge."
+
+
+def test_a_rewording_that_an_answer_allows_is_on_record_though_it_adds_no_counterexample(fees):
+    reworded = {"fees.py": code("member", "cap"), TEXT: f"{text()}- Subscribers are exempt.\n"}
+    person = Agreeable({"failure": [Answer("counterexample", "Tester", FREE), Answer("defect", "Tester")]})
+    result = fees.advance([MEMBER, CAP], knowing("member"), asking("Which word?"), reworded, person=person)
+    assert result.verdict == "admitted"
+    assert why(fees.context, "fees", "member-1")["clauses"][0]["text"] == "Subscribers are exempt."
 
 
 def test_a_clause_of_the_first_release_is_missed_only_if_a_merge_dropped_it(fees):

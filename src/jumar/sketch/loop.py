@@ -110,7 +110,8 @@ class SketchLoop:
         if opened.case is None:
             cycle = self._cycle(start, list(start.archive.regression.values()), DeveloperBrief())
             outcomes = cycle.until_accepted(opened.first_revision)
-            self._history.write(self._journal, base, with_replies(cycle.draft, outcomes), "generated")
+            draft = Lineage(start).carried_into(cycle.draft)
+            self._history.write(self._journal, base, with_replies(draft, outcomes), "generated")
             self._journal.record_all(cycle.known.deferred)
             return "accepted"
         triage = self._triage(start, opened.case, opened.proposal)

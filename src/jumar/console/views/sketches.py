@@ -17,6 +17,7 @@ from jumar.sketch.events import Consulted
 from jumar.sketch.gate.runner import CaseOutcome, failed_ids
 from jumar.sketch.roles.advisers import review_on_record
 from jumar.sketch.spec.definition import Sketch
+from jumar.sketch.spec.lineage import Lineage
 from jumar.store import Raised, Store
 
 _OPEN_SECTION = re.compile(r"\b(open|holes?|undecided)\b", re.IGNORECASE)
@@ -46,6 +47,7 @@ def show(request: PageRequest, name: str) -> View:
         "name": name,
         "archive": found.archive,
         "contradictions": found.enforced.contradictions(),
+        "faults": list(Lineage(found).faults()),
         "entries": entries,
         "links": links,
         "holes": [link.clause.text for link in links if _OPEN_SECTION.search(link.clause.section)],

@@ -73,6 +73,7 @@ class Triage:
         draft = draft.with_known(known.ruling("superseded", case, by_this) for case in replaced.values())
         if self.choice == "counterexample":
             return self._archived_in(draft, approval, generation)
+        draft = Lineage(self.base).carried_into(draft)  # a person's answer may have changed the text
         if self.archived:  # an archived case that failed again rejoins the regression set
             return None, draft.amended(self.archived, regression=True)
         return None, draft.with_known([known.ruling("defect", self.case, why if why.by else None)])

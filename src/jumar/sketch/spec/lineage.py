@@ -106,6 +106,19 @@ class Lineage:
             open=questions if len(questions) < len(own) else [],  # the rule is among them, wherever it stands
         )
 
+    def carried_into(self, draft: Sketch) -> Sketch:
+        """Return the draft with its rewordings on record, for a change that adds no counterexample."""
+        if draft.text == self.sketch.text:
+            return draft
+        old, new = ([clause.text for clause in clauses_of(each.text)] for each in (self.sketch, draft))
+        changes = self._by_hand | _changes(old, new, "")
+        for key, trace in self.traces.items():
+            own = {was: changes[was] for was in (*self.unexplained(key), *trace.now) if was in changes}
+            if own and (revision := self.sketch.archive.entries[key].revision):
+                revision = revision.model_copy(update={"reworded": revision.reworded | own})
+                draft = draft.amended([key], revision=revision)
+        return draft
+
     @cached_property
     def _current(self) -> set[str]:
         return {clause.text for clause in self.clauses}
