@@ -50,7 +50,8 @@ def why_lines(origins: dict[str, Any], *, everything: bool) -> Iterator[Block | 
         yield Line("", [Span(entry["id"], "strong"), Span(f"  {entry['file']}", "quiet")])
         yield Facts(_entry_facts(entry))
     for ruling in origins["rulings"]:
-        yield Line("", ["\n", Span(ruling["id"], "strong"), Span(f"  {ruling['file']}", "quiet")])
+        yield ""
+        yield Line("", [Span(ruling["id"], "strong"), Span(f"  {ruling['file']}", "quiet")])
         expected = "" if ruling["expected"] is None else shown(ruling["expected"], 300)
         ruled = (ruling["status"].capitalize(), _approval(ruling["approved"]) or "The sketch is spec-first.")
         yield Facts([("Input", shown(ruling["input"], 300)), ("Expected", expected), ruled])
