@@ -15,6 +15,7 @@ from jumar.sketch.gate.runner import CaseOutcome, with_replies
 from jumar.sketch.method import SketchRun
 from jumar.sketch.queue import GIVEN, CaseQueue
 from jumar.sketch.roles.developer import DeveloperBrief
+from jumar.sketch.spec.clauses import conflicts
 from jumar.sketch.spec.lineage import Lineage
 from jumar.store import Decision
 from jumar.workspace.merge import Conflict
@@ -30,12 +31,15 @@ class SketchLoop:
         while True:
             sketch = self._context.read(self.run.name)
             self._history.record_state(sketch, self._journal)
-            Lineage(sketch).require_whole()
+            # A merge loses one of two contradicting rules, and a ruling on their cases settles that.
+            if conflicts(sketch.text) or not sketch.enforced.contradictions():
+                Lineage(sketch).require_whole()
             try:
                 opened = self._unfinished(sketch)
                 if opened is None:
                     sketch, opened = self._open(sketch)
                 if opened is None:
+                    Lineage(sketch).require_whole()
                     return sketch.project_tree
                 self._close(opened, self._settle(sketch, opened))
             except Conflict:
