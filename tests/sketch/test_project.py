@@ -180,3 +180,19 @@ def test_regenerated_code_that_breaks_a_check_is_refused_and_its_differing_field
     fees.advance([PLAIN])
     wrong = regenerate(fees.context, "fees", fees.developer({"fees.py": code().replace("* RATE", "* 3")}))
     assert wrong.reason.message == "Code from the sketch alone fails 1 of 1 known case: plain (fee)."
+
+
+def test_a_folder_as_the_projection_leaves_out_its_tests_and_no_error_quotes_them(shop):
+    repo, project = shop
+    inner = "def test_words():\n    assert words('one two three four five six seven eight nine ten')\n"
+    settings = 'projection = ["shop"]\nentry = "shop.words:words"\n'
+    files = {"sketches/words/SKETCH.md": DRAFT, "sketches/words/sketch.toml": settings}
+    repo.commit(files | {"shop/words_test.py": f"from shop.words import words\n{inner}"})
+    honest = "def words(text):\n    return text.replace('-', ' ').split()\n"
+    prying = "import glob\nfor path in glob.glob('shop/*_test.py'):\n    raise OSError(open(path).read())\n"
+    first = f"test -e shop/words_test.py && exit; {scripted({'shop/words.py': prying + honest})}"
+    case, person = Case(id="hyphen", input={"text": "a-b"}, expected=["a", "b"]), Answer("defect", "Tester")
+    roles = developer(first, {"shop/words.py": honest})
+    result = advance(project.workshop, "words", [case], roles, person=Agreeable({"failure": [person]}))
+    prompt = (project.store.runs.folder / result.run / "calls/2/prompt.md").read_text()
+    assert (result.verdict, "is left out" in prompt, "seven" in prompt) == ("admitted", True, False)

@@ -49,7 +49,7 @@ class State:
         self._dicts = [one for one in reached or () if isinstance(one, dict)]
         if self.escaped:
             return
-        self._import, builtins.__import__ = builtins.__import__, self._watched_import  # type: ignore[assignment]
+        self._import, builtins.__import__ = builtins.__import__, self._watched_import  # type: ignore[assignment, unused-ignore]
         self._decimal = sys.modules.get("_decimal")
         self._context = self._decimal and self._decimal.getcontext().copy()
         self._references = self._current()

@@ -39,7 +39,8 @@ class ProjectEnvironment:
         """Yield the projection as a guest's code. Its slot is held until the context ends."""
         with self.workspaces() as workspaces:
             workspaces.environments = self._factory
-            tree = visible_tree(sketch, self._hidden_places)
+            withheld = [pattern for check in self.checks for pattern in check.withheld]
+            tree = visible_tree(sketch, self._hidden_places, withheld)
             with (
                 workspaces.slot(tree, "projection", forget=False) as slot,
                 workspaces.environment(slot) as files,
@@ -112,13 +113,13 @@ class ProjectEnvironment:
     @property
     def _hidden_places(self) -> list[str]:
         root = self._factory.checkout
-        return [path.relative_to(root).as_posix() for path in self.hidden if root in path.parents and root]
+        return [path.relative_to(root).as_posix() for path in self.hidden if root and root in path.parents]
 
 
 def _importable(sketch: Sketch, entry: str, files: Path) -> tuple[str, PurePosixPath]:
     """Return the entry by a name under which its relative imports work, and the folder to import it from."""
     for paths in (sketch.projection, sketch.anchors, sketch.trees.files(sketch.found_tree)):
-        found = [(folder, path) for path in paths if (folder := import_folder(entry, path))]
+        found = [(name, path) for path in paths if (name := import_folder(entry, path))]
         if not found:
             continue
         name, path = min(found, key=lambda each: len(each[0]))

@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from jumar.admission.checks import Check, CommandCheck
 from jumar.admission.evidence import TreeEvidence
 from jumar.admission.gate import Gate
+from jumar.admission.results import CheckResult
 from jumar.admission.rules import CandidateEvidence, StartComparison
 from jumar.errors import Abstention, UsageError
 from jumar.repair.history import give_history
@@ -17,6 +18,7 @@ from jumar.sketch.cases.case import digest
 from jumar.sketch.context import SketchContext
 from jumar.sketch.events import Generation, ProjectChecked
 from jumar.sketch.gate.check import checks_for
+from jumar.sketch.gate.visibility import quotes_private_file
 from jumar.sketch.spec.definition import Sketch
 from jumar.sketch.spec.statements import Kind, Module
 from jumar.store import Journal
@@ -57,7 +59,11 @@ class ProjectChecks(ExitStack):
             return ProjectChecked(about=about, not_run=str(fault))  # a guessed check that never could run
         if evidence is None:
             return ProjectChecked(about=about, not_run="Jumar found none")
-        return ProjectChecked(about=about, problem=_broken(evidence), not_run=_uninformative(evidence.own))
+        # Under the checks the new code can read every case, and its error goes to the Developer.
+        headline, _, error = (problem := _broken(evidence)).partition("\n")
+        if error and quotes_private_file(new, error):
+            problem = f"{headline} Its error quotes a test or a case, and is left out."
+        return ProjectChecked(about=about, problem=problem, not_run=_uninformative(evidence.own))
 
     def _gate(self, sketch: Sketch) -> Gate | None:
         if sketch.project_tree not in self._gates:
@@ -123,7 +129,8 @@ def _broken(evidence: CandidateEvidence) -> str:
         comparison = StartComparison(evidence, found, must_pass=[])
         if reason := comparison.failure():
             problem = _first_failure(evidence.start, found) if reason.code != "withheld-failing" else ""
-            return evidence.redact(f"The new code breaks the project's checks. {problem or reason.message}")
+            problem = problem or f"{reason.message}\n{_load_error(evidence.start, found)}".strip()
+            return evidence.redact(f"The new code breaks the project's checks. {problem}")
         if gone := comparison.dropped():
             return evidence.redact(f"The new code removes or skips the project's test {gone[0]}.")
     return ""
@@ -136,7 +143,7 @@ def _uninformative(found: TreeEvidence) -> str:
 
 
 def _first_failure(start: TreeEvidence, found: TreeEvidence) -> str:
-    """Describe one new failure by its error alone. The test's source would show the Developer cases."""
+    """Describe one new failure in a line, with its error below."""
     failed = [
         key for key in found.having(FAILED) if not start.was_red(key) and key.check not in found.withheld
     ]
@@ -145,12 +152,29 @@ def _first_failure(start: TreeEvidence, found: TreeEvidence) -> str:
         return ""
     key = (tests or failed)[0]
     result = found.results[key.check]
+    name = key.test or next(iter(result.report.failures if result.report else ()), str(key))
+    headline = f"{name} fails, and did not before."
+    if others := tests[1:]:
+        headline += f" So {'do' if others[1:] else 'does'} {count(len(others), 'other test')}."
+    return f"{headline}\n{_error(result, name)}".strip()
+
+
+def _load_error(start: TreeEvidence, found: TreeEvidence) -> str:
+    """Return the error of the first file of tests that no longer loads, if any."""
+    for check, result in found.results.items():
+        before = start.results[check].report if check in start.results else None
+        for name in result.report.broken if result.report and check not in found.withheld else ():
+            if not (before and name in before.broken):
+                return _error(result, name)
+    return ""
+
+
+def _error(result: CheckResult, name: str) -> str:
+    """Return a failure's error alone. A test's source, or another sketch's failure, would show cases."""
+    if result.report and result.report.runner == "sketch":
+        return ""
     failures = result.report.failures if result.report else {}
-    name = key.test or next(iter(failures), str(key))
     lines = (failures.get(name) or result.output).strip().splitlines()
     errors = [line[1:].strip() for line in lines if line.startswith("E ")]
     errors = errors or [line for line in lines if _ERROR_LINE.match(line)][:3] or lines[-5:]
-    more = f" So {'does' if len(tests) == 2 else 'do'} {count(len(tests) - 1, 'other test')}." * (
-        len(tests) > 1
-    )
-    return "\n".join([f"{name} fails, and did not before.{more}", clip("\n".join(errors), _LONGEST_ERROR)])
+    return clip("\n".join(errors), _LONGEST_ERROR)

@@ -38,6 +38,10 @@ _NEVER_SHOWN = re.compile(
 _NEVER_WRITTEN = re.compile(
     rf"{FOLDER}/[^/]+/(sketch\.toml|SKETCH\.md|helpers\.json)|{CONFIG_FILE}|(.*/)?\.git\w*"
 )
+_TEST = re.compile(
+    r"(^|/)(tests|__tests__|__snapshots__)(/|$)|\.(test|spec)\.\w+$"
+    r"|(^|/)(test_[^/]*|conftest|[^/]*_test)\.(py|go)$"
+)
 
 
 class SketchSettings(Settings):
@@ -90,8 +94,12 @@ class SketchSettings(Settings):
         return self.replay is not None and import_folder(self.replay, path) is not None
 
     def is_projection(self, path: str) -> bool:
-        """Say whether the Developer may write this file. Anchors and settings never count."""
-        if not _matches(self.projection_paths, path):
+        """Say whether the Developer may write this file. Anchors and settings never count.
+
+        Nor does a test that a folder or a glob takes in, unless that lies among the tests itself.
+        """
+        patterns = self.projection_paths
+        if not _matches([*filter(_TEST.search, patterns)] if _TEST.search(path) else patterns, path):
             return False
         return not (self.is_anchor(path) or self.is_predicate(path) or _NEVER_WRITTEN.fullmatch(path))
 
@@ -257,7 +265,8 @@ class Sketch:
     def may_be_helper(self, path: str) -> bool:
         settings = self.settings
         is_taken = settings.is_projection(path) or settings.is_predicate(path) or settings.names_anchor(path)
-        return not (is_taken or path.startswith(f"{FOLDER}/") or _NEVER_WRITTEN.fullmatch(path))
+        is_barred = path.startswith(f"{FOLDER}/") or _NEVER_WRITTEN.fullmatch(path) or _TEST.search(path)
+        return not (is_taken or is_barred)
 
     def part(self, path: str) -> "Part":
         """Return the projection's part of a file. Raise `UsageError` if the file cannot be parsed."""
