@@ -1,7 +1,9 @@
 """The known cases beside the archive, and the rulings that change them."""
 
+import json
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -48,7 +50,7 @@ def waiting(fees):
 def test_two_clones_merge_what_they_know_and_no_edit_of_it_is_admitted(fees, tmp_path):
     fees.repo.git("clone", "-q", ".", tmp_path / "clone")
     fees.advance([PLAIN, MEMBER], {"fees.py": code("member")}, person=ruling("defect"))
-    fees.repo.commit()
+    fees.repo.commit({"mine.py": ""})
     with Project.open(tmp_path / "clone") as project:
         clone = FeesProject(Repo(tmp_path / "clone"), project)
         clone.advance([PLAIN, CAP], person=ruling("dismiss"))
@@ -61,11 +63,14 @@ def test_two_clones_merge_what_they_know_and_no_edit_of_it_is_admitted(fees, tmp
 
         (path,) = (path for path in clone.sketch.inside("known") if "defect" in path)
         forged = clone.sketch.known.ruling("dismissed", Case(**MEMBER), Approval(by="An agent")).serialised()
+        overruling = {"status": "passing", "overrules": [Path(path).stem], "cases": []}
         for files, outcome in [
             ({"fees.py": code()}, "rejected"),
             ({"fees.py": code(), path: None}, "rejected"),
             ({"fees.py": code(), "sketches/fees/known/new.json": forged.decode()}, "escalated"),
             ({path: None}, "escalated"),
+            ({"sketches/fees/known/new.json": json.dumps(overruling)}, "escalated"),
+            ({"sketches/fees/helpers.json": '{"files": ["mine.py"]}'}, "rejected"),
         ]:
             clone.repo.write(files)
             assert project.verify().verdict == outcome, files
@@ -73,6 +78,25 @@ def test_two_clones_merge_what_they_know_and_no_edit_of_it_is_admitted(fees, tmp
             clone.repo.git("clean", "-fdq")
     fees.repo.git("pull", "-q", tmp_path / "clone")
     assert fees.advance([CAP], person=ruling(None)).details["set_aside"] == ["cap-1"]
+
+
+def test_the_first_cases_of_a_sketch_are_enforced_in_the_change_that_adds_them(fees):
+    (file,) = passing_files([Case(**MEMBER)])
+    fees.repo.write({"sketches/fees/known/first.json": file.serialised().decode()})
+    result = fees.project.verify(checks=["true"])
+    assert (result.verdict, "member-1" in result.reason.message) == ("rejected", True)
+
+
+def test_a_person_approves_the_wording_and_the_review_at_once_unless_an_output_changes(fees):
+    def at_once():
+        return Agreeable({"sketch-change": [Answer("approve", "Tester", with_review=True)]})
+
+    person = at_once()
+    assert fees.advance([MEMBER], knowing("member"), person=person).verdict == "admitted"
+    assert person.kinds == ["failure", "sketch-change"]
+    person, more = at_once(), code("member", "cap").replace("50}", "50, 'note': 'capped'}")
+    assert fees.advance([CAP], {TEXT: text("member", "cap")}, {"fees.py": more}, person=person).final
+    assert person.kinds == ["failure", "sketch-change", "review"]
 
 
 def test_a_broken_passing_case_reaches_the_developer_only_as_a_defect(fees):

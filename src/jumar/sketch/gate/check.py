@@ -75,6 +75,13 @@ class SketchCheck:
                 tests[names[key]] = TestOutcome.PASSED if outcome.passed else TestOutcome.FAILED
                 if not outcome.passed:
                     failures[names[key]] = _failure(outcome)
+                elif not candidate.enforced.holds(outcome.case):  # no later change would be held to it
+                    tests[names[key]] = TestOutcome.SKIPPED
+        if taken := sorted(
+            {*candidate.helpers} & start.trees.files(start.found_tree).keys() - {*start.projection}
+        ):
+            advice = f"To let the Developer rewrite it, add it to `projection` in {start.settings_path}."
+            failures[start.helpers_path] = f"{taken[0]} was there before, so it is no helper. {advice}"
         faults = Lineage(candidate).faults() if candidate.text_path in candidate.files else {}
         for fault, keys in faults.items():
             for name in [names[key] for key in keys] or [candidate.text_path]:
@@ -148,6 +155,9 @@ def approved_start(base: Context, start: str, candidate: str) -> str:
         context.history(name).record_state(sketch)
         if sketch.settings_path not in before:
             edits |= {path: entry for path, entry in sketch.files.items() if sketch.is_record(path)}
+        elif not context.read(name, start).enforced:  # without its first cases, it would have no check
+            added = [path for folder in ("archive", "known", "replies") for path in sketch.inside(folder)]
+            edits |= {path: sketch.files[path] for path in added if path not in before}
         edits |= _approved(context, sketch, before)
     return trees.edit(start, edits)
 
