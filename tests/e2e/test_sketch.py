@@ -81,8 +81,11 @@ def test_ten_cycles_take_at_most_25_commands(tmp_path):
         for n in range(1, 11)
     ]
     cases = case_file(tmp_path / "cases.jsonl", PLAIN, *free)
-    developer = f"""sed -n 's/^A person has approved a new rule: /- /p' >> {TEXT}
-    echo "def fee(amount, member): return {{'fee': (amount > $JUMAR_REVISION) * amount / 50}}" > fees.py"""
+    # Its first and its third call write the rule with wrong code, so two cycles need a repair.
+    developer = f"""rule=$(sed -n 's/^A person has approved a new rule: //p')
+    grep -qF "$rule" {TEXT} || echo "- $rule" >> {TEXT}
+    free=$(grep -c Parcel {TEXT}); case $JUMAR_REVISION in 1) free=0;; 3) free=unknown;; esac
+    echo "def fee(amount, member): return {{'fee': (amount > $free) * amount / 50}}" > fees.py"""
 
     def jumar(*arguments):
         commands.append(arguments)

@@ -301,7 +301,7 @@ def conclude(
     if review is None:
         review = method_of(found).applies and found.started.plan["run"].get("review")
     if as_json or not (review and at_terminal()):
-        finish(project, result, as_json)
+        finish_or_ask(project, result, as_json)
     from jumar.cli.review import ask_until_settled
 
     say("", headline(result), *summary(project.report(result.run)))

@@ -4,13 +4,14 @@ A cycle that stops for a person runs again from its start. It reads its earlier 
 ledger, so it reaches the same place at no cost.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jumar.agents.protocol import Unparsed
 from jumar.errors import Abstention, Rejection
-from jumar.sketch.cases.case import Case, digest
+from jumar.records.outputs import is_whole
+from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.decisions.guarding import MAX_NAMED, KnownGuard
 from jumar.sketch.events import AcceptedWithReview, Attempt
 from jumar.sketch.gate.runner import CaseOutcome, failed_ids
@@ -146,13 +147,16 @@ class Cycle:
         if candidate.spec_hash == self.draft.spec_hash:
             return None
         base, path = self.base, self.base.text_path
+        outcomes = self._gate(candidate)[1]
         details = {
             "diff": base.trees.diff(base.tree, candidate.tree, [path]),
             "rule": self.brief.rule,
             "removed": added_clauses(candidate.text, base.text),
-            "failing": (failing := failed_ids(outcomes := self._gate(candidate)[1])),
+            "failing": failed_ids(outcomes),
             "breaks": failed_ids(self.known.broken(candidate))[:MAX_NAMED],
-            "outputs": [] if failing or self.run.reviewer else _outputs(outcomes[: len(self.cases)]),
+            "outputs": []
+            if self.run.reviewer
+            else _outputs(map(self._repaired, outcomes[: len(self.cases)])),
         }
         cause = f" for {self.cases[0].id}" if self.cases else ""
         cause += f", which supersedes {some(self.supersedes)}" if self.supersedes else ""
@@ -166,6 +170,14 @@ class Cycle:
             shown = self.run.context.store.inbox.find(answer.id).raised.details
             self._reviewed_with_wording = answer, shown.get("outputs", [])
         return None
+
+    def _repaired(self, outcome: CaseOutcome) -> CaseOutcome:
+        """Return the outcome that a repair must bring about, so that its review can go with the wording."""
+        checked, output = outcome.case.checked, outcome.output or {}
+        wrong = self.base.comparison.differences(checked, output)
+        if wrong and (is_whole(checked) or is_whole(output)):
+            return replace(outcome, output=checked)
+        return replace(outcome, output=output | {name: checked[name] for name in wrong})
 
     def _review(self, outcomes: list[CaseOutcome], revision: int) -> Reason | None:
         """Return why the review fails, or None. A person decides, unless the reviewer passes every output."""
@@ -191,11 +203,13 @@ class Cycle:
         decision = self.run.approvals.ask(self.base, kind, about, summary, details)
         if kind == "review" and self._reviewed_with_wording and not (decision.closed or details["doubts"]):
             accepted, outputs = self._reviewed_with_wording
-            if digest(outputs) == digest(decision.raised.details["outputs"]):
+            if not FieldComparison().differences(
+                {"all": outputs}, {"all": decision.raised.details["outputs"]}
+            ):
                 decision = self.run.context.store.inbox.decide(decision.id, "pass", by=accepted.by)
                 self.run.journal.watch(self.run.approvals.wait(decision))
         return self.run.approvals.wait(decision)
 
 
-def _outputs(outcomes: Sequence[CaseOutcome]) -> list[dict[str, Any]]:
+def _outputs(outcomes: Iterable[CaseOutcome]) -> list[dict[str, Any]]:
     return [{"id": one.case.id, "input": one.case.input, "output": one.observed} for one in outcomes]

@@ -271,7 +271,9 @@ class SketchReport(Report[SketchDetails]):
             yield Output(details["text"])
         if outputs := details.get("outputs"):
             rows = [[one["id"], _value(one["input"]), _value(one["output"])] for one in outputs]
-            yield Table(["CASE", "INPUT", "OUTPUT"], rows)
+            yield Table(
+                ["CASE", "INPUT", "OUTPUT ONCE REPAIRED" if details.get("failing") else "OUTPUT"], rows
+            )
         yield Facts(_decision_facts(kind, details))
 
     def _page_of(self, call: AgentCalled) -> str:
@@ -323,7 +325,8 @@ def _decision_facts(kind: str, details: dict[str, Any]) -> Rows:
     yield "Removes", details.get("removed", [])
     yield "Also breaks" if kind == "failure" else "Breaks", some(details.get("breaks", []), 10)
     yield "Still fails", details.get("failing", [])
-    if details.get("failing") or (kind == "question" and details["case"]):
+    active = [one["id"] for one in details.get("outputs", [])[:1]]
+    if details.get("failing", active) not in ([], active) or (kind == "question" and details["case"]):
         retire = f"jumar sketch retire {details['sketch']} ID --text WHY"
         yield "", f"If a new rule overturns an earlier counterexample: {retire}"
     yield "Reviewer", [f"{d['id']}: {d['verdict']}. {d['reason']}" for d in details.get("doubts", [])]

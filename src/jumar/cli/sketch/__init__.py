@@ -12,7 +12,7 @@ from jumar import Project, Result, UsageError, Verdict
 from jumar import sketch as api
 from jumar.cli.inbox import finish_or_ask, in_full
 from jumar.cli.options import COUNT, by_option, parsed_json, parsed_output
-from jumar.cli.screen import finish, print_json, progress, say
+from jumar.cli.screen import at_terminal, finish, print_json, progress, say
 from jumar.cli.sketch.adopt import adopt
 from jumar.cli.sketch.deciding import Terminal
 from jumar.cli.sketch.options import command_of
@@ -64,9 +64,8 @@ def advance(project: Project, as_json: bool, **arguments: Any) -> None:
 
     Each accepted generation is written to the work tree, uncommitted.
     """
-    at_terminal = not as_json and sys.stdin.isatty() and sys.stdout.isatty()
     with Terminal(project) as terminal:
-        person = terminal.decide if at_terminal else None
+        person = terminal.decide if at_terminal() and not as_json else None
         result = api.advance(project.workshop, person=person, watch=terminal.watch, **arguments)
     finish_or_ask(project, result, as_json)
 

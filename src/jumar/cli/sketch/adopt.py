@@ -1,12 +1,11 @@
 """`jumar sketch adopt`."""
 
-import sys
-
 import click
 
 from jumar import sketch as api
+from jumar.cli.inbox import finish_or_ask
 from jumar.cli.options import agent_options, cap_options, json_option, open_project
-from jumar.cli.screen import finish
+from jumar.cli.screen import at_terminal
 from jumar.cli.sketch.deciding import Terminal
 from jumar.config import AgentSettings, Caps
 
@@ -26,10 +25,9 @@ def adopt(
     For JavaScript or TypeScript, give the file's path, as in src/parse.ts:parse.
     """
     project, roles = open_project(), api.Roles(developer=agent)
-    at_terminal = not as_json and sys.stdin.isatty() and sys.stdout.isatty()
     with Terminal(project) as terminal:
-        person = terminal.decide if at_terminal else None
+        person = terminal.decide if at_terminal() and not as_json else None
         result = api.adopt(
             project.workshop, function, name, roles, person=person, caps=caps, watch=terminal.watch
         )
-    finish(project, result, as_json)
+    finish_or_ask(project, result, as_json)

@@ -35,6 +35,8 @@ class Terminal(ExitStack):
     def decide(self, decision: Decision) -> Answer | None:
         self.close()
         meanings = decision.meanings | {_LATER: "leave it in the inbox"}
+        if "approve" in meanings and decision.raised.details.get("outputs"):
+            meanings["approve"] += ", and each output above follows from it"
         say("", *laid_out(self._project, decision), *choice_lines(meanings))
         try:
             while True:
@@ -57,7 +59,7 @@ class Terminal(ExitStack):
         if choice in ("defect", "counterexample"):
             expected = _ask_output(known="expected" in case)
         check_answer(decision, choice, text, expected)
-        return Answer(choice, self._project.user, text, expected)
+        return Answer(choice, self._project.user, text, expected, with_review=True)
 
 
 def _ask_output(*, known: bool) -> Any:

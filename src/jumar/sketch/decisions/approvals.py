@@ -35,6 +35,7 @@ class Answer:
     text: str = ""
     expected: Any = None  # as `Case` takes it
     tempting: Any = None  # likewise
+    with_review: bool = False  # for an approved wording: the outputs shown with it pass their review too
 
 
 Person = Callable[[Decision], Answer | None]
@@ -71,7 +72,7 @@ class Approvals:
                 check_answer(decision, given.choice, given.text, given.expected)
                 if given.tempting is not None:
                     check_tempting(decision, given.choice, given.expected, given.tempting)
-                inbox.decide(decision.id, **vars(given))
+                _decide(self.context, decision, given)
         decision = inbox.find(decision.id)
         if decision.answer:
             return decision.answer
@@ -89,15 +90,20 @@ def approve_waiting(context: SketchContext, name: str, by: str, run: str | None)
 
     With `run`, only that run's decisions count.
     """
-    store = context.store
     context.read(name)  # a sketch that cannot be read may have changed
     lapse_stale(context)
     for decision in context.history(name).pending():
         if (choice := ACCEPTING.get(decision.raised.kind)) and run in (None, decision.run):
-            with store.ledger.transaction():
-                store.inbox.decide(decision.id, choice, by=by)
-                if choice == "approve":
-                    store.runs.journal(decision.run).record(AcceptedWithReview(decision=decision.id))
+            _decide(context, decision, Answer(choice, by, with_review=True))
+
+
+def _decide(context: SketchContext, decision: Decision, answer: Answer) -> None:
+    store, fields = context.store, dict(vars(answer))
+    with_review = fields.pop("with_review") and answer.choice == "approve"
+    with store.ledger.transaction():
+        store.inbox.decide(decision.id, **fields)
+        if with_review:
+            store.runs.journal(decision.run).record(AcceptedWithReview(decision=decision.id))
 
 
 def failure_of(
