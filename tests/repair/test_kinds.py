@@ -7,7 +7,7 @@ from jumar.findings.source import Source
 from jumar.repair.kinds.comments import code_of
 from jumar.repair.kinds.files import ChangedFiles, Part
 from jumar.repair.kinds.values import changed_values
-from jumar.repair.kinds.wording import guess_kind, kind_of_prefix
+from jumar.repair.kinds.wording import guess_kind, is_only_upkeep, kind_of_prefix
 from jumar.workspace.trees import Trees
 
 
@@ -57,6 +57,12 @@ def test_a_prefix_names_the_kind(goal, kind):
 )
 def test_a_commits_message_suggests_a_kind(message, kind):
     assert guess_kind(message) == kind
+
+
+def test_upkeep_that_promises_no_new_behaviour_may_be_a_refactor():
+    upkeep = ["Drop end of life Python versions", "Merge branch 'stable'", "Update dependencies"]
+    others = ["Fix a crash in the build", "Add a build option", "chore: bump", "Preserve the indent"]
+    assert list(filter(is_only_upkeep, upkeep + others)) == upkeep
 
 
 def same_code(name, before, after, **options):

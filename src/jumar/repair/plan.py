@@ -14,7 +14,7 @@ from jumar.config import (
     SuiteSettings,
 )
 from jumar.findings.finding import Finding, Policy
-from jumar.repair.kinds.wording import kind_of_prefix, widest
+from jumar.repair.kinds.wording import is_only_upkeep, kind_of_prefix, widest
 from jumar.runs.lifecycle import Plan
 
 _FROM_CONFIG = ("checks", "sandbox", "suite", "run")
@@ -71,7 +71,10 @@ class RepairPlan(Plan):
         """The kinds that the goal's words suggest. A request with no prefix keeps the goal's kind."""
         requested = filter(None, map(kind_of_prefix, self.requests))
         prefixed = widest([kind_of_prefix(self.goal), *requested]) if self.judges_by_kind else None
-        return list(dict.fromkeys(filter(None, [prefixed, self.guessed_kind])))
+        kinds = [prefixed, self.guessed_kind]
+        if self.guessed_kind and is_only_upkeep(self.goal):  # as when a new linter makes the code follow
+            kinds.append("refactor")
+        return list(dict.fromkeys(filter(None, kinds)))
 
     @property
     def criteria(self) -> AcceptanceCriteria:

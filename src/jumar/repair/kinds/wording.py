@@ -34,6 +34,7 @@ _UPKEEP = r"""bump\w* | release[sd]? | v?\d+\.\d+\.\d+\S* | dependenc\w+ | deps 
     | publish\w* | sponsor\w* | funding | contributors? | authors | copyright | logo | website | metadata
     | readthedocs | sphinx | travis | husky | codeql | lint-staged | setup\.(py|cfg)
     | (python|node|go|py)\ ?\d[\d.]* | pypy | pytest | rtd | intersphinx | python_requires | towncrier
+    | (python|node|go)\ versions? | ^merge\ branch\ '[^']*'$
     | (issue|pr|pull\ request|bug\ report)\ (template|form)s? | \.?[\w-]+\.(ya?ml|cfg|cff|lock|in)"""
 _PROSE = r"""readme | typos? | spelling | grammar | wording | docstrings? | jsdocs? | licen[sc]e | links?
     | ^(\S+\ ){0,3}comments?(?![/-]) | \w+\.(md|rst) | (pr|issue)\ ref(erence)?s? | security\ policy
@@ -63,9 +64,20 @@ def guess_kind(message: str) -> GoalKind | None:
     """
     subject = message.strip().partition("\n")[0]
     for words, kind in _KIND_OF_WORDS:
-        if re.search(rf"(?<![\w.`])({words})(?![\w`(])", subject, re.IGNORECASE | re.VERBOSE):
+        if _has(words, subject):
             return kind
     return kind_of_prefix(subject) or ("chore" if subject else None)
+
+
+def is_only_upkeep(message: str) -> bool:
+    """Return whether a subject with no prefix names upkeep, and promises no change of behaviour."""
+    subject = message.strip().partition("\n")[0]
+    promises = kind_of_prefix(subject) or _has(_FAULT, subject) or _has(_ADDITION, subject)
+    return _has(_UPKEEP, subject) and not promises
+
+
+def _has(words: str, subject: str) -> bool:
+    return bool(re.search(rf"(?<![\w.`])({words})(?![\w`(])", subject, re.IGNORECASE | re.VERBOSE))
 
 
 def widest(kinds: Iterable[GoalKind | None]) -> GoalKind | None:
