@@ -70,6 +70,14 @@ def test_a_test_that_runs_the_files_text_is_not_taken_for_one_that_reads_it(tmp_
     assert (found.findings, "loads a file by itself" in found.not_checked[0]) == ([], True)
 
 
+def test_code_that_reads_its_own_source_may_change_a_constant(tmp_path):
+    code = f"import inspect\n{SHOP}\n\nSOURCE = inspect.getsource(label)\n"
+    test = "\n    def test_new(self):\n        assert shop.LIMIT == 6\n"
+    start = {"shop.py": code, "test_shop.py": TESTS}
+    patch = {"shop.py": code.replace("5", "6"), "test_shop.py": TESTS + test}
+    assert search(tmp_path, start, patch, look_for={"proves-nothing"}).findings == []
+
+
 def test_a_crash_on_a_value_of_the_wrong_type_is_no_missing_name(tmp_path):
     code = SHOP + "\n\ndef size(n):\n    return %s\n"
     test = "\n    def test_new(self):\n        shop.label(shop.size(3))\n"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Set
+from pathlib import PurePosixPath
 
 from jumar.admission.evidence import TestKey
 from jumar.findings.experiments import Trial
@@ -109,11 +110,18 @@ def _read(trial: Trial) -> set[str]:
     return {path for each in trial.recordings.values() for paths in each.reads.values() for path in paths}
 
 
+def _asks_for_text(case: Investigation, path: str) -> bool:
+    """Return whether the tests name the file or ask for source. A decorator or a traceback reads it too."""
+    words = rf"{re.escape(PurePosixPath(path).name)}|\.__file__|getsource|\.resolve\(|glob\(|readdir|listdir"
+    return any(re.search(words, text.decode(errors="replace")) for text in case.proof_sources.values())
+
+
 def _rests_on_data(case: Investigation, alone: Trial) -> bool:
     """Return whether the tests may be checking data, constants, settings or declarations that changed."""
     has_functions = any(file.functions for file in case.patch.product)
     edits: dict[str, bytes | None] = {}
-    for file in (file for file in case.patch.files if file.path not in _read(alone)):
+    searched = {path for path in _read(alone) if _asks_for_text(case, path)}
+    for file in (file for file in case.patch.files if file.path not in searched):
         if not (file.is_product and file.new):
             edits |= (
                 {} if file.is_product and not any(h.acts for h in file.hunks) else {file.path: file.before}
