@@ -1,7 +1,7 @@
 """Finds gaps in a sketch: inputs on which projections that were made from it independently disagree."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -30,6 +30,7 @@ from jumar.text import count, last_line
 MAX_SEEDS = 200
 MAX_HOLES = 5  # more would mostly be the same gap again
 MAX_SHRINKS = 200
+MAX_SIMPLER = 2_000  # of one input
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,12 @@ class Ensemble:
 
     def shrink(self, given: Input) -> Input:
         """Return a simpler input on which the projections disagree in the same way."""
-        split, pending = self.split(given), simpler(given)
+        split, pending = self.split(given), _smallest_first(given)
         for _ in range(MAX_SHRINKS):
             if (smaller := next(pending, None)) is None:
                 break
             if self.split(smaller) == split:
-                given, pending = smaller, simpler(smaller)
+                given, pending = smaller, _smallest_first(smaller)
         return given
 
     def disputed(self, inputs: Sequence[tuple[str, Input]]) -> list[Input]:
@@ -153,6 +154,11 @@ def _raise_all(run: SketchRun, sketch: Sketch, ensemble: Ensemble, disputed: lis
         decision = raise_case(run, sketch, outcomes[0], "holes", answers)
         found.append(Hole(input=given, outputs=answers, decision=decision.id))
     return found
+
+
+def _smallest_first(given: Input) -> Iterator[Input]:
+    """Yield simpler inputs, so that the tries go to dropping whole items before letters of a text."""
+    return iter(sorted(islice(simpler(given), MAX_SIMPLER), key=lambda each: len(str(each))))
 
 
 def _numbers(text: str) -> list[float]:
