@@ -72,6 +72,8 @@ class RepairPlan(Plan):
         requested = filter(None, map(kind_of_prefix, self.requests))
         prefixed = widest([kind_of_prefix(self.goal), *requested]) if self.judges_by_kind else None
         kinds = [prefixed, self.guessed_kind]
+        if self.guessed_kind == "docs" and not prefixed:  # a new page comes with its settings
+            kinds.append("chore")
         if self.guessed_kind and is_only_upkeep(self.goal):  # as when a new linter makes the code follow
             kinds.append("refactor")
         return list(dict.fromkeys(filter(None, kinds)))
