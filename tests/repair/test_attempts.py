@@ -212,6 +212,15 @@ def test_different_values_go_to_a_person_whose_answer_becomes_a_test_and_a_case(
         assert (case["input"], case["expected"]) == ({"amount": -1}, {"fee": 0})
 
 
+def test_a_crash_of_the_preferred_attempt_on_an_ordinary_input_is_a_disagreement(repo):
+    repo.commit(FEES)
+    given = attempts(writing("amount // 10 * ([1] * 99)[abs(amount)]"), writing("amount // 10"))
+    with Project.open(repo.root) as project:
+        project.run("Fix the fee", **given)
+        (decision,) = project.inbox()
+        assert answers(decision) == {"fee(99)": ["raises IndexError", '{"fee": 9}']}
+
+
 def test_tests_of_an_attempts_own_helper_say_nothing_about_the_others(repo):
     repo.commit(FEES)
     first = writing("tenth(amount)", "def tenth(n): return n // 10\\n")

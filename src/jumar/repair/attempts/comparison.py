@@ -36,6 +36,7 @@ NOT_COMPARED = "not compared"
 _UNSTEADY = "Values not compared, as they change from one call to the next"
 # An input with a negative number, or something empty, may be no valid one. So another is shown beside it.
 _EDGE = re.compile(r'[\[ ]-\d|\[\]|""')
+_CRASH = re.compile(r"(Index|UnboundLocal|Name|Reference)Error|.*('NoneType' object|Cannot read propert)")
 _UNDEFINED = re.compile(r"\b(NameError|ReferenceError): |: (command )?not found|cannot find symbol")
 
 
@@ -337,16 +338,17 @@ class _Comparison:
 def _group(pair: Pair) -> Hashable | None:
     """Return the group of a call to which two attempts return different values, or else None.
 
-    An exception is no answer: most varied inputs that one attempt refuses are not valid at all.
+    A refusal is no answer: most varied inputs that one attempt refuses are not valid at all. A crash of the
+    preferred attempt is one, on an ordinary input to which another returns a value.
     """
-    if not ("returned" in pair.before and "returned" in pair.after):
+    if "returned" not in pair.after:
         return None
+    is_edge = bool(_EDGE.search(key([pair.input["args"], pair.input.get("named")])))
+    if "returned" not in pair.before:
+        crashed = _CRASH.match(f"{pair.before.get('raised')}: {pair.before.get('message')}")
+        return (pair.function, pair.transition) if crashed and not is_edge else None
     if Aspect.VALUE in pair.aspects:
-        return (
-            pair.function,
-            pair.transition,
-            bool(_EDGE.search(key([pair.input["args"], pair.input.get("named")]))),
-        )
+        return pair.function, pair.transition, is_edge
     return pair.function if _receivers_differ(pair) else None
 
 
@@ -385,7 +387,7 @@ def _outcomes(rival: _TwoSides, made: Sequence[Pair], wanted: Sequence[Pair]) ->
 def _answer(pair: Pair, outcome: Outcome | None) -> str:
     if outcome is None:
         return NOT_COMPARED
-    if "returned" in outcome and Aspect.VALUE not in pair.aspects:
+    if "returned" in outcome and "returned" in pair.before and Aspect.VALUE not in pair.aspects:
         receiver = outcome.get("after", pair.input).get("self")
         return f"leaves {value_text(receiver, language_of(pair.function))}"
     return shown_outcome(pair.function, pair.input, outcome)
