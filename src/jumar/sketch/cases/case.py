@@ -67,7 +67,7 @@ def shown(value: object, limit: int = 0) -> str:
         text = f"an exception, {value[RAISES]}"
     else:
         text = json.dumps(value_of(value) if isinstance(value, dict) else value, ensure_ascii=False)
-    return clip(text, limit) if limit else text
+    return clip(text, limit).replace("\n", " ") if limit else text
 
 
 class Case(BaseModel):
