@@ -194,6 +194,25 @@ def test_a_check_that_gives_only_its_exit_code_is_challenged_too(project, repo, 
     assert [code for code, _ in codes(result)] == found
 
 
+def test_every_failing_case_must_pass_though_only_one_is_reported(repo):
+    cases = "import pytest\nfrom m import f\n@pytest.mark.parametrize('n', [1, 2, 3])\ndef test_f(n): assert f(n)\n"
+    repo.commit(
+        {
+            "jumar.toml": quick.FAST_CONFIG.replace("sh check.sh", "python -B -m pytest -q"),
+            "m.py": "def f(n): return n\n",
+            "test_m.py": "from m import f\ndef test_0(): assert f(0)\n",
+        }
+    )
+    moves = [f"echo 'def f(n): return n {test}' > m.py; rm -f test_f.py" for test in ("== 0", "!= 2")]
+    with Project.open(repo.root) as project:
+        challenger = agent(writing({"test_f.py": cases}))
+        result = project.run(
+            "Mend", agent(*moves), challenger=challenger, challenge_rounds=1, max_revisions=2
+        )
+    assert (*outcome(result), codes(result)) == (*HELD, [("regression", True)])
+    assert "test_f[2]" in result.details["findings"][0]["message"]
+
+
 def test_an_unknown_challenger_is_refused_before_the_agent_is_paid(project):
     with pytest.raises(UsageError, match="nobody"):
         project.run("Mend", agent(FIX), challenger=AgentSettings(name="nobody"))

@@ -27,7 +27,7 @@ from jumar.text import clip, count, fenced, one_line, printable, some
 PATCH_FILE = ".jumar-change.patch"  # in the challenger's workspace, so that it can run the start's code too
 _LONGEST_DIFF = 60_000
 _LONGEST_SOURCE = _LONGEST_FAILURE = 1_500
-_MOST_FINDINGS = 10  # that the brief lists, and that a round reports
+_MOST_FINDINGS = 10  # that the brief lists, and that a version gets
 _SEEN = {
     Code.REGRESSION: "passes on the start, and fails with this change",
     Code.INCOMPLETE: "fails with this change, as it does on the start",
@@ -54,9 +54,15 @@ class Challenge:
         else:
             latest = latest or journal.record(self._round(found, earlier))
             tests, notes = tests + latest.exposing, latest.not_checked
-        by_name = {(test.check, test.test): test for test in tests}
-        findings = [*map(self._finding, by_name.values()), *found.findings]
+        findings = [*map(self._finding, self._reported(tests)), *found.findings]
         return found.model_copy(update={"findings": findings, "not_checked": [*found.not_checked, *notes]})
+
+    def _reported(self, tests: Sequence[ExposingTest]) -> list[ExposingTest]:
+        """Return the tests that become findings: one case of each, and first those that hold."""
+        by_name: dict[TestKey, ExposingTest] = {}
+        for test in sorted(tests, key=lambda test: not self._holds(Code(test.code))):
+            by_name.setdefault(test.key.without_parameters, test)
+        return list(by_name.values())[:_MOST_FINDINGS]
 
     def _limit_reached(self, rounds: int) -> str | None:
         if rounds >= self.run.plan.run.challenge_rounds:
@@ -109,7 +115,7 @@ class Challenge:
             same_behaviour=self.policy.same_behaviour,
             diff=clip(self._safe(trees.diff(start, tree)), _LONGEST_DIFF),
             findings=found.findings[:_MOST_FINDINGS],
-            earlier=some([_name(test) for each in earlier for test in each.exposing], _MOST_FINDINGS),
+            earlier=some([test.name for each in earlier for test in each.exposing], _MOST_FINDINGS),
             commands=check_commands(plan),
             patch_file=PATCH_FILE,
             fenced=fenced,
@@ -125,10 +131,9 @@ class Challenge:
         return call_agent(agent, request, given, gate.workspaces, journal, purpose=purpose)
 
     def _exposing(self, outcomes: Outcomes) -> list[TestKey]:
-        """Return the tests that become findings: one case of each, and none of a goal that was not stated."""
+        """Return the tests that later versions must pass. None is of a goal that was not stated."""
         codes = set(self.policy.look_for) - (set() if self.policy.goal.strip() else {Code.INCOMPLETE})
-        cases = [key for key, code in outcomes.exposing.items() if code in codes]
-        return list({key.without_parameters: key for key in cases}.values())[:_MOST_FINDINGS]
+        return [key for key, code in outcomes.exposing.items() if code in codes]
 
     def _holds(self, code: Code) -> bool:
         return code in self.policy.look_for and self.policy.holds(code, grave=True)
@@ -170,7 +175,7 @@ class Challenge:
             code=code,
             path=self._safe(path),
             line=line,
-            message=f"The challenger's test {_name(test)} {_SEEN[code]}.",
+            message=f"The challenger's test {test.name} {_SEEN[code]}.",
             holds=self._holds(code),
             example=example,
         )
@@ -189,7 +194,3 @@ class Challenge:
 
     def _safe(self, text: str) -> str:
         return printable(self.assessment.evidence.redact(text))
-
-
-def _name(test: ExposingTest) -> str:
-    return one_line(test.test or f"in check {test.check}")

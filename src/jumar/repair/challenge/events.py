@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
+from jumar.admission.evidence import TestKey
 from jumar.findings.finding import Findings
 from jumar.store import Event, Journal
-from jumar.text import count
+from jumar.text import count, one_line
 from jumar.usage import Usage, cost
 
 
@@ -30,6 +31,14 @@ class ExposingTest(BaseModel, frozen=True):
     code: str  # of the finding
     source: str
     failure: str
+
+    @property
+    def key(self) -> TestKey:
+        return TestKey(self.check, self.test)
+
+    @property
+    def name(self) -> str:
+        return one_line(self.test or f"in check {self.check}")
 
 
 class Challenged(Event):

@@ -1,6 +1,5 @@
 """Gives the tests that exposed a fault to the agent, and keeps them with the change that mends it."""
 
-from jumar.admission.evidence import TestKey
 from jumar.admission.gate import Gate
 from jumar.admission.rules import Status
 from jumar.repair.challenge.events import Challenged, ExposingTest
@@ -30,7 +29,7 @@ def restored(gate: Gate, tree: str) -> str:
 
 def still_failing(gate: Gate, challenged: Challenged, tree: str) -> list[ExposingTest]:
     """Return the round's exposing tests that do not pass on `tree`, run as the challenger wrote them."""
-    if not (tests := {TestKey(test.check, test.test): test for test in challenged.exposing}):
+    if not (tests := {test.key: test for test in challenged.exposing}):
         return []
     trial = run_tests(gate, AddedTests(gate, challenged.with_tests, challenged.paths).added_to(tree), tests)
     return [test for key, test in tests.items() if key not in passing(trial)]
