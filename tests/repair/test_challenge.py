@@ -213,6 +213,17 @@ def test_every_failing_case_must_pass_though_only_one_is_reported(repo):
     assert "test_f[2]" in result.details["findings"][0]["message"]
 
 
+@pytest.mark.parametrize(("move", "added"), [("", "tests/e"), ("rm tests/c;", "tests/c")])
+def test_an_answer_to_a_disagreement_keeps_the_challenge_and_its_test(project, move, added):
+    differ = "echo $JUMAR_ATTEMPT | tee src/e > src/f"
+    first = quick.script(f"{FAULTY}; {differ}", MEND, f"{move} echo 1 > tests/e")
+    both = f"if [ $JUMAR_ATTEMPT = 1 ]; then {first}; else {FIX}; {differ}; echo 2 > tests/f; fi"
+    project.run("Mend", AgentSettings(command=both), attempts=2, challenger=agent(TEST_C))
+    result = project.accept(attempt=1).result
+    assert {added, "tests/c"} <= files(project, result)
+    assert result.details["challenger"]["exposing"] == 1
+
+
 def test_an_unknown_challenger_is_refused_before_the_agent_is_paid(project):
     with pytest.raises(UsageError, match="nobody"):
         project.run("Mend", agent(FIX), challenger=AgentSettings(name="nobody"))

@@ -27,6 +27,9 @@ class Code(StrEnum):
     INCOMPLETE = "incomplete"
 
 
+CHALLENGER_CODES = frozenset({Code.REGRESSION, Code.INCOMPLETE})
+
+
 class Finding(BaseModel, frozen=True):
     """Something that was seen about the tree."""
 

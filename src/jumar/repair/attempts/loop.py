@@ -8,12 +8,13 @@ from typing import Any
 from jumar.admission.evidence import Evidence, TreeEvidence
 from jumar.admission.gate import Gate
 from jumar.errors import Halt
-from jumar.findings.finding import Code, Findings
+from jumar.findings.finding import CHALLENGER_CODES, Code, Findings
 from jumar.jobs import run_all
 from jumar.repair.attempts.attempt import AttemptMethod, attempts_of, follow_up_of, number_of
 from jumar.repair.attempts.events import AttemptEnded, AttemptProgress, AttemptSummary, Candidate, Compared
 from jumar.repair.attempts.plan import AttemptPlan, AttemptsPlan
 from jumar.repair.attempts.report import AttemptsDetails
+from jumar.repair.challenge.files import compare_suites
 from jumar.repair.delivery import receipt_of
 from jumar.repair.events import revisions_of
 from jumar.repair.planning import check_providers
@@ -215,7 +216,12 @@ class AttemptsLoop:
         self.gate.screen(self.plan.start)  # which makes the suite known
         before, after = (self.gate.suite.compare(_tree(each)).restored for each in (chosen, tested))
         changed = [change.path for change in self.context.trees.changes(before, after)]
-        return f"the agent changed more than tests, in {some(changed)}." if changed else None
+        if changed:
+            return f"the agent changed more than tests, in {some(changed)}."
+        edited = sorted(
+            {edit.path for edit in compare_suites(self.gate, _tree(chosen), _tree(tested)).scoped}
+        )
+        return f"the agent removed or edited tests, in {some(edited)}." if edited else None
 
     def _describe_tests(self, tested: Run, compared: Compared) -> str:
         """Return the end of a sentence on the added tests. They state the answer if a rival fails them."""
@@ -239,6 +245,7 @@ class AttemptsLoop:
             self.journal.record_once(found)
         _, receipt = receipt_of(self.context, source)
         claims = {name: value for name, value in receipt.predicate.items() if name not in _ABOUT_THE_RUN}
+        claims |= (challenged := self._challenge_before(source))
         compared, answers = self.journal.last(Compared), self.inbox.of_run(self.journal.run)
         summaries = self._summaries(number if verdict is Verdict.ADMITTED else None)
         own: dict[str, Any] = {
@@ -248,10 +255,24 @@ class AttemptsLoop:
             "risks": [*claims.get("risks", []), *(each.message for each in self.journal.read(Notice))],
         }
         decisions = [*claims.get("decisions", []), *(e.answer.model_dump() for e in answers if e.answer)]
-        details = result.details | own | {"revisions": self._revisions}
+        details = result.details | challenged | own | {"revisions": self._revisions}
         details |= {"decision": waits_for.id} if waits_for else {}
         claims |= own | {"decisions": decisions}
         return Ending(verdict, reason, AttemptsDetails.model_validate(details), result.tree, claims)
+
+    def _challenge_before(self, source: Run) -> dict[str, Any]:
+        """Return the claims of `source` with its attempt's challenge, if it only added tests to that code."""
+        own, earlier = _result(source).details, _result(self._attempts[number_of(source)]).details
+        if own.get("challenger") or not earlier.get("challenger"):
+            return {}
+        return {
+            "challenger": earlier["challenger"],
+            "findings": [
+                *(f for f in earlier["findings"] if f["code"] in CHALLENGER_CODES),
+                *own["findings"],
+            ],
+            "not_checked": [*dict.fromkeys([*earlier["not_checked"], *own["not_checked"]])],
+        }
 
     def _remark(self, source: Run) -> str:
         number, total, compared = number_of(source), len(self.plan.agents), self.journal.last(Compared)
