@@ -213,6 +213,16 @@ def test_every_failing_case_must_pass_though_only_one_is_reported(repo):
     assert "test_f[2]" in result.details["findings"][0]["message"]
 
 
+def test_an_attempt_that_shares_a_fault_found_in_another_is_not_chosen(repo):
+    role = f"case $JUMAR_ROLE$JUMAR_ATTEMPT in challenger1) {TEST_C} ;; repair*) {FAULTY} ;; esac"
+    repo.commit(START | {"jumar.toml": f"{quick.FAST_CONFIG}[agents.own]\nrun = '{role}'\n"})
+    ran = repo.jumar("run", "Mend", "--agents", "own,own", "--challenge", "--max-revisions", 1, "--json")
+    assert ran.outcome == HELD
+    assert "Attempt 2 is not chosen, as it also fails" in ran.json["reason"]["message"]
+    with Project.open(repo.root) as project:
+        assert [each["chosen"] for each in project.accept().result.details["attempts"]] == [True, False]
+
+
 @pytest.mark.parametrize(("move", "added"), [("", "tests/e"), ("rm tests/c;", "tests/c")])
 def test_an_answer_to_a_disagreement_keeps_the_challenge_and_its_test(project, move, added):
     differ = "echo $JUMAR_ATTEMPT | tee src/e > src/f"

@@ -61,6 +61,23 @@ class AttemptEnded(Event):
     reason: Reason
 
 
+class RuledOut(Event):
+    """An admitted attempt fails a test with which the challenger holds another. It cannot be chosen."""
+
+    type = "attempts.ruled-out"
+
+    attempt: int
+    held: int  # the attempt whose challenger wrote the test
+    test: str
+
+    @property
+    def message(self) -> str:
+        return (
+            f"Attempt {self.attempt} is not chosen, as it also fails the challenger's test {self.test}, "
+            f"which held attempt {self.held}."
+        )
+
+
 class AttemptProgress(Event):
     """An attempt's event, passed on to the watcher of the whole run. It is not recorded."""
 

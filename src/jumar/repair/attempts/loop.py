@@ -11,7 +11,14 @@ from jumar.errors import Halt
 from jumar.findings.finding import CHALLENGER_CODES, Code, Findings
 from jumar.jobs import run_all
 from jumar.repair.attempts.attempt import AttemptMethod, attempts_of, follow_up_of, number_of
-from jumar.repair.attempts.events import AttemptEnded, AttemptProgress, AttemptSummary, Candidate, Compared
+from jumar.repair.attempts.events import (
+    AttemptEnded,
+    AttemptProgress,
+    AttemptSummary,
+    Candidate,
+    Compared,
+    RuledOut,
+)
 from jumar.repair.attempts.plan import AttemptPlan, AttemptsPlan
 from jumar.repair.attempts.report import AttemptsDetails
 from jumar.repair.challenge.files import compare_suites
@@ -48,7 +55,7 @@ class AttemptsLoop:
     def run(self) -> Ending:
         self.context.trees.keep(self.journal.run, self.plan.start)
         if not (compared := self.journal.last(Compared)):
-            ranked = self._run_attempts()
+            ranked = self._still_eligible(self._run_attempts())
             if not (admitted := [each for each in ranked if each.state == Verdict.ADMITTED]):
                 return self._end(ranked[0])
             compared = self.journal.record(self._compare(admitted))
@@ -93,6 +100,15 @@ class AttemptsLoop:
 
         run_all(advance, due, len(due))
         return sorted(self._attempts.values(), key=_rank)
+
+    def _still_eligible(self, attempts: Sequence[Run]) -> list[Run]:
+        """Return the attempts, but for those that share a fault which only another's challenger found."""
+        if self.plan.has_challenger:
+            from jumar.repair.attempts.shared_faults import rule_out  # its parsers are slow to import
+
+            rule_out(self.context, self.gate, attempts, self.plan.policy)
+        ruled_out = {each.attempt for each in self.journal.read(RuledOut)}
+        return [each for each in attempts if number_of(each) not in ruled_out]
 
     def _can_go_on(self, attempt: Run) -> bool:
         return not attempt.finished and not (attempt.result and self.inbox.pending(attempt.id))
@@ -276,6 +292,8 @@ class AttemptsLoop:
 
     def _remark(self, source: Run) -> str:
         number, total, compared = number_of(source), len(self.plan.agents), self.journal.last(Compared)
+        if ruled_out := " ".join(each.message for each in self.journal.read(RuledOut)):
+            return f"That is attempt {number}. {ruled_out}"
         if not compared:
             return f"That is attempt {number}. None of the {total} is admitted."
         if compared.differences:

@@ -6,7 +6,14 @@ from dataclasses import replace
 from jumar.admission.evidence import Evidence
 from jumar.findings.finding import Findings
 from jumar.repair.applied import Declined
-from jumar.repair.attempts.events import AttemptEnded, AttemptProgress, AttemptSummary, Compared, Difference
+from jumar.repair.attempts.events import (
+    AttemptEnded,
+    AttemptProgress,
+    AttemptSummary,
+    Compared,
+    Difference,
+    RuledOut,
+)
 from jumar.repair.events import Step
 from jumar.repair.report import RepairDetails, RepairReport
 from jumar.runs.blocks import Block, Chart, Line, Paging, Span, Table, Text, Tone
@@ -29,7 +36,7 @@ class AttemptsReport(RepairReport):
 
     @staticmethod
     def events() -> list[type[Event]]:
-        return [Evidence, AttemptEnded, Compared, Findings, Declined]
+        return [Evidence, AttemptEnded, RuledOut, Compared, Findings, Declined]
 
     @classmethod
     def describe(cls, event: Event) -> Line | None:
@@ -45,6 +52,8 @@ class AttemptsReport(RepairReport):
             case AttemptEnded():
                 verdict = Span(f"{event.verdict:<12}", _tone(event.verdict))
                 return Line(f"attempt {event.attempt}", [verdict, event.reason.message.partition("\n")[0]])
+            case RuledOut():
+                return Line.of("challenger", event.message, "warning")
             case Findings():  # the chosen attempt's, which has had its line
                 return None
             case Compared() if len(event.attempts) > 1:

@@ -20,7 +20,8 @@ def with_challenger(
         chosen = merge(agent, chosen)
     fields: dict[str, Any] = {"agent": agent, "challenger": chosen, "has_challenger": True}
     plan = plan.model_copy(update=fields)
-    trusted_context(context, plan).open_agent(chosen or agent)
+    if chosen or plan.candidate:  # a run opens its own agent, which `--agents` may be yet to name
+        trusted_context(context, plan).open_agent(chosen or agent)
     return plan
 
 

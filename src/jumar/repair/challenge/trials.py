@@ -80,7 +80,7 @@ class Trials:
         ran = {key for result in first.results.values() for key in self._new_tests(result, tests)}
         failing = suspects = ran - passing(first)
         for attempt in range(1, CANDIDATE_RUNS):
-            failing = failing and failing & _failing(run_tests(self.gate, tree, failing, attempt))
+            failing = failing and failing & failing_in(run_tests(self.gate, tree, failing, attempt))
         passes = self._passes_on_start(tests, failing)
         steady = {key: number for key, number in passes.items() if number in (0, START_RUNS)}
         outcomes.ran |= ran
@@ -132,5 +132,6 @@ class Trials:
         return passes
 
 
-def _failing(trial: Trial) -> set[TestKey]:
+def failing_in(trial: Trial) -> set[TestKey]:
+    """Return the tests that failed, and the checks that failed as a whole."""
     return trial.failed | {TestKey(name) for name, result in trial.results.items() if not result.passed}
