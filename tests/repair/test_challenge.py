@@ -195,7 +195,7 @@ def test_a_check_that_gives_only_its_exit_code_is_challenged_too(project, repo, 
 
 
 def test_every_failing_case_must_pass_though_only_one_is_reported(repo):
-    cases = "import pytest\nfrom m import f\n@pytest.mark.parametrize('n', [1, 2, 3])\ndef test_f(n): assert f(n)\n"
+    cases = "import pytest, m\n@pytest.mark.parametrize('n', [1, 2, 3])\ndef test_f(n): assert m.f(n)\n"
     repo.commit(
         {
             "jumar.toml": quick.FAST_CONFIG.replace("sh check.sh", "python -B -m pytest -q"),

@@ -1,4 +1,4 @@
-"""Runs the challenger's tests that hold one attempt on those that were admitted, which may share the fault."""
+"""Runs the challenger's tests that hold one attempt on the admitted ones, which may share the fault."""
 
 from collections.abc import Sequence
 
