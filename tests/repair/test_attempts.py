@@ -124,6 +124,16 @@ def test_where_all_wait_to_accept_approves_the_first(project, repo):
     assert (repo.git("show", "HEAD:tests/b"), project.inbox()) == ("new1", [])
 
 
+@pytest.mark.parametrize("revised", [False, True])
+def test_a_persons_answer_to_one_attempt_is_not_overtaken_by_another(project, revised):
+    edits = script(*(f"{FIX}; echo {text} | tee tests/b > src/b" for text in ("new", "newer")))
+    project.run("Fix a", max_revisions=1, **attempts(script(CRASH, FIX), edits))
+    if revised:
+        assert outcome(project.revise("Make it newer")) == ("escalated", "suite-change")
+    result = project.accept().result
+    assert standing(result) == [(1, "abstained", False), (2, "admitted", True)]
+
+
 def test_an_attempts_test_that_another_fails_is_a_disagreement(project, repo):
     result = project.run("Fix a", **attempts(OWN_TEST, OWN_TEST))
     (decision,) = project.inbox()

@@ -56,8 +56,9 @@ class AttemptsLoop:
         self.context.trees.keep(self.journal.run, self.plan.start)
         if not (compared := self.journal.last(Compared)):
             ranked = self._still_eligible(self._run_attempts())
-            if not (admitted := [each for each in ranked if each.state == Verdict.ADMITTED]):
+            if ranked[0].state != Verdict.ADMITTED:
                 return self._end(ranked[0])
+            admitted = [each for each in ranked if each.state == Verdict.ADMITTED]
             compared = self.journal.record(self._compare(admitted))
         attempts = self._attempts
         for other in attempts.values():
@@ -87,9 +88,15 @@ class AttemptsLoop:
         return sum(len(revisions_of(runs.journal(each.id))) for each in runs.parts(self.journal.run))
 
     def _run_attempts(self) -> list[Run]:
-        """Take each attempt as far as it can go, and return them all, the best first."""
+        """Take each attempt as far as it can go, and return them all, the best first.
+
+        Those that a person has taken up come before the rest, which lack that answer and are not tried again.
+        """
         begun, numbers = self._attempts, range(1, len(self.plan.agents) + 1)
         due = [number for number in numbers if number not in begun or self._can_go_on(begun[number])]
+        taken_up = {number for number, attempt in begun.items() if self._is_taken_up(attempt)}
+        if taken_up.intersection(n for n, attempt in begun.items() if not attempt.finished):
+            due = [n for n in due if n in taken_up or n not in begun or not begun[n].result]
         if due:
             self.gate.judge(self.plan.start)
         method = AttemptMethod(self.gate, self.budget)
@@ -99,7 +106,11 @@ class AttemptsLoop:
             self._advance(method, begun.get(number), AttemptPlan.model_validate(dict(self.plan) | own))
 
         run_all(advance, due, len(due))
-        return sorted(self._attempts.values(), key=_rank)
+        ranked = sorted(self._attempts.values(), key=_rank)
+        return sorted(ranked, key=lambda a: number_of(a) not in taken_up or a.state == Verdict.REJECTED)
+
+    def _is_taken_up(self, attempt: Run) -> bool:
+        return any(each.choice not in (None, "reject") for each in self.inbox.of_run(attempt.id))
 
     def _still_eligible(self, attempts: Sequence[Run]) -> list[Run]:
         """Return the attempts, but for those that share a fault which only another's challenger found."""
@@ -295,7 +306,8 @@ class AttemptsLoop:
         if ruled_out := " ".join(each.message for each in self.journal.read(RuledOut)):
             return f"That is attempt {number}. {ruled_out}"
         if not compared:
-            return f"That is attempt {number}. None of the {total} is admitted."
+            is_alone = all(each.state != Verdict.ADMITTED for each in self._attempts.values())
+            return f"That is attempt {number}." + (f" None of the {total} is admitted." if is_alone else "")
         if compared.differences:
             return f"That is attempt {number}, as revised."
         if len(compared.attempts) == 1:
