@@ -1,5 +1,7 @@
 """`jumar study history`, on a small history that has a commit of every sort."""
 
+import venv
+
 import pytest
 
 from jumar import Project
@@ -122,6 +124,15 @@ def test_a_commit_that_todays_setup_does_not_suit_gets_todays_packages(repo):
     repo.write({"jumar.toml": f'{quick.CONFIG}[environment]\nsetup = "cat lock-of-today"\n'})
     (commit,) = repo.jumar("study", "history", "--commits=1", "--json").json["commits"]
     assert (commit["verdict"], commit["calls"]) == ("admitted", 1)
+
+
+def test_with_no_setup_an_older_commit_is_not_blamed_for_later_dependencies(repo):
+    repo.commit(quick.RED | {"requirements.txt": "six\n"})
+    repo.commit(quick.GREEN, "Mend a")
+    repo.write({"requirements.txt": "six\nattrs\n", ".gitignore": ".venv\n"})
+    venv.create(repo.root / ".venv")
+    (commit,) = repo.jumar("study", "history", "--commits=1", "--json").json["commits"]
+    assert commit["verdict"] == "admitted"
 
 
 def test_a_branch_with_no_commit_or_no_check_is_refused(repo):

@@ -248,7 +248,7 @@ class EnvironmentFactory:
         built, dependency_error, repository = [], None, environment.repository
         tags, when = repository.history.tags if repository else "", self.settings.setup_when
         if not (setup := self.settings.setup):
-            dependency_error = source.mismatch(files)
+            dependency_error = None if when == "never" else source.mismatch(files)
         elif when == "always" or (when == "needed" and source.needs_setup(files, shell_line(setup), tags)):
             try:
                 key = source.key(files, shell_line(setup), tags)

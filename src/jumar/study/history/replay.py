@@ -56,9 +56,9 @@ def replay(study: HistoryRun, repair: RepairPlan, commit: Commit) -> CommitVerdi
     }
     method, plan = _Replay(_CommitAgent(tree)), _ReplayPlan.model_validate(dict(repair) | own)
     try:
-        result = lifecycle.start(context, method, plan, watch)
-        if result.reason.code == "setup-failed" and not result.usage.calls:
-            # Today's command does not suit the older tree, and today's packages may.
+        result = lifecycle.start(context, method, plan, watch) if plan.environment.setup else None
+        if not result or (result.reason.code == "setup-failed" and not result.usage.calls):
+            # No command builds the older tree's packages, and today's may suit it.
             environment = plan.environment.model_copy(update={"setup_when": "never"})
             plan = plan.model_copy(update={"environment": environment})
             result = lifecycle.start(context, method, plan, watch)
