@@ -213,6 +213,14 @@ def test_every_failing_case_must_pass_though_only_one_is_reported(repo):
     assert "test_f[2]" in result.details["findings"][0]["message"]
 
 
+def test_a_revision_of_a_rejected_change_must_still_pass_the_test_that_held_it(project):
+    once = AgentSettings(command=f"grep -q Again $JUMAR_PROMPT_FILE || {TEST_C}")
+    result = project.run("Mend", agent(FAULTY), challenger=once, max_revisions=2)
+    project.decide(result.details["decision"], "reject")
+    result = project.revise("Again", agent=agent("echo e | tee src/e > tests/e", MEND))
+    assert (*outcome(result), files(project, result)) == ("admitted", "done", {"src/e", "tests/c", "tests/e"})
+
+
 def test_an_attempt_that_shares_a_fault_found_in_another_is_not_chosen(repo):
     role = f"case $JUMAR_ROLE$JUMAR_ATTEMPT in challenger1) {TEST_C} ;; repair*) {FAULTY} ;; esac"
     repo.commit(START | {"jumar.toml": f"{quick.FAST_CONFIG}[agents.own]\nrun = '{role}'\n"})

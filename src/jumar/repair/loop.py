@@ -57,6 +57,8 @@ class RepairLoop:
             plan = self.plan
             for tree in (plan.start, plan.first_tree):
                 self.gate.workspaces.trees.keep(self.journal.run, tree)
+            if plan.revises and plan.has_challenger:
+                mending.carry_over(self.gate, self.context.store.runs, plan.revises)
             self._record(
                 0, Keep(), self.gate.judge(plan.last_admitted or plan.start), [], True, plan.first_tree
             )

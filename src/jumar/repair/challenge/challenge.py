@@ -14,7 +14,7 @@ from jumar.agents.calls import AgentCalled, call_agent
 from jumar.agents.protocol import Request, Unparsed
 from jumar.findings.finding import Code, Finding, Findings, Policy
 from jumar.repair.briefing import check_commands
-from jumar.repair.challenge.events import Challenged, ExposingTest
+from jumar.repair.challenge.events import CarriedOver, Challenged, ExposingTest
 from jumar.repair.challenge.files import AddedTests, added_text, files_of, source_of
 from jumar.repair.challenge.mending import still_failing
 from jumar.repair.challenge.settings import trusted_context
@@ -47,7 +47,8 @@ class Challenge:
         """Return the tree's findings, with those of this round and what earlier rounds' tests still show."""
         journal, tree = self.run.journal, self.assessment.tree
         earlier = [each for each in journal.read(Challenged) if each.tree != tree]
-        tests = [test for each in earlier for test in still_failing(self.gate, each, tree)]
+        in_force = [*journal.read(CarriedOver), *earlier]
+        tests = [test for each in in_force for test in still_failing(self.gate, each, tree)]
         latest = journal.last(Challenged, subject=tree)
         if not latest and (limit := self._limit_reached(len(earlier))):
             notes = [f"The challenger did not see this version of the change, as {limit}."]

@@ -66,6 +66,17 @@ class Challenged(Event):
         return f"round {self.round}: {_outcome(self.tests, len(self.exposing), self.usage, self.seconds)}"
 
 
+class CarriedOver(Challenged):
+    """A round of the run that this one revises, which was never admitted. Its tests still count."""
+
+    type = "challenge.carried-over"
+
+
+def rounds_in_force(journal: Journal) -> list[Challenged]:
+    """Return the rounds whose exposing tests the run's change must pass."""
+    return journal.read(CarriedOver, Challenged)
+
+
 class ChallengeSummary(BaseModel):
     """All the rounds of a run."""
 

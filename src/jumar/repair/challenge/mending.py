@@ -2,14 +2,25 @@
 
 from jumar.admission.gate import Gate
 from jumar.admission.rules import Status
-from jumar.repair.challenge.events import Challenged, ExposingTest
+from jumar.repair.challenge.events import CarriedOver, Challenged, ExposingTest, rounds_in_force
 from jumar.repair.challenge.files import AddedTests, compare_suites
 from jumar.repair.challenge.trials import passing, run_tests
+from jumar.store import Runs
+from jumar.verdict import Verdict
+
+
+def carry_over(gate: Gate, runs: Runs, revised: str) -> None:
+    """Take on the exposing tests of the run that this one revises, unless its admission has settled them."""
+    if runs.find(revised).state != Verdict.ADMITTED:
+        for each in (each for each in rounds_in_force(runs.journal(revised)) if each.exposing):
+            for tree in (each.tree, each.with_tests):
+                gate.workspaces.trees.keep(gate.journal.run, tree)
+            gate.journal.record_once(CarriedOver(**dict(each)))
 
 
 def offered(gate: Gate, tree: str) -> str:
     """Return `tree` with the exposing tests, in each file that is still as the challenger found it."""
-    for each in gate.journal.read(Challenged):
+    for each in rounds_in_force(gate.journal):
         changed = {change.path for change in gate.workspaces.trees.changes(each.tree, tree)}
         if paths := [path for path in each.delivered if path not in changed]:
             tree = AddedTests(gate, each.with_tests, paths).added_to(tree)
@@ -18,7 +29,7 @@ def offered(gate: Gate, tree: str) -> str:
 
 def restored(gate: Gate, tree: str) -> str:
     """Return the agent's tree with each exposing test that it removed or edited, if that passes now."""
-    for each in (each for each in gate.journal.read(Challenged) if each.delivered):
+    for each in (each for each in rounds_in_force(gate.journal) if each.delivered):
         edited = {edit.path for edit in compare_suites(gate, each.with_tests, tree).scoped}
         tests = AddedTests(gate, each.with_tests, each.delivered).only(edited)
         for some in [tests, *(tests.only([path]) for path in tests.paths)] if tests.paths else ():
