@@ -162,11 +162,11 @@ class Project(Context):
     ) -> "Applied":
         """Write a run's admitted change to the work tree; or commit it, here or on a new branch."""
         from jumar.repair.accepting import Destination, apply
-        from jumar.repair.attempts.selecting import attempt_of
+        from jumar.repair.attempts.selecting import to_apply
 
         to = Destination.of(self, commit=commit and branch is None, branch=branch, pr=False)
         if attempt is not None:
-            run = attempt_of(self, self._applying(run), attempt).id
+            run = to_apply(self, self._applying(run), attempt).id
         return apply(self, run, to, partial, watch)
 
     def certify(

@@ -141,6 +141,8 @@ def test_an_attempts_test_that_another_fails_is_a_disagreement(project, repo):
     found = [[a["answer"] for a in each["answers"]] for each in decision.as_json()["differences"]]
     assert found == [["passes", "fails"], ["fails", "passes"]]
     assert project.accept().applied is None
+    with pytest.raises(Halt, match="--attempt N"):
+        project.apply()
     with pytest.raises(UsageError, match="--text"):
         project.decide(decision.id, "revise")
 

@@ -10,6 +10,7 @@ from jumar import Project, UsageError
 from jumar.agents.calls import AgentCalled
 from jumar.cli.action import _findings_flags
 from jumar.config import AgentSettings
+from jumar.errors import Halt
 from jumar.repair.challenge.events import Challenged
 from jumar.repair.challenge.files import source_of
 from support import quick
@@ -227,7 +228,13 @@ def test_an_attempt_that_shares_a_fault_found_in_another_is_not_chosen(repo):
     ran = repo.jumar("run", "Mend", "--agents", "own,own", "--challenge", "--max-revisions", 1, "--json")
     assert ran.outcome == HELD
     assert "Attempt 2 is not chosen, as it also fails" in ran.json["reason"]["message"]
+    assert [(each["findings"], each["reason"]["code"]) for each in ran.json["attempts"]] == [
+        (1, "finding")
+    ] * 2
     with Project.open(repo.root) as project:
+        for attempt in (None, 2):
+            with pytest.raises(Halt, match="`jumar accept"):
+                project.apply(attempt=attempt)
         assert [each["chosen"] for each in project.accept().result.details["attempts"]] == [True, False]
 
 

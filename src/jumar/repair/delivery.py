@@ -48,8 +48,14 @@ class Delivery:
         is_checkpoint = not (code in _NEEDS_APPROVAL or (found and found.holding))
         if receipt.verdict is not Verdict.ADMITTED and not (partial and is_checkpoint):
             message = f"Run {run.id} was {receipt.verdict}, so nothing was applied."
-            if any("approve" in decision.choices for decision in context.store.inbox.pending(run.id)):
+            asked = run.result and run.result.details.get("decision")  # which may be an attempt's
+            waiting = [
+                each for each in context.store.inbox.pending() if each.run == run.id or each.id == asked
+            ]
+            if any("approve" in decision.choices for decision in waiting):
                 message += f" `jumar accept {run.id}` approves the change and applies it."
+            elif any(decision.raised.kind == "disagreement" for decision in waiting):
+                message += f" Its attempts disagree. `jumar accept {run.id} --attempt N` chooses one."
             elif is_checkpoint and receipt.tree != start:
                 message += " --partial applies its best checkpoint."
             raise Halt.of(receipt.verdict, Reason("not-admitted", message))

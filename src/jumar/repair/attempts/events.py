@@ -71,6 +71,10 @@ class RuledOut(Event):
     test: str
 
     @property
+    def subject(self) -> str:
+        return str(self.attempt)
+
+    @property
     def message(self) -> str:
         return (
             f"Attempt {self.attempt} is not chosen, as it also fails the challenger's test {self.test}, "

@@ -320,15 +320,17 @@ class AttemptsLoop:
         for number, attempt in self._attempts.items():
             if result := attempt.result:
                 later = follow_up.result if follow_up and number_of(follow_up) == number else None
+                out = self.journal.last(RuledOut, subject=str(number))
                 summaries.append(
                     AttemptSummary(
                         attempt=number,
                         chosen=number == chosen,
                         agent=redact(self.names[number - 1]),
-                        findings=len(result.details.get("findings", [])),
+                        findings=len(result.details.get("findings", [])) + bool(out),
+                        reason=Reason("finding", out.message) if out else result.reason,
                         usage=result.usage + later.usage if later else result.usage,
                         seconds=round(result.seconds + (later.seconds if later else 0), 3),
-                        **result.model_dump(include={"run", "verdict", "reason", "tree"}),
+                        **result.model_dump(include={"run", "verdict", "tree"}),
                     )
                 )
         return summaries

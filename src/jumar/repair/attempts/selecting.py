@@ -1,8 +1,9 @@
 """Finds the run that a command means, where the user names an attempt or the run has several."""
 
-from jumar.errors import UsageError
+from jumar.errors import Escalation, UsageError
 from jumar.repair.accepting import finish_if_decided
 from jumar.repair.attempts.attempt import attempts_of, number_of
+from jumar.repair.attempts.events import RuledOut
 from jumar.repair.attempts.method import ATTEMPTS
 from jumar.runs import commands
 from jumar.runs.context import Context
@@ -32,6 +33,14 @@ def to_show(context: Context, run: Run, number: int | None, revision: int | None
     if revision is None:
         return run if number is None else attempt_of(context, run, number)
     return source_of(context, run) if number is None else _own_run(context, run, number)
+
+
+def to_apply(context: Context, run: Run, number: int) -> Run:
+    """Return the run to apply for that attempt. Raise if it fails a test of another attempt's challenger."""
+    if out := context.store.runs.journal(run.id).last(RuledOut, subject=str(number)):
+        way_on = f"`jumar accept {run.id} --attempt {number}` applies it all the same."
+        raise Escalation("not-admitted", f"{out.message} Nothing was applied. {way_on}")
+    return attempt_of(context, run, number)
 
 
 def to_accept(context: Context, run: Run, number: int, by: str, watch: Watcher) -> Run:
