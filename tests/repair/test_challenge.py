@@ -222,6 +222,24 @@ def test_a_revision_of_a_rejected_change_must_still_pass_the_test_that_held_it(p
     assert (*outcome(result), files(project, result)) == ("admitted", "done", {"src/e", "tests/c", "tests/e"})
 
 
+@pytest.mark.parametrize(("path", "found"), [("test_m.py", [("regression", True)]), ("test_new.py", [])])
+def test_a_check_that_names_its_file_runs_only_the_tests_added_there(repo, path, found):
+    repo.commit(
+        {
+            "jumar.toml": quick.FAST_CONFIG.replace("sh check.sh", "python -B -m pytest -q test_m.py"),
+            "m.py": "def f(n): return n\n",
+            "test_m.py": "from m import f\ndef test_0(): assert f(0)\n",
+        }
+    )
+    challenger = agent(writing({path: "def test_1():\n    from m import f\n    assert f(1)\n"}))
+    with Project.open(repo.root) as project:
+        faulty = agent("echo 'def f(n): return n == 0' > m.py")
+        result = project.run("Mend", faulty, challenger=challenger, max_revisions=1)
+        assert "a file that they do run" in prompt(project, result, "challenger-1")
+    assert codes(result) == found
+    assert any("No check runs" in note for note in result.details["not_checked"]) == (not found)
+
+
 def test_an_attempt_that_shares_a_fault_found_in_another_is_not_chosen(repo):
     role = f"case $JUMAR_ROLE$JUMAR_ATTEMPT in challenger1) {TEST_C} ;; repair*) {FAULTY} ;; esac"
     repo.commit(START | {"jumar.toml": f"{quick.FAST_CONFIG}[agents.own]\nrun = '{role}'\n"})
