@@ -20,8 +20,11 @@ class Interval:
     high: float
 
 
-def share(successes: int, trials: int) -> Interval:
-    """Return a proportion with Wilson's interval, which keeps its width at 0 and at 1."""
+def share(successes: float, trials: int) -> Interval:
+    """Return a proportion with Wilson's interval, which keeps its width at 0 and at 1.
+
+    A trial may succeed in part. Such trials vary less than whole ones, so the interval then errs wide.
+    """
     z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
     centre = (successes + z * z / 2) / (trials + z * z)
     margin = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from jumar.config import Caps
+from jumar.evolve.domains import Mark
 from jumar.evolve.plan import Estimate
 from jumar.evolve.scoring.policy import Metrics, Ruling
 from jumar.store import Event
@@ -13,7 +14,7 @@ START = "h0"  # the starting harness, which is the baseline
 
 Role = Literal["repair", "exploration", "audit"]
 GoldPurpose = Literal["measurement", "rollback", "score", "proxies"]
-Marks = list[bool | None]  # one for each task; None where it has no usable gold
+Marks = list[Mark | None]  # one for each task; None where it has no usable gold
 
 
 class EvolveBegan(Event):

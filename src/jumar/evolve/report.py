@@ -8,6 +8,7 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
+from jumar.evolve.domains import Grade, Mark
 from jumar.evolve.events import (
     BatchMeasured,
     BatchOpened,
@@ -17,9 +18,10 @@ from jumar.evolve.events import (
     Leak,
     Reviewed,
 )
+from jumar.evolve.harness.traces import Trace
 from jumar.evolve.history import METHOD, Batch, Evolution
 from jumar.evolve.plan import Estimate
-from jumar.evolve.scoring.scores import ARMS, DIFFERENCES, Scores, arms_of, scores
+from jumar.evolve.scoring.scores import ARMS, DIFFERENCES, Scores, amount, arms_of, out_of, scores
 from jumar.guest import Fault
 from jumar.runs import blocks
 from jumar.runs.blocks import Block, Chart, Facts, Graph, Line, Paging, Series, Span, Table, Text, Tone
@@ -69,16 +71,33 @@ class EvolveDetails(Details):
 
 class GradedTask(BaseModel):
     id: str
-    correct: bool | None  # None without usable gold
+    correct: bool | None  # whether it is wholly right; None without usable gold
+    grade: Mark | None = None  # not in the first release
     detail: str = ""
     fault: Fault | None = None
     error: str = ""
+
+    @classmethod
+    def of(cls, trace: Trace, grade: Grade) -> "GradedTask":
+        mark, detail = grade.correct, grade.detail
+        right = None if mark is None else mark is True
+        return cls(
+            id=trace.task, correct=right, grade=mark, detail=detail, fault=trace.fault, error=trace.error
+        )
+
+    @property
+    def shown(self) -> Span:
+        if isinstance(self.grade, float):
+            return Span(f"{self.grade:.3g}", "warning")
+        if self.correct is None:
+            return Span("ungraded", "quiet")
+        return Span("right", "good") if self.correct else Span("wrong", "bad")
 
 
 class ScoreDetails(Details):
     """`evolve proxies` sets only `total`, `proxies` and `sandbox`."""
 
-    correct: int = 0
+    correct: int | float = 0  # the sum of the grades
     total: int = 0
     ungraded: int = 0
     share: Interval | None = None
@@ -113,8 +132,7 @@ class ScoreReport(Report[ScoreDetails]):
 
     def history(self, paging: Paging) -> Iterator[Block]:
         page = paging.of(self.details.tasks, _MOST_TASKS)
-        marks = {True: Span("right", "good"), False: Span("wrong", "bad"), None: Span("ungraded", "quiet")}
-        rows: list[list[Text]] = [[t.id, marks[t.correct], _line(t.error or t.detail)] for t in page.items]
+        rows: list[list[Text]] = [[t.id, t.shown, _line(t.error or t.detail)] for t in page.items]
         if rows:
             yield Table(["Task", "Grade", "Detail"], rows, "Tasks", prose=2, page=page)
 
@@ -167,7 +185,7 @@ class EvolveReport(Report[EvolveDetails]):
                 tone = "" if event.ruling == "promoted" else "warning"
                 return Line.of("policy", f"{event.harness} {event.ruling}. {event.why}", tone)
             case BatchMeasured(marks=marks):
-                right = (f"{n} {own.count(True)}/{len(own) - own.count(None)}" for n, own in marks.items())
+                right = (f"{n} {out_of(own)}" for n, own in marks.items())
                 return Line.of("gold", f"after the commit: {', '.join(right)}", "quiet")
         return super().describe(event)
 
@@ -259,7 +277,7 @@ class EvolveReport(Report[EvolveDetails]):
         rows: list[list[Text]] = []
         for batch, own in zip(page.items, arms, strict=True):
             link = Span(f"Batch {batch.number}", link=f"/runs/{self.run.id}/batches/{batch.number}")
-            right = [f"{sum(own[n].values())}/{len(own[n])}" if own.get(n) else "" for n in plotted]
+            right = [out_of(own[n].values()) if own.get(n) else "" for n in plotted]
             reason = _line(batch.committed.reason) if batch.committed else ""
             rows.append([link, *self._review(batch.reviewed), *right, reason, costs.get(batch.number, "")])
         headings = ["Batch", "Harness", "Policy", *(label.capitalize() for label, _ in plotted.values())]
@@ -284,7 +302,8 @@ def _score_table(scores: Scores, title: str = "") -> Table:
     shown = [name for name in ARMS if name in scores]
     if scores["chosen"] == scores["committed"]:
         shown.remove("chosen")
-    rows = [[n, f"{scores[n]['correct']}/{scores[n]['total']}", _share(scores[n]), ARMS[n]] for n in shown]
+    right = {name: f"{amount(scores[name]['correct'])}/{scores[name]['total']:,}" for name in shown}
+    rows = [[name, right[name], _share(scores[name]), ARMS[name]] for name in shown]
     for name, (ours, theirs) in DIFFERENCES.items():
         if found := scores.get(name):
             points = [f"{100 * found[part]:+.0f}" for part in ("estimate", "low", "high")]

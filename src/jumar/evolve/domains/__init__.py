@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, SupportsFloat, runtime_checkable
 
 from jumar.guest import Tools
 from jumar.models.protocol import Model
@@ -43,6 +43,12 @@ class Task:
     id: str
     statement: str  # the task in words: what a judge reads, and what a harness must not paste
     fields: Mapping[str, Any]  # JSON values: the attributes of `task` in a harness
+    evidence: str = ""  # more for a proposer or a judge to read, such as a logged reply. No harness gets it
+
+    @property
+    def for_agents(self) -> str:
+        """The task as a proposer or a judge reads it."""
+        return f"{self.statement}\n\n{self.evidence}" if self.evidence else self.statement
 
 
 class ProxyStatus(StrEnum):
@@ -82,13 +88,26 @@ class Observation:
         _redact_fields(self, "effect")
 
 
+Mark = bool | float  # right, wrong, or the part that is right. Add marks up: never test their truth
+
+
 @dataclass(frozen=True)
 class Grade:
-    correct: bool | None  # None where this task has no usable gold: leave it out of the total, and say so
+    correct: Mark | None  # None where this task has no usable gold: leave it out of the total, and say so
     detail: str = ""  # it may quote gold, so no agent may see it
 
     def __post_init__(self) -> None:
         _redact_fields(self, "detail")
+        if self.correct is not None:
+            vars(self)["correct"] = _mark(self.correct)
+
+
+def _mark(grade: object) -> Mark:
+    """Return a grade as a mark, in which 1 is True and 0 is False. Raise ValueError if it is none."""
+    if not isinstance(grade, SupportsFloat) or not 0 <= (part := round(float(grade), 9)) <= 1:
+        shown = grade if isinstance(grade, SupportsFloat) else f"a {type(grade).__name__}"
+        raise ValueError(f"a grade should be True, False or a number from 0 to 1, and not {shown}")
+    return bool(part) if part in (0, 1) else part
 
 
 def _redact_fields(frozen: object, *names: str) -> None:

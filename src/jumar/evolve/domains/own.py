@@ -9,6 +9,7 @@ from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
+from typing import SupportsFloat
 
 from pydantic import ValidationError, validate_call
 
@@ -44,6 +45,11 @@ def _import(path: Path) -> ModuleType:
     module = sys.modules[spec.name] = module_from_spec(spec)
     exec(compile(path.read_bytes(), path.resolve(), "exec"), vars(module))  # leaves no __pycache__ behind
     return module
+
+
+def _grade(result: object) -> Grade:
+    """Return what a user's `grade` gave. Any value but a number counts by its truth, as a match does."""
+    return Grade(float(result) if isinstance(result, SupportsFloat) else bool(result))
 
 
 class OwnDomain(FileDomain):
@@ -128,4 +134,4 @@ class OwnDomain(FileDomain):
             return None
         gold = SimpleNamespace(**task.fields, **{field: record.values[field] for field in self.gold_fields})
         reference = str(record.values[self.gold_fields[0]])
-        return TaskGold(lambda answer: Grade(bool(self._module.grade(gold, answer))), reference)
+        return TaskGold(lambda answer: _grade(self._module.grade(gold, answer)), reference)

@@ -9,6 +9,7 @@ from jumar.evolve.harness.evaluation import Evaluator
 from jumar.evolve.harness.traces import traces_file
 from jumar.evolve.report import GradedTask, ScoreDetails
 from jumar.evolve.scoring.grading import Grader
+from jumar.evolve.scoring.scores import amount, earned
 from jumar.stats import share
 from jumar.text import count
 
@@ -23,22 +24,22 @@ def score(evaluator: Evaluator) -> tuple[str, ScoreDetails]:
     traces = evaluator.evaluate(FOLDER, {START: journal.read(EvolveBegan)[0].source}, tasks)
     evaluator.stage = "grading"
     graded = [
-        GradedTask(id=trace.task, **vars(grade), fault=trace.fault, error=trace.error)
+        GradedTask.of(trace, grade)
         for trace, grade in zip(traces[START], grader.grades(tasks, traces)[START], strict=True)
     ]
-    if not (marks := [task.correct for task in graded if task.correct is not None]):
+    if not (marks := [task.grade for task in graded if task.grade is not None]):
         raise Abstention("no-gold", f"No task has usable gold. The first: {graded[0].detail}")
     details = ScoreDetails(
-        correct=sum(marks),
+        correct=earned(marks),
         total=len(marks),
         ungraded=len(graded) - len(marks),
-        share=share(sum(marks), len(marks)),
+        share=share(earned(marks), len(marks)),
         traces=journal.folder / traces_file(FOLDER, START),
         tasks=graded,
     )
     if predictions := evaluator.export(FOLDER, traces[START]):
         details = details.model_copy(update={"predictions": predictions})
-    return f"{sum(marks):,} of {count(len(marks), 'task')} correct.", details
+    return f"{amount(details.correct)} of {count(len(marks), 'task')} correct.", details
 
 
 def try_proxies(evaluator: Evaluator) -> tuple[str, ScoreDetails]:

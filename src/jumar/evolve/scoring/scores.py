@@ -1,8 +1,9 @@
 """Works out a run's scores from the marks in its ledger."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
+from jumar.evolve.domains import Mark
 from jumar.evolve.events import START, Marks
 from jumar.evolve.history import Batch
 from jumar.stats import paired_difference, share
@@ -28,9 +29,24 @@ DIFFERENCES = {
 Scores = dict[str, dict[str, int | float]]  # by arm or difference, each with its interval
 
 
-def arms_of(*batches: Batch) -> dict[str, dict[str, bool]]:
-    """Return whether each arm got each task right. Unmeasured batches and ungraded tasks are left out."""
-    arms: dict[str, dict[str, bool]] = {}
+def earned(marks: Iterable[Mark | None]) -> int | float:
+    """Return the sum of the marks: the number of right answers, where one may be right in part."""
+    return round(sum(mark or 0 for mark in marks), 9)
+
+
+def out_of(marks: Iterable[Mark | None]) -> str:
+    """Return the marks as `3/4` or `2.5/4`. Ungraded tasks are left out."""
+    graded = [mark for mark in marks if mark is not None]
+    return f"{amount(earned(graded))}/{len(graded):,}"
+
+
+def amount(marks: float) -> str:
+    return f"{marks:,.2f}".rstrip("0").removesuffix(".")
+
+
+def arms_of(*batches: Batch) -> dict[str, dict[str, Mark]]:
+    """Return each arm's mark for each task. Unmeasured batches and ungraded tasks are left out."""
+    arms: dict[str, dict[str, Mark]] = {}
     for batch in batches:
         for name, marks in _marks(batch).items():
             graded = zip(batch.opened.tasks, marks, strict=True)
@@ -47,13 +63,13 @@ def _marks(batch: Batch) -> dict[str, Marks]:
         "prequential": marks[batch.opened.incumbent],
         "committed": marks[batch.reviewed.harness],
         "chosen": marks[batch.committed.candidate],
-        "pool_best": max((marks[name] for name in batch.committed.pool), key=lambda own: own.count(True)),
+        "pool_best": max((marks[name] for name in batch.committed.pool), key=earned),
         **({"best_of_n": voted} if voted else {}),
     }
 
 
-def counts(arm: dict[str, bool]) -> dict[str, int]:
-    return {"correct": sum(arm.values()), "total": len(arm)}
+def counts(arm: dict[str, Mark]) -> dict[str, int | float]:
+    return {"correct": earned(arm.values()), "total": len(arm)}
 
 
 def scores(batches: Sequence[Batch], control: Sequence[Batch] = ()) -> Scores | None:
@@ -61,7 +77,7 @@ def scores(batches: Sequence[Batch], control: Sequence[Batch] = ()) -> Scores | 
     arms = {name: arm for name, arm in arms_of(*batches).items() if arm}
     if arms and (shuffled := arms_of(*control).get("committed")):
         arms["shuffled"] = shuffled
-    found = {name: counts(arm) | asdict(share(sum(arm.values()), len(arm))) for name, arm in arms.items()}
+    found = {name: counts(arm) | asdict(share(earned(arm.values()), len(arm))) for name, arm in arms.items()}
     for name, (ours, theirs) in DIFFERENCES.items():
         if tasks := [task for task in arms.get(ours, {}) if task in arms.get(theirs, {})]:
             found[name] = asdict(

@@ -22,7 +22,7 @@ class CandidatePool:
     def __init__(self, batch: int, tasks: Sequence[Task], incumbent: str) -> None:
         self.batch, self.tasks, self.incumbent, self.folder = batch, tasks, incumbent, batch_folder(batch)
         redact = redactor()
-        self.statements = {task.id: redact(task.statement) for task in tasks}
+        self.statements = {task.id: redact(task.for_agents) for task in tasks}
         self.sources: dict[str, str] = {}
         self.traces: dict[str, list[Trace]] = {}
         self.tallies: dict[str, str] = {}
