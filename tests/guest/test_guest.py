@@ -193,9 +193,9 @@ def test_the_codes_threads_may_call_tools():
         assert guest.run({}, {"llm": str.upper}).value == "ABCDEFGH"
 
 
-def test_a_harness_has_only_the_tasks_fields_and_returns_text():
+def test_a_harness_has_only_the_tasks_fields_and_returns_any_json_value():
     with harness("return task.gold") as guest:
-        assert guest.run({"gold": 1}).fault is Fault.BAD_VALUE
+        assert guest.run({"gold": {"a": [1]}}).value == {"a": [1]}
         error = guest.run({"question": "q"}).error
     assert 'File "harness.py", line 2, in solve' in error
     assert "a task has no 'gold'; it has: question" in error

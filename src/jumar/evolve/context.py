@@ -15,6 +15,7 @@ from jumar.errors import UsageError
 from jumar.evolve.domains import Source, open_domain
 from jumar.evolve.events import EvolveBegan
 from jumar.evolve.harness.evaluation import Evaluator
+from jumar.evolve.harness.files import Surroundings
 from jumar.evolve.harness.runners import cluster_runner, local_runner, require_confinement
 from jumar.evolve.harness.source import read_harness
 from jumar.evolve.plan import Estimate, EvolvePlan, ScoringJob, digest_of
@@ -48,18 +49,18 @@ class EvolveContext(ExitStack):
             self._cluster = stack.enter_context(open_cluster(job.scheduler)) if job.scheduler else None
             self.push(stack.pop_all())
 
-    def starting_source(self) -> str:
-        """Return the source of the job's harness. Raise `UsageError` if it does not load."""
+    def starting_source(self) -> Harness:
+        """Return the job's harness. Raise `UsageError` if it does not load."""
         name, starters = self._job.harness, self.domains[0].starters
         if name in starters:
-            return starters[name]
+            return Harness(starters[name])
         try:
             source = read_harness(Path(name))
         except OSError as error:
             advice = f"Give {', '.join(starters)} or a Python file."
             problem = f"Cannot read the harness {name}: {error.strerror}. {advice}"
             raise UsageError("bad-harness", problem) from None
-        with open_guest(self.sandbox, Harness(source), self._job.budget.limits, hidden=self.hidden) as guest:
+        with open_guest(self.sandbox, source, self._job.budget.limits, hidden=self.hidden) as guest:
             if not (loaded := guest.check()).ok:
                 problem = f"{name} should define `solve(task, tools)`, and does not load."
                 raise UsageError("bad-harness", f"{problem}\n{loaded.error}")
@@ -69,13 +70,16 @@ class EvolveContext(ExitStack):
         return plan.estimate(*(len(domain.tasks) for domain in self.domains))
 
     def opening_events(
-        self, run: ActiveRun[Any], source: str | None = None, estimate: Estimate | None = None
+        self, run: ActiveRun[Any], source: Harness | None = None, estimate: Estimate | None = None
     ) -> list[EvolveBegan]:
         """Return what a new run records with its start. For a resumed one, check its tasks."""
         digest = digest_of([task for domain in self.domains for task in domain.tasks])
         if not run.resumed:
             source = source or self.starting_source()
-            return [EvolveBegan(source=source, tasks_digest=digest, estimate=estimate)]
+            rest = Surroundings.of(source)
+            return [
+                EvolveBegan(source=source.source, surroundings=rest, tasks_digest=digest, estimate=estimate)
+            ]
         if run.journal.read(EvolveBegan)[0].tasks_digest != digest:
             problem = f"The tasks in {self._job.tasks} are not those that run {run.journal.run} began with."
             raise UsageError("tasks-changed", f"{problem} Put them back, or start a new run.")

@@ -4,8 +4,10 @@ from typing import Literal
 
 from jumar.config import Caps
 from jumar.evolve.domains import Mark
+from jumar.evolve.harness.files import Changes, Surroundings
 from jumar.evolve.plan import Estimate
 from jumar.evolve.scoring.policy import Metrics, Ruling
+from jumar.guest import Harness
 from jumar.store import Event
 from jumar.store.ledger import stored_as
 from jumar.usage import Usage
@@ -23,6 +25,11 @@ class EvolveBegan(Event):
     source: str  # of the starting harness
     tasks_digest: str
     estimate: Estimate | None = None
+    surroundings: Surroundings = Surroundings()
+
+    @property
+    def harness(self) -> Harness:
+        return self.surroundings.around(self.source)
 
 
 class CapsChanged(Event):
@@ -75,6 +82,7 @@ class HarnessProposed(InBatch):
     outcome: Literal["child", "unchanged", "refused", "failed"]
     candidate: str | None = None  # a refused harness has an id too, so that it can be looked at
     source: str = ""
+    changes: Changes = {}  # how a folder's other files differ from the starting harness's
     reason: str = ""  # the proposer's, or why it was refused or failed
 
     @property

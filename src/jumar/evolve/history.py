@@ -1,19 +1,21 @@
 """Reads an evolution from the ledger, whether it is running or over."""
 
-import difflib
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from jumar.errors import UsageError
 from jumar.evolve import events
 from jumar.evolve.events import START, HarnessProposed
+from jumar.evolve.harness.files import changed, diff, listing, place_in
 from jumar.evolve.harness.source import HARNESS_FILE
 from jumar.evolve.harness.traces import Trace, read_traces
 from jumar.evolve.plan import EvolvePlan
 from jumar.evolve.scoring.policy import VERSIONS_KEPT
 from jumar.evolve.search.pool import MatrixRow, batch_folder, matrix
+from jumar.guest import Harness
 from jumar.store import Journal, RunStarted, Store
 from jumar.text import some
 
@@ -51,7 +53,9 @@ class Batch:
         parts = {name: part for name, part in vars(self).items() if name not in ("opened", "proposals")}
         return {
             **self.opened.model_dump(),
-            "proposals": [proposal.model_dump(exclude={"batch", "source"}) for proposal in self.proposals],
+            "proposals": [
+                proposal.model_dump(exclude={"batch", "source", "changes"}) for proposal in self.proposals
+            ],
             **{name: part and part.model_dump(exclude={"batch"}) for name, part in parts.items()},
         }
 
@@ -62,7 +66,11 @@ class Evolution:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self.run, self.folder = journal.run, journal.folder
-        self.harness_file = self.folder / HARNESS_FILE
+
+    @property
+    def harness_file(self) -> Path:
+        """The file, or the folder, of the harness in force."""
+        return place_in(self.folder, self.sources[START])
 
     @classmethod
     def open(cls, store: Store, run: str | None = None) -> "Evolution":
@@ -104,8 +112,10 @@ class Evolution:
         return first
 
     @cached_property
-    def sources(self) -> dict[str, str]:
-        return {START: self.began.source} | {name: origin.source for name, origin in self.origins.items()}
+    def sources(self) -> dict[str, Harness]:
+        start = self.began.harness
+        edits = {name: {HARNESS_FILE: each.source, **each.changes} for name, each in self.origins.items()}
+        return {START: start} | {name: changed(start, changes) for name, changes in edits.items()}
 
     @cached_property
     def rollbacks(self) -> list[events.RolledBack]:
@@ -125,6 +135,9 @@ class Evolution:
         return list(dict.fromkeys(reversed(good)))[:VERSIONS_KEPT][::-1]
 
     def source(self, candidate: str) -> str:
+        return listing(self.find(candidate))
+
+    def find(self, candidate: str) -> Harness:
         if candidate not in self.sources:
             known = some(list(self.sources), 12)
             raise UsageError("no-candidate", f"Run {self.run} has no harness {candidate!r}. It has: {known}.")
@@ -140,8 +153,7 @@ class Evolution:
     def diff(self, candidate: str, against: str | None = None) -> str:
         """Return a unified diff, by default against its parent."""
         against = against or (self.origins[candidate].parent if candidate in self.origins else START)
-        old, new = (self.source(name).splitlines() for name in (against, candidate))
-        return "\n".join(difflib.unified_diff(old, new, f"{against}.py", f"{candidate}.py", lineterm=""))
+        return diff(self.find(against), self.find(candidate), (against, candidate))
 
     def traces(self, batch: int, name: str) -> list[Trace]:
         """Return a candidate's or a probe's traces, in the order of the batch's tasks, if it has any yet."""

@@ -9,7 +9,7 @@ from jumar.agents.protocol import Agent, Patch
 from jumar.errors import Abstention
 from jumar.evolve.events import START, AgentFailed, BatchClosed, BatchOpened
 from jumar.evolve.harness.evaluation import Evaluator
-from jumar.evolve.harness.source import HARNESS_FILE
+from jumar.evolve.harness.files import listing, write_harness
 from jumar.evolve.history import Batch, Evolution
 from jumar.evolve.scoring.measurement import Measurer
 from jumar.evolve.scoring.scores import arms_of, counts
@@ -17,7 +17,7 @@ from jumar.evolve.search.audit import MemorisationAudit
 from jumar.evolve.search.judge import judge
 from jumar.evolve.search.pool import MATRIX_FILE, CandidatePool
 from jumar.evolve.search.proposals import Search
-from jumar.folders import write_atomically
+from jumar.guest import Harness
 from jumar.runs.budget import AGENT, MODEL
 from jumar.store import Journal
 from jumar.workspace.workspaces import Workspaces
@@ -30,7 +30,9 @@ def run_batches(
     journal, domain, budget = evaluator.journal, evaluator.domain, evaluator.budget
     past = Evolution(journal)
     plan, sources = past.plan, past.sources
-    audit = MemorisationAudit(domain.tasks, [domain.guide, sources[START], *domain.starters.values()])
+    audit = MemorisationAudit(
+        domain.tasks, [domain.guide, listing(sources[START]), *domain.starters.values()]
+    )
     search = Search(plan, evaluator, agent, workspaces, audit, sources)
     measurer = Measurer(plan, sources, evaluator, held_out)
     closed = [batch for batch in past.batches if batch.closed]
@@ -50,7 +52,7 @@ def run_batches(
 
         evaluator.stage = f"{stage}: measuring"
         reviewed = journal.record_once(measurer.review(pool, commit, good))
-        write_atomically(past.harness_file, sources[reviewed.harness])
+        write_harness(past.folder, sources[reviewed.harness])
         measured = measurer.measure(pool, reviewed.harness)
         batch = Batch(opened, proposals, commit, reviewed, measured and journal.record_once(measured))
         _write_batch(journal.folder / pool.folder, batch, pool, sources[reviewed.harness])
@@ -67,7 +69,7 @@ def _require_working_agent(journal: Journal, revision: int) -> None:
         raise Abstention("agent-failed", f"Every call of the agent failed. {calls[-1].action.reason}")
 
 
-def _write_batch(folder: Path, batch: Batch, pool: CandidatePool, harness: str) -> None:
+def _write_batch(folder: Path, batch: Batch, pool: CandidatePool, harness: Harness) -> None:
     """Write a batch's files, for people and their scripts. Jumar reads only the ledger."""
     assert batch.committed
     assert batch.reviewed
@@ -76,19 +78,21 @@ def _write_batch(folder: Path, batch: Batch, pool: CandidatePool, harness: str) 
         for name, traces in pool.traces.items()
     }
     files = {
-        HARNESS_FILE: harness,
         MATRIX_FILE: pool.files()[MATRIX_FILE],
-        "proposals.json": _json(proposals=[each.model_dump(exclude={"source"}) for each in batch.proposals]),
+        "proposals.json": _json(
+            proposals=[each.model_dump(exclude={"source", "changes"}) for each in batch.proposals]
+        ),
         "proxies.json": _json(candidates=proxies),
         "judge.json": _json(**batch.committed.model_dump(exclude={"last_revision"})),
         "rollback.json": _json(**batch.reviewed.model_dump()),
-        **{f"candidates/{name}.py": source for name, source in pool.sources.items()},
+        **{path: text for path, text in pool.files().items() if path.startswith("candidates/")},
     }
     if batch.measured:
         arms = {name: counts(arm) for name, arm in arms_of(batch).items()}
         files["scores.json"] = _json(**arms, tasks=list(pool.statements), marks=batch.measured.marks)
-    (folder / "candidates").mkdir(parents=True, exist_ok=True)
+    write_harness(folder, harness)
     for name, text in files.items():  # the batch is still open, so after a kill they are written again
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode())
 
 

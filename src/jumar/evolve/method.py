@@ -12,14 +12,14 @@ from jumar.errors import Halt, UsageError
 from jumar.evolve.context import EvolveContext
 from jumar.evolve.events import START, CapsChanged, GoldRead, RolledBack
 from jumar.evolve.harness.evaluation import Evaluator
-from jumar.evolve.harness.source import HARNESS_FILE
+from jumar.evolve.harness.files import bytes_of, write_harness
 from jumar.evolve.history import METHOD, Evolution
 from jumar.evolve.loop import run_batches
 from jumar.evolve.plan import Estimate, EvolvePlan, ScoringJob
 from jumar.evolve.report import EvolveDetails, EvolveReport, ScoreDetails, ScoreReport
 from jumar.evolve.scoring.commands import score, try_proxies
 from jumar.evolve.scoring.scores import scores
-from jumar.folders import write_atomically
+from jumar.guest import Harness
 from jumar.runs import commands, lifecycle
 from jumar.runs.context import Context
 from jumar.runs.lifecycle import ActiveRun, Ending, Loop
@@ -41,7 +41,7 @@ class _OnTasks(Method[J]):
 
 @dataclass
 class Evolve(_OnTasks[EvolvePlan]):
-    source: str | None = None  # of the starting harness, in place of the one that the plan names
+    source: Harness | None = None  # of the starting harness, in place of the one that the plan names
 
     name, plan_type, report = METHOD, EvolvePlan, EvolveReport
 
@@ -54,7 +54,7 @@ class Evolve(_OnTasks[EvolvePlan]):
 
             def until_done() -> Ending:
                 past = Evolution(run.journal)
-                write_atomically(past.harness_file, past.source(past.harness))
+                write_harness(past.folder, past.find(past.harness))
                 if run.context.checkout:
                     run.journal.record_once(no_history("the proposers and the judge", "gold answers"))
                 with run.context.workspaces(context.hidden) as workspaces, context.evaluators(run) as both:
@@ -160,7 +160,7 @@ def control(context: Context, run: str | None, seed: int, watch: Watcher = unwat
         past = Evolution.open(context.store, past.plan.control_of)
     plan = lifecycle.plan_in_force(context, Evolve(), context.store.runs.find(past.run))
     plan = plan.model_copy(update={"shuffle": seed, "control_of": past.run, "best_of_n": False})
-    return lifecycle.start(context, Evolve(past.began.source), plan, watch)
+    return lifecycle.start(context, Evolve(past.began.harness), plan, watch)
 
 
 def roll_back(context: Context, run: str | None = None, to: str | None = None, *, by: str) -> Result:
@@ -185,8 +185,8 @@ def _outcome(past: Evolution) -> Reason:
 def _ending(run: ActiveRun[EvolvePlan], sandbox: str, verdict: Verdict, reason: Reason) -> Ending:
     """Write the harness in force to its file, and return an ending with a receipt for it."""
     past, plan, trees = Evolution(run.journal), run.plan, run.context.trees
-    source = past.source(past.harness)
-    write_atomically(past.harness_file, source)
+    source = past.find(past.harness)
+    write_harness(past.folder, source)
     details = EvolveDetails(
         harness=past.harness_file,
         folder=past.folder,
@@ -203,4 +203,4 @@ def _ending(run: ActiveRun[EvolvePlan], sandbox: str, verdict: Verdict, reason: 
     )
     claims = details.model_dump(exclude_unset=True, exclude={"harness", "folder"})
     claims |= {"tasks_digest": past.began.tasks_digest, "budget": plan.budget.model_dump()}
-    return Ending(verdict, reason, details, trees.edit(trees.empty, {HARNESS_FILE: source.encode()}), claims)
+    return Ending(verdict, reason, details, trees.edit(trees.empty, bytes_of(source)), claims)

@@ -148,7 +148,7 @@ class Launcher:
 
 def _as_function(code: Code) -> Function:
     if isinstance(code, Harness):
-        return Function({"harness.py": code.source}, "harness:solve")
+        return Function(code.files, "harness:solve", code.python)
     if isinstance(code, Program):
         return Function(code.files, "jumar_guest.command:run", code.python, (), code.readable)
     if isinstance(code, Script):

@@ -66,9 +66,16 @@ class Function:
 
 @dataclass(frozen=True)
 class Harness:
-    """The source of `solve(task, tools) -> str`. A case is the task's attributes."""
+    """A program whose `solve(task, tools)` returns a JSON value. A case is the task's attributes."""
 
-    source: str
+    source: str  # of harness.py
+    others: Mapping[str, str | bytes] = field(default_factory=dict, hash=False)  # a folder's other files
+    is_folder: bool = False
+    python: Path | None = None  # with its libraries; by default Jumar's, with none
+
+    @property
+    def files(self) -> dict[str, str | bytes]:
+        return {"harness.py": self.source, **self.others}
 
 
 @dataclass(frozen=True)
@@ -115,7 +122,7 @@ class Fault(StrEnum):
     CALLS = "calls"
     EXIT = "exit"  # it ended without an answer
     GARBAGE = "garbage"  # it sent an invalid message
-    BAD_VALUE = "bad-value"  # its answer is not JSON, or a harness's is not a string
+    BAD_VALUE = "bad-value"  # its answer is not JSON
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from typing import SupportsFloat
 from pydantic import ValidationError, validate_call
 
 from jumar.errors import UsageError, explain
+from jumar.evolve.answers import answer_value
 from jumar.evolve.domains import BUILT_IN, Domain, Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.base import FileDomain, TaskGold, fingerprint
 from jumar.evolve.domains.guarded import GuardedDomain, guard
@@ -125,7 +126,7 @@ class OwnDomain(FileDomain):
 
     def _observe(self, task: Task, answer: str) -> Observation:
         check = getattr(self._module, "check", None)
-        results = dict(check(SimpleNamespace(**task.fields), answer)) if check else {}
+        results = dict(check(SimpleNamespace(**task.fields), answer_value(answer))) if check else {}
         proxies = [Proxy(name, ProxyStatus.of(passed)) for name, passed in results.items()]
         return Observation(proxies, fingerprint=fingerprint(answer.split()))
 
@@ -134,4 +135,4 @@ class OwnDomain(FileDomain):
             return None
         gold = SimpleNamespace(**task.fields, **{field: record.values[field] for field in self.gold_fields})
         reference = str(record.values[self.gold_fields[0]])
-        return TaskGold(lambda answer: _grade(self._module.grade(gold, answer)), reference)
+        return TaskGold(lambda answer: _grade(self._module.grade(gold, answer_value(answer))), reference)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from jumar.errors import JumarError
 from jumar.evolve.domains import Source, open_domain
@@ -14,7 +15,7 @@ from jumar.evolve.harness.runners import require_confinement
 from jumar.evolve.harness.source import read_harness
 from jumar.evolve.harness.traces import trace_of
 from jumar.evolve.plan import HarnessLimits
-from jumar.guest import Guest, Harness, Tools, open_guest
+from jumar.guest import Guest, Tools, open_guest
 from jumar.guest.llm import llm_tool
 from jumar.models import Completion, Query
 from jumar.sandbox import Sandbox, choose_sandbox
@@ -38,14 +39,14 @@ class OpenHarness:
     _options: Mapping[str, str]
     _tools: Tools
 
-    def solve(self, **task: object) -> str:
+    def solve(self, **task: object) -> Any:
         """Return the answer. `task` is a record of the domain's task file, or else the task's attributes."""
         with ExitStack() as stack:
             fields, tools = (task, {}) if self._domain is None else self._load(self._domain, task, stack)
             result = self._guest.run(fields, {**tools, **self._tools, "llm": llm_tool(self._ask)})
         if (trace := trace_of("", result)).fault:
             raise HarnessFailed("harness-failed", trace.error)
-        return str(result.value)
+        return result.value
 
     def _ask(self, query: Query) -> Completion:
         return Completion(self._llm(query.prompt, query.system, query.temperature), Usage())
@@ -78,5 +79,5 @@ def open_harness(
     """
     sandbox, limits = choose_sandbox(), HarnessLimits(calls=calls, seconds=seconds).limits
     require_confinement(sandbox, unconfined)
-    with open_guest(sandbox, Harness(read_harness(Path(path))), limits) as guest:
+    with open_guest(sandbox, read_harness(Path(path)), limits) as guest:
         yield OpenHarness(guest, llm, sandbox, domain, options or {}, tools or {})

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from jumar.errors import Abstention
+from jumar.evolve.answers import answer_text
 from jumar.evolve.domains import Domain, Exporting, Observation, Task
 from jumar.evolve.harness.runners import Solve
 from jumar.evolve.harness.traces import Trace, read_traces, trace_of, write_traces
 from jumar.folders import write_atomically
-from jumar.guest import ToolError, Tools
+from jumar.guest import Harness, ToolError, Tools
 from jumar.guest.llm import explain_refusal, llm_tool
 from jumar.jobs import run_all
 from jumar.models import Completion, Model, Query
@@ -34,7 +35,7 @@ BAR_WIDTH = 20
 class Evaluator:
     domain: Domain
     solver: Model
-    open_runner: Callable[[str], AbstractContextManager[Solve]]  # takes a harness's source
+    open_runner: Callable[[Harness], AbstractContextManager[Solve]]
     journal: Journal
     budget: Budget
     workers: int
@@ -43,7 +44,7 @@ class Evaluator:
     def evaluate(
         self,
         folder: str,
-        sources: Mapping[str, str],
+        sources: Mapping[str, Harness],
         tasks: Sequence[Task],
         checks: CheckLevel | None = None,
         *,
@@ -58,7 +59,7 @@ class Evaluator:
         names = [name for name in sources if not found[name]]
         by_id, hide = {task.id: task for task in tasks}, concealer()
 
-        @lru_cache(maxsize=1024)
+        @lru_cache(maxsize=1024, typed=True)
         def observe(task: str, answer: str) -> Observation:
             return self.domain.observe(by_id[task], answer, self.solver if checks == "round-trip" else None)
 
@@ -68,7 +69,7 @@ class Evaluator:
             result = runners[sources[name]]({**task.fields, **(extra[task.id] if extra else {})}, tools)
             trace = trace_of(task.id, result, hide)
             if checks and trace.answer is not None:
-                return trace.with_observation(observe(task.id, result.value))
+                return trace.with_observation(observe(task.id, answer_text(result.value)))
             return trace
 
         with ExitStack() as stack:

@@ -9,6 +9,7 @@ from typing import Any
 
 from jumar.cluster import Ask, Cluster
 from jumar.errors import Abstention
+from jumar.evolve.harness.files import Surroundings
 from jumar.evolve.plan import HarnessLimits, ScoringJob
 from jumar.guest import Fault, GuestResult, Harness, ToolCall, ToolError, Tools, open_guest
 from jumar.guest.connection import CaseFailed
@@ -29,19 +30,24 @@ def require_confinement(sandbox: Sandbox, unconfined: bool) -> None:
 
 
 @contextmanager
-def local_runner(sandbox: Sandbox, job: ScoringJob, hidden: Sequence[Path], source: str) -> Iterator[Solve]:
+def local_runner(
+    sandbox: Sandbox, job: ScoringJob, hidden: Sequence[Path], harness: Harness
+) -> Iterator[Solve]:
     def solve(fields: Mapping[str, Any], open_tools: OpenTools) -> GuestResult:
         with open_tools() as tools:
             return guest.run(fields, tools)
 
-    with open_guest(sandbox, Harness(source), job.budget.limits, hidden=hidden) as guest:
+    with open_guest(sandbox, harness, job.budget.limits, hidden=hidden) as guest:
         yield solve
 
 
 @contextmanager
-def cluster_runner(cluster: Cluster, job: ScoringJob, hidden: Sequence[Path], source: str) -> Iterator[Solve]:
+def cluster_runner(
+    cluster: Cluster, job: ScoringJob, hidden: Sequence[Path], harness: Harness
+) -> Iterator[Solve]:
     settings = job.model_dump(include={"budget", "unconfined"})
-    settings |= {"source": source, "hidden": list(map(str, hidden))}
+    settings |= {"source": harness.source, "hidden": list(map(str, hidden))}
+    settings["surroundings"] = Surroundings.of(harness).model_dump(mode="json")
 
     def solve(fields: Mapping[str, Any], open_tools: OpenTools) -> GuestResult:
         calls: list[ToolCall] = []
@@ -81,6 +87,7 @@ def solve_on_worker(order: Any, ask: Ask) -> Any:
         return value
 
     limits = replace(HarnessLimits(**order["budget"]).limits, budget={})  # the host enforces the budget
-    with open_guest(sandbox, Harness(order["source"]), limits, hidden=[*map(Path, order["hidden"])]) as guest:
+    harness = Surroundings(**order["surroundings"]).around(order["source"])
+    with open_guest(sandbox, harness, limits, hidden=[*map(Path, order["hidden"])]) as guest:
         result = guest.run(order["fields"], {name: partial(relay, name) for name in ask("tools")})
     return vars(result) | {"calls": []}

@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 from jumar.errors import UsageError
+from jumar.guest import Harness
 
 HARNESS_FILE = "harness.py"
 LARGEST_HARNESS = 200_000  # bytes
@@ -31,11 +32,11 @@ def source_of(content: bytes) -> str:
     return source
 
 
-def read_harness(path: Path) -> str:
-    """Return the source in a user's file. Raise `UsageError` if it cannot be a harness."""
+def read_harness(path: Path) -> Harness:
+    """Return the harness in a user's file. Raise `UsageError` if it cannot be a harness."""
     try:
         with path.open("rb") as file:
-            return source_of(file.read(LARGEST_HARNESS + 1))
+            return Harness(source_of(file.read(LARGEST_HARNESS + 1)))
     except InvalidHarness as problem:
         raise UsageError("bad-harness", f"{path} is no harness: {problem}.") from None
 

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from jumar.errors import Abstention
+from jumar.evolve.answers import JsonText, answer_text
 from jumar.evolve.domains import Observation, Proxy
 from jumar.evolve.events import Evaluated
 from jumar.folders import write_atomically
@@ -50,19 +51,23 @@ class Trace(BaseModel):
     effect: str = ""
     fingerprint: str | None = None
     answer_digest: str = ""  # of the exact answer; stored only if something in it is concealed
+    is_json: bool = False  # the answer is the JSON of a value that is not a string; stored only if so
 
     @property
     def exact_answer(self) -> str | None:
         """The answer with its secrets, for grading and tools. Raises `Abstention` if one has changed."""
-        if not (self.answer and self.answer_digest):
+        if not self.answer:
             return self.answer
-        if _digest(exact := reveal(self.answer)) != self.answer_digest:
+        exact = self.answer
+        if self.answer_digest:
+            exact = answer_text(map_text(json.loads(exact), reveal)) if self.is_json else reveal(exact)
+        if self.answer_digest and _digest(exact) != self.answer_digest:
             names = some([f"${name}" for name in dict.fromkeys(CONCEALED.findall(self.answer)) if name])
             problem = (
                 f"An answer to task {self.task} contains the value of {names}, which Jumar does not store."
             )
             raise Abstention("secret-changed", f"{problem} Set it as it was when the run began, and resume.")
-        return exact
+        return JsonText(exact) if self.is_json else exact
 
     @property
     def solver_steps(self) -> list[TraceStep]:
@@ -80,10 +85,8 @@ def trace_of(task: str, result: GuestResult, hide: Callable[[str], str] = concea
         value = map_text(value, hide)
         return clip(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), LONGEST_TEXT)
 
-    answer, fault, error = result.value, result.fault, result.error
-    if result.ok and not isinstance(answer, str):
-        answer, fault, error = None, Fault.BAD_VALUE, "Its answer is not a string."
-    elif result.ok and len(answer) > LONGEST_ANSWER:
+    answer, fault, error = answer_text(result.value) if result.ok else None, result.fault, result.error
+    if answer and len(answer) > LONGEST_ANSWER:
         answer, fault, error = None, Fault.OUTPUT, f"Its answer is over {LONGEST_ANSWER:,} characters long."
     steps = [
         TraceStep(
@@ -96,11 +99,12 @@ def trace_of(task: str, result: GuestResult, hide: Callable[[str], str] = concea
         )
         for call in result.calls
     ]
-    concealed = answer and hide(answer)
+    concealed = answer and answer_text(map_text(result.value, hide))
     return Trace(
         task=task,
         answer=concealed,
-        answer_digest="" if concealed == answer else _digest(answer),
+        answer_digest="" if concealed == answer else _digest(answer or ""),
+        is_json=isinstance(answer, JsonText),
         fault=fault,
         error=text(error),
         output=text(result.output),
@@ -115,7 +119,8 @@ def traces_file(folder: str, name: str) -> str:
 
 
 def write_traces(journal: Journal, folder: str, name: str, traces: Sequence[Trace]) -> None:
-    rows = (trace.model_dump(exclude=None if trace.answer_digest else {"answer_digest"}) for trace in traces)
+    rare = ("answer_digest", "is_json")
+    rows = (trace.model_dump(exclude={name for name in rare if not vars(trace)[name]}) for trace in traces)
     file, content = traces_file(folder, name), "".join(f"{json.dumps(row)}\n" for row in rows).encode()
     write_atomically(journal.folder / file, content)
     faults, digest = sum(trace.fault is not None for trace in traces), hashlib.sha256(content).hexdigest()

@@ -21,7 +21,7 @@ def score(evaluator: Evaluator) -> tuple[str, ScoreDetails]:
     journal, tasks, grader = evaluator.journal, evaluator.domain.tasks, Grader(evaluator, "score")
     grader.require_gold()
     evaluator.stage = "solving"
-    traces = evaluator.evaluate(FOLDER, {START: journal.read(EvolveBegan)[0].source}, tasks)
+    traces = evaluator.evaluate(FOLDER, {START: journal.read(EvolveBegan)[0].harness}, tasks)
     evaluator.stage = "grading"
     graded = [
         GradedTask.of(trace, grade)

@@ -34,14 +34,16 @@ class Grader:
     def grades(self, tasks: Sequence[Task], traces: Traces, batch: int = 0) -> dict[str, list[Grade]]:
         """Return each trace's grade. A lost task is wrong, unless its gold is unusable for every harness."""
         gold, by_id = self.require_gold(batch), {task.id: task for task in tasks}
-        distinct = {(trace.task, trace.answer): trace for own in traces.values() for trace in own}
+        distinct = {
+            (trace.task, trace.answer, trace.is_json): trace for own in traces.values() for trace in own
+        }
 
         def grade(trace: Trace) -> Grade:
             found = gold.grade(by_id[trace.task], trace.exact_answer or "")
             return Grade(False) if trace.answer is None and found.correct is not None else found
 
         graded = dict(zip(distinct, self.evaluator.each(grade, list(distinct.values())), strict=True))
-        return {name: [graded[trace.task, trace.answer] for trace in own] for name, own in traces.items()}
+        return {name: [graded[t.task, t.answer, t.is_json] for t in own] for name, own in traces.items()}
 
     def marks(self, tasks: Sequence[Task], traces: Traces, batch: int) -> dict[str, Marks]:
         return {name: [g.correct for g in own] for name, own in self.grades(tasks, traces, batch).items()}

@@ -13,14 +13,14 @@ from jumar.evolve.plan import EvolvePlan
 from jumar.evolve.scoring.grading import Grader
 from jumar.evolve.scoring.policy import Metrics, review
 from jumar.evolve.search.pool import CandidatePool
-from jumar.guest import Fault
+from jumar.guest import Fault, Harness
 
 VOTED = "best-of-n"
 
 
 class Measurer:
     def __init__(
-        self, plan: EvolvePlan, sources: Mapping[str, str], stream: Evaluator, held_out: Evaluator | None
+        self, plan: EvolvePlan, sources: Mapping[str, Harness], stream: Evaluator, held_out: Evaluator | None
     ) -> None:
         self._plan, self._sources, self._evaluator = plan, sources, stream
         self._grader = Grader(stream, "measurement")

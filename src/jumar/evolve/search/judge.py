@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from jumar.agents.protocol import Action, Choose, Keep, Patch, Request
+from jumar.evolve.answers import answer_value
 from jumar.evolve.events import Committed
 from jumar.evolve.harness.source import InvalidHarness, source_of
 from jumar.evolve.plan import PROBES
 from jumar.evolve.search.pool import MATRIX_FILE, CandidatePool
 from jumar.evolve.search.proposals import Call, Search
+from jumar.guest import Harness
 from jumar.text import printable
 
 PROBE_FILE = "probe.py"
@@ -64,11 +66,13 @@ def _request(search: Search, pool: CandidatePool, revision: int, probes: dict[st
 def _run_probe(search: Search, pool: CandidatePool, name: str, content: bytes) -> str:
     """Run a probe as a harness, whose tasks also have every candidate's answer. Return its report."""
     try:
-        source = source_of(content)
+        source = Harness(source_of(content))
     except InvalidHarness as problem:
         return f"The probe does not load: {problem}.\n"
     extra = {
-        task.id: {"answers": {who: traces[place].exact_answer for who, traces in pool.traces.items()}}
+        task.id: {
+            "answers": {who: answer_value(traces[place].exact_answer) for who, traces in pool.traces.items()}
+        }
         for place, task in enumerate(pool.tasks)
     }
     traces = search.evaluator.evaluate(pool.folder, {name: source}, pool.tasks, extra=extra)

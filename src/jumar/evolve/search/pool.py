@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from jumar.evolve.domains import Task
+from jumar.evolve.harness.files import candidate_files
 from jumar.evolve.harness.traces import Trace
+from jumar.guest import Harness
 from jumar.templates import render
 from jumar.text import clip, fenced, printable, redactor
 
@@ -23,14 +25,14 @@ class CandidatePool:
         self.batch, self.tasks, self.incumbent, self.folder = batch, tasks, incumbent, batch_folder(batch)
         redact = redactor()
         self.statements = {task.id: redact(task.for_agents) for task in tasks}
-        self.sources: dict[str, str] = {}
+        self.sources: dict[str, Harness] = {}
         self.traces: dict[str, list[Trace]] = {}
         self.tallies: dict[str, str] = {}
         self._files: dict[str, str] = {}
 
-    def add(self, name: str, source: str, traces: list[Trace]) -> None:
+    def add(self, name: str, source: Harness, traces: list[Trace]) -> None:
         self.sources[name], self.traces[name], self.tallies[name] = source, traces, _tally(traces)
-        self._files |= {f"candidates/{name}.py": source, f"traces/{name}.md": self.report(name, traces)}
+        self._files |= candidate_files(name, self.sources) | {f"traces/{name}.md": self.report(name, traces)}
         self._files.pop(MATRIX_FILE, None)
 
     def report(self, name: str, traces: Sequence[Trace]) -> str:

@@ -13,7 +13,7 @@ from jumar.evolve.harness.traces import Trace
 from jumar.evolve.plan import EvolvePlan
 from jumar.evolve.search.audit import MemorisationAudit
 from jumar.evolve.search.pool import MATRIX_FILE, CandidatePool
-from jumar.guest import Fault
+from jumar.guest import Fault, Harness
 from jumar.text import redact
 from jumar.workspace.workspaces import Workspaces
 
@@ -44,7 +44,7 @@ class Search:
     agent: Agent
     workspaces: Workspaces
     audit: MemorisationAudit
-    sources: dict[str, str]  # of every harness of the run, by id. Equal sources have one id
+    sources: dict[str, Harness]  # of every harness of the run, by id. Equal sources have one id
 
     def propose(self, pool: CandidatePool, revision: int, stage: str) -> list[HarnessProposed]:
         """Fill the pool, and return every proposal. `revision` is that of the agent's last call."""
@@ -95,7 +95,7 @@ class Search:
         prompt = self.prompt(pool, "proposer", tasks=len(pool.tasks), **values)
         focus = [f"traces/{branch.head}.md", MATRIX_FILE]
         request = Request(self.evaluator.journal.run, "proposer", revision, prompt, focus, [HARNESS_FILE])
-        return request, {HARNESS_FILE: self.sources[branch.head]}
+        return request, {HARNESS_FILE: self.sources[branch.head].source}
 
     def _read(self, pool: CandidatePool, number: int, branch: Branch, call: AgentCalled) -> HarnessProposed:
         """Return the call's proposal, checked as far as it can be without running it."""
@@ -117,10 +117,11 @@ class Search:
             source = source_of(content)
         except InvalidHarness as problem:
             return _refused(proposal, f"It does not load: {problem}.")
-        name = next((old for old, text in self.sources.items() if text == source), f"h{len(self.sources)}")
+        harness = Harness(source)
+        name = next((old for old, text in self.sources.items() if text == harness), f"h{len(self.sources)}")
         if name == branch.head:
             return proposal
-        self.sources[name] = source
+        self.sources[name] = harness
         child = proposal.model_copy(update={"outcome": "child", "candidate": name, "source": source})
         return child if name in pool.sources else _refused(child, self.audit.pasted_task(source))
 
@@ -128,7 +129,9 @@ class Search:
         if all(trace.fault is Fault.LOAD for trace in traces):
             return f"It does not load: {traces[0].error}"
         seen = [trace for others in pool.traces.values() for trace in others]
-        return self.audit.pasted_answer(self.sources[name], traces, seen, pool.sources.values())
+        return self.audit.pasted_answer(
+            self.sources[name].source, traces, seen, [each.source for each in pool.sources.values()]
+        )
 
     def _evaluate(self, pool: CandidatePool, names: Sequence[str]) -> dict[str, list[Trace]]:
         sources = {name: self.sources[name] for name in names}

@@ -111,13 +111,10 @@ class Server:
             return encode("raised", classes, _message(error), explanation, self._reusable())
         if self.state.escaped and is_over(self.scratch, self.config["disk_bytes"]):
             return encode("fault", "disk", "", False)
-        if self.config["harness"] and not isinstance(value, str):
-            problem = f"`solve` must return a string, and returned {type(value).__name__}."
-        else:
-            try:
-                return encode("value", value, self._reusable())
-            except Exception as error:
-                problem = f"Its answer cannot be written as JSON: {_encodable(str(error))}."
+        try:
+            return encode("value", value, self._reusable())
+        except Exception as error:
+            problem = f"Its answer cannot be written as JSON: {_encodable(str(error))}."
         return encode("fault", "bad-value", problem, self._reusable())
 
     def _call(self, case: dict[str, Any]) -> object:
