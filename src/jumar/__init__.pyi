@@ -6,6 +6,7 @@ from .errors import JumarError as JumarError
 from .errors import UsageError as UsageError
 from .evolve.harness.embedded import HarnessFailed as HarnessFailed
 from .evolve.harness.embedded import open_harness as open_harness
+from .evolve.harness.traces import Trace as Trace
 from .guest import ToolError as ToolError
 from .project import Project as Project
 from .store.runs import Result as Result

@@ -87,7 +87,7 @@ class Launcher:
             network=False,
             moved={Path("/dev/shm"): scratch} if self.sandbox.can_mount else {},
         )
-        cwd = scratch if isinstance(self.code, Harness) else self.root
+        cwd = scratch if isinstance(self.code, Harness) and not self.code.is_folder else self.root
         launch = Launch(self._python, cwd, self._variables, access)
         launch = self.project.read_only(launch) if self.project else launch
         boot = ["-uBc", _BOOT, str(self.folder / "runtime"), json.dumps(self._config(scratch))]
@@ -139,6 +139,7 @@ class Launcher:
             "import_paths": [str(self.root / path) for path in self._function.import_paths],
             "preload": list(self._function.preload),
             "harness": isinstance(self.code, Harness),
+            "llm_calls": limits.llm_calls or limits.budget.get("llm", limits.calls),
             "processes": None if isinstance(self.code, Program) else self.processes,
             "scratch": str(scratch),
             "disk_bytes": limits.disk_bytes,
@@ -148,7 +149,7 @@ class Launcher:
 
 def _as_function(code: Code) -> Function:
     if isinstance(code, Harness):
-        return Function(code.files, "harness:solve", code.python)
+        return Function(code.files, "harness:solve", code.python, (".", "src"))
     if isinstance(code, Program):
         return Function(code.files, "jumar_guest.command:run", code.python, (), code.readable)
     if isinstance(code, Script):

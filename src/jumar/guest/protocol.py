@@ -46,6 +46,7 @@ class Limits:
     processes: int = 64  # that it may start; a harness may start none
     calls: int = 200  # to all tools; one more fails the case
     budget: Mapping[str, int] = field(default_factory=dict)  # calls per tool; one more is a ToolError
+    llm_calls: int | None = None  # the budget that `tools.calls_left` counts down; by default `calls`
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ _CREATE = """CREATE TABLE IF NOT EXISTS replies_v1 (
 )"""
 _SELECT = "SELECT text, input_tokens, output_tokens, truncated FROM replies_v1 WHERE key = ?"
 _INSERT = "INSERT OR IGNORE INTO replies_v1 VALUES (?, ?, ?, ?, ?)"
+_KEYED_IF_SET = ("earlier", "stop", "cut_at")  # so that the replies that a release cached are still found
 BUSY_SECONDS = 60
 
 
@@ -34,7 +35,8 @@ class CachedModel(Wrapper):
         self._query_locks: weakref.WeakValueDictionary[bytes, threading.Lock] = weakref.WeakValueDictionary()
 
     def complete(self, query: Query) -> Completion:
-        fields = vars(query) | {"temperature": float(query.temperature)}
+        fields = {name: value for name, value in vars(query).items() if value or name not in _KEYED_IF_SET}
+        fields["temperature"] = float(query.temperature)
         key = hashlib.sha256(json.dumps([self._identity, fields], sort_keys=True).encode()).digest()
         with self._lock:
             query_lock = self._query_locks.setdefault(key, threading.Lock())

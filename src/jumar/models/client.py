@@ -42,6 +42,7 @@ class Fallback(Enum):
     NO_LIMIT = r"max_?(completion|output|new)?_?tokens"
     NO_TEMPERATURE = "temperature"
     NO_SYSTEM = r"\bsystem\b|developer instruction|roles must alternate"
+    NO_STOP = "stop"
     NO_SCHEMA = ""  # any error: servers word this one in too many ways
 
 
@@ -50,7 +51,8 @@ class HttpModel:
         self.name = endpoint.model
         self._endpoint, self._settings = endpoint, settings
         self._limiter = RateLimiter(settings.requests_per_minute)
-        self._fallbacks: frozenset[Fallback] = frozenset()
+        self._fallbacks: frozenset[Fallback] = frozenset()  # for every request
+        self._by_options: dict[str, frozenset[Fallback]] = {}  # for those with the same options
         self._limits_replies = True  # until a query's limit proves too low, or to rest on a guess
 
     @cached_property
@@ -73,7 +75,8 @@ class HttpModel:
     def _limited(self, query: Query) -> Query:
         highest = ANTHROPIC_THINKING_TOKENS if self._endpoint.provider == "anthropic" else None
         limit = query.max_tokens if self._limits_replies else highest
-        return replace(query, max_tokens=self._settings.reply_tokens or limit)
+        limits = filter(None, (self._settings.reply_tokens or limit, query.cut_at))
+        return replace(query, max_tokens=min(limits, default=None))
 
     def _retry(self, query: Query) -> Completion:
         failures = 0
@@ -90,13 +93,15 @@ class HttpModel:
 
     def _negotiate(self, query: Query) -> Completion:
         """Send the query. Drop each part that the server refuses, here and in later requests."""
-        endpoint, fallbacks = self._endpoint, self._fallbacks
+        options = _options(query)
+        endpoint, fallbacks = self._endpoint, self._fallbacks | self._by_options.get(repr(options), set())
         while True:
             response = self._post(endpoint, body := _body(endpoint, query, fallbacks))
             if completion := _completion(endpoint, response):
                 self._endpoint = endpoint
-                # Some servers refuse only a temperature above 1, so later requests keep theirs.
-                self._fallbacks |= fallbacks - ({Fallback.NO_TEMPERATURE} if query.temperature > 1 else set())
+                self._fallbacks |= fallbacks.difference(options)
+                if fallbacks.intersection(options):
+                    self._by_options[repr(options)] = fallbacks
                 return completion
             if needs_responses_api(endpoint, response):
                 endpoint = replace(endpoint, api="responses")
@@ -145,11 +150,25 @@ class HttpModel:
             raise Abstention("bad-proxy", f"{problem} Check HTTPS_PROXY and SSL_CERT_FILE.") from None
 
 
+def _options(query: Query) -> dict[Fallback, object]:
+    """Return the parts that a server may refuse for their value alone, so that other requests keep theirs."""
+    parts = {
+        Fallback.NO_LIMIT: query.cut_at,
+        Fallback.NO_TEMPERATURE: query.temperature > 1,
+        Fallback.NO_SYSTEM: [role for role, _ in query.earlier],
+        Fallback.NO_STOP: query.stop,
+        Fallback.NO_SCHEMA: query.schema,
+    }
+    return {fallback: value for fallback, value in parts.items() if value}
+
+
 def _body(endpoint: Endpoint, query: Query, fallbacks: Set[Fallback]) -> Json:
     if Fallback.NO_SCHEMA in fallbacks:
         query = replace(query, schema=None)
     if Fallback.NO_SYSTEM in fallbacks and query.system:
-        query = replace(query, system="", prompt=f"{query.system}\n\n{query.prompt}")
+        query = replace(query, system="", earlier=(), prompt=f"{query.system}\n\n{query.transcript}")
+    if Fallback.NO_STOP in fallbacks:
+        query = replace(query, stop=())
     if Fallback.NO_LIMIT in fallbacks:
         query = replace(query, max_tokens=SMALLEST_REPLY_LIMIT if endpoint.api == "anthropic" else None)
     body = DIALECTS[endpoint.api].request(endpoint, query)

@@ -87,7 +87,7 @@ class _AppServer:
         thread = {"model": model, "ephemeral": True, "sandbox": "read-only", "approvalPolicy": "never"}
         config = {"mcp_servers": {name: {"enabled": False} for name in servers}}
         started = self._call("thread/start", thread | {"baseInstructions": instructions, "config": config})
-        turn = {"threadId": started["thread"]["id"], "input": [{"type": "text", "text": query.prompt}]}
+        turn = {"threadId": started["thread"]["id"], "input": [{"type": "text", "text": query.transcript}]}
         self._send({"id": "turn/start", "method": "turn/start", "params": turn})
         return self._read_turn()
 

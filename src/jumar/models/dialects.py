@@ -83,7 +83,8 @@ def _openai_request(endpoint: Endpoint, query: Query) -> Json:
     schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": query.schema}}
     return _present(
         model=endpoint.model,
-        messages=[*system, {"role": "user", "content": query.prompt}],
+        messages=[*system, *query.messages],
+        stop=list(query.stop) or None,
         temperature=query.temperature,
         response_format=schema if query.schema else None,
         **{"max_completion_tokens" if endpoint.official else "max_tokens": query.max_tokens},
@@ -106,7 +107,7 @@ def _responses_request(endpoint: Endpoint, query: Query) -> Json:
     return _present(
         model=endpoint.model,
         instructions=query.system or None,
-        input=[{"role": "user", "content": query.prompt}],
+        input=query.messages,
         temperature=query.temperature,
         max_output_tokens=query.max_tokens,
         text={"format": schema} if query.schema else None,
@@ -130,7 +131,8 @@ def _anthropic_request(endpoint: Endpoint, query: Query) -> Json:
     return _present(
         model=endpoint.model,
         system=query.system or None,
-        messages=[{"role": "user", "content": query.prompt}],
+        messages=query.messages,
+        stop_sequences=list(query.stop) or None,
         temperature=query.temperature,
         max_tokens=query.max_tokens or ANTHROPIC_REPLY_TOKENS,
         output_config={"format": {"type": "json_schema", "schema": query.schema}} if query.schema else None,
@@ -151,10 +153,17 @@ def _anthropic_completion(response: Json) -> Completion:
 def _gemini_request(endpoint: Endpoint, query: Query) -> Json:
     return _present(
         systemInstruction={"parts": [{"text": query.system}]} if query.system else None,
-        contents=[{"role": "user", "parts": [{"text": query.prompt}]}],
+        contents=[
+            {
+                "role": "user" if message["role"] == "user" else "model",
+                "parts": [{"text": message["content"]}],
+            }
+            for message in query.messages
+        ],
         generationConfig=_present(
             temperature=query.temperature,
             maxOutputTokens=query.max_tokens,
+            stopSequences=list(query.stop) or None,
             responseMimeType="application/json" if query.schema else None,
             responseJsonSchema=query.schema or None,
         ),

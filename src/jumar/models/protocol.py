@@ -1,6 +1,6 @@
 """The protocol of a model: a query in, a completion out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,6 +16,20 @@ class Query:
     max_tokens: int | None = None
     schema: Mapping[str, Any] | None = None  # JSON Schema of the reply; a server may ignore it
     sample: str = ""  # queries that differ only in this get separate replies
+    earlier: Sequence[tuple[str, str]] = ()  # the role and text of each message before `prompt`
+    stop: Sequence[str] = ()  # a server may ignore these
+    cut_at: int | None = None  # a limit in tokens that, unlike `max_tokens`, is never raised
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        """The conversation, without the system prompt."""
+        return [{"role": role, "content": text} for role, text in [*self.earlier, ("user", self.prompt)]]
+
+    @property
+    def transcript(self) -> str:
+        """The conversation as one prompt, for a model that takes no messages."""
+        turns = (f"{message['role'].title()}: {message['content']}" for message in self.messages)
+        return "\n\n".join(turns) if self.earlier else self.prompt
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from jumar.errors import Abstention
-from jumar.evolve.answers import JsonText, answer_text
+from jumar.evolve.answers import JsonText, answer_text, answer_value
 from jumar.evolve.domains import Observation, Proxy
 from jumar.evolve.events import Evaluated
 from jumar.folders import write_atomically
@@ -68,6 +68,11 @@ class Trace(BaseModel):
             )
             raise Abstention("secret-changed", f"{problem} Set it as it was when the run began, and resume.")
         return JsonText(exact) if self.is_json else exact
+
+    @property
+    def value(self) -> Any:
+        """The answer as the harness returned it, or None if it lost the task."""
+        return answer_value(self.exact_answer)
 
     @property
     def solver_steps(self) -> list[TraceStep]:

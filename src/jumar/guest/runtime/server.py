@@ -9,7 +9,7 @@ import json
 import os
 import sys
 import time
-from types import SimpleNamespace
+from types import CoroutineType, SimpleNamespace
 
 from .bounds import ProcessCounter, empty, footprint, is_over, set_limits
 from .state import State
@@ -119,7 +119,9 @@ class Server:
 
     def _call(self, case: dict[str, Any]) -> object:
         if self.config["harness"]:
-            return self.entry(Task(**case), tools)
+            tools.calls_left = self.config["llm_calls"]
+            answer = self.entry(Task(**case), tools)
+            return __import__("asyncio").run(answer) if isinstance(answer, CoroutineType) else answer
         if self.takes_llm and "llm" not in case:
             case["llm"] = lambda *args, **kwargs: tools.llm(*args, **kwargs)
         return self.entry(**case)

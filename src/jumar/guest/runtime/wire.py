@@ -86,6 +86,7 @@ class Tools:
 
     def __init__(self) -> None:
         self._names: list[str] | None = None  # None until a case begins
+        self.calls_left = 0  # to `llm`, in this case
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_") or (self._names is not None and name not in self._names):
@@ -103,6 +104,8 @@ def _call(name: str, args: object, kwargs: object) -> Any:
     with wire.lock:
         wire.write(line)
         value, error = wire.read()
+        if name == "llm" and tools.calls_left:
+            tools.calls_left -= 1
     if error is not None:
         raise ToolError(error)
     return value

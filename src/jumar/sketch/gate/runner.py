@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from jumar import guest
 from jumar.errors import Abstention, UsageError
-from jumar.guest.llm import llm_tool
+from jumar.guest.llm import plain_llm_tool
 from jumar.models.protocol import Completion, Model, Query
 from jumar.records.outputs import RAISES, returned, stated, value_of
 from jumar.sandbox import Sandbox
@@ -174,7 +174,7 @@ class SketchGate:
         def inputs() -> Iterator[dict[str, Any]]:
             for case in cases:
                 begun.append((case, Replies(self.sketch, self.runtime)))
-                tools["llm"] = llm_tool(begun[-1][1].complete)
+                tools["llm"] = plain_llm_tool(begun[-1][1].complete)
                 yield case.input
 
         for result in projection.map(inputs(), tools):
