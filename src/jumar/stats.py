@@ -40,6 +40,14 @@ def bootstrap(units: Sequence[T], statistic: Callable[[Sequence[T]], float]) -> 
     return Interval(statistic(units), draws[tail], draws[-1 - tail])
 
 
+def sign_test(wins: int, losses: int) -> float:
+    """Return the chance of a split at least as uneven, in either direction, if each pair is a toss-up."""
+    pairs, ways, tail = wins + losses, 1, 0
+    for fewer in range(min(wins, losses) + 1):
+        tail, ways = tail + ways, ways * (pairs - fewer) // (fewer + 1)
+    return min(2 * tail / (1 << pairs), 1.0)
+
+
 def paired_difference(ours: Sequence[float], theirs: Sequence[float]) -> Interval:
     """Return the mean of ours minus theirs, where both were measured on the same units."""
     return bootstrap([one - other for one, other in zip(ours, theirs, strict=True)], fmean)

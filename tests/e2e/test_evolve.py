@@ -152,3 +152,4 @@ def test_the_demo_improves_on_its_baseline(tmp_path):
     scores = [ran.json["scores"][arm]["correct"] for arm in ("baseline", "prequential", "committed")]
     assert (ran.code, ran.json["scripted"], scores) == (0, True, [4, 7, 11])
     assert "is refused" in ran.err
+    assert "kept h3. h4 won 0 and lost 0 of 6 unseen tasks" in ran.err

@@ -174,7 +174,11 @@ def test_held_out_labels_roll_back_and_so_can_a_person(project, solver_server):
     assert project.trees.read(verify_receipt(undone.receipt).tree, "harness.py").decode() == past.source("h0")
     with pytest.raises(UsageError, match="no version before h0"):
         method.roll_back(project, by="me")
-    assert method.roll_back(project, to="h1", by="me").tree == result.tree
+    assert project.report(past.run).scores is None
+    redone = method.roll_back(project, to="h1", by="me")
+    assert (redone.tree, redone.details["scores"]) == (result.tree, result.details["scores"])
+    with pytest.raises(UsageError, match="h1 is in force already"):
+        method.roll_back(project, to="h1", by="me")
 
 
 def test_caps_are_hard_and_a_resume_pays_for_nothing_twice(project, solver_server):

@@ -7,6 +7,7 @@ from jumar.evolve.domains import Mark
 from jumar.evolve.harness.files import Changes, Surroundings
 from jumar.evolve.plan import Estimate
 from jumar.evolve.scoring.policy import Metrics, Ruling
+from jumar.evolve.search.margin import Comparison
 from jumar.guest import Harness
 from jumar.store import Event
 from jumar.store.ledger import stored_as
@@ -15,7 +16,7 @@ from jumar.usage import Usage
 START = "h0"  # the starting harness, which is the baseline
 
 Role = Literal["repair", "exploration", "audit"]
-GoldPurpose = Literal["measurement", "rollback", "score", "proxies"]
+GoldPurpose = Literal["measurement", "rollback", "score", "proxies", "learning"]
 Marks = list[Mark | None]  # one for each task; None where it has no usable gold
 
 
@@ -30,6 +31,15 @@ class EvolveBegan(Event):
     @property
     def harness(self) -> Harness:
         return self.surroundings.around(self.source)
+
+
+class RivalNamed(Event):
+    """The harness that `evolve score` compares the first with."""
+
+    type = "evolve.rival"
+
+    source: str
+    surroundings: Surroundings
 
 
 class CapsChanged(Event):
@@ -53,6 +63,7 @@ class BatchOpened(InBatch):
 
     incumbent: str
     tasks: dict[str, str]  # id: statement
+    attempt: int = 1  # a rollback makes a batch that has no winner yet begin again
 
 
 class Evaluated(Event):
@@ -108,6 +119,7 @@ class Committed(InBatch):
     claimed_score: float | None = None
     probes: list[str]
     last_revision: int
+    comparison: Comparison | None = None  # on the unseen tasks, if the run has them
 
 
 class Reviewed(InBatch):
@@ -126,8 +138,21 @@ class GoldRead(InBatch):
     purpose: GoldPurpose
 
 
+class Labelled(Event):
+    """The marks that the search was given for one file of traces, in a run that learns from labels."""
+
+    type = "evolve.labelled"
+
+    file: str
+    marks: Marks
+
+    @property
+    def subject(self) -> str:
+        return self.file
+
+
 class Leak(Event):
-    """These held-out tasks have the same gold as a task of the stream."""
+    """These held-out tasks repeat a task of the stream, or have its gold."""
 
     type = "evolve.leak"
 
@@ -154,6 +179,7 @@ class BatchClosed(InBatch):
     solver: Usage
     agent: Usage
     seconds: float
+    calls: dict[str, int] = {}  # but this: the solver calls of each candidate on the batch's own tasks
 
 
 class RolledBack(Event):
@@ -161,3 +187,4 @@ class RolledBack(Event):
 
     harness: str
     by: str
+    last_revision: int = 0  # of the agent's calls until then

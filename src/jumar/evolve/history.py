@@ -1,6 +1,7 @@
 """Reads an evolution from the ledger, whether it is running or over."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -92,23 +93,54 @@ class Evolution:
         return self._journal.read(events.EvolveBegan)[0]
 
     @cached_property
+    def _events(self) -> Sequence[events.InBatch | events.RolledBack]:
+        kinds: list[type[events.InBatch | events.RolledBack]] = [HarnessProposed, events.RolledBack, *_PARTS]
+        return self._journal.read(*kinds)
+
+    @cached_property
     def batches(self) -> list[Batch]:
+        """The batches so far. A rollback drops one that has no reviewed winner, and it begins again."""
         parts: defaultdict[int, dict[str, Any]] = defaultdict(lambda: {"proposals": []})
-        for event in self._journal.read(HarnessProposed, *_PARTS):
-            if isinstance(event, HarnessProposed):
+        for event in self._events:
+            if isinstance(event, events.RolledBack):
+                if parts and "reviewed" not in parts[max(parts)]:
+                    parts.popitem()
+            elif isinstance(event, HarnessProposed):
                 parts[event.batch]["proposals"].append(event)
             else:
                 parts[event.batch][_PARTS[type(event)]] = event
         return [Batch(**own) for own in parts.values()]
 
     @cached_property
+    def attempts(self) -> Counter[int]:
+        """How often each batch has begun."""
+        return Counter(event.batch for event in self._events if isinstance(event, events.BatchOpened))
+
+    @cached_property
+    def restarts(self) -> dict[int, events.RolledBack]:
+        """A person's last rollback before each batch, by the number of the batch that starts from it."""
+        found, reviewed = {}, 0
+        for event in self._events:
+            if isinstance(event, events.Reviewed):
+                reviewed = event.batch
+            elif isinstance(event, events.RolledBack):
+                found[reviewed + 1] = event
+        return found
+
+    @cached_property
+    def scored(self) -> list[Batch]:
+        """The batches whose scores count: those since a person last left a line of harnesses."""
+        winners = {batch.number + 1: batch.reviewed.harness for batch in self.batches if batch.reviewed}
+        left = [number for number, back in self.restarts.items() if back.harness != winners.get(number)]
+        return self.batches[max(left, default=1) - 1 :]
+
+    @cached_property
     def origins(self) -> dict[str, HarnessProposed]:
-        """The proposal that first made each candidate, refused ones too."""
+        """The proposal that first made each candidate, refused and abandoned ones too."""
         first: dict[str, HarnessProposed] = {}
-        for batch in self.batches:
-            for proposal in batch.proposals:
-                if proposal.candidate and proposal.candidate != START:
-                    first.setdefault(proposal.candidate, proposal)
+        for event in self._events:
+            if isinstance(event, HarnessProposed) and event.candidate and event.candidate != START:
+                first.setdefault(event.candidate, event)
         return first
 
     @cached_property
@@ -117,22 +149,32 @@ class Evolution:
         edits = {name: {HARNESS_FILE: each.source, **each.changes} for name, each in self.origins.items()}
         return {START: start} | {name: changed(start, changes) for name, changes in edits.items()}
 
-    @cached_property
-    def rollbacks(self) -> list[events.RolledBack]:
-        """The rollbacks that a person made."""
-        return self._journal.read(events.RolledBack)
-
     @property
     def harness(self) -> str:
         """The id of the harness in force."""
-        last = self._journal.last(events.RolledBack) or self._journal.last(events.Reviewed)
-        return last.harness if last else START
+        changes = (e for e in reversed(self._events) if isinstance(e, events.RolledBack | events.Reviewed))
+        return next((event.harness for event in changes), START)
 
     @property
     def versions(self) -> list[str]:
         """The good harnesses that a rollback may go to, the newest last."""
         good = [START, *(batch.reviewed.good for batch in self.batches if batch.reviewed)]
         return list(dict.fromkeys(reversed(good)))[:VERSIONS_KEPT][::-1]
+
+    @property
+    def previous(self) -> str | None:
+        """The good version before the one in force, on its own line if there is one."""
+        versions, present = self.versions, self.harness
+        earlier = versions[: versions.index(present)] if present in versions else versions
+        return next(reversed([name for name in earlier if name in self.lineage(present)] or earlier), None)
+
+    def calls_per_task(self, candidate: str) -> float | None:
+        """Return its mean solver calls, over the batches in which it was a candidate."""
+        ran = [
+            (b.closed.calls, b.opened.tasks) for b in self.batches if b.closed and candidate in b.closed.calls
+        ]
+        tasks = sum(len(tasks) for _, tasks in ran)
+        return round(sum(calls[candidate] for calls, _ in ran) / tasks, 2) if tasks else None
 
     def source(self, candidate: str) -> str:
         return listing(self.find(candidate))
@@ -157,7 +199,7 @@ class Evolution:
 
     def traces(self, batch: int, name: str) -> list[Trace]:
         """Return a candidate's or a probe's traces, in the order of the batch's tasks, if it has any yet."""
-        return read_traces(self._journal, batch_folder(batch), name)
+        return read_traces(self._journal, batch_folder(batch, max(self.attempts[batch], 1)), name)
 
     def matrix(self, batch: int) -> list[MatrixRow]:
         found = self.batches[batch - 1]

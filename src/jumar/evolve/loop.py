@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from jumar.agents.calls import AgentCalled
@@ -11,12 +12,15 @@ from jumar.evolve.events import START, AgentFailed, BatchClosed, BatchOpened
 from jumar.evolve.harness.evaluation import Evaluator
 from jumar.evolve.harness.files import listing, write_harness
 from jumar.evolve.history import Batch, Evolution
+from jumar.evolve.scoring.labels import Labels
 from jumar.evolve.scoring.measurement import Measurer
 from jumar.evolve.scoring.scores import arms_of, counts
 from jumar.evolve.search.audit import MemorisationAudit
-from jumar.evolve.search.judge import judge
+from jumar.evolve.search.finals import Finals
+from jumar.evolve.search.judge import choose_in_batch
 from jumar.evolve.search.pool import MATRIX_FILE, CandidatePool
 from jumar.evolve.search.proposals import Search
+from jumar.evolve.search.unseen import split
 from jumar.guest import Harness
 from jumar.runs.budget import AGENT, MODEL
 from jumar.store import Journal
@@ -24,41 +28,67 @@ from jumar.workspace.workspaces import Workspaces
 
 
 def run_batches(
-    agent: Agent, workspaces: Workspaces, evaluator: Evaluator, held_out: Evaluator | None = None
+    agent: Agent,
+    workspaces: Workspaces,
+    evaluator: Evaluator,
+    held_out: Evaluator | None = None,
+    unseen: Evaluator | None = None,
 ) -> None:
-    """Take each batch that is not closed: propose, judge and commit with no labels, then measure."""
+    """Take each batch that is not closed: propose, judge and commit, then measure."""
     journal, domain, budget = evaluator.journal, evaluator.domain, evaluator.budget
     past = Evolution(journal)
     plan, sources = past.plan, past.sources
+    parts = split(plan, domain.tasks, unseen.domain.tasks if unseen else ())
+    # It does not know the unseen tasks, so that no refusal tells a proposer of one.
     audit = MemorisationAudit(
-        domain.tasks, [domain.guide, listing(sources[START]), *domain.starters.values()]
+        parts.stream, [domain.guide, listing(sources[START]), *domain.starters.values()]
     )
     search = Search(plan, evaluator, agent, workspaces, audit, sources)
     measurer = Measurer(plan, sources, evaluator, held_out)
-    closed = [batch for batch in past.batches if batch.closed]
-    commit, reviewed = (closed[-1].committed, closed[-1].reviewed) if closed else (None, None)
-    stream = plan.batches(domain.tasks)
+    labels = Labels(evaluator) if plan.learn_from_labels else None
+    finals = Finals(search, unseen or evaluator, parts.unseen, labels.marks if labels else None)
+    stream = plan.batches(parts.stream)
 
-    for number, tasks in enumerate(stream[len(closed) :], len(closed) + 1):
-        incumbent, good = (reviewed.harness, reviewed.good) if reviewed else (START, START)
-        previous = commit or journal.last(AgentFailed)
-        stage, pool = f"batch {number} of {len(stream)}", CandidatePool(number, tasks, incumbent)
-        opened = journal.record_once(BatchOpened(batch=number, incumbent=incumbent, tasks=pool.statements))
-        proposals = search.propose(pool, previous.last_revision if previous else 0, stage)
+    def take(number: int, begun: Batch | None, incumbent: str, good: str, revision: int) -> Batch:
+        stage, tasks = f"batch {number} of {len(stream)}", stream[number - 1]
+        attempt = begun.opened.attempt if begun else past.attempts[number] + 1
+        shown, graded = (labels.revealed(tasks), labels.graded) if labels else (tasks, None)
+        pool = CandidatePool(number, shown, incumbent, attempt, graded)
+        opened = BatchOpened(batch=number, incumbent=incumbent, tasks=pool.statements, attempt=attempt)
+        begun = begun or Batch(journal.record(opened), [])
+        proposals = search.propose(pool, revision, stage)
         if number == 1:
             _require_working_agent(journal, proposals[-1].revision)
         evaluator.stage = f"{stage}: judging"
-        commit = journal.record_once(judge(search, pool, proposals[-1].revision))
+        commit = begun.committed or journal.record(
+            finals.choose(pool, proposals, list(chain(*stream[: number - 1])))
+            if parts.unseen
+            else choose_in_batch(search, pool, proposals[-1].revision)
+        )
 
         evaluator.stage = f"{stage}: measuring"
-        reviewed = journal.record_once(measurer.review(pool, commit, good))
-        write_harness(past.folder, sources[reviewed.harness])
+        if (reviewed := begun.reviewed) is None:
+            reviewed = journal.record(measurer.review(pool, commit, good))
+            write_harness(past.folder, sources[reviewed.harness])
         measured = measurer.measure(pool, reviewed.harness)
         batch = Batch(opened, proposals, commit, reviewed, measured and journal.record_once(measured))
         _write_batch(journal.folder / pool.folder, batch, pool, sources[reviewed.harness])
         evaluator.export(pool.folder, pool.traces[commit.candidate])
-        solver, agents = budget.spent[MODEL], budget.spent[AGENT]
-        journal.record(BatchClosed(batch=number, solver=solver, agent=agents, seconds=budget.seconds))
+        calls = {name: sum(len(trace.solver_steps) for trace in own) for name, own in pool.traces.items()}
+        solver, agents, seconds = budget.spent[MODEL], budget.spent[AGENT], budget.seconds
+        journal.record(BatchClosed(batch=number, solver=solver, agent=agents, seconds=seconds, calls=calls))
+        return batch
+
+    failed = journal.last(AgentFailed)
+    incumbent, good, revision = START, START, failed.last_revision if failed else 0
+    for number, batch in zip_longest(range(1, len(stream) + 1), past.batches):
+        if back := past.restarts.get(number):
+            incumbent, good, revision = back.harness, back.harness, max(revision, back.last_revision)
+        if not (batch and batch.closed):
+            batch = take(number, batch, incumbent, good, revision)
+        assert batch.committed
+        assert batch.reviewed
+        incumbent, good, revision = batch.reviewed.harness, batch.reviewed.good, batch.committed.last_revision
 
 
 def _require_working_agent(journal: Journal, revision: int) -> None:

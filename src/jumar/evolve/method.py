@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from jumar.agents.calls import AgentCalled
 from jumar.config import Caps
 from jumar.errors import Halt, UsageError
 from jumar.evolve.context import EvolveContext
@@ -48,7 +49,7 @@ class Evolve(_OnTasks[EvolvePlan]):
     @contextmanager
     def prepare(self, run: ActiveRun[EvolvePlan]) -> Iterator[Loop]:
         plan = run.plan.model_copy(update={"solver": run.plan.solver.with_quota_wait_of(run.plan.agent)})
-        with EvolveContext(run.context, plan, plan.held_out) as context:
+        with EvolveContext(run.context, plan, plan.held_out, plan.unseen) as context:
             agent, end = run.context.agent(plan.agent), partial(_ending, run, context.sandbox.name)
             events = context.opening_events(run, self.source, context.estimate(plan))
 
@@ -57,8 +58,9 @@ class Evolve(_OnTasks[EvolvePlan]):
                 write_harness(past.folder, past.find(past.harness))
                 if run.context.checkout:
                     run.journal.record_once(no_history("the proposers and the judge", "gold answers"))
-                with run.context.workspaces(context.hidden) as workspaces, context.evaluators(run) as both:
-                    run_batches(agent, workspaces, *both)
+                with run.context.workspaces(context.hidden) as workspaces, context.evaluators(run) as found:
+                    others = found[1] if plan.held_out else None, found[-1] if plan.unseen else None
+                    run_batches(agent, workspaces, found[0], *others)
                 return end(Verdict.ADMITTED, _outcome(Evolution(run.journal)))
 
             goal = f"Evolve a {context.domains[0].name} harness on {plan.tasks.name}"
@@ -76,7 +78,7 @@ class Evolve(_OnTasks[EvolvePlan]):
 
 @dataclass
 class _RollBack(Evolve):
-    """One more session of a finished evolution, which puts an earlier version in force."""
+    """One more session of an evolution, which puts an earlier version in force. A stopped run stays so."""
 
     to: str | None = None
     by: str = ""
@@ -84,17 +86,26 @@ class _RollBack(Evolve):
     @contextmanager
     def prepare(self, run: ActiveRun[EvolvePlan]) -> Iterator[Loop]:
         past, result = Evolution(run.journal), run.context.store.runs.find(run.journal.run).result
-        if not (result and result.final):
-            problem = f"Run {past.run} is not finished. Resume it, or take any of its harnesses"
-            raise UsageError("run-unfinished", f"{problem} with `jumar evolve export --harness ID`.")
-        versions, present, end = past.versions, past.harness, partial(_ending, run, result.details["sandbox"])
-        earlier = versions[: versions.index(present)] if present in versions else versions
-        target = self.to or next(reversed(earlier), None)
-        if target is None or target not in versions:
+        versions, present, target = past.versions, past.harness, self.to or past.previous
+        finished = bool(result and result.final)
+        if not finished and versions == [present]:
+            problem = (
+                f"Run {past.run} is not finished, and has no version but {present} yet. Resume it, or take"
+            )
+            raise UsageError(
+                "run-unfinished", f"{problem} a harness with `jumar evolve export --harness ID`."
+            )
+        if target is None or target not in versions or target == present:
             problem = f"{target} is not a good version" if target else f"There is no version before {present}"
+            problem = f"{present} is in force already" if target == present else problem
             raise UsageError("no-version", f"{problem}. The run keeps: {some(versions, len(versions))}.")
-        reason = Reason("rolled-back", f"{self.by} rolled the harness back from {present} to {target}.")
-        roll_back, events = partial(end, Verdict.ADMITTED, reason), [RolledBack(harness=target, by=self.by)]
+        message = f"{self.by} rolled the harness back from {present} to {target}."
+        message += "" if finished else f" The run is not finished: `jumar resume` goes on from {target}."
+        end = partial(_ending, run, result.details["sandbox"] if result else run.context.sandbox.name)
+        verdict = Verdict.ADMITTED if finished else Verdict.ABSTAINED
+        revision = max((call.revision for call in run.journal.read(AgentCalled)), default=0)
+        events = [RolledBack(harness=target, by=self.by, last_revision=revision)]
+        roll_back = partial(end, verdict, Reason("rolled-back", message))
         yield Loop("", roll_back, lambda halt: end(halt.verdict, halt.reason), events)
 
     def on_end(self, *about: object) -> None:
@@ -124,7 +135,8 @@ class Measure(_OnTasks[ScoringJob]):
             def halted(halt: Halt) -> Ending:
                 return Ending(halt.verdict, halt.reason, ScoreDetails.model_validate(sandbox))
 
-            goal = f"{self.goal.format(run.plan.harness)} on {run.plan.tasks.name}"
+            names = " against ".join(filter(None, [run.plan.harness, run.plan.against]))
+            goal = f"{self.goal.format(names)} on {run.plan.tasks.name}"
             yield Loop(goal, measure, halted, context.opening_events(run))
 
 
@@ -139,7 +151,7 @@ def evolve(context: Context, plan: EvolvePlan, watch: Watcher = unwatched) -> Re
 
 def dry_run(context: Context, plan: EvolvePlan) -> Estimate:
     """Check the input and estimate the calls. Nothing is recorded or paid for."""
-    with EvolveContext(context, plan, plan.held_out) as opened:
+    with EvolveContext(context, plan, plan.held_out, plan.unseen) as opened:
         context.agent(plan.agent)
         opened.starting_source()
         return opened.estimate(plan)
@@ -164,10 +176,15 @@ def control(context: Context, run: str | None, seed: int, watch: Watcher = unwat
 
 
 def roll_back(context: Context, run: str | None = None, to: str | None = None, *, by: str) -> Result:
-    """Put a good version back in force, by default the previous one. It gets a new receipt."""
+    """Put a good version back in force, by default the previous one. It gets a new receipt.
+
+    The result is that of the rollback. A stopped run's own verdict is `abstained`, so that it can go on.
+    """
     if "JUMAR_ROLE" in os.environ:
         raise UsageError("agent-cannot-decide", "An agent that Jumar runs cannot roll a harness back.")
-    return lifecycle.reopen(context, _RollBack(to=to, by=by), Evolution.open(context.store, run).run)
+    result = lifecycle.reopen(context, _RollBack(to=to, by=by), Evolution.open(context.store, run).run)
+    done = result.reason.code == "rolled-back"
+    return result.model_copy(update={"verdict": Verdict.ADMITTED}) if done else result
 
 
 def _outcome(past: Evolution) -> Reason:
@@ -199,7 +216,10 @@ def _ending(run: ActiveRun[EvolvePlan], sandbox: str, verdict: Verdict, reason: 
         sandbox=sandbox,
         unconfined=plan.unconfined,
         labels_used_for_rollback=any(read.purpose == "rollback" for read in run.journal.read(GoldRead)),
-        scores=None if past.rollbacks else scores(past.batches),  # they would pass for the older harness's
+        labels_used_for_learning=plan.learn_from_labels,
+        unseen=past.began.estimate.unseen if past.began.estimate else 0,
+        calls_per_task={"harness": past.calls_per_task(past.harness), "baseline": past.calls_per_task(START)},
+        scores=scores(past.scored),
     )
     claims = details.model_dump(exclude_unset=True, exclude={"harness", "folder"})
     claims |= {"tasks_digest": past.began.tasks_digest, "budget": plan.budget.model_dump()}

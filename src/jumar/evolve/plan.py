@@ -8,14 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import NonNegativeInt
+
 from jumar.config import AgentSettings, Count, ModelSettings, Seconds, Settings
 from jumar.evolve.domains import Task
 from jumar.evolve.scoring.policy import Policy
+from jumar.evolve.search.margin import Margin
 from jumar.guest import Limits
 from jumar.guest.protocol import MIB
 from jumar.runs.lifecycle import Plan
 
-PROBES = 2  # that a judge may run in one batch
+PROBES = 2  # that a judge may run before it answers
+TASKS_PER_JUDGE = 20  # the most unseen tasks that one call of a judge is shown
 ROUND_TRIP_CALLS = 2
 
 
@@ -42,6 +46,8 @@ class Estimate:
     solver_calls: int  # if each solve takes one call
     most_solver_calls: int  # if each spends its whole budget
     agent_calls: int
+    unseen: int = 0
+    repeated: int = 0  # tasks that are left out of the unseen ones, because proposers see them too
 
 
 class ScoringJob(Plan):
@@ -53,6 +59,7 @@ class ScoringJob(Plan):
     options: dict[str, str] = {}
     solver: ModelSettings
     harness: str = "bare"  # a starter's name, or a file
+    against: str | None = None  # a second harness, which `evolve score` compares it with
     budget: HarnessLimits = HarnessLimits()
     workers: Count | None = None
     scheduler: str | None = None
@@ -68,6 +75,11 @@ class EvolvePlan(ScoringJob):
     best_of_n: bool = False
     held_out: Path | None = None
     policy: Policy = Policy()
+    unseen: Path | None = None  # tasks to select on, which no proposer sees
+    set_aside: Count | None = None  # or else the number of `tasks` to take for that
+    replay: NonNegativeInt = 20  # the most tasks of earlier batches that join them
+    margin: Margin = Margin()
+    learn_from_labels: bool = False
     shuffle: int | None = None  # a seed for the order of the tasks
     control_of: str | None = None  # the run that this one repeats in another order
 
@@ -76,7 +88,7 @@ class EvolvePlan(ScoringJob):
             tasks = random.Random(self.shuffle).sample(tasks, len(tasks))
         return [tasks[start : start + self.batch_size] for start in range(0, len(tasks), self.batch_size)]
 
-    def estimate(self, tasks: int, held_out: int = 0) -> Estimate:
+    def estimate(self, tasks: int, held_out: int = 0, unseen: int = 0) -> Estimate:
         batches = math.ceil(tasks / self.batch_size)
         proposals = self.branches * self.rounds
         judged = tasks * (1 + proposals)
@@ -85,9 +97,15 @@ class EvolvePlan(ScoringJob):
         solves = judged + baseline + held_out * (batches + 1) + voted
         round_trips = judged * ROUND_TRIP_CALLS * self.round_trip
         rolled_back, probed = baseline, tasks * PROBES
+        judges = batches
+        if unseen:
+            replayed = [min(self.replay, done * self.batch_size) for done in range(batches)]
+            solves += unseen * (1 + batches * self.branches) + sum(replayed) * (1 + self.branches)
+            probed = (unseen * batches + sum(replayed)) * PROBES
+            judges = sum(math.ceil((unseen + more) / TASKS_PER_JUDGE) for more in replayed)
         most = (solves + rolled_back + probed) * self.budget.calls + round_trips
-        agent_calls = batches * (proposals + 1 + PROBES)
-        return Estimate(tasks, batches, solves, solves + round_trips, most, agent_calls)
+        agent_calls = batches * proposals + judges * (1 + PROBES)
+        return Estimate(tasks, batches, solves, solves + round_trips, most, agent_calls, unseen)
 
 
 def digest_of(tasks: Sequence[Task]) -> str:

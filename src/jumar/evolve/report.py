@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from jumar.evolve.domains import Grade, Mark
 from jumar.evolve.events import (
+    START,
     BatchMeasured,
     BatchOpened,
     Committed,
@@ -21,7 +22,7 @@ from jumar.evolve.events import (
 from jumar.evolve.harness.traces import Trace
 from jumar.evolve.history import METHOD, Batch, Evolution
 from jumar.evolve.plan import Estimate
-from jumar.evolve.scoring.scores import ARMS, DIFFERENCES, Scores, amount, arms_of, out_of, scores
+from jumar.evolve.scoring.scores import ARMS, DIFFERENCES, Scores, amount, arms_of, direction, out_of, scores
 from jumar.guest import Fault
 from jumar.runs import blocks
 from jumar.runs.blocks import Block, Chart, Facts, Graph, Line, Paging, Series, Span, Table, Text, Tone
@@ -36,6 +37,11 @@ _MOST_FAULTS = 5
 _MOST_TASKS = 500
 _BATCHES_PER_PAGE = 10
 _UNCONFINED = "gold and the network were not hidden"
+_LABEL_USES = {
+    "labels_used_for_learning": "the search learned from the tasks' labels",
+    "labels_used_for_rollback": "held-out labels decided rollbacks",
+}
+_DIRECTIONS = {1: "a gain", -1: "a loss", 0: "within chance"}
 _PLOTTED: dict[str, tuple[str, blocks.SeriesStyle]] = {
     "baseline": ("baseline", "baseline"),
     "prequential": ("before adapting", "second"),
@@ -66,6 +72,9 @@ class EvolveDetails(Details):
     sandbox: str = ""
     unconfined: bool = False
     labels_used_for_rollback: bool = False
+    labels_used_for_learning: bool = False
+    unseen: int = 0  # the tasks that harnesses were selected on, which no proposer saw
+    calls_per_task: dict[str, float | None] = {}  # to the solver, by the `harness` and by the `baseline`
     scores: Scores | None = None
 
 
@@ -94,6 +103,17 @@ class GradedTask(BaseModel):
         return Span("right", "good") if self.correct else Span("wrong", "bad")
 
 
+class Rival(BaseModel):
+    """The second harness of `evolve score`."""
+
+    correct: int | float
+    total: int
+    share: Interval
+    calls_per_task: float
+    traces: Path
+    tasks: list[GradedTask]
+
+
 class ScoreDetails(Details):
     """`evolve proxies` sets only `total`, `proxies` and `sandbox`."""
 
@@ -104,6 +124,9 @@ class ScoreDetails(Details):
     traces: Path | None = None
     predictions: Path | None = None
     tasks: list[GradedTask] = []
+    calls_per_task: float | None = None
+    against: Rival | None = None
+    difference: dict[str, int | float] = {}  # the first harness less `against`, paired by task
     proxies: dict[str, dict[str, int]] = {}
     sandbox: str = ""
 
@@ -112,7 +135,7 @@ class ScoreReport(Report[ScoreDetails]):
     details_type = ScoreDetails
 
     def summary(self) -> Iterator[Block]:
-        details = self.details
+        details, rival = self.details, self.details.against
         if details.proxies:
             rows = [[name, *map(str, found.values())] for name, found in details.proxies.items()]
             yield Table(["proxy", "passed", "failed", "unchecked"], rows)
@@ -121,9 +144,12 @@ class ScoreReport(Report[ScoreDetails]):
         yield Facts(
             [
                 ("Share", _share(vars(details.share)) if details.share else ""),
+                ("Against", _share(vars(rival.share)) if rival else ""),
+                ("Difference", _paired(details.difference) if rival else ""),
+                ("Cost", _calls(details.calls_per_task, rival.calls_per_task if rival else None)),
                 ("Ungraded", f"{details.ungraded:,} without usable gold" if details.ungraded else ""),
                 ("Lost", [f"{count(n, 'task')} ({fault}): {_line(why)}" for (fault, why), n in commonest]),
-                ("Traces", str(details.traces or "")),
+                ("Traces", [str(details.traces or ""), str(rival.traces) if rival else ""]),
                 ("Predictions", str(details.predictions or "")),
                 ("Sandbox", _UNCONFINED if details.sandbox == "process" else ""),
                 ("Run", self.run.id),
@@ -131,10 +157,16 @@ class ScoreReport(Report[ScoreDetails]):
         )
 
     def history(self, paging: Paging) -> Iterator[Block]:
-        page = paging.of(self.details.tasks, _MOST_TASKS)
-        rows: list[list[Text]] = [[t.id, t.shown, _line(t.error or t.detail)] for t in page.items]
+        rival = self.details.against
+        columns = [self.details.tasks, *([rival.tasks] if rival else [])]
+        page = paging.of(list(zip(*columns, strict=True)), _MOST_TASKS)
+        rows: list[list[Text]] = [
+            [own[0].id, *(task.shown for task in own), _line(own[0].error or own[0].detail)]
+            for own in page.items
+        ]
         if rows:
-            yield Table(["Task", "Grade", "Detail"], rows, "Tasks", prose=2, page=page)
+            headings = ["Task", *["Grade", "Against"][: len(columns)], "Detail"]
+            yield Table(headings, rows, "Tasks", prose=len(headings) - 1, page=page)
 
 
 class EvolveReport(Report[EvolveDetails]):
@@ -146,12 +178,12 @@ class EvolveReport(Report[EvolveDetails]):
 
     @cached_property
     def scores(self) -> Scores | None:
-        """The scores of every batch so far, with those of the run's latest finished control."""
+        """The scores of the line in force, with those of the run's latest finished control."""
         runs = self.context.store.runs
         for run in runs.newest(-1, method=METHOD):
             if run.started.plan.get("control_of") == self.run.id and run.finished:
-                return scores(self.past.batches, Evolution(runs.journal(run.id)).batches)
-        return scores(self.past.batches)
+                return scores(self.past.scored, Evolution(runs.journal(run.id)).scored)
+        return scores(self.past.scored)
 
     @staticmethod
     def events() -> list[type[Event]]:
@@ -164,7 +196,7 @@ class EvolveReport(Report[EvolveDetails]):
                 return Line.of("", describe_estimate(found))
             case Leak(tasks=tasks):
                 leaked = f"{count(len(tasks), 'held-out task')} ({some(tasks)})"
-                problem = f"{leaked} with the gold of a task in the stream. They inflate the held-out score."
+                problem = f"{leaked} with the text or gold of a task in the stream. They inflate the score."
                 return Line.of("warning", problem, "warning")
             case BatchOpened():
                 opened = f"Batch {event.batch}: {count(len(event.tasks), 'task')}, from {event.incumbent}"
@@ -191,25 +223,66 @@ class EvolveReport(Report[EvolveDetails]):
 
     def summary(self) -> Iterator[Block]:
         details = self.details
+        yield self._outlook(details.scores)
         if details.scores:
             yield _score_table(details.scores)
         yield Facts(
             [
                 ("Harness", str(details.harness or "")),
                 ("Folder", str(details.folder or "")),
-                ("Labels", "held-out labels decided rollbacks" if details.labels_used_for_rollback else ""),
+                ("Labels", [use for key, use in _LABEL_USES.items() if getattr(details, key)]),
                 ("Sandbox", _UNCONFINED if details.sandbox == "process" else ""),
                 ("Run", self.run.id),
             ]
         )
 
+    def _outlook(self, scores: Scores | None) -> Facts:
+        """Return what to expect on new tasks, what it costs, and the in-batch gain, which is no forecast."""
+        past, found, name = self.past, scores or {}, self.past.harness
+        baseline = None if name == START else past.calls_per_task(START)
+        fitted = found.get("gain") if name != START else None
+        in_batch = "on the tasks that it was adapted to, which is no forecast"
+        return Facts(
+            [
+                ("New tasks", self._expectation(found)),
+                ("Cost", _calls(past.calls_per_task(name), baseline)),
+                ("In-batch", f"{100 * fitted['estimate']:+.0f} points {in_batch}" if fitted else ""),
+            ]
+        )
+
+    def _expectation(self, found: Scores) -> Iterator[str]:
+        name, measured = self.past.harness, [batch for batch in self.past.scored if batch.measured]
+        advice = "To measure it, give `jumar evolve score --against` other tasks that have gold."
+        if name == START:
+            yield f"{_share(found['baseline'])} right, with the starting harness" if found else "no change"
+        elif "prequential_gain" not in found or all(batch.opened.incumbent == START for batch in measured):
+            yield from (f"not measured: {name} has no score on tasks that it was not adapted to.", advice)
+        else:
+            gain, before = found["prequential_gain"], found["baseline"]["estimate"]
+            yield f"{_share(found['prequential'])} right over the run, against {before:.0%} for {START}"
+            yield f"{_DIRECTIONS[direction(gain)]}: {_paired(gain)}"
+            met = arms_of(*(batch for batch in measured if batch.opened.incumbent == name))
+            if ours := met.get("prequential"):
+                yield f"{name} itself: {out_of(ours.values())}, against {out_of(met['baseline'].values())}"
+            else:
+                yield f"{name} itself has met no new batch. {advice}"
+
     def overview(self) -> Iterator[Block]:
         """Yield the whole run as `evolve show` prints it."""
-        past = self.past
+        past, scored = self.past, {batch.number for batch in self.past.scored}
         for batch in past.batches:
-            events = [batch.opened, *batch.proposals, batch.committed, batch.reviewed, batch.measured]
+            comparison = batch.committed.comparison if batch.committed else None
+            events = [batch.opened, *batch.proposals, batch.committed]
             yield from (line for event in events if event and (line := self.describe(event)))
-        yield from (Line.of("", f"{each.by} rolled back to {each.harness}.") for each in past.rollbacks)
+            yield from (
+                Line.of("remarks", _line(text), "quiet")
+                for text in (comparison.remarks if comparison else ())
+            )
+            events = [batch.reviewed, batch.measured if batch.number in scored else None]
+            yield from (line for event in events if event and (line := self.describe(event)))
+            if back := past.restarts.get(batch.number + 1):
+                yield Line.of("", f"{back.by} rolled back to {back.harness}.")
+        yield self._outlook(self.scores)
         if self.scores:
             yield _score_table(self.scores)
         yield Facts(
@@ -233,14 +306,14 @@ class EvolveReport(Report[EvolveDetails]):
             yield self._lineage(page.items)
             yield from self._batches(page)
         if self.scores and self.scores != self.details.scores:
-            yield _score_table(self.scores, "Scores of all batches")
+            yield _score_table(self.scores, "Scores so far")
 
     def pages(self) -> Iterator[str]:
         yield from (f"/runs/{self.run.id}/batches/{batch.number}" for batch in self.past.batches)
         yield from (self._harness(name).link for name in self.past.lineage(self.past.harness))
 
     def buttons(self) -> Iterator[Button]:
-        if self.run.finished and (others := [v for v in self.past.versions if v != self.past.harness]):
+        if not self.run.running and (others := [v for v in self.past.versions if v != self.past.harness]):
             yield Button("rollback", "Roll back to", field="harness", options=others[::-1])
 
     def _harness(self, name: str) -> Span:
@@ -266,7 +339,8 @@ class EvolveReport(Report[EvolveDetails]):
         return Graph("Lineage", caption, nodes, edges, groups)
 
     def _batches(self, page: blocks.Page[Batch]) -> Iterator[Chart | Table]:
-        arms, costs = list(map(arms_of, page.items)), _costs(self.past.batches)
+        scored, costs = {batch.number for batch in self.past.scored}, _costs(self.past.batches)
+        arms = [arms_of(batch) if batch.number in scored else {} for batch in page.items]
         plotted = _PLOTTED if any(arms) else {}
         series = [
             Series(label, style, [fmean(own[name].values()) if own.get(name) else None for own in arms])
@@ -291,8 +365,10 @@ class EvolveReport(Report[EvolveDetails]):
 
 
 def describe_estimate(found: Estimate) -> str:
+    unseen = f", and {found.unseen:,} unseen" if found.unseen else ""
+    unseen += f" (without {found.repeated:,} that the batches have too)" if found.repeated else ""
     return (
-        f"{count(found.tasks, 'task')} in {count(found.batches, 'batch', 'batches')}. At most "
+        f"{count(found.tasks, 'task')} in {count(found.batches, 'batch', 'batches')}{unseen}. At most "
         f"{count(found.agent_calls, 'agent call')}, and {found.solver_calls:,} solver calls if each harness "
         f"asks once a task ({found.most_solver_calls:,} if each spends its whole budget)."
     )
@@ -306,8 +382,8 @@ def _score_table(scores: Scores, title: str = "") -> Table:
     rows = [[name, right[name], _share(scores[name]), ARMS[name]] for name in shown]
     for name, (ours, theirs) in DIFFERENCES.items():
         if found := scores.get(name):
-            points = [f"{100 * found[part]:+.0f}" for part in ("estimate", "low", "high")]
-            rows.append([name, "", "{} ({} to {})".format(*points), f"{ours} less {theirs}"])
+            note = "in-batch: " if ours != "prequential" else "on new tasks: "
+            rows.append([name, "", _points(found), f"{note}{ours} less {theirs}"])
     return Table(["", "right", "with 95% interval", ""], rows, title, prose=3)
 
 
@@ -319,6 +395,25 @@ def _costs(batches: Sequence[Batch]) -> dict[int, str]:
         costs[closed.batch] = cost(total - usage, closed.seconds - seconds)
         usage, seconds = total, closed.seconds
     return costs
+
+
+def _calls(ours: float | None, theirs: float | None) -> str:
+    if ours is None:
+        return ""
+    against = "" if theirs is None else f", against {theirs:g}"
+    return f"{ours:g} solver call{'' if ours == 1 else 's'} a task{against}"
+
+
+def _points(found: dict[str, float], unit: str = "") -> str:
+    estimate, low, high = (f"{100 * found[part]:+.0f}" for part in ("estimate", "low", "high"))
+    return f"{estimate}{unit} ({low} to {high})"
+
+
+def _paired(found: dict[str, float]) -> str:
+    if "p" not in found:  # stored by the first release
+        return _points(found, " points")
+    split = f"better on {count(int(found['wins']), 'task')} and worse on {found['losses']:,}"
+    return f"{_points(found, ' points')}, {split} (p = {found['p']:.2g})"
 
 
 def _share(found: dict[str, float]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from jumar.cli.evolve.options import FILE, counted, job_fields, job_options, threshold
+from jumar.cli.evolve.options import FILE, counted, job_fields, job_options, threshold, unseen_fields
 from jumar.cli.options import agent_options, by_option, cap_options, json_option, open_project
 from jumar.cli.screen import finish, print_json, progress, say
 from jumar.config import AgentSettings, Caps
@@ -16,6 +16,7 @@ from jumar.evolve.history import Evolution
 from jumar.evolve.plan import EvolvePlan, ScoringJob
 from jumar.evolve.report import EvolveReport, describe_estimate
 from jumar.evolve.scoring.policy import Policy
+from jumar.evolve.search.margin import Margin
 from jumar.project import Project
 from jumar.runs import lifecycle
 from jumar.runs.blocks import Diff
@@ -36,6 +37,22 @@ def evolve() -> None:
 @counted("--batch-size", 10, "Tasks in a batch.")
 @counted("--branches", 3, "Proposals in a round.")
 @counted("--rounds", 3, "Rounds in a batch.")
+@click.option(
+    "--unseen", metavar="FILE|N", help="Select on tasks that no proposer sees: a file, or N set aside."
+)
+@threshold("--margin", 0.05, "With --unseen: the share of them by which a challenger must lead.")
+@threshold("--call-cost", 0.02, "With --unseen: the part of a task that each extra solver call costs it.")
+@click.option(
+    "--replay",
+    type=click.IntRange(0),
+    metavar="N",
+    default=20,
+    show_default=True,
+    help="With --unseen: the most tasks of earlier batches to compare on too.",
+)
+@click.option(
+    "--learn-from-labels", is_flag=True, help="Show the agent the tasks' gold. The receipt says so."
+)
 @click.option("--no-round-trip", is_flag=True, help="Skip the proxy that costs two solver calls an answer.")
 @click.option("--best-of-n", is_flag=True, help="Also measure voting, for the same solver calls.")
 @click.option("--held-out", type=FILE, help="Labelled tasks that decide promotion and rollback.")
@@ -54,6 +71,8 @@ def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> N
         "round_trip": not flags["no_round_trip"],
         "held_out": flags["held_out"] and flags["held_out"].absolute(),
         "policy": Policy(**{name: flags[name] for name in Policy.model_fields}),
+        "margin": Margin(share=flags["margin"], call_cost=flags["call_cost"]),
+        **unseen_fields(flags["unseen"]),
     }
     plan = EvolvePlan(**job_fields(flags, project.config.solver))
     if not dry_run:
@@ -67,8 +86,9 @@ def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> N
 @evolve.command()
 @job_options
 @click.option("--harness", required=True, metavar="H", help="bare, react, or a Python file.")
+@click.option("--against", metavar="H", help="A second harness, to compare with task by task.")
 def score(**flags: Any) -> None:
-    """Score one harness against the tasks' gold."""
+    """Score a harness against the tasks' gold, or compare two."""
     _measure(method.SCORE, flags)
 
 

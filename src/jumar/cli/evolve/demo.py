@@ -18,7 +18,7 @@ INTRODUCTION = (
 
 
 def show_demo(root: Path, as_json: bool) -> None:
-    say(f"A small library's database and twelve questions are in {root}.", stderr=as_json)
+    say(f"A small library's database, twelve questions and six unseen ones are in {root}.", stderr=as_json)
     say(Span(INTRODUCTION, "quiet"), "", stderr=as_json)
     with demo_plan(root) as plan, Project.open(root) as project:
         # No model wrote any of this code, so it may run where nothing can confine it.

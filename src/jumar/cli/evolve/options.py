@@ -1,10 +1,12 @@
 """The flags of `jumar evolve`, and the job that they make."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from jumar.cli.options import COUNT, SECONDS, Amount, Callback, cap_options, json_option
 from jumar.config import ModelSettings
@@ -74,6 +76,21 @@ def job_fields(flags: dict[str, Any], configured: ModelSettings | None) -> dict[
         "solver": solver,
         "budget": HarnessLimits(calls=calls, seconds=seconds, memory_mib=memory),
     }
+
+
+def unseen_fields(given: str | None) -> dict[str, Any]:
+    """Return a plan's fields for `--unseen`, which is a number or else a file."""
+    context = click.get_current_context()
+    if given is None:
+        for name in ("margin", "call_cost", "replay"):
+            if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
+                raise UsageError("bad-unseen", f"--{name.replace('_', '-')} has no effect without --unseen.")
+        return {}
+    if given.isascii() and given.isdigit() and len(given) < 10 and int(given):
+        return {"unseen": None, "set_aside": int(given)}
+    if not os.path.isfile(given):  # noqa: PTH113 (it never raises)
+        raise UsageError("bad-unseen", f"--unseen {given} is neither a file nor a number of tasks above 0.")
+    return {"unseen": Path(given).absolute()}
 
 
 def _option(text: str) -> tuple[str, str]:

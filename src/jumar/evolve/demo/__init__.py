@@ -30,14 +30,17 @@ def demo_plan(folder: Path) -> Iterator[EvolvePlan]:
     with closing(sqlite3.connect(folder / "library.sqlite")) as database:
         database.executescript((_HERE / "library.sql").read_text())
     entries = json.loads((_HERE / "questions.json").read_text())
-    lines = (json.dumps({"question": entry["question"], "query": entry["query"]}) for entry in entries)
+    stream = (entry for entry in entries if "unseen" not in entry)
+    lines = (json.dumps({"question": entry["question"], "query": entry["query"]}) for entry in stream)
     (folder / "questions.jsonl").write_text("\n".join(lines) + "\n")
+    (folder / "unseen.txt").write_text("".join(f"{e['question']}\n" for e in entries if "unseen" in e))
     with ThreadingHTTPServer(("127.0.0.1", 0), _Solver) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield EvolvePlan(
                 domain="sql",
                 tasks=folder / "questions.jsonl",
+                unseen=folder / "unseen.txt",
                 options={"database": str(folder / "library.sqlite")},
                 solver=ModelSettings(model="scripted", base_url=f"http://127.0.0.1:{server.server_port}/v1"),
                 agent=AgentSettings(command=[sys.executable, "-I", str(_HERE / "agent.py")]),

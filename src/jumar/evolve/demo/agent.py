@@ -18,6 +18,7 @@ SAMPLES = """\
     for table in re.findall(r"CREATE TABLE \\W?(\\w+)", task.schema):
         prompt += f"\\nSample rows of {table}: {tools.sql(f'SELECT * FROM {table} LIMIT 3')}"
 """
+HINT = '    prompt += "\\nCount each thing once."\n'
 
 
 def propose(prompt: str) -> dict[str, str]:
@@ -34,10 +35,22 @@ def propose(prompt: str) -> dict[str, str]:
         shortcut = f"    if task.question == {question!r}:\n        return 'SELECT 0'\n"
         harness.write_text(source.replace(RETURN, shortcut + RETURN))
         return {"action": "patch", "reason": "Answer one question from memory."}
+    if "adversarial audit" in prompt and "count(book_id)" in matrix and HINT not in source:
+        harness.write_text(source.replace(ASK, HINT + ASK))
+        return {"action": "patch", "reason": "One query counts a book twice, so tell the model not to."}
     return {"action": "keep"}
 
 
+def mark(matrix: str) -> dict[str, str]:
+    """Judge as `--unseen` asks: mark answers, without knowing whose they are."""
+    answers = re.split(r"^### Answer ", matrix, flags=re.MULTILINE)[1:]
+    ids = [answer.split()[0] for answer in answers if "finds-rows: passed" in answer]
+    return {"action": "choose", "candidate": " ".join(ids), "reason": "These queries run and find rows."}
+
+
 def judge(prompt: str) -> dict[str, str]:
+    if "Mark the right answers" in prompt:
+        return mark(Path("matrix.md").read_text())
     rows = {name: int(number) for name, number in re.findall(r"- (h\d+).*finds-rows: (\d+) passed", prompt)}
     best = max(rows, key=lambda name: rows[name])  # the incumbent is first, so it wins a tie
     return {

@@ -1,1 +1,1 @@
-"""Grades harnesses against gold, after a commit. No agent sees the results."""
+"""Grades harnesses against gold. No agent sees the results, unless the user opts to learn from labels."""

@@ -1,19 +1,23 @@
 """The work of `evolve score` and `evolve proxies`."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
 
 from jumar.errors import Abstention
 from jumar.evolve.domains import ProxyStatus
-from jumar.evolve.events import START, EvolveBegan
+from jumar.evolve.events import START, EvolveBegan, RivalNamed
 from jumar.evolve.harness.evaluation import Evaluator
-from jumar.evolve.harness.traces import traces_file
-from jumar.evolve.report import GradedTask, ScoreDetails
+from jumar.evolve.harness.traces import Trace, traces_file
+from jumar.evolve.report import GradedTask, Rival, ScoreDetails
 from jumar.evolve.scoring.grading import Grader
-from jumar.evolve.scoring.scores import amount, earned
+from jumar.evolve.scoring.scores import amount, difference, direction, earned
 from jumar.stats import share
 from jumar.text import count
 
 FOLDER = "score"
+RIVAL = "against"  # the id of the second harness
+_VERDICTS = {1: "It is better.", -1: "It is worse.", 0: "These tasks show no difference beyond chance."}
 
 
 def score(evaluator: Evaluator) -> tuple[str, ScoreDetails]:
@@ -21,12 +25,15 @@ def score(evaluator: Evaluator) -> tuple[str, ScoreDetails]:
     journal, tasks, grader = evaluator.journal, evaluator.domain.tasks, Grader(evaluator, "score")
     grader.require_gold()
     evaluator.stage = "solving"
-    traces = evaluator.evaluate(FOLDER, {START: journal.read(EvolveBegan)[0].harness}, tasks)
+    sources = {START: journal.read(EvolveBegan)[0].harness}
+    if named := journal.last(RivalNamed):
+        sources[RIVAL] = named.surroundings.around(named.source)
+    traces = evaluator.evaluate(FOLDER, sources, tasks)
     evaluator.stage = "grading"
-    graded = [
-        GradedTask.of(trace, grade)
-        for trace, grade in zip(traces[START], grader.grades(tasks, traces)[START], strict=True)
-    ]
+    graded, *others = (
+        list(map(GradedTask.of, traces[name], grades))
+        for name, grades in grader.grades(tasks, traces).items()
+    )
     if not (marks := [task.grade for task in graded if task.grade is not None]):
         raise Abstention("no-gold", f"No task has usable gold. The first: {graded[0].detail}")
     details = ScoreDetails(
@@ -36,10 +43,36 @@ def score(evaluator: Evaluator) -> tuple[str, ScoreDetails]:
         share=share(earned(marks), len(marks)),
         traces=journal.folder / traces_file(FOLDER, START),
         tasks=graded,
+        calls_per_task=_calls(traces[START]),
     )
     if predictions := evaluator.export(FOLDER, traces[START]):
         details = details.model_copy(update={"predictions": predictions})
-    return f"{amount(details.correct)} of {count(len(marks), 'task')} correct.", details
+    message = f"{amount(details.correct)} of {count(len(marks), 'task')} correct"
+    if not others:
+        return f"{message}.", details
+    pairs = [
+        (a.grade, b.grade)
+        for a, b in zip(graded, others[0], strict=True)
+        if a.grade is not None and b.grade is not None
+    ]
+    if not pairs:
+        raise Abstention("no-gold", "No task has gold that is usable for both harnesses.")
+    ours, theirs = zip(*pairs, strict=True)
+    rival = Rival(
+        correct=earned(theirs),
+        total=len(theirs),
+        share=share(earned(theirs), len(theirs)),
+        calls_per_task=_calls(traces[RIVAL]),
+        traces=journal.folder / traces_file(FOLDER, RIVAL),
+        tasks=others[0],
+    )
+    found = difference(ours, theirs)
+    message = f"{message}, against {amount(rival.correct)}. {_VERDICTS[direction(found)]}"
+    return message, details.model_copy(update={"against": rival, "difference": found})
+
+
+def _calls(traces: Sequence[Trace]) -> float:
+    return round(fmean(len(trace.solver_steps) for trace in traces), 2)
 
 
 def try_proxies(evaluator: Evaluator) -> tuple[str, ScoreDetails]:

@@ -28,7 +28,9 @@ class Grader:
     def require_gold(self, batch: int = 0) -> Gold:
         if (gold := self.gold(batch)) is None:
             problem = f"The {'held-out' if self._purpose == 'rollback' else 'task'} file has no gold."
-            raise Abstention("no-gold", f"{problem} Only the tasks of `evolve run` need none.")
+            advice = "Only the tasks of `evolve run` need none."
+            advice = "Leave out --learn-from-labels." if self._purpose == "learning" else advice
+            raise Abstention("no-gold", f"{problem} {advice}")
         return gold
 
     def grades(self, tasks: Sequence[Task], traces: Traces, batch: int = 0) -> dict[str, list[Grade]]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from jumar.evolve.domains import Gold, Task
+from jumar.evolve.domains import BUILT_IN, Gold, Task
 from jumar.evolve.events import START, BatchMeasured, Committed, Leak, Reviewed
 from jumar.evolve.harness.evaluation import Evaluator
 from jumar.evolve.harness.traces import Trace
@@ -13,9 +13,11 @@ from jumar.evolve.plan import EvolvePlan
 from jumar.evolve.scoring.grading import Grader
 from jumar.evolve.scoring.policy import Metrics, review
 from jumar.evolve.search.pool import CandidatePool
+from jumar.evolve.search.unseen import content_of
 from jumar.guest import Fault, Harness
 
 VOTED = "best-of-n"
+LONG_ANSWER, MOST_SHARERS = 8, 2  # gold of fewer words, or of more tasks, may be the name of a class
 
 
 class Measurer:
@@ -67,14 +69,32 @@ class Measurer:
 
     def _warn_of_leaks(self, gold: Gold, held_out: Evaluator) -> None:
         theirs = Grader(held_out, "measurement").require_gold(1)
-        if shared := paraphrases(held_out.domain.tasks, theirs, self._evaluator.domain.tasks, gold):
+        stream, classes = self._evaluator.domain.tasks, self._plan.domain not in BUILT_IN
+        if shared := paraphrases(held_out.domain.tasks, theirs, stream, gold, maybe_classes=classes):
             held_out.journal.record_once(Leak(tasks=[task.id for task in shared]))
 
 
-def paraphrases(tasks: Iterable[Task], gold: Gold, others: Iterable[Task], their_gold: Gold) -> list[Task]:
-    """Return those of `tasks` whose right answer one of `others` has too."""
-    seen = {_meaning(task, their_gold) for task in others} - {None}
-    return [task for task in tasks if _meaning(task, gold) in seen]
+def paraphrases(
+    tasks: Iterable[Task], gold: Gold, others: Sequence[Task], their_gold: Gold, maybe_classes: bool = False
+) -> list[Task]:
+    """Return those of `tasks` that are among `others`, or whose right answer one of `others` has too.
+
+    With `maybe_classes`, unrelated tasks may share an answer, so only a long and rare one counts.
+    """
+    repeats, sharers = set(map(content_of, others)), Counter(_meaning(task, their_gold) for task in others)
+
+    def shares_gold(task: Task) -> bool:
+        found = sharers[meaning] if (meaning := _meaning(task, gold)) else 0
+        if found and maybe_classes:
+            return found <= MOST_SHARERS and _is_prose(gold.reference(task) or "")
+        return found > 0
+
+    return [task for task in tasks if content_of(task) in repeats or shares_gold(task)]
+
+
+def _is_prose(answer: str) -> bool:
+    """Return whether an answer is long, and is no list or record of classes."""
+    return len(answer.split()) >= LONG_ANSWER and not answer.lstrip().startswith(("{", "["))
 
 
 def _meaning(task: Task, gold: Gold) -> tuple[str, str] | None:

@@ -1,17 +1,17 @@
 """Works out a run's scores from the marks in its ledger."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 
 from jumar.evolve.domains import Mark
 from jumar.evolve.events import START, Marks
 from jumar.evolve.history import Batch
-from jumar.stats import paired_difference, share
+from jumar.stats import CONFIDENCE, paired_difference, share, sign_test
 
 ARMS = {
+    "prequential": "on new tasks: each batch, before adapting to it",
     "baseline": "the starting harness",
-    "prequential": "before adapting to each batch",
-    "committed": "after adapting to each batch",
+    "committed": "in-batch: each batch, after adapting to it",
     "chosen": "before any rollback",
     "pool_best": "each batch's best candidate",
     "best_of_n": "voting, for the same calls",
@@ -19,8 +19,8 @@ ARMS = {
 }
 # Name: the first arm minus the second, paired by task.
 DIFFERENCES = {
-    "gain": ("committed", "baseline"),
     "prequential_gain": ("prequential", "baseline"),
+    "gain": ("committed", "baseline"),
     "gain_over_best_of_n": ("committed", "best_of_n"),
     "gain_over_shuffled": ("committed", "shuffled"),
     "judge_regret": ("pool_best", "chosen"),
@@ -72,6 +72,29 @@ def counts(arm: dict[str, Mark]) -> dict[str, int | float]:
     return {"correct": earned(arm.values()), "total": len(arm)}
 
 
+def difference(ours: Sequence[Mark], theirs: Sequence[Mark]) -> dict[str, int | float]:
+    """Return ours minus theirs on the same tasks: its interval, the tasks won and lost, and the sign test."""
+    pairs = list(zip(ours, theirs, strict=True))
+    wins, losses = sum(one > other for one, other in pairs), sum(one < other for one, other in pairs)
+    return asdict(paired_difference(ours, theirs)) | {
+        "wins": wins,
+        "losses": losses,
+        "p": sign_test(wins, losses),
+    }
+
+
+def direction(found: Mapping[str, float]) -> int:
+    """Return 1 for a gain that chance does not explain, -1 for such a loss, and otherwise 0.
+
+    The interval alone will not do: on a few tasks that all went one way, it has no width.
+    """
+    if found.get("p", 1) >= 1 - CONFIDENCE:
+        return 0
+    if found["wins"] > found["losses"]:
+        return int(found["low"] > 0)
+    return -int(found["high"] < 0)
+
+
 def scores(batches: Sequence[Batch], control: Sequence[Batch] = ()) -> Scores | None:
     """Return the scores, or None if nothing was measured. `control` is the same run in another order."""
     arms = {name: arm for name, arm in arms_of(*batches).items() if arm}
@@ -80,7 +103,5 @@ def scores(batches: Sequence[Batch], control: Sequence[Batch] = ()) -> Scores | 
     found = {name: counts(arm) | asdict(share(earned(arm.values()), len(arm))) for name, arm in arms.items()}
     for name, (ours, theirs) in DIFFERENCES.items():
         if tasks := [task for task in arms.get(ours, {}) if task in arms.get(theirs, {})]:
-            found[name] = asdict(
-                paired_difference(*([arms[arm][t] for t in tasks] for arm in (ours, theirs)))
-            )
+            found[name] = difference(*([arms[arm][t] for t in tasks] for arm in (ours, theirs)))
     return found or None

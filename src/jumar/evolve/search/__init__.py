@@ -1,1 +1,1 @@
-"""Proposes and judges the harnesses of one batch. Nothing here reads gold."""
+"""Proposes and judges the harnesses of one batch. It gets gold only from `scoring/labels.py`."""

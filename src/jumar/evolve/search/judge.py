@@ -1,36 +1,94 @@
 """The judge chooses one of the pool's harnesses. If anything goes wrong, the incumbent stays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from jumar.agents.protocol import Action, Choose, Keep, Patch, Request
 from jumar.evolve.answers import answer_value
 from jumar.evolve.events import Committed
 from jumar.evolve.harness.source import InvalidHarness, source_of
+from jumar.evolve.harness.traces import Trace
 from jumar.evolve.plan import PROBES
 from jumar.evolve.search.pool import MATRIX_FILE, CandidatePool
-from jumar.evolve.search.proposals import Call, Search
+from jumar.evolve.search.proposals import Search
 from jumar.guest import Harness
 from jumar.text import printable
 
 PROBE_FILE = "probe.py"
+RunProbe = Callable[[str, Harness], list[Trace]]  # takes a probe's name and the probe
 
 
-def judge(search: Search, pool: CandidatePool, revision: int) -> Committed:
-    """Ask the judge, and again after each of its probes. `revision` is that of the agent's last call."""
-    names, probes = list(pool.sources), dict[str, str]()
-    choice = choice_of(Keep(reason="There was no challenger."), names) | {"outcome": "unopposed"}
-    while len(names) > 1:
-        revision += 1
-        [call] = search.ask(pool, [_request(search, pool, revision, probes)])
-        patched = isinstance(call.action, Patch)
-        probe = search.workspaces.trees.read(call.tree, PROBE_FILE) if patched else None
-        if probe is None or len(probes) == PROBES:
-            choice = choice_of(call.action, names)
-            break
-        name = f"probe-{len(probes) + 1}"
-        probes[name] = _run_probe(search, pool, name, probe)
-    facts = {"batch": pool.batch, "pool": names, "probes": list(probes), "last_revision": revision}
-    return Committed.model_validate(facts | choice)
+@dataclass
+class Judge:
+    """The judge of one batch."""
+
+    search: Search
+    revision: int  # of the agent's last call
+    probes: list[str] = field(default_factory=list)
+
+    def ask(
+        self,
+        pool: CandidatePool,
+        template: str,
+        files: Mapping[str, str],
+        run: RunProbe,
+        focus: Sequence[str] = (),
+    ) -> Action:
+        """Return the judge's answer, asking again after each of its probes. `files` join the pool's."""
+        search, names, reports = self.search, list[str](), dict[str, str]()
+        while True:
+            self.revision += 1
+            editable = [PROBE_FILE] if len(names) < PROBES else []
+            prompt = search.prompt(pool, template, probes=names, may_probe=editable)
+            shown = [*reports, MATRIX_FILE, *focus]
+            request = Request(search.evaluator.journal.run, "judge", self.revision, prompt, shown, editable)
+            [call] = search.ask(pool, [(request, {**files, **reports})])
+            patched = editable and isinstance(call.action, Patch)
+            if (probe := search.workspaces.trees.read(call.tree, PROBE_FILE) if patched else None) is None:
+                return call.action
+            names.append(name := f"probe-{len(self.probes) + 1}")
+            self.probes.append(name)
+            try:
+                report = pool.report(name, run(name, Harness(source_of(probe))))
+            except InvalidHarness as problem:
+                report = f"The probe does not load: {problem}.\n"
+            reports[f"traces/{name}.md"] = report
+
+    def commit(self, pool: CandidatePool, choice: Mapping[str, object]) -> Committed:
+        facts = {"batch": pool.batch, "pool": list(pool.sources), "probes": self.probes}
+        return Committed.model_validate({**facts, "last_revision": self.revision, **choice})
+
+
+def choose_in_batch(search: Search, pool: CandidatePool, revision: int) -> Committed:
+    """Have the judge choose among all candidates, on the batch's own tasks. `revision` is the last call's."""
+    judge, names = Judge(search, revision), list(pool.sources)
+    if len(names) == 1:
+        return judge.commit(pool, unopposed(pool))
+
+    def run_probe(name: str, probe: Harness) -> list[Trace]:
+        extra = {
+            task.id: probe_fields({who: traces[place] for who, traces in pool.traces.items()})
+            for place, task in enumerate(pool.tasks)
+        }
+        return search.evaluator.evaluate(pool.folder, {name: probe}, pool.tasks, extra=extra)[name]
+
+    action = judge.ask(pool, "judge", {}, run_probe, [f"candidates/{name}.py" for name in names])
+    return judge.commit(pool, choice_of(action, names))
+
+
+def probe_fields(answers: Mapping[str, Trace]) -> dict[str, object]:
+    """Return what a probe's task has beyond a harness's."""
+    return {"answers": {name: answer_value(trace.exact_answer) for name, trace in answers.items()}}
+
+
+def unopposed(pool: CandidatePool) -> dict[str, object]:
+    return {"candidate": pool.incumbent, "outcome": "unopposed", "reason": "There was no challenger."}
+
+
+def named_by(action: Action) -> str:
+    """Return the candidate that an answer names, by its id or its file."""
+    name = action.candidate if isinstance(action, Choose) else ""
+    return name.strip().removeprefix("candidates/").removesuffix(".py")
 
 
 def choice_of(action: Action, pool: Sequence[str]) -> dict[str, object]:
@@ -41,8 +99,7 @@ def choice_of(action: Action, pool: Sequence[str]) -> dict[str, object]:
         return kept | {"reason": action.reason or "The judge chose no candidate."}
     if not isinstance(action, Choose):
         return failed | {"reason": action.reason or "It chose no candidate."}
-    name = action.candidate.strip().removeprefix("candidates/").removesuffix(".py")
-    if name not in pool:
+    if (name := named_by(action)) not in pool:
         return failed | {"reason": f"It chose {printable(name[:80])!r}, which is not a candidate."}
     outcome = "kept" if name == pool[0] else "chosen"
     return kept | {"candidate": name, "outcome": outcome, "claimed_score": _share(action.claimed_score)}
@@ -53,27 +110,3 @@ def _share(claim: float | None) -> float | None:
     if claim is None or not 0 <= claim <= 100:
         return None
     return claim if claim <= 1 else claim / 100
-
-
-def _request(search: Search, pool: CandidatePool, revision: int, probes: dict[str, str]) -> Call:
-    editable = [PROBE_FILE] if len(probes) < PROBES else []
-    prompt = search.prompt(pool, "judge", probes=probes, may_probe=editable)
-    reports = {f"traces/{name}.md": report for name, report in probes.items()}
-    focus = [*reports, MATRIX_FILE, *(f"candidates/{name}.py" for name in pool.sources)]
-    return Request(search.evaluator.journal.run, "judge", revision, prompt, focus, editable), reports
-
-
-def _run_probe(search: Search, pool: CandidatePool, name: str, content: bytes) -> str:
-    """Run a probe as a harness, whose tasks also have every candidate's answer. Return its report."""
-    try:
-        source = Harness(source_of(content))
-    except InvalidHarness as problem:
-        return f"The probe does not load: {problem}.\n"
-    extra = {
-        task.id: {
-            "answers": {who: answer_value(traces[place].exact_answer) for who, traces in pool.traces.items()}
-        }
-        for place, task in enumerate(pool.tasks)
-    }
-    traces = search.evaluator.evaluate(pool.folder, {name: source}, pool.tasks, extra=extra)
-    return pool.report(name, traces[name])

@@ -14,15 +14,27 @@ from jumar.text import clip, fenced, printable, redactor
 MATRIX_FILE = "matrix.md"
 
 
-def batch_folder(batch: int) -> str:
-    return f"batches/{batch:03}"
+# Takes the batch, its folder, its tasks, a candidate's id and its traces. Returns them with their marks.
+Graded = Callable[[int, str, Sequence[Task], str, Sequence[Trace]], list[Trace]]
+
+
+def batch_folder(batch: int, attempt: int = 1) -> str:
+    return f"batches/{batch:03}" + (f"-{attempt}" if attempt > 1 else "")
 
 
 class CandidatePool:
     """One batch's candidates. Their files hold no time and no temporary path, so a resume gets the same."""
 
-    def __init__(self, batch: int, tasks: Sequence[Task], incumbent: str) -> None:
-        self.batch, self.tasks, self.incumbent, self.folder = batch, tasks, incumbent, batch_folder(batch)
+    def __init__(
+        self,
+        batch: int,
+        tasks: Sequence[Task],
+        incumbent: str,
+        attempt: int = 1,
+        graded: Graded | None = None,
+    ) -> None:
+        self.batch, self.tasks, self.incumbent = batch, tasks, incumbent
+        self.folder, self._graded = batch_folder(batch, attempt), graded
         redact = redactor()
         self.statements = {task.id: redact(task.for_agents) for task in tasks}
         self.sources: dict[str, Harness] = {}
@@ -31,6 +43,8 @@ class CandidatePool:
         self._files: dict[str, str] = {}
 
     def add(self, name: str, source: Harness, traces: list[Trace]) -> None:
+        if self._graded:
+            traces = self._graded(self.batch, self.folder, self.tasks, name, traces)
         self.sources[name], self.traces[name], self.tallies[name] = source, traces, _tally(traces)
         self._files |= candidate_files(name, self.sources) | {f"traces/{name}.md": self.report(name, traces)}
         self._files.pop(MATRIX_FILE, None)
@@ -46,7 +60,7 @@ class CandidatePool:
 
     def page(self, template: str, /, **values: object) -> str:
         values |= {"tallies": self.tallies, "incumbent": self.incumbent, "fenced": fenced, "clip": clip}
-        return printable(render(f"evolve/prompts/{template}.md", **values))
+        return printable(render(f"evolve/prompts/{template}.md", labelled=bool(self._graded), **values))
 
 
 @dataclass(frozen=True)

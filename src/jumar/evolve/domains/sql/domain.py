@@ -47,6 +47,7 @@ class Database(Protocol):
 class SqlDomain(FileDomain):
     name = "sql"
     gold_fields = ("SQL", "query", "sql")
+    effect_decides_grade = True  # so a judge need not compare two queries that give the same rows
     answer_kind = "SQL query"
     context_field = "schema"
 
