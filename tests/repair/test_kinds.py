@@ -161,8 +161,38 @@ def test_what_only_looks_like_prose_is_code(name, before, after):
     ],
 )
 def test_only_the_projects_own_version_number_is_no_product_code(name, code, is_version):
-    assert same_code(name, code.format(1), code.format(2), with_version=False) is is_version
+    assert same_code(name, code.format(1), code.format(2), with_upkeep=False) is is_version
     assert not same_code(name, code.format(1), code.format(2))
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after", "same"),
+    [
+        ("a.py", "f('a', b)", 'f(\n    "a",\n    b,\n)', True),
+        ("a.py", "x = a + b", "x = (\n    a  # why\n    + b\n)", True),
+        ("a.py", "import a  # noqa: F401", "import a", True),
+        ("a.ts", "f('a', [b])\n// eslint-disable-next-line a\ng()", 'f("a", [b,],);\ng();', True),
+        ("a.ts", "type A = 'a' | 'b'", 'type A =\n  | "a"\n  | "b";', True),
+        ("a.py", "x = (a,)", "x = (a)", False),
+        ("a.py", "x[a,]", "x[a]", False),
+        ("a.py", "(a,) = x", "(a) = x", False),
+        ("a.py", "x = (a + b) * c", "x = a + b * c", False),
+        ("a.py", "x = (a < b) < c", "x = a < b < c", False),
+        ("a.py", "x = '{a}'", 'x = f"{a}"', False),
+        ("a.py", "x = 'a'", "x = 'a '", False),
+        ("a.py", "x = 1", "# noqa # coding: latin-1\nx = 1", False),
+        ("a.js", "x = [a,,]", "x = [a]", False),
+        ("a.js", "x = (a?.b).c", "x = a?.b.c", False),
+        ("a.js", "a;\n(b)", "a\n(b)", False),
+        ("a.js", "for (;a;) f()", "for (;;a) f()", False),
+        ("a.js", "if (a) f()", "if (a); f()", False),
+        ("a.js", "x = f()", "x = /* #__PURE__ */ f()", False),
+        ("a.rs", "fn f() { m!(a; b) }", "fn f() { m!(a b) }", False),
+    ],
+)
+def test_formatting_and_directives_to_linters_are_upkeep(name, before, after, same):
+    assert not same_code(name, before, after)
+    assert same_code(name, before, after, with_upkeep=False) is same
 
 
 PARTS = {

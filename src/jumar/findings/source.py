@@ -203,7 +203,7 @@ class Source:
         found, pending = [], [(self.root, 0, False)]
         while pending:
             node, depth, declares = pending.pop()
-            if "comment" in node.type or _is_layout(node):
+            if "comment" in node.type or is_layout(node):
                 continue
             declares = declares or self._declares(node)
             if node.child_count and not node.type.endswith("string_content"):
@@ -252,13 +252,14 @@ def is_docstring(statement: Node) -> bool:
     return statement.type == "expression_statement" and statement.named_children[0].type == "string"
 
 
-def _is_layout(node: Node) -> bool:
+def is_layout(node: Node) -> bool:
     """Return whether a formatter may add or remove the token, as it may a comma after the last item."""
     if node.type != "," or not node.parent:
         return node.type in _LAYOUT
     items = parts_of(node.parent)
     makes_tuple = node.parent.type in _TUPLES and len(items) == 1 + (node.parent.type == "subscript")
-    return not makes_tuple and bool(items) and items[-1].start_byte < node.start_byte
+    follows_item = bool(node.prev_sibling and node.prev_sibling.is_named)  # `[a,,]` has a hole
+    return not makes_tuple and follows_item and bool(items) and items[-1].start_byte < node.start_byte
 
 
 def _spelling(token: Node) -> str:

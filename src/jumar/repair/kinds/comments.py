@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from jumar.findings.source import Source, ancestors, parts_of, text_of, walk
+from jumar.findings.source import Source, ancestors, is_layout, parts_of, text_of, walk
 
 _DIRECTIVE = re.compile(
     r"""^\#! | ^//(go:|line\ |export\ |extern\ |sys\b) | ^//\ *\+\w | ^///\ *< | ^//[\#@]\ *source
@@ -26,6 +26,13 @@ _DIRECTIVE = re.compile(
     | ^/\*\s*(globals?|exported)\b""",
     re.VERBOSE,
 )
+_FOR_A_LINTER = re.compile(
+    r"""(\#|//|/\*)\ *
+    ((?i:noqa|nosec|nolint) | (pylint|pyright|mypy|ruff|flake8|fmt|isort): | type:\ *ignore
+        | (eslint|oxlint|tslint)-(dis|en)able | (prettier|biome)-ignore)
+    [^\#\r]*""",
+    re.VERBOSE,
+)
 _SCRIPT_METADATA = re.compile(rb"(?m)^# /// \w+")
 _IMPORTS_C = re.compile(rb'(?m)^\s*(import\s+)?"C"\s*$')
 _RUST_DOC = re.compile(r"//[/!]|/\*[*!]")
@@ -40,12 +47,13 @@ _SETS_VERSION = re.compile(
 )
 
 
-def code_of(source: Source, *, with_version: bool = True) -> list[tuple[int, str, str]]:
+def code_of(source: Source, *, with_upkeep: bool = True) -> list[tuple[int, str, str]]:
     """Return the depth, type and text of each part of the syntax tree, without prose and white space.
 
-    Two files with the same result do the same. Without `with_version`, the number in a top-level statement
-    such as `__version__ = "1.2"` is left out.
+    Two files with the same result do the same. Without `with_upkeep`, more is left out: what a formatter
+    chooses, directives to linters, and the number in a top-level statement such as `__version__ = "1.2"`.
     """
+    is_formatted = not with_upkeep and source.language.name in ("python", "javascript")
     examples = set(_rust_examples(source))
     runs_comments = bool(_SCRIPT_METADATA.search(source.content) or _IMPORTS_C.search(source.content))
     found, pending = [], [(source.root, 0)]
@@ -53,13 +61,18 @@ def code_of(source: Source, *, with_version: bool = True) -> list[tuple[int, str
         node, depth = pending.pop()
         if node.type.endswith("comment"):
             text = _text(node).strip()
-            if runs_comments or node in examples or _DIRECTIVE.search(text) or _is_in_go_example(node):
+            directs = _DIRECTIVE.search(text) and (with_upkeep or not _FOR_A_LINTER.fullmatch(text))
+            if runs_comments or node in examples or directs or _is_in_go_example(node):
                 found.append((_place(source, node), "comment", text))
         elif _is_docstring(source, node):
             found += [(depth, "doctest", example) for example in _doctests(node)]
-        elif not with_version and (target := _version_target(node)):
+        elif not with_upkeep and (target := _version_target(node)):
             found.append((depth, "version", target))
-        elif node.type != "line_continuation":
+        elif is_formatted and node.type == "string":
+            found.append((depth, node.type, _without_quotes(node)))
+        elif is_formatted and _only_groups(node):
+            pending += [(child, depth) for child in reversed(node.named_children)]
+        elif node.type != "line_continuation" and not (is_formatted and is_layout(node)):
             is_text = node.type.endswith(("string", "string_literal", "concatenated_string"))
             is_leaf = is_text or (not node.child_count and node != source.root)
             found.append((depth, node.type, _text(node) if is_leaf else ""))
@@ -80,6 +93,18 @@ def stated_version(content: bytes) -> bytes | None:
 def _text(node: Node) -> str:
     """Return the node's text with every byte told apart, whatever the file's encoding."""
     return (node.text or b"").decode("latin-1")
+
+
+def _without_quotes(string: Node) -> str:
+    """Return a string's prefix, and what stands between its quotes."""
+    start, end = _text(string.children[0]), _text(string.children[-1])
+    return start.lower().rstrip("\"'") + ":" + _text(string)[len(start) : -len(end)]
+
+
+def _only_groups(node: Node) -> bool:
+    """Return whether the tree says the same without this node. Brackets do end an optional chain."""
+    is_group = node.type in ("parenthesized_expression", "union_type") and len(parts_of(node)) == 1
+    return is_group and "?." not in _text(node)
 
 
 def _place(source: Source, directive: Node) -> int:

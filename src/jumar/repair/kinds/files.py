@@ -58,7 +58,7 @@ class Part(IntEnum):
     """The part of a project that a file's change touches, the least risky first."""
 
     PROSE = auto()  # comments and docstrings too
-    UPKEEP = auto()  # tests, tools, build settings, dependencies and the version number
+    UPKEEP = auto()  # tests, tools, build settings, dependencies, formatting and the version number
     PRODUCT = auto()
 
 
@@ -143,8 +143,8 @@ class ChangedFiles:
             return Part.PRODUCT
         if code_of(before) == code_of(after):
             return Part.PROSE
-        only_version = code_of(before, with_version=False) == code_of(after, with_version=False)
-        return Part.UPKEEP if only_version else Part.PRODUCT
+        only_upkeep = code_of(before, with_upkeep=False) == code_of(after, with_upkeep=False)
+        return Part.UPKEEP if only_upkeep else Part.PRODUCT
 
     def _looks_like_prose(self, path: PurePosixPath) -> bool:
         if _PROSE_NAME.fullmatch(path.name) and (path.stem.isupper() or len(path.parts) == 1):
