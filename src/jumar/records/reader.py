@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeVar
 
@@ -13,15 +13,25 @@ from pydantic import BaseModel, ValidationError
 
 from jumar.errors import UsageError, explain
 from jumar.records.json_files import read_json
-from jumar.records.tables import Table, read_table
-from jumar.records.values import NOT_TEXT, BadFile, BadLine, Lines, Values, folded, require_bounded
+from jumar.records.tables import MAX_TITLE_ROWS, Table, read_table
+from jumar.records.values import (
+    MAX_LINE,
+    NOT_TEXT,
+    BadFile,
+    BadLine,
+    Lines,
+    PlainLine,
+    Values,
+    folded,
+    require_bounded,
+)
 from jumar.records.workbooks import read_workbook
 from jumar.records.yaml_files import read_yaml
 
-MAX_LINE = 512 << 20  # characters
-
-_NOT_READ = (".parquet", ".zip", ".xls", ".xlsb", ".ods", ".numbers")
-_LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*"|\[\s*($|[{"]))')
+_NOT_READ = (".parquet", ".zip", ".xls", ".xlsb", ".ods", ".numbers", ".toml", ".xml", ".html")
+_TABLES, _YAML, _JSON_LINES = (".csv", ".tsv"), (".yaml", ".yml"), (".jsonl", ".ndjson")
+_JSON = (".json", *_JSON_LINES)
+_LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*($|")|\[\s*($|[{"]))')
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -30,9 +40,15 @@ class RecordKind(Protocol):
     """What the records of a file are, and how its values and rows become them."""
 
     noun: str  # "case" or "task"; the reason code of every error is `bad-NOUNs`
-    header: str  # what a table's header must have, for the error that says so
     unique_keys: bool  # whether a JSON key that is given twice is an error
-    keep_spaces: bool  # whether a table's cells keep the space around them, as code needs
+
+    @property
+    def header(self) -> str:
+        """What a table's header must have, for the error that says so."""
+
+    @property
+    def keep_spaces(self) -> bool:
+        """Whether a table's cells keep the space around them, as code needs."""
 
     def is_header(self, cells: list[str]) -> bool:
         """Say whether a row is the table's header, and not a title above it."""
@@ -108,6 +124,18 @@ def _rows(table: Table | None, first_line: int, kind: RecordKind) -> Values:
     return kind.from_table(table)
 
 
+def _begins_table(top: list[tuple[int, str]], kind: RecordKind) -> bool:
+    """Say whether the first lines of a file, whose name gives no format, are those of a table."""
+    filled = [(number, line.strip(" \r\n")) for number, line in top if line.strip()]
+    if table := read_table(iter(top), kind.is_header, keep_spaces=kind.keep_spaces):
+        below = [line for number, line in filled if number > table.header_line]
+        # Further down, a sentence may hold the heading between two commas by chance.
+        is_regular = bool(below) and all(table.delimiter in line for line in below)
+        if table.header_line == top[0][0] or table.delimiter == "\t" or is_regular:
+            return True
+    return 2 * sum("\t" in line.strip() for _, line in filled) >= len(filled)  # it lacks only the header
+
+
 def _lines(file: IO[str]) -> Lines:
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
         if len(line) >= MAX_LINE:
@@ -120,11 +148,14 @@ def _lines(file: IO[str]) -> Lines:
 
 
 def _fields(suffix: str, lines: Lines, kind: RecordKind) -> Values:
-    """Read the format that the suffix names. With any other, read JSON if it looks so, or else lines."""
+    """Read the format that the suffix names. With any other, read JSON or a table if it looks so."""
     if (first := next(dropwhile(lambda each: each[1].isspace(), lines), None)) is None:
         return
     lines = chain([first], lines)
-    if suffix in (".csv", ".tsv"):
+    is_json = suffix in _JSON or (suffix not in _TABLES + _YAML and _LOOKS_LIKE_JSON.match(first[1]))
+    top = [] if is_json or suffix in _TABLES + _YAML else list(islice(lines, MAX_TITLE_ROWS + 1))
+    lines = chain(top, lines)
+    if suffix in _TABLES or (top and _begins_table(top, kind)):
         yield from _rows(read_table(lines, kind.is_header, keep_spaces=kind.keep_spaces), first[0], kind)
         return
 
@@ -133,12 +164,12 @@ def _fields(suffix: str, lines: Lines, kind: RecordKind) -> Values:
         found = (key for key in keys if folded(key) in (f"{kind.noun}s", f"test{kind.noun}s"))
         return None if (key := next(found, None)) is None or kind.is_header(keys) else key
 
-    if suffix in (".yaml", ".yml"):
+    if suffix in _YAML:
         values = read_yaml(lines, list_key, kind.from_unquoted)
-    elif suffix in (".json", ".jsonl", ".ndjson") or _LOOKS_LIKE_JSON.match(first[1]):
-        values = read_json(lines, list_key, multiline=suffix == ".json", unique_keys=kind.unique_keys)
+    elif is_json:
+        values = read_json(lines, list_key, multiline=suffix not in _JSON_LINES, unique_keys=kind.unique_keys)
     else:
-        values = ((number, line.strip()) for number, line in lines if line.strip())
+        values = ((number, PlainLine(line.strip())) for number, line in lines if line.strip())
     for number, value in values:
         try:
             require_bounded(value)

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from itertools import chain, islice, product, tee
 from typing import Self
 
-from jumar.records.values import BadLine, Lines
+from jumar.records.values import MAX_LINE, BadLine, Lines
 
 MAX_TITLE_ROWS = 20
 DELIMITERS = ",;\t|"
+
+csv.field_size_limit(MAX_LINE)  # its own limit, 128 KiB, is less than some logged requests
 
 Rows = Iterator[tuple[int, list[str]]]  # with their lines
 

@@ -8,12 +8,17 @@ Lines = Iterator[tuple[int, str]]  # each line of a file, with its number
 Values = Iterator[tuple[int, Any]]  # each value in a file, with the number of the line on which it begins
 ListKey = Callable[[list[str]], str | None]  # finds, among a mapping's keys, that of a list of records
 
+MAX_LINE = 512 << 20  # characters
 MAX_DEPTH = 200
 MAX_VALUES = 1_000_000
 NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d+)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # `surrogateescape` makes a surrogate of a byte that is not UTF-8
 
 _WORDS = {"true": True, "false": False, "null": None}
+
+
+class PlainLine(str):
+    """A line of a file that is in none of the formats."""
 
 
 class BadLine(Exception):

@@ -58,3 +58,26 @@ def test_backups_and_other_worktrees_of_the_tasks_are_hidden(tmp_path):
     hidden = load("sql", tasks).hidden
     assert {*backups, tmp_path / "linked/data" / tasks.name} <= {*hidden}
     assert tasks.with_suffix(".py") not in hidden
+
+
+def test_labelled_files_near_the_tasks_are_hidden_outside_a_checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tasks = bird(tmp_path / "data")
+    labelled = {
+        "data/export.csv": "id,verdict\n7,SELECT 1",
+        "data/answers.yaml": "- id: 7\n  Query: SELECT 1",
+        "data/key.txt": "id\tsql\n7\tSELECT 1",
+        "data/old/march.json": '[{"asked": "How many customers?", "label": "SELECT 1"}]',
+        "labels.xlsx": "",
+        "raw/2024/all.csv": "ID;Query\n7;SELECT 1",
+    }
+    others = {
+        "data/agent.sh": "query",
+        "data/settings.json": "{}",
+        "app/prices.csv": "sku,price",
+        "notes.md": "SQL",
+    }
+    for name, text in (labelled | others).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert {*load("sql", tasks).hidden} == {tasks, *(tmp_path / name for name in labelled)}

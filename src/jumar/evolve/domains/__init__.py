@@ -34,6 +34,7 @@ class Source:
     limit: int | None = None
     options: Mapping[str, str] = field(default_factory=dict)  # from `--option NAME=VALUE`
     hidden: Sequence[Path] = ()  # what the domain's own sandboxes hide as well, such as the store
+    is_main: bool = False  # the job's own task file, in which each mask and each field of evidence must occur
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
-from itertools import islice
 from pathlib import Path
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from jumar.errors import UsageError, explain
 from jumar.evolve.domains import Gold, Grade, Observation, Proxy, ProxyStatus, Source, Task
 from jumar.evolve.domains.hiding import places_of_gold
+from jumar.evolve.domains.layout import LAYOUT_OPTIONS, Entry, Layout, for_agents, is_blank, own_options
+from jumar.evolve.domains.masking import Unmasked
 from jumar.evolve.domains.round_trip import round_trip
 from jumar.guest import Code, Guest, Limits, Tool, ToolError, open_guest
 from jumar.guest.protocol import require_text
@@ -28,7 +29,7 @@ from jumar.models.protocol import Model
 from jumar.records.reader import Record, read_records
 from jumar.records.tasks import TaskKind
 from jumar.templates import render
-from jumar.text import redact, redacted
+from jumar.text import count, redact, redacted, some
 
 TIMEOUTS_PER_SOLVE = 5
 
@@ -51,11 +52,12 @@ class Fields(BaseModel):
     @classmethod
     def from_options(cls, source: Source) -> Self:
         """Return the domain's options. Raise `UsageError` for one that is unknown or wrong."""
-        for name in source.options.keys() - cls.model_fields.keys():
-            known = ", ".join(cls.model_fields)
+        options = own_options(source.options)
+        for name in options.keys() - cls.model_fields.keys():
+            known = ", ".join([*cls.model_fields, *LAYOUT_OPTIONS])
             raise UsageError("bad-option", f"This domain has no option {name!r}. It has: {known}.")
         try:
-            return cls.model_validate(source.options)
+            return cls.model_validate(options)
         except ValidationError as error:
             raise UsageError("bad-option", f"The option {explain(error)}.") from None
 
@@ -70,6 +72,7 @@ class FileDomain(ABC):
 
     name: str
     records = TaskKind(["question"])
+    layout = Layout()
     gold_fields: Sequence[str] = ()  # a data file beside the task file is hidden if it has one of these keys
     answer_kind = "answer"  # what the round trip calls an answer
     context_field = ""  # the field that the round trip needs to understand an answer; never the question
@@ -80,9 +83,44 @@ class FileDomain(ABC):
         self._guests: dict[str, Guest] = {}
         self._opening = threading.Lock()
         weakref.finalize(self, self._resources.close)
-        self.tasks = [task for task, _ in self._read()]
+        self.layout = self.layout.with_options(source.options)
+        self._kind = self.layout.kind(self.records, self.gold_fields)
+        self._require_named_fields()
+        self.tasks: list[Task] = []
+        self.unmasked: dict[str, Unmasked] = {}  # by the id of each task, if there are masks
+        blank: list[Record] = []
+        for task, entry in self._read(blank):
+            self.tasks.append(task)
+            if self.layout.masks:
+                self.unmasked[task.id] = Unmasked(self._task(entry.whole).fields, entry.mask)
         if not self.tasks:
+            if blank:
+                raise blank[0].error(f"the task has no text. It belongs in {self._kind.text_fields[0]!r}")
             raise UsageError("bad-tasks", f"{source.path} holds no tasks.")
+        lines = f"line{'s' * (len(blank) > 1)} {some([str(record.line) for record in blank])}"
+        left_out = f"Left out of {source.path.name}: {count(len(blank), 'record')} with no text ({lines})."
+        self.notices = [left_out] if blank else []
+
+    def _require_named_fields(self) -> None:
+        """Raise `UsageError` for a name that is in no record. One that only some records lack is no fault."""
+        path = self.source.path
+        fields, evidence, masks = self.layout.absent(read_records(path, self._kind))
+        if not (fields or (self.source.is_main and (evidence or masks))):
+            return
+        if first := next(read_records(path, self._kind), None):
+            has = f"Its fields are {some(list(first.values), 12)}"
+            if fields:
+                raise first.error(f"the task has no field {fields[0]!r}, nor has any other. {has}")
+            use = f"{evidence[0]!r} to give as evidence" if evidence else f"{masks[0]!r} to mask"
+            raise first.error(f"the task has no field {use}, nor has any other. {has}")
+
+    def _is_blank(self, values: Mapping[str, Any]) -> bool:
+        """Say whether a record asks nothing, as many lines of a log do."""
+        return all(is_blank(values.get(name)) for name in self.records.text_fields)
+
+    def _beside_statement(self, task: Task) -> Mapping[str, Any]:
+        """Return the fields that an agent needs, besides the statement, to tell a right answer."""
+        return {}
 
     @abstractmethod
     def _task(self, record: Record) -> Task:
@@ -98,7 +136,8 @@ class FileDomain(ABC):
 
     @cached_property
     def hidden(self) -> Sequence[Path]:
-        return [*places_of_gold(self.source.path, self.gold_fields), *self._also_hidden()]
+        texts = [task.statement for task in self.tasks]
+        return [*places_of_gold(self.source.path, self._kind.gold_fields, texts), *self._also_hidden()]
 
     def _also_hidden(self) -> Sequence[Path]:
         """Return other paths that no agent or harness may read."""
@@ -128,10 +167,12 @@ class FileDomain(ABC):
     def gold(self) -> Gold | None:
         by_id: dict[str, TaskGold] = {}
         known = iter(self.tasks)
-        for task, record in self._read():
-            if task != next(known, task):
-                raise record.error("this task has changed since it was loaded; put it back, or start again")
-            if gold := self._gold(task, record):
+        for task, entry in self._read([]):
+            if replace(task, evidence="") != replace(next(known, task), evidence=""):
+                raise entry.whole.error(
+                    "this task has changed since it was loaded; put it back, or start again"
+                )
+            if gold := self._gold(task, entry.whole):
                 by_id[task.id] = gold
         return _FileGold(by_id) if by_id else None
 
@@ -148,17 +189,24 @@ class FileDomain(ABC):
                 self._guests[purpose] = self._resources.enter_context(guest)
             return self._guests[purpose]
 
-    def _read(self) -> Iterator[tuple[Task, Record]]:
+    def _read(self, blank: list[Record]) -> Iterator[tuple[Task, Entry]]:
+        """Yield each task up to the limit, and add the records that are none to `blank`."""
         uses: Counter[str] = Counter()
-        records = islice(read_records(self.source.path, self.records), self.source.limit)
-        for number, record in enumerate(records, 1):
-            task = self._task(record)
+        for number, record in enumerate(read_records(self.source.path, self._kind), 1):
+            entry = self.layout.read(record)
+            if self._is_blank(entry.whole.values):
+                blank.append(record)
+                continue
+            task = self._task(entry.masked)
+            evidence = task.evidence or for_agents(self._beside_statement(task), entry.evidence)
             name = task.id or str(number)
             while uses[name]:  # a repeated id is told apart, not dropped
                 uses[name] += 1
                 name = f"{name}#{uses[name]}"
             uses[name] = 1
-            yield replace(task, id=name), record
+            yield replace(task, id=name, evidence=evidence), entry
+            if len(uses) == self.source.limit:
+                return
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,20 @@
-"""Wraps a domain that a user wrote, whose code may fail or quote a secret."""
+"""Wraps a domain that a user wrote, whose code may fail, or quote a secret or a masked value."""
 
 import inspect
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jumar.errors import Abstention, JumarError
-from jumar.evolve.domains import Domain, Exporting, Gold, Grade, Observation, Task
-from jumar.evolve.domains.base import redacted_tools
+from jumar.errors import Abstention, JumarError, UsageError
+from jumar.evolve.answers import answer_text, answer_value
+from jumar.evolve.domains import Domain, Exporting, Gold, Grade, Observation, Proxy, Source, Task
+from jumar.evolve.domains.base import FileDomain, redacted_tools
+from jumar.evolve.domains.layout import EVIDENCE, FIELD, MASK, Layout
+from jumar.evolve.domains.masking import NO_MASK, Mask, Unmasked, is_masked, members
 from jumar.guest import Tool, ToolError, Tools
 from jumar.models.protocol import Model
 from jumar.text import redact
@@ -35,10 +38,15 @@ def guard(what: str, code: str = "domain-failed", kind: type[JumarError] = Abste
 
 
 class GuardedDomain:
-    """A `Domain` whose text is redacted, and whose exceptions make the run abstain and blame no harness."""
+    """A `Domain` whose text is redacted, and whose exceptions make the run abstain and blame no harness.
 
-    def __init__(self, domain: Domain) -> None:
-        self._domain, self.name, self.tasks = domain, domain.name, domain.tasks
+    The user's code gets each task with its masked fields, and what it returns is masked again.
+    """
+
+    def __init__(self, domain: Domain, source: Source) -> None:
+        self._domain, self.name = domain, domain.name
+        self.notices = [redact(notice) for notice in getattr(domain, "notices", ())]
+        self.tasks, self._unmasked = _masked(domain, source)
         self._failed = f"The domain {self.name} failed"
         if isinstance(domain, Exporting):
             self.predictions = guard(self._failed)(domain.predictions)
@@ -60,31 +68,47 @@ class GuardedDomain:
 
     @contextmanager
     def tools(self, task: Task) -> Iterator[Tools]:
-        stack = ExitStack()
+        stack, (task, mask) = ExitStack(), self._whole(task)
         try:
             with guard(self._failed):
                 tools = dict(stack.enter_context(self._domain.tools(task)))
-            yield redacted_tools({name: partial(self._call, name, tool) for name, tool in tools.items()})
+            yield redacted_tools(
+                {name: partial(self._call, name, tool, mask) for name, tool in tools.items()}
+            )
         finally:
             with guard(self._failed):
                 stack.close()
 
-    def _call(self, name: str, tool: Tool, /, *args: Any, **kwargs: Any) -> object:
+    def _call(self, name: str, tool: Tool, mask: Mask, /, *args: Any, **kwargs: Any) -> object:
         with guard(self._failed):
             try:
                 inspect.signature(tool).bind(*args, **kwargs)
             except TypeError as mismatch:  # the harness is at fault, and not the domain
                 raise ToolError(f"{name}: {mismatch}") from None
-            return tool(*args, **kwargs)
+            try:
+                return mask.hide(tool(*args, **kwargs))
+            except ToolError as error:
+                raise ToolError(mask.text(str(error))) from None
+
+    def _whole(self, task: Task) -> tuple[Task, Mask]:
+        """Return the task with its real fields, and its mask. Its statement stays masked, for a model."""
+        if found := self._unmasked.get(task.id):
+            return replace(task, fields=found.fields), found.mask
+        return task, NO_MASK
 
     def observe(self, task: Task, answer: str, model: Model | None = None) -> Observation:
+        task, mask = self._whole(task)
         with guard(self._failed):
-            return self._domain.observe(task, answer, model)
+            seen = self._domain.observe(task, answer, model)
+            proxies = [
+                Proxy(mask.text(each.name), each.finding, mask.text(each.detail)) for each in seen.proxies
+            ]
+            return replace(seen, proxies=proxies, effect=mask.text(seen.effect))
 
     def gold(self) -> Gold | None:
         with guard(self._failed):
             gold = self._domain.gold()
-        return None if gold is None else _GuardedGold(gold, self._failed)
+        return None if gold is None else _GuardedGold(gold, self._failed, self._whole)
 
     def close(self) -> None:
         with guard(self._failed):
@@ -95,11 +119,40 @@ class GuardedDomain:
 class _GuardedGold:
     gold: Gold
     failed: str
+    whole: Callable[[Task], tuple[Task, Mask]]
 
     def grade(self, task: Task, answer: str) -> Grade:
+        task, mask = self.whole(task)
         with guard(self.failed):
-            return self.gold.grade(task, answer)
+            grade = self.gold.grade(task, answer)
+            return Grade(grade.correct, mask.text(grade.detail))
 
     def reference(self, task: Task) -> str | None:
+        task, mask = self.whole(task)
         with guard(self.failed):
-            return self.gold.reference(task)
+            if (reference := self.gold.reference(task)) is None or mask is NO_MASK:
+                return reference
+            return answer_text(mask.hide(answer_value(reference)))
+
+
+def _masked(domain: Domain, source: Source) -> tuple[Sequence[Task], Mapping[str, Unmasked]]:
+    """Return the tasks as a model may see them, and what the masks took from each."""
+    if isinstance(domain, FileDomain):
+        return domain.tasks, domain.unmasked
+    for option in (name for name in source.options if name == EVIDENCE or name.startswith(FIELD)):
+        problem = f"The domain {domain.name} reads its task file by itself"
+        raise UsageError("bad-option", f"{problem}, so it has no option {option}.")
+    names = Layout().with_options(source.options).masks
+    for name in names if source.is_main else ():
+        if not any(is_masked(name, place) for task in domain.tasks for place, _ in members(task.fields)):
+            raise UsageError("bad-option", f"No task has the field {name!r}, which {MASK} names.")
+    if not names:
+        return domain.tasks, {}
+    tasks, unmasked = [], {}
+    for task in domain.tasks:
+        mask = Mask(names, task.fields)
+        tasks.append(
+            Task(task.id, mask.text(task.statement), mask.fields(task.fields), mask.text(task.evidence))
+        )
+        unmasked[task.id] = Unmasked(task.fields, mask)
+    return tasks, unmasked

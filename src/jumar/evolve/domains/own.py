@@ -1,23 +1,26 @@
-"""A user's own domain: one Python module, as a file or an entry point. See docs/domains.md."""
+"""A user's own domain: a Python module, as a file or an entry point. See docs/domains.md."""
 
 import inspect
 import json
-import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
 from importlib.metadata import entry_points
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-from typing import SupportsFloat
+from typing import Any
 
 from pydantic import ValidationError, validate_call
 
 from jumar.errors import UsageError, explain
-from jumar.evolve.answers import answer_value
-from jumar.evolve.domains import BUILT_IN, Domain, Grade, Observation, Proxy, ProxyStatus, Source, Task
+from jumar.evolve.answers import answer_text, answer_value
+from jumar.evolve.domains import BUILT_IN, Domain, Grade, Observation, Source, Task
 from jumar.evolve.domains.base import FileDomain, TaskGold, fingerprint
+from jumar.evolve.domains.declarations import Declarations
 from jumar.evolve.domains.guarded import GuardedDomain, guard
+from jumar.evolve.domains.layout import FIELD, is_blank, own_options
+from jumar.evolve.domains.loading import files_imported_from, import_file
+from jumar.evolve.domains.own_results import grade_of, proxies_of
 from jumar.guest import Tool, ToolError, Tools
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
@@ -33,24 +36,10 @@ def open_own(name: str, source: Source) -> Domain:
         advice = f"Give a Python file, or one of: {', '.join([*BUILT_IN, *sorted(installed.names)])}."
         raise UsageError("unknown-domain", f"There is no domain {name!r}. {advice}")
     with guard(f"The domain {name} does not load", "bad-domain", UsageError):
-        module = installed[name].load() if name in installed.names else _import(Path(name))
+        module = installed[name].load() if name in installed.names else import_file(Path(name))
         if hasattr(module, "open_domain"):
-            return GuardedDomain(module.open_domain(source))
-        return GuardedDomain(OwnDomain(Path(name).stem, module, source))
-
-
-def _import(path: Path) -> ModuleType:
-    spec = spec_from_file_location(f"jumar_domain_{path.stem}", path.resolve())
-    if not spec:
-        raise UsageError("bad-domain", f"The domain {path} does not load: its name should end in .py.")
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    exec(compile(path.read_bytes(), path.resolve(), "exec"), vars(module))  # leaves no __pycache__ behind
-    return module
-
-
-def _grade(result: object) -> Grade:
-    """Return what a user's `grade` gave. Any value but a number counts by its truth, as a match does."""
-    return Grade(float(result) if isinstance(result, SupportsFloat) else bool(result))
+            return GuardedDomain(module.open_domain(source), source)
+        return GuardedDomain(OwnDomain(Path(name).stem, module, source), source)
 
 
 class OwnDomain(FileDomain):
@@ -58,31 +47,18 @@ class OwnDomain(FileDomain):
 
     def __init__(self, name: str, module: ModuleType, source: Source) -> None:
         self.name, self._module = name, module
-        self.fields, self.gold_fields = self._names("FIELDS"), self._names("GOLD")
-        functions = getattr(module, "TOOLS", [])
-        self._require(bool(self.fields), "list in FIELDS what a harness may see of a task, its text first")
-        self._require(not {*self.fields} & {*self.gold_fields}, "name no field in both FIELDS and GOLD")
-        graded = hasattr(module, "grade")
-        self._require(graded == bool(self.gold_fields), "have both GOLD and grade, or neither")
-        listed = isinstance(functions, list | tuple) and all(map(inspect.isfunction, functions))
-        self._require(listed, "list functions in TOOLS")
-        self.functions = {function.__name__: function for function in functions}
-        self._require("llm" not in self.functions, "have no tool named `llm`, which is the model's")
-        if source.options:
-            raise UsageError("bad-option", f"The domain {name} takes no options.")
+        declared = Declarations(name, module)
+        self._option_files = declared.configure(own_options(source.options))
+        self.layout, self.functions = declared.layout(), declared.tools()
+        self.fields, self.gold_fields = list(self.layout.fields), list(self.layout.gold)
+        names = [*self.fields, *self.gold_fields, "id"]
+        for option in source.options:
+            if option.startswith(FIELD) and option.removeprefix(FIELD) not in names:
+                problem = f"The domain {name} has no field for the option {option}"
+                raise UsageError("bad-option", f"{problem}. It has: {', '.join(names)}.")
         self._checked = {name: validate_call(function) for name, function in self.functions.items()}
         self.records = TaskKind(self.fields[:1])
         super().__init__(source)
-
-    def _names(self, constant: str) -> list[str]:
-        names = getattr(self._module, constant, [])
-        listed = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
-        self._require(listed, f"list strings in {constant}")
-        return list(names)
-
-    def _require(self, holds: bool, requirement: str) -> None:
-        if not holds:
-            raise UsageError("bad-domain", f"The domain {self.name} should {requirement}.")
 
     def _render(self, suffix: str, **values: object) -> str:
         tools = {}
@@ -96,14 +72,25 @@ class OwnDomain(FileDomain):
         return render(f"evolve/domains/texts/own{suffix}", **values)
 
     def _also_hidden(self) -> Sequence[Path]:
-        return [Path(inspect.getfile(self._module))]  # it knows how answers are graded
+        """Return the code that knows how answers are graded, and the files that the options name."""
+        file = Path(inspect.getfile(self._module)).resolve()
+        # A package's other modules may be libraries of the harness too.
+        code = {file} if (file.parent / "__init__.py").exists() else {file, *files_imported_from(file.parent)}
+        if inspect.isfunction(grade := getattr(self._module, "grade", None)):
+            code.add(Path(inspect.getfile(inspect.unwrap(grade))).resolve())
+        compiled = (copy for each in code for copy in each.parent.glob(f"__pycache__/{each.stem}.*.pyc"))
+        return [*sorted(code), *compiled, *self._option_files]
+
+    def _is_blank(self, values: Mapping[str, Any]) -> bool:
+        return all(is_blank(values.get(name)) for name in self.fields)
 
     def _task(self, record: Record) -> Task:
-        for field in self.fields:
-            if field not in record.values:
-                raise record.error(f"the task has no field {field!r}, which the domain lists in FIELDS")
-        fields = {field: record.values[field] for field in self.fields}
-        return Task(str(record.values.get("id", "")), str(fields[self.fields[0]]), fields)
+        fields = {name: record.values.get(name) for name in self.fields}
+        text = fields[self.fields[0]]
+        return Task(str(record.values.get("id", "")), "" if text is None else str(text), fields)
+
+    def _beside_statement(self, task: Task) -> Mapping[str, Any]:
+        return {name: task.fields[name] for name in self.fields[1:]}
 
     def tools(self, task: Task) -> AbstractContextManager[Tools]:
         return nullcontext({name: self._tool(name, task) for name in self.functions})
@@ -111,7 +98,7 @@ class OwnDomain(FileDomain):
     def _tool(self, name: str, task: Task) -> Tool:
         """Return a function of the user's as a tool. An error that a wrong call causes is a `ToolError`."""
         takes_task = [*inspect.signature(self.functions[name]).parameters][:1] == ["task"]
-        first = [SimpleNamespace(**task.fields)] if takes_task else []
+        first = [_as_object(task.fields)] if takes_task else []
 
         def call(*args: object, **kwargs: object) -> object:
             try:
@@ -126,13 +113,22 @@ class OwnDomain(FileDomain):
 
     def _observe(self, task: Task, answer: str) -> Observation:
         check = getattr(self._module, "check", None)
-        results = dict(check(SimpleNamespace(**task.fields), answer_value(answer))) if check else {}
-        proxies = [Proxy(name, ProxyStatus.of(passed)) for name, passed in results.items()]
+        proxies = proxies_of(check(_as_object(task.fields), answer_value(answer))) if check else []
         return Observation(proxies, fingerprint=fingerprint(answer.split()))
 
     def _gold(self, task: Task, record: Record) -> TaskGold | None:
-        if not self.gold_fields or any(field not in record.values for field in self.gold_fields):
+        gold = {name: record.values[name] for name in self.gold_fields if name in record.values}
+        if len(gold) < len(self.gold_fields) or all(self.layout.is_unfilled(*each) for each in gold.items()):
             return None
-        gold = SimpleNamespace(**task.fields, **{field: record.values[field] for field in self.gold_fields})
-        reference = str(record.values[self.gold_fields[0]])
-        return TaskGold(lambda answer: _grade(self._module.grade(gold, answer_value(answer))), reference)
+        fields = {**self._task(record).fields, **gold}
+
+        def grade(answer: str) -> Grade:
+            return grade_of(self._module.grade(_as_object(fields), answer_value(answer)))
+
+        first = gold[self.gold_fields[0]]
+        return TaskGold(grade, answer_text(first) if isinstance(first, dict | list) else str(first))
+
+
+def _as_object(fields: Mapping[str, Any]) -> SimpleNamespace:
+    """Return the `task` of the user's functions. It is a copy, so that no change to it reaches a harness."""
+    return SimpleNamespace(**deepcopy(dict(fields)))

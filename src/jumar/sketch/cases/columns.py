@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from jumar.records.cells import AS_TEXT, FieldType, Kind, kind_of, read_cell
 from jumar.records.outputs import RETURNS
 from jumar.records.tables import Table
 from jumar.records.values import BadLine, Values, folded
 from jumar.sketch.cases import headings
-from jumar.sketch.cases.cells import AS_TEXT, FieldType, Kind, kind_of, read_cell
 from jumar.sketch.cases.headings import Column
 from jumar.sketch.cases.interface import Interface
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from jumar.errors import UsageError
+from jumar.records.cells import FieldType, read_word
 from jumar.records.outputs import RETURNS
 from jumar.records.reader import Record, read_records
 from jumar.records.tables import Table
 from jumar.records.values import Values, folded, scalar
 from jumar.sketch.cases import columns, headings
 from jumar.sketch.cases.case import Case, FieldComparison, digest
-from jumar.sketch.cases.cells import FieldType, read_word
 from jumar.sketch.cases.interface import Interface
 from jumar.sketch.spec.definition import Sketch
 from jumar.text import some

@@ -5,9 +5,9 @@ from collections import Counter
 from itertools import zip_longest
 from typing import NamedTuple
 
+from jumar.records.cells import Kind
 from jumar.records.outputs import RETURNS
 from jumar.records.values import NUMBER, folded
-from jumar.sketch.cases.cells import Kind
 from jumar.sketch.cases.interface import Interface
 
 _KEYS = {folded(key): key for key in ("id", "checked_fields", "rule", "leaves_open", "raises")}

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from jumar.records.cells import FieldType, kind_of
 from jumar.records.values import folded
-from jumar.sketch.cases.cells import FieldType, kind_of
 from jumar.sketch.spec.definition import Sketch
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from jumar.findings.source import Source, parts_of, text_of, walk
+from jumar.records.cells import FieldType, Kind
 from jumar.records.outputs import RETURNS
-from jumar.sketch.cases.cells import FieldType, Kind
 from jumar.sketch.spec.definition import Sketch, import_folder
 
 _KINDS = {

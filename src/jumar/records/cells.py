@@ -17,7 +17,7 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+", re.ASCII)
 _ONE_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _FORMATTED = re.compile(r"[-+(\u2212]?[$€£¥]?\s?-?\d{1,3}(([.,'\u2019\s]\d{3})+|\d*)([.,]\d+)?\s?[%$€£)-]?")
 _NUMBER_OR_CODE = re.compile(r"\+\d+|\d+[eE]\d+", re.ASCII)  # such as a telephone's or a part's number
-_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|N/A|NV|NAME\?|NULL!|NUM!|REF!|BEZUG!|VALUE!|WERT!|SPILL!|CALC!)")
+SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|N/A|NV|NAME\?|NULL!|NUM!|REF!|BEZUG!|VALUE!|WERT!|SPILL!|CALC!)")
 # As spreadsheets save TRUE and FALSE in other languages.
 _TRUE = "WAHR VRAI VERDADERO VERDADEIRO VERO WAAR SANT SANN SAND TOSI PRAWDA PRAVDA IGAZ DOĞRU ИСТИНА"
 _FALSE = "FALSCH FAUX FALSO ONWAAR FALSKT USANN FALSK EPÄTOSI FAŁSZ NEPRAVDA HAMIS YANLIŞ ЛОЖЬ"
@@ -64,7 +64,7 @@ def read_cell(cell: str, name: str, type: FieldType, delimiter: str) -> Any:
     """Return the JSON value that a table's cell holds. Raise ValueError if that is not clear."""
     typed = cell.typed if isinstance(cell, Cell) else cell
     is_text, nullable = type.values == {Kind.TEXT}, Kind.NULL in type.kinds
-    if _SPREADSHEET_ERROR.fullmatch(cell):
+    if SPREADSHEET_ERROR.fullmatch(cell):
         raise ValueError(f"{name} is the spreadsheet's error {cell}")
     if not cell:
         return typed if is_text and (typed or (type.has_blank and not nullable)) else None

@@ -1,0 +1,49 @@
+"""Reads what a user's `check` and `grade` return. A complaint never passes for approval."""
+
+from collections.abc import Mapping
+from typing import SupportsFloat
+
+from jumar.evolve.domains import Grade, Proxy, ProxyStatus
+
+UNNAMED = "check"
+
+
+def proxies_of(result: object) -> list[Proxy]:
+    """Return the proxies in what `check` gave: results by name, or one result."""
+    if isinstance(result, list | tuple) and result and all(map(_is_named, result)):
+        result = dict(result)
+    results = result if isinstance(result, Mapping) else {UNNAMED: result}
+    return [_proxy(name, each) for name, each in results.items()]
+
+
+def grade_of(result: object) -> Grade:
+    """Return what `grade` gave. Raise ValueError for text or a dictionary, whose truth would mean nothing."""
+    result, detail = _with_text(result)
+    if isinstance(result, SupportsFloat) and not isinstance(result, str):
+        return Grade(float(result), detail)
+    if result and isinstance(result, str | Mapping | tuple):
+        wanted = "True, False, a number from 0 to 1, or a pair of that and a comment"
+        raise ValueError(f"`grade` should return {wanted}, and not a {type(result).__name__}")
+    return Grade(bool(result), detail)  # such as a match, or None
+
+
+def _proxy(name: str, result: object) -> Proxy:
+    result, detail = _with_text(result)
+    if isinstance(result, str):
+        result = [result] if result.strip() else []
+    if isinstance(result, list | tuple) and all(isinstance(each, str) for each in result):
+        return Proxy(name, ProxyStatus.of(not result), "; ".join(result) or detail)
+    if isinstance(result, SupportsFloat) and 0 < (part := float(result)) < 1:
+        return Proxy(name, ProxyStatus.FAILED, f"{part:.3g} of 1. {detail}".strip())
+    return Proxy(name, ProxyStatus.of(result), detail)
+
+
+def _with_text(result: object) -> tuple[object, str]:
+    match result:
+        case tuple((outcome, str() | None as text)) if not isinstance(outcome, str):
+            return outcome, text or ""
+    return result, ""
+
+
+def _is_named(item: object) -> bool:
+    return isinstance(item, list | tuple) and len(item) == 2 and isinstance(item[0], str)
