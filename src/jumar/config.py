@@ -22,6 +22,7 @@ from pydantic import (
 from jumar.errors import UsageError, explain
 
 CONFIG_FILE = "jumar.toml"
+HARNESS_PREFIX = "harness:"  # and a path: names an agent that is a harness around a model
 MAX_TOML_BYTES = 1 << 20
 FINDING_CODES = (
     "special-cased",
@@ -201,6 +202,16 @@ class AgentSettings(ModelSettings):
     timeout: Seconds = 1800
     pass_env: list[str] = []
     writable: list[Name] = []
+    harness_calls: Count = 8  # to the model, in one call of `harness:PATH`
+
+    @property
+    def is_harness(self) -> bool:
+        return is_harness(self.name)
+
+
+def is_harness(agent: str | None) -> bool:
+    """Return whether an agent's name is that of a harness, the one kind that goes with a model."""
+    return bool(agent and agent.startswith(HARNESS_PREFIX))
 
 
 class OutputRules(Settings):

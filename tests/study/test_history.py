@@ -6,8 +6,8 @@ import pytest
 
 from jumar import Project
 from jumar.config import Caps
+from jumar.repair.commits import goal_of
 from jumar.store import Note
-from jumar.study.history.commits import goal_of
 from jumar.study.history.events import CommitReplayed
 from jumar.study.history.method import start
 from support import quick

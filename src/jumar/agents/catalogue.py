@@ -9,7 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from jumar.agents.logins import find_logins
-from jumar.config import AgentDefinition, Command, Config, parse_toml, shell_line
+from jumar.config import HARNESS_PREFIX, AgentDefinition, Command, Config, parse_toml, shell_line
 from jumar.errors import UsageError
 
 MANUAL = "manual"
@@ -49,8 +49,9 @@ def define(name: str, own: Mapping[str, AgentDefinition]) -> AgentDefinition:
     if name not in named:
         raise UsageError(
             "unknown-agent",
-            f"There is no agent {name!r}. Choose one of {', '.join([*named, MANUAL])} or "
-            f"{ACP_PREFIX}COMMAND, or define it in an [agents.NAME] table of jumar.toml.",
+            f"There is no agent {name!r}. Choose one of {', '.join([*named, MANUAL])}, "
+            f"{HARNESS_PREFIX}PATH or {ACP_PREFIX}COMMAND, "
+            "or define it in an [agents.NAME] table of jumar.toml.",
         )
     return named[name]
 

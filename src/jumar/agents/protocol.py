@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from jumar.config import CheckSettings
 from jumar.usage import Usage
 from jumar.workspace.execution import ExecutionEnvironment
 
@@ -70,6 +71,7 @@ class Request:
     may_keep: bool = False  # the prompt offers to change nothing, so a person who does that has answered
     charge: Callable[[Usage], None] = lambda more: None  # takes usage as it grows, in case no reply follows
     attempt: int | None = None  # its number, in a run with `--attempts`
+    checks: Sequence[CheckSettings] = ()  # those of the run that the agent may see
 
     def continued(self) -> "Request":
         """Return the request for another try, whose workspace holds what an interrupted one left."""

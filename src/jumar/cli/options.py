@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from jumar.config import AgentSettings, Caps
+from jumar.config import HARNESS_PREFIX, AgentSettings, Caps, is_harness
 from jumar.errors import UsageError
 from jumar.folders import write_atomically
 from jumar.records.outputs import RAISES, from_typed, stated
@@ -40,9 +40,12 @@ attempt_option = click.option(
 
 # Field of AgentSettings: its option.
 _AGENT_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
-    "name": ("--agent", {"metavar": "NAME", "help": "An agent CLI that Jumar knows; see `jumar doctor`."}),
+    "name": (
+        "--agent",
+        {"metavar": "NAME", "help": "An agent CLI that `jumar doctor` lists, or harness:PATH."},
+    ),
     "command": ("--agent-command", {"metavar": "CMD", "help": "A shell line; gets the prompt on its input."}),
-    "model": ("--model", {"metavar": "NAME", "help": "A model to use as the agent."}),
+    "model": ("--model", {"metavar": "NAME", "help": "A model to use as the agent, or in its harness."}),
     "base_url": ("--base-url", {"metavar": "URL", "help": "The model's OpenAI-compatible endpoint."}),
     "key_env": ("--key-env", {"metavar": "NAME", "help": "The variable that holds the model's key."}),
     "timeout": ("--agent-timeout", {"type": SECONDS, "metavar": "SECONDS", "help": "Limit for one call."}),
@@ -60,7 +63,10 @@ def agent_options(command: Callback) -> Callback:
     @functools.wraps(command)
     def with_agent(**values: Any) -> None:
         flags = {field: values.pop(f"agent_{field}") for field in _AGENT_OPTIONS}
-        if sum(flags[field] is not None for field in ("name", "command", "model")) > 1:
+        if is_harness(flags["name"]):
+            flags["name"] = _with_absolute_path(flags["name"])
+        kinds = ("name", "command") if is_harness(flags["name"]) else ("name", "command", "model")
+        if sum(flags[field] is not None for field in kinds) > 1:
             raise click.UsageError("Give only one of --agent, --agent-command and --model.")
         for field, value in flags.items():
             if isinstance(value, str) and not value.strip():
@@ -70,6 +76,12 @@ def agent_options(command: Callback) -> Callback:
     for field, (flag, settings) in reversed(_AGENT_OPTIONS.items()):
         click.option(flag, f"agent_{field}", **settings)(with_agent)
     return with_agent
+
+
+def _with_absolute_path(agent: str) -> str:
+    """Return `harness:PATH` so that the run can be resumed from any folder. A starter's name stays."""
+    name = agent.removeprefix(HARNESS_PREFIX)
+    return agent if name in ("", "bare", "react") else f"{HARNESS_PREFIX}{Path(name).expanduser().absolute()}"
 
 
 def cap_options(command: Callback) -> Callback:

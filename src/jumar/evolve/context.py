@@ -46,7 +46,11 @@ class EvolveContext(ExitStack):
         files = [(job.tasks, job.limit), *((path, None) for path in others)]
         if any(others):  # so that the tools of one file's tasks cannot read another file
             private += [path.resolve() for path, _ in files if path]
-        sources = [Source(path, self.sandbox, limit, job.options, private) for path, limit in files if path]
+        sources = [
+            Source(path, self.sandbox, limit, job.options, private, project=base.root)
+            for path, limit in files
+            if path
+        ]
         self._files = " or ".join(str(source.path) for source in sources)
         with ExitStack() as stack:
             self.domains = [stack.enter_context(closing(open_domain(job.domain, each))) for each in sources]
@@ -109,7 +113,8 @@ class EvolveContext(ExitStack):
         cache = None if job.solver.cache else journal.folder / "replies.sqlite"
         solver = run.context.model(job.solver.model_copy(update={"cache": True}), cache)
         if self._cluster:
-            runner, capacity = partial(cluster_runner, self._cluster, job, self.hidden), self._cluster.threads
+            runner = partial(cluster_runner, self._cluster, journal, job, self.hidden)
+            capacity = self._cluster.threads
         else:
             runner = partial(local_runner, self.sandbox, job, self.hidden)
             capacity = min(psutil.virtual_memory().available // job.budget.limits.memory_bytes, MOST_WORKERS)

@@ -172,6 +172,7 @@ class RepairLoop:
             briefing.focus,
             progress=self.journal.note,
             may_keep=revision > 1 and briefing.current.status is not Status.RED,
+            checks=[check for check in self.plan.checks if not check.withheld],
         )
         offered = mending.offered(self.gate, given) if briefing.found and not briefing.sent_back else given
         check, repair = map(self.gate.check_runner.purpose, ("check", "repair"))

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Self
 
 from jumar.config import CONFIG_FILE, AgentSettings, Config, ModelSettings, parse_toml
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from jumar.models import Model
     from jumar.sandbox import Sandbox
     from jumar.workspace.workspaces import Workspaces
+
+HARNESS_AGENT = "jumar.evolve.harness.agent:open_harness_agent"  # by name, as it belongs to a method
 
 
 class Context:
@@ -117,6 +120,9 @@ class Context:
         """Open an agent that charges no budget. Raises `UsageError` if the settings are wrong."""
         from jumar.agents import open_agent
 
+        if settings.is_harness:
+            agent: Agent = resolve_name(HARNESS_AGENT)(self, settings)
+            return agent
         return open_agent(settings, self.store, self.config.agents)
 
     def agent(self, settings: "AgentSettings | Agent") -> "Agent":

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from jumar.config import ModelSettings, Settings
+from jumar.config import ModelSettings, Settings, is_harness
 from jumar.errors import UsageError, explain
 from jumar.models.endpoint import PROVIDERS, address_of
 
@@ -49,7 +49,12 @@ def overrides(flags: Flags, *sources: BaseModel) -> dict[str, Settings]:
 def _replaced_fields(settings: ModelSettings, given: dict[str, Any]) -> tuple[str, ...]:
     """Return the configured fields that belong to the agent or the endpoint that `given` replaces."""
     configured = [kind for kind in _AGENT_KINDS if getattr(settings, kind, None)]
-    if configured and any(kind in given and kind not in configured for kind in _AGENT_KINDS):
+    # A harness goes with a model, so neither of the two replaces the other.
+    is_paired = is_harness(given.get("name", getattr(settings, "name", None)))
+    is_paired &= "command" not in (*given, *configured)
+    replaces = any(kind in given and kind not in configured for kind in _AGENT_KINDS)
+    leaves_harness = "name" in given and "name" in configured and "model" in configured
+    if configured and (replaces or leaves_harness) and not is_paired:
         return (*_AGENT_KINDS, *_ENDPOINT)
     before, after = (address_of(each, os.environ) for each in (settings, settings.model_copy(update=given)))
     return _ENDPOINT if before and before != after else ()

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from jumar.cli.evolve.options import FILE, counted, job_fields, job_options, threshold, unseen_fields
+from jumar.cli.evolve.tasks import tasks
 from jumar.cli.options import agent_options, by_option, cap_options, json_option, open_project
 from jumar.cli.screen import finish, print_json, progress, say
 from jumar.config import AgentSettings, Caps
@@ -28,6 +29,9 @@ run_argument = click.argument("run", required=False)
 @click.group()
 def evolve() -> None:
     """Improve the harness around a frozen model, with no labels."""
+
+
+evolve.add_command(tasks)
 
 
 @evolve.command("run")

@@ -35,6 +35,7 @@ class Source:
     options: Mapping[str, str] = field(default_factory=dict)  # from `--option NAME=VALUE`
     hidden: Sequence[Path] = ()  # what the domain's own sandboxes hide as well, such as the store
     is_main: bool = False  # the job's own task file, in which each mask and each field of evidence must occur
+    project: Path | None = None  # the folder of the run, where that is not the current one
 
 
 @dataclass(frozen=True)

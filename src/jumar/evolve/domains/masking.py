@@ -79,7 +79,9 @@ class Unmasked(NamedTuple):
 
 def _keys(place: Place) -> str:
     """Return the keys of a place as text. Positions are left out, so a mask covers every item of a list."""
-    return "".join(f"\0{key}\0" for key in [step for step in place if not step.lstrip("-").isdigit()] or place)
+    return "".join(
+        f"\0{key}\0" for key in [step for step in place if not step.lstrip("-").isdigit()] or place
+    )
 
 
 def _is_text_or_number(value: object) -> bool:

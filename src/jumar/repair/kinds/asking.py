@@ -22,7 +22,8 @@ def can_ask(run: ActiveRun[RepairPlan]) -> bool:
     if run.journal.last(AgentCalled, subject=subject_of(_CALL)):
         return False
     agent = name_agent(run.plan.agent, run.context.config.agents)
-    return bool(agent.model or agent.name in definitions({})) and not run.budget.exhausted()
+    answers = (agent.model and not agent.is_harness) or agent.name in definitions({})
+    return bool(answers) and not run.budget.exhausted()
 
 
 def ask_kind(run: ActiveRun[RepairPlan], gate: Gate) -> None:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from jumar.config import Caps, Command
+from jumar.repair.commits import newest_commits, read_commit
 from jumar.repair.plan import RepairPlan
 from jumar.repair.planning import checks_of, run_settings, with_checks
 from jumar.runs import lifecycle
@@ -12,7 +13,6 @@ from jumar.runs.context import Context
 from jumar.runs.lifecycle import Ending, Loop
 from jumar.runs.method import Method
 from jumar.store import Result, Watcher
-from jumar.study.history.commits import newest_commits, read_commit
 from jumar.study.history.events import CommitReplayed
 from jumar.study.history.plan import HistoryPlan, HistoryRun
 from jumar.study.history.report import HistoryDetails, HistoryReport

@@ -9,6 +9,7 @@ from jumar.admission.evidence import Evidence
 from jumar.admission.rules import Status
 from jumar.agents.calls import AgentCalled
 from jumar.agents.protocol import Agent, Keep, Patch, Reply, Request
+from jumar.repair.commits import Commit
 from jumar.repair.events import Progress
 from jumar.repair.history import give_history
 from jumar.repair.kinds.wording import guess_kind, kind_of_prefix
@@ -19,7 +20,6 @@ from jumar.repair.report import RepairDetails
 from jumar.runs import lifecycle
 from jumar.runs.lifecycle import ActiveRun, Loop
 from jumar.store import Event, Journal, Note, Result
-from jumar.study.history.commits import Commit
 from jumar.study.history.events import CommitVerdict
 from jumar.study.history.method import ReplayMethod
 from jumar.study.history.plan import HistoryRun

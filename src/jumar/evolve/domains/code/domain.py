@@ -1,25 +1,20 @@
 """HumanEval and LiveCodeBench."""
 
-import json
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 from pydantic import Json
 
 from jumar.evolve.domains import Grade, Observation, Proxy, ProxyStatus, Source, Task
-from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeout, fingerprint, limited_tools
-from jumar.evolve.domains.code.cases import CodeTest, arguments, examples, read_cases, same_output
-from jumar.evolve.domains.solutions import SolutionRun, run_solution, solution_runner
-from jumar.guest import Limits, Tools
-from jumar.guest.protocol import MIB
+from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeout, fingerprint
+from jumar.evolve.domains.code.cases import CodeTest, examples, read_cases
+from jumar.evolve.domains.code.toolbox import CodeTestResult, CodeToolbox
+from jumar.evolve.domains.portable import Recipe, portable
+from jumar.guest import Tools
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
 from jumar.text import excerpt
-
-MAX_SHOWN = 2000
 
 
 class CodeOptions(Fields):
@@ -48,23 +43,6 @@ class LiveCodeBench(Fields):
     metadata: LiveCodeBenchMetadata | Json[LiveCodeBenchMetadata] = LiveCodeBenchMetadata()
 
 
-@dataclass(frozen=True)
-class CodeTestResult:
-    case: CodeTest
-    got: str
-    error: str | None
-    passed: bool
-
-    def shown(self) -> dict[str, Any]:
-        texts = {"input": self.case.input, "expected": self.case.output, "got": self.got}
-        shown = {name: excerpt(text, MAX_SHOWN) for name, text in texts.items()}
-        return {**shown, "error": self.error, "passed": self.passed}
-
-    def explain(self) -> str:
-        given, wanted, got = (excerpt(text, 200) for text in (self.case.input, self.case.output, self.got))
-        return f"For {given!r}, {wanted!r} was expected, and {self.error or f'it gave {got!r}'}."
-
-
 class CodeDomain(FileDomain):
     name = "code"
     records = TaskKind(["prompt", "question_content"], keep_spaces=True)
@@ -74,6 +52,8 @@ class CodeDomain(FileDomain):
     def __init__(self, source: Source) -> None:
         self.options = CodeOptions.from_options(source)
         super().__init__(source)
+        self._toolbox = CodeToolbox(self.options.timeout, source.sandbox, [*self.hidden, *source.hidden])
+        self._resources.callback(self._toolbox.close)
 
     def _task(self, record: Record) -> Task:
         if "question_content" in record.values:
@@ -90,47 +70,19 @@ class CodeDomain(FileDomain):
         fields = {"question": question, "kind": kind, "starter": starter, "entry": entry}
         return Task(name, question, fields | {"public_tests": tests})
 
-    def _run(self, kind: str, **given: object) -> SolutionRun:
-        limits = Limits(seconds=self.options.timeout, output_bytes=64 * MIB, processes=0)
-        return run_solution(self._guest("solutions", solution_runner, limits), kind, **given)
-
-    def _check(self, task: Task, code: str, case: CodeTest) -> CodeTestResult:
-        if task.fields["kind"] == "stdin":
-            ran = self._run("program", code=code, stdin=case.input)
-            got = str(ran.value or "")
-            passed = same_output(got, case.output)
-        elif task.fields["kind"] == "method":
-            ran = self._run("method", code=code, entry=task.fields["entry"], arguments=arguments(case))
-            got, passed = json.dumps(ran.value), ran.value == json.loads(case.output)
-        else:
-            call = {"call": case.input, "wanted": case.output}
-            ran = self._run("expression", starter=task.fields["starter"], code=code, **call)
-            got, passed = ran.value or ("", False)
-        return CodeTestResult(case, "" if ran.error else got, ran.error, passed and not ran.error)
-
-    def _public(self, task: Task, code: str) -> Iterator[CodeTestResult]:
-        """Yield the results of the public tests, up to the first that raises or hangs."""
-        for test in task.fields["public_tests"]:
-            yield (checked := self._check(task, code, CodeTest(**test)))
-            if checked.error:
-                return
-
-    def tools(self, task: Task) -> AbstractContextManager[Tools]:
-        def run(code: str, stdin: str = "") -> dict[str, object]:
-            ran = self._run("program", code=code, stdin=stdin)
-            return {"output": excerpt(f"{ran.value or ''}{ran.printed}", 10 * MAX_SHOWN), "error": ran.error}
-
-        def test(code: str) -> list[dict[str, Any]]:
-            return [checked.shown() for checked in self._public(task, code)]
-
-        return nullcontext(limited_tools({"run": run, "test": test}, self.options.timeout))
+    @contextmanager
+    def tools(self, task: Task) -> Iterator[Tools]:
+        with self._toolbox.tools(task.fields) as tools:
+            yield portable(tools, Recipe(CodeToolbox, self.options.timeout, task.fields))
 
     def _observe(self, task: Task, answer: str) -> Observation:
-        results = list(self._public(task, answer))
+        results = list(self._toolbox.public(task.fields, answer))
         if results:
             error = results[-1].error
         elif task.fields["kind"] == "function":
-            error = self._check(task, answer, CodeTest(input=task.fields["entry"], output="0")).error
+            error = self._toolbox.check(
+                task.fields, answer, CodeTest(input=task.fields["entry"], output="0")
+            ).error
         else:
             unchecked = partial(Proxy, finding=ProxyStatus.UNCHECKED, detail="There is no input.")
             return Observation([unchecked("runs"), unchecked("public-tests")], "", fingerprint(answer))
@@ -152,13 +104,13 @@ class CodeDomain(FileDomain):
 
     def _grade_function(self, task: Task, test: str, answer: str) -> Grade:
         starter, entry = task.fields["starter"], task.fields["entry"]
-        error = self._run("checked", starter=starter, code=answer, entry=entry, test=test).error
+        error = self._toolbox.run("checked", starter=starter, code=answer, entry=entry, test=test).error
         return Grade(error is None, error or "")
 
     def _grade_contest(self, task: Task, record: Record, answer: str) -> Grade:
         cases = [*_cases(record, "public_test_cases"), *_cases(record, "private_test_cases")]
         for case in cases:
-            if not (checked := self._check(task, answer, case)).passed:
+            if not (checked := self._toolbox.check(task.fields, answer, case)).passed:
                 return Grade(False, checked.explain())
         return Grade(True) if cases else Grade(None, "The task has no tests.")
 

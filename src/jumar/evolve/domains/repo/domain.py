@@ -1,29 +1,35 @@
-"""SWE-bench's format, on local clones."""
+"""SWE-bench's format, on local clones or on the user's own project."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import lru_cache, partial
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, lru_cache, partial
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from pydantic import Field, Json
 
 from jumar.admission.results import CheckResult, TestOutcome
-from jumar.config import EnvironmentSettings
-from jumar.errors import UsageError
+from jumar.config import Config
+from jumar.errors import Abstention, UsageError
 from jumar.evolve.domains import Grade, Observation, Proxy, ProxyStatus, Source, Task
-from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeout, fingerprint, limited_tools
-from jumar.evolve.domains.repo.clone import BadPatch, Clone
+from jumar.evolve.domains.base import Fields, FileDomain, TaskGold, Text, Timeout, fingerprint
+from jumar.evolve.domains.portable import portable
+from jumar.evolve.domains.repo.clone import Clone, with_project_checks
 from jumar.evolve.domains.repo.naming import module_of, required
-from jumar.guest import ToolError, Tools
+from jumar.evolve.domains.repo.shell import BadPatch, shell_tools
+from jumar.evolve.domains.repo.toolbox import recipe_of
+from jumar.guest import Tools
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
+from jumar.runs.context import Context
 from jumar.text import excerpt, some
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.workspaces import Workspaces
 
 MAX_NEARBY_FILES = 10
+_HASH = re.compile(r"[0-9a-f]{40,64}")
 _TEST_FILE = re.compile(r"(?:.*/)?(?:test_(\w+)|(\w+)_test|tests)\.py")
 
 
@@ -38,6 +44,8 @@ class Instance(Fields):
     repo: str = Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)?$")
     base_commit: Text
     problem_statement: Text
+    jumar_tasks: Literal[1] | None = None  # the version of the format, where `evolve tasks` wrote it
+    uncommitted: str = ""  # a patch to the commit, which the task starts with
 
 
 class RepoGold(Fields):
@@ -56,30 +64,52 @@ class RepoDomain(FileDomain):
     def __init__(self, source: Source) -> None:
         self.options = RepoOptions.from_options(source)
         self._checkouts: dict[str, Checkout] = {}
+        self._configs: dict[str, Config] = {}
         self._workspaces: dict[str, Workspaces] = {}
-        self._clones: dict[tuple[str, str], Clone] = {}  # by repository and commit
-        self._test = lru_cache(maxsize=256)(self._run_tests)
+        self._clones: dict[tuple[str, str, str], Clone] = {}  # by repository, commit and `uncommitted`
+        self._uncommitted = {"": ""}  # patches, by their digest
+        self._test, self._check = lru_cache(maxsize=256)(self._run_tests), lru_cache(maxsize=256)(Clone.check)
         super().__init__(source)
 
     def _task(self, record: Record) -> Task:
         instance = record.parse(Instance)
         if instance.repo not in self._checkouts:
-            self._checkouts[instance.repo] = self._find(record, instance.repo)
+            self._checkouts[instance.repo] = checkout = self._find(record, instance)
+            self._configs[instance.repo] = self._config(checkout, detect=bool(instance.jumar_tasks))
         try:
             self._checkouts[instance.repo].resolve(instance.base_commit)
         except UsageError as error:
             raise record.error(f"base_commit: {error}") from None
         question = instance.problem_statement
         fields = {"question": question, "repo": instance.repo, "base_commit": instance.base_commit}
+        if instance.uncommitted:
+            fields["uncommitted"] = fingerprint(instance.uncommitted)
+            self._uncommitted[fields["uncommitted"]] = instance.uncommitted
         return Task(instance.instance_id, question, fields)
 
-    def _find(self, record: Record, repo: str) -> Checkout:
+    def _find(self, record: Record, instance: Instance) -> Checkout:
+        """Return the task's clone, or else the project itself if that has the task's commit."""
+        repo, commit = instance.repo, instance.base_commit
         folder = Path(self.options.repos).expanduser() if self.options.repos else record.path.parent / "repos"
         for name in (repo.replace("/", "__"), repo, repo.rpartition("/")[2]):
             if (folder / name / ".git").exists() and (checkout := Checkout.around(folder / name)):
                 return checkout
+        for place in () if self.options.repos else (self.source.project or Path.cwd(), record.path.parent):
+            with suppress(UsageError):
+                own = Checkout.around(place)
+                if own and (_HASH.fullmatch(commit) or repo.rpartition("/")[2] == own.root.name):
+                    own.resolve(commit)
+                    return own
         problem = f"there is no clone of {repo} at {folder / repo.replace('/', '__')}"
-        raise record.error(f"{problem}; clone it there, or give --option repos=FOLDER")
+        advice = "clone it there, give --option repos=FOLDER, or run this in a checkout that has its commit"
+        raise record.error(f"{problem}; {advice}")
+
+    def _config(self, checkout: Checkout, *, detect: bool) -> Config:
+        """Return the project's settings. They have no checks where the option `test` takes their place."""
+        config, given = Context(checkout.root, checkout).config, self.options.model_fields_set
+        if "test" in given or not (config.checks or detect):
+            return config.model_copy(update={"checks": [c for c in config.checks if c.withheld]})
+        return with_project_checks(config, checkout, self.options.timeout if "timeout" in given else None)
 
     def _also_hidden(self) -> Sequence[Path]:
         """Return the clones, since their later history and present files hold the answers."""
@@ -88,29 +118,40 @@ class RepoDomain(FileDomain):
 
     def _open(self, task: Task) -> tuple[Clone, str]:
         """Return the task's clone, and the tree that the task starts from."""
-        key = repo, commit = task.fields["repo"], task.fields["base_commit"]
+        key = repo, commit, patch = (
+            task.fields["repo"],
+            task.fields["base_commit"],
+            task.fields.get("uncommitted", ""),
+        )
         with self._opening:
+            checkout, config = self._checkouts[repo], self._configs[repo]
             if repo not in self._workspaces:
-                checkout, hidden = self._checkouts[repo], [*self.hidden, *self.source.hidden]
-                workspaces = Workspaces(
-                    checkout.trees, checkout, self.source.sandbox, EnvironmentSettings(), hidden
-                )
+                sandbox, hidden = self.source.sandbox, [*self.hidden, *self.source.hidden]
+                workspaces = Workspaces(checkout.trees, checkout, sandbox, config.guarded_environment, hidden)
                 self._workspaces[repo] = self._resources.enter_context(workspaces)
             if key not in self._clones:
-                self._clones[key] = Clone(self._workspaces[repo], commit)
+                try:
+                    self._clones[key] = Clone(
+                        self._workspaces[repo], config, commit, self._uncommitted[patch]
+                    )
+                except BadPatch as error:
+                    problem = f"The `uncommitted` patch of task {task.id} does not apply: {error}"
+                    raise Abstention("domain-failed", problem) from None
         return self._clones[key], self._clones[key].base
+
+    def _by_checks(self, clone: Clone) -> bool:
+        """Return whether the project's checks judge a patch, and not the option `test`."""
+        return bool(clone.config.checks) and "test" not in self.options.model_fields_set
 
     @contextmanager
     def tools(self, task: Task) -> Iterator[Tools]:
         clone, _ = self._open(task)
-        with clone.shell(self.options.timeout) as slot:
-
-            def shell(command: str) -> dict[str, object]:
-                if "\0" in command or len(command.encode()) > 100_000:
-                    raise ToolError("a command may hold 100,000 bytes at most, and no NUL")
-                return slot.run(command)
-
-            yield limited_tools({"shell": shell}, self.options.timeout) | {"diff": slot.diff}
+        with ExitStack() as stack:
+            timeout = self.options.timeout
+            # No slot is filled until a tool is called, as none is where a worker runs them.
+            tools = shell_tools(cache(lambda: stack.enter_context(clone.shell(timeout))), timeout)
+            recipe = recipe_of(clone, timeout)
+            yield portable(tools, recipe) if recipe else tools
 
     def _run_tests(
         self, clone: Clone, tree: str, files: tuple[str, ...], names: tuple[str, ...] = ()
@@ -126,8 +167,22 @@ class RepoDomain(FileDomain):
             return Observation([Proxy("applies", ProxyStatus.FAILED, str(error))])
         counts = clone.trees.line_counts(base, tree)
         effect = "\n".join(f"{path}: +{added} -{gone}" for path, (added, gone) in counts.items())
-        proxies = [Proxy("applies", ProxyStatus.PASSED), self._nearby(clone, base, tree, list(counts))]
+        by_checks = self._by_checks(clone)
+        tested = self._checked(clone, tree) if by_checks else self._nearby(clone, base, tree, list(counts))
+        proxies = [Proxy("applies", ProxyStatus.PASSED), tested]
         return Observation(proxies, excerpt(effect, 1000), fingerprint(tree))
+
+    def _checked(self, clone: Clone, tree: str) -> Proxy:
+        """Say whether all that passed the visible checks still does, with the tests as they were."""
+        before = self._check(clone, clone.base, False).having(TestOutcome.PASSED)
+        after = self._check(clone, clone.without_suite_edits(tree), False).having(TestOutcome.PASSED)
+        if broken := sorted({*before} - {*after}):
+            return Proxy("checks", ProxyStatus.FAILED, f"These no longer pass: {some(broken)}")
+        if mended := sorted({*after} - {*before}):
+            return Proxy("checks", ProxyStatus.PASSED, f"These now pass too: {some(mended)}")
+        if not before:
+            return Proxy("checks", ProxyStatus.UNCHECKED, "Nothing passes, with the patch or without it.")
+        return Proxy("checks", ProxyStatus.PASSED)
 
     def _nearby(self, clone: Clone, base: str, tree: str, changed: Sequence[str]) -> Proxy:
         """Say whether the tests that are named after a changed file, and passed before, still pass."""
@@ -151,11 +206,13 @@ class RepoDomain(FileDomain):
         """Run the gold's tests on `patch`. The test patch's files replace whatever `patch` made of them."""
         clone, base = self._open(task)
         tests = clone.trees.changes(base, clone.patched(base, gold.test_patch)) if gold.test_patch else []
-        tree = clone.trees.edit(clone.patched(base, patch), {change.path: change.new for change in tests})
+        tree, edits = clone.patched(base, patch), {change.path: change.new for change in tests}
+        if self._by_checks(clone):
+            return self._check(clone, clone.trees.edit(clone.without_suite_edits(tree), edits), True)
         names = (*gold.fixed, *gold.kept)
         files = {name.partition("::")[0] for name in names if "::" in name}
         files = files or {change.path for change in tests if change.new and _TEST_FILE.fullmatch(change.path)}
-        return self._test(clone, tree, tuple(sorted(files)), names)
+        return self._test(clone, clone.trees.edit(tree, edits), tuple(sorted(files)), names)
 
     def _grade(self, task: Task, gold: RepoGold, answer: str) -> Grade:
         try:

@@ -21,12 +21,14 @@ def required(
     index = _index(gold)
     wanted: dict[str, TestOutcome] = {}
     for name in (*fixed, *kept):
-        if found := _UNITTEST.fullmatch(name):
+        if name in gold:
+            tests = [name]
+        elif found := _UNITTEST.fullmatch(name):
             tests = index.get(f"{found[2]}.{found[1]}", [])
         elif " " in name and "::" not in name:  # unittest printed a docstring, which could be any test's
             tests = [test for test, outcome in gold.items() if outcome is TestOutcome.PASSED]
         else:
-            tests = [name] if name in gold else index.get(name, [])
+            tests = index.get(name, [])
         good = {TestOutcome.PASSED, TestOutcome.PASSED if name in fixed else TestOutcome.SKIPPED}  # or xfail
         if not (passing := {test: gold[test] for test in tests if gold[test] in good}):
             raise ValueError(name)
