@@ -44,7 +44,7 @@ def in_turn(*sources):
 def mark_names(request, workspace):
     answers = (workspace / "matrix.md").read_text().split("### Answer ")[1:]
     ids = [answer.split()[0] for answer in answers if "SELECT name" in answer]
-    return Choose(candidate=", ".join(ids), reason="SEEN-BY-THE-JUDGE")
+    return Choose(candidate=ids, reason="SEEN-BY-THE-JUDGE")
 
 
 def seen_by(agent, role):
@@ -86,11 +86,11 @@ def test_only_a_gain_on_unseen_tasks_is_committed_and_no_proposer_learns_of_them
     assert len(solver_server.calls) <= past.began.estimate.solver_calls
 
     summary = facts(project.report(result.run).summary())
-    assert list(summary)[:3] == ["New tasks", "Cost", "In-batch"]
+    assert list(summary)[:3] == ["New tasks", "Its cost", "In-batch"]
     assert summary["New tasks"].startswith(
         "50% (15% to 85%) right over the run, against 0% for h0 within chance"
     )
-    assert (summary["Cost"], summary["In-batch"][:11]) == ("1 solver call a task, against 1", "+100 points")
+    assert (summary["Its cost"], summary["In-batch"][:11]) == ("1 solver call a task, against 1", "+100 points")
 
 
 def test_a_judge_that_names_a_harness_still_works_and_the_margin_still_holds(project, solver_server):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from jumar.config import CheckSettings
 from jumar.usage import Usage
@@ -48,6 +48,14 @@ class Choose(_Action):
     action: Literal["choose"] = "choose"
     candidate: str
     claimed_score: float | None = None
+
+    @field_validator("candidate", mode="before")
+    @classmethod
+    def _joined(cls, given: object) -> object:
+        """A judge that is asked for several ids may well give them as a list."""
+        if isinstance(given, list) and all(isinstance(each, str) for each in given):
+            return " ".join(given)
+        return given
 
 
 class Unparsed(_Action):

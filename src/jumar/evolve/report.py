@@ -146,7 +146,7 @@ class ScoreReport(Report[ScoreDetails]):
                 ("Share", _share(vars(details.share)) if details.share else ""),
                 ("Against", _share(vars(rival.share)) if rival else ""),
                 ("Difference", _paired(details.difference) if rival else ""),
-                ("Cost", _calls(details.calls_per_task, rival.calls_per_task if rival else None)),
+                ("Its cost", _calls(details.calls_per_task, rival.calls_per_task if rival else None)),
                 ("Ungraded", f"{details.ungraded:,} without usable gold" if details.ungraded else ""),
                 ("Lost", [f"{count(n, 'task')} ({fault}): {_line(why)}" for (fault, why), n in commonest]),
                 ("Traces", [str(details.traces or ""), str(rival.traces) if rival else ""]),
@@ -225,7 +225,7 @@ class EvolveReport(Report[EvolveDetails]):
         details = self.details
         yield self._outlook(details.scores)
         if details.scores:
-            yield _score_table(details.scores)
+            yield _score_table(details.scores, "Scores")
         yield Facts(
             [
                 ("Harness", str(details.harness or "")),
@@ -245,7 +245,7 @@ class EvolveReport(Report[EvolveDetails]):
         return Facts(
             [
                 ("New tasks", self._expectation(found)),
-                ("Cost", _calls(past.calls_per_task(name), baseline)),
+                ("Its cost", _calls(past.calls_per_task(name), baseline)),
                 ("In-batch", f"{100 * fitted['estimate']:+.0f} points {in_batch}" if fitted else ""),
             ]
         )
@@ -254,7 +254,7 @@ class EvolveReport(Report[EvolveDetails]):
         name, measured = self.past.harness, [batch for batch in self.past.scored if batch.measured]
         advice = "To measure it, give `jumar evolve score --against` other tasks that have gold."
         if name == START:
-            yield f"{_share(found['baseline'])} right, with the starting harness" if found else "no change"
+            yield f"{_share(found['baseline'])} right, with the starting harness" if found else ""
         elif "prequential_gain" not in found or all(batch.opened.incumbent == START for batch in measured):
             yield from (f"not measured: {name} has no score on tasks that it was not adapted to.", advice)
         else:
@@ -278,13 +278,13 @@ class EvolveReport(Report[EvolveDetails]):
                 Line.of("remarks", _line(text), "quiet")
                 for text in (comparison.remarks if comparison else ())
             )
-            events = [batch.reviewed, batch.measured if batch.number in scored else None]
-            yield from (line for event in events if event and (line := self.describe(event)))
+            after = [batch.reviewed, batch.measured if batch.number in scored else None]
+            yield from (line for event in after if event and (line := self.describe(event)))
             if back := past.restarts.get(batch.number + 1):
                 yield Line.of("", f"{back.by} rolled back to {back.harness}.")
         yield self._outlook(self.scores)
         if self.scores:
-            yield _score_table(self.scores)
+            yield _score_table(self.scores, "Scores")
         yield Facts(
             [
                 ("In force", " > ".join(past.lineage(past.harness))),
@@ -374,7 +374,7 @@ def describe_estimate(found: Estimate) -> str:
     )
 
 
-def _score_table(scores: Scores, title: str = "") -> Table:
+def _score_table(scores: Scores, title: str) -> Table:
     shown = [name for name in ARMS if name in scores]
     if scores["chosen"] == scores["committed"]:
         shown.remove("chosen")

@@ -50,11 +50,11 @@ class Comparison:
     def explain(self) -> str:
         """Return how the best finalist did, in words that quote no task."""
         best = self.standings[0]
-        text = f"{best.candidate} won {best.wins:.3g} and lost {best.losses:.3g}"
+        text = f"{best.candidate} won {best.wins:g} and lost {best.losses:g}"
         text += f" of {count(self.unseen, 'unseen task')}"
-        text += f", lost {-best.replayed:.3g} of {self.replayed} replayed" if best.replayed < 0 else ""
+        text += f", lost {-best.replayed:g} of {self.replayed} replayed" if best.replayed < 0 else ""
         text += f", for {count(best.extra_calls, 'more call')}" if best.extra_calls > 0 else ""
-        text += f". Its lead of {best.lead:.4g} is {'' if self.winner else 'not '}over {self.needed:.4g}."
+        text += f". Its lead of {best.lead:g} is {'' if self.winner else 'not '}over {self.needed:g}."
         return text if self.blind else f"{text} Not blind: the judge named a harness."
 
 
