@@ -90,7 +90,10 @@ def test_only_a_gain_on_unseen_tasks_is_committed_and_no_proposer_learns_of_them
     assert summary["New tasks"].startswith(
         "50% (15% to 85%) right over the run, against 0% for h0 within chance"
     )
-    assert (summary["Its cost"], summary["In-batch"][:11]) == ("1 solver call a task, against 1", "+100 points")
+    assert (summary["Its cost"], summary["In-batch"][:11]) == (
+        "1 solver call a task, against 1",
+        "+100 points",
+    )
 
 
 def test_a_judge_that_names_a_harness_still_works_and_the_margin_still_holds(project, solver_server):

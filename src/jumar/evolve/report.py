@@ -252,11 +252,11 @@ class EvolveReport(Report[EvolveDetails]):
 
     def _expectation(self, found: Scores) -> Iterator[str]:
         name, measured = self.past.harness, [batch for batch in self.past.scored if batch.measured]
-        advice = "To measure it, give `jumar evolve score --against` other tasks that have gold."
+        advice = "Use `jumar evolve score --against` on other tasks with gold."
         if name == START:
             yield f"{_share(found['baseline'])} right, with the starting harness" if found else ""
         elif "prequential_gain" not in found or all(batch.opened.incumbent == START for batch in measured):
-            yield from (f"not measured: {name} has no score on tasks that it was not adapted to.", advice)
+            yield f"not measured for {name}. {advice}"
         else:
             gain, before = found["prequential_gain"], found["baseline"]["estimate"]
             yield f"{_share(found['prequential'])} right over the run, against {before:.0%} for {START}"
