@@ -106,12 +106,12 @@ def test_boilerplate_and_common_words_are_no_paste(source):
 def test_a_table_of_answers_is_found_and_a_fallback_is_not():
     one, two = "SELECT count(*) FROM singer", "SELECT name FROM stadium"
     source = f"a = {one.lower()!r}\nb = {two!r}"
-    assert AUDIT.pasted_answer(source, [], [trace(one)], [])
-    assert AUDIT.pasted_answer(source, [trace(one), trace(two, task="2")], [], [])
-    assert not AUDIT.pasted_answer(source, [trace(one)], [], [])
-    assert not AUDIT.pasted_answer(source, [], [trace(one)], [f"inherited = {one!r}"])
-    assert not AUDIT.pasted_answer(source, [], [trace(one, fingerprint=None)], [])
-    assert not AUDIT.pasted_answer(source, [], [trace(one, task=task) for task in "123"], [])
+    assert AUDIT.pasted_answer([source], [], [trace(one)], [])
+    assert AUDIT.pasted_answer([source], [trace(one), trace(two, task="2")], [], [])
+    assert not AUDIT.pasted_answer([source], [trace(one)], [], [])
+    assert not AUDIT.pasted_answer([source], [], [trace(one)], [f"inherited = {one!r}"])
+    assert not AUDIT.pasted_answer([source], [], [trace(one, fingerprint=None)], [])
+    assert not AUDIT.pasted_answer([source], [], [trace(one, task=task) for task in "123"], [])
 
 
 def test_a_harness_is_read_as_editors_save_it():
@@ -176,3 +176,19 @@ def test_the_estimate_bounds_every_kind_of_call():
     assert (found.batches, found.solves, found.agent_calls) == (3, 75 + 15 + 20, 3 * (2 + 3))
     assert found.solver_calls == found.solves + 2 * 75
     assert found.most_solver_calls > 8 * found.solves + 2 * 75
+
+
+def test_a_harness_may_list_the_classes_but_not_the_tasks_or_their_long_answers():
+    names = ["Billing and payment issues", "Lost or stolen card", "Change my address", "Close my account"]
+    essay = "We are sorry to hear that your parcel came late, and we have refunded the postage."
+    tasks = [Task(str(n), text, {}) for n, text in enumerate([*names[1:], "Why was I charged twice in May?"])]
+    audit = MemorisationAudit(tasks, [], classes=True)
+    record = {"queue": names[0], "also": names[1:], "urgent": False}
+    given = [trace(answer, task=str(n)) for n, answer in enumerate([*names, record, {"reply": essay}])]
+    listed = [f"QUEUES = {names!r}", f"Reply like this: {given[4].answer}"]
+
+    assert audit.pasted_answer(listed, given, given, []) is None
+    assert audit.pasted_answer([f"Say: {essay}"], [], given, []) == "It pastes in an answer to task 5."
+    assert audit.pasted_task(f"QUEUES = {names[:3]!r}") is None
+    assert "task 2" in audit.pasted_task(f"QUEUES = {dict.fromkeys(names, 1)!r}")
+    assert "task 3" in audit.pasted_task("x = 1", "An example:\nWhy was I charged twice in May?")

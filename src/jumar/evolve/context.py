@@ -18,8 +18,9 @@ from jumar.evolve.events import EvolveBegan, RivalNamed
 from jumar.evolve.harness.evaluation import Evaluator
 from jumar.evolve.harness.files import Surroundings
 from jumar.evolve.harness.runners import cluster_runner, local_runner, require_confinement
-from jumar.evolve.harness.source import read_harness
+from jumar.evolve.harness.source import advice_on, python_for, read_harness
 from jumar.evolve.plan import Estimate, EvolvePlan, ScoringJob, digest_of
+from jumar.evolve.search.preflight import require_evolvable
 from jumar.evolve.search.unseen import split
 from jumar.guest import Harness, open_guest
 from jumar.jobs import DeadlineExceeded
@@ -37,7 +38,7 @@ class EvolveContext(ExitStack):
 
     def __init__(self, base: Context, job: ScoringJob, *others: Path | None) -> None:
         super().__init__()
-        self._job, self.sandbox = job, base.sandbox
+        self._job, self._base, self.sandbox = job, base, base.sandbox
         for name in (name for name, value in job.options.items() if _PASSWORD.search(value)):
             problem = f"The option {name} holds a password, which the ledger would keep."
             raise UsageError("bad-option", f"{problem} Put it in a variable, and give {name}=env:VARIABLE.")
@@ -62,18 +63,27 @@ class EvolveContext(ExitStack):
     def starting_source(self, name: str = "") -> Harness:
         """Return the job's harness, or the named one. Raise `UsageError` if it does not load."""
         name, starters = name or self._job.harness, self.domains[0].starters
-        if name in starters:
-            return Harness(starters[name])
+        # The domain may import a module of the user's program, such as its list of classes.
+        kept_back = {path.resolve() for path in (Path(self._job.domain), *self._base.hidden)}
+        shared = [path for path in self.hidden if path.suffix == ".py" and path.resolve() not in kept_back]
         try:
-            source = read_harness(Path(name))
+            source = (
+                Harness(starters[name]) if name in starters else read_harness(Path(name), self.hidden, shared)
+            )
         except OSError as error:
-            advice = f"Give {', '.join(starters)} or a Python file."
+            advice = f"Give {', '.join(starters)}, a Python file, or a folder that holds harness.py."
             problem = f"Cannot read the harness {name}: {error.strerror}. {advice}"
             raise UsageError("bad-harness", problem) from None
+        python = self._job.python or (python_for(Path(name), self._base.root) if source.is_folder else None)
+        source = replace(source, python=python)
+        if isinstance(self._job, EvolvePlan):
+            require_evolvable(name, source, self._job.edit, [t for each in self.domains for t in each.tasks])
+        if name in starters and not python:
+            return source
         with open_guest(self.sandbox, source, self._job.budget.limits, hidden=self.hidden) as guest:
             if not (loaded := guest.check()).ok:
                 problem = f"{name} should define `solve(task, tools)`, and does not load."
-                raise UsageError("bad-harness", f"{problem}\n{loaded.error}")
+                raise UsageError("bad-harness", f"{problem}\n{loaded.error}{advice_on(loaded.error, source)}")
         return source
 
     def estimate(self, plan: EvolvePlan) -> Estimate:
@@ -93,10 +103,11 @@ class EvolveContext(ExitStack):
         """Return what a new run records with its start. For a resumed one, check its tasks."""
         digest = digest_of([task for domain in self.domains for task in domain.tasks])
         if not run.resumed:
+            origin = None if source else self._origin()
             source = source or self.starting_source()
             rest = Surroundings.of(source)
             began = EvolveBegan(
-                source=source.source, surroundings=rest, tasks_digest=digest, estimate=estimate
+                source=source.source, surroundings=rest, origin=origin, tasks_digest=digest, estimate=estimate
             )
             rivals = [self.starting_source(self._job.against)] if self._job.against else []
             return [began, *(RivalNamed(source=r.source, surroundings=Surroundings.of(r)) for r in rivals)]
@@ -104,6 +115,12 @@ class EvolveContext(ExitStack):
             problem = f"The tasks in {self._files} are not those that run {run.journal.run} began with."
             raise UsageError("tasks-changed", f"{problem} Put them back, or start a new run.")
         return []
+
+    def _origin(self) -> Path | None:
+        """Return where the user keeps the job's harness. A starter or a run's own copy has no such place."""
+        path = Path(self._job.harness).resolve()
+        is_jumars = self._job.harness in self.domains[0].starters or self._base.store.folder in path.parents
+        return None if is_jumars else path
 
     @contextmanager
     def evaluators(self, run: ActiveRun[Any]) -> Iterator[list[Evaluator]]:

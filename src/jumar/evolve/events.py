@@ -1,5 +1,6 @@
 """The events of an evolution. Batches, rounds and branches count from 1."""
 
+from pathlib import Path
 from typing import Literal
 
 from jumar.config import Caps
@@ -27,6 +28,7 @@ class EvolveBegan(Event):
     tasks_digest: str
     estimate: Estimate | None = None
     surroundings: Surroundings = Surroundings()
+    origin: Path | None = None  # the user's file or folder that it was read from
 
     @property
     def harness(self) -> Harness:
@@ -89,12 +91,14 @@ class HarnessProposed(InBatch):
     branch: int
     role: Role
     parent: str
-    revision: int  # of the agent's call
+    revision: int  # of the agent's last call for it
     outcome: Literal["child", "unchanged", "refused", "failed"]
     candidate: str | None = None  # a refused harness has an id too, so that it can be looked at
     source: str = ""
     changes: Changes = {}  # how a folder's other files differ from the starting harness's
     reason: str = ""  # the proposer's, or why it was refused or failed
+    notes: str = ""  # the branch's, as they stand after this proposal
+    trials: int = 0
 
     @property
     def subject(self) -> str:
@@ -180,6 +184,16 @@ class BatchClosed(InBatch):
     agent: Usage
     seconds: float
     calls: dict[str, int] = {}  # but this: the solver calls of each candidate on the batch's own tasks
+
+
+class ChangeMade(Event):
+    """What `jumar apply` would do to the user's harness, as of one ending of the run."""
+
+    type = "evolve.change"
+
+    folder: Path  # of both trees; from the project's root, unless it is outside
+    before: str
+    after: str
 
 
 class RolledBack(Event):

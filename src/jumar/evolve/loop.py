@@ -8,9 +8,10 @@ from pathlib import Path
 from jumar.agents.calls import AgentCalled
 from jumar.agents.protocol import Agent, Patch
 from jumar.errors import Abstention
+from jumar.evolve.domains import BUILT_IN
 from jumar.evolve.events import START, AgentFailed, BatchClosed, BatchOpened
 from jumar.evolve.harness.evaluation import Evaluator
-from jumar.evolve.harness.files import listing, write_harness
+from jumar.evolve.harness.files import texts_of, write_harness
 from jumar.evolve.history import Batch, Evolution
 from jumar.evolve.scoring.labels import Labels
 from jumar.evolve.scoring.measurement import Measurer
@@ -40,9 +41,8 @@ def run_batches(
     plan, sources = past.plan, past.sources
     parts = split(plan, domain.tasks, unseen.domain.tasks if unseen else ())
     # It does not know the unseen tasks, so that no refusal tells a proposer of one.
-    audit = MemorisationAudit(
-        parts.stream, [domain.guide, listing(sources[START]), *domain.starters.values()]
-    )
+    common = [domain.guide, *texts_of(sources[START]).values(), *domain.starters.values()]
+    audit = MemorisationAudit(parts.stream, common, classes=plan.domain not in BUILT_IN)
     search = Search(plan, evaluator, agent, workspaces, audit, sources)
     measurer = Measurer(plan, sources, evaluator, held_out)
     labels = Labels(evaluator) if plan.learn_from_labels else None

@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from jumar.agents.calls import AgentCalled
 from jumar.config import Caps
 from jumar.errors import Halt, UsageError
 from jumar.evolve.context import EvolveContext
-from jumar.evolve.events import START, CapsChanged, GoldRead, RolledBack
+from jumar.evolve.events import START, CapsChanged, ChangeMade, GoldRead, RolledBack
 from jumar.evolve.harness.evaluation import Evaluator
 from jumar.evolve.harness.files import bytes_of, write_harness
+from jumar.evolve.harness.origin import change_to
 from jumar.evolve.history import METHOD, Evolution
 from jumar.evolve.loop import run_batches
 from jumar.evolve.plan import Estimate, EvolvePlan, ScoringJob
@@ -45,6 +47,7 @@ class Evolve(_OnTasks[EvolvePlan]):
     source: Harness | None = None  # of the starting harness, in place of the one that the plan names
 
     name, plan_type, report = METHOD, EvolvePlan, EvolveReport
+    changes_folders = True
 
     @contextmanager
     def prepare(self, run: ActiveRun[EvolvePlan]) -> Iterator[Loop]:
@@ -67,8 +70,14 @@ class Evolve(_OnTasks[EvolvePlan]):
             yield Loop(goal, until_done, lambda halt: end(halt.verdict, halt.reason), events)
 
     def change(self, run: Run, journal: Journal, revision: int | None) -> tuple[str, str]:
+        if revision is None and (made := journal.last(ChangeMade)):
+            return made.before, made.after
         problem = f"Run {run.id} ({self.name}) has no patch."
         raise UsageError("nothing-to-apply", f"{problem} See `jumar evolve export --diff`.")
+
+    def changed_folder(self, journal: Journal) -> Path | None:
+        made = journal.last(ChangeMade)
+        return made.folder if made else None
 
     def act(self, context: Context, run: Run, form: Mapping[str, str]) -> str:
         if form["action"] != "rollback":
@@ -204,6 +213,10 @@ def _ending(run: ActiveRun[EvolvePlan], sandbox: str, verdict: Verdict, reason: 
     past, plan, trees = Evolution(run.journal), run.plan, run.context.trees
     source = past.find(past.harness)
     write_harness(past.folder, source)
+    if origin := past.began.origin:
+        folder, versions = change_to(origin, run.context.root, trees, [past.find(START), source])
+        before, after = (trees.keep(past.run, tree) for tree in versions)
+        run.journal.record(ChangeMade(folder=folder, before=before, after=after))
     details = EvolveDetails(
         harness=past.harness_file,
         folder=past.folder,

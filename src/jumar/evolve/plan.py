@@ -19,6 +19,7 @@ from jumar.guest.protocol import MIB
 from jumar.runs.lifecycle import Plan
 
 PROBES = 2  # that a judge may run before it answers
+TRIALS = 2  # that a proposer has by default, in a run with unseen tasks
 TASKS_PER_JUDGE = 20  # the most unseen tasks that one call of a judge is shown
 ROUND_TRIP_CALLS = 2
 
@@ -33,7 +34,7 @@ class HarnessLimits(Settings):
     @property
     def limits(self) -> Limits:
         calls, memory = Limits.calls + self.calls, self.memory_mib * MIB
-        return Limits(self.seconds, memory, calls=calls, budget={"llm": self.calls})
+        return Limits(self.seconds, memory, calls=calls, budget={"llm": self.calls}, llm_calls=self.calls)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ class ScoringJob(Plan):
     limit: Count | None = None
     options: dict[str, str] = {}
     solver: ModelSettings
-    harness: str = "bare"  # a starter's name, or a file
+    harness: str = "bare"  # a starter's name, a file or a folder
+    python: Path | None = None  # with the harness's libraries; a folder's is by default its project's
     against: str | None = None  # a second harness, which `evolve score` compares it with
     budget: HarnessLimits = HarnessLimits()
     workers: Count | None = None
@@ -71,6 +73,8 @@ class EvolvePlan(ScoringJob):
     batch_size: Count = 10
     branches: Count = 3
     rounds: Count = 3
+    trials: NonNegativeInt = 0  # that a proposer may run before each proposal
+    edit: list[str] = []  # patterns of the files that may change; with none, all may
     round_trip: bool = True
     best_of_n: bool = False
     held_out: Path | None = None
@@ -104,7 +108,9 @@ class EvolvePlan(ScoringJob):
             probed = (unseen * batches + sum(replayed)) * PROBES
             judges = sum(math.ceil((unseen + more) / TASKS_PER_JUDGE) for more in replayed)
         most = (solves + rolled_back + probed) * self.budget.calls + round_trips
-        agent_calls = batches * proposals + judges * (1 + PROBES)
+        tried = tasks * proposals * self.trials  # each may run a draft and a probe
+        most += tried * (2 * self.budget.calls + ROUND_TRIP_CALLS * self.round_trip)
+        agent_calls = batches * proposals * (1 + self.trials) + judges * (1 + PROBES)
         return Estimate(tasks, batches, solves, solves + round_trips, most, agent_calls, unseen)
 
 

@@ -204,6 +204,7 @@ class EvolveReport(Report[EvolveDetails]):
             case HarnessProposed():
                 words, tone = _OUTCOMES[event.outcome]
                 what = words.format(parent=event.parent, name=event.candidate or "its harness")
+                what += f", after {count(event.trials, 'trial')}" if event.trials else ""
                 what = f"{event.role}: {what}. {_line(event.reason)}"
                 return Line.of(f"round {event.round}", what.rstrip(), tone)
             case Committed():
@@ -229,12 +230,19 @@ class EvolveReport(Report[EvolveDetails]):
         yield Facts(
             [
                 ("Harness", str(details.harness or "")),
+                ("Your files", self._to_apply()),
                 ("Folder", str(details.folder or "")),
                 ("Labels", [use for key, use in _LABEL_USES.items() if getattr(details, key)]),
                 ("Sandbox", _UNCONFINED if details.sandbox == "process" else ""),
                 ("Run", self.run.id),
             ]
         )
+
+    def _to_apply(self) -> str:
+        if not self.past.began.origin or self.past.harness == START:
+            return ""
+        partial = "" if self.run.finished else " --partial"
+        return f"`jumar diff {self.run.id}` shows the change; `jumar apply {self.run.id}{partial}` writes it"
 
     def _outlook(self, scores: Scores | None) -> Facts:
         """Return what to expect on new tasks, what it costs, and the in-batch gain, which is no forecast."""

@@ -41,8 +41,8 @@ def llm_tool(complete: Callable[[Query], Completion]) -> Tool:
         if not isinstance(schema, dict | None):
             raise ToolError("schema must be a JSON schema, as a dictionary")
         query = _conversation(prompt if messages is None else messages, system)
-        options = {"stop": _stops(stop), "schema": schema, "cut_at": max_tokens}
-        query = replace(query, temperature=float(temperature), **options)
+        query = replace(query, temperature=float(temperature), stop=_stops(stop))
+        query = replace(query, schema=schema, cut_at=max_tokens)
         earlier = asked[request := repr(query)]
         asked[request] += 1
         text = complete(replace(query, sample=str(earlier) if earlier else "")).text
@@ -85,7 +85,7 @@ def _conversation(given: object, system: str) -> Query:
     return Query(turns[-1][1], "\n\n".join(filter(None, systems)), earlier=tuple(turns[:-1]))
 
 
-def _stops(given: object) -> tuple[str, ...]:
+def _stops(given: Any) -> tuple[str, ...]:
     stops = [] if given is None else given if isinstance(given, list) else [given]
     if len(stops) > MOST_STOPS or not all(mark and isinstance(mark, str) for mark in stops):
         raise ToolError(f"stop must be a string, or a list of at most {MOST_STOPS}, and none may be empty")

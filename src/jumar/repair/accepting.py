@@ -6,7 +6,7 @@ from typing import Any
 from jumar.errors import Halt, Rejection, UsageError
 from jumar.repair import certification, committing
 from jumar.repair.applied import Applied, Declined
-from jumar.repair.delivery import Delivery, receipt_of, require_change
+from jumar.repair.delivery import Delivery, receipt_of, require_change, to_folder
 from jumar.repair.method import VERIFY
 from jumar.repair.pull_request import propose
 from jumar.repair.report import NO_FINDINGS
@@ -93,6 +93,12 @@ def accept(context: Context, prefix: str | None, to: Destination, by: str, watch
 
 def apply(context: Context, prefix: str | None, to: Destination, partial: bool, watch: Watcher) -> Applied:
     """Deliver a run's admitted change. A run that only waited for an approval is finished first."""
+    run = commands.find_with_change(context, prefix, lambda method: method.applies)
+    if folder := commands.changed_folder(context, run):
+        if to.commits:
+            problem = f"No check has judged the change of run {run.id} ({run.started.method})"
+            raise UsageError("bad-usage", f"{problem}. Apply it with no flag, and commit with git.")
+        return to_folder(context, run, folder, partial=partial)
     run = _find_to_apply(context, prefix)
     require_change(run)
     finish_if_decided(context, run, watch)

@@ -24,6 +24,7 @@ class Applied(Event):
     delivered: str = ""  # the run's tree at the time: a resumed run may come to another
     verified_by: str | None = None  # the `verify` that admitted a commit whose tree is not the run's
     pull_request: str | None = None  # its address
+    judged: bool = True  # whether checks judged the change, as they do not an evolved harness
 
     @property
     def subject(self) -> str:
@@ -55,6 +56,8 @@ def describe_applied(change: Applied) -> list[str]:
             "That commit is not the tree that was checked: the run began with uncommitted files, "
             "or there are commits since. Check it out, and `jumar verify` judges it."
         )
+    elif not (change.certified or change.judged):
+        lines.append("With your own edits these are not the files that the run measured.")
     elif not change.certified:
         lines.append(
             "With your other changes this is not the tree that was certified. `jumar verify` judges it."

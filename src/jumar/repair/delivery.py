@@ -11,11 +11,12 @@ from jumar.findings.finding import Findings
 from jumar.repair.applied import Applied
 from jumar.runs.commands import require_trees
 from jumar.runs.context import Context
+from jumar.runs.lifecycle import require_intact
 from jumar.runs.registry import method_of
 from jumar.store import Journal, Run
 from jumar.store.signing import SigningKey
 from jumar.verdict import Reason, Verdict
-from jumar.workspace.apply import Written, applying
+from jumar.workspace.apply import Written, apply_to_folder, applying
 from jumar.workspace.merge import Conflict, merge, merge_what_fits
 
 _NEEDS_APPROVAL = ("suite-change", "finding", "refused")
@@ -132,6 +133,30 @@ class Delivery:
             return False
 
 
+def to_folder(context: Context, run: Run, folder: Path, *, partial: bool) -> Applied:
+    """Write the change of a run that has a `changed_folder`, in place of any version written before."""
+    journal = require_intact(context, run.id)
+    _, receipt = receipt_of(context, run)
+    if receipt.verdict is not Verdict.ADMITTED and not partial:
+        message = (
+            f"Run {run.id} is not finished, so nothing was applied. --partial applies what it has so far."
+        )
+        raise Halt.of(receipt.verdict, Reason("not-admitted", message))
+    if not folder.is_dir():
+        raise UsageError("nothing-to-apply", f"Run {run.id} began with files in {folder}, which is gone.")
+    start, tree = method_of(run).change(run, journal, None)
+    here = [each.delivered for each in journal.read(Applied) if each.checkout == str(folder)]
+    if start == tree and not here:
+        raise UsageError("nothing-to-apply", f"Run {run.id} changed nothing, so there is nothing to apply.")
+    require_trees(context, run, start, tree, *here[-1:])
+    with context.trees.in_use():
+        written = apply_to_folder(context.trees, folder, start, tree, here[-1] if here else start)
+    place = Path() if folder == context.root else folder
+    files = {name: [str(place / path) for path in getattr(written, name)] for name in ("paths", "deleted")}
+    facts = {"tree": written.tree, "certified": written.tree == tree, "delivered": tree, "judged": False}
+    return journal.record(Applied.model_validate({"run": run.id, "checkout": str(folder), **facts, **files}))
+
+
 def _chain(context: Context, run: Run) -> list[Run]:
     found = [run]
     while revised := found[-1].started.plan.get("revises"):
@@ -148,6 +173,8 @@ def require_change(run: Run) -> None:
     """Raise `UsageError` for a run of a method that makes no change to apply."""
     if not method_of(run).applies:
         problem = f"{run.id} is a {run.started.method} run, with no change to apply."
+        if method_of(run).changes_folders:
+            problem += " One that began with your own file or folder has one, for `jumar apply` alone."
         raise UsageError("nothing-to-apply", problem)
 
 

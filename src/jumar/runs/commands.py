@@ -83,7 +83,21 @@ def find_to_go_on(context: Context, prefix: str | None, rival: Callable[[Run], b
 
 
 def find_with_patch(context: Context, prefix: str | None) -> Run:
-    return find(context, prefix, lambda method: method.has_patch)
+    return find_with_change(context, prefix, lambda method: method.has_patch)
+
+
+def find_with_change(context: Context, prefix: str | None, prefer: Callable[[Method[Any]], bool]) -> Run:
+    """Return the run as `find` does, unless by default a later one has a change to a folder."""
+    if prefix is None:
+        for run in _recent(context, lambda method: prefer(method) or method.changes_folders):
+            if prefer(method_of(run)) or changed_folder(context, run):
+                return run
+    return find(context, prefix, prefer)
+
+
+def changed_folder(context: Context, run: Run) -> Path | None:
+    folder = method_of(run).changed_folder(context.store.runs.journal(run.id))
+    return folder and context.root / folder
 
 
 def is_here(context: Context, run: Run) -> bool:

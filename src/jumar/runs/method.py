@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Generic
 
 from jumar.config import Caps, Command, Config
@@ -25,6 +26,7 @@ class Method(Generic[P]):
     halts_at_cap = True  # False if its loop asks the budget, and ends by itself
     has_patch = False  # whether `jumar diff` shows its latest run by default
     applies = False  # whether `jumar apply` writes its change
+    changes_folders = False  # whether some of its runs have a `changed_folder`
     accepts = False  # whether `jumar accept` is its own `accept`, since it writes the work tree as it goes
 
     def prepare(self, run: ActiveRun[P]) -> AbstractContextManager[Loop]:
@@ -65,6 +67,13 @@ class Method(Generic[P]):
     def change(self, run: Run, journal: Journal, revision: int | None) -> tuple[str, str]:
         """Return the trees before and after the run's change, or those of one revision."""
         raise UsageError("nothing-to-apply", f"Run {run.id} ({self.name}) has no patch.")
+
+    def changed_folder(self, journal: Journal) -> Path | None:
+        """Return the folder in which `jumar apply` makes the run's change, from the root, if it has one.
+
+        This is for a change that no check judged, to files that git need not know.
+        """
+        return None
 
     def is_disposable(self, run: Run, journal: Journal) -> bool:
         """Return whether `jumar gc` may remove the trees of a finished run, once it is old enough."""

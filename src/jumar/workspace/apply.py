@@ -16,8 +16,8 @@ from jumar.store import locked
 from jumar.text import some
 from jumar.workspace.checkout import Checkout
 from jumar.workspace.git import nul_separated
-from jumar.workspace.merge import Conflict, merge
-from jumar.workspace.trees import SUBMODULE, Change
+from jumar.workspace.merge import Conflict, merge, merge_what_fits
+from jumar.workspace.trees import SUBMODULE, Change, Trees
 from jumar.workspace.worktree import Worktree, read_index
 
 _STAGING = ".jumar-draft"  # inside the checkout, since a rename is atomic only within one file system
@@ -62,6 +62,41 @@ def applying(checkout: Checkout, base: str, target: str, *, copy_unsaved: bool =
             undo.pop_all()
 
 
+def apply_to_folder(trees: Trees, root: Path, base: str, target: str, earlier: str) -> Written:
+    """Make a change in a folder that git need not know, around any edits made there since `base`.
+
+    `earlier` is the version that was written before, which `target` replaces. The trees hold the files'
+    own bytes. After a kill, a second call finishes the change.
+    """
+    paths = {change.path for version in (earlier, target) for change in trees.changes(base, version)}
+    files = {path: root / path for path in sorted(paths)}
+    with locked(trees.folder.with_name("apply.lock")), ExitStack() as cleanup:
+        with _naming_write_errors("Nothing was changed."):
+            if linked := [path for path, file in files.items() if file.resolve() != root.resolve() / path]:
+                raise Conflict.over(linked)
+            seen = {path: _signature(file) for path, file in files.items()}
+            current = trees.edit(base, {p: f.read_bytes() if f.is_file() else None for p, f in files.items()})
+            # What the user has taken back of the earlier version is missing already, and is no conflict.
+            restored, edited = merge_what_fits(trees, earlier, current, base)
+            merged = (
+                merge(trees, earlier, current, target) if edited else merge(trees, base, restored, target)
+            )
+            changes = trees.changes(current, merged)
+            _refuse_obstacles(root, changes)
+            cleanup.callback(remove, root / _STAGING)
+            remove(root / _STAGING)
+            for path, _, new in changes:
+                if new:
+                    write_atomically(root / _STAGING / "new" / path, trees.blob(new))
+            _back_up(root, changes)
+            if edited := [path for path, file in files.items() if _signature(file) != seen[path]]:
+                raise Conflict.over(edited)
+        with _uninterrupted(), ExitStack() as undo, _naming_write_errors("Nothing was changed."):
+            _swap(root, changes, undo)
+            undo.pop_all()
+    return Written(merged, [c.path for c in changes], [c.path for c in changes if c.new is None], [], None)
+
+
 def finish_interrupted(checkout: Checkout) -> None:
     """Complete an `apply_change` that was killed between two of its renames."""
     intent = checkout.private_folder / "applying"
@@ -90,9 +125,7 @@ def _prepare(checkout: Checkout, base: str, target: str) -> tuple[str, list[Chan
             submodules[change.path] = change.old
         elif change.old or on_disk(change.path) != change.new:  # no snapshot shows an ignored file
             changes.append(change)
-    if blocked := _obstacles(root, changes):
-        problem = f"The change would overwrite your {some(blocked, 10)}. Nothing was changed."
-        raise Conflict("conflict", f"{problem} Move that away, and apply again.")
+    _refuse_obstacles(root, changes)
     _stage(checkout, merged, changes)
     if edited := [c.path for c in changes if _signature(root / c.path) != seen.get(c.path)]:
         raise Conflict.over(edited)
@@ -105,6 +138,12 @@ def _signature(path: Path) -> tuple[int, ...] | None:
     except OSError:
         return None
     return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+def _refuse_obstacles(root: Path, changes: Sequence[Change]) -> None:
+    if blocked := _obstacles(root, changes):
+        problem = f"The change would overwrite your {some(blocked, 10)}. Nothing was changed."
+        raise Conflict("conflict", f"{problem} Move that away, and apply again.")
 
 
 def _obstacles(root: Path, changes: Sequence[Change]) -> list[str]:
@@ -133,12 +172,18 @@ def _stage(checkout: Checkout, tree: str, changes: Sequence[Change]) -> None:
     git = Worktree(staging / "new", staging / "index", checkout.trees, checkout.git).git
     git.run("read-tree", tree)
     git.run("checkout-index", "-z", "--stdin", stdin=nul_separated(c.path for c in changes if c.new))
+    _back_up(checkout.root, changes)
+
+
+def _back_up(root: Path, changes: Sequence[Change]) -> None:
+    """Copy each replaced file to the staging folder, and give its permissions to the staged new one."""
+    staging = root / _STAGING
     for path, old, new in changes:
-        if old and os.path.lexists(checkout.root / path):
+        if old and os.path.lexists(root / path):
             (staging / "old" / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(checkout.root / path, staging / "old" / path, follow_symlinks=False)
+            shutil.copy2(root / path, staging / "old" / path, follow_symlinks=False)
             if new and new.is_file and new.mode == old.mode:
-                (staging / "new" / path).chmod(stat.S_IMODE((checkout.root / path).stat().st_mode))
+                (staging / "new" / path).chmod(stat.S_IMODE((root / path).stat().st_mode))
 
 
 def _filtered(checkout: Checkout, changes: Sequence[Change]) -> list[str]:

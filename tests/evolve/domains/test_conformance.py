@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from jumar.evolve.domains import Domain, ProxyStatus
+from jumar.evolve.plan import HarnessLimits
 from jumar.guest import Harness, open_guest
 from jumar.guest.llm import llm_tool
 from jumar.models.protocol import Completion
@@ -156,3 +157,16 @@ def test_the_starters_solve_a_task(subject, starter):
         result = guest.run(task.fields, {**tools, "llm": llm_tool(model.complete)})
     assert (result.error, model.replies) == ("", [])
     assert domain.gold().grade(task, result.value).correct
+
+
+def test_react_keeps_to_its_budget_of_calls(subject):
+    domain, task = subject.domain, subject.domain.tasks[0]
+    endless = {"postage": 'CALL rate ["home"]', "repo": "```sh\ntrue\n```"}.get(domain.name, subject.broken)
+    with (
+        open_guest(
+            choose_sandbox(), Harness(domain.starters["react"]), HarnessLimits(calls=2).limits
+        ) as guest,
+        domain.tools(task) as tools,
+    ):
+        result = guest.run(task.fields, {**tools, "llm": lambda *asked, **options: endless})
+    assert (result.error, [call.error for call in result.calls if call.tool == "llm"]) == ("", [None, None])

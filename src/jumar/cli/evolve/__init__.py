@@ -14,7 +14,7 @@ from jumar.cli.screen import finish, print_json, progress, say
 from jumar.config import AgentSettings, Caps
 from jumar.evolve import method
 from jumar.evolve.history import Evolution
-from jumar.evolve.plan import EvolvePlan, ScoringJob
+from jumar.evolve.plan import TRIALS, EvolvePlan, ScoringJob
 from jumar.evolve.report import EvolveReport, describe_estimate
 from jumar.evolve.scoring.policy import Policy
 from jumar.evolve.search.margin import Margin
@@ -23,6 +23,7 @@ from jumar.runs import lifecycle
 from jumar.runs.blocks import Diff
 from jumar.store import Result
 
+HARNESS = "bare, react, a Python file, or a folder that holds harness.py."
 run_argument = click.argument("run", required=False)
 
 
@@ -37,10 +38,17 @@ evolve.add_command(tasks)
 @evolve.command("run")
 @job_options
 @agent_options
-@click.option("--harness", default="bare", show_default=True, metavar="H", help="bare, react, or a file.")
+@click.option("--harness", default="bare", show_default=True, metavar="H", help=HARNESS)
+@click.option("--edit", multiple=True, metavar="PATTERN", help="Let only these files of the folder change.")
 @counted("--batch-size", 10, "Tasks in a batch.")
 @counted("--branches", 3, "Proposals in a round.")
 @counted("--rounds", 3, "Rounds in a batch.")
+@click.option(
+    "--trials",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"Times that a proposer may try its draft or the tools.  [default: {TRIALS} with --unseen, else 0]",
+)
 @click.option(
     "--unseen", metavar="FILE|N", help="Select on tasks that no proposer sees: a file, or N set aside."
 )
@@ -78,6 +86,8 @@ def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> N
         "margin": Margin(share=flags["margin"], call_cost=flags["call_cost"]),
         **unseen_fields(flags["unseen"]),
     }
+    if flags["trials"] is None:
+        flags["trials"] = TRIALS if flags["unseen"] or flags.get("set_aside") else 0
     plan = EvolvePlan(**job_fields(flags, project.config.solver))
     if not dry_run:
         _run(project, as_json, method.evolve, plan)
@@ -89,7 +99,7 @@ def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> N
 
 @evolve.command()
 @job_options
-@click.option("--harness", required=True, metavar="H", help="bare, react, or a Python file.")
+@click.option("--harness", required=True, metavar="H", help=HARNESS)
 @click.option("--against", metavar="H", help="A second harness, to compare with task by task.")
 def score(**flags: Any) -> None:
     """Score a harness against the tasks' gold, or compare two."""

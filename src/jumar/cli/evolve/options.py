@@ -47,6 +47,7 @@ _JOB_OPTIONS: list[Decorator] = [
         help="A harness's own time for one task.",
     ),
     counted("--task-memory", 2048, "A harness's memory, in MiB."),
+    click.option("--python", type=FILE, help="The interpreter that has the harness's libraries."),
     cap_options,
     counted("--workers", None, "Tasks, or branches, to run at once.  [default: 4 to 8, by memory]"),
     click.option("--scheduler", metavar="ADDRESS", help="Run harnesses on this Dask cluster's workers."),
@@ -74,6 +75,7 @@ def job_fields(flags: dict[str, Any], configured: ModelSettings | None) -> dict[
         "tasks": flags["tasks"].absolute(),
         "options": dict(map(_option, flags["option"])),
         "solver": solver,
+        "python": flags["python"] and flags["python"].absolute(),
         "budget": HarnessLimits(calls=calls, seconds=seconds, memory_mib=memory),
     }
 

@@ -187,7 +187,7 @@ def _answer(trace: Trace) -> Any:
 def _ask(llm: Callable[..., str], query: Query) -> Completion:
     """Call the user's function with each option that it takes. Messages and a schema can go as text."""
     system = [{"role": "system", "content": query.system}] if query.system else []
-    used = {"max_tokens": query.cut_at, "stop": list(query.stop), "schema": query.schema}
+    used: dict[str, object] = {"max_tokens": query.cut_at, "stop": list(query.stop), "schema": query.schema}
     used["messages"] = [*system, *query.messages] if query.earlier else None
     options = {name: value for name, value in used.items() if value and _takes(llm, name)}
     prompt = query.prompt if "messages" in options else query.transcript

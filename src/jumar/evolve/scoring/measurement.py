@@ -58,7 +58,8 @@ class Measurer:
             self._warn_of_leaks(gold, self._held_out.evaluator)
         others = {name: self._sources[name] for name in (START, harness) if name not in pool.traces}
         traces = pool.traces | self._evaluator.evaluate(pool.folder, others, pool.tasks, "proxies")
-        draws = equal_draws(pool.traces.values(), traces[START]) if self._plan.best_of_n else None
+        spent = [*pool.traces.values(), *pool.trials]
+        draws = equal_draws(spent, traces[START]) if self._plan.best_of_n else None
         if draws:
             copies = {f"draw-{draw}": self._sources[START] for draw in range(1, draws)}
             drawn = self._evaluator.evaluate(pool.folder, copies, pool.tasks, "proxies", voting=True)

@@ -9,12 +9,12 @@ from jumar.evolve.events import Committed
 from jumar.evolve.harness.source import InvalidHarness, source_of
 from jumar.evolve.harness.traces import Trace
 from jumar.evolve.plan import PROBES
+from jumar.evolve.search.drafts import PROBE_FILE
 from jumar.evolve.search.pool import MATRIX_FILE, CandidatePool
 from jumar.evolve.search.proposals import Search
 from jumar.guest import Harness
 from jumar.text import printable
 
-PROBE_FILE = "probe.py"
 RunProbe = Callable[[str, Harness], list[Trace]]  # takes a probe's name and the probe
 
 

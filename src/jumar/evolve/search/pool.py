@@ -39,6 +39,7 @@ class CandidatePool:
         self.statements = {task.id: redact(task.for_agents) for task in tasks}
         self.sources: dict[str, Harness] = {}
         self.traces: dict[str, list[Trace]] = {}
+        self.trials: list[list[Trace]] = []  # of proposers' drafts and probes
         self.tallies: dict[str, str] = {}
         self._files: dict[str, str] = {}
 
