@@ -1,6 +1,7 @@
 """The errors that users see. Each has a reason that names the cause, and an exit code."""
 
 import errno
+from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, ClassVar
 
@@ -57,6 +58,19 @@ class Escalation(Halt):
     """The work waits for a person. The run can be resumed."""
 
     verdict = Verdict.ESCALATED
+
+
+class ManualTurn(Escalation):
+    """It is a person's turn to work as the agent, in one workspace or in several."""
+
+    CODE = "manual-turn"
+
+    def __init__(self, tasks: Sequence[str], run: str) -> None:
+        shell = f"`jumar shell {run}` opens a shell there, in which the checks run."
+        several = f"{len(tasks)} workspaces wait. Each needs a change or an answer."
+        lines = [*tasks, shell] if len(tasks) == 1 else [several, *tasks]
+        super().__init__(self.CODE, "\n".join([*lines, f"Then run `jumar resume {run}` in your checkout."]))
+        self.tasks, self.run = tasks, run
 
 
 class Abstention(Halt):

@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import islice
 from typing import TypeVar
 
+from jumar.errors import ManualTurn
 from jumar.sandbox import interrupt
 
 T = TypeVar("T")
@@ -27,10 +28,12 @@ def run_all(
     """Return `job` of each item, in order. Raise `DeadlineExceeded` at `deadline`, a `time.monotonic`.
 
     After a job fails no other begins. Running jobs are paid for, so they finish before the error is raised.
+    A job that waits for a person stops no other, and one `ManualTurn` names all that wait.
     """
     waiting = deque(enumerate(items))
     results: dict[int, R] = {}
     failures: list[BaseException] = []
+    turns: dict[int, ManualTurn] = {}
 
     def work() -> None:
         while not failures:
@@ -40,6 +43,8 @@ def run_all(
                 return
             try:
                 results[number] = job(item)
+            except ManualTurn as turn:
+                turns[number] = turn
             except BaseException as failure:
                 failures.append(failure)
 
@@ -57,6 +62,8 @@ def run_all(
         raise
     if failures:
         raise failures[0]
+    if turns:
+        raise ManualTurn([task for n in sorted(turns) for task in turns[n].tasks], turns[min(turns)].run)
     return [results[number] for number in range(len(items))]
 
 

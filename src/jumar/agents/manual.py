@@ -11,7 +11,7 @@ from jumar.agents.answers import CallFiles
 from jumar.agents.calls import record_dropped_from
 from jumar.agents.model.files import tracked_paths
 from jumar.agents.protocol import Reply, Request, Unparsed, call_name
-from jumar.errors import Abstention, Escalation
+from jumar.errors import Abstention, ManualTurn
 from jumar.folders import remove, write_atomically
 from jumar.store import Journal, Runs
 from jumar.text import one_line, printable, redact
@@ -41,22 +41,15 @@ class ManualAgent:
             write_atomically(work.prompt_file, printable(redact(work.full_prompt(request, "person"))))
             answer, changes, dropped = work.answer(), work.changes(), work.dropped()
             if isinstance(answer, Unparsed):
-                raise _waiting(f"Fix {work.action_file}. {answer.reason}", request)
+                raise ManualTurn([f"Fix {work.action_file}. {answer.reason}"], request.run)
             if answer is None and not changes and not (offered and request.may_keep):
                 task = f"It is your turn. Read {work.prompt_file} and work in {work.workspace}"
-                raise _waiting("\n".join([*map(one_line, dropped.sentences()), task]), request)
+                raise ManualTurn(["\n".join([*map(one_line, dropped.sentences()), task])], request.run)
             record_dropped_from(request, dropped, journal)
             work.copy_changes(changes, environment.files)
         except OSError as error:
             raise Abstention("manual-failed", f"Cannot use the folder {work.workspace}: {error}") from error
         return Reply(answer, Usage(calls=1), f"Taken from {work.workspace}")
-
-
-def _waiting(task: str, request: Request) -> Escalation:
-    shell = f"`jumar shell {request.run}` opens a shell there, in which the checks run."
-    return Escalation(
-        "manual-turn", f"{task}\n{shell}\nThen run `jumar resume {request.run}` in your checkout."
-    )
 
 
 def _state_folder() -> Path:

@@ -27,6 +27,7 @@ from jumar.jobs import DeadlineExceeded
 from jumar.runs.context import Context
 from jumar.runs.lifecycle import ActiveRun
 from jumar.store import Event
+from jumar.workspace.notices import Notice
 
 FEWEST_WORKERS, MOST_WORKERS = 4, 8
 
@@ -52,6 +53,7 @@ class EvolveContext(ExitStack):
             for path, limit in files
             if path
         ]
+        sources[0] = replace(sources[0], is_main=True)
         self._files = " or ".join(str(source.path) for source in sources)
         with ExitStack() as stack:
             self.domains = [stack.enter_context(closing(open_domain(job.domain, each))) for each in sources]
@@ -104,13 +106,15 @@ class EvolveContext(ExitStack):
         digest = digest_of([task for domain in self.domains for task in domain.tasks])
         if not run.resumed:
             origin = None if source else self._origin()
+            notices = [Notice(message=n) for domain in self.domains for n in getattr(domain, "notices", ())]
             source = source or self.starting_source()
             rest = Surroundings.of(source)
             began = EvolveBegan(
                 source=source.source, surroundings=rest, origin=origin, tasks_digest=digest, estimate=estimate
             )
             rivals = [self.starting_source(self._job.against)] if self._job.against else []
-            return [began, *(RivalNamed(source=r.source, surroundings=Surroundings.of(r)) for r in rivals)]
+            named = [RivalNamed(source=r.source, surroundings=Surroundings.of(r)) for r in rivals]
+            return [began, *named, *notices]
         if run.journal.read(EvolveBegan)[0].tasks_digest != digest:
             problem = f"The tasks in {self._files} are not those that run {run.journal.run} began with."
             raise UsageError("tasks-changed", f"{problem} Put them back, or start a new run.")

@@ -64,8 +64,9 @@ class Batch:
 class Evolution:
     """Each part is read once. Open the run again to see what has happened since."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, *, with_marks: bool = True) -> None:
         self._journal = journal
+        self._parts = [kind for kind in _PARTS if with_marks or kind is not events.BatchMeasured]
         self.run, self.folder = journal.run, journal.folder
 
     @property
@@ -94,7 +95,11 @@ class Evolution:
 
     @cached_property
     def _events(self) -> Sequence[events.InBatch | events.RolledBack]:
-        kinds: list[type[events.InBatch | events.RolledBack]] = [HarnessProposed, events.RolledBack, *_PARTS]
+        kinds: list[type[events.InBatch | events.RolledBack]] = [
+            HarnessProposed,
+            events.RolledBack,
+            *self._parts,
+        ]
         return self._journal.read(*kinds)
 
     @cached_property

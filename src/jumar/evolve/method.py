@@ -3,16 +3,17 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from jumar.agents.calls import AgentCalled
+from jumar.agents.catalogue import MANUAL
 from jumar.config import Caps
-from jumar.errors import Halt, UsageError
+from jumar.errors import Halt, ManualTurn, UsageError
 from jumar.evolve.context import EvolveContext
-from jumar.evolve.events import START, CapsChanged, ChangeMade, GoldRead, RolledBack
+from jumar.evolve.events import START, BatchMeasured, CapsChanged, ChangeMade, GoldRead, Reviewed, RolledBack
 from jumar.evolve.harness.evaluation import Evaluator
 from jumar.evolve.harness.files import bytes_of, write_harness
 from jumar.evolve.harness.origin import change_to
@@ -28,7 +29,7 @@ from jumar.runs.context import Context
 from jumar.runs.lifecycle import ActiveRun, Ending, Loop
 from jumar.runs.method import Method
 from jumar.runs.registry import method_of
-from jumar.store import Journal, Result, Run, Watcher, unwatched
+from jumar.store import Event, Journal, Note, Result, Run, Watcher, unwatched
 from jumar.text import count, some
 from jumar.verdict import Reason, Verdict
 from jumar.workspace.notices import no_history
@@ -61,7 +62,8 @@ class Evolve(_OnTasks[EvolvePlan]):
                 write_harness(past.folder, past.find(past.harness))
                 if run.context.checkout:
                     run.journal.record_once(no_history("the proposers and the judge", "gold answers"))
-                with run.context.workspaces(context.hidden) as workspaces, context.evaluators(run) as found:
+                shown = _without_scores(run) if plan.agent.name == MANUAL else run
+                with run.context.workspaces(context.hidden) as workspaces, context.evaluators(shown) as found:
                     others = found[1] if plan.held_out else None, found[-1] if plan.unseen else None
                     run_batches(agent, workspaces, found[0], *others)
                 return end(Verdict.ADMITTED, _outcome(Evolution(run.journal)))
@@ -196,21 +198,38 @@ def roll_back(context: Context, run: str | None = None, to: str | None = None, *
     return result.model_copy(update={"verdict": Verdict.ADMITTED}) if done else result
 
 
+def _without_scores(run: ActiveRun[EvolvePlan]) -> ActiveRun[EvolvePlan]:
+    """Return the run with no score in its progress, whose reader is the proposer and the judge."""
+
+    def watch(news: Event | Note) -> None:
+        if not isinstance(news, BatchMeasured | Reviewed):
+            run.journal.watch(news)
+
+    return replace(run, journal=replace(run.journal, watch=watch))
+
+
 def _outcome(past: Evolution) -> Reason:
     proposals = [proposal for batch in past.batches for proposal in batch.proposals]
     failures = sum(proposal.outcome == "failed" for proposal in proposals)
     failures += sum(b.committed.outcome == "judge-failed" for b in past.batches if b.committed)
     after = f"After {count(len(past.batches), 'batch', 'batches')}"
     trouble = f" The agent gave no usable answer {count(failures, 'time')}." if failures else ""
+    if ungraded := _ungraded(past):
+        trouble += f" Left out of the scores, for want of usable gold: {count(ungraded, 'task')}."
     if past.harness == START:
         return Reason("harness-kept", f"{after} the starting harness is still in force.{trouble}")
     lineage = " > ".join(past.lineage(past.harness))
     return Reason("harness-evolved", f"{after} the harness is {past.harness} ({lineage}).{trouble}")
 
 
+def _ungraded(past: Evolution) -> int:
+    return sum(batch.measured.marks[START].count(None) for batch in past.scored if batch.measured)
+
+
 def _ending(run: ActiveRun[EvolvePlan], sandbox: str, verdict: Verdict, reason: Reason) -> Ending:
     """Write the harness in force to its file, and return an ending with a receipt for it."""
-    past, plan, trees = Evolution(run.journal), run.plan, run.context.trees
+    past = Evolution(run.journal, with_marks=reason.code != ManualTurn.CODE)
+    plan, trees = run.plan, run.context.trees
     source = past.find(past.harness)
     write_harness(past.folder, source)
     if origin := past.began.origin:
@@ -233,6 +252,7 @@ def _ending(run: ActiveRun[EvolvePlan], sandbox: str, verdict: Verdict, reason: 
         unseen=past.began.estimate.unseen if past.began.estimate else 0,
         calls_per_task={"harness": past.calls_per_task(past.harness), "baseline": past.calls_per_task(START)},
         scores=scores(past.scored),
+        ungraded=_ungraded(past),
     )
     claims = details.model_dump(exclude_unset=True, exclude={"harness", "folder"})
     claims |= {"tasks_digest": past.began.tasks_digest, "budget": plan.budget.model_dump()}

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
+from jumar.errors import ManualTurn
 from jumar.evolve.domains import Grade, Mark
 from jumar.evolve.events import (
     START,
@@ -76,6 +77,7 @@ class EvolveDetails(Details):
     unseen: int = 0  # the tasks that harnesses were selected on, which no proposer saw
     calls_per_task: dict[str, float | None] = {}  # to the solver, by the `harness` and by the `baseline`
     scores: Scores | None = None
+    ungraded: int = 0  # tasks that the scores leave out, for want of usable gold
 
 
 class GradedTask(BaseModel):
@@ -174,7 +176,12 @@ class EvolveReport(Report[EvolveDetails]):
 
     @cached_property
     def past(self) -> Evolution:
-        return Evolution(self.journal)
+        return Evolution(self.journal, with_marks=not self._is_agents_turn)
+
+    @property
+    def _is_agents_turn(self) -> bool:
+        """Whether the reader is the manual agent, which may see no score."""
+        return bool(self.result and self.result.reason.code == ManualTurn.CODE)
 
     @cached_property
     def scores(self) -> Scores | None:
@@ -246,6 +253,8 @@ class EvolveReport(Report[EvolveDetails]):
 
     def _outlook(self, scores: Scores | None) -> Facts:
         """Return what to expect on new tasks, what it costs, and the in-batch gain, which is no forecast."""
+        if self._is_agents_turn:
+            return Facts([("Scores", "not shown while it is your turn")])
         past, found, name = self.past, scores or {}, self.past.harness
         baseline = None if name == START else past.calls_per_task(START)
         fitted = found.get("gain") if name != START else None
@@ -287,6 +296,7 @@ class EvolveReport(Report[EvolveDetails]):
                 for text in (comparison.remarks if comparison else ())
             )
             after = [batch.reviewed, batch.measured if batch.number in scored else None]
+            after = [] if self._is_agents_turn else after
             yield from (line for event in after if event and (line := self.describe(event)))
             if back := past.restarts.get(batch.number + 1):
                 yield Line.of("", f"{back.by} rolled back to {back.harness}.")

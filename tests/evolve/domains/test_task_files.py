@@ -4,7 +4,9 @@ import json
 import pytest
 
 from jumar.errors import UsageError
+from jumar.evolve.domains import Source, open_domain
 from jumar.evolve.scoring.measurement import paraphrases
+from jumar.sandbox import choose_sandbox
 from support.domains import bird, humaneval, load
 from support.records import write_records
 from support.repos import Repo
@@ -27,7 +29,9 @@ def test_fields_are_found_under_another_spelling(tmp_path, name):
 
 
 def test_repeated_ids_are_told_apart_and_paraphrases_found(tmp_path):
-    domain = load("sql", bird(tmp_path, ["SELECT 1", "select  1;", "SELECT 2"]))
+    path = bird(tmp_path, ["SELECT 1", "select  1;", "SELECT 2"])
+    path.write_text(path.read_text().replace("How many", "Count the", 1))
+    domain = load("sql", path)
     assert [task.id for task in domain.tasks] == ["7", "7#2", "7#3"]
     assert paraphrases(domain.tasks[1:], domain.gold(), domain.tasks[:1], domain.gold()) == [domain.tasks[1]]
 
@@ -60,8 +64,7 @@ def test_backups_and_other_worktrees_of_the_tasks_are_hidden(tmp_path):
     assert tasks.with_suffix(".py") not in hidden
 
 
-def test_labelled_files_near_the_tasks_are_hidden_outside_a_checkout(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_labelled_files_near_the_tasks_are_hidden_outside_a_checkout(tmp_path):
     tasks = bird(tmp_path / "data")
     labelled = {
         "data/export.csv": "id,verdict\n7,SELECT 1",
@@ -80,4 +83,5 @@ def test_labelled_files_near_the_tasks_are_hidden_outside_a_checkout(tmp_path, m
     for name, text in (labelled | others).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert {*load("sql", tasks).hidden} == {tasks, *(tmp_path / name for name in labelled)}
+    domain = open_domain("sql", Source(tasks, choose_sandbox(), project=tmp_path))
+    assert {*domain.hidden} == {tasks, *(tmp_path / name for name in labelled)}

@@ -137,7 +137,8 @@ class FileDomain(ABC):
     @cached_property
     def hidden(self) -> Sequence[Path]:
         texts = [task.statement for task in self.tasks]
-        return [*places_of_gold(self.source.path, self._kind.gold_fields, texts), *self._also_hidden()]
+        places = places_of_gold(self.source.path, self._kind.gold_fields, texts, self.source.project)
+        return [*places, *self._also_hidden()]
 
     def _also_hidden(self) -> Sequence[Path]:
         """Return other paths that no agent or harness may read."""

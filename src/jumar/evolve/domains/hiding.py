@@ -27,11 +27,14 @@ _WORDS = re.compile(
 )  # no format escapes these
 
 
-def places_of_gold(path: Path, markers: Sequence[str], texts: Sequence[str] = ()) -> list[Path]:
+def places_of_gold(
+    path: Path, markers: Sequence[str], texts: Sequence[str] = (), project: Path | None = None
+) -> list[Path]:
     """Return the task file, its git history, and files near it that may hold gold, in every worktree.
 
-    `markers` are the keys that hold gold, and `texts` are the tasks' own. The folder itself is not hidden,
-    since it may be the user's home.
+    `markers` are the keys that hold gold. Given the tasks' `texts`, the search takes in every table beside
+    the file, the folders below it, and a `project` around it. No folder is hidden whole, since it may be
+    the user's home.
     """
     files = {path.absolute(), path.resolve()}
     places, folders = set(files), {file.parent for file in files}
@@ -41,11 +44,15 @@ def places_of_gold(path: Path, markers: Sequence[str], texts: Sequence[str] = ()
         if history := git.optional_line("rev-parse", "--git-common-dir"):
             places.add(git.cwd / history)
             folders |= _in_every_worktree(git)
-    signs, here = _Signs(markers, texts), Path.cwd()
+    signs = _Signs(markers, texts)
     beside = {other for folder in folders for other in folder.glob("*") if os.path.isfile(other)}  # noqa: PTH113
     places |= {other for other in beside if any(_is_suspect(other, file) for file in files)}
-    roots = folders | {here} if any(here in file.parents for file in files) else folders
-    near = beside | {other for root in roots for other in _files_below(root)}
+    near = set(beside)
+    if texts:
+        # Labels may be under any heading, and be joined to the tasks by an id alone.
+        places |= {other for other in beside if _suffix(other) in {*_TABLES, ".pkl"}}
+        roots = folders | {above for file in files for above in file.parents if above == project}
+        near |= {other for root in roots for other in _files_below(root)}
     places |= {other for other in near - places if signs.are_in(other, beside=other in beside)}
     return sorted({place.resolve() for place in places})
 
@@ -61,8 +68,6 @@ def _is_suspect(other: Path, file: Path) -> bool:
     """Say whether a file beside the task file is hidden for its name alone."""
     if other.name.lstrip(".#").startswith(file.name) and (file.suffix or other.name == file.name):
         return True  # an editor's or a merge's copy, such as dev.json~ or .dev.json.swp
-    if _suffix(other) in {*_TABLES, ".pkl"}:
-        return True  # labels may be under any heading, and be joined to the tasks by an id alone
     is_alike = "gold" in other.name.lower() or other.name.partition(".")[0] == file.name.partition(".")[0]
     return is_alike and other.suffix.lower() in _DATA
 

@@ -48,8 +48,9 @@ def score(evaluator: Evaluator) -> tuple[str, ScoreDetails]:
     if predictions := evaluator.export(FOLDER, traces[START]):
         details = details.model_copy(update={"predictions": predictions})
     message = f"{amount(details.correct)} of {count(len(marks), 'task')} correct"
+    left_out = f" Left out, for want of usable gold: {details.ungraded:,}." if details.ungraded else ""
     if not others:
-        return f"{message}.", details
+        return f"{message}.{left_out}", details
     pairs = [
         (a.grade, b.grade)
         for a, b in zip(graded, others[0], strict=True)
@@ -67,7 +68,7 @@ def score(evaluator: Evaluator) -> tuple[str, ScoreDetails]:
         tasks=others[0],
     )
     found = difference(ours, theirs)
-    message = f"{message}, against {amount(rival.correct)}. {_VERDICTS[direction(found)]}"
+    message = f"{message}, against {amount(rival.correct)}. {_VERDICTS[direction(found)]}{left_out}"
     return message, details.model_copy(update={"against": rival, "difference": found})
 
 

@@ -7,6 +7,8 @@ from jumar.evolve.domains import Gold, Grade, Task
 from jumar.evolve.events import GoldPurpose, GoldRead, Marks
 from jumar.evolve.harness.evaluation import Evaluator
 from jumar.evolve.harness.traces import Trace
+from jumar.text import count
+from jumar.workspace.notices import Notice
 
 Traces = Mapping[str, Sequence[Trace]]  # by harness
 
@@ -48,4 +50,8 @@ class Grader:
         return {name: [graded[t.task, t.answer, t.is_json] for t in own] for name, own in traces.items()}
 
     def marks(self, tasks: Sequence[Task], traces: Traces, batch: int) -> dict[str, Marks]:
-        return {name: [g.correct for g in own] for name, own in self.grades(tasks, traces, batch).items()}
+        marks = {name: [g.correct for g in own] for name, own in self.grades(tasks, traces, batch).items()}
+        if self._purpose == "rollback" and (ungraded := max(own.count(None) for own in marks.values())):
+            message = f"Left out of the held-out score, for want of usable gold: {count(ungraded, 'task')}."
+            self.evaluator.journal.record_once(Notice(message=message))
+        return marks
