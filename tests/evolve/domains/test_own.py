@@ -188,3 +188,26 @@ def test_a_field_with_a_type_is_read_as_one(tmp_path):
         assert domain.gold().grade(domain.tasks[0], answer_text(None)).correct is True
     with pytest.raises(UsageError, match=r"t\.csv:2: kg is 1,500, which can be read in more than one way"):
         own(tmp_path, source, "t.csv", table.replace("1,5", "1,500"))
+
+
+@pytest.mark.parametrize(
+    ("reading", "right", "wrong"),
+    [
+        ("answer.strip()", "a", [None, 1, {"queue": "a"}]),
+        ("answer['queue']", {"queue": "a"}, ["a", {}, [], None]),
+        ("answer.get('queue').lower()", {"queue": "A"}, ["a", {}]),
+    ],
+)
+def test_an_answer_of_the_wrong_shape_is_wrong_and_stops_no_run(tmp_path, reading, right, wrong):
+    source = f"FIELDS = ['q']; GOLD = ['gold']\ncheck = lambda task, answer: {reading} == 'a'\n"
+    tasks = {"name": "tasks.jsonl", "tasks": '{"q": "Why?", "gold": "a"}'}
+    domain = own(tmp_path, f"{source}grade = lambda task, answer: {reading} == task.gold", **tasks)
+    [task] = domain.tasks
+    assert domain.gold().grade(task, answer_text(right)).correct
+    for answer in map(answer_text, wrong):
+        [proxy] = domain.observe(task, answer).proxies
+        assert (proxy.finding, "wrong shape" in proxy.detail) == ("failed", True)
+        assert domain.gold().grade(task, answer).correct is False
+    mistyped = own(tmp_path, f"{source}grade = lambda task, answer: task.glod", **tasks)
+    with pytest.raises(Abstention, match="glod"):
+        mistyped.gold().grade(task, answer_text(right))

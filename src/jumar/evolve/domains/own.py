@@ -13,14 +13,14 @@ from typing import Any
 from pydantic import ValidationError, validate_call
 
 from jumar.errors import UsageError, explain
-from jumar.evolve.answers import answer_text, answer_value
+from jumar.evolve.answers import answer_text
 from jumar.evolve.domains import BUILT_IN, Domain, Grade, Observation, Source, Task
 from jumar.evolve.domains.base import FileDomain, TaskGold, fingerprint
 from jumar.evolve.domains.declarations import Declarations
 from jumar.evolve.domains.guarded import GuardedDomain, guard
 from jumar.evolve.domains.layout import FIELD, is_blank, own_options
 from jumar.evolve.domains.loading import files_imported_from, import_file
-from jumar.evolve.domains.own_results import grade_of, proxies_of
+from jumar.evolve.domains.own_results import grade_of, proxies_of, result_of
 from jumar.guest import Tool, ToolError, Tools
 from jumar.records.reader import Record
 from jumar.records.tasks import TaskKind
@@ -113,7 +113,7 @@ class OwnDomain(FileDomain):
 
     def _observe(self, task: Task, answer: str) -> Observation:
         check = getattr(self._module, "check", None)
-        proxies = proxies_of(check(_as_object(task.fields), answer_value(answer))) if check else []
+        proxies = proxies_of(result_of(check, _as_object(task.fields), answer)) if check else []
         return Observation(proxies, fingerprint=fingerprint(answer.split()))
 
     def _gold(self, task: Task, record: Record) -> TaskGold | None:
@@ -123,7 +123,7 @@ class OwnDomain(FileDomain):
         fields = {**self._task(record).fields, **gold}
 
         def grade(answer: str) -> Grade:
-            return grade_of(self._module.grade(_as_object(fields), answer_value(answer)))
+            return grade_of(result_of(self._module.grade, _as_object(fields), answer))
 
         first = gold[self.gold_fields[0]]
         return TaskGold(grade, answer_text(first) if isinstance(first, dict | list) else str(first))

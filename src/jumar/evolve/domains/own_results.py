@@ -1,11 +1,30 @@
 """Reads what a user's `check` and `grade` return. A complaint never passes for approval."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import SupportsFloat
 
+from jumar.evolve.answers import answer_value
 from jumar.evolve.domains import Grade, Proxy, ProxyStatus
 
 UNNAMED = "check"
+
+
+def result_of(function: Callable[[object, object], object], task: object, answer: str) -> object:
+    """Call `check` or `grade`. An answer of a shape that it cannot read fails, and does not stop the run."""
+    value = answer_value(answer)
+    try:
+        return function(task, value)
+    except (AttributeError, LookupError, TypeError) as error:
+        if not _is_wrong_shape(value, error):
+            raise
+        return False, f"The answer has the wrong shape: {type(error).__name__}: {error}"
+
+
+def _is_wrong_shape(answer: object, error: Exception) -> bool:
+    if isinstance(error, AttributeError):  # a name that no JSON value has is the domain's own mistake
+        kinds = (str, dict, list, int, float, type(None))
+        return isinstance(error.obj, kinds) and any(hasattr(kind, error.name or "") for kind in kinds)
+    return not isinstance(answer, str) or "string indices" in str(error)
 
 
 def proxies_of(result: object) -> list[Proxy]:
