@@ -9,8 +9,8 @@ from jumar.text import count, one_line
 
 T = TypeVar("T", covariant=True)
 Tone = Literal["", "good", "bad", "warning", "odd", "quiet", "strong"]
-SeriesStyle = Literal["main", "second", "baseline"]
-NodeState = Literal["", "present", "ancestor", "refused"]
+SeriesStyle = Literal["main", "second", "third", "baseline"]
+NodeState = Literal["", "present", "ancestor", "refused", "left"]
 
 PAGE_SIZE = 50
 _PLACES_FOR_UNTESTED = 2
@@ -23,6 +23,7 @@ class Span:
     text: str
     tone: Tone = ""
     link: str = ""
+    private: bool = False  # an HTML report leaves it out
 
 
 Text = str | Span
@@ -166,6 +167,7 @@ class Series:
     values: Sequence[float | None]
     steps: bool = False  # each value holds until the next, and has no marker
     kept: Sequence[bool] = ()  # for each marker, whether it stands out as kept
+    intervals: Sequence[tuple[float, float] | None] = ()  # for each value
 
 
 @dataclass(frozen=True)
@@ -178,6 +180,7 @@ class Chart:
     series: Sequence[Series]
     top: float
     top_label: str
+    caption: str = ""
 
 
 @dataclass(frozen=True)
@@ -199,4 +202,65 @@ class Graph:
     groups: Mapping[str, int] = field(default_factory=dict)  # label: the column at which it begins
 
 
+@dataclass(frozen=True)
+class Headline:
+    """One figure that a reader should take away."""
+
+    label: str
+    value: Text
+    notes: Sequence[Text] = ()
+
+
+@dataclass(frozen=True)
+class Headlines:
+    title: str
+    items: Sequence[Headline]
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A value with its interval, if it has one."""
+
+    label: Text
+    value: float
+    interval: tuple[float, float] | None
+    cells: Sequence[Text]  # the value in words, and what else the row says
+    tone: Tone = ""
+    note: str = ""  # on the label
+
+
+@dataclass(frozen=True)
+class Bars:
+    """A table whose rows are also plotted, on an axis that takes in `span`."""
+
+    title: str
+    headings: Sequence[str]  # of the label and the cells
+    rows: Sequence[Bar]
+    span: tuple[float, float] = (0, 1)
+    tick: str = "{:.0%}"  # formats a value on the axis
+    mark: float = 0  # where a line is drawn to compare the rows with
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Meter:
+    """How far an unfinished run is. `steps` are those of its present stage, and `step` is the one it is at."""
+
+    title: str
+    share: float
+    notes: Sequence[str] = ()
+    steps: Sequence[str] = ()
+    step: int = 0
+
+
+@dataclass(frozen=True)
+class Group:
+    """Blocks that belong together. A folded group shows only its title until it is opened."""
+
+    title: str
+    blocks: Sequence["Block | Drawing"]
+    folded: bool = False
+
+
 Block = Line | Facts | Table | Diff | Output | Observations
+Drawing = Chart | Graph | Headlines | Bars | Meter | Group  # only a page can draw these

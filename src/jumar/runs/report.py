@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from jumar.runs.blocks import Block, Chart, Diff, Facts, Graph, Line, Paging, Span
+from jumar.runs.blocks import Block, Diff, Drawing, Facts, Line, Paging, Span
 from jumar.runs.context import Context
 from jumar.store import Decided, Decision, Event, Raised, Run, RunStarted
 from jumar.text import redact, reveal
@@ -78,9 +78,14 @@ class Report(Generic[D]):
         """Yield why the run was not admitted, for a reader who cannot look at the ledger, as in CI."""
         yield from ()
 
-    def history(self, paging: Paging) -> Iterator["Block | Chart | Graph | Evidence"]:
+    def history(self, paging: Paging) -> Iterator["Block | Drawing | Evidence"]:
         """Yield how the run has gone so far, for its page."""
         yield from ()
+
+    def page(self, paging: Paging) -> Iterator["Block | Drawing | Evidence"]:
+        """Yield all that the run's page shows below its verdict."""
+        yield from self.summary() if self.result else ()
+        yield from self.history(paging)
 
     def pages(self) -> Iterator[str]:
         """Yield the console's paths of the further pages that the HTML report includes."""

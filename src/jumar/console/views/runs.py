@@ -32,7 +32,7 @@ def show(request: PageRequest, run: str) -> View:
     values = {
         "run": report.run,
         "report": report,
-        "shown": [*(report.summary() if report.result else ()), *report.history(request.paging)],
+        "shown": list(report.page(request.paging)),
         "decisions": request.project.store.inbox.of_run(report.run.id),
         "cannot_resume": request.resumer.problems.get(report.run.id),
     }
