@@ -32,6 +32,14 @@ class UsageError(JumarError):
     """Bad usage or input. Nothing was changed."""
 
 
+class BadAnswer(UsageError):
+    """One part of a person's answer is missing or wrong. `problem` says so without naming the part's flag."""
+
+    def __init__(self, part: str, problem: str) -> None:
+        super().__init__("bad-choice", f"{problem} Give it with --{part}.")
+        self.part, self.problem = part, problem
+
+
 class Halt(JumarError):
     """Ends a run with a verdict, from wherever the cause was found."""
 

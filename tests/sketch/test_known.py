@@ -13,8 +13,9 @@ from jumar.project import Project
 from jumar.sketch import Answer, Case, advance, propose, why, withdraw
 from jumar.sketch.cases.case import FieldComparison
 from jumar.sketch.decisions.rulings import retire
-from jumar.sketch.events import CycleClosed, Settled
+from jumar.sketch.events import ApprovedInAdvance, CycleClosed, Settled
 from jumar.sketch.spec.archive import Approval, Archive
+from jumar.sketch.spec.clauses import adds_only
 from jumar.sketch.spec.known import EnforcedCases, Known, parse_known, passing_files
 from support.repos import Repo
 from support.sketches import (
@@ -216,3 +217,39 @@ def test_what_is_enforced_follows_the_last_ruling_whatever_the_order_of_the_file
     found = EnforcedCases(Known(dict(chance.sample([*files.items()], len(files))), archive))
     assert found.keys() == {claim for claim, held in holds.items() if held}
     assert len({case.id for case in found.values()}) == len(found)
+
+
+@pytest.mark.parametrize(
+    ("new", "only"),
+    [
+        (text("member"), True),
+        (text() + "\n1. Members pay\n   nothing.\n", True),
+        (text("member", "cap"), False),
+        (text("member").replace("2%", "3%"), False),
+        (text() + "## Open\n- Members pay nothing.\n", False),
+        (text() + "- Members pay nothing. <!-- and 5 on Mondays -->\n", False),
+        (text() + "- Members pay nothing at all.\n", False),
+    ],
+)
+def test_only_the_rules_own_words_are_approved_in_advance(new, only):
+    assert adds_only(text(), new, "Members pay  nothing.") is only
+
+
+def test_an_output_that_nobody_approved_is_reviewed_and_the_run_that_raised_a_case_ends(fees):
+    project, store = fees.project, fees.project.store
+    raised = propose(fees.context, "fees", Case(**MEMBER), "test").decision
+    project.decide(raised.id, "counterexample", text="Members pay nothing.")
+    store.ledger.append(raised.run, ApprovedInAdvance(decision=raised.id))
+    unasked = knowing("member") | {"fees.py": code("member").replace("'fee': 0", "'fee': 0, 'gift': 9")}
+    result = fees.advance(None, unasked, person=lambda decision: None)
+    assert [(each.raised.kind, each.choice) for each in store.inbox.of_run(result.run)] == [
+        ("sketch-change", "approve"),
+        ("review", None),
+    ]
+    assert "copy them exactly" in fees.prompt(result, 1)
+    assert project.find_run(raised.run).state == "escalated"
+    assert project.accept().result.run == result.run
+    report = project.report(raised.run)
+    assert (report.result.reason.code, report.run.finished) == ("settled", True)
+    assert f"/runs/{result.run}" in [each.link for each in report.links()]
+    project.verify_ledger()

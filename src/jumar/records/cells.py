@@ -60,7 +60,7 @@ def kind_of(value: Any) -> Kind:
     return Kind.LIST if isinstance(value, list) else Kind.OBJECT
 
 
-def read_cell(cell: str, name: str, type: FieldType, delimiter: str) -> Any:
+def read_cell(cell: str, name: str, type: FieldType, delimiter: str, advice: str = AS_TEXT) -> Any:
     """Return the JSON value that a table's cell holds. Raise ValueError if that is not clear."""
     typed = cell.typed if isinstance(cell, Cell) else cell
     is_text, nullable = type.values == {Kind.TEXT}, Kind.NULL in type.kinds
@@ -82,10 +82,10 @@ def read_cell(cell: str, name: str, type: FieldType, delimiter: str) -> Any:
         return float(cell.replace(",", "."))
     if ambiguous or (_FORMATTED.fullmatch(cell) and not cell.isdigit() and not NUMBER.fullmatch(cell)):
         problem = f"{name} is {cell}, which can be read in more than one way"
-        raise ValueError(f"{problem}. Write a plain number, such as 1234.5. {AS_TEXT}")
+        raise ValueError(f"{problem}. Write a plain number, such as 1234.5. {advice}")
     if isinstance(cell, Cell) and _NUMBER_OR_CODE.fullmatch(cell) and Kind.NUMBER not in type.kinds:
         return typed
-    value = read_word(str(cell), name, type, AS_TEXT)
+    value = read_word(str(cell), name, type, advice)
     return typed if isinstance(value, str) else value
 
 

@@ -12,6 +12,7 @@ from jumar.agents.protocol import Unparsed
 from jumar.errors import Abstention, Rejection
 from jumar.records.outputs import is_whole
 from jumar.sketch.cases.case import Case, FieldComparison, digest
+from jumar.sketch.decisions.approvals import ACCEPTING
 from jumar.sketch.decisions.guarding import MAX_NAMED, KnownGuard
 from jumar.sketch.events import AcceptedWithReview, Attempt
 from jumar.sketch.gate.runner import CaseOutcome, failed_ids
@@ -19,13 +20,14 @@ from jumar.sketch.method import SketchRun
 from jumar.sketch.roles.contract import Authority
 from jumar.sketch.roles.developer import DeveloperBrief, DeveloperResult, call_developer
 from jumar.sketch.spec.archive import Approval
-from jumar.sketch.spec.clauses import added_clauses
+from jumar.sketch.spec.clauses import added_clauses, adds_only
 from jumar.sketch.spec.definition import Sketch
 from jumar.store import Decided
 from jumar.text import count, last_line, some
 from jumar.verdict import Reason
 
 CRASHES_IN_A_ROW = 3
+IN_ADVANCE = "Approved in advance, with the rule."
 
 
 @dataclass
@@ -36,6 +38,7 @@ class Cycle:
     brief: DeveloperBrief = field(default_factory=DeveloperBrief)
     supersedes: Sequence[str] = ()  # ids, for the person who approves
     guards: Mapping[str, Case] = field(default_factory=dict)  # the other enforced cases, by key
+    in_advance: Decided | None = None  # the counterexample's decision, if it has `ApprovedInAdvance`
 
     def __post_init__(self) -> None:
         self.draft = self.base  # the last candidate that was not undone
@@ -160,7 +163,9 @@ class Cycle:
         }
         cause = f" for {self.cases[0].id}" if self.cases else ""
         cause += f", which supersedes {some(self.supersedes)}" if self.supersedes else ""
-        answer = self._ask("sketch-change", revision, f"The Developer changes {path}{cause}.", details)
+        summary = f"The Developer changes {path}{cause}."
+        as_written = self.in_advance if adds_only(base.text, candidate.text, self.brief.rule) else None
+        answer = self._ask("sketch-change", revision, summary, details, as_written)
         if answer.choice == "reject":
             rejected = f"Every file was restored: {answer.by} rejected the sketch's change"
             return Reason("sketch-rejected", f"{rejected}: {answer.text}" if answer.text else f"{rejected}.")
@@ -169,6 +174,9 @@ class Cycle:
         if self.run.journal.last(AcceptedWithReview, subject=answer.id):
             shown = self.run.context.store.inbox.find(answer.id).raised.details
             self._reviewed_with_wording = answer, shown.get("outputs", [])
+        elif as_written:
+            before = self._gate(base)[1][: len(self.cases)]
+            self._reviewed_with_wording = answer, _outputs(map(self._repaired, before))
         return None
 
     def _repaired(self, outcome: CaseOutcome) -> CaseOutcome:
@@ -197,17 +205,25 @@ class Cycle:
         message = f"Review found an output that does not follow from the sketch. {why}"
         return Reason("review-failed", message.strip())
 
-    def _ask(self, kind: str, revision: int, summary: str, details: dict[str, Any]) -> Decided:
-        """Return a person's answer. It is tied to what was shown, which a flaky projection can change."""
+    def _ask(
+        self, kind: str, revision: int, summary: str, details: dict[str, Any], approved: Decided | None = None
+    ) -> Decided:
+        """Return a person's answer. It is tied to what was shown, which a flaky projection can change.
+
+        `approved` is an earlier decision that has approved this one in advance.
+        """
         about = f"call {revision} {digest(*(details.get(key) for key in ('diff', 'question', 'text')))}"
         decision = self.run.approvals.ask(self.base, kind, about, summary, details)
-        if kind == "review" and self._reviewed_with_wording and not (decision.closed or details["doubts"]):
+        if kind == "review" and self._reviewed_with_wording and not details["doubts"]:
             accepted, outputs = self._reviewed_with_wording
-            if not FieldComparison().differences(
-                {"all": outputs}, {"all": decision.raised.details["outputs"]}
-            ):
-                decision = self.run.context.store.inbox.decide(decision.id, "pass", by=accepted.by)
-                self.run.journal.watch(self.run.approvals.wait(decision))
+            shown = decision.raised.details["outputs"]
+            approved = None if FieldComparison().differences({"all": outputs}, {"all": shown}) else accepted
+        if approved and not decision.closed:
+            why = IN_ADVANCE if approved is self.in_advance or approved.text == IN_ADVANCE else ""
+            decision = self.run.context.store.inbox.decide(
+                decision.id, ACCEPTING[kind], by=approved.by, text=why
+            )
+            self.run.journal.watch(self.run.approvals.wait(decision))
         return self.run.approvals.wait(decision)
 
 

@@ -134,6 +134,18 @@ class AcceptedWithReview(Event):
         return self.decision
 
 
+class ApprovedInAdvance(Event):
+    """With a counterexample, a person approves any change that adds only its rule and its output."""
+
+    type = "sketch.approved-in-advance"
+
+    decision: str
+
+    @property
+    def subject(self) -> str:
+        return self.decision
+
+
 class Covered(Event):
     """Cases that passed when they were revealed. The Developer never sees them."""
 

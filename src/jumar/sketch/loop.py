@@ -7,10 +7,10 @@ from jumar.errors import Abstention, Rejection
 from jumar.sketch import Case, Sketch
 from jumar.sketch.cycle import Cycle
 from jumar.sketch.decisions.approvals import LAPSED, as_ruled, case_of, failure_of
-from jumar.sketch.decisions.proposals import with_passing
+from jumar.sketch.decisions.proposals import end_run_of, with_passing
 from jumar.sketch.decisions.rulings import with_unfiled_rulings
 from jumar.sketch.decisions.triage import Triage
-from jumar.sketch.events import CaseProposed, CycleOpened, Settled, open_cycle, written_by
+from jumar.sketch.events import ApprovedInAdvance, CaseProposed, CycleOpened, Settled, open_cycle, written_by
 from jumar.sketch.gate.runner import CaseOutcome, with_replies
 from jumar.sketch.method import SketchRun
 from jumar.sketch.queue import GIVEN, CaseQueue
@@ -137,7 +137,10 @@ class SketchLoop:
             in_files=True,
             **self._history.about,
         )
-        self._journal.record(settled)
+        with self._context.store.ledger.transaction():
+            self._journal.record(settled)
+            if opened.proposal:
+                end_run_of(opened.proposal, self.run)
         return {"dismiss": "dismissed", "covered": "covered"}.get(triage.choice, "accepted")
 
     def _triage(self, base: Sketch, case: Case, proposal: CaseProposed | None) -> Triage:
@@ -199,6 +202,9 @@ class SketchLoop:
 
     def _repair(self, base: Sketch, triage: Triage, opened: CycleOpened) -> None:
         cycle = self._cycle(triage.base, triage.cases(), triage.brief(), triage.supersedes)
+        store = self._context.store
+        if not triage.supersedes and store.ledger.entries(ApprovedInAdvance, subject=triage.decision):
+            cycle.in_advance, cycle.brief.in_own_words = store.inbox.find(triage.decision).answer, True
         try:
             outcomes = cycle.until_accepted(opened.first_revision)
         except Rejection as spent:

@@ -13,7 +13,7 @@ from jumar.runs.blocks import Block, Diff, Facts, Line, Output, Paging, Span, Ta
 from jumar.runs.context import Context
 from jumar.runs.report import Details, Report
 from jumar.sketch.cases.case import Case, shown
-from jumar.sketch.events import Attempt, Covered, CycleClosed, CycleOpened, Generation
+from jumar.sketch.events import ADVANCE, Attempt, Covered, CycleClosed, CycleOpened, Generation
 from jumar.sketch.provenance.origins import generation_line
 from jumar.store import Decision, Event, Run
 from jumar.text import clip, count, last_line, some
@@ -238,6 +238,11 @@ class SketchReport(Report[SketchDetails]):
     def links(self) -> Iterator[Span]:
         if self._name:
             yield Span("Sketch", link=f"/sketches/{self._name}")
+        if self.run.started.method != ADVANCE and (raised := self.context.store.inbox.of_run(self.run.id)):
+            own, cycles = {each.id for each in raised}, self.context.store.ledger.entries(CycleOpened)
+            taken_up = (c.run for c in cycles if c.event.proposal and c.event.proposal.decision in own)
+            for run in dict.fromkeys(taken_up):
+                yield Span(f"Went on in run {run}", link=f"/runs/{run}")
 
     @property
     def resume_command(self) -> str:

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from jumar.errors import UsageError
+from jumar.errors import BadAnswer, UsageError
 from jumar.store.chain import Row
 from jumar.store.ledger import Entry, Event, Ledger
 from jumar.store.runs import Journal
@@ -176,7 +176,7 @@ class Inbox:
                     problem += " It comes from `jumar verify`, which has no agent to revise the change."
                 raise UsageError("bad-choice", problem)
             if choice == "answer" and not text.strip():
-                raise UsageError("bad-choice", "Give the answer with --text.")
+                raise BadAnswer("text", "The question needs an answer.")
             answer = Decided(
                 id=decision.id, choice=choice, by=by, text=text, expected=expected, tempting=tempting
             )

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, cast
 
-from jumar.errors import UsageError
+from jumar.errors import BadAnswer
 from jumar.repair.attempts.attempt import AttemptMethod, as_attempt
 from jumar.repair.attempts.plan import AttemptsPlan
 from jumar.repair.attempts.report import AttemptsReport
@@ -38,7 +38,7 @@ class AttemptsMethod(RunMethod):
 
     def check_answer(self, decision: Decision, choice: str, text: str, expected: Any) -> None:
         if choice == "revise" and not text.strip():
-            raise UsageError("bad-choice", "Say with --text what the right answer is.")
+            raise BadAnswer("text", "The agent needs to know the right answer.")
 
 
 def start(context: Context, plan: RepairPlan, agents: Sequence[str | None], watch: Watcher) -> Result:

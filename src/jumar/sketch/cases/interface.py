@@ -27,13 +27,13 @@ class Interface:
     @cached_property
     def inputs(self) -> dict[str, FieldType]:
         cases = self.sketch.enforced.values() if self.sketch else ()
-        return _merged(self._signature.inputs, _types_in(case.input for case in cases))
+        return _merged(self.signature.inputs, _types_in(case.input for case in cases))
 
     @cached_property
     def outputs(self) -> dict[str, FieldType]:
         """The known cases come first here, so that the code has no say in what is expected of it."""
         cases = self.sketch.enforced.values() if self.sketch else ()
-        return _merged(_types_in(case.checked for case in cases), self._signature.outputs)
+        return _merged(_types_in(case.checked for case in cases), self.signature.outputs)
 
     @cached_property
     def words(self) -> set[str]:
@@ -78,7 +78,8 @@ class Interface:
         )
 
     @cached_property
-    def _signature(self) -> "Signature":
+    def signature(self) -> "Signature":
+        """What the entry declares, under the names as it spells them."""
         from jumar.sketch.cases.signature import Signature, signature_of  # the parsers are slow to import
 
         return signature_of(self.sketch) if self.sketch else Signature({}, {})

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from jumar.errors import Escalation, UsageError, explain
+from jumar.errors import BadAnswer, Escalation, UsageError, explain
 from jumar.sketch import Sketch, SketchContext
 from jumar.sketch.cases.case import Case, FieldComparison
 from jumar.sketch.events import AcceptedWithReview, Withdrawn
@@ -145,7 +145,7 @@ def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> N
         return
     case = case_of(decision)
     if expected is None and case.expected is None:
-        raise UsageError("bad-choice", f"Nobody has said what {case.id} should give. Say so with --expected.")
+        raise BadAnswer("expected", f"Nobody has said what {case.id} should give.")
     try:
         corrected = case.corrected(expected)
     except ValidationError as error:
@@ -153,7 +153,7 @@ def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> N
     if choice == "counterexample" and details["spec_first"]:
         raise UsageError("bad-choice", "This sketch is spec-first, so no counterexample can change it.")
     if choice == "counterexample" and not (text.strip() or case.rule):
-        raise UsageError("bad-choice", "A counterexample needs its general rule. Give it with --text.")
+        raise BadAnswer("text", "A counterexample needs its general rule.")
     archived = [name for name in details["contradicts"] if name not in details.get("contradicts_known", [])]
     contradicted = archived if expected is None else []
     if details["archived"] and corrected.claim != case.claim:
@@ -172,8 +172,8 @@ def check_tempting(decision: Decision, choice: str, expected: Any, tempting: Any
     except ValidationError as error:
         raise UsageError("bad-choice", f"--{explain(error)}.") from None
     if not case.tempting or not FieldComparison().differences(case.checked, case.tempting):
-        raise UsageError(
-            "bad-choice", "--tempting takes a wrong output, which differs from the expected one."
+        raise BadAnswer(
+            "tempting", "A tempting output is a wrong one, so it must differ from the expected one."
         )
 
 

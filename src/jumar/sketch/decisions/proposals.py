@@ -7,14 +7,15 @@ from typing import Any
 from jumar.errors import Escalation, Halt
 from jumar.runs.lifecycle import Ending
 from jumar.sketch import Case, Sketch, SketchContext
-from jumar.sketch.decisions.approvals import failure_of
-from jumar.sketch.events import CaseProposed, Roles
+from jumar.sketch.decisions.approvals import case_of, failure_of
+from jumar.sketch.events import ADVANCE, CaseProposed, Roles
 from jumar.sketch.gate.runner import CaseOutcome, with_replies
 from jumar.sketch.method import SketchCommand, SketchRun
 from jumar.sketch.report import SketchDetails
 from jumar.sketch.spec.known import passing_files
 from jumar.store import Decision
-from jumar.text import count
+from jumar.text import count, some
+from jumar.verdict import Reason, Verdict
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,21 @@ def raise_case(
     about = {"source": source, "alternatives": list(others), **run.history.about}
     run.journal.record(CaseProposed(case=outcome.case, decision=decision.id, **about))
     return decision
+
+
+def end_run_of(proposal: CaseProposed, advance: SketchRun) -> None:
+    """End the run that raised a case for `advance`, once `advance` has settled all that it raised."""
+    store = advance.context.store
+    run = store.runs.find(store.inbox.find(proposal.decision).run)
+    if run.started.method == ADVANCE or not run.result or run.finished:
+        return
+    raised = store.inbox.of_run(run.id)
+    if {each.id for each in raised}.isdisjoint(each.decision for each in advance.history.proposals()):
+        cases = some([case_of(each).id for each in raised if each.raised.kind == "failure"])
+        reason = Reason("settled", f"Run {advance.journal.run} went on, and settled {cases}.")
+        store.ledger.append(
+            run.id, run.result.model_copy(update={"verdict": Verdict.ADMITTED, "reason": reason})
+        )
 
 
 def keep_passing(context: SketchContext, name: str, outcome: CaseOutcome) -> list[str]:

@@ -30,6 +30,7 @@ class DeveloperBrief:
     rule: str = ""
     leaves_open: str = ""
     supersedes: bool = False
+    in_own_words: bool = False  # the person has approved the rule's words as they stand
     rule_is_in: bool = False
     code_first: bool = False  # it gave no usable answer when it was asked for the code and the rule at once
     code_is_done: bool = False  # it passes the gate, and only the rule is missing from the sketch

@@ -72,6 +72,19 @@ def added_clauses(old: str, new: str) -> list[str]:
     return [clause.text for clause in clauses_of(new) if clause.text not in before]
 
 
+def adds_only(old: str, new: str, rule: str) -> bool:
+    """Say whether `new` is `old` with `rule` as one more rule. Only blank lines may differ besides."""
+    lines, wording = new.split("\n"), " ".join(rule.split())
+    for clause in clauses_of(new):
+        own, others = (
+            lines[clause.line - 1 : clause.last_line],
+            lines[: clause.line - 1] + lines[clause.last_line :],
+        )
+        if clause.text == wording and not (clause.is_open or any("<!--" in line for line in own)):
+            return [*filter(str.strip, others)] == [*filter(str.strip, old.split("\n"))]
+    return False
+
+
 def conflicts(markdown: str) -> list[range]:
     """Return the lines of each merge conflict, from marker to marker. A stray marker counts as one."""
     found: list[range] = []
