@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from jumar import Project
 from jumar.evolve.history import Evolution
 from support import quick, sketches
+from support.contrast import assert_readable
 from support.repos import jumar
 
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(1)</script>"
@@ -33,13 +34,11 @@ def test_a_counterexample_goes_from_failure_to_a_green_gate(tmp_path, console, p
         ("The Developer changes", "+- Members pay nothing."),
         ("The gate passes", "member-1"),
     ):
-        page.get_by_role("button", name="Go on").click()
         page.get_by_role("link", name=summary).click()
         expect(page.locator("main")).to_contain_text(shown)
         page.wait_for_load_state()
         page.keyboard.press("1")
         page.keyboard.press("Enter")
-    page.get_by_role("button", name="Go on").click()
     expect(page.locator(".verdict")).to_contain_text("admitted")
 
     page.get_by_role("link", name="Sketch", exact=True).click()
@@ -71,7 +70,7 @@ def test_a_run_appears_live_and_is_applied_and_its_text_stays_text(repo, console
     expect(page.get_by_role("status")).to_contain_text("Wrote 2 files")
     assert repo.read("src/a") == "right\n"
 
-    page.wait_for_load_state()  # for the style sheet
+    assert_readable(page)
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.goto(f"file://{repo.jumar('report').out.strip()}")

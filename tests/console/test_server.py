@@ -14,7 +14,6 @@ from jumar import Project, sketch
 from jumar.console.guard import Guard
 from jumar.console.rendering import diff_lines
 from jumar.console.report import report
-from jumar.console.request import Resumer
 from jumar.console.server import Console
 from jumar.store.runs import Result, RunStarted
 from jumar.verdict import Reason
@@ -107,7 +106,7 @@ def test_the_expected_output_is_recorded_as_the_person_left_it(tmp_path, expecte
     case = sketch.Case(**PLAIN | {"expected": expected})
     decision = sketch.propose(fees.context, "fees", case, "a test").decision.id
     guard = Guard(1234)
-    client = TestClient(Console(fees.project, guard, Resumer()).application())
+    client = TestClient(Console(fees.project, guard).application())
     url = at(guard.url, f"/inbox/{decision}")
     box = html.unescape(re.search(r'name="expected".*?>(.*?)</textarea>', client.get(url).text, re.S)[1])
     client.post(url, data={"choice": "defect", "expected": typed or box})

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -20,6 +21,22 @@ Linker = Callable[..., str]
 def render(view: View, link: Linker | None, **frame: Any) -> str:
     """Render a page. `link` makes the URL of a path. Without one, the page has no links and no forms."""
     return _environment().get_template(view.template).render(view.values, link=link, **frame)
+
+
+def style_sheets() -> str:
+    """Return every style sheet as one, for a page that must need nothing else. The shared one is first."""
+    files = Path(__file__).with_name("static").glob("*.css")
+    ordered = sorted(files, key=lambda file: (file.stem != "console", file.stem))
+    return "".join(file.read_text(encoding="utf-8") for file in ordered)
+
+
+def shortened(text: str, limit: int) -> str:
+    """Return the text on one line of at most `limit` characters. It ends at a word, if one ends near."""
+    line = " ".join(text.split())
+    if len(line) <= limit:
+        return line
+    end = line.rfind(" ", limit * 4 // 5, limit)
+    return f"{line[: end if end > 0 else limit - 1]}…"
 
 
 def diff_lines(patch: str) -> list[tuple[str, str]]:
@@ -71,6 +88,7 @@ def _environment() -> Environment:
         "GraphLayout": GraphLayout,
     }
     environment.filters |= {"clip": clip, "some": some, "diff_lines": diff_lines}
+    environment.filters["truncate"] = shortened  # Jinja's own drops a long word, or text without spaces
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters |= {"json": _json, "shown": _shown}
     environment.filters["when"] = lambda moment: f"{moment.astimezone():%b %d, %H:%M}"

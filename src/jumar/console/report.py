@@ -3,11 +3,10 @@
 import base64
 import hashlib
 from collections.abc import Iterator
-from pathlib import Path
 
 from markupsafe import Markup
 
-from jumar.console.rendering import render
+from jumar.console.rendering import render, style_sheets
 from jumar.console.request import PageRequest, View
 from jumar.console.routes import view_at
 from jumar.errors import JumarError
@@ -21,7 +20,7 @@ def report(project: Project, run: str | None = None) -> str:
     sections = [
         Markup(redact(render(view, None))) for view in _views(PageRequest(project, whole=True), found)
     ]
-    style = (Path(__file__).with_name("static") / "console.css").read_text(encoding="utf-8")
+    style = style_sheets()
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     values = {
         "title": redact(found.started.goal),

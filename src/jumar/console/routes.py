@@ -6,7 +6,7 @@ from starlette.convertors import IntegerConvertor, register_url_convertor
 from starlette.routing import compile_path
 
 from jumar.console.request import PageRequest, Redirect, View
-from jumar.console.views import evolution, inbox, runs, sketches
+from jumar.console.views import actions, evolution, inbox, listing, runs, sketches
 
 Handler = Callable[..., View | Redirect]
 
@@ -19,10 +19,11 @@ register_url_convertor("short", _ShortNumber())
 
 # Path: what shows it, and what a form on it does.
 PAGES: dict[str, tuple[Handler, Handler | None]] = {
-    "/": (runs.listing, None),
+    "/": (listing.show, None),
+    "/start": (actions.new, actions.start),
     "/inbox": (inbox.listing, None),
     "/inbox/{decision}": (inbox.show, inbox.decide),
-    "/runs/{run}": (runs.show, runs.act),
+    "/runs/{run}": (runs.show, actions.act),
     "/runs/{run}/events": (runs.events, None),
     "/runs/{run}/receipt": (runs.receipt, None),
     "/runs/{run}/revisions/{number:short}": (runs.revision, None),

@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -16,9 +16,12 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from jumar.console.background import Background
 from jumar.console.guard import Guard
+from jumar.console.pulse import Pulse
 from jumar.console.rendering import render
-from jumar.console.request import PageRequest, Redirect, Resumer, View
+from jumar.console.repeats import Repeats, stamped
+from jumar.console.request import PageRequest, Redirect, View
 from jumar.console.routes import PAGES, Handler
 from jumar.errors import JumarError, UsageError
 from jumar.project import Project
@@ -26,11 +29,10 @@ from jumar.project import Project
 MAX_FORM_BYTES = 4 << 20
 
 
-@dataclass(frozen=True)
 class Console:
-    project: Project
-    guard: Guard
-    resumer: Resumer
+    def __init__(self, project: Project, guard: Guard) -> None:
+        self.project, self.guard = project, guard
+        self.background, self.repeats, self.pulse = Background(), Repeats(), Pulse(project.store)
 
     def application(self) -> Starlette:
         pages = [self._route(path, *handlers) for path, handlers in PAGES.items()]
@@ -50,11 +52,16 @@ class Console:
                 if len(body := body + chunk) > MAX_FORM_BYTES:
                     return PlainTextResponse("The form is over the limit of 4 MiB.", 413)
             form = {k: v.replace("\r\n", "\n") for k, v in parse_qsl(body.decode(errors="replace"))}
-            request = PageRequest(self.project, http.query_params, form, self.resumer)
-            handlers = [act, show] if act and http.method == "POST" else [show]
+            request = PageRequest(self.project, http.query_params, form, self.background)
+            handlers = (
+                [partial(self._once, act, http.url.path), show] if act and http.method == "POST" else [show]
+            )
             return await run_in_threadpool(self._answer, http, request, handlers)
 
         return Route(path, endpoint, methods=["GET", "POST"] if act else ["GET"])
+
+    def _once(self, act: Handler, path: str, request: PageRequest, /, **names: object) -> View | Redirect:
+        return self.repeats.once(path, request.form, partial(act, request, **names))
 
     def _answer(self, http: Request, request: PageRequest, handlers: list[Handler]) -> Response:
         """Try the handlers in turn, so that a form that fails shows its page again, with what was typed."""
@@ -70,19 +77,22 @@ class Console:
             return RedirectResponse(self.link(outcome.path, notice=outcome.notice), 303)
         frame = {
             "project": self.project.root.name,
+            "token": self.guard.token,
             "path": http.url.path,
-            "pulse": pulse if http.method == "GET" else "",
+            "pulse": pulse,
+            "done": "notice" in request.query and http.method == "GET",
+            "answer": http.method == "POST" and not problem,
             "waiting": len(self.project.store.inbox.pending()),
             "notice": "" if problem else request.query.get("notice", ""),
             "problem": problem,
             "form": request.form,
         }
         status = 200 if not problem else 409 if http.method == "POST" else 404
-        return HTMLResponse(render(outcome, self.link, **frame), status)
+        return HTMLResponse(stamped(render(outcome, self.link, **frame)), status)
 
     def _pulse(self) -> str:
         """Return a value that changes whenever a page may have changed."""
-        return f"{self.project.store.ledger.last().seq}.{self.resumer.endings}"
+        return f"{self.pulse()}.{self.background.changes}"
 
 
 def serve(project: Project, port: int, ready: Callable[[Guard], None]) -> None:
@@ -96,7 +106,7 @@ def serve(project: Project, port: int, ready: Callable[[Guard], None]) -> None:
         ) from error
     with listener:
         guard = Guard(listener.getsockname()[1])
-        application = Console(project, guard, Resumer()).application()
+        application = Console(project, guard).application()
         # No access log: each URL holds the token.
         config = uvicorn.Config(application, log_level="warning", access_log=False, lifespan="off", ws="none")
         ready(guard)

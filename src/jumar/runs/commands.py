@@ -38,7 +38,7 @@ def find(context: Context, prefix: str | None, prefer: Callable[[Method[Any]], b
     raise UsageError(
         "no-run",
         f"This worktree has no run of its own. The latest, {other.id}, is that of "
-        f"{one_line(str(_checkout_of(context, other)))}. To use it here, give its id.",
+        f"{one_line(str(checkout_of(context, other)))}. To use it here, give its id.",
     )
 
 
@@ -102,7 +102,26 @@ def changed_folder(context: Context, run: Run) -> Path | None:
 
 def is_here(context: Context, run: Run) -> bool:
     """Return whether the run is this worktree's. The main worktree keeps its runs when it is moved."""
-    return context.checkout is None or context.checkout.was_at(_checkout_of(context, run))
+    return context.checkout is None or context.checkout.was_at(checkout_of(context, run))
+
+
+def checkout_of(context: Context, run: Run) -> Path:
+    """Return the worktree in which the run began."""
+    return Path(run.started.revealed_plan().get("checkout") or context.root)
+
+
+def open_decisions(context: Context, run: Run) -> list[Decision]:
+    """Return what a run waits for. The one that it stopped for is first, and may be another run's."""
+    inbox, asked = context.store.inbox, run.result and run.result.details.get("decision")
+    found = [*([inbox.find(asked)] if asked and not run.finished else []), *inbox.pending(run.id)]
+    return list({decision.id: decision for decision in found if not decision.closed}.values())
+
+
+def can_go_on(context: Context, run: Run) -> bool:
+    """Return whether resuming the run, once it has stopped, would do more than ask the same again."""
+    if run.finished or open_decisions(context, run):
+        return False
+    return run.state != Verdict.ESCALATED or method_of(run).waits(context, run)
 
 
 def resume(context: Context, run: Run, watch: Watcher, flags: Flags) -> Result:
@@ -159,10 +178,6 @@ def collect_garbage(context: Context, keep_days: float) -> int:
     released = [run.id for run in old if method_of(run).is_disposable(run, runs.journal(run.id))]
     released += [part.id for run in released for part in runs.parts(run)]
     return collect(context.trees, released, keep_days)
-
-
-def _checkout_of(context: Context, run: Run) -> Path:
-    return Path(run.started.revealed_plan().get("checkout") or context.root)
 
 
 def _methods(context: Context, prefer: Callable[[Method[Any]], bool]) -> list[str]:

@@ -11,7 +11,7 @@ from jumar.store import Run
 
 class Family(NamedTuple):
     module: str  # which lists the family's methods as METHODS
-    title: str = ""  # of its filter in the console
+    title: str  # of its filter in the console
 
 
 # By the first word of a method's name: `sketch-holes` is of the family `sketch`.
@@ -21,7 +21,7 @@ FAMILIES = {
     "verify": Family("jumar.repair.method", "Verifications"),
     "sketch": Family("jumar.sketch.method", "Sketches"),
     "evolve": Family("jumar.evolve.method", "Evolutions"),
-    "study": Family("jumar.study.method"),
+    "study": Family("jumar.study.method", "Studies"),
 }
 # Modules that add checks to every `run` and `verify`; see `repair.planning.CheckProvider`.
 CHECK_PROVIDERS = ["jumar.sketch.gate.check"]

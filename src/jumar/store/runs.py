@@ -11,7 +11,7 @@ from typing import Any
 
 from jumar.errors import UsageError
 from jumar.store.ledger import E, Entry, Event, Ledger
-from jumar.store.locks import Busy, is_locked, locked
+from jumar.store.locks import Busy, holder_of, is_locked, locked, naming_holder
 from jumar.text import map_text, redact, reveal
 from jumar.usage import Usage
 from jumar.verdict import Reason, Verdict
@@ -132,7 +132,12 @@ class Journal:
                 time.sleep(0.05)
             else:
                 raise UsageError("run-busy", f"Run {self.run} is still going on in another process.")
+            held.enter_context(naming_holder(self.folder / "lock"))
             yield
+
+    def process(self) -> int | None:
+        """Return the id of the process that is running the run, if SIGTERM stops it as Ctrl-C would."""
+        return holder_of(self.folder / "lock")
 
 
 @dataclass(frozen=True)
@@ -180,11 +185,11 @@ class Runs:
         starts = self.ledger.entries(
             RunStarted, subject=method, newest_first=True, limit=limit, offset=offset
         )
-        return [self._describe(start) for start in starts]
+        return [self.describe(start) for start in starts]
 
     def parts(self, run: str) -> list[Run]:
         """Return the runs whose start has `run` as its subject, such as its attempts, oldest first."""
-        return [self._describe(start) for start in self.ledger.entries(PartStarted, subject=run)]
+        return [self.describe(start) for start in self.ledger.entries(PartStarted, subject=run)]
 
     def methods(self) -> list[str]:
         """Return the names of the methods that have runs here."""
@@ -205,9 +210,12 @@ class Runs:
         if not starts:
             problem = "Several runs begin" if len(matches) > 1 else "No run begins"
             raise UsageError("no-run", f"{problem} with {prefix!r}. `jumar status` lists the runs.")
-        return self._describe(starts[0])
+        return self.describe(starts[0])
 
-    def _describe(self, start: Entry[RunStarted]) -> Run:
-        running = is_locked(self.folder / start.run / "lock")
+    def is_running(self, run: str) -> bool:
+        return is_locked(self.folder / run / "lock")
+
+    def describe(self, start: Entry[RunStarted]) -> Run:
+        running = self.is_running(start.run)
         last = self.journal(start.run).last(Result, RunResumed)
         return Run(start.run, start.at, start.event, last if isinstance(last, Result) else None, running)

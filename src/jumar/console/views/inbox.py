@@ -53,6 +53,7 @@ def decide(request: PageRequest, decision: str) -> Redirect:
     ruling = choice in ("defect", "counterexample")
     tempting = request.output_field("tempting") if ruling else None
     made = project.decide(decision, choice, text=text, expected=corrected, tempting=tempting)
+    request.go_on(made.run)
     others = project.store.inbox.pending(made.run)
     return Redirect(f"/inbox/{others[0].id}" if others else f"/runs/{made.run}", f"Decided: {choice}.")
 

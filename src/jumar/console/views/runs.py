@@ -1,4 +1,4 @@
-"""The list of runs, and a run of any method: its result, its revisions, its events and its receipt."""
+"""A run of any method: its result, its revisions, its events and its receipt."""
 
 import os
 from functools import partial
@@ -7,24 +7,16 @@ from pathlib import Path
 from jumar.admission.evidence import Evidence
 from jumar.admission.receipts import verify_receipt
 from jumar.agents.calls import AgentCalled, subject_of
-from jumar.console.request import PageRequest, Redirect, View
+from jumar.console.offers import Offers
+from jumar.console.request import PageRequest, View
 from jumar.errors import UsageError
 from jumar.repair.events import Step
 from jumar.runs.blocks import Page
-from jumar.runs.registry import FAMILIES, method_of
 from jumar.runs.report import diff_between
 from jumar.store import Journal, Run
 
 TEXT_PAGE_BYTES = 60_000
 _FILES = {"prompt": "prompt.md", "transcript": "transcript.txt"}
-
-
-def listing(request: PageRequest) -> View:
-    methods = {name: family.title for name, family in FAMILIES.items() if family.title}
-    method = request.query.get("method") if request.query.get("method") in methods else None
-    runs = request.paging.fetch(partial(request.project.store.runs.newest, method=method))
-    values = {"runs": runs, "pending": request.project.inbox(), "methods": methods, "method": method}
-    return View("home.html", values)
 
 
 def show(request: PageRequest, run: str) -> View:
@@ -34,19 +26,9 @@ def show(request: PageRequest, run: str) -> View:
         "report": report,
         "shown": list(report.page(request.paging)),
         "decisions": request.project.store.inbox.of_run(report.run.id),
-        "cannot_resume": request.resumer.problems.get(report.run.id),
+        "offers": Offers(request.project, report, request.background),
     }
     return View("run.html", values)
-
-
-def act(request: PageRequest, run: str) -> Redirect:
-    project, found = request.project, request.project.find_run(run)
-    if "action" not in request.form:
-        raise UsageError("bad-usage", "The form names no action.")
-    if request.form["action"] == "resume":
-        request.resumer.resume(project, found.id)
-        return Redirect(f"/runs/{found.id}", "The run goes on.")
-    return Redirect(f"/runs/{found.id}", method_of(found).act(project, found, request.form))
 
 
 def revision(request: PageRequest, run: str, number: int) -> View:

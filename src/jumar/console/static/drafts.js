@@ -1,0 +1,83 @@
+// Keeps what was typed in a page's forms until the form is carried out, across reloads and visits.
+//
+// It covers each named field of a form with method="post", unless the field has data-no-draft.
+// A script that makes fields of its own reads `jumar.drafts()` to make them again, and sends an "input"
+// event from a field whose value it sets. A hidden field is covered from then on.
+
+const KEY = `jumar drafts 1 ${document.body.dataset.project} ${location.pathname}`;
+const SENT = "jumar sent 1";
+
+const read = (key) => JSON.parse(localStorage.getItem(key) ?? "{}");
+const isToggle = (field) => field.type === "checkbox" || field.type === "radio";
+const isCovered = (field) =>
+  field.matches("textarea[name], input[name], select[name]") &&
+  !field.matches("[data-no-draft], [name=once]") &&
+  field.form?.method === "post";
+const fieldsIn = (root) => [...root.querySelectorAll("textarea, input, select")].filter(isCovered);
+const nameOf = (field) => (field.type === "checkbox" ? `${field.name}=${field.value}` : field.name);
+
+function write(key, drafts) {
+  if (Object.keys(drafts).length) localStorage.setItem(key, JSON.stringify(drafts));
+  else localStorage.removeItem(key);
+}
+
+function save({ target: field }) {
+  if (!isCovered(field)) return;
+  const drafts = { ...read(KEY), [nameOf(field)]: field.type === "checkbox" ? field.checked : field.value };
+  if (field.value === "" && (field.type === "hidden" || field.defaultValue === "")) delete drafts[field.name];
+  write(KEY, drafts);
+}
+
+const restored = new WeakSet();
+
+function restore() {
+  const drafts = read(KEY);
+  for (const field of fieldsIn(document).filter((each) => !restored.has(each))) {
+    restored.add(field);
+    const draft = drafts[nameOf(field)];
+    if (draft === undefined) continue;
+    if (isToggle(field)) field.checked = field.type === "radio" ? field.value === draft : draft;
+    else if (!field.options || [...field.options].some((option) => option.value === draft)) field.value = draft;
+    if (field.matches("textarea") && draft) field.closest("details")?.setAttribute("open", "");
+  }
+}
+
+// Only the page that a form leads to knows whether it was carried out.
+function forgetWhatWasDone() {
+  const { key, names } = JSON.parse(sessionStorage.getItem(SENT) ?? "{}");
+  sessionStorage.removeItem(SENT);
+  if (key && document.body.dataset.done !== undefined)
+    write(key, Object.fromEntries(Object.entries(read(key)).filter(([name]) => !names.includes(name))));
+}
+
+// A form can go while someone types in it, as when the decision is made elsewhere.
+function showWhatHasNoField(texts) {
+  const panel = document.getElementById("typed");
+  for (const [name, text] of texts) {
+    if (fieldsIn(document).some((field) => field.name === name)) continue;
+    panel.append(Object.assign(document.createElement("pre"), { textContent: text }));
+    panel.hidden = false;
+  }
+}
+
+let removed = [];
+
+document.addEventListener("input", save);
+document.addEventListener("submit", ({ target: form }) => {
+  const names = [...form.elements].filter(isCovered).map(nameOf);
+  sessionStorage.setItem(SENT, JSON.stringify({ key: KEY, names }));
+});
+document.addEventListener("jumar:removing", ({ target }) => {
+  const drafts = read(KEY);
+  const typed = [target, ...fieldsIn(target)].filter((field) => field.matches("textarea, input") && !isToggle(field));
+  removed.push(...typed.filter((field) => drafts[field.name]).map((field) => [field.name, field.value]));
+});
+document.addEventListener("jumar:refreshed", () => {
+  restore();
+  showWhatHasNoField(removed);
+  removed = [];
+});
+
+window.jumar = { drafts: () => read(KEY) };
+forgetWhatWasDone();
+restore();
