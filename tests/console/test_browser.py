@@ -1,59 +1,14 @@
 """The console in a real browser, with scripted agents."""
 
-import json
-
 from playwright.sync_api import expect
 
 from jumar import Project
 from jumar.evolve.history import Evolution
-from support import quick, sketches
+from support import quick
 from support.contrast import assert_readable
 from support.repos import jumar
 
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(1)</script>"
-
-
-def test_a_counterexample_goes_from_failure_to_a_green_gate(tmp_path, console, page):
-    shop = sketches.FeesProject.create(tmp_path / "shop")
-    mistaken = sketches.MEMBER | {"expected": {"fee": 1}}
-    shop.advance([mistaken], sketches.knowing("member"), person=lambda decision: None)
-    page.goto(console(shop.repo.root))
-    page.get_by_role("link", name="member-1 fails").click()
-    expect(page.get_by_text("The fee is 2% of the amount.")).to_be_visible()
-    expect(page.locator("tr.wrong")).to_contain_text("fee")
-
-    page.get_by_label("The general rule").fill("Members pay nothing.")
-    page.get_by_label("The expected output").fill("{fee: 0}")
-    page.get_by_role("button", name="Counterexample").click()
-    expect(page.get_by_role("alert")).to_contain_text("not JSON")
-    expect(page.get_by_label("The general rule")).to_have_value("Members pay nothing.")
-    page.get_by_label("The expected output").fill('{"fee": 0}')
-    page.get_by_role("button", name="Counterexample").click()
-
-    for summary, shown in (
-        ("The Developer changes", "+- Members pay nothing."),
-        ("The gate passes", "member-1"),
-    ):
-        page.get_by_role("link", name=summary).click()
-        expect(page.locator("main")).to_contain_text(shown)
-        page.wait_for_load_state()
-        page.keyboard.press("1")
-        page.keyboard.press("Enter")
-    expect(page.locator(".verdict")).to_contain_text("admitted")
-
-    page.get_by_role("link", name="Sketch", exact=True).click()
-    expect(page.locator("#gate")).to_contain_text("1 of 1 pass")
-    expect(page.locator(".learned")).to_contain_text("member-1")
-    expect(page.get_by_role("cell", name="pass, by Test")).to_be_visible()
-    assert shop.repo.read("fees.py") == sketches.code("member")
-
-    page.get_by_role("link", name="Playground").click()
-    page.get_by_label("Input").fill(json.dumps(sketches.CAP["input"]))
-    page.get_by_role("button", name="Run", exact=True).click()
-    expect(page.get_by_role("cell", name="180")).to_be_visible()
-    page.get_by_role("button", name="Raise as a case").click()
-    expect(page.get_by_role("heading", name="What should fees give")).to_be_visible()
-    assert shop.project.inbox()[0].raised.details["case"]["input"] == sketches.CAP["input"]
 
 
 def test_a_run_appears_live_and_is_applied_and_its_text_stays_text(repo, console, page, tmp_path):

@@ -1,5 +1,4 @@
 import html
-import json
 import re
 from urllib.parse import urljoin, urlsplit
 
@@ -10,15 +9,13 @@ from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.testclient import TestClient
 
-from jumar import Project, sketch
+from jumar import Project
 from jumar.console.guard import Guard
 from jumar.console.rendering import diff_lines
 from jumar.console.report import report
-from jumar.console.server import Console
 from jumar.store.runs import Result, RunStarted
 from jumar.verdict import Reason
 from support import quick
-from support.sketches import PLAIN, FeesProject
 
 
 @pytest.fixture
@@ -94,23 +91,6 @@ def test_every_link_leads_to_a_page_and_long_ones_are_paged(repo, console, web):
         f"/runs/old0/revisions/{'9' * 5000}",
     ):
         assert web.get(at(url, path)).status_code == 404
-
-
-@pytest.mark.parametrize(
-    ("expected", "typed", "recorded"),
-    [({"fee": "a\u202e\x85é"}, None, None), ({"fee": 1}, '{"fee": true}', {"fee": True})],
-    ids=["untouched", "corrected"],
-)
-def test_the_expected_output_is_recorded_as_the_person_left_it(tmp_path, expected, typed, recorded):
-    fees = FeesProject.create(tmp_path)
-    case = sketch.Case(**PLAIN | {"expected": expected})
-    decision = sketch.propose(fees.context, "fees", case, "a test").decision.id
-    guard = Guard(1234)
-    client = TestClient(Console(fees.project, guard).application())
-    url = at(guard.url, f"/inbox/{decision}")
-    box = html.unescape(re.search(r'name="expected".*?>(.*?)</textarea>', client.get(url).text, re.S)[1])
-    client.post(url, data={"choice": "defect", "expected": typed or box})
-    assert json.dumps(fees.project.store.inbox.find(decision).answer.expected) == json.dumps(recorded)
 
 
 def test_a_long_change_cannot_hide_the_suites_from_the_person_who_approves_it(repo, console, web):

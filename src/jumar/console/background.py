@@ -13,7 +13,8 @@ from typing import Any
 
 from jumar.store import Store
 
-_GOING_ON = ("start", "revise", "go_on")  # these last as long as a run; the others deliver or end one
+# These last as long as a run. The others deliver or end one.
+_GOING_ON = ("start", "revise", "go_on", "advance")
 
 
 @dataclass

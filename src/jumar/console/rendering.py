@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from jumar.console.charts import ChartLayout, GraphLayout
+from jumar.console.fields import label_of, plain
 from jumar.console.request import View
 from jumar.sketch.cases.case import shown
 from jumar.text import clip, count, printable, some
@@ -90,7 +91,7 @@ def _environment() -> Environment:
     environment.filters |= {"clip": clip, "some": some, "diff_lines": diff_lines}
     environment.filters["truncate"] = shortened  # Jinja's own drops a long word, or text without spaces
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters |= {"json": _json, "shown": _shown}
+    environment.filters |= {"json": _json, "shown": _shown, "plain": plain, "label": label_of}
     environment.filters["when"] = lambda moment: f"{moment.astimezone():%b %d, %H:%M}"
     environment.filters["percent"] = lambda share: f"{share:.0%}"
     return environment

@@ -1,6 +1,5 @@
 """What a view is given, and what it gives back."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +8,6 @@ from jumar.console.background import Background, Job
 from jumar.console.places import Worktree
 from jumar.errors import UsageError
 from jumar.project import Project
-from jumar.records.outputs import from_typed, stated
 from jumar.runs.blocks import Paging
 from jumar.runs.commands import can_go_on
 from jumar.runs.registry import method_of
@@ -57,14 +55,3 @@ class PageRequest:
         folder = self.project.root if worktree.is_gone else worktree.path
         queue = folder if method_of(run).accepts else run.id  # such runs write to the work tree as they go
         return self.background.begin(self.project.store, folder, Job(action, options, run.id), queue)
-
-    def json_field(self, name: str) -> Any:
-        """Return the form's field parsed as JSON, or None if it is empty."""
-        try:
-            return json.loads(self.form[name]) if self.form.get(name, "").strip() else None
-        except (ValueError, RecursionError) as error:
-            raise UsageError("bad-usage", f"The {name} is not JSON: {error}") from error
-
-    def output_field(self, name: str) -> Any:
-        """Return the form's field as a case states an output, or None if it is empty."""
-        return stated(from_typed(self.json_field(name))) if self.form.get(name, "").strip() else None

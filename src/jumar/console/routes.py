@@ -6,7 +6,7 @@ from starlette.convertors import IntegerConvertor, register_url_convertor
 from starlette.routing import compile_path
 
 from jumar.console.request import PageRequest, Redirect, View
-from jumar.console.views import actions, evolution, inbox, listing, runs, sketches
+from jumar.console.views import actions, evolution, inbox, listing, playground, runs, sketches
 
 Handler = Callable[..., View | Redirect]
 
@@ -32,8 +32,8 @@ PAGES: dict[str, tuple[Handler, Handler | None]] = {
     "/runs/{run}/batches/{number:short}/{harness}": (evolution.trace, None),
     "/runs/{run}/harnesses/{harness}": (evolution.source, None),
     "/sketches": (sketches.listing, None),
-    "/sketches/{name}": (sketches.show, None),
-    "/sketches/{name}/playground": (sketches.playground, sketches.play),
+    "/sketches/{name}": (sketches.show, sketches.act),
+    "/sketches/{name}/playground": (playground.show, playground.play),
     "/sketches/{name}/generations/{number:short}": (sketches.generation, None),
 }
 

@@ -13,13 +13,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TextIO
 
+from jumar import sketch
 from jumar.errors import Halt, JumarError
 from jumar.project import Project
 from jumar.repair import accepting
 from jumar.repair.applied import describe_applied
 from jumar.runs.commands import can_go_on
-from jumar.store import Event, Note, RunResumed, RunStarted, Watcher
+from jumar.store import Decided, Event, Note, RunResumed, RunStarted, Watcher
 from jumar.text import redact
+from jumar.verdict import Verdict
 
 _POLL_SECONDS = 0.1
 _RECENT = 50
@@ -41,6 +43,18 @@ def go_on(project: Project, watch: Watcher, run: str, unless_stopped: bool = Fal
         project.resume(run, watch=watch)
 
 
+def advance(project: Project, watch: Watcher, name: str, decision: str | None = None) -> None:
+    """Advance a sketch once it is free. For a `decision`, do so only if no run has got past that since."""
+    history = project.workshop.history(name)
+    while (latest := next(history.advances(), None)) and latest.running:
+        time.sleep(_POLL_SECONDS)
+    if latest and decision and latest.state != Verdict.ESCALATED:
+        (made,) = project.store.ledger.entries(Decided, subject=decision)
+        if project.store.ledger.rows(latest.id)[-1].seq > made.seq:
+            return
+    sketch.advance(project.workshop, name, watch=watch)
+
+
 def accept(project: Project, watch: Watcher, **options: Any) -> str:
     accepted = project.accept(watch=watch, **options)
     if accepted.applied:
@@ -59,7 +73,7 @@ def reject(project: Project, watch: Watcher, run: str) -> None:
 
 
 ACTIONS: dict[str, Callable[..., str | None]] = {
-    action.__name__: action for action in (start, revise, go_on, accept, apply, reject)
+    action.__name__: action for action in (start, revise, go_on, advance, accept, apply, reject)
 }
 
 

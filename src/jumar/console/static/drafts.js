@@ -60,6 +60,17 @@ function showWhatHasNoField(texts) {
   }
 }
 
+function isEdited(field) {
+  if (!isCovered(field) || isToggle(field) || !field.value) return false;
+  if (field.options) return !field.selectedOptions[0].defaultSelected;
+  return field.type === "hidden" ? Boolean(read(KEY)[field.name]) : field.value !== field.defaultValue;
+}
+
+function described(field) {
+  const label = field.matches("textarea") ? "" : field.labels?.[0]?.firstChild?.textContent.trim();
+  return (label ? `${label}: ` : "") + (field.selectedOptions?.[0].text ?? field.value);
+}
+
 let removed = [];
 
 document.addEventListener("input", save);
@@ -68,9 +79,8 @@ document.addEventListener("submit", ({ target: form }) => {
   sessionStorage.setItem(SENT, JSON.stringify({ key: KEY, names }));
 });
 document.addEventListener("jumar:removing", ({ target }) => {
-  const drafts = read(KEY);
-  const typed = [target, ...fieldsIn(target)].filter((field) => field.matches("textarea, input") && !isToggle(field));
-  removed.push(...typed.filter((field) => drafts[field.name]).map((field) => [field.name, field.value]));
+  // Not by the drafts, which another tab forgets once it has sent the same form.
+  removed.push(...[target, ...fieldsIn(target)].filter(isEdited).map((field) => [field.name, described(field)]));
 });
 document.addEventListener("jumar:refreshed", () => {
   restore();

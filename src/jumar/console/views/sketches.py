@@ -1,38 +1,38 @@
-"""The pages of a sketch: its clauses, archive, gate and generations, and a playground."""
+"""The pages of a sketch: its clauses, archive, gate and generations, and what is under way."""
 
-import re
 from functools import partial
 from itertools import islice
 
-from pydantic import ValidationError
-
 from jumar import sketch
+from jumar.console.outputs import fields_of
 from jumar.console.request import PageRequest, Redirect, View
-from jumar.console.views.inbox import fields_of
-from jumar.errors import Halt, UsageError, explain
+from jumar.console.sketch_work import SketchWork
+from jumar.errors import Halt, UsageError
 from jumar.runs.blocks import PAGE_SIZE
 from jumar.runs.report import diff_between
-from jumar.sketch.cases.case import Case, digest
 from jumar.sketch.events import Consulted
 from jumar.sketch.gate.runner import CaseOutcome, failed_ids
+from jumar.sketch.provenance.origins import origin_of
 from jumar.sketch.roles.advisers import review_on_record
 from jumar.sketch.spec.definition import Sketch
 from jumar.sketch.spec.lineage import Lineage
 from jumar.store import Raised, Store
+from jumar.verdict import Verdict
 
-_OPEN_SECTION = re.compile(r"\b(open|holes?|undecided)\b", re.IGNORECASE)
 _REVIEWS_SEARCHED = 200
 _KNOWN_RUN = 1000
 
 
 def listing(request: PageRequest) -> View:
     project = request.project
-    return View("sketches.html", {"names": project.workshop.names() if project.checkout else []})
+    names = project.workshop.names() if project.checkout else []
+    return View("sketches.html", {"works": [SketchWork(request, name) for name in names]})
 
 
 def show(request: PageRequest, name: str) -> View:
     context = request.project.workshop
     found = context.read(name)
+    request.project.inbox()  # which withdraws the decisions that have lapsed
     links, entries = sketch.links(found), request.paging.of(list(found.archive.entries))
     cases = {key: found.archive.active[key] for key in entries.items if key in found.archive.active}
     known = [found.enforced[claim] for claim in islice(found.known.guarded, _KNOWN_RUN)]
@@ -50,8 +50,8 @@ def show(request: PageRequest, name: str) -> View:
         "faults": list(Lineage(found).faults()),
         "entries": entries,
         "links": links,
-        "holes": [link.clause.text for link in links if _OPEN_SECTION.search(link.clause.section)],
-        "pending": [d for d in request.project.inbox() if d.raised.details.get("sketch") == name],
+        "holes": [link.clause.text for link in links if link.clause.is_open],
+        "work": SketchWork(request, name),
         "gate": gate,
         "known": {"total": len(found.known.guarded), "run": len(of_known), "failed": failed_ids(of_known)},
         "rulings": list(islice(found.known.having("defect", "dismissed", "superseded"), PAGE_SIZE)),
@@ -59,7 +59,7 @@ def show(request: PageRequest, name: str) -> View:
         "reviews": _reviews(context.store, found, outcomes),
         "columns": list(dict.fromkeys(checked)),
         "pages": {key: number // PAGE_SIZE + 1 for number, key in enumerate(found.archive.entries)},
-        "generations": sketch.generations(context, name)[::-1][:50],
+        "generations": [(each, origin_of(each)) for each in sketch.generations(context, name)[::-1][:50]],
     }
     return View("sketch.html", values)
 
@@ -70,34 +70,31 @@ def generation(request: PageRequest, name: str, number: int) -> View:
         raise UsageError("bad-usage", f"{name} has no generation {number}.")
     project, found = request.project, known[number]
     patch = diff_between(project, found["before"] or project.trees.empty, found["tree"])
-    return View("generation.html", {"name": name, "generation": found, "diff": patch})
+    return View(
+        "generation.html", {"name": name, "generation": found, "origin": origin_of(found), "diff": patch}
+    )
 
 
-def playground(request: PageRequest, name: str) -> View:
-    known = list(request.project.workshop.read(name).archive.active.values())
-    example = known[-1].input if known else {}
-    return View("playground.html", {"name": name, "example": example, "outcome": None})
-
-
-def play(request: PageRequest, name: str) -> View | Redirect:
-    context, case = request.project.workshop, _case(request)
-    raising = request.form.get("action") == "raise"
-    if raising:
-        proposal = sketch.propose(context, name, case, "playground")
-        if proposal.decision:
-            return Redirect(f"/inbox/{proposal.decision.id}", "Raised as a case.")
-    outcome = proposal.outcome if raising else sketch.try_case(context, name, case)
-    fields = fields_of(case, outcome.output, context.read(name).comparison)
-    return View("playground.html", {"name": name, "example": {}, "outcome": outcome, "fields": fields})
-
-
-def _case(request: PageRequest) -> Case:
-    given, expected = request.json_field("input"), request.output_field("expected")
-    name = request.form.get("id", "").strip() or f"tried-{digest(given)[:6]}"
-    try:
-        return Case(id=name, input=given, expected=expected)
-    except ValidationError as error:
-        raise UsageError("bad-usage", f"The case is not valid: {explain(error)}") from error
+def act(request: PageRequest, name: str) -> Redirect:
+    """Go on with the sketch's work, take back the ruling on a case, or stop enforcing one."""
+    project, case = request.project, request.form.get("case", "")
+    match request.form.get("action"):
+        case "resume":
+            SketchWork(request, name).go_on()
+            return Redirect(f"/sketches/{name}")
+        case "withdraw":
+            result = sketch.withdraw(project.workshop, name, case, by=project.user)
+        case "retire":
+            if not (why := request.form.get(f"why-{case}", "").strip()):
+                raise UsageError("bad-usage", "Say why the case no longer holds.")
+            result = sketch.retire(project.workshop, name, case, by=project.user, why=why)
+        case _:
+            raise UsageError("bad-usage", "The form names no action.")
+    if result.verdict is Verdict.ESCALATED:
+        return Redirect(f"/inbox/{result.details['decision']}", "The ruling was taken back.")
+    if result.verdict is not Verdict.ADMITTED:
+        raise Halt.of(result.verdict, result.reason)
+    return Redirect(f"/sketches/{name}", result.reason.message)
 
 
 def _reviews(store: Store, found: Sketch, outcomes: list[CaseOutcome]) -> dict[str, str]:

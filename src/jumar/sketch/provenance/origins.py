@@ -23,7 +23,10 @@ _ORIGINS = {
 }
 
 
+def origin_of(generation: dict[str, Any]) -> str:
+    return _ORIGINS[generation["origin"]].format(case=generation["case"])
+
+
 def generation_line(generation: dict[str, Any]) -> Line:
-    what = _ORIGINS[generation["origin"]].format(case=generation["case"])
     files = f": {some(generation['changed'])}" if generation["origin"] == "outside" else ""
-    return Line.of("generation", f"{generation['number']}, {what}{files}", "good")
+    return Line.of("generation", f"{generation['number']}, {origin_of(generation)}{files}", "good")
