@@ -17,6 +17,7 @@ from pathlib import Path
 
 from jumar import Project
 from jumar.sketch.events import Generation, Writing
+from jumar.sketch.history import clauses_added
 from jumar.sketch.method import SketchCommand
 from jumar.sketch.spec.archive import Approval, Counterexample
 from jumar.sketch.spec.lineage import Lineage
@@ -64,6 +65,7 @@ def build(root, size):
                 before=before.tree,
                 head=None,
                 changed=["fees.py", TEXT, sketch.archive_path(key)],
+                added=clauses_added(sketch, [(before.tree, sketch.tree)])[0],
                 case=f"region-{n}",
                 counterexample=key,
                 **run.history.about,

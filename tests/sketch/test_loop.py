@@ -6,6 +6,7 @@ from jumar.agents.calls import AgentCalled
 from jumar.errors import UsageError
 from jumar.sketch import Answer, Case, advance, generations, propose, regenerate, run_gate, why
 from jumar.sketch.decisions.rulings import retire
+from jumar.sketch.provenance.links import _arrivals
 from support.model_server import Fault, ModelServer
 from support.sketches import (
     CAP,
@@ -299,6 +300,9 @@ def test_a_hand_edit_lapses_the_decision_is_recorded_and_is_never_overwritten(fe
         "generation": 1,
         "origin": "outside",
     }
+    recorded = generations(fees.context, "fees")
+    as_released = [each | {"added": None} for each in recorded]
+    assert _arrivals(fees.sketch, as_released) == _arrivals(fees.sketch, recorded)
     fees.advance(None, knowing("member"), person=later)
     assert [decision.raised.kind for decision in fees.project.inbox()] == ["failure"]
     assert fees.repo.read(TEXT) == mine

@@ -74,6 +74,7 @@ class Generation(_AboutSketch):
     before: str | None  # likewise
     head: str | None  # the commit that was checked out
     changed: list[str] = []
+    added: list[str] | None = None  # the clauses that it brought; the first release did not record them
     case: str | None = None
     counterexample: str | None = None  # its key
     by: str = ""

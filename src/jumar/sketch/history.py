@@ -1,6 +1,6 @@
 """A sketch's generations. This module makes every write to its files, and records hand edits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -20,6 +20,7 @@ from jumar.sketch.events import (
     Withdrawn,
     Writing,
 )
+from jumar.sketch.spec.clauses import wordings_of
 from jumar.sketch.spec.definition import Sketch
 from jumar.store import Busy, Decision, E, Entry, Journal, Run, RunStarted, locked
 from jumar.workspace.apply import apply_change
@@ -161,6 +162,7 @@ class History:
             before=before,
             head=self.context.checkout.head,
             changed=[change.path for change in changes],
+            added=clauses_added(sketch, [(before, sketch.tree)])[0],
             **self.about,
         )
 
@@ -171,3 +173,14 @@ class History:
         if found.stdout:
             path = found.stdout.partition(b"\0")[0].decode(errors="replace")
             raise UsageError("sketch-ignored", f"Git ignores {path}, a file of the sketch. Stop ignoring it.")
+
+
+def clauses_added(sketch: Sketch, steps: Sequence[tuple[str | None, str]]) -> list[list[str]]:
+    """Return the clauses that each step from one tree to another adds. A missing tree has no clause."""
+    names = {tree: f"{tree}:{sketch.text_path}" for step in steps for tree in step if tree}
+    contents = sketch.trees.git.objects(list(names.values()))
+
+    def wordings(tree: str | None) -> set[str]:
+        return wordings_of(contents.get(names[tree], b"").decode("utf-8-sig", "replace")) if tree else set()
+
+    return [sorted(wordings(after) - wordings(before)) for before, after in steps]

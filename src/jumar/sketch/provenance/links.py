@@ -8,7 +8,8 @@ from typing import Any
 from jumar.errors import UsageError
 from jumar.sketch import Sketch, SketchContext
 from jumar.sketch.events import Generation
-from jumar.sketch.spec.clauses import Clause, wordings_of
+from jumar.sketch.history import clauses_added
+from jumar.sketch.spec.clauses import Clause
 from jumar.sketch.spec.lineage import Lineage
 
 
@@ -60,7 +61,7 @@ def why(workshop: SketchContext, name: str, about: str | None = None) -> dict[st
             keys = list(dict.fromkeys(key for link in linked for key in link.counterexamples))
         if not keys and not linked and not rulings:
             raise UsageError("no-clause", f"{about!r} names no case, line or clause of {name}.")
-    arrivals, numbers = _arrivals(sketch, known, [link.clause for link in linked]), _generations_about(known)
+    arrivals, numbers = _arrivals(sketch, known), _generations_about(known)
     return {
         "sketch": name,
         "clauses": [
@@ -85,22 +86,15 @@ def _matches(clause: Clause, about: str) -> bool:
     return " ".join(about.lower().split()) in clause.text.lower()
 
 
-def _arrivals(
-    sketch: Sketch, known: list[dict[str, Any]], clauses: list[Clause]
-) -> dict[str, dict[str, Any]]:
+def _arrivals(sketch: Sketch, known: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
     """Return, for each clause, the generation since which it has read as it does."""
-    path = sketch.text_path
-    changing = [each for each in known if path in each["changed"] or each["before"] is None]
-    contents = sketch.trees.git.objects([f"{each['tree']}:{path}" for each in changing])
-    since: dict[str, dict[str, Any]] = {}
-    present = {clause.text for clause in clauses}
-    for generation in reversed(changing):
-        content = contents.get(f"{generation['tree']}:{path}", b"")
-        if not (present := present & wordings_of(content.decode("utf-8-sig", errors="replace"))):
-            break
-        arrival = {"generation": generation["number"], "origin": generation["origin"]}
-        since |= dict.fromkeys(present, arrival)
-    return since
+    older = [(each["before"], each["tree"]) for each in known if each["added"] is None]
+    found = iter(clauses_added(sketch, older))
+    return {
+        text: {"generation": each["number"], "origin": each["origin"]}
+        for each in known
+        for text in (next(found) if each["added"] is None else each["added"])
+    }
 
 
 def _generations_about(known: list[dict[str, Any]]) -> dict[str, set[int]]:
