@@ -28,6 +28,7 @@ from jumar.runs import lifecycle
 from jumar.runs.blocks import Facts, Line
 from jumar.stats import sign_test
 from support.evolution import CAREFUL, CARELESS, Scripted, choose, harness, right_query, stream
+from support.model_server import ModelServer
 
 
 def careful_on(condition):
@@ -199,6 +200,16 @@ def test_two_harnesses_are_scored_in_pairs(project, solver_server):
         "better on 6 tasks and worse on 0 (p = 0.031)"
         in facts(project.report(result.run).summary())["Difference"]
     )
+
+
+def test_a_vote_is_scored_with_all_its_calls(project):
+    with ModelServer(lambda call: right_query(0) if call.temperature else "SELECT 0") as server:
+        plan = project.plan(server, tasks=stream(project.root, 1))
+        job = ScoringJob(**dict(plan) | {"against": "bare", "votes": 3})
+        details = lifecycle.start(project, method.SCORE, job).details
+
+    assert (details["correct"], details["calls_per_task"]) == (1, 3)
+    assert (details["against"]["correct"], details["against"]["calls_per_task"]) == (0, 1)
 
 
 def test_a_difference_needs_more_than_an_interval_without_width():

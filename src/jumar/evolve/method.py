@@ -129,7 +129,7 @@ class Measure(_OnTasks[ScoringJob]):
 
     name: str
     goal: str  # with a place for the harness
-    work: Callable[[Evaluator], tuple[str, ScoreDetails]]
+    work: Callable[[Evaluator, ScoringJob], tuple[str, ScoreDetails]]
 
     plan_type, report = ScoringJob, ScoreReport
 
@@ -140,7 +140,7 @@ class Measure(_OnTasks[ScoringJob]):
 
             def measure() -> Ending:
                 with context.evaluators(run) as [evaluator]:
-                    message, details = self.work(evaluator)
+                    message, details = self.work(evaluator, run.plan)
                 return Ending(Verdict.ADMITTED, Reason("scored", message), details.model_copy(update=sandbox))
 
             def halted(halt: Halt) -> Ending:

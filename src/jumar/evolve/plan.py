@@ -62,6 +62,7 @@ class ScoringJob(Plan):
     harness: str = "bare"  # a starter's name, a file or a folder
     python: Path | None = None  # with the harness's libraries; a folder's is by default its project's
     against: str | None = None  # a second harness, which `evolve score` compares it with
+    votes: Count = 1  # how many runs of the harness vote on each answer, in `evolve score`
     budget: HarnessLimits = HarnessLimits()
     workers: Count | None = None
     scheduler: str | None = None

@@ -101,6 +101,13 @@ def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> N
 @job_options
 @click.option("--harness", required=True, metavar="H", help=HARNESS)
 @click.option("--against", metavar="H", help="A second harness, to compare with task by task.")
+@click.option(
+    "--votes",
+    type=click.IntRange(1, 100),
+    default=1,
+    metavar="N",
+    help="Score a vote among N runs of --harness.",
+)
 def score(**flags: Any) -> None:
     """Score a harness against the tasks' gold, or compare two."""
     _measure(method.SCORE, flags)

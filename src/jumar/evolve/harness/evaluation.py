@@ -82,6 +82,11 @@ class Evaluator:
             write_traces(self.journal, folder, name, found[name])
         return found
 
+    def resample(self, folder: str, source: Harness, tasks: Sequence[Task], times: int) -> list[list[Trace]]:
+        """Return the traces of more runs of a harness, each with its own samples from the solver."""
+        copies = {f"draw-{draw + 1}": source for draw in range(times)}
+        return list(self.evaluate(folder, copies, tasks, "proxies", voting=True).values())
+
     def export(self, folder: str, traces: Sequence[Trace]) -> Path | None:
         """Write the answers for the benchmark's own evaluator, if the domain has one, and return the file."""
         if not isinstance(self.domain, Exporting):

@@ -9,8 +9,10 @@ from jumar.evolve.domains import ProxyStatus
 from jumar.evolve.events import START, EvolveBegan, RivalNamed
 from jumar.evolve.harness.evaluation import Evaluator
 from jumar.evolve.harness.traces import Trace, traces_file
+from jumar.evolve.plan import ScoringJob
 from jumar.evolve.report import GradedTask, Rival, ScoreDetails
 from jumar.evolve.scoring.grading import Grader
+from jumar.evolve.scoring.measurement import vote
 from jumar.evolve.scoring.scores import amount, difference, direction, earned
 from jumar.stats import share
 from jumar.text import count
@@ -20,7 +22,7 @@ RIVAL = "against"  # the id of the second harness
 _VERDICTS = {1: "It is better.", -1: "It is worse.", 0: "These tasks show no difference beyond chance."}
 
 
-def score(evaluator: Evaluator) -> tuple[str, ScoreDetails]:
+def score(evaluator: Evaluator, job: ScoringJob) -> tuple[str, ScoreDetails]:
     """Grade the starting harness on every task. Return a sentence on the outcome, and its details."""
     journal, tasks, grader = evaluator.journal, evaluator.domain.tasks, Grader(evaluator, "score")
     grader.require_gold()
@@ -28,7 +30,9 @@ def score(evaluator: Evaluator) -> tuple[str, ScoreDetails]:
     sources = {START: journal.read(EvolveBegan)[0].harness}
     if named := journal.last(RivalNamed):
         sources[RIVAL] = named.surroundings.around(named.source)
-    traces = evaluator.evaluate(FOLDER, sources, tasks)
+    traces = evaluator.evaluate(FOLDER, sources, tasks, "proxies" if job.votes > 1 else None)
+    draws = [traces[START], *evaluator.resample(FOLDER, sources[START], tasks, job.votes - 1)]
+    traces[START] = list(map(vote, zip(*draws, strict=True)))
     evaluator.stage = "grading"
     graded, *others = (
         list(map(GradedTask.of, traces[name], grades))
@@ -43,7 +47,7 @@ def score(evaluator: Evaluator) -> tuple[str, ScoreDetails]:
         share=share(earned(marks), len(marks)),
         traces=journal.folder / traces_file(FOLDER, START),
         tasks=graded,
-        calls_per_task=_calls(traces[START]),
+        calls_per_task=_calls(*draws),
     )
     if predictions := evaluator.export(FOLDER, traces[START]):
         details = details.model_copy(update={"predictions": predictions})
@@ -72,11 +76,11 @@ def score(evaluator: Evaluator) -> tuple[str, ScoreDetails]:
     return message, details.model_copy(update={"against": rival, "difference": found})
 
 
-def _calls(traces: Sequence[Trace]) -> float:
-    return round(fmean(len(trace.solver_steps) for trace in traces), 2)
+def _calls(*runs: Sequence[Trace]) -> float:
+    return round(sum(fmean(len(trace.solver_steps) for trace in traces) for traces in runs), 2)
 
 
-def try_proxies(evaluator: Evaluator) -> tuple[str, ScoreDetails]:
+def try_proxies(evaluator: Evaluator, _: ScoringJob) -> tuple[str, ScoreDetails]:
     """Run the proxies on answers known to be right. One that fails them would mislead the judge."""
     domain, gold = evaluator.domain, Grader(evaluator, "proxies").require_gold()
     known = [(task, answer) for task in domain.tasks if (answer := gold.reference(task))]

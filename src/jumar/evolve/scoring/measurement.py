@@ -61,9 +61,8 @@ class Measurer:
         spent = [*pool.traces.values(), *pool.trials]
         draws = equal_draws(spent, traces[START]) if self._plan.best_of_n else None
         if draws:
-            copies = {f"draw-{draw}": self._sources[START] for draw in range(1, draws)}
-            drawn = self._evaluator.evaluate(pool.folder, copies, pool.tasks, "proxies", voting=True)
-            traces[VOTED] = list(map(vote, zip(traces[START], *drawn.values(), strict=True)))
+            drawn = self._evaluator.resample(pool.folder, self._sources[START], pool.tasks, draws - 1)
+            traces[VOTED] = list(map(vote, zip(traces[START], *drawn, strict=True)))
         marks = self._grader.marks(pool.tasks, traces, pool.batch)
         voted = marks.pop(VOTED, None)
         return BatchMeasured(batch=pool.batch, marks=marks, best_of_n=voted, draws=draws)
