@@ -11,7 +11,6 @@ from starlette.testclient import TestClient
 
 from jumar import Project
 from jumar.console.guard import Guard
-from jumar.console.rendering import diff_lines
 from jumar.console.report import report
 from jumar.store.runs import Result, RunStarted
 from jumar.verdict import Reason
@@ -47,7 +46,7 @@ def test_only_the_token_from_the_consoles_own_origin_decides_and_only_once(repo,
 
         shown = web.get(url)
         assert "default-src 'none'" in shown.headers["content-security-policy"]
-        assert '<span class="removed">-right</span>' in shown.text
+        assert "<del>right</del>" in shown.text
         project.decide(decision, "reject", by="Someone at a terminal")
         late = web.post(url, data=approve)
         assert (late.status_code, "Someone at a terminal has already decided" in late.text) == (409, True)
@@ -99,7 +98,7 @@ def test_a_long_change_cannot_hide_the_suites_from_the_person_who_approves_it(re
         agent = quick.agent("seq 50000 | tee a > z; rm tests/a tests/t*")
         decision = project.run("Fix", agent).details["decision"]
     page = web.get(at(console(repo.root), f"/inbox/{decision}")).text
-    assert '<span class="removed">-right</span>' in page
+    assert "<del>right</del>" in page
     assert re.search(r"and \d+ more</div>", page)
 
 
@@ -110,7 +109,11 @@ def test_a_report_outlasts_its_receipt_and_holds_long_diffs_and_no_key(repo, mon
         result.receipt.unlink()
         monkeypatch.setenv("SOME_KEY", "sk-dummy-0123456789")
         page = report(project)
-    assert ("+12000<" in page, "The receipt is left out" in page, "sk-dummy" in page) == (True, True, False)
+    assert ("<ins>12000<" in page, "The receipt is left out" in page, "sk-dummy" in page) == (
+        True,
+        True,
+        False,
+    )
 
 
 def test_a_report_shows_a_scores_tasks_as_a_table(repo):
@@ -124,13 +127,3 @@ def test_a_report_shows_a_scores_tasks_as_a_table(repo):
         journal.record(Result(run=journal.run, verdict="admitted", reason=Reason("a", "A."), details=details))
         page = report(project)
     assert all(part in page for part in ("50% (12% to 90%)", "<th>Grade</th>", "<td>&lt;b&gt;</td>"))
-
-
-def test_a_removed_line_that_looks_like_a_header_is_shown():
-    patch = "diff --git a/q b/q\nindex 1..2\n--- a/q\n+++ b/q\n@@ -1 +1 @@\n--- a comment\n+++ more\n"
-    assert diff_lines(patch) == [
-        ("file", "q"),
-        ("hunk", "@@ -1 +1 @@"),
-        ("removed", "--- a comment"),
-        ("added", "+++ more"),
-    ]

@@ -111,6 +111,7 @@ def test_unrun_lines_needless_hunks_and_surviving_mutants_are_shown(tmp_path):
         (12, "No test runs this line of fee."),
         (16, "No test runs idle."),
     ]
+    assert found.unrun == {"shop.py": [12, 17]}
     assert [each.line for each in of_kind(found, "weak-test")][:1] == [11]
     assert held(found) == []
 

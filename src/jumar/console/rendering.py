@@ -10,6 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from jumar.console.charts import ChartLayout, GraphLayout
+from jumar.console.diffs.drawing import FILES_PER_PAGE, draw_patch
+from jumar.console.diffs.painting import visible
 from jumar.console.fields import label_of, plain
 from jumar.console.request import View
 from jumar.sketch.cases.case import shown
@@ -40,23 +42,6 @@ def shortened(text: str, limit: int) -> str:
     return f"{line[: end if end > 0 else limit - 1]}…"
 
 
-def diff_lines(patch: str) -> list[tuple[str, str]]:
-    """Return each line with its CSS class. Inside a hunk, `--- x` is a removed line and no header."""
-    lines, in_hunk = [], False
-    for line in patch.rstrip("\n").split("\n"):
-        in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff "))
-        if in_hunk:
-            lines.append(({"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], ""), line))
-        elif not line.startswith(("index ", "--- ", "+++ ")):
-            lines.append(("file" if line.startswith("diff ") else "", _without_command(line)))
-    return lines
-
-
-def _without_command(line: str) -> str:
-    names = line.removeprefix("diff --git ")
-    return names[: len(names) // 2].strip('"').removeprefix("a/") if names != line else line
-
-
 def _as_text(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
@@ -85,10 +70,11 @@ def _environment() -> Environment:
     environment.globals |= {
         "cost": cost,
         "count": count,
+        "FILES_PER_PAGE": FILES_PER_PAGE,
         "ChartLayout": ChartLayout,
         "GraphLayout": GraphLayout,
     }
-    environment.filters |= {"clip": clip, "some": some, "diff_lines": diff_lines}
+    environment.filters |= {"clip": clip, "some": some, "draw_patch": draw_patch, "visible": visible}
     environment.filters["truncate"] = shortened  # Jinja's own drops a long word, or text without spaces
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters |= {"json": _json, "shown": _shown, "plain": plain, "label": label_of}

@@ -6,7 +6,7 @@ from starlette.convertors import IntegerConvertor, register_url_convertor
 from starlette.routing import compile_path
 
 from jumar.console.request import PageRequest, Redirect, View
-from jumar.console.views import actions, evolution, inbox, listing, playground, runs, sketches
+from jumar.console.views import actions, changes, evolution, inbox, listing, playground, runs, sketches
 
 Handler = Callable[..., View | Redirect]
 
@@ -26,6 +26,8 @@ PAGES: dict[str, tuple[Handler, Handler | None]] = {
     "/runs/{run}": (runs.show, actions.act),
     "/runs/{run}/events": (runs.events, None),
     "/runs/{run}/receipt": (runs.receipt, None),
+    "/runs/{run}/changes/{before}/{after}": (changes.change, None),
+    "/runs/{run}/changes/{before}/{after}/{key}": (changes.file, None),
     "/runs/{run}/revisions/{number:short}": (runs.revision, None),
     "/runs/{run}/revisions/{number:short}/{part}": (runs.long_text, None),
     "/runs/{run}/batches/{number:short}": (evolution.batch, None),

@@ -60,6 +60,7 @@ class Findings(Event):
     tree: str
     findings: list[Finding] = []  # those that hold come first
     effects: list[Effect] = []
+    unrun: dict[str, list[int]] = {}  # by path: the changed lines that no test was seen to run
     not_checked: list[str] = []
     unfinished: list[str] = []  # the codes for which the time ran out
     seconds: float = 0.0

@@ -33,6 +33,7 @@ class Investigation:
     effects: list[Effect] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     untested: set[tuple[str, int]] = field(default_factory=set)  # lines that are not worth mutating
+    unrun: dict[str, set[int]] = field(default_factory=dict)  # by path: changed lines that no test runs
     needy: set[TestKey] = field(default_factory=set)  # the tests that were seen to fail when confined
     _public: dict[str, bool] = field(default_factory=dict)
 

@@ -80,6 +80,7 @@ def look_for(gate: Gate, assessment: Assessment, policy: Policy, note: Callable[
         tree=assessment.tree,
         findings=[*map(made_safe, found)],
         effects=[*map(made_safe, case.effects)],
+        unrun={safe(path): sorted(lines) for path, lines in case.unrun.items() if lines},
         not_checked=[*map(safe, dict.fromkeys(notes))],
         unfinished=unfinished,
         seconds=round(time.monotonic() - began, 3),

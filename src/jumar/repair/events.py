@@ -139,3 +139,10 @@ def tree_reached(run: Run, journal: Journal) -> str:
         return run.result.tree
     progress, plan = Progress.of(journal), run.started.plan
     return progress.checkpoint.tree if progress.steps else str(plan.get("candidate") or plan["start"])
+
+
+def tree_shown(run: Run, journal: Journal) -> str:
+    """Return the tree that a person reads: the one reached, or the one that a question is about."""
+    progress = Progress.of(journal)
+    asks = progress.steps and progress.asks_midway and not run.finished
+    return progress.last.tree if asks else tree_reached(run, journal)

@@ -9,7 +9,7 @@ from jumar.config import Caps, Command, Config
 from jumar.errors import UsageError
 from jumar.repair.applied import Applied, Declined, describe_applied
 from jumar.repair.delivery import Delivery
-from jumar.repair.events import Progress, Step, tree_reached
+from jumar.repair.events import Step, tree_shown
 from jumar.repair.plan import RepairPlan
 from jumar.repair.report import RepairReport, VerifyReport
 from jumar.runs.context import Context
@@ -32,9 +32,7 @@ class _Gated(Method[RepairPlan]):
 
     def change(self, run: Run, journal: Journal, revision: int | None) -> tuple[str, str]:
         if revision is None:
-            progress = Progress.of(journal)
-            asks = progress.steps and progress.asks_midway and not run.finished
-            return run.started.plan["start"], progress.last.tree if asks else tree_reached(run, journal)
+            return run.started.plan["start"], tree_shown(run, journal)
         if revision >= len(steps := journal.read(Step)):
             raise UsageError("bad-usage", f"Run {run.id} has no revision {revision}.")
         return run.started.plan["start"], steps[revision].tree

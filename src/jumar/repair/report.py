@@ -1,6 +1,7 @@
 """What there is to say about a `run` or a `verify`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from pydantic import BaseModel
 
@@ -9,7 +10,7 @@ from jumar.agents.calls import AgentCalled
 from jumar.findings.finding import Effect, Finding, Findings
 from jumar.repair.applied import Applied, Declined
 from jumar.repair.challenge.events import Challenged, ChallengeSummary
-from jumar.repair.events import Progress, Refuted, Step, tree_reached
+from jumar.repair.events import Progress, Refuted, Step, revisions_of, tree_reached, tree_shown
 from jumar.runs.blocks import (
     Block,
     Chart,
@@ -26,16 +27,15 @@ from jumar.runs.blocks import (
     Tone,
 )
 from jumar.runs.report import Button, Details, Report, detail_blocks, diff_between
+from jumar.runs.review import Marks, Review
 from jumar.store import Decision, Event
 from jumar.suite_edits.events import SuitesCompared
 from jumar.text import count, one_line, printable, redact, some
 from jumar.verdict import Verdict
-from jumar.workspace.trees import EXECUTABLE, FILE, LINK, SUBMODULE, Change
 
 NO_FINDINGS: Mapping[str, list[object]] = {"findings": [], "effects": []}
 _MOST_FILES = 12
 _MOST_SUITE_FILES = 500
-_FILE_TYPES = {FILE: "a file", EXECUTABLE: "an executable file", LINK: "a link", SUBMODULE: "a submodule"}
 
 
 class CheckSummary(BaseModel):
@@ -130,19 +130,24 @@ class VerifyReport(Report[RepairDetails]):
         yield from detail_blocks(details)
 
     def summary(self) -> Iterator[Block]:
-        details, changes = self.details, self.details.suite_changes
+        details = self.details
         if seen := Observations(details.effects, details.findings, self.run.state == Verdict.ADMITTED):
             yield seen
         yield from _expectations(details.expectations)
+        tree = self._tree + (f", sandbox {details.sandbox}" if details.sandbox else "")
+        yield self._facts(self._changed_files(), tree)
+
+    def _facts(self, files: Sequence[str], tree: str) -> Facts:
+        details, changes = self.details, self.details.suite_changes
         kept = "the best checkpoint" if details.partial else "the starting tree"
-        yield Facts(
+        return Facts(
             [
                 ("Kept", kept if self.result and self.result.reason.code == "budget-spent" else ""),
                 ("Kind", details.kind),
-                ("Change", self._changed_files()),
+                ("Change", files),
                 ("Evidence", self.evidence()),
                 ("Challenger", details.challenger.message if details.challenger else ""),
-                ("Tree", self._tree + (f", sandbox {details.sandbox}" if details.sandbox else "")),
+                ("Tree", tree),
                 ("Suite", _first([*changes.edits, *changes.additions], "change")),
                 ("Not checked", details.not_checked),
                 ("Risks", details.risks),
@@ -166,9 +171,36 @@ class VerifyReport(Report[RepairDetails]):
         return [(printable(redact(name)), printable(redact(text))) for name, text in failures]
 
     def history(self, paging: Paging) -> Iterator[Block | Chart | Evidence]:
-        yield self.proof()
-        yield from [each for each in self.journal.read(Evidence) if each.tree == self._tree][-1:]
-        yield Diff(diff_between(self.context, self._start, self._tree), "The change")
+        if evidence := [each for each in self.journal.read(Evidence) if each.tree == self._tree]:
+            yield Facts([("Tree", self._tree), ("Commands", self._commands)], "The checks")
+            yield evidence[-1]
+
+    def review(self) -> Review:
+        tree, asked = tree_shown(self.run, self.journal), self.waiting.raised.details if self.waiting else {}
+        own = [("Red to green", self.details.red_to_green), ("Concerns", asked.get("concerns"))]
+        made = next((step.action.reason for step in self.journal.read(Step) if step.tree == tree), "")
+        return Review(
+            self._start,
+            tree,
+            "The change",
+            Facts([*self._facts([], "").rows, *own]),
+            list(_expectations(self.details.expectations)),
+            asked.get("agent_says") or made,
+        )
+
+    def marks(self, tree: str) -> Marks:
+        judged = self._as_judged(tree)
+        found = (search := self.journal.last(Findings, subject=judged)) or Findings(tree=judged)
+        is_result = self.result is not None and self.result.tree == judged
+        details = self.details if is_result else RepairDetails()
+        effects, findings = details.effects or found.effects, details.findings or found.findings
+        approved = is_result and self.run.state == Verdict.ADMITTED
+        return Marks(effects, findings, found.unrun, approved, searched=search is not None)
+
+    def _as_judged(self, tree: str) -> str:
+        """Return the tree that was judged for an agent's. They differ by the withheld files."""
+        made = {call.revision for call in revisions_of(self.journal) if call.tree == tree != call.given}
+        return next((step.tree for step in self.journal.read(Step) if step.revision in made), tree)
 
     def next_steps(self) -> Iterator[str]:
         if not (decision := self.waiting):
@@ -187,8 +219,11 @@ class VerifyReport(Report[RepairDetails]):
         return list(map(_check_line, self.details.checks))
 
     def proof(self) -> Facts:
-        commands = (f"{check.name}: {check.command}" for check in self.details.checks)
-        return Facts([("Commands", commands), ("Red to green", self.details.red_to_green)])
+        return Facts([("Commands", self._commands), ("Red to green", self.details.red_to_green)])
+
+    @property
+    def _commands(self) -> list[str]:
+        return [f"{check.name}: {check.command}" for check in self.details.checks]
 
     @property
     def waiting(self) -> Decision | None:
@@ -213,7 +248,7 @@ class VerifyReport(Report[RepairDetails]):
         trees, start, tree = self.context.trees, self._start, self._tree
         if not (trees.has(start) and trees.has(tree)):
             return []
-        remarks = {change.path: _remark(change) for change in trees.changes(start, tree)}
+        remarks = {each.path: f", {each.remark}" for each in trees.changes(start, tree) if each.remark}
         counts = sorted(trees.line_counts(start, tree).items(), key=lambda row: not remarks.get(row[0]))
         return _first(
             [f"{path} (+{new} -{old}){remarks.get(path, '')}" for path, (new, old) in counts], "file"
@@ -222,14 +257,20 @@ class VerifyReport(Report[RepairDetails]):
 
 class RepairReport(VerifyReport):
     def history(self, paging: Paging) -> Iterator[Block | Chart | Evidence]:
-        yield self.proof()
         progress = Progress.of(self.journal)
         if (page := paging.of(progress.steps)).items:
             yield _chart(progress, page.items)
             rows = [self._step_row(step, progress) for step in page.items]
             yield Table(["Revision", "Pass", "Outcome", "Reason"], rows, prose=3, page=page)
-        title = "The change" if self.run.state == Verdict.ADMITTED else "The change so far"
-        yield Diff(diff_between(self.context, self._start, self._tree), title)
+        yield from super().history(paging)
+
+    def review(self) -> Review:
+        review, plan = super().review(), self.run.started.plan
+        asked = (each for each in self.context.store.inbox.of_run(self.run.id) if each.choice == "revise")
+        earlier = [plan.get("continues_from"), *(each.raised.details.get("tree") for each in asked)]
+        revised = None if earlier[-1] in (review.start, review.tree) else earlier[-1]
+        is_whole = self.run.state == Verdict.ADMITTED or (self.waiting and "approve" in self.waiting.choices)
+        return replace(review, title=review.title if is_whole else "The change so far", revised=revised)
 
     def pages(self) -> Iterator[str]:
         return (f"/runs/{self.run.id}/revisions/{step.revision}" for step in self.journal.read(Step))
@@ -279,20 +320,6 @@ def _expectations(rows: Sequence[Expectation]) -> Iterator[Table]:
         none = Span("(none)", "quiet")
         cells: list[list[Text]] = [[one_line(row.test), row.old or none, row.new or none] for row in rows]
         yield Table(["Test", "Old", "New"], cells, "Expectations that change")
-
-
-def _remark(change: Change) -> str:
-    """Return what a count of lines does not show of a change, after a comma, or else nothing."""
-    if change.new is None:
-        return ", deleted"
-    old, new = change.old.mode if change.old else FILE, change.new.mode
-    if old == new:
-        return ""
-    if change.old is None:
-        return f", {_FILE_TYPES[new]}"
-    if {old, new} == {FILE, EXECUTABLE}:
-        return ", now executable" if new == EXECUTABLE else ", no longer executable"
-    return f", was {_FILE_TYPES[old]} and is now {_FILE_TYPES[new]}"
 
 
 def _first(lines: Sequence[str], noun: str) -> list[str]:

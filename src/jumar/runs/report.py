@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from jumar.runs.blocks import Block, Diff, Drawing, Facts, Line, Paging, Span
 from jumar.runs.context import Context
+from jumar.runs.review import Marks, Review
 from jumar.store import Decided, Decision, Event, Raised, Run, RunStarted
 from jumar.text import redact, reveal
 from jumar.verdict import Verdict
@@ -86,6 +87,14 @@ class Report(Generic[D]):
         """Yield all that the run's page shows below its verdict."""
         yield from self.summary() if self.result else ()
         yield from self.history(paging)
+
+    def review(self) -> Review | None:
+        """Return the run's patch, if it makes one. Its page then shows that, and below it the history."""
+        return None
+
+    def marks(self, tree: str) -> Marks:
+        """Return what the run found in one of its trees."""
+        return Marks()
 
     def pages(self) -> Iterator[str]:
         """Yield the console's paths of the further pages that the HTML report includes."""

@@ -18,11 +18,27 @@ from jumar.workspace.objects import EXECUTABLE, FILE, FOLDER, LINK, SUBMODULE, O
 
 __all__ = ["EXECUTABLE", "FILE", "FOLDER", "LINK", "SUBMODULE", "Change", "Edits", "TreeEntry", "Trees"]
 
+_FILE_TYPES = {FILE: "a file", EXECUTABLE: "an executable file", LINK: "a link", SUBMODULE: "a submodule"}
+
 
 class Change(NamedTuple):
     path: str
     old: TreeEntry | None
     new: TreeEntry | None
+
+    @property
+    def remark(self) -> str:
+        """What a count of lines does not show of the change, if anything."""
+        if self.new is None:
+            return "deleted"
+        old, new = self.old.mode if self.old else FILE, self.new.mode
+        if old == new:
+            return ""
+        if self.old is None:
+            return _FILE_TYPES[new]
+        if {old, new} == {FILE, EXECUTABLE}:
+            return "now executable" if new == EXECUTABLE else "no longer executable"
+        return f"was {_FILE_TYPES[old]} and is now {_FILE_TYPES[new]}"
 
 
 Edits = Mapping[str, bytes | TreeEntry | None]

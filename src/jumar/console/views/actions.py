@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from jumar.config import GoalKind
 from jumar.console.background import Job
+from jumar.console.comments import message_of
 from jumar.console.offers import Offers
 from jumar.console.request import PageRequest, Redirect, View
 from jumar.errors import JumarError, UsageError
@@ -34,7 +35,11 @@ def start(request: PageRequest) -> Redirect:
     attempts, kind = _number(request, "attempts"), request.form.get("kind")
     if kind and kind not in get_args(GoalKind):
         raise UsageError("bad-usage", f"The kind of change is one of {', '.join(get_args(GoalKind))}.")
-    options = {"goal": _text(request, "goal"), "kind": kind, "attempts": None if attempts == 1 else attempts}
+    options = {
+        "goal": _text(request.form.get("goal", ""), "goal"),
+        "kind": kind,
+        "attempts": None if attempts == 1 else attempts,
+    }
     job = request.background.begin(request.project.store, request.project.root, Job("start", options))
     return _outcome(request, job, None)
 
@@ -55,9 +60,8 @@ def act(request: PageRequest, run: str) -> Redirect:
                 return stay
             return _outcome(request, request.begin(found, "go_on", {"run": found.id}))
         case "revise":
-            return _once(
-                request, offers, "revise", {"run": found.id, "text": _text(request, "message")}, None
-            )
+            text = _text(message_of(request.form), "message")
+            return _once(request, offers, "revise", {"run": found.id, "text": text}, None)
         case "reject":
             if found.state == "rejected" or offers.declined_by:
                 return stay
@@ -133,8 +137,8 @@ def _stop(request: PageRequest, offers: Offers) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _text(request: PageRequest, name: str) -> str:
-    text = printable(request.form.get(name, "")).strip()
+def _text(typed: str, name: str) -> str:
+    text = printable(typed).strip()
     if not text:
         raise UsageError("bad-usage", f"The {name} is empty. Say what the agent should do.")
     if len(text.encode()) > MAX_TEXT_BYTES:

@@ -9,6 +9,7 @@ from jumar.admission.receipts import verify_receipt
 from jumar.agents.calls import AgentCalled, subject_of
 from jumar.console.offers import Offers
 from jumar.console.request import PageRequest, View
+from jumar.console.views import changes
 from jumar.errors import UsageError
 from jumar.repair.events import Step
 from jumar.runs.blocks import Page
@@ -21,14 +22,16 @@ _FILES = {"prompt": "prompt.md", "transcript": "transcript.txt"}
 
 def show(request: PageRequest, run: str) -> View:
     report = request.project.report(run)
+    review = report.review()
     values = {
         "run": report.run,
         "report": report,
-        "shown": list(report.page(request.paging)),
+        "review": review,
+        "shown": list((report.history if review else report.page)(request.paging)),
         "decisions": request.project.store.inbox.of_run(report.run.id),
         "offers": Offers(request.project, report, request.background),
     }
-    return View("run.html", values)
+    return View("run.html", values | (changes.of_review(request, report, review) if review else {}))
 
 
 def revision(request: PageRequest, run: str, number: int) -> View:
@@ -40,8 +43,9 @@ def revision(request: PageRequest, run: str, number: int) -> View:
     executions = [
         journal.last(Evidence, subject=execution) for execution in (step.executions if step else [])
     ]
-    texts = {part: _text(request, journal, call, part, 1) for part in ("diff", *_FILES)} if call else {}
-    values = {"run": found, "number": number, "step": step, "call": call, "texts": texts}
+    texts = {part: _text(request, journal, call, part, 1) for part in _FILES} if call else {}
+    change = call and changes.draw(request, request.project.report(found.id), call.given, call.tree)
+    values = {"run": found, "number": number, "step": step, "call": call, "texts": texts, "change": change}
     return View("revision.html", values | {"evidence": [each for each in executions if each][-1:]})
 
 

@@ -27,6 +27,7 @@ class _Question:
     lines: range  # those that it speaks for
     content: bytes | None
     message: str
+    is_unrun: bool = False  # whether it shows that no test runs those lines
 
 
 def find(case: Investigation) -> Iterator[Finding]:
@@ -62,16 +63,21 @@ def _unrun(case: Investigation, file: ChangedFile) -> Iterator[Finding]:
                 if len(lines) == 1
                 else f"this line, nor {count(len(lines) - 1, 'more changed one')},"
             )
-            case.untested |= {
-                (file.path, n) for n in function.lines if file.new and file.new.statement_at(n) in missed
-            }
+            case.untested |= {(file.path, n) for n in _note_unrun(case, file, function.lines, missed)}
             message = f"No test runs {what} of {function.name}."
             yield case.finding(Code.UNTESTED_CHANGE, file.path, lines[0], message, grave=False)
 
 
+def _note_unrun(case: Investigation, file: ChangedFile, lines: range, statements: set[int]) -> set[int]:
+    """Record and return those of the lines that belong to the statements, each named by its first line."""
+    unrun = {line for line in lines if file.new and file.new.statement_at(line) in statements}
+    case.unrun.setdefault(file.path, set()).update(unrun)
+    return unrun
+
+
 def _not_run(file: ChangedFile, function: Function, trap: bytes | None = None) -> _Question:
     line = first_changed_line(file, function.name)
-    return _Question(file, line, function.lines, trap, f"No test runs {function.name}.")
+    return _Question(file, line, function.lines, trap, f"No test runs {function.name}.", is_unrun=True)
 
 
 def _dropped(case: Investigation) -> Iterator[Finding]:
@@ -126,6 +132,8 @@ def _unnoticed(case: Investigation, questions: list[_Question]) -> Iterator[Find
 
 def _finding(case: Investigation, question: _Question) -> Finding:
     case.untested |= {(question.file.path, line) for line in question.lines}
+    if question.is_unrun:
+        _note_unrun(case, question.file, question.lines, marked_lines(question.file))
     return case.finding(
         Code.UNTESTED_CHANGE, question.file.path, question.line, question.message, grave=False
     )

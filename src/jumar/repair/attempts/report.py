@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from jumar.admission.evidence import Evidence
+from jumar.agents.calls import AgentCalled
 from jumar.findings.finding import Findings
 from jumar.repair.applied import Declined
+from jumar.repair.attempts.attempt import attempts_of
 from jumar.repair.attempts.events import (
     AttemptEnded,
     AttemptProgress,
@@ -14,10 +16,11 @@ from jumar.repair.attempts.events import (
     Difference,
     RuledOut,
 )
-from jumar.repair.events import Step
+from jumar.repair.events import Step, tree_reached
 from jumar.repair.report import RepairDetails, RepairReport
-from jumar.runs.blocks import Block, Chart, Line, Paging, Span, Table, Text, Tone
-from jumar.store import Decision, Event, Result, RunStarted
+from jumar.runs.blocks import Block, Facts, Line, Span, Table, Text, Tone
+from jumar.runs.review import Attempt, Review
+from jumar.store import Decision, Event, Result, Run, RunStarted
 from jumar.text import count
 from jumar.usage import cost
 from jumar.verdict import Verdict
@@ -72,12 +75,37 @@ class AttemptsReport(RepairReport):
         else:
             yield from super().summary()
 
-    def history(self, paging: Paging) -> Iterator[Block | Chart | Evidence]:
-        if not self.result:
-            parts = self.context.store.runs.parts(self.run.id)
-            rows = [[str(each.started.plan["attempt"]), each.state, _link(each.id)] for each in parts]
-            yield Table(["Attempt", "State", "Run"], rows)
-        yield from super().history(paging)
+    def review(self) -> Review:
+        compared = self.journal.last(Compared)
+        differences = compared.differences if compared else []
+        parts = attempts_of(self.context, self.run.id)
+        review = replace(
+            super().review(),
+            attempts=[self._attempt(number, part, differences) for number, part in parts.items()],
+            inputs=[each.call for each in differences],
+            compared=_comparison(compared) if compared else "",
+        )
+        if self.details.taken_from and not self._disagreement:
+            return review
+        return replace(review, tree=None, lead=(), facts=Facts([("Not checked", self.details.not_checked)]))
+
+    def _attempt(self, number: int, part: Run, differences: Sequence[Difference]) -> Attempt:
+        own = RepairReport(self.context, part)
+        tree = tree_reached(part, own.journal)
+        summary = next((each for each in self.details.attempts if each.attempt == number), None)
+        ended, call = summary or part.result, own.journal.last(AgentCalled)
+        facts = Facts(
+            [
+                ("Agent", short_name(summary.agent if summary else call.agent if call else "")),
+                ("Outcome", ended.reason.message if ended else ""),
+                ("Evidence", own.evidence()),
+                ("Cost", cost(ended.usage, ended.seconds) if ended else ""),
+            ]
+        )
+        answers = [next((a.answer for a in each.answers if a.attempt == number), "") for each in differences]
+        state = Span(part.state, _tone(part.result.verdict) if part.result else "odd")
+        chosen = bool(summary and summary.chosen)
+        return Attempt(number, part.id, tree, state, facts, own.marks(tree), answers, chosen)
 
     def next_steps(self) -> Iterator[str]:
         if decision := self._disagreement:
@@ -112,6 +140,14 @@ def _compared_line(compared: Compared) -> Line:
     calls = f" on {count(compared.calls, 'call')}" if compared.calls else ""
     text = f"{len(compared.attempts)} attempts{calls}: {found} ({compared.seconds:.1f} s)"
     return Line.of("compared", text, "warning" if compared.differences else "quiet")
+
+
+def _comparison(compared: Compared) -> str:
+    if len(compared.attempts) < 2:
+        return "Only one attempt could be chosen, so no answers were compared."
+    calls = f"{count(compared.calls, 'call')} and on " if compared.calls else ""
+    found = "" if compared.differences else " They showed no difference."
+    return f"The admitted attempts were compared on {calls}each other's tests.{found}"
 
 
 def _attempts(attempts: Sequence[AttemptSummary]) -> Table:
