@@ -52,7 +52,8 @@ class _ControlApprovals(Approvals):
 
     def wait(self, decision: Decision) -> Decided:
         if not decision.closed:
-            self.context.store.inbox.decide(decision.id, **vars(fixed_answer(decision)))
+            answer = fixed_answer(decision)
+            self.context.store.inbox.decide(decision.id, answer.choice, by=answer.by, text=answer.text)
         return super().wait(decision)
 
 
