@@ -48,6 +48,11 @@ def sign_test(wins: int, losses: int) -> float:
     return min(2 * tail / (1 << pairs), 1.0)
 
 
+def shown_p(p: float) -> str:
+    """Return a p-value with two digits that count, or a third where two would round it up to 0.05."""
+    return f"{p:.2g}" if p >= 0.05 or float(f"{p:.2g}") < 0.05 else f"{math.floor(p * 1e4) / 1e4:g}"
+
+
 def paired_difference(ours: Sequence[float], theirs: Sequence[float]) -> Interval:
     """Return the mean of ours minus theirs, where both were measured on the same units."""
     return bootstrap([one - other for one, other in zip(ours, theirs, strict=True)], fmean)

@@ -126,4 +126,4 @@ def test_a_report_shows_a_scores_tasks_as_a_table(repo):
         journal.record(RunStarted(method="evolve-score", goal="Score"))
         journal.record(Result(run=journal.run, verdict="admitted", reason=Reason("a", "A."), details=details))
         page = report(project)
-    assert all(part in page for part in ("50% (12% to 90%)", "<th>Grade</th>", "<td>&lt;b&gt;</td>"))
+    assert all(part in page for part in ("12% to 90%", "<th>Grade</th>", "<td>&lt;b&gt;</td>"))

@@ -11,6 +11,7 @@ from jumar.store import Note
 from jumar.study.history.events import CommitReplayed
 from jumar.study.history.method import start
 from support import quick
+from support.pages import Reader, missing
 from support.repos import Repo
 
 
@@ -86,6 +87,10 @@ def test_the_report_has_a_row_for_each_commit_and_the_cause_of_each_stop(history
     assert f"{broken} 1 test fails: b." in lines
     assert {"Admitted 2 of 4 judged (50%)", "Would ask 1 (1 unproven)"} <= set(lines)
     assert "no figures" in history.jumar("study", "report", "--csv", "-").err
+    with Project.open(history.root) as project:
+        page = Reader(project).get(f"/runs/{replayed['run']}")
+        assert not missing(page, "Admitted 50% 2 of 4 judged", "Would ask: unproven 25% [5, 70] of 4")
+        assert not missing(Reader(project).follow(page, broken), "Break b")
 
 
 def test_a_stopped_study_goes_on_from_the_commit_that_it_was_at(history, tmp_path):
@@ -102,6 +107,8 @@ def test_a_stopped_study_goes_on_from_the_commit_that_it_was_at(history, tmp_pat
     with Project.open(tmp_path / "shallow") as project:
         with pytest.raises(KeyboardInterrupt):
             start(project, 5, (), None, Caps(), interrupt_the_second)
+        page = Reader(project).get(f"/runs/{project.find_run().id}")
+        assert not missing(page, "1 of 4 commits replayed 25%", "Rejected 100% 1 of 1 judged")
         first, _, third, oldest = project.resume().details["commits"]
         assert project.inbox() == []
     assert first["run"] == finished[0].run

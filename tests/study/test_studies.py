@@ -20,6 +20,7 @@ from jumar.study.report import StudyDetails, StudyReport
 from jumar.study.sketch.study import Inputs
 from support import sketches
 from support.model_server import QUOTA_SPENT, ModelServer
+from support.pages import Reader, missing
 from support.quick import answering, script
 from support.repos import jumar
 from support.studies import BREAK, BREAK_UNSEEN, FIX, SECRET, returning, task, task_file
@@ -34,6 +35,10 @@ def project(tmp_path):
 def revise(project, *moves, tasks=(), **fields):
     fields = {"agent": AgentSettings(command=script(*moves)), "revisions": len(moves)} | fields
     return method.start(project, StudyPlan(kind="revisions", tasks=task_file(project.root, *tasks), **fields))
+
+
+def page_of(project, result):
+    return Reader(project).get(f"/runs/{result.run}")
 
 
 def curves(result, measure):
@@ -169,6 +174,7 @@ def test_evidence_and_verifiers_use_the_states_of_a_study(project):
     assert estimates(result, "unusable")["none"] == 0
     assert estimates(result, "destroyed_guarded")["stale"] == 0
     assert estimates(result, "repaired") == {"trace": 1, "verdict": 0, "stale": 0, "none": 0}
+    assert not missing(page_of(project, result), "Too few to compare", "stale 100% [21, 100] of 1", "✓ ✓ ✗ ✓")
 
     def model(call):
         if "assert" in call.prompt:
@@ -182,6 +188,7 @@ def test_evidence_and_verifiers_use_the_states_of_a_study(project):
     assert list(estimates(result, "wrong_accepted").values()) == pytest.approx([1 / 3, 2 / 3, 1 / 3])
     assert list(estimates(result, "both_accept").values()) == pytest.approx([1 / 3, 1 / 6, 1 / 3])
     assert not any(SECRET in call.prompt for call in server.calls)
+    assert not missing(page_of(project, result), "Wrong accepted", "scripted as judge 67% of 3", "90%, 10%")
     with ModelServer("I cannot say.") as server:
         method.start(project, StudyPlan(kind="verifiers", judges=[server.settings(model="mute")], **source))
     *_, facts = project.report().summary()
@@ -233,6 +240,7 @@ def test_the_four_arms_of_a_sketch(project):
     assert {name: [estimates(result, name)[arm] for arm in arms] for name in expected} == expected
     assert estimates(result, "developer_tokens")["method"] is None  # it reports none
     assert not (root / "fees.py").exists()
+    assert not missing(page_of(project, result), "Withheld passes", "order 0 1 / 2 0 / 3 1 / 2 1 / 1")
 
 
 @pytest.mark.parametrize("in_repository", [True, False])

@@ -1,9 +1,18 @@
-"""Where the parts of a report's charts and graphs go. The templates draw them as SVG."""
+"""Where the parts of a report's charts and graphs go. `charts.html` draws them as SVG.
 
+A chart's places are percentages, so that it fits any width and its text keeps its size.
+"""
+
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
-from jumar.runs.blocks import Chart, Graph, Series
+from jumar.runs.blocks import Bars, Chart, Graph, Series
+
+_MOST_LABELS = 10
+_MOST_STEPS = 4  # between the ticks of an axis
 
 
 class Point(NamedTuple):
@@ -15,18 +24,43 @@ class Point(NamedTuple):
 class ChartLayout:
     chart: Chart
 
-    width, height, margin = 720, 200, 40
-
     def at(self, column: int, value: float) -> Point:
-        x = self.margin + (column + 0.5) * (self.width - self.margin) / len(self.chart.columns)
-        return Point(round(x, 1), round(14 + (self.height - 44) * (1 - value / (self.chart.top or 1)), 1))
+        x, y = (column + 0.5) / len(self.chart.columns), 1 - value / (self.chart.top or 1)
+        return Point(round(100 * x, 2), round(100 * y, 2))
 
-    def points(self, series: Series) -> list[Point]:
-        """Return the corners of the series' line."""
-        points = [self.at(column, value) for column, value in enumerate(series.values) if value is not None]
-        pairs = zip(points[:1] + points, points, strict=False)
-        steps = [corner for before, after in pairs for corner in (Point(after.x, before.y), after)]
-        return steps if series.steps else points
+    def segments(self, series: Series) -> Iterator[tuple[Point, Point]]:
+        points = (self.at(column, value) for column, value in enumerate(series.values) if value is not None)
+        for before, after in pairwise(points):
+            yield from pairwise(
+                [before, Point(after.x, before.y), after] if series.steps else [before, after]
+            )
+
+    def shift(self, place: int) -> float:
+        """Return the pixels by which a series stands aside, so that equal values all stay visible."""
+        every = self.chart.series
+        return 0 if any(each.steps for each in every) else 7 * (place - (len(every) - 1) / 2)
+
+    @property
+    def labels(self) -> Iterator[tuple[float, str]]:
+        columns = list(enumerate(self.chart.columns))
+        for place, column in columns[:: math.ceil(len(columns) / _MOST_LABELS)]:
+            yield self.at(place, 0).x, str(column or "start")
+
+
+class BarsLayout:
+    """An axis with round ticks, which takes in every value and interval."""
+
+    def __init__(self, bars: Bars) -> None:
+        ends = [*bars.span, bars.mark, *(end for row in bars.rows for end in row.interval or [row.value])]
+        low, high = min(ends), max(ends)
+        unit = 10 ** math.floor(math.log10((high - low or 1) / _MOST_STEPS))
+        step = next(unit * n for n in (1, 2, 5, 10) if unit * n * _MOST_STEPS >= high - low - 1e-9)
+        first = math.floor(round(low / step, 9))
+        last = max(math.ceil(round(high / step, 9)), first + 1)
+        self.ticks: list[float] = [round(number * step, 9) for number in range(first, last + 1)]
+
+    def at(self, value: float) -> float:
+        return round(100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from jumar.console.charts import ChartLayout, GraphLayout
+from jumar.console.charts import BarsLayout, ChartLayout, GraphLayout
 from jumar.console.diffs.drawing import FILES_PER_PAGE, draw_patch
 from jumar.console.diffs.painting import visible
 from jumar.console.fields import label_of, plain
@@ -71,6 +71,7 @@ def _environment() -> Environment:
         "cost": cost,
         "count": count,
         "FILES_PER_PAGE": FILES_PER_PAGE,
+        "BarsLayout": BarsLayout,
         "ChartLayout": ChartLayout,
         "GraphLayout": GraphLayout,
     }

@@ -7,12 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from jumar.agents.calls import AgentCalled
 from jumar.errors import UsageError
 from jumar.evolve import events
 from jumar.evolve.events import START, HarnessProposed
 from jumar.evolve.harness.files import changed, diff, listing, place_in
 from jumar.evolve.harness.source import HARNESS_FILE
-from jumar.evolve.harness.traces import Trace, read_traces
+from jumar.evolve.harness.traces import Trace, read_traces, traces_file
 from jumar.evolve.plan import EvolvePlan
 from jumar.evolve.scoring.policy import VERSIONS_KEPT
 from jumar.evolve.search.pool import MatrixRow, batch_folder, matrix
@@ -66,6 +67,7 @@ class Evolution:
 
     def __init__(self, journal: Journal, *, with_marks: bool = True) -> None:
         self._journal = journal
+        self.with_marks = with_marks
         self._parts = [kind for kind in _PARTS if with_marks or kind is not events.BatchMeasured]
         self.run, self.folder = journal.run, journal.folder
 
@@ -173,6 +175,18 @@ class Evolution:
         earlier = versions[: versions.index(present)] if present in versions else versions
         return next(reversed([name for name in earlier if name in self.lineage(present)] or earlier), None)
 
+    @cached_property
+    def rolled_back(self) -> set[str]:
+        """The harnesses that the policy or a person went back from, and that have not been in force since."""
+        left, winners, present = set[str](), set[str](), START
+        for event in self._events:
+            if isinstance(event, events.Committed):
+                winners.add(present := event.candidate)
+            elif isinstance(event, events.Reviewed | events.RolledBack):
+                left |= winners.intersection(self.lineage(present))
+                left -= set(self.lineage(present := event.harness))
+        return left
+
     def calls_per_task(self, candidate: str) -> float | None:
         """Return its mean solver calls, over the batches in which it was a candidate."""
         ran = [
@@ -202,11 +216,43 @@ class Evolution:
         against = against or (self.origins[candidate].parent if candidate in self.origins else START)
         return diff(self.find(against), self.find(candidate), (against, candidate))
 
+    def folder_of(self, batch: int) -> str:
+        return batch_folder(batch, max(self.attempts[batch], 1))
+
     def traces(self, batch: int, name: str) -> list[Trace]:
         """Return a candidate's or a probe's traces, in the order of the batch's tasks, if it has any yet."""
-        return read_traces(self._journal, batch_folder(batch, max(self.attempts[batch], 1)), name)
+        return self.traces_in(self.folder_of(batch), name)
+
+    def traces_in(self, folder: str, name: str) -> list[Trace]:
+        return read_traces(self._journal, folder, name)
+
+    @cached_property
+    def evaluated(self) -> dict[str, events.Evaluated]:
+        """Every file of traces, by its path."""
+        return {each.file: each for each in self._journal.read(events.Evaluated)}
+
+    def crashes(self, batch: int) -> dict[str, int]:
+        """Return the tasks lost by each harness that has run on the batch: the baseline, then the pool."""
+        found = self.batches[batch - 1]
+        names = [START, *found.pool, *([found.reviewed.harness] if found.reviewed else [])]
+        files = {name: traces_file(self.folder_of(batch), name) for name in names}
+        return {name: self.evaluated[file].faults for name, file in files.items() if file in self.evaluated}
+
+    def crashed(self, candidate: str) -> tuple[int, int]:
+        """Return how many tasks it lost, and how many it ran on, over all batches."""
+        ran = [(self.crashes(batch.number).get(candidate), batch.opened.tasks) for batch in self.batches]
+        return sum(lost or 0 for lost, _ in ran), sum(len(tasks) for lost, tasks in ran if lost is not None)
 
     def matrix(self, batch: int) -> list[MatrixRow]:
-        found = self.batches[batch - 1]
-        traces = {name: own for name in found.pool if (own := self.traces(batch, name))}
-        return matrix(found.opened.tasks, traces)
+        traces = {name: self.traces(batch, name) for name in self.crashes(batch)}
+        return matrix(self.batches[batch - 1].opened.tasks, traces)
+
+    def calls(self, batch: int) -> list[AgentCalled]:
+        """Return the agent's calls since the batch last began, in the order of their numbers."""
+        found, current = list[AgentCalled](), 0
+        for event in self._journal.read(events.BatchOpened, AgentCalled):
+            if isinstance(event, events.BatchOpened):
+                current, found = event.batch, [] if event.batch == batch else found
+            elif isinstance(event, AgentCalled) and current == batch:
+                found.append(event)
+        return sorted(found, key=lambda call: call.revision)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 
 from pydantic import BaseModel
 
@@ -21,32 +20,40 @@ from jumar.evolve.events import (
     Reviewed,
 )
 from jumar.evolve.harness.traces import Trace
-from jumar.evolve.history import METHOD, Batch, Evolution
+from jumar.evolve.history import METHOD, Evolution
 from jumar.evolve.plan import Estimate
-from jumar.evolve.scoring.scores import ARMS, DIFFERENCES, Scores, amount, arms_of, direction, out_of, scores
+from jumar.evolve.scoring.scores import Scores, amount, arms_of, described, direction, out_of, scores
+from jumar.evolve.scoring.wording import (
+    DIRECTIONS,
+    NOT_MEASURED,
+    abridged,
+    calls_a_task,
+    paired,
+    percent,
+    points,
+)
 from jumar.guest import Fault
-from jumar.runs import blocks
-from jumar.runs.blocks import Block, Chart, Facts, Graph, Line, Paging, Series, Span, Table, Text, Tone
+from jumar.runs.blocks import (
+    Block,
+    Drawing,
+    Facts,
+    Line,
+    Paging,
+    Span,
+    Table,
+    Text,
+    Tone,
+)
 from jumar.runs.report import Button, Details, Report
 from jumar.stats import Interval
 from jumar.store import Event
 from jumar.text import count, some
-from jumar.usage import Usage, cost
 
-_LONGEST_REASON = 160
 _MOST_FAULTS = 5
-_MOST_TASKS = 500
-_BATCHES_PER_PAGE = 10
 _UNCONFINED = "gold and the network were not hidden"
 _LABEL_USES = {
     "labels_used_for_learning": "the search learned from the tasks' labels",
     "labels_used_for_rollback": "held-out labels decided rollbacks",
-}
-_DIRECTIONS = {1: "a gain", -1: "a loss", 0: "within chance"}
-_PLOTTED: dict[str, tuple[str, blocks.SeriesStyle]] = {
-    "baseline": ("baseline", "baseline"),
-    "prequential": ("before adapting", "second"),
-    "committed": ("after adapting", "main"),
 }
 # The outcome of a proposal or of a commit: its words, and their tone.
 _OUTCOMES: dict[str, tuple[str, Tone]] = {
@@ -141,34 +148,32 @@ class ScoreReport(Report[ScoreDetails]):
         if details.proxies:
             rows = [[name, *map(str, found.values())] for name, found in details.proxies.items()]
             yield Table(["proxy", "passed", "failed", "unchecked"], rows)
-        errors = ((task.fault, task.error.rpartition("\n")[2]) for task in details.tasks if task.fault)
-        commonest = Counter(errors).most_common(_MOST_FAULTS)
         yield Facts(
             [
-                ("Share", _share(vars(details.share)) if details.share else ""),
-                ("Against", _share(vars(rival.share)) if rival else ""),
-                ("Difference", _paired(details.difference) if rival else ""),
-                ("Its cost", _calls(details.calls_per_task, rival.calls_per_task if rival else None)),
-                ("Ungraded", f"{details.ungraded:,} without usable gold" if details.ungraded else ""),
-                ("Lost", [f"{count(n, 'task')} ({fault}): {_line(why)}" for (fault, why), n in commonest]),
-                ("Traces", [str(details.traces or ""), str(rival.traces) if rival else ""]),
-                ("Predictions", str(details.predictions or "")),
-                ("Sandbox", _UNCONFINED if details.sandbox == "process" else ""),
+                ("Share", percent(vars(details.share)) if details.share else ""),
+                ("Against", percent(vars(rival.share)) if rival else ""),
+                ("Difference", paired(details.difference) if rival else ""),
+                ("Its cost", calls_a_task(details.calls_per_task, rival.calls_per_task if rival else None)),
+                *self.facts(),
                 ("Run", self.run.id),
             ]
         )
 
-    def history(self, paging: Paging) -> Iterator[Block]:
-        rival = self.details.against
-        columns = [self.details.tasks, *([rival.tasks] if rival else [])]
-        page = paging.of(list(zip(*columns, strict=True)), _MOST_TASKS)
-        rows: list[list[Text]] = [
-            [own[0].id, *(task.shown for task in own), _line(own[0].error or own[0].detail)]
-            for own in page.items
-        ]
-        if rows:
-            headings = ["Task", *["Grade", "Against"][: len(columns)], "Detail"]
-            yield Table(headings, rows, "Tasks", prose=len(headings) - 1, page=page)
+    def facts(self) -> Iterator[tuple[str, Text | Sequence[Text]]]:
+        details, rival = self.details, self.details.against
+        errors = ((task.fault, task.error.rpartition("\n")[2]) for task in details.tasks if task.fault)
+        commonest = Counter(errors).most_common(_MOST_FAULTS)
+        lost = (f"{count(n, 'task')} ({fault}): {abridged(why)}" for (fault, why), n in commonest)
+        yield "Ungraded", f"{details.ungraded:,} without usable gold" if details.ungraded else ""
+        yield "Lost", [Span(line, private=True) for line in lost]
+        yield "Traces", [str(details.traces or ""), str(rival.traces) if rival else ""]
+        yield "Predictions", str(details.predictions or "")
+        yield "Sandbox", _UNCONFINED if details.sandbox == "process" else ""
+
+    def page(self, paging: Paging) -> Iterator[Block | Drawing]:
+        from jumar.evolve.pages.score import page
+
+        return page(self, paging)
 
 
 class EvolveReport(Report[EvolveDetails]):
@@ -176,10 +181,10 @@ class EvolveReport(Report[EvolveDetails]):
 
     @cached_property
     def past(self) -> Evolution:
-        return Evolution(self.journal, with_marks=not self._is_agents_turn)
+        return Evolution(self.journal, with_marks=not self.is_agents_turn)
 
     @property
-    def _is_agents_turn(self) -> bool:
+    def is_agents_turn(self) -> bool:
         """Whether the reader is the manual agent, which may see no score."""
         return bool(self.result and self.result.reason.code == ManualTurn.CODE)
 
@@ -212,12 +217,12 @@ class EvolveReport(Report[EvolveDetails]):
                 words, tone = _OUTCOMES[event.outcome]
                 what = words.format(parent=event.parent, name=event.candidate or "its harness")
                 what += f", after {count(event.trials, 'trial')}" if event.trials else ""
-                what = f"{event.role}: {what}. {_line(event.reason)}"
+                what = f"{event.role}: {what}. {abridged(event.reason)}"
                 return Line.of(f"round {event.round}", what.rstrip(), tone)
             case Committed():
                 words, tone = _OUTCOMES[event.outcome]
                 words += f" after {count(len(event.probes), 'probe')}" if event.probes else ""
-                what = f"{words.format(name=event.candidate)}. {_line(event.reason)}"
+                what = f"{words.format(name=event.candidate)}. {abridged(event.reason)}"
                 return Line.of("judge", what.rstrip(), tone)
             case Reviewed(ruling="rolled-back"):
                 return Line.of("policy", f"rolled back to {event.harness}. {event.why}", "warning")
@@ -234,16 +239,18 @@ class EvolveReport(Report[EvolveDetails]):
         yield self._outlook(details.scores)
         if details.scores:
             yield _score_table(details.scores, "Scores")
-        yield Facts(
-            [
-                ("Harness", str(details.harness or "")),
-                ("Your files", self._to_apply()),
-                ("Folder", str(details.folder or "")),
-                ("Labels", [use for key, use in _LABEL_USES.items() if getattr(details, key)]),
-                ("Sandbox", _UNCONFINED if details.sandbox == "process" else ""),
-                ("Run", self.run.id),
-            ]
-        )
+        yield Facts([*self.files(), *self.caveats(), ("Run", self.run.id)])
+
+    def files(self) -> Iterator[tuple[str, Text | Sequence[Text]]]:
+        details = self.details
+        yield "Harness", str(details.harness or "")
+        yield "Your files", self._to_apply() if self.result else ""
+        yield "Folder", str(details.folder or "")
+
+    def caveats(self) -> Iterator[tuple[str, Text | Sequence[Text]]]:
+        details = self.details
+        yield "Labels", [use for key, use in _LABEL_USES.items() if getattr(details, key)]
+        yield "Sandbox", _UNCONFINED if details.sandbox == "process" else ""
 
     def _to_apply(self) -> str:
         if not self.past.began.origin or self.past.harness == START:
@@ -253,36 +260,37 @@ class EvolveReport(Report[EvolveDetails]):
 
     def _outlook(self, scores: Scores | None) -> Facts:
         """Return what to expect on new tasks, what it costs, and the in-batch gain, which is no forecast."""
-        if self._is_agents_turn:
+        if self.is_agents_turn:
             return Facts([("Scores", "not shown while it is your turn")])
         past, found, name = self.past, scores or {}, self.past.harness
         baseline = None if name == START else past.calls_per_task(START)
         fitted = found.get("gain") if name != START else None
+        crashed = ((each, past.crashed(each)) for each in dict.fromkeys([name, START]))
         in_batch = "on the tasks that it was adapted to, which is no forecast"
         return Facts(
             [
                 ("New tasks", self._expectation(found)),
-                ("Its cost", _calls(past.calls_per_task(name), baseline)),
+                ("Its cost", calls_a_task(past.calls_per_task(name), baseline)),
+                ("Crashed", [f"{n} on {lost:,} of {count(of, 'task')}" for n, (lost, of) in crashed if lost]),
                 ("In-batch", f"{100 * fitted['estimate']:+.0f} points {in_batch}" if fitted else ""),
             ]
         )
 
     def _expectation(self, found: Scores) -> Iterator[str]:
         name, measured = self.past.harness, [batch for batch in self.past.scored if batch.measured]
-        advice = "Use `jumar evolve score --against` on other tasks with gold."
         if name == START:
-            yield f"{_share(found['baseline'])} right, with the starting harness" if found else ""
+            yield f"{percent(found['baseline'])} right, with the starting harness" if found else ""
         elif "prequential_gain" not in found or all(batch.opened.incumbent == START for batch in measured):
-            yield f"not measured for {name}. {advice}"
+            yield f"not measured for {name}. {NOT_MEASURED}"
         else:
             gain, before = found["prequential_gain"], found["baseline"]["estimate"]
-            yield f"{_share(found['prequential'])} right over the run, against {before:.0%} for {START}"
-            yield f"{_DIRECTIONS[direction(gain)]}: {_paired(gain)}"
+            yield f"{percent(found['prequential'])} right over the run, against {before:.0%} for {START}"
+            yield f"{DIRECTIONS[direction(gain)]}: {paired(gain)}"
             met = arms_of(*(batch for batch in measured if batch.opened.incumbent == name))
             if ours := met.get("prequential"):
                 yield f"{name} itself: {out_of(ours.values())}, against {out_of(met['baseline'].values())}"
             else:
-                yield f"{name} itself has met no new batch. {advice}"
+                yield f"{name} itself has met no new batch. {NOT_MEASURED}"
 
     def overview(self) -> Iterator[Block]:
         """Yield the whole run as `evolve show` prints it."""
@@ -292,11 +300,11 @@ class EvolveReport(Report[EvolveDetails]):
             events = [batch.opened, *batch.proposals, batch.committed]
             yield from (line for event in events if event and (line := self.describe(event)))
             yield from (
-                Line.of("remarks", _line(text), "quiet")
+                Line.of("remarks", abridged(text), "quiet")
                 for text in (comparison.remarks if comparison else ())
             )
             after = [batch.reviewed, batch.measured if batch.number in scored else None]
-            after = [] if self._is_agents_turn else after
+            after = [] if self.is_agents_turn else after
             yield from (line for event in after if event and (line := self.describe(event)))
             if back := past.restarts.get(batch.number + 1):
                 yield Line.of("", f"{back.by} rolled back to {back.harness}.")
@@ -317,69 +325,23 @@ class EvolveReport(Report[EvolveDetails]):
         harness = {"harness": past.harness_file, "candidate": past.harness, "versions": past.versions}
         return {"run": past.run, "state": state, **harness, "scores": self.scores, "batches": batches}
 
-    def history(self, paging: Paging) -> Iterator[Block | Chart | Graph]:
-        page = paging.of(self.past.batches, _BATCHES_PER_PAGE)
-        yield Facts([("In force", self._harness(self.past.harness))])
-        if page.items:
-            yield self._lineage(page.items)
-            yield from self._batches(page)
-        if self.scores and self.scores != self.details.scores:
-            yield _score_table(self.scores, "Scores so far")
+    def page(self, paging: Paging) -> Iterator[Block | Drawing]:
+        from jumar.evolve.pages.evolution import page
+
+        return page(self, paging)
 
     def pages(self) -> Iterator[str]:
         yield from (f"/runs/{self.run.id}/batches/{batch.number}" for batch in self.past.batches)
-        yield from (self._harness(name).link for name in self.past.lineage(self.past.harness))
+        yield from (f"/runs/{self.run.id}/harnesses/{name}" for name in self.past.lineage(self.past.harness))
 
     def buttons(self) -> Iterator[Button]:
-        if not self.run.running and (others := [v for v in self.past.versions if v != self.past.harness]):
-            yield Button("rollback", "Roll back to", field="harness", options=others[::-1])
-
-    def _harness(self, name: str) -> Span:
-        return Span(name, link=f"/runs/{self.run.id}/harnesses/{name}")
-
-    def _lineage(self, batches: Sequence[Batch]) -> Graph:
-        """Place harnesses by round and branch. Those from earlier batches are at the left."""
-        past, rounds = self.past, self.past.plan.rounds
-        places = {batches[0].opened.incumbent: (0, (past.plan.branches - 1) / 2)}
-        edges, states = [], dict[str, blocks.NodeState]()
-        for index, batch in enumerate(batches):
-            places.setdefault(batch.opened.incumbent, (0, 0))
-            for made in batch.proposals:
-                if made.candidate and made.candidate not in places:
-                    places[made.candidate] = index * rounds + made.round, made.branch - 1
-                    edges += [(made.parent, made.candidate)] if made.parent in places else []
-                    states[made.candidate] = "" if made.outcome == "child" else "refused"
-        states |= dict.fromkeys(past.lineage(past.harness), "ancestor")
-        states[past.harness] = "present"
-        nodes = {n: blocks.GraphNode(*places[n], self._harness(n).link, states.get(n, "")) for n in places}
-        groups = {f"batch {batch.number}": index * rounds + 1 for index, batch in enumerate(batches)}
-        caption = "the line of the harness in force. A dashed one was refused."
-        return Graph("Lineage", caption, nodes, edges, groups)
-
-    def _batches(self, page: blocks.Page[Batch]) -> Iterator[Chart | Table]:
-        scored, costs = {batch.number for batch in self.past.scored}, _costs(self.past.batches)
-        arms = [arms_of(batch) if batch.number in scored else {} for batch in page.items]
-        plotted = _PLOTTED if any(arms) else {}
-        series = [
-            Series(label, style, [fmean(own[name].values()) if own.get(name) else None for own in arms])
-            for name, (label, style) in plotted.items()
-        ]
-        if series:
-            yield Chart("Correct, by batch", "batch", [b.number for b in page.items], series, 1, "100%")
-        rows: list[list[Text]] = []
-        for batch, own in zip(page.items, arms, strict=True):
-            link = Span(f"Batch {batch.number}", link=f"/runs/{self.run.id}/batches/{batch.number}")
-            right = [out_of(own[n].values()) if own.get(n) else "" for n in plotted]
-            reason = _line(batch.committed.reason) if batch.committed else ""
-            rows.append([link, *self._review(batch.reviewed), *right, reason, costs.get(batch.number, "")])
-        headings = ["Batch", "Harness", "Policy", *(label.capitalize() for label, _ in plotted.values())]
-        yield Table([*headings, "The judge", "Cost"], rows, prose=len(headings), page=page)
-
-    def _review(self, review: Reviewed | None) -> list[Text]:
-        if review is None:
-            return ["", ""]
-        tone: Tone = "good" if review.ruling == "promoted" else "warning"
-        return [self._harness(review.harness), Span(review.ruling, tone)]
+        """Offer the other good versions. Only the one before is preselected, never one that was left."""
+        past, others = self.past, [name for name in self.past.versions[::-1] if name != self.past.harness]
+        if others and not self.run.running:
+            first = past.previous if past.previous not in past.rolled_back else None
+            options = [first or "(choose)", *(name for name in others if name != first)]
+            label = "Roll back to" if first else "Roll forward to"
+            yield Button("rollback", label, field="harness", options=options)
 
 
 def describe_estimate(found: Estimate) -> str:
@@ -393,51 +355,8 @@ def describe_estimate(found: Estimate) -> str:
 
 
 def _score_table(scores: Scores, title: str) -> Table:
-    shown = [name for name in ARMS if name in scores]
-    if scores["chosen"] == scores["committed"]:
-        shown.remove("chosen")
-    right = {name: f"{amount(scores[name]['correct'])}/{scores[name]['total']:,}" for name in shown}
-    rows = [[name, right[name], _share(scores[name]), ARMS[name]] for name in shown]
-    for name, (ours, theirs) in DIFFERENCES.items():
-        if found := scores.get(name):
-            note = "in-batch: " if ours != "prequential" else "on new tasks: "
-            rows.append([name, "", _points(found), f"{note}{ours} less {theirs}"])
+    arms, differences = described(scores)
+    right = {name: f"{amount(scores[name]['correct'])}/{scores[name]['total']:,}" for name in arms}
+    rows = [[name, right[name], percent(scores[name]), meaning] for name, meaning in arms.items()]
+    rows += [[name, "", points(scores[name]), meaning] for name, meaning in differences.items()]
     return Table(["", "right", "with 95% interval", ""], rows, title, prose=3)
-
-
-def _costs(batches: Sequence[Batch]) -> dict[int, str]:
-    """Return each batch's own cost, from the running totals."""
-    costs, usage, seconds = {}, Usage(), 0.0
-    for closed in (batch.closed for batch in batches if batch.closed):
-        total = closed.solver + closed.agent
-        costs[closed.batch] = cost(total - usage, closed.seconds - seconds)
-        usage, seconds = total, closed.seconds
-    return costs
-
-
-def _calls(ours: float | None, theirs: float | None) -> str:
-    if ours is None:
-        return ""
-    against = "" if theirs is None else f", against {theirs:g}"
-    return f"{ours:g} solver call{'' if ours == 1 else 's'} a task{against}"
-
-
-def _points(found: dict[str, float], unit: str = "") -> str:
-    estimate, low, high = (f"{100 * found[part]:+.0f}" for part in ("estimate", "low", "high"))
-    return f"{estimate}{unit} ({low} to {high})"
-
-
-def _paired(found: dict[str, float]) -> str:
-    if "p" not in found:  # stored by the first release
-        return _points(found, " points")
-    split = f"better on {count(int(found['wins']), 'task')} and worse on {found['losses']:,}"
-    return f"{_points(found, ' points')}, {split} (p = {found['p']:.2g})"
-
-
-def _share(found: dict[str, float]) -> str:
-    return f"{found['estimate']:.0%} ({found['low']:.0%} to {found['high']:.0%})"
-
-
-def _line(text: str) -> str:
-    line, half = " ".join(text.split()), _LONGEST_REASON // 2
-    return line if len(line) <= _LONGEST_REASON else f"{line[:half]} … {line[-half:]}"

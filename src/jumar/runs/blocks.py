@@ -244,7 +244,7 @@ class Bars:
 
 @dataclass(frozen=True)
 class Meter:
-    """How far an unfinished run is. `steps` are those of its present stage, and `step` is the one it is at."""
+    """How far an unfinished run is. It is at `step` of its present stage's `steps`."""
 
     title: str
     share: float

@@ -6,11 +6,12 @@ from itertools import groupby
 
 from pydantic import BaseModel
 
-from jumar.runs.blocks import Block, Facts, Line, Span, Table
+from jumar.runs.blocks import Block, Drawing, Facts, Line, Paging, Span, Table
 from jumar.runs.report import Details, Report
+from jumar.stats import shown_p
 from jumar.store import Event
 from jumar.study.events import ArmEnded, Planned, UnitMeasured
-from jumar.study.figures.estimates import ArmComparison, Figure, shown_p
+from jumar.study.figures.estimates import ArmComparison, Figure
 from jumar.text import count, some
 
 
@@ -85,19 +86,40 @@ class StudyReport(Report[StudyDetails]):
             case ArmEnded():
                 return Line.of("arm", f"{event.arm}: {count(event.calls, 'call')}", "quiet")
             case UnitMeasured():
-                return Line(f"{event.done}/{event.units}", [event.unit, Span(_forecast(event), "quiet")])
+                rate = forecast(event)
+                return Line(
+                    f"{event.done}/{event.units}",
+                    [event.unit, Span(rate and f"  (at this rate {rate} in all)", "quiet")],
+                )
         return super().describe(event)
 
     def summary(self) -> Iterator[Block]:
         details = self.details
-        yield from _tables(details)
-        yield Facts(
+        yield from figure_tables(details.figures)
+        if details.comparisons:
+            title = f"revision {last}" if (last := details.figures[-1].revision) else ""
+            headings = [title, "", f"less {details.comparisons[0].against}", "p", "p (Holm)"]
+            rows = [
+                [each.measure.replace("_", " "), each.group, *compared(each, details.is_share(each.measure))]
+                for each in details.comparisons
+            ]
+            yield Table(headings, rows)
+        yield self.facts()
+
+    def facts(self) -> Facts:
+        details = self.details
+        return Facts(
             [
                 ("Study", [details.design, "In brackets: 95% intervals." if details.figures else ""]),
                 ("Agent", (details.agent or "").partition("\n")[0][:80]),
                 ("Risks", _risks(details)),
             ]
         )
+
+    def page(self, paging: Paging) -> Iterator[Block | Drawing]:
+        from jumar.study.pages.arms import page
+
+        return page(self, paging)
 
     @property
     def needs_new_study(self) -> bool:
@@ -112,12 +134,13 @@ class StudyReport(Report[StudyDetails]):
             yield self.resume_command
 
 
-def _forecast(event: UnitMeasured) -> str:
+def forecast(event: UnitMeasured) -> str:
+    """Return what the whole study will cost at the rate so far."""
     scale, spent = event.units / (event.done + event.running / 2), event.spent  # on average, half done
     parts = [count(round(spent.calls * scale), "call")] if spent.calls else []
     parts += [count(round(spent.tokens * scale), "token")] if spent.tokens else []
     parts += [f"${spent.dollars * scale:.2f}"] if spent.dollars else []
-    return f"  (at this rate {', '.join(parts)} in all)" if parts else ""
+    return ", ".join(parts)
 
 
 def _risks(details: StudyDetails) -> Iterator[str]:
@@ -134,29 +157,24 @@ def _risks(details: StudyDetails) -> Iterator[str]:
         yield f"The method, and so its controls, stopped short of the last case in order {some(short, 6)}."
 
 
-def _tables(found: StudyDetails) -> Iterator[Table]:
-    revisions = list(dict.fromkeys(each.revision for each in found.figures))
-    for revision in revisions:
-        own = [each for each in found.figures if each.revision == revision]
+def figure_tables(figures: Sequence[Figure]) -> Iterator[Table]:
+    for revision in dict.fromkeys(each.revision for each in figures):
+        own = [each for each in figures if each.revision == revision]
         yield from _tables_of(f"revision {revision}" if revision else "", own)
-    if found.comparisons:
-        title = f"revision {revisions[-1]}" if revisions[-1] else ""
-        headings = [title, "", f"less {found.comparisons[0].against}", "p", "p (Holm)"]
-        yield Table(headings, [_compared(each, found.is_share(each.measure)) for each in found.comparisons])
 
 
 def _tables_of(title: str, figures: Sequence[Figure]) -> Iterator[Table]:
     """Yield a table for the groups that have the same measures. Its longer side runs down the page."""
     cells: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for each in figures:
-        cells[each.group][each.measure.replace("_", " ")] = _cell(each)
+        cells[each.group][each.measure.replace("_", " ")] = in_words(each)
     for measures, alike in groupby(cells, lambda group: list(cells[group])):
         grid = [[title, *measures], *([group, *cells[group].values()] for group in alike)]
         headings, *rows = grid if len(grid) > len(measures) else map(list, zip(*grid, strict=True))
         yield Table(headings, rows)
 
 
-def _cell(figure: Figure) -> str:
+def in_words(figure: Figure) -> str:
     if figure.estimate is None:
         return "-"
     scale = 100 if figure.is_share else 1
@@ -167,7 +185,8 @@ def _cell(figure: Figure) -> str:
     return f"{figure.estimate:,.1f}{interval}"
 
 
-def _compared(each: ArmComparison, is_share: bool) -> list[str]:
+def compared(each: ArmComparison, is_share: bool) -> list[str]:
+    """Return the difference with its interval, and the two p-values."""
     gap, low, high = (value * (100 if is_share else 1) for value in (each.difference, each.low, each.high))
     difference = f"{gap:+.1f}{' points' if is_share else ''} [{low:+.1f}, {high:+.1f}]"
-    return [each.measure.replace("_", " "), each.group, difference, shown_p(each.p), shown_p(each.p_holm)]
+    return [difference, shown_p(each.p), shown_p(each.p_holm)]

@@ -14,6 +14,7 @@ from jumar.evolve.answers import answer_text
 from jumar.evolve.domains import Domain, Exporting, Observation, Task
 from jumar.evolve.harness.runners import Solve
 from jumar.evolve.harness.traces import Trace, read_traces, trace_of, write_traces
+from jumar.evolve.stage import Stage
 from jumar.folders import write_atomically
 from jumar.guest import Harness, ToolError, Tools
 from jumar.guest.llm import explain_refusal, llm_tool
@@ -125,5 +126,6 @@ class Evaluator:
             yield {**tools, "llm": llm_tool(complete)}
 
     def _show(self, done: int, total: int) -> None:
+        Stage(self.stage, done, total).write(self.journal.folder)
         bar = ("━" * (BAR_WIDTH * done // total)).ljust(BAR_WIDTH, "·")
         self.journal.note(f"{self.stage} {bar} {done}/{total}, {count(self.budget.usage.calls, 'call')} paid")

@@ -11,6 +11,7 @@ from jumar.evolve.scoring.grading import Grader
 from jumar.text import clip
 
 PROXY = "label"
+LABEL = "The label, which is a right answer:"  # what follows it in a task is gold
 LONGEST_REFERENCE = 2000
 
 
@@ -26,7 +27,7 @@ class Labels:
         def reveal(task: Task) -> Task:
             if not (reference := self._gold.reference(task)):
                 return task
-            label = f"The label, which is a right answer:\n{clip(reference, LONGEST_REFERENCE)}"
+            label = f"{LABEL}\n{clip(reference, LONGEST_REFERENCE)}"
             return replace(task, evidence=f"{task.evidence}\n\n{label}".strip())
 
         return list(map(reveal, tasks))

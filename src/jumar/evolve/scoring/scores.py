@@ -29,6 +29,18 @@ DIFFERENCES = {
 Scores = dict[str, dict[str, int | float]]  # by arm or difference, each with its interval
 
 
+def described(found: Scores) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the arms and the differences that are worth showing, each with its meaning."""
+    arms = {name: meaning for name, meaning in ARMS.items() if name in found}
+    if found["chosen"] == found["committed"]:
+        del arms["chosen"]
+    return arms, {
+        name: f"{'on new tasks' if ours == 'prequential' else 'in-batch'}: {ours} less {theirs}"
+        for name, (ours, theirs) in DIFFERENCES.items()
+        if name in found
+    }
+
+
 def earned(marks: Iterable[Mark | None]) -> int | float:
     """Return the sum of the marks: the number of right answers, where one may be right in part."""
     return round(sum(mark or 0 for mark in marks), 9)

@@ -34,10 +34,6 @@ class ArmComparison:
     p_holm: float = 1.0
 
 
-def shown_p(p: float) -> str:
-    return f"{p:.3f}" if p >= 0.001 else "<0.001"
-
-
 def figure(
     group: str, measure: str, seen: Samples, revision: int | None = None, *, is_share: bool = True
 ) -> Figure:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from jumar.errors import UsageError, require_extra
-from jumar.study.figures.estimates import ArmComparison, Figure, shown_p
+from jumar.stats import shown_p
+from jumar.study.figures.estimates import ArmComparison, Figure
 from jumar.study.report import StudyDetails
 
 PLOT_FORMATS = ("png", "svg", "pdf")

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from jumar.runs.blocks import Block, Facts, Line, Span, Table, Text, Tone
+from jumar.runs.blocks import Block, Drawing, Facts, Line, Paging, Span, Table, Text, Tone
 from jumar.runs.report import Details, Report
 from jumar.store import Event
 from jumar.study.history.events import CommitReplayed, CommitVerdict
@@ -15,7 +15,7 @@ from jumar.verdict import Verdict
 
 _LONGEST_SUBJECT = 72
 _LONGEST_CAUSE = 400
-_TONES: dict[Verdict, Tone] = {
+TONES: dict[Verdict, Tone] = {
     Verdict.ADMITTED: "good",
     Verdict.ESCALATED: "warning",
     Verdict.REJECTED: "bad",
@@ -62,34 +62,50 @@ class HistoryReport(Report[HistoryDetails]):
     def describe(cls, event: Event) -> Line | None:
         if isinstance(event, CommitReplayed):
             result = event.result
-            verdict = Span(f" {result.verdict:<10} ", _TONES[result.verdict])
+            verdict = Span(f" {result.verdict:<10} ", TONES[result.verdict])
             return Line(f"{event.number}/{event.of}", [result.commit[:7], verdict, _subject(result)])
         return super().describe(event)
 
     def summary(self) -> Iterator[Block]:
-        commits, totals = self.details.commits, self.details.totals
-        if not commits:
-            return
-        yield Table(["commit", "kind", "verdict", "reason", "subject"], list(map(_row, commits)), prose=4)
-        if causes := [[each.commit[:7], cause] for each in commits for cause in _causes(each)]:
-            yield Table(["commit", "why it was not admitted, and its findings"], causes, prose=1)
-        judged = len(commits) - totals.abstained
-        admitted = f"{totals.admitted} of {judged} judged ({totals.admitted / judged:.0%})" if judged else ""
-        yield Facts(
-            [
-                ("Admitted", admitted),
-                ("Would ask", _by_reason(commits, Verdict.ESCALATED)),
-                ("Rejected", _by_reason(commits, Verdict.REJECTED)),
-                ("Not judged", _by_reason(commits, Verdict.ABSTAINED)),
-                ("Agent", f"{count(totals.calls, 'call')}, {totals.wasted_calls} wasted"),
-            ]
-        )
+        if commits := self.details.commits:
+            yield from commit_tables(commits)
+            yield tally(self.details)
+
+    def page(self, paging: Paging) -> Iterator[Block | Drawing]:
+        from jumar.study.pages.history import page
+
+        return page(self, paging)
 
     def next_steps(self) -> Iterator[str]:
         yield from super().next_steps()
         stops = (each for each in self.details.commits if each.run and each.verdict is not Verdict.ADMITTED)
         if stop := next(stops, None):
             yield f"jumar log --output {stop.run}    (the run of {stop.commit[:7]})"
+
+
+def commit_tables(commits: Sequence[CommitVerdict]) -> Iterator[Table]:
+    yield Table(["commit", "kind", "verdict", "reason", "subject"], list(map(_row, commits)), prose=4)
+    if causes := [[_name(each), cause] for each in commits for cause in _causes(each)]:
+        yield Table(["commit", "why it was not admitted, and its findings"], causes, prose=1)
+
+
+def tally(details: HistoryDetails) -> Facts:
+    commits, totals = details.commits, details.totals
+    judged = len(commits) - totals.abstained
+    admitted = f"{totals.admitted} of {judged} judged ({totals.admitted / judged:.0%})" if judged else ""
+    return Facts(
+        [
+            ("Admitted", admitted),
+            ("Would ask", _by_reason(commits, Verdict.ESCALATED)),
+            ("Rejected", _by_reason(commits, Verdict.REJECTED)),
+            ("Not judged", _by_reason(commits, Verdict.ABSTAINED)),
+            ("Agent", f"{count(totals.calls, 'call')}, {totals.wasted_calls} wasted"),
+        ]
+    )
+
+
+def _name(result: CommitVerdict) -> Span:
+    return Span(result.commit[:7], link=f"/runs/{result.run}" if result.run else "")
 
 
 def _shortened(text: str, limit: int) -> str:
@@ -102,8 +118,8 @@ def _subject(result: CommitVerdict) -> str:
 
 
 def _row(result: CommitVerdict) -> list[Text]:
-    verdict = Span(result.verdict, _TONES[result.verdict])
-    return [result.commit[:7], result.kind or "-", verdict, result.reason.code, _subject(result)]
+    verdict = Span(result.verdict, TONES[result.verdict])
+    return [_name(result), result.kind or "-", verdict, result.reason.code, _subject(result)]
 
 
 def _causes(result: CommitVerdict) -> Iterator[Text]:

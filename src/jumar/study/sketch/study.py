@@ -60,12 +60,16 @@ def study(run: StudyRun) -> StudyDetails:
     generations = 1 + sum(bool(case.rule) for case in inputs.cases)
     calls_in_an_order = 3 * generations + 1  # the fourth arm, spec-first, generates once
     rows = measure_units(run, SketchRow, units, likely_calls=len(units) * calls_in_an_order)
+    sizes = {"visible": len(inputs.cases), "withheld": len(inputs.withheld)}
+    return summarise(rows).model_copy(update=sizes)
+
+
+def summarise(rows: Sequence[SketchRow]) -> StudyDetails:
     arms = rows[0].arms
     seen = {measure: {arm: _known(rows, arm, measure) for arm in arms} for measure in arms["method"]}
     figures = [figure(arm, name, seen[name][arm], is_share=False) for name in seen for arm in seen[name]]
     comparisons = compare({name: seen[name] for name in ("withheld_passes", "calls")}, "method")
-    sizes = {"visible": len(inputs.cases), "withheld": len(inputs.withheld)}
-    return StudyDetails(figures=figures, comparisons=comparisons, orders=rows).model_copy(update=sizes)
+    return StudyDetails(figures=figures, comparisons=comparisons, orders=list(rows))
 
 
 def _known(rows: Sequence[SketchRow], arm: str, measure: str) -> Samples:

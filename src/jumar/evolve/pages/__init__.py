@@ -1,0 +1,1 @@
+"""The pages of an evolution and of a score, as blocks."""
