@@ -4,27 +4,27 @@ import base64
 import hashlib
 from collections.abc import Iterator
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from jumar.console.rendering import render, style_sheets
 from jumar.console.request import PageRequest, View
 from jumar.console.routes import view_at
+from jumar.console.sharing.markup import shareable
+from jumar.console.sharing.private import Private
 from jumar.errors import JumarError
 from jumar.project import Project
 from jumar.store import Run
-from jumar.text import redact
 
 
 def report(project: Project, run: str | None = None) -> str:
     found = project.find_run(run)
-    sections = [
-        Markup(redact(render(view, None))) for view in _views(PageRequest(project, whole=True), found)
-    ]
+    private, request = Private(project, found), PageRequest(project, whole=True)
+    pages = "".join(render(view, None) for view in _views(request, found))
     style = style_sheets()
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     values = {
-        "title": redact(found.started.goal),
-        "sections": sections,
+        "title": shareable(escape(found.started.goal), private).unescape(),
+        "pages": shareable(pages, private),
         "style": Markup(style),
         "digest": digest,
     }
