@@ -156,15 +156,19 @@ class Project(Context):
         *,
         commit: bool = False,
         branch: str | None = None,
+        pr: bool = False,
         partial: bool = False,
         attempt: int | None = None,
         watch: Watcher = unwatched,
     ) -> "Applied":
-        """Write a run's admitted change to the work tree; or commit it, here or on a new branch."""
+        """Write a run's admitted change to the work tree; or commit it, here or on a new branch.
+
+        `pr` also opens a pull request. Unlike `accept`, this approves nothing.
+        """
         from jumar.repair.accepting import Destination, apply
         from jumar.repair.attempts.selecting import to_apply
 
-        to = Destination.of(self, commit=commit and branch is None, branch=branch, pr=False)
+        to = Destination.of(self, commit=commit and branch is None, branch=branch, pr=pr)
         if attempt is not None:
             run = to_apply(self, self._applying(run), attempt).id
         return apply(self, run, to, partial, watch)

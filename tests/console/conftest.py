@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from contextlib import ExitStack
@@ -7,6 +8,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from support.repos import JUMAR
 
+# A refused form, and a page whose console has stopped or was restarted.
+EXPECTED = re.compile(r"status of 40[39]|net::ERR_(CONNECTION|EMPTY)")
 OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -17,17 +20,19 @@ OFFLINE = [
 
 @pytest.fixture
 def console():
-    """Starts `jumar console` in a folder, and gives its URL."""
+    """Starts `jumar console` in a folder, and gives its URL. `console.processes` lists those started."""
     with ExitStack() as running:
 
-        def start(folder):
-            command = [JUMAR, "console", "--no-open"]
+        def start(folder, *flags):
+            command = [JUMAR, "console", "--no-open", *flags]
             process = running.enter_context(
                 subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
             )
             running.callback(process.terminate)
+            start.processes.append(process)
             return process.stdout.readline().strip()
 
+        start.processes = []
         yield start
 
 
@@ -45,7 +50,7 @@ def page():
         page.on("pageerror", errors.append)
         page.on(
             "console",
-            lambda said: said.type == "error" and "409" not in said.text and errors.append(said.text),
+            lambda said: said.type == "error" and not EXPECTED.search(said.text) and errors.append(said.text),
         )
         yield page
     assert errors == []

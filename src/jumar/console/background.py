@@ -15,6 +15,7 @@ from jumar.store import Store
 
 # These last as long as a run. The others deliver or end one.
 _GOING_ON = ("start", "revise", "go_on", "advance")
+_REMEMBERED = 100
 
 
 @dataclass
@@ -26,7 +27,8 @@ class Job:
     note: str = ""
     said: str = ""
     problem: str = ""
-    ended_at: int | None = None  # the newest event of `about` at the time
+    told: bool = False  # whether the answer to its form gave the outcome
+    ended_at: dict[str, int] | None = None  # the newest event of each of those runs at the time
     settled: threading.Event = field(default_factory=threading.Event)  # it has ended, or its run is going
 
     @property
@@ -46,7 +48,8 @@ class Background:
     def begin(self, store: Store, folder: Path, job: Job, queue: object = None) -> Job:
         """Do the job in the checkout `folder`, after any earlier ones that have the same `queue`."""
         with self._lock:
-            self._jobs = [*(each for each in self._jobs if not (each.ended and each.about == job.about)), job]
+            older, recent = self._jobs[:-_REMEMBERED], self._jobs[-_REMEMBERED:]
+            self._jobs = [*(each for each in older if not each.ended), *recent, job]
             self.changes += 1
             turn = self._queues[queue] if queue else threading.Lock()
         threading.Thread(target=self._work, args=(store, folder, job, turn), daemon=True).start()
@@ -56,14 +59,9 @@ class Background:
         return next((job for job in self._jobs if run in (job.about, job.run) and not job.ended), None)
 
     def ended(self, store: Store, run: str) -> Job | None:
-        """Return the last job that was asked for on the run's page, unless the run has moved on since."""
-        job = next((job for job in reversed(self._jobs) if job.about == run), None)
-        return job if job and job.ended_at == _newest_event(store, run) else None
-
-    def forget(self, job: Job) -> None:
-        """Drop an ended job, whose outcome the person has been told."""
-        with self._lock:
-            self._jobs = [each for each in self._jobs if each is not job]
+        """Return the run's last job, if that has ended and the run has not moved on since."""
+        job = next((job for job in reversed(self._jobs) if run in (job.about, job.run)), None)
+        return job if job and job.ended_at and job.ended_at[run] == _newest_event(store, run) else None
 
     def _work(self, store: Store, folder: Path, job: Job, turn: threading.Lock) -> None:
         try:
@@ -72,7 +70,7 @@ class Background:
         except OSError as error:
             job.problem = f"Cannot start Jumar in {folder}: {error.strerror}."
         finally:
-            job.ended_at = _newest_event(store, job.about)
+            job.ended_at = {run: _newest_event(store, run) for run in (job.about, job.run)}
             self.changes += 1
             job.settled.set()
 
@@ -92,7 +90,9 @@ class Background:
                     self._hear(job, name, value)
             worker.wait()  # before its input is closed, which would stop it
         if not answered:
-            job.problem = f"Its process ended early, with status {worker.returncode}."
+            code = worker.returncode
+            how = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
+            job.problem = f"Jumar's process {how} before it was done."
 
     def _hear(self, job: Job, name: str, value: str) -> None:
         if name != "run":

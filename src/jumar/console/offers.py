@@ -34,6 +34,11 @@ class Offers:
         return self.background.ended(self.project.store, self.run.id)
 
     @property
+    def untold(self) -> Job | None:
+        """The last job, if it ended after its form was answered."""
+        return self.last_job if self.last_job and not self.last_job.told else None
+
+    @property
     def busy(self) -> bool:
         return self.run.running or self.job is not None
 

@@ -7,8 +7,10 @@ when it starts or resumes one, and at the end `said` or `problem`. It stops when
 import json
 import os
 import signal
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TextIO
@@ -20,7 +22,7 @@ from jumar.repair import accepting
 from jumar.repair.applied import describe_applied
 from jumar.runs.commands import can_go_on
 from jumar.store import Decided, Event, Note, RunResumed, RunStarted, Watcher
-from jumar.text import redact
+from jumar.text import printable, redact
 from jumar.verdict import Verdict
 
 _POLL_SECONDS = 0.1
@@ -61,7 +63,7 @@ def accept(project: Project, watch: Watcher, **options: Any) -> str:
         return " ".join(describe_applied(accepted.applied))
     if accepted.result.verdict != project.find_run(accepted.result.run).state:  # the delivery failed
         raise Halt.of(accepted.result.verdict, accepted.result.reason)
-    return "Approved, but nothing was applied, since the run was not admitted then."
+    return "Your approval is recorded. It did not admit the change, so nothing was applied."
 
 
 def apply(project: Project, watch: Watcher, **options: Any) -> str:
@@ -120,6 +122,7 @@ def main() -> None:
     except (JumarError, OSError) as error:
         answers.send(problem=redact(str(error)))
     except Exception as error:
+        print(printable(redact(traceback.format_exc())), file=sys.stderr)
         answers.send(problem=redact(f"This is a bug in Jumar, and no verdict: {error!r}"))
 
 

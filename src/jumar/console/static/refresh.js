@@ -9,6 +9,7 @@
 
 const POLL_MS = 1000;
 const TICK_MS = 3000;
+const SENDING_MS = 12_000;
 const MAX_PAIRS = 250_000;
 
 const token = new URLSearchParams(location.search).get("token");
@@ -66,7 +67,7 @@ function updateText(sent, text) {
 function updateAttributes(sent, fresh) {
   for (const name of new Set([...sent.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (value === sent.getAttribute(name)) continue;
+    if (value === sent.getAttribute(name) || (name === "open" && value === null)) continue;
     for (const each of [sent, onPage.get(sent)])
       value === null ? each.removeAttribute(name) : each.setAttribute(name, value);
   }
@@ -107,18 +108,23 @@ const parts = document.body.dataset.answer === undefined ? ["header", "main"] : 
 const sent = parts.map((part) => document.querySelector(part)).map((shown) => pair(shown.cloneNode(true), shown));
 let { pulse } = document.body.dataset;
 let fetchedAt = Date.now();
+let fetchedFor; // the address's query at that time
 let pressing = false; // nothing may move between the press of a button and its release
+let sentAt = 0; // nor while a form is on its way
+let wake = () => {};
 
 async function refresh() {
   const answer = await fetch(`/pulse?token=${token}`, { signal: AbortSignal.timeout(30 * POLL_MS) });
   if (!answer.ok) return answer.status === 403 ? "replaced" : "failing";
   const due = document.querySelector("[data-ticks]") && Date.now() - fetchedAt > TICK_MS;
-  if ((await answer.text()) === pulse && !due) return null;
+  const query = location.search;
+  if ((await answer.text()) === pulse && query === fetchedFor && !due) return null;
   const fresh = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
   if (!fresh.querySelector("main")) return "failing";
-  if (pressing) return null;
+  if (pressing || Date.now() - sentAt < SENDING_MS) return null;
   parts.forEach((part, at) => update(sent[at], fresh.querySelector(part)));
-  [pulse, fetchedAt, document.title] = [fresh.body.dataset.pulse, Date.now(), fresh.title];
+  [pulse, fetchedAt, fetchedFor, document.title] = [fresh.body.dataset.pulse, Date.now(), query, fresh.title];
+  document.querySelector("[aria-busy]")?.removeAttribute("aria-busy");
   document.dispatchEvent(new Event("jumar:refreshed"));
   return null;
 }
@@ -133,16 +139,37 @@ function showFault(fault) {
 }
 
 async function follow() {
-  if (!document.hidden) showFault(await refresh().catch(() => "stopped"));
-  setTimeout(follow, POLL_MS);
+  for (;;) {
+    await new Promise((resolve) => setTimeout((wake = resolve), POLL_MS));
+    if (!document.hidden) showFault(await refresh().catch(() => "stopped"));
+  }
 }
 
 document.addEventListener("pointerdown", (event) => (pressing = Boolean(event.target.closest("button, a, summary"))));
 for (const name of ["pointerup", "pointercancel", "contextmenu"]) document.addEventListener(name, () => (pressing = false));
-document.addEventListener("submit", (event) => document.body.classList.contains("stale") && event.preventDefault(), true);
+document.addEventListener("visibilitychange", () => wake());
+
+// The second click of a double click may land on the next page, where the button means something else.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form[method=post] button")?.type === "submit") event.preventDefault();
+});
+window.addEventListener("submit", (event) => {
+  if (document.body.classList.contains("stale")) event.preventDefault();
+  if (event.defaultPrevented) return;
+  sentAt = Date.now();
+  event.submitter?.setAttribute("aria-busy", "true");
+});
+
+// A search shows its results while it is typed.
+document.addEventListener("input", ({ target: { form } }) => {
+  if (!form?.matches("[role=search]")) return;
+  history.replaceState(null, "", `?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`);
+  wake();
+});
 
 // A notice is said once, and a reload sends no form again.
 const address = new URL(location.href);
 address.searchParams.delete("notice");
 history.replaceState(null, "", address);
-setTimeout(follow, POLL_MS);
+fetchedFor = location.search;
+follow();

@@ -17,7 +17,7 @@ from jumar.runs.registry import method_of
 from jumar.text import printable, redact
 
 MAX_TEXT_BYTES = 100_000
-_SECONDS_TO_ANSWER = 10  # an action that takes longer is followed on the run's page
+SECONDS_TO_ANSWER = 10  # an action that takes longer is followed on the run's page
 _POLL_SECONDS = 0.05
 
 
@@ -84,12 +84,12 @@ def _delivery(request: PageRequest, offers: Offers, action: str) -> tuple[str, d
     if action == "branch" and not branch:
         raise UsageError("bad-usage", "Give the new branch a name.")
     if action in ("branch", "pr"):
-        options["branch"] = branch or None
-    if action not in ("apply", "partial") and (offers.waiting or (action == "pr" and offers.can_apply)):
-        return "accept", options | {"pr": action == "pr"}
-    if action == "pr":
-        raise UsageError("bad-usage", "Only an admitted change can become a pull request.")
-    return "apply", options | {"partial": action == "partial" or "partial" in request.form}
+        options |= {"branch": branch or None, "pr": action == "pr"}
+    if offers.waiting and action not in ("apply", "partial"):
+        return "accept", options
+    return "apply", options | {
+        "partial": action == "partial" or ("partial" in request.form and action != "pr")
+    }
 
 
 def _require_unchanged(request: PageRequest, offers: Offers) -> None:
@@ -105,7 +105,7 @@ def _once(
     offers: Offers,
     action: str,
     options: dict[str, Any],
-    seconds: float | None = _SECONDS_TO_ANSWER,
+    seconds: float | None = SECONDS_TO_ANSWER,
 ) -> Redirect:
     """Begin the action, or wait for the same one if that is under way."""
     job = offers.job
@@ -114,14 +114,14 @@ def _once(
     return _outcome(request, job or request.begin(offers.run, action, options), seconds)
 
 
-def _outcome(request: PageRequest, job: Job, seconds: float | None = _SECONDS_TO_ANSWER) -> Redirect:
+def _outcome(request: PageRequest, job: Job, seconds: float | None = SECONDS_TO_ANSWER) -> Redirect:
     job.settled.wait(seconds)
     if job.ended and not job.run:
-        request.background.forget(job)
+        job.told = True
         if job.problem:
             raise UsageError("not-done", job.problem)
     run = job.run or job.about
-    return Redirect(f"/runs/{run}" if run else "/", job.said if job.ended else "")
+    return Redirect(f"/runs/{run}" if run else "/", job.said if job.told else "")
 
 
 def _stop(request: PageRequest, offers: Offers) -> None:
@@ -132,7 +132,7 @@ def _stop(request: PageRequest, offers: Offers) -> None:
     if process:
         with suppress(ProcessLookupError):
             os.kill(process, signal.SIGTERM)
-    give_up = time.monotonic() + _SECONDS_TO_ANSWER
+    give_up = time.monotonic() + SECONDS_TO_ANSWER
     while runs.is_running(offers.run.id) and time.monotonic() < give_up:
         time.sleep(_POLL_SECONDS)
 
