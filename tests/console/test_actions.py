@@ -62,8 +62,9 @@ def test_accept_takes_only_what_was_shown_and_acts_once(project, repo, tmp_path,
     visitor = Visitor(project)
     old_tab = visitor.form(run)
     project.revise("More", run)
-    status, page = old_tab(action="accept")
-    assert (status, "has gone on since" in page, len(project.inbox())) == (409, True, 1)
+    for action in ("accept", "reject", "revise"):
+        status, page = old_tab(action=action, message="More")
+        assert (status, "has gone on since" in page, len(project.inbox())) == (409, True, 1)
 
     send = visitor.form(run)
     answers = [send(action="pr", branch="change-a") for _ in range(2)]

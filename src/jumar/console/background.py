@@ -55,6 +55,11 @@ class Background:
         threading.Thread(target=self._work, args=(store, folder, job, turn), daemon=True).start()
         return job
 
+    def like(self, job: Job) -> Job | None:
+        """Return a job under way that does the same."""
+        same = (each for each in self._jobs if (each.action, each.options) == (job.action, job.options))
+        return next((each for each in same if not each.ended), None)
+
     def under_way(self, run: str) -> Job | None:
         return next((job for job in self._jobs if run in (job.about, job.run) and not job.ended), None)
 

@@ -4,6 +4,7 @@ It reads a line of JSON that names the action, and answers with lines of JSON: `
 when it starts or resumes one, and at the end `said` or `problem`. It stops when its input is closed.
 """
 
+import gc
 import json
 import os
 import signal
@@ -106,6 +107,8 @@ def _stop_at_end_of(orders: int) -> None:
 
 
 def main() -> None:
+    gc.freeze()  # most objects come from imports, and live to the end
+    gc.set_threshold(100_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     order = json.loads(input())
     # What the action starts must neither read the orders nor write among the answers.

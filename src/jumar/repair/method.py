@@ -1,14 +1,13 @@
 """`jumar run` and `jumar verify`, as methods of the lifecycle."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
 from jumar.config import Caps, Command, Config
 from jumar.errors import UsageError
-from jumar.repair.applied import Applied, Declined, describe_applied
-from jumar.repair.delivery import Delivery
+from jumar.repair.applied import Applied, Declined
 from jumar.repair.events import Step, tree_shown
 from jumar.repair.plan import RepairPlan
 from jumar.repair.report import RepairReport, VerifyReport
@@ -77,13 +76,6 @@ class RunMethod(_Gated):
     def is_disposable(self, run: Run, journal: Journal) -> bool:
         applied = run.result and journal.last(Applied, subject=run.result.tree)
         return run.state == Verdict.REJECTED or bool(applied or journal.last(Declined))
-
-    def act(self, context: Context, run: Run, form: Mapping[str, str]) -> str:
-        if form["action"] not in ("apply", "partial"):
-            return super().act(context, run, form)
-        with context.repository.trees.in_use():
-            applied = Delivery.of(context, run, partial=form["action"] == "partial").to_work_tree()
-        return " ".join(describe_applied(applied))
 
 
 class VerifyMethod(_Gated):

@@ -26,7 +26,7 @@ from jumar.runs.blocks import (
     Text,
     Tone,
 )
-from jumar.runs.report import Button, Details, Report, detail_blocks, diff_between
+from jumar.runs.report import Details, Report, detail_blocks, diff_between
 from jumar.runs.review import Marks, Review
 from jumar.store import Decision, Event
 from jumar.suite_edits.events import SuitesCompared
@@ -274,12 +274,6 @@ class RepairReport(VerifyReport):
 
     def pages(self) -> Iterator[str]:
         return (f"/runs/{self.run.id}/revisions/{step.revision}" for step in self.journal.read(Step))
-
-    def buttons(self) -> Iterator[Button]:
-        if self.details.partial:
-            yield Button("partial", "Apply the partial change")
-        elif self._has_change:
-            yield Button("apply", "Apply again" if self._applied else "Apply", not self._applied, "a")
 
     def next_steps(self) -> Iterator[str]:
         yield from super().next_steps()

@@ -40,8 +40,8 @@ def start(request: PageRequest) -> Redirect:
         "kind": kind,
         "attempts": None if attempts == 1 else attempts,
     }
-    job = request.background.begin(request.project.store, request.project.root, Job("start", options))
-    return _outcome(request, job, None)
+    project, background, job = request.project, request.background, Job("start", options)
+    return _outcome(request, background.like(job) or background.begin(project.store, project.root, job))
 
 
 def act(request: PageRequest, run: str) -> Redirect:
@@ -60,8 +60,7 @@ def act(request: PageRequest, run: str) -> Redirect:
                 return stay
             return _outcome(request, request.begin(found, "go_on", {"run": found.id}))
         case "revise":
-            text = _text(message_of(request.form), "message")
-            return _once(request, offers, "revise", {"run": found.id, "text": text}, None)
+            return _revise(request, offers, _text(message_of(request.form), "message"))
         case "reject":
             if found.state == "rejected" or offers.declined_by:
                 return stay
@@ -73,6 +72,14 @@ def act(request: PageRequest, run: str) -> Redirect:
             _require_unchanged(request, offers)
             return _once(request, offers, *_delivery(request, offers, action))
     return Redirect(stay.path, method_of(found).act(request.project, found, request.form))
+
+
+def _revise(request: PageRequest, offers: Offers, text: str) -> Redirect:
+    for follower in map(request.project.find_run, offers.followers):
+        if follower.started.plan.get("requests", [])[-1:] == [text] and follower.state != "rejected":
+            return Redirect(f"/runs/{follower.id}", "The agent was given this request before, in this run.")
+    _require_unchanged(request, offers)
+    return _once(request, offers, "revise", {"run": offers.run.id, "text": text})
 
 
 def _delivery(request: PageRequest, offers: Offers, action: str) -> tuple[str, dict[str, Any]]:
@@ -100,22 +107,17 @@ def _require_unchanged(request: PageRequest, offers: Offers) -> None:
         raise UsageError("run-changed", problem)
 
 
-def _once(
-    request: PageRequest,
-    offers: Offers,
-    action: str,
-    options: dict[str, Any],
-    seconds: float | None = SECONDS_TO_ANSWER,
-) -> Redirect:
+def _once(request: PageRequest, offers: Offers, action: str, options: dict[str, Any]) -> Redirect:
     """Begin the action, or wait for the same one if that is under way."""
-    job = offers.job
-    if offers.busy and not (job and (job.action, job.options) == (action, options)):
+    job = request.background.like(Job(action, options))
+    if offers.busy and not job:
         raise UsageError("run-busy", "The run is busy, so nothing was done. Try again once it has stopped.")
-    return _outcome(request, job or request.begin(offers.run, action, options), seconds)
+    return _outcome(request, job or request.begin(offers.run, action, options))
 
 
-def _outcome(request: PageRequest, job: Job, seconds: float | None = SECONDS_TO_ANSWER) -> Redirect:
-    job.settled.wait(seconds)
+def _outcome(request: PageRequest, job: Job) -> Redirect:
+    """Wait for the job, with no limit where a refusal must bring back the typed text."""
+    job.settled.wait(None if job.action in ("start", "revise") else SECONDS_TO_ANSWER)
     if job.ended and not job.run:
         job.told = True
         if job.problem:

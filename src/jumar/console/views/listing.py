@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, islice, takewhile
 
 from jumar.console.places import Place, declined_by, has_change, places_of
@@ -35,13 +36,15 @@ def show(request: PageRequest) -> View:
     project, query = request.project, request.query
     chosen = {name: query[name] for name, values in FILTERS.items() if query.get(name) in values}
     chosen |= {"q": query["q"]} if query.get("q", "").strip() else {}
-    page = request.paging.fetch(
-        lambda limit, offset: [
-            _row(project, run) for run in islice(_matching(project, **chosen), offset, offset + limit)
-        ]
-    )
+    page = request.paging.fetch(partial(_rows, project, chosen))
     values = {"rows": page, "pending": project.inbox(), "filters": FILTERS, "chosen": chosen}
     return View("home.html", values | {"has_runs": bool(page.items or project.runs(1))})
+
+
+def _rows(project: Project, chosen: dict[str, str], limit: int, offset: int) -> list[Row]:
+    if chosen:
+        return [_row(project, run) for run in islice(_matching(project, **chosen), offset, offset + limit)]
+    return [_row(project, run) for run in project.store.runs.newest(limit, offset)]
 
 
 def _matching(
