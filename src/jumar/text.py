@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -77,8 +77,13 @@ def _replacer(marks: Mapping[str, str]) -> Callable[[str], str]:
 
 def _secret_variables() -> dict[str, str]:
     """Return the names of secret variables, by their values. The path of a key's file is no secret."""
-    named = {os.environ[name]: name for name in sorted(os.environ) if _SECRET_NAME.search(name)}
+    named = {os.environ[name]: name for name in _secret_names(tuple(os.environ))}
     return {value: name for value, name in named.items() if not os.path.lexists(value)}
+
+
+@lru_cache(maxsize=1)  # each line of progress asks
+def _secret_names(names: tuple[str, ...]) -> list[str]:
+    return sorted(filter(_SECRET_NAME.search, names))
 
 
 def clip(text: str, limit: int) -> str:

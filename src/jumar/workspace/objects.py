@@ -15,6 +15,7 @@ from jumar.workspace.git import Git, GitFailed
 
 FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "040000"
 _CACHE_OBJECTS, _CACHE_BYTES = 2_000, 2 << 20
+_SMALL_BYTES = 1 << 18
 
 
 class TreeEntry(NamedTuple):
@@ -56,6 +57,20 @@ class Objects:
     def loose(self, name: str) -> bytes:
         """Return a loose object's compressed bytes."""
         return self._path(name).read_bytes()
+
+    def loose_tree(self, tree: str, most: int) -> dict[str, bytes] | None:
+        """Return `loose` of a tree and all in it, by name, if they are few, small and loose."""
+        found, pending = dict[str, bytes](), [TreeEntry(FOLDER, tree)]
+        while pending and len(found) + len(pending) <= most:
+            mode, name = pending.pop()
+            try:
+                if self._path(name).stat().st_size > _SMALL_BYTES:
+                    return None
+                found[name] = self.loose(name)
+            except OSError:
+                return None
+            pending += self.listing(name).values() if mode == FOLDER else ()
+        return None if pending else found
 
     def contents(self, names: Collection[str]) -> dict[str, bytes]:
         """Return the contents of the objects that exist, starting git at most once."""

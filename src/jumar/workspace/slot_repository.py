@@ -19,6 +19,7 @@ from jumar.workspace.trees import TreeEntry, Trees
 from jumar.workspace.worktree import TEMP_FILES, Worktree
 
 _MAX_PACKS = 100
+_FEW_OBJECTS = 50
 _IDENTITY = "Jumar <jumar@localhost> 1000000000 +0000"
 _SETTINGS = (
     ("user.name", "Jumar"),
@@ -198,7 +199,10 @@ def _publish(trees: Trees, tree: str, objects: Path, forget: bool) -> None:
     if known == tree and (alone or not forget):
         return
     marker.unlink(missing_ok=True)
-    if forget or not known or not _copy_loose(trees, known, tree, objects):
+    if forget and (few := trees.raw.loose_tree(tree, _FEW_OBJECTS)):  # quicker than starting git
+        files = {f"{name[:2]}/{name[2:]}": content for name, content in few.items()}
+        sync_folder(objects, {"pack": {}} | _nested(files))
+    elif forget or not known or not _copy_loose(trees, known, tree, objects):
         _pack(trees, "" if forget else known, tree, objects)
     marker.write_text(f"{tree} alone" if forget else tree)
 
