@@ -2,7 +2,7 @@
 
 import pytest
 
-from jumar.guest import Fault, Function, Limits, open_guest
+from jumar.guest import Fault, Function, Harness, Limits, open_guest
 from jumar.sandbox import choose_sandbox
 
 # What the module defines, and an expression that has another value the second time in one process.
@@ -69,6 +69,13 @@ def test_no_case_sees_what_an_earlier_one_left(module, expression):
     with opened(f"{module}\ndef f(): return {expression}") as guest:
         results = [*guest.map([{}] * 2), *guest.run_batch([{}] * 2), guest.run({})]
     assert [(each.error, each.value) for each in results] == [("", results[0].value)] * len(results)
+
+
+@pytest.mark.parametrize("place", ["solve", "tools", "type(tools)", "type(task)", "tools.ToolError"])
+def test_no_task_sees_what_a_harness_left_on_its_arguments(place):
+    body = f"{place}.n = getattr({place}, 'n', 0) + tools.one()\n    return {place}.n"
+    with open_guest(choose_sandbox(), Harness(f"def solve(task, tools):\n    {body}")) as guest:
+        assert [each.value for each in guest.map([{}] * 2, {"one": lambda: 1})] == [1, 1]
 
 
 def test_plain_code_needs_no_fork_for_a_case_and_a_hang_is_blamed_alone():

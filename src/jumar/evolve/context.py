@@ -23,6 +23,7 @@ from jumar.evolve.plan import Estimate, EvolvePlan, ScoringJob, digest_of
 from jumar.evolve.search.preflight import require_evolvable
 from jumar.evolve.search.unseen import split
 from jumar.guest import Harness, open_guest
+from jumar.guest.reuse import ReusedSandboxes
 from jumar.jobs import DeadlineExceeded
 from jumar.runs.context import Context
 from jumar.runs.lifecycle import ActiveRun
@@ -137,7 +138,8 @@ class EvolveContext(ExitStack):
             runner = partial(cluster_runner, self._cluster, journal, job, self.hidden)
             capacity = self._cluster.threads
         else:
-            runner = partial(local_runner, self.sandbox, job, self.hidden)
+            sandboxes = ReusedSandboxes(self.sandbox, job.budget.limits, self.hidden)
+            runner = partial(local_runner, self.enter_context(closing(sandboxes)))
             capacity = min(psutil.virtual_memory().available // job.budget.limits.memory_bytes, MOST_WORKERS)
         workers = job.workers or max(capacity, FEWEST_WORKERS)
         try:

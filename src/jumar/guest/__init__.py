@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -35,8 +35,8 @@ CASES_BEFORE_SECOND_WORKER = 200  # by then a second sandbox soon pays for its s
 class Guest:
     """Runs code in a pool of workers. Its failures are results; only a broken sandbox raises `Abstention`."""
 
-    def __init__(self, launcher: Launcher) -> None:
-        self._launcher = launcher
+    def __init__(self, new_worker: Callable[[], Worker]) -> None:
+        self._new_worker = new_worker
         self._idle: deque[Worker] = deque()  # taken in turn, so that one forks while another works
         self._loaded: GuestResult | None = None
         self._closed = False
@@ -105,7 +105,7 @@ class Guest:
         if self._loaded and not self._loaded.ok:
             return self._loaded
         with ExitStack() as stack:
-            worker = Worker(self._launcher)
+            worker = self._new_worker()
             stack.callback(worker.close)
             loaded = worker.load()
             self._loaded = self._loaded or loaded
@@ -122,5 +122,5 @@ def open_guest(
     """Yield a guest that runs `code`. It cannot read `hidden`, even inside a readable folder."""
     with tempfile.TemporaryDirectory(prefix="jumar-guest-", ignore_cleanup_errors=True) as folder:
         launcher = Launcher(sandbox, code, limits or Limits(), hidden, Path(folder).resolve())
-        with closing(Guest(launcher)) as guest:
+        with closing(Guest(lambda: Worker(launcher, launcher.start()))) as guest:
             yield guest

@@ -6,18 +6,17 @@ import selectors
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 from jumar.guest.protocol import MIB, Fault, Limits, Raised
 from jumar.guest.runtime.bounds import is_over
 from jumar.sandbox.output import CHUNK_BYTES, OutputBuffer
-from jumar.sandbox.process import SupervisedProcess
 
 MAX_DEPTH = 100
 FIRST_POLL, POLL_INTERVAL = 0.05, 0.2  # seconds; most cases are over before the first
-OWN_PROCESSES = 6  # the sandbox's, the server, the case and its command
+OWN_PROCESSES = 6  # the sandbox's, the server, the case, and its command or those that nest it
 KEPT_OUTPUT = 1 << 15  # of the head, and again of the tail
 
 
@@ -28,12 +27,19 @@ class CaseFailed(Exception):
         self.fault, self.error, self.raised = fault, error, raised
 
 
+class Streams(NamedTuple):
+    """The host's ends of a guest's pipes, and a process that all of the guest's descend from."""
+
+    pid: int
+    stdin: int
+    stdout: int
+    stderr: int
+
+
 class Connection:
-    def __init__(self, process: SupervisedProcess, scratch: Path, limits: Limits) -> None:
-        assert process.stderr
-        self._pid, self._scratch, self._limits = process.pid, scratch, limits
-        self._to, self._from = process.stdin.fileno(), process.stdout.fileno()
-        self._stderr = process.stderr.fileno()
+    def __init__(self, streams: Streams, scratch: Path, limits: Limits) -> None:
+        self._pid, self._to, self._from, self._stderr = streams
+        self._scratch, self._limits = scratch, limits
         for pipe in (self._to, self._from, self._stderr):
             os.set_blocking(pipe, False)
         self._selector = selectors.PollSelector()

@@ -5,14 +5,16 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 from jumar.errors import Abstention, UsageError
-from jumar.folders import config_folder
+from jumar.folders import config_folder, remove
+from jumar.guest.connection import Streams
 from jumar.guest.protocol import Code, Function, Harness, Limits, Program, Script
 from jumar.sandbox import Access, Launch, Sandbox
 from jumar.text import clip, printable
@@ -78,7 +80,24 @@ class Launcher:
             return {"argv": list(self.code.argv), "case": dict(case), "max_bytes": self.limits.output_bytes}
         return dict(case)
 
-    def launch(self, scratch: Path) -> Launch:
+    @contextmanager
+    def start(self, pipes: Path | None = None) -> Iterator[tuple[Streams, Path]]:
+        """Yield a new sandbox's streams and temporary folder. For `pipes`, see `runtime/nesting.py`."""
+        with (
+            TemporaryDirectory(prefix="tmp", dir=self.folder, ignore_cleanup_errors=True) as scratch,
+            self.sandbox.start(self._launch(Path(scratch), pipes)) as process,
+        ):
+            assert process.stderr
+            ends = (stream.fileno() for stream in (process.stdin, process.stdout, process.stderr))
+            yield Streams(process.pid, *ends), Path(scratch)
+
+    def replace_files(self, files: Mapping[str, str | bytes]) -> None:
+        """Put other code in the folder that a running sandbox shows."""
+        for path in self.root.iterdir():
+            remove(path)
+        _write(self.root, files)
+
+    def _launch(self, scratch: Path, pipes: Path | None) -> Launch:
         access = Access(
             writable=[scratch],
             readable=self._readable,
@@ -90,7 +109,8 @@ class Launcher:
         cwd = scratch if isinstance(self.code, Harness) and not self.code.is_folder else self.root
         launch = Launch(self._python, cwd, self._variables, access)
         launch = self.project.read_only(launch) if self.project else launch
-        boot = ["-uBc", _BOOT, str(self.folder / "runtime"), json.dumps(self._config(scratch))]
+        config = self._config(scratch) | {"pipes": pipes and str(pipes)}
+        boot = ["-uBc", _BOOT, str(self.folder / "runtime"), json.dumps(config)]
         variables = {**launch.env, "HOME": str(scratch), "TMPDIR": str(scratch)}
         return replace(launch, argv=[*launch.argv, *boot], env=variables)
 
@@ -160,7 +180,7 @@ def _as_function(code: Code) -> Function:
 
 
 def _write(folder: Path, files: Mapping[str, str | bytes]) -> None:
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     for name, content in files.items():
         if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
             raise ValueError(f"{name!r} is not a path inside the guest's folder")

@@ -4,13 +4,12 @@ import inspect
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from jumar.errors import Abstention
-from jumar.guest.connection import CaseFailed, Connection
+from jumar.guest.connection import CaseFailed, Connection, Streams
 from jumar.guest.launcher import Launcher
 from jumar.guest.protocol import MIB, Fault, GuestResult, Limits, Raised, Script, ToolCall, ToolError, Tools
 from jumar.text import clip, count, excerpt, printable
@@ -67,14 +66,12 @@ class Broker:
 
 
 class Worker:
-    def __init__(self, launcher: Launcher) -> None:
+    def __init__(self, launcher: Launcher, started: AbstractContextManager[tuple[Streams, Path]]) -> None:
         self._launcher = launcher
         self.reusable = False  # whether it can run another case
         with ExitStack() as stack:
-            folder = TemporaryDirectory(prefix="tmp", dir=launcher.folder, ignore_cleanup_errors=True)
-            self._scratch = Path(stack.enter_context(folder))
-            process = stack.enter_context(launcher.sandbox.start(launcher.launch(self._scratch)))
-            self._connection = Connection(process, self._scratch, launcher.limits)
+            streams, self._scratch = stack.enter_context(started)
+            self._connection = Connection(streams, self._scratch, launcher.limits)
             self.close = stack.pop_all().close
 
     def load(self) -> GuestResult:

@@ -16,6 +16,7 @@ from jumar.evolve.harness.toolboxes import kept_toolbox
 from jumar.evolve.plan import HarnessLimits, ScoringJob
 from jumar.guest import Fault, GuestResult, Harness, ToolCall, ToolError, Tools, open_guest
 from jumar.guest.connection import CaseFailed
+from jumar.guest.reuse import ReusedSandboxes
 from jumar.guest.worker import Broker
 from jumar.sandbox import Sandbox, choose_sandbox
 from jumar.store import Journal
@@ -38,14 +39,12 @@ def require_confinement(sandbox: Sandbox, unconfined: bool) -> None:
 
 
 @contextmanager
-def local_runner(
-    sandbox: Sandbox, job: ScoringJob, hidden: Sequence[Path], harness: Harness
-) -> Iterator[Solve]:
+def local_runner(sandboxes: ReusedSandboxes, harness: Harness) -> Iterator[Solve]:
     def solve(fields: Mapping[str, Any], open_tools: OpenTools) -> GuestResult:
         with open_tools() as tools:
             return guest.run(fields, tools)
 
-    with open_guest(sandbox, harness, job.budget.limits, hidden=hidden) as guest:
+    with sandboxes.open(harness) as guest:
         yield solve
 
 

@@ -13,7 +13,7 @@ from types import CoroutineType, SimpleNamespace
 
 from .bounds import ProcessCounter, empty, footprint, is_over, set_limits
 from .state import State
-from .wire import ANSWERED, encode, tools, wire
+from .wire import ANSWERED, ToolError, encode, tools, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ class Server:
         self.takes_llm = "llm" in _parameters(self.entry)
         # Code whose import leaves threads, processes or files behind gets a new sandbox for each case.
         self.forks = footprint(self.scratch) == before and not self.counter.started
-        self.state = State(self.entry if self.forks and not config["harness"] else None)
+        self.state = State(self.entry if self.forks else None)
+        self.given = _attributes_of_arguments()
 
     def serve(self) -> NoReturn:
         wire.write(encode("loaded"))
@@ -76,7 +77,7 @@ class Server:
                 else:
                     wire.write(b'["begun"]\n')
                     line = self._outcome(case)
-                if not self.state.is_unchanged():
+                if not self.state.is_unchanged() or _attributes_of_arguments() != self.given:
                     break
                 wire.write(line)
             if os.getpid() == wire.owner:  # and not a fork that the code let return
@@ -129,6 +130,12 @@ class Server:
     def _reusable(self) -> bool:
         """Return whether another case may follow. A process that the code started may still be alive."""
         return self.forks and not self.counter.started
+
+
+def _attributes_of_arguments() -> list[object]:
+    """Return what a harness could set through its arguments, for a later case to find."""
+    kinds = (Task, type(tools), ToolError)
+    return [*vars(tools), *(item for kind in kinds for item in vars(kind).items())]
 
 
 def _load(entry: str, import_paths: list[str]) -> Callable[..., object]:
@@ -189,6 +196,10 @@ _own_modules: dict[str, Any] = {}
 
 def main() -> None:
     config = json.loads(sys.argv.pop())
+    if config["pipes"]:
+        from .nesting import fork_for_each_harness
+
+        fork_for_each_harness(config["pipes"])
     wire.open()
     if sys.flags.no_site:  # scripts expect these two, which `site` would add
         vars(builtins).update(exit=sys.exit, quit=sys.exit)
