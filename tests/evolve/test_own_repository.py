@@ -7,12 +7,13 @@ from contextlib import closing
 
 import pytest
 
-from jumar.config import AgentSettings
+from jumar.config import AgentSettings, ModelSettings
 from jumar.errors import UsageError
 from jumar.evolve import method
 from jumar.evolve.domains import ProxyStatus, Source, open_domain
 from jumar.evolve.domains.repo.making import make_tasks
 from jumar.evolve.plan import EvolvePlan
+from jumar.evolve.search.unseen import split
 from jumar.project import Project
 from jumar.runs.settings import merge
 from jumar.sandbox import choose_sandbox
@@ -65,7 +66,7 @@ def test_commits_make_tasks_that_evolve_a_harness_that_becomes_the_agent(shop, t
     tasks, start = tmp_path / "tasks.jsonl", tmp_path / "harness.py"
     made = shop.jumar("evolve", "tasks", tasks, "--json").json
     assert [(each["task"], each["why"]) for each in made["looked_at"]] == [
-        (False, "The commit that it began from is not here."),
+        (False, "No commit comes before it."),
         (True, ""),
         (False, "It changes no test."),
     ]
@@ -112,6 +113,25 @@ def test_commits_make_tasks_that_evolve_a_harness_that_becomes_the_agent(shop, t
             cheat = tools["diff"]()
         assert [gold.grade(task, patch).correct for patch in (cheat, gold.reference(task))] == [False, True]
         assert domain.observe(task, cheat).proxies[1].finding is not ProxyStatus.PASSED
+
+
+def test_no_task_that_a_proposer_sees_holds_the_answer_of_an_unseen_one(shop, tmp_path):
+    for n in range(2):
+        shop.commit({"prices": str(n)})
+    commits = shop.git("rev-list", "--reverse", "HEAD").split()
+    rows = (
+        {"instance_id": str(n), "repo": "shop", "base_commit": commits[n], "problem_statement": f"Goal {n}"}
+        for n in (3, 0, 4, 2, 1)
+    )
+    (file := tmp_path / "tasks.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    plan = EvolvePlan(domain="repo", tasks=file, solver=ModelSettings(), agent=AgentSettings())
+    with closing(open_domain("repo", Source(file, choose_sandbox(), project=shop.root))) as domain:
+        tasks = sorted(domain.tasks, key=lambda task: task.id)
+        aside = split(plan.model_copy(update={"set_aside": 2}), domain.tasks, (), domain)
+        assert aside.unseen == tasks[3:]
+        assert split(plan, tasks[1::2], tasks[::2], domain)[1:] == (tasks[4:], 2)
+        with pytest.raises(UsageError, match="older than one that proposers see"):
+            split(plan, tasks[2:], tasks[:2], domain)
 
 
 def test_a_withheld_file_grades_and_is_never_seen(tmp_path):

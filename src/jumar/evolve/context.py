@@ -96,7 +96,8 @@ class EvolveContext(ExitStack):
                 "--unseen and --held-out are one file, so the held-out score would be of chosen answers."
             )
             raise UsageError("bad-unseen", f"{problem} Give each its own tasks.")
-        parts = split(plan, self.domains[0].tasks, self.domains[-1].tasks if plan.unseen else ())
+        main = self.domains[0]
+        parts = split(plan, main.tasks, self.domains[-1].tasks if plan.unseen else (), main)
         held_out = len(self.domains[1].tasks) if plan.held_out else 0
         return replace(plan.estimate(len(parts.stream), held_out, len(parts.unseen)), repeated=parts.repeated)
 

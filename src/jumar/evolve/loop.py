@@ -39,7 +39,7 @@ def run_batches(
     journal, domain, budget = evaluator.journal, evaluator.domain, evaluator.budget
     past = Evolution(journal)
     plan, sources = past.plan, past.sources
-    parts = split(plan, domain.tasks, unseen.domain.tasks if unseen else ())
+    parts = split(plan, domain.tasks, unseen.domain.tasks if unseen else (), domain)
     # It does not know the unseen tasks, so that no refusal tells a proposer of one.
     common = [domain.guide, *texts_of(sources[START]).values(), *domain.starters.values()]
     audit = MemorisationAudit(parts.stream, common, classes=plan.domain not in BUILT_IN)

@@ -17,6 +17,8 @@ from jumar.text import count
 if TYPE_CHECKING:
     from jumar.evolve.domains.repo.making import Origin, Outcome
 
+MOST_UNSEEN = 20  # in the suggested command
+
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
@@ -54,6 +56,8 @@ def tasks(file: Path, origin: "Origin", last: int, force: bool, as_json: bool) -
     command = (
         f"jumar evolve run --domain repo --tasks {shlex.quote(str(file))} --harness react --solver MODEL"
     )
+    if (unseen := min(len(made) // 2, MOST_UNSEEN)) > 1:  # a challenger must lead by more than one task
+        command += f" --unseen {unseen}"
     say(
         Table([noun.capitalize(), "Goal", "Result"], lines, prose=2),
         "",

@@ -170,6 +170,14 @@ class Exporting(Protocol):
         """Return the answers, which are given by task id, as the JSON Lines that the evaluator reads."""
 
 
+@runtime_checkable
+class Successive(Protocol):
+    """A domain in which a task shows the answers of earlier ones, as a commit does those of its ancestors."""
+
+    def place(self, task: Task) -> tuple[str, float]:
+        """Return the name of the task's history, and a number that grows along it."""
+
+
 def open_domain(name: str, source: Source) -> Domain:
     """Load the tasks of a built-in domain, of an entry point in `jumar.domains`, or of a Python file."""
     if name in BUILT_IN:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jumar.errors import UsageError
-from jumar.evolve.domains import Task
+from jumar.evolve.domains import Domain, Successive, Task
 from jumar.evolve.plan import EvolvePlan
 from jumar.text import count
 
@@ -18,10 +18,13 @@ class Split(NamedTuple):
     repeated: int = 0  # tasks that are left out of `unseen`, because the stream has them too
 
 
-def split(plan: EvolvePlan, tasks: Sequence[Task], given: Sequence[Task] = ()) -> Split:
+def split(
+    plan: EvolvePlan, tasks: Sequence[Task], given: Sequence[Task] = (), domain: Domain | None = None
+) -> Split:
     """Return the split, with `given` as the tasks of `plan.unseen`. Raise `UsageError` if a part is empty.
 
     The tasks that are set aside depend only on their content, so a resume and a control get the same.
+    In a `Successive` domain they are the newest, since a proposer could read any others in a later task.
     """
     if plan.set_aside:
         if plan.set_aside >= len(tasks):
@@ -29,7 +32,10 @@ def split(plan: EvolvePlan, tasks: Sequence[Task], given: Sequence[Task] = ()) -
             raise UsageError("bad-unseen", f"{problem} Give a smaller number, or a file.")
         contents = {task.id: content_of(task) for task in tasks}
         copies = Counter(contents.values())
-        aside = set(sorted(contents, key=lambda id: (copies[contents[id]], contents[id]))[: plan.set_aside])
+        order = sorted(contents, key=lambda id: (copies[contents[id]], contents[id]))
+        aside = set(
+            (_newest_first(tasks, domain) if isinstance(domain, Successive) else order)[: plan.set_aside]
+        )
         given, tasks = [t for t in tasks if t.id in aside], [t for t in tasks if t.id not in aside]
     if not given:
         return Split(tasks)
@@ -37,7 +43,24 @@ def split(plan: EvolvePlan, tasks: Sequence[Task], given: Sequence[Task] = ()) -
     if not (unseen := [task for task in given if content_of(task) not in seen]):
         problem = "Each task of --unseen is also among those that proposers see."
         raise UsageError("bad-unseen", f"{problem} Give tasks that are not in {plan.tasks}.")
+    if isinstance(domain, Successive) and not (unseen := _not_older(unseen, tasks, domain)):
+        problem = "Each task of --unseen is older than one that proposers see, whose files hold its answer."
+        raise UsageError("bad-unseen", f"{problem} Give newer tasks, or a number.")
     return Split(tasks, unseen, len(given) - len(unseen))
+
+
+def _newest_first(tasks: Sequence[Task], domain: Successive) -> list[str]:
+    """Return the ids of each history's newest task, then of each one's next, and so on."""
+    later, ranks = Counter[str](), dict[str, int]()
+    for task in sorted(tasks, key=domain.place)[::-1]:  # of two at one place, the later in the file
+        later[history := domain.place(task)[0]] += 1
+        ranks[task.id] = later[history]
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def _not_older(tasks: Sequence[Task], others: Sequence[Task], domain: Successive) -> list[Task]:
+    newest = dict(sorted(map(domain.place, others)))
+    return [task for task in tasks if (place := domain.place(task))[1] >= newest.get(place[0], 0)]
 
 
 def content_of(task: Task) -> str:

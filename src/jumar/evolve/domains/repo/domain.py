@@ -1,6 +1,7 @@
 """SWE-bench's format, on local clones or on the user's own project."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -69,6 +70,7 @@ class RepoDomain(FileDomain):
         self._clones: dict[tuple[str, str, str], Clone] = {}  # by repository, commit and `uncommitted`
         self._uncommitted = {"": ""}  # patches, by their digest
         self._test, self._check = lru_cache(maxsize=256)(self._run_tests), lru_cache(maxsize=256)(Clone.check)
+        self._depth = cache(self._count_ancestors)
         super().__init__(source)
 
     def _task(self, record: Record) -> Task:
@@ -115,6 +117,14 @@ class RepoDomain(FileDomain):
         """Return the clones, since their later history and present files hold the answers."""
         checkouts = self._checkouts.values()
         return [path.resolve() for each in checkouts for path in (each.root, each.common_folder)]
+
+    def place(self, task: Task) -> tuple[str, float]:
+        return task.fields["repo"], self._depth(task.fields["repo"], task.fields["base_commit"])
+
+    def _count_ancestors(self, repo: str, commit: str) -> float:
+        """Return infinity for another file's commit that is not in this one's clones."""
+        counting, clone = ("rev-list", "--count", "--end-of-options", commit, "--"), self._checkouts.get(repo)
+        return float((clone and clone.git.optional_line(*counting)) or math.inf)
 
     def _open(self, task: Task) -> tuple[Clone, str]:
         """Return the task's clone, and the tree that the task starts from."""

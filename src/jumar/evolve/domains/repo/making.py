@@ -133,7 +133,9 @@ def _outcome(workspaces: Workspaces, config: Config, work: Work, *, needs_gold: 
 def _clone(workspaces: Workspaces, config: Config, work: Work) -> Clone:
     checkout, trees = workspaces.checkout, workspaces.trees
     assert checkout
-    if not work.commit or checkout.git.attempt("cat-file", "-e", work.commit).returncode:
+    if not work.commit:
+        raise _Unfit("No commit comes before it.")
+    if checkout.git.attempt("cat-file", "-e", work.commit).returncode:
         raise _Unfit("The commit that it began from is not here.")
     if work.start and not trees.has(work.start):
         raise _Unfit("`jumar gc` has removed its trees.")
