@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -83,7 +84,8 @@ def test_every_ending_of_a_call_has_fields(output):
 
 def test_a_dismissed_case_is_raised_again_and_a_ruling_is_taken_back(tmp_path):
     fees, guard = FeesProject.create(tmp_path), Guard(1234)
-    client = TestClient(Console(fees.project, guard).application(), f"http://127.0.0.1:{guard.port}")
+    console = Console(fees.project, guard)
+    client = TestClient(console.application(), f"http://127.0.0.1:{guard.port}")
     client.params = {"token": guard.token}
     first = sketch.propose(fees.context, "fees", sketch.Case(**MEMBER), "a test").decision.id
     fees.project.decide(first, "dismiss", text="Out of scope.")
@@ -103,9 +105,19 @@ def test_a_dismissed_case_is_raised_again_and_a_ruling_is_taken_back(tmp_path):
         problem = re.search(r'role="alert".*?>(.*?)</p>', refused.text)[1]
         assert (refused.status_code, re.search("--|Expecting|line 1", problem)) == (409, None)
     fees.project.decide(second.id, "defect")
+    late = client.post(
+        raised.url.path, data=case | {"choice": "dismiss", "expected-fields.fee": "4711", "text": "No!"}
+    )
+    assert all(part in late.text.partition("What you had typed</h2>\n")[2] for part in ("4711", "No!"))
     assert "Fix the code, for member-1" in client.get("/sketches/fees").text
     again = client.post("/sketches/fees", data={"action": "withdraw", "case": second.id})
     assert [f"/inbox/{each.id}" for each in fees.project.inbox()] == [again.url.path]
+
+    (third,) = fees.project.inbox()
+    client.post(again.url.path, data={"choice": "dismiss", "text": "Not our customer."})
+    while console.background.under_way(third.run):
+        time.sleep(0.1)
+    assert [each.file.approved.why for each in fees.sketch.known.having("dismissed")] == ["Not our customer."]
 
 
 def test_one_decision_teaches_a_rule_and_nothing_typed_is_lost(tmp_path, console, page):

@@ -24,7 +24,7 @@ _SPARE_ROWS, _SPARE_INNER_ROWS = 5, 2
 _LINE = 60  # characters that fit a box of one line
 _AS_TEXT = 'To mean text, put it in "quotes".'
 _YES_OR_NO = {"": "", "true": "Yes", "false": "No"}
-_NOT_PLAIN = re.compile(r"yes|no|none", re.IGNORECASE)
+_WORDS = {None: "none", True: "Yes", False: "No"}
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class ValueForm:
 
     def _draw(self, typed: Typed, shape: Shape, name: str, label: str, spare: int) -> Field:
         text, tree = (typed, {}) if isinstance(typed, str) else ("", typed)
-        own = Field(name, label, "group", text, _empties(shape), problem=self.problems.get(name, ""))
+        own = Field(name, label, "group", text, _empties(shape, text), problem=self.problems.get(name, ""))
         is_group = text in own.options and (shape.item or shape.members is not None)
         if not (tree or is_group):
             return _box(own, shape)
@@ -156,9 +156,8 @@ def label_of(name: str) -> str:
 def plain(value: Any) -> str:
     """Return a value as one would say it. Text is in quotes only where it could pass for something else."""
     if value is None or isinstance(value, bool):
-        return {None: "none", True: "Yes", False: "No"}[value]
-    is_word = isinstance(value, str) and _NOT_PLAIN.fullmatch(value)
-    return json.dumps(value) if is_word else _text_of(value, FieldType())
+        return _WORDS[value]
+    return json.dumps(value) if value in _WORDS.values() else _text_of(value, FieldType())
 
 
 def _written(value: Any, shape: Shape) -> Typed:
@@ -206,10 +205,17 @@ def _blank(shape: Shape, label: str) -> Any:
     raise ValueError(f"Fill in {label}.")
 
 
-def _empties(shape: Shape) -> dict[str, str]:
+def _empties(shape: Shape, text: str) -> dict[str, str]:
     """Return what a group may stand for while all its fields are empty."""
     empty = {"[]": "an empty list"} if shape.item else {"{}": "empty"}
-    return {"": ""} | empty | ({"null": "none"} if Kind.NULL in shape.type.kinds else {})
+    options = empty | ({"null": "none"} if Kind.NULL in shape.type.kinds else {})
+    if shape.required:
+        with suppress(ValueError):
+            blank = json.dumps(_blank(shape, ""))
+            return {"": options.get(blank, "")} | {
+                key: options[key] for key in options if key != blank or key == text
+            }
+    return {"": "left out"} | options
 
 
 def _box(own: Field, shape: Shape) -> Field:

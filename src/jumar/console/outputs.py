@@ -1,6 +1,7 @@
 """A case's output on a page: as a form to fill in, and beside the output that the code gave."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,8 +15,10 @@ from jumar.errors import UsageError, explain
 from jumar.records.cells import FieldType, Kind
 from jumar.records.outputs import RAISES, RETURNS, from_stated, from_typed, is_whole
 from jumar.sketch.cases.case import Case, FieldComparison, Output
+from jumar.text import last_line
 
 _FIELDS, _VALUE, _ERROR = "fields", "value", "error"
+_EXCEPTION = re.compile(r"[\w.]*(Error|Exception)(: .+)?")
 _OUTPUT: TypeAdapter[dict[str, Any]] = TypeAdapter(Output)
 
 
@@ -100,6 +103,12 @@ def parsed(text: str, what: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         raise UsageError("bad-usage", f"The {what} is not JSON. Fill in its fields instead.") from None
+
+
+def exception_in(error: object) -> dict[str, Any] | None:
+    """Return the output that an error's last line stands for, if that names an exception."""
+    line = last_line(error) if isinstance(error, str) else ""
+    return {RAISES: line} if _EXCEPTION.fullmatch(line) else None
 
 
 def fields_of(case: Case, output: Any, comparison: FieldComparison) -> list[dict[str, Any]]:

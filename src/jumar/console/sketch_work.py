@@ -60,9 +60,8 @@ class SketchWork:
 
     @cached_property
     def pending(self) -> list[Decision]:
-        """The decisions that wait, with the one that holds up the work first."""
-        awaited = self.latest.result.details.get("decision") if self.latest and self.latest.result else None
-        return sorted(self.history.pending(), key=lambda each: each.id != awaited)
+        """The decisions that wait, with any that holds up a cycle first."""
+        return sorted(self.history.pending(), key=_can_wait)
 
     @cached_property
     def rulings(self) -> list[tuple[str, Decision]]:
@@ -81,8 +80,9 @@ class SketchWork:
 
     @property
     def can_go_on(self) -> bool:
-        unfinished = self.rulings or (self.latest and not self.latest.finished)
-        return self.has_stopped or bool(unfinished and (self.problem or not self.pending))
+        if self.has_stopped or (self.rulings and all(map(_can_wait, self.pending))):
+            return True
+        return bool(self.latest and not (self.latest.finished or self.pending))
 
     def go_on(self) -> None:
         """Advance the sketch in the background, unless that is under way or there is nothing to do."""
@@ -101,3 +101,8 @@ class SketchWork:
         """The runs that a job on this sketch can be about."""
         latest = [self.latest.id] if self.latest else []
         return list(dict.fromkeys([*latest, *(each.run for each in self._failures())]))
+
+
+def _can_wait(decision: Decision) -> bool:
+    """Say whether other cases can be worked on first. They cannot while an attempt is being judged."""
+    return decision.raised.kind == "failure" and "revision" not in decision.raised.details

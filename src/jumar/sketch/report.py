@@ -239,7 +239,10 @@ class SketchReport(Report[SketchDetails]):
         if self._name:
             yield Span("Sketch", link=f"/sketches/{self._name}")
         if self.run.started.method != ADVANCE and (raised := self.context.store.inbox.of_run(self.run.id)):
-            own, cycles = {each.id for each in raised}, self.context.store.ledger.entries(CycleOpened)
+            own, cycles = (
+                {each.id for each in raised if each.closed},
+                self.context.store.ledger.entries(CycleOpened),
+            )
             taken_up = (c.run for c in cycles if c.event.proposal and c.event.proposal.decision in own)
             for run in dict.fromkeys(taken_up):
                 yield Span(f"Went on in run {run}", link=f"/runs/{run}")

@@ -1,31 +1,30 @@
 """The inbox, and each decision with all that it takes to make it."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from jumar.console.outputs import OutputForm, fields_of
+from jumar.console.outputs import OutputForm, exception_in, fields_of
 from jumar.console.places import Worktree
 from jumar.console.request import PageRequest, Redirect, View
-from jumar.console.shapes import output_shape
+from jumar.console.shapes import Shape, output_shape
 from jumar.console.sketch_work import SketchWork
 from jumar.errors import BadAnswer, UsageError
-from jumar.records.outputs import RAISES, from_stated, from_typed, stated
+from jumar.records.outputs import from_stated, from_typed, stated
 from jumar.runs.blocks import Observations, Table
 from jumar.runs.report import diff_between
 from jumar.sketch.cases.case import Case, FieldComparison, digest
 from jumar.sketch.decisions.approvals import as_ruled, case_of
 from jumar.sketch.events import ADVANCE, AcceptedWithReview, ApprovedInAdvance, Withdrawn
+from jumar.sketch.spec.archive import Approval
 from jumar.sketch.spec.clauses import clauses_of
 from jumar.sketch.spec.definition import Sketch
 from jumar.store import Decision
 from jumar.text import printable
 
 _RULINGS = ("defect", "counterexample")  # the choices that say what a case should give
-_EXCEPTION = re.compile(r"[\w.]*(Error|Exception)(: .+)?")
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,12 @@ class Failure:
         return fields_of(self.ruled, self.decision.raised.details["observed"], comparison)
 
     @property
+    def dismissal(self) -> Approval | None:
+        """The ruling by which the sketch's files dismiss this case, if they do."""
+        dismissed = self.sketch.known.having("dismissed") if self.sketch else ()
+        return next((each.file.approved for each in dismissed if each.claim == self.case.claim), None)
+
+    @property
     def rule(self) -> str:
         """The rule that the form starts with."""
         return self.case.rule or str((self.decision.raised.details.get("suggestion") or {}).get("rule", ""))
@@ -65,8 +70,10 @@ class Failure:
     def answers(self) -> list[dict[str, Any]]:
         """The outputs that some code has given for the case."""
         details = self.decision.raised.details
-        outputs = list(map(_alternative, details.get("alternatives", [])))
-        outputs += filter(None, [from_stated(details["observed"])])
+        outputs = [
+            *(exception_in(each) or from_typed(each) for each in details.get("alternatives", [])),
+            from_stated(details["observed"]) or exception_in(next(iter(details["problems"]), "")),
+        ]
         return list({digest(each): each for each in outputs if each}.values())
 
     @cached_property
@@ -88,9 +95,12 @@ class Failure:
             "tempting": None if digest(tempting) == digest(self.case.tempting) else stated(tempting),
         }
 
+    @cached_property
+    def _shape(self) -> Shape:
+        return output_shape(self.sketch, self.case, self.answers)
+
     def _form(self, name: str, output: dict[str, Any] | None) -> OutputForm:
-        shape = output_shape(self.sketch, self.case, self.answers)
-        return OutputForm.blank(name, shape).holding(output).sent(self.request.form)
+        return OutputForm.blank(name, self._shape).holding(output).sent(self.request.form)
 
 
 def listing(request: PageRequest) -> View:
@@ -124,6 +134,8 @@ def decide(request: PageRequest, decision: str) -> Redirect:
         corrections = failure.corrections() if choice in _RULINGS else {}
         if choice != "counterexample":  # a rule that the form offered is nobody's reason
             text = form.get("reason", "").strip() or ("" if text == printable(failure.rule).strip() else text)
+    if choice == "revise" and not (text or found.closed):
+        raise UsageError("bad-choice", "Say what the agent should change.")
     try:
         made = project.decide(found.id, choice, text=text, **corrections)
     except BadAnswer as error:
@@ -172,13 +184,6 @@ def _about_sketch(request: PageRequest, decision: Decision) -> dict[str, Any]:
         "work": SketchWork(request, details["sketch"]) if is_here and project.checkout else None,
         "withdrawn_by": next((e.event.by for e in withdrawals if e.event.decision == decision.id), ""),
     }
-
-
-def _alternative(output: Any) -> dict[str, Any]:
-    """Return the fields of an answer that `holes` found, where an exception is its last line."""
-    return (
-        {RAISES: output} if isinstance(output, str) and _EXCEPTION.fullmatch(output) else from_typed(output)
-    )
 
 
 def _wording(patch: str) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from jumar import sketch
 from jumar.console.fields import ValueForm
-from jumar.console.outputs import OutputForm, fields_of, parsed
+from jumar.console.outputs import OutputForm, exception_in, fields_of, parsed
 from jumar.console.request import PageRequest, Redirect, View
 from jumar.console.shapes import input_shape, output_shape
 from jumar.errors import Halt, UsageError, explain
@@ -20,7 +20,8 @@ from jumar.verdict import Verdict
 
 def show(request: PageRequest, name: str, outcome: CaseOutcome | None = None) -> View:
     found = request.project.workshop.read(name)
-    given, expected = _forms(request, found, [outcome.output] if outcome and outcome.output else [])
+    output = (outcome.output or exception_in(outcome.error)) if outcome else None
+    given, expected = _forms(request, found, [output] if output else [])
     if request.form:
         with suppress(UsageError):
             given.value()  # which notes the problems
@@ -29,6 +30,7 @@ def show(request: PageRequest, name: str, outcome: CaseOutcome | None = None) ->
         "given": given.draw(),
         "expected": expected,
         "outcome": outcome,
+        "output": output,
         "fields": fields_of(outcome.case, outcome.output, found.comparison) if outcome else [],
     }
     return View("playground.html", values)
@@ -67,15 +69,11 @@ def _forms(request: PageRequest, found: Sketch, seen: list[dict[str, Any]]) -> t
 
 
 def _case(request: PageRequest, found: Sketch) -> Case:
-    given, expected = _forms(request, found, [])
+    (given, expected), name = _forms(request, found, []), request.form.get("id", "").strip()
     is_json = given.typed and isinstance(given.typed, str)
     fields = {"input": parsed(str(given.typed), "input") if is_json else given.value()}
     try:
-        case = Case(id=request.form.get("id", "").strip() or "tried", expected=expected.output(), **fields)
+        case = Case(id=name or "tried", expected=expected.output(), **fields)
     except ValidationError as error:
         raise UsageError("bad-usage", f"This cannot be a case: {explain(error)}.") from error
-    return (
-        case
-        if request.form.get("id", "").strip()
-        else case.model_copy(update={"id": f"tried-{case.claim[:6]}"})
-    )
+    return case if name else case.model_copy(update={"id": f"tried-{case.claim[:6]}"})

@@ -41,7 +41,7 @@ def retire(context: SketchContext, name: str, counterexample: str, *, by: str, w
                 sketch.with_known([sketch.known.ruling("dismissed", case, approval)]),
                 "is dismissed",
             )
-        _write(run, sketch, retired, "retired", counterexample, by)
+        _write(run, sketch, retired, "retired", case.id, by)
         for each in unfinished:
             about = {
                 "wording": sketch.spec_hash,
@@ -50,7 +50,7 @@ def retire(context: SketchContext, name: str, counterexample: str, *, by: str, w
                 **run.history.about,
             }
             run.journal.record(Settled(claim=each.case.claim, case=each.case, choice="dismiss", **about))
-        return run.admit("retired", f"{counterexample} is no longer enforced, and {kept}.")
+        return run.admit("retired", f"{case.id} is no longer enforced, and {kept}.")
 
     return SketchCommand("retire", context, work).start(name)
 
