@@ -35,9 +35,9 @@ class UsageError(JumarError):
 class BadAnswer(UsageError):
     """One part of a person's answer is missing or wrong. `problem` says so without naming the part's flag."""
 
-    def __init__(self, part: str, problem: str) -> None:
-        super().__init__("bad-choice", f"{problem} Give it with --{part}.")
-        self.part, self.problem = part, problem
+    def __init__(self, code: str, problem: str, *, part: str) -> None:
+        super().__init__(code, f"{problem} Give it with --{part}.")
+        self.problem = problem
 
 
 class Halt(JumarError):

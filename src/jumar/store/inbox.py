@@ -176,7 +176,7 @@ class Inbox:
                     problem += " It comes from `jumar verify`, which has no agent to revise the change."
                 raise UsageError("bad-choice", problem)
             if choice == "answer" and not text.strip():
-                raise BadAnswer("text", "The question needs an answer.")
+                raise BadAnswer("bad-choice", "The question needs an answer.", part="text")
             answer = Decided(
                 id=decision.id, choice=choice, by=by, text=text, expected=expected, tempting=tempting
             )

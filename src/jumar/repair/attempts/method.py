@@ -38,7 +38,7 @@ class AttemptsMethod(RunMethod):
 
     def check_answer(self, decision: Decision, choice: str, text: str, expected: Any) -> None:
         if choice == "revise" and not text.strip():
-            raise BadAnswer("text", "The agent needs to know the right answer.")
+            raise BadAnswer("bad-choice", "The agent needs to know the right answer.", part="text")
 
 
 def start(context: Context, plan: RepairPlan, agents: Sequence[str | None], watch: Watcher) -> Result:

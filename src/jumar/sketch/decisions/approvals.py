@@ -145,7 +145,7 @@ def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> N
         return
     case = case_of(decision)
     if expected is None and case.expected is None:
-        raise BadAnswer("expected", f"Nobody has said what {case.id} should give.")
+        raise BadAnswer("bad-choice", f"Nobody has said what {case.id} should give.", part="expected")
     try:
         corrected = case.corrected(expected)
     except ValidationError as error:
@@ -153,7 +153,7 @@ def check_answer(decision: Decision, choice: str, text: str, expected: Any) -> N
     if choice == "counterexample" and details["spec_first"]:
         raise UsageError("bad-choice", "This sketch is spec-first, so no counterexample can change it.")
     if choice == "counterexample" and not (text.strip() or case.rule):
-        raise BadAnswer("text", "A counterexample needs its general rule.")
+        raise BadAnswer("bad-choice", "A counterexample needs its general rule.", part="text")
     archived = [name for name in details["contradicts"] if name not in details.get("contradicts_known", [])]
     contradicted = archived if expected is None else []
     if details["archived"] and corrected.claim != case.claim:
@@ -173,7 +173,9 @@ def check_tempting(decision: Decision, choice: str, expected: Any, tempting: Any
         raise UsageError("bad-choice", f"--{explain(error)}.") from None
     if not case.tempting or not FieldComparison().differences(case.checked, case.tempting):
         raise BadAnswer(
-            "tempting", "A tempting output is a wrong one, so it must differ from the expected one."
+            "bad-choice",
+            "A tempting output is a wrong one, so it must differ from the expected one.",
+            part="tempting",
         )
 
 
