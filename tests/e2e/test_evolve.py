@@ -120,7 +120,7 @@ def test_a_hostile_harness_loses_only_its_own_tasks(tmp_path, server):
         (["--harness", "broken.py"], 2, "broken.py is no harness: line 2"),
         (["--harness", "empty.py"], 2, "should define `solve(task, tools)`"),
         (["--harness", "empty.py", "--task-memory", str(10**15)], 2, "should define `solve(task, tools)`"),
-        (["--harness", "reakt"], 2, "Give bare, react or a Python file"),
+        (["--harness", "reakt"], 2, "Give bare, react, a Python file, or a folder"),
         (
             ["--harness", "bare", "--option", "database=postgresql://me:hunter2@127.0.0.1/db"],
             2,

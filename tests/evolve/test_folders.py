@@ -1,6 +1,7 @@
 """A harness that is a folder: what is taken from it, what may change, and how the change gets back."""
 
 import json
+import re
 import venv
 from types import SimpleNamespace
 
@@ -44,7 +45,8 @@ def test_a_folder_evolves_with_its_libraries_and_the_change_is_applied(project, 
     venv.create(project.root / ".venv", symlinks=True)
     site = next(project.root.glob(".venv/lib/*/site-packages"))
     write(site, {"own.py": b"def join(*parts): return ' '.join(parts)", "own-1.dist-info/RECORD": b""})
-    folder = write(project.root / "router", PROGRAM | {".env": b"KEY=1"})
+    folder = write(project.root / "router", PROGRAM | {".env": b"KEY=1", ".gitignore": b"local.txt"})
+    write(folder, {"prompts/local.txt": b"Mine.\n"})
     tasks, seen = stream(folder, 2), {}
     (folder / "shop.sqlite").rename(project.root / "shop.sqlite")
     before = read(folder)
@@ -54,6 +56,7 @@ def test_a_folder_evolves_with_its_libraries_and_the_change_is_applied(project, 
         if request.role == "judge":
             return Reply(Choose(candidate="h1"))
         edits = {"prompts/sql.txt": PROMPT.replace(b"quick", b"careful"), "prompts/new.txt": b"New.\n"}
+        edits |= {"prompts/local.txt": b"Theirs.\n"}
         write(environment.files, edits | {"app/ask.py": b"raise SystemExit", "scratch.py": b""})
         (environment.files / "prompts/old.txt").unlink()
         return Reply(None)
@@ -68,7 +71,7 @@ def test_a_folder_evolves_with_its_libraries_and_the_change_is_applied(project, 
     assert "GOLDEN" not in repr([given, judged, past.began])
     assert b"+Be careful." in judged["candidates/h1.diff"]
     assert judged["candidates/h1.py"] == PROGRAM["harness.py"]
-    assert "app/ask.py were dropped" in past.batches[0].proposals[0].reason
+    assert re.search(r"app/ask.py.* prompts/local.txt were dropped", past.batches[0].proposals[0].reason)
     assert result.details["scores"]["committed"]["correct"] == 2
     evolved = PROGRAM | {
         "prompts/sql.txt": PROMPT.replace(b"quick", b"careful"),
@@ -123,9 +126,11 @@ def test_keys_caches_links_and_ignored_files_are_left_out(tmp_path, in_git):
     (tmp_path / "linked.csv").symlink_to("gold/a.csv")
     if in_git:
         Git(tmp_path).run("init", "-q")
-    of_domain = [write(tmp_path, {"truth.py": b""}) / "truth.py", tmp_path / "app/ask.py"]
+    # Neither a script that the harness does not import, nor a name that only looks like it, takes a module.
+    unused = {"evaluate.py": b"import truth", "app/__init__.py": b"from .ask import truth"}
+    of_domain = [write(tmp_path, unused | {"truth.py": b""}) / "truth.py", tmp_path / "app/ask.py"]
     found = read_harness(tmp_path, [tmp_path / "gold", tmp_path.parent, *of_domain], shared=of_domain)
-    assert found.files.keys() == PROGRAM.keys()
+    assert found.files.keys() == {*PROGRAM, *unused}
     assert (found.others["weights.bin"], found.others["prompts/sql.txt"]) == (b"\0\xff", PROMPT.decode())
 
 
@@ -153,11 +158,11 @@ def test_a_copy_of_the_tasks_or_a_pattern_that_fits_nothing_is_refused():
     tasks = [Task(str(n), f"Café bill\n{question(n)}", {}) for n in range(3)]
 
     def check(copied, patterns=()):
-        copy = json.dumps([task.statement for task in tasks[:copied]])
-        require_evolvable("app", Harness("", {"data/all.json": copy}, is_folder=True), patterns, tasks)
+        files = {f"data/{task.id}.json": json.dumps(task.statement) for task in tasks[:copied]}
+        require_evolvable("app", Harness("", files, is_folder=True), patterns, tasks)
 
     check(2, ["*.json"])  # a prompt may hold an example or two
-    with pytest.raises(UsageError, match=r"data/all\.json in app holds 3 of the run's tasks"):
+    with pytest.raises(UsageError, match=r"app holds 3 of the run's tasks.* in data/0\.json"):
         check(3)
     for patterns in (["*.json", "promts/"], ["!*.py"]):
         with pytest.raises(UsageError, match="leaves no text file"):

@@ -66,6 +66,7 @@ def test_every_workspace_is_named_and_no_score_is_shown_until_the_end(tmp_path, 
         assert (len(workspaces(waiting)), waiting.details["scores"]) == (2, None)
         report = project.report(waiting.run)
         assert "%" not in repr([*report.summary(), *report.overview()])
+        assert "0.75" not in repr(report.overview_json())
         assert not any(isinstance(each, BatchMeasured | Reviewed) for each in news)
         assert any("1 record with no text (line 5)" in getattr(each, "message", "") for each in news)
 

@@ -74,8 +74,9 @@ def test_only_a_gain_on_unseen_tasks_is_committed_and_no_proposer_learns_of_them
     assert "lost 2 of 2 replayed" in second.reason
     assert not re.search(r"number 7\d|SEEN-BY|GOLDEN|Its lead", repr(seen_by(agent, "proposer")))
     prompt, files = seen_by(agent, "judge")[0]
-    assert sorted(files) == ["candidates/h0.py", "candidates/h1.py", "candidates/h2.py", "matrix.md"]
-    assert not re.search(r"\bh\d|incumbent|GOLDEN", prompt + files["matrix.md"])
+    assert sorted(files) == [*(f"candidates/h{n}.py" for n in range(3)), "fields.md", "matrix.md"]
+    assert re.search(r"`task.schema` of tasks 1, 2\s+`+\s+CREATE TABLE", files["fields.md"])
+    assert not re.search(r"\bh\d|incumbent|GOLDEN", prompt + files["matrix.md"] + files["fields.md"])
     assert sorted(re.findall(r"number (\d+)", files["matrix.md"])) == ["70", "71"]  # they agree on 72
     reads = project.store.runs.journal(result.run).read(GoldRead)
     assert ({read.purpose for read in reads}, result.details["scores"]["committed"]["total"]) == (
@@ -275,8 +276,10 @@ def test_no_task_is_on_both_sides():
     tasks, plan = tasks_of("a b", "A  b", "c", "d", "a b"), EvolvePlan.model_construct(tasks="tasks.txt")
     aside = split(plan.model_copy(update={"set_aside": 2}), tasks)
     assert ([task.statement for task in aside.unseen], len(aside.stream)) == (["c", "d"], 3)
-    given = split(plan, tasks, tasks_of("C", "e"))
-    assert ([task.statement for task in given.unseen], given.repeated) == (["e"], 1)
+    given = split(plan, tasks, tasks_of("C", "e", "E"))
+    assert ([task.statement for task in given.unseen], given.repeated) == (["e"], 2)
+    twice = split(plan.model_copy(update={"set_aside": 2}), tasks_of(*"aabbcc"))
+    assert (len({task.statement for task in twice.unseen}), len(twice.unseen), len(twice.stream)) == (2, 2, 2)
     with pytest.raises(UsageError, match="also among those"):
         split(plan, tasks, tasks[:2])
 

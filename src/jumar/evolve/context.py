@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -18,16 +18,17 @@ from jumar.evolve.events import EvolveBegan, RivalNamed
 from jumar.evolve.harness.evaluation import Evaluator
 from jumar.evolve.harness.files import Surroundings
 from jumar.evolve.harness.runners import cluster_runner, local_runner, require_confinement
-from jumar.evolve.harness.source import advice_on, python_for, read_harness
+from jumar.evolve.harness.source import advice_on, left_out, may_hold, patterns_of, python_for, read_harness
 from jumar.evolve.plan import Estimate, EvolvePlan, ScoringJob, digest_of
 from jumar.evolve.search.preflight import require_evolvable
-from jumar.evolve.search.unseen import split
+from jumar.evolve.search.unseen import content_of, split
 from jumar.guest import Harness, open_guest
 from jumar.guest.reuse import ReusedSandboxes
 from jumar.jobs import DeadlineExceeded
 from jumar.runs.context import Context
 from jumar.runs.lifecycle import ActiveRun
 from jumar.store import Event
+from jumar.text import some
 from jumar.workspace.notices import Notice
 
 FEWEST_WORKERS, MOST_WORKERS = 4, 8
@@ -55,6 +56,7 @@ class EvolveContext(ExitStack):
             if path
         ]
         sources[0] = replace(sources[0], is_main=True)
+        self._certainly_hidden = [*private, Path(job.domain), *(source.path for source in sources)]
         self._files = " or ".join(str(source.path) for source in sources)
         with ExitStack() as stack:
             self.domains = [stack.enter_context(closing(open_domain(job.domain, each))) for each in sources]
@@ -66,13 +68,8 @@ class EvolveContext(ExitStack):
     def starting_source(self, name: str = "") -> Harness:
         """Return the job's harness, or the named one. Raise `UsageError` if it does not load."""
         name, starters = name or self._job.harness, self.domains[0].starters
-        # The domain may import a module of the user's program, such as its list of classes.
-        kept_back = {path.resolve() for path in (Path(self._job.domain), *self._base.hidden)}
-        shared = [path for path in self.hidden if path.suffix == ".py" and path.resolve() not in kept_back]
         try:
-            source = (
-                Harness(starters[name]) if name in starters else read_harness(Path(name), self.hidden, shared)
-            )
+            source = Harness(starters[name]) if name in starters else self._read(Path(name))
         except OSError as error:
             advice = f"Give {', '.join(starters)}, a Python file, or a folder that holds harness.py."
             problem = f"Cannot read the harness {name}: {error.strerror}. {advice}"
@@ -86,8 +83,31 @@ class EvolveContext(ExitStack):
         with open_guest(self.sandbox, source, self._job.budget.limits, hidden=self.hidden) as guest:
             if not (loaded := guest.check()).ok:
                 problem = f"{name} should define `solve(task, tools)`, and does not load."
-                raise UsageError("bad-harness", f"{problem}\n{loaded.error}{advice_on(loaded.error, source)}")
+                advice = f"{advice_on(loaded.error, source)} {self._withheld_notice(name, source)}".rstrip()
+                raise UsageError("bad-harness", f"{problem}\n{loaded.error}{advice}")
         return source
+
+    def _suspects(self, folder: Path) -> dict[str, Path]:
+        """Return the folder's files that are hidden only because they may hold gold, by their paths in it."""
+        folder, certain = folder.resolve(), {path.resolve() for path in self._certainly_hidden}
+        inside = (
+            path for path in map(Path.resolve, self.hidden) if folder in path.parents and path.is_file()
+        )
+        named = {path.relative_to(folder).as_posix(): path for path in inside if path not in certain}
+        return {name: path for name, path in sorted(named.items()) if may_hold(name)}
+
+    def _read(self, path: Path) -> Harness:
+        suspects, included = self._suspects(path), patterns_of("--include", self._job.include)
+        taken = {file for name, file in suspects.items() if included.match_file(name)}
+        return read_harness(path, {each.resolve() for each in self.hidden} - taken, suspects.values())
+
+    def _withheld_notice(self, name: str, source: Harness) -> str:
+        """Return a sentence on the files that a folder lacks because they may hold gold, if there are any."""
+        suspects = self._suspects(Path(name)) if source.is_folder else {}
+        if not (absent := [path for path in suspects if path not in source.files]):
+            return ""
+        advice = "If the harness needs one, and it has no gold, give --include PATH."
+        return f"Left out of {name}, since they may hold gold: {some(absent, 8)}. {advice}"
 
     def estimate(self, plan: EvolvePlan) -> Estimate:
         """Raise `UsageError` if the plan's unseen tasks cannot be kept apart."""
@@ -105,22 +125,34 @@ class EvolveContext(ExitStack):
         self, run: ActiveRun[Any], source: Harness | None = None, estimate: Estimate | None = None
     ) -> list[Event]:
         """Return what a new run records with its start. For a resumed one, check its tasks."""
-        digest = digest_of([task for domain in self.domains for task in domain.tasks])
+        digest = digest_of(tasks := [task for domain in self.domains for task in domain.tasks])
         if not run.resumed:
             origin = None if source else self._origin()
-            notices = [Notice(message=n) for domain in self.domains for n in getattr(domain, "notices", ())]
-            source = source or self.starting_source()
-            rest = Surroundings.of(source)
+            source, rival = source or self.starting_source(), self._job.against
             began = EvolveBegan(
-                source=source.source, surroundings=rest, origin=origin, tasks_digest=digest, estimate=estimate
+                source=source.source,
+                surroundings=Surroundings.of(source),
+                origin=origin,
+                left_out=left_out(origin, source) if origin and source.is_folder else [],
+                tasks_digest=digest,
+                contents=sorted(set(map(content_of, tasks))) if estimate else [],
+                estimate=estimate,
             )
-            rivals = [self.starting_source(self._job.against)] if self._job.against else []
-            named = [RivalNamed(source=r.source, surroundings=Surroundings.of(r)) for r in rivals]
-            return [began, *named, *notices]
+            harnesses, events = {self._job.harness: source}, list[Event]([began])
+            if rival:
+                other = harnesses[rival] = self.starting_source(rival)
+                events.append(RivalNamed(source=other.source, surroundings=Surroundings.of(other)))
+            return events + [Notice(message=message) for message in self.notices(harnesses)]
         if run.journal.read(EvolveBegan)[0].tasks_digest != digest:
             problem = f"The tasks in {self._files} are not those that run {run.journal.run} began with."
             raise UsageError("tasks-changed", f"{problem} Put them back, or start a new run.")
         return []
+
+    def notices(self, harnesses: Mapping[str, Harness]) -> list[str]:
+        """Return what the user should know of the tasks, and of these harnesses, before a run."""
+        found = [notice for domain in self.domains for notice in getattr(domain, "notices", ())]
+        withheld = (self._withheld_notice(name, harness) for name, harness in harnesses.items())
+        return [*found, *filter(None, withheld)]
 
     def _origin(self) -> Path | None:
         """Return where the user keeps the job's harness. A starter or a run's own copy has no such place."""

@@ -15,6 +15,7 @@ from jumar.store.ledger import stored_as
 from jumar.usage import Usage
 
 START = "h0"  # the starting harness, which is the baseline
+RIVAL = "against"  # the second harness of `evolve score`
 
 Role = Literal["repair", "exploration", "audit"]
 GoldPurpose = Literal["measurement", "rollback", "score", "proxies", "learning"]
@@ -29,6 +30,8 @@ class EvolveBegan(Event):
     estimate: Estimate | None = None
     surroundings: Surroundings = Surroundings()
     origin: Path | None = None  # the user's file or folder that it was read from
+    left_out: list[str] = []  # what else that folder has, in whose place no proposer may put a file
+    contents: list[str] = []  # of an evolution: a digest of each task in each of its files
 
     @property
     def harness(self) -> Harness:
@@ -173,6 +176,7 @@ class BatchMeasured(InBatch):
     marks: dict[str, Marks]  # by candidate: the pool and the baseline
     best_of_n: Marks | None = None
     draws: int | None = None
+    repeats: list[str] = []  # the tasks that an earlier batch had too, and that are therefore not new
 
 
 class BatchClosed(InBatch):

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from jumar.evolve.harness.files import changed, diff, listing, place_in
 from jumar.evolve.harness.source import HARNESS_FILE
 from jumar.evolve.harness.traces import Trace, read_traces, traces_file
 from jumar.evolve.plan import EvolvePlan
-from jumar.evolve.scoring.policy import VERSIONS_KEPT
+from jumar.evolve.scoring.policy import VERSIONS_KEPT, Metrics
+from jumar.evolve.search.margin import Comparison
 from jumar.evolve.search.pool import MatrixRow, batch_folder, matrix
 from jumar.guest import Harness
 from jumar.store import Journal, RunStarted, Store
@@ -62,13 +63,23 @@ class Batch:
         }
 
 
+def _for_agent(event: events.InBatch | events.RolledBack) -> events.InBatch | events.RolledBack | None:
+    match event:
+        case events.BatchMeasured():
+            return None
+        case events.Reviewed():
+            return event.model_copy(update={"why": "", "metrics": Metrics(event.metrics.timeouts)})
+        case events.Committed(comparison=Comparison() as comparison):
+            return event.model_copy(update={"comparison": replace(comparison, remarks=[])})
+    return event
+
+
 class Evolution:
     """Each part is read once. Open the run again to see what has happened since."""
 
-    def __init__(self, journal: Journal, *, with_marks: bool = True) -> None:
-        self._journal = journal
-        self.with_marks = with_marks
-        self._parts = [kind for kind in _PARTS if with_marks or kind is not events.BatchMeasured]
+    def __init__(self, journal: Journal, *, for_agent: bool = False) -> None:
+        """`for_agent` leaves out all scores, and what the judge said of unseen tasks."""
+        self._journal, self.for_agent = journal, for_agent
         self.run, self.folder = journal.run, journal.folder
 
     @property
@@ -97,12 +108,9 @@ class Evolution:
 
     @cached_property
     def _events(self) -> Sequence[events.InBatch | events.RolledBack]:
-        kinds: list[type[events.InBatch | events.RolledBack]] = [
-            HarnessProposed,
-            events.RolledBack,
-            *self._parts,
-        ]
-        return self._journal.read(*kinds)
+        kinds: list[type[events.InBatch | events.RolledBack]] = [HarnessProposed, events.RolledBack, *_PARTS]
+        found = self._journal.read(*kinds)
+        return list(filter(None, map(_for_agent, found))) if self.for_agent else found
 
     @cached_property
     def batches(self) -> list[Batch]:

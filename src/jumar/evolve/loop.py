@@ -17,11 +17,12 @@ from jumar.evolve.scoring.labels import Labels
 from jumar.evolve.scoring.measurement import Measurer
 from jumar.evolve.scoring.scores import arms_of, counts
 from jumar.evolve.search.audit import MemorisationAudit
+from jumar.evolve.search.drafts import Editable
 from jumar.evolve.search.finals import Finals
 from jumar.evolve.search.judge import choose_in_batch
 from jumar.evolve.search.pool import MATRIX_FILE, CandidatePool
 from jumar.evolve.search.proposals import Search
-from jumar.evolve.search.unseen import split
+from jumar.evolve.search.unseen import repeats, split
 from jumar.guest import Harness
 from jumar.runs.budget import AGENT, MODEL
 from jumar.store import Journal
@@ -43,11 +44,13 @@ def run_batches(
     # It does not know the unseen tasks, so that no refusal tells a proposer of one.
     common = [domain.guide, *texts_of(sources[START]).values(), *domain.starters.values()]
     audit = MemorisationAudit(parts.stream, common, classes=plan.domain not in BUILT_IN)
-    search = Search(plan, evaluator, agent, workspaces, audit, sources)
-    measurer = Measurer(plan, sources, evaluator, held_out)
+    editable = Editable(plan.edit, past.began.left_out)
+    search = Search(plan, evaluator, agent, workspaces, audit, editable, sources)
+    measurer = Measurer(plan, sources, evaluator, held_out, parts.unseen)
     labels = Labels(evaluator) if plan.learn_from_labels else None
     finals = Finals(search, unseen or evaluator, parts.unseen, labels.marks if labels else None)
     stream = plan.batches(parts.stream)
+    repeated = repeats(stream)
 
     def take(number: int, begun: Batch | None, incumbent: str, good: str, revision: int) -> Batch:
         stage, tasks = f"batch {number} of {len(stream)}", stream[number - 1]
@@ -70,7 +73,7 @@ def run_batches(
         if (reviewed := begun.reviewed) is None:
             reviewed = journal.record(measurer.review(pool, commit, good))
             write_harness(past.folder, sources[reviewed.harness])
-        measured = measurer.measure(pool, reviewed.harness)
+        measured = measurer.measure(pool, reviewed.harness, repeated[number - 1])
         batch = Batch(opened, proposals, commit, reviewed, measured and journal.record_once(measured))
         _write_batch(journal.folder / pool.folder, batch, pool, sources[reviewed.harness])
         evaluator.export(pool.folder, pool.traces[commit.candidate])

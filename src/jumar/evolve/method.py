@@ -21,7 +21,8 @@ from jumar.evolve.history import METHOD, Evolution
 from jumar.evolve.loop import run_batches
 from jumar.evolve.plan import Estimate, EvolvePlan, ScoringJob
 from jumar.evolve.report import EvolveDetails, EvolveReport, ScoreDetails, ScoreReport
-from jumar.evolve.scoring.commands import score, try_proxies
+from jumar.evolve.scoring.commands import harnesses_of, score, try_proxies
+from jumar.evolve.scoring.overlap import fitted_warnings
 from jumar.evolve.scoring.scores import scores
 from jumar.guest import Harness
 from jumar.runs import commands, lifecycle
@@ -137,17 +138,21 @@ class Measure(_OnTasks[ScoringJob]):
     def prepare(self, run: ActiveRun[ScoringJob]) -> Iterator[Loop]:
         with EvolveContext(run.context, run.plan) as context:
             sandbox = {"sandbox": context.sandbox.name}
+            names = [run.plan.harness, *filter(None, [run.plan.against])]
 
             def measure() -> Ending:
                 with context.evaluators(run) as [evaluator]:
                     message, details = self.work(evaluator, run.plan)
+                named = dict(zip(names, harnesses_of(run.journal).values(), strict=True))
+                message = " ".join(
+                    [message, *fitted_warnings(run.context.store, named, evaluator.domain.tasks)]
+                )
                 return Ending(Verdict.ADMITTED, Reason("scored", message), details.model_copy(update=sandbox))
 
             def halted(halt: Halt) -> Ending:
                 return Ending(halt.verdict, halt.reason, ScoreDetails.model_validate(sandbox))
 
-            names = " against ".join(filter(None, [run.plan.harness, run.plan.against]))
-            goal = f"{self.goal.format(names)} on {run.plan.tasks.name}"
+            goal = f"{self.goal.format(' against '.join(names))} on {run.plan.tasks.name}"
             yield Loop(goal, measure, halted, context.opening_events(run))
 
 
@@ -160,12 +165,12 @@ def evolve(context: Context, plan: EvolvePlan, watch: Watcher = unwatched) -> Re
     return lifecycle.start(context, Evolve(), plan, watch)
 
 
-def dry_run(context: Context, plan: EvolvePlan) -> Estimate:
-    """Check the input and estimate the calls. Nothing is recorded or paid for."""
+def dry_run(context: Context, plan: EvolvePlan) -> tuple[Estimate, list[str]]:
+    """Check the input, and return the estimate and any notices. Nothing is recorded or paid for."""
     with EvolveContext(context, plan, plan.held_out, plan.unseen) as opened:
         context.agent(plan.agent)
-        opened.starting_source()
-        return opened.estimate(plan)
+        notices = opened.notices({plan.harness: opened.starting_source()})
+        return opened.estimate(plan), notices
 
 
 def resume(context: Context, prefix: str | None, caps: Caps, watch: Watcher = unwatched) -> Result:
@@ -228,7 +233,7 @@ def _ungraded(past: Evolution) -> int:
 
 def _ending(run: ActiveRun[EvolvePlan], sandbox: str, verdict: Verdict, reason: Reason) -> Ending:
     """Write the harness in force to its file, and return an ending with a receipt for it."""
-    past = Evolution(run.journal, with_marks=reason.code != ManualTurn.CODE)
+    past = Evolution(run.journal, for_agent=reason.code == ManualTurn.CODE)
     plan, trees = run.plan, run.context.trees
     source = past.find(past.harness)
     write_harness(past.folder, source)

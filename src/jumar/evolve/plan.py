@@ -48,7 +48,7 @@ class Estimate:
     most_solver_calls: int  # if each spends its whole budget
     agent_calls: int
     unseen: int = 0
-    repeated: int = 0  # tasks that are left out of the unseen ones, because proposers see them too
+    repeated: int = 0  # tasks that are left out of the unseen ones, because they repeat another task
 
 
 class ScoringJob(Plan):
@@ -61,6 +61,7 @@ class ScoringJob(Plan):
     solver: ModelSettings
     harness: str = "bare"  # a starter's name, a file or a folder
     python: Path | None = None  # with the harness's libraries; a folder's is by default its project's
+    include: list[str] = []  # patterns of a folder's files to take, although they look like gold
     against: str | None = None  # a second harness, which `evolve score` compares it with
     votes: Count = 1  # how many runs of the harness vote on each answer, in `evolve score`
     budget: HarnessLimits = HarnessLimits()

@@ -22,7 +22,7 @@ from jumar.evolve.events import (
 from jumar.evolve.harness.traces import Trace
 from jumar.evolve.history import METHOD, Evolution
 from jumar.evolve.plan import Estimate
-from jumar.evolve.scoring.scores import Scores, amount, arms_of, described, direction, out_of, scores
+from jumar.evolve.scoring.scores import Scores, amount, described, direction, forecast, out_of, scores
 from jumar.evolve.scoring.wording import (
     DIRECTIONS,
     NOT_MEASURED,
@@ -31,6 +31,7 @@ from jumar.evolve.scoring.wording import (
     paired,
     percent,
     points,
+    without_repeats,
 )
 from jumar.guest import Fault
 from jumar.runs.blocks import (
@@ -181,7 +182,7 @@ class EvolveReport(Report[EvolveDetails]):
 
     @cached_property
     def past(self) -> Evolution:
-        return Evolution(self.journal, with_marks=not self.is_agents_turn)
+        return Evolution(self.journal, for_agent=self.is_agents_turn)
 
     @property
     def is_agents_turn(self) -> bool:
@@ -208,7 +209,9 @@ class EvolveReport(Report[EvolveDetails]):
                 return Line.of("", describe_estimate(found))
             case Leak(tasks=tasks):
                 leaked = f"{count(len(tasks), 'held-out task')} ({some(tasks)})"
-                problem = f"{leaked} with the text or gold of a task in the stream. They inflate the score."
+                problem = (
+                    f"{leaked} with the text or gold of a task that the search has. They inflate the score."
+                )
                 return Line.of("warning", problem, "warning")
             case BatchOpened():
                 opened = f"Batch {event.batch}: {count(len(event.tasks), 'task')}, from {event.incumbent}"
@@ -277,20 +280,16 @@ class EvolveReport(Report[EvolveDetails]):
         )
 
     def _expectation(self, found: Scores) -> Iterator[str]:
-        name, measured = self.past.harness, [batch for batch in self.past.scored if batch.measured]
-        if name == START:
+        if (name := self.past.harness) == START:
             yield f"{percent(found['baseline'])} right, with the starting harness" if found else ""
-        elif "prequential_gain" not in found or all(batch.opened.incumbent == START for batch in measured):
-            yield f"not measured for {name}. {NOT_MEASURED}"
+        elif new := forecast(self.past.scored, name):
+            yield f"{percent(new.right)} right over the run, against {new.baseline:.0%} for {START}"
+            yield f"{DIRECTIONS[direction(new.gain)]}: {paired(new.gain)}"
+            unmet = f"{name} itself has met no new task. {NOT_MEASURED}"
+            yield f"{name} itself: {', against '.join(new.itself)}" if new.itself else unmet
+            yield from filter(None, [without_repeats(new.repeats)])
         else:
-            gain, before = found["prequential_gain"], found["baseline"]["estimate"]
-            yield f"{percent(found['prequential'])} right over the run, against {before:.0%} for {START}"
-            yield f"{DIRECTIONS[direction(gain)]}: {paired(gain)}"
-            met = arms_of(*(batch for batch in measured if batch.opened.incumbent == name))
-            if ours := met.get("prequential"):
-                yield f"{name} itself: {out_of(ours.values())}, against {out_of(met['baseline'].values())}"
-            else:
-                yield f"{name} itself has met no new batch. {NOT_MEASURED}"
+            yield f"not measured for {name}. {NOT_MEASURED}"
 
     def overview(self) -> Iterator[Block]:
         """Yield the whole run as `evolve show` prints it."""
@@ -304,7 +303,6 @@ class EvolveReport(Report[EvolveDetails]):
                 for text in (comparison.remarks if comparison else ())
             )
             after = [batch.reviewed, batch.measured if batch.number in scored else None]
-            after = [] if self.is_agents_turn else after
             yield from (line for event in after if event and (line := self.describe(event)))
             if back := past.restarts.get(batch.number + 1):
                 yield Line.of("", f"{back.by} rolled back to {back.harness}.")
@@ -346,7 +344,7 @@ class EvolveReport(Report[EvolveDetails]):
 
 def describe_estimate(found: Estimate) -> str:
     unseen = f", and {found.unseen:,} unseen" if found.unseen else ""
-    unseen += f" (without {found.repeated:,} that the batches have too)" if found.repeated else ""
+    unseen += f" (without {count(found.repeated, 'repeat')})" if found.repeated else ""
     return (
         f"{count(found.tasks, 'task')} in {count(found.batches, 'batch', 'batches')}{unseen}. At most "
         f"{count(found.agent_calls, 'agent call')}, and {found.solver_calls:,} solver calls if each harness "

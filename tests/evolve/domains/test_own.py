@@ -196,6 +196,8 @@ def test_a_field_with_a_type_is_read_as_one(tmp_path):
         ("answer.strip()", "a", [None, 1, {"queue": "a"}]),
         ("answer['queue']", {"queue": "a"}, ["a", {}, [], None]),
         ("answer.get('queue').lower()", {"queue": "A"}, ["a", {}]),
+        ("__import__('json').loads(answer)", '"a"', ["Sure! a", "{"]),
+        ("chr(int(answer))", "97", ["About 97", "9.7"]),
     ],
 )
 def test_an_answer_of_the_wrong_shape_is_wrong_and_stops_no_run(tmp_path, reading, right, wrong):

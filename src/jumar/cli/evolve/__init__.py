@@ -20,7 +20,7 @@ from jumar.evolve.scoring.policy import Policy
 from jumar.evolve.search.margin import Margin
 from jumar.project import Project
 from jumar.runs import lifecycle
-from jumar.runs.blocks import Diff
+from jumar.runs.blocks import Diff, Line
 from jumar.store import Result
 
 HARNESS = "bare, react, a Python file, or a folder that holds harness.py."
@@ -91,10 +91,13 @@ def start(agent: AgentSettings, as_json: bool, dry_run: bool, **flags: Any) -> N
     plan = EvolvePlan(**job_fields(flags, project.config.solver))
     if not dry_run:
         _run(project, as_json, method.evolve, plan)
-    elif as_json:
-        print_json(asdict(method.dry_run(project, plan)))
+        return
+    estimate, notices = method.dry_run(project, plan)
+    say(*(Line.of("note", notice, "warning") for notice in notices), stderr=True)
+    if as_json:
+        print_json(asdict(estimate))
     else:
-        say(describe_estimate(method.dry_run(project, plan)))
+        say(describe_estimate(estimate))
 
 
 @evolve.command()

@@ -48,6 +48,12 @@ _JOB_OPTIONS: list[Decorator] = [
     ),
     counted("--task-memory", 2048, "A harness's memory, in MiB."),
     click.option("--python", type=FILE, help="The interpreter that has the harness's libraries."),
+    click.option(
+        "--include",
+        multiple=True,
+        metavar="PATTERN",
+        help="Take files of the folder that only look like gold.",
+    ),
     cap_options,
     counted("--workers", None, "Tasks, or branches, to run at once.  [default: 4 to 8, by memory]"),
     click.option("--scheduler", metavar="ADDRESS", help="Run harnesses on this Dask cluster's workers."),

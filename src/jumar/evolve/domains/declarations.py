@@ -3,9 +3,10 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
-from typing import Any, get_type_hints
+from typing import Any, get_origin, get_type_hints, is_typeddict
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -62,6 +63,16 @@ class Declarations:
         tools = {function.__name__: function for function in functions}
         self._require("llm" not in tools, "have no tool named `llm`, which is the model's")
         return tools
+
+    def wants_json(self) -> bool:
+        """Say whether `check` or `grade` annotates its answer as a JSON value that is not text."""
+        for function in (getattr(self._module, name, None) for name in ("check", "grade")):
+            if inspect.isfunction(function):
+                with suppress(NameError, IndexError):
+                    hint = get_type_hints(function).get(list(inspect.signature(function).parameters)[1])
+                    if (get_origin(hint) or hint) in (dict, list, int, float, bool) or is_typeddict(hint):
+                        return True
+        return False
 
     def _fields(self, constant: str, types: dict[str, TypedField]) -> dict[str, FieldPath]:
         """Return the paths that a constant gives, by name, and add their types to `types`."""

@@ -46,6 +46,7 @@ class GuardedDomain:
     def __init__(self, domain: Domain, source: Source) -> None:
         self._domain, self.name = domain, domain.name
         self.notices = [redact(notice) for notice in getattr(domain, "notices", ())]
+        self.gold_fields = getattr(domain, "gold_fields", ())
         self.tasks, self._unmasked = _masked(domain, source)
         self._failed = f"The domain {self.name} failed"
         if isinstance(domain, Exporting):

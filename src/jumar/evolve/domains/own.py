@@ -50,6 +50,7 @@ class OwnDomain(FileDomain):
         declared = Declarations(name, module)
         self._option_files = declared.configure(own_options(source.options))
         self.layout, self.functions = declared.layout(), declared.tools()
+        self._wants_json = declared.wants_json()
         self.fields, self.gold_fields = list(self.layout.fields), list(self.layout.gold)
         names = [*self.fields, *self.gold_fields, "id"]
         for option in source.options:
@@ -69,7 +70,7 @@ class OwnDomain(FileDomain):
         about = inspect.getdoc(self._module) or "Answer the task."
         listing = "\n".join(f"{call}: {text}" for call, text in tools.items())
         values |= {"about": about, "fields": self.fields, "tools": tools, "listing": listing, "repr": repr}
-        return render(f"evolve/domains/texts/own{suffix}", **values)
+        return render(f"evolve/domains/texts/own{suffix}", wants_json=self._wants_json, **values)
 
     def _also_hidden(self) -> Sequence[Path]:
         """Return the code that knows how answers are graded, and the files that the options name."""

@@ -1,12 +1,18 @@
 """Reads what a user's `check` and `grade` return. A complaint never passes for approval."""
 
+import re
 from collections.abc import Callable, Mapping
+from json import JSONDecodeError
 from typing import SupportsFloat
+
+from pydantic import ValidationError
 
 from jumar.evolve.answers import answer_value
 from jumar.evolve.domains import Grade, Proxy, ProxyStatus
 
-UNNAMED = "check"
+UNNAMED, WRONG_SHAPE = "check", "The answer has the wrong shape"
+
+_NO_NUMBER = re.compile(r"(?:invalid literal for int.*?|could not convert string to float): .(.{0,20}).")
 
 
 def result_of(function: Callable[[object, object], object], task: object, answer: str) -> object:
@@ -14,17 +20,27 @@ def result_of(function: Callable[[object, object], object], task: object, answer
     value = answer_value(answer)
     try:
         return function(task, value)
-    except (AttributeError, LookupError, TypeError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         if not _is_wrong_shape(value, error):
             raise
-        return False, f"The answer has the wrong shape: {type(error).__name__}: {error}"
+        return False, f"{WRONG_SHAPE}: {type(error).__name__}: {error}"
 
 
 def _is_wrong_shape(answer: object, error: Exception) -> bool:
     if isinstance(error, AttributeError):  # a name that no JSON value has is the domain's own mistake
         kinds = (str, dict, list, int, float, type(None))
         return isinstance(error.obj, kinds) and any(hasattr(kind, error.name or "") for kind in kinds)
+    if isinstance(error, JSONDecodeError):
+        return error.doc in str(answer)
+    if isinstance(error, ValueError):
+        return isinstance(error, ValidationError) or _is_no_number(answer, str(error))
     return not isinstance(answer, str) or "string indices" in str(error)
+
+
+def _is_no_number(answer: object, message: str) -> bool:
+    """Say whether `int` or `float` refused a part of the answer, and not something else, such as gold."""
+    refused = _NO_NUMBER.match(message)
+    return refused is not None and refused[1].casefold() in repr(answer).casefold()
 
 
 def proxies_of(result: object) -> list[Proxy]:

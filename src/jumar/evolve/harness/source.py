@@ -5,7 +5,7 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -53,10 +53,10 @@ def parse(source: str) -> ast.Module:
         return ast.parse(source)
 
 
-def read_harness(path: Path, hidden: Sequence[Path] = (), shared: Sequence[Path] = ()) -> Harness:
+def read_harness(path: Path, hidden: Collection[Path] = (), shared: Collection[Path] = ()) -> Harness:
     """Return the harness in a file or a folder, without the `hidden` paths in it.
 
-    `shared` are those of the hidden modules that are taken after all if the harness imports them.
+    `shared` are those of the hidden files that are taken after all, if they are modules that it imports.
     Raise `UsageError` if it cannot be a harness, and `OSError` if it cannot be read.
     """
     try:
@@ -68,9 +68,25 @@ def read_harness(path: Path, hidden: Sequence[Path] = (), shared: Sequence[Path]
         raise UsageError("bad-harness", f"{path} is no harness: {one_line(str(problem))}.") from None
 
 
+def left_out(folder: Path, harness: Harness) -> list[str]:
+    """Return the files and folders that the user has among a harness's files, and that are no part of it."""
+    taken = {place for name in harness.files for place in (Path(name), *Path(name).parents)}
+    there = (entry for place in taken if (folder / place).is_dir() for entry in (folder / place).iterdir())
+    others = {entry.relative_to(folder) for entry in there} - taken
+    return sorted(filter(may_hold, map(Path.as_posix, others)))
+
+
 def may_hold(path: str) -> bool:
     """Say whether a file can be part of a harness. Dot files, caches, keys and config cannot."""
     return path.isprintable() and not _NEVER_TAKEN.search(path)
+
+
+def patterns_of(flag: str, patterns: Collection[str]) -> GitIgnoreSpec:
+    """Return a flag's patterns. Raise `UsageError` for one that `.gitignore` could not hold."""
+    try:
+        return GitIgnoreSpec.from_lines(patterns)
+    except ValueError as error:
+        raise UsageError("bad-harness", f"{flag} takes patterns as in .gitignore: {error}.") from None
 
 
 def require_room(sizes: Mapping[str, int]) -> None:
@@ -104,11 +120,12 @@ def advice_on(error: str, harness: Harness) -> str:
     libraries = f"the libraries of {harness.python}" if harness.python else "the standard library"
     if harness.is_folder:
         files = "its folder, without dot files, links, ignored files, the domain, and what may hold gold"
-        return f"\nIt has {libraries}, and {files}. --python names another interpreter."
+        flags = "--python names another interpreter, and --include takes a file that has no gold."
+        return f"\nIt has {libraries}, and {files}. {flags}"
     return f"\nOne file has only {libraries}. Give its folder instead, or an interpreter with --python."
 
 
-def _read_folder(folder: Path, hidden: Sequence[Path], shared: Sequence[Path]) -> Harness:
+def _read_folder(folder: Path, hidden: Collection[Path], shared: Collection[Path]) -> Harness:
     inside = {path for path in map(Path.resolve, hidden) if folder in path.parents}
     paths = (folder / name for name in _names(folder))
     visible = (path for path in paths if inside.isdisjoint((path, *path.parents)))
@@ -129,22 +146,34 @@ def _read_folder(folder: Path, hidden: Sequence[Path], shared: Sequence[Path]) -
             raise InvalidHarness(
                 f"{name} holds the value of ${variable}, which agents would read. Take it out"
             )
-    if shared and (wanted := _imported(inside.intersection(shared), contents)):
-        return _read_folder(folder, list(inside - wanted), shared)
+    if shared and (wanted := inside.intersection(shared, (folder / name for name in _imported(contents)))):
+        return _read_folder(folder, inside - wanted, shared)
     source_of(source := contents.pop(HARNESS_FILE))
     others = {name: _text_or_bytes(content) for name, content in contents.items()}
     return Harness(source.decode(), others, is_folder=True)
 
 
-def _imported(modules: set[Path], contents: Mapping[str, bytes]) -> set[Path]:
-    """Return the modules whose names the files' imports mention."""
-    names: set[str] = set()
-    for content in (content for name, content in contents.items() if name.endswith(".py")):
+def _imported(contents: Mapping[str, bytes]) -> set[str]:
+    """Return the paths that the harness may import, by itself or through its modules. Not all exist."""
+    found, waiting = {HARNESS_FILE}, [HARNESS_FILE]
+    while waiting:
+        name = waiting.pop()
         with suppress(InvalidHarness):
-            for node in ast.walk(parse(source_of(content))):
-                if isinstance(node, ast.alias | ast.ImportFrom):
-                    names.update((node.name if isinstance(node, ast.alias) else node.module or "").split("."))
-    return {path for path in modules if (path.parent.name if path.stem == "__init__" else path.stem) in names}
+            modules = list(_modules_named(Path(name), parse(source_of(contents[name]))))
+            new = {f"{module}{end}" for module in modules for end in (".py", "/__init__.py")} - found
+            found |= new
+            waiting += new & contents.keys()
+    return found
+
+
+def _modules_named(file: Path, source: ast.Module) -> Iterator[Path]:
+    """Yield the place of each module that a file imports, and of the packages around it."""
+    for node in ast.walk(source):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            package, level = (node.module or "", node.level) if isinstance(node, ast.ImportFrom) else ("", 0)
+            roots = file.parents[level - 1 : level] if level else (Path(), Path("src"))
+            for module in (Path(*package.split("."), *alias.name.split(".")) for alias in node.names):
+                yield from (root / part for root in roots for part in (module, *module.parents[:-1]))
 
 
 def _names(folder: Path) -> Iterator[str]:

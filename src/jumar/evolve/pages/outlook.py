@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from jumar.evolve.events import START
 from jumar.evolve.history import Evolution
 from jumar.evolve.pages.figures import gain_headline, share_headline
-from jumar.evolve.scoring.scores import Scores, arms_of, out_of
-from jumar.evolve.scoring.wording import NOT_MEASURED
+from jumar.evolve.scoring.scores import Scores, forecast
+from jumar.evolve.scoring.wording import NOT_MEASURED, without_repeats
 from jumar.runs.blocks import Headline, Headlines, Span, Text
 from jumar.text import count
 
@@ -17,23 +17,20 @@ def outlook(past: Evolution, scores: Scores, measure: str) -> Headlines:
 
 
 def _on_new_tasks(past: Evolution, scores: Scores, label: str) -> Iterator[Headline]:
-    name, measured = past.harness, [batch for batch in past.scored if batch.measured]
+    name = past.harness
     if name == START and scores:
         yield share_headline(label, scores["baseline"], f"with the starting harness, {START}")
-    elif "prequential_gain" not in scores or all(batch.opened.incumbent == START for batch in measured):
+    elif not (new := forecast(past.scored, name)):
         why = "No new harness has met a new batch." if scores else "No task has been graded against gold."
         why = why if past.scored or not past.batches else "No batch has run since the rollback."
         yield Headline(label, "Not measured", [why, Span(NOT_MEASURED, "quiet")])
     else:
-        against = f"against {scores['baseline']['estimate']:.0%} for {START}, over the whole run"
-        yield share_headline(label, scores["prequential"], against)
-        yield gain_headline(f"Gain over {START} on new tasks", scores["prequential_gain"])
-        met = arms_of(*(batch for batch in measured if batch.opened.incumbent == name))
-        if ours := met.get("prequential"):
-            theirs = (
-                f"against {out_of(met['baseline'].values())} for {START}, on the batches that began with it"
-            )
-            yield Headline(f"{name} itself", out_of(ours.values()), [theirs])
+        against = f"against {new.baseline:.0%} for {START}, over the whole run {without_repeats(new.repeats)}"
+        yield share_headline(label, new.right, against.rstrip())
+        yield gain_headline(f"Gain over {START} on new tasks", new.gain)
+        if new.itself:
+            theirs = f"against {new.itself[1]} for {START}, on the batches that began with it"
+            yield Headline(f"{name} itself", new.itself[0], [theirs])
         else:
             notes: list[Text] = ["It has met no new batch.", Span(NOT_MEASURED, "quiet")]
             yield Headline(f"{name} itself", "Not measured", notes)

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from jumar.errors import Abstention
 from jumar.evolve.domains import ProxyStatus
-from jumar.evolve.events import START, EvolveBegan, RivalNamed
+from jumar.evolve.events import RIVAL, START, EvolveBegan, RivalNamed
 from jumar.evolve.harness.evaluation import Evaluator
 from jumar.evolve.harness.traces import Trace, traces_file
 from jumar.evolve.plan import ScoringJob
@@ -14,12 +14,20 @@ from jumar.evolve.report import GradedTask, Rival, ScoreDetails
 from jumar.evolve.scoring.grading import Grader
 from jumar.evolve.scoring.measurement import vote
 from jumar.evolve.scoring.scores import amount, difference, direction, earned
+from jumar.guest import Harness
 from jumar.stats import share
+from jumar.store import Journal
 from jumar.text import count
 
 FOLDER = "score"
-RIVAL = "against"  # the id of the second harness
 _VERDICTS = {1: "It is better.", -1: "It is worse.", 0: "These tasks show no difference beyond chance."}
+
+
+def harnesses_of(journal: Journal) -> dict[str, Harness]:
+    """Return the harness that a job measures, and its rival if it has one, by id."""
+    named = journal.last(RivalNamed)
+    rivals = {RIVAL: named.surroundings.around(named.source)} if named else {}
+    return {START: journal.read(EvolveBegan)[0].harness, **rivals}
 
 
 def score(evaluator: Evaluator, job: ScoringJob) -> tuple[str, ScoreDetails]:
@@ -27,9 +35,7 @@ def score(evaluator: Evaluator, job: ScoringJob) -> tuple[str, ScoreDetails]:
     journal, tasks, grader = evaluator.journal, evaluator.domain.tasks, Grader(evaluator, "score")
     grader.require_gold()
     evaluator.stage = "solving"
-    sources = {START: journal.read(EvolveBegan)[0].harness}
-    if named := journal.last(RivalNamed):
-        sources[RIVAL] = named.surroundings.around(named.source)
+    sources = harnesses_of(journal)
     traces = evaluator.evaluate(FOLDER, sources, tasks, "proxies" if job.votes > 1 else None)
     draws = [traces[START], *evaluator.resample(FOLDER, sources[START], tasks, job.votes - 1)]
     traces[START] = list(map(vote, zip(*draws, strict=True)))

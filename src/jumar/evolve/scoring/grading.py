@@ -4,13 +4,19 @@ from collections.abc import Mapping, Sequence
 
 from jumar.errors import Abstention
 from jumar.evolve.domains import Gold, Grade, Task
-from jumar.evolve.events import GoldPurpose, GoldRead, Marks
+from jumar.evolve.domains.own_results import WRONG_SHAPE
+from jumar.evolve.events import RIVAL, START, GoldPurpose, GoldRead, Marks
 from jumar.evolve.harness.evaluation import Evaluator
 from jumar.evolve.harness.traces import Trace
 from jumar.text import count
 from jumar.workspace.notices import Notice
 
 Traces = Mapping[str, Sequence[Trace]]  # by harness
+
+_UNREADABLE = (
+    "`grade` could read no answer of a harness that the run began with, so a gain over it may be "
+    "one of form alone. `bare` and `react` give text, unless `grade` is annotated as in `answer: dict`."
+)
 
 
 class Grader:
@@ -30,6 +36,8 @@ class Grader:
     def require_gold(self, batch: int = 0) -> Gold:
         if (gold := self.gold(batch)) is None:
             problem = f"The {'held-out' if self._purpose == 'rollback' else 'task'} file has no gold."
+            if fields := getattr(self.evaluator.domain, "gold_fields", ()):
+                problem += f" The domain's fields for it are: {', '.join(fields)}."
             advice = "Only the tasks of `evolve run` need none."
             advice = "Leave out --learn-from-labels." if self._purpose == "learning" else advice
             raise Abstention("no-gold", f"{problem} {advice}")
@@ -47,7 +55,12 @@ class Grader:
             return Grade(False) if trace.answer is None and found.correct is not None else found
 
         graded = dict(zip(distinct, self.evaluator.each(grade, list(distinct.values())), strict=True))
-        return {name: [graded[t.task, t.answer, t.is_json] for t in own] for name, own in traces.items()}
+        found = {name: [graded[t.task, t.answer, t.is_json] for t in own] for name, own in traces.items()}
+        for name in found.keys() & {START, RIVAL}:
+            details = [each.detail for each in found[name] if each.correct is not None]
+            if details and all(detail.startswith(WRONG_SHAPE) for detail in details):
+                self.evaluator.journal.record_once(Notice(message=_UNREADABLE))
+        return found
 
     def marks(self, tasks: Sequence[Task], traces: Traces, batch: int) -> dict[str, Marks]:
         marks = {name: [g.correct for g in own] for name, own in self.grades(tasks, traces, batch).items()}

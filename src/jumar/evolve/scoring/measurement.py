@@ -22,9 +22,14 @@ LONG_ANSWER, MOST_SHARERS = 8, 2  # gold of fewer words, or of more tasks, may b
 
 class Measurer:
     def __init__(
-        self, plan: EvolvePlan, sources: Mapping[str, Harness], stream: Evaluator, held_out: Evaluator | None
+        self,
+        plan: EvolvePlan,
+        sources: Mapping[str, Harness],
+        stream: Evaluator,
+        held_out: Evaluator | None,
+        unseen: Sequence[Task],
     ) -> None:
-        self._plan, self._sources, self._evaluator = plan, sources, stream
+        self._plan, self._sources, self._evaluator, self._unseen = plan, sources, stream, unseen
         self._grader = Grader(stream, "measurement")
         self._held_out = held_out and Grader(held_out, "rollback")
         if self._held_out:
@@ -50,7 +55,7 @@ class Measurer:
         harness, good = good if ruling == "rolled-back" else name, name if ruling == "promoted" else good
         return Reviewed(batch=pool.batch, ruling=ruling, why=why, metrics=metrics, harness=harness, good=good)
 
-    def measure(self, pool: CandidatePool, harness: str) -> BatchMeasured | None:
+    def measure(self, pool: CandidatePool, harness: str, repeats: list[str]) -> BatchMeasured | None:
         """Return the marks of the pool, the baseline and `harness`, or None if the tasks have no gold."""
         if (gold := self._grader.gold(pool.batch)) is None:
             return None
@@ -65,13 +70,15 @@ class Measurer:
             traces[VOTED] = list(map(vote, zip(traces[START], *drawn, strict=True)))
         marks = self._grader.marks(pool.tasks, traces, pool.batch)
         voted = marks.pop(VOTED, None)
-        return BatchMeasured(batch=pool.batch, marks=marks, best_of_n=voted, draws=draws)
+        return BatchMeasured(batch=pool.batch, marks=marks, best_of_n=voted, draws=draws, repeats=repeats)
 
     def _warn_of_leaks(self, gold: Gold, held_out: Evaluator) -> None:
         theirs = Grader(held_out, "measurement").require_gold(1)
         stream, classes = self._evaluator.domain.tasks, self._plan.domain not in BUILT_IN
-        if shared := paraphrases(held_out.domain.tasks, theirs, stream, gold, maybe_classes=classes):
-            held_out.journal.record_once(Leak(tasks=[task.id for task in shared]))
+        tasks, selected_on = held_out.domain.tasks, set(map(content_of, self._unseen))
+        shared = {task.id for task in paraphrases(tasks, theirs, stream, gold, maybe_classes=classes)}
+        if leaked := [task.id for task in tasks if task.id in shared or content_of(task) in selected_on]:
+            held_out.journal.record_once(Leak(tasks=leaked))
 
 
 def paraphrases(

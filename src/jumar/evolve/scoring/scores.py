@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from typing import NamedTuple
 
 from jumar.evolve.domains import Mark
 from jumar.evolve.events import START, Marks
@@ -9,7 +10,8 @@ from jumar.evolve.history import Batch
 from jumar.stats import CONFIDENCE, paired_difference, share, sign_test
 
 ARMS = {
-    "prequential": "on new tasks: each batch, before adapting to it",
+    "first_met": "prequential, without repeated tasks",
+    "prequential": "each batch, before adapting to it",
     "baseline": "the starting harness",
     "committed": "in-batch: each batch, after adapting to it",
     "chosen": "before any rollback",
@@ -19,6 +21,7 @@ ARMS = {
 }
 # Name: the first arm minus the second, paired by task.
 DIFFERENCES = {
+    "first_met_gain": ("first_met", "baseline"),
     "prequential_gain": ("prequential", "baseline"),
     "gain": ("committed", "baseline"),
     "gain_over_best_of_n": ("committed", "best_of_n"),
@@ -34,10 +37,11 @@ def described(found: Scores) -> tuple[dict[str, str], dict[str, str]]:
     arms = {name: meaning for name, meaning in ARMS.items() if name in found}
     if found["chosen"] == found["committed"]:
         del arms["chosen"]
+    new, hidden = ("first_met", "prequential") if "first_met" in found else ("prequential", "")
     return arms, {
-        name: f"{'on new tasks' if ours == 'prequential' else 'in-batch'}: {ours} less {theirs}"
+        name: f"{'on new tasks' if ours == new else 'in-batch'}: {ours} less {theirs}"
         for name, (ours, theirs) in DIFFERENCES.items()
-        if name in found
+        if name in found and ours != hidden
     }
 
 
@@ -80,6 +84,41 @@ def _marks(batch: Batch) -> dict[str, Marks]:
     }
 
 
+def repeated(batches: Iterable[Batch]) -> set[str]:
+    """Return the tasks that a batch before their own had too."""
+    return {task for batch in batches if batch.measured for task in batch.measured.repeats}
+
+
+def on_new_tasks(batches: Sequence[Batch]) -> list[tuple[Mark, Mark]]:
+    """Return the marks of the incumbent and of the baseline, on each task that no earlier batch had."""
+    arms, again = arms_of(*batches), repeated(batches)
+    new = (task for task in arms.get("prequential", {}) if task in arms["baseline"] and task not in again)
+    return [(arms["prequential"][task], arms["baseline"][task]) for task in new]
+
+
+class Forecast(NamedTuple):
+    """What a run shows of tasks that no harness had been adapted to."""
+
+    right: dict[str, int | float]  # by every harness that was in force
+    baseline: float
+    gain: dict[str, int | float]
+    itself: tuple[str, str] | None  # the last harness's marks and the baseline's, where it met new tasks
+    repeats: int  # the tasks that are left out, as not new
+
+
+def forecast(batches: Sequence[Batch], harness: str) -> Forecast | None:
+    """Return the forecast for the harness in force, or None if only the starting one has met new tasks."""
+    if not on_new_tasks([batch for batch in batches if batch.opened.incumbent != START]):
+        return None
+    ours, theirs = zip(*on_new_tasks(batches), strict=True)
+    right = {"correct": earned(ours), "total": len(ours)} | asdict(share(earned(ours), len(ours)))
+    own = on_new_tasks([batch for batch in batches if batch.opened.incumbent == harness])
+    itself = (out_of(mark for mark, _ in own), out_of(mark for _, mark in own)) if own else None
+    return Forecast(
+        right, earned(theirs) / len(theirs), difference(ours, theirs), itself, len(repeated(batches))
+    )
+
+
 def counts(arm: dict[str, Mark]) -> dict[str, int | float]:
     return {"correct": earned(arm.values()), "total": len(arm)}
 
@@ -110,6 +149,9 @@ def direction(found: Mapping[str, float]) -> int:
 def scores(batches: Sequence[Batch], control: Sequence[Batch] = ()) -> Scores | None:
     """Return the scores, or None if nothing was measured. `control` is the same run in another order."""
     arms = {name: arm for name, arm in arms_of(*batches).items() if arm}
+    again, before = repeated(batches), arms.get("prequential", {})
+    if 0 < len(new := {task: mark for task, mark in before.items() if task not in again}) < len(before):
+        arms["first_met"] = new
     if arms and (shuffled := arms_of(*control).get("committed")):
         arms["shuffled"] = shuffled
     found = {name: counts(arm) | asdict(share(earned(arm.values()), len(arm))) for name, arm in arms.items()}

@@ -17,6 +17,10 @@ def calls_a_task(ours: float | None, theirs: float | None) -> str:
     return f"{ours:g} solver call{'' if ours == 1 else 's'} a task{against}"
 
 
+def without_repeats(repeats: int) -> str:
+    return f"without {count(repeats, 'task')} that an earlier batch had too" if repeats else ""
+
+
 def points(found: Mapping[str, float], unit: str = "") -> str:
     estimate, low, high = (f"{100 * found[part]:+.0f}" for part in ("estimate", "low", "high"))
     return f"{estimate}{unit} ({low} to {high})"

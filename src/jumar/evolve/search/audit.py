@@ -84,8 +84,8 @@ class MemorisationAudit:
         return {text: min(tasks[text]) for text in rare if len(text.split()) >= shortest}
 
 
-def quoted_tasks(files: Mapping[str, str], tasks: Sequence[Task]) -> dict[str, int]:
-    """Return how many of the tasks each file holds, whether as text, as JSON or as a table."""
+def quoted_tasks(files: Mapping[str, str], tasks: Sequence[Task]) -> dict[str, set[str]]:
+    """Return the files that hold tasks, whether as text, as JSON or as a table, with those statements."""
     owners: defaultdict[Phrase, set[str]] = defaultdict(set)
     for task in tasks if files else ():
         for phrase in _phrases(task.statement):
@@ -93,12 +93,12 @@ def quoted_tasks(files: Mapping[str, str], tasks: Sequence[Task]) -> dict[str, i
     own = {phrase: min(each) for phrase, each in owners.items() if len(each) == 1}
     lengths = {len(phrase) for phrase in own if len(phrase) >= SHORTEST_LINE}
 
-    def count(text: str) -> int:
+    def held(text: str) -> set[str]:
         words = _WORD.findall(_JSON_ESCAPE.sub(lambda found: json.loads(f'"{found[0]}"'), text).casefold())
         runs = (tuple(words[start : start + length]) for start in range(len(words)) for length in lengths)
-        return len({own[run] for run in runs if run in own})
+        return {own[run] for run in runs if run in own}
 
-    return {path: count(text) for path, text in files.items()}
+    return {path: found for path, text in files.items() if (found := held(text))}
 
 
 def _strings(answer: str) -> list[str]:

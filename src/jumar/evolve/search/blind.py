@@ -1,6 +1,7 @@
 """Shows a judge the answers to unseen tasks without their authors, and reads which of them it marked."""
 
 import hashlib
+import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,9 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from string import ascii_lowercase
 
+from jumar.evolve.answers import answer_text
 from jumar.evolve.domains import ProxyStatus, Task
+from jumar.evolve.domains.layout import is_blank
 from jumar.evolve.harness.traces import Trace
 from jumar.evolve.search.margin import Merits
+from jumar.text import redact
 
 NONE = "none"  # what a judge answers when it marks nothing
 
@@ -40,6 +44,17 @@ class Case:
     def answers(self, number: int) -> dict[str, list[str]]:
         """Return the harnesses behind each answer, by the answer's id, such as `3b`."""
         return {f"{number}{_letters(place)}": group for place, group in enumerate(self.groups)}
+
+
+def unshown_fields(tasks: Sequence[Task]) -> dict[tuple[str, str], list[str]]:
+    """Return each field that is not shown with its task, such as a schema, and the tasks that have it."""
+    found: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for task in tasks:
+        for name, value in task.fields.items():
+            forms = answer_text(value), json.dumps(value, ensure_ascii=False)
+            if not is_blank(value) and not any(form in task.for_agents for form in forms):
+                found[name, redact(forms[0])].append(task.id)
+    return found
 
 
 def marked(answer: str, cases: Mapping[int, Case]) -> list[Merits]:

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
-from pathspec import GitIgnoreSpec
+from pathlib import Path
 
 from jumar.evolve.harness.files import bytes_of, changed, texts_of
 from jumar.evolve.harness.source import (
@@ -12,6 +11,7 @@ from jumar.evolve.harness.source import (
     LARGEST_HARNESS,
     InvalidHarness,
     may_hold,
+    patterns_of,
     require_room,
     source_of,
 )
@@ -28,12 +28,18 @@ _JUMARS = re.compile(r"(candidates|traces|matrix\.md|jumar-notes\.md|probe\.py|t
 class Editable:
     """The files of a harness that a proposer may change."""
 
-    def __init__(self, patterns: Sequence[str] = ()) -> None:
-        """`patterns` are as in `.gitignore`. With none, every file may change."""
-        self.patterns, self._spec = patterns, GitIgnoreSpec.from_lines(patterns or ["*"])
+    def __init__(self, patterns: Sequence[str] = (), left_out: Sequence[str] = ()) -> None:
+        """`patterns` are as in `.gitignore`. With none, any file may change but those `left_out`."""
+        self._spec, self._left_out = patterns_of("--edit", patterns or ["*"]), set(map(Path, left_out))
+
+    def is_users(self, harness: Harness, path: str) -> bool:
+        """Say whether the harness has this file, or else the user's folder has something in its place."""
+        return path in harness.files or not self._left_out.isdisjoint([Path(path), *Path(path).parents])
 
     def allows(self, harness: Harness, path: str) -> bool:
         if _JUMARS.match(path) or not may_hold(path) or isinstance(harness.others.get(path), bytes):
+            return False
+        if path not in harness.files and self.is_users(harness, path):  # `jumar apply` could not write it
             return False
         return (harness.is_folder or path == HARNESS_FILE) and self._spec.match_file(path)
 
@@ -68,7 +74,7 @@ class Draft:
         edits: dict[str, bytes | None] = {path: text.encode() for path, text in self.rejected}
         edits |= {c.path: _content(trees, c) for c in changes if editable.allows(old, c.path)}
         said = {c.path: _content(trees, c) for c in changes if c.path in (NOTES_FILE, PROBE_FILE, TRY_FILE)}
-        fixed = [c.path for c in changes if c.path in old.files and c.path not in {*edits, *said}]
+        fixed = [c.path for c in changes if editable.is_users(old, c.path) and c.path not in {*edits, *said}]
         notes = redact(_text(said[NOTES_FILE]))[:LONGEST_NOTES] if NOTES_FILE in said else self.notes
         draft = Draft(
             old,

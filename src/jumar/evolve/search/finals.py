@@ -12,7 +12,7 @@ from jumar.evolve.harness.evaluation import Evaluator
 from jumar.evolve.harness.files import candidate_files
 from jumar.evolve.harness.traces import Trace
 from jumar.evolve.plan import TASKS_PER_JUDGE
-from jumar.evolve.search.blind import Case, marked, presumed
+from jumar.evolve.search.blind import Case, marked, presumed, unshown_fields
 from jumar.evolve.search.judge import Judge, choice_of, named_by, probe_fields, unopposed
 from jumar.evolve.search.margin import Comparison, Merits, standing
 from jumar.evolve.search.pool import MATRIX_FILE, CandidatePool
@@ -21,6 +21,7 @@ from jumar.guest import Harness
 from jumar.text import printable
 
 UNSEEN, REPLAYED = "unseen", "replayed"  # the folders of their traces
+FIELDS_FILE = "fields.md"
 # Takes an evaluator, a batch, a folder, tasks, a harness's id and its traces.
 Label = Callable[[Evaluator, int, str, Sequence[Task], str, Sequence[Trace]], Marks]
 
@@ -116,6 +117,8 @@ class Finals:
         }
         files = {path: text for name in sources for path, text in candidate_files(name, sources).items()}
         files[MATRIX_FILE] = empty.page("answers", statements=empty.statements, answers=answers)
+        if fields := unshown_fields(numbered):
+            files[FIELDS_FILE] = empty.page("fields", fields=fields)
 
         def run_probe(name: str, probe: Harness) -> list[Trace]:
             found: dict[int, Trace] = {}
@@ -128,7 +131,9 @@ class Finals:
             return [found[number].model_copy(update={"task": str(number)}) for number in cases]
 
         self.search.evaluator.stage = f"batch {pool.batch}: judging"
-        return judge.ask(empty, "blind-judge", files, run_probe)
+        return judge.ask(
+            empty, "blind-judge", files, run_probe, [FIELDS_FILE] * bool(fields), has_fields=fields
+        )
 
     def _evaluator(self, replayed: bool) -> Evaluator:
         return self.search.evaluator if replayed else self.evaluator

@@ -33,13 +33,14 @@ class Judge:
         files: Mapping[str, str],
         run: RunProbe,
         focus: Sequence[str] = (),
+        **values: object,
     ) -> Action:
         """Return the judge's answer, asking again after each of its probes. `files` join the pool's."""
         search, names, reports = self.search, list[str](), dict[str, str]()
         while True:
             self.revision += 1
             editable = [PROBE_FILE] if len(names) < PROBES else []
-            prompt = search.prompt(pool, template, probes=names, may_probe=editable)
+            prompt = search.prompt(pool, template, probes=names, may_probe=editable, **values)
             shown = [*reports, MATRIX_FILE, *focus]
             request = Request(search.evaluator.journal.run, "judge", self.revision, prompt, shown, editable)
             [call] = search.ask(pool, [(request, {**files, **reports})])

@@ -17,6 +17,7 @@ from jumar.evolve.plan import EvolvePlan
 from jumar.evolve.search.audit import MemorisationAudit
 from jumar.evolve.search.drafts import NOTES_FILE, PROBE_FILE, TRY_FILE, Draft, Editable
 from jumar.evolve.search.pool import MATRIX_FILE, CandidatePool
+from jumar.evolve.search.preflight import require_whole
 from jumar.guest import Fault, Harness
 from jumar.text import redact, some
 from jumar.workspace.workspaces import Workspaces
@@ -60,6 +61,7 @@ class Search:
     agent: Agent
     workspaces: Workspaces
     audit: MemorisationAudit
+    editable: Editable
     sources: dict[str, Harness]  # of every harness of the run, by id. Equal sources have one id
 
     def propose(self, pool: CandidatePool, revision: int, stage: str) -> list[HarnessProposed]:
@@ -67,6 +69,8 @@ class Search:
         self.evaluator.stage = f"{stage}: observing"
         incumbent = {pool.incumbent: self.sources[pool.incumbent]}
         pool.add(pool.incumbent, incumbent[pool.incumbent], self._evaluate(pool, incumbent)[pool.incumbent])
+        if pool.batch == 1:
+            require_whole(self.sources[START], pool.traces[START])
         branches = [Branch(number, pool.incumbent) for number in range(1, self.plan.branches + 1)]
         proposals: list[HarnessProposed] = []
         for number in range(1, self.plan.rounds + 1):
@@ -101,10 +105,6 @@ class Search:
     def _proposals(self) -> dict[int, HarnessProposed]:
         """The run's proposals, by revision. They are all that a proposer is told of earlier batches."""
         return {proposal.revision: proposal for proposal in self.evaluator.journal.read(HarnessProposed)}
-
-    @cached_property
-    def _editable(self) -> Editable:
-        return Editable(self.plan.edit)
 
     @cached_property
     def _libraries(self) -> str | None:
@@ -142,7 +142,7 @@ class Search:
             revision += len(requests)
             for work, call in zip(active, self.ask(pool, requests), strict=True):
                 work.calls.append(call)
-                work.draft = work.draft.after(self.workspaces.trees, call.given, call.tree, self._editable)
+                work.draft = work.draft.after(self.workspaces.trees, call.given, call.tree, self.editable)
             active = [w for w in active if w.draft.wants_trial and len(w.calls) <= self.plan.trials]
             for work in active:
                 self._try(pool, work)
@@ -157,7 +157,7 @@ class Search:
 
     def _request(self, pool: CandidatePool, work: _Work, revision: int, past: Mapping[str, object]) -> Call:
         branch, harness, trials = work.branch, work.draft.harness, self.plan.trials - len(work.calls)
-        own = self._editable.of(harness)
+        own = self.editable.of(harness)
         values = {
             "role": branch.role,
             "parent": branch.head,

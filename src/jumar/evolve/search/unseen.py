@@ -15,7 +15,7 @@ from jumar.text import count
 class Split(NamedTuple):
     stream: Sequence[Task]
     unseen: Sequence[Task] = ()
-    repeated: int = 0  # tasks that are left out of `unseen`, because the stream has them too
+    repeated: int = 0  # tasks that are left out of `unseen`, because they repeat another task
 
 
 def split(
@@ -27,26 +27,37 @@ def split(
     In a `Successive` domain they are the newest, since a proposer could read any others in a later task.
     """
     if plan.set_aside:
-        if plan.set_aside >= len(tasks):
-            problem = f"--unseen {plan.set_aside} leaves none of the {count(len(tasks), 'task')} to adapt to."
-            raise UsageError("bad-unseen", f"{problem} Give a smaller number, or a file.")
         contents = {task.id: content_of(task) for task in tasks}
-        copies = Counter(contents.values())
+        if plan.set_aside >= len(copies := Counter(contents.values())):
+            different = count(len(copies), "task" if len(copies) == len(tasks) else "different task")
+            problem = f"--unseen {plan.set_aside} leaves none of the {different} to adapt to."
+            raise UsageError("bad-unseen", f"{problem} Give a smaller number, or a file.")
         order = sorted(contents, key=lambda id: (copies[contents[id]], contents[id]))
-        aside = set(
-            (_newest_first(tasks, domain) if isinstance(domain, Successive) else order)[: plan.set_aside]
-        )
-        given, tasks = [t for t in tasks if t.id in aside], [t for t in tasks if t.id not in aside]
+        order = _newest_first(tasks, domain) if isinstance(domain, Successive) else order
+        aside = set(list(dict.fromkeys(map(contents.get, order)))[: plan.set_aside])
+        given, tasks = ([t for t in tasks if (contents[t.id] in aside) is side] for side in (True, False))
     if not given:
         return Split(tasks)
-    seen = set(map(content_of, tasks))
-    if not (unseen := [task for task in given if content_of(task) not in seen]):
+    seen, firsts = set(map(content_of, tasks)), dict[str, Task]()
+    for task in given:  # with two copies of a task, one answer would win twice
+        if (content := content_of(task)) not in seen:
+            firsts.setdefault(content, task)
+    if not (unseen := list(firsts.values())):
         problem = "Each task of --unseen is also among those that proposers see."
         raise UsageError("bad-unseen", f"{problem} Give tasks that are not in {plan.tasks}.")
     if isinstance(domain, Successive) and not (unseen := _not_older(unseen, tasks, domain)):
         problem = "Each task of --unseen is older than one that proposers see, whose files hold its answer."
         raise UsageError("bad-unseen", f"{problem} Give newer tasks, or a number.")
     return Split(tasks, unseen, len(given) - len(unseen))
+
+
+def repeats(batches: Sequence[Sequence[Task]]) -> list[list[str]]:
+    """Return the ids of each batch's tasks that an earlier batch had too."""
+    first: dict[str, int] = {}
+    return [
+        [task.id for task in tasks if first.setdefault(content_of(task), number) < number]
+        for number, tasks in enumerate(batches)
+    ]
 
 
 def _newest_first(tasks: Sequence[Task], domain: Successive) -> list[str]:
@@ -67,4 +78,4 @@ def content_of(task: Task) -> str:
     """Return a digest of all that a harness gets of a task, whatever its letter case and spacing."""
     fields = {name: " ".join(v.split()) if isinstance(v, str) else v for name, v in task.fields.items()}
     text = json.dumps(fields, sort_keys=True, ensure_ascii=False).casefold()
-    return hashlib.sha256(ascii(text).encode()).hexdigest()
+    return hashlib.sha256(ascii(text).encode()).hexdigest()[:16]

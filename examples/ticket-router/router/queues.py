@@ -1,0 +1,1 @@
+QUEUES = ["billing", "access", "shipping", "other"]
