@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from jumar import Project
 from jumar.store import RunStarted
+from jumar.workspace.notices import Notice
 from support import quick
 from support.contrast import assert_readable
 
@@ -71,10 +72,16 @@ def test_a_run_is_started_stopped_killed_revised_and_applied(repo, console, page
     expect(page.locator("main")).to_contain_text("1,200 tokens, $0.25")
     expect(page.locator("main .banner")).to_have_count(0)
 
-    page.get_by_text("Ask the agent for changes").click()
-    page.locator("#revise textarea").fill("Add notes")
+    page.keyboard.type("a eAdd")  # "a" selects Apply, which a space does not press, and "e" the message
+    with Project.open(repo.root) as project, project.store.runs.journal(started.id).locked():
+        project.store.ledger.append(started.id, Notice(message="Something else has the run."))
+        expect(page.get_by_role("textbox", name="What you had typed")).to_be_focused()
+        page.keyboard.type(" no")
+    expect(page.locator("#revise textarea")).to_be_focused()
+    page.keyboard.type("tes")
+    assert repo.read("src/a") == "wrong\n"
     button("Send to the agent").click()
-    expect(page.get_by_role("heading", name="Add notes")).to_be_visible()
+    expect(page.locator(".goal-rest")).to_have_text("Add notes")
     page.get_by_text("Commit it, or make a branch").click()
     button("Make the branch").click()
     expect(page.get_by_role("alert")).to_contain_text("Give the new branch a name")

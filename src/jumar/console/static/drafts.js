@@ -50,16 +50,6 @@ function forgetWhatWasDone() {
     write(key, Object.fromEntries(Object.entries(read(key)).filter(([name]) => !names.includes(name))));
 }
 
-// A form can go while someone types in it, as when the decision is made elsewhere.
-function showWhatHasNoField(texts) {
-  const panel = document.getElementById("typed");
-  for (const [name, text] of texts) {
-    if (fieldsIn(document).some((field) => field.name === name)) continue;
-    panel.append(Object.assign(document.createElement("pre"), { textContent: text }));
-    panel.hidden = false;
-  }
-}
-
 function isEdited(field) {
   if (!isCovered(field) || isToggle(field) || !field.value) return false;
   if (field.options) return !field.selectedOptions[0].defaultSelected;
@@ -71,7 +61,30 @@ function described(field) {
   return (label ? `${label}: ` : "") + (field.selectedOptions?.[0].text ?? field.value);
 }
 
-let removed = [];
+// A field can go while someone types in it, as when the decision is made elsewhere. Its text shows until it is back.
+const standIns = new Map(); // by the field's name
+
+function standIn(field) {
+  const isInUse = field === document.activeElement && field.matches("textarea");
+  const box = Object.assign(document.createElement(isInUse ? "textarea" : "pre"), { textContent: described(field) });
+  standIns.get(field.name)?.remove();
+  standIns.set(field.name, box);
+  Object.assign(document.getElementById("typed"), { hidden: false }).append(box);
+  if (!isInUse) return;
+  box.ariaLabel = "What you had typed";
+  box.oninput = () => write(KEY, { ...read(KEY), [field.name]: box.value });
+  box.focus();
+  box.setSelectionRange(field.selectionStart, field.selectionEnd);
+}
+
+function returnToFields() {
+  for (const field of fieldsIn(document).filter((each) => standIns.has(each.name))) {
+    if (standIns.get(field.name) === document.activeElement) field.focus();
+    standIns.get(field.name).remove();
+    standIns.delete(field.name);
+  }
+  document.getElementById("typed").hidden = !standIns.size;
+}
 
 document.addEventListener("input", save);
 document.addEventListener("submit", ({ target: form }) => {
@@ -80,12 +93,11 @@ document.addEventListener("submit", ({ target: form }) => {
 });
 document.addEventListener("jumar:removing", ({ target }) => {
   // Not by the drafts, which another tab forgets once it has sent the same form.
-  removed.push(...[target, ...fieldsIn(target)].filter(isEdited).map((field) => [field.name, described(field)]));
+  [target, ...fieldsIn(target)].filter(isEdited).forEach(standIn);
 });
 document.addEventListener("jumar:refreshed", () => {
   restore();
-  showWhatHasNoField(removed);
-  removed = [];
+  returnToFields();
 });
 
 window.jumar = { drafts: () => read(KEY) };
