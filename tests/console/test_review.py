@@ -6,6 +6,7 @@ import sys
 from playwright.sync_api import expect
 
 from jumar import AgentSettings, Project
+from jumar.workspace.environment.servers import servers_used
 from support import quick
 from support.contrast import assert_readable
 
@@ -59,8 +60,8 @@ def test_findings_stand_on_their_lines_and_comments_go_to_the_agent_as_one_revis
     expect(page.get_by_role("link", name="Show 29,500 more lines")).to_be_attached()
 
     shop = page.locator(".file").first
-    shop.get_by_role("button", name="Comment on removed line 9").click()
-    page.keyboard.type("Bring it back <b>.")
+    shop.locator(".finding.bad").get_by_role("button", name="Ask for a fix").click()
+    page.keyboard.type(" Bring it back <b>.")
     shop.get_by_role("button", name="Comment on line 6").focus()
     for key in "Enter ? Escape ArrowDown Shift+Enter End ! Escape ArrowDown Enter Escape".split():
         page.keyboard.press(key)
@@ -81,7 +82,8 @@ def test_findings_stand_on_their_lines_and_comments_go_to_the_agent_as_one_revis
         assert [each.answer.text for each in project.store.inbox.of_run(run)] == [
             "Nearly.\n\n"
             "On shop.py, lines 6 to 7:\n```diff\n+    if amount > 100:\n+        return 0\n```\n?!\n\n"
-            "On shop.py, line 9 before the change:\n```diff\n-def refund(amount):\n```\nBring it back <b>."
+            "On shop.py, line 9 before the change:\n```diff\n-def refund(amount):\n```\n"
+            "Fix this: refund is gone, and was public. See `refund`. Bring it back <b>."
         ]
 
 
@@ -91,11 +93,14 @@ def test_attempts_stand_side_by_side_with_the_inputs_on_which_they_differ(repo, 
     with Project.open(repo.root) as project:
         run = project.run("Fix a", AgentSettings(command=script), attempts=3, max_revisions=1).run
     page.set_viewport_size({"width": 1400, "height": 900})
-    page.goto(console(repo.root).replace("/?", f"/runs/{run}?"))
+    url = console(repo.root).replace("/?", f"/runs/{run}?")
+    with servers_used(repo.root) as used:  # an open page is no risk to the checks of a run
+        page.goto(url)
+    assert not any(server.serves_checkout for server in used)
     states = ["Attempt 1 admitted", "Attempt 2 admitted", "Attempt 3 abstained"]
     expect(page.locator(".attempts thead th")).to_have_text(states)
     answers = ["passes", "fails", "not compared", "fails", "passes", "not compared"]
-    expect(page.locator(".answers td")).to_have_text(answers)
+    expect(page.locator(".differing td")).to_have_text(answers)
     versions = page.locator(".versions", has_text="src/c")
     expect(versions.locator(".line")).to_have_text(["1", "2"])
     assert len({each.bounding_box()["y"] for each in versions.locator("> *").all()}) == 1

@@ -26,6 +26,12 @@ def render(view: View, link: Linker | None, **frame: Any) -> str:
     return _environment().get_template(view.template).render(view.values, link=link, **frame)
 
 
+def prepare_run_page() -> None:
+    """Compile the templates of a run's page, which would otherwise double the time of its first showing."""
+    for name in ("run", "actions", "review", "diff", "blocks", "attempts"):
+        _environment().get_template(f"{name}.html")
+
+
 def style_sheets() -> str:
     """Return every style sheet as one, for a page that must need nothing else. The shared one is first."""
     files = Path(__file__).with_name("static").glob("*.css")

@@ -1,6 +1,7 @@
 """Serves the console's pages on loopback."""
 
 import socket
+import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,7 @@ from starlette.staticfiles import StaticFiles
 from jumar.console.background import Background
 from jumar.console.guard import Guard
 from jumar.console.pulse import Pulse
-from jumar.console.rendering import render
+from jumar.console.rendering import prepare_run_page, render
 from jumar.console.repeats import Repeats, stamped
 from jumar.console.request import PageRequest, Redirect, View
 from jumar.console.routes import PAGES, Handler
@@ -110,4 +111,5 @@ def serve(project: Project, port: int, ready: Callable[[Guard], None]) -> None:
         # No access log: each URL holds the token.
         config = uvicorn.Config(application, log_level="warning", access_log=False, lifespan="off", ws="none")
         ready(guard)
+        threading.Thread(target=prepare_run_page, daemon=True).start()  # while the browser starts
         uvicorn.Server(config).run([listener])

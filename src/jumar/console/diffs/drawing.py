@@ -14,7 +14,7 @@ from jumar.runs.review import Marks
 from jumar.workspace.trees import Trees
 
 FILES_PER_PAGE = 500
-FIRST_ROWS = 400  # that come with a page; the other files are loaded as they come into view
+FIRST_ROWS = 200  # that come with a page; the other files are loaded as they come into view
 FILE_ROWS = 500  # of one file at a time
 # Where nothing can be loaded later, as in a report:
 ALL_ROWS = 20_000

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import cache, lru_cache
+from functools import cache
 from html import escape
 from itertools import accumulate, groupby, pairwise
 from pathlib import PurePosixPath
@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from markupsafe import Markup
 from pygments import token
 from pygments.lexer import Lexer
-from pygments.lexers import find_lexer_class_for_filename
+from pygments.lexers import find_lexer_class, get_all_lexers
 
 from jumar.console.diffs.patch import Line
 
@@ -60,7 +60,7 @@ def paint(path: str, lines: Sequence[Line], lead: Sequence[Line] = ()) -> list[M
 def visible(text: str) -> Markup:
     """Return the text as HTML in which every character can be seen."""
     rest = len(text) - LONGEST_SHOWN
-    note = f'<span class="unseen">{rest:,} more characters</span>' if rest > 0 else ""
+    note = f'…<span class="unseen">{rest:,} more characters</span>' if rest > 0 else ""
     return Markup(_escaped(text[:LONGEST_SHOWN]) + note)
 
 
@@ -75,14 +75,25 @@ def _code_point(found: re.Match[str]) -> str:
 
 
 def _lexer(path: str) -> Lexer | None:
-    name = PurePosixPath(path)
-    return _lexer_of(f"file{name.suffix}" if name.suffix not in ("", ".txt") else name.name)
+    file, languages = PurePosixPath(path), _languages()
+    names = languages.get(file.name) or languages.get(f"*{file.suffix}")
+    return _best_lexer(*names) if names else None
 
 
-@lru_cache(maxsize=256)
-def _lexer_of(name: str) -> Lexer | None:
-    found = find_lexer_class_for_filename(name)
-    return found(startinline=True) if found else None
+@cache
+def _languages() -> dict[str, list[str]]:
+    """Return the lexers' names by file pattern. Pygments's own search first compiles all 900 patterns."""
+    languages: dict[str, list[str]] = {}
+    for name, _, patterns, _ in get_all_lexers(plugins=False):
+        for pattern in patterns:
+            languages.setdefault(pattern, []).append(name)
+    return languages
+
+
+@cache
+def _best_lexer(*names: str) -> Lexer:
+    classes = filter(None, map(find_lexer_class, names))
+    return max(classes, key=lambda each: (each.priority, -len(each.name)))(startinline=True)
 
 
 @cache

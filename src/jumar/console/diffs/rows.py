@@ -60,7 +60,8 @@ class FileLines:
         changed = [at for at, line in enumerate(self.lines) if line.changed or not line.new]
         found = (at for at in self.placed if at is not None)
         shown = {*sorted(self._around(changed[:most]))[:most], *self._around(found)}
-        return shown | {at + 1 for at in shown if at + 2 in shown}  # to fold one line saves nothing
+        bounds = {-1, *shown, len(self.lines)}
+        return shown | {at + 1 for at in bounds if at + 2 in bounds}  # to fold one line saves nothing
 
     def rows(self, shown: Iterable[int], within: range | None = None, *, painted: bool) -> list[Row | Gap]:
         """Return a row for each line at the places `shown`, and a gap for the others `within`."""
@@ -107,8 +108,8 @@ class FileLines:
     def _gap(self, run: range) -> Gap:
         changed = sum(line.changed for line in self.lines[run.start : run.stop])
         start = self._definition_before(run.stop, run.start) if run.stop < len(self.lines) else None
-        heading = "" if start is None else redactor()(self.lines[start].text).strip()[:_LONGEST_HEADING]
-        return Gap(run, changed, heading)
+        heading = "" if start is None else redactor()(self.lines[start].text).strip()
+        return Gap(run, changed, heading[:_LONGEST_HEADING] + "…" * (len(heading) > _LONGEST_HEADING))
 
     def _lead(self, at: int) -> Sequence[Line]:
         """Return the lines from where a lexer can begin, which is not inside a string or a comment."""

@@ -132,6 +132,15 @@ function commentOn(line, grows) {
   latest.box.querySelector("textarea").focus();
 }
 
+// The agent is told only of the findings that hold, so the comment repeats this one.
+function askForFix(finding) {
+  let line = finding;
+  while (!line.matches(".line")) line = line.previousElementSibling;
+  commentOn(line, false);
+  const request = `Fix this: ${finding.dataset.says}`;
+  if (!latest.field.value.includes(request)) write(latest, `${latest.field.value}\n${request}`.trim());
+}
+
 // Tab stops at one line of each file, and the arrows move on from there.
 function enter(number) {
   for (const each of all(".at[tabindex='0']", number.closest(".file"))) each.tabIndex = -1;
@@ -153,6 +162,7 @@ function prepare() {
     for (const { box } of comments) box?.remove(); // they stay among the drafts
     comments.clear();
     list.replaceChildren();
+    for (const button of all("[data-fix]")) button.remove();
     for (const number of all(".at[role]")) for (const name of ["role", "tabindex"]) number.removeAttribute(name);
     return draw();
   }
@@ -165,6 +175,7 @@ function prepare() {
     }
     if (!file.querySelector(".at[tabindex='0']")) (file.querySelector(":is(.added, .removed) .at") ?? file.querySelector(".at")).tabIndex = 0;
   }
+  for (const finding of all("[data-reviewed] .line ~ .finding:not(:has(button))")) finding.append(copyOf("comment-fix"));
   draw();
   showCount();
 }
@@ -178,6 +189,7 @@ function showForm() {
 
 document.addEventListener("click", (event) => {
   if (event.target.closest("[data-send]")) return showForm();
+  if (event.target.matches("[data-fix]")) askForFix(event.target.parentElement);
   if (event.target.matches(".at[role]")) commentOn(event.target.parentElement, event.shiftKey);
 });
 document.addEventListener("mousedown", (event) => event.target.matches(".at[role]") && event.preventDefault());

@@ -16,7 +16,12 @@ async function replaceByLines(link) {
     return loading.delete(link);
   }
   const [first, hadFocus] = [lines.querySelector(".at"), link.matches(":focus")];
+  // The file that a person went to stays where it is, though one above it grows.
+  const held = document.querySelector(".file > summary:focus")?.parentElement;
+  const top = held?.getBoundingClientRect().top;
+  link.closest(".file").classList.remove("later");
   link.replaceWith(...lines.children);
+  if (top >= 0 && top < innerHeight) scrollBy(0, held.getBoundingClientRect().top - top);
   document.dispatchEvent(new Event("jumar:lines"));
   if (hadFocus && first) Object.assign(first, { tabIndex: first.tabIndex }).focus({ preventScroll: true });
 }

@@ -11,6 +11,7 @@ from jumar.console.places import Worktree
 from jumar.console.request import PageRequest, Redirect, View
 from jumar.console.shapes import Shape, output_shape
 from jumar.console.sketch_work import SketchWork
+from jumar.console.views import changes
 from jumar.errors import BadAnswer, UsageError
 from jumar.records.outputs import from_stated, from_typed, stated
 from jumar.runs.blocks import Observations, Table
@@ -165,8 +166,10 @@ def _go_on(request: PageRequest, made: Decision) -> str:
 def _about_change(request: PageRequest, decision: Decision) -> dict[str, Any]:
     project, details = request.project, decision.raised.details
     files = details.get("suite_files", [])[:500]  # a long diff is clipped, so they come first and apart
-    blocks = project.report(decision.run).decision(decision)
+    report = project.report(decision.run)
+    blocks, trees = report.decision(decision), [details.get("start", ""), details.get("tree", "")]
     return {
+        "change": changes.draw(request, report, *trees) if "diff" in details and all(trees) else None,
         "blocks_shown": [each for each in blocks if isinstance(each, Observations | Table)],
         "suite_diff": diff_between(project, details["start"], details["tree"], files) if files else "",
     }
