@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -84,5 +85,7 @@ def _server(port: int, pid: int | None, checkout: Path) -> Server:
 
 
 def _works_in(process: psutil.Process, checkout: Path) -> bool:
+    if ("jumar", "console") in pairwise(Path(word).name for word in process.cmdline()):
+        return False  # an open page asks it for news all the time, and it runs no check's code
     places = "\n".join([process.cwd(), *process.cmdline()])
     return Relocation({checkout: Path("\0")}).text(places) != places
