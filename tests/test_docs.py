@@ -7,6 +7,7 @@ import runpy
 import pytest
 
 from jumar.config import Config, parse_toml
+from jumar.errors import ManualTurn
 from support.repos import PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
@@ -47,8 +48,9 @@ def codes_in_source():
         node for file in (PROJECT / "src").rglob("*.py") for node in ast.walk(ast.parse(file.read_bytes()))
     ]
     positions = code_positions(nodes)
+    del positions["ManualTurn"]  # it has one code, and takes none
     signatures = " ".join(ast.unparse(function.args) for function in filter(wraps_a_code, nodes))
-    codes = set(re.findall(r"\bcode: str='(.*?)'", signatures))
+    codes = set(re.findall(r"\bcode: str='(.*?)'", signatures)) | {ManualTurn.CODE}
     for call in (node for node in nodes if isinstance(node, ast.Call)):
         name = ast.unparse(call.func).removeprefix("self.").removeprefix("run.")
         by_keyword = [keyword.value for keyword in call.keywords if keyword.arg == "code"]
