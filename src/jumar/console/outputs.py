@@ -55,6 +55,8 @@ class OutputForm:
         if (ending := form.get(f"{self.name}-ending")) not in (_FIELDS, _VALUE, _ERROR):
             return replace(self, as_json=form.get(self.name, "").strip())
         forms = {key: self._form(key).sent(form) for key in dict.fromkeys([*self.forms, str(ending)])}
+        if ending not in self.forms and not forms[str(ending)].typed:  # offered before any output was seen
+            return replace(self, forms={key: forms[key] for key in self.forms})
         return replace(self, forms=forms, ending=str(ending))
 
     def output(self) -> dict[str, Any] | None:
