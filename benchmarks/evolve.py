@@ -3,10 +3,10 @@
 pip install gepa; python benchmarks/evolve.py [--tasks 10] [--evaluations 500 5000]
 
 "A sandboxed evaluation" is `evolve score`: the fork, broker, cache, meter, trace and grade.
-"The whole loop" is `evolve run`, which adds a workspace and a new sandbox for each candidate. GEPA's time is
+"The whole loop" is `evolve run`, which adds a workspace and new namespaces for each candidate. GEPA's time is
 that of its whole loop. Both use one thread, save their state, and call the model and the proposer as plain
 functions. GEPA has its defaults, with --tasks tasks to validate on; Jumar has that many in a batch.
-CPU time includes child processes.
+CPU time is the whole machine's, as a sandbox does not report its own. So the machine must be idle.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import gepa
+import psutil
 
 from jumar.agents.protocol import Choose, Reply
 from jumar.config import AgentSettings, ModelSettings
@@ -116,7 +117,8 @@ def run_gepa(folder, tasks, evaluations):
 
 
 def clocks():
-    return time.perf_counter(), sum(os.times()[:4])
+    cpu = psutil.cpu_times()
+    return time.perf_counter(), cpu.user + cpu.nice + cpu.system
 
 
 def measure(run, tasks, evaluations):

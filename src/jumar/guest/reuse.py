@@ -76,7 +76,7 @@ class ReusedSandboxes:
             stack.callback(outer.close)
             with outer.nested(harness) as streams:
                 yield streams, outer.scratch
-            if outer.is_free() and not self._closed:
+            if outer.end_nested() and not self._closed:
                 stack.pop_all()
                 self._idle[harness.is_folder].append(outer)
 
@@ -121,7 +121,11 @@ class _Outer:
             if not self._expect("forked", SECONDS_TO_FORK):
                 raise Abstention("guest-failed", "The sandbox ended before a harness could start in it.")
             yield Streams(self._streams.pid, stdin, stdout, stderr)
-            self._go_on()
+
+    def end_nested(self) -> bool:
+        """Have the harness's processes killed, without waiting for them. Return whether the sandbox lives."""
+        self._go_on()
+        return self._expect("killed", SECONDS_TO_FORK)
 
     def _go_on(self) -> None:
         self._said = ""

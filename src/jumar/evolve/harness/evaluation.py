@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -30,6 +31,7 @@ CheckLevel = Literal["proxies", "round-trip"]  # the second includes the first
 
 VOTING_TEMPERATURE = 0.8
 BAR_WIDTH = 20
+SECONDS_BETWEEN_SHOWS, LAST_SHOWN = 0.1, 3  # the last jobs are always shown, as one of them may hang
 
 
 @dataclass
@@ -99,12 +101,17 @@ class Evaluator:
 
     def each(self, job: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Return `job` of each item. They run at once, under the run's deadline and with a progress bar."""
-        done, lock = itertools.count(1), threading.Lock()
+        left, lock, shown_at = len(items), threading.Lock(), time.monotonic()
 
         def counted(item: T) -> R:
+            nonlocal left, shown_at
             result = job(item)
             with lock:
-                self._show(next(done), len(items))
+                left -= 1
+                # To show each of many quick jobs would take a tenth of their time.
+                if left < LAST_SHOWN or time.monotonic() - shown_at > SECONDS_BETWEEN_SHOWS:
+                    shown_at = time.monotonic()
+                    self._show(len(items) - left, len(items))
             return result
 
         if items:

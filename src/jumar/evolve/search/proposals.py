@@ -92,11 +92,12 @@ class Search:
 
     def ask(self, pool: CandidatePool, calls: Sequence[Call]) -> list[AgentCalled]:
         """Make the calls to the agent at once, each in a workspace that has the pool's files."""
-        trees, journal, shared = self.workspaces.trees, self.evaluator.journal, pool.files()
+        trees, journal = self.workspaces.trees, self.evaluator.journal
+        shared = trees.edit(trees.empty, {path: text.encode() for path, text in pool.files().items()})
 
         def make(call: Call) -> AgentCalled:
             request, own = call
-            tree = trees.edit(trees.empty, {path: text.encode() for path, text in {**shared, **own}.items()})
+            tree = trees.edit(shared, {path: text.encode() for path, text in own.items()})
             return call_agent(self.agent, request, tree, self.workspaces, journal, with_dependencies=False)
 
         return self.evaluator.each(make, calls)

@@ -40,6 +40,7 @@ def fork_for_each_harness(pipes: str) -> None:
     if first:
         _exchange(b'["forked"]\n')
         os.kill(first, _signal.SIGKILL)
+        os.write(1, b'["killed"]\n')
         os.waitpid(first, 0)  # the kernel ends every other process of the namespace before this returns
         os._exit(0)
     os.setsid()  # a signal to a group crosses namespaces
