@@ -41,7 +41,7 @@ def test_a_harness_is_inspected_and_rolled_back(tmp_path, console, page):
     page.locator("a[data-row]").first.click()
     expect(page.locator("dt:text-is('In force') + dd")).to_have_text(evolved["candidate"])
     page.get_by_role("link", name="Batch 1").click()
-    page.locator(".matrix td a").first.click()
+    page.locator(".matrix td a:visible").first.click()
     expect(page.get_by_role("heading", name="Proxies")).to_be_visible()
     page.go_back()
     page.go_back()

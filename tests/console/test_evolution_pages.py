@@ -79,6 +79,9 @@ def test_an_evolution_is_shown_as_it_runs_stops_and_is_rolled_back(project):
     assert not missing(
         second, "Task h0 baseline h1 incumbent h2 ★ winner", "By gold 0/2 2/2 0/2 Crashed 1 0 0"
     )
+    assert not missing(
+        reader.follow(second, "h2"), "Harness h2 rolled back", "Batch 2 ★ winner 0/2 0", "def solve("
+    )
     assert "TRACEBACK" in reader.follow(second, "exception ✗")
     first = reader.follow(page, "Batch 1")
     assert "probed h0 h1" in reader.follow(first, "probe-1")

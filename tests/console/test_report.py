@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -44,7 +45,8 @@ def test_a_report_holds_no_withheld_test_and_no_secret(repo):
     with Project.open(repo.root) as project:
         result = project.run(f"Fix {SECRET}", quick.agent(f"{edit}{quick.FIX}"), findings_seconds=0)
         assert any(HIDDEN_TEST in test for test in result.details["red_to_green"])
-    page = repo.jumar("report", "-o", "-", env={"SHOP_PASSPHRASE": SECRET}).out
+    written = repo.jumar("report", env={"SHOP_PASSPHRASE": SECRET}).out.strip()
+    page = Path(written).read_text(encoding="utf-8")
     assert [part for part in ("w0rd", "long-and-odd") if part in page + as_read(page)] == []
     assert not numbers(page) & {"73519", "1470"}
     kept = ("[withheld]", "Fix [redacted]", 'password = "[redacted]"', "held-back", SHARED_LINE.strip())
@@ -56,6 +58,18 @@ def test_a_report_holds_no_withheld_test_and_no_secret(repo):
         page = report(project)
     assert not numbers(page) & {"73519", "1470", "90817"}
     assert "held/expected [withheld]" in as_read(page)
+
+
+def test_nor_do_attempts_and_their_findings(repo, monkeypatch):
+    repo.commit(FILES | {"price.py": "def total(): ...\ndef key_0123456789(): ...\n"})
+    with Project.open(repo.root) as project:
+        agent = quick.agent(f"sed -i /key_/d price.py; {quick.FIX}")
+        project.run("Fix", agent, attempts=2, hold=["none"], findings_seconds=60)
+        assert not missing(report(project), "Attempt 2", "api-removed", "key_0123456789")
+        monkeypatch.setenv("SOME_KEY", "key_0123456789")
+        page = report(project)
+    assert not missing(page, "def [redacted](): ...", "[withheld]")
+    assert ("key_01234" in page, numbers(page) & {"73519", "1470"}) == (False, set())
 
 
 @pytest.fixture

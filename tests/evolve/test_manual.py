@@ -11,6 +11,7 @@ from jumar.evolve.events import BatchMeasured, Reviewed
 from jumar.evolve.plan import EvolvePlan
 from jumar.project import Project
 from support.domains import write_lines
+from support.pages import Reader, as_read
 
 DOMAIN = """
 FIELDS, EVIDENCE, GOLD = ["in.text"], ["out"], ["label"]
@@ -67,6 +68,9 @@ def test_every_workspace_is_named_and_no_score_is_shown_until_the_end(tmp_path, 
         report = project.report(waiting.run)
         assert "%" not in repr([*report.summary(), *report.overview()])
         assert "0.75" not in repr(report.overview_json())
+        overview = Reader(project).get(f"/runs/{waiting.run}")
+        shown = as_read(overview + Reader(project).follow(overview, "Batch 1"))
+        assert ("Stopped in batch 2" in shown, re.findall("Baseline|By gold|out score", shown)) == (True, [])
         assert not any(isinstance(each, BatchMeasured | Reviewed) for each in news)
         assert any("1 record with no text (line 5)" in getattr(each, "message", "") for each in news)
 

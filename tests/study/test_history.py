@@ -89,7 +89,9 @@ def test_the_report_has_a_row_for_each_commit_and_the_cause_of_each_stop(history
     assert "no figures" in history.jumar("study", "report", "--csv", "-").err
     with Project.open(history.root) as project:
         page = Reader(project).get(f"/runs/{replayed['run']}")
-        assert not missing(page, "Admitted 50% 2 of 4 judged", "Would ask: unproven 25% [5, 70] of 4")
+        assert not missing(
+            page, "Admitted 50% 2 of 4 judged", "Would ask: unproven Of the judged commits 25% [5, 70] of 4"
+        )
         assert not missing(Reader(project).follow(page, broken), "Break b")
 
 

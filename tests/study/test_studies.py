@@ -174,7 +174,9 @@ def test_evidence_and_verifiers_use_the_states_of_a_study(project):
     assert estimates(result, "unusable")["none"] == 0
     assert estimates(result, "destroyed_guarded")["stale"] == 0
     assert estimates(result, "repaired") == {"trace": 1, "verdict": 0, "stale": 0, "none": 0}
-    assert not missing(page_of(project, result), "Too few to compare", "stale 100% [21, 100] of 1", "✓ ✓ ✗ ✓")
+    assert not missing(
+        page_of(project, result), "Too few to compare", "stale Share 100% [21, 100] of 1", "✓ ✓ ✗ ✓"
+    )
 
     def model(call):
         if "assert" in call.prompt:
@@ -188,7 +190,9 @@ def test_evidence_and_verifiers_use_the_states_of_a_study(project):
     assert list(estimates(result, "wrong_accepted").values()) == pytest.approx([1 / 3, 2 / 3, 1 / 3])
     assert list(estimates(result, "both_accept").values()) == pytest.approx([1 / 3, 1 / 6, 1 / 3])
     assert not any(SECRET in call.prompt for call in server.calls)
-    assert not missing(page_of(project, result), "Wrong accepted", "scripted as judge 67% of 3", "90%, 10%")
+    assert not missing(
+        page_of(project, result), "Wrong accepted", "scripted as judge Share 67% of 3", "90%, 10%"
+    )
     with ModelServer("I cannot say.") as server:
         method.start(project, StudyPlan(kind="verifiers", judges=[server.settings(model="mute")], **source))
     *_, facts = project.report().summary()

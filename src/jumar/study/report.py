@@ -107,11 +107,11 @@ class StudyReport(Report[StudyDetails]):
         yield self.facts()
 
     def facts(self) -> Facts:
-        details = self.details
+        details, agent = self.details, (self.details.agent or "").partition("\n")[0]
         return Facts(
             [
                 ("Study", [details.design, "In brackets: 95% intervals." if details.figures else ""]),
-                ("Agent", (details.agent or "").partition("\n")[0][:80]),
+                ("Agent", agent if len(agent) <= 80 else f"{agent[:79]}…"),
                 ("Risks", _risks(details)),
             ]
         )

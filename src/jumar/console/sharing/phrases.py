@@ -19,6 +19,7 @@ _CUT = re.compile(r" ?… ?|\.\.\.|\s?\[[\d,]+ characters left out\]\s?")
 class Phrases:
     def __init__(self, phrases: Iterable[str]) -> None:
         self._all = {form for phrase in phrases for form in _forms(phrase) if len(form) >= SHORTEST}
+        self._forwards, self._backwards = sorted(self._all), sorted(phrase[::-1] for phrase in self._all)
         self._lengths: defaultdict[str, set[int]] = defaultdict(set)  # by a phrase's first characters
         for phrase in self._all:
             self._lengths[phrase[:SHORTEST]].add(len(phrase))
@@ -32,13 +33,12 @@ class Phrases:
 
     def pieces(self, text: str) -> Iterator[tuple[int, int]]:
         """Yield the start and the end of what is left of a phrase, on either side of a mark such as `...`."""
-        forwards, backwards = sorted(self._all), sorted(phrase[::-1] for phrase in self._all)
-        reach = min(max(map(len, self._all), default=0), _LONGEST_PIECE)
+        reach = min(max(map(max, self._lengths.values()), default=0), _LONGEST_PIECE)
         for cut in _CUT.finditer(text if self._all else ""):
             start, end = cut.span()
-            if length := _begun(text[max(start - reach, 0) : start], forwards):
+            if length := _begun(text[max(start - reach, 0) : start], self._forwards):
                 yield start - length, start
-            if length := _begun(text[end : end + reach][::-1], backwards):
+            if length := _begun(text[end : end + reach][::-1], self._backwards):
                 yield end, end + length
 
 

@@ -1,11 +1,16 @@
 """The pages below an evolution: each batch, harness and trace."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from markupsafe import Markup
+
 from jumar.agents.calls import AgentCalled
 from jumar.agents.protocol import Patch
+from jumar.console.diffs.painting import paint
+from jumar.console.diffs.patch import Line
 from jumar.console.request import PageRequest, View
 from jumar.errors import UsageError
 from jumar.evolve.domains import Mark
@@ -20,7 +25,9 @@ from jumar.evolve.scoring.scores import out_of
 from jumar.evolve.search.drafts import PROBE_FILE
 from jumar.evolve.search.finals import REPLAYED, UNSEEN
 from jumar.evolve.search.pool import MatrixRow, matrix
+from jumar.text import clip
 
+_MOST_COLOURED = 100_000  # characters
 OWN = ""  # the batch's own tasks, beside the unseen and the replayed ones
 
 
@@ -132,8 +139,23 @@ def source(request: PageRequest, run: str, harness: str) -> View:
     report = _report(request, run)
     past, found = report.past, report.past.find(harness)
     views = [BatchView(report, each) for each in past.batches if harness in past.crashes(each.number)]
-    values = {"past": past, "harness": harness, "files": texts_of(found), "is_folder": found.is_folder}
+    values = {
+        "past": past,
+        "harness": harness,
+        "files": _coloured(texts_of(found)),
+        "is_folder": found.is_folder,
+    }
     return View("harness.html", values | {"run": report.run, "views": views, "out_of": out_of})
+
+
+def _coloured(files: Mapping[str, str]) -> dict[str, str]:
+    """Return each file as HTML with syntax colours, or as text if all together would take too long."""
+    if sum(map(len, files.values())) > _MOST_COLOURED:
+        return {path: clip(text, _MOST_COLOURED) for path, text in files.items()}
+    lines = {
+        path: [Line(" ", 0, 0, line) for line in re.split("\r?\n", text)] for path, text in files.items()
+    }
+    return {path: Markup("\n").join(paint(path, own)) for path, own in lines.items()}
 
 
 def _totals(view: BatchView, name: str, rows: Sequence[MatrixRow]) -> Mapping[str, str]:

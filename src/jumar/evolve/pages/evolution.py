@@ -147,7 +147,7 @@ def _batches(past: Evolution, shown: blocks.Page[Batch], measure: str) -> Iterat
             *_outcome(past, batch),
             *(out_of(own[name].values()) if own.get(name) else "" for name in plotted),
             _crashes(past.crashes(batch.number)),
-            f"{'' if past.for_agent else _why(batch)} {costs.get(batch.number, '')}",
+            f"{_why(batch)} {costs.get(batch.number, '')}",
         ]
         for batch, own in zip(shown.items, arms, strict=True)
     ]

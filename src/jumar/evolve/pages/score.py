@@ -31,7 +31,9 @@ def page(report: ScoreReport, paging: Paging) -> Iterator[Block | Drawing]:
     if rival:
         ours = {"correct": details.correct, "total": details.total, **vars(details.share)}
         other = {"correct": rival.correct, "total": rival.total, **vars(rival.share)}
-        yield share_bars("", measure, [(plan["harness"], "", ours), (plan["against"], "", other)])
+        yield share_bars(
+            "", measure, [("Harness", plan["harness"], ours), ("Against", plan["against"], other)]
+        )
     yield Facts(report.facts())
     # Those on which the two differ come first, and then the worst.
     tasks = sorted(zip(*columns, strict=True), key=lambda own: (own[0].grade == own[-1].grade, _rank(own[0])))

@@ -104,8 +104,8 @@ def tally(details: HistoryDetails) -> Facts:
     )
 
 
-def _name(result: CommitVerdict) -> Span:
-    return Span(result.commit[:7], link=f"/runs/{result.run}" if result.run else "")
+def _name(result: CommitVerdict) -> Text:
+    return Span(result.commit[:7], link=f"/runs/{result.run}") if result.run else result.commit[:7]
 
 
 def _shortened(text: str, limit: int) -> str:
