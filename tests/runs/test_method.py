@@ -52,7 +52,7 @@ class Count(Method):
 
 def test_a_new_method_resumes_is_signed_and_is_drawn_by_every_front_end(repo, monkeypatch):
     monkeypatch.setitem(sys.modules, "counting", SimpleNamespace(METHODS=[Count()]))
-    monkeypatch.setitem(registry.FAMILIES, "count", registry.Family("counting"))
+    monkeypatch.setitem(registry.FAMILIES, "count", registry.Family("counting", "Counts"))
     with Project.open(repo.root) as project:
         assert lifecycle.start(project, Count(), CountPlan(file="notes")).verdict is Verdict.ABSTAINED
         repo.write({"notes": "a\nb\n"})
