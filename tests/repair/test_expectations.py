@@ -4,12 +4,12 @@ import html
 import re
 
 from click.testing import CliRunner
+from starlette.testclient import TestClient
 
 from jumar import AgentSettings, Project
 from jumar.cli import jumar
-from jumar.console.rendering import render
-from jumar.console.request import PageRequest
-from jumar.console.routes import view_at
+from jumar.console.guard import Guard
+from jumar.console.server import Console
 from jumar.integrations.summary import summary_of
 
 TEST = 'from tag import tag\n\n\ndef test_tag():\n    assert tag() == "<b>|[red]"\n'
@@ -26,9 +26,10 @@ def test_every_front_end_draws_the_table_as_text(repo, monkeypatch):
         result = project.run("Use italics", agent, checks=["python -m pytest -q"], **limits)
         status, inbox = (CliRunner().invoke(jumar, [command]).stdout for command in ("status", "inbox"))
         summary = summary_of(project.report(), "enforce")
-        project.decide(result.details["decision"], "approve")  # a page without links can have no form
         paths = (f"/runs/{result.run}", f"/inbox/{result.details['decision']}")
-        pages = [render(view_at(PageRequest(project), path), None, form={}) for path in paths]
+        guard = Guard(1234)
+        client = TestClient(Console(project, guard).application())
+        pages = [client.get(guard.url.replace("/?", f"{path}?")).text for path in paths]
     texts = [html.unescape(re.sub("<[^>]*>", " ", page)) for page in pages]
     assert [bool(re.search(ROW, text)) for text in (status, inbox, summary, *texts)] == [True] * 5
     assert re.search(r"Kind\s+feature", status)
