@@ -28,12 +28,12 @@ class File:
     removed: int
     remark: str = ""  # what its lines do not show, as that it is deleted or binary
     moved_from: str = ""
-    content: str = ""  # the ids of its two versions
+    content: str = ""  # a digest of its two versions
 
     @cached_property
     def key(self) -> str:
         """A name for URLs and anchors. A path may hold a secret, or bytes that a URL cannot."""
-        return hashlib.sha256(self.path.encode(errors="backslashreplace")).hexdigest()[:12]
+        return _digest(self.path)
 
     @cached_property
     def generated(self) -> str:
@@ -92,6 +92,10 @@ def read_lines(trees: Trees, before: str, after: str, files: Sequence[File]) -> 
     return lines
 
 
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:24]
+
+
 def _entry(mode: str, name: str) -> TreeEntry | None:
     return TreeEntry(mode, name) if int(mode) else None
 
@@ -105,5 +109,4 @@ def _file(change: Change, moved_from: str, added: str, removed: str) -> File:
         "binary" if is_binary else "",
     ]
     counts = (0, 0) if is_binary else (int(added), int(removed))
-    content = "-".join(entry.id[:10] if entry else "" for entry in (change.old, change.new))
-    return File(change.path, *counts, ", ".join(filter(None, remarks)), moved_from, content)
+    return File(change.path, *counts, ", ".join(filter(None, remarks)), moved_from, _digest(change))
