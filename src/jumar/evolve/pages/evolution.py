@@ -151,7 +151,7 @@ def _batches(past: Evolution, shown: blocks.Page[Batch], measure: str) -> Iterat
         ]
         for batch, own in zip(shown.items, arms, strict=True)
     ]
-    headings = ["Batch", "Winner", "In force", *(label for label, _ in plotted.values()), "Crashes"]
+    headings = ["Batch", "Winner", "In force after", *(label for label, _ in plotted.values()), "Crashes"]
     yield Table(
         [*headings, "Why, and its cost"], rows, "" if series else "Batches", prose=len(headings), page=shown
     )
