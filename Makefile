@@ -47,7 +47,7 @@ kills: $(VENV)/.dev
 # Every figure that needs no model. DATA is the folder of the public data sets.
 bench: $(VENV)/.dev
 	$(INSTALL) gepa
-	for name in large_repository load attempts_waiting console guest sketch_gate sketch_archive evolve; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in large_repository load attempts_waiting console guest sketch_gate sketch_archive evolve evolve_workers; do $(BIN)/python benchmarks/$$name.py || exit; done
 ifdef DATA
 	$(BIN)/python benchmarks/domains.py $(DATA)
 	$(BIN)/python benchmarks/findings_attempts.py $(DATA)/attempts/attempts.jsonl.gz --out $$(mktemp)

@@ -61,6 +61,8 @@ def test_a_sandbox_is_reused_only_as_it_was_at_its_start(sandboxes):
     assert run(sandboxes, solving("os.kill(0, 9)")).fault is Fault.EXIT
     assert run(sandboxes, solving("while True: pass")).fault is Fault.TIMEOUT
     assert run(sandboxes, Harness("import nothing")).fault is Fault.LOAD
+    with sandboxes.open(Harness("while True: print('never used')")):
+        pass
     later = run(sandboxes, Harness(LOOKS_AROUND))
     assert (later.value, later.output) == (first, "")
 

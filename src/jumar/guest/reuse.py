@@ -6,7 +6,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 from jumar.errors import Abstention
@@ -34,7 +33,7 @@ class ReusedSandboxes:
         # A project's Python may lack `ctypes`, or start threads, and its libraries take most of a start.
         if harness.python or not self._nests(harness.is_folder):
             return open_guest(self._sandbox, harness, self._limits, hidden=self._hidden)
-        return closing(Guest(partial(self._worker, harness)))
+        return self._guest(harness)
 
     def close(self) -> None:
         self._closed = True
@@ -64,6 +63,19 @@ class ReusedSandboxes:
                     return outer
             if fresh:
                 return None
+
+    @contextmanager
+    def _guest(self, harness: Harness) -> Iterator[Guest]:
+        early = [self._worker(harness)]  # it loads while the caller opens or runs other harnesses
+
+        def new_worker() -> Worker:
+            with suppress(IndexError):
+                return early.pop()
+            return self._worker(harness)
+
+        with ExitStack() as stack:
+            stack.callback(lambda: early and early.pop().close())
+            yield stack.enter_context(closing(Guest(new_worker)))
 
     def _worker(self, harness: Harness) -> Worker:
         if not (outer := self._take(harness.is_folder)):
