@@ -10,8 +10,8 @@ import pytest
 
 from jumar import Project
 from jumar.console.report import report
-from jumar.console.sharing.markup import shareable
-from jumar.console.sharing.private import Private
+from jumar.console.sharing import shareable
+from jumar.runs.private import Private
 from jumar.text import clip
 from support import quick
 from support.pages import as_read, missing

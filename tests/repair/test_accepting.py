@@ -131,6 +131,20 @@ def test_a_pull_request_names_each_failure_and_goes_on_from_it(project, repo, gh
     assert ((gh / "calls").read_text().split(), repo.git("status", "--porcelain")) == (["create"] * 2, "")
 
 
+def test_a_pull_request_names_no_withheld_test(repo, gh, origin):
+    result = "<testsuite><testcase name='fee[73519]'>$failure</testcase></testsuite>"
+    script = f"""grep -q right src/a || failure='<failure/>'
+echo "{result}" > "$JUMAR_JUNIT"; test -z "$failure"
+"""
+    check = '[[check]]\nname = "held-back"\nrun = "sh held/check.sh"\nwithheld = ["held/"]\n'
+    repo.commit(quick.FAST | {"jumar.toml": quick.FAST_CONFIG + check, "held/check.sh": script})
+    with Project.open(repo.root) as project:
+        assert "fee[73519]" in str(project.run("Fix", agent(FIX)).details["red_to_green"])
+        project.accept(pr=True)
+    body = (gh / "create.body").read_text()
+    assert ("[withheld]" in body, "fee[" in body) == (True, False)
+
+
 def test_a_pull_request_from_a_fork_names_its_owner_and_says_what_was_checked(project, repo, gh, origin):
     repo.git("remote", "add", "upstream", "../elsewhere")
     repo.write({"notes": "mine\n"})

@@ -9,10 +9,10 @@ from markupsafe import Markup, escape
 from jumar.console.rendering import render, style_sheets
 from jumar.console.request import PageRequest, View
 from jumar.console.routes import view_at
-from jumar.console.sharing.markup import shareable
-from jumar.console.sharing.private import Private
+from jumar.console.sharing import shareable
 from jumar.errors import JumarError
 from jumar.project import Project
+from jumar.runs.private import Private
 from jumar.store import Run
 
 

@@ -9,6 +9,7 @@ from jumar.repair.delivery import Delivery
 from jumar.repair.report import RepairReport, VerifyReport
 from jumar.runs import markdown
 from jumar.runs.blocks import Block, Facts, Output
+from jumar.runs.private import Private
 from jumar.store import Note, Watcher
 from jumar.text import clip
 from jumar.workspace.remote import Remote
@@ -49,4 +50,5 @@ def _body(delivery: Delivery, applied: Applied) -> str:
         why = "The commit's files differ from the tree below, so they were checked again."
         blocks.insert(0, Facts([("This commit", [why, f"Tree {applied.tree}", *commit.evidence()])]))
     goal = Output(clip(run.started.goal, _LONGEST_GOAL), "Goal")
-    return markdown.page(run.state, run.result.reason, [goal, *blocks], run.id, limit=_LONGEST_BODY)
+    page = markdown.page(run.state, run.result.reason, [goal, *blocks], run.id, limit=_LONGEST_BODY)
+    return "".join(Private(context, run).blanked([page]))

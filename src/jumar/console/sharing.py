@@ -4,11 +4,10 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 from html.parser import HTMLParser
-from itertools import accumulate, pairwise
 
 from markupsafe import Markup
 
-from jumar.console.sharing.private import WITHHELD, Blank, Private
+from jumar.runs.private import WITHHELD, Private
 
 _Attributes = Sequence[tuple[str, str | None]]
 
@@ -31,8 +30,7 @@ def shareable(page: str, private: Private) -> Markup:
     parsed = _Page(private)
     parsed.feed(page)
     parsed.close()
-    texts = _blanked(parsed.texts, private.blanks(parsed.texts))
-    pairs = zip(parsed.tags, texts, strict=True)
+    pairs = zip(parsed.tags, private.blanked(parsed.texts), strict=True)
     return Markup("".join(tags + html.escape(text, quote=False) for tags, text in pairs))
 
 
@@ -80,14 +78,3 @@ class _Page(HTMLParser):
             is_number = name.startswith("data-") and (value.isdigit() or not value)  # for the style sheet
             if (_KEPT.fullmatch(name) or is_number) and not self._private.has_secret(value):
                 yield f' {name}="{html.escape(value)}"'
-
-
-def _blanked(texts: Sequence[str], blanks: Sequence[Blank]) -> Iterator[str]:
-    """Yield each text without the blanks, which may span several. A mark stands where its blank begins."""
-    characters = list("".join(texts))
-    for start, end, mark in sorted(blanks, key=lambda blank: (blank.start, -blank.end)):
-        is_new = len(characters[start]) == 1
-        characters[start + 1 : end] = [""] * (end - start - 1)
-        characters[start] = mark if is_new else characters[start]
-    for start, end in pairwise(accumulate(map(len, texts), initial=0)):
-        yield "".join(characters[start:end])

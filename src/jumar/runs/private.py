@@ -1,9 +1,9 @@
-"""What a run's report must not hold: the user's secrets, and all that its withheld checks know."""
+"""What no report or pull request may hold: the user's secrets, and all that a run's withheld checks know."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +11,8 @@ from pathspec import GitIgnoreSpec
 
 from jumar.admission.evidence import Evidence
 from jumar.admission.results import CheckResult
-from jumar.console.sharing.phrases import Phrases
 from jumar.runs.context import Context
+from jumar.runs.phrases import Phrases
 from jumar.store import Run
 from jumar.text import SHORTEST_SECRET, redactor
 from jumar.workspace.environment import inherited
@@ -42,7 +42,17 @@ class Private:
     def is_withheld(self, path: str) -> bool:
         return bool(path) and self._spec.match_file(path)
 
-    def blanks(self, texts: Sequence[str]) -> list[Blank]:
+    def blanked(self, texts: Sequence[str]) -> Iterator[str]:
+        """Yield each text without what is private, which may span several. A mark stands where it began."""
+        characters = list("".join(texts))
+        for start, end, mark in sorted(self._blanks(texts), key=lambda blank: (blank.start, -blank.end)):
+            is_new = len(characters[start]) == 1
+            characters[start + 1 : end] = [""] * (end - start - 1)
+            characters[start] = mark if is_new else characters[start]
+        for start, end in pairwise(accumulate(map(len, texts), initial=0)):
+            yield "".join(characters[start:end])
+
+    def _blanks(self, texts: Sequence[str]) -> list[Blank]:
         """Return what to blank, by its place in the texts joined together."""
         text, edges = "".join(texts), set(accumulate(map(len, texts), initial=0))
 
