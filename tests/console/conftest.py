@@ -36,17 +36,22 @@ def console():
         yield start
 
 
-@pytest.fixture
-def page():
-    """Fails the test if the page logs an error, as it does for anything that its security policy blocks."""
+@pytest.fixture(scope="module")  # no wider, since Playwright's event loop runs for as long
+def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         resolver = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        page = playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE, resolver]).new_page()
+        yield playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE, resolver])
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if the page logs an error, as it does for anything that its security policy blocks."""
+    with browser.new_context() as context:
+        page, errors = context.new_page(), []
         page.set_default_timeout(60_000)
-        errors = []
         page.on("pageerror", errors.append)
         page.on(
             "console",

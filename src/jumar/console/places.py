@@ -51,7 +51,7 @@ def places_of(project: Project, run: Run) -> list[Place]:
 
 def declined_by(project: Project, run: Run) -> str:
     """Return who rejected the run's admitted change, unless it was applied after that."""
-    last: Applied | Declined | None = project.store.runs.journal(run.id).last(Applied, Declined)
+    last = project.store.runs.journal(run.id).last(Applied, Declined)
     return last.by if isinstance(last, Declined) else ""
 
 

@@ -54,9 +54,9 @@ class Console:
                     return PlainTextResponse("The form is over the limit of 4 MiB.", 413)
             form = {k: v.replace("\r\n", "\n") for k, v in parse_qsl(body.decode(errors="replace"))}
             request = PageRequest(self.project, http.query_params, form, self.background)
-            handlers = (
-                [partial(self._once, act, http.url.path), show] if act and http.method == "POST" else [show]
-            )
+            handlers = [show]
+            if act and http.method == "POST":
+                handlers.insert(0, partial(self._once, act, http.url.path))
             return await run_in_threadpool(self._answer, http, request, handlers)
 
         return Route(path, endpoint, methods=["GET", "POST"] if act else ["GET"])
