@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from jumar import Project
+from jumar.evolve.events import RolledBack
 from jumar.evolve.history import Evolution
 from support import quick
 from support.contrast import assert_readable
@@ -46,9 +47,10 @@ def test_a_harness_is_inspected_and_rolled_back(tmp_path, console, page):
     page.go_back()
     page.go_back()
     page.get_by_label("Version").select_option("h0")
-    page.get_by_role("button", name="Roll back").click()
+    page.get_by_role("button", name="Roll back").dblclick()
     expect(page.locator("dt:text-is('In force') + dd")).to_have_text("h0")
     with Project.open(folder) as project:
         past = Evolution.open(project.store)
         assert past.harness_file.read_text() == past.source("h0")
+        assert len(project.store.ledger.entries(RolledBack)) == 1
     assert "Candidates by task" in jumar("report", "-o", "-", cwd=folder).out

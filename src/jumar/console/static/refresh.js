@@ -26,7 +26,7 @@ function identity(node) {
   if (node.nodeType !== Node.ELEMENT_NODE) return node.nodeName;
   const names = ["id", "name", "href", "action"].map((name) => node.getAttribute(name));
   const link = node.matches("tr, li") && !node.id ? node.querySelector("a")?.getAttribute("href") : "";
-  return [node.nodeName, ...names, link, node.matches("button") ? node.value : ""].join(" ");
+  return [node.nodeName, ...names, link, node.matches("button, option") ? node.value : ""].join(" ");
 }
 
 function likeness(a, b) {
