@@ -51,7 +51,7 @@ class PageRequest:
         """Begin an action of `worker.py` on a run, in the worktree that the run belongs to."""
         worktree = Worktree.of(self.project, run)
         if worktree.is_gone and "here" not in self.form:
-            raise UsageError("no-worktree", f"Run {run.id} belongs to {worktree.path}, which is gone.")
+            raise UsageError("bad-usage", f"Run {run.id} belongs to {worktree.path}, which is gone.")
         folder = self.project.root if worktree.is_gone else worktree.path
         queue = folder if method_of(run).accepts else run.id  # such runs write to the work tree as they go
         return self.background.begin(self.project.store, folder, Job(action, options, run.id), queue)

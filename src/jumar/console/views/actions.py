@@ -104,7 +104,7 @@ def _require_unchanged(request: PageRequest, offers: Offers) -> None:
     shown = request.form.get("shown", offers.shown)
     if not shown.startswith(offers.shown):
         problem = "The run has gone on since that page was shown, so nothing was done. This is how it is now."
-        raise UsageError("run-changed", problem)
+        raise UsageError("bad-usage", problem)
 
 
 def _once(request: PageRequest, offers: Offers, action: str, options: dict[str, Any]) -> Redirect:
@@ -121,7 +121,7 @@ def _outcome(request: PageRequest, job: Job) -> Redirect:
     if job.ended and not job.run:
         job.told = True
         if job.problem:
-            raise UsageError("not-done", job.problem)
+            raise UsageError("bad-usage", job.problem)
     run = job.run or job.about
     return Redirect(f"/runs/{run}" if run else "/", job.said if job.told else "")
 
