@@ -111,4 +111,4 @@ def test_a_pasted_answer_is_found_though_its_trace_conceals_a_part(monkeypatch):
     monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
     answer = "SELECT name FROM postgres.users"
     seen = trace_of("1", GuestResult(answer)).model_copy(update={"fingerprint": "works"})
-    assert MemorisationAudit([], []).pasted_answer(f"x = {answer!r}", [], [seen], [])
+    assert MemorisationAudit([], []).pasted_answer([f"x = {answer!r}"], [], [seen], [])

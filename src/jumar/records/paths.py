@@ -49,6 +49,7 @@ class FieldPath:
         """Return the value, or None if there is none. The path may lead through text that holds JSON."""
         value: Any = record
         place: Place = ()
+        taken: Place
         steps, key = self.steps, None
         while steps:
             value = opened(value)
