@@ -101,6 +101,8 @@ def opening_seconds(root, chromium):
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with console_in(root) as (base, token), sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=offline).new_page()
+        page.goto(f"{base}/?{token}")
+        page.wait_for_timeout(3000)  # Chromium's own start is not the page's
         samples = []
         for _ in range(8):
             page.goto(f"{base}/?{token}", wait_until="networkidle")  # the list, from which a person comes
