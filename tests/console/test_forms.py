@@ -120,6 +120,17 @@ def test_a_dismissed_case_is_raised_again_and_a_ruling_is_taken_back(tmp_path):
     assert [each.file.approved.why for each in fees.sketch.known.having("dismissed")] == ["Not our customer."]
 
 
+def test_words_that_nobody_typed_are_not_approved_in_advance_by_default(tmp_path):
+    fees, guard = FeesProject.create(tmp_path), Guard(1234)
+    client = TestClient(Console(fees.project, guard).application(), f"http://127.0.0.1:{guard.port}")
+    client.params = {"token": guard.token}
+    for case, is_ticked in ((CAP, True), (MEMBER | {"rule": "Members pay nothing."}, False)):
+        raised = sketch.propose(fees.context, "fees", sketch.Case(**case), "a test").decision
+        assert (
+            'name="in_advance" value="yes" checked' in client.get(f"/inbox/{raised.id}").text
+        ) is is_ticked
+
+
 def test_one_decision_teaches_a_rule_and_nothing_typed_is_lost(tmp_path, console, page):
     shop = FeesProject.create(tmp_path / "shop")
     reworded = knowing("member", "cap")

@@ -229,10 +229,28 @@ def test_what_is_enforced_follows_the_last_ruling_whatever_the_order_of_the_file
         (text() + "## Open\n- Members pay nothing.\n", False),
         (text() + "- Members pay nothing. <!-- and 5 on Mondays -->\n", False),
         (text() + "- Members pay nothing at all.\n", False),
+        (text() + "  - Members pay nothing.\n", False),
     ],
 )
 def test_only_the_rules_own_words_are_approved_in_advance(new, only):
     assert adds_only(text(), new, "Members pay  nothing.") is only
+
+
+@pytest.mark.parametrize(
+    ("sketch", "only"),
+    [
+        ("Fees.\n## Rules\n- A.\n@## Returns\n- B.\n", True),
+        ("# Fees\n- A.\n@## Open\n- B.\n", True),
+        ("## Rules\n- A.\n## On Mondays\n- B.\n@", False),
+        ("## Rules\nThese no longer hold:\n- A.\n@", False),
+        ("## Rules\n- On Mondays\n@  - A.\n", False),
+        ("## Rules\n- The fee is 2%\n@\nup to 50.\n", False),
+        ("## Rules\n```\nA.\n```\n```\n@```\n", False),
+    ],
+)
+def test_a_place_that_changes_a_rules_meaning_is_not_approved_in_advance(sketch, only):
+    old, new = sketch.replace("@\n", "").replace("@", ""), sketch.replace("@", "- Members pay nothing.\n")
+    assert adds_only(old, new, "Members pay nothing.") is only
 
 
 def test_an_output_that_nobody_approved_is_reviewed_and_the_run_that_raised_a_case_ends(fees):

@@ -142,7 +142,7 @@ def decide(request: PageRequest, decision: str) -> Redirect:
     except BadAnswer as error:
         raise UsageError(error.reason.code, error.problem) from error
     journal = project.store.runs.journal(made.run)
-    if choice == "counterexample" and "in_advance" in form:
+    if choice == "counterexample" and "in_advance" in form and text:  # else the rule is the case's own
         journal.record(ApprovedInAdvance(decision=made.id))
     if choice == "approve" and "with_review" in form and made.raised.details.get("outputs"):
         journal.record(AcceptedWithReview(decision=made.id))

@@ -13,6 +13,7 @@ _BETWEEN_ITEMS = re.compile(  # a fenced block is kept whole, since its lines ma
     r"\n(?:(?=[-*+|] |\d+[.)] )|([^\S\n]*(?:```|~~~).*?(?:\n[^\S\n]*(?:```|~~~)[^\n]*|\Z)))", re.DOTALL
 )
 _CONFLICT_MARKER = re.compile(r"(<{7}|\|{7}|>{7})( |$)")
+_RULES_SECTION = re.compile(r"\W*rules\W*", re.IGNORECASE)
 _OPEN_SECTION = re.compile(
     r"\W*(still |left )?(open|holes?|undecided)( questions| points| issues)?\W*", re.IGNORECASE
 )
@@ -73,16 +74,39 @@ def added_clauses(old: str, new: str) -> list[str]:
 
 
 def adds_only(old: str, new: str, rule: str) -> bool:
-    """Say whether `new` is `old` with `rule` as one more rule. Only blank lines may differ besides."""
-    lines, wording = new.split("\n"), " ".join(rule.split())
-    for clause in clauses_of(new):
-        own, others = (
-            lines[clause.line - 1 : clause.last_line],
-            lines[: clause.line - 1] + lines[clause.last_line :],
-        )
-        if clause.text == wording and not (clause.is_open or any("<!--" in line for line in own)):
-            return [*filter(str.strip, others)] == [*filter(str.strip, old.split("\n"))]
+    """Say whether `new` is `old` with `rule` as one more rule, in a place that adds nothing to its meaning.
+
+    Only blank lines may differ besides, and they may neither join nor split a clause.
+    """
+    lines, clauses, wording = new.split("\n"), clauses_of(new), " ".join(rule.split())
+    for clause in (each for each in clauses if each.text == wording):
+        rest = lines[: clause.line - 1] + lines[clause.last_line :]
+        if (
+            [*filter(str.strip, rest)] == [*filter(str.strip, old.split("\n"))]
+            and [each.text for each in clauses if each is not clause]
+            == [each.text for each in clauses_of(old)]
+            and _stands_alone(clause, clauses, lines)
+        ):
+            return True
     return False
+
+
+def _stands_alone(clause: Clause, clauses: list[Clause], lines: list[str]) -> bool:
+    """Say whether no heading, lead-in, item, fence or comment qualifies the clause, and it heads no items."""
+    before, own = lines[: clause.line - 1], lines[clause.line - 1 : clause.last_line]
+    following = next(filter(str.strip, lines[clause.last_line :]), "")
+    sections = {each.section for each in clauses if not each.is_open}
+    lead_ins = (
+        each
+        for each in clauses
+        if each.section == clause.section and each.line < clause.line and each.text.endswith(":")
+    )
+    return (sections == {clause.section} or bool(_RULES_SECTION.fullmatch(clause.section))) and not (
+        any(line.startswith((" ", "\t")) for line in (own[0], following))
+        or any(not _ITEM.match(lines[each.line - 1]) for each in lead_ins)
+        or sum(bool(_FENCE.match(line)) for line in before) % 2
+        or any("<!--" in line for line in own)
+    )
 
 
 def conflicts(markdown: str) -> list[range]:
