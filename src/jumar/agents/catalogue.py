@@ -36,7 +36,8 @@ def find_installed(own: Mapping[str, AgentDefinition]) -> str:
         raise UsageError(
             "no-agent",
             f"No agent is named, and none of {', '.join(definitions(own))} is on PATH. Install one "
-            "(`jumar doctor` says how), or give --agent-command CMD, --model NAME or --agent manual.",
+            "(`jumar doctor` says how), or name one as [agent] in jumar.toml. "
+            "A command also takes --agent-command CMD, --model NAME or --agent manual.",
         )
     return min(installed, key=lambda status: [True, None, False].index(status.logged_in)).name
 

@@ -62,7 +62,7 @@ def abstention(name: str, errors: Sequence[str], login: str) -> Abstention:
         case Cause.NO_LOGIN | Cause.LOGIN:
             return Abstention("login-failed", f"{name} could not log in ({detail}). {login}")
         case Cause.QUOTA:
-            fix = "Resume when it is renewed, or give --wait-for-quota."
+            fix = "Resume when it is renewed. In a terminal, `--wait-for-quota` waits for that."
             return Abstention("quota-spent", f"The quota of {name} is spent ({detail}). {fix}")
         case Cause.MINUTE_LIMIT | Cause.RATE_LIMIT:
             return Abstention("rate-limited", f"{name} is rate-limited ({detail}). Resume later.")

@@ -63,7 +63,7 @@ def commit_to_branch(planned: PlannedCommit, message: str, branch: str) -> str:
     if commit == tip:
         return commit
     if tip and (folder := git.line("for-each-ref", "--format=%(worktreepath)", reference)):
-        problem = f"The branch {branch} is checked out in {folder}. Use --commit there."
+        problem = f"The branch {branch} is checked out in {folder}. Commit there, or name another branch."
         raise UsageError("bad-branch", problem)
     git.run("update-ref", "-m", "jumar apply", reference, commit, (tip and planned.parent) or "")
     return commit
@@ -73,7 +73,7 @@ def require_committable(planned: PlannedCommit) -> None:
     """Raise `UsageError` if moving HEAD to the commit would lose or disturb any of the user's work."""
     checkout = planned.checkout
     if any((checkout.git_folder / name).exists() for name in _UNFINISHED):
-        problem = "A merge or rebase is under way. Finish it, or apply without --commit."
+        problem = "A merge or rebase is under way. Finish it, or apply the change uncommitted."
         raise UsageError("cannot-commit", problem)
     if checkout.head != planned.parent:
         raise UsageError("cannot-commit", "HEAD moved while the commit was checked. Run the command again.")

@@ -27,7 +27,7 @@ class Remote:
     def for_pull_requests(cls, checkout: Checkout) -> "Remote":
         """Return the remote that `git push` would use. Raise if there is none, or if gh is missing."""
         if not shutil.which("gh"):
-            problem = "--pr needs GitHub's gh, and there is none on PATH. Install it, or use --branch NAME."
+            problem = "A pull request needs GitHub's gh, which is not on PATH. Install it, or make a branch."
             raise Abstention("missing-program", problem)
         git, current = checkout.git, _current_branch(checkout)
         remotes = git.line("remote").splitlines()
@@ -36,9 +36,9 @@ class Remote:
         if name := next((each for each in wanted if each in remotes), len(remotes) == 1 and remotes[0]):
             return cls(checkout, name)
         if remotes:
-            problem = f"--pr could push to {some(remotes)}. Choose with `git config remote.pushDefault NAME`."
+            problem = f"Choose among the remotes {some(remotes)}, with `git config remote.pushDefault NAME`."
         else:
-            problem = "--pr needs a remote to push to. Add one with `git remote add origin URL`."
+            problem = "A pull request needs a remote. Add one with `git remote add origin URL`."
         raise UsageError("no-remote", problem)
 
     def push(self, branch: str) -> None:

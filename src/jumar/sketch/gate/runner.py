@@ -109,7 +109,8 @@ class Replies:
             raise Abstention(
                 "no-recorded-reply",
                 f"The projection of {self.sketch.name} sends a prompt that has no recorded reply: "
-                f"{clip(query.prompt, 200)!r}. Name a model with --runtime, or as [runtime] in jumar.toml; "
+                f"{clip(query.prompt, 200)!r}. Name a model as [runtime] in jumar.toml. "
+                "In a terminal, `--runtime` names one too, and "
                 f"`jumar sketch gate {self.sketch.name} --record` keeps its replies.",
             )
         reply = self.model.complete(query).text
