@@ -196,6 +196,15 @@ class Runs:
         rows = self.ledger.query("SELECT DISTINCT subject FROM events WHERE type = ?", [RunStarted.type])
         return [name for (name,) in rows]
 
+    def verdicts(self) -> dict[str, str]:
+        """Return the verdict of each run that has one now, by id, without reading the runs."""
+        rows = self.ledger.query(
+            "SELECT run, json_extract(body, '$.verdict'), max(seq) FROM events"
+            " WHERE type IN (?, ?) GROUP BY run",
+            [Result.type, RunResumed.type],
+        )
+        return {run: verdict for run, verdict, _ in rows if verdict}
+
     def find(self, prefix: str | None = None) -> Run:
         """Return the run whose id begins with `prefix`, by default the latest."""
         if prefix is None:

@@ -11,11 +11,12 @@ from jumar.console.request import PageRequest, View
 from jumar.project import Project
 from jumar.repair.applied import Applied
 from jumar.runs import commands
-from jumar.runs.registry import FAMILIES
+from jumar.runs.registry import FAMILIES, method_named
 from jumar.store import Run, RunStarted
 from jumar.verdict import Verdict
 
 _READ_AT_ONCE = 500
+_NOT_ENDED = ("running", "interrupted")
 # Name of a filter: its values, with their labels.
 FILTERS = {
     "verdict": {state: state.capitalize() for state in ("running", *map(str, Verdict), "interrupted")},
@@ -52,25 +53,30 @@ def _matching(
 ) -> Iterator[Run]:
     """Yield the runs, newest first, that pass the filters and have each word of `q` in their goal or id."""
     store, words = project.store, _folded(q).split()
+    verdicts = store.runs.verdicts() if verdict or applied else {}
+    delivered = {
+        run for (run,) in store.ledger.query("SELECT run FROM events WHERE type = ?", [Applied.type])
+    }
+
+    def may_match(run: str, started: RunStarted) -> bool:
+        """Decide all that needs no query, since there may be thousands of runs."""
+        ended, goal = verdicts.get(run), _folded(started.goal)
+        may_apply = ended == Verdict.ADMITTED and method_named(started.method).applies
+        return (
+            method in ("", started.method.partition("-")[0])
+            and all(word in goal or run.startswith(word) for word in words)
+            and (not verdict or verdict in ([ended] if ended else _NOT_ENDED))
+            and applied in ("", "yes" if run in delivered else "no" if may_apply else "")
+        )
+
     pages = (
         store.ledger.entries(RunStarted, newest_first=True, limit=_READ_AT_ONCE, offset=offset)
         for offset in count(0, _READ_AT_ONCE)
     )
-    for start in (start for page in takewhile(bool, pages) for start in page):
-        goal = _folded(start.event.goal)
-        if method in ("", start.event.method.partition("-")[0]) and all(
-            word in goal or start.run.startswith(word) for word in words
-        ):
-            run = store.runs.describe(start)
-            if verdict in ("", run.state) and (not applied or applied == _is_applied(project, run)):
-                yield run
-
-
-def _is_applied(project: Project, run: Run) -> str:
-    """Return "yes" or "no", or "" for a run that has no change to apply."""
-    if project.store.runs.journal(run.id).last(Applied):
-        return "yes"
-    return "no" if has_change(run) else ""
+    starts = (start for page in takewhile(bool, pages) for start in page if may_match(start.run, start.event))
+    for run in map(store.runs.describe, starts):
+        if verdict in ("", run.state) and (applied != "no" or has_change(run)):
+            yield run
 
 
 def _row(project: Project, run: Run) -> Row:
