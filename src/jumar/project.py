@@ -121,6 +121,7 @@ class Project(Context):
         branch: str | None = None,
         pr: bool = False,
         attempt: int | None = None,
+        tree: str | None = None,
         by: str | None = None,
         watch: Watcher = unwatched,
     ) -> "Accepted":
@@ -134,7 +135,7 @@ class Project(Context):
         to = Destination.of(self, commit=commit, branch=branch, pr=pr)
         if attempt is not None:
             run = to_accept(self, self._applying(run), attempt, by or self.user, watch).id
-        return accept(self, run, to, by or self.user, watch)
+        return accept(self, run, to, by or self.user, watch, tree)
 
     def revise(
         self,
@@ -159,11 +160,13 @@ class Project(Context):
         pr: bool = False,
         partial: bool = False,
         attempt: int | None = None,
+        tree: str | None = None,
         watch: Watcher = unwatched,
     ) -> "Applied":
         """Write a run's admitted change to the work tree; or commit it, here or on a new branch.
 
         `pr` also opens a pull request. Unlike `accept`, this approves nothing.
+        Here and in `accept`, `tree` is the one that you reviewed: no other is applied.
         """
         from jumar.repair.accepting import Destination, apply
         from jumar.repair.attempts.selecting import to_apply
@@ -171,7 +174,7 @@ class Project(Context):
         to = Destination.of(self, commit=commit and branch is None, branch=branch, pr=pr)
         if attempt is not None:
             run = to_apply(self, self._applying(run), attempt).id
-        return apply(self, run, to, partial, watch)
+        return apply(self, run, to, partial, watch, tree)
 
     def certify(
         self,

@@ -66,6 +66,7 @@ def test_accept_takes_only_what_was_shown_and_acts_once(project, repo, tmp_path,
         status, page = old_tab(action=action, message="More")
         assert (status, "has gone on since" in page, len(project.inbox())) == (409, True, 1)
 
+    assert "/static/diff.js" in visitor.read(f"/inbox/{project.inbox()[0].id}")  # which loads the later files
     send = visitor.form(run)
     answers = [send(action="pr", branch="change-a") for _ in range(2)]
     assert all(status == 200 and f"Pull request: {ADDRESS}" in page for status, page in answers)
@@ -81,6 +82,8 @@ def test_a_change_is_rejected_a_checkpoint_is_taken_and_the_list_finds_both(proj
     partial = project.run("Fix both", quick.agent("echo right > src/a"), max_revisions=1).run
     visitor = Visitor(project)
     assert visitor.listed(applied="no") == [declined]
+    unseen = project.accept(declined, tree=project.find_run(partial).result.tree)
+    assert (unseen.result.reason.code, repo.git("status", "--porcelain")) == ("change-differs", "")
     for tab in [visitor.form(declined), visitor.form(declined)]:
         assert "Test rejected this change" in tab(action="reject")[1]
     assert len(project.store.runs.journal(declined).read(Declined)) == 1
@@ -107,6 +110,10 @@ def test_another_worktrees_run_is_applied_there_and_its_attempt_is_chosen(projec
         run = there.run("Fix a", AgentSettings(command=own_test), attempts=2).run
     visitor = Visitor(project)
     assert "Accept attempt 2" in visitor.read(f"/runs/{run}")
+    first, second = project.store.runs.parts(run)
+    visitor.form(first.id)(action="branch", branch="first")
+    assert "Applied to branch first (attempt 1)." in visitor.read(f"/runs/{run}")
+    assert ["Applied to" in visitor.read(f"/runs/{each.id}") for each in (first, second)] == [True, False]
     assert visitor.form(run)(action="accept", attempt="2")[0] == 200
     visitor.form(run)(action="resume")  # which is too late, and no error
     assert (other.read("src/c"), repo.git("status", "--porcelain")) == ("2\n", "")

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-from jumar import Project
+from jumar import AgentSettings, Project
 from jumar.store import RunStarted
 from jumar.workspace.notices import Notice
 from support import quick
@@ -92,6 +92,21 @@ def test_a_run_is_started_stopped_killed_revised_and_applied(repo, console, page
     assert (repo.read("src/a"), repo.read("notes")) == ("right\n", "noted\n")
     page.goto(page.url.replace(urlsplit(page.url).path, f"/runs/{started.id}"))
     expect(page.locator("#followers")).to_contain_text("The work went on in run")
+
+
+def test_an_open_page_warns_of_another_change_and_keeps_its_comment(repo, console, page):
+    repo.commit(quick.FAST)
+    script = 'echo new | tee src/a > tests/a; grep -q Surprise "$JUMAR_PROMPT_FILE" && touch surprise; true'
+    with Project.open(repo.root) as project:
+        run = project.run("Change a", AgentSettings(command=script), max_revisions=1).run
+        page.goto(console(repo.root).replace("/?", f"/runs/{run}?"))
+        page.locator(".line.added .at").first.click()
+        page.keyboard.type("A note")
+        expect(page.locator("#another-change")).to_be_hidden()
+        project.revise("Surprise me", run)
+    expect(page.locator("#another-change")).to_be_visible()
+    expect(page.locator(".remark textarea")).to_have_value("A note")
+    expect(page.locator("#typed")).to_be_hidden()
 
 
 def test_a_refresh_keeps_ones_place_and_an_old_tab_says_that_it_is_old(repo, console, page):

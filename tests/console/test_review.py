@@ -101,6 +101,7 @@ def test_attempts_stand_side_by_side_with_the_inputs_on_which_they_differ(repo, 
     expect(page.locator(".attempts thead th")).to_have_text(states)
     answers = ["passes", "fails", "not compared", "fails", "passes", "not compared"]
     expect(page.locator(".differing td")).to_have_text(answers)
+    expect(page.locator(".differing th code")).to_have_text(["c (attempt 1's)", "c (attempt 2's)"])
     versions = page.locator(".versions", has_text="src/c")
     expect(versions.locator(".line")).to_have_text(["1", "2"])
     assert len({each.bounding_box()["y"] for each in versions.locator("> *").all()}) == 1

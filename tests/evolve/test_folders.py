@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from jumar.agents.protocol import Choose, Reply
-from jumar.errors import Rejection, UsageError
+from jumar.errors import Escalation, Rejection, UsageError
 from jumar.evolve import method
 from jumar.evolve.domains import Task
 from jumar.evolve.harness.source import read_harness
@@ -94,6 +94,8 @@ def test_a_folder_evolves_with_its_libraries_and_the_change_is_applied(project, 
     assert (mine / "prompts/sql.txt").read_bytes() == evolved["prompts/sql.txt"].replace(b"SQL", b"SQLite")
     assert project.apply().paths == []
     method.roll_back(project, by="Ann")
+    with pytest.raises(Escalation, match="another change than the one you saw"):
+        project.apply(tree=applied.delivered)
     project.apply()
     assert read(folder) == before | {"prompts/sql.txt": PROMPT.replace(b"SQL", b"SQLite")}
 

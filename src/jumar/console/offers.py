@@ -58,10 +58,23 @@ class Offers:
     def waiting(self) -> Decision | None:
         return next(iter(commands.open_decisions(self.project, self.run)), None)
 
+    @cached_property
+    def tree(self) -> str:
+        """The tree that the run has stopped with, if it has a change that could be applied."""
+        if not (self.run.result and (self._repair or self.can_apply_to_folder)):
+            return ""
+        return method_of(self.run).change(self.run, self.report.journal, None)[1]
+
+    def tree_of(self, attempt: int | None) -> str:
+        """Return the tree that the page shows for one of its attempts, or else the run's own."""
+        review = self.report.review() if attempt else None
+        attempts = review.attempts if review else ()
+        return next((each.tree for each in attempts if each.number == attempt), self.tree)
+
     @property
     def shown(self) -> str:
         """Names the tree and the decision on the page, so that no action approves what nobody has seen."""
-        return f"{self.run.result.tree if self.run.result else ''} {self.waiting.id if self.waiting else ''}"
+        return f"{self.tree} {self.waiting.id if self.waiting else ''}"
 
     @property
     def can_stop(self) -> bool:
@@ -89,7 +102,7 @@ class Offers:
 
     @property
     def can_reject(self) -> bool:
-        return self.can_approve or bool(self._repair and self._repair.offers_change)
+        return self.can_approve or bool(self._repair and self._repair.offers_change and not self.places)
 
     @property
     def can_revise(self) -> bool:

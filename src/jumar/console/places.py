@@ -1,10 +1,12 @@
 """Where a run belongs, and where its change has gone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jumar.project import Project
 from jumar.repair.applied import Applied, Declined
+from jumar.repair.attempts.attempt import attempts_of
+from jumar.repair.attempts.method import ATTEMPTS
 from jumar.runs import commands
 from jumar.runs.registry import method_of
 from jumar.store import Run
@@ -35,6 +37,7 @@ class Worktree:
 class Place:
     text: str
     address: str = ""  # a pull request's
+    attempt: int | None = None  # whose change it has, if not the run's own
 
 
 def has_change(run: Run) -> bool:
@@ -45,8 +48,16 @@ def has_change(run: Run) -> bool:
 
 def places_of(project: Project, run: Run) -> list[Place]:
     """Return where the run's change was written, each place once, oldest first."""
-    deliveries = project.store.runs.journal(run.id).read(Applied)
-    return list({_key(each): _place(project, each) for each in deliveries}.values())
+    runs, whole = project.store.runs, run.started.plan.get("attempt_of")  # which records its attempts' too
+    latest = {_key(each): each for each in runs.journal(whole or run.id).read(Applied)}.values()
+    tree = run.result and run.result.tree
+    if whole:
+        return [_place(project, each) for each in latest if each.delivered == tree]
+    attempts = attempts_of(project, run.id) if latest and method_of(run) is ATTEMPTS else {}
+    numbers = {part.result.tree: number for number, part in attempts.items() if part.result}
+    if run.state == Verdict.ADMITTED:
+        numbers.pop(tree, None)  # the change that the run's page shows needs no name
+    return [replace(_place(project, each), attempt=numbers.get(each.delivered)) for each in latest]
 
 
 def declined_by(project: Project, run: Run) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from jumar.errors import Halt, Rejection, UsageError
+from jumar.errors import Escalation, Halt, Rejection, UsageError
 from jumar.repair import certification, committing
 from jumar.repair.applied import Applied, Declined
 from jumar.repair.delivery import Delivery, receipt_of, require_change, to_folder
@@ -58,8 +58,13 @@ class Accepted:
         return {"applied": self.applied is not None, **where}
 
 
-def accept(context: Context, prefix: str | None, to: Destination, by: str, watch: Watcher) -> Accepted:
-    """Approve the decisions that the run has raised, finish it, and deliver its change if it is admitted."""
+def accept(
+    context: Context, prefix: str | None, to: Destination, by: str, watch: Watcher, tree: str | None = None
+) -> Accepted:
+    """Approve the decisions that the run has raised, finish it, and deliver its change if it is admitted.
+
+    With `tree`, no other is delivered, though the run may come to one as it finishes.
+    """
     own = commands.find_to_go_on(context, prefix, lambda run: _is_acceptable(context, run))
     if own and not (to.commits and prefix is None and method_of(_find_to_apply(context, None)).applies):
         if to.commits:
@@ -81,7 +86,7 @@ def accept(context: Context, prefix: str | None, to: Destination, by: str, watch
     if result.verdict is not Verdict.ADMITTED or not method_of(run).applies:
         return Accepted(result)
     try:
-        applied = _deliver(context, run.id, to, watch)
+        applied = _deliver(context, run.id, to, watch, tree)
     except Halt as halt:
         reason = Reason(halt.reason.code, f"The change is admitted, but could not be delivered. {halt}")
         return Accepted(result.model_copy(update={"verdict": halt.verdict, "reason": reason}))
@@ -91,18 +96,26 @@ def accept(context: Context, prefix: str | None, to: Destination, by: str, watch
     return Accepted(result, applied)
 
 
-def apply(context: Context, prefix: str | None, to: Destination, partial: bool, watch: Watcher) -> Applied:
+def apply(
+    context: Context,
+    prefix: str | None,
+    to: Destination,
+    partial: bool,
+    watch: Watcher,
+    tree: str | None = None,
+) -> Applied:
     """Deliver a run's admitted change. A run that only waited for an approval is finished first."""
     run = commands.find_with_change(context, prefix, lambda method: method.applies)
     if folder := commands.changed_folder(context, run):
         if to.commits:
             problem = f"No check has judged the change of run {run.id} ({run.started.method})"
             raise UsageError("bad-usage", f"{problem}. Apply it with no flag, and commit with git.")
+        _require_tree(run.id, method_of(run).change(run, context.store.runs.journal(run.id), None)[1], tree)
         return to_folder(context, run, folder, partial=partial)
     run = _find_to_apply(context, prefix)
     require_change(run)
     finish_if_decided(context, run, watch)
-    return _deliver(context, run.id, to, watch, partial=partial)
+    return _deliver(context, run.id, to, watch, tree, partial=partial)
 
 
 def finish_if_decided(context: Context, run: Run, watch: Watcher) -> Run:
@@ -124,14 +137,23 @@ def reject(context: Context, run: Run, by: str, watch: Watcher) -> Result:
     return commands.resume(context, run, watch, {})
 
 
-def _deliver(context: Context, run: str, to: Destination, watch: Watcher, partial: bool = False) -> Applied:
+def _deliver(
+    context: Context, run: str, to: Destination, watch: Watcher, tree: str | None, partial: bool = False
+) -> Applied:
     with context.repository.trees.in_use():
         delivery = Delivery.of(context, context.store.runs.find(run), partial=partial)
+        _require_tree(run, delivery.tree, tree)
         if to.remote:
             return propose(delivery, to.remote, to.branch, watch)
         if to.branch is not None:
             return committing.to_branch(delivery, to.branch, watch)
         return committing.to_head(delivery, watch) if to.commit else delivery.to_work_tree()
+
+
+def _require_tree(run: str, reached: str, seen: str | None) -> None:
+    if seen not in (None, reached):
+        problem = f"Run {run} has come to another change than the one you saw, so nothing was applied."
+        raise Escalation("change-differs", f"{problem} Review it, and apply it then.")
 
 
 def _find_to_apply(context: Context, prefix: str | None) -> Run:

@@ -177,13 +177,16 @@ class VerifyReport(Report[RepairDetails]):
 
     def review(self) -> Review:
         tree, asked = tree_shown(self.run, self.journal), self.waiting.raised.details if self.waiting else {}
-        own = [("Red to green", self.details.red_to_green), ("Concerns", asked.get("concerns"))]
+        facts = self._facts([], "").rows
+        said = [line for _, lines in facts for line in lines]
+        concerns = [each for each in asked.get("concerns") or () if each not in said]
+        own = [("Red to green", self.details.red_to_green), ("Concerns", concerns)]
         made = next((step.action.reason for step in self.journal.read(Step) if step.tree == tree), "")
         return Review(
             self._start,
             tree,
             "The change",
-            Facts([*self._facts([], "").rows, *own]),
+            Facts([*facts, *own]),
             list(_expectations(self.details.expectations)),
             asked.get("agent_says") or made,
         )

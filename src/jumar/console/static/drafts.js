@@ -97,7 +97,7 @@ document.addEventListener("jumar:removing", ({ target }) => {
 });
 document.addEventListener("jumar:refreshed", () => {
   restore();
-  returnToFields();
+  queueMicrotask(returnToFields); // once the page's other scripts have made their fields again
 });
 
 window.jumar = { drafts: () => read(KEY) };

@@ -113,6 +113,16 @@ let pressing = false; // nothing may move between the press of a button and its 
 let sentAt = 0; // nor while a form is on its way
 let wake = () => {};
 
+// A page that renews itself must not swap the change below its buttons in silence.
+const treeShown = () => document.querySelector("[data-tree]")?.dataset.tree;
+let firstTree = treeShown();
+
+function warnOfAnotherChange() {
+  const tree = treeShown();
+  firstTree ||= tree;
+  if (tree) document.getElementById("another-change").hidden = tree === firstTree;
+}
+
 async function refresh() {
   const answer = await fetch(`/pulse?token=${token}`, { signal: AbortSignal.timeout(30 * POLL_MS) });
   if (!answer.ok) return answer.status === 403 ? "replaced" : "failing";
@@ -125,6 +135,7 @@ async function refresh() {
   parts.forEach((part, at) => update(sent[at], fresh.querySelector(part)));
   [pulse, fetchedAt, fetchedFor, document.title] = [fresh.body.dataset.pulse, Date.now(), query, fresh.title];
   document.querySelector("[aria-busy]")?.removeAttribute("aria-busy");
+  warnOfAnotherChange();
   document.dispatchEvent(new Event("jumar:refreshed"));
   return null;
 }

@@ -85,7 +85,13 @@ def _revise(request: PageRequest, offers: Offers, text: str) -> Redirect:
 def _delivery(request: PageRequest, offers: Offers, action: str) -> tuple[str, dict[str, Any]]:
     """Return the command that delivers the change, `accept` or `apply`, and its options."""
     plan, branch = offers.run.started.plan, request.form.get("branch", "").strip()
-    options = {"run": offers.run.id, "commit": action == "commit", "attempt": _number(request, "attempt")}
+    attempt = _number(request, "attempt")
+    options = {
+        "run": offers.run.id,
+        "commit": action == "commit",
+        "attempt": attempt,
+        "tree": offers.tree_of(attempt) or None,
+    }
     if "attempt_of" in plan and not plan["follows_up"]:  # the whole run knows what rules an attempt out
         options |= {"run": plan["attempt_of"], "attempt": plan["attempt"]}
     if action == "branch" and not branch:

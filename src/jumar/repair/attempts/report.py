@@ -1,5 +1,6 @@
 """What there is to say about a run with several attempts."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -82,7 +83,7 @@ class AttemptsReport(RepairReport):
         review = replace(
             super().review(),
             attempts=[self._attempt(number, part, differences) for number, part in parts.items()],
-            inputs=[each.call for each in differences],
+            inputs=_names(differences),
             compared=_comparison(compared) if compared else "",
         )
         if self.details.taken_from and not self._disagreement:
@@ -165,7 +166,17 @@ def _attempts(attempts: Sequence[AttemptSummary]) -> Table:
     return Table(["Attempt", "Agent", "Verdict", "Findings", "Cost", "Run"], rows)
 
 
+def _names(differences: Sequence[Difference]) -> list[str]:
+    """Name each call or test. Where several attempts wrote a test of one name, say whose it is."""
+    times = Counter(each.call for each in differences)
+    return [
+        f"{each.call} (attempt {each.test_of}'s)" if each.test_of and times[each.call] > 1 else each.call
+        for each in differences
+    ]
+
+
 def _differences(differences: Sequence[Difference]) -> Table:
     headings = ["Call or test", *(f"Attempt {each.attempt}" for each in differences[0].answers)]
-    rows = [[each.call, *(answer.answer for answer in each.answers)] for each in differences]
+    named = zip(_names(differences), differences, strict=True)
+    rows = [[name, *(answer.answer for answer in each.answers)] for name, each in named]
     return Table(headings, rows, "Where the attempts disagree")
