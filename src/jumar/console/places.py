@@ -50,7 +50,7 @@ def places_of(project: Project, run: Run) -> list[Place]:
     """Return where the run's change was written, each place once, oldest first."""
     runs, whole = project.store.runs, run.started.plan.get("attempt_of")  # which records its attempts' too
     latest = {_key(each): each for each in runs.journal(whole or run.id).read(Applied)}.values()
-    tree = run.result and run.result.tree
+    tree = run.result.tree if run.result else None
     if whole:
         return [_place(project, each) for each in latest if each.delivered == tree]
     attempts = attempts_of(project, run.id) if latest and method_of(run) is ATTEMPTS else {}
