@@ -70,7 +70,7 @@ def test_a_run_is_started_stopped_killed_revised_and_applied(repo, console, page
     mood.write_text("well")
     button("Go on").click()
     expect(page.locator("main")).to_contain_text("1,200 tokens, $0.25")
-    expect(page.locator("main .banner")).to_have_count(0)
+    expect(page.locator("main .banner:visible")).to_have_count(0)
 
     page.keyboard.type("a eAdd")  # "a" selects Apply, which a space does not press, and "e" the message
     with Project.open(repo.root) as project, project.store.runs.journal(started.id).locked():

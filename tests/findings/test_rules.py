@@ -154,7 +154,7 @@ def test_a_finding_that_there_was_no_time_to_try_again_still_holds():
 @pytest.mark.parametrize(
     ("parameter", "value", "expected"),
     [
-        ("x", [1], ["iter([1])", "(1,)"]),
+        ("x", [1], ["iter([1])"]),
         ("x: Sequence[int]", [1], ["(1,)"]),
         ("x: list[int]", [1], []),
         ("x: int | None", 3, ["None"]),

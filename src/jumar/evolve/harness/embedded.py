@@ -7,7 +7,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Generator, Mapping
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, replace
@@ -95,17 +95,16 @@ class AsyncHarness:
         return _answer(await self.trace(**task))
 
     async def trace(self, /, **task: object) -> Trace:
-        loop, calls, is_over = asyncio.get_running_loop(), list[Future[Any]](), False
+        loop, calls, is_over = asyncio.get_running_loop(), list[asyncio.Future[Any]](), False
 
         async def call(awaitable: Awaitable[Any]) -> Any:
-            running = asyncio.ensure_future(awaitable)
+            calls.append(running := asyncio.ensure_future(awaitable))  # on the loop, so no cancel misses it
             if is_over:
                 running.cancel()
             return await running
 
         def wait(awaitable: Awaitable[Any]) -> Any:
-            calls.append(asyncio.run_coroutine_threadsafe(call(awaitable), loop))
-            return calls[-1].result()
+            return asyncio.run_coroutine_threadsafe(call(awaitable), loop).result()
 
         @wraps(self._harness._llm)
         def llm(*args: object, **kwargs: object) -> Any:
