@@ -72,6 +72,7 @@ def test_only_a_gain_on_unseen_tasks_is_committed_and_no_proposer_learns_of_them
     assert first.reason == "h2 won 2 and lost 0 of 3 unseen tasks. Its lead of 2 is over 1."
     assert (second.outcome, second.comparison.standings[0].lead, past.harness) == ("kept", -1, "h2")
     assert "lost 2 of 2 replayed" in second.reason
+    assert all("not judged on these tasks" in prompt for prompt, _ in seen_by(agent, "proposer"))
     assert not re.search(r"number 7\d|SEEN-BY|GOLDEN|Its lead", repr(seen_by(agent, "proposer")))
     prompt, files = seen_by(agent, "judge")[0]
     assert sorted(files) == [*(f"candidates/h{n}.py" for n in range(3)), "fields.md", "matrix.md"]
