@@ -68,7 +68,7 @@ def code_of(source: Source, *, with_upkeep: bool = True) -> list[tuple[int, str,
             found += [(depth, "doctest", example) for example in _doctests(node)]
         elif not with_upkeep and (target := _version_target(node)):
             found.append((depth, "version", target))
-        elif is_formatted and node.type == "string":
+        elif is_formatted and node.type == "string" and node.is_named:  # a literal, not the type `string`
             found.append((depth, node.type, _without_quotes(node)))
         elif is_formatted and _only_groups(node):
             pending += [(child, depth) for child in reversed(node.named_children)]
