@@ -131,6 +131,27 @@ def test_words_that_nobody_typed_are_not_approved_in_advance_by_default(tmp_path
         ) is is_ticked
 
 
+def test_what_is_typed_before_the_scripts_load_replaces_its_draft_and_no_other(tmp_path, console, page):
+    shop = FeesProject.create(tmp_path / "shop")
+    shop.advance([PLAIN, MEMBER | {"expected": {"fee": 1}}], knowing("member"), person=lambda _: None)
+    page.goto(console(shop.repo.root))
+    page.get_by_role("link", name="member-1 fails").click()
+    page.wait_for_load_state()
+    fee, rule = page.locator("#expected-output").get_by_label("Fee"), page.get_by_label("The general rule")
+    rule.fill("Members pay nothing.")
+    fee.fill("5")
+
+    held = []
+    page.route("**/drafts.js*", lambda route: held.append(route), times=1)
+    page.reload(wait_until="commit")
+    fee.fill("77")
+    held[0].continue_()
+    expect(rule).to_have_value("Members pay nothing.")
+    assert fee.input_value() == "77"
+    page.reload()
+    expect(fee).to_have_value("77")
+
+
 def test_one_decision_teaches_a_rule_and_nothing_typed_is_lost(tmp_path, console, page):
     shop = FeesProject.create(tmp_path / "shop")
     reworded = knowing("member", "cap")

@@ -28,6 +28,13 @@ function save({ target: field }) {
   write(KEY, drafts);
 }
 
+function differsFromPage(field) {
+  if (field.type === "radio") return field.checked && !field.defaultChecked;
+  if (field.type === "checkbox") return field.checked !== field.defaultChecked;
+  if (!field.options) return field.value !== field.defaultValue;
+  return field.selectedIndex !== Math.max(0, [...field.options].findIndex((option) => option.defaultSelected));
+}
+
 const restored = new WeakSet();
 
 function restore() {
@@ -102,4 +109,6 @@ document.addEventListener("jumar:refreshed", () => {
 
 window.jumar = { drafts: () => read(KEY) };
 forgetWhatWasDone();
+// A person can type before this script has loaded, and that is newer than any draft.
+for (const field of fieldsIn(document).filter(differsFromPage)) save({ target: field });
 restore();
