@@ -19,6 +19,7 @@ from jumar.console.shapes import shape_of
 from jumar.errors import UsageError
 from jumar.text import printable
 from support.contrast import assert_readable
+from support.pages import Reader
 from support.sketches import CAP, MEMBER, PLAIN, FeesProject, code, knowing, text
 
 WORDS = st.text(max_size=4) | st.sampled_from(
@@ -121,14 +122,11 @@ def test_a_dismissed_case_is_raised_again_and_a_ruling_is_taken_back(tmp_path):
 
 
 def test_words_that_nobody_typed_are_not_approved_in_advance_by_default(tmp_path):
-    fees, guard = FeesProject.create(tmp_path), Guard(1234)
-    client = TestClient(Console(fees.project, guard).application(), f"http://127.0.0.1:{guard.port}")
-    client.params = {"token": guard.token}
+    fees = FeesProject.create(tmp_path)
+    reader = Reader(fees.project)
     for case, is_ticked in ((CAP, True), (MEMBER | {"rule": "Members pay nothing."}, False)):
         raised = sketch.propose(fees.context, "fees", sketch.Case(**case), "a test").decision
-        assert (
-            'name="in_advance" value="yes" checked' in client.get(f"/inbox/{raised.id}").text
-        ) is is_ticked
+        assert ('name="in_advance" value="yes" checked' in reader.get(f"/inbox/{raised.id}")) is is_ticked
 
 
 def test_what_is_typed_before_the_scripts_load_replaces_its_draft_and_no_other(tmp_path, console, page):

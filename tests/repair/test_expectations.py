@@ -4,13 +4,11 @@ import html
 import re
 
 from click.testing import CliRunner
-from starlette.testclient import TestClient
 
 from jumar import AgentSettings, Project
 from jumar.cli import jumar
-from jumar.console.guard import Guard
-from jumar.console.server import Console
 from jumar.integrations.summary import summary_of
+from support.pages import Reader
 
 TEST = 'from tag import tag\n\n\ndef test_tag():\n    assert tag() == "<b>|[red]"\n'
 ROW = r'test_tag.py::test_tag\s+tag\(\) == "<b>\|\[red\]"\s+tag\(\) == "<i>\|\[red\]"'
@@ -27,9 +25,7 @@ def test_every_front_end_draws_the_table_as_text(repo, monkeypatch):
         status, inbox = (CliRunner().invoke(jumar, [command]).stdout for command in ("status", "inbox"))
         summary = summary_of(project.report(), "enforce")
         paths = (f"/runs/{result.run}", f"/inbox/{result.details['decision']}")
-        guard = Guard(1234)
-        client = TestClient(Console(project, guard).application())
-        pages = [client.get(guard.url.replace("/?", f"{path}?")).text for path in paths]
+        pages = list(map(Reader(project).get, paths))
     texts = [html.unescape(re.sub("<[^>]*>", " ", page)) for page in pages]
     assert [bool(re.search(ROW, text)) for text in (status, inbox, summary, *texts)] == [True] * 5
     assert re.search(r"Kind\s+feature", status)

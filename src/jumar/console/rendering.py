@@ -15,7 +15,7 @@ from jumar.console.diffs.painting import visible
 from jumar.console.fields import label_of, plain
 from jumar.console.request import View
 from jumar.sketch.cases.case import shown
-from jumar.text import clip, count, printable, some
+from jumar.text import clip, count, last_line, printable, some
 from jumar.usage import cost
 
 Linker = Callable[..., str]
@@ -76,6 +76,7 @@ def _environment() -> Environment:
     environment.globals |= {
         "cost": cost,
         "count": count,
+        "last_line": last_line,
         "FILES_PER_PAGE": FILES_PER_PAGE,
         "BarsLayout": BarsLayout,
         "ChartLayout": ChartLayout,

@@ -48,6 +48,10 @@ class Batch:
         return self.opened.batch
 
     @property
+    def comparison(self) -> Comparison | None:
+        return self.committed.comparison if self.committed else None
+
+    @property
     def pool(self) -> list[str]:
         children = (p.candidate for p in self.proposals if p.candidate and p.outcome == "child")
         return list(dict.fromkeys([self.opened.incumbent, *children]))

@@ -89,6 +89,10 @@ class EvolvePlan(ScoringJob):
     shuffle: int | None = None  # a seed for the order of the tasks
     control_of: str | None = None  # the run that this one repeats in another order
 
+    @property
+    def selects_on_unseen(self) -> bool:
+        return bool(self.unseen or self.set_aside)
+
     def batches(self, tasks: Sequence[Task]) -> list[Sequence[Task]]:
         if self.shuffle is not None:
             tasks = random.Random(self.shuffle).sample(tasks, len(tasks))

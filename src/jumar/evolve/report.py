@@ -295,7 +295,7 @@ class EvolveReport(Report[EvolveDetails]):
         """Yield the whole run as `evolve show` prints it."""
         past, scored = self.past, {batch.number for batch in self.past.scored}
         for batch in past.batches:
-            comparison = batch.committed.comparison if batch.committed else None
+            comparison = batch.comparison
             events = [batch.opened, *batch.proposals, batch.committed]
             yield from (line for event in events if event and (line := self.describe(event)))
             yield from (

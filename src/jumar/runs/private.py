@@ -109,5 +109,5 @@ def _secrets(root: Path) -> set[str]:
     found = inherited.secrets(os.environ) | {each for each in os.environ.values() if redact(each) == REDACTED}
     for path in root.glob(".env*"):
         if path.is_file() and os.access(path, os.R_OK):
-            found |= inherited.secrets(inherited.dotenv(path.read_text("utf-8-sig", errors="replace")))
+            found |= inherited.secrets(inherited.read_dotenv(path))
     return {each for each in found if len(each) >= SHORTEST_SECRET and not os.path.lexists(each)}

@@ -225,7 +225,7 @@ class EnvironmentFactory:
         found = inherited.secrets(os.environ)
         for path in (dependency.path for dependency in (self.source.dependencies if self.source else ())):
             if ".env" in path.name and path.is_file():
-                found |= inherited.secrets(inherited.dotenv(path.read_text("utf-8-sig", errors="replace")))
+                found |= inherited.secrets(inherited.read_dotenv(path))
         return found
 
     def paths(self, names: Sequence[str]) -> list[Path]:

@@ -148,7 +148,7 @@ class Omissions:
         lacking: dict[str, Omission] = {}
         for each in self._ignored:
             if is_dotenv(each.name) and (path := self.checkout / each.name).is_file():
-                names = inherited.dotenv(path.read_text("utf-8-sig", errors="replace"))
+                names = inherited.read_dotenv(path)
                 lacking |= dict.fromkeys(names.keys() - os.environ.keys() - check.env.keys(), each)
         lacking |= {each.name: each for each in self._variables(check)}
         if anywhere:

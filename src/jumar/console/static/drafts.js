@@ -59,8 +59,7 @@ function forgetWhatWasDone() {
 
 function isEdited(field) {
   if (!isCovered(field) || isToggle(field) || !field.value) return false;
-  if (field.options) return !field.selectedOptions[0].defaultSelected;
-  return field.type === "hidden" ? Boolean(read(KEY)[field.name]) : field.value !== field.defaultValue;
+  return field.type === "hidden" ? Boolean(read(KEY)[field.name]) : differsFromPage(field);
 }
 
 function described(field) {

@@ -71,12 +71,9 @@ class BatchView:
 
     def finals(self, tasks: str) -> list[MatrixRow]:
         """Return the tasks of the comparison on which the incumbent and the finalists differ."""
-        comparison = self.batch.committed.comparison if self.batch.committed else None
-        names = (
-            [self.batch.opened.incumbent, *(each.candidate for each in comparison.standings)]
-            if comparison
-            else []
-        )
+        if not (comparison := self.batch.comparison):
+            return []
+        names = [self.batch.opened.incumbent, *(each.candidate for each in comparison.standings)]
         traces = {name: own for name in names if (own := self.traces(name, tasks))}
         ids = dict.fromkeys((trace.task for trace in next(iter(traces.values()), [])), "")
         return [row for row in matrix(ids, traces) if len(row.answers) > 1]
@@ -107,7 +104,7 @@ class BatchView:
 def batch(request: PageRequest, run: str, number: int) -> View:
     view = _batch(request, run, number)
     rows, calls = view.past.matrix(number), view.past.calls(number)
-    comparison = view.batch.committed.comparison if view.batch.committed else None
+    comparison = view.batch.comparison
     values = {
         "rows": request.paging.of(rows),
         "totals": {name: _totals(view, name, rows) for name in (rows[0].cells if rows else ())},

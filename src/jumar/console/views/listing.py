@@ -54,9 +54,8 @@ def _matching(
     """Yield the runs, newest first, that pass the filters and have each word of `q` in their goal or id."""
     store, words = project.store, _folded(q).split()
     verdicts = store.runs.verdicts() if verdict or applied else {}
-    delivered = {
-        run for (run,) in store.ledger.query("SELECT run FROM events WHERE type = ?", [Applied.type])
-    }
+    rows = store.ledger.query("SELECT run FROM events WHERE type = ?", [Applied.type]) if applied else ()
+    delivered = {run for (run,) in rows}
 
     def may_match(run: str, started: RunStarted) -> bool:
         """Decide all that needs no query, since there may be thousands of runs."""

@@ -39,7 +39,7 @@ def _on_new_tasks(past: Evolution, scores: Scores, label: str) -> Iterator[Headl
 def _selection(past: Evolution) -> Iterator[Headline]:
     """Yield how the harness in force did on the unseen tasks, when it was last chosen on them."""
     for batch in reversed(past.batches):
-        if batch.committed and (found := batch.committed.comparison) and found.winner == past.harness:
+        if (found := batch.comparison) and found.winner == past.harness:
             best, who = found.standings[0], "the judge's opinion" if found.judged else "gold"
             notes: list[Text] = [
                 f"against {batch.opened.incumbent}, by {who}",

@@ -12,7 +12,7 @@ from jumar.runs.report import Report
 def evolution_meter(report: Report[Any], past: Evolution) -> Meter:
     plan, closed = past.plan, sum(batch.closed is not None for batch in past.batches)
     total = past.began.estimate.batches if past.began.estimate else closed + 1  # the first release had none
-    selecting = "Compare on unseen tasks" if plan.unseen or plan.set_aside else "Judge"
+    selecting = "Compare on unseen tasks" if plan.selects_on_unseen else "Judge"
     steps = ["Observe", *(f"Propose, round {n}" for n in range(1, plan.rounds + 1)), selecting, "Measure"]
     step = 0
     for batch in past.batches[closed:]:

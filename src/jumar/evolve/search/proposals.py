@@ -166,7 +166,7 @@ class Search:
             "branch": branch.number,
         }
         values |= {"trials": trials, "reports": list(work.reports), "draft": work.draft, **past}
-        values["on_unseen"] = bool(self.plan.unseen or self.plan.set_aside)
+        values["on_unseen"] = self.plan.selects_on_unseen
         prompt = self.prompt(pool, "proposer", tasks=len(pool.tasks), patterns=self.plan.edit, **values)
         focus = [*reversed(work.reports), f"traces/{branch.head}.md", MATRIX_FILE]
         editable: list[str] | None = [*own, NOTES_FILE, *([TRY_FILE, PROBE_FILE] if trials else [])]

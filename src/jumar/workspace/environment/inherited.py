@@ -91,6 +91,10 @@ def dotenv(text: str) -> dict[str, str]:
     return dict(assignments(text))
 
 
+def read_dotenv(path: Path) -> dict[str, str]:
+    return dotenv(path.read_text("utf-8-sig", errors="replace"))
+
+
 def required(variables: Mapping[str, str], cwd: Path, scratch: Path) -> dict[str, str]:
     """Return the variables that every process gets, so that no result comes from an earlier tree's cache."""
     fixed = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch)) | {"PWD": str(cwd)}

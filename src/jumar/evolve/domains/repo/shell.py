@@ -9,7 +9,7 @@ from jumar.errors import Abstention
 from jumar.evolve.domains.base import limited_tools
 from jumar.guest import ToolError, Tools
 from jumar.sandbox import Completed
-from jumar.text import excerpt
+from jumar.text import excerpt, last_line
 from jumar.workspace.execution import ExecutionEnvironment
 
 MAX_SHOWN = 20_000
@@ -72,7 +72,7 @@ class Shell:
         try:
             self._git(script, patch_bytes(patch))
         except ToolError as error:
-            raise BadPatch(str(error).strip().rpartition("\n")[2]) from None
+            raise BadPatch(last_line(str(error))) from None
 
     def _git(self, script: str, stdin: bytes = b"") -> str:
         done = self._complete(["sh", "-c", script], SECONDS_FOR_GIT, stdin=stdin)
